@@ -1,0 +1,3 @@
+from earbench.cli import main
+
+main()

@@ -1,0 +1,161 @@
+"""Opening a recording by its content, and reading it as float32 blocks."""
+
+import os
+import stat
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from earbench.audio.source import Samples, Source, UndecodableError
+from earbench.errors import AudioError
+
+# For finding recordings in a folder. Decoding itself goes by content.
+_SUFFIXES = """
+    .3gp .aac .ac3 .aif .aifc .aiff .amr .ape .au .avi .caf .flac .flv .m4a .m4b .m4v .mka .mkv .mov
+    .mp2 .mp3 .mp4 .mpeg .mpg .oga .ogg .ogv .opus .rf64 .w64 .wav .wave .webm .wma .wmv .wv
+"""
+AUDIO_SUFFIXES = frozenset(_SUFFIXES.split())
+_LOSSLESS_MARKS = (b"RIFF", b"RIFX", b"RF64", b"riff", b"FORM", b"fLaC", b"caff", b".snd")
+
+
+@dataclass(frozen=True, eq=False)
+class Audio:
+    """Sound in memory: `samples` is shaped (frames,) if mono, else (frames, channels)."""
+
+    samples: Samples
+    sample_rate: int
+
+    @property
+    def duration(self) -> float:
+        """The length in seconds."""
+        return len(self.samples) / self.sample_rate
+
+
+@dataclass(frozen=True)
+class AudioInfo:
+    """What a recording holds. `flaw` says what is wrong with one that can still be read."""
+
+    sample_rate: int
+    channels: int
+    duration: float
+    flaw: str | None = None
+
+
+class AudioStream:
+    """An open recording, to be read once."""
+
+    def __init__(self, path: Path, source: Source) -> None:
+        self._path = path
+        self._source = source
+        self.sample_rate = source.sample_rate
+        self.channels = source.channels
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._source.close()
+
+    def blocks(
+        self, *, sample_rate: int | None = None, mono: bool = True, start: float = 0.0
+    ) -> Iterator[Samples]:
+        """Yield the sound from `start` seconds on. Mono is the mean of the channels."""
+        blocks = self._decoded(round(start * self.sample_rate))
+        if mono:
+            blocks = map(_mix_down, blocks)
+        if sample_rate in (None, self.sample_rate):
+            yield from blocks
+            return
+        import soxr
+
+        resampler = soxr.ResampleStream(self.sample_rate, sample_rate, 1 if mono else self.channels)
+        for block in blocks:
+            yield resampler.resample_chunk(block)
+        nothing = np.empty((0,) if mono else (0, self.channels), np.float32)
+        yield resampler.resample_chunk(nothing, last=True)
+
+    def measure(self) -> AudioInfo:
+        """Find the true length, decoding the whole of a file whose header cannot be trusted."""
+        frames = self._source.frames or sum(map(len, self._decoded(0)))
+        flaw = self._source.flaw and f"{self._path} {self._source.flaw}."
+        return AudioInfo(self.sample_rate, self.channels, frames / self.sample_rate, flaw)
+
+    def _decoded(self, skip_frames: int) -> Iterator[Samples]:
+        is_empty = not skip_frames
+        try:
+            for block in self._source.blocks(skip_frames):
+                is_empty = False
+                yield block
+        except UndecodableError as error:
+            raise _undecodable(self._path, error) from error
+        if is_empty:
+            raise AudioError(f"{self._path}: the recording is empty (it holds no samples).")
+
+
+def open_audio(path: str | os.PathLike[str]) -> AudioStream:
+    """Open a recording, or raise `AudioError` naming it."""
+    path = Path(path)
+    try:
+        if not stat.S_ISREG(path.stat().st_mode):
+            raise AudioError(f"{path}: this is not a file.")
+        with path.open("rb", buffering=0) as stream:
+            mark = stream.read(4)
+    except OSError as error:
+        raise AudioError(f"{path}: cannot open the recording: {error.strerror}.") from error
+    if not mark:
+        raise AudioError(f"{path}: the recording is empty (0 bytes).")
+    # Each library opens real files that the other refuses.
+    first, second = (_sndfile, _ffmpeg) if mark in _LOSSLESS_MARKS else (_ffmpeg, _sndfile)
+    try:
+        return AudioStream(path, first(path))
+    except UndecodableError as error:
+        try:
+            return AudioStream(path, second(path))
+        except UndecodableError:
+            raise _undecodable(path, error) from error
+
+
+def measure_audio(path: str | os.PathLike[str]) -> AudioInfo:
+    """Check that a recording can be decoded, and return its rate, channels and length."""
+    with open_audio(path) as stream:
+        return stream.measure()
+
+
+def read_audio(
+    path: str | os.PathLike[str], *, sample_rate: int | None = None, mono: bool = True
+) -> Audio:
+    """Read a whole recording into memory, at its own rate unless one is given."""
+    with open_audio(path) as stream:
+        samples = np.concatenate(list(stream.blocks(sample_rate=sample_rate, mono=mono)))
+        return Audio(samples, sample_rate or stream.sample_rate)
+
+
+def _sndfile(path: Path) -> Source:
+    from earbench.audio.sndfile import SndfileSource
+
+    return SndfileSource(path)
+
+
+def _ffmpeg(path: Path) -> Source:
+    from earbench.audio.ffmpeg import FfmpegSource
+
+    return FfmpegSource(path)
+
+
+def _undecodable(path: Path, cause: UndecodableError) -> AudioError:
+    return AudioError(f"{path}: cannot decode the recording: {str(cause).rstrip('.')}.")
+
+
+def _mix_down(block: Samples) -> Samples:
+    channels = block.shape[1]
+    if channels == 1:
+        return block[:, 0]
+    # Adding columns is many times faster than `mean` along so short an axis.
+    mixed = block[:, 0] + block[:, 1]
+    for channel in range(2, channels):
+        mixed += block[:, channel]
+    mixed *= np.float32(1 / channels)
+    return mixed

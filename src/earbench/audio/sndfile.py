@@ -1,0 +1,65 @@
+"""Decoding by libsndfile: the quick way for WAV, AIFF and FLAC."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import soundfile
+
+from earbench.audio.source import BLOCK_SAMPLES, Samples, UndecodableError
+
+_SHORT_DATA = re.compile(r"^ *(?:data|SSND) *: *(\d+) \(should be (\d+)\)", re.MULTILINE)
+# A recorder that streams cannot know the length, and writes one near the largest instead.
+_UNKNOWN_LENGTH_BYTES = 0x7FFF0000
+
+
+class _SequentialFile(soundfile.SoundFile):  # type: ignore[misc]
+    def seekable(self) -> bool:
+        # Otherwise soundfile seeks after each read, which restarts a compressed stream.
+        return False
+
+
+class SndfileSource:
+    """A recording that libsndfile has opened."""
+
+    def __init__(self, path: Path) -> None:
+        try:
+            # A descriptor keeps the suffix from deciding the format.
+            self._file = _SequentialFile(os.open(path, os.O_RDONLY), closefd=True)
+        except soundfile.LibsndfileError as error:
+            raise UndecodableError(error.error_string) from error
+        self.sample_rate: int = self._file.samplerate
+        self.channels: int = self._file.channels
+        is_plain = self._file.subtype.startswith("PCM") and self._file.format != "FLAC"
+        self.frames: int | None = self._file.frames if is_plain else None
+        self.flaw: str | None = None
+        short = _SHORT_DATA.search(self._file.extra_info)
+        if short and int(short[2]) + 1 < int(short[1]) < _UNKNOWN_LENGTH_BYTES:
+            self.flaw = f"is cut short: it holds {short[2]} of the {short[1]} bytes that it states"
+
+    def blocks(self, skip_frames: int) -> Iterator[Samples]:
+        """Yield blocks shaped (frames, channels), from `skip_frames` to the end."""
+        if skip_frames and skip_frames >= self._file.frames:
+            return
+        may_hold_nan = self._file.subtype in ("FLOAT", "DOUBLE")
+        step = max(1, BLOCK_SAMPLES // self.channels)
+        position = skip_frames
+        try:
+            if skip_frames:
+                self._file.seek(skip_frames)
+            while len(block := self._file.read(step, dtype="float32", always_2d=True)):
+                if may_hold_nan and not np.isfinite(block).all():
+                    raise UndecodableError("some samples are NaN or infinite")
+                position += len(block)
+                yield block
+        except soundfile.LibsndfileError as error:
+            raise UndecodableError(error.error_string) from error
+        # A FLAC stream of unknown length states the largest count that there is.
+        if self._file.format == "FLAC" and position < self._file.frames < 1 << 62:
+            raise UndecodableError(f"it ends after {position} of {self._file.frames} samples")
+
+    def close(self) -> None:
+        """Release the file."""
+        self._file.close()

@@ -1,0 +1,35 @@
+"""What the decoder asks of a decoding library."""
+
+from collections.abc import Iterator
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+Samples = NDArray[np.float32]
+
+# Samples over all channels, so that a block is small however many channels there are.
+BLOCK_SAMPLES = 1 << 17
+
+
+class UndecodableError(Exception):
+    """A library refuses a file, or fails within it."""
+
+
+class Source(Protocol):
+    """An open recording."""
+
+    sample_rate: int
+    channels: int
+    # The length, if it is certain without decoding.
+    frames: int | None
+    # Something wrong with a file that can still be read.
+    flaw: str | None
+
+    def blocks(self, skip_frames: int) -> Iterator[Samples]:
+        """Yield blocks shaped (frames, channels), from `skip_frames` to the end."""
+        ...
+
+    def close(self) -> None:
+        """Release the file."""
+        ...

@@ -1,0 +1,47 @@
+"""The command line: parse arguments, call one function, print."""
+
+import os
+import signal
+import sys
+from typing import NoReturn
+
+from earbench.errors import EarbenchError, ExitCode
+
+
+def main() -> NoReturn:
+    """Run `earbench`, turning every problem into a message and an exit code."""
+    from earbench.cli.app import app
+
+    # Being asked to stop is handled as Ctrl-C is, so that tools end and the run is saved.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    words = sys.argv[1:]
+    options = words[: words.index("--")] if "--" in words else words
+    debug = "--debug" in options
+    if debug:
+        words.remove("--debug")
+    try:
+        app(words, prog_name="earbench")
+    except KeyboardInterrupt:
+        sys.exit(ExitCode.INTERRUPTED)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except Exception as error:
+        if debug:
+            import traceback
+
+            traceback.print_exc()
+        message, code = _explain(error)
+        print(f"Error: {message}", file=sys.stderr)
+        sys.exit(code)
+    sys.exit(ExitCode.OK)
+
+
+def _explain(error: Exception) -> tuple[str, ExitCode]:
+    if isinstance(error, EarbenchError):
+        return str(error), error.exit_code
+    if isinstance(error, OSError) and error.strerror:
+        place = f"{error.filename}: " if error.filename else ""
+        return f"{place}{error.strerror}.", ExitCode.BAD_INPUT
+    return f"earbench itself failed: {error!r}. Add --debug to see where.", ExitCode.BROKEN

@@ -1,0 +1,112 @@
+"""The table of commands. A command's module is imported only when it is used."""
+
+import logging
+from enum import StrEnum
+from importlib import import_module
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperGroup
+
+from earbench import __version__
+from earbench.errors import suggest
+
+# name: (module under earbench.cli, which has an `app` with that command; summary)
+_COMMANDS = {
+    "demo": ("suites", "Write a small example and test two detectors on it."),
+    "init": ("init", "Write a suite for a folder of recordings and labels."),
+    "test": ("suites", "Run a suite of recordings through tools, and judge them."),
+    "schema": ("suites", "Print the JSON Schema of suites, for editors."),
+    "score": ("score", "Score a detector's output against the truth."),
+    "convert": ("annotations", "Rewrite an annotation file in another format."),
+    "munging": ("annotations", "Show accepted column names, or how a file was read."),
+    "fingerprint": ("fingerprint", "Identify audio, and find duplicates."),
+    "version": ("app", "Print the version."),
+}
+
+
+class _LazyGroup(TyperGroup):
+    def list_commands(self, ctx: Any) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: Any, cmd_name: str) -> Any:
+        if cmd_name not in _COMMANDS:
+            ctx.fail(f"No such command {cmd_name!r}. {suggest(cmd_name, _COMMANDS)}")
+        family = import_module(f"earbench.cli.{_COMMANDS[cmd_name][0]}").app
+        family.rich_markup_mode = None
+        return typer.main.get_group(family).commands[cmd_name]
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, summary) for name, (_, summary) in _COMMANDS.items()])
+
+
+class _LogLevel(StrEnum):
+    TRACE = "trace"
+    DEBUG = "debug"
+    INFORMATION = "information"
+    INFO = "info"
+    WARNING = "warning"
+    ERROR = "error"
+    CRITICAL = "critical"
+    NONE = "none"
+
+
+_LEVELS = {
+    _LogLevel.TRACE: logging.DEBUG,
+    _LogLevel.INFORMATION: logging.INFO,
+    _LogLevel.NONE: logging.CRITICAL,
+}
+
+app = typer.Typer(
+    cls=_LazyGroup,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    add_completion=False,
+    no_args_is_help=True,
+    epilog="Exit codes: 0 all well, 1 an expectation or requirement failed, 2 bad usage or input, "
+    "3 a tool broke. Add --debug to any command to see tracebacks.",
+)
+
+
+@app.command()
+def version() -> None:
+    """Print the version."""
+    print(f"earbench {__version__}")
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        version()
+        raise typer.Exit
+
+
+@app.callback()
+def _set_up(
+    log_level: Annotated[
+        _LogLevel,
+        typer.Option(
+            "--log-level",
+            "-l",
+            case_sensitive=False,
+            metavar="LEVEL",
+            help="How much to say on stderr: debug, info, warning or error.",
+        ),
+    ] = _LogLevel.WARNING,
+    verbose: Annotated[bool, typer.Option("--verbose", "-v", help="Log each case.")] = False,
+    very_verbose: Annotated[
+        bool, typer.Option("--very-verbose", help="Log each program that starts, too.")
+    ] = False,
+    _: Annotated[
+        bool,
+        typer.Option(
+            "--version", callback=_print_version, is_eager=True, help="Print the version."
+        ),
+    ] = False,
+) -> None:
+    """A test bench for audio software: does it work, how well, and how fast?"""
+    if verbose or very_verbose:
+        log_level = _LogLevel.DEBUG if very_verbose else _LogLevel.INFO
+    logger = logging.getLogger("earbench")
+    logger.setLevel(_LEVELS.get(log_level, log_level.upper()))
+    logger.handlers = [logging.StreamHandler()]

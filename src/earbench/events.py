@@ -1,0 +1,148 @@
+"""Things heard: detections, annotations, classes of whole clips, and matches.
+
+Times are seconds from the start of the recording and frequencies are hertz. A point has
+`start == end`; a class for a whole clip has neither.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import repeat
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Indices = NDArray[np.intp]
+Mask = NDArray[np.bool_]
+Objects = NDArray[np.object_]
+
+FIELDS = ("file", "start", "end", "low", "high", "label", "score")
+NUMBER_FIELDS = ("start", "end", "low", "high", "score")
+
+# The extra column that lists every label of an event that has several; `label` is the first.
+ALL_LABELS = "labels"
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    """One thing heard. Whatever is not known is None."""
+
+    start: float | None = None
+    end: float | None = None
+    low: float | None = None
+    high: float | None = None
+    label: str | None = None
+    score: float | None = None
+    file: str | None = None
+    extra: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False)
+class Events:
+    """Many events, as columns of one length. An absent number is NaN; absent text is None."""
+
+    start: Floats
+    end: Floats
+    low: Floats
+    high: Floats
+    label: Objects
+    score: Floats
+    file: Objects
+    extra: Mapping[str, Objects] = field(default_factory=dict)
+
+    @classmethod
+    def from_columns(cls, *, extra: Mapping[str, Any] | None = None, **columns: Any) -> Self:
+        """Build from sequences of one length, named as the fields; the rest are absent."""
+        extra = extra or {}
+        if unknown := columns.keys() - FIELDS:
+            raise TypeError(f"events have no field {min(unknown)!r}; pass it in `extra`")
+        lengths = {len(column) for column in (*columns.values(), *extra.values())}
+        if len(lengths) > 1:
+            raise ValueError(f"columns differ in length: {sorted(lengths)}")
+        count = lengths.pop() if lengths else 0
+        built: dict[str, Any] = {}
+        for name in FIELDS:
+            if name not in columns:
+                built[name] = np.full(count, np.nan if name in NUMBER_FIELDS else None)
+            elif name in NUMBER_FIELDS:
+                built[name] = np.asarray(columns[name], dtype=np.float64)
+            else:
+                built[name] = _objects(columns[name])
+        return cls(**built, extra={name: _objects(column) for name, column in extra.items()})
+
+    @classmethod
+    def of(cls, events: Iterable[Event]) -> Self:
+        """Gather single events."""
+        rows = list(events)
+        extra_names = dict.fromkeys(name for row in rows for name in row.extra)
+        return cls.from_columns(
+            **{name: [getattr(row, name) for row in rows] for name in FIELDS},
+            extra={name: [row.extra.get(name) for row in rows] for name in extra_names},
+        )
+
+    @classmethod
+    def concatenate(cls, parts: Sequence[Self]) -> Self:
+        """Join end to end. An extra column that a part lacks is absent for its events."""
+        if len(parts) < 2:
+            return parts[0] if parts else cls.from_columns()
+        extra_names = dict.fromkeys(name for part in parts for name in part.extra)
+        return cls(
+            **{name: np.concatenate([getattr(part, name) for part in parts]) for name in FIELDS},
+            extra={
+                name: np.concatenate(
+                    [part.extra.get(name, np.full(len(part), None)) for part in parts]
+                )
+                for name in extra_names
+            },
+        )
+
+    def __len__(self) -> int:
+        return len(self.start)
+
+    def __iter__(self) -> Iterator[Event]:
+        columns = [_plain(getattr(self, name)) for name in FIELDS]
+        extras = zip(*self.extra.values(), strict=True) if self.extra else repeat(())
+        for file, start, end, low, high, label, score, more in zip(*columns, extras, strict=False):
+            extra = dict(zip(self.extra, more, strict=True))
+            yield Event(start, end, low, high, label, score, file, extra)
+
+    def select(self, which: Mask | Indices | slice) -> Self:
+        """Return the events at a mask, a slice or an array of positions."""
+        return type(self)(
+            **{name: getattr(self, name)[which] for name in FIELDS},
+            extra={name: column[which] for name, column in self.extra.items()},
+        )
+
+    def with_text(self, name: str, text: str | None) -> Self:
+        """Return the same events with one `label` or one `file` for all."""
+        column: dict[str, Any] = {name: np.full(len(self), text, dtype=object)}
+        return replace(self, **column)
+
+    def to_json(self) -> dict[str, Any]:
+        """Return the columns as JSON data, without those that are wholly absent."""
+        columns: dict[str, Any] = {name: _plain(getattr(self, name)) for name in FIELDS}
+        data = {
+            name: column
+            for name, column in columns.items()
+            if name == "start" or column.count(None) < len(column)
+        }
+        if self.extra:
+            data["extra"] = {name: column.tolist() for name, column in self.extra.items()}
+        return data
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> Self:
+        """Undo `to_json`."""
+        return cls.from_columns(**data)
+
+
+def _objects(values: Any) -> Objects:
+    if isinstance(values, np.ndarray) and values.ndim == 1:
+        return values.astype(object, copy=False)
+    # `fromiter` keeps a cell that is itself a list as one cell.
+    return np.fromiter(values, dtype=object, count=len(values))
+
+
+def _plain(column: NDArray[Any]) -> list[Any]:
+    return [None if value != value else value for value in column.tolist()]

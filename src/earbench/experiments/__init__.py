@@ -1,0 +1,1 @@
+"""What each command does, as one typed function that returns data."""

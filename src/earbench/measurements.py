@@ -1,0 +1,50 @@
+"""The numbers that a run reports, and the data behind its charts."""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+Where = Mapping[str, str | int | float]
+Better = Literal["higher", "lower"] | None
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """One figure. An undefined value is None, never NaN or 0. Intervals are 95%."""
+
+    metric: str
+    value: float | None
+    unit: str | None = None
+    better: Better = None
+    interval: tuple[float, float] | None = None
+    where: Where = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if self.value is not None and not math.isfinite(self.value):
+            object.__setattr__(self, "value", None)
+        interval = self.interval
+        if self.value is None or interval is None or not all(map(math.isfinite, interval)):
+            object.__setattr__(self, "interval", None)
+        else:
+            object.__setattr__(self, "interval", (float(interval[0]), float(interval[1])))
+
+    @property
+    def is_overall(self) -> bool:
+        """Whether this speaks of everything at once, not of one label or of a mean of labels."""
+        parts = self.where.keys() & {"label", "file", "statistic"}
+        return not parts and self.where.get("average", "micro") == "micro"
+
+
+@dataclass(frozen=True)
+class Detail:
+    """JSON data beyond single figures, such as a curve. Views pick what they know by `kind`."""
+
+    kind: str
+    where: Where
+    data: Mapping[str, Any]
+
+
+def matching(measurements: Iterable[Measurement], metric: str, where: Where) -> list[Measurement]:
+    """Return the measurements of `metric` whose `where` holds all of the given entries."""
+    return [m for m in measurements if m.metric == metric and where.items() <= m.where.items()]

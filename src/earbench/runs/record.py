@@ -1,0 +1,221 @@
+"""What a run holds, and its form as JSON. Every report and comparison is made from this alone."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any, Literal, Self, TypeVar
+
+from earbench.errors import EarbenchError, ExitCode
+from earbench.events import Events
+from earbench.measurements import Detail, Measurement, Where
+
+FORMAT_VERSION = 1
+CLEAN = "clean"
+
+# A case is "scored" when it has mistakes that count in the measurements but gate nothing.
+CaseStatus = Literal["passed", "scored", "failed", "error"]
+RunStatus = Literal["running", "interrupted", "passed", "failed", "error"]
+
+_T = TypeVar("_T")
+
+
+@dataclass(frozen=True)
+class Check:
+    """The verdict on one expectation, or on one way in which a tool differed from the labels."""
+
+    name: str
+    kind: Literal["event", "segment", "truth"]
+    passed: bool
+    reason: str = ""
+    # Where the suite states it, as `file:line`.
+    source: str | None = None
+    label: str | None = None
+    # The expected [start, end, low, high], as far as they are stated.
+    box: list[float | None] | None = None
+    # Positions in the case's `found`: the paired or nearest result, or the unwanted ones.
+    results: list[int] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Why a case has no verdict: its `input` was unusable, or the `tool` broke."""
+
+    blame: Literal["input", "tool"]
+    message: str
+    stderr: str = ""
+
+
+@dataclass(frozen=True)
+class RecordingFacts:
+    """The audio that a case was given. All but the path are None if it was unreadable."""
+
+    path: str
+    digest: str | None = None
+    duration: float | None = None
+    sample_rate: int | None = None
+    channels: int | None = None
+
+
+@dataclass(frozen=True)
+class Timing:
+    """What the tool spent on one case. What could not be measured truly is None."""
+
+    wall_s: float
+    cpu_s: float | None = None
+    peak_rss_mb: float | None = None
+
+
+@dataclass(frozen=True)
+class CaseRecord:
+    """One recording, condition and tool: what was found, what was true, and the verdict."""
+
+    id: str
+    suite: str
+    test: str
+    file: str
+    tool: str
+    status: CaseStatus
+    audio: RecordingFacts
+    condition: str = CLEAN
+    target: str = "local"
+    repeat: int = 0
+    seed: int = 0
+    # A digest of all that the outcome depends on, which tells whether it is still good.
+    inputs: str = ""
+    checks: list[Check] = field(default_factory=list)
+    error: Problem | None = None
+    warnings: list[str] = field(default_factory=list)
+    command: str | None = None
+    tool_version: str | None = None
+    timing: Timing | None = None
+    cached: bool = False
+    # The tool's results as it gave them, and the label table if the test has one.
+    found: Events = field(default_factory=Events.from_columns)
+    truth: Events | None = None
+    # Whether every result had to be expected.
+    exhaustive: bool = False
+    # What the label table was compared with, after relabelling, thresholds and merging.
+    marks: Mapping[str, Any] | None = None
+    # What written expectations add to the suite's totals.
+    counts: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def exit_code(self) -> ExitCode:
+        """The exit code that this case alone would earn."""
+        if self.error:
+            return ExitCode.BROKEN if self.error.blame == "tool" else ExitCode.BAD_INPUT
+        return ExitCode.FAILED if self.status == "failed" else ExitCode.OK
+
+    def to_json(self) -> dict[str, Any]:
+        """Return the case as JSON data."""
+        return vars(self) | {
+            "audio": vars(self.audio),
+            "checks": [vars(check) for check in self.checks],
+            "error": _unless_none(vars, self.error),
+            "timing": _unless_none(vars, self.timing),
+            "found": self.found.to_json(),
+            "truth": _unless_none(Events.to_json, self.truth),
+        }
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> Self:
+        """Undo `to_json`."""
+        parts = {
+            "audio": RecordingFacts(**data["audio"]),
+            "checks": [Check(**check) for check in data["checks"]],
+            "error": data["error"] and Problem(**data["error"]),
+            "timing": data["timing"] and Timing(**data["timing"]),
+            "found": Events.from_json(data["found"]),
+            "truth": _unless_none(Events.from_json, data["truth"]),
+        }
+        return cls(**{**data, **parts})
+
+
+@dataclass(frozen=True)
+class Requirement:
+    """A gate on one measurement, and whether it held."""
+
+    metric: str
+    expected: str
+    value: float | None
+    passed: bool
+    where: Where
+    reason: str = ""
+
+
+@dataclass
+class Run:
+    """The record of one measuring command."""
+
+    id: str
+    kind: str
+    # What was measured, such as a suite file. Runs of one kind and subject form a history.
+    subject: str
+    started: str
+    status: RunStatus = "running"
+    finished: str | None = None
+    name: str | None = None
+    # The words of the command line that repeats the run, from `environment["folder"]`.
+    command: list[str] = field(default_factory=list)
+    settings: dict[str, Any] = field(default_factory=dict)
+    environment: dict[str, Any] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+    requirements: list[Requirement] = field(default_factory=list)
+    measurements: list[Measurement] = field(default_factory=list)
+    details: list[Detail] = field(default_factory=list)
+    cases: list[CaseRecord] = field(default_factory=list)
+
+    @property
+    def exit_code(self) -> ExitCode:
+        """The highest code that any case or requirement earns."""
+        if self.status in ("running", "interrupted"):
+            return ExitCode.INTERRUPTED
+        unmet = not all(requirement.passed for requirement in self.requirements)
+        return max([ExitCode(unmet), *(case.exit_code for case in self.cases)])
+
+    def conclude(self) -> None:
+        """Set the status that the cases and requirements earn."""
+        self.status = "passed"
+        if self.exit_code:
+            self.status = "failed" if self.exit_code == ExitCode.FAILED else "error"
+
+    def to_json(self) -> dict[str, Any]:
+        """Return the run as JSON data."""
+        return {
+            "format_version": FORMAT_VERSION,
+            **{part.name: getattr(self, part.name) for part in fields(self)},
+            "requirements": [vars(requirement) for requirement in self.requirements],
+            "measurements": [vars(measurement) for measurement in self.measurements],
+            "details": [vars(detail) for detail in self.details],
+            "cases": [case.to_json() for case in self.cases],
+        }
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any], *, origin: object = "this run") -> Self:
+        """Undo `to_json`. `origin` names the file in errors."""
+        try:
+            require_known_format(data["format_version"], origin)
+            parts = {
+                "requirements": [Requirement(**item) for item in data["requirements"]],
+                "measurements": [Measurement(**item) for item in data["measurements"]],
+                "details": [Detail(**item) for item in data["details"]],
+                "cases": [CaseRecord.from_json(item) for item in data["cases"]],
+            }
+            return cls(**{k: v for k, v in {**data, **parts}.items() if k != "format_version"})
+        except (KeyError, TypeError, ValueError) as error:
+            raise EarbenchError(
+                f"{origin}: this is not a whole earbench run ({error!r}). "
+                "Export one with `earbench runs export`."
+            ) from error
+
+
+def require_known_format(version: int, origin: object) -> None:
+    """Refuse a run that a later earbench wrote."""
+    if version > FORMAT_VERSION:
+        raise EarbenchError(
+            f"{origin}: this run has format version {version}, and this earbench reads up to "
+            f"{FORMAT_VERSION}. Upgrade earbench."
+        )
+
+
+def _unless_none(convert: Callable[[Any], _T], value: Any) -> _T | None:
+    return None if value is None else convert(value)

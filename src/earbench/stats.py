@@ -1,0 +1,100 @@
+"""Uncertainty, by resampling recordings.
+
+Events of one recording are not independent of each other, so the recording is the unit. A figure
+is a function of counts summed over recordings; a resample only weighs the recordings anew.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import numpy as np
+
+from earbench.events import Floats, Indices
+
+RESAMPLES = 1000
+_CELLS_PER_BATCH = 2_000_000
+
+Column = tuple[str, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Tally:
+    """Counts per recording, from which `formula` makes measurements on any resample.
+
+    The table is sparse: entry `i` adds `count[i]` to `columns[column[i]]` of
+    `recordings[row[i]]`. A column's name means the same in every tally of one formula.
+    """
+
+    formula: str
+    recordings: Sequence[str]
+    columns: Sequence[Column]
+    row: Indices
+    column: Indices
+    count: Floats
+    parameters: Mapping[str, Any] = field(default_factory=dict)
+
+    def totals(self, weights: Floats) -> Floats:
+        """Sum each column under each row of `weights`, which has one entry per recording."""
+        shape = (len(self.recordings), len(self.columns))
+        if shape[0] * shape[1] <= _CELLS_PER_BATCH:
+            cells = np.bincount(self.row * shape[1] + self.column, self.count, shape[0] * shape[1])
+            return np.asarray(weights @ cells.reshape(shape), dtype=np.float64)
+        from scipy.sparse import csr_array
+
+        table = csr_array((self.count, (self.column, self.row)), shape=shape[::-1])
+        return np.asarray((table @ weights.T).T, dtype=np.float64)
+
+    def to_json(self) -> dict[str, Any]:
+        """Return the tally as JSON data."""
+        return {
+            "formula": self.formula,
+            "parameters": dict(self.parameters),
+            "recordings": list(self.recordings),
+            "columns": [list(column) for column in self.columns],
+            "row": self.row.tolist(),
+            "column": self.column.tolist(),
+            "count": self.count.tolist(),
+        }
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> Self:
+        """Undo `to_json`."""
+        return cls(
+            data["formula"],
+            data["recordings"],
+            [tuple(column) for column in data["columns"]],
+            np.asarray(data["row"], dtype=np.intp),
+            np.asarray(data["column"], dtype=np.intp),
+            np.asarray(data["count"], dtype=np.float64),
+            data["parameters"],
+        )
+
+
+def bootstrap_weights(recordings: int, *, seed: int, width: int = 0) -> Iterator[Floats]:
+    """Yield batches of rows, each saying how often a resample drew each recording.
+
+    Batches are sized so that they, and results `width` columns wide, stay small.
+    """
+    rng = np.random.default_rng(seed)
+    for rows in batch_sizes(RESAMPLES, max(recordings, width)):
+        drawn = rng.integers(recordings, size=(rows, recordings))
+        drawn += np.arange(rows)[:, None] * recordings
+        counts = np.bincount(drawn.ravel(), minlength=rows * recordings)
+        yield counts.reshape(rows, recordings).astype(np.float64)
+
+
+def batch_sizes(rows: int, width: int) -> Iterator[int]:
+    """Split `rows` rows of `width` numbers into batches that stay small in memory."""
+    step = max(1, _CELLS_PER_BATCH // max(width, 1))
+    for done in range(0, rows, step):
+        yield min(step, rows - done)
+
+
+def percentile_interval(resampled: Floats) -> tuple[float, float] | None:
+    """Return the central 95% of the defined values, or None if most are undefined."""
+    defined = resampled[np.isfinite(resampled)]
+    if len(defined) * 2 <= len(resampled):
+        return None
+    low, high = np.percentile(defined, [2.5, 97.5])
+    return float(low), float(high)

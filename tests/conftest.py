@@ -1,0 +1,44 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def private_folders(tmp_path_factory, monkeypatch):
+    """Keep runs, caches and indexes out of the user's folders."""
+    root = tmp_path_factory.mktemp("home")
+    monkeypatch.setenv("EARBENCH_HOME", str(root / "earbench"))
+    monkeypatch.setenv("XDG_DATA_HOME", str(root / "data"))
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+
+
+@pytest.fixture(scope="session")
+def events_data():
+    """Real recordings and annotations, which belong to others and are not in the project."""
+    if not SHARED_DATA.is_dir():
+        stop = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+        stop("needs the folder ../shared/data beside the checkout")
+    return SHARED_DATA / "events"
+
+
+@pytest.fixture
+def earbench(tmp_path):
+    """Run the real command in the test's folder, and check its exit code."""
+
+    def run(*words, code=0, **options):
+        options = {"cwd": tmp_path, "text": True, "timeout": 300} | options
+        command = [sys.executable, "-P", "-m", "earbench", *map(str, words)]
+        done = subprocess.run(command, capture_output=True, **options)
+        assert done.returncode == code, f"{done.stdout}\n{done.stderr}"
+        return done
+
+    return run
