@@ -5,7 +5,8 @@ is a function of counts summed over recordings; a resample only weighs the recor
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -36,14 +37,36 @@ class Tally:
 
     def totals(self, weights: Floats) -> Floats:
         """Sum each column under each row of `weights`, which has one entry per recording."""
-        shape = (len(self.recordings), len(self.columns))
-        if shape[0] * shape[1] <= _CELLS_PER_BATCH:
-            cells = np.bincount(self.row * shape[1] + self.column, self.count, shape[0] * shape[1])
-            return np.asarray(weights @ cells.reshape(shape), dtype=np.float64)
+        return np.asarray((self._table @ weights.T).T, dtype=np.float64)
+
+    @cached_property
+    def _table(self) -> Any:
+        """The counts with a row per column: dense, unless that would be large and mostly empty."""
+        shape = (len(self.columns), len(self.recordings))
+        if shape[0] * shape[1] <= max(_CELLS_PER_BATCH, 12 * len(self.count)):
+            cells = np.bincount(self.column * shape[1] + self.row, self.count, shape[0] * shape[1])
+            return cells.reshape(shape)
         from scipy.sparse import csr_array
 
-        table = csr_array((self.count, (self.column, self.row)), shape=shape[::-1])
-        return np.asarray((table @ weights.T).T, dtype=np.float64)
+        return csr_array((self.count, (self.column, self.row)), shape=shape)
+
+    def with_columns(self, more: Mapping[Column, Floats]) -> Self:
+        """Return the tally with more columns, each given as one value per recording."""
+        values = np.array(list(more.values()), dtype=float).reshape(len(more), len(self.recordings))
+        column, row = values.nonzero()
+        return self.with_entries(list(more), row, column, values[column, row])
+
+    def with_entries(
+        self, columns: Sequence[Column], row: Indices, column: Indices, count: Floats
+    ) -> Self:
+        """Return the tally with more columns. `column` counts from the first new one."""
+        return replace(
+            self,
+            columns=[*self.columns, *columns],
+            row=np.concatenate([self.row, row]),
+            column=np.concatenate([self.column, column + len(self.columns)]),
+            count=np.concatenate([self.count, count]),
+        )
 
     def to_json(self) -> dict[str, Any]:
         """Return the tally as JSON data."""

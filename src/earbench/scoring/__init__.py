@@ -1,0 +1,33 @@
+"""Metrics over events: which detections were right, and what that adds up to."""
+
+from earbench.scoring.labels import UNLABELLED
+from earbench.scoring.marks import Marks, mark_recording
+from earbench.scoring.options import MODES, Scoring
+from earbench.scoring.resampling import recompute
+from earbench.scoring.scores import (
+    METRICS,
+    Scores,
+    headline_metric,
+    metric_names,
+    score_counts,
+    score_operating_points,
+    score_recordings,
+)
+from earbench.scoring.trial import Recording
+
+__all__ = [
+    "METRICS",
+    "MODES",
+    "UNLABELLED",
+    "Marks",
+    "Recording",
+    "Scores",
+    "Scoring",
+    "headline_metric",
+    "mark_recording",
+    "metric_names",
+    "recompute",
+    "score_counts",
+    "score_operating_points",
+    "score_recordings",
+]

@@ -1,0 +1,128 @@
+"""Counts over all thresholds: precision-recall curves, and the best threshold of each label.
+
+The detail "pr_curve" is
+
+    {"applied": null, a number or {label: number}, "unit": "events",
+     "overall": curve, "labels": {label: curve}, "labels_left_out": 0}
+
+for the 100 labels with most true events. A curve has the lists "thresholds" (rising), "tp", "fn",
+"fp", "detections", "precision", "recall" and "f1", exact when scores at or above that threshold
+are kept; and "best", the threshold of the best F1, which is among those listed, or null.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from earbench.events import Floats, Indices
+from earbench.scoring.labels import fold
+from earbench.scoring.ledger import DETECTION, HIT, KINDS, MOST_THRESHOLDS, TRUTH, Ledger, spread
+from earbench.scoring.rates import precision_recall_f1, ratio
+from earbench.scoring.trial import Trial
+
+MOST_LABELS = 100
+
+
+def by_label(label: Indices) -> Iterator[tuple[int, Indices]]:
+    """Yield each label that occurs, with its positions."""
+    order = label.argsort(kind="stable")
+    distinct, first = np.unique(label[order], return_index=True)
+    return zip(distinct.tolist(), np.split(order, first[1:]), strict=False)
+
+
+def average_precision(counts: Floats) -> Floats:
+    """Weigh each threshold's precision by the recall that it gains, as scikit-learn does.
+
+    `counts` is by kind, resample and falling threshold.
+    """
+    truth, hit, false, detection = counts
+    precision = np.nan_to_num(ratio(detection - false, detection))
+    gain = np.diff(np.maximum.accumulate(hit, axis=1), axis=1, prepend=0)
+    return ratio((precision * gain).sum(axis=1), truth[:, -1])
+
+
+@dataclass(frozen=True, eq=False)
+class Curve:
+    """Counts by kind, at each of some falling levels."""
+
+    levels: Floats
+    counts: Floats
+    mode: str
+
+    @classmethod
+    def of(cls, ledger: Ledger, mode: str) -> "Curve":
+        """Accumulate a ledger."""
+        ledger = ledger.select(ledger.kind < len(KINDS))
+        # The infinite level, at which no score is enough, is there even if the ledger is empty.
+        falling, step = np.unique(np.append(-ledger.level, -np.inf), return_inverse=True)
+        changes = np.bincount(
+            ledger.kind * len(falling) + step[:-1], ledger.amount, len(KINDS) * len(falling)
+        )
+        return cls(-falling, changes.reshape(len(KINDS), -1).cumsum(axis=1, dtype=float), mode)
+
+    @property
+    def truth(self) -> float:
+        """How much there was to find."""
+        return float(self.counts[TRUTH, -1])
+
+    def average_precision(self) -> float:
+        """Return the area under the curve, or NaN if nothing is true."""
+        return float(average_precision(self.counts[:, None])[0])
+
+    def best(self) -> tuple[float, float] | None:
+        """Return the highest threshold that gives the best F1, and that F1; None if no hit."""
+        usable = np.isfinite(self.levels) & (self.counts[HIT] > 0)
+        if not usable.any():
+            return None
+        f1 = np.where(usable, self._rates(self.counts)[2], -1)
+        return float(self.levels[f1.argmax()]), float(f1.max())
+
+    def to_json(self, applied: float | None) -> dict[str, Any]:
+        """Return some of the points, among them the best one and that of the applied threshold."""
+        best = self.best()
+        finite = self.levels[np.isfinite(self.levels)]
+        # Half are spread over the recall, or a crowd of low scores would take all of them.
+        gaining = self.levels[
+            (np.diff(self.counts[HIT], prepend=0) != 0) & np.isfinite(self.levels)
+        ]
+        if len(finite) > MOST_THRESHOLDS:
+            finite = np.append(*(spread(part, MOST_THRESHOLDS // 2) for part in (finite, gaining)))
+        named = [value for value in (applied, best and best[0]) if value is not None]
+        thresholds = np.union1d(finite, named)
+        step = (-self.levels).searchsorted(-thresholds, "right") - 1
+        counts = np.where(step >= 0, self.counts[:, step], 0)
+        truth, hit, false, _ = counts
+        whole = {"tp": hit, "fn": truth - hit, "fp": false, "detections": counts[DETECTION]}
+        rates = dict(zip(("precision", "recall", "f1"), self._rates(counts), strict=True))
+        return {
+            "thresholds": thresholds.tolist(),
+            **{name: values.astype(np.int64).tolist() for name, values in whole.items()},
+            **{
+                name: [None if value != value else value for value in values.round(6).tolist()]
+                for name, values in rates.items()
+            },
+            "best": best and best[0],
+        }
+
+    def _rates(self, counts: Floats) -> tuple[Floats, Floats, Floats]:
+        truth, hit, false, detection = counts
+        return precision_recall_f1(truth, hit, false, detection, self.mode)
+
+
+def describe_curves(trial: Trial, overall: Curve, curves: Mapping[str, Curve]) -> dict[str, Any]:
+    """Return the data of the detail "pr_curve"."""
+    scoring = trial.scoring
+    shown = sorted(sorted(curves, key=lambda name: -curves[name].truth)[:MOST_LABELS], key=fold)
+    applied: Any = scoring.threshold
+    common = applied
+    if isinstance(applied, Mapping):
+        applied, common = {name: scoring.threshold_of(name) for name in shown}, None
+    return {
+        "applied": applied,
+        "unit": scoring.unit,
+        "overall": overall.to_json(common),
+        "labels": {name: curves[name].to_json(scoring.threshold_of(name)) for name in shown},
+        "labels_left_out": len(curves) - len(shown),
+    }

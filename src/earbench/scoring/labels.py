@@ -1,0 +1,32 @@
+"""When two labels are the same: in any letter case, and whatever space surrounds them."""
+
+import unicodedata
+from collections.abc import Iterable
+
+UNLABELLED = "(unlabelled)"
+COLLAPSED = "any"
+
+
+def spell(label: object) -> str:
+    """Return the name under which a label is shown."""
+    return UNLABELLED if label is None else str(label).strip() or UNLABELLED
+
+
+def fold(label: object) -> str:
+    """Return what all spellings of one label have in common."""
+    return unicodedata.normalize("NFC", spell(label)).casefold()
+
+
+def number_labels(names: Iterable[str]) -> tuple[list[str], dict[str, int]]:
+    """Return each label's first spelling, in alphabetical order, and each spelling's position."""
+    folded = {name: fold(name) for name in dict.fromkeys(names)}
+    first = {key: name for name, key in reversed(folded.items())}
+    position = {key: index for index, key in enumerate(sorted(first))}
+    return [first[key] for key in position], {name: position[key] for name, key in folded.items()}
+
+
+def some(names: Iterable[str], most: int = 5) -> str:
+    """Quote the first few names, for a message."""
+    listed = list(names)
+    more = f" and {len(listed) - most:,} more" if len(listed) > most else ""
+    return ", ".join(repr(name) for name in listed[:most]) + more

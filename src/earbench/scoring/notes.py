@@ -1,0 +1,152 @@
+"""What a reader of the numbers must be told: how they were made, and what casts doubt on them."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+
+from earbench.events import Mask
+from earbench.scoring.labels import UNLABELLED, fold, number_labels, some
+from earbench.scoring.options import Scoring
+from earbench.scoring.spans import SLACK_S
+from earbench.scoring.trial import Trial, merge
+
+
+def describe(scoring: Scoring) -> str:
+    """Say in one sentence how things were judged."""
+    clauses = [_rule(scoring)]
+    if isinstance(scoring.threshold, Mapping):
+        clauses.append("each label has its own threshold")
+    elif scoring.threshold is not None:
+        clauses.append(f"scores below {scoring.threshold:g} are dropped")
+    if scoring.collapse:
+        clauses.append("all labels count as one")
+    if scoring.merge_overlaps:
+        clauses.append("events of one label that overlap or touch are merged")
+    if scoring.merge_gap is not None:
+        clauses.append(f"detections up to {scoring.merge_gap:g} s apart are merged")
+    if scoring.annotated:
+        clauses.append(f"only {scoring.annotated[0]:g} s to {scoring.annotated[1]:g} s is judged")
+    return "; ".join(clauses) + "."
+
+
+def _rule(scoring: Scoring) -> str:
+    option = scoring.option
+    pairs = "Detections pair one to one with true events of their label"
+    match scoring.mode:
+        case "overlap" if scoring.iou is not None:
+            of = "time-frequency boxes" if scoring.boxes else "times"
+            return f"{pairs} if their {of} have an IoU of at least {scoring.iou:g}"
+        case "overlap":
+            by = f" by {scoring.min_overlap:g} s or more" if scoring.min_overlap else ""
+            return (
+                f"A true event is found if a detection with its label overlaps it{by}, "
+                "and every such detection is right"
+            )
+        case "event" | "onset":
+            rule = f"{pairs} that start within {option('collar'):g} s"
+            if scoring.mode == "onset" or scoring.onset_only:
+                return rule
+            percent = option("length_fraction") * 100
+            return f"{rule} and end within that or {percent:g}% of their length"
+        case "segment":
+            return f"Labels are compared in segments of {option('resolution'):g} s"
+        case "psds":
+            return (
+                f"A detection is right if true events cover {option('dtc') * 100:g}% of it, and a "
+                f"true event is found if right detections cover {option('gtc') * 100:g}% of it; "
+                f"PSDS runs up to {option('max_efpr'):g} false alarms per hour"
+            )
+    answer = "labels"
+    if scoring.top is not None or scoring.threshold is None:
+        answer = f"{scoring.top} best labels" if (scoring.top or 1) > 1 else "best label"
+    return f"Each recording's true labels are compared with the tool's {answer}, whatever the times"
+
+
+def warn(trial: Trial, points: Sequence[Mask] = ()) -> list[str]:
+    """Point out what would make the numbers mislead. `points` sorts detections into outputs."""
+    return [
+        *_about_labels(trial),
+        *_about_scores(trial),
+        *_about_times(trial),
+        *_about_psds(trial, points),
+    ]
+
+
+def _about_labels(trial: Trial) -> Iterator[str]:
+    scoring = trial.scoring
+    true, found = number_labels(trial.true_labels)[0], number_labels(trial.found_labels)[0]
+    true_keys, found_keys = set(map(fold, true)), set(map(fold, found))
+    if true and found and not true_keys & found_keys and not scoring.collapse:
+        remedy = "Map one to the other with --label-map (`label_map:`), or ignore"
+        if [UNLABELLED] in (true, found):
+            remedy = "Ignore"
+        yield (
+            f"The truth and the detections share no label, so nothing can match: the truth has "
+            f"{some(true)}, and the detections have {some(found)}. {remedy} labels with --collapse "
+            "(`collapse: true`)."
+        )
+    known = true_keys | found_keys
+    if absent := [name for name in scoring.labels or () if scoring.meant_by(name) not in known]:
+        yield f"No event has the chosen label {some(absent)}. The truth has {some(true) or 'none'}."
+    if scoring.mode == "psds" and not scoring.collapse and true_keys & found_keys:
+        never_true = [name for name in found if fold(name) not in true_keys and scoring.keeps(name)]
+        if never_true:
+            yield f"PSDS leaves out the labels that are never true: {some(never_true)}."
+
+
+def _about_scores(trial: Trial) -> Iterator[str]:
+    scoring = trial.scoring
+    unscored = int(np.isinf(trial.detections.score).sum())
+    if unscored and (scoring.threshold is not None or unscored < len(trial.detections)):
+        yield (
+            f"{unscored:,} of {len(trial.detections):,} detections have no score, "
+            "and are kept at every threshold."
+        )
+    if isinstance(scoring.threshold, Mapping):
+        scored = filter(scoring.keeps, number_labels(trial.found_labels)[0])
+        if without := [name for name in scored if scoring.threshold_of(name) is None]:
+            yield f"No threshold is given for {some(without)}, so all such detections are kept."
+
+
+def _about_times(trial: Trial) -> Iterator[str]:
+    scoring, truth = trial.scoring, trial.truth
+    late = truth.start > trial.duration[truth.recording]
+    if late.any() and scoring.mode != "clip":
+        names = [trial.names[one] for one in np.unique(truth.recording[late])]
+        yield (
+            f"{late.sum():,} true events start after their recording ends, in {some(names)}. "
+            "If the audio is an excerpt, state its range with --annotated (`annotated:`)."
+        )
+    if scoring.min_overlap:
+        short = (truth.end - truth.start < scoring.min_overlap - SLACK_S).sum()
+        if short:
+            yield (
+                f"{short:,} of {len(truth):,} true events are shorter than the least overlap of "
+                f"{scoring.min_overlap:g} s, so they can never be found."
+            )
+    if scoring.boxes:
+        flat = sum(np.isnan(side.low + side.high).sum() for side in (truth, trial.detections))
+        if flat:
+            yield f"{flat:,} events have no frequency range, and are compared in time alone."
+
+
+def _about_psds(trial: Trial, points: Sequence[Mask]) -> Iterator[str]:
+    if trial.scoring.mode != "psds":
+        return
+    if names := [trial.names[one] for one in np.isnan(trial.seconds).nonzero()[0]]:
+        yield f"PSDS needs every recording's duration, and there is none for {some(names)}."
+    if trial.has_points:
+        yield "PSDS leaves out events that have no length. For points, use onset mode."
+    if not points and len(trial.detections) and np.isinf(trial.detections.score).all():
+        yield (
+            "The detections have no scores, so PSDS rests on one operating point. "
+            "Give scores, or an output for each threshold."
+        )
+    outputs = [trial.sift(point) for point in points] or [trial.sift()]
+    for name, sides in {"true events": [trial.truth], "detections": outputs}.items():
+        # A gap just below zero leaves apart the events that only touch.
+        if any(len(merge(side, -2 * SLACK_S)) < len(side) for side in sides):
+            yield (
+                f"Some {name} of one label overlap, so their shared time counts twice. "
+                "--merge-overlaps (`merge_overlaps: true`) joins them, as psds_eval 0.5 demands."
+            )

@@ -1,0 +1,195 @@
+"""The options of scoring. Their names are those of a suite's keys and of the flags."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from functools import cached_property
+from numbers import Real
+from typing import Any
+
+from earbench.errors import EarbenchError, suggest
+from earbench.scoring.labels import COLLAPSED, fold, spell
+
+_TIMED: dict[str, Any] = {"merge_gap": None}
+_AVERAGED = _TIMED | {"legacy": False}
+# The options that only some modes have, with their defaults.
+_DEFAULTS: dict[str, dict[str, Any]] = {
+    "overlap": _AVERAGED | {"min_overlap": 0.0, "iou": None, "boxes": False},
+    "event": _AVERAGED | {"collar": 0.2, "length_fraction": 0.5, "onset_only": False},
+    "segment": _AVERAGED | {"resolution": 1.0},
+    "onset": _AVERAGED | {"collar": 0.05},
+    "psds": _TIMED
+    | {"dtc": 0.5, "gtc": 0.5, "cttc": 0.3, "merge_overlaps": False}
+    | {"alpha_ct": 0.0, "alpha_st": 0.0, "max_efpr": 100.0},
+    "clip": {"top": None},
+}
+MODES = tuple(_DEFAULTS)
+
+# The least and the greatest value of each number.
+_RANGES: dict[str, tuple[float, float]] = {
+    **dict.fromkeys(("collar", "length_fraction", "min_overlap"), (0, math.inf)),
+    **dict.fromkeys(("merge_gap", "alpha_st"), (0, math.inf)),
+    **dict.fromkeys(("dtc", "gtc", "cttc", "alpha_ct"), (0, 1)),
+    **dict.fromkeys(("resolution", "max_efpr"), (1e-6, math.inf)),
+    "iou": (1e-6, 1),
+    "top": (1, math.inf),
+}
+
+
+@dataclass(frozen=True)
+class Scoring:
+    """How detections are judged. None means "not given": the mode's default then applies."""
+
+    mode: str = "overlap"
+    collar: float | None = None
+    length_fraction: float | None = None
+    onset_only: bool | None = None
+    resolution: float | None = None
+    min_overlap: float | None = None
+    iou: float | None = None
+    boxes: bool | None = None
+    dtc: float | None = None
+    gtc: float | None = None
+    cttc: float | None = None
+    alpha_ct: float | None = None
+    alpha_st: float | None = None
+    max_efpr: float | None = None
+    merge_overlaps: bool | None = None
+    top: int | None = None
+    legacy: bool | None = None
+    label_map: Mapping[str, str] | None = None
+    labels: Sequence[str] | None = None
+    threshold: float | Mapping[str, float] | None = None
+    collapse: bool | None = None
+    merge_gap: float | None = None
+    annotated: tuple[float, float] | None = None
+
+    def __post_init__(self) -> None:
+        if self.mode not in MODES:
+            raise EarbenchError(f"There is no mode {self.mode!r}. {suggest(str(self.mode), MODES)}")
+        for name, value in self._given().items():
+            owners = [mode for mode in MODES if name in _DEFAULTS[mode]]
+            if owners and self.mode not in owners:
+                raise EarbenchError(
+                    f"{_both(name)} has no meaning in {self.mode} mode. "
+                    f"Leave it out, or choose the mode {' or '.join(owners)}."
+                )
+            if name in _RANGES:
+                _require_number(_both(name), value, *_RANGES[name])
+        self._check_combinations()
+        self._check_labels()
+
+    def option(self, name: str) -> Any:
+        """Return an option as given, or else its default in this mode."""
+        value = getattr(self, name)
+        return _DEFAULTS[self.mode].get(name) if value is None else value
+
+    @property
+    def unit(self) -> str:
+        """What is counted."""
+        return {"segment": "segments", "clip": "clips"}.get(self.mode, "events")
+
+    def to_json(self) -> dict[str, Any]:
+        """Return the options in force, with the mode's defaults, as JSON data."""
+        options = {"mode": self.mode} | _DEFAULTS[self.mode] | self._given()
+        for name, value in options.items():
+            if isinstance(value, Mapping):
+                options[name] = dict(value)
+            elif name in ("labels", "annotated"):
+                options[name] = list(value)
+        return options
+
+    def rename(self, label: object) -> str:
+        """Return a label as the label map has it."""
+        return self._renamed.get(fold(label)) or spell(label)
+
+    def keeps(self, name: str) -> bool:
+        """Whether a renamed label is scored."""
+        return self.labels is None or fold(name) in self._kept
+
+    def threshold_of(self, name: str) -> float | None:
+        """Return the least score at which a detection with a renamed label is kept."""
+        if not isinstance(self.threshold, Mapping):
+            return self.threshold
+        fallback = self._thresholds.get(COLLAPSED) if self.collapse else None
+        return self._thresholds.get(fold(name), fallback)
+
+    def meant_by(self, name: str) -> str:
+        """Return the folded label that an option means by a name from either side of the map."""
+        return fold(name) if fold(name) in self._targets else fold(self.rename(name))
+
+    @cached_property
+    def _renamed(self) -> dict[str, str]:
+        return {fold(old): spell(new) for old, new in (self.label_map or {}).items()}
+
+    @cached_property
+    def _targets(self) -> set[str]:
+        return set(map(fold, self._renamed.values()))
+
+    @cached_property
+    def _kept(self) -> set[str]:
+        return set(map(self.meant_by, self.labels or ()))
+
+    @cached_property
+    def _thresholds(self) -> dict[str, float]:
+        given = self.threshold if isinstance(self.threshold, Mapping) else {}
+        return {self.meant_by(name): value for name, value in given.items()}
+
+    def _given(self) -> dict[str, Any]:
+        values = {part.name: getattr(self, part.name) for part in fields(self)}
+        return {k: v for k, v in values.items() if v is not None and v is not False}
+
+    def _check_combinations(self) -> None:
+        if self.min_overlap is not None and self.iou is not None:
+            raise EarbenchError(f"Give {_both('min_overlap')} or {_both('iou')}, not both.")
+        if self.boxes and self.iou is None:
+            raise EarbenchError(f"{_both('boxes')} needs {_both('iou')}. Try 0.5.")
+        if self.onset_only and self.length_fraction is not None:
+            raise EarbenchError(
+                f"{_both('length_fraction')} judges ends, which {_both('onset_only')} ignores. "
+                "Leave one of them out."
+            )
+        if self.top is not None and not isinstance(self.top, int):
+            raise EarbenchError(f"{_both('top')} must be a whole number, not {self.top!r}.")
+        if self.annotated is not None:
+            for time in self.annotated:
+                _require_number(f"A time of {_both('annotated')}", time, 0, math.inf)
+            if len(self.annotated) != 2 or self.annotated[0] >= self.annotated[1]:
+                raise EarbenchError(
+                    f"{_both('annotated')} needs a start and a later end, in seconds, "
+                    f"not {list(self.annotated)}."
+                )
+
+    def _check_labels(self) -> None:
+        if self.labels is not None and (isinstance(self.labels, str) or not self.labels):
+            raise EarbenchError(f"{_both('labels')} must be a list of one label or more.")
+        for old, new in (self.label_map or {}).items():
+            if fold(self.rename(old)) != fold(new):
+                raise EarbenchError(
+                    f"The label map turns {old!r} into both {new!r} and {self.rename(old)!r}. "
+                    "Keep one of them."
+                )
+        if isinstance(self.threshold, Mapping):
+            for name, value in self.threshold.items():
+                _require_number(f"The threshold of {name!r}", value)
+                if self._thresholds[self.meant_by(name)] != value:
+                    raise EarbenchError(f"The label {name!r} has two thresholds. Keep one of them.")
+        elif self.threshold is not None:
+            _require_number(_both("threshold"), self.threshold)
+
+
+def _both(name: str) -> str:
+    """Name an option as a suite and as the command line spell it."""
+    return f"`{name}` (--{name.replace('_', '-')})"
+
+
+def _require_number(
+    what: str, value: Any, least: float = -math.inf, most: float = math.inf
+) -> None:
+    is_number = isinstance(value, Real) and not isinstance(value, bool)
+    if is_number and math.isfinite(value) and least <= value <= most:
+        return
+    bounds = f" of at least {least:g}" if least > -math.inf else ""
+    if most < math.inf:
+        bounds = f" from {least:g} to {most:g}"
+    raise EarbenchError(f"{what} must be a finite number{bounds}, not {value!r}.")

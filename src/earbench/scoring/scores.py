@@ -1,0 +1,270 @@
+"""Score whole sets of recordings.
+
+The detail "scoring" is {"mode", "headline" (a metric's name), "exhaustive" (true, false, or null
+if not stated), "recordings" (how many), "description" (one sentence)}. A detail "tally" is a
+`Tally` as JSON. The others are described where they are made: in `confusion`, `curves` and `areas`.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from earbench.errors import EarbenchError
+from earbench.events import Events, Floats
+from earbench.measurements import Better, Detail, Measurement, Where
+from earbench.scoring.areas import precision_figures, tally_average_precision, tally_psds
+from earbench.scoring.confusion import describe_confusion
+from earbench.scoring.curves import Curve, by_label, describe_curves
+from earbench.scoring.labels import number_labels, spell
+from earbench.scoring.ledger import (
+    DETECTION,
+    FALSE,
+    HIT,
+    TRUTH,
+    Ledger,
+    Segments,
+    as_changes,
+    judge,
+    sweep,
+)
+from earbench.scoring.links import Links, is_one_to_one, link, meet
+from earbench.scoring.notes import describe, warn
+from earbench.scoring.options import Scoring
+from earbench.scoring.rates import MICRO, Rates, tally_counts, time_columns
+from earbench.scoring.resampling import Estimate, estimate, named
+from earbench.scoring.substitutions import find_substitutions
+from earbench.scoring.trial import Recording, Side, Trial, rank_in_clip
+from earbench.stats import Tally
+
+# Each metric, with the direction in which it is better.
+_BETTER: dict[str, Better] = {
+    **dict.fromkeys(("f1", "precision", "recall", "psds", "top1", "top5"), "higher"),
+    **dict.fromkeys(("average_precision", "best_f1", "true_positives"), "higher"),
+    **dict.fromkeys(("error_rate", "false_alarms_per_hour"), "lower"),
+    **dict.fromkeys(("false_negatives", "false_positives"), "lower"),
+    **dict.fromkeys(("onset_bias", "offset_bias", "best_threshold", "detections"), None),
+}
+_COUNTS = ("true_positives", "false_negatives", "false_positives", "detections")
+METRICS = tuple(_BETTER)
+
+
+@dataclass(frozen=True)
+class Scores:
+    """The figures of one tool, with the headline first."""
+
+    measurements: list[Measurement]
+    details: list[Detail]
+    warnings: list[str]
+
+
+def headline_metric(scoring: Scoring) -> str:
+    """Name the one figure that sums up a mode."""
+    return {"psds": "psds", "clip": "top1"}.get(scoring.mode, "f1")
+
+
+def metric_names(scoring: Scoring) -> tuple[str, ...]:
+    """Return `METRICS`, and the accuracy that `top` adds to them, such as "top3"."""
+    return tuple(dict.fromkeys([*METRICS, f"top{scoring.top or 1}"]))
+
+
+def score_recordings(
+    recordings: Sequence[Recording], scoring: Scoring, *, where: Where, seed: int = 0
+) -> Scores:
+    """Measure one tool. `where` becomes part of every measurement and detail."""
+    trial = Trial(recordings, scoring)
+    sifted = trial.sift(trial.passing)
+    found = trial.answers(sifted)
+    links = link(trial.truth, found, scoring)
+    ledger = judge(trial, found, links)
+    overall = time_columns(trial.seconds) | _substitutions(trial, found, links)
+    overall |= _top_hits(trial, sifted) if scoring.mode == "clip" else _biases(trial, found, links)
+    parameters = {"mode": scoring.mode, "legacy": bool(scoring.legacy)}
+    tallies = [tally_counts(trial.names, trial.labels, ledger, overall, parameters)]
+    unsampled = list(_counts(tallies[0]))
+    details = {"scoring": _summary(recordings, scoring)}
+    details["confusion"] = describe_confusion(trial, found, links)
+
+    if np.isfinite(trial.detections.score).any():
+        if found is not trial.detections:
+            ledger = sweep(trial)
+        details["pr_curve"] = _trace_curves(trial, ledger, tallies, unsampled)
+    if scoring.mode == "psds":
+        _trace_roc(trial, ledger, tallies, details)
+    measurements = _measurements([*estimate(tallies, seed), *unsampled], scoring, where)
+    return Scores(measurements, _details(details, tallies, where), warn(trial))
+
+
+def score_operating_points(
+    points: Sequence[Sequence[Recording]], scoring: Scoring, *, where: Where, seed: int = 0
+) -> Scores:
+    """Measure the PSDS of one tool from its outputs at several settings.
+
+    Every point has the same recordings and truth, in the same order.
+    """
+    if scoring.mode != "psds":
+        raise EarbenchError("Only psds mode scores several operating points as one.")
+    # One trial of all the detections gives every point the same numbers for labels.
+    pooled = [
+        replace(outputs[0], found=Events.concatenate([output.found for output in outputs]))
+        for outputs in zip(*points, strict=True)
+    ]
+    trial = Trial(pooled, scoring)
+    sizes = np.array([[len(output.found) for output in point] for point in points], dtype=np.intp)
+    point_of = np.tile(np.arange(len(points)), len(pooled)).repeat(sizes.T.ravel())
+    point_of = point_of[trial.detections.source]
+    # From the strictest point to the loosest, however they were given, so that runs compare.
+    order = np.bincount(point_of, minlength=len(points)).argsort(kind="stable")
+    outputs = [trial.passing & (point_of == point) for point in order]
+    ledger = as_changes((-step, judge(trial, trial.sift(one))) for step, one in enumerate(outputs))
+    tallies: list[Tally] = []
+    details = {"scoring": _summary(pooled, scoring)}
+    _trace_roc(trial, ledger, tallies, details)
+    measurements = _measurements(estimate(tallies, seed), scoring, where)
+    return Scores(measurements, _details(details, tallies, where), warn(trial, outputs))
+
+
+def score_counts(
+    rows: Iterable[tuple[str, str | None, int, int, int]], *, where: Where, seed: int = 0
+) -> Scores:
+    """Measure from rows of (recording, label, true positives, false negatives, false positives)."""
+    listed = list(rows)
+    names = {name: at for at, name in enumerate(dict.fromkeys(row[0] for row in listed))}
+    labels, number = number_labels(spell(row[1]) for row in listed)
+    recording = np.array([names[row[0]] for row in listed], dtype=np.intp)
+    label = np.array([number[spell(row[1])] for row in listed], dtype=np.intp)
+    hit, missed, false = np.array([row[2:] for row in listed], dtype=float).reshape(-1, 3).T
+    amounts = {TRUTH: hit + missed, HIT: hit, FALSE: false, DETECTION: hit + false}
+    ledger = Ledger.join([Ledger.of(kind, recording, label, 0, n) for kind, n in amounts.items()])
+    tallies = [tally_counts(list(names), labels, ledger, {}, {"mode": None, "legacy": False})]
+    measurements = _measurements([*estimate(tallies, seed), *_counts(tallies[0])], Scoring(), where)
+    return Scores(measurements, _details({}, tallies, where), [])
+
+
+def _summary(recordings: Sequence[Recording], scoring: Scoring) -> dict[str, Any]:
+    stated = {recording.exhaustive for recording in recordings}
+    return {
+        "mode": scoring.mode,
+        "headline": headline_metric(scoring),
+        "exhaustive": False if False in stated else True if stated == {True} else None,
+        "recordings": len(recordings),
+        "description": describe(scoring),
+    }
+
+
+def _substitutions(trial: Trial, found: Side, links: Links) -> dict[str, Floats]:
+    count, truth = len(trial.names), trial.truth
+    if len(trial.labels) < 2:
+        return {}
+    if trial.scoring.mode == "segment":
+        return {"substitution": Segments(trial, found).substitutions(count)}
+    missed = np.bincount(truth.recording[~links.hit], minlength=count)
+    both = np.minimum(missed, np.bincount(found.recording[~links.right], minlength=count))
+    if trial.scoring.mode == "event":
+        truth, found = (side.select(both[side.recording] > 0) for side in (truth, found))
+        both = np.bincount(find_substitutions(truth, found, trial.scoring), minlength=count)
+    return {"substitution": both.astype(float)} if trial.scoring.mode in ("event", "clip") else {}
+
+
+def _top_hits(trial: Trial, ranked: Side) -> dict[str, Floats]:
+    """Tell, for each clip that has a true label, whether one is among the tool's best few."""
+    right = np.isin(ranked.group, trial.truth.group)
+    best = np.full(len(trial.names), np.inf)
+    np.minimum.at(best, ranked.recording[right], rank_in_clip(ranked)[right])
+    labelled = np.bincount(trial.truth.recording, minlength=len(best)) > 0
+    hits = {f"top{k}": (best < k).astype(float) for k in sorted({1, 5, trial.scoring.top or 1})}
+    return {"clips": labelled.astype(float), **hits}
+
+
+def _biases(trial: Trial, found: Side, links: Links) -> dict[str, Floats]:
+    """Sum how late the detections start and end. Several for one true event count as one."""
+    truth, scoring, hit = trial.truth, trial.scoring, links.hit
+    if is_one_to_one(scoring):
+        start, end = found.start[links.partner[hit]], found.end[links.partner[hit]]
+    else:
+        found = found.select(links.right)
+        meetings = meet(truth, found, scoring)
+        start, end = -meetings.greatest(-found.start)[hit], meetings.greatest(found.end)[hit]
+    # An event for a whole recording of unknown length has no timing.
+    timed = np.isfinite(end) & np.isfinite(truth.end[hit])
+    truth = truth.select(hit.nonzero()[0][timed])
+    sums = {"timed": np.ones(len(truth)), "onset_bias": start[timed] - truth.start}
+    if scoring.mode != "onset":
+        sums["offset_bias"] = end[timed] - truth.end
+    return {
+        name: np.bincount(truth.recording, values, len(trial.names)).astype(float)
+        for name, values in sums.items()
+    }
+
+
+def _counts(tally: Tally) -> Iterator[Estimate]:
+    rates = Rates(tally)
+    truth, hit, false, detection = rates.counts(tally.totals(np.ones((1, len(tally.recordings)))))
+    table = np.concatenate([hit, truth - hit, false, detection])
+    for metric, values in zip(_COUNTS, table, strict=True):
+        yield metric, {}, int(values.sum()), None
+        for label, value in zip(rates.labels, values.tolist(), strict=True):
+            yield metric, {"label": label}, int(value), None
+
+
+def _trace_curves(
+    trial: Trial, ledger: Ledger, tallies: list[Tally], unsampled: list[Estimate]
+) -> dict[str, Any]:
+    """Add what a sweep of the threshold shows, and return the data of the curves."""
+    mode = trial.scoring.mode
+    overall = Curve.of(ledger, mode)
+    curves = {
+        trial.labels[label]: Curve.of(ledger.select(members), mode)
+        for label, members in by_label(ledger.label)
+    }
+    true = {name: curve for name, curve in curves.items() if curve.truth}
+    areas = {name: curve.average_precision() for name, curve in true.items()}
+    pooled = overall.average_precision()
+    if tally := tally_average_precision(trial, ledger, areas, pooled):
+        tallies.append(tally)
+    else:
+        figures = named(precision_figures(np.array([[*areas.values(), pooled]])), list(areas))
+        unsampled += [(metric, where, float(values[0]), None) for metric, where, values in figures]
+    for where, curve in [(MICRO, overall), *(({"label": name}, true[name]) for name in true)]:
+        threshold, f1 = curve.best() or (np.nan, np.nan)
+        unsampled += [("best_threshold", where, threshold, None), ("best_f1", where, f1, None)]
+    return describe_curves(trial, overall, curves)
+
+
+def _trace_roc(trial: Trial, ledger: Ledger, tallies: list[Tally], details: dict[str, Any]) -> None:
+    tally, roc = tally_psds(trial, ledger)
+    tallies.append(tally)
+    if roc:
+        details["psd_roc"] = roc
+
+
+def _measurements(estimates: list[Estimate], scoring: Scoring, where: Where) -> list[Measurement]:
+    headline = headline_metric(scoring)
+    units = dict.fromkeys(_COUNTS, scoring.unit) | {"onset_bias": "s", "offset_bias": "s"}
+    units["false_alarms_per_hour"] = f"{scoring.unit}/h"
+
+    def place(found: Estimate) -> tuple[str, bool, bool]:
+        metric, more = found[:2]
+        return (
+            str(more.get("label", "")).casefold(),
+            more.get("average") == "macro",
+            metric != headline,
+        )
+
+    return [
+        Measurement(
+            metric,
+            value,
+            units.get(metric),
+            _BETTER.get(metric, "higher"),
+            interval,
+            {**where, **more},
+        )
+        for metric, more, value, interval in sorted(estimates, key=place)
+    ]
+
+
+def _details(data: dict[str, Any], tallies: list[Tally], where: Where) -> list[Detail]:
+    parts = [*data.items(), *(("tally", tally.to_json()) for tally in tallies)]
+    return [Detail(kind, dict(where), part) for kind, part in parts]

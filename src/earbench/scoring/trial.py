@@ -1,0 +1,248 @@
+"""The truth and the detections of all recordings, made ready for judging.
+
+The steps, in order: label map, choice of labels, threshold, collapsing, merging, annotated range.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from earbench.errors import EarbenchError
+from earbench.events import ALL_LABELS, NUMBER_FIELDS, Events, Floats, Indices, Mask
+from earbench.scoring.labels import COLLAPSED, number_labels
+from earbench.scoring.options import Scoring
+from earbench.scoring.spans import SLACK_S, keys, place_in_run, run_starts
+
+
+@dataclass(frozen=True, eq=False)
+class Recording:
+    """What is true of one recording, and what a tool found in it."""
+
+    name: str
+    truth: Events
+    found: Events
+    duration: float | None = None
+    # Whether every sound was labelled; None if nobody said.
+    exhaustive: bool | None = None
+    # The only range of time that was labelled.
+    annotated: tuple[float, float] | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Side:
+    """The true or the detected events of all recordings. Labels and recordings are numbers."""
+
+    recording: Indices
+    label: Indices
+    # Only events of one group, which is one recording and label, can match.
+    group: Indices
+    start: Floats
+    end: Floats
+    low: Floats
+    high: Floats
+    # No threshold removes a detection that has no score, so its score is infinite here.
+    score: Floats
+    # The event's position among all that were given.
+    source: Indices
+
+    def __len__(self) -> int:
+        return len(self.start)
+
+    def select(self, which: Mask | Indices) -> Self:
+        """Return the events at a mask or at some positions."""
+        if which.dtype == bool and which.all():
+            return self
+        return type(self)(*[column[which] for column in vars(self).values()])
+
+    def ignoring_labels(self) -> Self:
+        """Return the same events, able to match any of their recording."""
+        return replace(self, group=self.recording)
+
+
+class Trial:
+    """Recordings under one way of scoring. `truth` is final; `detections` is not yet sifted."""
+
+    def __init__(self, recordings: Sequence[Recording], scoring: Scoring) -> None:
+        self.scoring = scoring
+        self.names = [recording.name for recording in recordings]
+        self.duration = np.array([recording.duration for recording in recordings], dtype=float)
+        self._ranges = _annotated_ranges(recordings, scoring)
+        truth = _Given([recording.truth for recording in recordings], scoring)
+        found = _Given([recording.found for recording in recordings], scoring)
+        # The labels of each side after the label map, whether or not they are scored.
+        self.true_labels, self.found_labels = truth.names, found.names
+        kept = [name for name in (*truth.names, *found.names) if scoring.keeps(name)]
+        self.labels, numbers = number_labels(kept)
+        if scoring.collapse:
+            self.labels, numbers = [COLLAPSED], dict.fromkeys(kept, 0)
+
+        self.truth, _ = self._side(truth, numbers)
+        self.detections, name = self._side(found, numbers)
+        self.has_points = scoring.mode == "psds" and any(
+            (side.start == side.end).any() for side in (self.truth, self.detections)
+        )
+        if scoring.merge_overlaps:
+            self.truth = merge(self.truth, 0)
+        self.truth = self._within_range(self.truth)
+        if scoring.mode == "clip":
+            self.truth = _best_of_each_label(self.truth)
+        self.passing = np.ones(len(self.detections), dtype=bool)
+        if scoring.threshold is not None:
+            least = np.array(list(map(scoring.threshold_of, found.names)), dtype=float)
+            self.passing = ~(self.detections.score < least[name])
+
+    @property
+    def seconds(self) -> Floats:
+        """How much of each recording is judged; NaN where that is not known."""
+        if self._ranges is None:
+            return self.duration
+        start, end = self._ranges
+        seconds = (np.fmin(end, self.duration) - start.clip(0)).clip(0)
+        return np.where(np.isfinite(seconds), seconds, np.nan)
+
+    @property
+    def merge_gap(self) -> float | None:
+        """How close detections must be to become one, if any do."""
+        gap = self.scoring.merge_gap
+        return 0.0 if gap is None and self.scoring.merge_overlaps else gap
+
+    def sift(self, which: Mask | None = None) -> Side:
+        """Return some detections, by default all, merged and cut to the annotated range."""
+        found = self.detections if which is None else self.detections.select(which)
+        if self.merge_gap is not None:
+            found = merge(found, self.merge_gap)
+        found = self._within_range(found)
+        return _best_of_each_label(found) if self.scoring.mode == "clip" else found
+
+    def answers(self, found: Side, *, sweeping: bool = False) -> Side:
+        """Keep what counts as the tool's answer: in clip mode, only a clip's best labels."""
+        if self.scoring.mode != "clip":
+            return found
+        if self.scoring.top is not None:
+            return found.select(rank_in_clip(found) < self.scoring.top)
+        if sweeping or self.scoring.threshold is not None:
+            return found
+        return found.select((rank_in_clip(found) == 0) | np.isinf(found.score))
+
+    def _side(self, given: "_Given", numbers: dict[str, int]) -> tuple[Side, Indices]:
+        """Return the events that are scored, and where in `given.names` each has its label."""
+        label = np.array([numbers.get(name, -1) for name in given.names], dtype=np.intp)[given.name]
+        kept = label >= 0
+        if given.has_several_labels:
+            # Labels of one event that became the same count once.
+            once = np.unique(keys(given.source, label.astype(float)), return_index=True)[1]
+            kept &= np.isin(np.arange(len(kept)), once)
+        start, end, low, high, score = given.numbers
+        recording = given.recording
+        if np.isnan(start + end).any():
+            start, end = self._fill_times(recording, start, end, kept)
+        score = np.where(np.isnan(score), np.inf, score)
+        group = recording * len(self.labels) + label
+        side = Side(recording, label, group, start, end, low, high, score, given.source)
+        return side.select(kept), given.name[kept]
+
+    def _fill_times(
+        self, recording: Indices, start: Floats, end: Floats, kept: Mask
+    ) -> tuple[Floats, Floats]:
+        """Make a point of an event with one time, and a whole recording of one with none."""
+        start, end = np.fmin(start, end), np.fmax(start, end)
+        whole = np.isnan(start)
+        duration = self.duration[recording]
+        needs_times = self.scoring.mode not in ("overlap", "clip") or self.scoring.iou is not None
+        if needs_times and (unknown := whole & kept & np.isnan(duration)).any():
+            raise EarbenchError(
+                f"{self.names[recording[unknown][0]]}: an event has no times, which this way of "
+                "scoring needs. Labels for whole recordings are scored in clip mode (--mode clip)."
+            )
+        endless = np.where(np.isnan(duration), np.inf, duration)
+        return np.where(whole, 0, start), np.where(whole, endless, end)
+
+    def _within_range(self, side: Side) -> Side:
+        if self.scoring.mode == "psds":
+            side = side.select(side.end > side.start)
+        if self._ranges is None:
+            return side
+        first, last = (ends[side.recording] for ends in self._ranges)
+        starts_within = (side.start >= first) & (side.start < last)
+        if self.scoring.mode in ("event", "onset"):
+            # Cutting would give events a start or an end that nobody gave them.
+            return side.select(starts_within)
+        cut = replace(side, start=np.maximum(side.start, first), end=np.minimum(side.end, last))
+        return cut.select(starts_within | (cut.start < cut.end))
+
+
+class _Given:
+    """One side's columns end to end, with a row for each label of an event that has several."""
+
+    def __init__(self, parts: list[Events], scoring: Scoring) -> None:
+        self.numbers = [_joined(parts, name) for name in NUMBER_FIELDS]
+        self.recording = np.arange(len(parts)).repeat([len(part.start) for part in parts])
+        self.source = np.arange(len(self.recording))
+        labels = _joined(parts, "label").tolist()
+        self.has_several_labels = any(ALL_LABELS in part.extra for part in parts)
+        if self.has_several_labels:
+            cells = (c for part in parts for c in part.extra.get(ALL_LABELS, [None] * len(part)))
+            lists = [
+                cell if isinstance(cell, list | tuple) and cell else [label]
+                for cell, label in zip(cells, labels, strict=True)
+            ]
+            labels = [label for several in lists for label in several]
+            self.source = self.source.repeat([len(several) for several in lists])
+            self.recording = self.recording[self.source]
+            self.numbers = [column[self.source] for column in self.numbers]
+        position = {label: index for index, label in enumerate(dict.fromkeys(labels))}
+        self.names = [scoring.rename(label) for label in position]
+        self.name = np.fromiter(map(position.__getitem__, labels), np.intp, len(labels))
+
+
+def merge(side: Side, gap: float) -> Side:
+    """Join events of one label that are at most `gap` apart. The best score stands for all."""
+    if len(side) < 2:
+        return side
+    order = keys(side.group, side.start).argsort(kind="stable")
+    reach = np.maximum.accumulate(keys(side.group, side.end)[order]).imag
+    begins = run_starts(side.group[order])
+    begins[1:] |= side.start[order[1:]] - reach[:-1] > (gap and gap + SLACK_S)
+    heads = begins.nonzero()[0]
+    merged = replace(
+        side.select(order[heads]),
+        end=np.maximum.reduceat(side.end[order], heads),
+        low=np.minimum.reduceat(side.low[order], heads),
+        high=np.maximum.reduceat(side.high[order], heads),
+        score=np.maximum.reduceat(side.score[order], heads),
+    )
+    return merged.select(order[heads].argsort())
+
+
+def rank_in_clip(found: Side) -> Indices:
+    """Rank each recording's labels from 0: by score, or as listed if they have none."""
+    # In a tie scikit-learn prefers the label that is later in the alphabet.
+    order = np.lexsort((-found.label * np.isfinite(found.score), -found.score, found.recording))
+    rank = np.empty(len(found), dtype=np.intp)
+    rank[order] = place_in_run(found.recording[order])
+    return rank
+
+
+def _best_of_each_label(side: Side) -> Side:
+    order = np.lexsort((-side.score, side.group))
+    return side.select(np.sort(order[run_starts(side.group[order])]))
+
+
+def _joined(parts: list[Events], name: str) -> Any:
+    if len(parts) == 1:
+        return getattr(parts[0], name)
+    return np.concatenate([getattr(part, name) for part in parts] or [np.empty(0)])
+
+
+def _annotated_ranges(
+    recordings: Sequence[Recording], scoring: Scoring
+) -> tuple[Floats, Floats] | None:
+    if scoring.annotated is None and all(one.annotated is None for one in recordings):
+        return None
+    always = (-math.inf, math.inf)
+    own = np.array([one.annotated or always for one in recordings], dtype=float).reshape(-1, 2)
+    start, end = scoring.annotated or always
+    return np.maximum(own[:, 0], start), np.minimum(own[:, 1], end)
