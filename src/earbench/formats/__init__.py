@@ -1,0 +1,30 @@
+"""Annotation files and detector outputs: reading them, writing them, joining them by recording."""
+
+from earbench.formats.annotations import Annotations
+from earbench.formats.columns import COLUMN_FIELDS, COLUMN_NAMES, parse_column_options
+from earbench.formats.joining import RecordingIndex, join_recordings
+from earbench.formats.numbers import parse_number
+from earbench.formats.reading import parse_annotations, read_annotations, read_rows
+from earbench.formats.recordings import find_annotation_files, recording_name, split_by_recording
+from earbench.formats.records import events_from_records
+from earbench.formats.spreadsheets import spreadsheet_safe
+from earbench.formats.writing import write_events
+
+__all__ = [
+    "COLUMN_FIELDS",
+    "COLUMN_NAMES",
+    "Annotations",
+    "RecordingIndex",
+    "events_from_records",
+    "find_annotation_files",
+    "join_recordings",
+    "parse_annotations",
+    "parse_column_options",
+    "parse_number",
+    "read_annotations",
+    "read_rows",
+    "recording_name",
+    "split_by_recording",
+    "spreadsheet_safe",
+    "write_events",
+]

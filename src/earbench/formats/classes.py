@@ -1,0 +1,62 @@
+"""Tables that classify: a list of labels in a cell, or a column for each class."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from earbench.errors import EarbenchError
+from earbench.events import ALL_LABELS, Events
+from earbench.formats.cells import is_nan, objects, read_numbers
+from earbench.formats.columns import field_of, find_column
+from earbench.formats.dialects import Reading
+from earbench.formats.table import Table
+
+
+def class_columns(reading: Reading, wanted: str | None) -> list[int]:
+    """Return the columns that each score one class: those `wanted`, or else those that must."""
+    table, found = reading.table, reading.found
+    if wanted is None and (found.keys() != {"file"} or not table.count):
+        return []
+    used = {*found.values(), *reading.spent}
+    rest = [index for index, name in enumerate(table.header) if name and index not in used]
+    if wanted == "*":
+        return rest
+    if wanted is not None:
+        return [find_column(table.header, n.strip(), where=table.name) for n in wanted.split(",")]
+    try:
+        scores = np.array([read_numbers(table, index, "score") for index in rest])
+    except EarbenchError:
+        return []
+    # Probabilities or logits. Other numbers may as well be times or measurements.
+    is_duration = any(field_of(table.header[index]) == "duration" for index in rest)
+    if not rest or is_duration or np.isnan(scores).all():
+        return []
+    return rest if np.nanmax(scores) <= 1 or (len(rest) > 1 and np.nanmin(scores) < 0) else []
+
+
+def one_event_per_class(table: Table, rows: Events, classes: list[int]) -> Events:
+    """Give each row an event per class. Columns of 0 and 1 say which classes are present."""
+    scores = np.column_stack([read_numbers(table, index, "score") for index in classes])
+    for column in np.flatnonzero(np.isnan(scores).any(axis=0)):
+        cells = table.cells(classes[column])
+        if bad := [row for row, cell in enumerate(cells) if is_nan(cell)]:
+            name = table.header[classes[column]]
+            table.reject(bad, f"the score of {name!r} is NaN. Correct it, or leave it blank.")
+    given = ~np.isnan(scores)
+    is_presence = np.isin(scores[given], (0, 1)).all()
+    row, column = np.nonzero(scores == 1 if is_presence else given)
+    return replace(
+        rows.select(row),
+        label=objects([table.header[index] for index in classes])[column],
+        score=np.full(len(row), np.nan) if is_presence else scores[row, column],
+    )
+
+
+def one_event_per_label(clips: Events) -> Events:
+    """Give each label of a whole recording an event of its own."""
+    extra = dict(clips.extra)
+    pairs = zip(extra.pop(ALL_LABELS), clips.label, strict=True)
+    lists = [several or [one] for several, one in pairs]
+    rows = np.repeat(np.arange(len(clips)), [len(each) for each in lists])
+    labels = objects([label for each in lists for label in each])
+    return replace(replace(clips, extra=extra).select(rows), label=labels)

@@ -1,0 +1,167 @@
+"""Which column of a table holds which field."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
+
+from earbench.errors import EarbenchError, suggest
+from earbench.events import FIELDS
+
+
+def _names(text: str) -> tuple[str, ...]:
+    return tuple(text.split(", "))
+
+
+COLUMN_NAMES: Mapping[str, tuple[str, ...]] = {
+    "file": _names(
+        "file, filename, begin file, in file, begin path, filepath, path, audio file, "
+        "audio filename, audio path, sound file, sound files, recording, recording name, "
+        "recording id, file id, fname, wav file, source file, clip, audio, input"
+    ),
+    "start": _names(
+        "start, event start, start offset, event start offset, begin time, start time, onset, "
+        "onset time, event onset, begin, ev start abs, time start, t start, tmin, min t, xmin, from"
+    ),
+    "end": _names(
+        "end, event end, end offset, event end offset, end time, offset, offset time, "
+        "event offset, stop, stop time, finish, time end, t end, tmax, max t, xmax, to"
+    ),
+    "low": _names(
+        "low, event low, low frequency, min hz, low freq, min freq, min frequency, freq min, "
+        "frequency min, freq low, bottom freq, fmin, min f, f low"
+    ),
+    "high": _names(
+        "high, event high, high frequency, max hz, high freq, max freq, max frequency, freq max, "
+        "frequency max, freq high, top freq, fmax, max f, f high"
+    ),
+    "label": _names(
+        "label, tag, species, event label, common name, annotation, class, name, species name, "
+        "manual id, auto id, top1 match, species code, scientific name, class name, category, "
+        "sound type, call type, speaker, scene label, prediction, predicted label, event, text"
+    ),
+    "labels": _names("labels, tags, names, event labels"),
+    "score": _names(
+        "score, confidence, det prob, probability, prob, conf, confidence score, match ratio"
+    ),
+    "duration": _names("duration, event duration, delta time, dur, length"),
+    "bandwidth": _names("bandwidth, delta freq"),
+    "time": _names("time, centroid time, seconds, timestamp"),
+    "frequency": _names("frequency, centroid frequency, hertz, freq"),
+}
+"""The accepted names of each field's column; the first that a table has wins."""
+
+# These two choose more than one column: a score column per class, and a workbook's sheet.
+COLUMN_FIELDS = (*COLUMN_NAMES, "classes", "sheet")
+
+TIME_FIELDS = ("start", "end", "duration", "time")
+FREQUENCY_FIELDS = ("low", "high", "bandwidth", "frequency")
+_TIME_UNITS = ("s", "sec", "secs", "seconds", "ms", "msec", "milliseconds")
+_FREQUENCY_UNITS = ("hz", "hertz", "khz")
+
+Found = dict[str, int]
+"""The position of each field's column."""
+
+
+@lru_cache(maxsize=4096)
+def key_of(name: str) -> str:
+    """Reduce a column's name to its letters and digits, in lower case."""
+    return re.sub(r"[\W_]+", "", name.casefold())
+
+
+def _rank_names() -> dict[str, tuple[str, int]]:
+    ranked: dict[str, tuple[str, int]] = {}
+    for field, names in COLUMN_NAMES.items():
+        units = _TIME_UNITS * (field in TIME_FIELDS) + _FREQUENCY_UNITS * (
+            field in FREQUENCY_FIELDS
+        )
+        for rank, name in enumerate(names):
+            for place, unit in enumerate(("", *units)):
+                ranked.setdefault(name.replace(" ", "") + unit, (field, rank * 10 + place))
+    return ranked
+
+
+_RANKED = _rank_names()
+
+
+def field_of(name: str) -> str | None:
+    """Return the field that a column's name stands for, if any."""
+    return _RANKED.get(key_of(name), (None,))[0]
+
+
+@lru_cache(maxsize=256)
+def scale_of(name: str) -> float:
+    """Return how many of a column's units make a second or a hertz."""
+    if re.search(r"(?:(?:\b|_)(?i:ms|msec)|(?<=[a-z])Ms|(?i:milliseconds))\W*$", name):
+        return 1000
+    if key_of(name).endswith("ms") and _RANKED.get(key_of(name)[:-2], ("",))[0] in TIME_FIELDS:
+        return 1000
+    return 0.001 if key_of(name).endswith("khz") else 1
+
+
+def is_own_layout(header: Sequence[str]) -> bool:
+    """Whether a table begins with the columns that `convert` writes."""
+    return tuple(header[: len(FIELDS)]) == FIELDS
+
+
+def check_fields(columns: Mapping[str, str] | None) -> dict[str, str]:
+    """Reject keys of `columns` that are no fields."""
+    checked = {}
+    for field, column in (columns or {}).items():
+        if field.casefold() not in COLUMN_FIELDS:
+            raise EarbenchError(
+                f"columns: unknown field {field!r}. {suggest(field, COLUMN_FIELDS)}"
+            )
+        checked[field.casefold()] = str(column)
+    return checked
+
+
+def parse_column_options(options: Iterable[str] | None) -> dict[str, str]:
+    """Read `FIELD=NAME` options; one option may hold several, with commas between."""
+    columns = {}
+    for option in options or ():
+        for pair in re.split(r",(?=\s*\w+\s*=)", option):
+            field, _, column = pair.partition("=")
+            if not column.strip():
+                raise EarbenchError(f"--column {pair!r}: write FIELD=NAME, as in label=Species.")
+            columns[field.strip()] = column.strip()
+    return check_fields(columns)
+
+
+def find_column(header: Sequence[str], wanted: str, *, where: str) -> int:
+    """Return the position of a column that the user gave by name, or by number from 1."""
+    if wanted in header:
+        return header.index(wanted)
+    keys = [key_of(name) for name in header]
+    if key_of(wanted) and key_of(wanted) in keys:
+        return keys.index(key_of(wanted))
+    if wanted.isdecimal() and len(wanted) < 6 and 1 <= int(wanted) <= len(header):
+        return int(wanted) - 1
+    raise EarbenchError(f"{where}: there is no column {wanted!r}. {suggest(wanted, header)}")
+
+
+def named_columns(header: Sequence[str], columns: Mapping[str, str], *, where: str) -> Found:
+    """Locate the columns that the user named."""
+    return {
+        field: find_column(header, wanted, where=where)
+        for field, wanted in columns.items()
+        if field in COLUMN_NAMES
+    }
+
+
+@lru_cache(maxsize=256)
+def candidate_columns(header: tuple[str, ...]) -> Mapping[str, Sequence[int]]:
+    """Return the columns whose names fit each field, best first."""
+    if is_own_layout(header):
+        listed = {"labels": [header.index("labels")]} if "labels" in header else {}
+        return {field: [index] for index, field in enumerate(FIELDS)} | listed
+    known = [(*_RANKED[key], at) for at, key in enumerate(map(key_of, header)) if key in _RANKED]
+    candidates: dict[str, list[int]] = {}
+    for field, _, index in sorted(known):
+        candidates.setdefault(field, []).append(index)
+    # Without a start, "offset" is an offset into the recording.
+    if "start" not in candidates and "duration" in candidates:
+        offsets = [at for at in candidates.get("end", ()) if key_of(header[at]).startswith("off")]
+        if offsets:
+            candidates["start"] = offsets
+            del candidates["end"]
+    return candidates

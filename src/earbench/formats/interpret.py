@@ -1,0 +1,318 @@
+"""A table as events. Every format ends up here, so every format is checked alike."""
+
+import re
+from collections.abc import Mapping
+
+import numpy as np
+
+from earbench.errors import EarbenchError
+from earbench.events import ALL_LABELS, FIELDS, Events, Floats, Mask, Objects
+from earbench.formats.annotations import Annotations, UnknownFormatError
+from earbench.formats.cells import (
+    check_decimal_marks,
+    is_missing,
+    is_nan,
+    numbers_in,
+    objects,
+    read_label_lists,
+    read_numbers,
+    read_plain_values,
+    read_texts,
+)
+from earbench.formats.classes import class_columns, one_event_per_class, one_event_per_label
+from earbench.formats.columns import (
+    FREQUENCY_FIELDS,
+    TIME_FIELDS,
+    Found,
+    candidate_columns,
+    key_of,
+    named_columns,
+)
+from earbench.formats.dialects import Reading, apply_dialect
+from earbench.formats.table import Table
+from earbench.formats.text import quoted
+
+_NUMERIC = (*TIME_FIELDS, *FREQUENCY_FIELDS, "score")
+_GENERAL_FORMATS = ("csv", "tsv", "xlsx", "json", "json_list", "jsonl", "raven")
+_sounds_like_a_time = re.compile(r"start|begin|onset|^end|end$|^t\d$", re.IGNORECASE).search
+_HOW_TO_NAME = "with --column {}=NAME, or `columns:` in a suite."
+
+
+def interpret(table: Table, columns: Mapping[str, str], kind: str) -> Annotations:
+    """Find the fields among a table's columns, check every row, and keep the rest as extras."""
+    if not table.header:
+        return Annotations(Events.from_columns(), kind)
+    reading = Reading(table, kind, _find_fields(table, columns), frozenset(columns))
+    apply_dialect(reading)
+    _drop_redundant_fields(reading)
+    table, found = reading.table, reading.found
+    classes = class_columns(reading, columns.get("classes"))
+    extra = _read_extras(reading, classes)
+    if not classes:
+        _check_understood(reading, extra)
+    check_decimal_marks(table, {name: found[name] for name in _NUMERIC if name in found})
+
+    start, end = _read_range(reading, "start", "end", "duration", "time")
+    low, high = _read_range(reading, "low", "high", "bandwidth", "frequency")
+    if reading.format == "raven":  # Raven needs numbers there, so unknown edges are written as 0
+        unknown = (low == 0) & (high == 0)
+        low[unknown] = high[unknown] = np.nan
+    label, lists = _read_labels(reading)
+    if lists is not None:
+        extra[ALL_LABELS] = lists
+    events = Events(
+        start, end, low, high, label, _read_scores(reading), _read_files(reading), extra
+    )
+    recordings = tuple(filter(None, dict.fromkeys(events.file.tolist()))) if "file" in found else ()
+
+    is_event = _check_rows(reading, events, len(recordings), has_classes=bool(classes))
+    if classes:
+        events = one_event_per_class(table, events, classes)
+    elif is_event is not None:
+        events = events.select(is_event)
+    if lists is not None and np.isnan(events.start).all():
+        events = one_event_per_label(events)
+    sources = {name: table.header[found[name]] for name in found}
+    return Annotations(events, reading.format, recordings, sources, tuple(table.notes))
+
+
+def _find_fields(table: Table, columns: Mapping[str, str]) -> Found:
+    found = named_columns(table.header, columns, where=table.name) if columns else {}
+    taken = set(found.values())
+    for name, fitting in candidate_columns(tuple(table.header)).items():
+        free = [index for index in fitting if index not in taken]
+        if name in found or not free:
+            continue
+        if len(free) > 1:
+            filled = [at for at in free if not all(map(is_missing, table.cells(at)))]
+            free = filled or free[:1]
+            _reject_twins(table, name, free)
+        found[name] = free[0]
+    return found
+
+
+def _reject_twins(table: Table, name: str, fitting: list[int]) -> None:
+    first, second = fitting[0], fitting[1 % len(fitting)]
+    if first == second or key_of(table.header[first]) != key_of(table.header[second]):
+        return
+    if table.cells(first) != table.cells(second):
+        raise EarbenchError(
+            f"{table.name}: columns {first + 1} and {second + 1} are both called "
+            f"{table.header[first]!r}. Rename one, or choose with --column {name}={first + 1}."
+        )
+
+
+def _drop_redundant_fields(reading: Reading) -> None:
+    """Of two ways to say one thing, keep what the user chose, or else the more direct."""
+    found, chosen = reading.found, reading.chosen
+    for direct, indirect in (
+        ("start", "time"),
+        ("end", "duration"),
+        ("low", "frequency"),
+        ("high", "bandwidth"),
+    ):
+        if direct in found and indirect in found:
+            is_unused = direct not in chosen and all(
+                map(is_missing, reading.table.cells(found[direct]))
+            )
+            del found[
+                direct if is_unused or (indirect in chosen and direct not in chosen) else indirect
+            ]
+    if "start" not in found and "time" not in found and "duration" not in chosen:
+        found.pop("duration", None)  # of the whole recording
+    if "label" in chosen and "labels" not in chosen:
+        found.pop("labels", None)
+    if "labels" in chosen and "label" not in chosen:
+        found.pop("label", None)
+
+
+def _read_extras(reading: Reading, classes: list[int]) -> dict[str, Objects]:
+    table = reading.table
+    used = {*reading.found.values(), *reading.spent, *classes}
+    extra: dict[str, Objects] = {}
+    for index, name in enumerate(table.header):
+        if index in used:
+            continue
+        values = read_plain_values(table, index)
+        if not name and not any(value is not None for value in values):
+            continue
+        name = name or f"column {index + 1}"
+        if name in FIELDS or name == ALL_LABELS:
+            name = f"source_{name}"
+        extra[f"{name} {index + 1}" if name in extra else name] = values
+    return extra
+
+
+def _check_understood(reading: Reading, extra: Mapping[str, Objects]) -> None:
+    """Stop or warn where a column that was not recognised may hold times or labels."""
+    table, found = reading.table, reading.found
+    is_labelled = "label" in found or "labels" in found
+    is_timed = "start" in found or "time" in found
+    if is_timed and not (extra and reading.format in _GENERAL_FORMATS):
+        return
+    if is_timed and is_labelled and found.keys() & {"end", "duration"}:
+        return
+    numeric = {name: got for name, cells in extra.items() if (got := numbers_in(cells)) is not None}
+    if not is_timed:
+        fractional = [name for name, values in numeric.items() if (values % 1 > 0).any()]
+        may_be_times = len(fractional) > 1 or any(map(_sounds_like_a_time, extra))
+        lists_negatives = found.keys() == {"file"} and not extra
+        if "end" in found or not (
+            lists_negatives
+            or (
+                (is_labelled or "score" in found)
+                and (not may_be_times or "label" in reading.chosen)
+            )
+        ):
+            raise UnknownFormatError(
+                f"{table.name}: no column among {quoted(table.header)} is known to hold start "
+                f"times. Name it {_HOW_TO_NAME.format('start')} If the rows label whole "
+                "recordings, name the label column; if each class has a column, use classes=*."
+            )
+        return
+    if numeric and not found.keys() & {"end", "duration"} and "time" not in found:
+        table.note(
+            f"no column is known to hold end times, so events are points. If "
+            f"{next(iter(numeric))!r} or another does, name it {_HOW_TO_NAME.format('end')}"
+        )
+    if is_labelled or reading.format == "raven":
+        return
+    if texts := [name for name, cells in extra.items() if name not in numeric and any(cells)]:
+        table.note(
+            f"no column is known to hold labels. If {texts[0]!r} or another does, name it "
+            + _HOW_TO_NAME.format("label")
+        )
+    elif len(numeric) > 1 and "score" not in found:
+        if all(((values >= 0) & (values <= 1)).all() for values in numeric.values()):
+            table.note("if each further column scores a class, say so with --column 'classes=*'.")
+
+
+def _read_range(
+    reading: Reading, lower: str, upper: str, size: str, centre: str
+) -> tuple[Floats, Floats]:
+    table, found = reading.table, reading.found
+    values = {
+        name: read_numbers(table, found[name], name)
+        for name in (lower, upper, size, centre)
+        if name in found
+    }
+    first = values.get(lower, values.get(centre))
+    if first is None:
+        first = np.full(table.count, np.nan)
+        return first, values[upper] if upper in values else first.copy()
+    if size in values:
+        # A time with a duration is an onset, unless it calls itself a centroid.
+        if centre in values and (
+            centre != "time" or "centr" in key_of(table.header[found[centre]])
+        ):
+            first = first - values[size] / 2
+        exact = first + values[size]
+        return first, np.where(values[size] == 0, first, np.round(exact, 12))
+    if upper not in values or (
+        upper == "end" and np.isnan(values[upper]).all() and _is_blank(table, found[upper])
+    ):
+        return first, first.copy()
+    return first, values[upper]
+
+
+def _is_blank(table: Table, index: int) -> bool:
+    return all(is_missing(cell) and not is_nan(cell) for cell in table.cells(index))
+
+
+def _read_scores(reading: Reading) -> Floats:
+    if "score" not in reading.found:
+        return np.full(reading.table.count, np.nan)
+    return read_numbers(reading.table, reading.found["score"], "score")
+
+
+def _read_files(reading: Reading) -> Objects:
+    if "file" not in reading.found:
+        return np.empty(reading.table.count, dtype=object)
+    return read_texts(reading.table, reading.found["file"])
+
+
+def _read_labels(reading: Reading) -> tuple[Objects, Objects | None]:
+    """Return each row's first label, and all its labels if any row has several."""
+    table, found = reading.table, reading.found
+    label = np.empty(table.count, dtype=object)
+    listed = found.get("labels")
+    if "label" in found:
+        if not table.is_text and {list, tuple} & set(map(type, table.cells(found["label"]))):
+            listed = found["label"]
+        else:
+            label = read_texts(table, found["label"])
+    if listed is None:
+        return label, None
+    lists = read_label_lists(table, listed)
+    lists = [
+        [own, *(each for each in more if each != own)] if own else more
+        for own, more in zip(label, lists, strict=True)
+    ]
+    label = objects([each[0] if each else None for each in lists])
+    if all(len(each) < 2 for each in lists):
+        return label, None
+    return label, objects([each if len(each) > 1 else None for each in lists])
+
+
+def _check_rows(
+    reading: Reading, events: Events, recordings: int, *, has_classes: bool
+) -> Mask | None:
+    """Reject bad rows. Return which rows are events, or None if all are."""
+    table, found = reading.table, reading.found
+    is_event = None if reading.placeholders is None else ~reading.placeholders
+    if np.count_nonzero(events.end >= events.start) < table.count:
+        negative = _check_times(reading, events, has_classes)
+        is_event = ~negative if is_event is None else is_event & ~negative
+    if "high" in found or "bandwidth" in found:
+        _check_order(
+            table, events.low, events.high, "the high frequency, {1}, is below the low, {0}"
+        )
+    if "score" in found and np.count_nonzero(unscored := np.isnan(events.score)):
+        cells = table.cells(found["score"])
+        unscored = unscored if is_event is None else unscored & is_event
+        if bad := [row for row in np.flatnonzero(unscored) if is_nan(cells[row])]:
+            table.reject(bad, "the score is NaN. Correct it, or leave it blank.")
+    if recordings > 1 and None in (files := events.file.tolist()):
+        table.reject(
+            [row for row, file in enumerate(files) if file is None],
+            "the row names no recording, though the table has several. Fill in its file.",
+        )
+    if np.count_nonzero(early := events.start < 0):
+        table.note(f"{table.locate(int(early.argmax()))} starts before the recording does.")
+    return is_event
+
+
+def _check_order(table: Table, lower: Floats, upper: Floats, problem: str) -> None:
+    if np.count_nonzero(backwards := upper < lower):
+        rows = np.flatnonzero(backwards)
+        shown = problem.format(f"{lower[rows[0]]:.12g}", f"{upper[rows[0]]:.12g}")
+        table.reject(rows, f"{shown}. Correct it, or check the columns with `earbench munging`.")
+
+
+def _check_times(reading: Reading, events: Events, has_classes: bool) -> Mask:
+    """Reject missing and reversed times. Return the rows that only name a recording."""
+    table, found = reading.table, reading.found
+    _check_order(table, events.start, events.end, "the end, {1}, is before the start, {0}")
+    timing = {name: table.cells(found[name]) for name in TIME_FIELDS if name in found}
+    labels = table.cells(found["label"]) if "label" in found else [None] * table.count
+    no_start, no_end = np.isnan(events.start), np.isnan(events.end)
+    are_clips = no_start.all() and no_end.all() and reading.format not in ("raven", "audacity")
+    negative = np.zeros(table.count, dtype=bool)
+    bad = []
+    for row in np.flatnonzero(no_start | no_end).tolist():
+        failed = any(is_nan(cells[row]) for cells in timing.values())
+        is_bare = no_start[row] and no_end[row] and events.score[row] != events.score[row]
+        label = events.label[row]
+        if is_bare and events.file[row] and (label is None or (timing and is_missing(label))):
+            # pandas fills the whole of such a row with NaN.
+            negative[row] = not failed or is_nan(labels[row])
+            if negative[row]:
+                continue
+        if failed or not are_clips or (is_bare and label is None and not has_classes):
+            bad.append(row)
+    if bad:
+        row = bad[0]
+        name = next((name for name, cells in timing.items() if is_missing(cells[row])), "label")
+        state = "NaN" if name in timing and is_nan(timing[name][row]) else "missing"
+        table.reject(bad, f"the {name} is {state}. Fill it in, or remove the row.")
+    return negative

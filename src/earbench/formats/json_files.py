@@ -1,0 +1,211 @@
+"""JSON and JSON Lines: lists of events, AviaNZ and BatDetect2."""
+
+import json
+import re
+from array import array
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
+from itertools import chain, islice
+from typing import Any
+
+from earbench.errors import EarbenchError
+from earbench.formats.annotations import Annotations, UnknownFormatError
+from earbench.formats.columns import field_of, key_of
+from earbench.formats.interpret import interpret
+from earbench.formats.recordings import is_audio_name
+from earbench.formats.records import as_mapping, table_of
+from earbench.formats.text import line_at, quoted
+
+looks_like_json = re.compile(r'\s*(?:\{\s*(?:["\'}]|$)|\[\s*(?:[-\[\]{"\dN]|$))').match
+
+_LIST_KEYS = frozenset(
+    "events detections annotation annotations results segments predictions onsets data".split()
+)
+_decode = json.JSONDecoder().raw_decode
+_NEXT = re.compile(r"\S|\Z").search
+_AFTER_ITEM = re.compile(r"\s*(?:(\])|,\s*)").match
+
+Item = tuple[int, Any]
+"""A value, and the position in the text where it starts."""
+
+
+def read_json(text: str, name: str, columns: Mapping[str, str]) -> Annotations:
+    """Read one JSON document, or one on each line."""
+    try:
+        return _read(text, name, columns)
+    except json.JSONDecodeError as error:
+        raise UnknownFormatError(
+            f"{name}, line {error.lineno}: this is not valid JSON ({error.msg}, at column "
+            f"{error.colno}). Check that the file is complete."
+        ) from None
+    except (RecursionError, ValueError) as error:
+        raise UnknownFormatError(f"{name}: this JSON cannot be read ({error}).") from None
+
+
+def _read(text: str, name: str, columns: Mapping[str, str]) -> Annotations:
+    start = _skip_space(text, 0)
+    if text[start] == "[" and not re.search(r"\]\s*\n\s*\[", text[:4096]):
+        return _read_items(_array_items(text, start, is_all=True), text, name, columns, "json_list")
+    documents = _documents(text)
+    head = list(islice(documents, 2))
+    if len(head) == 1:
+        return _read_object(head[0][1], text, name, columns)
+    items = chain.from_iterable(map(_events_of_document, chain(head, documents)))
+    return _read_items(items, text, name, columns, "jsonl")
+
+
+def _skip_space(text: str, position: int) -> int:
+    match = _NEXT(text, position)
+    return match.start() if match else len(text)
+
+
+def _documents(text: str) -> Iterator[Item]:
+    position = 0
+    while (position := _skip_space(text, position)) < len(text):
+        value, end = _decode(text, position)
+        yield position, value
+        position = end
+
+
+def _array_items(text: str, start: int, *, is_all: bool = False) -> Iterator[Item]:
+    """Decode an array item by item, which saves memory and tells where each item is."""
+    position = _skip_space(text, start + 1)
+    closed = text.startswith("]", position)
+    position += closed
+    while not closed:
+        value, end = _decode(text, position)
+        yield position, value
+        if not (after := _AFTER_ITEM(text, end)):
+            raise json.JSONDecodeError("Expecting ',' or ']'", text, end)
+        position, closed = after.end(), bool(after[1])
+    if is_all and (position := _skip_space(text, position)) < len(text):
+        raise json.JSONDecodeError("Extra data", text, position)
+
+
+def _events_of_document(item: Item) -> Iterable[Item]:
+    """A line of JSON Lines holds an event, a list of events, or a recording with its events."""
+    position, value = item
+    if isinstance(value, list) and all(isinstance(each, dict | list) for each in value):
+        return [(position, each) for each in value]
+    if isinstance(value, dict) and not _LIST_KEYS.isdisjoint(value) and (key := _list_key(value)):
+        return [(position, each) for each in _with_file(value[key], _file_of(value))]
+    return (item,)
+
+
+def _read_items(
+    items: Iterator[Item], text: str, name: str, columns: Mapping[str, str], kind: str
+) -> Annotations:
+    head = list(islice(items, 2))
+    items = chain(head, items)
+    if kind == "json_list" and _is_avianz([value for _, value in head]):
+        kind, items = "avianz", _avianz_events(items, text, name)
+    positions = array("q")
+
+    def values() -> Iterator[Any]:
+        for position, value in items:
+            positions.append(position)
+            yield value
+
+    table = table_of(values(), name, lambda row: _place(text, positions[row], row, kind))
+    return interpret(table, columns, kind)
+
+
+def _place(text: str, position: int, row: int, kind: str) -> str:
+    line = f"line {line_at(text, position)}"
+    return line if kind == "jsonl" else f"{line} (event {row + 1})"
+
+
+def _read_object(document: Any, text: str, name: str, columns: Mapping[str, str]) -> Annotations:
+    if not isinstance(document, dict):
+        return interpret(table_of(document, name), columns, "json_list")
+    if key := _list_key(document):
+        table = table_of(_with_file(document[key], _file_of(document)), name, _locator(text, key))
+        is_batdetect = key == "annotation" and "time_exp" in document
+        read = interpret(table, columns, "json")
+        return replace(read, format="batdetect2") if is_batdetect else read
+    if document and all(is_audio_name(key) and type(v) is list for key, v in document.items()):
+        records = chain.from_iterable(_with_file(each, file) for file, each in document.items())
+        return interpret(table_of(records, name), columns, "json")
+    line = f"line {line_at(text, _skip_space(text, 0))}"
+    is_single = not all(isinstance(value, list) for value in document.values())
+    table = table_of(document, name, (lambda _: line) if is_single else None)
+    return interpret(table, columns, "jsonl" if is_single else "json")
+
+
+def _list_key(document: dict[str, Any]) -> str | None:
+    """Return the key under which an object lists its events, unless it is an event itself."""
+    lists = [key for key, value in document.items() if isinstance(value, list)]
+    if any(field_of(key) in ("start", "time") and key != "onsets" for key in document):
+        lists = [key for key in lists if document[key] and isinstance(document[key][0], dict)]
+    known = [key for key in lists if key_of(key) in _LIST_KEYS]
+    if "onsets" in known and len(lists) > 1:
+        return None
+    nested = [
+        key
+        for key in lists
+        if document[key]
+        and isinstance(first := document[key][0], dict)
+        and any(field_of(inner) in ("start", "time") for inner in first)
+        and not is_audio_name(key)
+    ]
+    choices = [key for key in known if document[key]] or nested or known[:1]
+    return choices[0] if len(choices) == 1 else None
+
+
+def _file_of(document: dict[str, Any]) -> str | None:
+    for key, value in document.items():
+        if isinstance(value, str) and (
+            field_of(key) == "file" or (key == "id" and is_audio_name(value))
+        ):
+            return value
+    return None
+
+
+def _with_file(records: list[Any], file: str | None) -> list[Any]:
+    if file is None:
+        return records
+    if not records:
+        return [{"file": file}]
+    return [{"file": file} | dict(as_mapping(record) or {"start": record}) for record in records]
+
+
+def _locator(text: str, key: str) -> Callable[[int], str]:
+    def locate(row: int) -> str:
+        opening = re.search(rf"{re.escape(json.dumps(key))}\s*:\s*\[", text)
+        items = _array_items(text, opening.end() - 1) if opening else iter(())
+        item = next(islice(items, row, None), None)
+        return _place(text, item[0], row, "json") if item else f"event {row + 1}"
+
+    return locate
+
+
+def _is_avianz(head: list[Any]) -> bool:
+    if head and isinstance(head[0], dict):
+        if len(head) > 1:
+            return isinstance(head[1], list)
+        return not {"Operator", "Reviewer"}.isdisjoint(head[0]) or head[0].keys() == {"Duration"}
+    return bool(head) and isinstance(head[0], list) and (len(head[0]) == 5 or head[0][:1] == [-1])
+
+
+def _avianz_events(items: Iterable[Item], text: str, name: str) -> Iterator[Item]:
+    for number, (position, row) in enumerate(items):
+        if (number == 0 and isinstance(row, dict)) or (isinstance(row, list) and row[:1] == [-1]):
+            continue  # who annotated it; old files say so in a row that starts with -1
+        if not isinstance(row, list) or len(row) != 5:
+            raise EarbenchError(
+                f"{name}, line {line_at(text, position)} (item {number + 1}): {quoted(row)} is not "
+                "an AviaNZ segment. Write [start, end, low, high, labels]."
+            )
+        start, end, low, high, labels = row
+        if low == high == 0:
+            low = high = None
+        labels = labels if isinstance(labels, list) else [labels]
+        # Old files mark doubt with a question mark, where new ones give a certainty.
+        details = [
+            each if isinstance(each, dict) else {"species": str(each or "").removesuffix("?")}
+            for each in labels
+        ]
+        event = {"start": start, "end": end, "low": low, "high": high}
+        more = {key: value for each in details[:1] for key, value in each.items()}
+        more.pop("species", None)
+        yield position, event | {"labels": [each.get("species") for each in details]} | more

@@ -1,0 +1,45 @@
+"""Numbers as people and spreadsheets write them."""
+
+import math
+import re
+
+_PLAIN = r"[-+−]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+]?\d+)?"
+_GROUPED = (
+    r"[-+−]?[1-9]\d{0,2}"
+    r"(?:(?:,\d{3})+\.\d*|(?:\.\d{3})+,\d*|(?:,\d{3}){2,}|(?:['’ \xa0\u202f]\d{3})+(?:[.,]\d*)?)"
+)
+_CLOCK = r"(?:(\d+):)?(\d+):([0-5]\d(?:[.,]\d+)?)"
+
+_is_plain = re.compile(_PLAIN).fullmatch
+_is_grouped = re.compile(_GROUPED).fullmatch
+_is_clock = re.compile(_CLOCK).fullmatch
+
+looks_numeric = re.compile(
+    rf"\s*(?:{_PLAIN}|{_GROUPED}|{_CLOCK}|[-+]?(?:nan|inf|infinity))\s*", re.IGNORECASE
+).fullmatch
+"""Whether a cell was meant as a number, valid or not."""
+
+
+def parse_number(text: str) -> float:
+    """Read a finite number with a decimal point or comma. Raise ValueError for anything else."""
+    digits = text.strip()
+    if not _is_plain(digits):
+        if not _is_grouped(digits):
+            raise ValueError(f"{text!r} is not a number")
+        if "," in digits and "." in digits:
+            digits = digits.replace(min(",.", key=digits.index), "")
+        elif digits.count(",") > 1:
+            digits = digits.replace(",", "")
+        digits = re.sub(r"['’\s]", "", digits)
+    value = float(digits.replace(",", ".").replace("−", "-"))
+    if math.isinf(value):
+        raise ValueError(f"{text!r} is too large")
+    return value
+
+
+def parse_clock(text: str) -> float | None:
+    """Return the seconds in `m:ss` or `h:mm:ss`, or None if the text is neither."""
+    if not (match := _is_clock(text.strip())):
+        return None
+    hours, minutes, seconds = match.groups()
+    return round(float(hours or 0) * 3600 + float(minutes) * 60 + parse_number(seconds), 9)

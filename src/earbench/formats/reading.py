@@ -1,0 +1,85 @@
+"""Recognising a file by its content, and handing it to the reader of that format."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from earbench.errors import EarbenchError
+from earbench.events import Events
+from earbench.formats.annotations import Annotations, UnknownFormatError
+from earbench.formats.columns import check_fields
+from earbench.formats.delimited import commonest_separator, split_rows
+from earbench.formats.json_files import looks_like_json, read_json
+from earbench.formats.speech import looks_like_rttm, looks_like_textgrid, read_rttm, read_textgrid
+from earbench.formats.spreadsheets import is_workbook, read_sheets
+from earbench.formats.table import Row
+from earbench.formats.tabular import read_delimited, read_workbook
+from earbench.formats.text import decode
+from earbench.plugins import load_plugin, plugin_names
+
+_MAX_BYTES = 2 << 30
+
+
+def read_annotations(
+    path: str | os.PathLike[str], *, columns: Mapping[str, str] | None = None
+) -> Annotations:
+    """Read a file of labels or detections in any known format.
+
+    `columns` maps fields (`COLUMN_FIELDS`) to the names, or numbers from 1, of columns that are
+    not recognised. A bad row or an unknown format raises `EarbenchError`.
+    """
+    return parse_annotations(_read_bytes(path), name=os.fspath(path), columns=columns)
+
+
+def parse_annotations(
+    content: bytes, *, name: str, columns: Mapping[str, str] | None = None
+) -> Annotations:
+    """Read content as `read_annotations` does; `name` stands for it in messages."""
+    columns = check_fields(columns)
+    try:
+        return _parse(content, name, columns)
+    except EarbenchError:
+        # A plug-in's format may look like a broken table, so any failure is offered to them.
+        for plugin in plugin_names("formats"):
+            read = load_plugin("formats", plugin)(content, name=name, columns=columns)
+            if isinstance(read, Annotations):
+                return read
+        raise
+
+
+def _parse(content: bytes, name: str, columns: Mapping[str, str]) -> Annotations:
+    if is_workbook(content):
+        return read_workbook(content, name, columns)
+    text = decode(content, name)
+    if not text or text.isspace():
+        return Annotations(Events.from_columns(), "empty")
+    if looks_like_json(text):
+        return read_json(text, name, columns)
+    if looks_like_textgrid(text):
+        return read_textgrid(text, name, columns)
+    if looks_like_rttm(text):
+        return read_rttm(text, name, columns)
+    return read_delimited(text, name, columns)
+
+
+def read_rows(path: str | os.PathLike[str]) -> list[Row]:
+    """Return the line number and trimmed cells of each non-empty row of a text or xlsx table."""
+    content, name = _read_bytes(path), os.fspath(path)
+    if is_workbook(content):
+        rows = next(iter(read_sheets(content, name).values()), [])
+    else:
+        text = decode(content, name)
+        rows = list(split_rows(text, commonest_separator(text), name))
+    return [(line, [cell.strip() for cell in cells]) for line, cells in rows]
+
+
+def _read_bytes(path: str | os.PathLike[str]) -> bytes:
+    try:
+        with Path(path).open("rb") as file:
+            if os.fstat(file.fileno()).st_size > _MAX_BYTES:
+                raise UnknownFormatError(f"{path}: over 2 GB. Split it into smaller files.")
+            return file.read()
+    except OSError as error:
+        raise EarbenchError(
+            f"{path}: {error.strerror}. Give the path of a readable file."
+        ) from None

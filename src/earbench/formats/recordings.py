@@ -1,0 +1,110 @@
+"""Which recording an annotation file, or a row of one, is about."""
+
+import os
+import re
+from pathlib import Path
+
+import numpy as np
+
+from earbench.errors import EarbenchError
+from earbench.events import Events
+from earbench.formats.annotations import Annotations
+
+_AUDIO = (
+    "wav|wave|w64|rf64|bwf|flac|mp3|mp2|ogg|oga|opus|m4a|m4b|aac|aif|aiff|aifc|au|caf|wma|wv|ape|"
+    "amr|ac3|sph|w4v|wac|zc|mp4|m4v|mov|mkv|mka|webm|avi|mpg|mpeg|wmv|3gp"
+)
+_TABLES = "txt|csv|tsv|tab|json|jsonl|ndjson|xlsx|data|lab|rttm|textgrid|onsets"
+_AUDIO_SUFFIX = re.compile(rf"\.(?:{_AUDIO})\s*$", re.IGNORECASE)
+_TABLE_SUFFIX = re.compile(rf"\.(?:{_TABLES})$", re.IGNORECASE)
+_PROGRAM_SUFFIX = re.compile(
+    r"(?:\.birdnet\.(?:results(?:\.kaleidoscope|\.r)?|selection\.table|selections|audacity_labels)"
+    r"|(?:\.(?:table|band\.limited\.energy\.detector)(?:\.?\d+)?)?\.selections"
+    r"|__[a-z]+\.[\w.]*events(?:\.beta)?"
+    r"|\.(?:birdnet|birdnetlib|batdetect2|audacity|raven|kaleidoscope|labels?|annotations?"
+    r"|results|detections|predictions|events|onsets))$",
+    re.IGNORECASE,
+)
+_NOT_ANNOTATIONS = re.compile(
+    r"(?:readme|licen[cs]e|copying|changelog|citation|sources|requirements|notes)(?:\..*)?"
+    r"|birdnet[._].*params.*|.*\.schema\.json|~\$.*|species_list\.txt|.*_summary\.txt|config\.txt"
+    r"|.*_spec_features\.csv|.*_cnn_features\.csv",
+    re.IGNORECASE,
+).fullmatch
+
+
+def is_audio_name(name: str) -> bool:
+    """Whether a name ends as a recording's does."""
+    return _AUDIO_SUFFIX.search(name, max(0, len(name) - 12)) is not None
+
+
+def split_suffixes(name: str) -> tuple[str, str]:
+    """Return a file's name without known suffixes, and its audio suffix if it has one."""
+    stem, dot, last = name.rpartition(".")
+    if stem and _TABLE_SUFFIX.match(dot + last):
+        name = _PROGRAM_SUFFIX.sub("", stem) or stem
+        stem, dot, last = name.rpartition(".")
+    return (stem, last.casefold()) if stem and _AUDIO_SUFFIX.match(dot + last) else (name, "")
+
+
+def recording_name(annotation_path: str | os.PathLike[str]) -> str:
+    """Return the path without known suffixes: `a/x.Table.1.selections.txt` is about `a/x`."""
+    path = os.fspath(annotation_path)
+    cut = max(path.rfind("/"), path.rfind("\\")) + 1
+    return path[:cut] + split_suffixes(path[cut:])[0]
+
+
+def split_by_recording(annotations: Annotations, path: str | os.PathLike[str]) -> dict[str, Events]:
+    """Return the events of each recording that a file is about; some may have none.
+
+    A file that names no recording is about the one that it is named after. So is a file that only
+    repeats that name: its folder is kept, which tells `north/0500` from `south/0500`.
+    """
+    events = annotations.events
+    spellings: dict[str, str] = {}
+    first = {
+        name: spellings.setdefault(name.replace("\\", "/"), name) for name in annotations.recordings
+    }
+    if not spellings:
+        return {recording_name(path): events}
+    if len(spellings) == 1:
+        [(plain, name)] = spellings.items()
+        folder, own = os.path.split(recording_name(path))
+        if folder and split_suffixes(plain)[0] == own:
+            name = f"{folder}/{name}"
+        return {name: events}
+    places = {name: at for at, name in enumerate(spellings.values())}
+    codes = {name: places[spelling] for name, spelling in first.items()}
+    where = np.fromiter(map(codes.__getitem__, events.file.tolist()), np.intp, len(events))
+    if (where[1:] < where[:-1]).any():
+        events = events.select(np.argsort(where, kind="stable"))
+    edges = [0, *np.cumsum(np.bincount(where, minlength=len(places))).tolist()]
+    return {name: events.select(slice(edges[at], edges[at + 1])) for name, at in places.items()}
+
+
+def find_annotation_files(folder: str | os.PathLike[str]) -> list[Path]:
+    """List the files under a folder that, by their names, may hold annotations."""
+    return [
+        path
+        for path in files_under(folder)
+        if _TABLE_SUFFIX.search(path.name) and not _NOT_ANNOTATIONS(path.name)
+    ]
+
+
+def files_under(folder: str | os.PathLike[str]) -> list[Path]:
+    """List the files under a folder in order, through links too, leaving out hidden ones."""
+
+    def stop(error: OSError) -> None:
+        raise EarbenchError(f"{error.filename}: {error.strerror}. Give a readable folder.")
+
+    files: list[Path] = []
+    visited = set()
+    for parent, folders, names in os.walk(folder, onerror=stop, followlinks=True):
+        if (real := os.path.realpath(parent)) in visited:
+            folders.clear()
+            continue
+        visited.add(real)
+        folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
+        base = Path(parent)
+        files.extend(base / name for name in names if not name.startswith("."))
+    return sorted(files, key=lambda path: path.parts)

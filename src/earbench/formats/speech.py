@@ -1,0 +1,110 @@
+"""The formats of speech research: Praat's TextGrid and NIST's RTTM."""
+
+import re
+from collections.abc import Iterator, Mapping
+
+from earbench.errors import EarbenchError
+from earbench.formats.annotations import Annotations
+from earbench.formats.interpret import interpret
+from earbench.formats.table import Row, Table
+from earbench.formats.text import line_at, lines_of, quoted
+
+looks_like_textgrid = re.compile(r'\s*(?:File type = )?"ooTextFile').match
+looks_like_rttm = re.compile(
+    r"(?:\s*(?:;;|#).*\n){0,50}\s*(?:SPEAKER|SPKR-INFO)[ \t]+\S+[ \t]+(?:\d+|<NA>)(?:[ \t]+\S+){4}"
+).match
+
+# Long and short TextGrids hold the same strings, flags and numbers; the rest is decoration.
+_PRAAT_TOKEN = re.compile(r'"((?:[^"]++|"")*+)"|!.*|(?<!\S)([-+.\d<]\S*)|(?<== )([^\s"]+)')
+
+
+class _Tokens:
+    def __init__(self, text: str, name: str) -> None:
+        self._text, self._name = text, name
+        self._matches = (match for match in _PRAAT_TOKEN.finditer(text) if match.lastindex)
+        self._position = 0
+        self.line = 1
+
+    def take(self, what: str, *, is_string: bool = False) -> str:
+        match = next(self._matches, None)
+        if match is None:
+            raise self.error(f"the file ends where {what} should be")
+        self.line += self._text.count("\n", self._position, match.start())
+        self._position = match.start()
+        if (match[1] is not None) != is_string:
+            raise self.error(f"expected {what}, but found {quoted(match[0])}")
+        return match[1].replace('""', '"') if is_string else match[0]
+
+    def count(self, what: str) -> int:
+        token = self.take(f"the number of {what}")
+        if not token.isdecimal() or len(token) > 12:
+            raise self.error(f"expected the number of {what}, but found {quoted(token)}")
+        return int(token)
+
+    def finish(self) -> None:
+        if match := next(self._matches, None):
+            self.line = line_at(self._text, match.start())
+            raise self.error("there is more here than the file's own counts announce")
+
+    def error(self, problem: str) -> EarbenchError:
+        return EarbenchError(
+            f"{self._name}, line {self.line}: {problem}. Save it from Praat again, as a text file."
+        )
+
+
+def read_textgrid(text: str, name: str, columns: Mapping[str, str]) -> Annotations:
+    """Read the labelled intervals and points of every tier."""
+    rows = _textgrid_rows(_Tokens(text, name))
+    table = Table.from_rows(name, ["xmin", "xmax", "text", "tier"], rows)
+    return interpret(table, columns, "textgrid")
+
+
+def _textgrid_rows(tokens: _Tokens) -> Iterator[Row]:
+    tokens.take("the file type", is_string=True)
+    if (kind := tokens.take("the object class", is_string=True)) != "TextGrid":
+        raise tokens.error(f"this is a {quoted(kind)}, not a TextGrid")
+    tokens.take("a start time")
+    tokens.take("an end time")
+    for _ in range(tokens.count("tiers") if tokens.take("<exists>") == "<exists>" else 0):
+        has_intervals = tokens.take("a tier's class", is_string=True) == "IntervalTier"
+        tier = tokens.take("a tier's name", is_string=True)
+        tokens.take("a start time")
+        tokens.take("an end time")
+        for _ in range(tokens.count("intervals or points")):
+            start = tokens.take("a time")
+            line = tokens.line
+            end = tokens.take("an end time") if has_intervals else start
+            if (label := tokens.take("a label in quotes", is_string=True)).strip():
+                yield line, [start, end, label, tier]
+    tokens.finish()
+
+
+_OTHER_RTTM_TYPES = frozenset(
+    "SPKR-INFO SEGMENT NOSCORE NO_RT_METADATA LEXEME NON-LEX NON-SPEECH FILLER EDIT IP SU CB A/P".split()
+)
+
+
+def read_rttm(text: str, name: str, columns: Mapping[str, str]) -> Annotations:
+    """Read the speaker turns."""
+    skipped: set[str] = set()
+
+    def turns() -> Iterator[Row]:
+        for number, line in enumerate(lines_of(text), 1):
+            cells = line.split()
+            if not cells or cells[0].startswith((";;", "#")):
+                continue
+            if cells[0] in _OTHER_RTTM_TYPES:
+                skipped.add(cells[0])
+            elif cells[0] == "SPEAKER" and 8 <= len(cells) <= 10:
+                yield number, ["" if cell == "<NA>" else cell for cell in cells[1:5] + cells[7:9]]
+            else:
+                raise EarbenchError(
+                    f"{name}, line {number}: {quoted(line)} is not a turn. Write SPEAKER file "
+                    "channel onset duration <NA> <NA> speaker <NA> <NA>, with no spaces in names."
+                )
+
+    header = ["file", "channel", "onset", "duration", "speaker", "confidence"]
+    table = Table.from_rows(name, header, turns())
+    if skipped := skipped - {"SPKR-INFO"}:
+        table.note(f"only SPEAKER lines were read, not {', '.join(sorted(skipped))}.")
+    return interpret(table, columns, "rttm")

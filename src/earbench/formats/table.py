@@ -1,0 +1,126 @@
+"""Columns of raw cells that remember where each row came from."""
+
+from array import array
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import islice, zip_longest
+from typing import Any, NoReturn, Self
+
+import numpy as np
+
+from earbench.errors import EarbenchError
+from earbench.events import Indices
+from earbench.formats.columns import key_of
+
+Row = tuple[int, list[str]]
+"""A line number, and that line's cells."""
+
+Column = Sequence[Any] | Callable[[], Sequence[Any]]
+
+_ROWS_PER_BLOCK = 2048
+
+
+@dataclass
+class Table:
+    """A header and its columns. A column may be a function, so that few are in memory at once."""
+
+    name: str
+    header: list[str]
+    columns: list[Column]
+    count: int
+    locate: Callable[[int], str]
+    """Gives a row's place in the source, such as `line 7`."""
+    is_text: bool = True
+    """Whether every cell is a string; if not, cells are values from JSON or Python."""
+    notes: list[str] = field(default_factory=list)
+
+    @classmethod
+    def from_rows(cls, name: str, header: Sequence[str], rows: Iterable[Row]) -> Self:
+        """Gather rows of any lengths. Columns beyond the header have empty names."""
+        rows = iter(rows)
+        lines = array("q")
+        # One string per block and column takes a tenth of the memory of a string per cell.
+        packed: list[list[str]] = [[] for _ in header]
+        sizes: list[int] = []
+        while block := list(islice(rows, _ROWS_PER_BLOCK)):
+            numbers, cells = zip(*block, strict=True)
+            lines.extend(numbers)
+            columns = list(zip_longest(*cells, fillvalue=""))
+            while len(packed) < len(columns):
+                packed.append(["\0" * (size - 1) for size in sizes])
+            for pieces, column in zip_longest(packed, columns):
+                pieces.append("\0".join(column) if column else "\0" * (len(block) - 1))
+            sizes.append(len(block))
+        return cls(
+            name,
+            [*header, *[""] * (len(packed) - len(header))],
+            [_Packed(pieces) for pieces in packed],
+            len(lines),
+            lambda row: f"line {lines[row]}",
+        )
+
+    def cells(self, index: int) -> Sequence[Any]:
+        """Return one column."""
+        column = self.columns[index]
+        return column() if callable(column) else column
+
+    def holds(self, index: int, character: str) -> bool:
+        """Whether any cell of a column of text has this character."""
+        column = self.columns[index]
+        return character in "".join(
+            column.pieces if isinstance(column, _Packed) else self.cells(index)
+        )
+
+    def find(self, *keys: str) -> int | None:
+        """Return the position of the first of these columns that the table has."""
+        own = [key_of(name) for name in self.header]
+        return next((own.index(key) for key in keys if key in own), None)
+
+    def add(self, name: str, cells: Column) -> int:
+        """Append a column, and return its position."""
+        self.header.append(name)
+        self.columns.append(cells)
+        return len(self.header) - 1
+
+    def take(self, rows: Indices, fallback: Indices | None = None) -> Self:
+        """Return some rows. Their blank cells are filled from the `fallback` rows."""
+
+        def taker(index: int) -> Column:
+            def cells() -> Sequence[Any]:
+                whole = np.fromiter(self.cells(index), dtype=object, count=self.count)
+                part = whole[rows]
+                if fallback is not None:
+                    part = np.where(part == "", whole[fallback], part)
+                return part.tolist()  # type: ignore[no-any-return]
+
+            return cells
+
+        return replace(
+            self,
+            header=list(self.header),
+            columns=[taker(index) for index in range(len(self.columns))],
+            count=len(rows),
+            locate=lambda row: self.locate(int(rows[row])),
+        )
+
+    def note(self, text: str) -> None:
+        """Leave a warning for the user."""
+        if (note := f"{self.name}: {text}") not in self.notes:
+            self.notes.append(note)
+
+    def reject(self, rows: Sequence[int] | Indices, problem: str) -> NoReturn:
+        """Stop at the first of some bad rows, and say where the next few are."""
+        message = f"{self.name}, {self.locate(int(rows[0]))}: {problem}"
+        if len(rows) > 1:
+            places = ", ".join(self.locate(int(row)) for row in rows[1:6])
+            more = f" and {len(rows) - 6:,} more" if len(rows) > 6 else ""
+            message += f" Likewise {places}{more}."
+        raise EarbenchError(message)
+
+
+@dataclass(slots=True)
+class _Packed:
+    pieces: list[str]
+
+    def __call__(self) -> list[str]:
+        return "\0".join(self.pieces).split("\0") if self.pieces else []

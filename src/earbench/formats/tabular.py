@@ -1,0 +1,147 @@
+"""Finding the table in text or in a workbook: its separator, its header, and any title above."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import lru_cache
+
+from earbench.errors import EarbenchError, suggest
+from earbench.formats.annotations import Annotations, UnknownFormatError
+from earbench.formats.columns import field_of, key_of
+from earbench.formats.delimited import HEAD_ROWS, SEPARATORS, head_lines, split_line, split_rows
+from earbench.formats.headerless import headerless_separator, read_headerless
+from earbench.formats.interpret import interpret
+from earbench.formats.numbers import looks_numeric
+from earbench.formats.recordings import is_audio_name
+from earbench.formats.spreadsheets import read_sheets
+from earbench.formats.table import Row, Table
+
+_SURE = 4
+
+
+def read_delimited(text: str, name: str, columns: Mapping[str, str]) -> Annotations:
+    """Read a table in text, with or without a header."""
+    wanted = _wanted_keys(columns)
+    best, header_line, separator = 0, 0, ""
+    for number, line in head_lines(text):
+        if not best and not wanted and _starts_with_times(line):
+            break
+        strength, mark = _best_split(line[:200_000], wanted)
+        if strength > best:
+            best, header_line, separator = strength, number, mark
+        if best >= _SURE + 2 * len(wanted):
+            break
+    if not best:
+        separator = headerless_separator(text, name, columns)
+        return read_headerless(split_rows(text, separator, name), name, columns, separator)
+    rows = split_rows(text, separator, name, skip=header_line - 1)
+    return _read_headed(rows, name, columns, "csv" if separator != "\t" else "tsv")
+
+
+def read_workbook(content: bytes, name: str, columns: Mapping[str, str]) -> Annotations:
+    """Read the sheet that the user chose, or else the first that holds events."""
+    sheets = read_sheets(content, name)
+    if (chosen := columns.get("sheet")) is not None:
+        if chosen not in sheets:
+            raise EarbenchError(f"{name}: no sheet {chosen!r} has rows. {suggest(chosen, sheets)}")
+        sheets = {chosen: sheets[chosen]}
+    wanted = _wanted_keys(columns)
+    headers = {
+        title: max(
+            (_header_strength(cells, wanted), -at) for at, (_, cells) in enumerate(rows[:HEAD_ROWS])
+        )
+        for title, rows in sheets.items()
+    }
+    headed = [title for title, (strength, _) in headers.items() if strength >= _SURE]
+    headed = headed or [title for title, (strength, _) in headers.items() if strength]
+    if not headed:
+        return read_headerless(iter(next(iter(sheets.values()), [])), name, columns, "\t")
+    title, *others = headed
+    read = _read_headed(iter(sheets[title][-headers[title][1] :]), name, columns, "xlsx")
+    if not others:
+        return read
+    note = (
+        f"{name}: only the sheet {title!r} was read, not {', '.join(map(repr, others))}. "
+        "Choose with --column sheet=NAME."
+    )
+    return replace(read, notes=(*read.notes, note))
+
+
+def _wanted_keys(columns: Mapping[str, str]) -> frozenset[str]:
+    names = (name for field, name in columns.items() if field not in ("sheet", "classes"))
+    return frozenset(key_of(name) for name in names if not name.isdecimal())
+
+
+def _starts_with_times(line: str) -> bool:
+    return all(map(looks_numeric, line.split(None, 2)[:2]))
+
+
+@lru_cache(maxsize=64)
+def _best_split(line: str, wanted: frozenset[str]) -> tuple[int, str]:
+    best = (0, "\t")
+    for separator in SEPARATORS:
+        cells = split_line(line, separator)
+        strength = _header_strength(cells, wanted)
+        if separator == " ":
+            # Prose has words like "start" and "end" too.
+            known = sum(
+                bool(field_of(cell)) or key_of(cell) in wanted for cell in cells if cell != "#"
+            )
+            strength *= known * 3 >= len(cells) * 2
+        if strength > best[0]:
+            best = (strength, separator)
+    return best
+
+
+def _header_strength(cells: Sequence[str], wanted: frozenset[str]) -> int:
+    """Say how much a row looks like the header of events; 0 if it does not."""
+    names = [cell for cell in cells if cell.strip()]
+    fields = {field_of(name) for name in names} - {None}
+    named = len(wanted.intersection(map(key_of, names)))
+    if not (fields or named) or any(map(is_audio_name, names)):
+        return 0
+    # A row of data whose label happens to be "start" has numbers; only classes are named by them.
+    if any(map(looks_numeric, names)) and len(fields) + named < 2:
+        return int(field_of(names[0]) == "file" and len(names) > 2)
+    timed = bool(fields & {"start", "time"})
+    if len(names) == 1 and not (timed or named or "file" in fields or "label" in fields):
+        return 0
+    return len(fields) + 2 * timed + 2 * named
+
+
+def _read_headed(
+    rows: Iterator[Row], name: str, columns: Mapping[str, str], container: str
+) -> Annotations:
+    _, first = next(rows)
+    header = [cell.strip() for cell in first]
+    if header[0] == "#" and len(header) > 1 and container == "csv" and field_of(header[1]):
+        rows = _under_commented_header(header, rows)
+    table = Table.from_rows(name, header, _data_rows(rows, first))
+    for index in range(len(header), len(table.header)):
+        if surplus := [row for row, cell in enumerate(table.cells(index)) if cell.strip()]:
+            table.reject(
+                surplus,
+                f"the row has more cells than the header's {len(header)}. Put quotes around any "
+                "cell that holds the separator, such as a number with a decimal comma.",
+            )
+    if not table.count and len(header) == 1 and field_of(header[0]) not in ("start", "time"):
+        raise UnknownFormatError(f"{name}: there is only the word {header[0]!r}, and no table.")
+    return interpret(table, columns, container)
+
+
+def _under_commented_header(header: list[str], rows: Iterable[Row]) -> Iterator[Row]:
+    """In `# start end`, as NumPy writes it, the `#` is no column; in `#,start,end` it is."""
+    for line, cells in rows:
+        yield line, (["", *cells] if len(cells) == len(header) - 1 else cells)
+
+
+def _data_rows(rows: Iterable[Row], header: list[str]) -> Iterator[Row]:
+    """Leave out comments, and the header where joined files repeat it."""
+    for row in rows:
+        cells = row[1]
+        if cells == header:
+            continue
+        if cells[0].startswith("#") and not is_audio_name(cells[0]):
+            is_remark = cells[0].startswith("# ") or (len(header) > 1 and not any(cells[1:]))
+            if is_remark and not any(map(looks_numeric, cells)):
+                continue
+        yield row
