@@ -124,6 +124,11 @@ def _drop_redundant_fields(reading: Reading) -> None:
         found.pop("labels", None)
     if "labels" in chosen and "label" not in chosen:
         found.pop("label", None)
+    if "label" in found and "labels" in found:
+        own = read_texts(reading.table, found["label"])
+        lists = read_label_lists(reading.table, found["labels"])
+        if any(one and more and one not in more for one, more in zip(own, lists, strict=True)):
+            del found["labels"]  # remarks such as "faint", beside the label
 
 
 def _read_extras(reading: Reading, classes: list[int]) -> dict[str, Objects]:

@@ -208,4 +208,5 @@ def _avianz_events(items: Iterable[Item], text: str, name: str) -> Iterator[Item
         event = {"start": start, "end": end, "low": low, "high": high}
         more = {key: value for each in details[:1] for key, value in each.items()}
         more.pop("species", None)
-        yield position, event | {"labels": [each.get("species") for each in details]} | more
+        species = [each.get("species") for each in details]
+        yield position, event | {"label": species} | more

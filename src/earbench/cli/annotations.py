@@ -1,0 +1,163 @@
+"""`earbench convert` and `earbench munging`."""
+
+import sys
+import textwrap
+from collections import Counter
+from collections.abc import Sequence
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from earbench.errors import EarbenchError, suggest
+from earbench.events import FIELDS
+from earbench.formats import (
+    COLUMN_NAMES,
+    Annotations,
+    RecordingIndex,
+    parse_annotations,
+    parse_column_options,
+    read_annotations,
+    split_by_recording,
+    write_events,
+)
+
+app = typer.Typer()
+
+_SHOWN_EVENTS = 5
+_SHOWN_NAMES = 8
+
+Columns = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--column",
+        "--columns",
+        metavar="FIELD=NAME",
+        help="Take a field from this column, given by name or by number. May be repeated.",
+    ),
+]
+
+
+class _Format(StrEnum):
+    JSONL = "jsonl"
+    CSV = "csv"
+    RAVEN = "raven"
+    AUDACITY = "audacity"
+
+
+@app.command()
+def convert(
+    file: Annotated[Path, typer.Argument(help="Labels or detections; - is standard input.")],
+    format: Annotated[
+        _Format, typer.Option("--format", "-f", case_sensitive=False, help="What to write.")
+    ] = _Format.JSONL,
+    column: Columns = None,
+    recording: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Write only this recording's events.")
+    ] = None,
+) -> None:
+    """Rewrite an annotation file in another format, on stdout and in file order."""
+    read = _read(file, column)
+    events = read.events
+    if recording is not None:
+        parts = split_by_recording(read, file)
+        if (name := RecordingIndex(parts).find(recording)) is None:
+            raise EarbenchError(f"{file}: no recording {recording!r}. {suggest(recording, parts)}")
+        events = parts[name]
+    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
+    write_events(events, format, sys.stdout)
+    if recording is None and len(read.recordings) > 1 and (silent := _without_events(read)):
+        _warn(
+            f"{file}: {silent:,} of its recordings have no events, and so are not written. "
+            "Score against the original, where they count as negatives."
+        )
+
+
+@app.command()
+def munging(
+    file: Annotated[
+        Path | None, typer.Argument(help="Labels or detections; - is standard input.")
+    ] = None,
+    column: Columns = None,
+) -> None:
+    """List the accepted column names, or show how FILE was understood."""
+    if file is None:
+        _print_accepted_names()
+    else:
+        _print_reading(file, _read(file, column))
+
+
+def _read(file: Path, options: list[str] | None) -> Annotations:
+    columns = parse_column_options(options)
+    if str(file) == "-":
+        read = parse_annotations(sys.stdin.buffer.read(), name="standard input", columns=columns)
+    else:
+        read = read_annotations(file, columns=columns)
+    for note in read.notes:
+        _warn(note)
+    return read
+
+
+def _warn(text: str) -> None:
+    print(f"Warning: {text}", file=sys.stderr)
+
+
+def _without_events(read: Annotations) -> int:
+    return len(set(read.recordings) - set(read.events.file.tolist()))
+
+
+def _print_accepted_names() -> None:
+    print("Each field is read from the first of these columns that a table has.\n")
+    for field, names in COLUMN_NAMES.items():
+        # Lines break between names, not within them.
+        listed = ", ".join(name.replace(" ", "\xa0") for name in names)
+        lines = textwrap.fill(listed, 96, initial_indent=f"{field:<11}", subsequent_indent=" " * 11)
+        print(lines.replace("\xa0", " "))
+    print(
+        "\nCase, spaces and punctuation are ignored. A unit may follow: s, seconds or ms; Hz, hertz"
+        "\nor kHz. So `event start` stands for EventStartSeconds, event_start and Event start (ms)."
+        "\nName any other column with --column FIELD=NAME, or with `columns:` in a suite."
+    )
+
+
+def _print_reading(file: Path, read: Annotations) -> None:
+    events = read.events
+    facts = [("File", str(file)), ("Format", read.format), ("Events", f"{len(events):,}")]
+    if read.recordings:
+        silent = f" ({count:,} without events)" if (count := _without_events(read)) else ""
+        facts.append(
+            ("Recordings", f"{len(read.recordings):,}{silent}: {_few(read.recordings, 3)}")
+        )
+    if counts := Counter(events.label.tolist()).most_common():
+        facts.append(("Labels", _few([f"{label or '(none)'} ({n:,})" for label, n in counts])))
+    if events.extra:
+        facts.append(("Extra columns", _few(list(events.extra), 30)))
+    _print_table(facts)
+    if read.columns:
+        print()
+        sources = [(field, read.columns[field]) for field in COLUMN_NAMES if field in read.columns]
+        _print_table([("Field", "Read from"), *sources])
+    if first := list(events.select(slice(_SHOWN_EVENTS))):
+        shown = [name for name in FIELDS if any(getattr(each, name) is not None for each in first)]
+        print()
+        _print_table([shown, *([_cell(getattr(each, name)) for name in shown] for each in first)])
+        if len(events) > len(first):
+            print(f"and {len(events) - len(first):,} more")
+
+
+def _few(names: Sequence[str], most: int = _SHOWN_NAMES) -> str:
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more
+
+
+def _cell(value: float | str | None) -> str:
+    return f"{value:.10g}" if isinstance(value, float) else value or ""
+
+
+def _print_table(rows: Sequence[Sequence[str]]) -> None:
+    # A label must not move the cursor or break the line.
+    rows = [[cell if cell.isprintable() else repr(cell)[1:-1] for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        print("  ".join(map(str.ljust, row, widths)).rstrip())
