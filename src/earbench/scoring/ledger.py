@@ -54,7 +54,8 @@ class Ledger:
         labels, kinds = self.label.max(initial=0) + 1, self.kind.max(initial=0) + 1
         cell = (self.recording * labels + self.label) * kinds + self.kind
         cells, amount = sum_by(cell, self.amount)
-        return self.of(cells % kinds, *np.divmod(cells // kinds, labels), level, amount)
+        recording, label = np.divmod(cells // kinds, labels)
+        return self.of(cells % kinds, recording, label, level, amount)
 
 
 def sum_by(key: Indices, amount: Floats) -> tuple[Indices, Floats]:

@@ -1,0 +1,163 @@
+"""`earbench score`: judge saved detections against the truth.
+
+Beside the details of `earbench.scoring`, each tool has one of the kind "recordings":
+{"unannotated": [names], "without_output": [names], "unannotated_count", "without_output_count"}.
+Each list holds the first 1,000.
+"""
+
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from earbench.errors import EarbenchError
+from earbench.events import Events
+from earbench.experiments.score_inputs import Joined, Source, join, read_source, tool_names
+from earbench.experiments.scoring_files import read_durations
+from earbench.formats import join_recordings
+from earbench.measurements import Detail
+from earbench.runs import Run, RunStore, new_run
+from earbench.scoring import (
+    Recording,
+    Scores,
+    Scoring,
+    headline_metric,
+    score_operating_points,
+    score_recordings,
+)
+from earbench.scoring.labels import some
+
+_MOST_LISTED = 1000
+
+
+def score(
+    truth: Path,
+    estimates: Sequence[Path],
+    scoring: Scoring | None = None,
+    *,
+    durations: Path | None = None,
+    exhaustive: bool | None = None,
+    columns: Mapping[str, str] | None = None,
+    truth_columns: Mapping[str, str] | None = None,
+    estimate_columns: Mapping[str, str] | None = None,
+    ignore: Sequence[Path] = (),
+    seed: int = 0,
+    command: Sequence[str] = (),
+) -> Run:
+    """Score each estimate, a file or a folder, against the truth; save the run and return it.
+
+    In psds mode, estimates without scores are the operating points of one tool. `durations` is a
+    table or a folder of audio. `exhaustive` states whether every sound was labelled. `columns`
+    names columns on both sides, and its two kin on one. `ignore` names files in the folders that
+    hold no events, and `command` is recorded with the run.
+    """
+    scoring = scoring or Scoring()
+    truth, estimates = Path(truth), [Path(estimate) for estimate in estimates]
+    if not estimates:
+        raise EarbenchError("There is nothing to score. Give one estimate or more.")
+    if scoring.mode == "psds" and not (durations or scoring.annotated):
+        raise EarbenchError(
+            "PSDS counts false alarms per hour, so it needs --durations: a table of file names "
+            "and seconds, or the folder of the recordings."
+        )
+    others = [truth, *estimates, *ignore, *([Path(durations)] if durations else [])]
+    truth_columns = {**(columns or {}), **(truth_columns or {})}
+    estimate_columns = {**(columns or {}), **(estimate_columns or {})}
+    true = read_source(truth, truth_columns, others, is_truth=True)
+    outputs = [read_source(path, estimate_columns, others, is_truth=False) for path in estimates]
+    settings = scoring.to_json() | {
+        "truth": str(true.path),
+        "estimates": [str(output.path) for output in outputs],
+        "durations": str(Path(durations).absolute()) if durations else None,
+        "exhaustive": exhaustive,
+        "truth_columns": truth_columns,
+        "estimate_columns": estimate_columns,
+        "seed": seed,
+        "headline": headline_metric(scoring),
+        "data": true.digest(),
+    }
+    run = new_run("score", str(true.path), settings, command)
+    run.warnings += [note for source in (true, *outputs) for note in source.notes]
+    seconds = _durations_of(true, Path(durations), scoring, run.warnings) if durations else {}
+    nothing = Events.from_columns()
+
+    def recordings(joined: Joined) -> list[Recording]:
+        return [
+            Recording(
+                true.short(name),
+                events,
+                joined.found.get(name, nothing),
+                seconds.get(name),
+                exhaustive,
+            )
+            for name, events in true.events.items()
+        ]
+
+    tools = _group_into_tools(outputs, scoring, run.warnings)
+    for tool, points in tools.items():
+        joins = [join(true, point) for point in points]
+        if len(points) > 1:
+            each = [recordings(joined) for joined in joins]
+            scores = score_operating_points(each, scoring, where={"tool": tool}, seed=seed)
+        else:
+            scores = score_recordings(
+                recordings(joins[0]), scoring, where={"tool": tool}, seed=seed
+            )
+        _add(run, tool, scores, joins, prefix=f"{tool}: " if len(tools) > 1 else "")
+    RunStore().save(run)
+    return run
+
+
+def _durations_of(
+    true: Source, path: Path, scoring: Scoring, warnings: list[str]
+) -> dict[str, float]:
+    """Return the annotated recordings' lengths. For PSDS, the table may add recordings."""
+    listed = read_durations(path)
+    pairs = join_recordings(true.events, listed)
+    if not pairs and true.is_one_recording and len(listed) == 1:
+        pairs = dict(zip(listed, true.events, strict=True))
+    seconds = {ours: listed[theirs] for theirs, ours in pairs.items()}
+    if lacking := [true.short(name) for name in true.events if name not in seconds]:
+        problem = f"{path}: there is no duration for {some(lacking)}."
+        if scoring.mode == "psds":
+            raise EarbenchError(f"{problem} PSDS needs one for every annotated recording.")
+        warnings.append(f"{problem} So false alarms per hour are unknown.")
+    unlabelled = [name for name in listed if name not in pairs]
+    if unlabelled and scoring.mode == "psds" and not path.is_dir():
+        warnings.append(
+            f"{path} lists recordings that the truth does not name. As in psds_eval, they count as "
+            f"having no events ({len(unlabelled):,}): {some(unlabelled)}."
+        )
+        true.events |= dict.fromkeys(unlabelled, Events.from_columns())
+        seconds |= {name: listed[name] for name in unlabelled}
+    return seconds
+
+
+def _group_into_tools(
+    outputs: list[Source], scoring: Scoring, warnings: list[str]
+) -> dict[str, list[Source]]:
+    names = tool_names([output.path for output in outputs])
+    if scoring.mode == "psds" and len(outputs) > 1:
+        if not all(map(_has_scores, outputs)):
+            stems = {re.sub(r"[-_. \d]+$", "", name) for name in names}
+            return {(len(stems) == 1 and stems.pop()) or "estimates": outputs}
+        warnings.append("Every estimate has scores, so each is a tool, not an operating point.")
+    return {name: [output] for name, output in zip(names, outputs, strict=True)}
+
+
+def _has_scores(source: Source) -> bool:
+    return any(np.isfinite(events.score).any() for events in source.events.values())
+
+
+def _add(run: Run, tool: str, scores: Scores, joins: list[Joined], *, prefix: str) -> None:
+    run.measurements += scores.measurements
+    lists = {
+        "unannotated": sorted({name for joined in joins for name in joined.unannotated}),
+        "without_output": sorted(set.intersection(*(set(j.without_output) for j in joins))),
+    }
+    sizes = {f"{kind}_count": len(names) for kind, names in lists.items()}
+    listed = {kind: names[:_MOST_LISTED] for kind, names in lists.items()}
+    run.details += [*scores.details, Detail("recordings", {"tool": tool}, listed | sizes)]
+    warnings = [*(warning for joined in joins for warning in joined.warnings), *scores.warnings]
+    run.warnings += [prefix + warning for warning in dict.fromkeys(warnings)]
