@@ -1,5 +1,6 @@
 """One streaming decoder for every audio format, and for the sound track of a video."""
 
+from earbench.audio.convert import Resampler, mix_down
 from earbench.audio.decoder import (
     AUDIO_SUFFIXES,
     Audio,
@@ -16,8 +17,10 @@ __all__ = [
     "Audio",
     "AudioInfo",
     "AudioStream",
+    "Resampler",
     "Samples",
     "measure_audio",
+    "mix_down",
     "open_audio",
     "read_audio",
 ]

@@ -9,6 +9,7 @@ from typing import Self
 
 import numpy as np
 
+from earbench.audio.convert import Resampler, mix_down
 from earbench.audio.source import Samples, Source, UndecodableError
 from earbench.errors import AudioError
 
@@ -65,17 +66,11 @@ class AudioStream:
         """Yield the sound from `start` seconds on. Mono is the mean of the channels."""
         blocks = self._decoded(round(start * self.sample_rate))
         if mono:
-            blocks = map(_mix_down, blocks)
-        if sample_rate in (None, self.sample_rate):
-            yield from blocks
-            return
-        import soxr
-
-        resampler = soxr.ResampleStream(self.sample_rate, sample_rate, 1 if mono else self.channels)
-        for block in blocks:
-            yield resampler.resample_chunk(block)
-        nothing = np.empty((0,) if mono else (0, self.channels), np.float32)
-        yield resampler.resample_chunk(nothing, last=True)
+            blocks = map(mix_down, blocks)
+        channels = None if mono else self.channels
+        yield from Resampler(self.sample_rate, sample_rate or self.sample_rate, channels).stream(
+            blocks
+        )
 
     def measure(self) -> AudioInfo:
         """Find the true length, decoding the whole of a file whose header cannot be trusted."""
@@ -147,15 +142,3 @@ def _ffmpeg(path: Path) -> Source:
 
 def _undecodable(path: Path, cause: UndecodableError) -> AudioError:
     return AudioError(f"{path}: cannot decode the recording: {str(cause).rstrip('.')}.")
-
-
-def _mix_down(block: Samples) -> Samples:
-    channels = block.shape[1]
-    if channels == 1:
-        return block[:, 0]
-    # Adding columns is many times faster than `mean` along so short an axis.
-    mixed = block[:, 0] + block[:, 1]
-    for channel in range(2, channels):
-        mixed += block[:, channel]
-    mixed *= np.float32(1 / channels)
-    return mixed

@@ -1,0 +1,49 @@
+"""Changing the rate and the channels of sound that arrives in blocks."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from earbench.audio.source import Samples
+from earbench.errors import AudioError
+
+
+class Resampler:
+    """Resamples blocks shaped (frames,), or (frames, channels) if channels are given."""
+
+    def __init__(self, from_rate: int, to_rate: int, channels: int | None = None) -> None:
+        if not (from_rate > 0 and to_rate > 0):
+            raise AudioError(f"A sample rate must be above zero, not {min(from_rate, to_rate)}.")
+        self._nothing = np.empty((0, channels) if channels else (0,), np.float32)
+        self._soxr = None
+        if from_rate != to_rate:
+            import soxr
+
+            self._soxr = soxr.ResampleStream(from_rate, to_rate, channels or 1)
+
+    def convert(self, block: Samples) -> Samples:
+        """Return as much of the new sound as is known after this block."""
+        return self._soxr.resample_chunk(block) if self._soxr else block
+
+    def flush(self) -> Samples:
+        """Return the rest, once the sound has ended."""
+        return self._soxr.resample_chunk(self._nothing, last=True) if self._soxr else self._nothing
+
+    def stream(self, blocks: Iterable[Samples]) -> Iterator[Samples]:
+        """Convert a whole sound."""
+        yield from map(self.convert, blocks)
+        if self._soxr:
+            yield self.flush()
+
+
+def mix_down(block: Samples) -> Samples:
+    """Return the mean of the channels of a block shaped (frames, channels)."""
+    channels = block.shape[1]
+    if channels == 1:
+        return block[:, 0]
+    # Adding columns is many times faster than `mean` along so short an axis.
+    mixed = block[:, 0] + block[:, 1]
+    for channel in range(2, channels):
+        mixed += block[:, channel]
+    mixed *= np.float32(1 / channels)
+    return mixed

@@ -1,0 +1,382 @@
+"""`earbench fingerprint`: identify audio, and find duplicates."""
+
+import os
+
+# NumPy's idle threads would cost a short query as much CPU time as the query itself.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+import sys
+from collections import Counter
+from collections.abc import Callable, Sequence
+from enum import StrEnum
+from functools import partial
+from itertools import count as numbers_from
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from earbench.cli.fingerprint_output import Printer, Question, complain, count, say
+from earbench.cli.fingerprint_queries import answer_file, follow_stream, fragments, stdin_samples
+from earbench.errors import EarbenchError, ExitCode
+from earbench.fingerprint import MIN_SCORE, Index, Outcome, Stats, cache_fingerprints
+from earbench.fingerprint.extraction import CACHE_SUFFIX, StrPath
+from earbench.fingerprint.index import clear_index
+from earbench.fingerprint.items import expand_lists, find_recordings
+from earbench.fingerprint.parallel import map_in_order, worker_pool
+
+app = typer.Typer()
+commands = typer.Typer(
+    rich_markup_mode=None, no_args_is_help=True, help="Identify audio, and find duplicates."
+)
+app.add_typer(commands, name="fingerprint")
+
+
+class _StoreFormat(StrEnum):
+    HUMAN = "human"
+    CSV = "csv"
+    JSON = "json"
+
+
+class _QueryFormat(StrEnum):
+    CSV = "csv"
+    JSON = "json"
+    JSONL = "jsonl"
+
+
+class _DedupFormat(StrEnum):
+    CSV = "csv"
+    JSON = "json"
+    JSONL = "jsonl"
+    HUMAN = "human"
+
+
+class _StatsFormat(StrEnum):
+    HUMAN = "human"
+    JSON = "json"
+
+
+_ITEMS_HELP = "Audio or video files, folders, or .txt lists of them."
+_FORMAT = typer.Option("--format", case_sensitive=False, help="How to print the results.")
+Items = Annotated[list[str], typer.Argument(metavar="ITEM...", help=_ITEMS_HELP)]
+OptionalItems = Annotated[list[str] | None, typer.Argument(metavar="[ITEM...]", help=_ITEMS_HELP)]
+IndexFolder = Annotated[
+    Path | None,
+    typer.Option("--index", metavar="DIR", help="The index.  [default: in your data folder]"),
+]
+CacheFolder = Annotated[
+    Path | None,
+    typer.Option("--cache", metavar="DIR", help="Cached fingerprints.  [default: INDEX/cache]"),
+]
+Threads = Annotated[
+    int | None,
+    typer.Option("--threads", "--jobs", min=1, help="Files at once.  [default: one per core]"),
+]
+WithIds = Annotated[
+    bool, typer.Option("--with-ids", help="Items are pairs: a file, then its identifier.")
+]
+
+
+@commands.command()
+def store(
+    items: Items,
+    index: IndexFolder = None,
+    threads: Threads = None,
+    output_format: Annotated[_StoreFormat, _FORMAT] = _StoreFormat.HUMAN,
+    with_ids: WithIds = False,
+) -> None:
+    """Add recordings to the index. Unchanged files are skipped, and changed ones replaced."""
+    recordings, problems = _recordings(items, with_ids)
+    with Index(_folder(index)) as opened, worker_pool(threads, len(recordings)) as pool:
+        report = _reporter(output_format, len(recordings))
+        outcomes = opened.store(recordings, executor=pool, report=report)
+    _exit(problems + _sum_up(outcomes, output_format))
+
+
+@commands.command()
+def query(
+    items: OptionalItems = None,
+    index: IndexFolder = None,
+    threads: Threads = None,
+    output_format: Annotated[_QueryFormat, _FORMAT] = _QueryFormat.CSV,
+    fragmented: Annotated[
+        bool, typer.Option("--fragmented", help="Answer for each 30 s separately.")
+    ] = False,
+    no_identity_match: Annotated[
+        bool, typer.Option("--no-identity-match", help="Do not match a stored file with itself.")
+    ] = False,
+    with_ids: WithIds = False,
+    min_score: Annotated[
+        float, typer.Option(min=MIN_SCORE / 2, help="The weakest match to report.")
+    ] = MIN_SCORE,
+    sample_rate: Annotated[
+        int, typer.Option(min=1000, max=1_000_000, help="Of the samples on standard input, in Hz.")
+    ] = 16000,
+) -> None:
+    """Find stored recordings in files or, with no item, in mono float32 on standard input."""
+    printer = Printer(output_format)
+    with Index(_folder(index), create=False) as opened:
+        if not items or items == ["-"]:
+            _query_stream(opened, printer, sample_rate, min_score, fragmented)
+            return
+        recordings, problems = _recordings(items, with_ids)
+        jobs = [
+            (Path(path), [str(path), identifier or ""] if no_identity_match else [])
+            for path, identifier in recordings.items()
+        ]
+        answer = partial(answer_file, index=opened, min_score=min_score, fragmented=fragmented)
+        with worker_pool(threads, len(jobs)) as pool:
+            results = zip(recordings, map_in_order(answer, jobs, pool), strict=True)
+            for number, (path, answers) in enumerate(results, 1):
+                if isinstance(answers, Exception):
+                    complain(str(answers))
+                    problems += 1
+                    continue
+                for offset, matches in answers:
+                    printer.matches(Question(number, len(jobs), str(path), offset), matches)
+    _exit(problems)
+
+
+@commands.command()
+def dedup(
+    items: OptionalItems = None,
+    index: IndexFolder = None,
+    threads: Threads = None,
+    output_format: Annotated[_DedupFormat, _FORMAT] = _DedupFormat.CSV,
+    skip_store: Annotated[
+        bool, typer.Option("--skip-store", help="The items are stored already; read no audio.")
+    ] = False,
+    _fragmented: Annotated[
+        bool, typer.Option("--fragmented", help="Changes nothing: overlaps are always found.")
+    ] = False,
+) -> None:
+    """Store items, then find their duplicates and overlaps; with no item, the whole index's.
+
+    No file is deleted. Run it again to resume after an interruption.
+    """
+    problems = 0
+    names: Sequence[StrPath] | None = None
+    with Index(_folder(index), create=bool(items) and not skip_store) as opened:
+        if items and skip_store:
+            names, problems = _stored_names(opened, items)
+        elif items:
+            recordings, problems = _recordings(items, with_ids=False)
+            with worker_pool(threads, len(recordings)) as pool:
+                report = _reporter("human", len(recordings))
+                outcomes = opened.store(recordings, executor=pool, report=report)
+            problems += _sum_up(outcomes, "human")
+            names = [outcome.track.path for outcome in outcomes if outcome.track]
+        with worker_pool(threads, opened.stats().tracks) as pool:
+            found = opened.duplicates(names, executor=pool, progress=_show_progress)
+    Printer(output_format).duplicates(found)
+    partial_overlaps = sum(not overlap.is_full for overlap in found.overlaps)
+    say(
+        f"{count(len(found.groups), 'group')} of duplicates, "
+        f"{count(partial_overlaps, 'partial overlap')}."
+    )
+    _exit(problems)
+
+
+@commands.command()
+def delete(
+    items: Annotated[
+        list[str],
+        typer.Argument(metavar="ITEM...", help="Stored paths, folders, identifiers or .txt lists."),
+    ],
+    index: IndexFolder = None,
+    with_ids: WithIds = False,
+) -> None:
+    """Remove recordings from the index. Their files are neither needed nor touched."""
+    with Index(_folder(index), create=False) as opened:
+        names, problems = _stored_names(opened, list(_pairs(items).values()) if with_ids else items)
+        for track in opened.delete(names):
+            say(f"deleted {track.path}")
+    _exit(problems)
+
+
+@commands.command()
+def stats(
+    index: IndexFolder = None,
+    output_format: Annotated[_StatsFormat, _FORMAT] = _StatsFormat.HUMAN,
+    list_tracks: Annotated[bool, typer.Option("--list", help="List the tracks too.")] = False,
+) -> None:
+    """Check the whole index for damage, and say how much it holds."""
+    folder, printer = _folder(index), Printer(output_format)
+    if not folder.exists() or (folder.is_dir() and not any(folder.iterdir())):
+        say(f"There is no index in {folder} yet.")
+        printer.stats(str(folder), Stats(), [] if list_tracks else None)
+        return
+    with Index(folder, create=False) as opened:
+        opened.verify()
+        printer.stats(str(opened.folder), opened.stats(), opened.tracks() if list_tracks else None)
+
+
+@commands.command()
+def clear(
+    index: IndexFolder = None,
+    force: Annotated[bool, typer.Option("--force", "-f", help="Do not ask.")] = False,
+) -> None:
+    """Empty the index and its cache. No recording is touched."""
+    folder = _folder(index)
+    if not folder.exists():
+        say(f"There is no index in {folder}, so nothing to clear.")
+        return
+    if not force:
+        print(f"Forget every track in {folder}? [y/N] ", end="", file=sys.stderr, flush=True)
+        if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+            raise EarbenchError("Nothing was cleared. Answer y, or add --force.")
+    clear_index(folder)
+    for cached in (folder / "cache").glob(f"*{CACHE_SUFFIX}"):
+        cached.unlink()
+    say(f"Cleared {folder}.")
+
+
+@commands.command()
+def cache(
+    items: Items,
+    index: IndexFolder = None,
+    cache_folder: CacheFolder = None,
+    threads: Threads = None,
+    output_format: Annotated[_StoreFormat, _FORMAT] = _StoreFormat.HUMAN,
+    with_ids: WithIds = False,
+) -> None:
+    """Fingerprint recordings into files, on any machine, for store_cached to add later."""
+    recordings, problems = _recordings(items, with_ids)
+    folder = cache_folder or _folder(index) / "cache"
+    with worker_pool(threads, len(recordings)) as pool:
+        report = _reporter(output_format, len(recordings), "cached")
+        outcomes = cache_fingerprints(recordings, folder, executor=pool, report=report)
+    _exit(problems + _sum_up(outcomes, output_format, "cached"))
+
+
+@commands.command("store-cached", hidden=True)
+@commands.command("store_cached")
+def store_cached(
+    folders: Annotated[
+        list[Path] | None,
+        typer.Argument(metavar="[DIR...]", help="More folders or files of cached fingerprints."),
+    ] = None,
+    index: IndexFolder = None,
+    cache_folder: CacheFolder = None,
+    output_format: Annotated[_StoreFormat, _FORMAT] = _StoreFormat.HUMAN,
+) -> None:
+    """Add cached fingerprints to the index. No audio is read."""
+    places = [*(folders or ()), *filter(None, [cache_folder])] or [_folder(index) / "cache"]
+    files: list[Path] = []
+    for place in places:
+        if not (found := [place] if place.is_file() else sorted(place.rglob(f"*{CACHE_SUFFIX}"))):
+            raise EarbenchError(
+                f"{place}: there are no cached fingerprints here. Run `cache` first."
+            )
+        files += found
+    with Index(_folder(index)) as opened:
+        outcomes = opened.store_cached(files, report=_reporter(output_format, len(files)))
+    _exit(_sum_up(outcomes, output_format))
+
+
+@commands.command()
+def relocate(
+    old: Annotated[Path, typer.Argument(help="The folder or file as it was stored.")],
+    new: Annotated[Path, typer.Argument(help="Where it is now.")],
+    index: IndexFolder = None,
+) -> None:
+    """Follow recordings that have moved. No audio is read."""
+    with Index(_folder(index), create=False) as opened:
+        moved = opened.relocate(old, new)
+    if not moved:
+        raise EarbenchError(f"{old}: nothing is stored there. `stats --list` shows the paths.")
+    say(f"Relocated {count(len(moved), 'track')}.")
+    if absent := [track.path for track in moved if not Path(track.path).exists()]:
+        say(f"Warning: no file is at {count(len(absent), 'new path')}, such as {absent[0]}.")
+
+
+@commands.command()
+def prune(
+    index: IndexFolder = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only list them.")] = False,
+) -> None:
+    """Remove from the index the recordings whose files are gone."""
+    with Index(_folder(index), create=False) as opened:
+        gone = opened.missing() if dry_run else opened.prune()
+    for track in gone:
+        print(track.path)
+    say(f"{'Would prune' if dry_run else 'Pruned'} {count(len(gone), 'track')}.")
+
+
+def _folder(index: Path | None) -> Path:
+    if index is not None:
+        return index.expanduser()
+    from platformdirs import user_data_path
+
+    return user_data_path("earbench") / "fingerprints"
+
+
+def _pairs(items: list[str]) -> dict[StrPath, str]:
+    if len(items) % 2 or not all(item.isprintable() and item for item in items[1::2]):
+        raise EarbenchError("--with-ids takes pairs of a file and its identifier: a.mp3 1 b.mp3 2")
+    return dict(zip(items[::2], items[1::2], strict=True))
+
+
+def _recordings(items: list[str], with_ids: bool) -> tuple[dict[StrPath, str | None], int]:
+    """Return recordings with any identifiers, and how many problems were reported."""
+    if with_ids:
+        return {**_pairs(items)}, 0
+    if "" in items:
+        raise EarbenchError("An item is empty. Name a file, a folder or a list.")
+    paths, problems = find_recordings(items)
+    for problem in problems:
+        complain(problem)
+    return dict.fromkeys(paths), len(problems)
+
+
+def _stored_names(index: Index, items: list[str]) -> tuple[list[StrPath], int]:
+    """Return the items that name stored tracks, and how many others were reported."""
+    names: list[StrPath] = []
+    problems = 0
+    for name in expand_lists(items):
+        if index.tracks([name]):
+            names.append(name)
+        else:
+            complain(f"{name}: this is not in the index. `stats --list` shows what is.")
+            problems += 1
+    return names, problems
+
+
+def _query_stream(
+    index: Index, printer: Printer, sample_rate: int, min_score: float, fragmented: bool
+) -> None:
+    if fragmented:
+        for offset, piece in fragments(stdin_samples(), sample_rate):
+            matches = index.query_samples(piece, sample_rate, min_score=min_score)
+            printer.matches(Question(1, 1, "-", offset), matches)
+        return
+    has_matched = False
+    for matches in filter(None, follow_stream(index, sample_rate, min_score)):
+        printer.matches(Question(1, 1, "-"), matches)
+        has_matched = True
+    if not has_matched:
+        printer.matches(Question(1, 1, "-"), [])
+
+
+def _reporter(output_format: str, total: int, verb: str = "") -> Callable[[Outcome], None]:
+    printer, numbers = Printer(output_format), numbers_from(1)
+    return lambda outcome: printer.outcome(next(numbers), total, outcome, verb)
+
+
+def _sum_up(outcomes: list[Outcome], output_format: str, verb: str = "stored") -> int:
+    """Say how many files met each fate, and return how many failed."""
+    counts = Counter(outcome.status for outcome in outcomes)
+    if output_format == "human" and len(outcomes) > 1:
+        parts = (f"{n} {status.replace('stored', verb)}" for status, n in counts.items())
+        say(f"{count(len(outcomes), 'file')}: {', '.join(parts)}.")
+    return counts["failed"]
+
+
+def _show_progress(done: int, total: int) -> None:
+    if sys.stderr.isatty():
+        print(f"\rCompared {done} of {total}", end="\n" * (done == total), file=sys.stderr)
+
+
+def _exit(problems: int) -> None:
+    if problems:
+        raise typer.Exit(ExitCode.BAD_INPUT)

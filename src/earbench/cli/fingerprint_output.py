@@ -1,0 +1,206 @@
+"""What the `fingerprint` commands print. CSV and JSON have Olaf's columns."""
+
+import csv
+import json
+import sys
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from earbench.fingerprint import Duplicates, Match, Outcome, Stats, Track
+
+_QUERY_COLUMNS = ("query_index", "total_queries", "query_path", "query_offset")
+_NO_MATCH = Match("", "0", 0.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0)
+_ACTIONS = {"stored": "store", "replaced": "replace", "unchanged": "skip", "failed": "error"}
+
+
+@dataclass(frozen=True)
+class Question:
+    """Which query matches belong to: its number of how many, its file, and where it begins."""
+
+    number: int
+    total: int
+    path: str
+    offset: float = 0.0
+
+    def columns(self) -> dict[str, Any]:
+        """Return it under Olaf's names."""
+        return dict(zip(_QUERY_COLUMNS, vars(self).values(), strict=True))
+
+
+class Printer:
+    """Prints rows as they come, in the format `csv`, `json`, `jsonl` or `human`."""
+
+    def __init__(self, output_format: str) -> None:
+        self._format = output_format
+        self._has_header = False
+
+    def matches(self, question: Question, matches: Sequence[Match]) -> None:
+        """Print the answer to a query, which may be that nothing matched."""
+        if self._format == "jsonl":
+            self._rows(_event(question, match) for match in matches)
+        elif self._format == "json":
+            self._rows([question.columns() | {"matches": list(map(_match_columns, matches))}])
+        else:
+            self._rows(question.columns() | _match_columns(m) for m in matches or [_NO_MATCH])
+
+    def outcome(self, number: int, total: int | None, outcome: Outcome, verb: str = "") -> None:
+        """Print what became of a file. For people this is progress, and so goes to stderr."""
+        track = outcome.track or Track(outcome.path, "", 0.0, 0)
+        if outcome.error:
+            complain(outcome.error)
+        if self._format != "human":
+            row = {
+                "action": _ACTIONS[outcome.status],
+                "file_index": number,
+                "file_total": total,
+                "audio_identifier": outcome.path,
+                "internal_id": _identifier(track.identifier),
+                "fingerprints": track.peaks,
+                "audio_seconds": round(track.duration, 3),
+                "cpu_seconds": round(outcome.cpu_s, 3),
+                "fingerprints_per_second": _ratio(track.peaks, track.duration),
+                "realtime_factor": _ratio(track.duration, outcome.cpu_s),
+            }
+            self._rows([row])
+        elif not outcome.error:
+            status = verb if verb and outcome.status == "stored" else outcome.status
+            note = f", the same file as {track.path}" if track.path != outcome.path else ""
+            if track.peaks < 10:
+                note += ", too short or too plain to be recognised"
+            say(f"{number}/{total} {status} {outcome.path} ({track.duration:.1f} s{note})")
+
+    def duplicates(self, found: Duplicates) -> None:
+        """Print groups of full duplicates, and partial overlaps."""
+        if self._format == "human":
+            _describe(found)
+            return
+        group_of = {track.path: n for n, group in enumerate(found.groups, 1) for track in group}
+        paths = dict.fromkeys(overlap.track.path for overlap in found.overlaps)
+        numbers = {path: number for number, path in enumerate(paths, 1)}
+        rows = []
+        for overlap in found.overlaps:
+            path = overlap.track.path
+            question = Question(numbers[path], len(numbers), path)
+            rows.append(
+                (
+                    question.columns() | _match_columns(overlap.match)
+                    if self._format == "csv"
+                    else _event(question, overlap.match)
+                )
+                | {
+                    "relation": "duplicate" if overlap.is_full else "overlap",
+                    "group": group_of[path] if overlap.is_full else None,
+                }
+            )
+        if self._format == "json":
+            groups = [[track.path for track in group] for group in found.groups]
+            self._rows([{"groups": groups, "matches": rows}])
+        elif rows or self._format == "jsonl":
+            self._rows(rows)
+        else:
+            print(",".join([*_QUERY_COLUMNS, *_match_columns(_NO_MATCH), "relation", "group"]))
+
+    def stats(self, folder: str, stats: Stats, tracks: Sequence[Track] | None) -> None:
+        """Print how much an index holds, and its tracks if they are given."""
+        hours = stats.duration / 3600
+        if self._format == "json":
+            listing = {} if tracks is None else {"list": list(map(vars, tracks))}
+            self._rows([{"index": folder} | vars(stats) | listing])
+            return
+        for track in tracks or ():
+            print(f"{track.identifier:>10}  {track.duration:9.1f} s  {track.path}")
+        rate = f" ({stats.size_bytes / 1e6 / hours:.2f} MB an hour)" if hours >= 0.1 else ""
+        print(f"Index:     {folder} (format version {stats.format_version})")
+        print(f"Tracks:    {stats.tracks}")
+        print(f"Duration:  {stats.duration:.1f} s ({hours:.2f} hours)")
+        print(f"Peaks:     {stats.peaks}")
+        print(
+            f"Size:      {stats.size_bytes / 1e6:.2f} MB{rate} in {count(stats.segments, 'segment')}"
+        )
+
+    def _rows(self, rows: Iterable[dict[str, Any]]) -> None:
+        for row in rows:
+            if self._format != "csv":
+                print(json.dumps(row))
+                continue
+            writer = csv.writer(sys.stdout, lineterminator="\n")
+            if not self._has_header:
+                writer.writerow(row)
+                self._has_header = True
+            writer.writerow(_cell(name, value) for name, value in row.items())
+        sys.stdout.flush()
+
+
+def say(message: str) -> None:
+    """Tell the user how things are going."""
+    print(message, file=sys.stderr, flush=True)
+
+
+def complain(message: str) -> None:
+    """Report a problem that does not stop the command."""
+    say(f"Error: {message}")
+
+
+def count(number: int, noun: str) -> str:
+    """Return "1 track" or "2 tracks"."""
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def _match_columns(match: Match) -> dict[str, Any]:
+    return {
+        "match_count": match.count,
+        "query_start": match.start,
+        "query_stop": match.end,
+        "path": match.path,
+        "match_identifier": _identifier(match.identifier),
+        "reference_start": match.reference_start,
+        "reference_stop": match.reference_end,
+    }
+
+
+def _event(question: Question, match: Match) -> dict[str, Any]:
+    return {
+        "file": question.path,
+        "start": round(question.offset + match.start, 3),
+        "end": round(question.offset + match.end, 3),
+        "label": match.path,
+        "score": match.score,
+        "reference_start": match.reference_start,
+        "reference_end": match.reference_end,
+        "speed": match.speed,
+        "pitch_cents": match.pitch_cents,
+    } | ({"ongoing": True} if match.ongoing else {})
+
+
+def _describe(found: Duplicates) -> None:
+    for number, group in enumerate(found.groups, 1):
+        print(f"Duplicates, group {number}:")
+        for track in group:
+            print(f"  {track.path} ({track.duration:.1f} s)")
+    for overlap in found.overlaps:
+        match = overlap.match
+        if not overlap.is_full:
+            print("Overlap:")
+            print(f"  {overlap.track.path} from {match.start:.1f} to {match.end:.1f} s")
+            print(f"  {match.path} from {match.reference_start:.1f} to {match.reference_end:.1f} s")
+
+
+def _identifier(text: str) -> int | str:
+    is_plain_number = (
+        text.isascii() and text.isdigit() and len(text) < 16 and str(int(text)) == text
+    )
+    return int(text) if is_plain_number else text
+
+
+def _ratio(amount: float, seconds: float) -> float | None:
+    return round(amount / seconds, 1) if seconds else None
+
+
+def _cell(column: str, value: object) -> object:
+    if isinstance(value, float):
+        return f"{value:.3f}"
+    if isinstance(value, str) and value != "-" and value.startswith(tuple("=+-@\t\r")):
+        # A spreadsheet would take it for a formula.
+        return f"./{value}" if column == "query_path" else f"'{value}"
+    return value

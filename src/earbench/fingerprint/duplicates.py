@@ -1,0 +1,158 @@
+"""Comparing stored tracks with each other, from their fingerprints alone."""
+
+import json
+import time
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from earbench.fingerprint.catalogue import Entry, Track
+from earbench.fingerprint.occurrences import Match
+from earbench.fingerprint.peaks import FRAMES_PER_S
+from earbench.fingerprint.scanner import MIN_SCORE, STORED, Scanner
+from earbench.fingerprint.storage import Storage
+
+_SAVE_EVERY_S = 2.0
+# Every track meets every other, so chance gets far more tries than in a query.
+_MIN_SCORE = 1.25 * MIN_SCORE
+
+
+@dataclass(frozen=True)
+class Overlap:
+    """`match` is heard in `track`. It is full if it is the whole of both."""
+
+    track: Track
+    match: Match
+    is_full: bool
+
+
+@dataclass(frozen=True)
+class Duplicates:
+    """Groups of tracks that are wholly the same, and every overlap, each from one side."""
+
+    groups: list[list[Track]]
+    overlaps: list[Overlap]
+
+
+# A track's id, and for each overlap the other track's id and the facts that are kept.
+Comparison = tuple[int, list[tuple[int, str]]]
+
+
+def still_to_compare(storage: Storage, entries: Sequence[Entry]) -> list[int]:
+    """Return the tracks that have not met every other, nor will by the others' turns."""
+    chosen = {entry.id for entry in entries}
+    fresh = storage.catalogue.run("SELECT id FROM tracks WHERE compared_until IS NULL")
+    newest_left_out = max((track_id for (track_id,) in fresh if track_id not in chosen), default=0)
+    return [e.id for e in entries if e.compared_until is None or e.compared_until < newest_left_out]
+
+
+def compare(storage: Storage, track_id: int) -> Comparison:
+    """Search the index with one of its own tracks."""
+    fingerprint = storage.fingerprint(track_id)
+    entries = storage.catalogue.entries("id = ?", track_id)
+    if fingerprint is None or not entries:
+        return track_id, []
+    scanner = Scanner(storage, _MIN_SCORE, {track_id}, STORED)
+    length = entries[0].track.duration * FRAMES_PER_S
+    found = []
+    for match in scanner.feed(fingerprint.peaks(), length) + scanner.finish(length):
+        for other in storage.catalogue.entries_at(match.path, None):
+            is_full = _covers(storage, entries[0], match.start, match.end) and _covers(
+                storage, other, match.reference_start, match.reference_end
+            )
+            facts = vars(match) | {"path": "", "identifier": ""}
+            found.append((other.id, json.dumps({"match": facts, "is_full": is_full})))
+    return track_id, found
+
+
+def save(storage: Storage, comparisons: Iterable[Comparison]) -> None:
+    """Keep comparisons as they come, so that an interrupted search can resume."""
+    newest = storage.catalogue.value("SELECT max(id) FROM tracks")
+    unsaved: list[Comparison] = []
+
+    def commit() -> None:
+        with storage.writing():
+            for track_id, found in unsaved:
+                run = storage.catalogue.run
+                run("UPDATE tracks SET compared_until = ? WHERE id = ?", newest, track_id)
+                run("DELETE FROM overlaps WHERE track = ?", track_id)
+                for other, facts in found:
+                    run("INSERT INTO overlaps VALUES (?, ?, ?)", track_id, other, facts)
+        unsaved.clear()
+
+    due = time.monotonic() + _SAVE_EVERY_S
+    try:
+        for comparison in comparisons:
+            unsaved.append(comparison)
+            if time.monotonic() > due:
+                commit()
+                due = time.monotonic() + _SAVE_EVERY_S
+    finally:
+        if unsaved:
+            commit()
+
+
+def gather(storage: Storage, chosen: set[int]) -> Duplicates:
+    """Report what is known of some tracks."""
+    with storage.catalogue.transaction():
+        entries = {entry.id: entry for entry in storage.catalogue.entries()}
+        rows = storage.catalogue.run("SELECT * FROM overlaps ORDER BY rowid")
+    sides: dict[tuple[int, int], list[Overlap]] = {}
+    for one, other, text in rows:
+        if one in entries and other in entries and (one in chosen or other in chosen):
+            facts, reference = json.loads(text), entries[other].track
+            match = replace(
+                Match(**facts["match"]), path=reference.path, identifier=reference.identifier
+            )
+            sides.setdefault((one, other), []).append(
+                Overlap(entries[one].track, match, facts["is_full"])
+            )
+    # Identical files are duplicates even if they are too short or too plain to recognise.
+    firsts: dict[bytes, Entry] = {}
+    for entry in sorted(entries.values(), key=lambda entry: entry.id not in chosen):
+        first = firsts.setdefault(entry.digest, entry) if entry.digest else entry
+        is_known = any(overlap.is_full for overlap in sides.get((first.id, entry.id), []))
+        if first is not entry and first.id in chosen and not is_known:
+            sides[first.id, entry.id] = [_identical(first.track, entry.track)]
+
+    overlaps: list[Overlap] = []
+    for one, other in {(min(pair), max(pair)) for pair in sides}:
+        # Either track may have found the other. Keep the fuller account.
+        found = max(sides.get((one, other), []), sides.get((other, one), []), key=_fullness)
+        overlaps += [overlap for overlap in found if overlap.is_full] or found
+    overlaps.sort(key=lambda overlap: (overlap.track.path, overlap.match.path, overlap.match.start))
+    return Duplicates(_groups(overlaps, [entry.track for entry in entries.values()]), overlaps)
+
+
+def _covers(storage: Storage, entry: Entry, start: float, end: float) -> bool:
+    """Say whether a stretch is the whole of a track, but for silence and a few seconds' fade."""
+    fingerprint = storage.fingerprint(entry.id)
+    if fingerprint is None:
+        return False
+    left_out = len(fingerprint) - fingerprint.count_between(
+        start * FRAMES_PER_S - 1, end * FRAMES_PER_S + 1
+    )
+    return left_out <= min(max(20, 0.03 * len(fingerprint)), 0.15 * len(fingerprint))
+
+
+def _identical(track: Track, copy: Track) -> Overlap:
+    length = round(track.duration, 3)
+    match = Match(copy.path, copy.identifier, 0.0, length, 0.0, length, 1.0, 0.0, 0.0, copy.peaks)
+    return Overlap(track, match, is_full=True)
+
+
+def _fullness(overlaps: list[Overlap]) -> tuple[bool, float]:
+    # Whole seconds, so that the older track's account stands unless the other's is clearly longer.
+    seconds = sum(overlap.match.end - overlap.match.start for overlap in overlaps)
+    return any(overlap.is_full for overlap in overlaps), -(-seconds // 2)
+
+
+def _groups(overlaps: Sequence[Overlap], tracks: Sequence[Track]) -> list[list[Track]]:
+    groups = {track.path: [track] for track in tracks}
+    for overlap in overlaps:
+        one, other = groups[overlap.track.path], groups[overlap.match.path]
+        if overlap.is_full and one is not other:
+            one += other
+            groups.update((track.path, one) for track in other)
+    distinct = {id(group): group for group in groups.values() if len(group) > 1}.values()
+    in_order = [sorted(group, key=lambda track: track.path) for group in distinct]
+    return sorted(in_order, key=lambda group: group[0].path)

@@ -1,0 +1,329 @@
+"""The index: store recordings, then ask where a clip came from."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from numpy.typing import NDArray
+
+from earbench.audio import Resampler, Samples, open_audio
+from earbench.errors import EarbenchError
+from earbench.fingerprint import duplicates, intake
+from earbench.fingerprint.catalogue import DamagedIndexError, Entry, Track
+from earbench.fingerprint.extraction import (
+    CACHE_SUFFIX,
+    Extraction,
+    Origin,
+    StrPath,
+    absolute,
+    cache_file,
+    extract,
+)
+from earbench.fingerprint.intake import Outcome
+from earbench.fingerprint.listener import Listener, mono_pieces
+from earbench.fingerprint.occurrences import Match
+from earbench.fingerprint.parallel import map_in_order
+from earbench.fingerprint.peaks import FRAMES_PER_S, QUERY, SAMPLE_RATE, PeakFinder
+from earbench.fingerprint.prints import FORMAT_VERSION, fingerprint_sound
+from earbench.fingerprint.scanner import MIN_SCORE, Scanner
+from earbench.fingerprint.storage import Storage, remove_index_files
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+Report = Callable[[Outcome], object]
+
+
+@dataclass(frozen=True)
+class Stats:
+    """How much an index holds. `duration` is in seconds."""
+
+    tracks: int = 0
+    duration: float = 0.0
+    peaks: int = 0
+    segments: int = 0
+    size_bytes: int = 0
+    format_version: int = FORMAT_VERSION
+
+
+class Index:
+    """Fingerprints of recordings, in `folder` or else in memory.
+
+    Threads may share an index, and any number of processes may open one folder. An index in a
+    folder can be pickled, so its methods can be given to a process pool.
+    """
+
+    def __init__(self, folder: StrPath | None = None, *, create: bool = True) -> None:
+        self.folder = None if folder is None else Path(absolute(folder))
+        self._storage = Storage(self.folder, create=create)
+        self._token = os.urandom(8)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        if self.folder is None:
+            raise TypeError("an index in memory cannot go to another process; use threads")
+        return _unpickled, (self.folder, self._token)
+
+    def close(self) -> None:
+        """Release the index's files."""
+        self._storage.close()
+
+    def store(
+        self,
+        paths: Iterable[StrPath] | Mapping[StrPath, str | None],
+        *,
+        executor: "Executor | None" = None,
+        report: Report | None = None,
+    ) -> list[Outcome]:
+        """Store files, or a mapping of files to identifiers. One that fails stops no others.
+
+        `report` is called with each outcome as soon as that is safe on disk.
+        """
+        jobs = intake.extraction_jobs(self._storage, _origins(paths))
+        return intake.take_in(self._storage, map_in_order(extract, jobs, executor), report)
+
+    def store_samples(self, name: str, samples: NDArray[Any], sample_rate: int) -> Track:
+        """Store sound from memory under a name, which its matches give as their path."""
+        resampler = Resampler(sample_rate, SAMPLE_RATE)
+        fingerprint, duration = fingerprint_sound(resampler.stream(mono_pieces(samples)))
+        [track] = self._storage.add([Extraction(Origin(name), fingerprint, duration)])
+        self._storage.tidy()
+        return track
+
+    def store_cached(
+        self, paths: Iterable[StrPath], *, report: Report | None = None
+    ) -> list[Outcome]:
+        """Store what `cache_fingerprints` wrote: its files, or folders of them."""
+        files = [
+            file
+            for path in map(Path, _several(paths))
+            for file in (sorted(path.rglob(f"*{CACHE_SUFFIX}")) if path.is_dir() else [path])
+        ]
+        return intake.take_in(
+            self._storage, intake.cached_extractions(self._storage, files), report
+        )
+
+    def query(
+        self, path: StrPath, *, min_score: float = MIN_SCORE, exclude: Iterable[StrPath] = ()
+    ) -> list[Match]:
+        """Return each occurrence of a stored track in a file, best first.
+
+        `exclude` names tracks, as for `delete`, that are not to be matched.
+        """
+        with open_audio(path) as stream:
+            return self._search(stream.blocks(sample_rate=SAMPLE_RATE), min_score, exclude)
+
+    def query_samples(
+        self,
+        samples: NDArray[Any],
+        sample_rate: int,
+        *,
+        min_score: float = MIN_SCORE,
+        exclude: Iterable[StrPath] = (),
+    ) -> list[Match]:
+        """Work as `query` does, on samples shaped (frames,) or (frames, channels)."""
+        blocks = Resampler(sample_rate, SAMPLE_RATE).stream(mono_pieces(samples))
+        return self._search(blocks, min_score, exclude)
+
+    def listen(self, sample_rate: int, *, min_score: float = MIN_SCORE) -> Listener:
+        """Start following a stream."""
+        return Listener(self._scanner(min_score, ()), sample_rate)
+
+    def duplicates(
+        self,
+        paths: Iterable[StrPath] | None = None,
+        *,
+        executor: "Executor | None" = None,
+        progress: Callable[[int, int], object] | None = None,
+    ) -> duplicates.Duplicates:
+        """Compare the named stored tracks, or all, with the whole index. No audio is read.
+
+        Comparisons are kept, so a second call does only what is left. `progress` is called with
+        the tracks done and the tracks to do.
+        """
+        entries = self._storage.catalogue.entries() if paths is None else self._find(paths)
+        waiting = duplicates.still_to_compare(self._storage, entries)
+
+        def comparisons() -> Iterator[duplicates.Comparison]:
+            for done, comparison in enumerate(map_in_order(self._compare, waiting, executor), 1):
+                yield comparison
+                if progress:
+                    progress(done, len(waiting))
+
+        duplicates.save(self._storage, comparisons())
+        return duplicates.gather(self._storage, {entry.id for entry in entries})
+
+    def tracks(self, paths: Iterable[StrPath] | None = None) -> list[Track]:
+        """Return the stored tracks that are named, as for `delete`, or else all, oldest first."""
+        entries = self._storage.catalogue.entries() if paths is None else self._find(paths)
+        return [entry.track for entry in entries]
+
+    def delete(self, paths: Iterable[StrPath]) -> list[Track]:
+        """Forget tracks named by path, folder or identifier, and return them. No audio is read."""
+        with self._storage.writing():
+            entries = self._find(paths)
+            self._storage.catalogue.remove(entries)
+        self._storage.tidy()
+        return [entry.track for entry in entries]
+
+    def missing(self) -> list[Track]:
+        """Return the tracks whose files are gone."""
+        entries = self._storage.catalogue.entries("real_path IS NOT NULL")
+        return [entry.track for entry in entries if _is_gone(entry.track.path)]
+
+    def prune(self) -> list[Track]:
+        """Forget the tracks whose files are gone, and return them."""
+        return self.delete([track.path for track in self.missing()])
+
+    def relocate(self, old: StrPath, new: StrPath) -> list[Track]:
+        """Follow a file or folder that has moved, and return its tracks under their new paths."""
+        catalogue, moves = self._storage.catalogue, {}
+        with self._storage.writing():
+            for column, root in (("real_path", os.path.realpath(old)), ("path", absolute(old))):
+                for entry in self._under(column, root):
+                    place = entry.track.path if column == "path" else str(entry.real_path)
+                    moves[entry.id] = Origin.of(Path(new, Path(place).relative_to(root)))
+            for track_id in moves:
+                # Out of the way first, since one track may move to where another was.
+                catalogue.run(
+                    "UPDATE tracks SET path = id, real_path = NULL WHERE id = ?", track_id
+                )
+            for track_id, origin in moves.items():
+                if catalogue.entries_at(origin.path, origin.real_path):
+                    raise EarbenchError(
+                        f"{origin.path} is already stored, so nothing was relocated. Delete it "
+                        "from the index first, or run `prune` to forget the old paths."
+                    )
+                paths = os.fsencode(origin.path), os.fsencode(str(origin.real_path))
+                catalogue.run(
+                    "UPDATE tracks SET path = ?, real_path = ? WHERE id = ?", *paths, track_id
+                )
+            return [catalogue.entries("id = ?", track_id)[0].track for track_id in sorted(moves)]
+
+    def clear(self) -> None:
+        """Forget every track."""
+        self._storage.clear()
+
+    def stats(self) -> Stats:
+        """Sum up the index."""
+        [(tracks, duration, peaks)] = self._storage.catalogue.run(
+            "SELECT count(*), total(duration), total(peaks) FROM tracks"
+        )
+        segments = len(self._storage.segments())
+        return Stats(tracks, duration, int(peaks), segments, self._storage.size())
+
+    def verify(self) -> None:
+        """Read the whole index, and raise `EarbenchError` if any of it is damaged."""
+        self._storage.verify()
+
+    def _search(
+        self, blocks: Iterable[Samples], min_score: float, exclude: Iterable[StrPath]
+    ) -> list[Match]:
+        scanner, finder = self._scanner(min_score, exclude), PeakFinder(QUERY)
+        matches = [
+            m for peaks in finder.read(blocks) for m in scanner.feed(peaks, finder.settled - 1)
+        ]
+        matches += scanner.finish(finder.duration * FRAMES_PER_S)
+        return sorted(matches, key=lambda match: (-match.score, match.start, match.path))
+
+    def _scanner(self, min_score: float, exclude: Iterable[StrPath]) -> Scanner:
+        if not min_score >= MIN_SCORE / 2:
+            raise EarbenchError(
+                f"The least score must be {MIN_SCORE / 2:g} or more, not {min_score:g}: below "
+                "that, anything matches."
+            )
+        return Scanner(self._storage, min_score, {entry.id for entry in self._find(exclude)})
+
+    def _compare(self, track_id: int) -> "duplicates.Comparison":
+        return duplicates.compare(self._storage, track_id)
+
+    def _find(self, names: Iterable[StrPath]) -> list[Entry]:
+        found: dict[int, Entry] = {}
+        for name in filter(None, map(os.fspath, _several(names))):
+            entries = (
+                self._storage.catalogue.entries_at(name, None)
+                or self._under("path", absolute(name))
+                + self._under("real_path", os.path.realpath(name))
+                or self._storage.catalogue.entries(
+                    "identifier = CAST(? AS TEXT)", os.fsencode(name)
+                )
+            )
+            found.update((entry.id, entry) for entry in entries)
+        return list(found.values())
+
+    def _under(self, column: str, root: str) -> list[Entry]:
+        path = os.fsencode(root)
+        stem = path.rstrip(b"/")
+        # "0" follows "/", so this range is all that begins with the folder's name and a slash.
+        condition = f"{column} = ? OR {column} > ? AND {column} < ?"
+        return self._storage.catalogue.entries(condition, path, stem + b"/", stem + b"0")
+
+
+def cache_fingerprints(
+    paths: Iterable[StrPath] | Mapping[StrPath, str | None],
+    folder: StrPath,
+    *,
+    executor: "Executor | None" = None,
+    report: Report | None = None,
+) -> list[Outcome]:
+    """Fingerprint files into a folder, for `Index.store_cached` here or on another machine."""
+    outcomes = []
+    jobs = ((origin, Path(folder).absolute()) for origin in _origins(paths))
+    for made, is_new in map_in_order(cache_file, jobs, executor):
+        path = made.origin.path
+        if made.fingerprint is None:
+            outcomes.append(Outcome(path, "failed", error=made.error))
+        else:
+            track = Track(path, made.origin.identifier or "", made.duration, len(made.fingerprint))
+            outcomes.append(
+                Outcome(path, "stored" if is_new else "unchanged", track, None, made.cpu_s)
+            )
+        if report:
+            report(outcomes[-1])
+    return outcomes
+
+
+def clear_index(folder: StrPath) -> None:
+    """Empty the index in a folder, even if it is damaged."""
+    try:
+        with Index(folder) as index:
+            index.clear()
+    except DamagedIndexError:
+        remove_index_files(Path(folder))
+        Index(folder).close()
+
+
+def _origins(paths: Iterable[StrPath] | Mapping[StrPath, str | None]) -> Iterator[Origin]:
+    """Describe files that may come with identifiers."""
+    for path in _several(paths):
+        yield Origin.of(path, paths[path] if isinstance(paths, Mapping) else None)
+
+
+def _several(paths: Iterable[StrPath]) -> Iterable[StrPath]:
+    # A lone string would be taken letter by letter, and "/" names every track.
+    return [paths] if isinstance(paths, str | os.PathLike) else paths
+
+
+def _is_gone(path: str) -> bool:
+    try:
+        Path(path).stat()
+    except OSError as error:
+        return isinstance(error, FileNotFoundError | NotADirectoryError)
+    return False
+
+
+def _unpickled(folder: Path, token: bytes) -> Index:
+    return _opened_once(folder, token, os.getpid())
+
+
+@lru_cache(maxsize=2)
+def _opened_once(folder: Path, _token: bytes, _process: int) -> Index:
+    return Index(folder, create=False)

@@ -1,0 +1,75 @@
+"""Turning the files, folders and lists that a user names into recordings."""
+
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from earbench.audio import AUDIO_SUFFIXES
+from earbench.errors import EarbenchError
+
+
+def expand_lists(items: Iterable[str]) -> Iterator[str]:
+    """Replace each `.txt` file by the paths on its lines."""
+    for item in items:
+        if item.lower().endswith(".txt") and not Path(item).is_dir():
+            yield from map(str, _listed(Path(item)))
+        else:
+            yield item
+
+
+def find_recordings(items: Iterable[str]) -> tuple[list[Path], list[str]]:
+    """Return the recordings that items name, each file once, and what is wrong with any folder."""
+    found: dict[str, Path] = {}
+    problems: list[str] = []
+    for item in map(Path, expand_lists(items)):
+        paths = _within(item, problems) if os.path.isdir(item) else [item]  # noqa: PTH112
+        if not paths:
+            problems.append(f"{item}: there are no recordings in this folder.")
+        for path in paths:
+            found.setdefault(os.path.realpath(path), path)
+    return list(found.values()), problems
+
+
+def _within(folder: Path, problems: list[str]) -> list[Path]:
+    """List a folder's recordings, those reached through links last, so that true names win."""
+
+    def complain(error: OSError) -> None:
+        problems.append(f"{error.filename}: cannot read the folder: {error.strerror}.")
+
+    plain: list[Path] = []
+    linked: list[Path] = []
+    roots, seen = [folder], set()
+    for root in roots:
+        for parent, folders, names in os.walk(root, onerror=complain):
+            if (real := os.path.realpath(parent)) in seen:
+                folders.clear()
+                continue
+            seen.add(real)
+            folders.sort()
+            roots += [Path(parent, name) for name in folders if Path(parent, name).is_symlink()]
+            for path in (Path(parent, name) for name in sorted(names)):
+                # macOS leaves a "._" file of attributes beside each file on other disks.
+                if path.suffix.lower() in AUDIO_SUFFIXES and not path.name.startswith("._"):
+                    (linked if path.is_symlink() else plain).append(path)
+    return plain + linked
+
+
+def _listed(listing: Path) -> list[Path]:
+    from charset_normalizer import from_bytes
+
+    text = from_bytes(listing.read_bytes()).best()
+    if text is None or "\0" in str(text):
+        raise EarbenchError(f"{listing}: this is not text. A list has one path on each line.")
+    paths = [_locate(line, listing) for line in str(text).splitlines() if line.strip()]
+    if not paths:
+        raise EarbenchError(f"{listing}: the list is empty. It should have one path on each line.")
+    return [path for path in paths if path]
+
+
+def _locate(line: str, listing: Path) -> Path | None:
+    """Find a listed path from the current folder, or else from the list's. Comments give None."""
+    tidy = os.path.expanduser(line.strip().strip("\"'"))  # noqa: PTH111
+    for path in (Path(line), Path(tidy), listing.parent / tidy):
+        if tidy and os.path.lexists(path):
+            return path
+    return None if not tidy or tidy.startswith("#") else Path(tidy)
