@@ -3,6 +3,7 @@
 import json
 import math
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 from numbers import Real
 from typing import Any
@@ -24,6 +25,7 @@ _could_be_thousands = re.compile(r"\s*-?[1-9]\d{0,2}[.,]\d{3}\s*").fullmatch
 _is_percentage = re.compile(r"(\d{1,3}(?:[.,]\d+)?)\s*%").fullmatch
 # Leading zeros and long runs of digits mark identifiers, which must stay as written.
 _is_quantity = re.compile(r"-?(?:0|[1-9]\d{0,14})(?:([.,])\d+(?:[eE][-+]?\d{1,2})?)?").fullmatch
+_are_integers = re.compile(r"(?:[1-9]\d{0,14}(?:\0|\Z))++(?<!\0)").fullmatch
 
 
 def objects(values: Sequence[Any]) -> Objects:
@@ -45,6 +47,8 @@ def is_nan(cell: Any) -> bool:
 
 def read_numbers(table: Table, index: int, field: str) -> Floats:
     """Return a column in seconds or hertz, with NaN for missing cells."""
+    if index in table.numbers:
+        return table.numbers[index]
     cells = table.cells(index)
     values = _plain_numbers(cells, table.is_text)
     if values is None:
@@ -53,9 +57,10 @@ def read_numbers(table: Table, index: int, field: str) -> Floats:
         table.reject(np.flatnonzero(infinite), f"the {field} is infinite. Correct or remove it.")
     scale = scale_of(table.header[index])
     if scale > 1 and field in TIME_FIELDS:
-        return values / scale
+        values /= scale
     if scale < 1 and field in FREQUENCY_FIELDS:
-        return np.round(values / scale, 9)
+        values = np.round(values / scale, 9)
+    table.numbers[index] = values
     return values
 
 
@@ -140,12 +145,16 @@ def check_decimal_marks(table: Table, numeric: Mapping[str, int]) -> None:
             )
 
 
-def read_texts(table: Table, index: int) -> Objects:
+def read_texts(table: Table, index: int, *, is_label: bool = False) -> Objects:
     """Return a column as trimmed text, with None for blanks. Equal cells share one string."""
     cells = table.cells(index)
     if not table.is_text and not set(map(type, cells)) <= {str, type(None)}:
         cells = [as_text(cell) for cell in cells]
     trimmed = {cell: (cell or "").strip() or None for cell in set(cells)}
+    if is_label:  # what looks the same must compare the same
+        for cell, text in trimmed.items():
+            if text and not text.isascii():
+                trimmed[cell] = unicodedata.normalize("NFC", text).replace("\xa0", " ")
     return np.fromiter(map(trimmed.__getitem__, cells), dtype=object, count=len(cells))
 
 
@@ -164,7 +173,7 @@ def as_text(cell: Any) -> str | None:
 
 def read_label_lists(table: Table, index: int) -> list[list[str]]:
     """Return a column whose cells each list labels, with commas between or as a list."""
-    texts = read_texts(table, index)
+    texts = read_texts(table, index, is_label=True)
     lists = {text: _split_labels(text) if text else [] for text in set(texts)}
     return [lists[text] for text in texts]
 
@@ -185,6 +194,8 @@ def read_plain_values(table: Table, index: int) -> Objects:
     if not table.is_text:
         plain = set(map(type, cells)) <= _PLAIN_TYPES
         return objects(cells if plain else [plain_value(cell) for cell in cells])
+    if _are_integers("\0".join(cells)):
+        return objects(list(map(int, cells)))
     values: dict[str, Any] = dict.fromkeys(cells)
     for cell in values:
         if match := _is_quantity(text := cell.strip()):

@@ -1,5 +1,6 @@
 """Tables that classify: a list of labels in a cell, or a column for each class."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -12,9 +13,17 @@ from earbench.formats.dialects import Reading
 from earbench.formats.table import Table
 
 
+_is_fraction = re.compile(r"-?\d+[.,]\d+(?:e-\d+)?").fullmatch
+
+
 def class_columns(reading: Reading, wanted: str | None) -> list[int]:
     """Return the columns that each score one class: those `wanted`, or else those that must."""
     table, found = reading.table, reading.found
+    if "label" in found and "label" not in reading.chosen:
+        # A class may be called "speaker" or "text", but no label is called 0.25.
+        cells = table.cells(found["label"]) if found.keys() == {"file", "label"} else ()
+        if wanted == "*" or (cells and all(_is_fraction(str(cell)) for cell in cells)):
+            del found["label"]
     if wanted is None and (found.keys() != {"file"} or not table.count):
         return []
     used = {*found.values(), *reading.spent}
@@ -37,10 +46,10 @@ def class_columns(reading: Reading, wanted: str | None) -> list[int]:
 def one_event_per_class(table: Table, rows: Events, classes: list[int]) -> Events:
     """Give each row an event per class. Columns of 0 and 1 say which classes are present."""
     scores = np.column_stack([read_numbers(table, index, "score") for index in classes])
-    for column in np.flatnonzero(np.isnan(scores).any(axis=0)):
-        cells = table.cells(classes[column])
+    for index in np.array(classes)[np.isnan(scores).any(axis=0)].tolist():
+        cells = table.cells(index)
         if bad := [row for row, cell in enumerate(cells) if is_nan(cell)]:
-            name = table.header[classes[column]]
+            name = table.header[index]
             table.reject(bad, f"the score of {name!r} is NaN. Correct it, or leave it blank.")
     given = ~np.isnan(scores)
     is_presence = np.isin(scores[given], (0, 1)).all()

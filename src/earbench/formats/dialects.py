@@ -1,7 +1,9 @@
 """What particular programs mean by their tables: Raven, BirdNET, Kaleidoscope, AnalysisPrograms."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -75,13 +77,13 @@ _OFFSET_ROUNDING = 0.051
 
 def _raven(reading: Reading) -> None:
     reading.format = "raven"
-    found = reading.found
-    reading.prefer("start", reading.table.find("begintimes"))
-    reading.prefer("end", reading.table.find("endtimes"))
+    table, found = reading.table, reading.found
+    reading.prefer("start", table.find("begintimes"))
+    reading.prefer("end", table.find("endtimes"))
     for name in ("low", "high"):
         # Min and Max Freq are measurements of the sound, not edges of the box.
         index = found.get(name)
-        is_measured = index is not None and key_of(reading.table.header[index])[:3] in (
+        is_measured = index is not None and key_of(table.header[index])[:3] in (
             "min",
             "max",
         )
@@ -90,7 +92,6 @@ def _raven(reading: Reading) -> None:
     if "start" not in found:
         return
     _one_row_per_selection(reading)
-    table = reading.table
     if "label" not in found and "labels" not in found:
         free = (at for at, name in enumerate(table.header) if not _is_raven_column(name))
         texts = (at for at in free if at not in found.values() and _holds_text(table, at))
@@ -107,43 +108,50 @@ def _holds_text(table: Table, index: int) -> bool:
 
 
 def _codes(table: Table, index: int | None) -> Indices:
-    """Number the distinct cells of a column, in order of appearance."""
+    """Return, for each row, the first row that has the same cell."""
     if index is None:
         return np.zeros(table.count, dtype=np.intp)
     seen: dict[str, int] = {}
-    codes = (seen.setdefault(cell, len(seen)) for cell in map(str, table.cells(index)))
+    codes = map(seen.setdefault, map(str, table.cells(index)), range(table.count))
     return np.fromiter(codes, np.intp, table.count)
 
 
 def _one_row_per_selection(reading: Reading) -> None:
     """Keep a selection's spectrogram row. Joined tables reuse numbers, so times must agree too."""
     table, found = reading.table, reading.found
-    view = table.find("view")
+    view, selection = table.find("view"), table.find("selection")
     if view is not None:
         reading.spent.add(view)
-    panes = _codes(table, view) * (table.count + 1) + _codes(table, table.find("channel"))
+    if table.count < 2 or (view is None and selection is None):
+        return
+    views, channels = _codes(table, view), _codes(table, table.find("channel"))
+    view_names = [""] if view is None else _distinct(table.cells(view), views)
+    keys = [channels if selection is None else _codes(table, selection)]
+    panes = views * table.count + channels
+    if view_names == [""]:
+        # With the View column gone, a repeated row is the other view.
+        keys += [_codes(table, found.get(name)) for name in ("file", "label")]
+        panes = np.arange(table.count)
     if not panes.any():
         return
-    selection = table.find("selection")
-    if selection is None and view is None:
-        return
-    is_waveform = np.zeros(table.count, dtype=bool)
-    if view is not None:
-        is_waveform[:] = [str(cell).lstrip()[:1] in "Ww" for cell in table.cells(view)]
-    times = [read_numbers(table, found[name], name) for name in ("start", "end") if name in found]
-    keys = [_codes(table, selection), *times]
-    if selection is None:
-        keys.append(_codes(table, table.find("channel")))
-    order = np.lexsort([is_waveform, *keys])
+    keys += [read_numbers(table, found[name], name) for name in ("start", "end") if name in found]
+    waveforms = np.unique(views)[["wave" in name.casefold() for name in view_names]]
+    order = np.lexsort([np.isin(views, waveforms), *keys])
     opens = np.ones(table.count, dtype=bool)
     opens[1:] = np.logical_or.reduce([key[order][1:] != key[order][:-1] for key in keys])
+    del keys, views, channels
     firsts = np.flatnonzero(opens)
     group = np.cumsum(opens) - 1
     kept = panes[order] == panes[order[firsts]][group]
-    lasts = order[np.append(firsts[1:], table.count) - 1][group]
-    twins = np.where(panes[lasts] == panes[order], order, lasts)
-    in_file_order = np.argsort(order[kept])
-    reading.table = table.take(order[kept][in_file_order], twins[kept][in_file_order])
+    rows = order[kept]
+    lasts = order[np.append(firsts[1:], table.count) - 1][group[kept]]
+    twins = np.where(panes[lasts] == panes[rows], rows, lasts)
+    in_file_order = np.argsort(rows)
+    table.keep(rows[in_file_order], twins[in_file_order])
+
+
+def _distinct(cells: Sequence[Any], codes: Indices) -> list[str]:
+    return [str(cells[row] or "").strip() for row in np.unique(codes).tolist()]
 
 
 def _shares_names(table: Table, file: int, place: int) -> bool:
@@ -178,10 +186,10 @@ def _times_within_files(reading: Reading) -> None:
         return
     if np.isnan(begin[~np.isnan(offset)]).any():
         return  # reported with the other bad rows
-    if "end" in found:
+    if "end" in found and (begin != offset).any():
         end = read_numbers(table, found["end"], "end")
         moved = np.where(begin == offset, end, offset + np.round(end - begin, 9))
-        table.columns[found["end"]] = lambda: list(map(repr, moved.tolist()))
+        table.numbers[found["end"]] = moved
     reading.spent.add(found["start"])
     found["start"] = index
 
@@ -235,7 +243,8 @@ def _birdnet(reading: Reading) -> None:
     reading.prefer("label", index)
     reading.prefer("score", table.find("confidence"))
     reading.placeholders = read_texts(table, index) == "nocall"
-    if (scientific := table.find("scientificname")) not in (None, *reading.found.values()):
+    scientific = table.find("scientificname")
+    if scientific is not None and scientific not in reading.found.values():
         table.header[scientific] = "scientific_name"
 
 

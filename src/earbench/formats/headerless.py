@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import chain, islice
 
 from earbench.errors import EarbenchError
@@ -15,6 +16,9 @@ from earbench.formats.table import Row, Table
 from earbench.formats.text import quoted
 
 _MAX_TITLE_ROWS = 5
+_is_formula_error = re.compile(r"#(?:N/A|[A-Z/0]+[!?])").fullmatch
+# Above a list of onsets, these are failed times rather than titles.
+_is_failed_time = re.compile(r"\S+|(?:\S+ )?\S*\d[.,]\d\S*(?: \S+)?").fullmatch
 _TWO_INTEGERS = re.compile(r"\s*(\d+),(\d+)\s*").fullmatch
 
 
@@ -56,7 +60,8 @@ def _comma_or_decimal(text: str, name: str, number: int, line: str) -> str:
 
 
 def _is_comment(first_cell: str) -> bool:
-    return first_cell.startswith("#") and not is_audio_name(first_cell.split("\t")[0])
+    cell = first_cell.split("\t")[0]
+    return cell.startswith("#") and not is_audio_name(cell) and not _is_formula_error(cell)
 
 
 def _times_at(cells: Sequence[str]) -> int | None:
@@ -71,14 +76,14 @@ def read_headerless(
     rows: Iterator[Row], name: str, columns: Mapping[str, str], separator: str
 ) -> Annotations:
     """Read rows whose columns are known by what they hold."""
-    rows = (row for row in rows if not _is_comment(row[1][0]))
+    rows = (row for row in rows if row[1][0][:1] != "#" or not _is_comment(row[1][0]))
     head = list(islice(rows, HEAD_ROWS))
     if not head:
         return interpret(Table.from_rows(name, ["start"], []), {}, "empty")
     titles = _count_titles(head, name, columns, separator)
     skipped, head = head[:titles], head[titles:]
     sample = [_trimmed(cells) for _, cells in head if cells[0].strip() != "\\"]
-    given = {field: at for field, at in columns.items() if field in COLUMN_NAMES}
+    given = {key: at for key, at in columns.items() if key in COLUMN_NAMES}
     if named := [column for column in given.values() if not column.isdecimal()]:
         raise EarbenchError(
             f"{name}: there is no header with a column {named[0]!r}. In a table without a "
@@ -91,14 +96,10 @@ def read_headerless(
     rows = chain(head, rows)
     if separator == " " and "label" in header and not given:
         rows = _rejoin_labels(rows, header)
-    bands: dict[int, tuple[str, str]] = {}
-    if header[:2] == ["start", "end"]:
-        rows = _without_frequency_rows(rows, bands, name)
-    table = Table.from_rows(name, header, rows)
+    bands = _Bands(name)
+    table = Table.from_rows(name, header, bands.taken_from(rows))
     _name_later_columns(table, len(header))
-    if bands:
-        for side, field in enumerate(("low", "high")):
-            table.add(field, [bands.get(row, ("", ""))[side] for row in range(table.count)])
+    bands.add_to(table)
     if skipped:
         table.note(f"line {skipped[0][0]}, {_shown(skipped[0])}, was skipped as a title.")
     if kind == "audacity" and (separator == " " or name.casefold().endswith(".lab")):
@@ -131,8 +132,13 @@ def _count_titles(head: list[Row], name: str, columns: Mapping[str, str], separa
     first = next((at for at, (_, cells) in enumerate(head) if is_data(cells)), len(head))
     if first == len(head) or first > _MAX_TITLE_ROWS:
         raise _unknown(name, head[0])
+    above, data = _trimmed(head[first - 1][1]), _trimmed(head[first][1])
+    if first and len(above) == len(data) == 1 and _is_failed_time(above[0]):
+        raise EarbenchError(
+            f"{name}, line {head[first - 1][0]}: {quoted(above[0])} is neither a time nor a known "
+            "column. Correct it, or if it is a header, add --column start=NAME."
+        )
     if first and separator != " ":
-        above, data = _trimmed(head[first - 1][1]), _trimmed(head[first][1])
         if len(above) >= max(2, len(data)) and not any(map(str.isdecimal, columns.values())):
             if columns:  # a header after all, in which the user's names will be missed
                 interpret(Table.from_rows(name, above, []), columns, "csv")
@@ -205,14 +211,11 @@ def _untimed_layout(sample: list[list[str]], separator: str) -> tuple[str, list[
         if width == 2 and (separator in "\t " or "." in first[0]):
             return "onsets", ["onset", "label"]
         return "audacity", ["start", "end", "label"] if separator != " " else []
-    if len(first) == 3 and separator == "\t" and looks_numeric(first[1]):
-        return "dcase_plain", ["file", "start", "label"] if is_audio_name(first[0]) else []
     if not _is_file_name(first[0], separator):
-        return (
-            ("audacity", ["start", "end", "label"])
-            if separator == "\t" and width == 3
-            else ("", [])
-        )
+        is_bad_event = separator == "\t" and width == 3
+        return "audacity", ["start", "end", "label"] if is_bad_event else []
+    if len(first) == 3 and separator == "\t" and re.fullmatch(r"\d+[.,]\d+", first[1]):
+        return "dcase_plain", ["file", "start", "label"]
     if width > 3:
         return "dcase_plain", ["file", "start", "end", "label"]
     if any(len(cells) == 2 and re.fullmatch(r"\d+[.,]\d+", cells[1]) for cells in sample):
@@ -231,25 +234,46 @@ def _rejoin_labels(rows: Iterable[Row], header: list[str]) -> Iterator[Row]:
         yield line, cells
 
 
-def _without_frequency_rows(
-    rows: Iterable[Row], bands: dict[int, tuple[str, str]], name: str
-) -> Iterator[Row]:
-    """Move Audacity's `\\ low high` rows to `bands`, under the position of the label above."""
-    last = -1
-    for row in rows:
-        line, cells = row
-        if cells[0].strip() != "\\":
-            last += 1
-            yield row
-            continue
-        if last < 0 or last in bands or len(cells) < 3 or not all(map(looks_numeric, cells[1:3])):
-            raise EarbenchError(
-                f"{name}, line {line}: a row that starts with \\ must follow a label and give "
-                "its low and high frequency. Correct or remove it."
-            )
-        # Audacity writes -1 for an edge that was not set.
-        low, high = ("" if cell.strip().startswith("-1") else cell for cell in cells[1:3])
-        bands[last] = (low, high)
+@dataclass
+class _Bands:
+    """Audacity's `\\ low high` rows, each of which belongs to the label above it."""
+
+    name: str
+    lows: list[str] = field(default_factory=list)
+    highs: list[str] = field(default_factory=list)
+
+    def taken_from(self, rows: Iterable[Row]) -> Iterator[Row]:
+        """Yield the labels' rows, and keep the frequencies."""
+        labels = 0
+        for row in rows:
+            line, cells = row
+            if cells[0].strip() != "\\":
+                labels += 1
+                yield row
+                continue
+            unset = labels - 1 - len(self.lows)
+            if unset < 0 or len(cells) < 3 or not (_is_edge(cells[1]) and _is_edge(cells[2])):
+                raise EarbenchError(
+                    f"{self.name}, line {line}: a row that starts with \\ must follow a label and "
+                    "give its low and high frequency. Correct or remove it."
+                )
+            if unset:
+                self.lows += [""] * unset
+                self.highs += [""] * unset
+            self.lows.append(cells[1])
+            self.highs.append(cells[2])
+
+    def add_to(self, table: Table) -> None:
+        """Give the table a low and a high column, if any label had frequencies."""
+        for name, cells in (("low", self.lows), ("high", self.highs)):
+            if cells:
+                # Audacity writes -1 for an edge that was not set.
+                edges = ["" if cell.startswith("-1") else cell for cell in cells]
+                table.add(name, edges + [""] * (table.count - len(edges)))
+
+
+def _is_edge(cell: str) -> bool:
+    return cell.replace(".", "", 1).isdecimal() or bool(looks_numeric(cell))
 
 
 def _name_later_columns(table: Table, known: int) -> None:

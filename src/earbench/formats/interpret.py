@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from earbench.errors import EarbenchError
-from earbench.events import ALL_LABELS, FIELDS, Events, Floats, Mask, Objects
+from earbench.events import ALL_LABELS, FIELDS, Events, Floats, Objects
 from earbench.formats.annotations import Annotations, UnknownFormatError
 from earbench.formats.cells import (
     check_decimal_marks,
@@ -19,6 +19,7 @@ from earbench.formats.cells import (
     read_plain_values,
     read_texts,
 )
+from earbench.formats.checks import check_rows
 from earbench.formats.classes import class_columns, one_event_per_class, one_event_per_label
 from earbench.formats.columns import (
     FREQUENCY_FIELDS,
@@ -65,7 +66,7 @@ def interpret(table: Table, columns: Mapping[str, str], kind: str) -> Annotation
     )
     recordings = tuple(filter(None, dict.fromkeys(events.file.tolist()))) if "file" in found else ()
 
-    is_event = _check_rows(reading, events, len(recordings), has_classes=bool(classes))
+    is_event = check_rows(reading, events, len(recordings), has_classes=bool(classes))
     if classes:
         events = one_event_per_class(table, events, classes)
     elif is_event is not None:
@@ -125,7 +126,7 @@ def _drop_redundant_fields(reading: Reading) -> None:
     if "labels" in chosen and "label" not in chosen:
         found.pop("label", None)
     if "label" in found and "labels" in found:
-        own = read_texts(reading.table, found["label"])
+        own = read_texts(reading.table, found["label"], is_label=True)
         lists = read_label_lists(reading.table, found["labels"])
         if any(one and more and one not in more for one, more in zip(own, lists, strict=True)):
             del found["labels"]  # remarks such as "faint", beside the label
@@ -159,16 +160,7 @@ def _check_understood(reading: Reading, extra: Mapping[str, Objects]) -> None:
         return
     numeric = {name: got for name, cells in extra.items() if (got := numbers_in(cells)) is not None}
     if not is_timed:
-        fractional = [name for name, values in numeric.items() if (values % 1 > 0).any()]
-        may_be_times = len(fractional) > 1 or any(map(_sounds_like_a_time, extra))
-        lists_negatives = found.keys() == {"file"} and not extra
-        if "end" in found or not (
-            lists_negatives
-            or (
-                (is_labelled or "score" in found)
-                and (not may_be_times or "label" in reading.chosen)
-            )
-        ):
+        if not _labels_whole_recordings(reading, extra, numeric):
             raise UnknownFormatError(
                 f"{table.name}: no column among {quoted(table.header)} is known to hold start "
                 f"times. Name it {_HOW_TO_NAME.format('start')} If the rows label whole "
@@ -187,9 +179,27 @@ def _check_understood(reading: Reading, extra: Mapping[str, Objects]) -> None:
             f"no column is known to hold labels. If {texts[0]!r} or another does, name it "
             + _HOW_TO_NAME.format("label")
         )
-    elif len(numeric) > 1 and "score" not in found:
-        if all(((values >= 0) & (values <= 1)).all() for values in numeric.values()):
-            table.note("if each further column scores a class, say so with --column 'classes=*'.")
+    elif sum(((values >= 0) & (values <= 1)).all() for values in numeric.values()) > 1:
+        table.note("if each further column scores a class, say so with --column 'classes=*'.")
+
+
+def _labels_whole_recordings(
+    reading: Reading, extra: Mapping[str, Objects], numeric: Mapping[str, Floats]
+) -> bool:
+    """Tell a table without times from one whose times were not recognised, or from any other."""
+    found = reading.found
+    if "end" in found:
+        return False
+    if reading.chosen & {"label", "labels"}:
+        return True
+    fractional = [name for name, values in numeric.items() if (values % 1 > 0).any()]
+    if len(fractional) > 1 or any(map(_sounds_like_a_time, extra)):
+        return False
+    index = found.get("label", found.get("labels"))
+    if index is None:
+        return "score" in found or (found.keys() == {"file"} and not extra)
+    is_vague = key_of(reading.table.header[index]) in ("name", "names", "text", "event")
+    return not is_vague or "file" in found or "score" in found
 
 
 def _read_range(
@@ -245,7 +255,7 @@ def _read_labels(reading: Reading) -> tuple[Objects, Objects | None]:
         if not table.is_text and {list, tuple} & set(map(type, table.cells(found["label"]))):
             listed = found["label"]
         else:
-            label = read_texts(table, found["label"])
+            label = read_texts(table, found["label"], is_label=True)
     if listed is None:
         return label, None
     lists = read_label_lists(table, listed)
@@ -257,67 +267,3 @@ def _read_labels(reading: Reading) -> tuple[Objects, Objects | None]:
     if all(len(each) < 2 for each in lists):
         return label, None
     return label, objects([each if len(each) > 1 else None for each in lists])
-
-
-def _check_rows(
-    reading: Reading, events: Events, recordings: int, *, has_classes: bool
-) -> Mask | None:
-    """Reject bad rows. Return which rows are events, or None if all are."""
-    table, found = reading.table, reading.found
-    is_event = None if reading.placeholders is None else ~reading.placeholders
-    if np.count_nonzero(events.end >= events.start) < table.count:
-        negative = _check_times(reading, events, has_classes)
-        is_event = ~negative if is_event is None else is_event & ~negative
-    if "high" in found or "bandwidth" in found:
-        _check_order(
-            table, events.low, events.high, "the high frequency, {1}, is below the low, {0}"
-        )
-    if "score" in found and np.count_nonzero(unscored := np.isnan(events.score)):
-        cells = table.cells(found["score"])
-        unscored = unscored if is_event is None else unscored & is_event
-        if bad := [row for row in np.flatnonzero(unscored) if is_nan(cells[row])]:
-            table.reject(bad, "the score is NaN. Correct it, or leave it blank.")
-    if recordings > 1 and None in (files := events.file.tolist()):
-        table.reject(
-            [row for row, file in enumerate(files) if file is None],
-            "the row names no recording, though the table has several. Fill in its file.",
-        )
-    if np.count_nonzero(early := events.start < 0):
-        table.note(f"{table.locate(int(early.argmax()))} starts before the recording does.")
-    return is_event
-
-
-def _check_order(table: Table, lower: Floats, upper: Floats, problem: str) -> None:
-    if np.count_nonzero(backwards := upper < lower):
-        rows = np.flatnonzero(backwards)
-        shown = problem.format(f"{lower[rows[0]]:.12g}", f"{upper[rows[0]]:.12g}")
-        table.reject(rows, f"{shown}. Correct it, or check the columns with `earbench munging`.")
-
-
-def _check_times(reading: Reading, events: Events, has_classes: bool) -> Mask:
-    """Reject missing and reversed times. Return the rows that only name a recording."""
-    table, found = reading.table, reading.found
-    _check_order(table, events.start, events.end, "the end, {1}, is before the start, {0}")
-    timing = {name: table.cells(found[name]) for name in TIME_FIELDS if name in found}
-    labels = table.cells(found["label"]) if "label" in found else [None] * table.count
-    no_start, no_end = np.isnan(events.start), np.isnan(events.end)
-    are_clips = no_start.all() and no_end.all() and reading.format not in ("raven", "audacity")
-    negative = np.zeros(table.count, dtype=bool)
-    bad = []
-    for row in np.flatnonzero(no_start | no_end).tolist():
-        failed = any(is_nan(cells[row]) for cells in timing.values())
-        is_bare = no_start[row] and no_end[row] and events.score[row] != events.score[row]
-        label = events.label[row]
-        if is_bare and events.file[row] and (label is None or (timing and is_missing(label))):
-            # pandas fills the whole of such a row with NaN.
-            negative[row] = not failed or is_nan(labels[row])
-            if negative[row]:
-                continue
-        if failed or not are_clips or (is_bare and label is None and not has_classes):
-            bad.append(row)
-    if bad:
-        row = bad[0]
-        name = next((name for name, cells in timing.items() if is_missing(cells[row])), "label")
-        state = "NaN" if name in timing and is_nan(timing[name][row]) else "missing"
-        table.reject(bad, f"the {name} is {state}. Fill it in, or remove the row.")
-    return negative

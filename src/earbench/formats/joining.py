@@ -7,6 +7,7 @@ paths part, the folders may be mere roots (`truth/x` and `out/x`) or different p
 
 import unicodedata
 from collections.abc import Iterable, Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
 from earbench.errors import EarbenchError
@@ -63,27 +64,38 @@ class RecordingIndex:
         rivals = self._by_tail[path.parts[:depth]]
         if all(self._lie_apart(path, rival, depth, own_side) for rival in rivals):
             return None
-        if len(rivals) > 1:
-            if depth == len(path.parts) > 1:
-                rivals = [rival for rival in rivals if rival.parts == path.parts] or rivals
-            if len({rival.parts for rival in rivals}) == 1:
-                rivals = [rival for rival in rivals if not rival.contradicts(path)] or rivals
-            rivals = [rival for rival in rivals if rival.given == path.given] or rivals
-        if len(rivals) > 1:
-            raise _ambiguity(path, rivals)
-        return rivals[0]
+        return _single(path, rivals, depth)
 
     def _lie_apart(
         self, path: _Path, rival: _Path, depth: int, own_side: "RecordingIndex | None"
     ) -> bool:
         if depth in (len(path.parts), len(rival.parts)):
             return False
-        here, there = path.parts[depth], rival.parts[depth]
-        if here in rival.parts[depth:] or there in path.parts[depth:]:
-            return False  # one is in a subfolder of the other, as north/labels/x is of north/x
-        return (depth, here) in self._folders or (
-            own_side is not None and (depth, there) in own_side._folders
+        return self._has_place_of(path, rival, depth) or (
+            own_side is not None and own_side._has_place_of(rival, path, depth)
         )
+
+    def _has_place_of(self, path: _Path, rival: _Path, depth: int) -> bool:
+        """Whether `path` is in one of this index's folders, and `rival` is not in it."""
+        places = enumerate(path.parts[depth:], depth)
+        return any(place in self._folders and place[1] not in rival.parts for place in places)
+
+
+def _single(path: _Path, rivals: list[_Path], depth: int) -> _Path:
+    """Return the one of the rivals, which share `depth` parts with `path`, that it must mean."""
+    if len(rivals) > 1:
+        if depth == len(path.parts) > 1:
+            rivals = [rival for rival in rivals if rival.parts == path.parts] or rivals
+        # north/labels/x is about north/audio/x, not south/audio/x.
+        near = set(path.parts[depth : depth + 2])
+        near -= near.intersection(*(rival.parts for rival in rivals))
+        rivals = [each for each in rivals if near & {*each.parts[depth : depth + 2]}] or rivals
+        if len({rival.parts for rival in rivals}) == 1:
+            rivals = [rival for rival in rivals if not rival.contradicts(path)] or rivals
+        rivals = [rival for rival in rivals if rival.given == path.given] or rivals
+    if len(rivals) > 1:
+        raise _ambiguity(path, rivals)
+    return rivals[0]
 
 
 def join_recordings(names: Iterable[str], others: Iterable[str]) -> dict[str, str]:
@@ -97,12 +109,19 @@ def join_recordings(names: Iterable[str], others: Iterable[str]) -> dict[str, st
     joined = {}
     for match, claimants in claims.items():
         if len(claimants) > 1:
-            if len({each.parts for each in claimants}) == 1:
-                claimants = [each for each in claimants if not each.contradicts(match)] or claimants
-            if len(claimants) > 1:
+            # Two spellings of the very same recording would count its events twice.
+            depths = {_shared_depth(match, each) for each in claimants}
+            alike = [each for each in claimants if not each.contradicts(match)]
+            if len(depths) > 1 or len({each.parts for each in alike}) < len(alike):
                 raise _ambiguity(match, claimants)
+            claimants = [_single(match, claimants, depths.pop())]
         joined[claimants[0].given.replace("\\", "/")] = match.given
     return {other: joined[key] for other in others if (key := other.replace("\\", "/")) in joined}
+
+
+def _shared_depth(one: _Path, other: _Path) -> int:
+    pairs = zip(one.parts, other.parts, strict=False)
+    return sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
 
 
 def _ambiguity(path: _Path, rivals: Sequence[_Path]) -> EarbenchError:

@@ -18,9 +18,10 @@ from earbench.formats.text import line_at, quoted
 
 looks_like_json = re.compile(r'\s*(?:\{\s*(?:["\'}]|$)|\[\s*(?:[-\[\]{"\dN]|$))').match
 
-_LIST_KEYS = frozenset(
-    "events detections annotation annotations results segments predictions onsets data".split()
-)
+_LIST_KEYS = frozenset((
+    "events", "detections", "annotation", "annotations", "results", "segments", "predictions",
+    "onsets", "data",
+))  # fmt: skip
 _decode = json.JSONDecoder().raw_decode
 _NEXT = re.compile(r"\S|\Z").search
 _AFTER_ITEM = re.compile(r"\s*(?:(\])|,\s*)").match
@@ -87,6 +88,11 @@ def _events_of_document(item: Item) -> Iterable[Item]:
     position, value = item
     if isinstance(value, list) and all(isinstance(each, dict | list) for each in value):
         return [(position, each) for each in value]
+    return _events_of_recording(item)
+
+
+def _events_of_recording(item: Item) -> Iterable[Item]:
+    position, value = item
     if isinstance(value, dict) and not _LIST_KEYS.isdisjoint(value) and (key := _list_key(value)):
         return [(position, each) for each in _with_file(value[key], _file_of(value))]
     return (item,)
@@ -99,6 +105,8 @@ def _read_items(
     items = chain(head, items)
     if kind == "json_list" and _is_avianz([value for _, value in head]):
         kind, items = "avianz", _avianz_events(items, text, name)
+    elif kind == "json_list":
+        items = chain.from_iterable(map(_events_of_recording, items))
     positions = array("q")
 
     def values() -> Iterator[Any]:

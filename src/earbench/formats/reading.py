@@ -1,7 +1,9 @@
 """Recognising a file by its content, and handing it to the reader of that format."""
 
 import os
-from collections.abc import Mapping
+import re
+from collections.abc import Callable, Mapping
+from functools import cache
 from pathlib import Path
 
 from earbench.errors import EarbenchError
@@ -18,6 +20,7 @@ from earbench.formats.text import decode
 from earbench.plugins import load_plugin, plugin_names
 
 _MAX_BYTES = 2 << 30
+_is_blank = re.compile(r"[\s,;]*").fullmatch
 
 
 def read_annotations(
@@ -28,30 +31,40 @@ def read_annotations(
     `columns` maps fields (`COLUMN_FIELDS`) to the names, or numbers from 1, of columns that are
     not recognised. A bad row or an unknown format raises `EarbenchError`.
     """
-    return parse_annotations(_read_bytes(path), name=os.fspath(path), columns=columns)
+    return _recognise(lambda: _read_bytes(path), os.fspath(path), check_fields(columns))
 
 
 def parse_annotations(
     content: bytes, *, name: str, columns: Mapping[str, str] | None = None
 ) -> Annotations:
     """Read content as `read_annotations` does; `name` stands for it in messages."""
-    columns = check_fields(columns)
+    return _recognise(lambda: content, name, check_fields(columns))
+
+
+def _recognise(load: Callable[[], bytes], name: str, columns: Mapping[str, str]) -> Annotations:
+    content = load()
     try:
-        return _parse(content, name, columns)
+        if is_workbook(content):
+            return read_workbook(content, name, columns)
+        text = decode(content, name)
+        del content  # a large file's bytes would stay in memory beside its text
+        return _read_text(text, name, columns)
     except EarbenchError:
         # A plug-in's format may look like a broken table, so any failure is offered to them.
-        for plugin in plugin_names("formats"):
-            read = load_plugin("formats", plugin)(content, name=name, columns=columns)
+        for plugin in _plugins():
+            read = load_plugin("formats", plugin)(load(), name=name, columns=columns)
             if isinstance(read, Annotations):
                 return read
         raise
 
 
-def _parse(content: bytes, name: str, columns: Mapping[str, str]) -> Annotations:
-    if is_workbook(content):
-        return read_workbook(content, name, columns)
-    text = decode(content, name)
-    if not text or text.isspace():
+@cache
+def _plugins() -> list[str]:
+    return plugin_names("formats")
+
+
+def _read_text(text: str, name: str, columns: Mapping[str, str]) -> Annotations:
+    if _is_blank(text):
         return Annotations(Events.from_columns(), "empty")
     if looks_like_json(text):
         return read_json(text, name, columns)

@@ -80,6 +80,7 @@ def _table_of_columns(columns: Mapping[Any, Any], name: str, locate: Callable[[i
 
 def _table_of_rows(records: Iterable[Any], name: str, locate: Callable[[int], str]) -> Table:
     columns: dict[Any, list[Any]] = {}
+    shared: dict[str, str] = {}
     count = 0
     for record in records:
         row = record if type(record) is dict else as_mapping(record)
@@ -92,7 +93,8 @@ def _table_of_rows(records: Iterable[Any], name: str, locate: Callable[[int], st
                 if len(columns) == _MAX_KEYS:
                     raise EarbenchError(f"{name}: over {_MAX_KEYS:,} different keys. {_FORMS}")
                 column = columns[key] = [None] * count
-            column.append(value)
+            # Each decoded record brings its own copy of the same few labels and file names.
+            column.append(shared.setdefault(value, value) if type(value) is str else value)
         count += 1
         if len(row) < len(columns):
             for column in columns.values():

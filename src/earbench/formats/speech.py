@@ -79,9 +79,9 @@ def _textgrid_rows(tokens: _Tokens) -> Iterator[Row]:
     tokens.finish()
 
 
-_OTHER_RTTM_TYPES = frozenset(
-    "SPKR-INFO SEGMENT NOSCORE NO_RT_METADATA LEXEME NON-LEX NON-SPEECH FILLER EDIT IP SU CB A/P".split()
-)
+_is_other_rttm_type = re.compile(
+    "SPKR-INFO|SEGMENT|NOSCORE|NO_RT_METADATA|LEXEME|NON-LEX|NON-SPEECH|FILLER|EDIT|IP|SU|CB|A/P"
+).fullmatch
 
 
 def read_rttm(text: str, name: str, columns: Mapping[str, str]) -> Annotations:
@@ -93,7 +93,7 @@ def read_rttm(text: str, name: str, columns: Mapping[str, str]) -> Annotations:
             cells = line.split()
             if not cells or cells[0].startswith((";;", "#")):
                 continue
-            if cells[0] in _OTHER_RTTM_TYPES:
+            if _is_other_rttm_type(cells[0]):
                 skipped.add(cells[0])
             elif cells[0] == "SPEAKER" and 8 <= len(cells) <= 10:
                 yield number, ["" if cell == "<NA>" else cell for cell in cells[1:5] + cells[7:9]]

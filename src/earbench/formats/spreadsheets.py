@@ -41,7 +41,7 @@ def read_sheets(content: bytes, name: str) -> dict[str, list[Row]]:
         with warnings.catch_warnings(action="ignore"):  # about styles, which do not matter here
             book = load_workbook(io.BytesIO(content), read_only=True, data_only=True)
             for sheet in sorted(book.worksheets, key=lambda each: each.sheet_state != "visible"):
-                sheet.reset_dimensions()  # type: ignore[attr-defined]  # writers often misstate them
+                sheet.reset_dimensions()  # writers often misstate them
                 rows = (
                     (line, ["" if value is None else str(value) for value in values])
                     for line, values in enumerate(sheet.iter_rows(values_only=True), 1)

@@ -2,14 +2,12 @@
 
 from array import array
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import islice, zip_longest
 from typing import Any, NoReturn, Self
 
-import numpy as np
-
 from earbench.errors import EarbenchError
-from earbench.events import Indices
+from earbench.events import Floats, Indices
 from earbench.formats.columns import key_of
 
 Row = tuple[int, list[str]]
@@ -17,7 +15,8 @@ Row = tuple[int, list[str]]
 
 Column = Sequence[Any] | Callable[[], Sequence[Any]]
 
-_ROWS_PER_BLOCK = 2048
+# Few enough that a block's lists are freed before the garbage collector looks at them.
+_ROWS_PER_BLOCK = 256
 
 
 @dataclass
@@ -33,6 +32,8 @@ class Table:
     is_text: bool = True
     """Whether every cell is a string; if not, cells are values from JSON or Python."""
     notes: list[str] = field(default_factory=list)
+    numbers: dict[int, Floats] = field(default_factory=dict)
+    """Columns already read as seconds, hertz or scores, by position."""
 
     @classmethod
     def from_rows(cls, name: str, header: Sequence[str], rows: Iterable[Row]) -> Self:
@@ -64,6 +65,13 @@ class Table:
         column = self.columns[index]
         return column() if callable(column) else column
 
+    def last_cell(self, index: int) -> Any:
+        """Return the foot of a column."""
+        column = self.columns[index]
+        if isinstance(column, _Packed):
+            return column.pieces[-1].rpartition("\0")[2]
+        return self.cells(index)[-1]
+
     def holds(self, index: int, character: str) -> bool:
         """Whether any cell of a column of text has this character."""
         column = self.columns[index]
@@ -82,26 +90,21 @@ class Table:
         self.columns.append(cells)
         return len(self.header) - 1
 
-    def take(self, rows: Indices, fallback: Indices | None = None) -> Self:
-        """Return some rows. Their blank cells are filled from the `fallback` rows."""
-
-        def taker(index: int) -> Column:
-            def cells() -> Sequence[Any]:
-                whole = np.fromiter(self.cells(index), dtype=object, count=self.count)
-                part = whole[rows]
-                if fallback is not None:
-                    part = np.where(part == "", whole[fallback], part)
-                return part.tolist()  # type: ignore[no-any-return]
-
-            return cells
-
-        return replace(
-            self,
-            header=list(self.header),
-            columns=[taker(index) for index in range(len(self.columns))],
-            count=len(rows),
-            locate=lambda row: self.locate(int(rows[row])),
-        )
+    def keep(self, rows: Indices, fallback: Indices) -> None:
+        """Drop all but some rows. Their blank cells are filled from the `fallback` rows."""
+        kept = rows.tolist()
+        for index in range(len(self.columns)):
+            whole = self.cells(index)
+            part = list(map(whole.__getitem__, kept))
+            if "" in part:
+                pairs = zip(part, fallback.tolist(), strict=True)
+                part = [whole[spare] if own == "" else own for own, spare in pairs]
+            self.columns[index] = _Packed(["\0".join(part)]) if self.is_text else part
+            del whole, part
+        locate = self.locate
+        self.locate = lambda row: locate(int(rows[row]))
+        self.numbers = {index: values[rows] for index, values in self.numbers.items()}
+        self.count = len(rows)
 
     def note(self, text: str) -> None:
         """Leave a warning for the user."""

@@ -14,6 +14,7 @@ from earbench.formats.numbers import looks_numeric
 from earbench.formats.recordings import is_audio_name
 from earbench.formats.spreadsheets import read_sheets
 from earbench.formats.table import Row, Table
+from earbench.formats.text import quoted
 
 _SURE = 4
 
@@ -111,7 +112,7 @@ def _header_strength(cells: Sequence[str], wanted: frozenset[str]) -> int:
 def _read_headed(
     rows: Iterator[Row], name: str, columns: Mapping[str, str], container: str
 ) -> Annotations:
-    _, first = next(rows)
+    line, first = next(rows)
     header = [cell.strip() for cell in first]
     if header[0] == "#" and len(header) > 1 and container == "csv" and field_of(header[1]):
         rows = _under_commented_header(header, rows)
@@ -123,8 +124,14 @@ def _read_headed(
                 f"the row has more cells than the header's {len(header)}. Put quotes around any "
                 "cell that holds the separator, such as a number with a decimal comma.",
             )
-    if not table.count and len(header) == 1 and field_of(header[0]) not in ("start", "time"):
-        raise UnknownFormatError(f"{name}: there is only the word {header[0]!r}, and no table.")
+    # With no rows to check, only the header tells an empty table from a tool's complaint.
+    known = {field_of(each) for each in header} - {None}
+    is_whole = len(known) == len(header) and bool(known & {"start", "time", "file"})
+    if not (table.count or columns or is_whole or len(known) > 1):
+        raise UnknownFormatError(
+            f"{name}, line {line}: {quoted(', '.join(header))} is not a known header, and no rows "
+            "follow it. `earbench munging` lists the names that are known."
+        )
     return interpret(table, columns, container)
 
 

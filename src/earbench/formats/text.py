@@ -5,26 +5,31 @@ from collections.abc import Iterator
 
 from earbench.formats.annotations import UnknownFormatError
 
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+_WIDE = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
+_NARROW = ["utf_8", "cp1252"]
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x19]")
 _BLOCK = 1 << 16
 
 
 def decode(content: bytes, name: str) -> str:
     """Return the text, with `\\n` for every kind of line end."""
-    if content.isascii() and b"\0" not in content:
-        text = content.decode()
-    else:
+    text = content.decode(errors="replace")
+    if "\0" in text or "\ufffd" in text:
         from charset_normalizer import from_bytes
 
         # Any mess is allowed: a table of numbers and codes does not look like a language.
-        match = from_bytes(
-            content, cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False
-        ).best()
-        text = "\0" if match is None else str(match).replace("\ufeff", "")
-    if "\0" in text or _CONTROL.search(text, 0, _BLOCK):
+        encodings = _WIDE if content.count(0) * 10 > len(content) else _NARROW
+        match = from_bytes(content, cp_isolation=encodings, threshold=100).best()
+        if match is None:
+            raise UnknownFormatError(
+                f"{name}: this is not text in a known encoding. Save it as UTF-8 text or as .xlsx."
+            )
+        text = str(match)
+    text = text.replace("\ufeff", "")  # also where files were joined
+    if control := _CONTROL.search(text, 0, _BLOCK) or ("\0" in text and _CONTROL.search(text)):
         raise UnknownFormatError(
-            f"{name}: this is not text in a known encoding. Save it as UTF-8 text or as .xlsx."
+            f"{name}, line {line_at(text, control.start())}: this is not text; it has the control "
+            f"character {control[0]!r}. Save the table as UTF-8 text or as .xlsx."
         )
     if "\r" in text:
         text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")

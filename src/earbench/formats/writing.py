@@ -33,7 +33,7 @@ def _extra_names(events: Events) -> list[str]:
 
 def _rows(events: Events, extras: list[str]) -> Iterator[tuple[Any, ...]]:
     """Yield the fields and then the extras of each event, with None for what is absent."""
-    columns = [*(getattr(events, name) for name in FIELDS), *map(events.extra.get, extras)]
+    columns = [*(getattr(events, name) for name in FIELDS), *(events.extra[n] for n in extras)]
     for first in range(0, len(events), _ROWS_PER_BLOCK):
         block = (column[first : first + _ROWS_PER_BLOCK].tolist() for column in columns)
         plain = ([None if cell != cell else cell for cell in cells] for cells in block)
