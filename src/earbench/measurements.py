@@ -1,12 +1,14 @@
 """The numbers that a run reports, and the data behind its charts."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 Where = Mapping[str, str | int | float]
 Better = Literal["higher", "lower"] | None
+
+_PARTS = frozenset(("label", "file", "statistic"))
 
 
 @dataclass(frozen=True)
@@ -32,8 +34,7 @@ class Measurement:
     @property
     def is_overall(self) -> bool:
         """Whether this speaks of everything at once, not of one label or of a mean of labels."""
-        parts = self.where.keys() & {"label", "file", "statistic"}
-        return not parts and self.where.get("average", "micro") == "micro"
+        return _PARTS.isdisjoint(self.where) and self.where.get("average", "micro") == "micro"
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,6 @@ class Detail:
     data: Mapping[str, Any]
 
 
-def matching(measurements: Iterable[Measurement], metric: str, where: Where) -> list[Measurement]:
-    """Return the measurements of `metric` whose `where` holds all of the given entries."""
-    return [m for m in measurements if m.metric == metric and where.items() <= m.where.items()]
+def subject_of(where: Where) -> Where:
+    """Return what was measured (suite, tool, condition...), without which part of it."""
+    return {key: value for key, value in where.items() if key not in _PARTS and key != "average"}

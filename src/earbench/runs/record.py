@@ -91,6 +91,8 @@ class CaseRecord:
     # The tool's results as it gave them, and the label table if the test has one.
     found: Events = field(default_factory=Events.from_columns)
     truth: Events | None = None
+    # The [start, end] that the label table covers, if not all of the recording.
+    annotated: list[float] | None = None
     # Whether every result had to be expected.
     exhaustive: bool = False
     # What the label table was compared with, after relabelling, thresholds and merging.

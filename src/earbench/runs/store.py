@@ -48,7 +48,7 @@ class RunWriter:
             self._database.execute("PRAGMA journal_mode = WAL")
             self._database.execute("PRAGMA synchronous = NORMAL")
             self._database.executescript(_SCHEMA)
-            self._write_parts()
+            self.save_head()
 
     def __enter__(self) -> Self:
         return self
@@ -60,7 +60,7 @@ class RunWriter:
         self._run.finished = self._run.finished or timestamp()
         try:
             with _explained(self._path), closing(self._database):
-                self._write_parts()
+                self.save_head()
                 # One plain file can be copied, and read in a read-only folder. A reader that
                 # is busy with it prevents the switch, which loses nothing.
                 with suppress(sqlite3.OperationalError):
@@ -82,7 +82,8 @@ class RunWriter:
             stale = [row for row in saved if row[0] not in ids]
             self._database.executemany("DELETE FROM cases WHERE id = ?", stale)
 
-    def _write_parts(self) -> None:
+    def save_head(self) -> None:
+        """Save all of the run but its cases."""
         head = replace(self._run, cases=[]).to_json()
         parts = {name: head.pop(name) for name in _BULKY_PARTS} | {"head": head}
         with self._transaction():
@@ -131,6 +132,11 @@ class RunStore:
             with suppress(EarbenchError):
                 heads.append(self._read(path.stem, ()))
         return sorted(heads, key=lambda run: run.started)
+
+    def history(self, run: Run) -> list[Run]:
+        """Return the heads of the other runs of the same command on the same subject."""
+        alike = (head for head in self.heads() if head.kind == run.kind and head.id != run.id)
+        return [head for head in alike if head.subject == run.subject]
 
     def load(self, run_id: str, *, cases: bool = True, details: bool = True) -> Run:
         """Read a run by its exact id, leaving out the bulk that is not wanted."""

@@ -1,0 +1,27 @@
+"""What a suite expects of a tool's results, and the verdicts on them."""
+
+from earbench.expectations.judge import Judgement, judge, without_results
+from earbench.expectations.labels import Aliases, LabelTest, fold
+from earbench.expectations.model import EventExpectation, Expectation, SegmentExpectation
+from earbench.expectations.results import UNITS, describe_event
+from earbench.expectations.values import EXACT_WITHIN, Range, parse_count, parse_range
+from earbench.expectations.when import When
+
+__all__ = [
+    "EXACT_WITHIN",
+    "UNITS",
+    "Aliases",
+    "EventExpectation",
+    "Expectation",
+    "Judgement",
+    "LabelTest",
+    "Range",
+    "SegmentExpectation",
+    "When",
+    "describe_event",
+    "fold",
+    "judge",
+    "parse_count",
+    "parse_range",
+    "without_results",
+]

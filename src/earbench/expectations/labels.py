@@ -1,0 +1,62 @@
+"""Comparing labels: whole, in any case, by `/regex/`, and through a suite's aliases."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, Self
+
+from earbench.errors import EarbenchError
+
+_REGEX_TIMEOUT_S = 1.0
+
+# A result's folded label -> the other labels that it counts as.
+Aliases = Mapping[str, tuple[str, ...]]
+
+
+def fold(label: str) -> str:
+    """Return the form in which labels are compared."""
+    return label.strip().casefold()
+
+
+@dataclass(frozen=True, order=True)
+class LabelTest:
+    """Passes on any one of some labels and patterns, each as the suite spells it."""
+
+    names: tuple[str, ...]
+    patterns: tuple[str, ...] = ()
+
+    @classmethod
+    def parse(cls, choices: Iterable[str]) -> Self:
+        """Read labels, of which those between slashes are regular expressions."""
+        names, patterns = [], []
+        for choice in choices:
+            if len(choice) > 2 and choice[0] == choice[-1] == "/":
+                _compile(choice[1:-1])
+                patterns.append(choice[1:-1])
+            else:
+                names.append(choice)
+        return cls(tuple(names), tuple(patterns))
+
+    def __str__(self) -> str:
+        return " or ".join([*map(repr, self.names), *(f"/{p}/" for p in self.patterns)])
+
+    def among(self, folded_labels: Mapping[str, object]) -> list[str]:
+        """Return those of the labels that pass."""
+        passing = [name for name in map(fold, self.names) if name in folded_labels]
+        for pattern in self.patterns:
+            search = _compile(pattern).search
+            try:
+                passing += [x for x in folded_labels if search(x, timeout=_REGEX_TIMEOUT_S)]
+            except TimeoutError:
+                raise EarbenchError(
+                    f"the label pattern /{pattern}/ took over {_REGEX_TIMEOUT_S:g} s on one label. "
+                    "Remove repeats within repeats."
+                ) from None
+        return passing
+
+
+@lru_cache(maxsize=4096)
+def _compile(pattern: str) -> Any:
+    from earbench.regexes import compile_regex
+
+    return compile_regex(pattern, ignore_case=True)

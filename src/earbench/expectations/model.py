@@ -1,0 +1,55 @@
+"""Expectations as data."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from earbench.expectations.labels import LabelTest
+from earbench.expectations.values import Range
+from earbench.expectations.when import When
+
+
+@dataclass(frozen=True)
+class EventExpectation:
+    """One result must pass all checks; or, with `match` false, none may."""
+
+    # Keyed by the names in `results.UNITS`.
+    ranges: Mapping[str, Range]
+    labels: tuple[LabelTest, ...] = ()
+    when: When | None = None
+    match: bool = True
+    name: str | None = None
+    # Where it is written is no part of what it means.
+    source: str | None = field(default=None, repr=False)
+
+    def __str__(self) -> str:
+        checks = [
+            *map(str, self.labels),
+            *(f"{name} {wanted.text}" for name, wanted in self.ranges.items()),
+            *([f"when {self.when.text}"] if self.when else []),
+        ]
+        return self.name or ("" if self.match else "no ") + ", ".join(checks)
+
+    @property
+    def label(self) -> str | None:
+        """The label that this is counted under."""
+        return next((test.names[0] for test in self.labels if test.names), None)
+
+
+@dataclass(frozen=True)
+class SegmentExpectation:
+    """A claim about the whole recording, or about all its results with some label."""
+
+    kind: Literal["no_events", "event_count", "no_other_events"]
+    count: Range | None = None
+    labels: tuple[LabelTest, ...] = ()
+    match: bool = True
+    name: str | None = None
+    source: str | None = field(default=None, repr=False)
+
+    def __str__(self) -> str:
+        words = [self.kind, *([self.count.text] if self.count else []), *map(str, self.labels)]
+        return self.name or ("" if self.match else "not ") + " ".join(words)
+
+
+Expectation = EventExpectation | SegmentExpectation

@@ -1,0 +1,83 @@
+"""A tool's results, laid out for checking."""
+
+from collections import defaultdict
+
+import numpy as np
+
+from earbench.events import ALL_LABELS, Events, Floats, Indices
+from earbench.expectations.labels import Aliases, LabelTest, fold
+from earbench.expectations.values import short_number
+
+# Every number that an expectation can check. `time` and `frequency` are the centroid.
+UNITS = {
+    "start": "s", "low": "Hz", "end": "s", "high": "Hz", "time": "s", "frequency": "Hz",
+    "duration": "s", "bandwidth": "Hz", "index": "", "score": "",
+}  # fmt: skip
+
+
+class Results:
+    """Events sorted by their values, so that nothing depends on the order that they came in."""
+
+    def __init__(self, events: Events, aliases: Aliases) -> None:
+        labels = np.array([label or "" for label in events.label], dtype=object)
+        label_rank = np.unique(labels, return_inverse=True)[1]
+        keys = (events.score, label_rank, events.high, events.low, events.end, events.start)
+        # `position[i]` is where result `i` stood in the tool's output.
+        self.position: Indices = np.lexsort(keys)
+        self.events = ordered = events.select(self.position)
+        self.numbers: dict[str, Floats] = {
+            "start": ordered.start,
+            "low": ordered.low,
+            "end": ordered.end,
+            "high": ordered.high,
+            # Rounding removes the error of the arithmetic: 0.3 - 0.1 lasts 0.2 s.
+            "time": _centre(ordered.start, ordered.end),
+            "frequency": _centre(ordered.low, ordered.high),
+            "duration": np.round(ordered.end - ordered.start, 9),
+            "bandwidth": np.round(ordered.high - ordered.low, 9),
+            "index": self.position.astype(np.float64),
+            "score": ordered.score,
+        }
+        self._by_label: dict[str, list[int]] = defaultdict(list)
+        lists = ordered.extra.get(ALL_LABELS, np.full(len(ordered), None))
+        for result, (label, others) in enumerate(zip(ordered.label, lists, strict=True)):
+            for name in others if isinstance(others, list) else [label] if label else []:
+                folded = fold(str(name))
+                for counts_as in (folded, *aliases.get(folded, ())):
+                    self._by_label[counts_as].append(result)
+        self._labelled: dict[tuple[LabelTest, ...], Indices] = {(): np.arange(len(ordered))}
+
+    def __len__(self) -> int:
+        return len(self.position)
+
+    def labelled(self, tests: tuple[LabelTest, ...]) -> Indices:
+        """Return, in order, the results that pass all of the label tests."""
+        if tests not in self._labelled:
+            passing = [
+                {result for label in test.among(self._by_label) for result in self._by_label[label]}
+                for test in tests
+            ]
+            self._labelled[tests] = np.array(sorted(set.intersection(*passing)), np.intp)
+        return self._labelled[tests]
+
+    def describe(self, result: int) -> str:
+        """Put one result into words."""
+        return describe_event(self.events, result)
+
+
+def describe_event(events: Events, position: int) -> str:
+    """Put one event into words."""
+    parts = [repr(events.label[position])] if events.label[position] else []
+    for low, high, unit in ((events.start, events.end, "s"), (events.low, events.high, "Hz")):
+        ends = [short_number(x) for x in (low.item(position), high.item(position)) if x == x]
+        if unit == "Hz":
+            ends = [f"{float(end):.0f}" if len(end) > 5 else end for end in ends]
+        if ends:
+            parts.append(f"{'–'.join(dict.fromkeys(ends))} {unit}")
+    if (score := events.score.item(position)) == score:
+        parts.append(f"score {short_number(score)}")
+    return " ".join(parts) or "an event with no values"
+
+
+def _centre(low: Floats, high: Floats) -> Floats:
+    return np.where(np.isnan(high), low, np.round((low + high) / 2, 9))
