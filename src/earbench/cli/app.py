@@ -21,6 +21,14 @@ _COMMANDS = {
     "convert": ("annotations", "Rewrite an annotation file in another format."),
     "munging": ("annotations", "Show accepted column names, or how a file was read."),
     "fingerprint": ("fingerprint", "Identify audio, and find duplicates."),
+    "degrade": ("degrade", "Apply a condition to a recording, to hear it."),
+    "pitch": ("synth", "Compare the pitch of reconstructions and references."),
+    "loudness": ("synth", "Compare the loudness of reconstructions and references."),
+    "timbre": ("synth", "Compare the timbre of two sets of recordings."),
+    "distance": ("synth", "Measure spectral distances, SI-SDR, FAD and KAD."),
+    "latency": ("models", "Measure how late a synthesizer answers."),
+    "render": ("models", "Run a synthesizer over a folder of recordings."),
+    "match": ("match", "Find patterns in a stream of events."),
     "version": ("app", "Print the version."),
 }
 

@@ -1,14 +1,21 @@
 """What all measuring commands share: their flags, and how they end."""
 
-import json
+import os
 import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, NoReturn
 
 import typer
 
+from earbench.errors import EarbenchError
+from earbench.report import FORMAT_OF_SUFFIX, render, words
+from earbench.report.terminal import render_text
 from earbench.runs import Run
+
+_MOST_ON_STDERR = 20
 
 
 class RunFormat(StrEnum):
@@ -41,12 +48,81 @@ def command_line() -> list[str]:
     return ["earbench", *sys.argv[1:]]
 
 
+def require_writable(*files: Path | None, folders: Sequence[Path | None] = ()) -> None:
+    """Find out before a long run, not after it, that its files cannot be written."""
+    for file in filter(None, files):
+        if file.is_dir():
+            raise EarbenchError(f"{file} is a folder. Give the name of a file.")
+    for folder in [*(file.parent for file in files if file), *filter(None, folders)]:
+        folder.mkdir(parents=True, exist_ok=True)
+        if not os.access(folder, os.W_OK):
+            raise EarbenchError(f"{folder}: cannot write to this folder.")
+
+
+@contextmanager
+def progress_bar(*, enabled: bool = True) -> Iterator[Callable[[int, int], None] | None]:
+    """Show cases being run, if stderr is a terminal."""
+    if not enabled or not sys.stderr.isatty():
+        yield None
+        return
+    from rich import progress
+    from rich.console import Console
+
+    columns = progress.BarColumn(), progress.MofNCompleteColumn(), progress.TimeRemainingColumn()
+    with progress.Progress("Cases", *columns, console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task("", total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)
+
+
+def print_run(run: Run, run_format: RunFormat | None) -> None:
+    """Print a run on stdout, and its warnings and errors on stderr."""
+    warnings = words.run_warnings(run)
+    for warning in warnings[:_MOST_ON_STDERR]:
+        print(f"Warning: {words.printable(warning)}", file=sys.stderr)
+    if len(warnings) > _MOST_ON_STDERR:
+        print(f"... and {len(warnings) - _MOST_ON_STDERR:,} more warnings.", file=sys.stderr)
+    # On a terminal, the summary that follows shows the errors.
+    if run_format != RunFormat.TEXT or not (sys.stdout.isatty() and sys.stderr.isatty()):
+        for case in [case for case in run.cases if case.error][:_MOST_ON_STDERR]:
+            reasons = words.case_reasons(case)[: 1 if run_format == RunFormat.TEXT else None]
+            message = "\n  ".join([f"Error: {case.suite}: {words.case_title(case)}", *reasons])
+            print(words.printable(message), file=sys.stderr)
+    if run_format == RunFormat.TEXT:
+        sys.stdout.write(render_text(run, colour=sys.stdout.isatty() and not os.getenv("NO_COLOR")))
+    elif run_format:
+        sys.stdout.write(render(run, run_format.value).decode())
+    sys.stdout.flush()
+
+
 def finish(
-    run: Run, run_format: RunFormat | None, report: Path | None = None, figures: Path | None = None
+    run: Run,
+    run_format: RunFormat | None,
+    report: Path | None = None,
+    figures: Path | None = None,
+    *,
+    files: Sequence[Path] = (),
 ) -> NoReturn:
-    """Print a saved run (unless the format is None), write its files, and exit with its code."""
-    for warning in run.warnings:
-        print(f"Warning: {warning}", file=sys.stderr)
-    if run_format:
-        print(json.dumps(run.to_json()))
+    """Print a saved run (unless the format is None), write its files, and exit with its code.
+
+    The suffix of each of `files` says what to write in it.
+    """
+    with suppress(BrokenPipeError):
+        print_run(run, run_format)
+    stream = sys.stdout if run_format == RunFormat.TEXT else sys.stderr
+    written = [(path, FORMAT_OF_SUFFIX[path.suffix]) for path in files]
+    written += [(report, "html")] if report else []
+    for path, file_format in written:
+        write_file(path, render(run, file_format))
+    if figures:
+        from earbench.report.figures import write_figures
+
+        print(f"Wrote {len(write_figures(run, figures))} figure files in {figures}", file=stream)
+    for path, file_format in written:
+        print(f"Report: {path}" if file_format == "html" else f"Wrote {path}", file=stream)
     raise typer.Exit(run.exit_code)
+
+
+def write_file(path: Path, content: bytes) -> None:
+    """Write an output file, making its folder if need be."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content)

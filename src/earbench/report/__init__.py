@@ -1,1 +1,31 @@
-"""Views of a run: terminal, HTML and files."""
+"""Views of a run: terminal, HTML and files. Each is made from the run alone."""
+
+import json
+
+from earbench.runs import Run
+
+FORMAT_OF_SUFFIX = {
+    ".json": "json",
+    ".csv": "csv",
+    ".xml": "junit",
+    ".md": "markdown",
+    ".html": "html",
+}
+
+
+def render(run: Run, file_format: str) -> bytes:
+    """Return a run in one of the formats of `FORMAT_OF_SUFFIX`. Each is imported on use."""
+    match file_format:
+        case "json":
+            return f"{json.dumps(run.to_json(), allow_nan=False)}\n".encode()
+        case "junit":
+            from earbench.report.junit import render_junit
+
+            return render_junit(run)
+        case "csv":
+            from earbench.report.spreadsheet import render_counts_csv, render_measurements_csv
+
+            return (render_counts_csv if run.kind == "test" else render_measurements_csv)(
+                run
+            ).encode()
+    return b""

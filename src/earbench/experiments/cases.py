@@ -1,0 +1,100 @@
+"""The cases of a suite file."""
+
+import os
+from collections import Counter
+from pathlib import Path
+
+from earbench.cache import data_digest
+from earbench.errors import EarbenchError
+from earbench.experiments.suite_scores import RUN_METRICS
+from earbench.runner import Case, Oracle
+from earbench.suite import Suite, SuiteFile, Test
+from earbench.tools.files import signature
+from earbench.tools.tool import Tool
+
+
+def make_cases(loaded: SuiteFile, *, seed: int = 0, cache: bool = False) -> list[Case]:
+    """Return a case for each test and tool of each suite."""
+    return [
+        case for suite in loaded.suites for case in _cases(suite, loaded.path.parent, seed, cache)
+    ]
+
+
+def select_cases(cases: list[Case], keyword: str | None) -> list[Case]:
+    """Keep the cases whose names hold a text, in any case. `not TEXT` keeps the others."""
+    if keyword is None:
+        return cases
+    text = keyword.casefold()
+    tests = [(text, True), *([(text[4:].strip(), False)] if text.startswith("not ") else [])]
+    for part, wanted in tests:
+        chosen = [
+            case
+            for case in cases
+            if (part in f"{case.suite}/{case.test}/{case.file}/{case.tool.name}".casefold())
+            == wanted
+        ]
+        if chosen:
+            return chosen
+    raise EarbenchError(f"-k {keyword!r} selects no case. It looks in suite, test, file and tool.")
+
+
+def _cases(suite: Suite, folder: Path, seed: int, cache: bool) -> list[Case]:
+    # A suite that says how good is good enough does not also demand every single call.
+    truth_gates = all(gate.metric in RUN_METRICS for gate in suite.gates)
+    states = {tool: _state(tool) for tool in suite.tools}
+    cache_keys = {tool: _cache_key(tool) if cache else None for tool in suite.tools}
+    seen: Counter[tuple[str | None, str]] = Counter()
+    stated: dict[int, str] = {}
+    cases = []
+    for test in suite.tests:
+        file = test.uri or _relative(test.path, folder)
+        name = "" if test.truth is not None else test.written_name or "#"
+        seen[name, file] += 1
+        oracle = Oracle(
+            test.expectations, suite.aliases, test.truth, suite.scoring, test.exhaustive,
+            test.annotated, truth_gates,
+        )  # fmt: skip
+        if id(test.expectations) not in stated:
+            stated[id(test.expectations)] = data_digest(repr(test.expectations))
+        inputs = _audio_state(test), stated[id(test.expectations)], seed
+        cases += [
+            Case(
+                suite.name,
+                str(test.name),
+                f"{name}/{seen[name, file]}",
+                file,
+                test.path,
+                tool,
+                oracle,
+                test.uri,
+                test.checksum,
+                run_seed=seed,
+                inputs=data_digest(states[tool], *inputs)[:16],
+                cache_key=cache_keys[tool],
+            )
+            for tool in suite.tools
+        ]
+    return cases
+
+
+def _relative(path: Path, folder: Path) -> str:
+    text, prefix = str(path), f"{folder}/"
+    if text.startswith(prefix):
+        return text.removeprefix(prefix)
+    return min(os.path.relpath(path, folder), text, key=len)
+
+
+def _state(tool: Tool) -> str:
+    return data_digest(tool.definition(), [(str(x), signature(x)) for x in tool.files.inputs])
+
+
+def _audio_state(test: Test) -> object:
+    return (test.uri, test.checksum) if test.uri else signature(test.path)
+
+
+def _cache_key(tool: Tool) -> str | None:
+    definition = tool.definition()
+    # Saved results go by a recording's name, not its content, and cost nothing to read again.
+    return (
+        None if definition["kind"] == "results" else data_digest(definition, tool.files.digests())
+    )

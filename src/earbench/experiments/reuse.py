@@ -1,0 +1,55 @@
+"""Carrying outputs over from an earlier run, where nothing that they depend on has changed."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+from earbench.runner import Case
+from earbench.runs import Run
+from earbench.tools.files import signature
+
+_NAMED_FILES = "named_files"
+
+
+class FileWatch:
+    """Records the state of the files that tools' commands name.
+
+    One that changes while the tools run is taken for their output, such as a log, and is
+    recorded as None.
+    """
+
+    def __init__(self, cases: Iterable[Case], run: Run) -> None:
+        tools = {case.tool for case in cases}
+        self._steady = {path: signature(path) for tool in tools for path in tool.files.named}
+        run.settings[_NAMED_FILES] = {str(path): state for path, state in self._steady.items()}
+
+    def review(self, run: Run) -> bool:
+        """Strike out the files that have changed, and say whether there were any."""
+        changed = [path for path, state in self._steady.items() if signature(path) != state]
+        for path in changed:
+            del self._steady[path]
+            run.settings[_NAMED_FILES][str(path)] = None
+        return bool(changed)
+
+
+def reuse_outputs(cases: list[Case], earlier: Run, *, keep_timings: bool) -> list[Case]:
+    """Attach to each case its earlier outcome, if that still holds.
+
+    Timings belong to the run that took them, and only that run keeps its errors.
+    """
+    states = earlier.settings.get(_NAMED_FILES, {})
+    changed = {Path(x) for x, state in states.items() if state and signature(Path(x)) != state}
+    stale = {tool for tool in {case.tool for case in cases} if changed & set(tool.files.named)}
+    records = {record.id: record for record in earlier.cases}
+    reused = []
+    for case in cases:
+        record = records.get(case.id)
+        if not record or record.inputs != case.inputs or case.tool in stale:
+            reused.append(case)
+        elif keep_timings:
+            reused.append(replace(case, earlier=record))
+        elif record.error and not record.audio.digest:
+            reused.append(case)
+        else:
+            reused.append(replace(case, earlier=replace(record, timing=None, cached=True)))
+    return reused

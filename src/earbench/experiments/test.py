@@ -1,0 +1,131 @@
+"""`earbench test`: run a suite file through its tools, and judge what they heard."""
+
+import os
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from earbench.cache import Cache
+from earbench.errors import EarbenchError
+from earbench.experiments.cases import make_cases, select_cases
+from earbench.experiments.reuse import FileWatch, reuse_outputs
+from earbench.experiments.suite_scores import RUN_METRICS, measure_suites
+from earbench.runner import Case, LocalExecutor, Plan, Progress, Stage, group_into_jobs, run_plan
+from earbench.runs import Run, RunStore, new_run
+from earbench.scoring import headline_metric
+from earbench.suite import SuiteFile, load_suites
+
+
+def run_suite(
+    suite: str | os.PathLike[str],
+    *,
+    tools: Collection[str] = (),
+    keyword: str | None = None,
+    jobs: int | None = None,
+    cache: bool = False,
+    resume: bool = False,
+    last_failed: bool = False,
+    seed: int = 0,
+    command: Sequence[str] = (),
+    progress: Progress | None = None,
+) -> Run:
+    """Run every test of a suite file against every tool, then save and return the run.
+
+    Args:
+        suite: The suite file. It runs programs, like a Makefile.
+        tools: Run only these tools.
+        keyword: Run only the cases whose suite, test, file or tool holds this text.
+        jobs: How many cases run at once. The default is one per core.
+        cache: Reuse a tool's outputs for audio, and a tool, that have not changed.
+        resume: Go on with the last run of this suite, if it was interrupted.
+        last_failed: Run only the cases that failed or broke in the last run.
+        seed: Seeds whatever is random, such as the intervals.
+        command: The command line that repeats the run, for the record.
+        progress: Called with the number of finished cases, and of all.
+
+    Raises:
+        EarbenchError: The suite has a mistake. A case that breaks is recorded, not raised.
+    """
+    store = RunStore()
+    loaded = load_suite_file(Path(suite), store, tools)
+    cases = select_cases(make_cases(loaded, seed=seed, cache=cache), keyword)
+    selection: dict[str, object] = {
+        "tools": sorted(tools),
+        "keyword": keyword,
+        "last_failed": last_failed,
+    }
+    run = start_run(loaded, selection | {"jobs": jobs, "cache": cache, "seed": seed}, command)
+    if last_failed:
+        cases = _failed_last_time(cases, run, store)
+    if resume and (earlier := _interrupted(run, selection, store)):
+        run = replace(run, id=earlier.id, started=earlier.started, name=earlier.name)
+        cases = reuse_outputs(cases, earlier, keep_timings=True)
+    elif resume:
+        run.warnings.append(
+            "There is no interrupted run of this suite to resume, so all of it ran."
+        )
+    return run_cases(loaded, cases, run, store, progress)
+
+
+def load_suite_file(path: Path, store: RunStore, tools: Collection[str] = ()) -> SuiteFile:
+    """Load a suite file, keeping its downloads beside the runs."""
+    downloads = store.home / "downloads"
+    return load_suites(path, downloads=downloads, tools=tools, more_metrics=RUN_METRICS)
+
+
+def start_run(loaded: SuiteFile, options: dict[str, object], command: Sequence[str]) -> Run:
+    """Begin the record of a run of a suite file."""
+    suites = {
+        suite.name: {
+            "scoring": suite.scoring.to_json(),
+            "headline": headline_metric(suite.scoring) if suite.has_tables else "f1",
+            "tools": {tool.name: tool.definition() for tool in suite.tools},
+        }
+        for suite in loaded.suites
+    }
+    words = command or ["earbench", "test", str(loaded.path)]
+    run = new_run("test", str(loaded.path.resolve()), {**options, "suites": suites}, words)
+    run.warnings += loaded.warnings
+    return run
+
+
+def run_cases(
+    loaded: SuiteFile, cases: list[Case], run: Run, store: RunStore, progress: Progress | None
+) -> Run:
+    """Carry out some cases of a suite file, as `run.settings` say."""
+    settings = run.settings
+    stage = Stage(
+        jobs=group_into_jobs(cases),
+        size=len(cases),
+        stations=list(
+            dict.fromkeys((case.tool, case.target) for case in cases if not case.earlier)
+        ),
+        set_up=lambda tool, workspace: tool.set_up(workspace),
+        serial=settings["jobs"] == 1,
+        reduce=partial(measure_suites, loaded.suites),
+    )
+    weigh = any(gate.metric == "peak_rss_mb" for suite in loaded.suites for gate in suite.gates)
+    cache = Cache(store.home / "cache") if settings["cache"] else None
+    plan = Plan([stage], review=FileWatch(cases, run).review)
+    executor = LocalExecutor(settings["jobs"], cache=cache, weigh=weigh)
+    return run_plan(plan, run, store, executor, progress)
+
+
+def _interrupted(run: Run, selection: dict[str, object], store: RunStore) -> Run | None:
+    """Return the last run of the same cases, if it did not end."""
+    alike = [head for head in store.history(run) if selection.items() <= head.settings.items()]
+    settled = [head for head in alike if head.status != "running"]
+    return store.load(settled[-1].id) if settled and settled[-1].status == "interrupted" else None
+
+
+def _failed_last_time(cases: list[Case], run: Run, store: RunStore) -> list[Case]:
+    ended = [head for head in store.history(run) if head.status not in ("running", "interrupted")]
+    if not ended:
+        raise EarbenchError("--last-failed: this suite has not been run yet. Run it without.")
+    failed = {case.id for case in store.load(ended[-1].id, details=False).cases if case.exit_code}
+    if chosen := [case for case in cases if case.id in failed]:
+        return chosen
+    run.settings["last_failed"] = False
+    run.warnings.append("No case failed in the last run, so all of them ran.")
+    return cases

@@ -1,0 +1,55 @@
+"""What a report is made of.
+
+To add to the report, put a module in `report/sections` with a number `ORDER` and a function
+`sections(run)` that yields a `Section` for whatever it recognises in the run.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from earbench.report.tables import Table
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+@dataclass(frozen=True)
+class Chart:
+    """A figure: inline SVG in the page, and SVG and PDF files for `--figures`.
+
+    Leave colours, dashes and markers to the axes' own cycle, which works in dark mode and without
+    colour. Text is never read as mathematics. A legend is added for whatever has a `label`.
+    """
+
+    title: str
+    draw: Callable[["Axes"], None]
+    # What the chart shows, for those who cannot see it and as its caption.
+    description: str
+    size_inches: tuple[float, float] = (5.2, 3.6)
+
+
+@dataclass(frozen=True)
+class Sound:
+    """A player and a spectrogram of part of a recording, within the report's budget for media.
+
+    With a `digest`, a file that has changed since the run is not shown.
+    """
+
+    title: str
+    path: str
+    start: float = 0.0
+    end: float | None = None
+    digest: str | None = None
+
+
+# Text is a paragraph.
+Block = Chart | Table | Sound | str
+
+
+@dataclass(frozen=True)
+class Section:
+    """Blocks under a heading. Neighbouring charts and sounds share a row where there is room."""
+
+    title: str
+    blocks: Sequence[Block]

@@ -1,0 +1,106 @@
+"""A run as CSV: Egret's table of counts and rates, or a row for each measurement."""
+
+import csv
+import io
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from earbench.formats import spreadsheet_safe
+from earbench.report import words
+from earbench.report.tables import Contestant, arenas
+from earbench.runs import Run
+
+_COUNTS = ("true_positives", "false_negatives", "false_positives", "true_negatives")
+_COLUMNS = (
+    "suite", "tool", "type", "basis", *_COUNTS, "precision", "recall", "f1", "specificity",
+    "negative_predictive_value", "false_negative_rate", "false_positive_rate",
+    "false_discovery_rate", "false_omission_rate", "prevalence", "accuracy", "exhaustive", "errors",
+    "time_taken_s", "config_path",
+)  # fmt: skip
+
+
+def render_counts_csv(run: Run) -> str:
+    """Return a row for each suite, tool, and `Events` or `Segments`."""
+    contestants = [contestant for group in arenas(run).values() for contestant in group]
+    whole = {(c.where.get("suite"), c.name): c for c in contestants if c.overall("errors")}
+    rows = []
+    for contestant in contestants:
+        costs = whole.get((contestant.where.get("suite"), contestant.name), contestant)
+        scoring = contestant.details.get("scoring", {})
+        shared = {
+            "suite": contestant.where.get("suite"),
+            "tool": contestant.name,
+            "basis": scoring.get("mode"),
+            "exhaustive": scoring.get("exhaustive"),
+            "errors": _value(costs, "errors"),
+            "time_taken_s": _value(costs, "wall_s"),
+            "config_path": run.subject,
+        }
+        rows += [shared | row for row in _count_rows(contestant)]
+    return _csv(_COLUMNS, rows)
+
+
+def render_measurements_csv(run: Run) -> str:
+    """Return a row for each measurement."""
+    keys = list(dict.fromkeys(key for measurement in run.measurements for key in measurement.where))
+    rows = (
+        {**m.where, "metric": m.metric, "value": m.value, "unit": m.unit}
+        | dict(zip(("interval_low", "interval_high"), m.interval or (), strict=False))
+        for m in run.measurements
+    )
+    return _csv([*keys, "metric", "value", "interval_low", "interval_high", "unit"], rows)
+
+
+def _count_rows(contestant: Contestant) -> Iterator[dict[str, Any]]:
+    written = contestant.details.get("expectation_counts", {})
+    found, missed, wrong = (_value(contestant, name) for name in _COUNTS[:3])
+    if found is None or missed is None or wrong is None:
+        yield {"type": "Events"}
+        return
+    # The run's own rates stand, since one detection may find several calls.
+    rates = {name: _value(contestant, name) for name in ("precision", "recall", "f1")}
+    rates["false_discovery_rate"] = None if rates["precision"] is None else 1 - rates["precision"]
+    yield {"type": "Events"} | _rates(found, missed, wrong, written.get("true_negatives")) | rates
+    if segments := written.get("segments"):
+        yield {"type": "Segments"} | _rates(*(segments[key] for key in ("tp", "fn", "fp", "tn")))
+
+
+def _rates(tp: float, fn: float, fp: float, tn: float | None) -> dict[str, Any]:
+    fractions = {
+        "precision": (tp, tp + fp),
+        "recall": (tp, tp + fn),
+        "f1": (2 * tp, 2 * tp + fp + fn),
+        "false_negative_rate": (fn, tp + fn),
+        "false_discovery_rate": (fp, tp + fp),
+    }
+    # A label table has no true negatives to count.
+    if tn is not None:
+        fractions |= {
+            "specificity": (tn, tn + fp),
+            "negative_predictive_value": (tn, tn + fn),
+            "false_positive_rate": (fp, tn + fp),
+            "false_omission_rate": (fn, tn + fn),
+            "prevalence": (tp + fn, tp + fn + fp + tn),
+            "accuracy": (tp + tn, tp + fn + fp + tn),
+        }
+    rates = {name: part / whole for name, (part, whole) in fractions.items() if whole}
+    return dict(zip(_COUNTS, (tp, fn, fp, tn), strict=True)) | rates
+
+
+def _value(contestant: Contestant, metric: str) -> float | None:
+    measurement = contestant.overall(metric)
+    return measurement.value if measurement else None
+
+
+def _csv(columns: Iterable[str], rows: Iterable[Mapping[str, Any]]) -> str:
+    text = io.StringIO()
+    writer = csv.DictWriter(text, list(columns))
+    writer.writeheader()
+    for row in rows:
+        writer.writerow(
+            {
+                key: spreadsheet_safe(words.printable(cell)) if isinstance(cell, str) else cell
+                for key, cell in row.items()
+            }
+        )
+    return text.getvalue()

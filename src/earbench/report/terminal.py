@@ -1,0 +1,119 @@
+"""A run as text: verdicts, then figures, then the one line that sums it up."""
+
+import textwrap
+import unicodedata
+from collections.abc import Iterator
+
+from earbench.report import words
+from earbench.report.tables import (
+    Table,
+    arenas,
+    confusion_table,
+    full_table,
+    headline_table,
+    label_table,
+)
+from earbench.runs import CaseRecord, Run
+
+_MOST_PASSES = 30
+_MOST_FAILURES = 40
+_MOST_CHECKS = 10
+_MOST_LABELS = 30
+_MOST_CONFUSED_LABELS = 15
+_NOTE_WIDTH = 96
+_BADGES = {"passed": "PASS", "scored": "SCORED", "failed": "FAIL", "error": "ERROR"}
+_COLOURS = {"passed": "32", "scored": "36", "failed": "31", "error": "35", "title": "1"}
+
+
+def render_text(run: Run, *, colour: bool = False) -> str:
+    """Return the summary of a run."""
+    return "\n".join(_Text(run, colour).lines()) + "\n"
+
+
+def table_lines(table: Table) -> Iterator[str]:
+    """Lay a table out in columns, with its notes below."""
+    rows = [table.header, *([" ".join(filter(None, cell)) for cell in row] for row in table.rows)]
+    rows = [[" ".join(words.printable(text).split()) for text in row] for row in rows]
+    widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        cells = []
+        for column, (text, width) in enumerate(zip(row, widths, strict=True)):
+            gap = " " * (width - _width(text))
+            cells.append(text + gap if column < table.text_columns else gap + text)
+        yield f"  {'  '.join(cells)}".rstrip()
+    for note in table.notes:
+        yield from (f"  {line}" for line in textwrap.wrap(words.printable(note), _NOTE_WIDTH))
+
+
+class _Text:
+    def __init__(self, run: Run, colour: bool) -> None:
+        self._run, self._colour = run, colour
+
+    def lines(self) -> Iterator[str]:
+        run = self._run
+        yield from self._verdicts()
+        for table in self._tables():
+            if table.title:
+                yield self._paint(table.title, "title")
+            yield from table_lines(table)
+            yield ""
+        for requirement in run.requirements:
+            badge = self._badge("passed" if requirement.passed else "failed")
+            yield f"{badge}require {words.printable(words.requirement_text(requirement))}"
+        if run.requirements:
+            yield ""
+        yield f"{self._paint(words.verdict(run), run.status)} Run {run.id}."
+
+    def _verdicts(self) -> Iterator[str]:
+        cases = self._run.cases
+        gating = sorted((case for case in cases if case.exit_code), key=lambda x: -x.exit_code)
+        shown = {case.id for case in gating[:_MOST_FAILURES]}
+        if len(cases) - len(gating) <= _MOST_PASSES:
+            shown |= {case.id for case in cases if not case.exit_code}
+        suite = None
+        for case in cases:
+            if case.id in shown:
+                if case.suite != suite:
+                    yield self._paint(suite := case.suite, "title")
+                yield from self._case(case)
+        if hidden := [case for case in cases if case.id not in shown]:
+            yield f"Not listed: {words.case_counts(hidden)}. --report and --junit have every case."
+        if cases:
+            yield ""
+
+    def _case(self, case: CaseRecord) -> Iterator[str]:
+        title = words.printable(words.case_title(case)).replace("\n", " ")
+        if case.status == "scored":
+            faults = (check.reason.partition(":")[0] for check in case.checks if not check.passed)
+            title += f"  {words.printable('; '.join(faults))}"
+        yield f"  {self._badge(case.status)}{title}{' (cached)' if case.cached else ''}"
+        if case.exit_code:
+            reasons = "\n".join(words.case_reasons(case, _MOST_CHECKS))
+            yield textwrap.indent(words.printable(reasons), " " * 9)
+
+    def _tables(self) -> Iterator[Table]:
+        for title, contestants in arenas(self._run).items():
+            yield headline_table(title, contestants, every_interval=False)
+            # A suite's verdicts come first, and its report has the rest.
+            if self._run.kind != "test":
+                yield full_table("All measurements", contestants)
+                for contestant in contestants:
+                    labels = label_table(contestant, most=_MOST_LABELS, every_interval=False)
+                    confusion = confusion_table(contestant, most=_MOST_CONFUSED_LABELS)
+                    yield from filter(None, [labels, confusion])
+
+    def _badge(self, status: str) -> str:
+        return self._paint(f"{_BADGES[status]:<7}", status)
+
+    def _paint(self, text: str, style: str) -> str:
+        text = words.printable(text)
+        return (
+            f"\x1b[{_COLOURS[style]}m{text}\x1b[0m" if self._colour and style in _COLOURS else text
+        )
+
+
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    wide = sum(unicodedata.east_asian_width(character) in "WF" for character in text)
+    return len(text) + wide - sum(bool(unicodedata.combining(character)) for character in text)

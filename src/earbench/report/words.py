@@ -1,0 +1,142 @@
+"""How a run's figures and verdicts are put into words, the same in every view."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+
+from earbench.measurements import Measurement, Where
+from earbench.runs import CLEAN, CaseRecord, Requirement, Run
+
+UNDEFINED = "n/a"
+
+_TITLES = {
+    "f1": "F1", "psds": "PSDS", "top1": "top-1", "top5": "top-5", "best_f1": "best F1",
+    "true_positives": "found", "false_negatives": "missed", "false_positives": "false alarms",
+    "realtime_factor": "speed", "wall_s": "time", "cpu_s": "CPU time", "peak_rss_mb": "peak memory",
+    "tpr": "TPR", "tnr": "TNR",
+}  # fmt: skip
+_UNITS = {"s": " s", "x": "×", "MB": " MB"}
+# All but tab and newline; and the marks that reorder text, or that XML and UTF-8 cannot hold.
+_CONTROL = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\ud800-\udfff\ufffe\uffff]")
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, so that a label or a tool's output stays text."""
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def plural(count: int, noun: str) -> str:
+    """Write a count with its noun."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def metric_title(metric: str, where: Where | None = None) -> str:
+    """Name a metric for people."""
+    title = _TITLES.get(metric, metric.replace("_", " "))
+    where = where or {}
+    qualifiers = [where.get("statistic"), where.get("average") == "macro" and "macro"]
+    return " ".join([title, *(f"({word})" for word in qualifiers if word)])
+
+
+def number(value: float | None, metric: str = "", *, signed: bool = False) -> str:
+    """Write a figure with as many digits as it deserves."""
+    if value is None:
+        return UNDEFINED
+    sign = "+" if signed and value else ""
+    if isinstance(value, int) or abs(value) >= 1000:
+        return f"{value:{sign},.0f}"
+    # A threshold is copied into suites, where a rounded one would give other counts.
+    if metric.endswith("threshold"):
+        return f"{value:{sign}.12g}"
+    places = 5 if metric == "psds" else 3 if abs(value) < 10 else 1
+    return f"{value:{sign}.2g}" if 0 < abs(value) < 0.001 else f"{value:{sign}.{places}f}"
+
+
+def figure(measurement: Measurement | None) -> str:
+    """Write a measurement's value with its unit."""
+    if measurement is None or measurement.value is None:
+        return UNDEFINED
+    return number(measurement.value, measurement.metric) + _UNITS.get(measurement.unit or "", "")
+
+
+def interval(ends: tuple[float, float] | None, *, signed: bool = False) -> str:
+    """Write an interval. One without width is left out: recordings that all agree are no proof."""
+    ends = ends if ends and ends[0] != ends[1] else None
+    return f"[{number(ends[0], signed=signed)}, {number(ends[1], signed=signed)}]" if ends else ""
+
+
+def contestant(where: Where) -> str:
+    """Name a tool, with the condition and target if they are not the usual ones."""
+    usual = (None, CLEAN, "local")
+    keys = ("tool", "condition", "strength", "target", "size", "step")
+    parts = [where.get("tool"), *(where[key] for key in keys[1:] if where.get(key) not in usual)]
+    return ", ".join(str(part) for part in parts if part is not None)
+
+
+def case_title(case: CaseRecord) -> str:
+    """Name a case, without its suite."""
+    tool = contestant({"tool": case.tool, "condition": case.condition, "target": case.target})
+    return f"{case.test}: {case.file} [{tool}]"
+
+
+def case_counts(cases: Iterable[CaseRecord]) -> str:
+    """Count cases by verdict."""
+    counts = Counter(case.status for case in cases)
+    parts = [f"{counts[kind]:,} {kind}" for kind in ("passed", "scored", "failed") if counts[kind]]
+    return ", ".join([*parts, *([plural(counts["error"], "error")] if counts["error"] else [])])
+
+
+def requirement_text(requirement: Requirement) -> str:
+    """Say what was required, and what was measured."""
+    place = ", ".join(str(value) for value in requirement.where.values())
+    value = number(requirement.value, requirement.metric)
+    if requirement.passed:
+        return f"{requirement.metric} {value} is {requirement.expected} ({place})"
+    if requirement.value is None:
+        wanted = f"{requirement.metric} must be {requirement.expected}"
+        return f"{wanted}, but {requirement.reason} ({place})"
+    return f"{requirement.metric} {value} {requirement.reason} ({place})"
+
+
+def verdict(run: Run) -> str:
+    """Sum up a run in one line."""
+    unmet = sum(not requirement.passed for requirement in run.requirements)
+    parts = [case_counts(run.cases)] if run.cases else []
+    if unmet:
+        parts.append(f"{plural(unmet, 'requirement')} not met")
+    elif run.requirements:
+        parts.append(f"{plural(len(run.requirements), 'requirement')} met")
+    # A run that gates nothing has not passed anything.
+    word = run.status.capitalize() if parts or run.status != "passed" else "Measured"
+    return f"{word}: {'; '.join(parts)}." if parts else f"{word}."
+
+
+def case_reasons(case: CaseRecord, most: int | None = None) -> list[str]:
+    """Say in lines why a case did not pass."""
+    if case.error:
+        lines = [case.error.message, *([f"command: {case.command}"] if case.command else [])]
+        said = case.error.stderr.splitlines()
+        return lines + (["the end of its stderr:", *(f"  {x}" for x in said)] if said else [])
+    failed = [check for check in case.checks if not check.passed]
+    lines = []
+    for check in failed[:most]:
+        lines.append(f"expected {check.name}" + (f"  ({check.source})" if check.source else ""))
+        lines.append(f"  {check.reason}")
+    if most is not None and len(failed) > most:
+        lines.append(f"... and {plural(len(failed) - most, 'more failed expectation')}")
+    return lines
+
+
+def run_warnings(run: Run) -> list[str]:
+    """Return the run's warnings, and each of its cases' once, with the files that it is about."""
+    files: dict[tuple[str, str], dict[str, None]] = {}
+    for case in run.cases:
+        for warning in case.warnings:
+            # One about the audio itself is the same for every tool.
+            about = "" if warning.startswith(case.audio.path) else case.tool
+            files.setdefault((about, warning), {})[case.file] = None
+    lines = list(run.warnings)
+    for (tool, warning), names in files.items():
+        more = f" and {len(names) - 3:,} more" if len(names) > 3 else ""
+        lines.append(f"{tool}, {', '.join([*names][:3])}{more}: {warning}" if tool else warning)
+    return lines

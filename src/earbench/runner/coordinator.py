@@ -1,0 +1,107 @@
+"""Running a plan's stages, and writing the run as cases finish."""
+
+import logging
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+
+from earbench.errors import EarbenchError, ToolError
+from earbench.runner.executor import Executor
+from earbench.runner.job import Finished, Job
+from earbench.runs import CaseRecord, Problem, Run, RunStore, RunWriter
+from earbench.tools.tool import Tool, Workspace
+
+_log = logging.getLogger(__name__)
+
+# Told how many cases have finished, and how many there are.
+Progress = Callable[[int, int], None]
+# A tool, and the name of the target that it runs on.
+Station = tuple[Tool, str]
+
+
+@dataclass(frozen=True)
+class Stage:
+    """Jobs that belong together, with what comes before and after them.
+
+    `set_up` runs once per station, and returns the tool that jobs, in this stage and later ones,
+    then use. If it fails, that station's cases are errors. `reduce` adds measurements to the run.
+    """
+
+    jobs: Iterable[Job]
+    size: int
+    stations: Sequence[Station] = ()
+    set_up: Callable[[Tool, Workspace], Tool] | None = None
+    tear_down: Callable[[Tool, Workspace], None] | None = None
+    serial: bool = False
+    reduce: Callable[[Run, list[CaseRecord]], None] | None = None
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Stages, run in order. `review` is called as cases finish; True means it changed the run."""
+
+    stages: Sequence[Stage]
+    review: Callable[[Run], bool] | None = None
+
+
+def run_plan(
+    plan: Plan, run: Run, store: RunStore, executor: Executor, progress: Progress | None = None
+) -> Run:
+    """Carry out a plan, then close the executor. However it ends, finished cases are saved."""
+    with closing(executor), store.writer(run) as writer:
+        coordinator = _Coordinator(plan, run, writer, executor, progress)
+        for stage in plan.stages:
+            coordinator.run_stage(stage)
+        writer.keep_only({case.id for case in run.cases})
+        run.conclude()
+    return run
+
+
+class _Coordinator:
+    def __init__(
+        self, plan: Plan, run: Run, writer: RunWriter, executor: Executor, progress: Progress | None
+    ) -> None:
+        self._plan, self._run, self._writer, self._executor = plan, run, writer, executor
+        self._progress = progress or (lambda done, total: None)
+        self._total = sum(stage.size for stage in plan.stages)
+        self._ready: dict[Station, Tool] = {}
+        self._broken: dict[Station, Problem] = {}
+
+    def run_stage(self, stage: Stage) -> None:
+        self._progress(len(self._run.cases), self._total)
+        if stage.set_up:
+            self._at_each_station(stage, stage.set_up)
+        finished: list[Finished] = []
+        for batch in self._executor.run(map(self._equip, stage.jobs), serial=stage.serial):
+            if self._plan.review and self._plan.review(self._run):
+                self._writer.save_head()
+            self._writer.add(batch)
+            finished += batch
+            for _, case in batch:
+                _log.info("%s: %s, %s, %s", case.status, case.suite, case.file, case.tool)
+            self._progress(len(self._run.cases) + len(finished), self._total)
+        if stage.tear_down:
+            self._at_each_station(stage, stage.tear_down)
+        records = [case for _, case in sorted(finished, key=lambda item: item[0])]
+        self._run.cases += records
+        if stage.reduce:
+            stage.reduce(self._run, records)
+
+    def _at_each_station(
+        self, stage: Stage, step: Callable[[Tool, Workspace], Tool | None]
+    ) -> None:
+        for station in stage.stations:
+            if station in self._broken:
+                continue
+            tool = self._ready.get(station, station[0])
+            try:
+                self._ready[station] = step(tool, self._executor.workspace(station[1])) or tool
+            except EarbenchError as error:
+                is_broken = isinstance(error, ToolError)
+                self._broken[station] = Problem("tool" if is_broken else "input", str(error))
+                self._run.warnings.append(f"{tool.name}: {error}")
+
+    def _equip(self, job: Job) -> Job:
+        station = job.tool, job.target
+        tool, problem = self._ready.get(station, job.tool), self._broken.get(station)
+        return job if tool is job.tool and not problem else replace(job, tool=tool, problem=problem)

@@ -1,0 +1,60 @@
+"""Getting each recording ready once, however many cases use it."""
+
+import threading
+from pathlib import Path
+from typing import NamedTuple
+
+from earbench.audio import AudioInfo, measure_audio
+from earbench.cache import Cache, data_digest, file_digest
+from earbench.errors import AudioError
+from earbench.runner.case import Case
+from earbench.runs import Problem, RecordingFacts
+
+
+class Prepared(NamedTuple):
+    """A recording's facts, with what is wrong with it, if anything."""
+
+    facts: RecordingFacts
+    warnings: tuple[str, ...] = ()
+    problem: Problem | None = None
+
+
+class Recordings:
+    """Downloads, checks and measures recordings. Threads may share it."""
+
+    def __init__(self, cache: Cache | None) -> None:
+        self._cache = cache
+        self._locks: dict[Path, threading.Lock] = {}
+        self._prepared: dict[tuple[Path, str | None], Prepared] = {}
+
+    def prepare(self, case: Case) -> Prepared:
+        """Return the facts of a case's recording."""
+        key = case.path, case.checksum
+        with self._locks.setdefault(case.path, threading.Lock()):
+            if key not in self._prepared:
+                try:
+                    self._prepared[key] = self._examine(case)
+                except AudioError as error:
+                    problem = Problem("input", str(error))
+                    self._prepared[key] = Prepared(RecordingFacts(str(case.path)), (), problem)
+            return self._prepared[key]
+
+    def _examine(self, case: Case) -> Prepared:
+        if case.uri:
+            from earbench.runner.download import ensure_downloaded
+
+            ensure_downloaded(case.uri, case.checksum, case.path)
+        if self._cache and case.path.is_file():
+            # Measuring a compressed recording decodes all of it.
+            digest = file_digest(case.path)
+            key = data_digest("recording", digest)
+            known = self._cache.get(key)
+            info = AudioInfo(**known) if known else measure_audio(case.path)
+            if not known and not info.flaw:
+                self._cache.put(key, vars(info))
+        else:
+            info, digest = measure_audio(case.path), file_digest(case.path)
+        facts = RecordingFacts(
+            str(case.path), digest, info.duration, info.sample_rate, info.channels
+        )
+        return Prepared(facts, (info.flaw,) if info.flaw else ())

@@ -1,0 +1,119 @@
+"""From a tool's output to a case's record."""
+
+from typing import Any
+
+import numpy as np
+
+from earbench.errors import EarbenchError
+from earbench.events import Events, Mask
+from earbench.expectations import Judgement, describe_event, judge, without_results
+from earbench.runner.case import Case, Oracle
+from earbench.runner.recordings import Prepared
+from earbench.runs import CLEAN, CaseRecord, Check, Problem
+from earbench.runs.record import CaseStatus
+from earbench.scoring import Marks, Recording, mark_recording
+from earbench.tools.tool import Output
+
+_NAMED_IN_A_REASON = 3
+
+
+def judge_case(case: Case, audio: Prepared, output: Output) -> CaseRecord:
+    """Judge an output. After an error, all that was expected counts as missed."""
+    oracle, error = case.oracle, output.error
+    warnings = [*audio.warnings, *output.warnings]
+    marks: dict[str, Any] | None = None
+    truth_checks: list[Check] = []
+    judgement: Judgement | None = None
+    if not error:
+        try:
+            judgement = judge(oracle.expectations, output.events, oracle.aliases)
+            if oracle.truth is not None:
+                marked = _mark(case, oracle.truth, output.events, audio.facts.duration)
+                marks, truth_checks = marked.to_json(), _truth_checks(marked, oracle)
+                warnings += _outside_the_audio(marked.truth, audio.facts.duration)
+        except EarbenchError as cause:
+            error, judgement = Problem("input", str(cause)), None
+    judgement = judgement or without_results(oracle.expectations)
+    checks = [*judgement.checks, *truth_checks]
+    return CaseRecord(
+        id=case.id,
+        suite=case.suite,
+        test=case.test,
+        file=case.file,
+        tool=case.tool.name,
+        status="error" if error else _status(case, checks),
+        audio=audio.facts,
+        condition=case.condition,
+        target=case.target,
+        repeat=case.repeat,
+        seed=case.seed,
+        inputs=case.inputs,
+        checks=checks,
+        error=error,
+        warnings=list(dict.fromkeys(warnings)),
+        command=output.command,
+        tool_version=output.version,
+        timing=output.timing,
+        found=Events.from_columns() if error else output.events,
+        truth=oracle.truth,
+        annotated=oracle.annotated and list(oracle.annotated),
+        exhaustive=oracle.exhaustive or judgement.exhaustive,
+        marks=marks,
+        counts=judgement.counts,
+    )
+
+
+def _status(case: Case, checks: list[Check]) -> CaseStatus:
+    failed = [check for check in checks if not check.passed]
+    if not failed:
+        return "passed"
+    gates = case.oracle.truth_gates or any(check.kind != "truth" for check in failed)
+    return "failed" if gates and case.condition == CLEAN else "scored"
+
+
+def _mark(case: Case, truth: Events, found: Events, duration: float | None) -> Marks:
+    oracle = case.oracle
+    recording = Recording(case.file, truth, found, duration, oracle.exhaustive, oracle.annotated)
+    return mark_recording(recording, oracle.scoring)
+
+
+def _truth_checks(marks: Marks, oracle: Oracle) -> list[Check]:
+    missed, wrong = ~marks.hit, ~marks.right
+    reason = ""
+    if missed.any():
+        reason = f"missed {missed.sum()} of {len(missed)} calls: {_listed(marks.truth, missed)}"
+        reason += _nearest(marks, int(missed.argmax()))
+    checks = [Check("every labelled call is found", "truth", not reason, reason)]
+    # A table with no rows says that there is nothing to hear.
+    if oracle.exhaustive or (oracle.truth is not None and not len(oracle.truth)):
+        reason = ""
+        if wrong.any():
+            reason = (
+                f"{wrong.sum()} false of {len(wrong)} detections: {_listed(marks.found, wrong)}"
+            )
+        checks.append(Check("every detection is a labelled call", "truth", not reason, reason))
+    return checks
+
+
+def _listed(events: Events, which: Mask) -> str:
+    positions = np.flatnonzero(which)
+    named = [describe_event(events, position) for position in positions[:_NAMED_IN_A_REASON]]
+    return "; ".join(named + ["..."] * (len(positions) > _NAMED_IN_A_REASON))
+
+
+def _nearest(marks: Marks, missed: int) -> str:
+    if not len(marks.found):
+        return " (the tool found nothing)"
+    truth, found = marks.truth, marks.found
+    apart = np.abs(found.start - truth.start[missed]) + np.abs(found.end - truth.end[missed])
+    nearest = int(np.nan_to_num(apart, nan=np.inf).argmin())
+    return f" (nearest to the first is {describe_event(found, nearest)})"
+
+
+def _outside_the_audio(truth: Events, duration: float | None) -> list[str]:
+    if duration is None or not (truth.start > duration).any():
+        return []
+    return [
+        "some labels start after the recording ends, and count as missed. If the recording is an "
+        "excerpt, give the include an `annotated: [start, end]` range."
+    ]

@@ -1,0 +1,102 @@
+"""Egret's globs: `*`, `?` and `**`; `|` joins patterns, and a leading `!` excludes.
+
+Wildcards ignore case and skip hidden files. A name that exists is always taken as it is.
+"""
+
+import fnmatch
+import os
+import re
+from collections.abc import Callable, Iterator
+from functools import cache
+from pathlib import Path
+
+from earbench.audio import AUDIO_SUFFIXES
+from earbench.errors import EarbenchError
+
+
+def local_path(text: str, folder: Path) -> Path:
+    """Return the absolute path that a suite in `folder` means, with either kind of slash."""
+    if "\0" in text:
+        raise EarbenchError("a path cannot hold a NUL character.")
+    if not os.path.lexists(path := folder / text):
+        path = folder / os.path.expanduser(_plain(text))  # noqa: PTH111
+    tidy = Path(os.path.normpath(path))
+    # Through a linked folder, `..` leads elsewhere than its spelling suggests.
+    return tidy if ".." not in path.parts or tidy.resolve() == path.resolve() else path
+
+
+def is_glob(text: str, folder: Path) -> bool:
+    """Whether `text` is a pattern, not the name of one file."""
+    has_syntax = text.startswith("!") or any(mark in text for mark in "*?|")
+    return has_syntax and not os.path.lexists(folder / text)
+
+
+def find_files(text: str, folder: Path, *, audio: bool = False) -> list[Path]:
+    """Return the files that a glob matches, in order. To match none is an error.
+
+    With `audio`, a pattern that does not say how names end matches only recordings.
+    """
+    patterns = [pattern.strip() for pattern in text.split("|") if pattern.strip()]
+    wanted = [pattern for pattern in patterns if not pattern.startswith("!")] or ["**"]
+    unwanted = {x for p in patterns if p.startswith("!") for x in _matches(p[1:], folder)}
+    found: dict[Path, None] = {}
+    for pattern in wanted:
+        any_ending = pattern.endswith("*")
+        for path in sorted(_matches(pattern, folder), key=lambda path: path.parts):
+            is_other = audio and any_ending and path.suffix.lower() not in AUDIO_SUFFIXES
+            if path.is_file() and not is_other and unwanted.isdisjoint((path, *path.parents)):
+                found[path] = None
+    if not found:
+        raise EarbenchError(f"{text!r} matches no {'recording' if audio else 'file'} in {folder}.")
+    return list(found)
+
+
+def name_filter(text: str) -> Callable[[str], bool]:
+    """Return a test of names against a glob."""
+    patterns = [pattern.strip() for pattern in text.split("|")]
+    wanted = [_matcher(_plain(p)) for p in patterns if not p.startswith("!")] or [_matcher("*")]
+    unwanted = [_matcher(_plain(p[1:])) for p in patterns if p.startswith("!")]
+    return lambda name: any(x(name) for x in wanted) and not any(x(name) for x in unwanted)
+
+
+def _plain(text: str) -> str:
+    return text.replace("\\", "/").replace("[!]", "!")
+
+
+@cache
+def _matcher(pattern: str) -> Callable[[str], object]:
+    return re.compile(fnmatch.translate(pattern.replace("[", "[[]")), re.IGNORECASE).match
+
+
+def _matches(pattern: str, folder: Path) -> set[Path]:
+    # The suite's own folder may have wildcards in its name, so it is never part of the pattern.
+    parts = re.sub(r"\*\*(?=[^/*])", "**/*", _plain(pattern)).split("/")
+    fixed = next((at for at, part in enumerate(parts) if "*" in part or "?" in part), len(parts))
+    start = local_path("/".join(parts[:fixed]) + "/" * (0 < fixed < len(parts)), folder)
+    reached = {start} if start.exists() else set()
+    for part in [*parts[fixed:], *["*"] * (parts[-1] == "**")]:
+        if part == "**":
+            reached = {below for path in reached for below in _folders_under(path)}
+        elif "*" in part or "?" in part:
+            reached = {child for path in reached for child in _children(path, part)}
+        else:
+            reached = {child for path in reached if (child := local_path(part, path)).exists()}
+    return reached
+
+
+def _children(folder: Path, pattern: str) -> Iterator[Path]:
+    if folder.is_dir():
+        for child in folder.iterdir():
+            is_hidden = child.name.startswith(".") and not pattern.startswith(".")
+            if not is_hidden and _matcher(pattern)(child.name):
+                yield child
+
+
+def _folders_under(folder: Path) -> Iterator[Path]:
+    visited = set()
+    for parent, folders, _ in os.walk(folder, followlinks=True):
+        real = os.path.realpath(parent)
+        folders[:] = sorted(x for x in folders if real not in visited and not x.startswith("."))
+        if real not in visited:
+            visited.add(real)
+            yield Path(parent)

@@ -1,0 +1,209 @@
+"""Gathering a suite's tests: its own, then what it includes."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path, PurePosixPath
+from urllib.parse import unquote, urlsplit
+
+from earbench.cache import data_digest
+from earbench.errors import EarbenchError, suggest
+from earbench.events import Events
+from earbench.formats import find_annotation_files
+from earbench.suite.document import Map, SuiteError, read_document, shown_path
+from earbench.suite.expect import ValueReader, build_expectation
+from earbench.suite.globs import find_files, is_glob, local_path, name_filter
+from earbench.suite.model import Test
+from earbench.suite.schema import Document, IncludeSection, SuiteSection, TestSection
+from earbench.suite.section import validate
+from earbench.suite.tables import tests_from_tables
+
+_MAX_DEPTH = 32
+_GROUPS = ("common_tests", "common_cases")
+_FOR_TABLES = (
+    "audio", "columns", "exhaustive", "annotated", "temporal_tolerance", "spectral_tolerance",
+    "override",
+)  # fmt: skip
+
+
+class Library:
+    """The files that loading has read, each only once."""
+
+    def __init__(self, downloads: Path) -> None:
+        self.downloads = downloads
+        self.sources: dict[Path, None] = {}
+        self._documents: dict[Path, Document] = {}
+
+    def document(self, path: Path) -> Document:
+        """Read and check a suite file."""
+        real = path.resolve()
+        if real not in self._documents:
+            self.sources[path] = None
+            written = read_document(path)
+            if not isinstance(written, Map):
+                raise SuiteError(
+                    f"{shown_path(path)}:1: expected the keys `tools` and `test_suites`. "
+                    "`earbench demo` writes an example."
+                )
+            self._documents[real] = validate(Document, written)
+        return self._documents[real]
+
+
+class Gatherer:
+    """Collects the tests of one suite. What is included twice counts once."""
+
+    def __init__(self, library: Library, suite: SuiteSection) -> None:
+        self._library = library
+        self._suite = suite
+        self._seen: set[object] = set()
+        self._chain: list[SuiteSection] = []
+
+    def tests(self, values: ValueReader) -> list[Test]:
+        """Return the tests, with one for each recording that label tables speak of."""
+        tests: list[Test] = []
+        labelled: dict[Path, int] = {}
+        for test in self._of_suite(self._suite, values):
+            if test.truth is not None and test.path in labelled:
+                tests[labelled[test.path]] = _pooled(tests[labelled[test.path]], test, values)
+                continue
+            if test.truth is not None:
+                labelled[test.path] = len(tests)
+            tests.append(test if test.name else replace(test, name=f"#{len(tests) + 1}"))
+        return tests
+
+    def _of_suite(self, suite: SuiteSection, values: ValueReader) -> Iterator[Test]:
+        if any(amount < 0 for amount in (suite.tolerance or {}).values()):
+            raise suite.place.error("tolerance", "this cannot be negative.")
+        # Numbers mean what they meant where they were written.
+        values = replace(
+            values,
+            tolerance=suite.tolerance or values.tolerance,
+            epsilon=suite.epsilon or values.epsilon,
+        )
+        self._chain.append(suite)
+        yield from self._of_sections(suite.tests, values)
+        for include in suite.include_tests:
+            with include.place.blaming("from"):
+                yield from self._of_include(include, values)
+        self._chain.pop()
+
+    def _of_sections(self, sections: list[TestSection], values: ValueReader) -> Iterator[Test]:
+        for section in filter(self._is_new, sections):
+            built = (build_expectation(entry, values) for entry in section.expect)
+            expectations = tuple(filter(None, built))
+            place, name = section.place, section.name
+            if section.file is None:
+                test = self._download(section)
+                yield replace(test, name=name, written_name=name, expectations=expectations)
+                continue
+            if section.checksum and not section.uri:
+                raise place.error("checksum", "this checks a download, and there is no `uri`.")
+            with place.blaming("file"):
+                folder = place.path.parent
+                if is_glob(section.file, folder):
+                    paths = find_files(section.file, folder, audio=True)
+                else:
+                    paths = [local_path(section.file, folder)]
+            for number, path in enumerate(paths, 1):
+                numbered = f"{name} #{number}" if name and len(paths) > 1 else name
+                yield Test(path, numbered, expectations=expectations, written_name=name)
+
+    def _download(self, section: TestSection) -> Test:
+        if section.uri is None:
+            raise section.place.error("file", "a test needs a `file` or a `uri`.")
+        if not section.uri.lower().startswith(("http://", "https://")):
+            raise section.place.error("uri", "this must start with http:// or https://.")
+        try:
+            name = PurePosixPath(unquote(urlsplit(section.uri).path)).name
+        except ValueError as error:
+            raise section.place.error("uri", f"this is not an address: {error}.") from error
+        name = name[-60:].replace("\0", "").lstrip(".") or "recording"
+        folder = self._library.downloads / data_digest(section.uri, section.checksum)[:16]
+        return Test(folder / name, uri=section.uri, checksum=section.checksum)
+
+    def _of_include(self, include: IncludeSection, values: ValueReader) -> Iterator[Test]:
+        own = self._library.document(include.place.path)
+        if include.from_ in _GROUPS or include.from_ in own.common_tests:
+            chosen = include.filter if include.from_ in _GROUPS else include.from_
+            yield from self._of_documents(include, [own], chosen, values, with_suites=False)
+            return
+        paths = _included_files(include, own)
+        is_suite = {path.suffix.lower() in (".yml", ".yaml") for path in paths}
+        if len(is_suite) > 1:
+            raise EarbenchError("this matches both suite files and annotation files.")
+        if is_suite.pop():
+            documents = [self._library.document(path) for path in paths]
+            yield from self._of_documents(include, documents, include.filter, values)
+            return
+        if include.filter is not None:
+            raise include.place.error("filter", "annotation files have no names to filter.")
+        self._library.sources.update(dict.fromkeys(paths))
+        settings = include.model_dump_json(include={*_FOR_TABLES} - {"override"})
+        settings += str(include.override and include.override.model_dump(exclude={"place"}))
+        fresh = [path for path in paths if self._is_new((path, settings))]
+        yield from tests_from_tables(include, fresh, values, has_scoring=bool(self._suite.scoring))
+
+    def _of_documents(
+        self,
+        include: IncludeSection,
+        documents: list[Document],
+        pattern: str | None,
+        values: ValueReader,
+        *,
+        with_suites: bool = True,
+    ) -> Iterator[Test]:
+        for key in include.given(*_FOR_TABLES):
+            raise include.place.error(key, "this applies only to annotation files.")
+        parts: list[tuple[str, SuiteSection | list[TestSection]]] = []
+        for document in documents:
+            parts += document.test_suites.items() if with_suites else ()
+            parts += document.common_tests.items()
+        is_wanted = name_filter(pattern or "*")
+        chosen = [part for name, part in parts if is_wanted(name)]
+        if not chosen:
+            advice = suggest(pattern or "", [name for name, _ in parts])
+            key = "filter" if include.filter else "from"
+            raise include.place.error(
+                key, f"no suite or group matches {pattern or '*'!r}. {advice}"
+            )
+        for part in chosen:
+            if isinstance(part, list):
+                yield from self._of_sections(part, values)
+            elif any(part is outer for outer in self._chain):
+                cycle = " -> ".join(suite.place.at() for suite in (*self._chain, part))
+                raise EarbenchError(f"the includes form a cycle: {cycle}.")
+            elif len(self._chain) >= _MAX_DEPTH:
+                raise EarbenchError(f"includes may nest at most {_MAX_DEPTH} deep.")
+            elif self._is_new(part):
+                yield from self._of_suite(part, values)
+
+    def _is_new(self, thing: object) -> bool:
+        key = thing if isinstance(thing, tuple) else id(thing)
+        is_new = key not in self._seen
+        self._seen.add(key)
+        return is_new
+
+
+def _included_files(include: IncludeSection, own: Document) -> list[Path]:
+    folder = include.place.path.parent
+    if is_glob(include.from_, folder):
+        return find_files(include.from_, folder)
+    path = local_path(include.from_, folder)
+    paths = find_annotation_files(path) if path.is_dir() else [path] if path.is_file() else []
+    if not paths:
+        known = ["common_tests", *own.common_tests, *(child.name for child in folder.iterdir())]
+        raise EarbenchError(
+            f"{include.from_!r} is no group, and names no file. {suggest(include.from_, known)}"
+        )
+    return paths
+
+
+def _pooled(first: Test, second: Test, values: ValueReader) -> Test:
+    """Join two tables of one recording, or each of its detections would be counted twice."""
+    assert first.truth is not None
+    assert second.truth is not None
+    tables = f"{first.name} and {second.name} both label {first.path.name}"
+    if first.annotated != second.annotated:
+        raise EarbenchError(f"{tables}, over different ranges. Put them in separate suites.")
+    values.warnings.setdefault("pooled", f"{tables}; tables of one recording are pooled.")
+    truth = Events.concatenate([first.truth, second.truth])
+    return replace(first, truth=truth, exhaustive=first.exhaustive and second.exhaustive)

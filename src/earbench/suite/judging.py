@@ -1,0 +1,148 @@
+"""A suite's rules of judgement: aliases, scoring and required measurements."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from earbench.errors import EarbenchError, suggest
+from earbench.expectations import Aliases, EventExpectation, fold
+from earbench.experiments.scoring_files import read_label_map, read_thresholds
+from earbench.scoring import Scoring
+from earbench.suite.document import Map, typed
+from earbench.suite.expect import ValueReader
+from earbench.suite.forms import as_list, as_value
+from earbench.suite.globs import local_path
+from earbench.suite.model import Gate, Test
+from earbench.suite.schema import ScoringSection, SuiteSection
+
+_WHERE_KEYS = ("tool", "condition", "target", "label", "average", "mode")
+
+
+def alias_groups(suite: SuiteSection, tests: Sequence[Test]) -> dict[str, list[str]]:
+    """Return each label with its other names. A flat list goes to the label that it can mean."""
+    groups = {label: others for label, others in suite.label_aliases.items() if label}
+    if flat := suite.label_aliases.get(""):
+        expected = _expected_labels(tests)
+        listed = [label for key, label in expected.items() if key in set(map(fold, flat))]
+        owners = listed or (list(expected.values()) if len(expected) == 1 else flat)
+        groups[owners[0]] = flat
+    return groups
+
+
+def build_aliases(groups: Mapping[str, list[str]]) -> Aliases:
+    """Let every name of a group count as each of the others."""
+    aliases: dict[str, dict[str, None]] = {}
+    for label, others in groups.items():
+        names = dict.fromkeys(map(fold, [label, *others]))
+        for name in names:
+            aliases.setdefault(name, {}).update(names)
+    return {name: tuple(others) for name, others in aliases.items()}
+
+
+def build_scoring(
+    suite: SuiteSection, groups: Mapping[str, list[str]], sources: dict[Path, None]
+) -> Scoring:
+    """Return the scoring of label tables, whose label map takes in the aliases."""
+    scoring = Scoring()
+    if section := suite.scoring:
+        options = section.model_dump(exclude={"place", "label_map", "threshold"})
+        with section.place.blaming("label_map"):
+            options["label_map"] = _label_map(section, sources)
+        with section.place.blaming("threshold"):
+            options["threshold"] = _threshold(section, sources)
+        try:
+            scoring = Scoring(**options)
+        except EarbenchError as error:
+            named = [key for key in section.given(*options) if f"`{key}`" in str(error)]
+            raise section.place.error(named[0] if named else "scoring", str(error)) from error
+    renamed: dict[str, str] = {}
+    for label, others in groups.items():
+        for other in [label, *others]:
+            if fold(renamed.setdefault(other, scoring.rename(label))) != fold(
+                scoring.rename(label)
+            ):
+                message = f"{other!r} stands for two labels, which a label table cannot score."
+                raise suite.place.error("label_aliases", message)
+    with suite.place.blaming("label_aliases"):
+        return replace(scoring, label_map={**renamed, **(scoring.label_map or {})} or None)
+
+
+def build_gates(
+    suite: SuiteSection, values: ValueReader, metrics: Collection[str], tools: Collection[str]
+) -> list[Gate]:
+    """Read `require`: a map of metrics to values, or a list of such maps, each with a `where`."""
+    gates = []
+    for entry in as_list(suite.require) if suite.require is not None else ():
+        if not isinstance(entry, Map):
+            raise suite.place.error("require", 'write a map, such as {f1: ">0.8"}.')
+        demands = {key: value for key, value in entry.items() if key != "where"}
+        if demands.keys() == {"metric", "value"}:
+            demands = {str(demands["metric"]): demands["value"]}
+        if not demands:
+            raise entry.place.error("require", "this names no measurement.")
+        for metric, demand in demands.items():
+            if metric not in metrics:
+                raise entry.place.error(metric, f"no such measurement. {suggest(metric, metrics)}")
+            where = _where(entry, tools)
+            if isinstance(demand, Map) and demand.keys() <= {"value", "where"}:
+                where, demand = where | _where(demand, tools), demand.get("value")
+            if not isinstance(text := as_value(demand), str):
+                raise entry.place.error(metric, 'expected a value, such as ">0.8".')
+            gates.append(Gate(metric, values.read(metric, text, entry.place, metric), where))
+    return gates
+
+
+def _where(entry: Map, tools: Collection[str]) -> dict[str, str]:
+    where = entry.get("where")
+    if where is None:
+        return {}
+    if not isinstance(where, Map) or not all(isinstance(value, str) for value in where.values()):
+        raise entry.place.error("where", "write a map, such as {label: owl}.")
+    for key in where.keys() - _WHERE_KEYS:
+        raise where.place.error(key, f"unknown key. {suggest(key, _WHERE_KEYS)}")
+    if (tool := where.get("tool")) is not None and tool not in tools:
+        raise where.place.error("tool", f"no tool is {str(tool)!r}. {suggest(tool, tools)}")
+    return {key: str(value) for key, value in where.items()}
+
+
+def _expected_labels(tests: Iterable[Test]) -> dict[str, str]:
+    """Return the labels that the suite wants to hear or, failing any, those that it forbids."""
+    wanted: list[str] = []
+    forbidden: list[str] = []
+    for test in tests:
+        wanted += filter(None, dict.fromkeys(test.truth.label)) if test.truth else ()
+        for expectation in test.expectations:
+            asks_for_some = isinstance(expectation, EventExpectation) or bool(
+                expectation.count and expectation.count.high > 0
+            )
+            names = wanted if asks_for_some == expectation.match else forbidden
+            names += (name for labels in expectation.labels for name in labels.names)
+    return {fold(name): name for name in wanted or forbidden}
+
+
+def _label_map(section: ScoringSection, sources: dict[Path, None]) -> dict[str, str] | None:
+    written = section.label_map
+    if isinstance(written, str):
+        return read_label_map(_source(written, section, sources))
+    if isinstance(written, dict) and all(isinstance(new, str) for new in written.values()):
+        return {old: str(new) for old, new in written.items()}
+    if written is not None:
+        raise EarbenchError("write a file's name, or a map such as {WOTH: Wood Thrush}.")
+    return None
+
+
+def _threshold(section: ScoringSection, sources: dict[Path, None]) -> Any:
+    written = typed(section.threshold)
+    if not isinstance(written, str):
+        return written
+    try:
+        return float(written)
+    except ValueError:
+        return read_thresholds(_source(written, section, sources))
+
+
+def _source(text: str, section: ScoringSection, sources: dict[Path, None]) -> Path:
+    path = local_path(text, section.place.path.parent)
+    sources[path] = None
+    return path

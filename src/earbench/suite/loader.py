@@ -1,0 +1,72 @@
+"""Loading a suite file. Every mistake that can be found without running a tool is found here."""
+
+from collections.abc import Collection
+from difflib import get_close_matches
+from pathlib import Path
+
+from earbench.errors import EarbenchError, suggest
+from earbench.scoring import metric_names
+from earbench.suite.expect import ValueReader
+from earbench.suite.includes import Gatherer, Library
+from earbench.suite.judging import alias_groups, build_aliases, build_gates, build_scoring
+from earbench.suite.model import Suite, SuiteFile
+from earbench.suite.schema import Document, SuiteSection
+from earbench.suite.tooling import build_tool
+
+
+def load_suites(
+    path: Path, *, downloads: Path, tools: Collection[str] = (), more_metrics: Collection[str] = ()
+) -> SuiteFile:
+    """Load a suite file, with only the named `tools` if any are named.
+
+    `more_metrics` are those that `require` may name besides the metrics of scoring.
+    """
+    path = path.absolute()
+    library = Library(downloads)
+    document = library.document(path)
+    for key in ("tools", "test_suites"):
+        if not getattr(document, key):
+            raise document.place.error(key, "there are none. `earbench demo` writes an example.")
+    for name in set(tools) - document.tools.keys():
+        raise EarbenchError(f"--tool: no tool is {name!r}. {suggest(name, document.tools)}")
+    chosen = {name: tool for name, tool in document.tools.items() if name in tools or not tools}
+    warnings: dict[str, str] = {}
+    suites: dict[str, Suite] = {}
+    for key, section in document.test_suites.items():
+        name = section.name or key
+        if name in suites:
+            raise section.place.error("name", f"two suites are called {name!r}.")
+        values = ValueReader({}, section.epsilon, warnings)
+        tests = Gatherer(library, section).tests(values)
+        if not tests:
+            raise section.place.error(key, "this suite has no `tests` and includes none.")
+        _check_tool_configs(section, document, warnings)
+        groups = alias_groups(section, tests)
+        has_tables = any(test.truth is not None for test in tests)
+        if section.scoring and not has_tables:
+            place = section.place.at("scoring")
+            warnings[place] = f"{place}: `scoring` applies to label tables, and none is scored."
+        scoring = build_scoring(section, groups if has_tables else {}, library.sources)
+        gates = build_gates(
+            section, values, [*metric_names(scoring), *more_metrics], document.tools
+        )
+        paths = [test.path for test in tests]
+        built = [
+            build_tool(tool, chosen[tool], section.tool_configs.get(tool) or {}, paths)
+            for tool in chosen
+        ]
+        suites[name] = Suite(name, tests, built, build_aliases(groups), scoring, gates)
+    return SuiteFile(path, list(suites.values()), list(warnings.values()), list(library.sources))
+
+
+def _check_tool_configs(suite: SuiteSection, document: Document, warnings: dict[str, str]) -> None:
+    """Settings for a tool that is commented out are harmless; a misspelt name loses them."""
+    unconfigured = [name for name in document.tools if name not in suite.tool_configs]
+    for name, settings in suite.tool_configs.items():
+        if name in document.tools or not settings:
+            continue
+        if get_close_matches(name, unconfigured):
+            message = f"no tool is {name!r}. {suggest(name, unconfigured)}"
+            raise suite.place.error("tool_configs", message)
+        place = suite.place.at("tool_configs")
+        warnings[place + name] = f"{place}: `tool_configs` names {name!r}, which is no tool."

@@ -1,0 +1,64 @@
+"""A suite file after loading: includes and globs are expanded, and everything is checked."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from earbench.events import Events
+from earbench.expectations import Aliases, Expectation, Range
+from earbench.scoring import Scoring
+from earbench.tools.tool import Tool
+
+
+@dataclass(frozen=True, eq=False)
+class Test:
+    """One recording, with written expectations or a table of labels."""
+
+    __test__ = False
+
+    path: Path
+    name: str | None = None
+    uri: str | None = None
+    checksum: str | None = None
+    expectations: tuple[Expectation, ...] = ()
+    truth: Events | None = None
+    exhaustive: bool = False
+    annotated: tuple[float, float] | None = None
+    # The name as written, which unlike `name` has no number of a glob's match.
+    written_name: str | None = None
+
+
+@dataclass(frozen=True)
+class Gate:
+    """A measurement that `require` demands."""
+
+    metric: str
+    wanted: Range
+    where: Mapping[str, str]
+
+
+@dataclass(frozen=True, eq=False)
+class Suite:
+    """Tests, and the tools as this suite configures them."""
+
+    name: str
+    tests: list[Test]
+    tools: list[Tool]
+    aliases: Aliases
+    scoring: Scoring
+    gates: list[Gate]
+
+    @property
+    def has_tables(self) -> bool:
+        """Whether any test is judged by `scoring`."""
+        return any(test.truth is not None for test in self.tests)
+
+
+@dataclass(frozen=True, eq=False)
+class SuiteFile:
+    """`sources` are the files, other than audio and tools, that were read to make it."""
+
+    path: Path
+    suites: list[Suite]
+    warnings: list[str]
+    sources: list[Path]

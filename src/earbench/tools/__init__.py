@@ -1,0 +1,1 @@
+"""Adapters for the systems under test: programs, Python callables, saved results, built-ins."""

@@ -1,0 +1,145 @@
+"""Command lines with placeholders.
+
+A command is cut into words before any placeholder is filled, so a value can never become more
+words, or a command of its own.
+"""
+
+import re
+import shlex
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+from earbench.errors import EarbenchError, suggest
+
+BUILT_IN = ("source", "output", "TempDir", "ConfigDir")
+
+_PIECE = re.compile(r"\{\{|\}\}|\{([^{}:]*)(?::([^{}]*))?\}|[{}]")
+_SHELLS = frozenset(("sh", "bash", "dash", "zsh", "ksh", "ash"))
+_SCRIPT_OPTION = re.compile(r"-[a-z]*c[a-z]*")
+
+
+class _Slot(NamedTuple):
+    """A built-in placeholder, which is filled anew for each case."""
+
+    key: str
+
+
+_Word = tuple[str | _Slot, ...]
+
+
+@dataclass(frozen=True)
+class Command:
+    """A program and its arguments, with only the built-in placeholders left open."""
+
+    words: tuple[_Word, ...]
+
+    @classmethod
+    def parse(
+        cls, executable: str, arguments: str | Sequence[str], extra: Mapping[str, str]
+    ) -> Self:
+        """Read a command, filling in the `extra` placeholders. Names ignore case."""
+        values = {_key(name): value for name, value in extra.items()}
+        written = [executable, *(_split(arguments) if isinstance(arguments, str) else arguments)]
+        return cls(tuple(word for text in written for word in _parse_word(text, values)))
+
+    def fill(self, *, source: str, folder: str, config_dir: str) -> list[str]:
+        """Return the words to run."""
+        values = {"source": source, "output": folder, "tempdir": folder, "configdir": config_dir}
+        filled: list[str] = []
+        in_shell = script_follows = False
+        for word in self.words:
+            text = "".join(values[x.key] if isinstance(x, _Slot) else x for x in word)
+            if script_follows and not text.startswith("-"):
+                text, in_shell, script_follows = _fill_script(word, values), False, False
+            elif in_shell and _SCRIPT_OPTION.fullmatch(text):
+                script_follows = True
+            elif text.rpartition("/")[2] in _SHELLS:
+                in_shell = True
+            filled.append(text)
+        return filled
+
+    def template(self) -> list[str]:
+        """Return the words with their placeholders as written."""
+        return [
+            "".join(f"{{{x.key}}}" if isinstance(x, _Slot) else _escaped(x) for x in word)
+            for word in self.words
+        ]
+
+
+def _split(text: str) -> list[str]:
+    try:
+        return shlex.split(text)
+    except ValueError as error:
+        raise EarbenchError(f"cannot cut {text!r} into words: {str(error).lower()}.") from error
+
+
+def _key(name: str) -> str:
+    return name.strip().casefold().replace("_", "")
+
+
+def _escaped(text: str) -> str:
+    return text.replace("{", "{{").replace("}", "}}")
+
+
+_BUILT_IN_KEYS = frozenset(map(_key, BUILT_IN))
+
+
+def _parse_word(text: str, values: Mapping[str, str]) -> list[_Word]:
+    """Read one word, which `{name:unquoted}` may turn into several, or none."""
+    if "\0" in text or any("\0" in value for value in values.values()):
+        raise EarbenchError("a command cannot hold a NUL character.")
+    words: list[list[str | _Slot]] = [[]]
+    done = 0
+    for piece in _PIECE.finditer(text):
+        words[-1].append(text[done : piece.start()])
+        done = piece.end()
+        name, form = piece.groups()
+        if piece[0] in ("{{", "}}"):
+            words[-1].append(piece[0][0])
+        elif name is None:
+            raise EarbenchError(f"{text!r} has a lone {piece[0]}. For a brace, write two.")
+        elif _key(name) not in _BUILT_IN_KEYS and _key(name) not in values:
+            raise EarbenchError(
+                f"unknown placeholder {piece[0]}. {suggest(name, [*BUILT_IN, *values])} Define "
+                f"your own under `tool_configs`; for literal braces write {{{piece[0]}}}."
+            )
+        elif form not in (None, "unquoted"):
+            raise EarbenchError(f"{piece[0]} has an unknown format. {suggest(form, ['unquoted'])}")
+        elif _key(name) in _BUILT_IN_KEYS:
+            words[-1].append(_Slot(_key(name)))
+        else:
+            parts = _split(values[_key(name)]) if form else [values[_key(name)]]
+            if not parts and piece[0] == text:
+                return []
+            for number, part in enumerate(parts):
+                words += [[]] if number else []
+                words[-1] += _with_built_ins(part)
+    words[-1].append(text[done:])
+    return [tuple(piece for piece in word if piece != "") for word in words]
+
+
+def _with_built_ins(value: str) -> list[str | _Slot]:
+    """A user's value may use built-in placeholders; its other braces are just text."""
+    return [
+        _Slot(_key(part[1:-1])) if number % 2 and _key(part[1:-1]) in _BUILT_IN_KEYS else part
+        for number, part in enumerate(re.split(r"(\{\w+\})", value))
+    ]
+
+
+def _fill_script(word: _Word, values: Mapping[str, str]) -> str:
+    """Fill the script of `sh -c`. An odd path goes in a variable, which is never read as code."""
+    script, quote = "", ""
+    variables = {}
+    for piece in word:
+        if isinstance(piece, str):
+            script += piece
+            for mark in re.findall(r"""\\["\\]|['"]""", piece):
+                if len(mark) == 1 and quote in ("", mark):
+                    quote = "" if quote else mark
+        elif shlex.quote(value := values[piece.key]) == value:
+            script += value
+        else:
+            variables[f"earbench_{piece.key}"] = value
+            script += f'{quote}"$earbench_{piece.key}"{quote}'
+    return "".join(f"{name}={shlex.quote(value)}; " for name, value in variables.items()) + script

@@ -1,0 +1,66 @@
+"""The files that a tool's outputs depend on."""
+
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Self
+
+from earbench.cache import file_digest
+
+_SCRIPT_SUFFIXES = frozenset((".py", ".sh", ".r", ".jl", ".m", ".js", ".jar", ".pl", ".rb"))
+# A folder that a command merely names may be a model, or a whole archive of recordings.
+_MOST_FILES_OF_A_NAMED_FOLDER = 1000
+
+
+@dataclass(frozen=True)
+class ToolFiles:
+    """`inputs` are surely read by the tool. What is only `named` may also be, say, its log."""
+
+    inputs: tuple[Path, ...] = ()
+    named: tuple[Path, ...] = ()
+
+    @classmethod
+    def gather(cls, inputs: Iterable[Path], words: Iterable[str], folder: Path) -> Self:
+        """Add to `inputs` the files that `words` name, taken from `folder` if relative."""
+        paths = [folder / part for word in words for part in _possible_paths(word)]
+        named = dict.fromkeys(file for path in paths for file in _named_files(path, folder))
+        scripts = [file for file in named if file.suffix.lower() in _SCRIPT_SUFFIXES]
+        sure = dict.fromkeys([*(file for path in inputs for file in _files_in(path)), *scripts])
+        return cls(tuple(sure), tuple(file for file in named if file not in sure))
+
+    def digests(self) -> list[str | None]:
+        """Return a digest of each file's content."""
+        paths = (*self.inputs, *self.named)
+        return [file_digest(path) if os.access(path, os.R_OK) else None for path in paths]
+
+
+def signature(path: Path) -> list[int] | None:
+    """Return a file's size and time of change, which tell cheaply that it is as it was."""
+    try:
+        status = path.stat()
+    except (OSError, ValueError):
+        return None
+    return [status.st_size, status.st_mtime_ns]
+
+
+def _possible_paths(word: str) -> list[str]:
+    """A word may be a path, an option such as `--model=PATH`, or a shell script with paths."""
+    parts = [word, word.partition("=")[2], *word.split()]
+    return [part.strip("'\"") for part in parts if part.strip("'\"")]
+
+
+def _named_files(path: Path, folder: Path) -> list[Path]:
+    if signature(path) is None or folder.resolve().is_relative_to(path.resolve()):
+        return []
+    files = list(islice(_files_in(path), _MOST_FILES_OF_A_NAMED_FOLDER + 1))
+    return files if len(files) <= _MOST_FILES_OF_A_NAMED_FOLDER else []
+
+
+def _files_in(path: Path) -> Iterator[Path]:
+    if path.is_file():
+        yield path
+    for parent, folders, names in os.walk(path):
+        folders[:] = sorted(x for x in folders if not x.startswith(".") and x != "__pycache__")
+        yield from (file for name in sorted(names) if (file := Path(parent, name)).is_file())

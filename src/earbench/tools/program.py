@@ -1,0 +1,240 @@
+"""A tool that is a program."""
+
+import fnmatch
+import os
+import re
+import shlex
+import shutil
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+from earbench.errors import EarbenchError, ToolError
+from earbench.events import Events
+from earbench.formats import Annotations, split_by_recording
+from earbench.runs import Problem, Timing
+from earbench.targets import Limits, Outcome, Target
+from earbench.tools.command import Command
+from earbench.tools.files import ToolFiles
+from earbench.tools.reading import Reader, by_recording
+from earbench.tools.supervision import Allowance, problem_of, tail
+from earbench.tools.tool import Clip, Output, Workspace
+
+if TYPE_CHECKING:
+    from regex import Pattern
+
+# A program that fails on this many recordings, and has managed none, is simply broken.
+_HOPELESS_AFTER = 8
+_NOT_YET_KNOWN = "\0"
+
+
+@dataclass(frozen=True, eq=False)
+class Program:
+    """Started once per recording or, with `per_folder`, once for a folder of many."""
+
+    name: str
+    command: Command
+    config_dir: Path
+    reader: Reader
+    allowance: Allowance
+    result_stream: Literal["stdout", "stderr"] | None
+    result_pattern: str | None
+    version_pattern: "Pattern[str] | None" = None
+    per_folder: bool = False
+    batch_size: int = 1
+    depends: tuple[Path, ...] = ()
+
+    @cached_property
+    def files(self) -> ToolFiles:
+        """The program itself, what its command names, and what the suite lists."""
+        program = [Path(self._executable)] if self._executable else []
+        return ToolFiles.gather([*program, *self.depends], self._fixed_words[1:], self.config_dir)
+
+    def definition(self) -> dict[str, Any]:
+        """Return the settings that decide the outputs."""
+        return {
+            "kind": "program",
+            "command": self.command.template(),
+            "result_stream": self.result_stream,
+            "result_pattern": self.result_pattern,
+            "version_pattern": self.version_pattern and self.version_pattern.pattern,
+            "per": "folder" if self.per_folder else "file",
+            **self.reader.definition(),
+        }
+
+    def set_up(self, workspace: Workspace) -> Self:
+        """A program needs no setting up."""
+        return self
+
+    def run(self, clips: Sequence[Clip], workspace: Workspace) -> list[Output]:
+        """Run on the clips. A batch that fails is halved until the culprits stand alone."""
+        outputs: dict[Clip, Output] = {}
+        batches = [list(dict.fromkeys(clips))]
+        has_succeeded = False
+        while batches:
+            batch = batches.pop()
+            attempt, may_differ = self._start(batch, workspace)
+            has_succeeded |= attempt[0].error is None
+            is_hopeless = not has_succeeded and len(outputs) >= _HOPELESS_AFTER
+            if attempt[0].error and may_differ and len(batch) > 1 and not is_hopeless:
+                batches += [batch[len(batch) // 2 :], batch[: len(batch) // 2]]
+            else:
+                outputs.update(zip(batch, attempt, strict=True))
+        return [outputs[clip] for clip in clips]
+
+    def _start(self, clips: list[Clip], workspace: Workspace) -> tuple[list[Output], bool]:
+        """Start the program once. Also say whether fewer clips might fare differently."""
+        target = workspace.target
+        folder = target.make_folder()
+        source = target.make_folder() if self.per_folder else target.reach(clips[0].path)
+        try:
+            names = _stage(clips, source, target) if self.per_folder else [source]
+            words = self.command.fill(source=source, folder=folder, config_dir=str(self.config_dir))
+            failed = Output(command=shlex.join(words))
+            limits = self.allowance.limits([clip.duration for clip in clips])
+            try:
+                words[0] = self._require_executable()
+                outcome = target.run(words, folder, limits, weigh=workspace.weigh)
+            except ToolError as error:
+                return [replace(failed, error=Problem("tool", str(error)))] * len(clips), False
+            if outcome.ending != "exited" or outcome.status:
+                problem = self._with_advice(problem_of(outcome, limits))
+                return [replace(failed, error=problem)] * len(clips), True
+            try:
+                heard = self._share_out(self._read(outcome, target, folder, limits), names)
+            except EarbenchError as error:
+                message = f"the tool's results cannot be read: {error}"
+                problem = Problem("tool", message, tail(outcome.stderr))
+                may_differ = not isinstance(error, _NamelessResultsError)
+                return [replace(failed, error=problem)] * len(clips), may_differ
+        finally:
+            target.remove(folder)
+            if self.per_folder:
+                target.remove(source)
+        version = self._version(outcome)
+        return [
+            Output(self.reader.finish(events), timing, failed.command, version, warnings)
+            for (events, warnings), timing in zip(heard, _shares(outcome, clips), strict=True)
+        ], True
+
+    def _read(
+        self, outcome: Outcome, target: Target, folder: str, limits: Limits
+    ) -> list[tuple[str | None, Annotations]]:
+        """Return each result file's name, or None for a stream, with what it holds."""
+        tables: list[tuple[str | None, Annotations]] = []
+        if self.result_stream:
+            content = getattr(outcome, self.result_stream)
+            tables.append((None, self.reader.read(content, self.result_stream)))
+        if self.result_pattern:
+            files = target.get(folder, self._is_result_file.match, limits.stream_bytes)
+            tables += [(name, self.reader.read(content, name)) for name, content in files]
+        return tables
+
+    def _share_out(
+        self, tables: list[tuple[str | None, Annotations]], names: list[str]
+    ) -> list[tuple[Events, tuple[str, ...]]]:
+        """Return the events and warnings of each recording."""
+        notes = tuple(note for _, table in tables for note in table.notes)
+        absent = (*notes, "the tool wrote no result file for it, which counts as no events.")
+        if len(names) == 1 and all(len(table.recordings) < 2 for _, table in tables):
+            events = Events.concatenate([table.events for _, table in tables])
+            return [(events, notes if tables else absent)]
+        named: list[tuple[str, Events]] = []
+        for file, table in tables:
+            if file is None and len(table.events) and not table.recordings:
+                raise _NamelessResultsError(
+                    "with `per: folder`, results on a stream need a column that names the file."
+                )
+            if file or table.recordings:
+                named += split_by_recording(table, Path(file or "stream")).items()
+        found, strays = by_recording(named, names)
+        lost = [name for name, events in named if len(events) and name in strays]
+        if lost and self.per_folder:
+            raise _NamelessResultsError(
+                f"results for {lost[0]!r} fit no recording. With `per: folder`, name each result "
+                "file after its recording, or add a column that names the file."
+            )
+        # A table of many recordings has no rows for one in which nothing was heard.
+        is_complete = bool(self.result_stream) or any(len(t.recordings) > 1 for _, t in tables)
+        nothing = Events.from_columns(), notes if is_complete else absent
+        return [(found[name], notes) if name in found else nothing for name in names]
+
+    def _version(self, outcome: Outcome) -> str | None:
+        for stream in (outcome.stdout, outcome.stderr) if self.version_pattern else ():
+            assert self.version_pattern
+            with suppress(TimeoutError):
+                if found := self.version_pattern.search(stream.decode(errors="replace"), timeout=2):
+                    return found[1]
+        return None
+
+    def _with_advice(self, problem: Problem) -> Problem:
+        for word in self._fixed_words[1:]:
+            is_relative = word and not word.startswith("/") and word in problem.stderr
+            if is_relative and os.access(self.config_dir / word, os.F_OK):
+                advice = f"It runs in an empty folder: for {word}, write {{ConfigDir}}/{word}."
+                return replace(problem, message=f"{problem.message} {advice}")
+        return problem
+
+    def _require_executable(self) -> str:
+        if self._executable is None:
+            raise ToolError(
+                f"cannot start {self._fixed_words[0]}: no such program was found, or it is not "
+                "executable. Install it, or give its path as `executable`."
+            )
+        return self._executable
+
+    @cached_property
+    def _fixed_words(self) -> list[str]:
+        return self.command.fill(
+            source=_NOT_YET_KNOWN, folder=_NOT_YET_KNOWN, config_dir=str(self.config_dir)
+        )
+
+    @cached_property
+    def _executable(self) -> str | None:
+        program = self._fixed_words[0].replace("\\", "/")
+        if "/" in program:
+            return shutil.which(self.config_dir / Path(program).expanduser())
+        # Beside Python are the programs of a virtual environment that was never activated.
+        folders = [*os.get_exec_path(), str(self.config_dir), str(Path(sys.executable).parent)]
+        found = shutil.which(program, path=os.pathsep.join(folders))
+        return found and str(Path(found).absolute())
+
+    @cached_property
+    def _is_result_file(self) -> re.Pattern[str]:
+        name = (self.result_pattern or "").replace("\\", "/").rpartition("/")[2]
+        return re.compile(fnmatch.translate(name.replace("[", "[[]")), re.IGNORECASE)
+
+
+class _NamelessResultsError(EarbenchError):
+    """Results do not say which recording of a folder they belong to."""
+
+
+def _stage(clips: list[Clip], folder: str, target: Target) -> list[str]:
+    """Put clips in a folder under their own names, unless two would then look alike."""
+    taken: set[str] = set()
+    names = []
+    for number, clip in enumerate(clips):
+        name = clip.path.name
+        while Path(name).stem.casefold() in taken:
+            name = f"{number}_{name}"
+        taken.add(Path(name).stem.casefold())
+        target.put(clip.path, folder, name)
+        names.append(f"{folder}/{name}")
+    return names
+
+
+def _shares(outcome: Outcome, clips: list[Clip]) -> list[Timing]:
+    """Divide one start's time among its clips, by their lengths."""
+    total = sum(clip.duration for clip in clips)
+    return [
+        Timing(
+            outcome.wall_s * clip.duration / total,
+            outcome.cpu_s and outcome.cpu_s * clip.duration / total,
+            outcome.peak_rss_mb,
+        )
+        for clip in clips
+    ]

@@ -1,0 +1,71 @@
+"""Turning what a program wrote into events."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from earbench.errors import EarbenchError
+from earbench.events import Events
+from earbench.formats import Annotations, events_from_records, parse_annotations
+
+if TYPE_CHECKING:
+    from regex import Pattern
+
+_REGEX_TIMEOUT_S = 10
+
+
+@dataclass(frozen=True)
+class Reader:
+    """How a tool's results are read. `label` is given to those that have none."""
+
+    columns: Mapping[str, str] = field(default_factory=dict)
+    regex: "Pattern[str] | None" = None
+    label: str | None = None
+
+    def read(self, content: bytes, name: str) -> Annotations:
+        """Read one stream or file, or raise `EarbenchError` naming it."""
+        if self.regex is None:
+            return parse_annotations(content, name=name, columns=self.columns or None)
+        text = content.decode(errors="replace").replace("\r\n", "\n")
+        try:
+            records = [x.groupdict() for x in self.regex.finditer(text, timeout=_REGEX_TIMEOUT_S)]
+        except TimeoutError:
+            raise EarbenchError(
+                f"{name}: `result_regex` took over {_REGEX_TIMEOUT_S} s. "
+                "Remove repeats within repeats."
+            ) from None
+        events = events_from_records(records, name=name, columns=self.columns or None)
+        recordings = tuple(file for file in dict.fromkeys(events.file) if file)
+        return Annotations(events, "regex", recordings, {}, ())
+
+    def finish(self, events: Events) -> Events:
+        """Make one recording's events independent of what the recording was called."""
+        if not len(events):
+            return events
+        if self.label is not None:
+            events = replace(
+                events, label=np.where(events.label.astype(bool), events.label, self.label)
+            )
+        return events.with_text("file", None)
+
+    def definition(self) -> dict[str, object]:
+        """Return the settings as JSON data."""
+        pattern = self.regex and self.regex.pattern
+        return {"columns": dict(self.columns), "result_regex": pattern, "label": self.label}
+
+
+def by_recording(
+    named: list[tuple[str, Events]], recordings: list[str]
+) -> tuple[dict[str, Events], list[str]]:
+    """Share out results, named as a tool names them. Also return the names that fit nothing."""
+    from earbench.formats import join_recordings
+
+    joined = join_recordings(recordings, dict.fromkeys(name for name, _ in named))
+    parts: dict[str, list[Events]] = {}
+    for name, events in named:
+        if name in joined:
+            parts.setdefault(joined[name], []).append(events)
+    strays = list(dict.fromkeys(name for name, _ in named if name not in joined))
+    return {recording: Events.concatenate(found) for recording, found in parts.items()}, strays
