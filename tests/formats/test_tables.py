@@ -201,6 +201,7 @@ def test_bad_rows_are_named(text, message):
         "[" * 100_000,
         "x" * 1_000_000,
         "1," * 100_000,
+        "1\t2" + "\tx" * 40_000 + "\n1\t2" * 100_000,
         *(random.Random(seed).randbytes(300) for seed in range(5)),
     ],
     ids=lambda content: repr(content[:30]),
@@ -235,6 +236,8 @@ def test_naming_columns():
     assert parse(text, start="a", end="b").events.extra["source_start"].tolist() == [9]
     assert events("9\t1\t2\n", start="2", end="3", label="1") == [Event(1, 2, label="9")]
     assert events("1\t2\tx\ty\n", label="4") == [Event(1, 2, label="y")]
+    assert events("start,end,score\n1,2,great\n", score="none") == [Event(1, 2)]
+    assert events("start,end,Confidence\n1,2,High\n1,2,\n") == [Event(1, 2)] * 2
     assert events("1,4\n", start="1", end="2") == [Event(1, 4)]
     assert events("a,b\n1,2\n", start="1", end="2") == [Event(1, 2)]
     with pytest.raises(EarbenchError, match="Did you mean 'label'"):
@@ -396,7 +399,7 @@ def test_numbers_with_either_decimal_mark(value):
 
 @pytest.mark.parametrize("text", ["", "nan", "inf", "1e999", "1_0", "1,2,3", "1.2.3", "one"])
 def test_what_is_no_number(text):
-    with pytest.raises(ValueError, match="not a number|too large"):
+    with pytest.raises(ValueError, match=r"not a number|too large"):
         parse_number(text)
 
 

@@ -101,7 +101,7 @@ def _written_numbers(table: Table, index: int, field: str, cells: Sequence[Any])
         table.reject(
             bad,
             f"the {field} is {quoted(cells[bad[0]])} (column {table.header[index]!r}), which is "
-            f"not a number. Correct it, or choose another column with --column {field}=NAME.",
+            f"not a number. Correct it, or choose with --column {field}=NAME (or =none).",
         )
     if clock and field == "start":
         table.note(f"times like {clock[0]} were read as {clock[1]:g} s into the recording.")

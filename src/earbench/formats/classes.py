@@ -12,7 +12,6 @@ from earbench.formats.columns import field_of, find_column
 from earbench.formats.dialects import Reading
 from earbench.formats.table import Table
 
-
 _is_fraction = re.compile(r"-?\d+[.,]\d+(?:e-\d+)?").fullmatch
 
 

@@ -53,6 +53,9 @@ COLUMN_NAMES: Mapping[str, tuple[str, ...]] = {
 # These two choose more than one column: a score column per class, and a workbook's sheet.
 COLUMN_FIELDS = (*COLUMN_NAMES, "classes", "sheet")
 
+NO_COLUMN = "none"
+"""Given as a field's column, it leaves the field empty."""
+
 TIME_FIELDS = ("start", "end", "duration", "time")
 FREQUENCY_FIELDS = ("low", "high", "bandwidth", "frequency")
 _TIME_UNITS = ("s", "sec", "secs", "seconds", "ms", "msec", "milliseconds")
@@ -144,7 +147,7 @@ def named_columns(header: Sequence[str], columns: Mapping[str, str], *, where: s
     return {
         field: find_column(header, wanted, where=where)
         for field, wanted in columns.items()
-        if field in COLUMN_NAMES
+        if field in COLUMN_NAMES and wanted != NO_COLUMN
     }
 
 

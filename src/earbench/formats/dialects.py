@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from earbench.events import Indices, Mask
 from earbench.formats.cells import is_missing, read_numbers, read_texts
@@ -93,7 +94,7 @@ def _raven(reading: Reading) -> None:
         return
     _one_row_per_selection(reading)
     if "label" not in found and "labels" not in found:
-        free = (at for at, name in enumerate(table.header) if not _is_raven_column(name))
+        free = (at for at, name in enumerate(table.header) if not _is_raven_column(name[:200]))
         texts = (at for at in free if at not in found.values() and _holds_text(table, at))
         reading.prefer("label", next(texts, None))
     path = table.find("beginpath")
@@ -126,7 +127,7 @@ def _one_row_per_selection(reading: Reading) -> None:
         return
     views, channels = _codes(table, view), _codes(table, table.find("channel"))
     view_names = [""] if view is None else _distinct(table.cells(view), views)
-    keys = [channels if selection is None else _codes(table, selection)]
+    keys: list[NDArray[Any]] = [channels if selection is None else _codes(table, selection)]
     panes = views * table.count + channels
     if view_names == [""]:
         # With the View column gone, a repeated row is the other view.
@@ -202,7 +203,7 @@ def _kaleidoscope(reading: Reading) -> None:
     for name in {"low", "high", "time"} - reading.chosen:
         found.pop(name, None)
     folder = table.find("folder")
-    if folder is not None and _shares_names(table, found["file"], folder):
+    if folder is not None and "file" in found and _shares_names(table, found["file"], folder):
         places = zip(read_texts(table, folder), read_texts(table, found["file"]), strict=True)
         table.columns[found["file"]] = ["/".join(filter(None, place)) for place in places]
     manual, automatic = table.find("manualid"), table.find("autoid", "top1match")

@@ -7,7 +7,7 @@ from itertools import chain, islice
 
 from earbench.errors import EarbenchError
 from earbench.formats.annotations import Annotations, UnknownFormatError
-from earbench.formats.columns import COLUMN_NAMES
+from earbench.formats.columns import COLUMN_NAMES, NO_COLUMN, named_columns
 from earbench.formats.delimited import HEAD_ROWS, commonest_separator, head_lines, split_line
 from earbench.formats.interpret import interpret
 from earbench.formats.numbers import looks_numeric
@@ -83,7 +83,7 @@ def read_headerless(
     titles = _count_titles(head, name, columns, separator)
     skipped, head = head[:titles], head[titles:]
     sample = [_trimmed(cells) for _, cells in head if cells[0].strip() != "\\"]
-    given = {key: at for key, at in columns.items() if key in COLUMN_NAMES}
+    given = {key: at for key, at in columns.items() if key in COLUMN_NAMES and at != NO_COLUMN}
     if named := [column for column in given.values() if not column.isdecimal()]:
         raise EarbenchError(
             f"{name}: there is no header with a column {named[0]!r}. In a table without a "
@@ -133,19 +133,21 @@ def _count_titles(head: list[Row], name: str, columns: Mapping[str, str], separa
     if first == len(head) or first > _MAX_TITLE_ROWS:
         raise _unknown(name, head[0])
     above, data = _trimmed(head[first - 1][1]), _trimmed(head[first][1])
-    if first and len(above) == len(data) == 1 and _is_failed_time(above[0]):
+    if first and len(above) == len(data) == 1 and _is_failed_time(above[0][:200]):
         raise EarbenchError(
             f"{name}, line {head[first - 1][0]}: {quoted(above[0])} is neither a time nor a known "
             "column. Correct it, or if it is a header, add --column start=NAME."
         )
-    if first and separator != " ":
-        if len(above) >= max(2, len(data)) and not any(map(str.isdecimal, columns.values())):
-            if columns:  # a header after all, in which the user's names will be missed
-                interpret(Table.from_rows(name, above, []), columns, "csv")
-            raise UnknownFormatError(
-                f"{name}, line {head[first - 1][0]}: none of the columns {quoted(above)} is known. "
-                f"Name them, as in --column {f'start={above[0]}'!r}, or `columns:` in a suite."
-            )
+    is_header = first and separator != " " and len(above) >= max(2, len(data))
+    if is_header and not any(map(str.isdecimal, columns.values())):
+        named_columns(above, columns, where=name)  # reports a misspelt name
+        raise UnknownFormatError(
+            f"{name}, line {head[first - 1][0]}: none of the columns {quoted(above)} is known. "
+            f"Name them, as in --column {f'start={above[0]}'!r}, or `columns:` in a suite."
+        )
+    # `soon 2 owl` above `3 4 owl` is a row with a bad start, not a title.
+    if first and len(above) == len(data) > 2 and looks_numeric(above[1]):
+        return first - 1
     return first
 
 

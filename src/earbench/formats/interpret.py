@@ -36,6 +36,11 @@ from earbench.formats.text import quoted
 _NUMERIC = (*TIME_FIELDS, *FREQUENCY_FIELDS, "score")
 _GENERAL_FORMATS = ("csv", "tsv", "xlsx", "json", "json_list", "jsonl", "raven")
 _sounds_like_a_time = re.compile(r"start|begin|onset|^end|end$|^t\d$", re.IGNORECASE).search
+_is_certainty = re.compile(
+    r"\s*(?:very )?(?:high|med|medium|low|good|fair|poor|(?:un)?(?:sure|certain|likely)|possible|"
+    r"probable|definite|confident|yes|no|[a-z?])\s*",
+    re.IGNORECASE,
+).fullmatch
 _HOW_TO_NAME = "with --column {}=NAME, or `columns:` in a suite."
 
 
@@ -82,14 +87,22 @@ def _find_fields(table: Table, columns: Mapping[str, str]) -> Found:
     taken = set(found.values())
     for name, fitting in candidate_columns(tuple(table.header)).items():
         free = [index for index in fitting if index not in taken]
-        if name in found or not free:
+        if name in columns or not free:
             continue
         if len(free) > 1:
             filled = [at for at in free if not all(map(is_missing, table.cells(at)))]
             free = filled or free[:1]
             _reject_twins(table, name, free)
-        found[name] = free[0]
+        if name != "score" or not _is_in_words(table, free[0]):
+            found[name] = free[0]
     return found
+
+
+def _is_in_words(table: Table, index: int) -> bool:
+    """Whether a "Confidence" column is an annotator's remark, and so no score."""
+    return all(_is_certainty(str(cell)) for cell in table.cells(index) if cell) and any(
+        table.cells(index)
+    )
 
 
 def _reject_twins(table: Table, name: str, fitting: list[int]) -> None:

@@ -11,7 +11,7 @@ from earbench.events import FIELDS, Event, Events
 from earbench.formats.annotations import UnknownFormatError
 from earbench.formats.columns import check_fields
 from earbench.formats.interpret import interpret
-from earbench.formats.table import Table
+from earbench.formats.table import Table, check_size
 from earbench.formats.text import quoted
 
 _BY_POSITION = ("start", "end", "label", "score")
@@ -92,11 +92,13 @@ def _table_of_rows(records: Iterable[Any], name: str, locate: Callable[[int], st
             if (column := columns.get(key)) is None:
                 if len(columns) == _MAX_KEYS:
                     raise EarbenchError(f"{name}: over {_MAX_KEYS:,} different keys. {_FORMS}")
+                check_size(name, count, len(columns))
                 column = columns[key] = [None] * count
             # Each decoded record brings its own copy of the same few labels and file names.
             column.append(shared.setdefault(value, value) if type(value) is str else value)
         count += 1
         if len(row) < len(columns):
+            check_size(name, count, len(columns))
             for column in columns.values():
                 if len(column) < count:
                     column.append(None)

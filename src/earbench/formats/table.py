@@ -17,6 +17,16 @@ Column = Sequence[Any] | Callable[[], Sequence[Any]]
 
 # Few enough that a block's lists are freed before the garbage collector looks at them.
 _ROWS_PER_BLOCK = 256
+_MAX_CELLS = 100_000_000
+
+
+def check_size(name: str, rows: int, columns: int) -> None:
+    """Refuse a table that would not fit in memory once its short rows are filled up."""
+    if rows * columns > _MAX_CELLS:
+        raise EarbenchError(
+            f"{name}: {columns:,} columns by {rows:,} rows is over {_MAX_CELLS:,} cells. "
+            "Split the table, or remove columns."
+        )
 
 
 @dataclass
@@ -47,6 +57,7 @@ class Table:
             numbers, cells = zip(*block, strict=True)
             lines.extend(numbers)
             columns = list(zip_longest(*cells, fillvalue=""))
+            check_size(name, len(lines), max(len(packed), len(columns)))
             while len(packed) < len(columns):
                 packed.append(["\0" * (size - 1) for size in sizes])
             for pieces, column in zip_longest(packed, columns):

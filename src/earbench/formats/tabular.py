@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from earbench.errors import EarbenchError, suggest
 from earbench.formats.annotations import Annotations, UnknownFormatError
-from earbench.formats.columns import field_of, key_of
+from earbench.formats.columns import NO_COLUMN, field_of, key_of
 from earbench.formats.delimited import HEAD_ROWS, SEPARATORS, head_lines, split_line, split_rows
 from earbench.formats.headerless import headerless_separator, read_headerless
 from earbench.formats.interpret import interpret
@@ -69,7 +69,7 @@ def read_workbook(content: bytes, name: str, columns: Mapping[str, str]) -> Anno
 
 def _wanted_keys(columns: Mapping[str, str]) -> frozenset[str]:
     names = (name for field, name in columns.items() if field not in ("sheet", "classes"))
-    return frozenset(key_of(name) for name in names if not name.isdecimal())
+    return frozenset(key_of(name) for name in names if not name.isdecimal() and name != NO_COLUMN)
 
 
 def _starts_with_times(line: str) -> bool:
