@@ -1,0 +1,98 @@
+"""`earbench degrade`."""
+
+import re
+import sys
+import textwrap
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from earbench.audio import measure_audio, read_audio
+from earbench.conditions import Condition, parse_conditions, write_audio
+from earbench.conditions.catalogue import BUILT_IN, find_effect
+from earbench.conditions.condition import value_text
+from earbench.conditions.values import allowed
+from earbench.conditions.writing import check_writable
+from earbench.errors import EarbenchError
+from earbench.plugins import plugin_names
+
+app = typer.Typer()
+
+
+def _list_conditions(wanted: bool) -> None:
+    if not wanted:
+        return
+    print(f"{'clean':10} No change.")
+    for name in dict.fromkeys([*BUILT_IN, *plugin_names("conditions")]):
+        effect = find_effect(name)
+        summary = (effect.apply.__doc__ or "").strip().partition("\n")[0].replace("`", "")
+        print(textwrap.fill(f"{name:10} {summary}", 100, subsequent_indent=" " * 11))
+        for parameter in effect.parameters:
+            default = "" if parameter.default is None else f"={value_text(parameter.default)}"
+            print(f"{'':13}{parameter.name + default:18} {allowed(parameter)}")
+    raise typer.Exit
+
+
+@app.command()
+def degrade(
+    source: Annotated[Path, typer.Argument(metavar="IN", help="A recording.")],
+    output: Annotated[
+        Path,
+        typer.Argument(metavar="OUT", help="A .wav, .flac, .aiff, .ogg, .mp3, .m4a or .opus file."),
+    ],
+    condition: Annotated[
+        list[str],
+        typer.Option(
+            "--condition",
+            "-c",
+            metavar="CONDITION",
+            help="Such as echo, noise:snr_db=10 or reverb+mp3:kbps=32. Repeated, they are chained.",
+        ),
+    ],
+    seed: Annotated[int, typer.Option(help="Decides noise, dropouts and drawn strengths.")] = 0,
+    bits: Annotated[int, typer.Option(help="Of a lossless file: 16, 24, or 32 for floats.")] = 16,
+    _: Annotated[
+        bool,
+        typer.Option(
+            "--list",
+            callback=_list_conditions,
+            is_eager=True,
+            help="Show the conditions, with their parameters and defaults.",
+        ),
+    ] = False,
+) -> None:
+    """Apply a condition to a recording, to hear it.
+
+    A sweep, such as noise:snr_db=20,10,0, writes a file for each strength, named after OUT.
+    """
+    conditions = parse_conditions("+".join(condition))
+    check_writable(output, bits)
+    paths = [_path_for(each, output) for each in conditions]
+    for path in paths:
+        for read in (source, *conditions[0].files):
+            if path.exists() and read.exists() and path.samefile(read):
+                raise EarbenchError(f"{path}: this would overwrite an input. Choose another name.")
+    audio = read_audio(source, mono=False)
+    if flaw := measure_audio(source).flaw:
+        print(f"Warning: {flaw}", file=sys.stderr)
+    for each, path in zip(conditions, paths, strict=True):
+        degraded = each.apply(audio, seed=seed)
+        notes = list(degraded.notes)
+        if lowered_db := write_audio(degraded.audio, path, bits=bits):
+            notes.append(f"It was turned down by {lowered_db:.2g} dB, so as not to clip.")
+        facts = [degraded.applied, f"{degraded.audio.duration:.2f} s"]
+        if degraded.time_scale != 1:
+            facts.append(f"times × {degraded.time_scale:.4g}")
+        if degraded.frequency_scale != 1:
+            facts.append(f"frequencies × {degraded.frequency_scale:.4g}")
+        print(f"{path}: {', '.join(facts)}", flush=True)
+        for note in notes:
+            print(f"Warning: {path}: {note}", file=sys.stderr)
+
+
+def _path_for(condition: Condition, output: Path) -> Path:
+    if condition.strength is None:
+        return output
+    label = re.sub(r"[^\w.=-]", "", f"{condition.parameter}={value_text(condition.strength)}")
+    return output.with_stem(f"{output.stem}.{label}")

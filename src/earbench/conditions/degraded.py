@@ -1,0 +1,54 @@
+"""Changed audio, and the way between its times and frequencies and the original's."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+from earbench.audio import Audio
+from earbench.events import Events
+
+
+@dataclass(frozen=True, eq=False)
+class Degraded:
+    """What a condition made.
+
+    A sound at `t` seconds and `f` hertz in the original is at `t * time_scale + delay` and
+    `f * frequency_scale` in `audio`. `notes` say where the condition could not do just what
+    its name promises. `applied` is its text with every random strength filled in.
+    """
+
+    audio: Audio
+    time_scale: float = 1.0
+    frequency_scale: float = 1.0
+    delay: float = 0.0
+    notes: tuple[str, ...] = ()
+    applied: str = "clean"
+
+    def from_source(self, events: Events) -> Events:
+        """Move events of the original to where they are heard in the degraded audio."""
+        return replace(
+            events,
+            start=events.start * self.time_scale + self.delay,
+            end=events.end * self.time_scale + self.delay,
+            low=events.low * self.frequency_scale,
+            high=events.high * self.frequency_scale,
+        )
+
+    def to_source(self, events: Events) -> Events:
+        """Move events heard in the degraded audio to where they are in the original."""
+        return replace(
+            events,
+            start=(events.start - self.delay) / self.time_scale,
+            end=(events.end - self.delay) / self.time_scale,
+            low=events.low / self.frequency_scale,
+            high=events.high / self.frequency_scale,
+        )
+
+    def after(self, earlier: "Degraded") -> Self:
+        """Return this result as seen from before the change that made its input."""
+        return replace(
+            self,
+            time_scale=earlier.time_scale * self.time_scale,
+            frequency_scale=earlier.frequency_scale * self.frequency_scale,
+            delay=earlier.delay * self.time_scale + self.delay,
+            notes=earlier.notes + self.notes,
+        )

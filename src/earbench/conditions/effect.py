@@ -1,0 +1,69 @@
+"""What a kind of condition is made of: its parameters, and a function that applies it."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Literal, Protocol
+
+from earbench.audio import Audio
+from earbench.conditions.degraded import Degraded
+
+Apply = Callable[..., Audio | Degraded]
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """A setting of an effect: a number from `low` to `high`, one of `choices`, or a file.
+
+    `harsher` tells which way a sweep gets worse; with "away" that is away from `neutral`.
+    A parameter cannot be given together with those that it `replaces`.
+    """
+
+    name: str
+    default: float | str | None = None
+    low: float = -math.inf
+    high: float = math.inf
+    _: KW_ONLY
+    harsher: Literal["higher", "lower", "away"] = "higher"
+    neutral: float = 0.0
+    choices: tuple[float, ...] | tuple[str, ...] = ()
+    is_whole: bool = False
+    is_file: bool = False
+    aliases: tuple[str, ...] = ()
+    replaces: tuple[str, ...] = ()
+
+    def harshness(self, value: float) -> float:
+        """Return a number that grows from mild to harsh."""
+        if self.harsher == "away":
+            # Rounded, so that 0.9 and 1.1 are equally far from 1.
+            return round(abs(value - self.neutral), 12)
+        return value if self.harsher == "higher" else -value
+
+
+class Effect(Protocol):
+    """A repeatable change to audio. A plug-in needs no base class, and may be a module."""
+
+    @property
+    def parameters(self) -> Sequence[Parameter]:
+        """The settings. A value given without a name is for the first."""
+        ...
+
+    @property
+    def apply(self) -> Apply:
+        """`apply(audio, rng, **settings)`, which draws randomness only from `rng`.
+
+        It leaves `audio` as it is, and returns new `Audio`, or `Degraded` if it moved times or
+        frequencies or has something to note.
+        """
+        ...
+
+
+@dataclass(frozen=True)
+class _BuiltIn:
+    parameters: Sequence[Parameter]
+    apply: Apply
+
+
+def effect(*parameters: Parameter) -> Callable[[Apply], Effect]:
+    """Make an effect of a function."""
+    return lambda apply: _BuiltIn(parameters, apply)

@@ -1,0 +1,128 @@
+"""Saving audio so that other programs can read it, without clipping."""
+
+import math
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from earbench.audio import Audio, Samples
+from earbench.conditions.codecs import AAC_RATES, MP3_KBPS, av_frames, rate_for
+from earbench.conditions.dsp import BLOCK, columns, peak, resampled, spans
+from earbench.errors import EarbenchError
+
+_LOSSLESS = {".wav": "WAV", ".flac": "FLAC", ".aiff": "AIFF", ".aif": "AIFF"}
+_SUBTYPES = {16: "PCM_16", 24: "PCM_24", 32: "FLOAT"}
+# suffix: (container, encoder, sample rates, kbps a channel)
+_LOSSY = {
+    ".mp3": ("mp3", "libmp3lame", tuple(MP3_KBPS), 128),
+    ".m4a": ("ipod", "aac", AAC_RATES, 128),
+    ".opus": ("opus", "libopus", (48000,), 96),
+}
+_VORBIS = ".ogg"
+_LARGEST_WAV_BYTES = 2**32 - 4096
+
+
+def check_writable(path: Path, bits: int = 16) -> None:
+    """Refuse a name or a depth that `write_audio` would refuse."""
+    suffix = path.suffix.lower()
+    known = [*_LOSSLESS, _VORBIS, *_LOSSY]
+    if suffix not in known:
+        raise EarbenchError(f"{path}: the name must end in one of {', '.join(known)}.")
+    if bits not in _SUBTYPES:
+        raise EarbenchError(f"{path}: a sample has 16, 24 or 32 bits, not {bits}.")
+    if bits == 32 and suffix != ".wav":
+        raise EarbenchError(f"{path}: only a .wav file can hold 32-bit floats.")
+    if path.is_dir():
+        raise EarbenchError(f"{path}: this is a folder. Name a file.")
+
+
+def write_audio(audio: Audio, path: str | os.PathLike[str], *, bits: int = 16) -> float:
+    """Write audio in the format of the suffix, and return by how many dB it was turned down.
+
+    Lossless files hold 16-bit PCM, which every tool reads, unless `bits` is 24, or 32 for floats.
+    Audio that exceeds full scale is turned down as a whole just enough to fit; floats need not be.
+    The file appears complete or not at all.
+    """
+    path = Path(path)
+    check_writable(path, bits)
+    samples = columns(np.asarray(audio.samples, np.float32))
+    largest = peak(samples)
+    if not math.isfinite(largest):
+        raise EarbenchError(f"{path}: some samples are NaN or infinite.")
+    excess = 1.0 if bits == 32 else max(1.0, largest)
+    partial = path.with_name(f".{os.urandom(8).hex()}.part")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        # Opening it here gives the system's own reason when it cannot be written.
+        partial.touch()
+        try:
+            if path.suffix.lower() in _LOSSY:
+                _write_lossy(samples / np.float32(excess), audio.sample_rate, partial, path)
+            else:
+                _write_sndfile(samples, audio.sample_rate, partial, path, bits, 1 / excess)
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+    except OSError as error:
+        raise EarbenchError(f"{path}: cannot write the audio: {error.strerror}.") from error
+    return 20 * math.log10(excess)
+
+
+def _write_sndfile(
+    samples: Samples, rate: int, partial: Path, path: Path, bits: int, scale: float
+) -> None:
+    import soundfile
+
+    form, subtype = _LOSSLESS.get(path.suffix.lower(), "OGG"), _SUBTYPES[bits]
+    if form == "WAV" and samples.size * bits // 8 > _LARGEST_WAV_BYTES:
+        form = "RF64"
+    if form == "OGG":
+        subtype = "VORBIS"
+        if not 8000 <= rate <= 192_000:
+            fitting = min(max(rate, 8000), 192_000)
+            samples, rate = resampled(samples, fitting / rate), fitting
+    name = os.fsencode(partial)
+    try:
+        with soundfile.SoundFile(name, "w", rate, samples.shape[1], subtype, format=form) as file:
+            for start, stop in spans(len(samples), 2 * BLOCK):
+                if subtype.startswith("PCM"):
+                    file.write(_whole_numbers(samples[start:stop], bits, scale))
+                else:
+                    file.write(samples[start:stop] * np.float32(scale))
+    except soundfile.LibsndfileError as error:
+        raise EarbenchError(
+            f"{path}: cannot write {samples.shape[1]} channel(s) at {rate} Hz as {form}: "
+            f"{error.error_string.rstrip('.')}."
+        ) from error
+
+
+def _whole_numbers(block: Samples, bits: int, scale: float) -> "np.ndarray":
+    """Undo the decoder's scaling exactly, so that untouched audio keeps every bit."""
+    full = 1 << (bits - 1)
+    scaled = block * np.float32(full * scale)
+    np.clip(np.rint(scaled, out=scaled), -full, full - 1, out=scaled)
+    return scaled.astype(np.int16) if bits == 16 else scaled.astype(np.int32) << 8
+
+
+def _write_lossy(samples: Samples, own_rate: int, partial: Path, path: Path) -> None:
+    import av
+
+    container_name, encoder, rates, kbps = _LOSSY[path.suffix.lower()]
+    channels = samples.shape[1]
+    if channels > 2:
+        raise EarbenchError(f"{path}: {channels} channels need a .wav, .flac or .ogg file.")
+    rate = rate_for(own_rate, rates)
+    if rate != own_rate:
+        samples = resampled(samples, rate / own_rate)
+    try:
+        with av.open(f"file:{partial.absolute()}", "w", format=container_name) as container:
+            stream: Any = container.add_stream(encoder, rate)
+            stream.layout = "mono" if channels == 1 else "stereo"
+            stream.bit_rate = channels * min(kbps * 1000, 4 * rate)
+            for frame in av_frames(samples, rate):
+                container.mux(stream.encode(frame))
+            container.mux(stream.encode(None))
+    except av.FFmpegError as error:
+        raise EarbenchError(f"{path}: cannot write the audio: {error.strerror}.") from error
