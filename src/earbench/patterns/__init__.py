@@ -1,0 +1,1 @@
+"""Patterns over streams of presses and releases."""
