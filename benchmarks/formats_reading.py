@@ -65,8 +65,9 @@ def main(folder):
         (tenth, _), (seconds, megabytes) = figures
         met = megabytes < MOST_MB and seconds <= MOST_GROWTH * tenth
         print(
-            f"{name}: {seconds:.1f} s, {megabytes:.0f} MB (target {MOST_MB}), {seconds / tenth:.1f}× "
-            f"the time of a tenth (target {MOST_GROWTH}×): {'met' if met else 'missed'}",
+            f"{name}: {seconds:.1f} s, {megabytes:.0f} MB (target {MOST_MB}), "
+            f"{seconds / tenth:.1f}× the time of a tenth (target {MOST_GROWTH}×): "
+            f"{'met' if met else 'missed'}",
             flush=True,
         )
     for number in range(10_000):

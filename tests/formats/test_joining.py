@@ -80,6 +80,7 @@ def test_joins(names, others, pairs):
         ("t/A/x t/B/x", "o/C/x"),
         ("t/A/x t/B/x", "o/A/x x"),
         ("x", "x.wav x.flac"),
+        ("d/x.txt d/y.txt", "d/A/x.wav d/B/x.wav d/y.wav"),
         ("t/x", "o/x audio/x.wav"),
     ],
 )
@@ -87,6 +88,13 @@ def test_ambiguity_stops_in_both_directions(one, other):
     for names, others in ((one, other), (other, one)):
         with pytest.raises(EarbenchError, match="ambiguous"):
             join_recordings(names.split(), others.split())
+
+
+@pytest.mark.parametrize("kind", ["", "labels/"])
+def test_thousands_of_sites_with_one_timestamp(kind):
+    names = [f"/t/site{n}/0500.wav" for n in range(3000)]
+    others = [f"/o/site{n}/{kind}0500" for n in range(3000 if kind else 6000)]
+    assert join_recordings(names, others) == dict(zip(others, names, strict=False))
 
 
 places = st.sets(st.tuples(st.sampled_from("ABC"), st.sampled_from("xyz")), min_size=1)

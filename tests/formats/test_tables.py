@@ -113,6 +113,8 @@ def test_workbooks():
         ("n.wav\na b.wav\t1\t2\towl\n", [Event(1, 2, label="owl", file="a b.wav")]),
         ("20210213_210000\t1\t2\towl\n", [Event(1, 2, label="owl", file="20210213_210000")]),
         ("file,start,end,label\n007,1,2,NA\n", [Event(1, 2, label="NA", file="007")]),
+        ("end,duration\n0.3,0.2\n", [Event(0.1, 0.3)]),
+        ("start,end,bottom.freq,top.freq\n1,2,2.2,8.6\n", [Event(1, 2, 2200, 8600)]),
         ("time,frequency\n1,500\n", [Event(1, 1, 500, 500)]),
         ("centroid time,duration,hertz,bandwidth\n2,1,500,200\n", [Event(1.5, 2.5, 400, 600)]),
         ("start,duration,low,bandwidth\n0.1,0.2,100,50\n", [Event(0.1, 0.3, 100, 150)]),
@@ -253,6 +255,7 @@ def test_naming_columns():
         ("start,until,label\n1,2,a\n", "'until'"),
         ("start,end,what\n1,2,a\n", "'what'"),
         ("start,end,cat,dog\n1,2,0.5,0.1\n", "classes=*"),
+        (f"{RAVEN}\tAnnotation\tWho\n1\tSpectrogram 1\t1\t1\t2\t3\t4\t\towl\n", "'Who'"),
         ("start,end\n-0.1,2\n", "line 2 starts before"),
         ("start,end,score\n1,2,0.5\n1,2,\n", "line 3 has no score"),
         ("start,end\n1:30,1:40\n", "read as 90 s"),
@@ -273,6 +276,8 @@ def test_extra_columns_are_kept():
 def test_a_row_with_only_a_file_is_a_negative_recording():
     read = parse("filename,onset,offset,event_label\nn.wav\na.wav,1,2,x\nr.wav,NA,NA,NA\n")
     assert (len(read.events), read.recordings) == (1, ("n.wav", "a.wav", "r.wav"))
+    assert parse("n n.wav\na.wav\t1\t2\tx\n").recordings == ("n n.wav", "a.wav")
+    assert parse("n\na\t1\t2\tx\n").recordings == ("n", "a")
     assert parse("n.wav\nm.wav\t\t\t\n").recordings == ("n.wav", "m.wav")
 
 

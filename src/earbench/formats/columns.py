@@ -98,7 +98,8 @@ def scale_of(name: str) -> float:
         return 1000
     if key_of(name).endswith("ms") and _RANKED.get(key_of(name)[:-2], ("",))[0] in TIME_FIELDS:
         return 1000
-    return 0.001 if key_of(name).endswith("khz") else 1
+    is_warbler = name in ("bottom.freq", "top.freq")  # warbleR's tables are in kHz
+    return 0.001 if is_warbler or key_of(name).endswith("khz") else 1
 
 
 def is_own_layout(header: Sequence[str]) -> bool:

@@ -93,15 +93,29 @@ def _raven(reading: Reading) -> None:
     if "start" not in found:
         return
     _one_row_per_selection(reading)
-    if "label" not in found and "labels" not in found:
-        free = (at for at, name in enumerate(table.header) if not _is_raven_column(name[:200]))
-        texts = (at for at in free if at not in found.values() and _holds_text(table, at))
-        reading.prefer("label", next(texts, None))
+    _label_from_own_column(reading)
     path = table.find("beginpath")
     if path is not None and "file" in found and _shares_names(table, found["file"], path):
         reading.prefer("file", path)
     if "start" not in reading.chosen:
         _times_within_files(reading)
+
+
+def _label_from_own_column(reading: Reading) -> None:
+    """Raven's users name their label column as they like."""
+    table, found = reading.table, reading.found
+    known = found.get("label", found.get("labels"))
+    if reading.chosen & {"label", "labels"} or (known is not None and any(table.cells(known))):
+        return
+    free = (at for at, name in enumerate(table.header) if not _is_raven_column(name[:200]))
+    index = next((at for at in free if at not in found.values() and _holds_text(table, at)), None)
+    if known is None:
+        reading.prefer("label", index)
+    elif index is not None and not table.header[index].startswith("Source "):
+        table.note(
+            f"the column {table.header[known]!r} is empty. If {table.header[index]!r} holds the "
+            "labels, name it with --column label=NAME, or `columns:` in a suite."
+        )
 
 
 def _holds_text(table: Table, index: int) -> bool:
@@ -189,6 +203,8 @@ def _times_within_files(reading: Reading) -> None:
         return  # reported with the other bad rows
     if "end" in found and (begin != offset).any():
         end = read_numbers(table, found["end"], "end")
+        if (end < begin).any():
+            return  # likewise, and with the times as they were written
         moved = np.where(begin == offset, end, offset + np.round(end - begin, 9))
         table.numbers[found["end"]] = moved
     reading.spent.add(found["start"])

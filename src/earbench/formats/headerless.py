@@ -18,7 +18,7 @@ from earbench.formats.text import quoted
 _MAX_TITLE_ROWS = 5
 _is_formula_error = re.compile(r"#(?:N/A|[A-Z/0]+[!?])").fullmatch
 # Above a list of onsets, these are failed times rather than titles.
-_is_failed_time = re.compile(r"\S+|(?:\S+ )?\S*\d[.,]\d\S*(?: \S+)?").fullmatch
+_is_failed_time = re.compile(r"(?!sep=)\S+|(?:\S+ )?\S*\d[.,]\d\S*(?: \S+)?").fullmatch
 _TWO_INTEGERS = re.compile(r"\s*(\d+),(\d+)\s*").fullmatch
 
 
@@ -93,6 +93,8 @@ def read_headerless(
     kind, header = ("table", []) if by_number else _layout(sample, separator)
     if not header and not by_number:
         raise _unknown(name, head[0])
+    while skipped and header[:1] == ["file"] and _is_negative(skipped[-1][1], sample[0][0]):
+        head.insert(0, skipped.pop())
     rows = chain(head, rows)
     if separator == " " and "label" in header and not given:
         rows = _rejoin_labels(rows, header)
@@ -117,6 +119,13 @@ def _trimmed(cells: list[str]) -> list[str]:
 def _is_file_name(cell: str, separator: str) -> bool:
     """Tell `a b.wav` in a table from a message that ends with a file's name."""
     return is_audio_name(cell) and ": " not in cell and (separator == "\t" or " " not in cell)
+
+
+def _is_negative(cells: list[str], other_file: str) -> bool:
+    """Whether a row above the first event names a recording, as that event does."""
+    file, *rest = _trimmed(cells)
+    is_name = is_audio_name(file) if is_audio_name(other_file) else " " not in file
+    return is_name and not rest and ": " not in file
 
 
 def _count_titles(head: list[Row], name: str, columns: Mapping[str, str], separator: str) -> int:

@@ -119,6 +119,11 @@ def _reject_twins(table: Table, name: str, fitting: list[int]) -> None:
 def _drop_redundant_fields(reading: Reading) -> None:
     """Of two ways to say one thing, keep what the user chose, or else the more direct."""
     found, chosen = reading.found, reading.chosen
+    if not found.keys() & {"start", "time"} and found.keys() >= {"end", "duration"}:
+        table = reading.table
+        end, duration = (read_numbers(table, found[name], name) for name in ("end", "duration"))
+        found["start"] = table.add("end − duration", table.columns[found["duration"]])
+        table.numbers[found["start"]] = np.round(end - duration, 12)
     for direct, indirect in (
         ("start", "time"),
         ("end", "duration"),

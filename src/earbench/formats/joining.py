@@ -7,13 +7,15 @@ paths part, the folders may be mere roots (`truth/x` and `out/x`) or different p
 
 import unicodedata
 from collections.abc import Iterable, Sequence
-from itertools import takewhile
+from itertools import chain, takewhile
 from typing import NamedTuple
 
 from earbench.errors import EarbenchError
 from earbench.formats.recordings import split_suffixes
 
 Tail = tuple[str, ...]
+Places = frozenset[tuple[int, str]]
+"""Folders, each with its distance from the file."""
 
 
 class _Path(NamedTuple):
@@ -35,61 +37,94 @@ def _parse(name: str) -> _Path:
     return _Path(name, (stem.casefold(), *above), stem, suffix)
 
 
+class _Fork:
+    """Paths that share a tail, arranged so that thousands of sites need not be tried in turn."""
+
+    def __init__(self, paths: list[_Path], depth: int) -> None:
+        self.paths, self.depth = paths, depth
+        self._by_folder: dict[str, list[_Path]] = {}
+        for path in paths:
+            for folder in set(path.parts[depth : depth + 2]):
+                self._by_folder.setdefault(folder, []).append(path)
+        self.places = {(depth, path.parts[depth]) for path in paths if len(path.parts) > depth}
+        self.has_bare_tail = any(len(path.parts) == depth for path in paths)
+
+    def nearest(self, path: _Path) -> list[_Path]:
+        """Narrow by the next two folders: north/labels/x is not about south/audio/x."""
+        groups = (self._by_folder.get(each, []) for each in path.parts[self.depth :][:2])
+        telling = [group for group in groups if len(group) < len(self.paths)]
+        return list(dict.fromkeys(chain.from_iterable(telling))) or self.paths
+
+
 class RecordingIndex:
     """Recordings, to be looked up by any path that means one of them."""
 
     def __init__(self, names: Iterable[str]) -> None:
-        spellings: dict[str, str] = {}
-        for name in names:
-            spellings.setdefault(name.replace("\\", "/"), name)
-        self._paths = [_parse(name) for name in spellings.values()]
+        self._paths = _parse_all(names)
+        self._folders = _folders_of(self._paths)
         self._by_tail: dict[Tail, list[_Path]] = {}
-        self._folders: set[tuple[int, str]] = set()
+        self._forks: dict[Tail, _Fork] = {}
         for path in self._paths:
-            for depth, part in enumerate(path.parts):
-                self._by_tail.setdefault(path.parts[: depth + 1], []).append(path)
-                self._folders.add((depth, part))
+            for depth in range(1, len(path.parts) + 1):
+                self._by_tail.setdefault(path.parts[:depth], []).append(path)
 
     def find(self, name: str) -> str | None:
         """Return the recording that `name` means, as it was given. Raise if several fit."""
-        match = self._match(_parse(name), None)
+        match = self._match(_parse(name), frozenset(), {})
         return match.given if match else None
 
-    def _match(self, path: _Path, own_side: "RecordingIndex | None") -> _Path | None:
+    def _match(self, path: _Path, own_folders: Places, known: dict[Tail, bool]) -> _Path | None:
+        """`own_folders` are those of the path's side; `known` remembers which forks it has."""
         depth = 0
         while depth < len(path.parts) and path.parts[: depth + 1] in self._by_tail:
             depth += 1
         if not depth:
             return None
-        rivals = self._by_tail[path.parts[:depth]]
-        if all(self._lie_apart(path, rival, depth, own_side) for rival in rivals):
+        rivals = self._by_tail[tail := path.parts[:depth]]
+        if len(rivals) > 1 and depth < len(path.parts):
+            if (fork := self._forks.get(tail)) is None:
+                fork = self._forks[tail] = _Fork(rivals, depth)
+            if tail not in known:
+                known[tail] = fork.places <= own_folders
+            rivals = fork.nearest(path)
+            is_elsewhere = known[tail] or _is_elsewhere(path, fork.paths[0], depth, self._folders)
+            if rivals is fork.paths and is_elsewhere and not fork.has_bare_tail:
+                return None
+        if depth < len(path.parts) and all(
+            depth < len(rival.parts)
+            and (
+                _is_elsewhere(path, rival, depth, self._folders)
+                or _is_elsewhere(rival, path, depth, own_folders)
+            )
+            for rival in rivals
+        ):
             return None
-        return _single(path, rivals, depth)
-
-    def _lie_apart(
-        self, path: _Path, rival: _Path, depth: int, own_side: "RecordingIndex | None"
-    ) -> bool:
-        if depth in (len(path.parts), len(rival.parts)):
-            return False
-        return self._has_place_of(path, rival, depth) or (
-            own_side is not None and own_side._has_place_of(rival, path, depth)
-        )
-
-    def _has_place_of(self, path: _Path, rival: _Path, depth: int) -> bool:
-        """Whether `path` is in one of this index's folders, and `rival` is not in it."""
-        places = enumerate(path.parts[depth:], depth)
-        return any(place in self._folders and place[1] not in rival.parts for place in places)
+        return _single(path, rivals)
 
 
-def _single(path: _Path, rivals: list[_Path], depth: int) -> _Path:
-    """Return the one of the rivals, which share `depth` parts with `path`, that it must mean."""
+def _parse_all(names: Iterable[str]) -> list[_Path]:
+    spellings: dict[str, str] = {}
+    for name in names:
+        spellings.setdefault(name.replace("\\", "/"), name)
+    return [_parse(name) for name in spellings.values()]
+
+
+def _folders_of(paths: list[_Path]) -> Places:
+    parents = {path.parts[1:] for path in paths}
+    return frozenset(place for parent in parents for place in enumerate(parent, 1))
+
+
+def _is_elsewhere(path: _Path, rival: _Path, depth: int, rival_folders: Places) -> bool:
+    """Whether `path` is in a folder that the rival's side has too, and the rival is not in it."""
+    places = enumerate(path.parts[depth:], depth)
+    return any(place in rival_folders and place[1] not in rival.parts for place in places)
+
+
+def _single(path: _Path, rivals: list[_Path]) -> _Path:
+    """Return the one of some equally near rivals that `path` must mean."""
     if len(rivals) > 1:
-        if depth == len(path.parts) > 1:
+        if len(path.parts) > 1:
             rivals = [rival for rival in rivals if rival.parts == path.parts] or rivals
-        # north/labels/x is about north/audio/x, not south/audio/x.
-        near = set(path.parts[depth : depth + 2])
-        near -= near.intersection(*(rival.parts for rival in rivals))
-        rivals = [each for each in rivals if near & {*each.parts[depth : depth + 2]}] or rivals
         if len({rival.parts for rival in rivals}) == 1:
             rivals = [rival for rival in rivals if not rival.contradicts(path)] or rivals
         rivals = [rival for rival in rivals if rival.given == path.given] or rivals
@@ -101,10 +136,12 @@ def _single(path: _Path, rivals: list[_Path], depth: int) -> _Path:
 def join_recordings(names: Iterable[str], others: Iterable[str]) -> dict[str, str]:
     """Map each of `others` that means one of `names` to it. Raise if either side is ambiguous."""
     others = list(others)
-    index, other_side = RecordingIndex(names), RecordingIndex(others)
+    index, paths = RecordingIndex(names), _parse_all(others)
+    folders = _folders_of(paths)
+    known: dict[Tail, bool] = {}
     claims: dict[_Path, list[_Path]] = {}
-    for path in other_side._paths:
-        if match := index._match(path, other_side):
+    for path in paths:
+        if match := index._match(path, folders, known):
             claims.setdefault(match, []).append(path)
     joined = {}
     for match, claimants in claims.items():
@@ -114,7 +151,7 @@ def join_recordings(names: Iterable[str], others: Iterable[str]) -> dict[str, st
             alike = [each for each in claimants if not each.contradicts(match)]
             if len(depths) > 1 or len({each.parts for each in alike}) < len(alike):
                 raise _ambiguity(match, claimants)
-            claimants = [_single(match, claimants, depths.pop())]
+            claimants = [_single(match, _Fork(claimants, depths.pop()).nearest(match))]
         joined[claimants[0].given.replace("\\", "/")] = match.given
     return {other: joined[key] for other in others if (key := other.replace("\\", "/")) in joined}
 

@@ -26,7 +26,8 @@ _PROGRAM_SUFFIX = re.compile(
     re.IGNORECASE,
 )
 _NOT_ANNOTATIONS = re.compile(
-    r"(?:readme|licen[cs]e|copying|changelog|citation|sources|requirements|notes)(?:\..*)?"
+    r"(?:readme|licen[cs]e|copying|changelog|citation)(?:\..*)?"
+    r"|(?:sources|requirements|notes)\.txt"
     r"|birdnet[._].*params.*|.*\.schema\.json|~\$.*|species_list\.txt|.*_summary\.txt|config\.txt"
     r"|.*_spec_features\.csv|.*_cnn_features\.csv",
     re.IGNORECASE,
