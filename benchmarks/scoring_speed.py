@@ -5,19 +5,28 @@
 The folder holds dcase2019t4_gt.csv and baseline_0.5.csv, from the examples of psds_eval.
 """
 
-import csv
 import os
+
+# As the command does.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+import csv
 import sys
 import tempfile
 import time
 from collections import defaultdict
+from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 
 import numpy as np
-import sed_eval
 
 from earbench.experiments.score import score
 from earbench.scoring import Scoring
+
+# sed_eval imports this and never uses it here, and setuptools no longer has it.
+sys.modules.setdefault("pkg_resources", ModuleType("pkg_resources"))
+sed_eval = import_module("sed_eval")
 
 DESED = Path(__file__).resolve().parents[2] / "shared" / "data" / "events" / "desed"
 HEADER = ["filename", "onset", "offset", "event_label"]

@@ -4,12 +4,15 @@ Events of one recording are not independent of each other, so the recording is t
 is a function of counts summed over recordings; a resample only weighs the recordings anew.
 """
 
+import zlib
+from base64 import b64decode, b64encode
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from earbench.events import Floats, Indices
 
@@ -69,15 +72,15 @@ class Tally:
         )
 
     def to_json(self) -> dict[str, Any]:
-        """Return the tally as JSON data."""
+        """Return the tally as JSON data. As lists, its entries would dwarf the rest of a run."""
         return {
             "formula": self.formula,
             "parameters": dict(self.parameters),
             "recordings": list(self.recordings),
             "columns": [list(column) for column in self.columns],
-            "row": self.row.tolist(),
-            "column": self.column.tolist(),
-            "count": self.count.tolist(),
+            "row": _pack(self.row, "<i4"),
+            "column": _pack(self.column, "<i4"),
+            "count": _pack(self.count, "<f8"),
         }
 
     @classmethod
@@ -87,11 +90,19 @@ class Tally:
             data["formula"],
             data["recordings"],
             [tuple(column) for column in data["columns"]],
-            np.asarray(data["row"], dtype=np.intp),
-            np.asarray(data["column"], dtype=np.intp),
-            np.asarray(data["count"], dtype=np.float64),
+            _unpack(data["row"], "<i4").astype(np.intp),
+            _unpack(data["column"], "<i4").astype(np.intp),
+            _unpack(data["count"], "<f8").astype(np.float64),
             data["parameters"],
         )
+
+
+def _pack(values: NDArray[Any], kind: str) -> str:
+    return b64encode(zlib.compress(values.astype(kind).tobytes(), level=1)).decode()
+
+
+def _unpack(text: str, kind: str) -> NDArray[Any]:
+    return np.frombuffer(zlib.decompress(b64decode(text)), dtype=kind)
 
 
 def bootstrap_weights(recordings: int, *, seed: int, width: int = 0) -> Iterator[Floats]:
@@ -101,10 +112,11 @@ def bootstrap_weights(recordings: int, *, seed: int, width: int = 0) -> Iterator
     """
     rng = np.random.default_rng(seed)
     for rows in batch_sizes(RESAMPLES, max(recordings, width)):
-        drawn = rng.integers(recordings, size=(rows, recordings))
-        drawn += np.arange(rows)[:, None] * recordings
-        counts = np.bincount(drawn.ravel(), minlength=rows * recordings)
-        yield counts.reshape(rows, recordings).astype(np.float64)
+        weights = np.empty((rows, recordings))
+        # Row by row, the draws and their counts stay in the processor's cache.
+        for row in weights:
+            row[:] = np.bincount(rng.integers(recordings, size=recordings), minlength=recordings)
+        yield weights
 
 
 def batch_sizes(rows: int, width: int) -> Iterator[int]:

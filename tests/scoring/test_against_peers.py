@@ -1,12 +1,14 @@
 """Each mode gives what the library that the field uses for it gives."""
 
 import random
+import sys
+from importlib import import_module
+from types import ModuleType
 
 import mir_eval
 import numpy as np
 import pandas as pd
 import pytest
-import sed_eval
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from psds_eval import PSDSEval
@@ -22,7 +24,11 @@ from scoring.scoring_kit import (
 )
 from sklearn import metrics
 
-from earbench.scoring import Scoring, score_operating_points
+from earbench.scoring import Corpus, Scoring, score_operating_points
+
+# sed_eval imports this and never uses it here, and setuptools no longer has it.
+sys.modules.setdefault("pkg_resources", ModuleType("pkg_resources"))
+sed_eval = import_module("sed_eval")
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore:::(sed_eval|psds_eval|mir_eval|sklearn)", "ignore:A similar operating point"
@@ -140,7 +146,7 @@ def test_psds_equals_psds_eval_from_scores_and_from_operating_points(seed):
     for least in (0.5, 0.25, 1, 0.75):
         outputs = [[row[:3] for row in found if row[3] >= least] for _, found in pairs]
         peer.add_operating_point(table(outputs))
-        points.append(recordings_of(zip(truths, outputs, strict=True), 10))
+        points.append(Corpus.of(recordings_of(zip(truths, outputs, strict=True), 10)))
     expected = close(peer.psds(**costs).value)
 
     options = {"mode": "psds", **criteria, **costs}

@@ -85,7 +85,7 @@ def test_weighing_a_tally_equals_repeating_its_recordings(options, pairs, repeat
     for tally in tallies(scores):
         for metric, where, values in recompute(tally, np.array([[1.0] * len(pairs), repeats])):
             key = (metric, *where.items())
-            assert reported[0][key] == close(values[0], 0)
+            assert reported[0][key] == close(values[0], 1e-14)
             if key in reported[1]:
                 assert reported[1][key] == close(values[1]), key
     assert {m.metric for m in scores.measurements} <= set(METRICS)

@@ -1,5 +1,10 @@
 """`earbench score`."""
 
+import os
+
+# Resampling is a few small matrix products, on which waiting threads only burn time.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
 import csv
 import json
 from contextlib import suppress

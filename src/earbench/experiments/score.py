@@ -12,14 +12,19 @@ from pathlib import Path
 import numpy as np
 
 from earbench.errors import EarbenchError
-from earbench.events import Events
-from earbench.experiments.score_inputs import Joined, Source, join, read_source, tool_names
+from earbench.experiments.score_inputs import (
+    Joined,
+    Source,
+    join,
+    pair_names,
+    read_source,
+    tool_names,
+)
 from earbench.experiments.scoring_files import read_durations
-from earbench.formats import join_recordings
 from earbench.measurements import Detail
 from earbench.runs import Run, RunStore, new_run
 from earbench.scoring import (
-    Recording,
+    Corpus,
     Scores,
     Scoring,
     headline_metric,
@@ -80,30 +85,17 @@ def score(
     run = new_run("score", str(true.path), settings, command)
     run.warnings += [note for source in (true, *outputs) for note in source.notes]
     seconds = _durations_of(true, Path(durations), scoring, run.warnings) if durations else {}
-    nothing = Events.from_columns()
-
-    def recordings(joined: Joined) -> list[Recording]:
-        return [
-            Recording(
-                true.short(name),
-                events,
-                joined.found.get(name, nothing),
-                seconds.get(name),
-                exhaustive,
-            )
-            for name, events in true.events.items()
-        ]
+    names = true.short(true.recordings)
+    duration = np.array([seconds.get(name) for name in true.recordings], dtype=float)
 
     tools = _group_into_tools(outputs, scoring, run.warnings)
     for tool, points in tools.items():
         joins = [join(true, point) for point in points]
-        if len(points) > 1:
-            each = [recordings(joined) for joined in joins]
+        each = [Corpus(names, true.placed, one.found, duration, exhaustive) for one in joins]
+        if len(each) > 1:
             scores = score_operating_points(each, scoring, where={"tool": tool}, seed=seed)
         else:
-            scores = score_recordings(
-                recordings(joins[0]), scoring, where={"tool": tool}, seed=seed
-            )
+            scores = score_recordings(each[0], scoring, where={"tool": tool}, seed=seed)
         _add(run, tool, scores, joins, prefix=f"{tool}: " if len(tools) > 1 else "")
     RunStore().save(run)
     return run
@@ -114,11 +106,11 @@ def _durations_of(
 ) -> dict[str, float]:
     """Return the annotated recordings' lengths. For PSDS, the table may add recordings."""
     listed = read_durations(path)
-    pairs = join_recordings(true.events, listed)
+    pairs = pair_names(true.recordings, listed)
     if not pairs and true.is_one_recording and len(listed) == 1:
-        pairs = dict(zip(listed, true.events, strict=True))
+        pairs = dict(zip(listed, true.recordings, strict=True))
     seconds = {ours: listed[theirs] for theirs, ours in pairs.items()}
-    if lacking := [true.short(name) for name in true.events if name not in seconds]:
+    if lacking := true.short(name for name in true.recordings if name not in seconds):
         problem = f"{path}: there is no duration for {some(lacking)}."
         if scoring.mode == "psds":
             raise EarbenchError(f"{problem} PSDS needs one for every annotated recording.")
@@ -129,8 +121,9 @@ def _durations_of(
             f"{path} lists recordings that the truth does not name. As in psds_eval, they count as "
             f"having no events ({len(unlabelled):,}): {some(unlabelled)}."
         )
-        true.events |= dict.fromkeys(unlabelled, Events.from_columns())
-        seconds |= {name: listed[name] for name in unlabelled}
+        for name in unlabelled:
+            true.recordings.setdefault(name, len(true.recordings))
+            seconds[name] = listed[name]
     return seconds
 
 
@@ -139,15 +132,11 @@ def _group_into_tools(
 ) -> dict[str, list[Source]]:
     names = tool_names([output.path for output in outputs])
     if scoring.mode == "psds" and len(outputs) > 1:
-        if not all(map(_has_scores, outputs)):
+        if not all(np.isfinite(output.placed.events.score).any() for output in outputs):
             stems = {re.sub(r"[-_. \d]+$", "", name) for name in names}
             return {(len(stems) == 1 and stems.pop()) or "estimates": outputs}
         warnings.append("Every estimate has scores, so each is a tool, not an operating point.")
     return {name: [output] for name, output in zip(names, outputs, strict=True)}
-
-
-def _has_scores(source: Source) -> bool:
-    return any(np.isfinite(events.score).any() for events in source.events.values())
 
 
 def _add(run: Run, tool: str, scores: Scores, joins: list[Joined], *, prefix: str) -> None:

@@ -1,95 +1,130 @@
 """The files that `score` is given, read and joined by recording."""
 
+import hashlib
+import json
 import os
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from earbench.cache import data_digest, file_digest
+import numpy as np
+
 from earbench.errors import EarbenchError
-from earbench.events import Events
+from earbench.events import Indices
 from earbench.formats import (
+    Annotations,
     find_annotation_files,
     join_recordings,
     read_annotations,
     recording_name,
     split_by_recording,
 )
+from earbench.scoring.corpus import Placed, for_scoring
 from earbench.scoring.labels import some
 
 
-@dataclass
+@dataclass(frozen=True, eq=False)
 class Source:
-    """The events of a file or a folder, under the path of each recording."""
+    """The events of a file or a folder."""
 
     path: Path
-    files: list[Path]
-    events: dict[str, Events] = field(default_factory=dict)
+    is_folder: bool
+    # The number of each recording, under its path.
+    recordings: dict[str, int]
+    placed: Placed
     # Whether any row says which recording it is about.
-    names_recordings: bool = False
-    notes: list[str] = field(default_factory=list)
-
-    @cached_property
-    def _root(self) -> str:
-        return f"{self.path if self.path.is_dir() else self.path.parent}/"
+    names_recordings: bool
+    notes: list[str]
 
     @property
     def is_one_recording(self) -> bool:
         """Whether this is a single file about a single recording."""
-        return self.files == [self.path] and len(self.events) == 1
+        return not self.is_folder and len(self.recordings) == 1
 
-    def short(self, recording: str) -> str:
-        """Name a recording in a way that stays the same when the folder is moved."""
-        return recording.removeprefix(self._root)
+    def short(self, recordings: Iterable[str]) -> list[str]:
+        """Name recordings in a way that stays the same when the folder is moved."""
+        root = f"{self.path if self.is_folder else self.path.parent}/"
+        return [name.removeprefix(root) for name in recordings]
 
     def digest(self) -> str:
-        """Return a digest of the content."""
-        if self.files == [self.path]:
-            return file_digest(self.path) if self.path.is_file() else ""
-        return data_digest([(self.short(str(file)), file_digest(file)) for file in self.files])
+        """Return a digest of the events, whatever file or folder they were in."""
+        events = self.placed.events
+        names = [] if self.is_one_recording else self.short(self.recordings)
+        content = hashlib.sha256(json.dumps([names, events.label.tolist()], default=str).encode())
+        for column in (self.placed.recording, events.start, events.end, events.low, events.high):
+            content.update(np.nan_to_num(column, nan=-1).astype("<f8").tobytes())
+        return content.hexdigest()
 
 
 def read_source(
-    given: Path, columns: Mapping[str, str] | None, others: Collection[Path], *, is_truth: bool
+    given: Path, columns: Mapping[str, str], others: Collection[Path], *, is_truth: bool
 ) -> Source:
     """Read a file, or a folder without those of the command's `others` paths that lie in it."""
     path = absolute(given)
-    source = Source(path, [path])
-    if path.is_dir():
+    files = [path]
+    if is_folder := path.is_dir():
         inner = {other for other in map(absolute, others) if path in other.parents}
         found = find_annotation_files(path)
-        source.files = [f for f in found if not inner or inner.isdisjoint((f, *f.parents))]
-        if not source.files and is_truth:
+        files = [file for file in found if not inner or inner.isdisjoint((file, *file.parents))]
+        if not files and is_truth:
             raise EarbenchError(f"{given}: there are no annotation files here. Check the path.")
-    origins: dict[str, Path] = {}
-    for file in source.files:
-        shown = given / file.relative_to(path)
-        annotations = read_annotations(shown, columns=columns)
-        source.notes += annotations.notes
-        source.names_recordings |= bool(annotations.recordings)
-        for name, events in split_by_recording(annotations, file).items():
-            if (earlier := source.events.get(name)) is not None:
-                if set(earlier.label) & set(events.label):
-                    both = f"{origins[name]} and {shown} both"
-                    doubt = f"{both} have events of one label for {source.short(name)}"
-                    if not is_truth:
-                        raise EarbenchError(
-                            f"{doubt}, which would count twice. Keep one output per recording in "
-                            "the folder, or name each file as an estimate of its own."
-                        )
-                    source.notes.append(f"{doubt}. All of them count.")
-                events = Events.concatenate([earlier, events])
-            source.events[name], origins[name] = events, shown
+    shown = [given / file.relative_to(path) for file in files]
+    recordings: dict[str, int] = {}
+    parts, notes, names_recordings = [], list[str](), False
+    for file, name in zip(files, shown, strict=True):
+        annotations = read_annotations(name, columns=columns)
+        notes += annotations.notes
+        names_recordings |= bool(annotations.recordings)
+        parts.append(Placed(for_scoring(annotations.events), _place(annotations, file, recordings)))
+    source = Source(path, is_folder, recordings, Placed.join(parts), names_recordings, notes)
+    if is_folder and (doubled := _doubled(parts)):
+        first, second, recording = doubled
+        [about] = source.short([list(recordings)[recording]])
+        doubt = f"{shown[first]} and {shown[second]} both have events of one label for {about}"
+        if not is_truth:
+            raise EarbenchError(
+                f"{doubt}, which would count twice. Keep one output per recording in the folder, "
+                "or name each file as an estimate of its own."
+            )
+        notes.append(f"{doubt}. All of them count.")
     return source
 
 
-@dataclass(frozen=True)
+def _place(annotations: Annotations, file: Path, recordings: dict[str, int]) -> Indices:
+    """Return the number of each event's recording, giving new recordings the next numbers."""
+    events = annotations.events
+    names = {name: name.replace("\\", "/") for name in annotations.recordings}
+    if len(set(names.values())) <= 1:
+        [name] = split_by_recording(annotations, file)
+        return np.full(len(events), recordings.setdefault(name.replace("\\", "/"), len(recordings)))
+    numbers = {name: recordings.setdefault(plain, len(recordings)) for name, plain in names.items()}
+    return np.fromiter(map(numbers.__getitem__, events.file.tolist()), np.intp, len(events))
+
+
+def _doubled(parts: list[Placed]) -> tuple[int, int, int] | None:
+    """Find two files that both give some label for some recording, and that recording."""
+    owners: dict[tuple[int, str | None], int] = {}
+    for number, part in enumerate(parts):
+        for key in dict.fromkeys(zip(part.recording.tolist(), part.events.label, strict=True)):
+            if owners.setdefault(key, number) != number:
+                return owners[key], number, key[0]
+    return None
+
+
+def pair_names(ours: Collection[str], theirs: Collection[str]) -> dict[str, str]:
+    """Map each of their recordings that is one of ours to it."""
+    # Tables made for each other spell their recordings alike, and need no search.
+    if all(name in ours for name in theirs):
+        return {name: name for name in theirs}
+    return join_recordings(ours, theirs)
+
+
+@dataclass(frozen=True, eq=False)
 class Joined:
     """A tool's detections for the annotated recordings, and the recordings that did not pair."""
 
-    found: dict[str, Events]
+    found: Placed
     without_output: list[str]
     unannotated: list[str]
     warnings: list[str]
@@ -97,42 +132,43 @@ class Joined:
 
 def join(truth: Source, estimate: Source) -> Joined:
     """Give each annotated recording its detections, by name and never by order."""
-    pairs = join_recordings(truth.events, estimate.events)
+    pairs = pair_names(truth.recordings, estimate.recordings)
     warnings = []
     if not pairs and truth.is_one_recording and estimate.is_one_recording:
-        pairs = dict(zip(estimate.events, truth.events, strict=True))
+        pairs = dict(zip(estimate.recordings, truth.recordings, strict=True))
         if truth.names_recordings and estimate.names_recordings:
-            [(theirs, ours)] = pairs.items()
             warnings.append(
-                f"The truth is about {truth.short(ours)!r} and the detections are about "
-                f"{estimate.short(theirs)!r}. They are scored as one recording."
+                f"The truth is about {some(truth.short(truth.recordings))} and the detections are "
+                f"about {some(estimate.short(pairs))}. They are scored as one recording."
             )
-    parts: dict[str, list[Events]] = {}
-    for theirs, ours in pairs.items():
-        parts.setdefault(ours, []).append(estimate.events[theirs])
-    found = {name: Events.concatenate(events) for name, events in parts.items()}
-    without_output = [truth.short(name) for name in truth.events if name not in found]
-    unannotated = [estimate.short(name) for name in estimate.events if name not in pairs]
-    if (
-        estimate.is_one_recording
-        and not any(map(len, estimate.events.values()))
-        and not estimate.names_recordings
-    ):
-        # An empty table is about no recording at all.
-        unannotated = []
+    numbers = [
+        truth.recordings[pairs[name]] if name in pairs else -1 for name in estimate.recordings
+    ]
+    found = replace(
+        estimate.placed, recording=np.array(numbers, np.intp)[estimate.placed.recording]
+    )
+    if not (annotated := found.recording >= 0).all():
+        found = Placed(found.events.select(annotated), found.recording[annotated])
+
+    answered = set(pairs.values())
+    without_output = truth.short(name for name in truth.recordings if name not in answered)
+    unannotated = estimate.short(name for name in estimate.recordings if name not in pairs)
+    if not (estimate.is_folder or estimate.names_recordings or len(estimate.placed.events)):
+        unannotated = []  # an empty table is about no recording at all
     if unannotated and not pairs:
         warnings.append(
-            f"No recording has both truth and detections, so everything counts as missed. The "
+            "No recording has both truth and detections, so everything counts as missed. The "
             f"truth is about {some(without_output, 3)}. Name the files, or their rows, alike."
         )
-    elif without_output and estimate.path.is_dir() and not estimate.names_recordings:
+    elif without_output and estimate.is_folder:
         warnings.append(
-            f"{len(without_output):,} of {len(truth.events):,} recordings have no output, so their "
-            f"events count as missed: {some(without_output)}."
+            f"{len(without_output):,} of {len(truth.recordings):,} recordings have no output, so "
+            f"their events count as missed: {some(without_output)}."
         )
     if unannotated:
+        count = f"{len(unannotated):,} of {len(estimate.recordings):,}"
         warnings.append(
-            f"Left out, as nobody annotated them ({len(unannotated):,}): {some(unannotated, 10)}."
+            f"{count} recordings are not annotated, and are left out: {some(unannotated, 10)}."
         )
     return Joined(found, without_output, unannotated, warnings)
 

@@ -188,6 +188,8 @@ def _table_entries(
             return [_entry(path, line, cells[name_at], cells[value_at]) for line, cells in rows]
 
     filled = [(line, [cell for cell in cells if cell]) for line, cells in rows]
+    if numeric and all(len(cells) == 1 for _, cells in filled):
+        filled = [(line, cells[0].rsplit(maxsplit=1)) for line, cells in filled]
     filled = list(dropwhile(lambda row: len(row[1]) < 2, filled))
     # A header with other words has no digit where the numbers are.
     if numeric and filled and not re.search(r"\d|^(nan|inf)$", filled[0][1][1], re.IGNORECASE):

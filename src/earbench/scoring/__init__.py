@@ -1,5 +1,6 @@
 """Metrics over events: which detections were right, and what that adds up to."""
 
+from earbench.scoring.corpus import Corpus, Recording
 from earbench.scoring.labels import UNLABELLED
 from earbench.scoring.marks import Marks, mark_recording
 from earbench.scoring.options import MODES, Scoring
@@ -13,12 +14,12 @@ from earbench.scoring.scores import (
     score_operating_points,
     score_recordings,
 )
-from earbench.scoring.trial import Recording
 
 __all__ = [
     "METRICS",
     "MODES",
     "UNLABELLED",
+    "Corpus",
     "Marks",
     "Recording",
     "Scores",

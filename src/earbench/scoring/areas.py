@@ -13,6 +13,7 @@ The detail "psd_roc" is {"efpr": [...], "etpr": [...], "max_efpr": 100, "labels"
 point, and ends at "max_efpr".
 """
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -20,7 +21,7 @@ from typing import Any
 import numpy as np
 
 from earbench.events import Floats, Indices
-from earbench.scoring.curves import MOST_LABELS, average_precision, by_label
+from earbench.scoring.curves import MOST_LABELS, average_precision
 from earbench.scoring.labels import number_labels
 from earbench.scoring.ledger import (
     CROSS,
@@ -49,7 +50,8 @@ from earbench.stats import Column, Tally
 _POOLED = ""
 _LEVELS_PER_TALLY = 4000
 _FEWEST_LEVELS = 10
-# Beyond this, average precision has no interval: its tally would dwarf the rest of the run.
+# Beyond these, average precision has no interval: its tally would dwarf the rest of the run.
+_MOST_LABELS = 1000
 _MOST_ENTRIES = 300_000
 _PSDS_OPTIONS = ("alpha_ct", "alpha_st", "max_efpr")
 
@@ -60,9 +62,10 @@ class _Ladder:
 
     kind: Indices
     rung: Indices
+    # One more than are used: the last changes nothing, and pads the rows of `blocks`.
     rungs: int
-    # The rungs of each label that has any.
-    of_label: dict[int, slice]
+    # Labels with about as many rungs as each other, and a row of rungs for each.
+    blocks: list[tuple[Indices, Indices]]
 
     @classmethod
     def of(cls, kind: Indices, label: Indices, level: Floats) -> "_Ladder":
@@ -71,8 +74,14 @@ class _Ladder:
         rung = np.empty(len(order), dtype=np.intp)
         rung[order] = new.cumsum() - 1
         labels, first, count = np.unique(label[order][new], return_index=True, return_counts=True)
-        slices = map(slice, first.tolist(), (first + count).tolist())
-        return cls(kind, rung, int(new.sum()), dict(zip(labels.tolist(), slices, strict=True)))
+        padding = int(new.sum())
+        blocks = []
+        size_class = np.frexp(count)[1]
+        for alike in (size_class == size for size in np.unique(size_class)):
+            steps = np.arange(count[alike].max())
+            rows = np.where(steps < count[alike, None], first[alike, None] + steps, padding)
+            blocks.append((labels[alike], rows))
+        return cls(kind, rung, padding + 1, blocks)
 
     def changes(self, totals: Floats) -> Floats:
         """Arrange the totals of these columns by kind, resample and rung."""
@@ -98,15 +107,13 @@ class _Area:
             np.array([number[name[1]] for name in steps], dtype=np.intp),
             np.array([float(name[2]) for name in steps]),
         )
-        self._flat = [
-            (name[0], at, number[name[1] if name[1:] else _POOLED])
-            for at, name in enumerate(columns)
-            if len(name) <= 2
-        ]
+        self._flat: defaultdict[str, list[tuple[int, int]]] = defaultdict(list)
+        for at, name in enumerate(columns):
+            if len(name) <= 2:
+                self._flat[name[0]].append((at, number[name[1] if name[1:] else _POOLED]))
 
     def _per_label(self, totals: Floats, wanted: str) -> Floats:
-        places = [(at, label) for name, at, label in self._flat if name == wanted]
-        at, label = np.array(places, dtype=np.intp).reshape(-1, 2).T
+        at, label = np.array(self._flat[wanted], dtype=np.intp).reshape(-1, 2).T
         return sum_columns(totals[:, at], label, len(self.labels) + 1)
 
 
@@ -117,10 +124,10 @@ class AveragePrecision(_Area):
         changes = self._ladder.changes(totals[:, self._stepped])
         correction = self._per_label(totals, "correction")
         areas = np.full(correction.shape, np.nan)
-        for label, rungs in self._ladder.of_label.items():
-            counts = changes[:, :, rungs].cumsum(axis=2)
-            areas[:, label] = average_precision(counts)
-            areas[:, label] += ratio(correction[:, label], counts[TRUTH, :, -1])
+        for labels, rungs in self._ladder.blocks:
+            counts = changes[:, :, rungs].cumsum(axis=-1)
+            areas[:, labels] = average_precision(counts)
+            areas[:, labels] += ratio(correction[:, labels], counts[TRUTH, ..., -1])
         return precision_figures(areas.clip(0, 1))
 
 
@@ -137,15 +144,12 @@ def tally_average_precision(
     """Tally a sweep, given each label's exact area. None if the tally would be too large."""
     ledger = ledger.select(ledger.kind < len(KINDS))
     labels = [*trial.labels, _POOLED]
-    parts = []
-    for part in (
-        _with_truth(ledger),
-        replace(ledger, label=np.full_like(ledger.label, len(trial.labels))),
-    ):
-        parts.append(_thinned(part))
-        if sum(len(part.kind) for part in parts) > _MOST_ENTRIES:
-            return None
-    ledger = Ledger.join(parts)
+    if len(exact) > _MOST_LABELS or len(ledger.summed(0).kind) > _MOST_ENTRIES:
+        return None
+    pool = replace(ledger, label=np.broadcast_to(len(trial.labels), len(ledger.label)))
+    ledger = Ledger.join([_thinned(_with_truth(ledger)), _thinned(pool)])
+    if len(ledger.kind) > _MOST_ENTRIES:
+        return None
     tally = _tally("average_precision", trial.names, labels, ledger, {})
     formula = AveragePrecision(tally)
     figures = formula(tally.totals(np.ones((1, len(trial.names)))))
@@ -194,19 +198,19 @@ class _Roc:
         cross_rates = sum_columns(np.nan_to_num(cross_rates), ladder.rung[cross], ladder.rungs)
         cross_rates *= options["alpha_ct"] / np.maximum(classes - 1, 1)
 
+        # Each label's own curve, for the first resample.
         self.of_label: dict[int, tuple[Floats, Floats]] = {}
-        origin = np.zeros((len(totals), 1))
-        points = [np.array([origin] * 3)]
-        for label, rungs in ladder.of_label.items():
-            truth, hit, false = changes[:DETECTION, :, rungs].cumsum(axis=2)
-            efpr = ratio(false * 3600, seconds[:, None]) + cross_rates[:, rungs].cumsum(axis=1)
-            order = efpr.argsort(axis=1, kind="stable")
-            efpr = np.take_along_axis(efpr, order, axis=1).clip(0)
-            tpr = np.take_along_axis(np.nan_to_num(ratio(hit, truth[:, -1:])), order, axis=1)
-            tpr = np.maximum.accumulate(tpr, axis=1)
-            self.of_label[label] = efpr, tpr
-            gains = (np.diff(values, axis=1, prepend=0) for values in (tpr, tpr**2))
-            points.append(np.array([efpr, *gains]))
+        points = [np.zeros((3, len(totals), 1))]
+        for labels, rungs in ladder.blocks:
+            truth, hit, false = changes[:DETECTION, :, rungs].cumsum(axis=-1)
+            efpr = ratio(false * 3600, seconds[:, None, None]) + cross_rates[:, rungs].cumsum(-1)
+            order = efpr.argsort(kind="stable")
+            efpr = np.take_along_axis(efpr, order, axis=-1).clip(0)
+            tpr = np.take_along_axis(np.nan_to_num(ratio(hit, truth[..., -1:])), order, axis=-1)
+            tpr = np.maximum.accumulate(tpr, axis=-1)
+            self.of_label |= zip(labels.tolist(), zip(efpr[0], tpr[0], strict=True), strict=True)
+            gains = (np.diff(values, prepend=0) for values in (tpr, tpr**2))
+            points.append(np.array([efpr, *gains]).reshape(3, len(totals), -1))
 
         merged = np.concatenate(points, axis=2)
         merged = np.take_along_axis(merged, merged[:1].argsort(axis=2, kind="stable"), axis=2)
@@ -221,8 +225,8 @@ class _Roc:
         return np.where(self._defined, (widths * self.etpr).sum(axis=1) / self._limit, np.nan)
 
     def corners(self, efpr: Floats, rate: Floats, name: str) -> dict[str, list[float]]:
-        """Return the first resample's curve, thinned, from 0 to the limit."""
-        x, y = np.append(0, efpr[0]), np.append(0, rate[0])
+        """Return a curve, thinned, from 0 to the limit."""
+        x, y = np.append(0, efpr), np.append(0, rate)
         last_at_x = np.append(x[1:] != x[:-1], True) & (x <= self._limit)
         x, y = x[last_at_x], y[last_at_x]
         kept = spread(run_starts(y).nonzero()[0], MOST_THRESHOLDS)
@@ -250,7 +254,7 @@ def tally_psds(trial: Trial, ledger: Ledger) -> tuple[Tally, dict[str, Any] | No
         tally = tally.with_columns({("correction", _POOLED): seconds * error})
     shown = sorted(sorted(roc.of_label, key=lambda label: -true_seconds[label])[:MOST_LABELS])
     return tally, {
-        **roc.corners(roc.efpr, roc.etpr, "etpr"),
+        **roc.corners(roc.efpr[0], roc.etpr[0], "etpr"),
         "max_efpr": options["max_efpr"],
         "labels": {trial.labels[one]: roc.corners(*roc.of_label[one], "tpr") for one in shown},
         "labels_left_out": len(roc.of_label) - len(shown),
@@ -264,11 +268,10 @@ def _with_truth(ledger: Ledger) -> Ledger:
 
 def _thinned(ledger: Ledger) -> Ledger:
     """Move each entry down to one of few levels, spread over the hits, and sum what coincides."""
-    groups = list(by_label(ledger.label))
-    most = min(MOST_THRESHOLDS, max(_FEWEST_LEVELS, _LEVELS_PER_TALLY // max(len(groups), 1)))
+    labels = np.count_nonzero(np.bincount(ledger.label))
+    most = min(MOST_THRESHOLDS, max(_FEWEST_LEVELS, _LEVELS_PER_TALLY // max(int(labels), 1)))
     parts = [ledger.select(np.empty(0, dtype=np.intp))]
-    for label, members in groups:
-        part = ledger.select(members)
+    for label, part in ledger.by_label():
         levels = np.unique(part.level)
         if len(levels) > most:
             levels = np.union1d(

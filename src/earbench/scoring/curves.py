@@ -10,13 +10,13 @@ for the 100 labels with most true events. A curve has the lists "thresholds" (ri
 are kept; and "best", the threshold of the best F1, which is among those listed, or null.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from earbench.events import Floats, Indices
+from earbench.events import Floats
 from earbench.scoring.labels import fold
 from earbench.scoring.ledger import DETECTION, HIT, KINDS, MOST_THRESHOLDS, TRUTH, Ledger, spread
 from earbench.scoring.rates import precision_recall_f1, ratio
@@ -25,22 +25,15 @@ from earbench.scoring.trial import Trial
 MOST_LABELS = 100
 
 
-def by_label(label: Indices) -> Iterator[tuple[int, Indices]]:
-    """Yield each label that occurs, with its positions."""
-    order = label.argsort(kind="stable")
-    distinct, first = np.unique(label[order], return_index=True)
-    return zip(distinct.tolist(), np.split(order, first[1:]), strict=False)
-
-
 def average_precision(counts: Floats) -> Floats:
     """Weigh each threshold's precision by the recall that it gains, as scikit-learn does.
 
-    `counts` is by kind, resample and falling threshold.
+    `counts` is by kind first, and by falling threshold last.
     """
     truth, hit, false, detection = counts
     precision = np.nan_to_num(ratio(detection - false, detection))
-    gain = np.diff(np.maximum.accumulate(hit, axis=1), axis=1, prepend=0)
-    return ratio((precision * gain).sum(axis=1), truth[:, -1])
+    gain = np.diff(np.maximum.accumulate(hit, axis=-1), prepend=0)
+    return ratio((precision * gain).sum(axis=-1), truth[..., -1])
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +62,7 @@ class Curve:
 
     def average_precision(self) -> float:
         """Return the area under the curve, or NaN if nothing is true."""
-        return float(average_precision(self.counts[:, None])[0])
+        return float(average_precision(self.counts))
 
     def best(self) -> tuple[float, float] | None:
         """Return the highest threshold that gives the best F1, and that F1; None if no hit."""

@@ -1,6 +1,6 @@
 """What each recording adds to each label's counts, and down to which threshold it does so."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -47,7 +47,18 @@ class Ledger:
 
     def select(self, which: Mask | Indices) -> Self:
         """Return the entries at a mask or at some positions."""
+        if which.dtype == bool and which.all():
+            return self
         return type(self)(*[column[which] for column in vars(self).values()])
+
+    def by_label(self) -> Iterator[tuple[int, Self]]:
+        """Yield each label that occurs, with its entries."""
+        sizes = np.bincount(self.label)
+        labels = sizes.nonzero()[0]
+        if len(labels) == 1:
+            return iter([(int(labels[0]), self)])
+        members = np.split(self.label.argsort(kind="stable"), sizes[labels].cumsum()[:-1])
+        return zip(labels.tolist(), map(self.select, members), strict=False)
 
     def summed(self, level: float) -> Self:
         """Return one entry, at `level`, for each recording, label and kind that is not zero."""

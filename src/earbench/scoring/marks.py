@@ -7,10 +7,11 @@ from typing import Any, Self
 import numpy as np
 
 from earbench.events import Events, Indices, Mask, Objects
+from earbench.scoring.corpus import Corpus, Recording
 from earbench.scoring.labels import UNLABELLED
 from earbench.scoring.links import link
 from earbench.scoring.options import Scoring
-from earbench.scoring.trial import Recording, Side, Trial
+from earbench.scoring.trial import Side, Trial
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +53,7 @@ class Marks:
 
 def mark_recording(recording: Recording, scoring: Scoring) -> Marks:
     """Judge each event. In segment mode, events that share a segment count as overlapping."""
-    trial = Trial([recording], scoring)
+    trial = Trial(Corpus.of([recording]), scoring)
     found = trial.answers(trial.sift(trial.passing))
     links = link(trial.truth, found, scoring)
     labels = np.array([None if name == UNLABELLED else name for name in trial.labels], dtype=object)

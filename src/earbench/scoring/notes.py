@@ -117,6 +117,9 @@ def _about_times(trial: Trial) -> Iterator[str]:
             f"{late.sum():,} true events start after their recording ends, in {some(names)}. "
             "If the audio is an excerpt, state its range with --annotated (`annotated:`)."
         )
+    sides = (truth, trial.detections)
+    if scoring.mode == "overlap" and all(len(s) and (s.start == s.end).all() for s in sides):
+        yield "All events are points, which overlap only if they are equal. Try --mode onset."
     if scoring.min_overlap:
         short = (truth.end - truth.start < scoring.min_overlap - SLACK_S).sum()
         if short:
@@ -125,7 +128,7 @@ def _about_times(trial: Trial) -> Iterator[str]:
                 f"{scoring.min_overlap:g} s, so they can never be found."
             )
     if scoring.boxes:
-        flat = sum(np.isnan(side.low + side.high).sum() for side in (truth, trial.detections))
+        flat = sum(np.isnan(side.low + side.high).sum() for side in sides)
         if flat:
             yield f"{flat:,} events have no frequency range, and are compared in time alone."
 
@@ -133,7 +136,7 @@ def _about_times(trial: Trial) -> Iterator[str]:
 def _about_psds(trial: Trial, points: Sequence[Mask]) -> Iterator[str]:
     if trial.scoring.mode != "psds":
         return
-    if names := [trial.names[one] for one in np.isnan(trial.seconds).nonzero()[0]]:
+    if names := [trial.names[one] for one in np.flatnonzero(np.isnan(trial.seconds)).tolist()]:
         yield f"PSDS needs every recording's duration, and there is none for {some(names)}."
     if trial.has_points:
         yield "PSDS leaves out events that have no length. For points, use onset mode."

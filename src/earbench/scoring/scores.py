@@ -12,11 +12,12 @@ from typing import Any
 import numpy as np
 
 from earbench.errors import EarbenchError
-from earbench.events import Events, Floats
+from earbench.events import Floats
 from earbench.measurements import Better, Detail, Measurement, Where
 from earbench.scoring.areas import precision_figures, tally_average_precision, tally_psds
 from earbench.scoring.confusion import describe_confusion
-from earbench.scoring.curves import Curve, by_label, describe_curves
+from earbench.scoring.corpus import Corpus, Placed, Recording
+from earbench.scoring.curves import Curve, describe_curves
 from earbench.scoring.labels import number_labels, spell
 from earbench.scoring.ledger import (
     DETECTION,
@@ -35,7 +36,7 @@ from earbench.scoring.options import Scoring
 from earbench.scoring.rates import MICRO, Rates, tally_counts, time_columns
 from earbench.scoring.resampling import Estimate, estimate, named
 from earbench.scoring.substitutions import find_substitutions
-from earbench.scoring.trial import Recording, Side, Trial, rank_in_clip
+from earbench.scoring.trial import Side, Trial, rank_in_clip
 from earbench.stats import Tally
 
 # Each metric, with the direction in which it is better.
@@ -70,34 +71,37 @@ def metric_names(scoring: Scoring) -> tuple[str, ...]:
 
 
 def score_recordings(
-    recordings: Sequence[Recording], scoring: Scoring, *, where: Where, seed: int = 0
+    recordings: Sequence[Recording] | Corpus, scoring: Scoring, *, where: Where, seed: int = 0
 ) -> Scores:
     """Measure one tool. `where` becomes part of every measurement and detail."""
-    trial = Trial(recordings, scoring)
+    corpus = recordings if isinstance(recordings, Corpus) else Corpus.of(recordings)
+    trial = Trial(corpus, scoring)
     sifted = trial.sift(trial.passing)
     found = trial.answers(sifted)
     links = link(trial.truth, found, scoring)
-    ledger = judge(trial, found, links)
+    details = {"scoring": _summary(corpus, scoring)}
+    details["confusion"] = describe_confusion(trial, found, links)
     overall = time_columns(trial.seconds) | _substitutions(trial, found, links)
     overall |= _top_hits(trial, sifted) if scoring.mode == "clip" else _biases(trial, found, links)
+    ledger = judge(trial, found, links)
     parameters = {"mode": scoring.mode, "legacy": bool(scoring.legacy)}
     tallies = [tally_counts(trial.names, trial.labels, ledger, overall, parameters)]
     unsampled = list(_counts(tallies[0]))
-    details = {"scoring": _summary(recordings, scoring)}
-    details["confusion"] = describe_confusion(trial, found, links)
 
     if np.isfinite(trial.detections.score).any():
         if found is not trial.detections:
             ledger = sweep(trial)
         details["pr_curve"] = _trace_curves(trial, ledger, tallies, unsampled)
     if scoring.mode == "psds":
+        # Counts of detections play no part, and a million of them take room.
+        ledger = ledger.select(ledger.kind != DETECTION)
         _trace_roc(trial, ledger, tallies, details)
     measurements = _measurements([*estimate(tallies, seed), *unsampled], scoring, where)
     return Scores(measurements, _details(details, tallies, where), warn(trial))
 
 
 def score_operating_points(
-    points: Sequence[Sequence[Recording]], scoring: Scoring, *, where: Where, seed: int = 0
+    points: Sequence[Corpus], scoring: Scoring, *, where: Where, seed: int = 0
 ) -> Scores:
     """Measure the PSDS of one tool from its outputs at several settings.
 
@@ -106,13 +110,9 @@ def score_operating_points(
     if scoring.mode != "psds":
         raise EarbenchError("Only psds mode scores several operating points as one.")
     # One trial of all the detections gives every point the same numbers for labels.
-    pooled = [
-        replace(outputs[0], found=Events.concatenate([output.found for output in outputs]))
-        for outputs in zip(*points, strict=True)
-    ]
+    pooled = replace(points[0], found=Placed.join([point.found for point in points]))
     trial = Trial(pooled, scoring)
-    sizes = np.array([[len(output.found) for output in point] for point in points], dtype=np.intp)
-    point_of = np.tile(np.arange(len(points)), len(pooled)).repeat(sizes.T.ravel())
+    point_of = np.arange(len(points)).repeat([len(point.found.events) for point in points])
     point_of = point_of[trial.detections.source]
     # From the strictest point to the loosest, however they were given, so that runs compare.
     order = np.bincount(point_of, minlength=len(points)).argsort(kind="stable")
@@ -142,13 +142,12 @@ def score_counts(
     return Scores(measurements, _details({}, tallies, where), [])
 
 
-def _summary(recordings: Sequence[Recording], scoring: Scoring) -> dict[str, Any]:
-    stated = {recording.exhaustive for recording in recordings}
+def _summary(corpus: Corpus, scoring: Scoring) -> dict[str, Any]:
     return {
         "mode": scoring.mode,
         "headline": headline_metric(scoring),
-        "exhaustive": False if False in stated else True if stated == {True} else None,
-        "recordings": len(recordings),
+        "exhaustive": corpus.exhaustive,
+        "recordings": len(corpus.names),
         "description": describe(scoring),
     }
 
@@ -214,10 +213,7 @@ def _trace_curves(
     """Add what a sweep of the threshold shows, and return the data of the curves."""
     mode = trial.scoring.mode
     overall = Curve.of(ledger, mode)
-    curves = {
-        trial.labels[label]: Curve.of(ledger.select(members), mode)
-        for label, members in by_label(ledger.label)
-    }
+    curves = {trial.labels[label]: Curve.of(part, mode) for label, part in ledger.by_label()}
     true = {name: curve for name, curve in curves.items() if curve.truth}
     areas = {name: curve.average_precision() for name, curve in true.items()}
     pooled = overall.average_precision()

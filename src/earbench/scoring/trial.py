@@ -3,32 +3,17 @@
 The steps, in order: label map, choice of labels, threshold, collapsing, merging, annotated range.
 """
 
-import math
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 from earbench.errors import EarbenchError
-from earbench.events import ALL_LABELS, NUMBER_FIELDS, Events, Floats, Indices, Mask
+from earbench.events import ALL_LABELS, NUMBER_FIELDS, Floats, Indices, Mask
+from earbench.scoring.corpus import Corpus, Placed
 from earbench.scoring.labels import COLLAPSED, number_labels
 from earbench.scoring.options import Scoring
 from earbench.scoring.spans import SLACK_S, keys, place_in_run, run_starts
-
-
-@dataclass(frozen=True, eq=False)
-class Recording:
-    """What is true of one recording, and what a tool found in it."""
-
-    name: str
-    truth: Events
-    found: Events
-    duration: float | None = None
-    # Whether every sound was labelled; None if nobody said.
-    exhaustive: bool | None = None
-    # The only range of time that was labelled.
-    annotated: tuple[float, float] | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,13 +50,11 @@ class Side:
 class Trial:
     """Recordings under one way of scoring. `truth` is final; `detections` is not yet sifted."""
 
-    def __init__(self, recordings: Sequence[Recording], scoring: Scoring) -> None:
+    def __init__(self, corpus: Corpus, scoring: Scoring) -> None:
         self.scoring = scoring
-        self.names = [recording.name for recording in recordings]
-        self.duration = np.array([recording.duration for recording in recordings], dtype=float)
-        self._ranges = _annotated_ranges(recordings, scoring)
-        truth = _Given([recording.truth for recording in recordings], scoring)
-        found = _Given([recording.found for recording in recordings], scoring)
+        self.names, self.duration = corpus.names, corpus.duration
+        self._ranges = _annotated_ranges(corpus, scoring)
+        truth, found = _Given(corpus.truth, scoring), _Given(corpus.found, scoring)
         # The labels of each side after the label map, whether or not they are scored.
         self.true_labels, self.found_labels = truth.names, found.names
         kept = [name for name in (*truth.names, *found.names) if scoring.keeps(name)]
@@ -175,19 +158,19 @@ class Trial:
 
 
 class _Given:
-    """One side's columns end to end, with a row for each label of an event that has several."""
+    """One side's columns, with a row for each label of an event that has several."""
 
-    def __init__(self, parts: list[Events], scoring: Scoring) -> None:
-        self.numbers = [_joined(parts, name) for name in NUMBER_FIELDS]
-        self.recording = np.arange(len(parts)).repeat([len(part.start) for part in parts])
-        self.source = np.arange(len(self.recording))
-        labels = _joined(parts, "label").tolist()
-        self.has_several_labels = any(ALL_LABELS in part.extra for part in parts)
+    def __init__(self, placed: Placed, scoring: Scoring) -> None:
+        events = placed.events
+        self.numbers = [getattr(events, name) for name in NUMBER_FIELDS]
+        self.recording = placed.recording
+        self.source = np.arange(len(events))
+        labels = events.label.tolist()
+        self.has_several_labels = ALL_LABELS in events.extra
         if self.has_several_labels:
-            cells = (c for part in parts for c in part.extra.get(ALL_LABELS, [None] * len(part)))
             lists = [
                 cell if isinstance(cell, list | tuple) and cell else [label]
-                for cell, label in zip(cells, labels, strict=True)
+                for cell, label in zip(events.extra[ALL_LABELS], labels, strict=True)
             ]
             labels = [label for several in lists for label in several]
             self.source = self.source.repeat([len(several) for several in lists])
@@ -231,18 +214,10 @@ def _best_of_each_label(side: Side) -> Side:
     return side.select(np.sort(order[run_starts(side.group[order])]))
 
 
-def _joined(parts: list[Events], name: str) -> Any:
-    if len(parts) == 1:
-        return getattr(parts[0], name)
-    return np.concatenate([getattr(part, name) for part in parts] or [np.empty(0)])
-
-
-def _annotated_ranges(
-    recordings: Sequence[Recording], scoring: Scoring
-) -> tuple[Floats, Floats] | None:
-    if scoring.annotated is None and all(one.annotated is None for one in recordings):
+def _annotated_ranges(corpus: Corpus, scoring: Scoring) -> tuple[Floats, Floats] | None:
+    if scoring.annotated is None and corpus.annotated is None:
         return None
-    always = (-math.inf, math.inf)
-    own = np.array([one.annotated or always for one in recordings], dtype=float).reshape(-1, 2)
+    always = (-np.inf, np.inf)
+    own = np.tile(always, (len(corpus.names), 1)) if corpus.annotated is None else corpus.annotated
     start, end = scoring.annotated or always
     return np.maximum(own[:, 0], start), np.minimum(own[:, 1], end)
