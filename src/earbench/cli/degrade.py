@@ -25,7 +25,11 @@ def _list_conditions(wanted: bool) -> None:
         return
     print(f"{'clean':10} No change.")
     for name in dict.fromkeys([*BUILT_IN, *plugin_names("conditions")]):
-        effect = find_effect(name)
+        try:
+            effect = find_effect(name)
+        except EarbenchError as error:
+            print(f"Warning: {error}", file=sys.stderr)
+            continue
         summary = (effect.apply.__doc__ or "").strip().partition("\n")[0].replace("`", "")
         print(textwrap.fill(f"{name:10} {summary}", 100, subsequent_indent=" " * 11))
         for parameter in effect.parameters:

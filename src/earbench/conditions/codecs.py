@@ -1,9 +1,10 @@
 """A trip through a lossy codec and back, aligned with the original and as long as it."""
 
 import io
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from fractions import Fraction
 from functools import partial
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -23,15 +24,9 @@ MP3_KBPS = {
     **dict.fromkeys((16000, 22050, 24000), _MPEG_2_KBPS),
     **dict.fromkeys((32000, 44100, 48000), _MPEG_1_KBPS),
 }
-# By channels: up to each bit rate, the sample rate that LAME lowers the audio to.
-_MP3_LOWERED = {
-    1: {8: 8000, 24: 16000, 32: 22050, 40: 24000, 48: 32000},
-    2: {16: 8000, 40: 16000, 48: 22050, 64: 24000, 96: 32000},
-}
 AAC_RATES = (8000, 11025, 12000, 16000, 22050, 24000, 32000, 44100, 48000)
-# A frame of 1024 samples holds at most 6144 bits a channel.
-_AAC_MOST_BITS_PER_SAMPLE = 6
-OPUS_RATES = (8000, 12000, 16000, 24000, 48000)
+# A frame has no room for more, and with fewer the encoder overshoots its bit rate.
+_AAC_BITS_PER_SAMPLE = (6, 0.5)
 _GSM_RATE = 8000
 
 
@@ -43,15 +38,10 @@ def _kbps(low: float, high: float, choices: tuple[float, ...] = ()) -> Parameter
 @effect(_kbps(8, 320, tuple(sorted({*_MPEG_1_KBPS, *_MPEG_2_KBPS}))))
 def mp3(audio: Audio, _rng: object, *, kbps: float) -> Audio:
     """MP3 by LAME, at a constant bit rate."""
-
-    def code(samples: Samples) -> Samples:
-        lowered = (rate for most, rate in _MP3_LOWERED[samples.shape[1]].items() if kbps <= most)
-        wanted = min(audio.sample_rate, next(lowered, audio.sample_rate))
-        rate = rate_for(wanted, [rate for rate, known in MP3_KBPS.items() if kbps in known])
-        trip = partial(_round_trip, "libmp3lame", "mp3float", kbps, {"compression_level": "5"})
-        return _at_rate(samples, audio.sample_rate, rate, trip)
-
-    return _in_groups(audio, 2, code)
+    rate = rate_for(audio.sample_rate, [rate for rate, known in MP3_KBPS.items() if kbps in known])
+    # Quality 5 is what sox asks LAME for.
+    trip = partial(_round_trip, "libmp3lame", "mp3float", kbps, {"compression_level": "5"})
+    return _in_groups(audio, 2, lambda samples: _at_rate(samples, audio.sample_rate, rate, trip))
 
 
 @effect(_kbps(6, 256))
@@ -66,8 +56,8 @@ def aac(audio: Audio, _rng: object, *, kbps: float) -> Audio:
     """AAC-LC by FFmpeg's encoder."""
 
     def code(samples: Samples) -> Samples:
-        needed = kbps * 1000 / samples.shape[1] / _AAC_MOST_BITS_PER_SAMPLE
-        rate = rate_for(max(audio.sample_rate, needed), AAC_RATES)
+        fewest, most = (kbps * 1000 / samples.shape[1] / bits for bits in _AAC_BITS_PER_SAMPLE)
+        rate = rate_for(min(max(audio.sample_rate, fewest), most), AAC_RATES)
         trip = partial(_round_trip, "aac", "aac", kbps, {})
         return _at_rate(samples, audio.sample_rate, rate, trip)
 
@@ -80,17 +70,17 @@ def gsm(audio: Audio, _rng: object) -> Audio:
     return _in_groups(audio, 1, lambda one: _at_rate(one, audio.sample_rate, _GSM_RATE, _gsm_trip))
 
 
-def rate_for(wanted: float, rates: "Any") -> int:
+def rate_for(wanted: float, rates: Sequence[int]) -> int:
     """Return the lowest of a codec's rates that loses nothing, or else its highest."""
-    return int(min((rate for rate in rates if rate >= wanted), default=max(rates)))
+    return min((rate for rate in rates if rate >= wanted), default=max(rates))
 
 
-def av_frames(samples: Samples, rate: int, after: int = 0) -> Iterator["av.AudioFrame"]:
-    """Yield mono or stereo samples, then `after` frames of silence, as an encoder takes them."""
+def av_frames(samples: Samples, rate: int) -> Iterator["av.AudioFrame"]:
+    """Yield mono or stereo samples as an encoder takes them."""
     import av
 
     layout = "mono" if samples.shape[1] == 1 else "stereo"
-    for start, stop in spans(len(samples) + after, 4 * BLOCK):
+    for start, stop in spans(len(samples), 4 * BLOCK):
         frame = av.AudioFrame.from_ndarray(
             excerpt(samples, start, stop).reshape(1, -1), "flt", layout
         )
@@ -144,7 +134,7 @@ def _round_trip(
     made = blank(samples)
     decoded = av.AudioFifo()
     place = None
-    for frame in _then_none(av_frames(samples, rate)):
+    for frame in chain(av_frames(samples, rate), [None]):
         for packet in encoder.encode(frame):
             # The first packet's time is minus the codec's delay.
             place = packet.pts if place is None else place
@@ -161,16 +151,11 @@ def _round_trip(
     return made
 
 
-def _then_none(frames: Iterator["av.AudioFrame"]) -> Iterator["av.AudioFrame | None"]:
-    yield from frames
-    yield None
-
-
 def _gsm_trip(samples: Samples, rate: int) -> Samples:
     import soundfile
 
     # The codec takes whole numbers, which would wrap around past full scale.
-    scale = np.float32(32767 / max(1, peak(samples)))
+    scale = np.float32(min(32768, 32767 / max(0.5, peak(samples))))
     coded = io.BytesIO()
     form = {"samplerate": rate, "channels": 1, "format": "RAW", "subtype": "GSM610"}
     with soundfile.SoundFile(coded, "w", **form) as writer:

@@ -89,7 +89,14 @@ class Step:
             made = effect.apply(audio, rng, **settings)
         except EarbenchError as error:
             raise type(error)(f"condition {self.text!r}: {error}") from error
-        return made if isinstance(made, Degraded) else Degraded(made)
+        result = made if isinstance(made, Degraded) else Degraded(made)
+        if not isinstance(result.audio, Audio):
+            raise EarbenchError(f"the plug-in {self.effect!r} must return Audio or Degraded.")
+        return replace(result, audio=_as_float32(result.audio))
+
+
+def _as_float32(audio: Audio) -> Audio:
+    return Audio(np.asarray(audio.samples, np.float32), audio.sample_rate)
 
 
 def chain_text(steps: Iterable[Step]) -> str:
@@ -138,7 +145,7 @@ class Condition:
             return Degraded(audio)
         if not len(audio.samples):
             raise EarbenchError(f"condition {self.text!r}: the audio holds no samples.")
-        result = Degraded(Audio(np.asarray(audio.samples, np.float32), audio.sample_rate))
+        result = Degraded(_as_float32(audio))
         applied: list[Step] = []
         for step in self.steps:
             # An effect's randomness stays the same whatever other effects are chained to it.

@@ -6,7 +6,7 @@ import numpy as np
 
 from earbench.audio import Audio
 from earbench.conditions.degraded import Degraded
-from earbench.conditions.dsp import filtered, resampled, zero_phase
+from earbench.conditions.dsp import filtered, resampled
 from earbench.conditions.effect import Parameter, effect
 from earbench.errors import EarbenchError
 
@@ -29,7 +29,8 @@ def bandpass(audio: Audio, _rng: object, *, center_hz: float, width_hz: float | 
     decay = math.pi * min(width_hz or center_hz / 2, rate / 2) / rate
     # The poles lie so that the peak, with a gain of one, is exactly at the centre.
     angle = math.acos(math.cos(2 * math.pi * center_hz / rate) / math.cosh(decay))
-    taps = np.arange(math.ceil(16 / decay))
+    # By the last tap it has fallen by 113 dB.
+    taps = np.arange(math.ceil(13 / decay))
     response = -math.expm1(-2 * decay) * np.exp(-decay * taps) * np.sin(angle * (taps + 1))
     return filtered(audio, response.astype(np.float32))
 
@@ -74,4 +75,5 @@ def _butterworth(audio: Audio, cutoff_hz: float, order: float) -> Degraded:
     notes = []
     if cutoff_hz >= nyquist:
         notes.append(f"The cutoff of {cutoff_hz:g} Hz is above all that the audio can hold.")
-    return Degraded(filtered(audio, zero_phase(gains), lead=half), notes=tuple(notes))
+    response = np.fft.fftshift(np.fft.irfft(gains)).astype(np.float32)
+    return Degraded(filtered(audio, response, lead=half), notes=tuple(notes))

@@ -8,7 +8,7 @@ import numpy as np
 
 from earbench.audio import Audio, Samples
 from earbench.conditions.degraded import Degraded
-from earbench.conditions.dsp import blank, columns, convolve, power, read_sound, spans, zero_phase
+from earbench.conditions.dsp import BLOCK, blank, columns, gaussian, power, read_sound, spans
 from earbench.conditions.effect import Parameter, effect
 from earbench.errors import EarbenchError
 
@@ -31,17 +31,15 @@ def noise(
     if not signal_power:
         return Degraded(audio, notes=("The audio is silent, so no noise was added.",))
     made = blank(audio.samples)
-    for channel in columns(made).T:
-        if file:
+    if file:
+        for channel in columns(made).T:
             _loop(read_sound(file, audio.sample_rate, mono=True), channel, rng)
-        elif color == "white":
-            for start, stop in spans(len(channel)):
-                channel[start:stop] = rng.standard_normal(stop - start, np.float32)
-        else:
-            response = _coloring(color, audio.sample_rate)
-            white = rng.standard_normal(len(channel) + len(response), np.float32)
-            convolve(white, response, channel, lead=len(response) - 1)
-        channel -= channel.mean(dtype=np.float64).astype(np.float32)
+    elif color == "white":
+        for start, stop in spans(made.size, 2 * BLOCK):
+            made.reshape(-1)[start:stop] = gaussian(stop - start, rng)
+    else:
+        for channel in columns(made).T:
+            _color(_gains(color, audio.sample_rate), channel, rng)
     if not (noise_power := power(made)):
         raise EarbenchError(f"the part drawn from {file} is silent. Cut the silence out of it.")
     made *= np.float32(math.sqrt(signal_power / noise_power) * 10 ** (-snr_db / 20))
@@ -58,13 +56,30 @@ def _loop(recorded: Samples, target: Samples, rng: "np.random.Generator") -> Non
         part = recorded[place : place + len(target) - filled]
         target[filled : filled + len(part)] = part
         filled, place = filled + len(part), 0
+    target -= target.mean()
+
+
+def _color(gains: Samples, target: Samples, rng: "np.random.Generator") -> None:
+    """Fill with pieces made from random spectra, faded into each other at constant power."""
+    size = 2 * (len(gains) - 1)
+    fade = size // 8
+    hop = size - fade
+    rising = np.sin((np.arange(fade, dtype=np.float32) + 0.5) * np.float32(np.pi / 2 / fade))
+    fading = None
+    for start, stop in spans(len(target), 4 * hop):
+        count = -((start - stop) // hop)
+        spectra = gaussian(2 * count * len(gains), rng).view(np.complex64).reshape(count, -1)
+        spectra *= gains
+        for place, piece in zip(range(start, stop, hop), np.fft.irfft(spectra), strict=True):
+            if fading is not None:
+                piece[:fade] = piece[:fade] * rising + fading * rising[::-1]
+            target[place : place + hop] = piece[: min(hop, stop - place)]
+            fading = piece[hop:]
 
 
 @lru_cache(maxsize=4)
-def _coloring(color: str, sample_rate: int) -> Samples:
-    half = 1 << max(4, math.ceil(math.log2(sample_rate / _LOWEST_HZ)))
-    hertz = np.linspace(0, sample_rate / 2, half + 1)
-    gains = (
-        np.maximum(hertz, _LOWEST_HZ) ** -_SLOPES[color] * np.minimum(hertz / _LOWEST_HZ, 1) ** 2
-    )
-    return (zero_phase(gains) * np.hanning(2 * half + 1)[:-1]).astype(np.float32)
+def _gains(color: str, sample_rate: int) -> Samples:
+    bins = 1 << max(6, math.ceil(math.log2(2 * sample_rate / _LOWEST_HZ)))
+    relative = np.linspace(0, sample_rate / 2 / _LOWEST_HZ, bins + 1, dtype=np.float32)
+    gains: Samples = np.maximum(relative, 1) ** -_SLOPES[color] * np.minimum(relative, 1) ** 2
+    return gains

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from earbench.audio import AUDIO_SUFFIXES
 from earbench.conditions.catalogue import CLEAN, effect_name, find_effect, fold
 from earbench.conditions.condition import Condition, Step, Value, chain_text
 from earbench.conditions.effect import Parameter
@@ -81,6 +82,8 @@ def _setting(effect: str, parameters: Sequence[Parameter], text: str) -> tuple[P
     parameter = parameters[0]
     if key := _KEY.match(text):
         parameter, text = _parameter(effect, parameters, key[1]), text[key.end() :]
+    elif _is_recording(text):
+        parameter = next((each for each in parameters if each.is_file), parameter)
     if found := _QUOTED.match(text):
         value = found[0][1:-1].replace(text[0] * 2, text[0])
     else:
@@ -88,6 +91,11 @@ def _setting(effect: str, parameters: Sequence[Parameter], text: str) -> tuple[P
         assert found
         value = found[0].strip().rstrip(",; ")
     return parameter, value, text[found.end() :].lstrip(",;: \t")
+
+
+def _is_recording(text: str) -> bool:
+    path = _PATH.match(text)
+    return bool(path and "=" not in path[0] and Path(path[0]).suffix.lower() in AUDIO_SUFFIXES)
 
 
 def _parameter(effect: str, parameters: Sequence[Parameter], spelling: str) -> Parameter:

@@ -11,6 +11,7 @@ from earbench.conditions.dsp import (
     channel_pairs,
     columns,
     convolve,
+    gaussian,
     match_power,
     power,
     read_sound,
@@ -51,7 +52,7 @@ def reverb(
 
 def _made_up(rate: int, rt60_s: float, drr_db: float, rng: "np.random.Generator") -> Samples:
     frames = math.ceil(rt60_s * rate)
-    tail = rng.standard_normal(frames, np.float32)
+    tail = gaussian(frames, rng)
     tail *= np.exp(np.arange(frames, dtype=np.float32) * np.float32(-math.log(1000) / frames))
     tail *= np.float32(10 ** (-drr_db / 20) / math.sqrt(np.square(tail).sum()))
     direct = np.zeros(math.ceil(_FIRST_REFLECTION_S * rate), np.float32)

@@ -37,6 +37,8 @@ def read_values(parameter: Parameter, text: str, folder: Path) -> list[Value]:
     if len(items) > MOST_STRENGTHS:
         raise EarbenchError(f"a sweep has at most {MOST_STRENGTHS} strengths, not {len(items)}.")
     if ".." in text:
+        if re.search(r"\.\.\.\d", text):
+            raise EarbenchError(f"{text[:40]} is unclear. Write a range as 0.9..1.1.")
         if len(items) > 1:
             raise EarbenchError(f"{parameter.name} is both a range and a list. {_DECIMAL_COMMA}")
         low, high = sorted(_number(parameter, end.strip()) for end in items[0].split("..", 1))

@@ -2,6 +2,7 @@
 
 import math
 import os
+import wave
 from pathlib import Path
 from typing import Any
 
@@ -52,6 +53,7 @@ def write_audio(audio: Audio, path: str | os.PathLike[str], *, bits: int = 16) -
     if not math.isfinite(largest):
         raise EarbenchError(f"{path}: some samples are NaN or infinite.")
     excess = 1.0 if bits == 32 else max(1.0, largest)
+    is_plain = (path.suffix.lower(), bits) == (".wav", 16) and 2 * samples.size < _LARGEST_WAV_BYTES
     partial = path.with_name(f".{os.urandom(8).hex()}.part")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -60,6 +62,8 @@ def write_audio(audio: Audio, path: str | os.PathLike[str], *, bits: int = 16) -
         try:
             if path.suffix.lower() in _LOSSY:
                 _write_lossy(samples / np.float32(excess), audio.sample_rate, partial, path)
+            elif is_plain:
+                _write_plain_wav(samples, audio.sample_rate, partial, 1 / excess)
             else:
                 _write_sndfile(samples, audio.sample_rate, partial, path, bits, 1 / excess)
             partial.replace(path)
@@ -68,6 +72,14 @@ def write_audio(audio: Audio, path: str | os.PathLike[str], *, bits: int = 16) -
     except OSError as error:
         raise EarbenchError(f"{path}: cannot write the audio: {error.strerror}.") from error
     return 20 * math.log10(excess)
+
+
+def _write_plain_wav(samples: Samples, rate: int, partial: Path, scale: float) -> None:
+    """Write what tools are usually given. soundfile would wait for the disk after each file."""
+    with partial.open("wb") as stream, wave.open(stream, "wb") as file:
+        file.setparams((samples.shape[1], 2, rate, len(samples), "NONE", ""))
+        for start, stop in spans(len(samples), 4 * BLOCK):
+            file.writeframesraw(_whole_numbers(samples[start:stop], 16, scale).tobytes())
 
 
 def _write_sndfile(
