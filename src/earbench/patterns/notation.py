@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from earbench.errors import EarbenchError
-from earbench.patterns.tokens import BARE_NAME, Token, chord, cluster, note, press, release
+from earbench.patterns.tokens import BARE_NAME, Token, chord, cluster, fold, note, press, release
 
 MAX_TOKENS = 1000
 MAX_MEMBERS = 256
@@ -36,6 +36,7 @@ class _Parser:
     def __init__(self, text: str) -> None:
         self._text = text
         self._position = 0
+        self._pressed: set[str] = set()
         self._next = self._lex()
 
     def tokens(self) -> tuple[Token, ...]:
@@ -69,17 +70,12 @@ class _Parser:
         if self._next.kind == ",":
             message = "a note has one input. Write [A, B] for together, or {A, B} for any order."
             raise self._error(self._next.at, message)
-        # `(A A)` and `(A B)` are a press and a release, but `(great owl)` is a slip.
-        following = self._next.text.casefold()
-        differs = self._next.kind == _NAME and following != name.text.casefold()
-        if differs and len(name.text + following) > 2 and not self._pressed_before(name.at):
+        self._pressed.add(fold(name.text))
+        # `(A B)` and `(owl (frog owl)` end in a release, but `(great owl)` is a slip.
+        unpressed = self._next.kind == _NAME and fold(self._next.text) not in self._pressed
+        if unpressed and len(name.text + self._next.text) > 2:
             raise self._needs_quotes(name, "For a press and a release, put -> between them.")
         return press(name.text)
-
-    def _pressed_before(self, position: int) -> bool:
-        """Whether the next name was pressed explicitly earlier, as `owl` in `(owl (frog owl)`."""
-        opened = rf"""\(\s*["'“‘]?{re.escape(self._next.text)}["'”’]?(?:\s*(?:\(|->|→)|\s+[^\s)])"""
-        return bool(re.search(opened, self._text[:position], re.IGNORECASE))
 
     def _group(self, opening: _Lexeme) -> Token:
         closing, make = _GROUPS[opening.kind]
