@@ -146,3 +146,6 @@ def _objects(values: Any) -> Objects:
 
 def _plain(column: NDArray[Any]) -> list[Any]:
     return [None if value != value else value for value in column.tolist()]
+
+
+NO_EVENTS = Events.from_columns()

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from enum import StrEnum
@@ -16,6 +17,7 @@ from earbench.report.terminal import render_text
 from earbench.runs import Run
 
 _MOST_ON_STDERR = 20
+_REDRAW_EVERY_S = 0.1
 
 
 class RunFormat(StrEnum):
@@ -69,9 +71,26 @@ def progress_bar(*, enabled: bool = True) -> Iterator[Callable[[int, int], None]
     from rich.console import Console
 
     columns = progress.BarColumn(), progress.MofNCompleteColumn(), progress.TimeRemainingColumn()
-    with progress.Progress("Cases", *columns, console=Console(stderr=True), transient=True) as bar:
+    # No refreshing thread and no redirected streams, since workers are forked under the bar.
+    with progress.Progress(
+        "Cases",
+        *columns,
+        console=Console(stderr=True),
+        transient=True,
+        auto_refresh=False,
+        redirect_stdout=False,
+        redirect_stderr=False,
+    ) as bar:
         task = bar.add_task("", total=None)
-        yield lambda done, total: bar.update(task, completed=done, total=total)
+        drawn = 0.0
+
+        def advance(done: int, total: int) -> None:
+            nonlocal drawn
+            is_due = time.monotonic() > drawn + _REDRAW_EVERY_S
+            bar.update(task, completed=done, total=total, refresh=is_due)
+            drawn = time.monotonic() if is_due else drawn
+
+        yield advance
 
 
 def print_run(run: Run, run_format: RunFormat | None) -> None:

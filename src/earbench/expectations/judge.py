@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from earbench.events import Events, Indices
+from earbench.events import NO_EVENTS, Events, Indices
 from earbench.expectations.candidates import Candidates
 from earbench.expectations.labels import Aliases, fold
 from earbench.expectations.matching import pair_up
 from earbench.expectations.misses import explain_misses
 from earbench.expectations.model import EventExpectation, Expectation, SegmentExpectation
-from earbench.expectations.results import Results
+from earbench.expectations.results import UNITS, Results
 from earbench.pairing import UNPAIRED
 from earbench.runs import Check
 
@@ -44,7 +44,7 @@ def judge(expectations: Sequence[Expectation], events: Events, aliases: Aliases)
 
 def without_results(expectations: Sequence[Expectation]) -> Judgement:
     """Count for a tool that broke: what it should have found is missed, and nothing passes."""
-    silent = judge(expectations, Events.from_columns(), {})
+    silent = judge(expectations, NO_EVENTS, {})
     if not silent.counts:
         return silent
     segments = Counter(silent.counts["segments"])
@@ -127,7 +127,7 @@ class _Judge:
         if not forbidden:
             return
         # A check that the tool's output cannot answer must not pass for want of an answer.
-        absent = {name for name, x in self._results.numbers.items() if np.isnan(x).all()}
+        absent = {name for name in UNITS if np.isnan(self._results.numbers[name]).all()}
         answerable = [
             replace(e, ranges={name: r for name, r in e.ranges.items() if name not in absent})
             if absent & e.ranges.keys()

@@ -15,31 +15,43 @@ UNITS = {
 }  # fmt: skip
 
 
+class _Numbers(dict[str, Floats]):
+    """The columns named in `UNITS`, each worked out when it is first needed."""
+
+    def __init__(self, events: Events, position: Indices) -> None:
+        self._events, self._position = events, position
+
+    def __missing__(self, name: str) -> Floats:
+        events = self._events
+        low, high = (events.start, events.end) if UNITS[name] == "s" else (events.low, events.high)
+        # Rounding removes the error of the arithmetic: 0.3 - 0.1 lasts 0.2 s.
+        if name in ("duration", "bandwidth"):
+            self[name] = np.round(high - low, 9)
+        elif name in ("time", "frequency"):
+            self[name] = np.where(np.isnan(high), low, np.round((low + high) / 2, 9))
+        elif name == "index":
+            self[name] = self._position.astype(np.float64)
+        else:
+            self[name] = getattr(events, name)
+        return self[name]
+
+
 class Results:
     """Events sorted by their values, so that nothing depends on the order that they came in."""
 
     def __init__(self, events: Events, aliases: Aliases) -> None:
-        labels = np.array([label or "" for label in events.label], dtype=object)
-        label_rank = np.unique(labels, return_inverse=True)[1]
-        keys = (events.score, label_rank, events.high, events.low, events.end, events.start)
         # `position[i]` is where result `i` stood in the tool's output.
-        self.position: Indices = np.lexsort(keys)
-        self.events = ordered = events.select(self.position)
-        self.numbers: dict[str, Floats] = {
-            "start": ordered.start,
-            "low": ordered.low,
-            "end": ordered.end,
-            "high": ordered.high,
-            # Rounding removes the error of the arithmetic: 0.3 - 0.1 lasts 0.2 s.
-            "time": _centre(ordered.start, ordered.end),
-            "frequency": _centre(ordered.low, ordered.high),
-            "duration": np.round(ordered.end - ordered.start, 9),
-            "bandwidth": np.round(ordered.high - ordered.low, 9),
-            "index": self.position.astype(np.float64),
-            "score": ordered.score,
-        }
+        self.position: Indices = np.arange(len(events))
+        if not (events.start[1:] > events.start[:-1]).all():
+            labels = np.array([label or "" for label in events.label], dtype=object)
+            label_rank = np.unique(labels, return_inverse=True)[1]
+            keys = (events.score, label_rank, events.high, events.low, events.end, events.start)
+            self.position = np.lexsort(keys)
+            events = events.select(self.position)
+        self.events = ordered = events
+        self.numbers = _Numbers(events, self.position)
         self._by_label: dict[str, list[int]] = defaultdict(list)
-        lists = ordered.extra.get(ALL_LABELS, np.full(len(ordered), None))
+        lists = ordered.extra.get(ALL_LABELS, [None] * len(ordered))
         for result, (label, others) in enumerate(zip(ordered.label, lists, strict=True)):
             for name in others if isinstance(others, list) else [label] if label else []:
                 folded = fold(str(name))
@@ -77,7 +89,3 @@ def describe_event(events: Events, position: int) -> str:
     if (score := events.score.item(position)) == score:
         parts.append(f"score {short_number(score)}")
     return " ".join(parts) or "an event with no values"
-
-
-def _centre(low: Floats, high: Floats) -> Floats:
-    return np.where(np.isnan(high), low, np.round((low + high) / 2, 9))

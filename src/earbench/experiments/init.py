@@ -278,7 +278,8 @@ def _labelled_suites(truth: list[_Table], paths: _Paths) -> Iterator[str]:
         yield f"      mode: {mode}"
         if mode != "clip":  # with one class, any answer would be right
             yield "      collapse: true        # labels count as one; drop it for real tools"
-        yield '    # require: {f1: ">0.8"}'
+        if not all(table.is_empty for table in tables):
+            yield '    require: {f1: ">=0"}    # any score passes: raise it to what you need'
 
 
 def _includes(tables: list[_Table], ending: str, paths: _Paths) -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -81,6 +82,14 @@ def split_by_recording(annotations: Annotations, path: str | os.PathLike[str]) -
         events = events.select(np.argsort(where, kind="stable"))
     edges = [0, *np.cumsum(np.bincount(where, minlength=len(places))).tolist()]
     return {name: events.select(slice(edges[at], edges[at + 1])) for name, at in places.items()}
+
+
+def tell_apart(named: Sequence[tuple[Path, str]]) -> list[str]:
+    """Spell each (file, recording) so that `north/x.csv` and `south/x.csv` may both say `0500`."""
+    folders: dict[str, set[Path]] = {}
+    for file, name in named:
+        folders.setdefault(name, set()).add(file.parent)
+    return [str(file.parent / name) if len(folders[name]) > 1 else name for file, name in named]
 
 
 def find_annotation_files(folder: str | os.PathLike[str]) -> list[Path]:

@@ -72,20 +72,25 @@ class _Coordinator:
         if stage.set_up:
             self._at_each_station(stage, stage.set_up)
         finished: list[Finished] = []
-        for batch in self._executor.run(map(self._equip, stage.jobs), serial=stage.serial):
-            if self._plan.review and self._plan.review(self._run):
-                self._writer.save_head()
-            self._writer.add(batch)
-            finished += batch
-            for _, case in batch:
-                _log.info("%s: %s, %s, %s", case.status, case.suite, case.file, case.tool)
-            self._progress(len(self._run.cases) + len(finished), self._total)
+        jobs = map(self._equip, stage.jobs)
+        with closing(self._executor.run(jobs, serial=stage.serial or stage.size < 2)) as batches:
+            for batch in batches:
+                self._save(batch)
+                finished += batch
+                self._progress(len(self._run.cases) + len(finished), self._total)
         if stage.tear_down:
             self._at_each_station(stage, stage.tear_down)
         records = [case for _, case in sorted(finished, key=lambda item: item[0])]
         self._run.cases += records
         if stage.reduce:
             stage.reduce(self._run, records)
+
+    def _save(self, batch: list[Finished]) -> None:
+        if self._plan.review and self._plan.review(self._run):
+            self._writer.save_head()
+        self._writer.add(batch)
+        for _, case in batch:
+            _log.info("%s: %s, %s, %s", case.status, case.suite, case.file, case.tool)
 
     def _at_each_station(
         self, stage: Stage, step: Callable[[Tool, Workspace], Tool | None]

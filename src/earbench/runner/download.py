@@ -1,8 +1,8 @@
 """Fetching a test's `uri` once."""
 
+import fcntl
 import hashlib
 import shutil
-import tempfile
 import urllib.request
 from http.client import HTTPException
 from pathlib import Path
@@ -14,19 +14,24 @@ _SILENCE_TIMEOUT_S = 60
 
 def ensure_downloaded(uri: str, checksum: str | None, path: Path) -> None:
     """Make sure that `path` holds what `uri` serves. `checksum` is `algorithm:hex`."""
-    if path.is_file() and not _mismatch(path, checksum):
-        return
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".partial-") as folder:
-            draft = Path(folder, "draft")
-            _fetch(uri, draft)
-            if found := _mismatch(draft, checksum):
-                raise AudioError(
-                    f"{uri}: the checksum is {found}, not {checksum}. "
-                    "If the recording was meant to change, update `checksum`."
-                )
-            draft.replace(path)
+        with (path.parent / ".lock").open("w") as lock:
+            # Other workers, and other runs, wait for one download.
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if path.is_file() and not _mismatch(path, checksum):
+                return
+            draft = path.parent / ".partial"
+            try:
+                _fetch(uri, draft)
+                if found := _mismatch(draft, checksum):
+                    raise AudioError(
+                        f"{uri}: the checksum is {found}, not {checksum}. "
+                        "If the recording was meant to change, update `checksum`."
+                    )
+                draft.replace(path)
+            finally:
+                draft.unlink(missing_ok=True)
     except (OSError, HTTPException, ValueError) as error:
         raise AudioError(f"{uri}: cannot download the recording: {error}.") from error
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from earbench.errors import EarbenchError
-from earbench.events import Events, Mask
+from earbench.events import NO_EVENTS, Events, Mask
 from earbench.expectations import Judgement, describe_event, judge, without_results
 from earbench.runner.case import Case, Oracle
 from earbench.runner.recordings import Prepared
@@ -54,7 +54,7 @@ def judge_case(case: Case, audio: Prepared, output: Output) -> CaseRecord:
         command=output.command,
         tool_version=output.version,
         timing=output.timing,
-        found=Events.from_columns() if error else output.events,
+        found=NO_EVENTS if error else output.events,
         truth=oracle.truth,
         annotated=oracle.annotated and list(oracle.annotated),
         exhaustive=oracle.exhaustive or judgement.exhaustive,

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, fields
 from typing import Any, Literal, Self, TypeVar
 
 from earbench.errors import EarbenchError, ExitCode
-from earbench.events import Events
+from earbench.events import NO_EVENTS, Events
 from earbench.measurements import Detail, Measurement, Where
 
 FORMAT_VERSION = 1
@@ -89,7 +89,7 @@ class CaseRecord:
     timing: Timing | None = None
     cached: bool = False
     # The tool's results as it gave them, and the label table if the test has one.
-    found: Events = field(default_factory=Events.from_columns)
+    found: Events = NO_EVENTS
     truth: Events | None = None
     # The [start, end] that the label table covers, if not all of the recording.
     annotated: list[float] | None = None

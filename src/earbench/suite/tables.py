@@ -15,7 +15,7 @@ from earbench.expectations import (
     parse_range,
 )
 from earbench.formats import join_recordings, read_annotations, recording_name, split_by_recording
-from earbench.formats.recordings import files_under
+from earbench.formats.recordings import files_under, tell_apart
 from earbench.suite.document import shown_path
 from earbench.suite.expect import ValueReader
 from earbench.suite.globs import find_files, is_glob, local_path
@@ -105,14 +105,19 @@ def _find_recordings(include: IncludeSection, wanted: list[tuple[Path, str]]) ->
         taken = set(found.values())
         # A recording that has its labels beside it is not also that of another site's table.
         others = [str(path) for path in candidates if path not in taken]
-        joined = join_recordings(others, dict.fromkeys(name for _, name in missing))
+        spelt = dict(zip(missing, tell_apart(missing), strict=True))
+        joined: dict[str, str] = {}
+        # A table named after a recording and one that lists it are not rivals for it.
+        for is_namesake in (True, False):
+            alike = [spelt[x] for x in missing if (x[1] == recording_name(x[0])) == is_namesake]
+            joined |= join_recordings(others, dict.fromkeys(alike))
         for table, name in missing:
             likeliest = table.parent / name.replace("\\", "/")
             if table.suffix.lower() == ".data" and name == recording_name(table):
                 likeliest = table.with_suffix("")
             elif likeliest.suffix.lower() not in AUDIO_SUFFIXES:
                 likeliest = Path(f"{likeliest}.wav")
-            found[table, name] = Path(joined.get(name, likeliest))
+            found[table, name] = Path(joined.get(spelt[table, name], likeliest))
     return [found[pair] for pair in wanted]
 
 

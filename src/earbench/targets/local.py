@@ -31,7 +31,7 @@ class LocalTarget:
     def __init__(self) -> None:
         self._root = tempfile.mkdtemp(prefix="earbench-")
         self._mark = f"{os.urandom(8).hex()}-"
-        self._environment = dict(os.environ)
+        self._environment = dict(os.environb)
         self._serial = itertools.count(1)
         self._lock = threading.Lock()
         self._running: set[Process] = set()
@@ -48,9 +48,9 @@ class LocalTarget:
 
     def make_folder(self) -> str:
         """Create an empty folder that is removed, at the latest, when the target closes."""
-        folder = Path(f"{self._root}/{next(self._serial)}")
-        folder.mkdir()
-        return str(folder)
+        folder = f"{self._root}/{next(self._serial)}"
+        Path(folder).mkdir()
+        return folder
 
     def reach(self, path: Path) -> str:
         """Return the absolute path, which no program can take for an option."""
@@ -86,7 +86,8 @@ class LocalTarget:
         """Start a program that the caller supervises, and must `end`."""
         if _log.isEnabledFor(logging.DEBUG):
             _log.debug("Starting %s", shlex.join(words))
-        environment = self._environment | {MARK_VARIABLE: f"{self._mark}{next(self._serial)}."}
+        mark = f"{self._mark}{next(self._serial)}."
+        environment = self._environment | {MARK_VARIABLE.encode(): mark.encode()}
         self._has_started_any = True
         try:
             process = Process(words, folder, environment, keep_fds=keep_fds, weigh=weigh)

@@ -33,13 +33,13 @@ class Process:
         self,
         words: Sequence[str],
         folder: str,
-        environment: Mapping[str, str],
+        environment: Mapping[bytes, bytes],
         *,
         keep_fds: Sequence[int] = (),
         weigh: bool = False,
     ) -> None:
         self._folder = folder
-        self._mark = environment[MARK_VARIABLE]
+        self._mark = environment[MARK_VARIABLE.encode()].decode()
         self._weighed = weigh and _adopts_orphans()
         self._started = time.perf_counter()
         self._popen = subprocess.Popen(

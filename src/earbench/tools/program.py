@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 from earbench.errors import EarbenchError, ToolError
-from earbench.events import Events
+from earbench.events import NO_EVENTS, Events
 from earbench.formats import Annotations, split_by_recording
 from earbench.runs import Problem, Timing
 from earbench.targets import Limits, Outcome, Target
@@ -160,7 +160,7 @@ class Program:
             )
         # A table of many recordings has no rows for one in which nothing was heard.
         is_complete = bool(self.result_stream) or any(len(t.recordings) > 1 for _, t in tables)
-        nothing = Events.from_columns(), notes if is_complete else absent
+        nothing = NO_EVENTS, notes if is_complete else absent
         return [(found[name], notes) if name in found else nothing for name in names]
 
     def _version(self, outcome: Outcome) -> str | None:

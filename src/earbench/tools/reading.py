@@ -8,7 +8,7 @@ import numpy as np
 
 from earbench.errors import EarbenchError
 from earbench.events import Events
-from earbench.formats import Annotations, events_from_records, parse_annotations
+from earbench.formats import Annotations, events_from_records, join_recordings, parse_annotations
 
 if TYPE_CHECKING:
     from regex import Pattern
@@ -60,8 +60,6 @@ def by_recording(
     named: list[tuple[str, Events]], recordings: list[str]
 ) -> tuple[dict[str, Events], list[str]]:
     """Share out results, named as a tool names them. Also return the names that fit nothing."""
-    from earbench.formats import join_recordings
-
     joined = join_recordings(recordings, dict.fromkeys(name for name, _ in named))
     parts: dict[str, list[Events]] = {}
     for name, events in named:

@@ -3,14 +3,15 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from earbench.errors import EarbenchError
 from earbench.events import Events
 from earbench.formats import join_recordings, recording_name, split_by_recording
+from earbench.formats.recordings import tell_apart
 from earbench.runs import Problem
 from earbench.tools.files import ToolFiles
-from earbench.tools.reading import Reader, by_recording
+from earbench.tools.reading import Reader
 from earbench.tools.tool import Clip, Output, Workspace
 
 _ABSENT = Output(warnings=("no saved result names it, which counts as no events.",))
@@ -30,8 +31,7 @@ class SavedResults:
     def load(cls, name: str, paths: Sequence[Path], reader: Reader, audio: Iterable[Path]) -> Self:
         """Read the files. An unreadable one is an error of the recording that it is named for."""
         recordings = list(dict.fromkeys(map(str, audio)))
-        named: list[tuple[str, Events]] = []
-        notes: dict[str, tuple[str, ...]] = {}
+        parts: list[_Part] = []
         faults: dict[str, EarbenchError] = {}
         for path in paths:
             try:
@@ -39,21 +39,19 @@ class SavedResults:
             except EarbenchError as error:
                 faults[recording_name(path)] = error
                 continue
-            parts = split_by_recording(table, path)
-            named += parts.items()
-            notes |= dict.fromkeys(parts, table.notes)
-        if len(recordings) == len(paths) == 1 and len(named) + len(faults) == 1:
+            split = split_by_recording(table, path)
+            parts += [_Part(path, *part, table.notes) for part in split.items()]
+        names = tell_apart([(part.path, part.recording) for part in parts])
+        if len(recordings) == len(paths) == 1 and len(parts) + len(faults) == 1:
             # One file for one recording: the names do not matter.
-            named = [(recordings[0], events) for _, events in named]
-            notes = dict.fromkeys(recordings, next(iter(notes.values()), ()))
+            names = recordings[: len(parts)]
             faults = dict(zip(recordings, faults.values(), strict=False))
-        found, _ = by_recording(named, recordings)
-        noted = join_recordings(recordings, [key for key in notes if notes[key]])
-        warnings = {recording: notes[key] for key, recording in noted.items()}
-        outputs = {
-            recording: Output(reader.finish(events), warnings=warnings.get(recording, ()))
-            for recording, events in found.items()
-        }
+        joined = join_recordings(recordings, dict.fromkeys(names))
+        shares: dict[str, list[_Part]] = {}
+        for key, part in zip(names, parts, strict=True):
+            if key in joined:
+                shares.setdefault(joined[key], []).append(part)
+        outputs = {recording: _output(share, reader) for recording, share in shares.items()}
         blamed = join_recordings(recordings, faults)
         for key, fault in faults.items():
             if key not in blamed:
@@ -73,3 +71,26 @@ class SavedResults:
     def run(self, clips: Sequence[Clip], workspace: Workspace) -> list[Output]:
         """Look up each clip's results."""
         return [self.outputs.get(str(clip.path), _ABSENT) for clip in clips]
+
+
+class _Part(NamedTuple):
+    """What one file says of one recording."""
+
+    path: Path
+    recording: str
+    events: Events
+    notes: tuple[str, ...]
+
+
+def _output(parts: list[_Part], reader: Reader) -> Output:
+    """A file per label may be pooled. Two forms of the same output must not be."""
+    owners: dict[str | None, Path] = {}
+    for part in parts:
+        for label in set(part.events.label):
+            if owners.setdefault(label, part.path) != part.path:
+                raise EarbenchError(
+                    f"{owners[label]} and {part.path} both have results of one label for one "
+                    "recording, which would count twice. Choose one of them with a glob."
+                )
+    events = reader.finish(Events.concatenate([part.events for part in parts]))
+    return Output(events, warnings=tuple(note for part in parts for note in part.notes))

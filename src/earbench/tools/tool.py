@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol, Self
 
-from earbench.events import Events
+from earbench.events import NO_EVENTS, Events
 from earbench.runs import Problem, Timing
 from earbench.targets import LocalTarget
 from earbench.tools.files import ToolFiles
@@ -23,7 +23,7 @@ class Clip:
 class Output:
     """What a tool made of one clip. With an `error`, there are no events."""
 
-    events: Events = field(default_factory=Events.from_columns)
+    events: Events = NO_EVENTS
     timing: Timing | None = None
     command: str | None = None
     version: str | None = None

@@ -8,10 +8,7 @@ import traceback
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import reduce
-from importlib import import_module
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 from earbench import __version__
@@ -20,6 +17,7 @@ from earbench.errors import AudioError, EarbenchError
 from earbench.formats import events_from_records
 from earbench.plugins import load_plugin
 from earbench.runs import Problem, Timing
+from earbench.user_code import attribute_of, load_module
 
 
 @dataclass(frozen=True)
@@ -67,9 +65,8 @@ class _Host:
             self._tool = load_plugin("tools", entry)
             is_ours = self._tool.__name__.startswith("earbench.")
             return __version__ if is_ours else _version(self._tool)
-        sys.path.insert(0, str(Path(source).parent if source.endswith(".py") else Path.cwd()))
-        module = _run_file(Path(source)) if source.endswith(".py") else import_module(source)
-        self._tool = reduce(getattr, attribute.split("."), module)
+        module = load_module(source)
+        self._tool = attribute_of(module, attribute, where=source)
         return _version(module)
 
     def _detect(self, request: Detect) -> Any:
@@ -86,15 +83,6 @@ class _Host:
         )
         wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
         return events, Timing(wall, cpu, _peak_memory_mb())
-
-
-def _run_file(path: Path) -> ModuleType:
-    """Import a file under its own name, so that its pickles load, unless the name is taken."""
-    name = f"_{path.stem}_tool" if path.stem in sys.modules else path.stem
-    module = sys.modules[name] = ModuleType(name)
-    module.__file__ = str(path)
-    exec(compile(path.read_bytes(), path, "exec"), vars(module))
-    return module
 
 
 def _version(module: object) -> str | None:
@@ -124,9 +112,10 @@ def _problem(error: Exception) -> Problem:
     return Problem("tool", f"the tool raised {summary}")
 
 
-def _serve(descriptor: int) -> None:
+def main() -> None:
+    """Serve on the socket whose descriptor is the first argument."""
     host = _Host()
-    connection = socket.socket(fileno=descriptor)
+    connection = socket.socket(fileno=int(sys.argv[1]))
     connection.set_inheritable(False)
     sys.argv = sys.argv[:1]
     with connection.makefile("rb") as requests, suppress(EOFError):
@@ -139,8 +128,3 @@ def _serve(descriptor: int) -> None:
             sys.stdout.flush()
             sys.stderr.flush()
             connection.sendall(reply)
-
-
-def main() -> None:
-    """Serve on the socket whose descriptor is the first argument."""
-    _serve(int(sys.argv[1]))

@@ -1,0 +1,56 @@
+"""CPU time to judge n expectations against n results in one recording, for n of 5,000 and 50,000.
+
+The shapes include those that make a plain matching quadratic.
+"""
+
+import time
+
+import numpy as np
+from side_by_side import report
+
+from earbench.events import Events
+from earbench.expectations import EventExpectation, LabelTest, When, judge, parse_range
+
+
+def expect(label=None, when=None, match=True, **values):
+    ranges = {name: parse_range(text) for name, text in values.items()}
+    labels = (LabelTest.parse([label]),) if label else ()
+    return EventExpectation(ranges, labels, when and When(when), match)
+
+
+def box(start):
+    return {"start": f"{start}±0.2", "low": "≈500", "end": f"{start + 0.5}±0.2", "high": "<1000"}
+
+
+# Result i lasts from i to i + 0.5 s. Each shape gives expectation i of n, and how many must fail.
+SHAPES = {
+    "boxes that all fit": (lambda i, n: expect("owl", **box(i)), 0),
+    "boxes that all miss": (lambda i, n: expect("owl", **box(i + 0.4)), 1),
+    "a label alone": (lambda i, n: expect("owl"), 0),
+    "a label that is absent": (lambda i, n: expect("frog"), 1),
+    "a chain that nearest-first breaks": (lambda i, n: expect(start=f"{i + 9.9}±10"), 0),
+    "wide tolerances": (lambda i, n: expect("owl", start=f"{i}±1000"), 0),
+    "nested relations": (lambda i, n: expect(start=f">={i}"), 0),
+    "between two times": (lambda i, n: expect(start=f">={i}", end=f"<{i + 1}"), 0),
+    "one-sided, with `when`": (lambda i, n: expect(when=f"start >= {i} and duration < 1"), 0),
+    "forbidden events": (lambda i, n: expect("owl", match=False, **box(i + 0.4)), 0),
+}
+
+for name, (shape, failing_share) in SHAPES.items():
+    seconds = []
+    for n in (5_000, 50_000):
+        start = np.random.default_rng(0).permutation(n).astype(float)
+        found = Events.from_columns(
+            start=start, end=start + 0.5, low=[500] * n, high=[900] * n, label=["Owl"] * n
+        )
+        expectations = [shape(i, n) for i in range(n)]
+        taken = []
+        for _ in range(3):
+            began = time.process_time()
+            checks = judge(expectations, found, {}).checks
+            taken.append(time.process_time() - began)
+        assert sum(not check.passed for check in checks) == failing_share * n
+        seconds.append(min(taken))
+    small, large = seconds
+    figure = f"{small:.2f} s, and {large / small:.1f}× that for ten times as many"
+    report(name, figure, "under 1 s, and at most 15×", small < 1 and large <= 15 * small)

@@ -1,0 +1,221 @@
+"""Saving as cases finish, resuming, caching and downloading."""
+
+import hashlib
+import http.server
+import json
+import os
+import pickle
+import signal
+import subprocess
+import threading
+from functools import partial
+
+import pytest
+from suite_kit import (
+    PYTHON,
+    is_alive,
+    lines_of,
+    statuses,
+    value,
+    wait_until,
+    write,
+    write_audio,
+    write_program,
+    write_suite,
+)
+
+from earbench.errors import EarbenchError
+from earbench.experiments.cases import make_cases
+from earbench.experiments.demo import write_demo
+from earbench.experiments.test import load_suite_file, run_suite
+from earbench.runner import group_into_jobs
+from earbench.runs import Run, RunStore
+
+LOGGING = r"""
+    basename "$1" >> "$2"
+    case $1 in *[4-9].wav) [ -e "$3/hang" ] && { echo $$ >> "$3/pids"; sleep 600; };; esac
+    printf '1\t2\towl\n'
+"""
+
+
+def logging_suite(folder, count=8, **tool):
+    for number in range(count):
+        write_audio(folder / f"{number}.wav", seed=number)
+    write_program(folder / "tool.sh", LOGGING)
+    tool = {"executable": "./tool.sh", "command": "{source} {ConfigDir}/calls {ConfigDir}"} | tool
+    return write_suite(folder, {"t": tool}, [{"file": "*.wav", "expect": [{"label": "owl"}]}])
+
+
+def new_calls(folder):
+    calls = sorted(lines_of(folder / "calls"))
+    (folder / "calls").unlink(missing_ok=True)
+    return calls
+
+
+def interrupt(folder, number, jobs):
+    """Stop a run once its first four cases are saved and its workers hang."""
+    (folder / "hang").touch()
+    (folder / "calls").touch()
+    (scratch := folder / "scratch").mkdir()
+    command = [PYTHON, "-m", "earbench", "test", "suite.yml", "--jobs", str(jobs)]
+    process = subprocess.Popen(command, cwd=folder, env=os.environ | {"TMPDIR": str(scratch)})
+    store = RunStore()
+    wait_until(lambda: len(lines_of(folder / "pids")) == jobs)
+    wait_until(lambda: len(store.load(store.find("last")).cases) == 4)
+    assert store.heads()[0].status == "running"
+    process.send_signal(number)
+    assert process.wait(30) == (-9 if number == signal.SIGKILL else 130)
+    wait_until(lambda: not any(map(is_alive, lines_of(folder / "pids"))))
+    wait_until(lambda: not list(scratch.iterdir()))
+    wait_until(lambda: store.heads()[0].status == "interrupted")
+    (folder / "hang").unlink()
+    write(folder / "calls", "")
+    return store.heads()[0]
+
+
+@pytest.mark.parametrize(
+    ("number", "jobs"),
+    [(signal.SIGINT, 2), (signal.SIGKILL, 2), (signal.SIGKILL, 1), (signal.SIGTERM, 1)],
+)
+def test_resume_runs_only_what_is_left(tmp_path, number, jobs):
+    suite = logging_suite(tmp_path)
+    stopped = interrupt(tmp_path, number, jobs)
+    run = run_suite(suite, resume=True)
+    assert new_calls(tmp_path) == ["4.wav", "5.wav", "6.wav", "7.wav"]
+    assert (run.id, run.status, value(run, "true_positives")) == (stopped.id, "passed", 8)
+    assert [head.id for head in RunStore().heads()] == [run.id]
+    assert len(RunStore().load(run.id).cases) == 8
+
+
+@pytest.mark.parametrize(("changed", "rerun"), [("0.wav", 5), ("tool.sh", 8), ("model.bin", 8)])
+def test_resume_does_not_keep_what_has_gone_stale(tmp_path, changed, rerun):
+    write(tmp_path / "model.bin", "weights")
+    command = "{source} {ConfigDir}/calls {ConfigDir} --model={ConfigDir}/model.bin"
+    suite = logging_suite(tmp_path, command=command)
+    interrupt(tmp_path, signal.SIGINT, 1)
+    with (tmp_path / changed).open("ab") as file:
+        file.write(b"\n\n")
+    run_suite(suite, resume=True)
+    assert len(new_calls(tmp_path)) == rerun
+
+
+def test_two_runs_at_once_are_both_whole(tmp_path):
+    logging_suite(tmp_path, count=30)
+    command = [PYTHON, "-m", "earbench", "test", "suite.yml", "-q", "--json", "--resume"]
+    processes = [subprocess.Popen(command, cwd=tmp_path) for _ in range(2)]
+    assert [process.wait(120) for process in processes] == [0, 0]
+    store = RunStore()
+    assert [len(store.load(head.id).cases) for head in store.heads()] == [30, 30]
+    assert len(list(tmp_path.glob("*_results.json"))) == 2
+
+
+def test_cases_really_run_side_by_side(tmp_path):
+    script = (
+        'touch "$1.here"; until [ -e "$2/0.wav.here" -a -e "$2/1.wav.here" ]; do sleep 0.01; done'
+    )
+    suite = logging_suite(tmp_path, 2, command="{source} {ConfigDir}", timeout=20)
+    write_program(tmp_path / "tool.sh", script + r"; printf '1\t2\towl\n'")
+    assert run_suite(suite, jobs=2).status == "passed"
+
+
+def test_the_cache_follows_content_definition_and_files_and_keeps_no_timings(tmp_path):
+    write(tmp_path / "model.bin", "weights")
+    write(tmp_path / "lib" / "data", "table")
+    command = "{source} {ConfigDir}/calls {ConfigDir} {ConfigDir}/model.bin"
+    suite = logging_suite(tmp_path, 2, command=command, depends=["lib"])
+
+    def calls():
+        run_suite(suite, cache=True)
+        return len(new_calls(tmp_path))
+
+    assert calls() == 2
+    (tmp_path / "0.wav").rename(tmp_path / "renamed.wav")
+    (tmp_path / "model.bin").touch()
+    again = run_suite(suite, cache=True)
+    assert (new_calls(tmp_path), again.status) == ([], "passed")
+    assert [(case.cached, case.timing) for case in again.cases] == [(True, None)] * 2
+    assert value(again, "realtime_factor") is None
+    write_audio(tmp_path / "1.wav", seed=99)
+    assert calls() == 1
+    for name in ("model.bin", "lib/data", "tool.sh"):
+        with (tmp_path / name).open("a") as file:
+            file.write("\n")
+        assert calls() == 2, name
+    suite.write_text(suite.read_text().replace("model.bin", "model.bin -x"))
+    assert calls() == 2
+    suite.write_text(suite.read_text().replace("owl", "wren"))
+    assert (run_suite(suite, cache=True).status, new_calls(tmp_path)) == ("failed", [])
+
+
+def test_errors_are_not_cached(tmp_path):
+    write_audio(tmp_path / "a.wav")
+    tools = {"t": {"executable": "sh", "command": ["-c", 'test -n "$MENDED"']}}
+    suite = write_suite(tmp_path, tools, [{"file": "a.wav"}])
+    assert run_suite(suite, cache=True).status == "error"
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("MENDED", "yes")
+        assert run_suite(suite, cache=True).status == "passed"
+
+
+def test_last_failed_and_selection(tmp_path):
+    suite = logging_suite(tmp_path, 3)
+    (tmp_path / "1.wav").write_bytes(b"")
+    run_suite(suite)
+    write_audio(tmp_path / "1.wav")
+    assert statuses(run_suite(suite, last_failed=True)) == {"1.wav": "passed"}
+    assert list(statuses(run_suite(suite, keyword="2.WAV"))) == ["2.wav"]
+    assert list(statuses(run_suite(suite, keyword="not 2.wav"))) == ["0.wav", "1.wav"]
+    with pytest.raises(EarbenchError, match="selects no case"):
+        run_suite(suite, keyword="absent")
+    with pytest.raises(EarbenchError, match="Did you mean 't'"):
+        run_suite(suite, tools=["tt"])
+
+
+@pytest.fixture
+def server(tmp_path, monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    requests = []
+
+    class Handler(http.server.SimpleHTTPRequestHandler):
+        def log_request(self, *_):
+            requests.append(self.path)
+
+    handler = partial(Handler, directory=tmp_path / "served")
+    with http.server.HTTPServer(("127.0.0.1", 0), handler) as httpd:
+        threading.Thread(target=httpd.serve_forever, args=[0.01], daemon=True).start()
+        yield f"http://127.0.0.1:{httpd.server_port}", requests
+        httpd.shutdown()
+
+
+def test_a_uri_is_downloaded_once_and_checked(tmp_path, server):
+    address, requests = server
+    digest = hashlib.sha256(write_audio(tmp_path / "served" / "a.wav").read_bytes()).hexdigest()
+    write_audio(tmp_path / "here.wav")
+    tests = [
+        {"uri": f"{address}/a.wav", "checksum": f"sha256:{digest}"},
+        {"uri": f"{address}/a.wav?wrong", "sha256": "0" * 64},
+        {"uri": f"{address}/absent.wav"},
+        {"uri": f"{address}/unused.wav", "file": "here.wav"},
+    ]
+    suite = write_suite(
+        tmp_path, {"one": {"executable": "true"}, "two": {"executable": "true"}}, tests
+    )
+    for _ in range(2):
+        good, wrong, absent, local = run_suite(suite).cases[::2]
+    assert (good.audio.digest, local.status) == (digest, "passed")
+    assert f"the checksum is sha256:{digest}" in wrong.error.message
+    assert "404" in absent.error.message
+    assert (requests.count("/a.wav"), requests.count("/unused.wav")) == (1, 0)
+
+
+def test_jobs_are_picklable_and_runs_survive_json_and_the_store(tmp_path):
+    suite = write_demo(tmp_path / "demo")
+    jobs = list(group_into_jobs(make_cases(load_suite_file(suite, RunStore()))))
+    copies = pickle.loads(pickle.dumps(jobs))
+    assert [job.cases[0][1].id for job in copies] == [job.cases[0][1].id for job in jobs]
+    run = run_suite(suite)
+    text = json.dumps(run.to_json(), allow_nan=False, sort_keys=True)
+    for again in (Run.from_json(json.loads(text)), RunStore().load(run.id)):
+        assert json.dumps(again.to_json(), sort_keys=True) == text
+    with pytest.raises(EarbenchError, match="format version 2"):
+        Run.from_json(json.loads(text) | {"format_version": 2})
