@@ -1,0 +1,27 @@
+PYTHON ?= python3
+BIN := .venv/bin
+# The folder with spinetail.wav and spinetail.txt; see examples/birdsong/README.md.
+DATA ?= ../shared/data/events/audio/spinetail
+
+.PHONY: demo birdsong test
+
+# The real recording follows the synthetic one if it is at hand.
+demo: .venv/.examples
+	$(BIN)/earbench demo
+	@if [ -f "$(DATA)/spinetail.wav" ]; then $(MAKE) --no-print-directory birdsong; fi
+
+birdsong: .venv/.examples
+	cp -f "$(DATA)/spinetail.wav" "$(DATA)/spinetail.txt" examples/birdsong/
+	$(BIN)/earbench test examples/birdsong/suite.yml --report examples/birdsong/report.html
+
+test: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/pytest -n auto
+
+.venv/.examples .venv/.dev: .venv/.%: pyproject.toml constraints.txt
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[$*]"
+	touch $@

@@ -1,0 +1,32 @@
+# Two detectors on 20 s of a Colombian morning. README.md says where to get the recording.
+tools:
+  auditok:                            # a third-party program: pip install auditok
+    executable: auditok
+    command: "{source} -e 50 -n 0.05 -s 0.15 -m 10 --printf '{{start}}\t{{end}}\tbird'"
+    result_stream: stdout
+  energy:                             # the built-in detector
+    builtin: energy
+    config: {low: 2000, high: 14000, max_gap: 0.15, label: bird}
+
+test_suites:
+  # What must never break.
+  songs:
+    tests:
+      - name: the second spinetail song
+        file: spinetail.wav
+        expect:
+          - {name: song, label: bird, time: [5.22±0.3, 7.87±0.3]}
+          - name: nothing in the pause before it
+            time: [">3.4", "<5.1"]
+            match: false
+          - {segment_with: event_count, count: "[8, 30]"}
+
+  # How good each detector is, against the labels of the scikit-maad developers.
+  labels:
+    # Neither detector tells species apart, so both of the labelled ones count as "bird".
+    label_aliases: {bird: [CRER, SP]}
+    include_tests:
+      - from: spinetail.txt
+    require:
+      recall: ">0.7"
+      precision: ">0.7"
