@@ -1,0 +1,30 @@
+"""Measures of synthesizers: pitch, loudness, timbre, distance and latency.
+
+The names here load on first use, so that importing a submodule stays light.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from earbench.synth.latency.evaluator import NeuralLatencyEvaluator
+    from earbench.synth.latency.signals import TestSuiteConfig
+    from earbench.synth.models_wrapper import ModelWrapper
+
+__all__ = ["ModelWrapper", "NeuralLatencyEvaluator", "TestSuiteConfig"]
+
+_HOMES = {
+    "ModelWrapper": "models_wrapper",
+    "NeuralLatencyEvaluator": "latency.evaluator",
+    "TestSuiteConfig": "latency.signals",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

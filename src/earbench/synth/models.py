@@ -1,0 +1,264 @@
+"""Synthesizers under test: loading one, and running samples through it.
+
+A model is given mono float32 samples. What it gives back is shaped (frames,), or (frames,
+channels) if it has several.
+"""
+
+import operator
+import random
+import sys
+import traceback
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from functools import partial
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from earbench.audio import Resampler, Samples, mix_down
+from earbench.errors import EarbenchError, ToolError
+from earbench.synth.models_loading import Instance, adapt, build
+from earbench.synth.models_torch import MissingTorchError
+
+_LARGEST_BLOCK = 1 << 22
+_MOST_CHANNELS = 64
+_PROBE_SAMPLES = 16384
+
+# Calls a function with a block, and returns its answer.
+Timer = Callable[[Callable[[Samples], Any], Samples], Any]
+
+
+class Model:
+    """A synthesizer, whichever way it was written."""
+
+    def __init__(self, name: str, make: Callable[[], Instance]) -> None:
+        self.name = name
+        self._make = make
+        self._load()
+        # What the model says of itself, or None.
+        self.sample_rate = self._instance.sample_rate
+        self.block_size = self._instance.block_size
+        self.warnings = list(self._instance.warnings)
+        self._keeps_state: bool | None = None
+
+    @classmethod
+    def around(cls, thing: Any) -> Self:
+        """Wrap a wrapper, a PyTorch module or a callable that exists already, as it is."""
+        name = getattr(thing, "__name__", type(thing).__name__)
+        return cls(name, partial(adapt, thing, name, None, {}))
+
+    def rate(self, asked: int | None) -> int | None:
+        """Return the rate to work at. One that contradicts the model's own is refused."""
+        if asked and self.sample_rate and asked != self.sample_rate:
+            raise EarbenchError(
+                f"{self.name}: it works at {self.sample_rate} Hz, not at {asked} Hz. Leave the "
+                "rate out, or change the model's."
+            )
+        return self.sample_rate if asked is None else asked
+
+    def reset(self) -> None:
+        """Call the model's own `reset`, if it has one."""
+        if self._instance.reset:
+            with self._blamed("in reset()"):
+                self._instance.reset()
+
+    def restore(self, sample_rate: int, block_size: int | None = None) -> None:
+        """Make the model forget all audio. One with state but no `reset` is loaded again."""
+        if self._instance.reset:
+            self.reset()
+            return
+        if self._keeps_state is None:
+            self._keeps_state = self._answers_change(sample_rate, block_size)
+        if self._keeps_state and self._is_used:
+            self._load()
+
+    def process(self, samples: Samples, sample_rate: int) -> Samples:
+        """Give the model a whole signal in one call."""
+        self._is_used = True
+        with self._blamed(f"on {len(samples):,} samples"):
+            # Copied, because a model may write into its input.
+            return self._as_samples(self._instance.process(samples.copy(), sample_rate))
+
+    def stream(
+        self, samples: Samples, sample_rate: int, block_size: int, timer: Timer = operator.call
+    ) -> Samples:
+        """Feed the model block by block, each through `timer`. The last one is padded."""
+        self._is_used = True
+
+        def process(block: Samples) -> Any:
+            # A timer must cover the way back from a GPU, which waits for its work to end.
+            return _off_device(self._instance.process(block, sample_rate))
+
+        outputs = []
+        with self._blamed(f"on a block of {block_size:,} samples"):
+            for block in padded(samples, block_size).reshape(-1, block_size):
+                outputs.append(self._as_samples(timer(process, block), block_size))
+                if len(outputs[-1]) != block_size:
+                    raise ToolError(
+                        f"{self.name}: it returned {len(outputs[-1]):,} samples for a block of "
+                        f"{block_size:,}. A streaming model returns as many as it is given."
+                    )
+            return np.concatenate(outputs)
+
+    def _load(self) -> None:
+        # Seeded, so that weights drawn at random are the same in every copy.
+        with self._blamed("while loading"), seeded(0):
+            self._instance = self._make()
+        self._is_used = False
+
+    def _answers_change(self, sample_rate: int, block_size: int | None) -> bool:
+        noise = np.random.default_rng(0).uniform(-0.5, 0.5, _PROBE_SAMPLES).astype(np.float32)
+        answers = []
+        with suppress(ToolError):
+            for _ in range(2):
+                with seeded(0):
+                    answers.append(_run(self, noise, sample_rate, block_size))
+        return len(answers) < 2 or not np.array_equal(answers[0], answers[1])
+
+    def _as_samples(self, answer: Any, frames: int | None = None) -> Samples:
+        """Always copies, because a streaming model may use its buffer again."""
+        is_array = hasattr(answer, "shape") or isinstance(answer, list)
+        array = np.asarray(_off_device(answer)) if is_array else None
+        if array is None or array.dtype.kind != "f":
+            what = type(answer).__name__ if array is None else f"{array.dtype} values"
+            raise ToolError(
+                f"{self.name}: it returned {what}. Return one array or tensor of floating-point "
+                "samples, with full scale at 1."
+            )
+        shape = array.shape
+        if array.ndim > 1:
+            array = np.atleast_1d(array.squeeze())
+        if array.ndim == 2 and len(array) != frames and len(array) < array.shape[1]:
+            array = array.T
+        if not array.size or array.ndim not in (1, 2) or array[0].size > _MOST_CHANNELS:
+            raise ToolError(
+                f"{self.name}: it returned the shape {shape}, which is not audio. Return "
+                "(samples,), (channels, samples) or (1, channels, samples)."
+            )
+        return array.astype(np.float32, order="C")
+
+    @contextmanager
+    def _blamed(self, when: str) -> Iterator[None]:
+        try:
+            yield
+        except EarbenchError:
+            raise
+        except (Exception, SystemExit) as error:
+            if isinstance(error, ModuleNotFoundError) and error.name == "torch":
+                raise MissingTorchError(self.name) from error
+            raise ToolError(f"{self.name}: {when}, it raised {_describe(error)}") from error
+
+
+def load_model(spec: str, *, device: str = "cpu", config: Mapping[str, Any] | None = None) -> Model:
+    """Load `file.py:name`, `module:name` or a TorchScript file.
+
+    The name is a function of samples, a wrapper or other callable object, its class, or a function
+    that makes one. `config` gives keyword arguments to whichever is named.
+    """
+    return Model(str(spec), partial(build, str(spec), device, dict(config or {})))
+
+
+def render_samples(
+    model: Model,
+    samples: Samples,
+    sample_rate: int,
+    *,
+    block_size: int | None = None,
+    seed: int = 0,
+    whole: bool = False,
+) -> Samples:
+    """Return what a model, seeded and with no memory of earlier audio, makes of `samples`.
+
+    With `block_size`, the input is padded to whole blocks and fed block by block, or in one call if
+    `whole`. The padding is cut off again. The result has `sample_rate`, whatever the model's own.
+    """
+    require_block_size(block_size)
+    samples = np.asarray(samples, np.float32)
+    samples = mix_down(samples) if samples.ndim == 2 else samples
+    rate = model.sample_rate or sample_rate
+    given = _resampled(samples, sample_rate, rate)
+    if not len(given):
+        raise EarbenchError("There are no samples to render.")
+    model.restore(rate, block_size)
+    with seeded(seed):
+        made = _run(model, given, rate, block_size, whole=whole)
+    if not np.isfinite(made).all():
+        first = np.argwhere(~np.isfinite(made))[0, 0] / rate
+        raise ToolError(f"{model.name}: its output is NaN or infinite, first at {first:.3f} s.")
+    result = _resampled(made, rate, sample_rate)
+    if len(made) == len(given):
+        # Resampling there and back may round the length.
+        return padded(result, len(samples))[: len(samples)]
+    return result
+
+
+def require_block_size(block_size: int | None) -> None:
+    """Refuse a size that no audio host has."""
+    if block_size is not None and not 1 <= block_size <= _LARGEST_BLOCK:
+        raise EarbenchError(f"The block size must be 1 to {_LARGEST_BLOCK:,}, not {block_size}.")
+
+
+def padded(samples: Samples, multiple: int) -> Samples:
+    """Return a copy, with zeros added up to a multiple of `multiple` frames."""
+    zeros = np.zeros((-len(samples) % multiple, *samples.shape[1:]), samples.dtype)
+    return np.concatenate([samples, zeros])
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Seed the global generators of Python, NumPy and PyTorch, and put them back afterwards."""
+    if not 0 <= seed < 1 << 64:
+        raise EarbenchError(f"The seed must be from 0 to 2^64 - 1, not {seed}.")
+    torch = sys.modules.get("torch")
+    before = random.getstate(), np.random.get_state(), torch and torch.get_rng_state()
+    random.seed(seed)
+    np.random.seed(seed % (1 << 32))
+    if torch:
+        torch.manual_seed(seed)
+    try:
+        yield
+    finally:
+        random.setstate(before[0])
+        np.random.set_state(before[1])
+        if torch:
+            torch.set_rng_state(before[2])
+
+
+def _run(
+    model: Model, samples: Samples, rate: int, block_size: int | None, *, whole: bool = False
+) -> Samples:
+    if block_size and not whole:
+        return model.stream(samples, rate, block_size)[: len(samples)]
+    given = padded(samples, block_size or model.block_size or 1)
+    made = model.process(given, rate)
+    # A tail that the model adds of its own accord is kept.
+    return made[: len(samples) + max(0, len(made) - len(given))]
+
+
+def _resampled(samples: Samples, old_rate: int, new_rate: int) -> Samples:
+    if old_rate == new_rate:
+        return samples
+    channels = samples.shape[1] if samples.ndim == 2 else None
+    return np.concatenate(list(Resampler(old_rate, new_rate, channels).stream([samples])))
+
+
+def _off_device(answer: Any) -> Any:
+    if not hasattr(answer, "detach"):
+        return answer
+    tensor = answer.detach().cpu()
+    return (tensor.float() if tensor.is_floating_point() else tensor).numpy()
+
+
+def _describe(error: BaseException) -> str:
+    """Say what was raised, and at which line of the user's own code."""
+    ours = str(Path(__file__).parents[1])
+    frames = [
+        frame
+        for frame in traceback.extract_tb(error.__traceback__)
+        if not frame.filename.startswith((ours, "<")) and "-packages" not in frame.filename
+    ]
+    # TorchScript puts a traceback of its own before the reason.
+    reason = next(reversed(str(error).strip().splitlines()), "")[:500]
+    place = f" ({frames[-1].filename}, line {frames[-1].lineno})" if frames else ""
+    return f"{type(error).__name__}{': ' if reason else ''}{reason}{place}"
