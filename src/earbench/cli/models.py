@@ -1,0 +1,240 @@
+"""`earbench latency` and `earbench render`, which run a user's model."""
+
+import json
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout, suppress
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from earbench.cli.measuring import (
+    FiguresOption,
+    FormatOption,
+    ReportOption,
+    RunFormat,
+    SeedOption,
+    command_line,
+    finish,
+    progress_bar,
+    require_writable,
+)
+from earbench.errors import EarbenchError
+from earbench.report import words
+
+_MOST_ERRORS = 20
+
+app = typer.Typer()
+
+_Model = Annotated[
+    str,
+    typer.Argument(
+        metavar="MODEL", help="file.py:function, file.py:Wrapper, or a TorchScript file."
+    ),
+]
+_Device = Annotated[
+    str, typer.Option("--device", metavar="D", help="Where a PyTorch model runs: cpu, cuda, mps.")
+]
+_Settings = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="NAME=VALUE", help="A keyword argument for the model."),
+]
+_BlockSize = Annotated[
+    int | None,
+    typer.Option("--block-size", metavar="N", min=1, help="Feed the model N samples at a time."),
+]
+
+
+def _list_option(flag: str, text: str) -> Any:
+    return typer.Option(flag, metavar="A,B", help=text)
+
+
+@app.command()
+def latency(
+    model: _Model,
+    sample_rate: Annotated[
+        int | None,
+        typer.Option("--sr", metavar="N", help="The sample rate.  [default: the model's]"),
+    ] = None,
+    iterations: Annotated[
+        int, typer.Option("--iterations", metavar="N", min=1, help="Trials per test signal.")
+    ] = 500,
+    device: _Device = "cpu",
+    block_size: _BlockSize = None,
+    settings: _Settings = None,
+    sources: Annotated[
+        list[str] | None, _list_option("--sources", "[default: white_noise,sinusoidal,harmonic]")
+    ] = None,
+    lengths: Annotated[
+        list[str] | None, _list_option("--lengths", "Bursts, in samples.  [default: 4096,44100]")
+    ] = None,
+    decibels: Annotated[
+        list[str] | None, _list_option("--decibels", "Their peak levels.  [default: 0,-6]")
+    ] = None,
+    decay: Annotated[bool, typer.Option(help="Let each burst decay by 60 dB.")] = True,
+    detector: Annotated[
+        str,
+        typer.Option(
+            "--detector",
+            metavar="NAME",
+            help="combined, amplitude, energy, spectral_flux or librosa.",
+        ),
+    ] = "combined",
+    offset: Annotated[
+        bool, typer.Option("--offset", help="Also measure how late the sound ends.")
+    ] = False,
+    legacy: Annotated[
+        bool, typer.Option("--legacy", help="Use nas-eval's detectors and harmonic signal.")
+    ] = False,
+    seed: SeedOption = 42,
+    run_format: FormatOption = RunFormat.TEXT,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "--save", metavar="FILE", help="Write nas-eval's results JSON."),
+    ] = None,
+    log: Annotated[
+        Path | None,
+        typer.Option("--log", metavar="FILE", help="Write nas-eval's JSON log of every trial."),
+    ] = None,
+    report: ReportOption = None,
+    figures: FiguresOption = None,
+) -> None:
+    """Measure how late a synthesizer answers.
+
+    Bursts of noise and tones start at random moments, and the latency is the median time until the
+    output starts. With --block-size, each block is also timed against its deadline.
+    """
+    from earbench.experiments.latency import latency as measure
+    from earbench.synth.latency.signals import TestSuiteConfig
+
+    suite = TestSuiteConfig(
+        sources and [str(name).lower().replace("-", "_") for name in _items(sources)],
+        _items(lengths) if lengths else None,
+        _items(decibels) if decibels else None,
+        [decay],
+    )
+    written = [path.resolve() for path in (output, log, report) if path]
+    read = {Path(model).resolve(), Path(model.rpartition(":")[0]).resolve()}
+    require_writable(output, log, report, folders=[figures])
+    if len(set(written) - read) < len(written):
+        raise EarbenchError("--output, --log and --report each need a file of their own.")
+    with _stdout_kept_clean(), progress_bar() as progress:
+        run = measure(
+            model,
+            sample_rate=sample_rate,
+            iterations=iterations,
+            suite=suite,
+            detector=detector.lower().replace("-", "_"),
+            offsets=offset,
+            block_size=block_size,
+            legacy=legacy,
+            device=device,
+            config=_config(settings),
+            seed=seed,
+            results=output,
+            log=log,
+            progress=progress,
+            command=command_line(),
+        )
+    finish(run, run_format, report, figures)
+
+
+@app.command()
+def render(
+    model: _Model,
+    inputs: Annotated[Path, typer.Argument(metavar="IN", help="A folder of recordings, or one.")],
+    outputs: Annotated[Path, typer.Argument(metavar="OUT", help="The folder to write to.")],
+    sample_rate: Annotated[
+        int | None,
+        typer.Option(
+            "--sr",
+            metavar="N",
+            min=1000,
+            max=768_000,
+            help="The rate to work at.  [default: the model's, else each recording's]",
+        ),
+    ] = None,
+    block_size: _BlockSize = None,
+    whole: Annotated[
+        bool, typer.Option("--whole", help="Pad to --block-size, but feed each file in one call.")
+    ] = False,
+    device: _Device = "cpu",
+    settings: _Settings = None,
+    seed: SeedOption = 0,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Replace files in OUT that were not rendered.")
+    ] = False,
+) -> None:
+    """Run a synthesizer over a folder of recordings.
+
+    Each file is rendered from the same seed and a fresh state, into a float WAV file of the same
+    name and length, ready for pitch, loudness, timbre and distance.
+    """
+    from earbench.experiments.render import render as render_folder
+
+    with _stdout_kept_clean(), progress_bar() as progress:
+        rendering = render_folder(
+            model,
+            inputs,
+            outputs,
+            sample_rate=sample_rate,
+            block_size=block_size,
+            whole=whole,
+            device=device,
+            config=_config(settings),
+            seed=seed,
+            overwrite=overwrite,
+            progress=progress,
+        )
+    lines = [f"Warning: {warning}" for warning in rendering.warnings]
+    lines += [f"Error: {error}" for error in rendering.errors[:_MOST_ERRORS]]
+    for line in lines:
+        print(words.printable(line), file=sys.stderr)
+    done = f"{words.plural(len(rendering.written), 'recording')} ({rendering.seconds:,.1f} s)"
+    failed = f"; {len(rendering.errors):,} failed" if rendering.errors else ""
+    print(words.printable(f"Rendered {done} into {outputs}{failed}."))
+    raise typer.Exit(rendering.exit_code)
+
+
+@contextmanager
+def _stdout_kept_clean() -> Iterator[None]:
+    """Send whatever the model prints, also from native code, to stderr."""
+    kept = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        sys.stdout.flush()
+        os.dup2(kept, 1)
+        os.close(kept)
+
+
+def _config(settings: list[str] | None) -> dict[str, Any]:
+    config = {}
+    for setting in settings or ():
+        name, equals, value = setting.partition("=")
+        if not equals or not name.strip().isidentifier():
+            raise EarbenchError(f"--set: {setting!r} is not NAME=VALUE. Try --set gain=0.5.")
+        config[name.strip()] = _value(value)
+    return config
+
+
+def _items(options: list[str]) -> list[Any]:
+    return [_value(item) for text in options for item in text.replace(",", " ").split()]
+
+
+def _value(text: str) -> Any:
+    """Read a number, a truth value, a list or a mapping; anything else is text."""
+    constants = {"true": True, "false": False, "none": None, "null": None}
+    if text.lower() in constants:
+        return constants[text.lower()]
+    for read in (int, float, json.loads):
+        with suppress(ValueError):
+            value = read(text)
+            # A run is saved as JSON, which has no infinity or NaN.
+            json.dumps(value, allow_nan=False)
+            return value
+    return text

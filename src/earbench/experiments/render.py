@@ -1,0 +1,169 @@
+"""`earbench render`: a synthesizer's reconstruction of each recording in a folder."""
+
+import io
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy.io import wavfile
+
+from earbench.audio import AUDIO_SUFFIXES, Audio, Samples, open_audio, read_audio
+from earbench.cache import Cache, data_digest, file_digest, write_atomically
+from earbench.errors import AudioError, EarbenchError, ExitCode, ToolError
+from earbench.formats.recordings import files_under
+from earbench.runs import default_home
+from earbench.scoring.labels import some
+from earbench.synth.models import load_model, render_samples, require_block_size
+
+_Renderer = Callable[[Samples, int], Samples]
+
+
+@dataclass
+class Rendering:
+    """What was written, and why each other recording was not."""
+
+    written: list[Path] = field(default_factory=list)
+    seconds: float = 0.0
+    errors: list[EarbenchError] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def exit_code(self) -> ExitCode:
+        """The highest code that any recording earns."""
+        return max((error.exit_code for error in self.errors), default=ExitCode.OK)
+
+
+def render(
+    model: str,
+    inputs: Path,
+    outputs: Path,
+    *,
+    sample_rate: int | None = None,
+    block_size: int | None = None,
+    whole: bool = False,
+    device: str = "cpu",
+    config: Mapping[str, Any] | None = None,
+    seed: int = 0,
+    overwrite: bool = False,
+    progress: Callable[[int, int], None] | None = None,
+) -> Rendering:
+    """Run a model over a recording or a folder of them, writing float WAV files of the same names.
+
+    The rate is the model's own, else `sample_rate`, else each recording's. A file in `outputs` that
+    an earlier rendering did not write is replaced only with `overwrite`.
+    """
+    require_block_size(block_size)
+    if whole and not block_size:
+        raise EarbenchError("--whole pads to a block size, so it needs --block-size.")
+    sources = _sources_by_target(Path(inputs), Path(outputs))
+    ours = Cache(default_home() / "rendered")
+    foreign = [path for path in sources if path.exists() and not ours.get(_key(path))]
+    if foreign and not overwrite:
+        raise EarbenchError(
+            f"{outputs}: it holds files that were not rendered from here, and would be lost: "
+            f"{some([path.name for path in foreign])}. Choose another folder, or add --overwrite."
+        )
+    loaded = load_model(model, device=device, config=config)
+    rate = loaded.rate(sample_rate)
+    renderer = partial(render_samples, loaded, block_size=block_size, seed=seed, whole=whole)
+    rendering = Rendering(warnings=list(loaded.warnings))
+    flawed: dict[str, list[str]] = {}
+    for done, (target, source) in enumerate(sources.items(), 1):
+        try:
+            audio, flaws = _reconstruct(source, renderer, rate, check=not rendering.written)
+        except (AudioError, ToolError) as error:
+            rendering.errors.append(error)
+            # Left there, another model's output would be scored as this one's.
+            if target.exists() and ours.get(_key(target)):
+                target.unlink()
+        else:
+            _write(audio, target)
+            ours.put(_key(target), True)
+            rendering.written.append(target)
+            rendering.seconds += audio.duration
+            for flaw in flaws:
+                flawed.setdefault(flaw, []).append(str(source))
+        if progress:
+            progress(done, len(sources))
+    rendering.warnings += [f"{some(names)}: {flaw}" for flaw, names in flawed.items()]
+    return rendering
+
+
+def _sources_by_target(inputs: Path, outputs: Path) -> dict[Path, Path]:
+    if not inputs.exists():
+        raise EarbenchError(f"{inputs}: there is no such folder or recording.")
+    if outputs.is_file() or (outputs.suffix.lower() in AUDIO_SUFFIXES and not outputs.is_dir()):
+        raise EarbenchError(f"{outputs}: the reconstructions go in a folder. Give a folder's name.")
+    root, inner = inputs if inputs.is_dir() else inputs.parent, outputs.resolve()
+    if root.resolve() == inner:
+        raise EarbenchError(f"{outputs}: this is the folder of the recordings. Choose another.")
+    found = [inputs]
+    if inputs.is_dir():
+        found = [path for path in files_under(inputs) if path.suffix.lower() in AUDIO_SUFFIXES]
+        if inner.is_relative_to(root.resolve()):
+            found = [path for path in found if not path.resolve().is_relative_to(inner)]
+    if not found:
+        raise EarbenchError(f"{inputs}: there are no recordings in this folder.")
+    sources: dict[Path, Path] = {}
+    originals = {path.resolve() for path in found}
+    for source in found:
+        name = source.relative_to(root)
+        target = outputs / (name if name.suffix.lower() == ".wav" else name.with_suffix(".wav"))
+        if sources.setdefault(target, source) != source:
+            raise EarbenchError(
+                f"{sources[target]} and {source} would both become {target}. Rename one of them."
+            )
+        if target.resolve() in originals or target.is_dir():
+            raise EarbenchError(f"{target}: this is a recording or a folder. Render to elsewhere.")
+    return sources
+
+
+def _write(audio: Audio, path: Path) -> None:
+    """libsndfile stamps the time into a float file, so that equal sound would differ in bytes."""
+    content = io.BytesIO()
+    wavfile.write(content, audio.sample_rate, audio.samples)
+    write_atomically(path, content.getvalue())
+
+
+def _key(path: Path) -> str:
+    return data_digest(path.resolve(), file_digest(path))
+
+
+def _reconstruct(
+    source: Path, renderer: _Renderer, rate: int | None, *, check: bool
+) -> tuple[Audio, list[str]]:
+    """Return a recording's reconstruction, and what the user should know about it."""
+    with open_audio(source) as stream:
+        info = stream.measure()
+    given = read_audio(source, sample_rate=rate)
+    if not len(given.samples) or not np.isfinite(given.samples).all():
+        raise AudioError(f"{source}: the recording holds NaN or infinite samples, or none at all.")
+    try:
+        made = renderer(given.samples, given.sample_rate)
+    except ToolError as error:
+        raise ToolError(f"{source}: {error}") from error
+    flaws = {
+        "the file is damaged or cut short, and was read as far as it goes.": bool(info.flaw),
+        "the channels were mixed to mono for the model.": info.channels > 1,
+        "the output is silent.": bool(given.samples.any() and not made.any()),
+        "the output is not as long as the input. If the model changes the sample rate, resample "
+        "in its wrapper.": len(made) != len(given.samples),
+        "the model gave two different outputs with one seed. Either its reset() leaves state, or "
+        "it has a random generator of its own.": check and _varies(renderer, given),
+    }
+    return Audio(made, given.sample_rate), [flaw for flaw, holds in flaws.items() if holds]
+
+
+def _varies(renderer: _Renderer, audio: Audio) -> bool:
+    # A model may take only whole recordings.
+    with suppress(ToolError):
+        middle = max(0, len(audio.samples) - audio.sample_rate // 2) // 2
+        excerpt = audio.samples[middle : middle + audio.sample_rate // 2]
+        one, other = (renderer(excerpt, audio.sample_rate) for _ in range(2))
+        # A GPU's sums come in no fixed order.
+        return one.shape != other.shape or np.abs(one - other).max() > 1e-3 * np.abs(one).max()
+    return False

@@ -1,0 +1,116 @@
+"""The latency evaluator, with the interface of nas-eval's."""
+
+import os
+import warnings
+from typing import Any
+
+from earbench.errors import EarbenchError
+from earbench.measurements import Measurement
+from earbench.synth.latency import figures
+from earbench.synth.latency.signals import BurstMaker, TestSuiteConfig
+from earbench.synth.latency.trials import Bench, Method, Trials
+from earbench.synth.models import Model
+
+
+class NeuralLatencyEvaluator:
+    """Measures how long a model takes to answer bursts of sound, in samples.
+
+    `model` is a `ModelWrapper`, any PyTorch module, or a function of NumPy samples; one that does
+    not state its rate needs `sample_rate`. `legacy` gives nas-eval's numbers. With `block_size`,
+    the model is fed block by block, and timed. `verbose` prints a line for each test.
+    """
+
+    def __init__(
+        self,
+        model: Any,
+        iterations_per_test: int = 500,
+        test_suite: TestSuiteConfig | None = None,
+        onset_detection: str = "combined",
+        eval_offset: bool = False,
+        seed: int = 42,
+        *,
+        sample_rate: int | None = None,
+        block_size: int | None = None,
+        legacy: bool = False,
+        verbose: bool = True,
+    ) -> None:
+        self.model = model
+        self.iterations_per_test = iterations_per_test
+        self.test_suite = TestSuiteConfig() if test_suite is None else test_suite
+        self.signal_generators: dict[str, BurstMaker] = {}
+        self.eval_log: dict[str, dict[str, list[Any]]] = {}
+        # The figures that `earbench latency` reports, once evaluated.
+        self.measurements: list[Measurement] = []
+        self._options: dict[str, Any] = {
+            "detector": onset_detection,
+            "offsets": eval_offset,
+            "seed": seed,
+            "legacy": legacy,
+            "block_size": block_size,
+        }
+        self._sample_rate, self._verbose = sample_rate, verbose
+        self._results: dict[str, Any] = {}
+        self._prepare()
+
+    def create_test_suite(self) -> TestSuiteConfig | None:
+        """Fill `signal_generators` from `test_suite`.
+
+        An override may change either of them, or return a `TestSuiteConfig` to use instead.
+        """
+        self.signal_generators = self._prepare()[1].bursts(self.test_suite)
+        return None
+
+    def evaluate(self) -> dict[str, Any]:
+        """Run every test, and return what `save_results` writes."""
+        model, method = self._prepare()
+        if (suite := self.create_test_suite()) is not None:
+            self.signal_generators = method.bursts(suite)
+        if not self.signal_generators:
+            raise EarbenchError(
+                "create_test_suite() made no tests. Call super().create_test_suite() in it, or "
+                "return a TestSuiteConfig."
+            )
+        bench = Bench(model, method)
+        tests = {}
+        for name, make_burst in self.signal_generators.items():
+            tests[name] = bench.run(make_burst)
+            if self._verbose:
+                print(f"{name}: {_summary(tests[name])}", flush=True)
+        self.eval_log = figures.log_layout(tests)
+        self.measurements = figures.measurements(tests, method, bench.block_times, {})
+        self._results = figures.results_layout(tests, method)
+        for warning in figures.warnings(tests, method, bench.block_times):
+            warnings.warn(warning, stacklevel=2)
+        return self._results
+
+    def save_results(self, outfile: str | os.PathLike[str]) -> None:
+        """Write each test's statistics as JSON."""
+        self._save(self._results, outfile)
+
+    def save_log(self, outfile: str | os.PathLike[str]) -> None:
+        """Write every trial as JSON. A missed one is null."""
+        self._save(self.eval_log, outfile)
+
+    def _prepare(self) -> tuple[Model, Method]:
+        """Done anew each time, as a script may move the model or change a setting in between."""
+        model = Model.around(self.model)
+        rate = model.rate(self._sample_rate)
+        if rate is None:
+            raise EarbenchError(
+                f"{model.name}: it does not state its rate. Give it a sample_rate() method, or "
+                "pass sample_rate= to the evaluator."
+            )
+        return model, Method(rate, self.iterations_per_test, **self._options)
+
+    def _save(self, data: dict[str, Any], outfile: str | os.PathLike[str]) -> None:
+        if not self._results:
+            raise EarbenchError("There is nothing to save yet. Call evaluate() first.")
+        figures.write_layout(data, outfile)
+
+
+def _summary(trials: Trials) -> str:
+    found = figures.statistics(trials.latency)
+    missed = f"{trials.latency.count(None)} of {len(trials.latency)} trials missed"
+    if found["median"] is None:
+        return missed
+    return f"latency {found['median']:g} samples, jitter {found['std']:.1f}, {missed}"

@@ -1,0 +1,215 @@
+"""From trials to figures: measurements for a run, nas-eval's two layouts, and warnings."""
+
+import json
+import os
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from earbench.cache import write_atomically
+from earbench.events import Floats
+from earbench.measurements import Measurement, Where
+from earbench.stats import bootstrap_weights, percentile_interval
+from earbench.synth.latency.timing import BlockTimes
+from earbench.synth.latency.trials import Method, Trials
+
+_SPREAD = ("min", "p5", "p95", "max")
+_FEWEST_FOR_INTERVAL = 5
+# Fewer answers than this may be the model's own noise, and say nothing of its latency.
+_LEAST_ANSWERED = 0.1
+_FLAWS = {
+    "not_finite": "the output was NaN, infinite or beyond 1e12. They count as missed.",
+    "shorter": "the output was shorter than the input. If the model crops its start, as a "
+    "convolution without padding does, the latency reads too low by as much.",
+    "other_rate": "the output was much longer than the input. If it has another sample rate, the "
+    "latency is wrong: resample it in the model's wrapper.",
+    "channels": "the output had several channels. The first was measured.",
+}
+
+
+def statistics(values: Sequence[int | None]) -> dict[str, float | None]:
+    """Describe the values that were found. The deviation is the population's."""
+    names = ("mean", "std", "min", "max", "median", "p5", "p95")
+    found = np.array([value for value in values if value is not None], float)
+    if not len(found):
+        return dict.fromkeys(names)
+    figures = [found.mean(), found.std(), *np.percentile(found, [0, 100, 50, 5, 95])]
+    return dict(zip(names, map(float, figures), strict=True))
+
+
+def results_layout(tests: Mapping[str, Trials], method: Method) -> dict[str, Any]:
+    """Return nas-eval's results. New figures lie within each test, so old scripts still work."""
+    results: dict[str, Any] = {
+        name: {
+            "latency": statistics(trials.latency),
+            **({"offset": statistics(trials.offset)} if method.offsets else {}),
+            "xcorr_latency": statistics(_trusted_lags(trials)),
+            "trials": len(trials.latency),
+            "missed_trials": trials.latency.count(None),
+            "negative_trials": _negatives(trials.latency),
+            "legacy": method.legacy,
+        }
+        for name, trials in tests.items()
+    }
+    return results | {"sample_rate": method.sample_rate}
+
+
+def log_layout(tests: Mapping[str, Trials]) -> dict[str, dict[str, list[Any]]]:
+    """Return nas-eval's log of every trial."""
+    log = {}
+    for name, trials in tests.items():
+        lists: dict[str, list[Any]] = {
+            "latency": trials.latency,
+            "offset_latency": trials.offset,
+            "signal": trials.facts,
+        }
+        log[name] = {key: values for key, values in lists.items() if values}
+    return log
+
+
+def write_layout(layout: Mapping[str, Any], path: str | os.PathLike[str]) -> None:
+    """Write the results or the log."""
+    write_atomically(Path(path), json.dumps(layout, indent=4).encode())
+
+
+def measurements(
+    tests: Mapping[str, Trials], method: Method, times: BlockTimes | None, where: Where
+) -> list[Measurement]:
+    """Return the overall figures, the median first, and then those of each test signal."""
+    median, *others = _figures(list(tests.values()), method, where)
+    pooled = _if_answered([value for trials in tests.values() for value in trials.latency])
+    scale = 1000 / method.sample_rate
+    in_ms = replace(
+        median,
+        metric="latency_ms",
+        value=None if median.value is None else median.value * scale,
+        unit="ms",
+        interval=median.interval and (median.interval[0] * scale, median.interval[1] * scale),
+    )
+    return [
+        median,
+        in_ms,
+        *(_samples(median.metric, pooled[x], {**where, "statistic": x}) for x in _SPREAD),
+        *others,
+        Measurement("trials", len(tests) * method.iterations, where=where),
+        *(_streaming(times, where) if times else ()),
+        *(
+            figure
+            for name, trials in tests.items()
+            for figure in _figures([trials], method, {**where, "label": name})
+        ),
+    ]
+
+
+def warnings(tests: Mapping[str, Trials], method: Method, times: BlockTimes | None) -> list[str]:
+    """Say what makes the figures less than they seem."""
+    latencies = [value for trials in tests.values() for value in trials.latency]
+    flaws = sum((trials.flaws for trials in tests.values()), Counter[str]())
+    detectors = sum((trials.detectors for trials in tests.values()), Counter[str]())
+    counted = [(flaws[flaw], text) for flaw, text in _FLAWS.items()]
+    streaming = " A model that is fed blocks must keep its state between them." if times else ""
+    counted += [
+        (
+            latencies.count(None) - flaws["not_finite"],
+            "no onset was found: the output was silent, no louder than without input, or over a "
+            f"second late. They count as missed, and are not in the latency.{streaming}",
+        ),
+        (
+            _negatives(latencies),
+            "the onset came before the burst. Either the model looks ahead, which it cannot do "
+            f"live, or {'noise set the detector off' if method.legacy else 'it sounds by itself'}.",
+        ),
+    ]
+    if method.detector == "combined":
+        counted += [
+            (count, f"the onset did not stand clear of the model's noise, so {name} timed it.")
+            for name, count in detectors.items()
+            if name != "amplitude"
+        ]
+    notes = [f"In {n:,} of {len(latencies):,} trials {text}" for n, text in counted if n]
+    if times and times.preempted:
+        notes.append(
+            f"{times.preempted:,} of {times.count:,} blocks were late only because they waited for "
+            "a processor. They are not in the missed deadlines, but the wait is in the times and "
+            "the speed. Measure again on an idle machine."
+        )
+    if method.detector == "librosa":
+        notes.append("The librosa detector rounds up to 512 samples: a delay of 100 reads 512.")
+    return notes
+
+
+def _figures(tests: Sequence[Trials], method: Method, where: Where) -> Iterator[Measurement]:
+    latencies = [value for trials in tests for value in trials.latency]
+    pooled = _if_answered(latencies)
+    table = np.array([trials.latency for trials in tests], float)
+    median_interval, jitter_interval = _intervals(table, method.seed)
+    yield _samples("latency_samples", pooled["median"], where, median_interval)
+    yield _samples("jitter_samples", pooled["std"], where, jitter_interval)
+    lags = [lag for trials in tests for lag in _trusted_lags(trials)]
+    yield _samples("xcorr_latency_samples", statistics(lags)["median"], where)
+    if method.offsets:
+        offsets = [value for trials in tests for value in trials.offset]
+        yield _samples("offset_samples", statistics(offsets)["median"], where)
+    yield Measurement("missed_trials", latencies.count(None), better="lower", where=where)
+    yield Measurement("negative_trials", _negatives(latencies), better="lower", where=where)
+
+
+def _streaming(times: BlockTimes, where: Where) -> Iterator[Measurement]:
+    yield Measurement("realtime_factor", times.realtime_factor, "x", "higher", where=where)
+    yield Measurement("missed_deadlines", times.missed, better="lower", where=where)
+    yield Measurement("blocks", times.count, where=where)
+    yield Measurement("deadline_ms", times.deadline * 1000, "ms", where=where)
+    for part, share in (({}, 0.5), ({"statistic": "p99"}, 0.99), ({"statistic": "max"}, 1)):
+        value = times.quantile(share) * 1000
+        yield Measurement("block_time_ms", value, "ms", "lower", where={**where, **part})
+
+
+def _samples(
+    metric: str, value: float | None, where: Where, interval: tuple[float, float] | None = None
+) -> Measurement:
+    value = int(value) if value is not None and value.is_integer() else value
+    return Measurement(metric, value, "samples", "lower", interval, where)
+
+
+def _if_answered(latencies: Sequence[int | None]) -> dict[str, float | None]:
+    answered = len(latencies) - latencies.count(None)
+    return statistics(latencies if answered >= _LEAST_ANSWERED * len(latencies) else [])
+
+
+def _negatives(latencies: Sequence[int | None]) -> int:
+    return sum(value is not None and value < 0 for value in latencies)
+
+
+def _trusted_lags(trials: Trials) -> list[int | None]:
+    """A few bursts resemble any output by chance, so most of a test's must."""
+    return trials.xcorr if 2 * trials.xcorr.count(None) <= len(trials.xcorr) else []
+
+
+def _intervals(table: Floats, seed: int) -> list[tuple[float, float] | None]:
+    """Return intervals of the median and the deviation, given a row of trials for each test.
+
+    Tests share their random draws, so a column is resampled as one.
+    """
+    _, columns = np.nonzero(np.isfinite(table))
+    if len(set(columns.tolist())) < _FEWEST_FOR_INTERVAL:
+        return [None, None]
+    found = table[np.isfinite(table)]
+    if not np.ptp(found):
+        return [(found[0], found[0]), (0, 0)]
+    order = found.argsort()
+    found, columns = found[order], columns[order]
+    medians, deviations = [], []
+    for drawn in bootstrap_weights(table.shape[1], seed=seed, width=len(found)):
+        weights = drawn[:, columns]
+        weights = weights[weights.any(axis=1)]
+        running = weights.cumsum(axis=1)
+        total = running[:, -1:]
+        lower, upper = (2 * running >= total).argmax(1), (2 * running > total).argmax(1)
+        medians.append((found[lower] + found[upper]) / 2)
+        mean = (weights * found).sum(axis=1, keepdims=True) / total
+        deviations.append(np.sqrt((weights * (found - mean) ** 2).sum(axis=1) / total[:, 0]))
+    return [percentile_interval(np.concatenate(values)) for values in (medians, deviations)]
