@@ -25,7 +25,10 @@ FORMS = [
     ("time: [1, 2]", "time: [1, 400]"),
     ("time: {start_seconds: 5, end_seconds: 5.5}", "time: {start_seconds: 5, end_seconds: 2}"),
     ("centroid: [1.5, 600]", "centroid: [1, 400]"),
-    ("centroid: {start_seconds: 1.5, low_hertz: 600}", "centroid: {start_seconds: 1.5, low_hertz: 400}"),
+    (
+        "centroid: {start_seconds: 1.5, low_hertz: 600}",
+        "centroid: {start_seconds: 1.5, low_hertz: 400}",
+    ),
     ("centroid: [1, ~, 2]", "centroid: [1, ~, 3]"),
     ("centroid: [1, ~, 2, ~]", "centroid: [3, ~, 4, ~]"),
     ("label: BOOBOOK", "label: boo"),
@@ -41,20 +44,29 @@ FORMS = [
     ("condition: label.startsWith('boo')", "condition: label.startsWith('oo')"),
     ("when: extra.site == 's' && end - start == 1", "when: extra['site'] == 'n' && duration == 1"),
     ("when: label in ['FROG', 'toad']", "when: label not in ['frog', 'boobook']"),
-    ("when: \"!(0 < abs(time - 3) < 2)\"", "when: max(low, high) / 1000 > 3 or index > 1"),
+    ('when: "!(0 < abs(time - 3) < 2)"', "when: max(low, high) / 1000 > 3 or index > 1"),
     ("{label: wren, match: false}", "{label: frog, match: false}"),
     ("{label: frog, time: [1, 2], match: false}", "{time: [1, 2], match: false}"),
     ("label: frog\n- label: boobook", "label: frog\n- label: frog"),
     ("{segment_with: event_count, count: 1}", "{segment_with: event_count, count: 3}"),
     ('{segment_with: event_count, count: "[2, 2]"}', "{segment_with: event_count, count: [1, 1]}"),
     ("{segment_with: event_count, label: wren, count: 0}", "{segment_with: event_count, count: 0}"),
-    ("{segment_with: event_count, label: frog, count: 1}", "{segment_with: event_count, label: frog, count: 2}"),
-    ("{segment_with: event_count, count: 3, match: false}", "{segment_with: event_count, count: 2, match: false}"),
+    (
+        "{segment_with: event_count, label: frog, count: 1}",
+        "{segment_with: event_count, label: frog, count: 2}",
+    ),
+    (
+        "{segment_with: event_count, count: 3, match: false}",
+        "{segment_with: event_count, count: 2, match: false}",
+    ),
     ("{segment_with: no_events, match: false}", "segment_with: no_events"),
     (BOTH + "segment_with: no_other_events", "segment_with: no_other_events"),
     (BOTH + "segment_with: no_extra_events", "label: frog\n- segment_with: no_extra_events"),
-    ("{segment_with: no_other_events, match: false}", BOTH + "{segment_with: no_other_events, match: false}"),
-]  # fmt: skip
+    (
+        "{segment_with: no_other_events, match: false}",
+        BOTH + "{segment_with: no_other_events, match: false}",
+    ),
+]
 
 
 @pytest.mark.parametrize(("passing", "failing"), FORMS)

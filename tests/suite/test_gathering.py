@@ -145,19 +145,37 @@ LONG_OWL = {"start": 1.9, "end": 4.1, "low": 400, "high": 800, "label": "owl"}
         ([LONG_OWL | {"label": "x"}], {}, {}, "failed", (0, 2, 1)),
         ([LONG_OWL | {"label": "x"}], {}, {"label_aliases": ["x"]}, "passed", (2, 0, 0)),
         ([LONG_OWL | {"label": "x"}], {}, {"label_aliases": {"owl": ["X"]}}, "passed", (2, 0, 0)),
-        ([LONG_OWL | {"label": "x"}], {}, {"scoring": {"label_map": "map.csv"}}, "passed", (2, 0, 0)),
+        (
+            [LONG_OWL | {"label": "x"}],
+            {},
+            {"scoring": {"label_map": "map.csv"}},
+            "passed",
+            (2, 0, 0),
+        ),
         ([LONG_OWL | {"score": 0.3}], {}, {"scoring": {"threshold": 0.4}}, "failed", (0, 2, 0)),
         ([OWL], {}, {"scoring": {"mode": "event", "collar": 0.2}}, "failed", (0, 2, 1)),
         ([OWL], {"spectral_tolerance": 100}, {}, "failed", (1, 1, 0)),
         ([OWL], {"spectral_tolerance": 10}, {}, "failed", (0, 2, 1)),
         ([OWL], {}, {"require": {"recall": ">=0.5"}}, "passed", (1, 1, 0)),
         ([OWL], {}, {"require": {"recall": ">0.5"}}, "failed", (1, 1, 0)),
-        ([OWL], {}, {"require": [{"recall": "≥0.5", "where": {"label": "OWL"}}]}, "passed", (1, 1, 0)),
-        ([OWL], {}, {"require": [{"recall": ">0", "where": {"label": "wren"}}]}, "failed", (1, 1, 0)),
+        (
+            [OWL],
+            {},
+            {"require": [{"recall": "≥0.5", "where": {"label": "OWL"}}]},
+            "passed",
+            (1, 1, 0),
+        ),
+        (
+            [OWL],
+            {},
+            {"require": [{"recall": ">0", "where": {"label": "wren"}}]},
+            "failed",
+            (1, 1, 0),
+        ),
         ([LONG_OWL], {}, {"require": {"psds": ">0"}}, "failed", (2, 0, 0)),
         ([], {}, {"require": {"precision": ">=0"}}, "failed", (0, 2, 0)),
     ],
-)  # fmt: skip
+)
 def test_label_tables_are_scored(tmp_path, heard, options, more, status, found_missed_false):
     write(tmp_path / "a.txt", TABLE)
     write(tmp_path / "map.csv", "x,owl\n")

@@ -38,7 +38,11 @@ TOOL = '    executable: touch\n    command: "{ConfigDir}/ran"\n'
         ("/ran", "/'ran", r":4: command: .*no closing quotation"),
         ('"{ConfigDir}/ran"', "{source}", r":4: command: .*needs quotes"),
         (TOOL, "    builtin: enrgy\n", r":3: builtin: .*Did you mean 'energy'"),
-        (TOOL, "    builtin: energy\n    config:\n      treshold_db: 3\n", r":5: treshold_db: .*'threshold_db'"),
+        (
+            TOOL,
+            "    builtin: energy\n    config:\n      treshold_db: 3\n",
+            r":5: treshold_db: .*'threshold_db'",
+        ),
         (TOOL, "    builtin: energy\n    config: {low: deep}\n", r":4: low: .*number"),
         (TOOL, "    builtin: energy\n    config: {low: 9, high: 8}\n", r":4: config: .*above"),
         (TOOL, "    python: absent.py:detect\n", r":3: python: .*absent.py does not exist"),
@@ -49,7 +53,11 @@ TOOL = '    executable: touch\n    command: "{ConfigDir}/ran"\n'
         (TOOL, TOOL + "    timeout: -1\n", r":5: timeout: .*greater than 0"),
         (TOOL, TOOL + "    version_pattern: v.*\n", r":5: version_pattern: .*exactly one"),
         (TOOL, TOOL + "    result_regex: (a\n", r":5: result_regex: .*not a regular expression"),
-        (TOOL, TOOL + "    result_regex: ((?P<start>a{999}){999}){999}\n", r":5: result_regex: .*too often"),
+        (
+            TOOL,
+            TOOL + "    result_regex: ((?P<start>a{999}){999}){999}\n",
+            r":5: result_regex: .*too often",
+        ),
         (TOOL, TOOL + "    result_stream: stdot\n", r":5: result_stream: .*Did you mean 'stdout'"),
         (TOOL, TOOL + "    columns: {strat: t0}\n", r":5: columns: .*Did you mean 'start'"),
         (TOOL, TOOL + "    command: again\n", r":5: command: this key is also on line 4"),
@@ -59,23 +67,47 @@ TOOL = '    executable: touch\n    command: "{ConfigDir}/ran"\n'
         ("file: a.wav", "uri: ftp://127.0.0.1/a.wav", r":8: uri: .*http"),
         (EXPECT, EXPECT + "            bounds: [1, 2, 3]\n", r":11: bounds: write \[start, low"),
         (EXPECT, EXPECT + "            bounds: [1, 2, 3, tall]\n", r":11: bounds: 'tall' is not a"),
-        (EXPECT, EXPECT + "            bounds:\n              low_hz: 1\n", r":12: low_hz: .*'low_hertz'"),
+        (
+            EXPECT,
+            EXPECT + "            bounds:\n              low_hz: 1\n",
+            r":12: low_hz: .*'low_hertz'",
+        ),
         (EXPECT, EXPECT + "            duration: >1\n", r":11: duration: .*needs quotes"),
-        (EXPECT, EXPECT + "            condition: scor > 1\n", r":11: when: .*Did you mean 'score'"),
+        (
+            EXPECT,
+            EXPECT + "            condition: scor > 1\n",
+            r":11: when: .*Did you mean 'score'",
+        ),
         (EXPECT, EXPECT + "            match: perhaps\n", r":11: match: expected true or false"),
         (EXPECT, EXPECT + "            count: 3\n", r":11: count: .*event_count"),
         (EXPECT, "          - {time: [1, 2], centroid: [1, 2]}\n", r":10: time: give only one"),
         (EXPECT, "          - segment_with: no_event\n", r":10: segment_with: .*mean 'no_events'"),
-        (EXPECT, "          - segment_with: event_count\n", r":10: segment_with: .*needs a `count`"),
+        (
+            EXPECT,
+            "          - segment_with: event_count\n",
+            r":10: segment_with: .*needs a `count`",
+        ),
         (EXPECT, "          - owl\n", r":10: expect: expected a map"),
         (EXPECT, "\t- label: owl\n", r":10: this is not valid YAML.*spaces"),
         (EXPECT, EXPECT + "    require: {recal: '>1'}\n", r":11: recal: .*Did you mean 'recall'"),
-        (EXPECT, EXPECT + "    scoring: {mode: overlap, collar: 1}\n", r":11: collar: .*no meaning"),
-        (EXPECT, EXPECT + "    tool_configs: {tt: {x: 1}}\n", r":11: tool_configs: .*Did you mean 't'"),
+        (
+            EXPECT,
+            EXPECT + "    scoring: {mode: overlap, collar: 1}\n",
+            r":11: collar: .*no meaning",
+        ),
+        (
+            EXPECT,
+            EXPECT + "    tool_configs: {tt: {x: 1}}\n",
+            r":11: tool_configs: .*Did you mean 't'",
+        ),
         (EXPECT, EXPECT + "    include_tests: [{from: suite.yml}]\n", r":11: from: .*cycle"),
-        (EXPECT, EXPECT + "    include_cases: [{from: a.txt, filter: x}]\n", r":11: from: .*no file"),
+        (
+            EXPECT,
+            EXPECT + "    include_cases: [{from: a.txt, filter: x}]\n",
+            r":11: from: .*no file",
+        ),
     ],
-)  # fmt: skip
+)
 def test_mistake(tmp_path, old, new, message):
     write_audio(tmp_path / "a.wav")
     assert old in GOOD
@@ -98,12 +130,18 @@ def test_the_command_exits_2_without_a_traceback(tmp_path, earbench):
         (b"tools: {}\n", "tools: there are none"),
         ("a: 1±2\n".encode("cp1252"), "UTF-8"),
         (b"a: " + b"[" * 100_000, "nests more than"),
-        (b"a: &a [x]\n" + b"".join(b"%c: &%c [%s]\n" % (98 + i, 98 + i, b"*%c, " % (97 + i) * 9) for i in range(20)), "aliases written out"),
+        (
+            b"a: &a [x]\n"
+            + b"".join(
+                b"%c: &%c [%s]\n" % (98 + i, 98 + i, b"*%c, " % (97 + i) * 9) for i in range(20)
+            ),
+            "aliases written out",
+        ),
         (b"a: &a [*a]\n", "no earlier anchor"),
         (b"a: 1\n---\nb: 2\n", "one YAML document"),
     ],
     ids=range(7),
-)  # fmt: skip
+)
 def test_files_that_are_no_suite(tmp_path, content, message):
     (tmp_path / "suite.yml").write_bytes(content)
     with pytest.raises(EarbenchError, match=message):

@@ -37,12 +37,21 @@ def run_script(folder, script, names=("a.wav",), expect=OWL, **tool):
         (r"printf '1\t2\towl\n'", {}),
         (r"echo chatter; printf '1\t2\towl\n' >&2", {"result_stream": "stderr"}),
         ("""echo '{"Event Start Seconds": 1, "end_offset": 2, "Species Name": "owl"}'""", {}),
-        (r"printf 't0;t1;what\n1;2;owl\n'", {"columns": {"start": "t0", "end": "t1", "label": "what"}}),
+        (
+            r"printf 't0;t1;what\n1;2;owl\n'",
+            {"columns": {"start": "t0", "end": "t1", "label": "what"}},
+        ),
         ("""echo '[{"start": 1, "end": 2}]'""", {"label": "owl"}),
-        (r"mkdir -p a/b; printf '5\t6\tx\n' > 1.TXT; printf '1\t2\towl\n' > $2/a/b/2.txt; echo x > 3.log", {"result_pattern": "*.txt"}),
-        ("echo 'heard OWL from 1.0 to 2.0'", {"result_regex": r"heard (?P<label>\w+) from (?<start>\S+) to (?P<end>\S+)"}),
+        (
+            r"mkdir -p a/b; printf '5\t6\tx\n' > 1.TXT; printf '1\t2\towl\n' > $2/a/b/2.txt; echo x > 3.log",
+            {"result_pattern": "*.txt"},
+        ),
+        (
+            "echo 'heard OWL from 1.0 to 2.0'",
+            {"result_regex": r"heard (?P<label>\w+) from (?<start>\S+) to (?P<end>\S+)"},
+        ),
     ],
-)  # fmt: skip
+)
 def test_ways_of_giving_results(tmp_path, script, tool):
     assert run_script(tmp_path, script, **tool).status == "passed"
     assert run_script(tmp_path, script, expect=[{"label": "wren"}], **tool).status == "failed"
@@ -72,9 +81,12 @@ def test_placeholders(tmp_path):
     [
         {"executable": "cmp", "command": "{source} {source}"},
         {"executable": "sh", "command": ["-c", "cd {ConfigDir}; test -f {source}"]},
-        {"executable": "bash", "command": ["-ec", "cd {ConfigDir}; test -f \"{source}\" -a -f '{source}'"]},
+        {
+            "executable": "bash",
+            "command": ["-ec", "cd {ConfigDir}; test -f \"{source}\" -a -f '{source}'"],
+        },
     ],
-)  # fmt: skip
+)
 def test_a_file_name_is_only_a_name(tmp_path, tool):
     run = run_script(tmp_path, "", ODD_NAMES, [], **tool)
     assert list(statuses(run).values()) == ["passed"] * len(ODD_NAMES)
