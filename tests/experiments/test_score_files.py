@@ -56,6 +56,14 @@ def test_a_table_of_many_recordings_joins_a_folder(write, tmp_path):
     assert totals(score(tmp_path / "truth", [write("all.csv", table)])) == [2, 0, 1]
 
 
+def test_each_sites_table_may_use_the_same_names(write, tmp_path):
+    table = "file,start,end,label\n0500.wav,{0},{0}.5,owl\n0600.wav,1,2,owl\n"
+    for site, second in (("north", 1), ("south", 5)):
+        write(f"truth/{site}/labels.csv", table.format(second))
+        write(f"out/{site}/found.csv", table.format(1))
+    assert totals(score(tmp_path / "truth", [tmp_path / "out"])) == [3, 1, 1]
+
+
 def test_two_sites_with_one_timestamp_exit_2(write, earbench):
     for name in ("truth/north/0500.txt", "truth/south/0500.txt", "out/0500.txt"):
         write(name, OWL)
@@ -94,7 +102,9 @@ def test_psds_counts_listed_recordings_without_truth_and_demands_the_rest(write)
     truth = write("truth.csv", "file,start,end,label\na.wav,1,2,owl\n")
     found = write("found.csv", "file,start,end,label\na.wav,1,2,owl\nb.wav,1,2,owl\n")
     psds = Scoring(mode="psds")
-    run = score(truth, [found], psds, durations=write("d.csv", "a.wav,36\nb.wav,36\na.wav,36\n"))
+    run = score(
+        truth, [found], psds, durations=write("d.csv", "a.wav,36\nb.wav,36\na.wav,36\nTotal,108")
+    )
     assert run.measurements[0].value == pytest.approx(0.5)
     with pytest.raises(EarbenchError, match=r"no duration for 'a\.wav'"):
         score(truth, [found], psds, durations=write("d.csv", "b.wav,36\nc.wav,36\n"))

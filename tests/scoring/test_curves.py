@@ -1,6 +1,7 @@
 """Curves and tallies say what scoring again would say."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -128,6 +129,26 @@ def test_many_scores_thin_the_details_but_not_the_figures():
     for m in scores.measurements:
         if m.metric in ("psds", "average_precision"):
             assert m.value - 0.05 < m.interval[0] < m.value < m.interval[1] < m.value + 0.05
+
+
+def test_stacked_tallies_of_two_tools_give_each_its_own_figures():
+    pairs = noisy_clips(600, seed=3)[0]
+    other = [(truth, [(1, 2, "A", -found[0][3]), (5, 6, "z", 0.1)]) for truth, found in pairs]
+    runs = [scored(one, 3600, mode="psds", max_efpr=0.4) for one in (pairs, other)]
+    for first, second in zip(*map(tallies, runs), strict=True):
+        number = {name: at for at, name in enumerate(dict.fromkeys(first.columns + second.columns))}
+        places = [np.array([number[name] for name in one.columns]) for one in (first, second)]
+        stacked = replace(
+            first,
+            recordings=[*first.recordings, *second.recordings],
+            columns=list(number),
+            row=np.concatenate([first.row, second.row + 600]),
+            column=np.concatenate([places[0][first.column], places[1][second.column]]),
+            count=np.concatenate([first.count, second.count]),
+        )
+        for metric, where, values in recompute(stacked, np.eye(2).repeat(600, axis=1)):
+            if where.get("label") != "z":
+                assert [value(run, metric, **where) for run in runs] == list(map(close, values))
 
 
 def test_the_psd_roc_encloses_the_psds():

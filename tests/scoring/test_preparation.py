@@ -164,6 +164,7 @@ def test_undefined_figures_are_null(mode):
         ([(0, 1, "WOTH", 1)], {"threshold": {"EATO": 0.5}}, "No threshold is given for 'WOTH'"),
         ([], {"min_overlap": 2}, "can never be found"),
         ([], {"iou": 0.5, "boxes": True}, "no frequency range"),
+        ([(0, 1, "WOTH"), (0, 1, "EATO")], {"mode": "clip"}, "in the order listed"),
         ([], {"mode": "psds"}, "duration"),
     ],
 )

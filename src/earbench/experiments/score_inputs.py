@@ -20,6 +20,7 @@ from earbench.formats import (
     recording_name,
     split_by_recording,
 )
+from earbench.formats.recordings import tell_apart
 from earbench.scoring.corpus import Placed, for_scoring
 from earbench.scoring.labels import some
 
@@ -70,13 +71,19 @@ def read_source(
         if not files and is_truth:
             raise EarbenchError(f"{given}: there are no annotation files here. Check the path.")
     shown = [given / file.relative_to(path) for file in files]
-    recordings: dict[str, int] = {}
+    named: list[tuple[Path, str]] = []
     parts, notes, names_recordings = [], list[str](), False
     for file, name in zip(files, shown, strict=True):
         annotations = read_annotations(name, columns=columns)
         notes += annotations.notes
         names_recordings |= bool(annotations.recordings)
-        parts.append(Placed(for_scoring(annotations.events), _place(annotations, file, recordings)))
+        names, place = _recordings_of(annotations, file)
+        parts.append(Placed(for_scoring(annotations.events), place + len(named)))
+        named += ((file, name) for name in names)
+    names = tell_apart(named) if is_folder else [name for _, name in named]
+    recordings = {name: number for number, name in enumerate(dict.fromkeys(names))}
+    numbers = np.array([recordings[name] for name in names], dtype=np.intp)
+    parts = [replace(part, recording=numbers[part.recording]) for part in parts]
     source = Source(path, is_folder, recordings, Placed.join(parts), names_recordings, notes)
     if is_folder and (doubled := _doubled(parts)):
         first, second, recording = doubled
@@ -91,15 +98,15 @@ def read_source(
     return source
 
 
-def _place(annotations: Annotations, file: Path, recordings: dict[str, int]) -> Indices:
-    """Return the number of each event's recording, giving new recordings the next numbers."""
+def _recordings_of(annotations: Annotations, file: Path) -> tuple[list[str], Indices]:
+    """Return the recordings that a file is about, and which of them each event belongs to."""
     events = annotations.events
-    names = {name: name.replace("\\", "/") for name in annotations.recordings}
-    if len(set(names.values())) <= 1:
+    names = [name.replace("\\", "/") for name in annotations.recordings]
+    if len(set(names)) <= 1:
         [name] = split_by_recording(annotations, file)
-        return np.full(len(events), recordings.setdefault(name.replace("\\", "/"), len(recordings)))
-    numbers = {name: recordings.setdefault(plain, len(recordings)) for name, plain in names.items()}
-    return np.fromiter(map(numbers.__getitem__, events.file.tolist()), np.intp, len(events))
+        return [name.replace("\\", "/")], np.zeros(len(events), dtype=np.intp)
+    place = {name: at for at, name in enumerate(annotations.recordings)}
+    return names, np.fromiter(map(place.__getitem__, events.file.tolist()), np.intp, len(events))
 
 
 def _doubled(parts: list[Placed]) -> tuple[int, int, int] | None:

@@ -37,6 +37,7 @@ _DURATION = (
     "lengths",
     "seconds",
 )
+_SUMS = ("total", "sum", "grand total")
 _FROM, _TO = ("from", "old", "source", "alias"), ("to", "new", "target", "label")
 
 _T = TypeVar("_T")
@@ -63,7 +64,9 @@ def read_thresholds(path: Path) -> dict[str, float]:
 def read_durations(path: Path) -> dict[str, float]:
     """Read each recording's length in seconds from a table, or measure a folder of audio."""
     if not Path(path).is_dir():
-        return _collect(_entries(path, _FILE, _DURATION), _duration, str)
+        # A spreadsheet's sum is no recording, and would double the hours that PSDS divides by.
+        listed = [e for e in _entries(path, _FILE, _DURATION) if fold(e[1]) not in _SUMS]
+        return _collect(listed, _duration, str)
     from earbench.audio import AUDIO_SUFFIXES, measure_audio
 
     audio = [file for file in files_under(path) if file.suffix.lower() in AUDIO_SUFFIXES]

@@ -95,6 +95,7 @@ class _Area:
     """Reads the columns that both formulas share. The pool is the label after the last."""
 
     def __init__(self, tally: Tally) -> None:
+        self._options = tally.parameters
         columns = tally.columns
         named = (label for name in columns for label in name[1::2] if label != _POOLED)
         self.labels, number = number_labels(named)
@@ -126,7 +127,7 @@ class AveragePrecision(_Area):
         areas = np.full(correction.shape, np.nan)
         for labels, rungs in self._ladder.blocks:
             counts = changes[:, :, rungs].cumsum(axis=-1)
-            areas[:, labels] = average_precision(counts)
+            areas[:, labels] = average_precision(counts, self._options["mode"])
             areas[:, labels] += ratio(correction[:, labels], counts[TRUTH, ..., -1])
         return precision_figures(areas.clip(0, 1))
 
@@ -150,7 +151,7 @@ def tally_average_precision(
     ledger = Ledger.join([_thinned(_with_truth(ledger)), _thinned(pool)])
     if len(ledger.kind) > _MOST_ENTRIES:
         return None
-    tally = _tally("average_precision", trial.names, labels, ledger, {})
+    tally = _tally("average_precision", trial.names, labels, ledger, {"mode": trial.scoring.mode})
     formula = AveragePrecision(tally)
     figures = formula(tally.totals(np.ones((1, len(trial.names)))))
     rough = dict(zip(formula.labels, figures.per_label["average_precision"][0], strict=True))
@@ -164,10 +165,6 @@ def tally_average_precision(
 
 class Psds(_Area):
     """The formula "psds"."""
-
-    def __init__(self, tally: Tally) -> None:
-        super().__init__(tally)
-        self._options = tally.parameters
 
     def __call__(self, totals: Floats) -> Figures:
         seconds = self._per_label(totals, "seconds")[:, -1]

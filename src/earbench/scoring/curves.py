@@ -25,13 +25,13 @@ from earbench.scoring.trial import Trial
 MOST_LABELS = 100
 
 
-def average_precision(counts: Floats) -> Floats:
+def average_precision(counts: Floats, mode: str) -> Floats:
     """Weigh each threshold's precision by the recall that it gains, as scikit-learn does.
 
     `counts` is by kind first, and by falling threshold last.
     """
     truth, hit, false, detection = counts
-    precision = np.nan_to_num(ratio(detection - false, detection))
+    precision = np.nan_to_num(precision_recall_f1(truth, hit, false, detection, mode)[0])
     gain = np.diff(np.maximum.accumulate(hit, axis=-1), prepend=0)
     return ratio((precision * gain).sum(axis=-1), truth[..., -1])
 
@@ -62,7 +62,7 @@ class Curve:
 
     def average_precision(self) -> float:
         """Return the area under the curve, or NaN if nothing is true."""
-        return float(average_precision(self.counts))
+        return float(average_precision(self.counts, self.mode))
 
     def best(self) -> tuple[float, float] | None:
         """Return the highest threshold that gives the best F1, and that F1; None if no hit."""
@@ -112,10 +112,15 @@ def describe_curves(trial: Trial, overall: Curve, curves: Mapping[str, Curve]) -
     common = applied
     if isinstance(applied, Mapping):
         applied, common = {name: scoring.threshold_of(name) for name in shown}, None
+    # With merging, counts are known only at the thresholds that the sweep tried.
+    is_exact = common is not None or trial.merge_gap is None
     return {
         "applied": applied,
         "unit": scoring.unit,
         "overall": overall.to_json(common),
-        "labels": {name: curves[name].to_json(scoring.threshold_of(name)) for name in shown},
+        "labels": {
+            name: curves[name].to_json(scoring.threshold_of(name) if is_exact else None)
+            for name in shown
+        },
         "labels_left_out": len(curves) - len(shown),
     }

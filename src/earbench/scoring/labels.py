@@ -1,4 +1,4 @@
-"""When two labels are the same: in any letter case, and whatever space surrounds them."""
+"""When two labels are the same: in any letter case, and however they are spaced."""
 
 import unicodedata
 from collections.abc import Iterable
@@ -14,7 +14,7 @@ def spell(label: object) -> str:
 
 def fold(label: object) -> str:
     """Return what all spellings of one label have in common."""
-    return unicodedata.normalize("NFC", spell(label)).casefold()
+    return " ".join(unicodedata.normalize("NFC", spell(label)).casefold().split())
 
 
 def number_labels(names: Iterable[str]) -> tuple[list[str], dict[str, int]]:

@@ -56,9 +56,9 @@ def _rule(scoring: Scoring) -> str:
                 f"true event is found if right detections cover {option('gtc') * 100:g}% of it; "
                 f"PSDS runs up to {option('max_efpr'):g} false alarms per hour"
             )
-    answer = "labels"
-    if scoring.top is not None or scoring.threshold is None:
-        answer = f"{scoring.top} best labels" if (scoring.top or 1) > 1 else "best label"
+    answer = "labels" if scoring.threshold is not None else "best label (or all, without scores)"
+    if scoring.top is not None:
+        answer = f"{scoring.top} best labels" if scoring.top > 1 else "best label"
     return f"Each recording's true labels are compared with the tool's {answer}, whatever the times"
 
 
@@ -102,6 +102,12 @@ def _about_scores(trial: Trial) -> Iterator[str]:
             f"{unscored:,} of {len(trial.detections):,} detections have no score, "
             "and are kept at every threshold."
         )
+    elif (
+        unscored
+        and scoring.mode == "clip"
+        and np.bincount(trial.sift().recording).max(initial=0) > 1
+    ):
+        yield "The detections have no scores, so each clip's labels rank in the order listed."
     if isinstance(scoring.threshold, Mapping):
         scored = filter(scoring.keeps, number_labels(trial.found_labels)[0])
         if without := [name for name in scored if scoring.threshold_of(name) is None]:

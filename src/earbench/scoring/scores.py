@@ -17,24 +17,16 @@ from earbench.measurements import Better, Detail, Measurement, Where
 from earbench.scoring.areas import precision_figures, tally_average_precision, tally_psds
 from earbench.scoring.confusion import describe_confusion
 from earbench.scoring.corpus import Corpus, Placed, Recording
+from earbench.scoring.counting import as_changes, judge, sweep
 from earbench.scoring.curves import Curve, describe_curves
 from earbench.scoring.labels import number_labels, spell
-from earbench.scoring.ledger import (
-    DETECTION,
-    FALSE,
-    HIT,
-    TRUTH,
-    Ledger,
-    Segments,
-    as_changes,
-    judge,
-    sweep,
-)
+from earbench.scoring.ledger import DETECTION, FALSE, HIT, TRUTH, Ledger
 from earbench.scoring.links import Links, is_one_to_one, link, meet
 from earbench.scoring.notes import describe, warn
 from earbench.scoring.options import Scoring
 from earbench.scoring.rates import MICRO, Rates, tally_counts, time_columns
 from earbench.scoring.resampling import Estimate, estimate, named
+from earbench.scoring.segments import Segments
 from earbench.scoring.substitutions import find_substitutions
 from earbench.scoring.trial import Side, Trial, rank_in_clip
 from earbench.stats import Tally
