@@ -1,0 +1,142 @@
+"""How sounds are analysed, and their features, each made once and perhaps kept on disk."""
+
+import io
+import zipfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from earbench import __version__
+from earbench.cache import data_digest, write_atomically
+from earbench.errors import EarbenchError, suggest
+from earbench.events import Floats
+from earbench.synth import loudness, timbre
+from earbench.synth.sound import Sound
+
+TRACKERS = ("crepe", "pyin", "swift")
+# Below this, the trackers' range passes the Nyquist frequency.
+LOWEST_RATE, HIGHEST_RATE = 4000, 768_000
+
+# Raise this whenever a feature's values change.
+_FEATURE_VERSION = 1
+_NEEDS = {"crepe": "numba", "pyin": "numba", "swift": "swift_f0"}
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """The choices that features and scores depend on, besides the tracker."""
+
+    # nas-eval's CREPE gate and decoder, and its pYIN frame at any rate.
+    legacy: bool = False
+    # Score the frame-to-frame rise of loudness.
+    activation: bool = False
+    # Take the output's delay out before measuring distances.
+    align: bool = False
+    # The seed of CREPE's dither, if any is wanted.
+    dither: int | None = None
+    device: str = "cpu"
+    weights: Path | None = None
+    # The folder in which the features of files are kept.
+    cache: Path | None = None
+
+
+class Track(NamedTuple):
+    """A value for each frame, and the seconds from one to the next."""
+
+    values: Floats
+    period_s: float
+
+
+def require_tracker(tracker: str) -> None:
+    """Refuse a tracker that is unknown, or whose package is not installed."""
+    if tracker not in TRACKERS:
+        raise EarbenchError(f"There is no pitch tracker {tracker!r}. {suggest(tracker, TRACKERS)}")
+    if not find_spec(_NEEDS[tracker]):
+        raise EarbenchError(
+            f"The pitch tracker {tracker} needs {_NEEDS[tracker]}, which is not installed. "
+            'In the earbench checkout, run: pip install ".[synth]"'
+        )
+
+
+def tracker_definition(tracker: str, analysis: Analysis) -> str:
+    """Name exactly what tracks pitch, for the results."""
+    if tracker == "swift":
+        from importlib.metadata import version
+
+        return f"SwiftF0 (swift-f0 {version('swift-f0')})"
+    if tracker == "pyin":
+        frame = "2048 samples" if analysis.legacy else "2048 samples for each 48 kHz begun"
+        return f"pYIN as in librosa 0.11, with frames of {frame}"
+    decoding = "nas-eval's gate and decoder" if analysis.legacy else "a level gate"
+    dither = "no dither" if analysis.dither is None else f"dither seed {analysis.dither}"
+    return f"CREPE (full), with {decoding} and {dither}"
+
+
+def pitch_track(sound: Sound, tracker: str, analysis: Analysis) -> Track:
+    """Return MIDI numbers, with 0 for unvoiced frames."""
+
+    def track() -> tuple[Floats, float]:
+        if tracker == "swift":
+            from earbench.synth.pitch.swift import swift_track
+
+            return swift_track(sound)
+        if tracker == "pyin":
+            from earbench.synth.pitch.pyin import pyin_track
+
+            return pyin_track(sound, legacy=analysis.legacy)
+        from earbench.synth.pitch.crepe import crepe_track, load_network
+
+        network = load_network(analysis.weights, analysis.device)
+        return crepe_track(sound, network, legacy=analysis.legacy, dither_seed=analysis.dither)
+
+    name = f"{tracker_definition(tracker, analysis)} on {analysis.device}"
+    values, period_s = _kept(sound, name, analysis, track)
+    return Track(values, float(period_s))
+
+
+def loudness_track(sound: Sound, analysis: Analysis) -> Track:
+    """Return the A-weighted level of each frame."""
+    (values,) = _kept(sound, "loudness", analysis, lambda: (loudness.loudness_track(sound),))
+    return Track(values, loudness.HOP / sound.sample_rate)
+
+
+def lufs(sound: Sound, analysis: Analysis) -> float:
+    """Return the integrated loudness."""
+    return float(_kept(sound, "lufs", analysis, lambda: (loudness.integrated_lufs(sound),))[0])
+
+
+def textures(sound: Sound, analysis: Analysis) -> Floats:
+    """Return the texture windows."""
+    return np.asarray(
+        _kept(sound, "texture", analysis, lambda: (timbre.texture_windows(sound),))[0]
+    )
+
+
+def _kept(
+    sound: Sound, name: str, analysis: Analysis, make: Callable[[], tuple[Any, ...]]
+) -> tuple[Any, ...]:
+    if name not in sound.features:
+        digest = analysis.cache and sound.recording.digest
+        if analysis.cache and digest:
+            view = sound.sample_rate, sound.channel, sound.start, sound.length
+            key = data_digest(digest, view, name, _FEATURE_VERSION, __version__)
+            sound.features[name] = _on_disk(analysis.cache / key[:2] / f"{key}.npz", make)
+        else:
+            sound.features[name] = make()
+    return tuple(sound.features[name])
+
+
+def _on_disk(path: Path, make: Callable[[], tuple[Any, ...]]) -> tuple[Any, ...]:
+    try:
+        with np.load(io.BytesIO(path.read_bytes())) as kept:
+            return tuple(kept.values())
+    except (OSError, ValueError, EOFError, zipfile.BadZipFile):
+        pass
+    parts, content = make(), io.BytesIO()
+    np.savez(content, *parts)
+    write_atomically(path, content.getvalue())
+    return parts

@@ -1,0 +1,58 @@
+"""Probabilistic YIN (Mauch and Dixon, 2014), frozen as librosa 0.11 defines it."""
+
+import math
+from collections.abc import Iterator
+from functools import lru_cache
+
+import numpy as np
+from scipy import fft
+
+from earbench.events import Floats
+from earbench.synth.frames import centred_frames
+from earbench.synth.pitch import kernels
+from earbench.synth.pitch.common import FRAMES_PER_SECOND, HIGHEST_HZ, LOWEST_HZ, midi_of
+from earbench.synth.pitch.viterbi import Transitions
+from earbench.synth.sound import Sound
+
+_BINS = 639
+_BATCH = 32
+
+
+def pyin_track(sound: Sound, *, legacy: bool) -> tuple[Floats, float]:
+    """Return the track, and its seconds per frame. Unless `legacy`, frames grow above 48 kHz."""
+    rate = sound.sample_rate
+    hop = rate // FRAMES_PER_SECOND
+    size = 2048 if legacy else 2048 * math.ceil(rate / 48000)
+    transitions = _transitions(5 * round(35.92 * 12 * hop / rate))
+    states = np.concatenate(list(transitions.decode(_observations(sound, size, hop))))
+    notes = midi_of(LOWEST_HZ * 2 ** (np.arange(_BINS) / 120))
+    return np.where(states < _BINS, notes[states % _BINS], 0), hop / rate
+
+
+@lru_cache
+def _transitions(reach: int) -> Transitions:
+    flip = 1 - 0.99
+    switches = np.array([[0.99, flip], [flip, 0.99]])
+    return Transitions.triangular(_BINS, reach, switches, float(np.finfo(np.float64).tiny))
+
+
+def _observations(sound: Sound, size: int, hop: int) -> Iterator[Floats]:
+    rate = sound.sample_rate
+    shortest, longest = int(rate / HIGHEST_HZ), min(math.ceil(rate / LOWEST_HZ), size - 1)
+    thresholds = np.linspace(0, 1, 101)
+    # The distribution function of Beta(2, 18).
+    mass = np.diff(1 - (1 - thresholds) ** 18 * (1 + 18 * thresholds))
+    falloff = np.exp(-2.0 * np.arange(longest + 1))
+    for rows in centred_frames(sound.blocks(), size, hop, _BATCH):
+        samples = np.zeros((len(rows), 2 * size), np.float32)
+        samples[:, :size] = rows
+        spectra = fft.rfft(samples)
+        parts = spectra.view(np.float32)
+        np.square(parts, out=parts)
+        parts[:, ::2] += parts[:, 1::2]
+        parts[:, 1::2] = 0
+        out = np.empty((len(rows), 2, _BINS))
+        kernels.pyin_observations(
+            samples, fft.irfft(spectra), shortest, longest, rate / LOWEST_HZ, mass, falloff, out
+        )
+        yield out

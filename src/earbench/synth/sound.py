@@ -1,0 +1,117 @@
+"""One channel of a recording at the rate of evaluation, which can be read again and again.
+
+Every feature reads blocks, so that memory does not grow with the length of a recording.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from earbench.audio import Audio, Samples, mix_down, open_audio
+from earbench.cache import file_digest
+from earbench.synth.frames import sliced
+from earbench.synth.resampling import resample, resampled_length
+
+# Below one step of 16-bit audio.
+SILENT_PEAK = 2.0**-16
+# Far beyond any sound, and short of where a power spectrum overflows single precision.
+_LARGEST_SAMPLE = 1e10
+_BLOCK_FRAMES = 1 << 17
+
+
+@dataclass(frozen=True, eq=False)
+class Recording:
+    """What one look through a recording found. `read` yields blocks of (frames, channels)."""
+
+    read: Callable[[], Iterable[Samples]]
+    sample_rate: int
+    length: int
+    peaks: tuple[float, ...]
+    path: Path | None = None
+
+    @classmethod
+    def from_file(cls, path: Path) -> Self:
+        """Decode a file once, or raise `AudioError`."""
+        with open_audio(path) as stream:
+            length, peaks = _survey(stream.blocks(mono=False), stream.channels)
+            return cls(partial(_decode, path), stream.sample_rate, length, peaks, path)
+
+    @classmethod
+    def from_audio(cls, audio: Audio) -> Self:
+        """Look through sound that is in memory."""
+        samples = np.asarray(audio.samples, np.float32)
+        samples = samples[:, None] if samples.ndim == 1 else samples
+        read = partial(_split, samples)
+        return cls(read, audio.sample_rate, *_survey(read(), samples.shape[1]))
+
+    @property
+    def is_finite(self) -> bool:
+        """Whether it is free of NaN, infinite and absurdly large samples."""
+        return all(peak <= _LARGEST_SAMPLE for peak in self.peaks)
+
+    @cached_property
+    def digest(self) -> str | None:
+        """The SHA-256 of its file."""
+        return file_digest(self.path) if self.path else None
+
+
+@dataclass(frozen=True, eq=False)
+class Sound:
+    """A channel (None for their mean) at a rate, from sample `start` up to `stop`."""
+
+    recording: Recording
+    sample_rate: int
+    channel: int | None = 0
+    start: int = 0
+    stop: int | None = None
+    # Features already made, since one reference may meet many outputs.
+    features: dict[str, Any] = field(default_factory=dict, init=False)
+
+    @property
+    def length(self) -> int:
+        """The number of samples that `blocks` yields."""
+        source = self.recording
+        whole = resampled_length(source.length, source.sample_rate, self.sample_rate)
+        return max(0, (whole if self.stop is None else min(whole, self.stop)) - self.start)
+
+    @cached_property
+    def is_silent(self) -> bool:
+        """Whether no sample reaches one step of 16-bit audio."""
+        peaks = self.recording.peaks
+        if (max(peaks) if self.channel is None else peaks[self.channel]) < SILENT_PEAK:
+            return True
+        if self.channel is not None and self.stop is None and not self.start:
+            return False
+        return all(np.abs(block).max(initial=0) < SILENT_PEAK for block in self.blocks())
+
+    def blocks(self) -> Iterator[Samples]:
+        """Read the sound from its start."""
+        channel = self.channel
+        mono = (mix_down(x) if channel is None else x[:, channel] for x in self.recording.read())
+        converted = resample(mono, self.recording.sample_rate, self.sample_rate)
+        return sliced(converted, self.start, self.stop)
+
+    def part(self, start: int, length: int) -> Self:
+        """Return `length` samples of the sound, from `start` on."""
+        return replace(self, start=self.start + start, stop=self.start + start + length)
+
+
+def _decode(path: Path) -> Iterator[Samples]:
+    with open_audio(path) as stream:
+        yield from stream.blocks(mono=False)
+
+
+def _split(samples: Samples) -> Iterator[Samples]:
+    return (samples[at : at + _BLOCK_FRAMES] for at in range(0, len(samples), _BLOCK_FRAMES))
+
+
+def _survey(blocks: Iterable[Samples], channels: int) -> tuple[int, tuple[float, ...]]:
+    length, peaks = 0, np.zeros(channels)
+    for block in blocks:
+        length += len(block)
+        peaks = np.maximum(peaks, [np.abs(channel).max(initial=0) for channel in block.T])
+    return length, tuple(peaks.tolist())

@@ -1,0 +1,124 @@
+"""Distances between two sounds of equal length, each as its usual package defines it."""
+
+import math
+from collections.abc import Iterator
+from functools import lru_cache
+
+import numpy as np
+
+from earbench.audio import Samples
+from earbench.synth.frames import FilterBank, frames, padded, power_spectra, triangles
+from earbench.synth.sound import Sound
+
+SI_SDR_LIMIT_DB = 100.0
+
+# (FFT size, hop, window)
+_STFT_RESOLUTIONS = ((1024, 120, 600), (2048, 240, 1200), (512, 50, 240))
+# (FFT size, bands)
+_MEL_RESOLUTIONS = ((2048, 150), (512, 80))
+_STFT_FLOOR = 1e-8
+_BLOCK = 1 << 16
+_LEAST_CORRELATION = 0.5
+
+
+def stft_distance(reference: Sound, output: Sound) -> float:
+    """Return auraloss's `MultiResolutionSTFTLoss()`: spectral convergence plus log distance."""
+    distances = [
+        _convergence_and_log_distance(
+            _magnitudes(reference, output, size, hop, window, _STFT_FLOOR)
+        )
+        for size, hop, window in _STFT_RESOLUTIONS
+    ]
+    return sum(distances) / len(distances)
+
+
+def mel_stft_distance(reference: Sound, output: Sound) -> float:
+    """Return auraloss's `MelSTFTLoss(rate)`, without the empty bands that make it NaN."""
+    bank = _slaney_bank(reference.sample_rate, 1024, 128, keep_empty=False)
+    spectra = _magnitudes(reference, output, 1024, 256, 1024, _STFT_FLOOR)
+    return _convergence_and_log_distance((bank(x), bank(y)) for x, y in spectra)
+
+
+def mel_distance(reference: Sound, output: Sound) -> float:
+    """Return audiotools' `MelSpectrogramLoss()`: linear plus log distance, at two resolutions."""
+    distance = 0.0
+    for size, bands in _MEL_RESOLUTIONS:
+        bank = _slaney_bank(reference.sample_rate, size, bands, keep_empty=True)
+        total, cells = 0.0, 0
+        for spectra in _magnitudes(reference, output, size, size // 4, size, 0):
+            x, y = map(bank, spectra)
+            ratio = np.maximum(x, 1e-5) / np.maximum(y, 1e-5)
+            total += float((2 * np.abs(np.log10(ratio)) + np.abs(x - y)).sum())
+            cells += x.size
+        distance += total / cells
+    return distance
+
+
+def si_sdr_db(reference: Sound, output: Sound) -> float:
+    """Return the scale-invariant signal-to-distortion ratio of the sounds less their means.
+
+    It is held within ±100 dB. A mute output gets the lowest, where the usual formula gives 0 dB.
+    """
+    products = np.zeros((3, 3))
+    sides = (
+        frames(padded(x.blocks(), 0, _BLOCK - 1), _BLOCK, _BLOCK, 1) for x in (reference, output)
+    )
+    for x, y in zip(*sides, strict=True):
+        rows = np.concatenate([x, y, np.ones_like(x)], dtype=np.float64)
+        products += rows @ rows.T
+    sums = products[:2, 2]
+    (xx, xy), (_, yy) = products[:2, :2] - np.outer(sums, sums) / reference.length
+    target = xy**2 / xx if xx > 0 else 0.0
+    limit = 10 ** (SI_SDR_LIMIT_DB / 10)
+    if target * limit <= yy or target <= 0:
+        return -SI_SDR_LIMIT_DB
+    return 10 * math.log10(target / max(yy - target, target / limit))
+
+
+def waveform_lag(reference: Sound, output: Sound) -> int | None:
+    """Return by how many samples the output is late, within half a second either way.
+
+    An output that does not keep the reference's waveform has no such lag, and gives None.
+    """
+    reach = reference.sample_rate // 2
+    size = 1 << (4 * reach).bit_length()
+    hop = size - 2 * reach
+    pieces = frames(padded(reference.blocks(), 0, hop - 1), hop, hop, 1)
+    surroundings = frames(padded(output.blocks(), reach, size), size, hop, 1)
+    cross, energies = np.zeros(size // 2 + 1, complex), np.zeros(2)
+    for piece, around in zip(pieces, surroundings, strict=False):
+        x, y = piece[0].astype(np.float64), around[0].astype(np.float64)
+        cross += np.fft.rfft(x, size).conj() * np.fft.rfft(y)
+        energies += x @ x, y[reach:-reach] @ y[reach:-reach]
+    strength = np.abs(np.fft.irfft(cross)[: 2 * reach + 1])
+    if strength.max() <= _LEAST_CORRELATION * math.sqrt(energies.prod()) or not energies.all():
+        return None
+    return int(strength.argmax()) - reach
+
+
+def _magnitudes(
+    reference: Sound, output: Sound, size: int, hop: int, window: int, floor: float
+) -> Iterator[tuple[Samples, Samples]]:
+    sides = (
+        power_spectra(sound.blocks(), size, hop, mirror=True, window=window)
+        for sound in (reference, output)
+    )
+    for x, y in zip(*sides, strict=True):
+        yield np.sqrt(np.maximum(x, floor)), np.sqrt(np.maximum(y, floor))
+
+
+def _convergence_and_log_distance(magnitudes: Iterator[tuple[Samples, Samples]]) -> float:
+    sums = np.zeros(4)
+    for x, y in magnitudes:
+        sums += np.square(x - y).sum(), np.square(x).sum(), np.abs(np.log(x / y)).sum(), x.size
+    return math.sqrt(sums[0] / sums[1]) + float(sums[2] / sums[3])
+
+
+@lru_cache(maxsize=16)
+def _slaney_bank(sample_rate: int, size: int, bands: int, *, keep_empty: bool) -> FilterBank:
+    """Return filters of equal area on Slaney's scale: linear to 1 kHz (15 mel), then log."""
+    log_step = math.log(6.4) / 27
+    mels = np.linspace(0, 15 + math.log(sample_rate / 2000) / log_step, bands + 2)
+    edges_hz = np.where(mels < 15, mels * 200 / 3, 1000 * np.exp(log_step * (mels - 15)))
+    filters = triangles(edges_hz, size, sample_rate) * 2 / (edges_hz[2:] - edges_hz[:-2])
+    return FilterBank(filters if keep_empty else filters[:, filters.any(axis=0)])
