@@ -31,7 +31,8 @@ class Table:
 
     def walk(self, start: int, columns: Indices) -> tuple[Indices, int]:
         """Return the cells visited from a row's first cell, and the first cell of the last row."""
-        row, following = start, self._following
+        # Of the ways to index from Python, this has the fewest cache misses in a large table.
+        row, following = start, self._following.data
         visited = np.empty(len(columns) + 1, np.intp)
         visited[0] = start
         rows = [row := following[row + column] for column in columns.tolist()]
@@ -103,9 +104,7 @@ class Table:
         """The ending that each cell's own symbol completes, if that is all the cell decides."""
         self.late = late.ravel()
         """Whether each cell decides a match that ended earlier; see `matches_in`."""
-        # A list is the quickest to index from Python, and its cells share their integers.
-        firsts = (np.arange(len(nodes)) * self.width).astype(object)
-        self._following: list[int] = firsts[following.ravel()].tolist()
+        self._following = (following * self.width).ravel()
 
     def _list_actions(self) -> None:
         endings = self._lines.tree.endings

@@ -1,0 +1,119 @@
+"""`earbench match`."""
+
+import io
+import json
+import os
+import sys
+from collections.abc import Iterable
+from enum import StrEnum
+from functools import cache
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from earbench.cli.annotations import Columns
+from earbench.errors import EarbenchError
+from earbench.events import Events
+from earbench.experiments.match import match_file, match_steps, read_patterns
+from earbench.formats import parse_column_options, write_events
+from earbench.formats.text import decode
+
+app = typer.Typer()
+
+
+class _Format(StrEnum):
+    JSONL = "jsonl"
+    CSV = "csv"
+    RAVEN = "raven"
+    AUDACITY = "audacity"
+    TRACE = "trace"
+
+
+@app.command()
+def match(
+    patterns: Annotated[Path, typer.Argument(help="The patterns, as YAML or JSON.")],
+    events: Annotated[
+        str,
+        typer.Argument(
+            help="Labels, detections or MIDI. Without it, or with -, standard input, where JSON "
+            "Lines are matched as they arrive."
+        ),
+    ] = "-",
+    steps: Annotated[
+        bool,
+        typer.Option(
+            "--steps", help='EVENTS is steps such as "A a ~600 B b", or a file that holds them.'
+        ),
+    ] = False,
+    format: Annotated[
+        _Format,
+        typer.Option(
+            "--format", "-f", case_sensitive=False, help="What to write; trace needs --steps."
+        ),
+    ] = _Format.JSONL,
+    ignore_unnamed: Annotated[
+        bool,
+        typer.Option(
+            "--ignore-unnamed", help="Leave out labels that no pattern names, so none interrupts."
+        ),
+    ] = False,
+    column: Columns = None,
+    recording: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Match only this recording's events.")
+    ] = None,
+) -> None:
+    """Find patterns in a stream of events, and write each action fired as an event."""
+    if format is _Format.TRACE and not steps:
+        raise EarbenchError('--format trace describes steps. Add --steps, as in --steps "A a B b".')
+    if steps and (column or recording):
+        raise EarbenchError("--column and --recording are for annotation files, not for --steps.")
+
+    @cache
+    def warn_once(text: str) -> None:
+        print(f"Warning: {text}", file=sys.stderr)
+
+    read = read_patterns(patterns)
+    for warning in read.warnings:
+        warn_once(warning)
+    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
+    if not steps:
+        batches = match_file(
+            read,
+            events,
+            columns=parse_column_options(column),
+            recording=recording,
+            ignore_unnamed=ignore_unnamed,
+            warn=warn_once,
+        )
+        _write(batches, format)
+        return
+    trace = match_steps(read, _steps(events), ignore_unnamed=ignore_unnamed, warn=warn_once)
+    if format is _Format.TRACE:
+        print(json.dumps(trace.to_json(), ensure_ascii=False))
+    else:
+        _write([trace.matches], format)
+
+
+def _steps(events: str) -> str:
+    if events == "-":
+        return decode(sys.stdin.buffer.read(), "standard input")
+    # Steps may be too long for a file's name, which only `os.path` takes calmly.
+    is_path = os.path.isfile(events) or (" " not in events and events.startswith(("/", ".")))  # noqa: PTH113
+    return decode(Path(events).read_bytes(), events) if is_path else events
+
+
+def _write(batches: Iterable[Events], format: _Format) -> None:
+    """Write JSON Lines and CSV as they come. The other two need to know every row first."""
+    if format not in (_Format.JSONL, _Format.CSV):
+        write_events(Events.concatenate(list(batches)), format, sys.stdout)
+        return
+    has_begun = False
+    for batch in batches:
+        write_events(batch, format, text := io.StringIO())
+        repeats_header = has_begun and format is _Format.CSV
+        print(text.getvalue().partition("\n")[2] if repeats_header else text.getvalue(), end="")
+        sys.stdout.flush()
+        has_begun = True
+    if not has_begun:
+        write_events(Events.from_columns(), format, sys.stdout)

@@ -1,0 +1,133 @@
+"""`earbench match`: patterns found in annotations, MIDI files and streams of events."""
+
+import os
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import nullcontext
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from earbench.errors import EarbenchError, suggest
+from earbench.events import ALL_LABELS, Event, Events
+from earbench.experiments.match_midi import have_no_octaves, is_midi, read_midi, standard_name
+from earbench.experiments.match_patterns import PatternFile, read_patterns
+from earbench.experiments.match_recording import Recording
+from earbench.experiments.match_steps import Trace, match_steps
+from earbench.experiments.match_stream import LineStream, first_record, is_instruction, read_head
+from earbench.formats import RecordingIndex, parse_annotations, read_annotations, split_by_recording
+from earbench.patterns.calls import timed_rows_by_file
+from earbench.patterns.tokens import fold
+
+__all__ = ["PatternFile", "Trace", "match_events", "match_file", "match_steps", "read_patterns"]
+
+_MOST_NAMES_WARNED_OF = 5
+
+
+def match_events(
+    patterns: PatternFile,
+    events: Events,
+    *,
+    ignore_unnamed: bool = False,
+    warn: Callable[[str], None] = lambda _: None,
+) -> Events:
+    """Return an event per action fired: the box around its match, with the mean score.
+
+    A label is an input, on while any of its events lasts. Each recording is matched by itself,
+    and its end is a time-out. The order of the rows does not matter.
+    """
+    if untimed := int(np.isnan(events.start).sum()):
+        if untimed == len(events):
+            raise EarbenchError("patterns need times, and these events label whole recordings.")
+        warn(f"{untimed:,} events label a whole recording, and are left out.")
+    labels = [fold(label or "") for label in events.label.tolist()]
+    _warn_of_absent_names(patterns, events, set(labels), warn)
+    starts, ends = events.start.tolist(), np.fmax(events.start, events.end).tolist()
+    found: list[Event] = []
+    for file, rows in timed_rows_by_file(events).items():
+        rows.sort(key=lambda at: (starts[at], ends[at], labels[at]))
+        matches: list[Event] = []
+        recording = Recording(patterns, file, matches, warn, ignore_unnamed=ignore_unnamed)
+        for event in events.select(np.array(rows)):
+            recording.hear(event)
+        recording.finish()
+        found += sorted(matches, key=lambda event: event.start or 0)
+    return Events.of(found)
+
+
+def match_file(
+    patterns: PatternFile,
+    path: str | os.PathLike[str],
+    *,
+    columns: Mapping[str, str] | None = None,
+    recording: str | None = None,
+    ignore_unnamed: bool = False,
+    warn: Callable[[str], None] = lambda _: None,
+) -> Iterator[Events]:
+    """Match an annotation file, a MIDI file or JSON Lines; `-` is standard input.
+
+    A file's matches come as one batch. JSON Lines from a pipe are matched as they arrive.
+    """
+    is_stdin = os.fspath(path) == "-"
+    name = "standard input" if is_stdin else os.fspath(path)
+    is_file = not is_stdin and Path(path).is_file()
+    with nullcontext(sys.stdin.buffer) if is_stdin else Path(path).open("rb") as source:
+        head = read_head(source.fileno())
+        if (record := first_record(head)) is not None and (not is_file or is_instruction(record)):
+
+            def begin(file: str | None, found: list[Event]) -> Recording:
+                return Recording(patterns, file, found, warn, ignore_unnamed=ignore_unnamed)
+
+            @cache
+            def wanted(file: str | None) -> bool:
+                return recording is None or bool(file and RecordingIndex([file]).find(recording))
+
+            stream = LineStream(name, begin, columns=columns, wanted=wanted)
+            yield from stream.matches(source.fileno(), head)
+            return
+        content = None if is_file and not is_midi(head) else head + source.read()
+    if content is not None and is_midi(content):
+        patterns = patterns.renamed(standard_name)
+        events = read_midi(content, name, octaves=not have_no_octaves(patterns.names()))
+    else:
+        events = _read(name, content, columns, recording, warn)
+    try:
+        yield match_events(patterns, events, ignore_unnamed=ignore_unnamed, warn=warn)
+    except EarbenchError as error:
+        raise EarbenchError(f"{name}: {error}") from None
+
+
+def _read(
+    name: str,
+    content: bytes | None,
+    columns: Mapping[str, str] | None,
+    recording: str | None,
+    warn: Callable[[str], None],
+) -> Events:
+    if content is None:
+        read = read_annotations(name, columns=columns)
+    else:
+        read = parse_annotations(content, name=name, columns=columns)
+    for note in read.notes:
+        warn(note)
+    if recording is None:
+        return read.events
+    parts = split_by_recording(read, Path(name))
+    if (found := RecordingIndex(parts).find(recording)) is None:
+        raise EarbenchError(f"{name}: no recording {recording!r}. {suggest(recording, parts)}")
+    return parts[found]
+
+
+def _warn_of_absent_names(
+    patterns: PatternFile, events: Events, labels: set[str], warn: Callable[[str], None]
+) -> None:
+    for several in events.extra.get(ALL_LABELS, ()):
+        if isinstance(several, list):
+            labels.update(fold(str(label)) for label in several)
+    absent = [name for name in patterns.names() if fold(name) not in labels and len(events)]
+    spellings = set(filter(None, events.label.tolist()))
+    for name in absent[:_MOST_NAMES_WARNED_OF]:
+        warn(f"no event is labelled {name!r}. {suggest(name, spellings)}")
+    if len(absent) > _MOST_NAMES_WARNED_OF:
+        warn(f"{len(absent) - _MOST_NAMES_WARNED_OF:,} more of the patterns' names never occur.")

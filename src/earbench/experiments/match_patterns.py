@@ -1,0 +1,153 @@
+"""Reading a file of patterns."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, Field
+
+from earbench.errors import EarbenchError
+from earbench.patterns import Matcher, Pattern, PatternSet, leader_words, pattern, tap_dance
+from earbench.patterns.definitions import can_match, flag_tokens
+from earbench.patterns.notation import parse_tokens
+from earbench.suite.document import Items, Map, Place, read_document, shown_path, typed
+from earbench.suite.section import Section, mistake, placed, validate
+
+_FORMAT_VERSION = 1
+
+
+def _positions(written: Any) -> Any:
+    """`true` stands for every token, and is held as None."""
+    if isinstance(flag := typed(written), bool):
+        return None if flag else []
+    return written if isinstance(written, list) else [written]
+
+
+def _numbered(written: Any) -> Any:
+    if isinstance(written, dict):
+        for key in written:
+            if not (key.isascii() and key.isdigit()) or key != (key.lstrip("0")[:9] or "0"):
+                raise mistake("expected a whole number as the key, as in {2: double}.", key=key)
+    return written
+
+
+_Positions = Annotated[list[int] | None, BeforeValidator(_positions)]
+_NumberedActions = Annotated[dict[int, str], BeforeValidator(_numbered)]
+
+
+class _Entry(Section):
+    pattern: str = ""
+    action: str | None = None
+    layer: int = 0
+    pedantic: _Positions = Field(default_factory=list)
+    no_release: _Positions = Field(default_factory=list)
+    fallback: _Positions = Field(default_factory=list)
+    token_actions: _NumberedActions = Field(default_factory=dict)
+    taps: _NumberedActions = Field(default_factory=dict)
+    words: dict[str, str] = Field(default_factory=dict)
+    abbreviate: bool = False
+
+    def patterns(self) -> list[Pattern]:
+        self._check_combination()
+        with self.place.blaming("pattern"):
+            tokens = parse_tokens(self.pattern)
+        pedantic, no_release, fallback = (
+            range(1, len(tokens) + 1) if given is None else given
+            for given in (self.pedantic, self.no_release, self.fallback)
+        )
+        with self.place.blaming("taps" if self.taps else "words" if self.words else "pattern"):
+            tokens = flag_tokens(tokens, pedantic=pedantic, no_release=no_release)
+            if self.taps:
+                return [tap_dance(tokens, self.taps, layer=self.layer)]
+            if self.words:
+                return leader_words(
+                    tokens, self.words, abbreviate=self.abbreviate, layer=self.layer
+                )
+            options: dict[str, Any] = {"fallback": fallback, "token_actions": self.token_actions}
+            return [pattern(tokens, self.action, layer=self.layer, **options)]
+
+    def _check_combination(self) -> None:
+        if self.abbreviate and not self.words:
+            raise self.place.error("abbreviate", "this needs `words`.")
+        if self.taps or self.words:
+            form = "taps" if self.taps else "words"
+            for key in self.given("action", "token_actions", "fallback", "words"):
+                if key != form and getattr(self, key) not in ([], {}):
+                    raise self.place.error(key, f"`{form}` gives the actions here; remove this.")
+
+
+class _File(Section):
+    format_version: int = _FORMAT_VERSION
+    timeout_ms: Annotated[float, Field(ge=0)] | None = None
+    layer: int = 0
+    abort_input: str | None = None
+    patterns: list[_Entry]
+
+
+@dataclass(frozen=True)
+class PatternFile:
+    """Patterns, and the settings of their matcher."""
+
+    patterns: PatternSet
+    timeout: float | None = None
+    """In seconds."""
+    layer: int = 0
+    abort_input: str | None = None
+    warnings: tuple[str, ...] = ()
+
+    def matcher(self) -> Matcher:
+        """Make a matcher for one stream."""
+        return Matcher(
+            self.patterns, timeout=self.timeout, layer=self.layer, abort_input=self.abort_input
+        )
+
+    def names(self) -> list[str]:
+        """Return the inputs that the patterns use, as written."""
+        return list(dict.fromkeys(name for token in self.patterns.rules for name in token.inputs))
+
+    def renamed(self, rename: Callable[[str], str]) -> Self:
+        """Return the same patterns over other names."""
+        tokens = {
+            token: token._replace(inputs=tuple(dict.fromkeys(map(rename, token.inputs))))
+            for token in self.patterns.rules
+        }
+        patterns = PatternSet(
+            replace(each, tokens=tuple(map(tokens.__getitem__, each.tokens)))
+            for each in self.patterns.patterns
+        )
+        abort_input = self.abort_input and rename(self.abort_input)
+        return replace(self, patterns=patterns, abort_input=abort_input)
+
+
+def read_patterns(path: str | os.PathLike[str]) -> PatternFile:
+    """Read YAML or JSON, or raise `EarbenchError` with the line of the mistake."""
+    path = Path(path)
+    if not path.exists():
+        raise EarbenchError(f"{shown_path(path)}: no such file. Give a file of patterns first.")
+    document = read_document(path)
+    if isinstance(document, Items):
+        document = placed({"patterns": document}, Place(path, shown_path(path), 1, {}))
+    if not isinstance(document, Map):
+        raise EarbenchError(
+            f"{shown_path(path)}: expected `patterns:` and a list such as "
+            "[{pattern: (A) -> (B), action: duet}]. The patterns come first, then the events."
+        )
+    written = validate(_File, document)
+    if written.format_version != _FORMAT_VERSION:
+        message = f"this earbench reads version {_FORMAT_VERSION}. Upgrade it."
+        raise written.place.error("format_version", message)
+    patterns, warnings = [], []
+    for entry in written.patterns:
+        patterns += entry.patterns()
+        if not can_match(patterns[-1]):
+            warnings.append(
+                f"{entry.place.at()}: a pattern that starts with a release never fires."
+            )
+    if not any(each.action is not None or each.token_actions for each in patterns):
+        warnings.append(f"{written.place.at()}: no pattern has an `action`, so none can fire.")
+    timeout = None if written.timeout_ms is None else written.timeout_ms / 1000
+    return PatternFile(
+        PatternSet(patterns), timeout, written.layer, written.abort_input, tuple(warnings)
+    )

@@ -1,0 +1,76 @@
+"""Steps: `A` presses, `a` releases, `~N` waits N ms, `@N` sets the layer, `!` aborts."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from earbench.errors import EarbenchError
+from earbench.events import Event, Events
+from earbench.experiments.match_patterns import PatternFile
+from earbench.experiments.match_recording import Recording
+from earbench.patterns import Edge, InputEvent, Output, Signal
+
+_WAIT = re.compile(r"~([0-9]{1,15}(?:\.[0-9]{1,9})?)")
+_LAYER = re.compile(r"@(-?[0-9]{1,9})")
+_FORMS = "A presses, a releases, ~600 waits 600 ms, @1 sets the layer and ! aborts."
+
+
+@dataclass
+class Trace:
+    """All that some steps caused."""
+
+    matches: Events = field(default_factory=Events.from_columns)
+    edges: list[tuple[int, str, str]] = field(default_factory=list)
+    """The step, counted from 0, the action, and "on" or "off"."""
+    flushed: list[str] = field(default_factory=list)
+    signals: set[Signal] = field(default_factory=set)
+
+    def to_json(self) -> dict[str, object]:
+        """Return what `--format trace` prints."""
+        return {
+            "actions": [action for _, action, side in self.edges if side == "on"],
+            "edges": [list(edge) for edge in self.edges],
+            "flushed": " ".join(self.flushed),
+            "signals": [s.value for s in (Signal.ABORT, Signal.TIMEOUT) if s in self.signals],
+        }
+
+
+def match_steps(
+    patterns: PatternFile,
+    steps: str,
+    *,
+    ignore_unnamed: bool = False,
+    warn: Callable[[str], None] = lambda _: None,
+) -> Trace:
+    """Play steps on a simulated clock. Their end flushes nothing."""
+    trace = Trace()
+    found: list[Event] = []
+    recording = Recording(patterns, None, found, warn, ignore_unnamed=ignore_unnamed)
+    now_ms = 0.0
+    for number, step in enumerate(steps.split()):
+        if wait := _WAIT.fullmatch(step):
+            now_ms += float(wait[1])
+        try:
+            outputs = recording.advance(now_ms / 1000) if wait else _play(recording, step, now_ms)
+        except EarbenchError as error:
+            raise EarbenchError(f"step {number} ({step[:40]!r}), counted from 0: {error}") from None
+        for output in outputs:
+            if isinstance(output, Edge):
+                trace.edges.append((number, output.action, "on" if output.on else "off"))
+            elif isinstance(output, InputEvent):
+                trace.flushed.append(output.name)
+            elif isinstance(output, Signal):
+                trace.signals.add(output)
+    recording.finish(time_out=False)
+    trace.matches = Events.of(sorted(found, key=lambda event: event.start or 0))
+    return trace
+
+
+def _play(recording: Recording, step: str, now_ms: float) -> list[Output]:
+    if step == "!":
+        return recording.note(recording.matcher.abort())
+    if layer := _LAYER.fullmatch(step):
+        return recording.note(recording.matcher.set_layer(int(layer[1])))
+    if not re.fullmatch(r"\w[\w#'-]*", step) or step.lower() == step.upper():
+        raise EarbenchError(f"this is not a step. {_FORMS}")
+    return recording.switch(step, step != step.lower(), now_ms / 1000)

@@ -1,0 +1,221 @@
+"""JSON Lines matched as they arrive."""
+
+import json
+import os
+import select
+from collections.abc import Callable, Iterator, Mapping
+from itertools import groupby
+from time import monotonic
+from typing import Any
+
+from earbench.errors import EarbenchError
+from earbench.events import ALL_LABELS, Event, Events
+from earbench.experiments.match_recording import Recording
+from earbench.formats.columns import check_fields
+from earbench.formats.interpret import interpret
+from earbench.formats.records import table_of
+
+_CHUNK = 1 << 16
+_LONGEST_LINE = 1 << 20
+# How long a pipe must be quiet before a match is reported with the ends known so far.
+_QUIET_S = 0.05
+_SWITCH_KEYS = ("on", "pressed", "edge")
+_STATES = {True: True, "on": True, "press": True, False: False, "off": False, "release": False}
+_COMMAND_KEYS = frozenset(("time", "layer", "abort", "file"))
+_FORMS = (
+    'Write one object a line, such as {"start": 1.5, "end": 2, "label": "owl"} or '
+    '{"input": "A", "on": true, "time": 1.5}.'
+)
+
+
+def read_head(descriptor: int) -> bytes:
+    """Read until there is a whole line that is not blank, or it is clear that none will come."""
+    head = b""
+    while b"\n" not in head.lstrip() and len(head) <= _LONGEST_LINE:
+        if not (chunk := os.read(descriptor, _CHUNK)):
+            break
+        head += chunk
+    return head
+
+
+def first_record(head: bytes) -> dict[str, Any] | None:
+    """Return the first line's object, if the content is JSON Lines and not some other format."""
+    if (record := _decode(head.lstrip().partition(b"\n")[0])) is None:
+        return None
+    nested = [key for key, value in record.items() if isinstance(value, list | dict)]
+    is_flat = set(nested) <= {ALL_LABELS} or ("start" in record and "start" not in nested)
+    return record if is_flat else None
+
+
+def is_instruction(record: Mapping[str, Any]) -> bool:
+    """Whether a line is a press, a release or a command, and not an event with its own end."""
+    if "start" in record:
+        return False
+    return any(key in record for key in _SWITCH_KEYS) or (
+        record.keys() <= _COMMAND_KEYS and record.keys() != {"file"}
+    )
+
+
+class LineStream:
+    """Reads lines from a file descriptor, and gives each recording's to its own matcher."""
+
+    def __init__(
+        self,
+        name: str,
+        begin: Callable[[str | None, list[Event]], Recording],
+        *,
+        columns: Mapping[str, str] | None,
+        wanted: Callable[[str | None], bool],
+    ) -> None:
+        self._name, self._begin, self._wanted = name, begin, wanted
+        self._columns = check_fields(columns)
+        self._found: list[Event] = []
+        self._recordings: dict[str | None, Recording] = {}
+        self._latest: str | None = None
+        self._lines = 0
+        self._started = monotonic()
+        self._is_live: bool | None = None
+        """Whether lines have no times, and so are timed on arrival. The first press tells."""
+
+    def matches(self, descriptor: int, head: bytes) -> Iterator[Events]:
+        """Yield the matches as they become known. `head` is what has been read already."""
+        rest, chunk = b"", head
+        try:
+            while chunk:
+                *lines, rest = (rest + chunk).split(b"\n")
+                self._take(lines)
+                if len(rest) > _LONGEST_LINE:
+                    raise self._error(self._lines + 1, f"this line is over 1 MB long. {_FORMS}")
+                yield from self._drain()
+                yield from self._wait(descriptor)
+                chunk = os.read(descriptor, _CHUNK)
+            self._take([rest])
+        except EarbenchError:
+            self._report_known()
+            yield from self._drain()
+            raise
+        for recording in self._recordings.values():
+            recording.finish()
+        yield from self._drain()
+
+    def _wait(self, descriptor: int) -> Iterator[Events]:
+        """Until there is more to read, or nothing more can happen without it."""
+        seconds = _QUIET_S
+        while not select.select([descriptor], [], [], seconds)[0]:
+            self._report_known()
+            deadlines = []
+            for recording in self._recordings.values() if self._is_live else ():
+                recording.advance(self._clock())
+                if recording.matcher.deadline is not None:
+                    deadlines.append(recording.matcher.deadline)
+            yield from self._drain()
+            if not deadlines:
+                return
+            seconds = min(max(min(deadlines) - self._clock(), 0.001), 60)
+
+    def _report_known(self) -> None:
+        for recording in self._recordings.values():
+            recording.report_known()
+
+    def _drain(self) -> Iterator[Events]:
+        if self._found:
+            found = Events.of(self._found)
+            self._found.clear()
+            yield found
+
+    def _take(self, lines: list[bytes]) -> None:
+        records, problem = [], None
+        for line in lines:
+            self._lines += 1
+            if line.strip():
+                if (record := _decode(line)) is None:
+                    problem = self._error(self._lines, f"this is not a JSON object. {_FORMS}")
+                    break
+                records.append((self._lines, record))
+        for instructions, run in groupby(records, key=lambda entry: is_instruction(entry[1])):
+            numbered = list(run)
+            for number, item in numbered if instructions else self._events(numbered):
+                try:
+                    self._hear(item) if isinstance(item, Event) else self._obey(item)
+                except EarbenchError as error:
+                    raise self._error(number, str(error)) from None
+        if problem:
+            raise problem
+
+    def _events(self, numbered: list[tuple[int, dict[str, Any]]]) -> Iterator[tuple[int, Event]]:
+        records = [record for _, record in numbered]
+        try:
+            table = table_of(records, self._name, lambda row: f"line {numbered[row][0]}")
+            events = interpret(table, self._columns, "records").events
+        except EarbenchError:
+            if len(numbered) == 1:
+                raise
+            events = None
+        if events is not None and len(events) == len(numbered):
+            yield from zip([number for number, _ in numbered], events, strict=True)
+        elif events is not None and len(numbered) == 1:
+            yield from ((numbered[0][0], event) for event in events)
+        else:
+            # Line by line, so that those before a bad one count however the pipe split them.
+            for entry in numbered:
+                yield from self._events([entry])
+
+    def _hear(self, event: Event) -> None:
+        self._is_live = False
+        if recording := self._recording(event.file):
+            recording.hear(event)
+
+    def _obey(self, record: dict[str, Any]) -> None:
+        file, time = record.get("file", self._latest), record.get("time")
+        if not isinstance(file, str | None):
+            raise EarbenchError("`file` must be text.")
+        if time is not None and (type(time) not in (int, float) or not abs(time) < 1e15):
+            raise EarbenchError("`time` must be a number of seconds.")
+        if (recording := self._recording(file)) is None:
+            return
+        if switch := next((key for key in _SWITCH_KEYS if key in record), None):
+            self._switch(recording, record, switch)
+            return
+        if time is not None or self._is_live:
+            recording.advance(self._clock() if time is None else time)
+        if "layer" in record:
+            if type(record["layer"]) is not int:
+                raise EarbenchError("`layer` must be a whole number.")
+            recording.note(recording.matcher.set_layer(record["layer"]))
+        if record.get("abort"):
+            recording.note(recording.matcher.abort())
+
+    def _switch(self, recording: Recording, record: dict[str, Any], key: str) -> None:
+        name, state, time = (
+            record.get("input", record.get("label")),
+            record[key],
+            record.get("time"),
+        )
+        if type(name) not in (str, int):
+            raise EarbenchError(f"a press or release needs its `input`. {_FORMS}")
+        if isinstance(state, list | dict) or state not in _STATES:
+            raise EarbenchError(f'`{key}` must be true, false, "on" or "off".')
+        if self._is_live not in (None, time is None):
+            raise EarbenchError("give a `time` on every press and release, or on none.")
+        self._is_live = time is None
+        recording.switch(str(name), _STATES[state], self._clock() if time is None else time)
+
+    def _recording(self, file: str | None) -> Recording | None:
+        self._latest = file
+        if file not in self._recordings and self._wanted(file):
+            self._recordings[file] = self._begin(file, self._found)
+        return self._recordings.get(file)
+
+    def _clock(self) -> float:
+        return round(monotonic() - self._started, 6)
+
+    def _error(self, line: int, message: str) -> EarbenchError:
+        return EarbenchError(f"{self._name}, line {line}: {message}")
+
+
+def _decode(line: bytes) -> dict[str, Any] | None:
+    try:
+        record = json.loads(line)
+    except (ValueError, RecursionError):
+        return None
+    return record if isinstance(record, dict) else None
