@@ -142,6 +142,8 @@ class Sequence:
         else:
             then = f"nothing more after {_seconds(time)}"
         reason = f"{got}, then {then}"
+        if any(len(call.members) > 1 for call in attempt.calls):
+            reason += "; overlapping events of one label are one call"
         return BestAttempt(attempt.members(), attempt.completed, breaker, time, reason)
 
 
