@@ -37,9 +37,18 @@ def find_lag(reference: Floats, output: Floats, reach: int, *, most_error: float
     back = min(reach, len(reference) // 2)
     lags = np.arange(-back, len(output) - len(reference) + back + 1)
     windows = sliding_window_view(np.pad(output, back, constant_values=np.inf), len(reference))
-    unmoved = _frame_errors(reference, windows[back : back + 1], most_error)
+    # A lag may not bring an offset of its own, or any note would match any other.
+    most_offset = np.abs(_offsets(windows[back : back + 1] - reference)).item() + most_error / 2
+
+    def frame_errors(rows: Floats) -> Floats:
+        differences = rows - reference
+        offsets = np.nan_to_num(_offsets(differences).clip(-most_offset, most_offset), posinf=0)
+        errors = np.fmin(np.abs(differences - offsets), most_error)
+        return np.where(np.isnan(rows) & np.isnan(reference), 0, errors)
+
+    unmoved = frame_errors(windows[back : back + 1])
     totals = [
-        np.where(np.isinf(rows), unmoved, _frame_errors(reference, rows, most_error)).sum(axis=1)
+        np.where(np.isinf(rows), unmoved, frame_errors(rows)).sum(axis=1)
         for rows in _batches(windows)
     ]
     penalty = 1 + _PENALTY_AT_REACH * np.minimum(np.abs(lags) / reach, 1)
@@ -52,13 +61,11 @@ def overlap(reference: Floats, output: Floats, lag: int) -> tuple[Floats, Floats
     return reference[: len(output)], output[: len(reference)]
 
 
-def _frame_errors(reference: Floats, rows: Floats, most_error: float) -> Floats:
-    differences = rows - reference
-    # Sorting leaves the finite differences first.
-    middle = np.isfinite(differences).sum(axis=1, keepdims=True) // 2
-    offset = np.take_along_axis(np.sort(differences, axis=1), middle, axis=1)
-    errors = np.fmin(np.abs(differences - np.where(np.isfinite(offset), offset, 0)), most_error)
-    return np.where(np.isnan(rows) & np.isnan(reference), 0, errors)
+def _offsets(differences: Floats) -> Floats:
+    """Return the median of each row's finite values, which sort first, or else infinity."""
+    finite = np.isfinite(differences).sum(axis=1, keepdims=True)
+    middle = np.take_along_axis(np.sort(differences, axis=1), finite // 2, axis=1)
+    return np.where(finite, middle, np.inf)
 
 
 def _batches(windows: Floats) -> Iterator[Floats]:

@@ -47,7 +47,7 @@ def compare_pitch(reference: Track, output: Track) -> Comparison:
     off = np.abs(cents[voiced]) + _CENTS_ROUNDING
     off_chroma = np.abs((cents[voiced] + 600) % 1200 - 600) + _CENTS_ROUNDING
     lag_s = lag * reference.period_s
-    sums = {
+    sums: Sums = {
         "raw_pitch_accuracy": _mean(off < 50),
         "raw_pitch_accuracy_100_cents": _mean(off < 100),
         "raw_pitch_accuracy_200_cents": _mean(off < 200),
@@ -84,7 +84,7 @@ def compare_loudness(
     padded_x, padded_y = padded_alignment(tracks[0], tracks[1], reach)
     name, lag_s = "activation" if activation else "loudness", lag * reference.period_s
     has_shape = np.ptp(reference.values) > 0 and np.ptp(output.values) > 0
-    sums = {
+    sums: Sums = {
         f"{name}_accuracy": _mean(np.abs(difference) < _TOLERANCE_DB),
         f"{name}_error_db": _mean(np.abs(difference)),
         f"{name}_bias_db": _mean(difference),

@@ -4,9 +4,10 @@ A set is a sequence of arrays, one per recording, with an embedding in each row.
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from earbench.events import Floats
 from earbench.synth.mmd import Estimate, jackknife, median_distance, squared_mmd
@@ -80,5 +81,5 @@ def _distance(mean: Floats, covariance: Floats, other_mean: Floats, root: Floats
     return max(0.0, float(apart + np.trace(covariance) + (root**2).sum() - 2 * shared))
 
 
-def _above_rounding(eigenvalues: Floats) -> Floats:
+def _above_rounding(eigenvalues: NDArray[Any]) -> Floats:
     return np.where(eigenvalues > eigenvalues.max() * 1e-15, np.abs(eigenvalues), 0)

@@ -6,7 +6,7 @@ square of the number of vectors, and memory only with their number.
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -71,9 +71,7 @@ def squared_mmd(
             own_cross[rows] += _same_owner_sums(values, x_owner[rows], y_owner[columns])
     xy = x_cross.sum()
 
-    def without(
-        x_gone: Floats | int, y_gone: Floats | int, losses: Sequence[Floats | int]
-    ) -> Floats:
+    def without(x_gone: Floats | int, y_gone: Floats | int, losses: Sequence[Any]) -> Floats:
         m, n = np.float64(len(x)) - x_gone, np.float64(len(y)) - y_gone
         with np.errstate(divide="ignore", invalid="ignore"):
             within = (xx - losses[0]) / (m * (m - 1)) + (yy - losses[1]) / (n * (n - 1))

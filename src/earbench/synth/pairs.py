@@ -58,8 +58,8 @@ def measure_pair(
     if y is None or (flaw := _flaw(y)):
         # The reference against itself gives the weight that the recording would have had.
         components |= _measure(x, x, families, pitch, analysis)
-        warnings = [f"The output {flaw}, so it counts as wholly wrong."] if flaw else []
-        return components | {"broken": True, "previews": {}, "warnings": warnings}
+        components["warnings"] = [f"The output {flaw}, so it counts as wholly wrong."] if y else []
+        return components | {"broken": True, "previews": {}}
     components |= _measure(x, y, families, pitch, analysis)
     components["warnings"] = [*pair_warnings(x, y, families), *components["warnings"]]
     components["files"] = [

@@ -2,16 +2,18 @@
 
 A detail "synthesis" holds "recordings" and "broken" (how many), "tracker", and under "worst", for
 each family, its headline "metric" and the "pairs" that do worst on it: each with its "file",
-"value", "files" (the paths of both sides, or null) and "preview" (tracks to draw, or null).
+"value", "files" (each side's path and digest, or null) and "preview" (tracks to draw, or null).
 """
 
 from base64 import b64decode, b64encode
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from earbench.cache import file_digest
 from earbench.events import Floats, Indices
 from earbench.measurements import Detail, Measurement, Where
 from earbench.stats import Tally, bootstrap_weights, percentile_interval
@@ -196,9 +198,18 @@ def _worst(
         pairs = []
         for row in order[(np.isfinite(values) & ~is_broken)[order]][:_WORST_PAIRS]:
             label, one = _label(*entries[row]), entries[row][1] or {}
-            shown = {"files": one["files"], "preview": one["previews"].get(metric.family)}
+            shown = {
+                "files": [*map(_playable, one["files"])],
+                "preview": one["previews"].get(metric.family),
+            }
             pairs.append({"file": label, "value": float(values[row]), **shown})
         yield metric.family, {"metric": name, "pairs": pairs}
+
+
+def _playable(path: str | None) -> dict[str, str] | None:
+    if not path or not Path(path).is_file():
+        return None
+    return {"path": str(Path(path).absolute()), "digest": file_digest(Path(path))}
 
 
 def _tally(recordings: list[str], ratios: Mapping[str, Floats]) -> Tally:

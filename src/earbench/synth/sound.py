@@ -3,6 +3,7 @@
 Every feature reads blocks, so that memory does not grow with the length of a recording.
 """
 
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -11,7 +12,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from earbench.audio import Audio, Samples, mix_down, open_audio
+from earbench.audio import Audio, Samples, measure_audio, mix_down, open_audio
 from earbench.cache import file_digest
 from earbench.synth.frames import sliced
 from earbench.synth.resampling import resample, resampled_length
@@ -32,13 +33,18 @@ class Recording:
     length: int
     peaks: tuple[float, ...]
     path: Path | None = None
+    # What is wrong with a file that can still be read.
+    flaw: str | None = None
+    # Once this is set, threads that are reading the recording give up.
+    abandoned: threading.Event = field(default_factory=threading.Event)
 
     @classmethod
     def from_file(cls, path: Path) -> Self:
-        """Decode a file once, or raise `AudioError`."""
+        """Look through a file, or raise `AudioError`."""
         with open_audio(path) as stream:
             length, peaks = _survey(stream.blocks(mono=False), stream.channels)
-            return cls(partial(_decode, path), stream.sample_rate, length, peaks, path)
+        facts = measure_audio(path)
+        return cls(partial(_decode, path), facts.sample_rate, length, peaks, path, facts.flaw)
 
     @classmethod
     def from_audio(cls, audio: Audio) -> Self:
@@ -93,7 +99,10 @@ class Sound:
         channel = self.channel
         mono = (mix_down(x) if channel is None else x[:, channel] for x in self.recording.read())
         converted = resample(mono, self.recording.sample_rate, self.sample_rate)
-        return sliced(converted, self.start, self.stop)
+        for block in sliced(converted, self.start, self.stop):
+            if self.recording.abandoned.is_set():
+                raise InterruptedError
+            yield block
 
     def part(self, start: int, length: int) -> Self:
         """Return `length` samples of the sound, from `start` on."""

@@ -17,9 +17,14 @@ _MOST_BYTES_IN_MEMORY = 1 << 23
 _STEP_BYTES = _STEP * _BANDS * 4
 
 
+def count_windows(samples: int) -> int:
+    """Return how many windows a sound of this length gives."""
+    return max(0, (1 + samples // _HOP) // _STEP - 1)
+
+
 def texture_windows(sound: Sound) -> Floats:
     """Return one row per complete window. A sound under `SHORTEST_SAMPLES` has none."""
-    if sound.length < SHORTEST_SAMPLES:
+    if not count_windows(sound.length):
         return np.empty((0, COEFFICIENTS))
     bank = _mel_bank(sound.sample_rate)
     bands, orders = np.arange(_BANDS)[:, None], np.arange(1, COEFFICIENTS + 1)

@@ -26,6 +26,7 @@ _IN_RANGE = slice(39, 359)
 _FIRST_BIN_CENTS, _CENTS_PER_BIN = 1997.3794084376191, 20
 _LEAST_CONFIDENCE = 0.85
 _GATE_DB = -60
+_LOWEST_GATE = 1e-4
 _LEGACY_RESTART = 2048
 _TINY = float(np.finfo(np.float32).tiny)
 _loading = threading.Lock()
@@ -62,10 +63,13 @@ def crepe_track(
 def _track(sound: Sound, network: Network, hop: int) -> tuple[Floats, NDArray[np.bool_]]:
     """Gate on level, decode the normalised activations, and refine within four bins."""
     waiting: list[Samples] = []
+    peak = max(float(np.abs(block).max(initial=0)) for block in sound.blocks())
+    # Tied to the peak, the gate closes on the same frames whatever the gain.
+    gate = max(min(peak, 1) * 10 ** (_GATE_DB / 20), _LOWEST_GATE)
 
     def observations() -> Iterator[Floats]:
         for rows in centred_frames(_at_16_khz(sound), _SIZE, hop, network.batch):
-            is_open = rows.std(axis=1) >= 10 ** (_GATE_DB / 20)
+            is_open = rows.std(axis=1) >= gate
             activations = np.zeros((len(rows), _BINS), np.float32)
             if is_open.any():
                 activations[is_open, _IN_RANGE] = network(_normalised(rows[is_open]))[:, _IN_RANGE]

@@ -33,8 +33,8 @@ class _Announcer(event.Listener):
 def _compiled(signature: str) -> Callable[[_Function], _Function]:
     def compile_now(function: _Function) -> _Function:
         with event.install_listener("numba:compile", _Announcer()):
-            options = {"cache": True, "nogil": True, "error_model": "numpy"}
-            return cast(_Function, njit(signature, **options)(function))
+            compiler = njit(signature, cache=True, nogil=True, error_model="numpy")
+            return cast(_Function, compiler(function))
 
     return compile_now
 

@@ -1,0 +1,198 @@
+"""`earbench pitch`, `loudness`, `timbre` and `distance`."""
+
+import os
+
+# Each core works on its own file, so threads within a matrix product would only wait.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+import sys
+from contextlib import redirect_stdout, suppress
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperCommand
+
+from earbench.cli.measuring import (
+    FiguresOption,
+    FormatOption,
+    JobsOption,
+    ReportOption,
+    RunFormat,
+    SeedOption,
+    command_line,
+    progress_bar,
+    require_writable,
+    write_file,
+    write_outputs,
+)
+from earbench.cli.synth_output import Warner, plot_format, plot_matrix, summary
+from earbench.errors import EarbenchError
+from earbench.experiments import synthesis
+from earbench.experiments.synthesis.nas_eval_files import matrix_npy, results_json
+from earbench.report import render
+
+_HELP = {
+    "pitch": "Compare the pitch of reconstructions and references, paired by name.",
+    "loudness": "Compare the loudness of reconstructions and references, paired by name.",
+    "timbre": "Compare the timbre of two sets of recordings, by squared MMD of their MFCCs.",
+    "distance": "Measure STFT and mel distances, SI-SDR and LUFS difference of pairs. With "
+    "--embed, or saved embeddings (.npy, .npz) in place of audio, measure FAD and KAD between the sets.",
+}
+# Parameters that only some of the commands use.
+_USED_BY = {
+    **dict.fromkeys(("pitch", "device", "weights", "dither"), ("pitch",)),
+    **dict.fromkeys(("save", "plot"), ("timbre",)),
+    **dict.fromkeys(("align", "embed", "sets"), ("distance",)),
+    "activation": ("loudness",),
+    "skip_unpaired": ("pitch", "loudness", "distance"),
+    "recursive": ("timbre", "distance"),
+}
+# nas-eval takes these for more commands than use them, and so do its users' scripts.
+_TOLERATED = ("pitch", "device", "activation", "skip_unpaired", "recursive")
+
+app = typer.Typer()
+
+
+class _Command(TyperCommand):
+    """A command whose help lists only the flags that it uses."""
+
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        for parameter in self.params:
+            if self.name not in _USED_BY.get(parameter.name or "", _HELP):
+                parameter.hidden = True  # type: ignore[attr-defined]
+
+
+def _flag(flag: str, text: str, metavar: str | None = None) -> Any:
+    return typer.Option(flag, metavar=metavar, help=text, show_default=False)
+
+
+def _compare(
+    context: typer.Context,
+    references: Annotated[Path, typer.Argument(metavar="REFERENCES", help="A folder, or a file.")],
+    reconstructions: Annotated[
+        Path, typer.Argument(metavar="RECONSTRUCTIONS", help="What the synthesizer made.")
+    ],
+    sr: Annotated[
+        int | None, _flag("--sr", "Evaluate at this rate.  [default: that of the files]", "N")
+    ] = None,
+    pitch: Annotated[
+        str | None, _flag("--pitch", "crepe, pyin or swift.  [default: crepe]", "TRACKER")
+    ] = None,
+    device: Annotated[
+        str | None, _flag("--device", "Where CREPE runs: cpu or cuda.  [default: cpu]", "DEVICE")
+    ] = None,
+    weights: Annotated[
+        Path | None, _flag("--weights", "The torchcrepe wheel or its full.pth, if offline.", "FILE")
+    ] = None,
+    dither: Annotated[bool, _flag("--dither", "Add torchcrepe's noise, drawn by --seed.")] = False,
+    activation: Annotated[
+        bool, _flag("--activation", "Score the rise from frame to frame.")
+    ] = False,
+    align: Annotated[bool, _flag("--align", "Take each output's delay out first.")] = False,
+    embed: Annotated[
+        str | None, _flag("--embed", "Add FAD and KAD over f(samples, sample_rate).", "FILE.py:f")
+    ] = None,
+    sets: Annotated[bool, _flag("--sets", "Pair nothing: only FAD and KAD, of all files.")] = False,
+    legacy: Annotated[bool, _flag("--legacy", "Use nas-eval's trackers, faults and all.")] = False,
+    maxlen: Annotated[
+        int | None, _flag("--maxlen", "Keep N samples of each file, after resampling.", "N")
+    ] = None,
+    channel: Annotated[
+        str | None, _flag("--channel", "first, mix or each.  [default: first]", "WHICH")
+    ] = None,
+    matrix: Annotated[
+        str | None,
+        _flag("--matrix", "Compare REFERENCES/A with each RECONSTRUCTIONS/*B*/A.", "A-B"),
+    ] = None,
+    against_self: Annotated[
+        bool, _flag("--self", "Score the references against themselves too.")
+    ] = False,
+    skip_unpaired: Annotated[
+        bool, _flag("--skip-unpaired", "Go on when a reference has no reconstruction.")
+    ] = False,
+    recursive: Annotated[bool, _flag("--recursive", "Take in a set's subfolders too.")] = False,
+    cache: Annotated[
+        bool, _flag("--cache", "Keep features, and reuse them for the same audio.")
+    ] = False,
+    output: Annotated[
+        Path | None, _flag("--output", "Write the results as JSON, in nas-eval's layout.", "FILE")
+    ] = None,
+    save: Annotated[Path | None, _flag("--save", "Write the matrix as .npy.", "FILE")] = None,
+    plot: Annotated[Path | None, _flag("--plot", "Draw the matrix as PNG.", "FILE")] = None,
+    jobs: JobsOption = None,
+    seed: SeedOption = 0,
+    run_format: FormatOption = RunFormat.TEXT,
+    report: ReportOption = None,
+    figures: FiguresOption = None,
+) -> None:
+    kind, warner = context.command.name or "", Warner()
+    _check_flags(kind, context.params, warner)
+    options = synthesis.Comparing(
+        sr=sr,
+        maxlen=maxlen,
+        channel=channel and channel.lower(),
+        matrix=matrix,
+        against_self=against_self,
+        legacy=legacy,
+        cache=cache,
+        skip_unpaired=skip_unpaired,
+        recursive=recursive,
+        jobs=jobs,
+        seed=seed,
+    )
+    compare = {
+        "pitch": partial(
+            synthesis.compare_pitch,
+            tracker=(pitch or "crepe").lower(),
+            device=(device or "cpu").lower(),
+            weights=weights,
+            dither=dither,
+        ),
+        "loudness": partial(synthesis.compare_loudness, activation=activation),
+        "timbre": partial(synthesis.compare_timbre),
+        "distance": partial(synthesis.compare_distance, align=align, embed=embed, sets=sets),
+    }[kind]
+    require_writable(output, save, plot, report, folders=[figures])
+    files = {}
+    if output:
+        files[output.with_suffix(".json")] = results_json
+    elif kind in ("pitch", "loudness"):
+        named = f"_{matrix.replace('/', '-')}" if matrix else ""
+        files[Path(f"{kind}_results{named}.json")] = results_json
+    if save:
+        files[save if save.suffix == ".npy" else Path(f"{save}.npy")] = matrix_npy
+    if plot:
+        plot, image_format = plot_format(plot)
+        files[plot] = partial(plot_matrix, image_format=image_format)
+    require_writable(*files)
+
+    # What a user's function prints must not spoil the JSON.
+    with progress_bar() as progress, redirect_stdout(sys.stderr):
+        watcher = synthesis.Watcher(warner, progress)
+        run = compare(references, reconstructions, options, watcher=watcher, command=command_line())
+    for path, content in files.items():
+        write_file(path, content(run))
+    warner.close()
+    is_text = run_format == RunFormat.TEXT
+    with suppress(BrokenPipeError):
+        print(summary(run) if is_text else render(run, run_format.value).decode(), end="")
+        for path in files:
+            print(f"Wrote {path}", file=sys.stdout if is_text else sys.stderr)
+        sys.stdout.flush()
+    write_outputs(run, [(report, "html")] if report else [], figures, quietly=not is_text)
+
+
+def _check_flags(kind: str, given: dict[str, Any], warn: Warner) -> None:
+    for name, users in _USED_BY.items():
+        if given[name] and kind not in users:
+            problem = f"--{name.replace('_', '-')} is for `earbench {users[0]}`, not {kind}."
+            if name not in _TOLERATED:
+                raise EarbenchError(f"{problem} See `earbench {kind} --help`.")
+            warn(f"{problem} It does nothing here.")
+
+
+for _name, _text in _HELP.items():
+    app.command(_name, cls=_Command, help=_text)(_compare)

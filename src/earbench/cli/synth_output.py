@@ -1,0 +1,62 @@
+"""What the folder comparisons print and draw."""
+
+import io
+import sys
+from pathlib import Path
+
+from earbench.errors import EarbenchError
+from earbench.report import words
+from earbench.report.sections.synthesis import mmd_chart, summary_tables
+from earbench.report.terminal import table_lines
+from earbench.runs import Run
+
+_MOST_FILES = 10
+_MOST_WARNINGS = 20
+_IMAGE_FORMATS = ("png", "svg", "pdf", "jpg", "jpeg")
+
+
+class Warner:
+    """Prints warnings as they arise, so that a long run can be stopped in time."""
+
+    def __init__(self) -> None:
+        self._count = 0
+
+    def __call__(self, warning: str) -> None:
+        self._count += 1
+        if self._count <= _MOST_WARNINGS:
+            print(f"Warning: {words.printable(warning)}", file=sys.stderr, flush=True)
+
+    def close(self) -> None:
+        """Say how many were not shown."""
+        if (hidden := self._count - _MOST_WARNINGS) > 0:
+            print(f"... and {hidden:,} more warnings, which the run keeps.", file=sys.stderr)
+
+
+def summary(run: Run) -> str:
+    """Return the run as text, with the corrected figures first."""
+    lines = []
+    for table in summary_tables(run, most_files=_MOST_FILES):
+        lines += [*filter(None, [table.title]), *table_lines(table), ""]
+    return "\n".join([*lines, f"{words.verdict(run)} Run {run.id}.", ""])
+
+
+def plot_format(path: Path) -> tuple[Path, str]:
+    """Return where a plot goes and its format, which is PNG unless the suffix names another."""
+    image_format = path.suffix[1:].lower() or "png"
+    if image_format not in _IMAGE_FORMATS:
+        raise EarbenchError(f"--plot {path}: end the name with .png, .svg, .pdf or .jpg.")
+    return path if path.suffix else path.with_suffix(".png"), image_format
+
+
+def plot_matrix(run: Run, image_format: str) -> bytes:
+    """Return the heat map of a timbre run."""
+    from matplotlib import rc_context
+    from matplotlib.figure import Figure
+
+    chart, content = mmd_chart(run), io.BytesIO()
+    assert chart, "a timbre run has a figure, or fails"
+    with rc_context({"text.parse_math": False}):
+        figure = Figure(chart.size_inches, layout="constrained")
+        chart.draw(figure.add_subplot(title="Squared MMD"))
+        figure.savefig(content, format=image_format, dpi=200)
+    return content.getvalue()

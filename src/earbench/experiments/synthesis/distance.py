@@ -1,0 +1,139 @@
+"""Spectral distances, SI-SDR and LUFS of pairs, and FAD and KAD between sets of embeddings."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from earbench.errors import EarbenchError
+from earbench.events import Floats
+from earbench.experiments.synthesis.embedding import (
+    Embed,
+    embed_files,
+    holds_embeddings,
+    load_embed,
+    read_embeddings,
+)
+from earbench.experiments.synthesis.folders import Side, list_recordings, list_set, pair_files
+from earbench.experiments.synthesis.intake import Comparing, Intake, Watcher
+from earbench.experiments.synthesis.paired import admit_pairs, contenders, score_pairs
+from earbench.measurements import Detail, Measurement
+from earbench.runs import Run
+from earbench.synth.embeddings import frechet_audio_distance, kernel_audio_distance
+from earbench.synth.pairs import sound_warnings
+
+
+def compare_distance(
+    references: str | os.PathLike[str],
+    reconstructions: str | os.PathLike[str],
+    options: Comparing | None = None,
+    *,
+    align: bool = False,
+    embed: Embed | str | None = None,
+    sets: bool = False,
+    watcher: Watcher | None = None,
+    command: Sequence[str] = (),
+) -> Run:
+    """Measure the distances of files paired by name, and return the saved run.
+
+    `embed(samples, sample_rate)`, or `"file.py:function"`, adds FAD and KAD. Those two are all
+    that is measured with `sets`, if no names pair, or if the paths hold saved embeddings.
+    """
+    intake = Intake("distance", (references, reconstructions), options, watcher, command)
+    saved = [holds_embeddings(folder, intake.folders) for folder in intake.folders]
+    if any(saved):
+        if embed or not all(saved):
+            raise EarbenchError(
+                f"{intake.folders[saved.index(True)]} holds embeddings. Give saved embeddings on "
+                "both sides, or audio on both sides with --embed."
+            )
+        _score_sets(intake, {x: read_embeddings(x, intake.folders) for x in intake.folders})
+        return intake.finish()
+    if sets and not embed:
+        raise EarbenchError("--sets measures FAD and KAD, which need --embed file.py:function.")
+    function = load_embed(embed) if embed else None
+    if function and not sets and not _any_names_pair(intake.folders):
+        intake.warn("No names pair, so only the distances between the sets are measured.")
+        sets = True
+    if sets:
+        files = _admit_sets(intake)
+    else:
+        contests = admit_pairs(intake, "distance")
+        intake.configure(align=align)
+        score_pairs(intake, contests, "distance")
+        files = {one.side.path: {x: y[1] for x, y in one.pairs.items()} for one in contests}
+        files[intake.reference.path] = {x: y[0] for one in contests for x, y in one.pairs.items()}
+    if function:
+        name = embed if isinstance(embed, str) else getattr(embed, "__name__", repr(embed))
+        intake.run.settings["embed"] = name
+        _score_sets(intake, {x: embed_files(function, files[x], intake) for x in files})
+    return intake.finish()
+
+
+def _any_names_pair(folders: list[Path]) -> bool:
+    references, *outputs = (list_recordings(folder, folders) for folder in folders)
+    are_files = not any(folder.is_dir() for folder in folders)
+    return are_files or any(pair_files(references, files) for files in outputs)
+
+
+def _admit_sets(intake: Intake) -> dict[Path, dict[str, Path]]:
+    folders, recursive = intake.folders, intake.options.recursive
+    files = {x: list_set(x, folders, intake.warn, recursive=recursive) for x in folders}
+    intake.admit(path for listed in files.values() for path in listed.values())
+    intake.note_data(files[intake.reference.path])
+    for side in (intake.reference, *intake.outputs):
+        role = "reference" if side is intake.reference else "output"
+        sounds = ((name, x) for name, path in files[side.path].items() for x in intake.sounds[path])
+        intake.warn_of_files(side, ((name, sound_warnings(x, role, ())) for name, x in sounds))
+    return files
+
+
+def _score_sets(intake: Intake, sets: Mapping[Path, Mapping[str, Floats]]) -> None:
+    _check_sizes(intake, sets)
+    x = list(sets[intake.reference.path].values())
+
+    def measure(side: Side) -> list[Measurement]:
+        y = list(sets[side.path].values())
+        estimates = {
+            "fad": frechet_audio_distance(x, y, seed=intake.options.seed),
+            "kad": kernel_audio_distance(x, y, bandwidth_of=x),
+            "kad_output_bandwidth": kernel_audio_distance(x, y, bandwidth_of=y),
+        }
+        where = {"tool": side.name}
+        return [
+            *(
+                Measurement(k, v.value, None, "lower", v.interval, where)
+                for k, v in estimates.items()
+            ),
+            Measurement("embeddings", sum(map(len, y)), where=where),
+        ]
+
+    keyed = contenders(intake)
+    listed = {detail.where["tool"] for detail in intake.run.details if detail.kind == "folder"}
+    for (side, key), found in zip(keyed, intake.map(measure, [x for x, _ in keyed]), strict=True):
+        intake.run.measurements += found
+        if any(measurement.value is None for measurement in found):
+            intake.warn(
+                f"{side.name}: most embeddings of a set are identical, so a KAD is undefined."
+            )
+        if side.name not in listed:
+            listing = {"key": key, "files": list(sets[side.path])}
+            intake.run.details.append(Detail("folder", {"tool": side.name}, listing))
+
+
+def _check_sizes(intake: Intake, sets: Mapping[Path, Mapping[str, Floats]]) -> None:
+    widths = {x.shape[1]: f"{path} ({name})" for path in sets for name, x in sets[path].items()}
+    if len(widths) > 1:
+        sizes = "; ".join(f"{width} in {place}" for width, place in widths.items())
+        raise EarbenchError(
+            f"The embeddings differ in size: {sizes}. Use one model throughout, and put one "
+            "embedding in each row."
+        )
+    for path, recordings in sets.items():
+        count = sum(map(len, recordings.values()))
+        if count < 2:
+            raise EarbenchError(f"{path} gives only one embedding. FAD and KAD need two or more.")
+        if count <= (width := next(iter(widths))):
+            intake.warn(
+                f"{path} gives {count:,} embeddings of size {width:,}: too few for a covariance, "
+                "so FAD is much too high. Prefer KAD, which does not depend on the size of a set."
+            )

@@ -1,0 +1,175 @@
+"""Comparisons of each reconstruction with its own reference: pitch and loudness."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from earbench.errors import EarbenchError, suggest
+from earbench.experiments.synthesis.folders import Side, list_recordings, require_pairs
+from earbench.experiments.synthesis.intake import Comparing, Intake, Watcher
+from earbench.measurements import Detail
+from earbench.runs import Run
+from earbench.synth import features
+from earbench.synth.pairs import measure_pair, pair_warnings, pool_pairs
+from earbench.synth.sound import Sound
+
+_DEVICES = ("cpu", "cuda")
+
+
+@dataclass(frozen=True)
+class Contest:
+    """The references against one folder: what results call that, and its files by name."""
+
+    side: Side
+    # nas-eval's name for the comparison, made unique.
+    key: str
+    pairs: Mapping[str, tuple[Path, Path]]
+
+
+def compare_pitch(
+    references: str | os.PathLike[str],
+    reconstructions: str | os.PathLike[str],
+    options: Comparing | None = None,
+    *,
+    tracker: str = "crepe",
+    device: str = "cpu",
+    weights: str | os.PathLike[str] | None = None,
+    dither: bool = False,
+    watcher: Watcher | None = None,
+    command: Sequence[str] = (),
+) -> Run:
+    """Compare the pitch of files paired by name, and return the saved run.
+
+    `tracker` is "crepe", "pyin" or "swift". `device`, `weights` and `dither` are CREPE's.
+    """
+    features.require_tracker(tracker)
+    if device not in _DEVICES:
+        raise EarbenchError(f"--device {device}: {suggest(device, _DEVICES)}")
+    intake = Intake("pitch", (references, reconstructions), options, watcher, command)
+    contests = admit_pairs(intake, "pitch")
+    if tracker == "crepe":
+        intake.configure(
+            device=_usable_device(device, intake.warn),
+            weights=Path(weights).absolute() if weights else None,
+            dither=intake.options.seed if dither else None,
+        )
+    elif device != "cpu" or weights or dither:
+        intake.warn(f"--device, --weights and --dither are for CREPE, and do nothing to {tracker}.")
+    definition = features.tracker_definition(tracker, intake.analysis)
+    intake.run.settings |= {"pitch": tracker, "tracker": definition}
+    intake.prepare(lambda sound: features.pitch_track(sound, tracker, intake.analysis))
+    score_pairs(intake, contests, "pitch", tracker)
+    return intake.finish()
+
+
+def compare_loudness(
+    references: str | os.PathLike[str],
+    reconstructions: str | os.PathLike[str],
+    options: Comparing | None = None,
+    *,
+    activation: bool = False,
+    watcher: Watcher | None = None,
+    command: Sequence[str] = (),
+) -> Run:
+    """Compare the loudness of files paired by name, or its rises, and return the saved run."""
+    intake = Intake("loudness", (references, reconstructions), options, watcher, command)
+    contests = admit_pairs(intake, "loudness")
+    intake.configure(activation=activation)
+    analysis = intake.analysis
+    intake.prepare(lambda x: (features.loudness_track(x, analysis), features.lufs(x, analysis)))
+    score_pairs(intake, contests, "loudness")
+    return intake.finish()
+
+
+def contenders(intake: Intake) -> list[tuple[Side, str]]:
+    """Return each folder that meets the references, with nas-eval's key for that."""
+    reference = intake.reference
+    keyed = [(side, f"{reference.name}->{side.path.parent.name}") for side in intake.outputs]
+    if not intake.options.against_self:
+        return keyed
+    name, key = "self", f"{reference.name}->{reference.path.parent.name}"
+    if any(side.name == name for side in intake.outputs):
+        name = f"{reference.name} (self)"
+    if any(key == taken for _, taken in keyed):
+        key = f"{reference.name}->{reference.name} (self)"
+    return [(Side(name, reference.path), key), *keyed]
+
+
+def admit_pairs(intake: Intake, family: str) -> list[Contest]:
+    """Pair and check the files, and name whatever is amiss before anything is computed."""
+    reference, skip = intake.reference, intake.options.skip_unpaired
+    references = list_recordings(reference.path, intake.folders)
+    paired = {
+        side: require_pairs(
+            references,
+            list_recordings(side.path, intake.folders),
+            (reference, side),
+            intake.warn,
+            skip=skip,
+        )
+        for side in intake.outputs
+    }
+    scored = {name: path for pairs in paired.values() for name, (path, _) in pairs.items()}
+    scored = dict(sorted(scored.items()))
+    own = {name: (path, path) for name, path in scored.items()}
+    contests = [Contest(side, key, paired.get(side, own)) for side, key in contenders(intake)]
+    intake.admit(path for one in contests for pair in one.pairs.values() for path in pair)
+    intake.note_data(scored)
+    for contest in contests:
+        jobs = _sound_pairs(intake, contest)
+        said = intake.map(lambda job: pair_warnings(job[1], job[2], [family]), jobs, shown=False)
+        intake.warn_of_files(contest.side, zip((job[0] for job in jobs), said, strict=True))
+    return contests
+
+
+def score_pairs(intake: Intake, contests: list[Contest], family: str, tracker: str = "") -> None:
+    """Add each contest's figures to the run."""
+
+    def measure(job: tuple[str, Sound, Sound]) -> tuple[str, dict[str, Any]]:
+        name, x, y = job
+        components = measure_pair(x, y, families=[family], pitch=tracker, analysis=intake.analysis)
+        if intake.options.channel == "each" and len(x.recording.peaks + y.recording.peaks) > 2:
+            components["channel"] = max(x.channel or 0, y.channel or 0) + 1
+        return name, components
+
+    for contest in contests:
+        measured = intake.map(measure, _sound_pairs(intake, contest))
+        intake.warn_of_files(contest.side, ((name, one["warnings"]) for name, one in measured))
+        where = {"tool": contest.side.name}
+        measurements, details = pool_pairs(
+            measured, where=where, seed=intake.options.seed, nas_eval_names=True
+        )
+        intake.run.measurements += measurements
+        listing = {"key": contest.key, "files": list(contest.pairs)}
+        intake.run.details += [*details, Detail("folder", where, listing)]
+
+
+def _sound_pairs(intake: Intake, contest: Contest) -> list[tuple[str, Sound, Sound]]:
+    """Pair channels too. One channel meets each of the other side's."""
+    jobs = []
+    for name, paths in contest.pairs.items():
+        x, y = (intake.sounds[path] for path in paths)
+        if len(x) != len(y) and 1 not in (len(x), len(y)):
+            raise EarbenchError(
+                f"{paths[0]} has {len(x)} channels and {paths[1]} has {len(y)}, so they cannot be "
+                "compared one by one. Use --channel mix or first."
+            )
+        jobs += [(name, x[at % len(x)], y[at % len(y)]) for at in range(max(len(x), len(y)))]
+    return jobs
+
+
+def _usable_device(device: str, warn: Callable[[str], None]) -> str:
+    if device == "cpu":
+        return device
+    cause = 'PyTorch is not installed (in the earbench checkout, run: pip install ".[torch]")'
+    if find_spec("torch"):
+        import torch
+
+        if torch.cuda.is_available():
+            return device
+        cause = "PyTorch finds no CUDA device"
+    warn(f"--device cuda: {cause}, so CREPE runs on the CPU.")
+    return "cpu"

@@ -1,0 +1,201 @@
+"""A synthesizer's figures, its worst pairs with their tracks and players, and the MMD matrix."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from earbench.measurements import Measurement
+from earbench.report import words
+from earbench.report.blocks import Block, Chart, Section, Sound
+from earbench.report.tables import Cell, Contestant, Table, arenas
+from earbench.runs import Run
+from earbench.synth.metrics import NAS_EVAL_NAMES
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+ORDER = 44
+
+_MMD = "mmd_squared"
+_MOST_FILES = 200
+_MOST_SECONDS = 30.0
+# The columns of a table of files, by the headline that leads them.
+_FILE_COLUMNS = {
+    "raw_pitch_accuracy": ("pitch_error_cents", "voicing_recall", "pitch_lag_s"),
+    "loudness_accuracy": ("loudness_error_db", "lufs_difference", "loudness_lag_s"),
+    "activation_accuracy": ("activation_error_db", "lufs_difference", "loudness_lag_s"),
+    "stft_distance": ("mel_distance", "si_sdr_db", "lufs_difference", "waveform_lag_s"),
+    _MMD: ("texture_windows",),
+}
+_AXES = {
+    "raw_pitch_accuracy": "pitch (MIDI number)",
+    "loudness_accuracy": "A-weighted level (dB)",
+    "activation_accuracy": "rise in level (dB)",
+}
+_NAS_EVAL_NOTE = (
+    "These keep nas-eval's definitions, in which silence that both sides share counts as a match."
+)
+_MMD_NOTE = (
+    "Squared MMD of MFCC texture windows, under an exponential kernel. Lower is more alike. The "
+    "estimate can fall a little below zero."
+)
+
+
+def sections(run: Run) -> Iterator[Section]:
+    """Yield the MMD matrix, and for each synthesizer a section per family of measures."""
+    if chart := mmd_chart(run):
+        yield Section("Timbre", [chart])
+    for contestant in (one for group in arenas(run).values() for one in group):
+        summary = contestant.details.get("synthesis", {})
+        for family, worst in summary.get("worst", {}).items():
+            table = file_table(contestant, worst["metric"], _MOST_FILES)
+            blocks: list[Block] = [table] if table else []
+            if family == "pitch":
+                blocks.insert(0, f"Tracker: {summary['tracker']}.")
+            blocks += (block for pair in worst["pairs"] for block in _pair(pair, worst["metric"]))
+            yield Section(f"{family.capitalize()} of {contestant.title}", blocks)
+
+
+def summary_tables(run: Run, *, most_files: int) -> Iterator[Table]:
+    """Yield a folder comparison's corrected figures, its worst files, and nas-eval's keys."""
+    groups = list(arenas(run).values())
+    if run.kind == "timbre":
+        yield _mmd_table(run)
+    else:
+        yield from filter(None, (_figures(group, legacy=False) for group in groups))
+    if len(groups) == 1:
+        for contestant in groups[0]:
+            headline = contestant.measurements[0].metric
+            if headline in _FILE_COLUMNS and len(groups[0]) == 1:
+                yield from filter(None, [file_table(contestant, headline, most_files)])
+        yield from filter(None, [_figures(groups[0], legacy=True)])
+
+
+def file_table(contestant: Contestant, headline: str, most: int) -> Table | None:
+    """List files from the worst on, if there are several."""
+    rows: dict[str, dict[str, Measurement]] = {}
+    for one in contestant.measurements:
+        if "file" in one.where:
+            rows.setdefault(str(one.where["file"]), {})[one.metric] = one
+    rows = {name: row for name, row in rows.items() if headline in row}
+    if len(rows) < 2:
+        return None
+
+    def goodness(name: str) -> float:
+        figure = rows[name][headline]
+        sign = 1 if figure.better == "higher" else -1
+        return np.inf if figure.value is None else sign * figure.value
+
+    metrics = [headline, *_FILE_COLUMNS[headline]]
+    cells = [
+        [Cell(name), *(Cell(words.figure(rows[name].get(metric))) for metric in metrics)]
+        for name in sorted(rows, key=goodness)[:most]
+    ]
+    left_out = len(rows) - len(cells)
+    notes = [f"{words.plural(left_out, 'more file')} left out; --format json has all."]
+    return Table("Files, worst first", ["file", *metrics], cells, notes if left_out else [])
+
+
+def mmd_chart(run: Run) -> Chart | None:
+    """Draw every squared MMD of a run, with a row for each set of references."""
+    rows, columns, cells = _mmd_cells(run)
+    values = np.array([[one.value if one else None for one in row] for row in cells], float)
+    if not np.isfinite(values).any():
+        return None
+    size = (max(5.2, 2.4 + 0.9 * len(columns)), 1.9 + 0.55 * len(rows))
+    description = _MMD_NOTE + " The lowest of each column is outlined." * (len(rows) > 1)
+    return Chart("MMD matrix", partial(_draw_matrix, rows, columns, values), description, size)
+
+
+def _figures(group: list[Contestant], *, legacy: bool) -> Table | None:
+    columns = [
+        {
+            m.metric: m
+            for m in one.measurements
+            if m.is_overall and (m.metric in NAS_EVAL_NAMES) == legacy
+        }
+        for one in group
+    ]
+    names = dict.fromkeys(name for column in columns for name in column)
+    rows = [[Cell(name), *(_cell(column.get(name)) for column in columns)] for name in names]
+    header = ["measure", *(one.name for one in group)]
+    if legacy:
+        return Table("nas-eval's keys", header, rows, [_NAS_EVAL_NOTE]) if rows else None
+    tracker = group[0].details.get("synthesis", {}).get("tracker")
+    return Table(
+        "", header, rows, [*([f"Tracker: {tracker}."] if tracker else []), *_intervals(rows)]
+    )
+
+
+def _mmd_table(run: Run) -> Table:
+    rows, columns, cells = _mmd_cells(run)
+    lines = [[Cell(x), *(_cell(row[at]) for row in cells)] for at, x in enumerate(columns)]
+    return Table(
+        "", [_MMD, *(f"against {x}" for x in rows)], lines, [_MMD_NOTE, *_intervals(lines)]
+    )
+
+
+def _intervals(rows: list[list[Cell]]) -> list[str]:
+    if any(cell.interval for row in rows for cell in row):
+        return ["Intervals are 95%, from resampling the recordings."]
+    return []
+
+
+def _cell(measurement: Measurement | None) -> Cell:
+    ends = measurement.interval if measurement else None
+    return Cell(words.figure(measurement), words.interval(ends))
+
+
+def _mmd_cells(run: Run) -> tuple[list[str], list[str], list[list[Measurement | None]]]:
+    found = {
+        (str(one.where.get("suite", "")), words.contestant(one.where)): one
+        for one in run.measurements
+        if one.metric == _MMD and one.is_overall
+    }
+    rows, columns = (list(dict.fromkeys(place[axis] for place in found)) for axis in (0, 1))
+    return rows, columns, [[found.get((row, column)) for column in columns] for row in rows]
+
+
+def _pair(pair: Mapping[str, Any], metric: str) -> Iterator[Block]:
+    name, score = pair["file"], f"{words.metric_title(metric)} {words.number(pair['value'])}"
+    if preview := pair["preview"]:
+        lag = f" The output's lag of {1000 * preview['lag_s']:+.0f} ms is taken out."
+        description = f"{name}: {score}.{lag if preview['lag_s'] else ''}"
+        yield Chart(name, partial(_draw_tracks, preview, _AXES[metric]), description, (5.2, 2.8))
+    else:
+        yield f"{name}: {score}."
+    for side, file in zip(("Reference", "Output"), pair["files"], strict=True):
+        if file:
+            yield Sound(f"{side}: {name}", file["path"], end=_MOST_SECONDS, digest=file["digest"])
+
+
+def _draw_tracks(preview: Mapping[str, Any], quantity: str, axes: "Axes") -> None:
+    for side in ("reference", "output"):
+        track = np.array(preview[side], float)
+        label = f"{side} (unvoiced)" if np.isnan(track).all() else side
+        axes.plot(np.arange(len(track)) * preview["period_s"], track, marker="", label=label)
+    axes.set(xlabel="time (s)", ylabel=quantity)
+    axes.set_xlim(0, len(preview["reference"]) * preview["period_s"])
+
+
+def _draw_matrix(rows: Sequence[str], columns: Sequence[str], values: Any, axes: "Axes") -> None:
+    from matplotlib.patches import Rectangle
+
+    top = max(float(np.nanmax(values)), 0.1)
+    edges = np.arange(len(columns) + 1) - 0.5, np.arange(len(rows) + 1) - 0.5
+    axes.pcolormesh(*edges, np.ma.masked_invalid(values), cmap="viridis", vmin=0, vmax=top)
+    for (row, column), value in np.ndenumerate(values):
+        if np.isfinite(value):
+            # Not plain black and white, which a page may recolour for its theme.
+            ink = "#101011" if value > 0.6 * top else "#fffffe"
+            axes.text(column, row, f"{value:.3f}", ha="center", va="center", color=ink)
+            if len(rows) > 1 and value == np.nanmin(values[:, column]):
+                corner = column - 0.46, row - 0.44
+                axes.add_patch(Rectangle(corner, 0.92, 0.88, fill=False, edgecolor=ink, lw=2))
+    slant: dict[str, Any] = {"rotation": 25, "ha": "right"} if len(columns) > 2 else {}
+    axes.set_xticks(range(len(columns)), [words.printable(x) for x in columns], **slant)
+    axes.set_yticks(range(len(rows)), [words.printable(x) for x in rows])
+    axes.set(ylim=(len(rows) - 0.5, -0.5), ylabel="references")
+    axes.grid(visible=False)
