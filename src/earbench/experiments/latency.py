@@ -4,6 +4,7 @@ The run has one detail of the kind "latency_trials": {"sample_rate", "block_size
 "tests": {name: {"latency", "xcorr", "offset"}}}. Each list holds samples by trial, null if missed.
 """
 
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -57,6 +58,8 @@ def latency(
         "headline": "latency_samples",
     }
     run = new_run("latency", str(Path(model).absolute()), settings, command)
+    if torch := sys.modules.get("torch"):
+        run.environment |= {"torch": torch.__version__, "torch_threads": torch.get_num_threads()}
     bench = Bench(loaded, method)
     tests = bench.run_all(bursts, progress)
 

@@ -24,6 +24,7 @@ from earbench.synth.models_torch import MissingTorchError
 _LARGEST_BLOCK = 1 << 22
 _MOST_CHANNELS = 64
 _PROBE_SAMPLES = 16384
+_BLOCKS_HINT = " If it takes only whole blocks, give a block size."
 
 # Calls a function with a block, and returns its answer.
 Timer = Callable[[Callable[[Samples], Any], Samples], Any]
@@ -76,7 +77,7 @@ class Model:
     def process(self, samples: Samples, sample_rate: int) -> Samples:
         """Give the model a whole signal in one call."""
         self._is_used = True
-        with self._blamed(f"on {len(samples):,} samples"):
+        with self._blamed(f"on {len(samples):,} samples", _BLOCKS_HINT):
             # Copied, because a model may write into its input.
             return self._as_samples(self._instance.process(samples.copy(), sample_rate))
 
@@ -108,7 +109,9 @@ class Model:
         self._is_used = False
 
     def _answers_change(self, sample_rate: int, block_size: int | None) -> bool:
-        noise = np.random.default_rng(0).uniform(-0.5, 0.5, _PROBE_SAMPLES).astype(np.float32)
+        # Whole blocks, because the silence of padding could flush the state out.
+        length = _PROBE_SAMPLES + -_PROBE_SAMPLES % (block_size or self.block_size or 1)
+        noise = np.random.default_rng(0).uniform(-0.5, 0.5, length).astype(np.float32)
         answers = []
         with suppress(ToolError):
             for _ in range(2):
@@ -139,7 +142,7 @@ class Model:
         return array.astype(np.float32, order="C")
 
     @contextmanager
-    def _blamed(self, when: str) -> Iterator[None]:
+    def _blamed(self, when: str, hint: str = "") -> Iterator[None]:
         try:
             yield
         except EarbenchError:
@@ -147,7 +150,9 @@ class Model:
         except (Exception, SystemExit) as error:
             if isinstance(error, ModuleNotFoundError) and error.name == "torch":
                 raise MissingTorchError(self.name) from error
-            raise ToolError(f"{self.name}: {when}, it raised {_describe(error)}") from error
+            is_about_shapes = isinstance(error, AssertionError | RuntimeError | ValueError)
+            message = f"{self.name}: {when}, it raised {_describe(error).rstrip('.')}."
+            raise ToolError(message + (hint if is_about_shapes else "")) from error
 
 
 def load_model(spec: str, *, device: str = "cpu", config: Mapping[str, Any] | None = None) -> Model:

@@ -2,7 +2,7 @@
 
 import inspect
 import numbers
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -73,11 +73,12 @@ def adapt(
             owner.eval()
         on_samples = models_torch.on_samples(owner, partial(call, **config), device)
         reset = reset and models_torch.without_gradients(reset)
+    block_size = getattr(owner, "block_size", None)
     return Instance(
         (lambda samples, _: on_samples(samples)) if is_torch else _with_rate(call, name, config),
         reset,
-        _stated(owner, _RATE_NAMES, name),
-        _stated(owner, ["block_size"], name),
+        _rate_of(owner, name),
+        block_size if isinstance(block_size, int) and block_size > 0 else None,
         warnings=() if is_torch or device in (None, "cpu") else (f"{name}: {_NO_DEVICE}",),
     )
 
@@ -141,9 +142,9 @@ def _reset_of(owner: object) -> Callable[[], object] | None:
     return reset if callable(reset) and not is_inherited else None
 
 
-def _stated(owner: object, names: Sequence[str], model: str) -> int | None:
-    """Read a whole number that a model gives as an attribute, a method or a tensor."""
-    for name in names:
+def _rate_of(owner: object, model: str) -> int | None:
+    """Read the rate that a model gives as an attribute, a method or a tensor."""
+    for name in _RATE_NAMES:
         value: Any = getattr(owner, name, None)
         value = value() if callable(value) else value
         value = value.item() if hasattr(value, "item") else value

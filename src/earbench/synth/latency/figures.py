@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from earbench.cache import write_atomically
 from earbench.events import Floats
 from earbench.measurements import Measurement, Where
 from earbench.stats import bootstrap_weights, percentile_interval
@@ -73,7 +72,8 @@ def log_layout(tests: Mapping[str, Trials]) -> dict[str, dict[str, list[Any]]]:
 
 def write_layout(layout: Mapping[str, Any], path: str | os.PathLike[str]) -> None:
     """Write the results or the log."""
-    write_atomically(Path(path), json.dumps(layout, indent=4).encode())
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    Path(path).write_text(json.dumps(layout, indent=4))
 
 
 def measurements(
@@ -120,8 +120,7 @@ def warnings(tests: Mapping[str, Trials], method: Method, times: BlockTimes | No
         ),
         (
             _negatives(latencies),
-            "the onset came before the burst. Either the model looks ahead, which it cannot do "
-            f"live, or {'noise set the detector off' if method.legacy else 'it sounds by itself'}.",
+            f"the onset came before the burst, so the latency is negative. {_why_early(method)}",
         ),
     ]
     if method.detector == "combined":
@@ -138,8 +137,19 @@ def warnings(tests: Mapping[str, Trials], method: Method, times: BlockTimes | No
             "the speed. Measure again on an idle machine."
         )
     if method.detector == "librosa":
-        notes.append("The librosa detector rounds up to 512 samples: a delay of 100 reads 512.")
+        notes.append("The librosa detector counts in frames, so a delay of 100 reads 512.")
     return notes
+
+
+def _why_early(method: Method) -> str:
+    if method.legacy:
+        return "Either the model looks ahead, or its noise set nas-eval's detector off."
+    if method.block_size:
+        return (
+            "The model looks ahead within a block. Live, collecting the block adds "
+            f"{method.block_size:,} samples."
+        )
+    return "The model looks ahead, which it cannot do live. Try it with a block size."
 
 
 def _figures(tests: Sequence[Trials], method: Method, where: Where) -> Iterator[Measurement]:

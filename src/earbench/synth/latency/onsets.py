@@ -76,13 +76,14 @@ class Answer:
         size = fft.next_fast_len(max(len(wave) - lowest, highest + len(burst)), real=True)
         fits = fft.irfft(fft.rfft(wave, size) * fft.rfft(burst, size).conj(), size)
         fits = np.abs(np.concatenate([fits[size + lowest :], fits[: max(0, highest + 1)]]))
-        best = int(fits[: highest - lowest + 1].argmax())
+        fits = fits[: highest - lowest + 1]
+        best = int(fits.argmax())
         position = first + lowest + best
         under = _energy(self._wave[position : position + len(burst)])
         explained = float(fits[best]) ** 2 / (_energy(burst) or 1)
         most_noise = self._noise * (len(burst) + 4 * np.sqrt(2 * len(burst)))
         is_like = explained > _LEAST_LIKENESS * (under - most_noise)
-        stands_out = not self._noise or fits[best] > _DEVIATIONS * self._idle_fit(fits)
+        stands_out = not self._noise or fits[best] > self._chance_fit(fits, best)
         return position - self._start if explained and is_like and stands_out else None
 
     def offset(self) -> int | None:
@@ -101,10 +102,12 @@ class Answer:
         given = _moving_rms(np.pad(self._burst, (0, _ENERGY_WINDOW)))
         return int(end - self._start - np.flatnonzero(given >= share * given.max())[-1])
 
-    def _idle_fit(self, fits: Samples) -> float:
-        """How well noise alone fits the burst: by theory if it is white, else as it is seen to."""
-        seen = 1.48 * float(np.median(fits[::16]))
-        return max(math.sqrt(self._noise * _energy(self._burst)), seen)
+    def _chance_fit(self, fits: Samples, best: int) -> float:
+        """How well noise alone may fit the burst: in theory, and far from the best fit."""
+        reach = len(self._burst) // 2 + 1
+        far = max(fits[: max(0, best - reach)].max(initial=0), fits[best + reach :].max(initial=0))
+        white = _DEVIATIONS * math.sqrt(self._noise * _energy(self._burst))
+        return max(white, _ABOVE_IDLE_PEAKS * float(far))
 
     @cached_property
     def _amplitude_rises(self) -> list[_Rise]:

@@ -1,5 +1,6 @@
 """Playing bursts to a model, and noting when it answers."""
 
+import math
 import numbers
 from collections import Counter
 from collections.abc import Callable, Mapping
@@ -12,13 +13,14 @@ from earbench.audio import Samples
 from earbench.errors import EarbenchError, suggest
 from earbench.synth.latency import legacy
 from earbench.synth.latency.onsets import DETECTORS, Answer
-from earbench.synth.latency.signals import BurstMaker, Draws, TestSuiteConfig, place
+from earbench.synth.latency.signals import LEAD, BurstMaker, Draws, TestSuiteConfig, place
 from earbench.synth.latency.timing import BlockTimes
 from earbench.synth.models import Model, padded, require_block_size, seeded
 
 _LOWEST_RATE, _HIGHEST_RATE = 4000, 768_000
 _MOST_ITERATIONS = 100_000
 _WARM_UP_BLOCKS = 16
+_MOST_PADDING = 1 << 18
 
 
 @dataclass(frozen=True)
@@ -115,10 +117,12 @@ class Bench:
             timer = self.block_times.timed
             output = model.stream(signal, method.sample_rate, method.block_size, timer)
         else:
-            signal = padded(signal, model.block_size) if model.block_size else signal
-            output = model.process(signal, method.sample_rate)
-            flaws["shorter"] += len(output) < len(signal)
-            flaws["other_rate"] += len(output) > len(signal) + method.sample_rate // 2
+            # A wrapper may count on both its own block size and the usual multiple.
+            multiple = math.lcm(LEAD, model.block_size or 1)
+            given = padded(signal, multiple if multiple <= _MOST_PADDING else model.block_size or 1)
+            output = model.process(given, method.sample_rate)
+            flaws["shorter"] += len(output) < len(given)
+            flaws["other_rate"] += len(output) > len(given) + method.sample_rate // 2
         flaws["channels"] += output.ndim == 2
         output = (output[:, 0] if output.ndim == 2 else output)[: len(signal)]
         # Past this, squares overflow single precision.

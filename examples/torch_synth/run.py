@@ -1,0 +1,52 @@
+"""Train a small PyTorch model, export it, render with it and evaluate it.
+
+    pip install ".[synth,torch]"
+    python examples/torch_synth/run.py [FOLDER]
+
+Everything is written in FOLDER, by default torch_synth_output. Each earbench command is printed
+before it runs, so it can be repeated there with a model of your own.
+"""
+
+import os
+
+# So small a model is only slowed down by more threads.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import soundfile
+import torch
+from model import RATE, melody, train
+
+COMMANDS = [
+    "render synth.ts references reconstructions",
+    "pitch references reconstructions --pitch pyin --report pitch.html",
+    "loudness references reconstructions --report loudness.html",
+    "timbre references reconstructions",
+    "distance references reconstructions",
+    "latency synth.ts --block-size 256 --iterations 10 --lengths 4096 --report latency.html",
+]
+
+
+def main():
+    folder = Path(sys.argv[1] if sys.argv[1:] else "torch_synth_output")
+    (folder / "references").mkdir(parents=True, exist_ok=True)
+
+    print("Training...", flush=True)
+    torch.jit.script(train()).save(folder / "synth.ts")
+
+    # Melodies that the model has not heard.
+    rng = np.random.default_rng(1)
+    for number in range(4):
+        soundfile.write(folder / "references" / f"melody{number}.wav", melody(rng, 8, 0.4), RATE)
+
+    for command in COMMANDS:
+        print(f"\n$ earbench {command}", flush=True)
+        subprocess.run([sys.executable, "-m", "earbench", *command.split()], cwd=folder, check=True)
+
+
+if __name__ == "__main__":
+    main()
