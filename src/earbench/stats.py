@@ -14,6 +14,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from earbench.errors import EarbenchError
 from earbench.events import Floats, Indices
 
 RESAMPLES = 1000
@@ -102,7 +103,10 @@ def _pack(values: NDArray[Any], kind: str) -> str:
 
 
 def _unpack(text: str, kind: str) -> NDArray[Any]:
-    return np.frombuffer(zlib.decompress(b64decode(text)), dtype=kind)
+    try:
+        return np.frombuffer(zlib.decompress(b64decode(text)), dtype=kind)
+    except (zlib.error, TypeError, ValueError) as error:
+        raise EarbenchError(f"This run's counts per recording are damaged: {error}.") from error
 
 
 def bootstrap_weights(recordings: int, *, seed: int, width: int = 0) -> Iterator[Floats]:

@@ -43,7 +43,8 @@ def run_script(folder, script, names=("a.wav",), expect=OWL, **tool):
         ),
         ("""echo '[{"start": 1, "end": 2}]'""", {"label": "owl"}),
         (
-            r"mkdir -p a/b; printf '5\t6\tx\n' > 1.TXT; printf '1\t2\towl\n' > $2/a/b/2.txt; echo x > 3.log",
+            r"mkdir -p a/b; printf '5\t6\tx\n' > 1.TXT; "
+            r"printf '1\t2\towl\n' > $2/a/b/2.txt; echo x > 3.log",
             {"result_pattern": "*.txt"},
         ),
         (
@@ -66,7 +67,8 @@ def test_no_result_file_is_no_events_with_a_warning(tmp_path):
 def test_placeholders(tmp_path):
     write_audio(tmp_path / "a.wav")
     write_program(tmp_path / "tool.sh", f'printf "%s\\n" "$PWD" "$@" > {tmp_path}/words')
-    command = "{SOURCE} {output} {tempdir} {ConfigDir} --m={model} {flags:unquoted} {{x}} {source:unquoted} {level}"
+    command = "{SOURCE} {output} {tempdir} {ConfigDir} --m={model} {flags:unquoted} {{x}}"
+    command += " {source:unquoted} {level}"
     tool = {"executable": "tool.sh", "command": command, "config": {"level": "0.50", "model": "x"}}
     configs = {"t": {"model": "{ConfigDir}/my model", "flags": "-a 'b c'", "source": "ignored"}}
     run_suite(write_suite(tmp_path, {"t": tool}, [{"file": "a.wav"}], tool_configs=configs))

@@ -106,7 +106,11 @@ def print_run(run: Run, run_format: RunFormat | None) -> None:
             reasons = words.case_reasons(case)[: 1 if run_format == RunFormat.TEXT else None]
             message = "\n  ".join([f"Error: {case.suite}: {words.case_title(case)}", *reasons])
             print(words.printable(message), file=sys.stderr)
-    if run_format == RunFormat.TEXT:
+    if run_format == RunFormat.TEXT and run.kind == "compare":
+        from earbench.report.comparison import render_comparison_text
+
+        sys.stdout.write(render_comparison_text(run))
+    elif run_format == RunFormat.TEXT:
         sys.stdout.write(render_text(run, colour=sys.stdout.isatty() and not os.getenv("NO_COLOR")))
     elif run_format:
         sys.stdout.write(render(run, run_format.value).decode())
@@ -127,18 +131,29 @@ def finish(
     """
     with suppress(BrokenPipeError):
         print_run(run, run_format)
-    stream = sys.stdout if run_format == RunFormat.TEXT else sys.stderr
     written = [(path, FORMAT_OF_SUFFIX[path.suffix]) for path in files]
     written += [(report, "html")] if report else []
-    for path, file_format in written:
-        write_file(path, render(run, file_format))
+    write_outputs(run, written, figures, quietly=run_format != RunFormat.TEXT)
+    raise typer.Exit(run.exit_code)
+
+
+def write_outputs(
+    run: Run, files: Sequence[tuple[Path, str]], figures: Path | None, *, quietly: bool
+) -> None:
+    """Write each (file, format) and the figures. Name them on stdout or, `quietly`, on stderr."""
+    notices = []
     if figures:
         from earbench.report.figures import write_figures
 
-        print(f"Wrote {len(write_figures(run, figures))} figure files in {figures}", file=stream)
-    for path, file_format in written:
-        print(f"Report: {path}" if file_format == "html" else f"Wrote {path}", file=stream)
-    raise typer.Exit(run.exit_code)
+        notices.append(
+            f"Wrote {words.plural(len(write_figures(run, figures)), 'file')} in {figures}"
+        )
+    for path, file_format in files:
+        write_file(path, render(run, file_format))
+        notices.append(f"Report: {path}" if file_format == "html" else f"Wrote {path}")
+    with suppress(BrokenPipeError):
+        for notice in notices:
+            print(notice, file=sys.stderr if quietly else sys.stdout)
 
 
 def write_file(path: Path, content: bytes) -> None:

@@ -28,4 +28,10 @@ def render(run: Run, file_format: str) -> bytes:
             return (render_counts_csv if run.kind == "test" else render_measurements_csv)(
                 run
             ).encode()
-    return b""
+        case "markdown":
+            from earbench.report.markdown import render_markdown
+
+            return render_markdown(run).encode()
+    from earbench.report.page import render_page
+
+    return render_page(run).encode()

@@ -1,12 +1,13 @@
 """What a report is made of.
 
 To add to the report, put a module in `report/sections` with a number `ORDER` and a function
-`sections(run)` that yields a `Section` for whatever it recognises in the run.
+`sections(run)` that yields a `Section` for whatever it recognises in the run. Sections are shown
+by rising `ORDER`: the answer is at 0, scoring at 30 and the history at 100.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from earbench.report.tables import Table
 
@@ -43,8 +44,16 @@ class Sound:
     digest: str | None = None
 
 
+@dataclass(frozen=True)
+class Slider:
+    """Counts that follow a threshold, from the data of a "pr_curve" detail."""
+
+    title: str
+    curves: Mapping[str, Any]
+
+
 # Text is a paragraph.
-Block = Chart | Table | Sound | str
+Block = Chart | Table | Sound | Slider | str
 
 
 @dataclass(frozen=True)
@@ -53,3 +62,4 @@ class Section:
 
     title: str
     blocks: Sequence[Block]
+    after_cases: bool = False

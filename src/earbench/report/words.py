@@ -25,6 +25,11 @@ def printable(text: str) -> str:
     return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
+def shortened(text: str, length: int) -> str:
+    """Cut a text that is too long, and show that it was cut."""
+    return text if len(text) <= length else text[: length - 1] + "…"
+
+
 def plural(count: int, noun: str) -> str:
     """Write a count with its noun."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
@@ -89,13 +94,14 @@ def case_counts(cases: Iterable[CaseRecord]) -> str:
 def requirement_text(requirement: Requirement) -> str:
     """Say what was required, and what was measured."""
     place = ", ".join(str(value) for value in requirement.where.values())
+    place = place and f" ({place})"
     value = number(requirement.value, requirement.metric)
     if requirement.passed:
-        return f"{requirement.metric} {value} is {requirement.expected} ({place})"
+        return f"{requirement.metric} {value} is {requirement.expected}{place}"
     if requirement.value is None:
         wanted = f"{requirement.metric} must be {requirement.expected}"
-        return f"{wanted}, but {requirement.reason} ({place})"
-    return f"{requirement.metric} {value} {requirement.reason} ({place})"
+        return f"{wanted}, but {requirement.reason}{place}"
+    return f"{requirement.metric} {value} {requirement.reason}{place}"
 
 
 def verdict(run: Run) -> str:

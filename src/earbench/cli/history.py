@@ -1,0 +1,199 @@
+"""`report`, `runs` and `compare`: commands about saved runs."""
+
+import json
+import sys
+from dataclasses import replace
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from earbench.cli.measuring import (
+    FiguresOption,
+    FormatOption,
+    ReportOption,
+    RunFormat,
+    SeedOption,
+    command_line,
+    finish,
+    print_run,
+    require_writable,
+    write_file,
+    write_outputs,
+)
+from earbench.errors import EarbenchError
+from earbench.experiments.compare import compare, find_run, find_sides
+from earbench.report import FORMAT_OF_SUFFIX, render
+from earbench.report.history import runs_table
+from earbench.report.terminal import table_lines
+from earbench.runs import RunStore
+
+app = typer.Typer()
+runs = typer.Typer(rich_markup_mode=None)
+app.add_typer(runs, name="runs")
+
+
+class FileFormat(StrEnum):
+    """The forms in which a run can be written."""
+
+    HTML = "html"
+    MARKDOWN = "markdown"
+    JSON = "json"
+    CSV = "csv"
+    JUNIT = "junit"
+
+
+class ListFormat(StrEnum):
+    """How runs are listed."""
+
+    TEXT = "text"
+    JSON = "json"
+
+
+_RUN_HELP = "An id, its start or end, a name, `last`, or an exported JSON file."
+RunArgument = Annotated[str, typer.Argument(metavar="[RUN]", help=_RUN_HELP)]
+OutputOption = Annotated[
+    Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write here.")
+]
+FileFormatOption = Annotated[
+    FileFormat | None,
+    typer.Option("--format", case_sensitive=False, help="By default, what the file's ending says."),
+]
+ListFormatOption = Annotated[ListFormat, typer.Option("--format", case_sensitive=False)]
+
+
+@app.command()
+def report(
+    run: RunArgument = "last",
+    output: OutputOption = None,
+    file_format: FileFormatOption = None,
+    figures: FiguresOption = None,
+) -> None:
+    """Write a run's report: one HTML file (report.html by default) that opens offline."""
+    require_writable(output, folders=[figures])
+    found = find_run(run)
+    chosen = _format_of(output, file_format, FileFormat.HTML)
+    if output is None and chosen == FileFormat.HTML and not figures:
+        output = Path("report.html")
+    is_printed = output is None and chosen != FileFormat.HTML
+    if is_printed:
+        sys.stdout.buffer.write(render(found, chosen))
+    write_outputs(found, [(output, chosen)] if output else [], figures, quietly=is_printed)
+
+
+@app.command("compare")
+def compare_runs(
+    before: Annotated[
+        str | None, typer.Argument(metavar="A", help=f"The baseline. {_RUN_HELP}")
+    ] = None,
+    after: Annotated[
+        str | None, typer.Argument(metavar="B", help="What is judged, likewise.")
+    ] = None,
+    run: Annotated[
+        str | None, typer.Option("--run", metavar="RUN", help="A and B are tools of this run.")
+    ] = None,
+    tool: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--tool", metavar="NAME", help="Only this tool; or, twice, one for each side."
+        ),
+    ] = None,
+    metric: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="The primary measurement.  [default: the headline]"),
+    ] = None,
+    fail_on_regression: Annotated[
+        bool,
+        typer.Option(
+            "--fail-on-regression",
+            help="Exit 1 on a written expectation that newly fails, or on a significant loss in "
+            "the primary measurement.",
+        ),
+    ] = False,
+    run_format: FormatOption = RunFormat.TEXT,
+    report: ReportOption = None,
+    figures: FiguresOption = None,
+    seed: SeedOption = 0,
+) -> None:
+    """Tell whether B is better than A: cases fixed and broken, and each difference's interval.
+
+    A and B are two runs, two tools of the last run (or of --run), or RUN:TOOL each.
+    """
+    require_writable(report, folders=[figures])
+    old, new = find_sides([name for name in (before, after) if name], tool or (), run)
+    comparison = compare(
+        old[0],
+        new[0],
+        tools=(old[1], new[1]),
+        metric=metric,
+        fail_on_regression=fail_on_regression,
+        seed=seed,
+        command=command_line(),
+    )
+    finish(comparison, run_format, report, figures)
+
+
+@runs.callback(invoke_without_command=True)
+def _runs(context: typer.Context, list_format: ListFormatOption = ListFormat.TEXT) -> None:
+    """List, show, name, export and delete saved runs."""
+    if context.invoked_subcommand is None:
+        list_runs(list_format)
+
+
+@runs.command("list")
+def list_runs(list_format: ListFormatOption = ListFormat.TEXT) -> None:
+    """List the saved runs, oldest first."""
+    store = RunStore()
+    saved = [store.load(head.id, cases=False, details=False) for head in store.heads()]
+    if list_format == ListFormat.JSON:
+        brief = (
+            replace(x, measurements=[m for m in x.measurements if m.is_overall]) for x in saved
+        )
+        print(json.dumps([run.to_json() for run in brief]))
+    elif saved:
+        print(*table_lines(runs_table(saved)), sep="\n")
+    else:
+        print(f"There are no runs in {store.home}. Try `earbench demo`.")
+
+
+@runs.command()
+def show(run: RunArgument = "last", run_format: FormatOption = RunFormat.TEXT) -> None:
+    """Print a run as its command did."""
+    print_run(find_run(run), run_format)
+
+
+@runs.command()
+def name(run: Annotated[str, typer.Argument(metavar="RUN")], name: str) -> None:
+    """Name a run, such as `baseline`. A run that had the name loses it; "" removes a name."""
+    if name == "last" or ":" in name or name.endswith(".json") or not name.isprintable():
+        raise EarbenchError(f"{name!r} would be taken for something else. Choose another name.")
+    store = RunStore()
+    store.rename(run_id := store.find(run), name or None)
+    print(f"Run {run_id} is now {f'called {name}' if name else 'unnamed'}.")
+
+
+@runs.command()
+def export(
+    run: RunArgument = "last", output: OutputOption = None, file_format: FileFormatOption = None
+) -> None:
+    """Write a whole run as JSON, which `compare` and `report` read, or in another format."""
+    content = render(find_run(run), _format_of(output, file_format, FileFormat.JSON))
+    if output:
+        write_file(output, content)
+        print(f"Wrote {output}")
+    else:
+        sys.stdout.buffer.write(content)
+
+
+@runs.command()
+def delete(references: Annotated[list[str], typer.Argument(metavar="RUN...")]) -> None:
+    """Delete runs."""
+    store = RunStore()
+    for run_id in dict.fromkeys([store.find(reference) for reference in references]):
+        store.delete(run_id)
+        print(f"Deleted run {run_id}.")
+
+
+def _format_of(output: Path | None, stated: FileFormat | None, usual: FileFormat) -> str:
+    return stated or FORMAT_OF_SUFFIX.get(output.suffix.lower() if output else "", usual)

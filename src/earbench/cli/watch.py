@@ -1,0 +1,51 @@
+"""`watch`."""
+
+import sys
+from datetime import datetime
+from typing import Annotated
+
+import typer
+
+from earbench.cli.measuring import (
+    JobsOption,
+    ReportOption,
+    RunFormat,
+    SeedOption,
+    print_run,
+    require_writable,
+    write_outputs,
+)
+from earbench.cli.suites import KeywordOption, SuiteArgument, ToolOption
+from earbench.errors import EarbenchError
+from earbench.report.words import plural, printable
+
+app = typer.Typer()
+
+
+@app.command()
+def watch(
+    suite: SuiteArgument,
+    tool: ToolOption = None,
+    keyword: KeywordOption = None,
+    jobs: JobsOption = None,
+    report: ReportOption = None,
+    poll: Annotated[bool, typer.Option("--poll", "-p", help="For network drives.")] = False,
+    seed: SeedOption = 0,
+) -> None:
+    """Run a suite, then run the affected cases again whenever its files change."""
+    from earbench.experiments.watch import watch_suite
+
+    require_writable(report)
+    outcomes = watch_suite(
+        suite, tools=tool or (), keyword=keyword, jobs=jobs, poll=poll, seed=seed
+    )
+    for outcome in outcomes:
+        if isinstance(outcome, EarbenchError):
+            print(f"Error: {printable(str(outcome))}", file=sys.stderr)
+            done = "Nothing ran."
+        else:
+            print_run(outcome, RunFormat.TEXT)
+            write_outputs(outcome, [(report, "html")] if report else [], None, quietly=False)
+            fresh = sum(not case.cached for case in outcome.cases)
+            done = f"Ran {fresh:,} of {plural(len(outcome.cases), 'case')}."
+        print(f"{datetime.now():%H:%M:%S} {done} Watching for changes; Ctrl-C ends.\n", flush=True)

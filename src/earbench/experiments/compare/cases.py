@@ -1,0 +1,137 @@
+"""What happened to each case between two runs, and whether they were given the same things."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from earbench.runs import CLEAN, CaseRecord, Run
+from earbench.stats import Tally
+
+_HARDWARE = ("processor", "machine", "cores", "memory_gb")
+# Settings that name what is compared, or that cannot change a result.
+_INCIDENTAL = frozenset(
+    ("estimates", "truth", "data", "named_files", "tools", "keyword", "last_failed", "cache")
+)
+_NAMED_IN_A_WARNING = 5
+
+Pair = tuple[CaseRecord, CaseRecord]
+
+
+def pair_cases(
+    before: list[CaseRecord], after: list[CaseRecord], *, same_tools: bool
+) -> list[Pair]:
+    """Pair cases by id or, between two tools, by all that a case is but its tool."""
+    if same_tools:
+        earlier = {case.id: case for case in before}
+        return [(earlier[case.id], case) for case in after if case.id in earlier]
+    by_place = dict(_places(before))
+    return [(by_place[place], case) for place, case in _places(after) if place in by_place]
+
+
+def describe_changes(pairs: list[Pair]) -> dict[str, list[dict[str, Any]]]:
+    """List the cases that now pass, those that no longer do, and newly failing expectations."""
+    changes: dict[str, list[dict[str, Any]]] = {"fixed": [], "broken": [], "regressions": []}
+    for before, after in pairs:
+        names = {
+            name: getattr(after, name) for name in ("suite", "test", "file", "tool", "condition")
+        }
+        entry = names | {"before": before.status, "after": after.status}
+        if (before.status == "passed") != (after.status == "passed"):
+            changes["fixed" if after.status == "passed" else "broken"].append(entry)
+        if after.condition == CLEAN:
+            changes["regressions"] += [
+                entry | {"expectation": name, "reason": reason}
+                for name, reason in _newly_failing(before, after)
+            ]
+    return changes
+
+
+def cost_tally(cases: list[CaseRecord]) -> Tally:
+    """Tally the times and errors that a suite's run keeps with its cases."""
+    sums: dict[str, Any] = {}
+    for case in cases:
+        timing = case.timing
+        times = (timing.wall_s, timing.cpu_s or 0, case.audio.duration) if timing else (0, 0, 0)
+        sums[case.file] = sums.get(case.file, 0) + np.array([*times, bool(case.error)], float)
+    names = ("wall_s", "cpu_s", "audio_s", "errors")
+    ratios = [{"metric": name, "numerator": [[name]], "denominator": []} for name in names]
+    ratios.append(
+        {"metric": "realtime_factor", "numerator": [["audio_s"]], "denominator": [["wall_s"]]}
+    )
+    nothing = np.empty(0, np.intp)
+    empty = Tally("ratio", list(sums), [], nothing, nothing, np.empty(0), {"ratios": ratios})
+    table = np.array(list(sums.values())).reshape(len(sums), len(names))
+    return empty.with_columns({(name,): table[:, at] for at, name in enumerate(names)})
+
+
+def differences_in_setup(
+    before: Run, after: Run, pairs: list[Pair], unpaired: int
+) -> Iterator[str]:
+    """Warn of whatever, besides the tools, may explain a difference."""
+    if unpaired:
+        yield f"The data differ: {unpaired:,} cases are on one side only, and are left out."
+    if files := {b.file for a, b in pairs if a.audio.digest != b.audio.digest}:
+        yield f"The data differ: the audio is not the same in {_some(files)}."
+    if files := {
+        b.file for a, b in pairs if _expected(a) != _expected(b) and not (a.error or b.error)
+    }:
+        yield f"The data differ: the labels or expectations are not the same for {_some(files)}."
+    if before.settings.get("data") != after.settings.get("data"):
+        yield "The data differ: the truth or the references are not the same."
+    if paths := set(_changed(before.settings, after.settings, "")):
+        yield f"The settings differ: {_some(paths)}."
+    if parts := [x for x in _HARDWARE if before.environment.get(x) != after.environment.get(x)]:
+        changes = (f"{x} {before.environment.get(x)} → {after.environment.get(x)}" for x in parts)
+        yield f"The hardware differs, so times and memory do not compare: {'; '.join(changes)}."
+
+
+def _places(cases: list[CaseRecord]) -> Iterator[tuple[object, CaseRecord]]:
+    seen: Counter[object] = Counter()
+    for case in cases:
+        place = case.suite, case.test, case.file, case.condition, case.target, case.repeat
+        seen[place] += 1
+        yield (place, seen[place]), case
+
+
+def _newly_failing(before: CaseRecord, after: CaseRecord) -> Iterator[tuple[str, str]]:
+    if before.error:
+        return
+    written = [check for check in before.checks if check.kind != "truth"]
+    if after.error:
+        # A test with nothing written still expects the tool to succeed.
+        if before.truth is None or written:
+            yield "the tool succeeds", after.error.message
+        return
+    failed = Counter(check.name for check in written if not check.passed)
+    passed, was_sound = {check.name for check in written if check.passed}, not failed
+    for check in after.checks:
+        if check.kind != "truth" and not check.passed:
+            failed[check.name] -= 1
+            # An expectation that was reworded has no past, but its case has.
+            if failed[check.name] < 0 and (check.name in passed or was_sound):
+                yield check.name, check.reason
+
+
+def _expected(case: CaseRecord) -> object:
+    truth = case.truth and {k: v for k, v in case.truth.to_json().items() if k != "extra"}
+    written = sorted((x.name, str(x.box)) for x in case.checks if x.kind != "truth")
+    return truth or None, written, case.annotated, case.exhaustive
+
+
+def _changed(before: Any, after: Any, path: str) -> Iterator[str]:
+    if not (isinstance(before, dict) and isinstance(after, dict)):
+        if before != after:
+            yield path
+        return
+    for key in before.keys() | after.keys():
+        # A suite or tool that only one run has is a difference of data.
+        is_one_sided = path.endswith(("suites", "tools")) and (key in before) != (key in after)
+        if (path or key not in _INCIDENTAL) and not is_one_sided:
+            yield from _changed(before.get(key), after.get(key), f"{path}.{key}".lstrip("."))
+
+
+def _some(names: set[str]) -> str:
+    more = len(names) - _NAMED_IN_A_WARNING
+    return ", ".join(sorted(names)[:_NAMED_IN_A_WARNING]) + (f" and {more:,} more" * (more > 0))

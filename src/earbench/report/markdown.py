@@ -1,0 +1,91 @@
+"""A run's summary in Markdown, for a pull request."""
+
+import re
+from collections.abc import Iterator
+
+from earbench.experiments.compare import changes_since_previous
+from earbench.report import words
+from earbench.report.comparison import answer, comparison_of, comparison_tables, side_name
+from earbench.report.history import subject_name
+from earbench.report.tables import Cell, Table, arenas, headline_table
+from earbench.runs import Run
+
+_MOST_FAILURES = 15
+_MOST_REASONS = 3
+_LONGEST_TEXT = 400
+_MARKUP = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])")
+# Entities keep a label from becoming a tag, a mention, or a link to an issue or a site.
+_ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", "@": "@&#8203;", "://": ":&#8203;//"}
+
+
+def render_markdown(run: Run) -> str:
+    """Return the summary."""
+    return "\n\n".join(_comparison(run) if run.kind == "compare" else _summary(run)) + "\n"
+
+
+def _summary(run: Run) -> Iterator[str]:
+    yield f"## earbench {run.kind}: {_text(subject_name(run))}"
+    yield f"**{words.verdict(run)}**"
+    for title, contestants in arenas(run).items():
+        yield _table(headline_table(title, contestants, every_interval=False))
+    yield from _requirements(run)
+    if changes := changes_since_previous(run):
+        data = comparison_of(changes)
+        yield f"### Since run {_text(side_name(data['before']))}\n\n{answer(data)}"
+        yield from map(_table, comparison_tables(data))
+        yield from _warnings(changes)
+    if failures := sorted(
+        (case for case in run.cases if case.exit_code), key=lambda x: -x.exit_code
+    ):
+        rows = [
+            [
+                Cell(case.status),
+                Cell(f"{case.suite}: {words.case_title(case)}"),
+                Cell(" ".join(words.case_reasons(case, _MOST_REASONS))),
+            ]
+            for case in failures[:_MOST_FAILURES]
+        ]
+        more = len(failures) - len(rows)
+        notes = [f"... and {more:,} more."] if more else []
+        yield _table(Table("Failures", ["verdict", "case", "why"], rows, notes, 3))
+    yield from _warnings(run)
+    yield f"Run {_text(run.id)}, earbench {_text(str(run.environment.get('earbench')))}."
+
+
+def _comparison(run: Run) -> Iterator[str]:
+    data = comparison_of(run)
+    yield "## earbench compare"
+    yield f"A is {_text(side_name(data['before']))}, and B is {_text(side_name(data['after']))}."
+    yield f"**{answer(data)}**"
+    yield from _requirements(run)
+    yield from map(_table, comparison_tables(data))
+    yield from _warnings(run)
+
+
+def _requirements(run: Run) -> Iterator[str]:
+    if run.requirements:
+        yield "\n".join(
+            f"- {'Met' if x.passed else '**Not met**'}: {_text(words.requirement_text(x))}"
+            for x in run.requirements
+        )
+
+
+def _warnings(run: Run) -> Iterator[str]:
+    if warnings := words.run_warnings(run):
+        yield "\n".join(f"- Warning: {_text(text)}" for text in warnings[:_MOST_FAILURES])
+
+
+def _table(table: Table) -> str:
+    rule = [":--" if at < table.text_columns else "--:" for at in range(len(table.header))]
+    rows = [[_text(" ".join(filter(None, cell))) for cell in row] for row in table.rows]
+    lines = [f"| {' | '.join(row)} |" for row in ([*map(_text, table.header)], rule, *rows)]
+    title = [f"### {_text(table.title)}"] if table.title else []
+    return "\n\n".join(
+        [*title, "\n".join(lines), *filter(None, [" ".join(map(_text, table.notes))])]
+    )
+
+
+def _text(text: str) -> str:
+    text = " ".join(words.printable(words.shortened(text, _LONGEST_TEXT)).split())
+    text = re.sub(r"[&<>@]|://|#(?=\d)", lambda x: _ENTITIES.get(x[0], "#&#8203;"), text)
+    return _MARKUP.sub(lambda found: "\\" + found[0], text)

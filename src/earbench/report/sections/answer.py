@@ -1,0 +1,94 @@
+"""The answer: tools side by side, and what changed since the previous run."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import TYPE_CHECKING
+
+from earbench.experiments.compare import changes_since_previous
+from earbench.measurements import Measurement
+from earbench.report import words
+from earbench.report.blocks import Block, Chart, Section
+from earbench.report.comparison import (
+    answer,
+    comparison_of,
+    comparison_tables,
+    figure_subject,
+    side_name,
+)
+from earbench.report.tables import arenas, headline_table
+from earbench.runs import Run
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+ORDER = 0
+_MOST_CHARTS = 6
+_MOST_ROWS = 30
+_LONGEST_NAME = 30
+
+_Row = tuple[str, Measurement]
+
+
+def sections(run: Run) -> Iterator[Section]:
+    """Yield the first things that a reader wants to know."""
+    if run.kind == "compare":
+        yield Section("From A to B", list(_differences(run)))
+        return
+    yield Section("Side by side", list(_side_by_side(run)))
+    if changes := changes_since_previous(run):
+        data = comparison_of(changes)
+        lead = f"{answer(data)} A is run {side_name(data['before'])}, and B is this one."
+        is_same = not data["fixed"] and not data["broken"]
+        is_same &= all(figure["change"] == "same" for figure in data["figures"])
+        tables = () if is_same else comparison_tables(data)
+        yield Section("Since the previous run", [lead, *changes.warnings, *tables])
+
+
+def _side_by_side(run: Run) -> Iterator[Block]:
+    charts = []
+    for title, contestants in arenas(run).items():
+        yield headline_table(title, contestants, every_interval=True)
+        rows = [(c.name, c.headline) for c in contestants if c.headline]
+        rows = [
+            row for row in rows if row[1].metric == rows[0][1].metric and row[1].value is not None
+        ]
+        if rows and len(rows) <= _MOST_ROWS:
+            metric = words.metric_title(rows[0][1].metric)
+            charts.append((rows, _chart(f"{title}: {metric}".strip(": "), metric, rows)))
+    # A lone dot says no more than its table does.
+    telling = [chart for rows, chart in charts if any(words.interval(m.interval) for _, m in rows)]
+    yield from (telling or [chart for _, chart in charts[-1:]])[:_MOST_CHARTS]
+
+
+def _differences(run: Run) -> Iterator[Block]:
+    data = comparison_of(run)
+    yield f"A is {side_name(data['before'])}, and B is {side_name(data['after'])}."
+    yield from comparison_tables(data)
+    rows = [
+        (figure_subject(figure), measurement)
+        for figure, measurement in zip(data["figures"], run.measurements, strict=True)
+        if figure["primary"] and measurement.value is not None
+    ]
+    if rows:
+        yield _chart("Change in the primary measurement", "B − A", rows[:_MOST_ROWS])
+
+
+def _chart(title: str, axis: str, rows: Sequence[_Row]) -> Chart:
+    said = (f"{name} {words.figure(m)} {words.interval(m.interval)}".strip() for name, m in rows)
+    description = words.shortened("; ".join(said), 300)
+    return Chart(title, partial(_draw, axis, rows), description, (5.2, 0.9 + 0.36 * len(rows)))
+
+
+def _draw(axis: str, rows: Sequence[_Row], axes: "Axes") -> None:
+    for position, (_, measurement) in enumerate(rows):
+        [dot] = axes.plot([measurement.value or 0], [position], markersize=8, clip_on=False)
+        if measurement.interval:
+            axes.hlines(position, *measurement.interval, color=dot.get_color(), linewidth=2)
+    names = [words.printable(words.shortened(name, _LONGEST_NAME)) for name, _ in rows]
+    axes.set_yticks(range(len(rows)), names)
+    axes.set(xlabel=axis, ylim=(len(rows) - 0.5, -0.5))
+    axes.grid(axis="y", visible=False)
+    if axis == "B − A":
+        axes.axvline(0, color="grey", linewidth=1)
+    elif all(m.unit is None and 0 <= (m.value or 0) <= 1 for _, m in rows):
+        axes.set_xlim(0, 1)

@@ -1,0 +1,84 @@
+"""What follows the cases: a subject's measurements over time, and every measurement."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import TYPE_CHECKING
+
+from earbench.experiments.compare import is_whole
+from earbench.measurements import Measurement
+from earbench.report import words
+from earbench.report.blocks import Chart, Section
+from earbench.report.history import local_time
+from earbench.report.tables import Contestant, arenas, full_table
+from earbench.runs import CLEAN, Run, RunStore
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+ORDER = 100
+_MOST_RUNS = 50
+_MOST_CHARTS = 8
+_MOST_LINES = 7
+_MOST_TICKS = 4
+
+# For each tool, its measurement in each run that has one, by the run's position.
+_Series = dict[str, dict[int, Measurement]]
+
+
+def sections(run: Run) -> Iterator[Section]:
+    """Yield the history, if there is one, and the full tables."""
+    if run.kind == "compare":
+        return
+    yield Section("History", list(_history(run)), after_cases=True)
+    tables = [full_table(*arena) for arena in arenas(run).items()]
+    yield Section("All measurements", tables, after_cases=True)
+
+
+def _history(run: Run) -> Iterator[Chart]:
+    store = RunStore()
+    heads = [head for head in store.history(run) if head.started < run.started and is_whole(head)]
+    if not heads or not is_whole(run):
+        return
+    runs = [*(store.load(x.id, cases=False, details=False) for x in heads[1 - _MOST_RUNS :]), run]
+    past = [arenas(each) for each in runs]
+    wanted = [
+        (title, group[0].headline.metric) for title, group in past[-1].items() if group[0].headline
+    ]
+    wanted += [(title, x) for x in ("precision", "recall", "realtime_factor") for title in past[-1]]
+    drawn = 0
+    for title, metric in dict.fromkeys(wanted):
+        series = _series([each.get(title, []) for each in past], metric)
+        if any(len(points) > 1 for points in series.values()) and drawn < _MOST_CHARTS:
+            name = words.metric_title(metric)
+            description = f"The last {len(runs)} runs, oldest first. Bars are 95% intervals."
+            draw = partial(_draw, series, runs, name)
+            yield Chart(f"{title}: {name} over time".strip(": "), draw, description, (5.2, 3))
+            drawn += 1
+
+
+def _series(runs: list[list[Contestant]], metric: str) -> _Series:
+    series: _Series = {}
+    for position, contestants in reversed(list(enumerate(runs))):
+        for contestant in contestants:
+            measurement = contestant.overall(metric)
+            is_clean = contestant.where.get("condition", CLEAN) == CLEAN
+            if is_clean and measurement and measurement.value is not None:
+                series.setdefault(contestant.name, {})[position] = measurement
+    return dict(list(series.items())[:_MOST_LINES])
+
+
+def _draw(series: _Series, runs: list[Run], metric: str, axes: "Axes") -> None:
+    for number, (name, points) in enumerate(series.items()):
+        # A small shift keeps the tools' bars apart.
+        shift = 0.04 * (number - (len(series) - 1) / 2)
+        values = [measurement.value or 0 for measurement in points.values()]
+        [line] = axes.plot([position + shift for position in points], values, label=name)
+        for position, measurement in points.items():
+            if measurement.interval:
+                axes.vlines(
+                    position + shift, *measurement.interval, color=line.get_color(), alpha=0.4
+                )
+    ticks = range(len(runs) - 1, -1, -((len(runs) - 1) // _MOST_TICKS + 1))
+    labels = [runs[at].name or local_time(runs[at]).replace(" ", "\n") for at in ticks]
+    axes.set_xticks(ticks, [words.shortened(label, 18) for label in labels])
+    axes.set_ylabel(metric)

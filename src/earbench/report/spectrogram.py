@@ -1,0 +1,173 @@
+"""An excerpt as a picture with axes and boxes, and as sound that a browser plays."""
+
+import io
+import math
+from base64 import b64encode
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import soundfile
+import soxr
+from numpy.lib.stride_tricks import sliding_window_view
+from PIL import Image
+
+from earbench.audio import Audio
+from earbench.events import Events
+from earbench.report.findings import Scene
+
+_WIDTH, _HEIGHT = 560, 200
+_RANGE_DB = 70
+_AUDIBLE_HZ = 18_000
+_PLAYBACK_RATE = 44_100
+_MOST_BOXES = 60
+_MOST_GAIN = 100
+
+
+@dataclass(frozen=True)
+class Box:
+    """A rectangle, in percent of the picture."""
+
+    kind: str
+    is_focus: bool
+    x: float
+    y: float
+    width: float
+    height: float
+
+
+@dataclass(frozen=True)
+class Picture:
+    """All that the page needs to show and play an excerpt. Ticks are (percent, text)."""
+
+    image: str
+    sound: str
+    start: float
+    end: float
+    slowdown: int
+    time_ticks: list[tuple[float, str]]
+    frequency_ticks: list[tuple[float, str]]
+    boxes: list[Box]
+
+    @property
+    def size(self) -> int:
+        """Roughly the bytes that it adds to the page."""
+        return len(self.image) + len(self.sound) + 130 * len(self.boxes) + 2000
+
+
+def is_ultrasonic(sample_rate: int, highest_hz: float) -> bool:
+    """Whether what matters lies above hearing. `highest_hz` is NaN if no box tells."""
+    return (
+        sample_rate > 96_000
+        if math.isnan(highest_hz)
+        else highest_hz > _AUDIBLE_HZ and sample_rate > 48_000
+    )
+
+
+def make_picture(audio: Audio, start: float, scene: Scene | None) -> Picture:
+    """Draw an excerpt that begins at `start` seconds."""
+    end, nyquist = start + audio.duration, audio.sample_rate / 2
+    sides = (scene.expected, scene.found) if scene else ()
+    visible = [side.high[~((side.end < start) | (side.start > end))] for side in sides]
+    highs = np.concatenate([[np.nan], *visible])
+    highest = float(np.fmax.reduce(highs))
+    top = min(nyquist, max(1.5 * highest, nyquist / 16)) if highest > 0 else nyquist
+    levels = _levels(audio, top)
+    is_high = is_ultrasonic(audio.sample_rate, highest)
+    if math.isnan(highest) and audio.sample_rate > 48_000:
+        strongest_hz = np.ptp(levels, axis=1).argmax() / len(levels) * top
+        is_high |= bool(strongest_hz > _AUDIBLE_HZ)
+    slowdown = (20 if highest > 10 * _AUDIBLE_HZ else 10) if is_high else 1
+    unit = 1000 if top >= 2000 else 1
+    return Picture(
+        _image(levels),
+        _sound(audio, slowdown),
+        start,
+        end,
+        slowdown,
+        [(percent, f"{value:.9g} s") for percent, value in _ticks(start, end, 5)],
+        [
+            (100 - percent, f"{value / unit:g}{'k' * (unit > 1 and value > 0)}")
+            for percent, value in _ticks(0, top, 5)
+        ],
+        _boxes(scene, start, end, top) if scene else [],
+    )
+
+
+def _levels(audio: Audio, top_hz: float) -> np.ndarray:
+    """Return decibels by frequency and time, about as sharp in one direction as in the other."""
+    balance = math.sqrt(audio.duration / _WIDTH / (top_hz / _HEIGHT)) * audio.sample_rate
+    size = 2 ** max(5, round(math.log2(max(1.5 * balance, 1))))
+    hop = max(1, min(size // 2, len(audio.samples) // _WIDTH))
+    frames = sliding_window_view(np.pad(audio.samples, size // 2), size)[::hop]
+    spectra = np.fft.rfft(frames * np.hanning(size).astype(np.float32), 2 * size)
+    bins = max(2, round(top_hz / audio.sample_rate * 2 * size))
+    return np.asarray(20 * np.log10(np.abs(spectra[:, :bins]).T + 1e-7), np.float32)
+
+
+def _image(levels: np.ndarray) -> str:
+    resized = np.asarray(
+        Image.fromarray(levels).resize((_WIDTH, _HEIGHT), Image.Resampling.BILINEAR)
+    )
+    quiet = float(np.percentile(resized, 25))
+    loud = max(float(np.percentile(resized, 99.9)), quiet + 30)
+    quiet = max(quiet, loud - _RANGE_DB)
+    shade = np.clip((resized[::-1] - quiet) / (loud - quiet), 0, 1)
+    content = io.BytesIO()
+    Image.fromarray((255 - 255 * shade).astype(np.uint8)).save(content, "JPEG", quality=65)
+    return f"data:image/jpeg;base64,{b64encode(content.getvalue()).decode()}"
+
+
+def _sound(audio: Audio, slowdown: int) -> str:
+    samples = soxr.resample(
+        audio.samples - audio.samples.mean(), audio.sample_rate / slowdown, _PLAYBACK_RATE
+    )
+    # Field recordings are quiet, and a decoder needs a few frames.
+    samples *= min(_MOST_GAIN, 0.7 / max(float(np.abs(samples).max(initial=0)), 1e-9))
+    samples = np.pad(samples, (0, max(0, _PLAYBACK_RATE // 5 - len(samples))))
+    content = io.BytesIO()
+    soundfile.write(
+        content,
+        samples,
+        _PLAYBACK_RATE,
+        format="MP3",
+        compression_level=0.85,
+        bitrate_mode="CONSTANT",
+    )
+    return f"data:audio/mpeg;base64,{b64encode(content.getvalue()).decode()}"
+
+
+def _ticks(low: float, high: float, most: int) -> Iterator[tuple[float, float]]:
+    power = 10 ** math.floor(math.log10((high - low) / most))
+    step = next(x * power for x in (1, 2, 5, 10, 20) if (high - low) / (x * power) <= most)
+    for multiple in range(math.ceil(low / step), math.floor(high / step) + 1):
+        if (percent := 100 * (multiple * step - low) / (high - low)) < 96:
+            yield round(percent, 2), round(multiple * step, 9)
+
+
+def _boxes(scene: Scene, start: float, end: float, top: float) -> list[Box]:
+    def percent(values: np.ndarray, absent: float, low: float, high: float) -> np.ndarray:
+        return np.clip((np.nan_to_num(values, nan=absent) - low) / (high - low) * 100, 0, 100)
+
+    def of(events: Events, kind: str, focus: tuple[int, ...], inset: float) -> Iterator[Box]:
+        is_placed = ~np.isnan(
+            np.fmax(np.fmax(events.start, events.end), np.fmax(events.low, events.high))
+        )
+        shown = np.flatnonzero(is_placed & ~((events.end < start) | (events.start > end))).tolist()
+        shown = sorted(shown, key=lambda at: at not in focus)[:_MOST_BOXES]
+        part = events.select(np.array(shown, np.intp))
+        left, right = percent(part.start, start, start, end), percent(part.end, end, start, end)
+        # Boxes without frequencies are inset, each kind differently, so that both can be seen.
+        low, high = (
+            percent(part.low, top * inset, 0, top),
+            percent(part.high, top * (1 - inset), 0, top),
+        )
+        for at, x, right_x, y, top_y in zip(shown, left, right, low, high, strict=True):
+            size = max(right_x - x, 0.4), max(top_y - y, 1.0)
+            yield Box(kind, at in focus, *(round(float(v), 2) for v in (x, 100 - top_y, *size)))
+
+    expected = of(scene.expected, "expected", scene.focus_expected, 0.02)
+    return sorted(
+        [*expected, *of(scene.found, "found", scene.focus_found, 0.06)],
+        key=lambda box: box.is_focus,
+    )
