@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from earbench.audio.source import Samples
+from earbench.audio.source import BLOCK_SAMPLES, Samples
 from earbench.errors import AudioError
 
 
@@ -16,6 +16,7 @@ class Resampler:
             raise AudioError(f"A sample rate must be above zero, not {min(from_rate, to_rate)}.")
         self._nothing = np.empty((0, channels) if channels else (0,), np.float32)
         self._soxr = None
+        self._most_frames = max(1, 8 * BLOCK_SAMPLES * from_rate // to_rate)
         if from_rate != to_rate:
             import soxr
 
@@ -30,8 +31,10 @@ class Resampler:
         return self._soxr.resample_chunk(self._nothing, last=True) if self._soxr else self._nothing
 
     def stream(self, blocks: Iterable[Samples]) -> Iterator[Samples]:
-        """Convert a whole sound."""
-        yield from map(self.convert, blocks)
+        """Convert a whole sound, in blocks that stay small however much the rate rises."""
+        for block in blocks:
+            for first in range(0, len(block), self._most_frames):
+                yield self.convert(block[first : first + self._most_frames])
         if self._soxr:
             yield self.flush()
 

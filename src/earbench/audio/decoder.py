@@ -65,8 +65,7 @@ class AudioStream:
     ) -> Iterator[Samples]:
         """Yield the sound from `start` seconds on. Mono is the mean of the channels."""
         blocks = self._decoded(round(start * self.sample_rate))
-        if mono:
-            blocks = map(mix_down, blocks)
+        blocks = map(mix_down if mono else np.ascontiguousarray, blocks)
         channels = None if mono else self.channels
         yield from Resampler(self.sample_rate, sample_rate or self.sample_rate, channels).stream(
             blocks

@@ -7,13 +7,15 @@ from pathlib import Path
 import av
 import numpy as np
 
-from earbench.audio.source import BLOCK_SAMPLES, Samples, UndecodableError
+from earbench.audio.source import BLOCK_SAMPLES, Samples, UndecodableError, require_finite
 
 # Playlists are left out: they would let a "recording" open other files and addresses.
 _CONTAINERS = (
     "aac,ac3,aiff,amr,ape,asf,au,avi,caf,dts,eac3,flac,flv,gsm,matroska,mov,mp3,mpc,mpc8,mpeg,"
     "mpegts,mxf,ogg,rm,tta,w64,wav,wv"
 )
+_CUT_SHORT_S = 0.5
+_LONGEST_SLIP_S = 0.1
 
 
 class FfmpegSource:
@@ -31,17 +33,18 @@ class FfmpegSource:
             )
         except av.FFmpegError as error:
             raise UndecodableError("its content is in no known audio format") from error
-        self._decoded = self._decode()
+        self._batches = self._decode()
         try:
             # Only a decoded frame tells the true rate: HE-AAC's header states half of it.
-            self._first = next(self._decoded, None)
-            if self._first is None:
+            first = next(self._batches, None)
+            if first is None:
                 raise UndecodableError("it holds no sound")
         except UndecodableError:
             self.close()
             raise
-        self._layout = self._first.layout
-        self.sample_rate: int = self._first.sample_rate
+        self._first = first
+        self._layout = first.layout
+        self.sample_rate: int = first.sample_rate
         self.channels: int = self._layout.nb_channels
 
     def blocks(self, skip_frames: int) -> Iterator[Samples]:
@@ -49,13 +52,17 @@ class FfmpegSource:
 
         What is skipped is decoded too, since seeking in these formats is not exact.
         """
+        codec = self._container.streams.audio[0].codec_context.name
+        may_hold_nan = codec.startswith(("pcm_f", "wavpack"))
         try:
-            for frame in self._as_floats(self._batches()):
+            for frame in self._as_floats(chain([self._first], self._batches)):
                 samples = np.asarray(frame.to_ndarray(), np.float32)
-                block = samples.reshape(-1, self.channels)[skip_frames:]
-                skip_frames = max(0, skip_frames - frame.samples)
-                if len(block):
-                    yield block
+                if may_hold_nan:
+                    require_finite(samples)
+                block = samples.T if frame.format.is_planar else samples.reshape(-1, self.channels)
+                if skip_frames < len(block):
+                    yield block[skip_frames:]
+                skip_frames = max(0, skip_frames - len(block))
         except av.FFmpegError as error:
             raise UndecodableError(error.strerror) from error
 
@@ -64,56 +71,91 @@ class FfmpegSource:
         self._container.close()
 
     def _decode(self) -> Iterator[av.AudioFrame]:
+        """Yield frames joined in batches, since converting a small one costs more than decoding it.
+
+        The first comes alone, so that opening a file is quick.
+        """
         if not self._container.streams.audio:
             raise UndecodableError("it has no sound track")
-        heard_s = 0.0
-        damaged = False
+        stream = self._container.streams.audio[0]
+        if stream.codec_context is None:
+            raise UndecodableError("its sound track is in an unknown codec")
+        # FFmpeg silently skips an Ogg page with a wrong checksum; only the timestamps tell.
+        clock = _Clock(has_true_timestamps=self._container.format.name == "ogg")
+        fifo, wanted, waiting, damaged = av.AudioFifo(), 0, 0, False
         try:
-            for packet in self._container.demux(self._container.streams.audio[0]):
+            for packet in self._container.demux(stream):
                 try:
                     frames = packet.decode()
                 except av.InvalidDataError:
                     # Tags before and after the sound are harmless; a hole would shift all times.
-                    damaged = heard_s > 0
+                    damaged = wanted > 0
                     continue
                 for frame in frames:
                     if damaged and packet.size:
-                        raise UndecodableError(f"it is damaged at {heard_s:.1f} s")
-                    heard_s += frame.samples / frame.sample_rate
-                    yield frame
+                        raise clock.damage()
+                    if waiting >= wanted:
+                        if wanted:
+                            yield from clock.drain(fifo)
+                        clock.check(frame.time)
+                        waiting = 0
+                        wanted = BLOCK_SAMPLES // frame.layout.nb_channels if wanted else 1
+                    frame.pts = None
+                    try:
+                        fifo.write(frame)
+                    except ValueError:
+                        # The rate or the channels have changed.
+                        yield from clock.drain(fifo)
+                        fifo = av.AudioFifo()
+                        fifo.write(frame)
+                    waiting += frame.samples
         except av.FFmpegError as error:
             raise UndecodableError(error.strerror) from error
-
-    def _batches(self) -> Iterator[av.AudioFrame]:
-        """Join frames, since converting each small one costs more than decoding it."""
-        assert self._first is not None
-        fifo = av.AudioFifo()
-        form = _form(self._first)
-        for frame in chain([self._first], self._decoded):
-            changed = _form(frame) != form
-            if changed or fifo.samples * self.channels >= BLOCK_SAMPLES:
-                if (batch := fifo.read()) is not None:
-                    yield batch
-                if changed:
-                    fifo, form = av.AudioFifo(), _form(frame)
-            frame.pts = None
-            fifo.write(frame)
-        if (batch := fifo.read()) is not None:
-            yield batch
+        yield from clock.drain(fifo)
+        if "mp4" in self._container.format.name and stream.duration and stream.time_base:
+            stated_s = float(stream.duration * stream.time_base)
+            if clock.heard_s < stated_s - _CUT_SHORT_S:
+                self.flaw = f"is cut short: it holds {clock.heard_s:.1f} of {stated_s:.1f} s"
 
     def _as_floats(self, batches: Iterator[av.AudioFrame]) -> Iterator[av.AudioFrame]:
-        """Convert to interleaved floats at the first rate and layout, which streams may change."""
+        """Convert to floats at the first rate and layout, which streams may change."""
         converter, form = None, None
         for batch in batches:
             if converter is None or _form(batch) != form:
                 if converter is not None:
                     yield from converter.resample(None)
-                converter = av.AudioResampler("flt", self._layout, self.sample_rate)
+                # Planes need no converting, but PyAV miscounts eight or more of them.
+                kind = "fltp" if self.channels < 8 else "flt"
+                converter = av.AudioResampler(kind, self._layout, self.sample_rate)
                 form = _form(batch)
             batch.pts = None
             yield from converter.resample(batch)
         if converter is not None:
             yield from converter.resample(None)
+
+
+class _Clock:
+    """Counts the sound that was decoded, and notices when timestamps run ahead of it."""
+
+    def __init__(self, *, has_true_timestamps: bool) -> None:
+        self.heard_s = 0.0
+        self._has_true_timestamps = has_true_timestamps
+        self._lead_s: float | None = None
+
+    def drain(self, fifo: av.AudioFifo) -> Iterator[av.AudioFrame]:
+        if (batch := fifo.read()) is not None:
+            self.heard_s += batch.samples / batch.sample_rate
+            yield batch
+
+    def check(self, timestamp_s: float | None) -> None:
+        if self._has_true_timestamps and timestamp_s is not None:
+            lead_s = timestamp_s - self.heard_s
+            if self._lead_s is not None and lead_s > self._lead_s + _LONGEST_SLIP_S:
+                raise self.damage()
+            self._lead_s = lead_s
+
+    def damage(self) -> UndecodableError:
+        return UndecodableError(f"it is damaged near {self.heard_s:.0f} s")
 
 
 def _form(frame: av.AudioFrame) -> tuple[int, int, str]:

@@ -8,11 +8,12 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
-from earbench.audio.source import BLOCK_SAMPLES, Samples, UndecodableError
+from earbench.audio.source import BLOCK_SAMPLES, Samples, UndecodableError, require_finite
 
 _SHORT_DATA = re.compile(r"^ *(?:data|SSND) *: *(\d+) \(should be (\d+)\)", re.MULTILINE)
 # A recorder that streams cannot know the length, and writes one near the largest instead.
 _UNKNOWN_LENGTH_BYTES = 0x7FFF0000
+_LARGEST_HEADER_BYTES = 1 << 13
 
 
 class _SequentialFile(soundfile.SoundFile):  # type: ignore[misc]
@@ -30,6 +31,10 @@ class SndfileSource:
             self._file = _SequentialFile(os.open(path, os.O_RDONLY), closefd=True)
         except soundfile.LibsndfileError as error:
             raise UndecodableError(error.error_string) from error
+        if not self._file.frames and path.stat().st_size > _LARGEST_HEADER_BYTES:
+            # A recorder that lost power never wrote the length. FFmpeg reads on regardless.
+            self.close()
+            raise UndecodableError("its header says that it is empty")
         self.sample_rate: int = self._file.samplerate
         self.channels: int = self._file.channels
         is_plain = self._file.subtype.startswith("PCM") and self._file.format != "FLAC"
@@ -49,9 +54,9 @@ class SndfileSource:
         try:
             if skip_frames:
                 self._file.seek(skip_frames)
-            while len(block := self._file.read(step, dtype="float32", always_2d=True)):
-                if may_hold_nan and not np.isfinite(block).all():
-                    raise UndecodableError("some samples are NaN or infinite")
+            while len(block := self._read(step)):
+                if may_hold_nan:
+                    require_finite(block)
                 position += len(block)
                 yield block
         except soundfile.LibsndfileError as error:
@@ -63,3 +68,12 @@ class SndfileSource:
     def close(self) -> None:
         """Release the file."""
         self._file.close()
+
+    def _read(self, frames: int) -> Samples:
+        if self._file.subtype == "PCM_16":
+            # NumPy converts several times faster than libsndfile.
+            block: Samples = self._file.read(frames, "int16", always_2d=True).astype(np.float32)
+            block *= np.float32(1 / 32768)
+        else:
+            block = self._file.read(frames, "float32", always_2d=True)
+        return block

@@ -16,6 +16,12 @@ class UndecodableError(Exception):
     """A library refuses a file, or fails within it."""
 
 
+def require_finite(samples: Samples) -> None:
+    """Refuse what only formats that store floats can hold."""
+    if not np.isfinite(samples).all():
+        raise UndecodableError("some samples are NaN or infinite")
+
+
 class Source(Protocol):
     """An open recording."""
 

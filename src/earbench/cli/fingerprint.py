@@ -9,21 +9,20 @@ import sys
 from collections import Counter
 from collections.abc import Callable, Sequence
 from enum import StrEnum
-from functools import partial
 from itertools import count as numbers_from
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from earbench.cli.fingerprint_output import Printer, Question, complain, count, say
-from earbench.cli.fingerprint_queries import answer_file, follow_stream, fragments, stdin_samples
+from earbench.cli.fingerprint_items import id_pairs, index_folder, named_recordings, stored_names
+from earbench.cli.fingerprint_output import Printer, count, say
+from earbench.cli.fingerprint_queries import STDIN_SAMPLE_RATE, run_query
 from earbench.errors import EarbenchError, ExitCode
 from earbench.fingerprint import MIN_SCORE, Index, Outcome, Stats, cache_fingerprints
 from earbench.fingerprint.extraction import CACHE_SUFFIX, StrPath
 from earbench.fingerprint.index import clear_index
-from earbench.fingerprint.items import expand_lists, find_recordings
-from earbench.fingerprint.parallel import map_in_order, worker_pool
+from earbench.fingerprint.parallel import worker_pool
 
 app = typer.Typer()
 commands = typer.Typer(
@@ -86,8 +85,8 @@ def store(
     with_ids: WithIds = False,
 ) -> None:
     """Add recordings to the index. Unchanged files are skipped, and changed ones replaced."""
-    recordings, problems = _recordings(items, with_ids)
-    with Index(_folder(index)) as opened, worker_pool(threads, len(recordings)) as pool:
+    recordings, problems = named_recordings(items, with_ids)
+    with Index(index_folder(index)) as opened, worker_pool(threads, len(recordings)) as pool:
         report = _reporter(output_format, len(recordings))
         outcomes = opened.store(recordings, executor=pool, report=report)
     _exit(problems + _sum_up(outcomes, output_format))
@@ -111,29 +110,20 @@ def query(
     ] = MIN_SCORE,
     sample_rate: Annotated[
         int, typer.Option(min=1000, max=1_000_000, help="Of the samples on standard input, in Hz.")
-    ] = 16000,
+    ] = STDIN_SAMPLE_RATE,
 ) -> None:
     """Find stored recordings in files or, with no item, in mono float32 on standard input."""
-    printer = Printer(output_format)
-    with Index(_folder(index), create=False) as opened:
-        if not items or items == ["-"]:
-            _query_stream(opened, printer, sample_rate, min_score, fragmented)
-            return
-        recordings, problems = _recordings(items, with_ids)
-        jobs = [
-            (Path(path), [str(path), identifier or ""] if no_identity_match else [])
-            for path, identifier in recordings.items()
-        ]
-        answer = partial(answer_file, index=opened, min_score=min_score, fragmented=fragmented)
-        with worker_pool(threads, len(jobs)) as pool:
-            results = zip(recordings, map_in_order(answer, jobs, pool), strict=True)
-            for number, (path, answers) in enumerate(results, 1):
-                if isinstance(answers, Exception):
-                    complain(str(answers))
-                    problems += 1
-                    continue
-                for offset, matches in answers:
-                    printer.matches(Question(number, len(jobs), str(path), offset), matches)
+    problems = run_query(
+        items or [],
+        index,
+        output_format,
+        threads=threads,
+        fragmented=fragmented,
+        no_identity_match=no_identity_match,
+        with_ids=with_ids,
+        min_score=min_score,
+        sample_rate=sample_rate,
+    )
     _exit(problems)
 
 
@@ -156,11 +146,11 @@ def dedup(
     """
     problems = 0
     names: Sequence[StrPath] | None = None
-    with Index(_folder(index), create=bool(items) and not skip_store) as opened:
+    with Index(index_folder(index), create=bool(items) and not skip_store) as opened:
         if items and skip_store:
-            names, problems = _stored_names(opened, items)
+            names, problems = stored_names(opened, items)
         elif items:
-            recordings, problems = _recordings(items, with_ids=False)
+            recordings, problems = named_recordings(items, with_ids=False)
             with worker_pool(threads, len(recordings)) as pool:
                 report = _reporter("human", len(recordings))
                 outcomes = opened.store(recordings, executor=pool, report=report)
@@ -187,8 +177,10 @@ def delete(
     with_ids: WithIds = False,
 ) -> None:
     """Remove recordings from the index. Their files are neither needed nor touched."""
-    with Index(_folder(index), create=False) as opened:
-        names, problems = _stored_names(opened, list(_pairs(items).values()) if with_ids else items)
+    with Index(index_folder(index), create=False) as opened:
+        names, problems = stored_names(
+            opened, list(id_pairs(items).values()) if with_ids else items
+        )
         for track in opened.delete(names):
             say(f"deleted {track.path}")
     _exit(problems)
@@ -201,7 +193,7 @@ def stats(
     list_tracks: Annotated[bool, typer.Option("--list", help="List the tracks too.")] = False,
 ) -> None:
     """Check the whole index for damage, and say how much it holds."""
-    folder, printer = _folder(index), Printer(output_format)
+    folder, printer = index_folder(index), Printer(output_format)
     if not folder.exists() or (folder.is_dir() and not any(folder.iterdir())):
         say(f"There is no index in {folder} yet.")
         printer.stats(str(folder), Stats(), [] if list_tracks else None)
@@ -217,7 +209,7 @@ def clear(
     force: Annotated[bool, typer.Option("--force", "-f", help="Do not ask.")] = False,
 ) -> None:
     """Empty the index and its cache. No recording is touched."""
-    folder = _folder(index)
+    folder = index_folder(index)
     if not folder.exists():
         say(f"There is no index in {folder}, so nothing to clear.")
         return
@@ -241,8 +233,8 @@ def cache(
     with_ids: WithIds = False,
 ) -> None:
     """Fingerprint recordings into files, on any machine, for store_cached to add later."""
-    recordings, problems = _recordings(items, with_ids)
-    folder = cache_folder or _folder(index) / "cache"
+    recordings, problems = named_recordings(items, with_ids)
+    folder = cache_folder or index_folder(index) / "cache"
     with worker_pool(threads, len(recordings)) as pool:
         report = _reporter(output_format, len(recordings), "cached")
         outcomes = cache_fingerprints(recordings, folder, executor=pool, report=report)
@@ -261,7 +253,7 @@ def store_cached(
     output_format: Annotated[_StoreFormat, _FORMAT] = _StoreFormat.HUMAN,
 ) -> None:
     """Add cached fingerprints to the index. No audio is read."""
-    places = [*(folders or ()), *filter(None, [cache_folder])] or [_folder(index) / "cache"]
+    places = [*(folders or ()), *filter(None, [cache_folder])] or [index_folder(index) / "cache"]
     files: list[Path] = []
     for place in places:
         if not (found := [place] if place.is_file() else sorted(place.rglob(f"*{CACHE_SUFFIX}"))):
@@ -269,7 +261,7 @@ def store_cached(
                 f"{place}: there are no cached fingerprints here. Run `cache` first."
             )
         files += found
-    with Index(_folder(index)) as opened:
+    with Index(index_folder(index)) as opened:
         outcomes = opened.store_cached(files, report=_reporter(output_format, len(files)))
     _exit(_sum_up(outcomes, output_format))
 
@@ -281,7 +273,7 @@ def relocate(
     index: IndexFolder = None,
 ) -> None:
     """Follow recordings that have moved. No audio is read."""
-    with Index(_folder(index), create=False) as opened:
+    with Index(index_folder(index), create=False) as opened:
         moved = opened.relocate(old, new)
     if not moved:
         raise EarbenchError(f"{old}: nothing is stored there. `stats --list` shows the paths.")
@@ -296,66 +288,11 @@ def prune(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only list them.")] = False,
 ) -> None:
     """Remove from the index the recordings whose files are gone."""
-    with Index(_folder(index), create=False) as opened:
+    with Index(index_folder(index), create=False) as opened:
         gone = opened.missing() if dry_run else opened.prune()
     for track in gone:
         print(track.path)
     say(f"{'Would prune' if dry_run else 'Pruned'} {count(len(gone), 'track')}.")
-
-
-def _folder(index: Path | None) -> Path:
-    if index is not None:
-        return index.expanduser()
-    from platformdirs import user_data_path
-
-    return user_data_path("earbench") / "fingerprints"
-
-
-def _pairs(items: list[str]) -> dict[StrPath, str]:
-    if len(items) % 2 or not all(item.isprintable() and item for item in items[1::2]):
-        raise EarbenchError("--with-ids takes pairs of a file and its identifier: a.mp3 1 b.mp3 2")
-    return dict(zip(items[::2], items[1::2], strict=True))
-
-
-def _recordings(items: list[str], with_ids: bool) -> tuple[dict[StrPath, str | None], int]:
-    """Return recordings with any identifiers, and how many problems were reported."""
-    if with_ids:
-        return {**_pairs(items)}, 0
-    if "" in items:
-        raise EarbenchError("An item is empty. Name a file, a folder or a list.")
-    paths, problems = find_recordings(items)
-    for problem in problems:
-        complain(problem)
-    return dict.fromkeys(paths), len(problems)
-
-
-def _stored_names(index: Index, items: list[str]) -> tuple[list[StrPath], int]:
-    """Return the items that name stored tracks, and how many others were reported."""
-    names: list[StrPath] = []
-    problems = 0
-    for name in expand_lists(items):
-        if index.tracks([name]):
-            names.append(name)
-        else:
-            complain(f"{name}: this is not in the index. `stats --list` shows what is.")
-            problems += 1
-    return names, problems
-
-
-def _query_stream(
-    index: Index, printer: Printer, sample_rate: int, min_score: float, fragmented: bool
-) -> None:
-    if fragmented:
-        for offset, piece in fragments(stdin_samples(), sample_rate):
-            matches = index.query_samples(piece, sample_rate, min_score=min_score)
-            printer.matches(Question(1, 1, "-", offset), matches)
-        return
-    has_matched = False
-    for matches in filter(None, follow_stream(index, sample_rate, min_score)):
-        printer.matches(Question(1, 1, "-"), matches)
-        has_matched = True
-    if not has_matched:
-        printer.matches(Question(1, 1, "-"), [])
 
 
 def _reporter(output_format: str, total: int, verb: str = "") -> Callable[[Outcome], None]:

@@ -115,9 +115,8 @@ class Printer:
         print(f"Tracks:    {stats.tracks}")
         print(f"Duration:  {stats.duration:.1f} s ({hours:.2f} hours)")
         print(f"Peaks:     {stats.peaks}")
-        print(
-            f"Size:      {stats.size_bytes / 1e6:.2f} MB{rate} in {count(stats.segments, 'segment')}"
-        )
+        segments = count(stats.segments, "segment")
+        print(f"Size:      {stats.size_bytes / 1e6:.2f} MB{rate} in {segments}")
 
     def _rows(self, rows: Iterable[dict[str, Any]]) -> None:
         for row in rows:

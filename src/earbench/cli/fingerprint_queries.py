@@ -5,16 +5,21 @@ import select
 import sys
 import time
 from collections.abc import Iterable, Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from earbench.audio import Samples, open_audio
+from earbench.cli.fingerprint_items import index_folder, named_recordings
+from earbench.cli.fingerprint_output import Printer, Question, complain
 from earbench.errors import AudioError, EarbenchError
-from earbench.fingerprint import Index, Match
+from earbench.fingerprint import MIN_SCORE, Index, Listener, Match
+from earbench.fingerprint.parallel import map_in_order, worker_pool
 
-FRAGMENT_S = 30
+STDIN_SAMPLE_RATE = 16000
 
+_FRAGMENT_S = 30
 # A last fragment shorter than this is only a codec's padding.
 _SHORTEST_FRAGMENT_S = 0.25
 # A stream is live once it has kept us waiting this long, beyond what so fast a one would.
@@ -31,7 +36,72 @@ _RAW_ADVICE = (
 Answers = list[tuple[float, list[Match]]]
 
 
-def answer_file(
+def run_query(
+    items: list[str],
+    index: Path | None = None,
+    output_format: str = "csv",
+    *,
+    threads: int | None = None,
+    fragmented: bool = False,
+    no_identity_match: bool = False,
+    with_ids: bool = False,
+    min_score: float = MIN_SCORE,
+    sample_rate: int = STDIN_SAMPLE_RATE,
+) -> int:
+    """Print the answers, and return how many problems were reported."""
+    printer = Printer(output_format)
+    with Index(index_folder(index), create=False) as opened:
+        if not items or items == ["-"]:
+            _query_stream(opened, printer, sample_rate, min_score, fragmented)
+            return 0
+        recordings, problems = named_recordings(items, with_ids)
+        jobs = [
+            (Path(path), [str(path), identifier or ""] if no_identity_match else [])
+            for path, identifier in recordings.items()
+        ]
+        answer = partial(_answer_file, index=opened, min_score=min_score, fragmented=fragmented)
+        with worker_pool(threads, len(jobs)) as pool:
+            results = zip(recordings, map_in_order(answer, jobs, pool), strict=True)
+            for number, (path, answers) in enumerate(results, 1):
+                if isinstance(answers, Exception):
+                    complain(str(answers))
+                    problems += 1
+                    continue
+                for offset, matches in answers:
+                    printer.matches(Question(number, len(jobs), str(path), offset), matches)
+    return problems
+
+
+def _query_stream(
+    index: Index, printer: Printer, sample_rate: int, min_score: float, fragmented: bool
+) -> None:
+    if fragmented:
+        for offset, piece in _fragments(_stdin_samples(), sample_rate):
+            matches = index.query_samples(piece, sample_rate, min_score=min_score)
+            printer.matches(Question(1, 1, "-", offset), matches)
+        return
+    has_matched = False
+
+    def show(matches: list[Match]) -> None:
+        nonlocal has_matched
+        if matches:
+            has_matched = True
+            printer.matches(Question(1, 1, "-"), matches)
+
+    listener = index.listen(sample_rate, min_score=min_score)
+    try:
+        for matches in _follow_stream(listener, sample_rate):
+            show(matches)
+    except KeyboardInterrupt:
+        # This is how a live stream ends, so what was playing still gets its line.
+        show(listener.finish())
+        raise
+    show(sorted(listener.finish(), key=lambda match: -match.score))
+    if not has_matched:
+        printer.matches(Question(1, 1, "-"), [])
+
+
+def _answer_file(
     job: tuple[Path, list[str]], *, index: Index, min_score: float, fragmented: bool
 ) -> Answers | AudioError:
     """Match a file, leaving out the tracks that are named with it."""
@@ -43,50 +113,43 @@ def answer_file(
             rate = stream.sample_rate
             return [
                 (offset, index.query_samples(piece, rate, min_score=min_score, exclude=exclude))
-                for offset, piece in fragments(stream.blocks(), rate)
+                for offset, piece in _fragments(stream.blocks(), rate)
             ]
     except AudioError as error:
         return error
 
 
-def fragments(blocks: Iterable[Samples], sample_rate: int) -> Iterator[tuple[float, Samples]]:
-    """Cut sound into pieces of `FRAGMENT_S`, and yield each with its start in seconds."""
-    size, offset = FRAGMENT_S * sample_rate, 0.0
+def _fragments(blocks: Iterable[Samples], sample_rate: int) -> Iterator[tuple[float, Samples]]:
+    """Cut sound into pieces of `_FRAGMENT_S`, and yield each with its start in seconds."""
+    size, offset = _FRAGMENT_S * sample_rate, 0.0
     waiting: list[Samples] = []
     for block in blocks:
         waiting.append(block)
         while sum(map(len, waiting)) >= size:
             samples = np.concatenate(waiting)
             yield offset, samples[:size]
-            waiting, offset = [samples[size:]], offset + FRAGMENT_S
+            waiting, offset = [samples[size:]], offset + _FRAGMENT_S
     if not offset or sum(map(len, waiting)) >= _SHORTEST_FRAGMENT_S * sample_rate:
         yield offset, np.concatenate(waiting)
 
 
-def follow_stream(index: Index, sample_rate: int, min_score: float) -> Iterator[list[Match]]:
+def _follow_stream(listener: Listener, sample_rate: int) -> Iterator[list[Match]]:
     """Yield the matches on standard input as they end and, if it is live, as they begin too."""
-    listener = index.listen(sample_rate, min_score=min_score)
     waited = unannounced_s = 0.0
     asked = time.monotonic()
-    try:
-        for samples in stdin_samples():
-            heard_s = len(samples) / sample_rate
-            waited += time.monotonic() - asked - heard_s / _FASTEST_LIVE_SPEED
-            waited = min(max(waited, 0), 2 * _LIVE_WAIT_S)
-            unannounced_s += heard_s
-            yield listener.hear(samples)
-            if waited >= _LIVE_WAIT_S and unannounced_s > (_ANNOUNCE_EVERY_S if heard_s else 0):
-                unannounced_s = 0
-                yield listener.announce()
-            asked = time.monotonic()
-    except KeyboardInterrupt:
-        # This is how a live stream ends, so what was playing still gets its line.
-        yield listener.finish()
-        raise
-    yield sorted(listener.finish(), key=lambda match: -match.score)
+    for samples in _stdin_samples():
+        heard_s = len(samples) / sample_rate
+        waited += time.monotonic() - asked - heard_s / _FASTEST_LIVE_SPEED
+        waited = min(max(waited, 0), 2 * _LIVE_WAIT_S)
+        unannounced_s += heard_s
+        yield listener.hear(samples)
+        if waited >= _LIVE_WAIT_S and unannounced_s > (_ANNOUNCE_EVERY_S if heard_s else 0):
+            unannounced_s = 0
+            yield listener.announce()
+        asked = time.monotonic()
 
 
-def stdin_samples() -> Iterator[Samples]:
+def _stdin_samples() -> Iterator[Samples]:
     """Yield samples as they arrive, and none at all from time to time while the stream stalls."""
     if sys.stdin is None or sys.stdin.isatty():
         raise EarbenchError(f"Name a recording, a folder or a list. {_RAW_ADVICE}")

@@ -11,28 +11,16 @@ from earbench.fingerprint.arrays import Ints, Reals, expand_ranges
 from earbench.fingerprint.peaks import PITCH_STEPS, STEPS_PER_OCTAVE, Peaks, bins_of
 from earbench.fingerprint.prints import Fingerprint
 
-P = dict(
-    tt=1.7, fb=0.55, fs=1.8, p0=0.03, t0=60, q=0.5, miss=0.35, rep=0.7, sim=0.5, res=1.0, pen=4.0
-)
+_LAG_FRAMES = 1.7
+_FEWEST_HITS = 3
+_MISS_COST = 0.35
+_NEIGHBOURS = np.array([1, 1, 1, 0, 1, 1, 1], np.float32) / 6
 _SPEEDS = 1 + 0.008 * np.arange(-15, 16)[:, None]
 _SEARCH_FRAMES = 48
 _FIT_FRAMES = 250
 # Pitch is less certain at the bottom, where a bin is many steps wide.
-_TOLERANCE = None
-
-
-def setup():
-    global _TOLERANCE
-    _TOLERANCE = np.hypot(
-        P["fb"]
-        * STEPS_PER_OCTAVE
-        / math.log(2)
-        / bins_of(np.arange(PITCH_STEPS, dtype=np.float32)),
-        P["fs"],
-    )
-
-
-setup()
+_STEPS_PER_BIN = STEPS_PER_OCTAVE / math.log(2) / bins_of(np.arange(PITCH_STEPS, dtype=np.float32))
+_TOLERANCE = np.hypot(0.55 * _STEPS_PER_BIN, 1.8)
 
 
 @dataclass(frozen=True)
@@ -46,6 +34,11 @@ class Line:
     place: float
     speed: float = 1.0
     shift: float = 0.0
+
+    @property
+    def is_changed(self) -> bool:
+        """Whether speed or pitch differ by more than a fit's own error."""
+        return abs(self.speed - 1) > 0.005 or abs(self.shift) > 1.5
 
     def place_at(self, time: float) -> float:
         """Return the reference's frame at a frame of the query."""
@@ -72,7 +65,7 @@ class Hits:
         return cls(np.concatenate([part.table for part in parts], axis=1))
 
     def __len__(self) -> int:
-        return self.table.shape[1]
+        return len(self.table[0])
 
     def __getitem__(self, which: slice | Ints) -> Self:
         return type(self)(self.table[:, which])
@@ -115,8 +108,10 @@ class Excerpt:
 
     def __init__(self, peaks: Peaks, start: float, end: float) -> None:
         self.start, self.end = start, end
+        self._peaks = peaks
         order = peaks.pitch.argsort()
         self._time, self._pitch = peaks.time[order], peaks.pitch[order]
+        self._level = peaks.level[order].astype(np.float32)
 
     def fit(self, reference: Fingerprint, rough: Line) -> Line | None:
         """Find the line near a rough one on which most peaks agree."""
@@ -150,42 +145,71 @@ class Excerpt:
     def weigh(
         self, reference: Fingerprint, line: Line, start: float = -math.inf, end: float = math.inf
     ) -> Hits | None:
-        """Weigh, as a log-likelihood ratio, how many of a reference's peaks the query holds."""
+        """Find the stretch in which the query holds a reference's peaks, and score each of them.
+
+        The exponents were fitted to part true matches from the best chance ones, on real music.
+        """
         first, last = line.place_at(max(start, self.start)), line.place_at(min(end, self.end))
         peaks = reference.peaks(first, last).between(first, last)
         expected = line.time + (peaks.time - line.place) / line.speed
         tolerance = _TOLERANCE.take(peaks.pitch.astype(np.intp))
         theirs, ours, crowds = self._alike(peaks.pitch + line.shift, tolerance)
         lags = self._time[ours] - expected[theirs]
-        close = np.flatnonzero(abs(lags) < P["tt"])
-        if len(close) < 3:
+        close = np.flatnonzero(abs(lags) < _LAG_FRAMES)
+        if len(close) < _FEWEST_HITS:
             return None
         theirs, ours, lags = theirs[close], ours[close], lags[close]
         shifts, tolerance = self._pitch[ours] - peaks.pitch[theirs], tolerance[theirs]
-        chance = (2 * P["tt"] * (crowds[theirs] - 1) + P["p0"] * P["t0"]) / (
-            self.end - self.start + P["t0"]
+        frames = self.end - self.start
+        # How likely the query was to have a peak there anyway, from how often it has that pitch.
+        chance = (2 * _LAG_FRAMES * (crowds[theirs] - 1) + 1.8) / (frames + 60)
+        error = (lags / _LAG_FRAMES) ** 2 + 0.6 * ((shifts - line.shift) / tolerance) ** 2
+        run = _matching_run(np.maximum(-np.log(chance) - error, 0.1), theirs)
+        theirs, ours, places = theirs[run], ours[run], peaks.time[theirs[run]]
+        if len(theirs) < _FEWEST_HITS:
+            return None
+        gains = self._level[ours] - peaks.level[theirs]
+        gain = float(np.sort(gains)[len(gains) // 2])
+        merits = (20 * chance[run]) ** -0.3 * _level_agreement(gains - gain, peaks.pitch[theirs])
+        # The partials of one note come together, so they are not separate evidence.
+        merits *= (
+            places.searchsorted(places + 2, "right") - places.searchsorted(places - 2)
+        ) ** -0.3
+        # Noise may hide a weak peak, but one that should stand out and is absent speaks against.
+        heard = np.sort(
+            self._peaks.between(expected[theirs[0]] - 8, expected[theirs[-1]] + 8).level
         )
-        error = (lags / P["tt"]) ** 2 + ((shifts - line.shift) / tolerance) ** 2
-        weights = np.maximum(np.log(P["q"] / chance) + P["res"] * (0.66 - error), 0.1)
-        run = _best_run(weights, theirs, P["miss"])
-        # Chance hits just outside a clean match must not stretch it: there a miss says more.
-        misses = theirs[run.stop - 1] - theirs[run.start] + 1 - (run.stop - run.start)
-        found_share = (run.stop - run.start) / (run.stop - run.start + max(misses, 0) + 2)
-        inner = _best_run(weights[run], theirs[run], max(P["miss"], -math.log(1 - found_share)))
-        run = slice(run.start + inner.start, run.start + inner.stop)
-        theirs, ours, weights, tolerance = theirs[run], ours[run], weights[run], tolerance[run]
-        times, pitches = peaks.time[theirs], peaks.pitch[theirs]
-        # Unrelated music shares notes and drums, so repeats of a pitch or an instant count less.
-        repeats = (abs(pitches - pitches[:, None]) < 2 * tolerance).sum(axis=0)
-        together = times.searchsorted(times + 2, "right") - times.searchsorted(times - 2)
-        weights *= repeats ** -P["rep"] * together ** -P["sim"] * min(1, found_share / 0.4) ** 0.5
-        return Hits(np.array([self._time[ours], times, shifts[run], tolerance**-2, weights]))
+        is_loud = peaks.level > heard[len(heard) // 2] - gain
+        loud_share = (is_loud[theirs].sum() + 1) / (is_loud[theirs[0] : theirs[-1] + 1].sum() + 1)
+        # Chance has more tries in a longer excerpt, and at another speed or pitch.
+        tries = (frames / 312) ** 0.22 * (1.33 if line.is_changed else 1)
+        merits *= min(loud_share, 1) ** 0.75 / tries
+        return Hits(np.array([self._time[ours], places, shifts[run], tolerance[run] ** -2, merits]))
 
     def _alike(self, pitches: Reals, tolerance: Reals) -> tuple[Ints, Ints, Ints]:
         """Pair given pitches with all of the query's near them, and count those for each."""
         firsts = self._pitch.searchsorted(pitches - tolerance)
         counts = self._pitch.searchsorted(pitches + tolerance) - firsts
         return *expand_ranges(firsts, counts), counts
+
+
+def _level_agreement(gains: Reals, pitches: Reals) -> Reals:
+    """Rate from 0 to 1 how near each hit's gain is to none, and to those of near pitches."""
+    order = pitches.argsort()
+    nearby = np.empty_like(gains)
+    nearby[order] = np.convolve(gains[order], _NEIGHBOURS)[3:-3]
+    agreement: Reals = (1 + abs(gains) / 4) ** -0.15 * (1 + abs(gains - nearby) / 4) ** -0.7
+    return agreement
+
+
+def _matching_run(weights: Reals, rows: Ints) -> slice:
+    """Find where a match begins and ends, given its hits' weights and rows in the reference."""
+    outer = _best_run(weights, rows, _MISS_COST)
+    count = outer.stop - outer.start
+    found_share = count / (max(count, rows[outer.stop - 1] - rows[outer.start] + 1) + 2)
+    # Chance hits just outside a clean match must not stretch it: there a miss says more.
+    inner = _best_run(weights[outer], rows[outer], max(_MISS_COST, -math.log(1 - found_share)))
+    return slice(outer.start + inner.start, outer.start + inner.stop)
 
 
 def _best_run(weights: Reals, rows: Ints, miss_cost: float) -> slice:

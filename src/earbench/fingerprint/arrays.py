@@ -1,4 +1,4 @@
-"""Array types, and the one array trick that lookups and alignment share."""
+"""Array types, and what lookups and alignment share."""
 
 from typing import Any
 
@@ -7,6 +7,10 @@ from numpy.typing import NDArray
 
 Ints = NDArray[np.integer[Any]]
 Reals = NDArray[np.floating[Any]]
+
+# Once a block this large was freed, glibc reuses memory for all smaller arrays. Otherwise it
+# returns each temporary to the system, and a third of a query's time goes in page faults.
+np.empty(24 << 20, np.uint8)
 
 
 def expand_ranges(firsts: Ints, counts: Ints) -> tuple[Ints, Ints]:

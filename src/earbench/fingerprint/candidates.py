@@ -11,8 +11,9 @@ from earbench.fingerprint.segment import Segment
 
 # A vote is one integer, so that a sort counts them: its cell, then the frame of its probe.
 _TIME_BITS = 11
-_SEGMENT_BITS = 33
-_SHIFT_CELL_BITS = 3
+# A cell holds, from the top: any shift in pitch, the segment's number, and the offset in time.
+_OFFSET_BITS = 33
+_SEGMENT_BITS = 12
 _WIDEST_SHIFT = 80
 _MOST_CANDIDATES = 200
 _FEWEST_VOTES = 3
@@ -39,12 +40,12 @@ def exact_candidates(
     times = np.rint(pairs.time - origin).astype(np.int64)
     from_probe = ((1 << _TIME_BITS) - times << _TIME_BITS) + times
     votes = []
-    for number, rows, places in _hits(segments, pairs.keys, budget):
-        ballots = (from_probe + (number << _SEGMENT_BITS + _TIME_BITS)).take(rows)
+    for number, rows, places in _hits(segments, pairs, budget):
+        ballots = (from_probe + (number << _OFFSET_BITS + _TIME_BITS)).take(rows)
         ballots += places.astype(np.int64) << _TIME_BITS
         votes.append(ballots)
     for count, cell, time in _winners(votes, 2):
-        number, offset = divmod(cell, 1 << _SEGMENT_BITS)
+        number, offset = divmod(cell, 1 << _OFFSET_BITS)
         yield Candidate(count, number, offset - (1 << _TIME_BITS) + time, origin + time, 0, True)
 
 
@@ -60,32 +61,35 @@ def changed_candidates(
     from_probe = (lead - times << _TIME_BITS) + times
     widest = round(_WIDEST_SHIFT / DETAIL_STEPS)
     details = np.floor(triplets.pitch / DETAIL_STEPS).astype(np.int8) + np.int8(widest)
-    shift_bit = _SEGMENT_BITS + 12 + _TIME_BITS
+    shift_bit = _SEGMENT_BITS + _OFFSET_BITS + _TIME_BITS
     votes = []
-    for number, rows, places in _hits(segments, triplets.keys, budget):
+    for number, rows, places in _hits(segments, triplets, budget):
         shifts = details.take(rows) - (places.astype(np.int8) & BLOCK_FRAMES - 1)
         near = np.flatnonzero(shifts.view(np.uint8) <= 2 * widest)
-        ballots = (from_probe + (number << _SEGMENT_BITS + _TIME_BITS)).take(rows.take(near))
+        ballots = (from_probe + (number << _OFFSET_BITS + _TIME_BITS)).take(rows.take(near))
         ballots += (places.take(near) >> BLOCK_BITS).astype(np.int64) << BLOCK_BITS + _TIME_BITS
         # Two staggered grids, so that no shift falls on an edge in both.
         shifts = shifts.take(near).astype(np.int64)
         votes += [ballots + (cell << shift_bit) for cell in (shifts | 1, shifts + 1 & ~1)]
     for count, cell, time in _winners(votes, 2 * BLOCK_FRAMES):
         shift_cell, cell = divmod(cell, 1 << shift_bit - _TIME_BITS)
-        number, offset = divmod(cell, 1 << _SEGMENT_BITS)
+        number, offset = divmod(cell, 1 << _OFFSET_BITS)
         shift = (shift_cell - 0.5 - widest) * DETAIL_STEPS
         yield Candidate(
             count, number, offset - (1 << _TIME_BITS) + time, origin + time, shift, False
         )
 
 
-def _hits(segments: Sequence[Segment], keys: Ints, budget: int) -> Iterator[tuple[int, Ints, Ints]]:
-    """Yield each segment's number and hits. Past the budget, the commonest keys are left out."""
+def _hits(
+    segments: Sequence[Segment], probes: Probes, budget: int
+) -> Iterator[tuple[int, Ints, Ints]]:
+    """Yield each segment's number and hits. Past the budget, the least telling keys are skipped."""
+    keys = probes.keys
     buckets = [segment.buckets(keys) for segment in segments]
     totals = sum((sizes for _, sizes in buckets), np.zeros(len(keys), np.intp))
     if totals.sum() > budget:
-        rarest_first = totals.argsort()
-        too_common = rarest_first[totals[rarest_first].cumsum().searchsorted(budget) + 1 :]
+        best_first = (totals * probes.odds).astype(np.float32).argsort()
+        too_common = best_first[totals[best_first].cumsum().searchsorted(budget) + 1 :]
         for _, sizes in buckets:
             sizes[too_common] = 0
     for number, (segment, bucket) in enumerate(zip(segments, buckets, strict=True)):

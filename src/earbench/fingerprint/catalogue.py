@@ -5,7 +5,6 @@ writing transaction, and opened only inside a reading one.
 """
 
 import json
-import logging
 import os
 import sqlite3
 import threading
@@ -51,8 +50,6 @@ _SCHEMA = """
 """
 _PATIENCE_S = 0.2
 _QUIET_WAITS = 10
-
-_log = logging.getLogger(__name__)
 
 
 class DamagedIndexError(EarbenchError):
@@ -156,7 +153,7 @@ class Catalogue:
                         raise
                 waits += 1
                 if waits == _QUIET_WAITS:
-                    _log.warning("%s: waiting for another process to finish writing.", self.path)
+                    warn(f"{self.path}: waiting for another process to finish writing.")
 
     def value(self, statement: str, *values: object) -> Any:
         """Return the first cell that a query gives, if any."""
@@ -211,3 +208,10 @@ class Catalogue:
             else:
                 raise DamagedIndexError.of(self.path, error) from error
             raise EarbenchError(f"{self.path}: {error}. {advice}.") from error
+
+
+def warn(message: str) -> None:
+    """Log a warning. `logging` is slow to import, so a query that has none goes without."""
+    import logging
+
+    logging.getLogger("earbench.fingerprint").warning("%s", message)

@@ -64,7 +64,7 @@ def compare(storage: Storage, track_id: int) -> Comparison:
     return track_id, found
 
 
-def save(storage: Storage, comparisons: Iterable[Comparison]) -> None:
+def save_comparisons(storage: Storage, comparisons: Iterable[Comparison]) -> None:
     """Keep comparisons as they come, so that an interrupted search can resume."""
     newest = storage.catalogue.value("SELECT max(id) FROM tracks")
     unsaved: list[Comparison] = []

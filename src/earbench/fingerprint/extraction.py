@@ -123,7 +123,7 @@ def read_cached(path: Path) -> Extraction:
         raise EarbenchError(f"{path}: cannot read the fingerprint: {error.strerror}.") from error
     except (zipfile.BadZipFile, ValueError, KeyError, TypeError, EOFError, RuntimeError) as error:
         raise EarbenchError(
-            f"{path}: this is not a cached fingerprint, or it is damaged. Cache its recording again."
+            f"{path}: this is not a cached fingerprint, or it is damaged. Run `cache` again."
         ) from error
 
 

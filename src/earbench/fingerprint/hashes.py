@@ -21,11 +21,12 @@ BAND_STEPS = 128
 DETAIL_STEPS = BAND_STEPS / BLOCK_FRAMES
 
 _SHORTEST_GAP = 3
-_LONGEST_GAP = 40
-_WIDEST_INTERVAL = 500
+_LONGEST_GAP = 32
+_WIDEST_INTERVAL = 800
+# Only a reference's stronger peaks begin triplets, since weaker ones seldom survive a change.
+_TRIPLET_RANK = 7
 _ANCHORS_AT_ONCE = 8192
 _MIXER = np.uint32(0x9E3779B1)
-P = dict(pf=0.35, pg=0.8, tr=1.6, tq=0.04, ts=0.12, rq=6, rs=0.6, ws=0.45, tn=10, pc=200, pw=170)
 
 
 @dataclass(frozen=True)
@@ -42,23 +43,27 @@ class Fan:
 class Probes:
     """Keys to look up, with the frame of each one's first peak and, for triplets, its pitch.
 
-    The pitch is counted from the bottom of the band that the key names.
+    The pitch is counted from the bottom of the band that the key names. `odds` says roughly how
+    much less likely than the best a key is to be one that the right reference has.
     """
 
     keys: Ints
     time: Reals
     pitch: Reals
+    odds: Reals
 
 
 def postings(peaks: Peaks) -> tuple[Ints, Ints]:
     """Return a reference's keys, and for each the place where it occurs."""
-    keys, places = [np.empty(0, np.uint32)], [np.empty(0, np.uint32)]
+    keys: list[Ints] = [np.empty(0, np.uint32)]
+    places = keys.copy()
     for first in range(0, len(peaks), _ANCHORS_AT_ONCE):
         until = peaks.time[: first + _ANCHORS_AT_ONCE][-1] + _LONGEST_GAP + 1
         part = peaks[first : peaks.time.searchsorted(until)]
         partners = _partners(part, 2)[:, :_ANCHORS_AT_ONCE]
-        pairs = _pairs(part, partners[:1], slack=0)
-        triplets = _triplets(part, partners, slack=0)
+        pairs = _pairs(part, partners[:1], None)
+        partners[:, part.ranks()[:_ANCHORS_AT_ONCE] >= _TRIPLET_RANK] = -1
+        triplets = _triplets(part, partners, None)
         blocks = triplets.time.astype(np.uint32) & ~np.uint32(BLOCK_FRAMES - 1)
         keys += [pairs.keys, triplets.keys]
         places += [
@@ -68,13 +73,15 @@ def postings(peaks: Peaks) -> tuple[Ints, Ints]:
     return np.concatenate(keys), np.concatenate(places)
 
 
-def probes(peaks: Peaks, fan: Fan) -> tuple[Probes, Probes]:
-    """Return a query's pairs and its triplets, with the keys of their near misses too."""
-    strong = peaks[np.flatnonzero(peaks.ranks() < fan.triplet_rank)]
-    return (
-        _pairs(peaks, _partners(peaks, fan.pair_partners), slack=1),
-        _triplets(strong, _partners(strong, fan.triplet_partners), slack=1),
-    )
+def pair_probes(peaks: Peaks, ranks: Ints, fan: Fan) -> Probes:
+    """Return a query's pairs, with the keys of their near misses too."""
+    return _pairs(peaks, _partners(peaks, fan.pair_partners), ranks)
+
+
+def triplet_probes(peaks: Peaks, ranks: Ints, fan: Fan) -> Probes:
+    """Return a query's triplets, with the keys of their near misses too."""
+    strong = np.flatnonzero(ranks < fan.triplet_rank)
+    return _triplets(peaks[strong], _partners(peaks[strong], fan.triplet_partners), ranks[strong])
 
 
 def _partners(peaks: Peaks, count: int) -> Ints:
@@ -108,25 +115,20 @@ def _partners(peaks: Peaks, count: int) -> Ints:
     return partners
 
 
-def _pairs(peaks: Peaks, partners: Ints, slack: int) -> Probes:
+def _pairs(peaks: Peaks, partners: Ints, ranks: Ints | None) -> Probes:
     rows, first = np.nonzero(partners >= 0)
     second = partners[rows, first]
-    # Cells widen from 1.3 bins at the bottom to 4 at the top, where stored pitches are coarser.
-    cells = np.log(bins_of(peaks.pitch) + P["pc"]) * P["pw"]
+    # Cells widen from a third of a bin to over two at the top, where stored pitches are coarser.
+    cells = np.log(bins_of(peaks.pitch) + 60) * 220
     gap = peaks.time[second] - peaks.time[first]
-    keys, sources = _keys(
-        1,
-        [
-            (cells[first], P["pf"] * slack * 0.6),
-            (cells[second], P["pf"] * slack * 0.6),
-            ((gap + 0.5) / 2, P["pg"] * slack / 2),
-        ],
-    )
-    return Probes(keys, peaks.time[first[sources]], np.empty(0))
+    measures = [(cells[first], 0.42), (cells[second], 0.42), ((gap + 0.25) / 1.5, 0.48)]
+    keys, sources, shares = _keys(1, measures, is_query=ranks is not None)
+    odds = shares if ranks is None else _odds(rows, ranks[first])[sources] / shares
+    return Probes(keys, peaks.time[first[sources]], np.empty(0), odds)
 
 
-def _triplets(peaks: Peaks, partners: Ints, slack: int) -> Probes:
-    ones, others = (partners[rows] for rows in np.triu_indices(len(partners), 1))
+def _triplets(peaks: Peaks, partners: Ints, ranks: Ints | None) -> Probes:
+    others, ones = (partners[rows] for rows in np.tril_indices(len(partners), -1))
     rows, first = np.nonzero(others >= 0)
     one, other = ones[rows, first], others[rows, first]
     # Ordered by pitch, since the order in time of a chord's peaks is chance.
@@ -138,45 +140,57 @@ def _triplets(peaks: Peaks, partners: Ints, slack: int) -> Probes:
     centre = pitch + (low_interval + high_interval) / 3
     span = low_gap + high_gap
     # Cells are centred on semitones, where most musical intervals lie.
-    keys, sources = _keys(
-        2,
-        [
-            (low_interval / 8 + 0.5, slack * P["tr"] / 8),
-            (high_interval / 8 + 0.5, slack * P["tr"] / 8),
-            ((low_gap / span - 0.5) * P["tn"] + 0.5, slack * P["tq"] * P["tn"] / 2),
-            (np.log(span) / P["ws"], slack * P["ts"] / 2 / P["ws"]),
-        ],
-    )
+    measures = [
+        (low_interval / 8 + 0.5, 0.2),
+        (high_interval / 8 + 0.5, 0.2),
+        ((low_gap / span - 0.5) * 10 + 0.5, 0.2),
+        (np.log(span) / 0.45, 0.13),
+    ]
+    keys, sources, shares = _keys(2, measures, is_query=ranks is not None)
     centre, time = centre[sources], time[sources]
-    if slack:
+    if ranks is not None:
+        odds = np.tile(_odds(rows, ranks[first])[sources] / shares, 2)
         # The two nearest bands reach at least 200 cents either way.
         band = np.floor(centre / BAND_STEPS + np.array([[-0.5], [0.5]])).ravel()
         keys, centre, time = np.tile(keys, 2), np.tile(centre, 2), np.tile(time, 2)
     else:
-        band = np.floor(centre / BAND_STEPS)
+        band, odds = np.floor(centre / BAND_STEPS), np.empty(0)
     keys = (keys + _mix(_mix(band.astype(np.int32).view(np.uint32)))) & ((1 << KEY_BITS) - 1)
-    return Probes(keys, time, centre - band * BAND_STEPS)
+    return Probes(keys, time, centre - band * BAND_STEPS, odds)
 
 
-def _keys(kind: int, measures: Sequence[tuple[Reals, float]]) -> tuple[Ints, Ints]:
-    """Hash the whole parts of some measures, and of all that lie within each one's doubt.
+def _odds(choices: Ints, ranks: Ints) -> Reals:
+    """A reference keeps only strong peaks, and only their first choice of partners."""
+    odds: Reals = (1 + 2 * choices) * (1 + (ranks / 10) ** 3 * 2)
+    return odds
 
-    Return the keys, and for each the row that it came from.
+
+def _keys(
+    kind: int, measures: Sequence[tuple[Reals, float]], *, is_query: bool
+) -> tuple[Ints, Ints, Reals]:
+    """Hash the whole parts of some measures and, for a query, of all within each one's doubt.
+
+    Return the keys, the row that each came from, and its share of that row's likelihood.
     """
     sources = np.arange(len(measures[0][0]))
-    keys = np.full(len(sources), kind << 20, np.uint32)
+    keys: Ints = np.full(len(sources), kind << 20, np.uint32)
+    shares = np.ones(len(sources), np.float32)
     for measure, doubt in measures:
-        lower = np.floor(measure - doubt).astype(np.int32).view(np.uint32)
-        if doubt:
-            upper = np.floor(measure + doubt).astype(np.int32).view(np.uint32)
-            split = np.flatnonzero((lower != upper)[sources])
+        whole = np.floor(measure)
+        cells = whole.astype(np.int32).view(np.uint32)
+        if is_query:
+            off_centre = (measure - whole - 0.5).astype(np.float32)
+            spill = np.maximum(0.5 - (0.5 - abs(off_centre)) * (0.45 / doubt), 0)[sources]
+            split = np.flatnonzero(spill > 0.05)
             more = sources[split]
-            keys = np.concatenate([keys + lower[sources], keys[split] + upper[more]])
+            neighbours = (whole + np.copysign(1, off_centre)).astype(np.int32).view(np.uint32)
+            keys = np.concatenate([keys + cells[sources], keys[split] + neighbours[more]])
+            shares = np.concatenate([shares * (1 - spill), shares[split] * spill[split]])
             sources = np.concatenate([sources, more])
         else:
-            keys += lower
+            keys += cells
         keys = _mix(keys)
-    return (keys * _MIXER) >> (32 - KEY_BITS), sources
+    return (keys * _MIXER) >> (32 - KEY_BITS), sources, shares
 
 
 def _mix(keys: Ints) -> Ints:

@@ -11,8 +11,16 @@ from numpy.typing import NDArray
 
 from earbench.audio import Resampler, Samples, open_audio
 from earbench.errors import EarbenchError
-from earbench.fingerprint import duplicates, intake
+from earbench.fingerprint import intake
 from earbench.fingerprint.catalogue import DamagedIndexError, Entry, Track
+from earbench.fingerprint.duplicates import (
+    Comparison,
+    Duplicates,
+    compare,
+    gather,
+    save_comparisons,
+    still_to_compare,
+)
 from earbench.fingerprint.extraction import (
     CACHE_SUFFIX,
     Extraction,
@@ -143,23 +151,23 @@ class Index:
         *,
         executor: "Executor | None" = None,
         progress: Callable[[int, int], object] | None = None,
-    ) -> duplicates.Duplicates:
+    ) -> Duplicates:
         """Compare the named stored tracks, or all, with the whole index. No audio is read.
 
         Comparisons are kept, so a second call does only what is left. `progress` is called with
         the tracks done and the tracks to do.
         """
         entries = self._storage.catalogue.entries() if paths is None else self._find(paths)
-        waiting = duplicates.still_to_compare(self._storage, entries)
+        waiting = still_to_compare(self._storage, entries)
 
-        def comparisons() -> Iterator[duplicates.Comparison]:
+        def comparisons() -> Iterator[Comparison]:
             for done, comparison in enumerate(map_in_order(self._compare, waiting, executor), 1):
                 yield comparison
                 if progress:
                     progress(done, len(waiting))
 
-        duplicates.save(self._storage, comparisons())
-        return duplicates.gather(self._storage, {entry.id for entry in entries})
+        save_comparisons(self._storage, comparisons())
+        return gather(self._storage, {entry.id for entry in entries})
 
     def tracks(self, paths: Iterable[StrPath] | None = None) -> list[Track]:
         """Return the stored tracks that are named, as for `delete`, or else all, oldest first."""
@@ -242,12 +250,12 @@ class Index:
             )
         return Scanner(self._storage, min_score, {entry.id for entry in self._find(exclude)})
 
-    def _compare(self, track_id: int) -> "duplicates.Comparison":
-        return duplicates.compare(self._storage, track_id)
+    def _compare(self, track_id: int) -> Comparison:
+        return compare(self._storage, track_id)
 
     def _find(self, names: Iterable[StrPath]) -> list[Entry]:
         found: dict[int, Entry] = {}
-        for name in filter(None, map(os.fspath, _several(names))):
+        for name in (os.fspath(name) for name in _several(names) if name):
             entries = (
                 self._storage.catalogue.entries_at(name, None)
                 or self._under("path", absolute(name))

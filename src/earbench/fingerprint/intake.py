@@ -35,7 +35,7 @@ def extraction_jobs(
         entry = _entry(storage, origin)
         if entry and origin.stamp and origin.stamp == entry.stamp:
             origin = replace(origin, digest=entry.digest)
-        yield origin, entry and entry.digest
+        yield origin, entry.digest if entry else None
 
 
 def cached_extractions(storage: Storage, files: Iterable[Path]) -> Iterator[Extraction]:

@@ -55,12 +55,15 @@ def _within(folder: Path, problems: list[str]) -> list[Path]:
 
 
 def _listed(listing: Path) -> list[Path]:
-    from charset_normalizer import from_bytes
+    from earbench.formats.text import decode
 
-    text = from_bytes(listing.read_bytes()).best()
-    if text is None or "\0" in str(text):
-        raise EarbenchError(f"{listing}: this is not text. A list has one path on each line.")
-    paths = [_locate(line, listing) for line in str(text).splitlines() if line.strip()]
+    try:
+        lines = decode(listing.read_bytes(), str(listing)).split("\n")
+    except EarbenchError as error:
+        raise EarbenchError(
+            f"{listing}: this is not text. A list has a path on each line."
+        ) from error
+    paths = [_locate(line, listing) for line in lines if line.strip()]
     if not paths:
         raise EarbenchError(f"{listing}: the list is empty. It should have one path on each line.")
     return [path for path in paths if path]

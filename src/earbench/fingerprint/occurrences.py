@@ -9,7 +9,8 @@ from earbench.fingerprint.storage import Reference
 
 # A line is anchored on the hits at one end, so that it follows a speed that wanders.
 _ANCHOR_HITS = 150
-_LONGEST_SNAP_S = 3.0
+_LONGEST_SNAP = 3 * FRAMES_PER_S
+_MOST_MISSED_AT_EDGE = 6
 # How many times more hits a lesser alignment needs, to take a stretch from a greater one.
 _UPSET_RATIO = 1.3
 
@@ -43,7 +44,7 @@ class Occurrence:
         self.reference = reference
         self.is_announced = False
         self.start, self.end = hits.start, hits.end
-        self.count = len(hits)
+        self.count, self.score = len(hits), hits.score
         self._parts = [hits]
 
     @property
@@ -58,6 +59,7 @@ class Occurrence:
         self._parts.insert(0 if hits.start < self.start else len(self._parts), hits)
         self.start, self.end = min(self.start, hits.start), max(self.end, hits.end)
         self.count += len(hits)
+        self.score += hits.score
 
     def first_hits(self) -> Hits:
         """Return the hits of the first seconds."""
@@ -84,8 +86,15 @@ class Occurrence:
         whole, track = self.hits.line(), self.reference.track
         head, tail = (_anchored(whole, hits) for hits in (self.first_hits(), self.last_hits()))
         track_frames = track.duration * FRAMES_PER_S
-        start = self._snapped(head, self.start, 0, head.time_at(0), max)
-        end = self._snapped(tail, self.end, query_frames, tail.time_at(track_frames), min)
+        start, end = self.start, self.end
+        lead, trail = head.time_at(0), query_frames - tail.time_at(track_frames)
+        # Less than a frame between the sides is only the error of the fit.
+        first = lead if lead > 1 else 0.0
+        last = tail.time_at(track_frames) if trail > 1 else query_frames
+        if self._runs_through(head, first, start, sides_apart=lead):
+            start = first
+        if self._runs_through(tail, end, last, sides_apart=trail):
+            end = last
         return Match(
             track.path,
             track.identifier,
@@ -95,24 +104,20 @@ class Occurrence:
             reference_end=round(min(track_frames, tail.place_at(end)) / FRAMES_PER_S, 3),
             speed=round(whole.speed, 4),
             pitch_cents=round(whole.shift * CENTS_PER_STEP, 1),
-            score=round(self.hits.score, 1),
+            score=round(self.score, 1),
             count=self.count,
             ongoing=ongoing,
         )
 
-    def _snapped(self, line, edge, query_edge, track_edge, inner) -> float:
-        """Move an edge out to where the query or the track stops, if nothing speaks against it."""
-        limit = inner(query_edge, track_edge)
-        if inner(limit, edge) == limit:
-            return limit
-        if (
-            abs(limit - edge) > _LONGEST_SNAP_S * FRAMES_PER_S
-            and abs(query_edge - track_edge) > FRAMES_PER_S
-        ):
-            return edge
-        found_share = self.count / max(self.count, self._peaks_between(line, self.start, self.end))
-        missed = self._peaks_between(line, min(edge, limit), max(edge, limit))
-        return limit if missed * found_share <= 6 else edge
+    def _runs_through(self, line: Line, start: float, end: float, sides_apart: float) -> bool:
+        """Say whether a match covers a gap between its outermost hit and where a side stops.
+
+        It does if the gap is short or both sides stop there, and few peaks in it went unheard.
+        """
+        if end - start > _LONGEST_SNAP and abs(sides_apart) > FRAMES_PER_S:
+            return False
+        expected = max(self.count, self._peaks_between(line, self.start, self.end))
+        return self._peaks_between(line, start, end) * self.count / expected <= _MOST_MISSED_AT_EDGE
 
     def _peaks_between(self, line: Line, start: float, end: float) -> int:
         return self.reference.fingerprint.count_between(line.place_at(start), line.place_at(end))
@@ -123,7 +128,7 @@ def settle(occurrences: list[Occurrence], min_score: float) -> list[Occurrence]:
     settled: list[Occurrence] = []
     waiting = list(occurrences)
     while waiting:
-        waiting.sort(key=lambda occurrence: occurrence.count)
+        waiting.sort(key=lambda occurrence: occurrence.score)
         lesser = waiting.pop()
         greater = next((other for other in settled if other.overlap(lesser)), None)
         if greater is None:
@@ -136,12 +141,8 @@ def settle(occurrences: list[Occurrence], min_score: float) -> list[Occurrence]:
             loser = greater
             settled.remove(greater)
             waiting.append(lesser)
-        for rest in (
-            loser.hits.between(-math.inf, start - 1),
-            loser.hits.between(end + 1, math.inf),
-        ):
-            if rest.score >= min_score:
-                waiting.append(Occurrence(loser.reference, rest))
+        rests = loser.hits.between(-math.inf, start - 1), loser.hits.between(end + 1, math.inf)
+        waiting += [Occurrence(loser.reference, rest) for rest in rests if rest.score >= min_score]
     return settled
 
 

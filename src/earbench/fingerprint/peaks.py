@@ -33,6 +33,9 @@ _TILT[: LOWEST_BIN - 1] = _TILT[_HIGHEST_BIN + 2 :] = 0
 # Just above the dither of 16-bit silence.
 _FLOOR = np.float32(3e-5)
 _LEVELS_PER_NEPER = 17.0
+# Each frame counts for a tenth of a decibel less than the last, so that a steady tone has one
+# peak, at its start, rather than many at chance times.
+_DECAY = 0.012
 
 
 @dataclass(frozen=True)
@@ -81,7 +84,7 @@ class Peaks:
         count = len(self)
         if not count:
             return np.empty(0, np.int16)
-        last_rivals = self.time.searchsorted(self.time + _RIVAL_FRAMES, "right")
+        last_rivals = self.time.searchsorted(self.time + (_RIVAL_FRAMES + 1), "right")
         reach = int((last_rivals - np.arange(count)).max())
         # Times wrap around harmlessly, since only near ones are compared.
         times = np.zeros(count + 2 * reach, np.int16)
@@ -101,7 +104,8 @@ class Peaks:
 
 def bins_of(pitch: Reals) -> Reals:
     """Return the spectrum's bins at these pitches."""
-    return LOWEST_BIN * np.exp2(pitch * (1 / STEPS_PER_OCTAVE))
+    bins: Reals = LOWEST_BIN * np.exp2(pitch * (1 / STEPS_PER_OCTAVE))
+    return bins
 
 
 class PeakFinder:
@@ -166,21 +170,22 @@ def _maxima(frames: Samples, first_frame: int, density: Density) -> Peaks:
     # Any other `norm` makes NumPy work in double precision, several times more slowly.
     spectrum = np.abs(np.fft.rfft(frames * _HANN, norm="forward"))
     spectrum *= _TILT
+    spectrum *= np.exp(-_DECAY * np.arange(len(spectrum), dtype=np.float32))[:, None]
     width = spectrum.shape[1]
     # Rows run into each other harmlessly, since `_TILT` silences both ends of each.
     flat = spectrum.ravel()
     highest = _running_max(_running_max(flat, density.frames, width), density.bins, 1)
     skipped = density.frames * width + density.bins
-    at = np.flatnonzero(flat[skipped:-skipped] == np.maximum(highest, _FLOOR, out=highest))
+    at = np.flatnonzero((flat[skipped:-skipped] == highest) & (highest > 0))
     at += skipped
     rows, bins = np.divmod(at, width)
-    around = np.log(flat[at + np.array([[0], [-1], [1], [-width], [width]])] + _FLOOR / 1000)
+    around = np.log(flat[at + np.array([[0], [-1], [1], [-width], [width]])] + 1e-30)
     top, before, after = around[0], around[1::2], around[2::2]
     bin_shift, frame_shift = (after - before) / (4 * top - 2 * (before + after) + 1e-4)
     time = rows + (first_frame - density.frames) + frame_shift.clip(-0.49, 0.49)
     pitch = STEPS_PER_OCTAVE * np.log2((bins.astype(np.float32) + bin_shift) / LOWEST_BIN)
-    level = ((top - np.log(_FLOOR)) * _LEVELS_PER_NEPER).astype(np.int16) + 1
-    inside = np.flatnonzero((bins > LOWEST_BIN) & (bins <= _HIGHEST_BIN))
+    level = ((top + _DECAY * rows - np.log(_FLOOR)) * _LEVELS_PER_NEPER).astype(np.int16) + 1
+    inside = np.flatnonzero((bins > LOWEST_BIN) & (bins <= _HIGHEST_BIN) & (level > 1))
     return Peaks(time, pitch, level)[inside[time[inside].argsort(kind="stable")]]
 
 

@@ -67,9 +67,9 @@ class Fingerprint:
 
     def is_consistent(self) -> bool:
         """Say whether arrays from outside fit together."""
-        forms = [(array.dtype, array.ndim) for array in (self.starts, self.codes, self.levels)]
+        forms = [(array.dtype.str, array.ndim) for array in (self.starts, self.codes, self.levels)]
         return bool(
-            forms == [(np.uint32, 1), (np.uint16, 1), (np.uint8, 1)]
+            forms == [("<u4", 1), ("<u2", 1), ("|u1", 1)]
             and self.blocks > 0
             and self.starts[0] == 0
             and self.starts[-1] == len(self.codes) == len(self.levels)
@@ -87,7 +87,7 @@ class Fingerprint:
         starts = self.starts[first : last + 1].astype(np.intp)
         which = slice(starts[0], starts[-1])
         codes = self.codes[which]
-        block_times = np.arange(first * BLOCK_FRAMES, last * BLOCK_FRAMES, BLOCK_FRAMES, np.float64)
+        block_times = np.arange(first, last) * float(BLOCK_FRAMES)
         time = block_times.repeat(starts[1:] - starts[:-1]) + (codes >> _PITCH_BITS)
         pitch = (codes & ((1 << _PITCH_BITS) - 1)).astype(np.float32)
         return Peaks(time, pitch, self.levels[which])

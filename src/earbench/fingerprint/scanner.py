@@ -7,20 +7,21 @@ from dataclasses import dataclass
 
 from earbench.fingerprint.align import Excerpt, Hits, Line
 from earbench.fingerprint.candidates import Candidate, changed_candidates, exact_candidates
-from earbench.fingerprint.hashes import BLOCK_FRAMES, Fan, probes
+from earbench.fingerprint.hashes import BLOCK_FRAMES, Fan, pair_probes, triplet_probes
 from earbench.fingerprint.occurrences import Match, Occurrence, settle
 from earbench.fingerprint.peaks import FRAMES_PER_S, Peaks
-from earbench.fingerprint.segment import Segment
+from earbench.fingerprint.segment import DamagedSegmentError, Segment
 from earbench.fingerprint.storage import Reference, Storage
 
-MIN_SCORE = 22.0
+MIN_SCORE = 10.0
 
 # An occurrence outlasts an interruption this long, or a longer silence of its own.
 _LONGEST_GAP = 12 * FRAMES_PER_S
 _FEWEST_MISSED_PEAKS = 60
 # How far back an occurrence can be traced from where it was first recognised.
 _HISTORY = 15 * 60 * FRAMES_PER_S
-_TRIES_PER_TRACK = 3
+_TRIES_PER_TRACK = 6
+_SMALL_INDEX_BLOCKS = 100_000
 
 
 @dataclass(frozen=True)
@@ -32,11 +33,11 @@ class Effort:
     fan: Fan
     # The most postings read for each kind of key, in a window.
     budget: int
-    # So many failed candidates of a kind end a window's search.
+    # So many failed candidates of a kind end a window's search, or more in a large index.
     patience: int
 
 
-THOROUGH = Effort(window=384, hop=256, fan=Fan(5, 4, 16), budget=400_000, patience=3)
+THOROUGH = Effort(window=384, hop=256, fan=Fan(4, 4, 16), budget=150_000, patience=3)
 # For a query that is itself a stored fingerprint, and so no denser than the references.
 STORED = Effort(window=1024, hop=896, fan=Fan(1, 2, 12), budget=100_000, patience=2)
 
@@ -80,7 +81,7 @@ class Scanner:
         """Search right up to frame `until`, and return what is over or newly going on."""
         self._scan(until)
         matches = self._take_closed(math.inf)
-        for occurrence in sorted(self._open, key=lambda occurrence: -occurrence.count):
+        for occurrence in sorted(self._open, key=lambda occurrence: -occurrence.score):
             if not any(other.is_announced and other.overlap(occurrence) for other in self._open):
                 occurrence.is_announced = True
                 matches.append(occurrence.match(ongoing=True))
@@ -103,19 +104,31 @@ class Scanner:
         for occurrence in self._open:
             line = occurrence.last_hits().line()
             self._grow(occurrence, excerpt, line, occurrence.end + 1, end)
-        if segments := self._storage.segments():
-            pairs, triplets = probes(peaks, self._effort.fan)
-            self._verify(exact_candidates(segments, pairs, self._effort.budget), segments, excerpt)
-            changed = changed_candidates(segments, triplets, self._effort.budget)
-            self._verify(changed, segments, excerpt)
+        try:
+            self._search(peaks, excerpt)
+        except (DamagedSegmentError, IndexError, ValueError):
+            # A large segment is not checked on opening, so this may be the first sign of damage.
+            self._storage.verify()
+            raise
         over = [occurrence for occurrence in self._open if _is_over(occurrence, end)]
         self._closed += over
         self._open = [occurrence for occurrence in self._open if occurrence not in over]
 
+    def _search(self, peaks: Peaks, excerpt: Excerpt) -> None:
+        segments = self._storage.segments()
+        ranks, fan, budget = peaks.ranks(), self._effort.fan, self._effort.budget
+        pairs = pair_probes(peaks, ranks, fan)
+        self._verify(exact_candidates(segments, pairs, budget), segments, excerpt)
+        if not any(_is_plain_fit(occurrence, excerpt) for occurrence in self._open):
+            triplets = triplet_probes(peaks, ranks, fan)
+            self._verify(changed_candidates(segments, triplets, budget), segments, excerpt)
+
     def _verify(
         self, candidates: Iterator[Candidate], segments: Sequence[Segment], excerpt: Excerpt
     ) -> None:
-        failures = 0
+        # The more there is, the more chance alignments outvote a faint true one.
+        growth = sum(segment.blocks for segment in segments) / _SMALL_INDEX_BLOCKS
+        patience = self._effort.patience * max(1, growth) ** 0.25
         tries: Counter[int] = Counter()
         best_votes: dict[int, int] = {}
         for candidate in candidates:
@@ -144,8 +157,8 @@ class Scanner:
             if hits is not None:
                 self._admit(Occurrence(reference, hits))
             elif not rivals:
-                failures += 1
-                if failures == self._effort.patience:
+                patience -= 1
+                if patience <= 0:
                     return
 
     def _align(
@@ -164,12 +177,13 @@ class Scanner:
         return best if best is not None and best.score >= self._min_score else None
 
     def _admit(self, occurrence: Occurrence) -> None:
+        window_start = self._scanned - self._effort.window
         for rival in self._open:
             if rival.overlap(occurrence):
                 theirs = rival.last_hits(self._effort.window).between(
                     occurrence.start, occurrence.end
                 )
-                if occurrence.count <= 1.03 * len(theirs):
+                if occurrence.score <= theirs.score * (1.1 if rival.start < window_start else 1):
                     return
         # What comes before may have been too faint to recognise, or taken for a repeat.
         floor = max(
@@ -177,7 +191,7 @@ class Scanner:
         )
         if occurrence.end <= floor + BLOCK_FRAMES:
             return
-        end = self._scanned - self._effort.window + BLOCK_FRAMES
+        end = window_start + BLOCK_FRAMES
         while end > floor + BLOCK_FRAMES and occurrence.start - end < _LONGEST_GAP:
             start = max(floor, end - self._effort.window)
             excerpt = Excerpt(self._history.between(start - 1, end + 1), start, end)
@@ -215,16 +229,27 @@ class Scanner:
 
 def _explains(occurrence: Occurrence, rough: Line, excerpt: Excerpt) -> bool:
     """Say whether a candidate is only a known occurrence, and one that fits well, again."""
-    hits = occurrence.last_hits()
-    line = hits.line()
-    if abs(line.place_at(rough.time) - rough.place) > 1.5 * BLOCK_FRAMES:
+    line = occurrence.last_hits().line()
+    is_near = abs(line.place_at(rough.time) - rough.place) <= 1.5 * BLOCK_FRAMES
+    return is_near and _fits_well(occurrence, line, excerpt)
+
+
+def _is_plain_fit(occurrence: Occurrence, excerpt: Excerpt) -> bool:
+    """Say whether a track at its own speed and pitch leaves nothing of an excerpt to explain."""
+    if (
+        occurrence.start > excerpt.start + BLOCK_FRAMES
+        or occurrence.end < excerpt.end - BLOCK_FRAMES
+    ):
         return False
-    span = (
-        line.place_at(max(excerpt.start, min(hits.start, excerpt.end - 300))),
-        line.place_at(excerpt.end),
-    )
-    found = len(hits.between(excerpt.start, excerpt.end))
-    return found >= 0.6 * occurrence.reference.fingerprint.count_between(*span)
+    line = occurrence.last_hits().line()
+    return not line.is_changed and _fits_well(occurrence, line, excerpt)
+
+
+def _fits_well(occurrence: Occurrence, line: Line, excerpt: Excerpt) -> bool:
+    fingerprint = occurrence.reference.fingerprint
+    expected = fingerprint.count_between(line.place_at(excerpt.start), line.place_at(excerpt.end))
+    found = occurrence.last_hits(expected + 1).between(excerpt.start, excerpt.end)
+    return len(found) >= 0.7 * expected
 
 
 def _is_over(occurrence: Occurrence, now: float) -> bool:

@@ -104,7 +104,10 @@ class Segment:
         directory = self._arrays["directory"]
         buckets = (keys >> self._tail_bits).astype(np.intp)
         firsts = directory.take(buckets).astype(np.intp)
-        return firsts, directory[1:].take(buckets) - firsts
+        ends = directory[1:].take(buckets)
+        if (ends < firsts).any() or ends.max(initial=0) > self._shape.postings:
+            raise DamagedSegmentError("its directory is out of order")
+        return firsts, ends - firsts
 
     def hits(self, keys: Ints, firsts: Ints, sizes: Ints) -> tuple[Ints, Ints]:
         """Search buckets for their keys. Return each hit's row among the keys, and its place."""

@@ -5,7 +5,6 @@ has let it go. So whatever a crash leaves half done is a file that nothing refer
 """
 
 import io
-import logging
 import mmap
 import os
 import zlib
@@ -17,7 +16,14 @@ from pathlib import Path
 from typing import IO
 
 from earbench.errors import EarbenchError
-from earbench.fingerprint.catalogue import FILE_NAME, Catalogue, DamagedIndexError, Entry, Track
+from earbench.fingerprint.catalogue import (
+    FILE_NAME,
+    Catalogue,
+    DamagedIndexError,
+    Entry,
+    Track,
+    warn,
+)
 from earbench.fingerprint.extraction import Extraction, Origin
 from earbench.fingerprint.hashes import BLOCK_BITS
 from earbench.fingerprint.prints import Fingerprint
@@ -35,8 +41,6 @@ _MERGE_RATIO = 5
 _LEAST_LIVE_SHARE = 0.8
 # Checking more on opening would slow a single query down.
 _LARGEST_CHECKED_BYTES = 32 << 20
-
-_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -130,7 +134,7 @@ class Storage:
             raise
         except EarbenchError as error:
             # Merging needs room for a copy, but the index is whole without it.
-            _log.warning("Warning: the index was not compacted. %s", error)
+            warn(f"Warning: the index was not compacted. {error}")
 
     def verify(self) -> None:
         """Check every byte of the index."""

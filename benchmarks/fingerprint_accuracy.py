@@ -1,0 +1,59 @@
+"""How often the right track comes first, at the right place, under each condition.
+
+python benchmarks/fingerprint_accuracy.py MUSIC [--olaf]
+"""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from fingerprint_commands import Olaf, Program, judge
+from fingerprint_queries import TARGETS, make_queries, parser, split, write_16k_copy
+from side_by_side import report
+
+from earbench.fingerprint import Index
+
+MOST_FALSE_ALARMS = 0.005
+
+options = parser(__doc__)
+options.add_argument("--olaf", action="store_true", help="judge Olaf too, which is slow")
+arguments = options.parse_args()
+with tempfile.TemporaryDirectory() as temporary:
+    folder = Path(temporary)
+    stored, others = split(arguments.music, arguments.seed)
+    count = arguments.queries
+    queries = make_queries(arguments.music, arguments.keep or folder, count, arguments.seed)
+    print(f"{len(stored)} tracks stored, {len(others)} left out; {count} queries from each kind")
+
+    ours = Program(folder / "ours")
+    ours.run("store", *stored, threads=2)
+    counts = judge(queries, ours.answers(queries)[0])
+    for condition, least in TARGETS.items():
+        found = counts[condition]["found"] / count
+        details = ", ".join(f"{n} {name}" for name, n in counts[condition].items())
+        report(condition, f"{found:.1%}; {details}", f"at least {least:.0%}", found >= least)
+    alarms = sum(outcomes["false alarm"] for outcomes in counts.values())
+    share = alarms / (count * len(TARGETS))
+    figure = f"{alarms} of {count * len(TARGETS)}, {share:.2%}"
+    report("false alarms", figure, "at most 0.5%", share <= MOST_FALSE_ALARMS)
+
+    rng = np.random.default_rng(arguments.seed)
+    seconds = np.arange(10 * 16000) / 16000
+    plain = [
+        0 * seconds,
+        *(np.sin(2 * np.pi * 55 * 2 ** (n / 12) * seconds) / 2 for n in range(72)),
+    ]
+    plain += [rng.normal(size=len(seconds)) * 10 ** -rng.uniform(1, 4) for _ in range(100)]
+    with Index(ours.index) as index:
+        matched = sum(bool(index.query_samples(sound, 16000)) for sound in plain)
+    report("silence, tones and noise", f"{matched} of {len(plain)} match", "none", not matched)
+
+    if arguments.olaf and (olaf := Olaf.find(folder / "olaf")):
+        # Olaf takes no Opus files, and resamples everything to this anyway.
+        for track in stored:
+            copy = olaf.folder / f"{track.stem}.wav"
+            write_16k_copy(track, copy)
+            olaf.run("store", copy)
+            copy.unlink()
+        for condition, outcomes in judge(queries, olaf.answers(queries)[0]).items():
+            print(f"Olaf, {condition}: {outcomes['found'] / count:.1%}; {dict(outcomes)}")

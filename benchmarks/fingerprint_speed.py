@@ -1,0 +1,116 @@
+"""CPU time, memory and size of storing and querying, beside Olaf's in the same run.
+
+python benchmarks/fingerprint_speed.py MUSIC
+"""
+
+import statistics
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import soundfile
+from fingerprint_commands import Olaf, Program
+from fingerprint_queries import make_queries, parser, split, write_16k_copy
+from side_by_side import report, report_load
+
+from earbench.audio import measure_audio, open_audio, read_audio
+from earbench.fingerprint.peaks import SAMPLE_RATE
+
+ROUNDS = 3
+COLD_ROUNDS = 21
+
+
+def decoding_cpu_s(paths: list[Path]) -> float:
+    """Time all that comes before fingerprinting: decoding, mixing down and resampling."""
+    began = time.process_time()
+    for path in paths:
+        with open_audio(path) as stream:
+            sum(map(len, stream.blocks(sample_rate=SAMPLE_RATE)))
+    return time.process_time() - began
+
+
+def medians(programs: list[Program], rounds: int, command: str, paths: list[Path]) -> list[float]:
+    """Run the programs in turn, so that noise falls on all alike."""
+    times: list[list[float]] = [[] for _ in programs]
+    for _ in range(rounds):
+        for program, taken in zip(programs, times, strict=True):
+            if command == "store":
+                program.empty()
+            taken.append(program.run(command, *paths).cpu_s)
+    return list(map(statistics.median, times))
+
+
+def compare(
+    what: str, programs: list[Program], command: str, paths: list[Path], least: float
+) -> None:
+    """Report how many times faster than Olaf a command is."""
+    seconds = sum(measure_audio(path).duration for path in paths)
+    ours, *olaf = medians(programs, ROUNDS, command, paths)
+    figure = f"{seconds / ours:.0f}× real time, {decoding_cpu_s(paths) / ours:.0%} of it decoding"
+    if olaf:
+        figure += f"; Olaf {seconds / olaf[0]:.0f}×; ratio {olaf[0] / ours:.2f}"
+        report(what, figure, f"at least {least}", olaf[0] / ours >= least)
+    else:
+        print(f"{what}: {figure}")
+
+
+def ffmpeg_reads(path: Path) -> bool:
+    """One file that FFmpeg refuses would end Olaf's whole batch."""
+    words = ["ffmpeg", "-nostdin", "-i", str(path), "-t", "1", "-f", "null", "-"]
+    return subprocess.run(words, capture_output=True).returncode == 0
+
+
+arguments = parser(__doc__).parse_args()
+report_load()
+with tempfile.TemporaryDirectory() as temporary:
+    folder = Path(temporary)
+    ours, olaf = Program(folder / "ours"), Olaf.find(folder / "olaf")
+    programs = [ours, olaf] if olaf else [ours]
+    stored, _ = split(arguments.music, arguments.seed)
+    vorbis = [path for path in stored if path.suffix == ".ogg" and (not olaf or ffmpeg_reads(path))]
+    wavs = [folder / f"{track.stem}.wav" for track in stored]
+    hours = sum(map(write_16k_copy, stored, wavs)) / 3600
+    ours.run("store", wavs[0])  # compiles the bytecode
+    ours.run("store", vorbis[0])
+
+    compare(f"store {len(vorbis)} Vorbis files", programs, "store", vorbis, 1.5)
+    walls: dict[int, list[float]] = {1: [], 2: []}
+    for threads in [1, 2] * ROUNDS:
+        ours.empty()
+        walls[threads].append(ours.run("store", *vorbis, threads=threads).wall_s)
+    gain = min(walls[1]) / min(walls[2])
+    report("two cores against one, best wall times", f"{gain:.2f}×", "at least 1.7×", gain >= 1.7)
+    compare(f"store {hours:.1f} hours of 16 kHz WAV", programs, "store", wavs, 4)
+    sizes = [program.index_bytes() / 1e6 / hours for program in programs]
+    figure = f"{sizes[0]:.2f} MB an hour" + (f"; Olaf {sizes[1]:.1f}" if olaf else "")
+    report("index", figure, "at most 0.6", sizes[0] <= 0.6)
+
+    queries = make_queries(
+        arguments.music, arguments.keep or folder, arguments.queries, arguments.seed
+    )
+    # 17 shares no factor with the number of conditions, so all of them take their turn.
+    batch = [query.path for query in queries[::17]]
+    compare(f"{len(batch)} queries, half of them negatives", programs, "query", batch, 5)
+
+    clip = folder / "clip.wav"
+    audio = read_audio(vorbis[0], mono=False)
+    soundfile.write(
+        clip, audio.samples[5 * audio.sample_rate : 25 * audio.sample_rate], audio.sample_rate
+    )
+    cold, *olaf_cold = medians(programs, COLD_ROUNDS, "query", [clip])
+    for other in olaf_cold:
+        figure = f"{cold * 1000:.0f} ms; Olaf {other * 1000:.0f} ms; ratio {cold / other:.2f}"
+        report("one cold 20 s query", figure, "at most 2", cold <= 2 * other)
+    peak = ours.peak_mb("query", clip)
+    report("its memory", f"{peak:.0f} MB in {cold * 1000:.0f} ms", "at most 70 MB", peak <= 70)
+
+    long = folder / "ten-hours.wav"
+    with soundfile.SoundFile(long, "w", 16000, 1, "PCM_16") as file:
+        while file.frames < 10 * 3600 * 16000:
+            for wav in wavs:
+                file.write(soundfile.read(wav, 10 * 3600 * 16000 - file.frames, dtype="int16")[0])
+    cost, peak = ours.run("query", long), ours.peak_mb("query", long)
+    print(f"querying ten hours: {36000 / cost.cpu_s:.0f}× real time, {peak:.0f} MB")
+    peak = ours.peak_mb("store", long)
+    report("storing ten hours", f"{peak:.0f} MB", "at most 150 MB", peak <= 150)

@@ -1,0 +1,286 @@
+import csv
+import json
+import os
+import resource
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import psutil
+import pytest
+from synthetic_music import cut, music, noise, write
+
+from earbench.cli.fingerprint_quick import run_plain_query
+from earbench.errors import EarbenchError
+from earbench.fingerprint import Index
+from earbench.fingerprint.items import find_recordings
+from earbench.tools import fingerprinter
+
+OLAF_COLUMNS = (
+    "query_index,total_queries,query_path,query_offset,match_count,query_start,query_stop,path,"
+    "match_identifier,reference_start,reference_stop"
+)
+COMMAND = [sys.executable, "-P", "-m", "earbench", "fingerprint"]
+
+
+@pytest.fixture
+def library(tmp_path):
+    names = ['a, "the first".wav', "deeper/b.FLAC"]
+    paths = [write(tmp_path / "music" / name, music(seed)) for seed, name in enumerate(names)]
+    write(tmp_path / "clip.wav", cut(music(0), 5, 15))
+    write(tmp_path / "other.wav", cut(music(100), 0, 5))
+    with Index(tmp_path / "index") as index:
+        index.store(paths)
+    return list(map(str, paths))
+
+
+@pytest.fixture
+def fingerprint(earbench):
+    return lambda name, *words, **options: earbench(
+        "fingerprint", name, "--index", "index", *words, **options
+    )
+
+
+def rows_of(done):
+    return list(csv.DictReader(done.stdout.splitlines()))
+
+
+def lines_of(done):
+    return [json.loads(line) for line in done.stdout.splitlines()]
+
+
+def test_query_prints_olafs_columns_as_valid_csv(library, fingerprint):
+    done = fingerprint("query", "clip.wav", "missing.wav", "other.wav", "--threads", 2, code=2)
+    assert done.stdout.startswith(f"{OLAF_COLUMNS}\n")
+    hit, none = rows_of(done)
+    assert (hit["path"], float(hit["reference_start"])) == (library[0], pytest.approx(5, abs=0.02))
+    assert (none["query_index"], none["match_count"], none["path"]) == ("3", "0", "")
+    assert "missing.wav: cannot open" in done.stderr
+
+
+def test_query_prints_json_and_events(library, fingerprint):
+    hit, none = lines_of(fingerprint("query", "clip.wav", "other.wav", "--format", "JSON"))
+    assert [*list(hit)[:4], *hit["matches"][0]] == OLAF_COLUMNS.split(",")
+    assert none["matches"] == []
+    [event] = lines_of(fingerprint("query", "clip.wav", "other.wav", "--format", "jsonl"))
+    assert event.pop("score") > 20
+    assert event == {
+        "file": "clip.wav",
+        "start": 0,
+        "end": 10,
+        "label": library[0],
+        "reference_start": pytest.approx(5, abs=0.02),
+        "reference_end": pytest.approx(15, abs=0.02),
+        "speed": 1,
+        "pitch_cents": 0,
+    }
+
+
+def test_fragments_have_true_offsets_and_a_file_need_not_match_itself(
+    library, fingerprint, tmp_path
+):
+    write(tmp_path / "long.wav", noise(40), cut(music(1), 0, 10), noise(20))
+    rows = rows_of(
+        fingerprint("query", "--fragmented", "--no-identity-match", "long.wav", library[0])
+    )
+    assert [(row["query_offset"], row["path"]) for row in rows] == [
+        ("0.000", ""),
+        ("30.000", library[1]),
+        ("60.000", ""),
+        ("0.000", ""),
+    ]
+    assert float(rows[1]["query_start"]) == pytest.approx(10, abs=0.1)
+
+
+def test_the_quick_way_answers_as_the_full_one_or_declines(library, fingerprint, tmp_path):
+    script = (
+        "import sys; from earbench.cli.fingerprint_quick import run_plain_query\n"
+        "code = run_plain_query(sys.argv[1:])\n"
+        "assert not {'typer', 'scipy', 'av', 'logging'} & {*sys.modules}; sys.exit(code)"
+    )
+    words = ["fingerprint", "query", "--index=index", "clip.wav", "--format", "json"]
+    quick = subprocess.run(
+        [sys.executable, "-c", script, *words],
+        cwd=tmp_path,
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    assert quick.stdout == fingerprint("query", "clip.wav", "--format", "JSON").stdout
+    for rest in (["--help"], ["--index"], ["--format", "xml"], ["--threads", "0"], ["--", "a"]):
+        assert run_plain_query(["fingerprint", "query", *rest]) is None
+    assert run_plain_query(["fingerprint", "stats"]) is None
+
+
+def test_samples_on_standard_input(library, fingerprint):
+    sound = b"".join(part.tobytes() for part in (noise(3), music(1), noise(20)))
+    [event] = lines_of(fingerprint("query", "--format", "jsonl", input=sound, text=False))
+    assert (event["label"], event["start"], event["end"]) == (
+        library[1],
+        pytest.approx(3, abs=0.1),
+        pytest.approx(33, abs=0.1),
+    )
+    for wrong, message in [
+        (b"", b"empty"),
+        (Path(library[0]).read_bytes(), b"audio file"),
+        ((music(0) * 30000).astype("<i2").tobytes(), b"float32"),
+    ]:
+        assert message in fingerprint("query", input=wrong, text=False, code=2).stderr
+
+
+def test_a_live_stream_is_answered_while_it_is_open(library, tmp_path):
+    words = [*COMMAND, "query", "--index", tmp_path / "index", "--format", "jsonl"]
+    with subprocess.Popen(words, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as child:
+        child.stdin.write(cut(music(1), 10, 15).tobytes())
+        child.stdin.flush()
+        early = json.loads(child.stdout.readline())
+        child.send_signal(signal.SIGINT)
+        final = json.loads(child.stdout.readline())
+        assert child.wait() == 130
+    assert (early["label"], early["ongoing"]) == (library[1], True)
+    assert (final["end"], "ongoing" in final) == (5, False)
+
+
+def test_store_reports_a_bad_file_and_keeps_the_rest_in_the_users_folder(
+    library, earbench, tmp_path
+):
+    (tmp_path / "music" / "broken.mp3").write_text("no sound")
+    odd = os.fsdecode(b"music/caf\xe9.mkv")
+    video = "ffmpeg -v error -f lavfi -i color=s=16x16:r=1:d=5 -i other.wav -c:a flac"
+    subprocess.run([*video.split(), odd], cwd=tmp_path, check=True)
+    done = earbench("fingerprint", "store", "music", "--format", "csv", code=2)
+    assert [row["action"] for row in rows_of(done)] == ["store", "error", "store", "store"]
+    assert "broken.mp3: cannot decode" in done.stderr
+    [event] = lines_of(earbench("fingerprint", "query", "other.wav", "--format", "jsonl"))
+    assert event["label"] == str(tmp_path / odd)
+    assert list(Path(os.environ["XDG_DATA_HOME"]).rglob("*.segment"))
+
+
+def test_keeping_an_index(library, fingerprint, tmp_path):
+    def paths():
+        [stats] = lines_of(fingerprint("stats", "--list", "--format", "json"))
+        return [Path(track["path"]).relative_to(tmp_path).parts[0] for track in stats["list"]]
+
+    assert "cached" in fingerprint("cache", "--with-ids", "other.wav", "=77").stderr
+    fingerprint("store_cached")
+    assert rows_of(fingerprint("query", "other.wav"))[0]["match_identifier"] == "'=77"
+    assert "gone: this is not in the index" in fingerprint("delete", "=77", "gone", code=2).stderr
+    (tmp_path / "music").rename(tmp_path / "moved")
+    fingerprint("relocate", "music", "moved")
+    (tmp_path / "moved" / "deeper" / "b.FLAC").unlink()
+    assert "b.FLAC" in fingerprint("prune").stdout
+    fingerprint("clear", input="", code=2)
+    assert paths() == ["moved"]
+    fingerprint("clear", "-f")
+    assert (paths(), list((tmp_path / "index" / "cache").iterdir())) == ([], [])
+
+
+def test_a_mistyped_index_is_not_taken_for_no_match(fingerprint, tmp_path):
+    assert "there is no index here" in fingerprint("query", "clip.wav", code=2).stderr
+    assert not (tmp_path / "index").exists()
+
+
+def test_dedup_names_duplicates_and_overlaps_and_deletes_nothing(library, fingerprint, tmp_path):
+    copy = write(tmp_path / "music" / "copy.mp3", music(1))
+    rows = rows_of(fingerprint("dedup", "music", "clip.wav", "--threads", 2))
+    assert [(row["relation"], row["group"]) for row in rows] == [
+        ("overlap", ""),
+        ("duplicate", "1"),
+    ]
+    assert copy.exists()
+    copy.unlink()
+    [found] = lines_of(fingerprint("dedup", "--skip-store", "music", "--format", "json"))
+    assert found["groups"] == [[str(copy), library[1]]]
+
+
+@pytest.fixture
+def many(tmp_path):
+    """Short files, and a way to store them that commits and merges after every one."""
+    for number in range(40):
+        write(tmp_path / "many" / f"{number}.wav", cut(music(number % 8), 0, 6 + number / 100))
+    script = (
+        "from earbench.fingerprint import intake; intake._BATCH_S = 0\n"
+        "from earbench.cli import main; main()"
+    )
+    return [
+        sys.executable,
+        "-c",
+        script,
+        "fingerprint",
+        "store",
+        "many",
+        "--index",
+        "index",
+        "--format",
+        "json",
+    ]
+
+
+def check_holds(folder, printed):
+    with Index(folder, create=False) as index:
+        index.verify()
+        for row in map(json.loads, printed.splitlines()):
+            path = row["audio_identifier"]
+            assert path in [match.path for match in index.query(path)]
+
+
+def test_whatever_was_reported_survives_kill_9(many, tmp_path):
+    for lines, pause in [(1, 0), (4, 0.003), (9, 0.011)]:
+        with subprocess.Popen(
+            [*many, "--threads", "2"], cwd=tmp_path, stdout=subprocess.PIPE, text=True
+        ) as child:
+            printed = "".join(child.stdout.readline() for _ in range(lines))
+            workers = psutil.Process(child.pid).children()
+            time.sleep(pause)
+            child.kill()
+            # The pipe ends only once the workers have followed their parent.
+            printed += child.stdout.read()
+        assert workers
+        check_holds(tmp_path / "index", printed)
+
+
+def test_two_writers_lose_nothing(many, tmp_path):
+    children = [subprocess.Popen(many, cwd=tmp_path, stdout=subprocess.DEVNULL) for _ in range(2)]
+    assert [child.wait() for child in children] == [0, 0]
+    with Index(tmp_path / "index") as index:
+        index.verify()
+        assert index.stats().tracks == 40
+
+
+def test_whatever_was_reported_survives_a_full_disk(many, tmp_path):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
+
+    done = subprocess.run(
+        [*many, "--threads", "1"], cwd=tmp_path, capture_output=True, text=True, preexec_fn=limit
+    )
+    assert (done.returncode, bool(done.stdout)) == (2, True)
+    assert "what was stored before is safe" in done.stderr
+    check_holds(tmp_path / "index", done.stdout)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_a_list_may_be_saved_in_any_usual_way(tmp_path, encoding):
+    names = ["café.wav", "two words.wav", "#1.wav"]
+    for name in names:
+        (tmp_path / name).touch()
+    text = f'# my list\r\n{names[0]}\r\n\r\n  "{tmp_path / names[1]}" \r\n{names[2]}\r\n{names[0]}'
+    (tmp_path / "list.TXT").write_bytes(text.encode(encoding))
+    assert find_recordings([str(tmp_path / "list.TXT")]) == ([tmp_path / n for n in names], [])
+
+
+def test_a_folder_gives_each_file_once_by_its_true_name(tmp_path):
+    for name in ("z.opus", "._z.opus", "cover.jpg"):
+        (tmp_path / name).touch()
+    (tmp_path / "a.opus").symlink_to("z.opus")
+    (tmp_path / "circle").symlink_to(".")
+    (tmp_path / "empty").mkdir()
+    paths, [problem] = find_recordings([str(tmp_path), str(tmp_path / "empty")])
+    assert (paths, "no recordings" in problem) == ([tmp_path / "z.opus"], True)
+
+
+def test_the_builtin_refuses_a_reference_that_it_cannot_read(tmp_path):
+    with pytest.raises(EarbenchError, match=r"missing\.wav"):
+        fingerprinter.store([tmp_path / "missing.wav"], tmp_path)
