@@ -1,6 +1,8 @@
 """Views of a run: terminal, HTML and files. Each is made from the run alone."""
 
 import json
+import os
+from pathlib import Path
 
 from earbench.runs import Run
 
@@ -11,6 +13,12 @@ FORMAT_OF_SUFFIX = {
     ".md": "markdown",
     ".html": "html",
 }
+
+
+def write_report(run: Run, path: str | os.PathLike[str]) -> None:
+    """Write a run as HTML or, if the path ends in .md, .json, .csv or .xml (JUnit), as that."""
+    path = Path(path)
+    path.write_bytes(render(run, FORMAT_OF_SUFFIX.get(path.suffix.lower(), "html")))
 
 
 def render(run: Run, file_format: str) -> bytes:

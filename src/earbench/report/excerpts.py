@@ -1,49 +1,96 @@
 """Cutting excerpts out of recordings, as they were when a run heard them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from earbench.audio import Audio, Samples, open_audio
+from earbench.audio import Audio, Samples, open_audio, read_audio
 from earbench.cache import file_digest
+from earbench.conditions import parse_conditions
 from earbench.errors import AudioError
+from earbench.events import Events
+from earbench.runner.excerpts import read_excerpt
+from earbench.runs import CLEAN, CaseRecord
 
 # In these a place is reached without decoding all that comes before it.
 _SEEKABLE = frozenset((".wav", ".flac", ".aif", ".aiff", ".w64", ".rf64"))
+_LONGEST_REMADE_S = 3600
 
 Window = tuple[float, float]
 
 
 @dataclass(frozen=True)
 class Source:
-    """A recording. Times count from `offset` seconds into its file."""
+    """A recording, or the part of it that a tool was given under some condition."""
 
     path: str
     digest: str | None = None
-    offset: float = 0.0
+    part: Window | None = None
+    condition: str = CLEAN
+    condition_folder: str | None = None
+    seed: int = 0
+    duration: float = 0.0
+
+    @classmethod
+    def of(cls, case: CaseRecord) -> Self:
+        """Return what a case's tool heard."""
+        part = (case.excerpt[0], case.excerpt[1]) if case.excerpt else None
+        change = case.condition, case.condition_folder, case.seed
+        return cls(case.audio.path, case.audio.digest, part, *change, case.duration or 0)
 
 
-def cut(source: Source, windows: Iterable[Window]) -> Iterator[tuple[Window, Audio]]:
-    """Yield each window's sound, or raise `AudioError` if the file is not what it was."""
+class Cut(NamedTuple):
+    """A window's sound, which begins at `start`. `as_heard` moves events to its times."""
+
+    window: Window
+    audio: Audio
+    start: float
+    as_heard: Callable[[Events], Events]
+
+
+def cut(source: Source, windows: Iterable[Window]) -> Iterator[Cut]:
+    """Yield each window's sound, or raise `EarbenchError` if it can no longer be had."""
     path = Path(source.path)
     if not path.is_file():
         raise AudioError(f"{path} has been moved or deleted.")
     if source.digest and file_digest(path) != source.digest:
         raise AudioError(f"{path} has changed since the run.")
     ordered = sorted(set(windows))
-    for group in (
-        ([window] for window in ordered) if path.suffix.lower() in _SEEKABLE else [ordered]
-    ):
+    if source.part or source.condition != CLEAN:
+        yield from _cut_remade(source, ordered)
+        return
+    is_seekable = path.suffix.lower() in _SEEKABLE
+    for group in ([window] for window in ordered) if is_seekable else [ordered]:
         with open_audio(path) as stream:
-            blocks = stream.blocks(start=source.offset + group[0][0])
-            yield from slice_blocks(blocks, stream.sample_rate, group, begins=group[0][0])
+            begins = group[0][0]
+            pieces = _slices(stream.blocks(start=begins), stream.sample_rate, group, begins)
+            for window, audio in zip(group, pieces, strict=True):
+                yield Cut(window, audio, window[0], lambda events: events)
 
 
-def slice_blocks(
-    blocks: Iterable[Samples], rate: int, windows: list[Window], *, begins: float = 0.0
-) -> Iterator[tuple[Window, Audio]]:
+def _cut_remade(source: Source, windows: list[Window]) -> Iterator[Cut]:
+    """Apply the condition again, to the same sound and with the same seed."""
+    if source.duration > _LONGEST_REMADE_S:
+        raise AudioError("the recording is too long to apply its condition again.")
+    path, folder = Path(source.path), source.condition_folder
+    audio = read_excerpt(path, *source.part) if source.part else read_audio(path, mono=False)
+    [condition] = parse_conditions(source.condition, folder=Path(folder) if folder else None)
+    degraded = condition.apply(audio, seed=source.seed)
+    samples = degraded.audio.samples
+    mono = samples.reshape(len(samples), -1).mean(axis=1)
+    times = np.array(windows) * degraded.time_scale + degraded.delay
+    heard = [(max(start, 0.0), end) for start, end in times.tolist()]
+    pieces = _slices([mono], degraded.audio.sample_rate, heard, 0.0)
+    for window, piece, (start, _) in zip(windows, pieces, heard, strict=True):
+        yield Cut(window, piece, start, degraded.from_source)
+
+
+def _slices(
+    blocks: Iterable[Samples], rate: int, windows: list[Window], begins: float
+) -> Iterator[Audio]:
     """Take sorted windows from a stream in one pass, holding only what they still need."""
     pending = iter(blocks)
     held, held_from = np.empty(0, np.float32), 0
@@ -55,4 +102,4 @@ def slice_blocks(
             if held_from + len(held) >= stop or (block := next(pending, None)) is None:
                 break
             held = np.concatenate([held, block])
-        yield window, Audio(held[: max(stop - held_from, 0)], rate)
+        yield Audio(held[: max(stop - held_from, 0)], rate)

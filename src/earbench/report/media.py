@@ -1,7 +1,6 @@
 """Choosing, within a budget, the excerpts that a report embeds."""
 
 import math
-import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -20,6 +19,9 @@ BUDGET_BYTES = 12_000_000
 MOST_EXCERPTS = 150
 _SHORTEST_S, _LONGEST_S = 3.0, 12.0
 _ULTRASONIC_SCALE = 0.05
+_FEWEST_SAMPLES = 16
+# Each may hold a whole recording, to apply its condition.
+_THREADS = 2
 
 # A picture, or why there is none.
 Excerpt = Picture | str
@@ -38,7 +40,7 @@ def make_excerpts(owners: Sequence[Finding | Sound]) -> dict[Finding | Sound, Ex
     wishes = (_wish(owner) for owner in owners if isinstance(owner, Sound) or owner.scene)
     excerpts: dict[Finding | Sound, Excerpt] = {}
     left_bytes, left_count = BUDGET_BYTES, MOST_EXCERPTS
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
+    with ThreadPoolExecutor(_THREADS) as pool:
         # Audio that is gone takes nothing from the budget, so more are then tried.
         while left_count and (
             batch := [wish for _, wish in zip(range(left_count), wishes, strict=False)]
@@ -64,15 +66,16 @@ def _fulfil(wishes: list[_Wish]) -> list[tuple[_Wish, Excerpt]]:
 
 
 def _pictures(wishes: list[_Wish]) -> Iterator[tuple[_Wish, Excerpt]]:
-    for window, audio in cut(wishes[0].source, [wish.window for wish in wishes]):
+    for window, audio, start, as_heard in cut(wishes[0].source, [x.window for x in wishes]):
         for wish in (wish for wish in wishes if wish.window == window):
-            is_inside = len(audio.samples) > 1
-            yield (
-                wish,
-                make_picture(audio, window[0], wish.scene)
-                if is_inside
-                else "This lies after the end of the recording.",
-            )
+            if len(audio.samples) < _FEWEST_SAMPLES:
+                yield wish, "this lies after the end of the recording."
+                continue
+            if scene := wish.scene:
+                scene = scene._replace(
+                    expected=as_heard(scene.expected), found=as_heard(scene.found)
+                )
+            yield wish, make_picture(audio, start, scene)
 
 
 def _wish(owner: Finding | Sound) -> _Wish:
@@ -80,9 +83,9 @@ def _wish(owner: Finding | Sound) -> _Wish:
         end = min(owner.end or math.inf, owner.start + _LONGEST_S)
         return _Wish(owner, Source(owner.path, owner.digest), (owner.start, end), None)
     assert owner.scene
-    audio = owner.case.audio
-    window = _window(owner.scene, audio.duration or 0, audio.sample_rate or 0)
-    return _Wish(owner, Source(audio.path, audio.digest), window, owner.scene)
+    source = Source.of(owner.case)
+    window = _window(owner.scene, source.duration, owner.case.audio.sample_rate or 0)
+    return _Wish(owner, source, window, owner.scene)
 
 
 def _window(scene: Scene, duration: float, sample_rate: int) -> Window:

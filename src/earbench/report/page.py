@@ -37,7 +37,8 @@ def render_page(run: Run) -> str:
     excerpts = make_excerpts([*sounds, *findings])
     environment = _environment()
     parts: Any = environment.get_template("parts.html").module
-    entries, left = [], _TEXT_BUDGET_BYTES + BUDGET_BYTES
+    entries: list[Markup] = []
+    left = _TEXT_BUDGET_BYTES + BUDGET_BYTES
     for finding in findings:
         entry = parts.entry(finding, excerpts.get(finding), hidden=len(entries) >= _FIRST_PAGE)
         if (left := left - len(entry.encode())) < 0:

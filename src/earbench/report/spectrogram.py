@@ -147,7 +147,8 @@ def _ticks(low: float, high: float, most: int) -> Iterator[tuple[float, float]]:
 
 def _boxes(scene: Scene, start: float, end: float, top: float) -> list[Box]:
     def percent(values: np.ndarray, absent: float, low: float, high: float) -> np.ndarray:
-        return np.clip((np.nan_to_num(values, nan=absent) - low) / (high - low) * 100, 0, 100)
+        share = (np.nan_to_num(values, nan=absent) - low) / (high - low)
+        return np.asarray(np.clip(100 * share, 0, 100))
 
     def of(events: Events, kind: str, focus: tuple[int, ...], inset: float) -> Iterator[Box]:
         is_placed = ~np.isnan(
