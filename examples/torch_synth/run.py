@@ -26,7 +26,7 @@ COMMANDS = [
     "pitch references reconstructions --pitch pyin --report pitch.html",
     "loudness references reconstructions --report loudness.html",
     "timbre references reconstructions",
-    "distance references reconstructions",
+    "distance references reconstructions --align",
     "latency synth.ts --block-size 256 --iterations 10 --lengths 4096 --report latency.html",
 ]
 

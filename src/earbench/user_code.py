@@ -28,7 +28,14 @@ def load_module(source: str) -> ModuleType:
     folder = str(Path(source).absolute().parent if is_file else Path.cwd())
     if sys.path[:1] != [folder]:
         sys.path.insert(0, folder)
-    return _run_file(Path(source).absolute()) if is_file else import_module(source)
+    if is_file:
+        return _run_file(Path(source).absolute())
+    try:
+        return import_module(source)
+    except ModuleNotFoundError as error:
+        if not f"{source}.".startswith(f"{error.name}."):
+            raise
+        raise EarbenchError(f"{source}: there is no such module. A file ends in .py.") from error
 
 
 def attribute_of(module: ModuleType, name: str, *, where: str) -> Any:

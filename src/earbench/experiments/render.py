@@ -1,7 +1,7 @@
 """`earbench render`: a synthesizer's reconstruction of each recording in a folder."""
 
 import io
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -19,7 +19,7 @@ from earbench.runs import default_home
 from earbench.scoring.labels import some
 from earbench.synth.models import load_model, render_samples, require_block_size
 
-_Renderer = Callable[[Samples, int], Samples]
+_Renderer = Callable[..., Samples]
 
 
 @dataclass
@@ -74,13 +74,18 @@ def render(
     flawed: dict[str, list[str]] = {}
     for done, (target, source) in enumerate(sources.items(), 1):
         try:
-            audio, flaws = _reconstruct(source, renderer, rate, check=not rendering.written)
+            given, audio, flaws = _reconstruct(source, renderer, rate)
         except (AudioError, ToolError) as error:
             rendering.errors.append(error)
             # Left there, another model's output would be scored as this one's.
             if target.exists() and ours.get(_key(target)):
                 target.unlink()
         else:
+            if not rendering.written:
+                is_chopped = bool(block_size) and not whole and loaded.keeps_state is False
+                rendering.warnings += [
+                    f"{model}: {x}" for x in _doubts(renderer, given, is_chopped)
+                ]
             _write(audio, target)
             ours.put(_key(target), True)
             rendering.written.append(target)
@@ -134,9 +139,9 @@ def _key(path: Path) -> str:
 
 
 def _reconstruct(
-    source: Path, renderer: _Renderer, rate: int | None, *, check: bool
-) -> tuple[Audio, list[str]]:
-    """Return a recording's reconstruction, and what the user should know about it."""
+    source: Path, renderer: _Renderer, rate: int | None
+) -> tuple[Audio, Audio, list[str]]:
+    """Return a recording, its reconstruction, and what the user should know about them."""
     with open_audio(source) as stream:
         info = stream.measure()
     given = read_audio(source, sample_rate=rate)
@@ -152,18 +157,29 @@ def _reconstruct(
         "the output is silent.": bool(given.samples.any() and not made.any()),
         "the output is not as long as the input. If the model changes the sample rate, resample "
         "in its wrapper.": len(made) != len(given.samples),
-        "the model gave two different outputs with one seed. Either its reset() leaves state, or "
-        "it has a random generator of its own.": check and _varies(renderer, given),
     }
-    return Audio(made, given.sample_rate), [flaw for flaw, holds in flaws.items() if holds]
+    return given, Audio(made, given.sample_rate), [flaw for flaw, holds in flaws.items() if holds]
 
 
-def _varies(renderer: _Renderer, audio: Audio) -> bool:
-    # A model may take only whole recordings.
+def _doubts(renderer: _Renderer, audio: Audio, is_chopped: bool) -> Iterator[str]:
+    """Render half a second again, in ways that should change nothing."""
+    rate = audio.sample_rate
+    excerpt = audio.samples[max(0, len(audio.samples) - rate // 2) // 2 :][: rate // 2]
+    # A model may take only whole recordings, or only single blocks.
     with suppress(ToolError):
-        middle = max(0, len(audio.samples) - audio.sample_rate // 2) // 2
-        excerpt = audio.samples[middle : middle + audio.sample_rate // 2]
-        one, other = (renderer(excerpt, audio.sample_rate) for _ in range(2))
-        # A GPU's sums come in no fixed order.
-        return one.shape != other.shape or np.abs(one - other).max() > 1e-3 * np.abs(one).max()
-    return False
+        first = renderer(excerpt, rate)
+        if _differ(first, renderer(excerpt, rate)):
+            yield (
+                "it gave two different outputs with one seed. Either its reset() leaves state, or "
+                "it has a random generator of its own."
+            )
+        elif is_chopped and _differ(first, renderer(excerpt, rate, whole=True)):
+            yield (
+                "it keeps no state between blocks, and sounds different without them. If it is "
+                "not a streaming model, add --whole."
+            )
+
+
+def _differ(one: Samples, other: Samples) -> bool:
+    # A GPU's sums come in no fixed order.
+    return one.shape != other.shape or bool(np.abs(one - other).max() > 1e-3 * np.abs(one).max())

@@ -41,7 +41,8 @@ class Model:
         self.sample_rate = self._instance.sample_rate
         self.block_size = self._instance.block_size
         self.warnings = list(self._instance.warnings)
-        self._keeps_state: bool | None = None
+        # Known only of a model without `reset`, once it has been restored.
+        self.keeps_state: bool | None = None
 
     @classmethod
     def around(cls, thing: Any) -> Self:
@@ -69,9 +70,9 @@ class Model:
         if self._instance.reset:
             self.reset()
             return
-        if self._keeps_state is None:
-            self._keeps_state = self._answers_change(sample_rate, block_size)
-        if self._keeps_state and self._is_used:
+        if self.keeps_state is None:
+            self.keeps_state = self._answers_change(sample_rate, block_size)
+        if self.keeps_state and self._is_used:
             self._load()
 
     def process(self, samples: Samples, sample_rate: int) -> Samples:
@@ -257,11 +258,11 @@ def _off_device(answer: Any) -> Any:
 
 def _describe(error: BaseException) -> str:
     """Say what was raised, and at which line of the user's own code."""
-    ours = str(Path(__file__).parents[1])
+    not_theirs = str(Path(__file__).parents[1]), str(Path(traceback.__file__).parent), "<"
     frames = [
         frame
         for frame in traceback.extract_tb(error.__traceback__)
-        if not frame.filename.startswith((ours, "<")) and "-packages" not in frame.filename
+        if not frame.filename.startswith(not_theirs) and "-packages" not in frame.filename
     ]
     # TorchScript puts a traceback of its own before the reason.
     reason = next(reversed(str(error).strip().splitlines()), "")[:500]

@@ -143,6 +143,12 @@ def test_render_repeats_to_the_byte_and_does_not_clip(earbench, tmp_path):
     assert "two different outputs" in earbench("render", "m.py:unseeded", "in", "out").stderr
 
 
+def test_render_notices_a_model_that_does_not_stream(earbench):
+    words = ["render", "m.py:delay", "in/a.wav", "out", "--block-size", 512]
+    assert "add --whole" in earbench(*words).stderr
+    assert "Warning" not in earbench(*words, "--whole").stderr
+
+
 def test_render_goes_on_after_a_failure_and_leaves_no_stale_file(earbench, tmp_path):
     assert "the output is silent" in earbench("render", "m.py:mute", "in", "out").stderr
     (tmp_path / "in" / "broken.wav").write_text("not audio")

@@ -159,6 +159,7 @@ def test_a_broken_model_is_blamed(model, message):
         ("my_models.py:number", "not a model"),
         ("my_models.py:Needy", "--set checkpoint="),
         ("absent.py:f", "no such file"),
+        ("absent.model:f", "no such module"),
         ("absent.ts", "no such file"),
         (".", "folder"),
         ("zipped.ckpt", "training checkpoint.*torch.jit.script"),

@@ -73,7 +73,7 @@ class NeuralLatencyEvaluator:
         bench = Bench(model, method)
         tests = {}
         for name, make_burst in self.signal_generators.items():
-            tests[name] = bench.run(make_burst)
+            tests[name] = bench.run(name, make_burst)
             if self._verbose:
                 print(f"{name}: {_summary(tests[name])}", flush=True)
         self.eval_log = figures.log_layout(tests)

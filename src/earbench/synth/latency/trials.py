@@ -2,6 +2,7 @@
 
 import math
 import numbers
+import zlib
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -83,13 +84,16 @@ class Bench:
         total = len(bursts) * self._method.iterations
         done = iter(range(1, total + 1))
         tick = (lambda: progress(next(done), total)) if progress else None
-        return {name: self.run(make, tick) for name, make in bursts.items()}
+        return {name: self.run(name, make, tick) for name, make in bursts.items()}
 
-    def run(self, make_burst: BurstMaker, tick: Callable[[], None] | None = None) -> Trials:
+    def run(
+        self, name: str, make_burst: BurstMaker, tick: Callable[[], None] | None = None
+    ) -> Trials:
         """Run one test. Each starts from the seed, so none depends on the others."""
         method, trials = self._method, Trials()
         self._warm_up()
-        with seeded(method.seed):
+        # The bursts repeat from test to test, but a model's own chance need not.
+        with seeded(method.seed ^ zlib.crc32(name.encode())):
             draws = Draws(method.seed)
             for _ in range(method.iterations):
                 burst, facts = make_burst(draws)
