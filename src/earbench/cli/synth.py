@@ -38,7 +38,7 @@ _HELP = {
     "loudness": "Compare the loudness of reconstructions and references, paired by name.",
     "timbre": "Compare the timbre of two sets of recordings, by squared MMD of their MFCCs.",
     "distance": "Measure STFT and mel distances, SI-SDR and LUFS difference of pairs. With "
-    "--embed, or saved embeddings (.npy, .npz) in place of audio, measure FAD and KAD between the sets.",
+    "--embed, or saved embeddings (.npy, .npz) in place of audio, measure FAD and KAD.",
 }
 # Parameters that only some of the commands use.
 _USED_BY = {

@@ -29,6 +29,8 @@ class Kernel:
     crossings: float
     weigh: Callable[[Floats, float], Floats]
     rounds_up: bool
+    # The precision in which the original places its outputs, which shows near the noise floor.
+    clock: type[np.float32 | np.float64]
 
 
 def _hann_sinc(distance: Floats, ratio: float) -> Floats:
@@ -46,8 +48,8 @@ def _kaiser_sinc(distance: Floats, ratio: float) -> Floats:
     return np.where(phase < 50, scale * rolloff * np.sinc(rolloff * phase) * taper, 0)
 
 
-HANN_SINC = Kernel(512 / 0.99, _hann_sinc, rounds_up=True)
-KAISER_BEST = Kernel(51, _kaiser_sinc, rounds_up=False)
+HANN_SINC = Kernel(512 / 0.99, _hann_sinc, rounds_up=True, clock=np.float32)
+KAISER_BEST = Kernel(51, _kaiser_sinc, rounds_up=False, clock=np.float64)
 
 
 def resampled_length(length: int, old: int, new: int, kernel: Kernel = HANN_SINC) -> int:
@@ -92,6 +94,7 @@ class _Period:
         self.inputs, self.outputs = old // common * repeats, new // common * repeats
         self.reach = math.ceil(kernel.crossings * max(1, old / new)) + 1
         self._kernel = kernel
+        self._ratio = old // common, new // common
         # Rates with no large common factor have too many weights to keep.
         is_small = self.outputs * 2 * self.reach <= _MOST_KEPT_WEIGHTS
         self._kept = list(self._weigh()) if is_small else None
@@ -103,7 +106,9 @@ class _Period:
     def _weigh(self) -> Iterator[tuple[int, Samples]]:
         for first in range(0, self.outputs, _OUTPUTS_PER_TILE):
             outputs = np.arange(first, min(first + _OUTPUTS_PER_TILE, self.outputs))
-            times = outputs * self.inputs / self.outputs + self.reach
+            turns, phases = np.divmod(outputs, self._ratio[1])
+            shares = (phases / self._ratio[1]).astype(self._kernel.clock)
+            times = (turns + shares) * self._ratio[0] + self.reach
             inputs = np.arange(int(times[0]) - self.reach, int(times[-1]) + self.reach + 1)
             weights = self._kernel.weigh(times - inputs[:, None], self.outputs / self.inputs)
             yield int(inputs[0]), weights.astype(np.float32)

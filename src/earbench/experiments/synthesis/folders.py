@@ -8,7 +8,6 @@ from pathlib import Path, PurePosixPath
 
 from earbench.audio import AUDIO_SUFFIXES
 from earbench.errors import EarbenchError
-from earbench.scoring.labels import some
 
 MOST_NAMED = 20
 
@@ -39,6 +38,13 @@ class Matrix:
     source: Side
     target: Path
     outputs: list[Side]
+
+
+def some(names: Iterable[str], most: int = 5) -> str:
+    """Quote the first few names. The import waits, as it would slow a small run by a tenth."""
+    from earbench.scoring import labels
+
+    return labels.some(names, most)
 
 
 def find_matrix(references: Path, reconstructions: Path, spec: str, warn: Warn) -> Matrix:

@@ -12,9 +12,8 @@ from typing import Any, TypeVar
 
 from earbench.cache import data_digest
 from earbench.errors import AudioError, EarbenchError, suggest
-from earbench.experiments.synthesis.folders import MOST_NAMED, Side, find_matrix
+from earbench.experiments.synthesis.folders import MOST_NAMED, Side, find_matrix, some
 from earbench.runs import Run, RunStore, default_home, new_run
-from earbench.scoring.labels import some
 from earbench.synth.features import HIGHEST_RATE, LOWEST_RATE, Analysis
 from earbench.synth.pairs import NOT_FINITE
 from earbench.synth.sound import Recording, Sound
@@ -86,6 +85,7 @@ class Intake:
         if options.matrix is not None:
             matrix = find_matrix(references.path, reconstructions.path, options.matrix, self.warn)
             self.reference, self.outputs, self.target = matrix.source, matrix.outputs, matrix.target
+            self.run.subject += f" ({matrix.source.name} to {matrix.target.name})"
         self.folders = [self.reference.path, *(side.path for side in self.outputs)]
         cache = default_home() / "cache" / "features" if options.cache else None
         self.analysis = Analysis(legacy=options.legacy, cache=cache)

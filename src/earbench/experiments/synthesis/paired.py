@@ -60,6 +60,8 @@ def compare_pitch(
         intake.warn(f"--device, --weights and --dither are for CREPE, and do nothing to {tracker}.")
     definition = features.tracker_definition(tracker, intake.analysis)
     intake.run.settings |= {"pitch": tracker, "tracker": definition}
+    # Runs of one subject form a history, in which trackers should not be mixed.
+    intake.run.subject += f" ({tracker}{', legacy' * intake.options.legacy})"
     intake.prepare(lambda sound: features.pitch_track(sound, tracker, intake.analysis))
     score_pairs(intake, contests, "pitch", tracker)
     return intake.finish()
@@ -78,6 +80,7 @@ def compare_loudness(
     intake = Intake("loudness", (references, reconstructions), options, watcher, command)
     contests = admit_pairs(intake, "loudness")
     intake.configure(activation=activation)
+    intake.run.subject += " (activation)" * activation
     analysis = intake.analysis
     intake.prepare(lambda x: (features.loudness_track(x, analysis), features.lufs(x, analysis)))
     score_pairs(intake, contests, "loudness")

@@ -37,6 +37,10 @@ _AXES = {
 _NAS_EVAL_NOTE = (
     "These keep nas-eval's definitions, in which silence that both sides share counts as a match."
 )
+_KEYS_NOTES = {
+    "pitch": f"Of all measurements, rpa, ncc, mae, pva, fpr and fnr are old keys. {_NAS_EVAL_NOTE}",
+    "loudness": f"Of all measurements, accuracy, mae and ncc are old keys. {_NAS_EVAL_NOTE}",
+}
 _MMD_NOTE = (
     "Squared MMD of MFCC texture windows, under an exponential kernel. Lower is more alike. The "
     "estimate can fall a little below zero."
@@ -45,9 +49,11 @@ _MMD_NOTE = (
 
 def sections(run: Run) -> Iterator[Section]:
     """Yield the MMD matrix, and for each synthesizer a section per family of measures."""
+    contestants = [one for group in arenas(run).values() for one in group]
     if chart := mmd_chart(run):
-        yield Section("Timbre", [chart])
-    for contestant in (one for group in arenas(run).values() for one in group):
+        table = file_table(contestants[0], _MMD, _MOST_FILES) if len(contestants) == 1 else None
+        yield Section("Timbre", [chart, table] if table else [chart])
+    for contestant in contestants:
         summary = contestant.details.get("synthesis", {})
         for family, worst in summary.get("worst", {}).items():
             table = file_table(contestant, worst["metric"], _MOST_FILES)
@@ -55,6 +61,8 @@ def sections(run: Run) -> Iterator[Section]:
             if family == "pitch":
                 blocks.insert(0, f"Tracker: {summary['tracker']}.")
             blocks += (block for pair in worst["pairs"] for block in _pair(pair, worst["metric"]))
+            if family != "distance":
+                blocks.append(_KEYS_NOTES[family])
             yield Section(f"{family.capitalize()} of {contestant.title}", blocks)
 
 
@@ -163,7 +171,7 @@ def _pair(pair: Mapping[str, Any], metric: str) -> Iterator[Block]:
     if preview := pair["preview"]:
         lag = f" The output's lag of {1000 * preview['lag_s']:+.0f} ms is taken out."
         description = f"{name}: {score}.{lag if preview['lag_s'] else ''}"
-        yield Chart(name, partial(_draw_tracks, preview, _AXES[metric]), description, (5.2, 2.8))
+        yield Chart(name, partial(_draw_tracks, preview, _AXES[metric]), description, (10.4, 2.8))
     else:
         yield f"{name}: {score}."
     for side, file in zip(("Reference", "Output"), pair["files"], strict=True):

@@ -1,0 +1,63 @@
+"""Made sounds, and ways to read a run, for the tests of the folder comparisons."""
+
+import numpy as np
+import soundfile
+
+from earbench.audio import Audio
+from earbench.synth.pairs import measure_pair, pool_pairs
+from earbench.synth.sound import Recording, Sound
+
+RATE = 16000
+
+
+def tone(hertz, seconds, rate=RATE, level=0.3, partials=4):
+    time = np.arange(round(seconds * rate)) / rate
+    waves = (np.sin(2 * np.pi * hertz * k * time) / k for k in range(1, partials + 1))
+    return (level * sum(waves) / 2).astype(np.float32)
+
+
+def silence(seconds, rate=RATE):
+    return np.zeros(round(seconds * rate), np.float32)
+
+
+def melody(cents=0, rate=RATE, notes=(57, 64, 60, 69), seconds=0.3):
+    """Notes that die away, each followed by a rest."""
+    parts = []
+    for note in notes:
+        played = tone(440 * 2 ** ((note - 69 + cents / 100) / 12), seconds, rate)
+        parts += [played * np.linspace(1, 0.2, len(played), dtype=np.float32), silence(0.1, rate)]
+    return np.concatenate(parts)
+
+
+def noise(seconds, seed=0, rate=RATE):
+    return np.random.default_rng(seed).uniform(-0.3, 0.3, round(seconds * rate)).astype(np.float32)
+
+
+def sound(samples, rate=RATE):
+    return Sound(Recording.from_audio(Audio(samples, rate)), rate)
+
+
+def write(path, samples, rate=RATE):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    soundfile.write(path, samples, rate, "FLOAT" if path.suffix.lower() == ".wav" else None)
+
+
+def components(reference, output, *families, rate=RATE, **options):
+    output = None if output is None else Audio(output, rate)
+    return measure_pair(Audio(reference, rate), output, families=families, **options)
+
+
+def pooled(*entries):
+    return figures(pool_pairs([*entries], where={}, seed=0)[0])
+
+
+def scores(reference, output, *families, **options):
+    return pooled(("one", components(reference, output, *families, **options)))
+
+
+def figures(measurements, file=None, tool=None):
+    return {
+        one.metric: one.value
+        for one in measurements
+        if one.where.get("file") == file and tool in (None, one.where.get("tool"))
+    }
