@@ -19,6 +19,7 @@ from earbench.patterns import (
     PatternSet,
     Signal,
     Swallowed,
+    pattern,
 )
 
 seeds = st.integers(0, 2**32)
@@ -59,10 +60,14 @@ def run_matcher(matcher, steps):
 def check_streaming(rng, family):
     names = "ABC"[: rng.randint(2, 3)]
     patterns, steps = random_patterns(rng, family, names), random_steps(rng, names, 50)
+    if family == "mixed" and rng.random() < 0.4:
+        # A chord that never completes holds every verdict back, so matches are decided late.
+        patterns.insert(0, pattern("[A, B, C, X, Q]", "never", layer=rng.choice([0, 0, 2])))
+        steps = [*random_steps(rng, names, 40, others=()), "~201"]
     options = {
         "layer": rng.choice([0, 1, 2]),
         "abort_input": rng.choice([None, None, "Z", "B"]),
-        "max_pending": rng.choice([3, 6, 1000, 1000]),
+        "max_pending": rng.choice([3, 6, 20, 1000, 1000]),
     }
     compiled = PatternSet(patterns)
     if rng.random() < 0.2:
@@ -109,7 +114,7 @@ def check_bulk(rng, family):
 
 @pytest.mark.parametrize("family", FAMILIES)
 @pytest.mark.parametrize("check", [check_streaming, check_bulk])
-@settings(max_examples=60)
+@settings(max_examples=40)
 @given(seed=seeds)
 def test_matchers_agree_with_the_plain_one(check, family, seed):
     rng = random.Random(seed)

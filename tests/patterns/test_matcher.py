@@ -138,6 +138,20 @@ def test_mixed_tokens_do_not_rescan(texts):
     assert matcher.checks < 1.5 * 2001
 
 
+@pytest.mark.parametrize(
+    ("texts", "steps"),
+    [
+        (["[A, B, C]", "[A, B]"], "A B b B a b " * 300),
+        (["[A, B, C]", "(A)", "(B)", "(A) (B) C)"], "A " + "B a A b " * 450),
+    ],
+    ids=["presses", "releases"],
+)
+def test_events_swallowed_from_a_long_buffer_cause_no_rescan(texts, steps):
+    matcher = Matcher([pattern(text, "x") for text in texts])
+    assert len(edges(play(matcher, steps + "X"))) >= 600
+    assert matcher.checks < 20 * 1800
+
+
 def test_memory_is_flat_while_a_chord_stays_undecided():
     matcher = Matcher([pattern("[A, B]", "ab")], max_pending=100)
     sizes = []

@@ -79,7 +79,7 @@ def test_only_unambiguous_beginnings_abbreviate():
 @pytest.mark.parametrize(
     ("define", "words"),
     [
-        (lambda: pattern(""), "from 1 to"),
+        (lambda: pattern(""), "is empty"),
         (lambda: pattern("(A)", pedantic=[0]), "pedantic names token 0"),
         (lambda: pattern("(A)", "x", token_actions={1: "y"}), "two actions"),
         (lambda: tap_dance("(A) (B)", {1: "x"}), "one token"),

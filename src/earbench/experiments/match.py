@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import nullcontext
 from functools import cache
 from pathlib import Path
@@ -42,7 +42,7 @@ def match_events(
             raise EarbenchError("patterns need times, and these events label whole recordings.")
         warn(f"{untimed:,} events label a whole recording, and are left out.")
     labels = [fold(label or "") for label in events.label.tolist()]
-    _warn_of_absent_names(patterns, events, set(labels), warn)
+    _warn_of_absent_names(patterns, _all_labels(events), warn)
     starts, ends = events.start.tolist(), np.fmax(events.start, events.end).tolist()
     found: list[Event] = []
     for file, rows in timed_rows_by_file(events).items():
@@ -83,8 +83,9 @@ def match_file(
             def wanted(file: str | None) -> bool:
                 return recording is None or bool(file and RecordingIndex([file]).find(recording))
 
-            stream = LineStream(name, begin, columns=columns, wanted=wanted)
+            stream = LineStream(name, patterns, begin, columns=columns, wanted=wanted)
             yield from stream.matches(source.fileno(), head)
+            _warn_of_absent_names(patterns, stream.labels, warn)
             return
         content = None if is_file and not is_midi(head) else head + source.read()
     if content is not None and is_midi(content):
@@ -119,15 +120,20 @@ def _read(
     return parts[found]
 
 
-def _warn_of_absent_names(
-    patterns: PatternFile, events: Events, labels: set[str], warn: Callable[[str], None]
-) -> None:
+def _all_labels(events: Events) -> set[str]:
+    labels = {label or "" for label in events.label.tolist()}
     for several in events.extra.get(ALL_LABELS, ()):
         if isinstance(several, list):
-            labels.update(fold(str(label)) for label in several)
-    absent = [name for name in patterns.names() if fold(name) not in labels and len(events)]
-    spellings = set(filter(None, events.label.tolist()))
+            labels.update(map(str, several))
+    return labels
+
+
+def _warn_of_absent_names(
+    patterns: PatternFile, labels: Collection[str], warn: Callable[[str], None]
+) -> None:
+    heard = set(map(fold, labels))
+    absent = [name for name in patterns.names() if heard and fold(name) not in heard]
     for name in absent[:_MOST_NAMES_WARNED_OF]:
-        warn(f"no event is labelled {name!r}. {suggest(name, spellings)}")
+        warn(f"no event is labelled {name!r}. {suggest(name, filter(None, labels))}")
     if len(absent) > _MOST_NAMES_WARNED_OF:
         warn(f"{len(absent) - _MOST_NAMES_WARNED_OF:,} more of the patterns' names never occur.")

@@ -14,6 +14,12 @@ from earbench.patterns.matcher import MAX_PENDING
 from earbench.patterns.tokens import fold
 
 
+def labels_of(event: Event) -> list[str]:
+    """Return the inputs that an event turns on. No label is an input too."""
+    several = event.extra.get(ALL_LABELS)
+    return list(map(str, several)) if isinstance(several, list) and several else [event.label or ""]
+
+
 @dataclass(slots=True)
 class _Box:
     """The extent and scores of some events."""
@@ -86,8 +92,7 @@ class Recording:
             raise StreamError("this event has no time. Give it a start.")
         end = event.start if event.end is None else event.end
         self.advance(event.start)
-        several = event.extra.get(ALL_LABELS)
-        for name in map(str, several) if isinstance(several, list) else [event.label or ""]:
+        for name in labels_of(event):
             low = math.inf if event.low is None else event.low
             high = -math.inf if event.high is None else event.high
             box = _Box(event.start, end, low, high, event.score or 0, event.score is not None)

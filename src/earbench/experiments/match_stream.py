@@ -10,13 +10,16 @@ from typing import Any
 
 from earbench.errors import EarbenchError
 from earbench.events import ALL_LABELS, Event, Events
-from earbench.experiments.match_recording import Recording
+from earbench.experiments.match_patterns import PatternFile
+from earbench.experiments.match_recording import Recording, labels_of
 from earbench.formats.columns import check_fields
 from earbench.formats.interpret import interpret
 from earbench.formats.records import table_of
+from earbench.patterns.tokens import fold
 
 _CHUNK = 1 << 16
 _LONGEST_LINE = 1 << 20
+_MOST_OTHER_LABELS = 1000
 # How long a pipe must be quiet before a match is reported with the ends known so far.
 _QUIET_S = 0.05
 _SWITCH_KEYS = ("on", "pressed", "edge")
@@ -62,6 +65,7 @@ class LineStream:
     def __init__(
         self,
         name: str,
+        patterns: PatternFile,
         begin: Callable[[str | None, list[Event]], Recording],
         *,
         columns: Mapping[str, str] | None,
@@ -69,6 +73,9 @@ class LineStream:
     ) -> None:
         self._name, self._begin, self._wanted = name, begin, wanted
         self._columns = check_fields(columns)
+        self._named = patterns.patterns.inputs
+        self.labels: set[str] = set()
+        """Every label heard that a pattern names, and the first of the others."""
         self._found: list[Event] = []
         self._recordings: dict[str | None, Recording] = {}
         self._latest: str | None = None
@@ -164,6 +171,9 @@ class LineStream:
         self._is_live = False
         if recording := self._recording(event.file):
             recording.hear(event)
+            for label in labels_of(event):
+                if len(self.labels) < _MOST_OTHER_LABELS or fold(label) in self._named:
+                    self.labels.add(label)
 
     def _obey(self, record: dict[str, Any]) -> None:
         file, time = record.get("file", self._latest), record.get("time")

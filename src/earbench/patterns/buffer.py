@@ -5,7 +5,7 @@ from collections import deque
 from earbench.patterns.holds import Hold, Holds
 from earbench.patterns.outputs import Edge, InputEvent, Match, Output, Signal
 from earbench.patterns.pattern_set import PatternSet
-from earbench.patterns.rules import DONE
+from earbench.patterns.rules import DONE, Entry
 from earbench.patterns.tokens import Kind
 from earbench.patterns.tree import FAILED, UNDECIDED, Ending
 
@@ -21,8 +21,8 @@ class Buffer:
     def __init__(self, patterns: PatternSet, layer: int, most: int, *, releases: bool) -> None:
         self.search = patterns.search(layer)
         self.holds = Holds()
-        self.waiting: deque[tuple[InputEvent, int, int]] = deque()
-        """Events with their symbols and serial numbers. The first is a press."""
+        self.waiting: deque[Entry] = deque()
+        """The first is always a press."""
         self._rules = patterns.rules
         self._most = most
         self._releases = releases
@@ -41,7 +41,7 @@ class Buffer:
             return
         self._serial += 1
         self.waiting.append((event, symbol, self._serial))
-        self.search.step(symbol)
+        self.search.step(symbol, self._serial)
         self.settle(outputs)
 
     def settle(self, outputs: list[Output], expired: bool = False) -> None:
@@ -127,26 +127,22 @@ class Buffer:
     def _tidy_rest(self, match: Match, outputs: list[Output]) -> None:
         """Make the buffer what it would be, had the match been decided at its last event."""
         waiting, holds = self.waiting, self.holds
-        kept = []
-        begun = stale = False
+        front: list[Entry] = []
+        removed = set()
         while waiting and any(hold.match is match for hold in holds.owners.values()):
-            event, symbol, serial = entry = waiting.popleft()
+            front.append(waiting.popleft())
+            event, symbol, serial = front[-1]
             if (hold := holds.claimant(symbol)) and hold.match is match:
+                removed.add(serial)
                 self._early.append((serial, []))
                 holds.swallow(hold, event, symbol, self._early[-1][1])
-                stale = stale or not symbol & 1 or (begun and self.search.heeds_strays)
-            else:
-                kept.append(entry)
-                begun = begun or not symbol & 1
-        self._early.sort(key=lambda entry: -entry[0])
-        waiting.extendleft(reversed(kept))
+        if removed:
+            self._early.sort(key=lambda entry: -entry[0])
+            self.search.remove(front, removed, waiting)
+        waiting.extendleft(entry for entry in reversed(front) if entry[2] not in removed)
         if waiting and waiting[0][1] & 1:
             outputs.append(Signal.FLUSH)
             self._pass_releases(outputs)
-        if stale:
-            self.search.restart()
-            for _, symbol, _ in waiting:
-                self.search.step(symbol)
 
     def _catch_up(self, serial: int, outputs: list[Output]) -> None:
         while self._early and self._early[-1][0] < serial:

@@ -56,8 +56,10 @@ def pattern(
 ) -> Pattern:
     """Define a pattern. The options name tokens by position, counted from 1."""
     row = flag_tokens(tokens, pedantic=pedantic, no_release=no_release)
-    if not 0 < len(row) <= MAX_TOKENS:
-        raise EarbenchError(f"a pattern has from 1 to {MAX_TOKENS:,} tokens, such as (A) -> (B).")
+    if not row:
+        raise EarbenchError("the pattern is empty. Write one such as (A) -> (B).")
+    if len(row) > MAX_TOKENS:
+        raise EarbenchError(f"a pattern has at most {MAX_TOKENS:,} tokens.")
     if not fallback and not token_actions:
         return Pattern(row, action, layer)
     actions = dict(token_actions or {})

@@ -9,6 +9,7 @@ an event costs at most two look-ups on average, whatever the patterns.
 from collections import deque
 from typing import TypeAlias
 
+from earbench.patterns.rules import Entry
 from earbench.patterns.tokens import Kind
 from earbench.patterns.tree import FAILED, ROOT, UNDECIDED, Tree
 
@@ -107,8 +108,6 @@ class Lines:
 class LineSearch:
     """One stream's place in `Lines`."""
 
-    heeds_strays = False
-
     def __init__(self, lines: Lines) -> None:
         self.tree = lines.tree
         self.checks = 0
@@ -116,13 +115,16 @@ class LineSearch:
         self._node = ROOT
         self._verdicts: deque[int] = deque()
 
-    def step(self, symbol: int) -> None:
+    def step(self, symbol: int, serial: int) -> None:
         if symbol & 1 and not self._lines.sees_releases:
             return
         self._node, pops, lookups = self._lines.follow(self._node, symbol)
         self.checks += lookups
         if pops is not None:
             self._verdicts += (pops,) if isinstance(pops, int) else flatten(pops)
+
+    def remove(self, front: list[Entry], removed: set[int], rest: deque[Entry]) -> None:
+        """Only notes swallow anything here: releases, which their search never saw."""
 
     def verdict(self) -> int:
         return self._verdicts.popleft() if self._verdicts else UNDECIDED

@@ -1,13 +1,15 @@
 """Patterns made ready for searching."""
 
 from bisect import bisect_right
+from collections import deque
 from collections.abc import Iterable
 from typing import Protocol
 
-from earbench.patterns.automaton import Automaton, AutomatonSearch
+from earbench.patterns.automaton import Automaton
+from earbench.patterns.automaton_search import AutomatonSearch
 from earbench.patterns.definitions import Pattern
 from earbench.patterns.lines import Lines, LineSearch, is_made_of_lines
-from earbench.patterns.rules import Rule
+from earbench.patterns.rules import Entry, Rule
 from earbench.patterns.tokens import Token, fold
 from earbench.patterns.tree import Tree
 
@@ -19,11 +21,12 @@ class Search(Protocol):
 
     tree: Tree
     checks: int
-    heeds_strays: bool
-    """Whether taking a release out of the buffer can change a verdict."""
 
-    def step(self, symbol: int) -> None:
-        """See one more event."""
+    def step(self, symbol: int, serial: int) -> None:
+        """See one more event. Serial numbers rise."""
+
+    def remove(self, front: list[Entry], removed: set[int], rest: deque[Entry]) -> None:
+        """Forget some events, by serial number, from the front part of the buffer."""
 
     def verdict(self) -> int:
         """Return the oldest press's ending or `FAILED`, and move on; or else `UNDECIDED`."""

@@ -5,7 +5,11 @@ An input is a number, and a symbol is twice its input, plus one for a release.
 
 from collections.abc import Sequence
 
+from earbench.patterns.outputs import InputEvent
 from earbench.patterns.tokens import Kind, Token
+
+# A buffered event, with its symbol and its serial number.
+Entry = tuple[InputEvent, int, int]
 
 # The input that stands for every name which no pattern uses.
 OTHER = 0
