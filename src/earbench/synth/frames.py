@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from earbench.audio import Samples
 
 # The samples in one batch of spectra, which then stays in the processor's cache.
-_BATCH_SAMPLES = 1 << 17
+_BATCH_SAMPLES = 1 << 16
 
 
 def padded(blocks: Iterable[Samples], before: int, after: int) -> Iterator[Samples]:

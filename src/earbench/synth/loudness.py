@@ -63,8 +63,9 @@ def _weighted_energy(sound: Sound, edges: NDArray[np.int_]) -> Floats:
     response = _k_weighting(size, sound.sample_rate)
     energy = np.zeros(len(edges) - 1)
     for index, rows in enumerate(frames(padded(sound.blocks(), memory, hop), size, hop, 1)):
-        filtered = np.fft.irfft(np.fft.rfft(rows[0].astype(np.float64)) * response)[memory:]
-        running = np.concatenate([[0], np.cumsum(filtered**2)])
+        spectrum = np.fft.rfft(rows[0], norm="ortho") * response
+        squares = np.fft.irfft(spectrum, norm="ortho")[memory:] ** 2
+        running = np.concatenate([[0], np.cumsum(squares, dtype=np.float64)])
         first = int(np.searchsorted(edges, index * hop, "right")) - 1
         near = edges[first : np.searchsorted(edges, (index + 1) * hop) + 1]
         shares = np.diff(running[np.clip(near - index * hop, 0, hop)])
@@ -73,7 +74,7 @@ def _weighted_energy(sound: Sound, edges: NDArray[np.int_]) -> Floats:
 
 
 @lru_cache(maxsize=4)
-def _k_weighting(size: int, sample_rate: int) -> NDArray[np.complex128]:
+def _k_weighting(size: int, sample_rate: int) -> NDArray[np.complex64]:
     """Return the response of a 4 dB shelf at 1.5 kHz and a high-pass at 38 Hz, as in pyloudnorm."""
     warped = 1j * np.tan(np.pi * np.fft.rfftfreq(size))
     gain = 10 ** (4 / 40)
@@ -81,4 +82,4 @@ def _k_weighting(size: int, sample_rate: int) -> NDArray[np.complex128]:
     middle = math.sqrt(2 * gain) * s
     shelf = gain * (gain * s**2 + middle + 1) / (s**2 + middle + gain)
     s = warped / math.tan(math.pi * 38 / sample_rate)
-    return np.asarray(shelf * s**2 / (s + 1) ** 2)
+    return np.asarray(shelf * s**2 / (s + 1) ** 2, np.complex64)
