@@ -281,6 +281,33 @@ def test_a_folder_gives_each_file_once_by_its_true_name(tmp_path):
     assert (paths, "no recordings" in problem) == ([tmp_path / "z.opus"], True)
 
 
+SUITE = """
+tools:
+  ours: {builtin: fingerprint, references: "music/**/*.FLAC"}
+test_suites:
+  radio:
+    tests:
+      - file: broadcast.wav
+        expect: [{label: music/deeper/b.FLAC, time: [4±0.5, 14±0.5]}]
+      - file: other.wav
+        expect: [{segment_with: no_events}]
+"""
+
+
+def test_the_builtin_in_a_suite(library, earbench, tmp_path):
+    write(tmp_path / "broadcast.wav", noise(4), cut(music(1), 5, 15), noise(3))
+    (tmp_path / "suite.yaml").write_text(SUITE)
+    run = json.loads(earbench("test", "suite.yaml", "--format", "json").stdout)
+    assert (run["status"], len(run["cases"])) == ("passed", 2)
+
+
+def test_the_builtin_gives_the_place_in_the_reference_until_it_is_deleted(library, tmp_path):
+    [event] = fingerprinter.detect(tmp_path / "clip.wav", index=tmp_path / "index")
+    assert (event.label, event.extra["reference_start"]) == (library[0], pytest.approx(5, abs=0.02))
+    fingerprinter.delete([Path(library[0])], tmp_path / "index")
+    assert len(fingerprinter.detect(tmp_path / "clip.wav", index=tmp_path / "index")) == 0
+
+
 def test_the_builtin_refuses_a_reference_that_it_cannot_read(tmp_path):
     with pytest.raises(EarbenchError, match=r"missing\.wav"):
         fingerprinter.store([tmp_path / "missing.wav"], tmp_path)

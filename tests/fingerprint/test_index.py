@@ -63,7 +63,7 @@ def test_a_changed_file_replaces_its_entry_even_with_its_old_size_and_date(index
 
 def test_a_file_named_twice_is_stored_once(files):
     with Index() as index:
-        index.store([files[0], files[0]])
+        assert statuses(index.store([files[0], files[0]])) == ["stored", "unchanged"]
         assert found(index, 0) == [str(files[0])]
 
 

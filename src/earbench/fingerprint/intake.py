@@ -92,6 +92,13 @@ def take_in(
 
 def _commit(storage: Storage, batch: list[Extraction]) -> list[Outcome]:
     before = [_entry(storage, extraction.origin) for extraction in batch]
+    # It may have been stored meanwhile, through another link or by another process.
+    batch = [
+        Extraction(made.origin)
+        if entry and entry.digest and entry.digest == made.origin.digest
+        else made
+        for made, entry in zip(batch, before, strict=True)
+    ]
     new = [extraction for extraction in batch if extraction.fingerprint is not None]
     added = iter(storage.add(new) if new else ())
     outcomes, touched = [], []

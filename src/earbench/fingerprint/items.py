@@ -18,16 +18,25 @@ def expand_lists(items: Iterable[str]) -> Iterator[str]:
 
 
 def find_recordings(items: Iterable[str]) -> tuple[list[Path], list[str]]:
-    """Return the recordings that items name, each file once, and what is wrong with any folder."""
-    found: dict[str, Path] = {}
+    """Return the recordings that items name, and what is wrong with any folder.
+
+    A folder gives no file that came before, by whatever link.
+    """
+    found: dict[Path, None] = {}
+    real_paths: set[str] = set()
     problems: list[str] = []
     for item in map(Path, expand_lists(items)):
-        paths = _within(item, problems) if os.path.isdir(item) else [item]  # noqa: PTH112
+        # Unlike `Path.is_dir`, this never raises; opening the file will say what is wrong.
+        is_folder = os.path.isdir(item)  # noqa: PTH112
+        paths = _within(item, problems) if is_folder else [item]
         if not paths:
             problems.append(f"{item}: there are no recordings in this folder.")
         for path in paths:
-            found.setdefault(os.path.realpath(path), path)
-    return list(found.values()), problems
+            real_path = os.path.realpath(path)
+            if not is_folder or real_path not in real_paths:
+                found[path] = None
+            real_paths.add(real_path)
+    return list(found), problems
 
 
 def _within(folder: Path, problems: list[str]) -> list[Path]:

@@ -13,7 +13,8 @@ from earbench.fingerprint.peaks import FRAMES_PER_S, Peaks
 from earbench.fingerprint.segment import DamagedSegmentError, Segment
 from earbench.fingerprint.storage import Reference, Storage
 
-MIN_SCORE = 10.0
+# On the music that it was tuned on, no chance alignment reached three quarters of this.
+MIN_SCORE = 9.0
 
 # An occurrence outlasts an interruption this long, or a longer silence of its own.
 _LONGEST_GAP = 12 * FRAMES_PER_S

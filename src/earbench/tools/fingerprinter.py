@@ -21,6 +21,11 @@ def store(references: Sequence[Path], index: Path) -> None:
         raise AudioError("\n".join(errors))
 
 
+def delete(references: Sequence[Path], index: Path) -> None:
+    """Take references out of the index."""
+    _opened(index).delete(references)
+
+
 def detect(path: Path, *, index: Path, min_score: float = MIN_SCORE) -> Events:
     """Find the references in a recording, best first. A label is a reference's path."""
     return Events.of(
