@@ -9,7 +9,7 @@ import numpy as np
 
 from earbench.events import Events, Floats
 from earbench.expectations import describe_event
-from earbench.runs import CaseRecord, Check, Run
+from earbench.runs import CLEAN, CaseRecord, Check, Run
 from earbench.scoring import Marks
 
 _SEVERITY = {"error": 0, "failed": 1, "scored": 2, "passed": 3}
@@ -43,9 +43,10 @@ class Finding:
 def findings_of(run: Run, most: int) -> tuple[list[Finding], int]:
     """Return up to `most` entries, and how many there are in all."""
     counted = sorted(((case, _count(case)) for case in run.cases), key=lambda x: -x[1])
+    severities = [_severity(case) for case, _ in counted]
     places = sorted(
-        (_SEVERITY[case.status], turn // _TURN_PER_CASE, rank, turn)
-        for rank, (case, count) in enumerate(counted)
+        (severities[rank], turn // _TURN_PER_CASE, rank, turn)
+        for rank, (_, count) in enumerate(counted)
         for turn in range(min(count, _MOST_PER_CASE))
     )
     entries: dict[int, Iterator[Finding]] = {}
@@ -55,6 +56,13 @@ def findings_of(run: Run, most: int) -> tuple[list[Finding], int]:
             entries[rank] = _entries(counted[rank][0])
         chosen += islice(entries[rank], 1)
     return chosen, sum(count for _, count in counted)
+
+
+def _severity(case: CaseRecord) -> tuple[bool, bool, int]:
+    """A case may pass with false alarms. Mistakes on clean audio come before provoked ones."""
+    is_flawless = case.status == "passed" and not (case.marks and False in case.marks["right"])
+    is_provoked = case.condition != CLEAN and not case.error
+    return is_flawless, is_provoked, _SEVERITY[case.status]
 
 
 def _count(case: CaseRecord) -> int:

@@ -10,6 +10,9 @@ from earbench.scoring.options import Scoring
 from earbench.scoring.spans import SLACK_S
 from earbench.scoring.trial import Trial, merge
 
+# Detectors that work in windows use up to this, however short the calls are.
+_LONGEST_WINDOW_S = 6.0
+
 
 def describe(scoring: Scoring) -> str:
     """Say in one sentence how things were judged."""
@@ -68,6 +71,7 @@ def warn(trial: Trial, points: Sequence[Mask] = ()) -> list[str]:
         *_about_labels(trial),
         *_about_scores(trial),
         *_about_times(trial),
+        *_about_blankets(trial),
         *_about_psds(trial, points),
     ]
 
@@ -137,6 +141,21 @@ def _about_times(trial: Trial) -> Iterator[str]:
         flat = sum(np.isnan(side.low + side.high).sum() for side in sides)
         if flat:
             yield f"{flat:,} events have no frequency range, and are compared in time alone."
+
+
+def _about_blankets(trial: Trial) -> Iterator[str]:
+    """A few detections that last the whole recording overlap every call, and are never wrong."""
+    if trial.scoring.mode != "overlap" or trial.scoring.iou is not None or not len(trial.truth):
+        return
+    found = trial.sift(trial.passing)
+    lengths = (found.end - found.start)[np.isfinite(found.end)]
+    longest_call = np.nanmax(trial.truth.end - trial.truth.start, initial=0)
+    blankets = lengths[lengths > max(_LONGEST_WINDOW_S, 2 * longest_call)]
+    if blankets.sum() > lengths.sum() / 2:
+        yield (
+            "Most of the detected time is in detections over twice as long as any true event. "
+            "Overlap mode flatters a tool that never stops: check with segment mode or an IoU."
+        )
 
 
 def _about_psds(trial: Trial, points: Sequence[Mask]) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """The answer: tools side by side, and what changed since the previous run."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -15,7 +16,7 @@ from earbench.report.comparison import (
     figure_subject,
     side_name,
 )
-from earbench.report.tables import arenas, headline_table
+from earbench.report.tables import Table, arenas, headline_table
 from earbench.runs import Run
 
 if TYPE_CHECKING:
@@ -47,17 +48,32 @@ def sections(run: Run) -> Iterator[Section]:
 def _side_by_side(run: Run) -> Iterator[Block]:
     charts = []
     for title, contestants in arenas(run).items():
-        yield headline_table(title, contestants, every_interval=True)
-        rows = [(c.name, c.headline) for c in contestants if c.headline]
+        table = headline_table(title, contestants, every_interval=True)
+        headline = contestants[0].headline
+        yield _with_first(table, words.metric_title(headline.metric)) if headline else table
+        # A sweep has a chart of its own.
+        rows = [
+            (c.name, c.headline) for c in contestants if c.headline and "strength" not in c.where
+        ]
         rows = [
             row for row in rows if row[1].metric == rows[0][1].metric and row[1].value is not None
         ]
-        if rows and len(rows) <= _MOST_ROWS:
+        if rows and len(rows) <= _MOST_ROWS and rows[0][1].metric != "breaking_point":
             metric = words.metric_title(rows[0][1].metric)
             charts.append((rows, _chart(f"{title}: {metric}".strip(": "), metric, rows)))
     # A lone dot says no more than its table does.
     telling = [chart for rows, chart in charts if any(words.interval(m.interval) for _, m in rows)]
     yield from (telling or [chart for _, chart in charts[-1:]])[:_MOST_CHARTS]
+
+
+def _with_first(table: Table, name: str) -> Table:
+    """Move a column next to the names, where a phone shows it without scrolling."""
+    if name not in table.header[table.text_columns :]:
+        return table
+    order = list(range(len(table.header)))
+    order.insert(table.text_columns, order.pop(table.header.index(name)))
+    rows = [[row[at] for at in order] for row in table.rows]
+    return replace(table, header=[table.header[at] for at in order], rows=rows)
 
 
 def _differences(run: Run) -> Iterator[Block]:
