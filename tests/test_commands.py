@@ -64,10 +64,16 @@ def test_birdsong_with_the_real_auditok(events_data, tmp_path, earbench):
     truth = spans(tmp_path / "spinetail.txt")
     heard = spans(events_data / "detector_output" / "spinetail.auditok.txt")
     found = sum(any(a < d and c < b for c, d in heard) for a, b in truth)
-    headline = {"suite": "labels", "tool": "auditok", "average": "micro"}
+    headline = {"suite": "labels", "tool": "auditok", "condition": "clean", "average": "micro"}
     [recall] = [m for m in run["measurements"] if (m["metric"], m["where"]) == ("recall", headline)]
     assert recall["value"] == pytest.approx(found / len(truth))
     assert {case["tool"] for case in run["cases"]} == {"auditok", "energy"}
+    breaks = {
+        m["where"]["tool"]: m["value"]
+        for m in run["measurements"]
+        if m["metric"] == "breaking_point"
+    }
+    assert -10 < breaks["energy"] < 0 < 10 < breaks["auditok"] < 15
 
 
 @pytest.fixture

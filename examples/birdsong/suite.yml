@@ -30,3 +30,14 @@ test_suites:
     require:
       recall: ">0.7"
       precision: ">0.7"
+
+  # How much noise each detector takes before its F1 halves.
+  noise:
+    label_aliases: {bird: [CRER, SP]}
+    include_tests:
+      - from: spinetail.txt
+    # A detector that noise keeps switched on overlaps every call, so detections must also fit.
+    scoring: {iou: 0.3}
+    conditions: ["noise:snr_db=30,20,15,10,5,0,-5,-10"]
+    require:
+      f1: ">0.4"                      # on the clean recording

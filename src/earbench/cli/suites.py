@@ -36,6 +36,14 @@ KeywordOption = Annotated[
         "-k", metavar="TEXT", help="Run only cases whose suite, test, file or tool has it."
     ),
 ]
+ConditionOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--condition",
+        metavar="TEXT",
+        help="Also run under this condition or sweep, such as noise:snr_db=20,10,0. Repeatable.",
+    ),
+]
 
 
 @app.command("test")
@@ -43,6 +51,7 @@ def run_tests(
     suite: SuiteArgument,
     tool: ToolOption = None,
     keyword: KeywordOption = None,
+    condition: ConditionOption = None,
     output: Annotated[
         Path,
         typer.Option(
@@ -81,6 +90,7 @@ def run_tests(
                 suite,
                 tools=tool or (),
                 keyword=keyword,
+                conditions=condition or (),
                 jobs=1 if sequential else jobs,
                 cache=cache,
                 resume=resume,

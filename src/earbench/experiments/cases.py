@@ -2,19 +2,23 @@
 
 import os
 from collections import Counter
+from collections.abc import Mapping
 from pathlib import Path
+from typing import TypeVar
 
-from earbench.cache import data_digest
+from earbench.cache import data_digest, file_digest
 from earbench.errors import EarbenchError
-from earbench.experiments.suite_scores import RUN_METRICS
+from earbench.experiments.suite_scores import judges_clean_accuracy
 from earbench.runner import Case, Oracle
 from earbench.suite import Suite, SuiteFile, Test
 from earbench.tools.files import signature
 from earbench.tools.tool import Tool
 
+_Change = TypeVar("_Change")
+
 
 def make_cases(loaded: SuiteFile, *, seed: int = 0, cache: bool = False) -> list[Case]:
-    """Return a case for each test and tool of each suite."""
+    """Return a case for each test, condition and tool of each suite."""
     return [
         case for suite in loaded.suites for case in _cases(suite, loaded.path.parent, seed, cache)
     ]
@@ -40,9 +44,12 @@ def select_cases(cases: list[Case], keyword: str | None) -> list[Case]:
 
 def _cases(suite: Suite, folder: Path, seed: int, cache: bool) -> list[Case]:
     # A suite that says how good is good enough does not also demand every single call.
-    truth_gates = all(gate.metric in RUN_METRICS for gate in suite.gates)
+    truth_gates = not any(map(judges_clean_accuracy, suite.gates))
     states = {tool: _state(tool) for tool in suite.tools}
-    cache_keys = {tool: _cache_key(tool) if cache else None for tool in suite.tools}
+    changes = [None, *dict.fromkeys(x for x in suite.conditions if not x.is_clean)]
+    files = {change: change.files if change else () for change in changes}
+    stamps = {change: list(map(signature, files[change])) for change in changes}
+    cache_keys = _cache_keys(suite.tools, files) if cache else {}
     seen: Counter[tuple[str | None, str]] = Counter()
     stated: dict[int, str] = {}
     cases = []
@@ -68,10 +75,12 @@ def _cases(suite: Suite, folder: Path, seed: int, cache: bool) -> list[Case]:
                 oracle,
                 test.uri,
                 test.checksum,
+                change,
                 run_seed=seed,
-                inputs=data_digest(states[tool], *inputs)[:16],
-                cache_key=cache_keys[tool],
+                inputs=data_digest(states[tool], *inputs, *stamps[change])[:16],
+                cache_key=cache_keys.get((tool, change)),
             )
+            for change in changes
             for tool in suite.tools
         ]
     return cases
@@ -92,9 +101,19 @@ def _audio_state(test: Test) -> object:
     return (test.uri, test.checksum) if test.uri else signature(test.path)
 
 
-def _cache_key(tool: Tool) -> str | None:
-    definition = tool.definition()
+def _cache_keys(
+    tools: list[Tool], files: Mapping[_Change, tuple[Path, ...]]
+) -> dict[tuple[Tool, _Change], str]:
+    """Key each tool under each condition by their files' content. Jobs add the audio and seed."""
+    digests = {file: file_digest(file) for file in {x for paths in files.values() for x in paths}}
     # Saved results go by a recording's name, not its content, and cost nothing to read again.
-    return (
-        None if definition["kind"] == "results" else data_digest(definition, tool.files.digests())
-    )
+    states = {
+        tool: data_digest(tool.definition(), tool.files.digests())
+        for tool in tools
+        if tool.definition()["kind"] != "results"
+    }
+    return {
+        (tool, change): data_digest(state, [digests[file] for file in paths])
+        for tool, state in states.items()
+        for change, paths in files.items()
+    }

@@ -5,16 +5,30 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from earbench.errors import EarbenchError
-from earbench.expectations import fold
+from earbench.experiments.costs import TIMING_UNITS, realtime_factor, total_timing
+from earbench.experiments.gates import check_gate, needs_conditions
+from earbench.experiments.sweeps import BREAKING_POINT, condition_where, measure_sweeps
 from earbench.measurements import Detail, Measurement, Where
-from earbench.runs import CLEAN, CaseRecord, Requirement, Run
-from earbench.scoring import Recording, Scores, score_counts, score_recordings
+from earbench.runs import CLEAN, CaseRecord, Run
+from earbench.scoring import Recording, Scores, headline_metric, score_counts, score_recordings
 from earbench.suite import Gate, Suite
 
 # What is measured of any tool, whatever it is expected to hear.
-RUN_METRICS = ("realtime_factor", "wall_s", "cpu_s", "peak_rss_mb", "errors")
+_COSTS = ("realtime_factor", "wall_s", "cpu_s", "peak_rss_mb", "tree_rss_mb")
+_BENCH_ONLY = ("timeouts", "leaked_bytes", "wall_ratio", "cpu_ratio")
+RUN_METRICS = (*_COSTS, "errors", *_BENCH_ONLY)
+# What `require` may name besides the metrics of scoring.
+MORE_METRICS = (*RUN_METRICS, BREAKING_POINT, "pass_rate")
 
 _WRITTEN = "Each written expectation is paired with one result that passes all of its checks."
+_HINTS = dict.fromkeys(_COSTS, "cached, saved and broken cases have no timings") | dict.fromkeys(
+    _BENCH_ONLY, "only `earbench bench` measures it"
+)
+
+
+def judges_clean_accuracy(gate: Gate) -> bool:
+    """Whether a gate says how well a tool must hear the recordings as they are."""
+    return not needs_conditions(gate) and gate.metric not in RUN_METRICS
 
 
 def measure_suites(suites: Sequence[Suite], run: Run, records: list[CaseRecord]) -> None:
@@ -22,20 +36,71 @@ def measure_suites(suites: Sequence[Suite], run: Run, records: list[CaseRecord])
     groups: dict[str, dict[str, list[CaseRecord]]] = defaultdict(lambda: defaultdict(list))
     for record in records:
         groups[record.suite][record.tool].append(record)
+    has_conditions = any(suite.conditions for suite in suites)
     for suite in suites:
         for tool, cases in groups[suite.name].items():
             where = {"suite": suite.name, "tool": tool}
-            scores = _score(suite, cases, where, run.settings["seed"])
-            measurements = [*scores.measurements, *_costs(cases, where)]
-            run.measurements += measurements
-            run.details += scores.details
-            run.warnings += [f"{suite.name}, {tool}: {warning}" for warning in scores.warnings]
+            if suite.conditions:
+                found = _under_conditions(suite, cases, where, run)
+            else:
+                place = {**where, "condition": CLEAN} if has_conditions else where
+                found = [*score_cases(suite, cases, place, run), *_costs(cases, place)]
+                found += [_pass_rate(cases, place)] * any(
+                    x.metric == "pass_rate" for x in suite.gates
+                )
+            run.measurements += [item for item in found if isinstance(item, Measurement)]
+            run.details += [item for item in found if isinstance(item, Detail)]
             # The cases that failed last time are no fair sample of the suite.
-            if not run.settings.get("last_failed"):
-                gates = [gate for gate in suite.gates if gate.where.get("tool", tool) == tool]
-                run.requirements += [_check(gate, measurements, where) for gate in gates]
+            for gate in () if run.settings.get("last_failed") else suite.gates:
+                if gate.where.get("tool", tool) == tool:
+                    hint = _HINTS.get(gate.metric, "")
+                    run.requirements += check_gate(
+                        gate, found, where, conditions=suite.conditions, hint=hint
+                    )
         if suite.gates and groups[suite.name] and run.settings.get("last_failed"):
             run.warnings.append(f"{suite.name}: `require` is not checked on --last-failed.")
+
+
+def score_cases(
+    suite: Suite, cases: list[CaseRecord], where: Where, run: Run
+) -> list[Measurement | Detail]:
+    """Measure how well one tool heard under one condition."""
+    scores = _score(suite, cases, where, run.settings["seed"])
+    # What is wrong with the labels would be said again for every strength.
+    if where.get("condition", CLEAN) == CLEAN:
+        run.warnings += [f"{suite.name}, {where['tool']}: {warning}" for warning in scores.warnings]
+    return [*scores.measurements, *scores.details]
+
+
+def _under_conditions(
+    suite: Suite, cases: list[CaseRecord], where: Where, run: Run
+) -> list[Measurement | Detail]:
+    by_condition: dict[str, list[CaseRecord]] = defaultdict(list)
+    for case in cases:
+        by_condition[case.condition].append(case)
+    metric = headline_metric(suite.scoring) if suite.has_tables else "f1"
+    found: list[Measurement | Detail] = []
+    scores = []
+    for condition in suite.conditions:
+        if not (chosen := by_condition[condition.text]):
+            continue
+        place = {**where, **condition_where(condition)}
+        part = [*score_cases(suite, chosen, place, run), *_costs(chosen, place)]
+        part.append(_pass_rate(chosen, place))
+        overall = {
+            x.metric: x for x in reversed(part) if isinstance(x, Measurement) and x.is_overall
+        }
+        # A suite that only counts events, or forbids them, has no F1 to halve.
+        if condition.is_clean and (metric not in overall or overall[metric].value is None):
+            metric = "pass_rate"
+        scores.append((condition, overall.get(metric)))
+        found += part
+    return [*found, *measure_sweeps(scores, metric, where)]
+
+
+def _pass_rate(cases: list[CaseRecord], where: Where) -> Measurement:
+    passed = sum(case.status == "passed" for case in cases)
+    return Measurement("pass_rate", passed / len(cases), None, "higher", None, where)
 
 
 def _score(suite: Suite, cases: list[CaseRecord], where: Where, seed: int) -> Scores:
@@ -59,7 +124,7 @@ def _score_tables(suite: Suite, cases: list[CaseRecord], where: Where, seed: int
             case.file,
             case.truth,
             case.found,
-            case.audio.duration,
+            case.duration,
             case.exhaustive,
             (case.annotated[0], case.annotated[1]) if case.annotated else None,
         )
@@ -103,50 +168,9 @@ def _score_written(cases: list[CaseRecord], where: Where, seed: int) -> Scores:
 
 
 def _costs(cases: list[CaseRecord], where: Where) -> Iterator[Measurement]:
-    """Time counts only if every case was timed: a part would flatter a tool that hangs."""
     yield Measurement("errors", sum(bool(c.error) for c in cases), "cases", "lower", None, where)
-    given = [case for case in cases if case.audio.duration]
-    timings = [case.timing for case in given if case.timing]
-    wall = cpu = memory = speed = None
-    if timings and len(timings) == len(given):
-        wall = sum(timing.wall_s for timing in timings)
-        speed = sum(case.audio.duration or 0 for case in given) / wall if wall else None
-        if all(timing.cpu_s is not None for timing in timings):
-            cpu = sum(timing.cpu_s or 0 for timing in timings)
-        if all(timing.peak_rss_mb for timing in timings):
-            memory = max(timing.peak_rss_mb or 0 for timing in timings)
-    yield Measurement("realtime_factor", speed, "x", "higher", None, where)
-    yield Measurement("wall_s", wall, "s", "lower", None, where)
-    yield Measurement("cpu_s", cpu, "s", "lower", None, where)
-    yield Measurement("peak_rss_mb", memory, "MB", "lower", None, where)
-
-
-def _check(gate: Gate, measurements: list[Measurement], where: Where) -> Requirement:
-    implied = {"condition": CLEAN, "target": "local"}
-    chosen = {"mode", "label"} - gate.where.keys()
-    fitting = (
-        measurement
-        for measurement in measurements
-        if measurement.metric == gate.metric
-        and chosen.isdisjoint(measurement.where)
-        and all(
-            fold(str({**implied, **measurement.where}.get(key))) == fold(value)
-            for key, value in gate.where.items()
-        )
-    )
-    # Scoring lists the micro average before the macro.
-    measured = next(fitting, None)
-    value = measured.value if measured else None
-    reason = ""
-    if value is None:
-        reason = "is undefined" if measured else "was not measured"
-        if gate.metric in RUN_METRICS:
-            reason += " (cached, saved and broken cases have no timings)"
-    elif not gate.wanted.accepts(value):
-        reason = gate.wanted.explain_miss(value)
-        reason += (
-            f'; for at least that, write ">={gate.wanted.text}"' if gate.wanted.is_bare else ""
-        )
-    return Requirement(
-        gate.metric, gate.wanted.text, value, not reason, {**where, **gate.where}, reason
-    )
+    given = [case for case in cases if case.duration]
+    timing = total_timing(given)
+    yield Measurement("realtime_factor", realtime_factor(given), "x", "higher", None, where)
+    for metric, unit in TIMING_UNITS.items():
+        yield Measurement(metric, getattr(timing, metric, None), unit, "lower", None, where)

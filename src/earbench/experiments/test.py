@@ -10,11 +10,12 @@ from earbench.cache import Cache
 from earbench.errors import EarbenchError
 from earbench.experiments.cases import make_cases, select_cases
 from earbench.experiments.reuse import FileWatch, reuse_outputs
-from earbench.experiments.suite_scores import RUN_METRICS, measure_suites
+from earbench.experiments.suite_scores import MORE_METRICS, measure_suites
 from earbench.runner import Case, LocalExecutor, Plan, Progress, Stage, group_into_jobs, run_plan
 from earbench.runs import Run, RunStore, new_run
 from earbench.scoring import headline_metric
 from earbench.suite import SuiteFile, load_suites
+from earbench.tools.tool import tear_down
 
 
 def run_suite(
@@ -22,6 +23,7 @@ def run_suite(
     *,
     tools: Collection[str] = (),
     keyword: str | None = None,
+    conditions: Collection[str] = (),
     jobs: int | None = None,
     cache: bool = False,
     resume: bool = False,
@@ -36,6 +38,7 @@ def run_suite(
         suite: The suite file. It runs programs, like a Makefile.
         tools: Run only these tools.
         keyword: Run only the cases whose suite, test, file or tool holds this text.
+        conditions: Also run every suite under these, such as "noise:snr_db=20,10,0".
         jobs: How many cases run at once. The default is one per core.
         cache: Reuse a tool's outputs for audio, and a tool, that have not changed.
         resume: Go on with the last run of this suite, if it was interrupted.
@@ -48,11 +51,12 @@ def run_suite(
         EarbenchError: The suite has a mistake. A case that breaks is recorded, not raised.
     """
     store = RunStore()
-    loaded = load_suite_file(Path(suite), store, tools)
+    loaded = load_suite_file(Path(suite), store, tools, conditions)
     cases = select_cases(make_cases(loaded, seed=seed, cache=cache), keyword)
     selection: dict[str, object] = {
         "tools": sorted(tools),
         "keyword": keyword,
+        "conditions": list(conditions),
         "last_failed": last_failed,
     }
     run = start_run(loaded, selection | {"jobs": jobs, "cache": cache, "seed": seed}, command)
@@ -68,24 +72,31 @@ def run_suite(
     return run_cases(loaded, cases, run, store, progress)
 
 
-def load_suite_file(path: Path, store: RunStore, tools: Collection[str] = ()) -> SuiteFile:
+def load_suite_file(
+    path: Path, store: RunStore, tools: Collection[str] = (), conditions: Collection[str] = ()
+) -> SuiteFile:
     """Load a suite file, keeping its downloads beside the runs."""
     downloads = store.home / "downloads"
-    return load_suites(path, downloads=downloads, tools=tools, more_metrics=RUN_METRICS)
+    return load_suites(
+        path, downloads=downloads, tools=tools, more_metrics=MORE_METRICS, conditions=conditions
+    )
 
 
-def start_run(loaded: SuiteFile, options: dict[str, object], command: Sequence[str]) -> Run:
+def start_run(
+    loaded: SuiteFile, options: dict[str, object], command: Sequence[str], kind: str = "test"
+) -> Run:
     """Begin the record of a run of a suite file."""
     suites = {
         suite.name: {
             "scoring": suite.scoring.to_json(),
             "headline": headline_metric(suite.scoring) if suite.has_tables else "f1",
             "tools": {tool.name: tool.definition() for tool in suite.tools},
+            "conditions": list(dict.fromkeys(condition.text for condition in suite.conditions)),
         }
         for suite in loaded.suites
     }
-    words = command or ["earbench", "test", str(loaded.path)]
-    run = new_run("test", str(loaded.path.resolve()), {**options, "suites": suites}, words)
+    words = command or ["earbench", kind, str(loaded.path)]
+    run = new_run(kind, str(loaded.path.resolve()), {**options, "suites": suites}, words)
     run.warnings += loaded.warnings
     return run
 
@@ -102,10 +113,11 @@ def run_cases(
             dict.fromkeys((case.tool, case.target) for case in cases if not case.earlier)
         ),
         set_up=lambda tool, workspace: tool.set_up(workspace),
+        tear_down=tear_down,
         serial=settings["jobs"] == 1,
         reduce=partial(measure_suites, loaded.suites),
     )
-    weigh = any(gate.metric == "peak_rss_mb" for suite in loaded.suites for gate in suite.gates)
+    weigh = any(gate.metric.endswith("_rss_mb") for suite in loaded.suites for gate in suite.gates)
     cache = Cache(store.home / "cache") if settings["cache"] else None
     plan = Plan([stage], review=FileWatch(cases, run).review)
     executor = LocalExecutor(settings["jobs"], cache=cache, weigh=weigh)

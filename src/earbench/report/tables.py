@@ -1,7 +1,7 @@
 """A run's measurements as tables, for any view to draw."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from earbench.measurements import Measurement, Where, subject_of
@@ -10,6 +10,11 @@ from earbench.runs import Run
 
 _COUNTS = ("true_positives", "false_negatives", "false_positives")
 _PER_LABEL = (*_COUNTS, "precision", "recall", "f1", "average_precision", "best_threshold")
+_PLACES = ("tool", "condition", "strength", "target", "step", "size")
+_BREAKING = (
+    "A breaking point is the strength at which the score falls to half of the clean one, "
+    "interpolated between the strengths that were run."
+)
 _EXHAUSTIVE = {
     True: "The truth is exhaustive, so every other detection is a false alarm.",
     False: "The truth is not exhaustive: a false alarm may be a real call that nobody labelled, "
@@ -81,12 +86,19 @@ def arenas(run: Run) -> dict[str, list[Contestant]]:
             contestants[key].details[detail.kind] = detail.data
     grouped: dict[str, list[Contestant]] = {}
     for contestant in contestants.values():
-        grouped.setdefault(_arena(contestant.where), []).append(contestant)
+        topic = contestant.details.get("summary", {}).get("title")
+        topic = "Breaking points" if "sweep" in contestant.details else topic
+        name = ": ".join(filter(None, [_arena(contestant.where), topic]))
+        grouped.setdefault(name, []).append(contestant)
     return grouped
 
 
 def headline_table(title: str, contestants: list[Contestant], *, every_interval: bool) -> Table:
     """Put tools side by side on the few figures that matter most."""
+    if any("sweep" in c.details for c in contestants):
+        return _breaking_table(title, contestants)
+    if any("summary" in c.details for c in contestants):
+        return _summary_table(title, contestants)
     headline = next((c.headline.metric for c in contestants if c.headline), "")
     metrics = [*_COUNTS, "precision", "recall"] if headline in ("f1", "psds") else ["top5"]
     metrics = [x for x in metrics if any(c.overall(x) for c in contestants)] + [headline]
@@ -95,14 +107,15 @@ def headline_table(title: str, contestants: list[Contestant], *, every_interval:
         for metric in ("realtime_factor", "errors")
         if metric != headline and any((m := c.overall(metric)) and m.value for c in contestants)
     ]
+    keys, places = _places(contestants)
     rows = [
-        [Cell(c.name), *(_cell(c.overall(x), every_interval or x == headline) for x in metrics)]
-        for c in contestants
+        [*place, *(_cell(c.overall(x), every_interval or x == headline) for x in metrics)]
+        for c, place in zip(contestants, places, strict=True)
     ]
     notes = list(dict.fromkeys(note for c in contestants for note in _notes(c)))
     if any(cell.interval for row in rows for cell in row):
         notes.append("Intervals are 95%, from resampling the recordings.")
-    return Table(title, ["tool", *map(words.metric_title, metrics)], rows, notes)
+    return Table(title, [*keys, *map(words.metric_title, metrics)], rows, notes, len(keys))
 
 
 def full_table(title: str, contestants: list[Contestant]) -> Table:
@@ -116,6 +129,13 @@ def full_table(title: str, contestants: list[Contestant]) -> Table:
         for contestant in contestants
     ]
     names = dict.fromkeys(name for column in columns for name in column)
+    if len(contestants) > len(names):
+        keys, places = _places(contestants)
+        rows = [
+            [*place, *(_cell(column[x]) if x in column else Cell("") for x in names)]
+            for place, column in zip(places, columns, strict=True)
+        ]
+        return Table(title, [*keys, *names], rows, [], len(keys))
     rows = [[Cell(name), *(_cell(column.get(name)) for column in columns)] for name in names]
     return Table(title, ["measurement", *(c.name for c in contestants)], rows)
 
@@ -168,6 +188,53 @@ def confusion_table(contestant: Contestant, *, most: int) -> Table | None:
 
 
 _ZERO = Measurement("", 0)
+
+
+def _places(contestants: list[Contestant]) -> tuple[list[str], list[list[Cell]]]:
+    """Give a column to the tool, and to whatever else tells the rows apart."""
+    keys = ["tool", *(key for key in _PLACES[1:] if any(key in c.where for c in contestants))]
+    return keys, [[Cell(str(c.where.get(key, ""))) for key in keys] for c in contestants]
+
+
+def _summary_table(title: str, contestants: list[Contestant]) -> Table:
+    """Show the `columns` that a "summary" detail asks for: [heading, metric, statistic or None]."""
+    summaries = [c.details["summary"] for c in contestants if "summary" in c.details]
+    header, rows = _places(contestants)
+    text_columns = len(header)
+    figures = [
+        {(m.metric, m.where.get("statistic")): m for m in c.measurements} for c in contestants
+    ]
+    for heading, *key in dict.fromkeys(tuple(x) for each in summaries for x in each["columns"]):
+        column = [each.get((key[0], key[1])) for each in figures]
+        values = [m.value for m in column if m and m.value is not None]
+        if not values or (key[0] in ("errors", "timeouts") and not any(values)):
+            continue
+        if max(values) < 1 and any(m and m.unit == "s" for m in column):
+            heading, column = f"{heading} (ms)", [m and _in_milliseconds(m) for m in column]
+        header.append(heading)
+        for row, measurement in zip(rows, column, strict=True):
+            row.append(_cell(measurement) if measurement else Cell(""))
+    notes = dict.fromkeys(note for each in summaries for note in each.get("notes", ()))
+    return Table(title, header, rows, list(notes), text_columns)
+
+
+def _in_milliseconds(measurement: Measurement) -> Measurement:
+    value, ends = measurement.value, measurement.interval
+    interval = ends and (1000 * ends[0], 1000 * ends[1])
+    return replace(measurement, value=value and 1000 * value, interval=interval, unit=None)
+
+
+def _breaking_table(title: str, contestants: list[Contestant]) -> Table:
+    rows = []
+    for contestant in contestants:
+        sweep = contestant.details["sweep"]
+        names = contestant.where["tool"], contestant.where["condition"], sweep["parameter"]
+        clean = f"{words.metric_title(sweep['metric'])} {words.number(sweep['clean'])}"
+        for point in sweep["breaking_points"]:
+            found = point["reason"] or f"{point['strength']:.4g}"
+            rows.append([Cell(str(text)) for text in (*names, clean, found)])
+    header = ["tool", "condition", "parameter", "clean", "breaking point"]
+    return Table(title, header, rows, [_BREAKING], len(header))
 
 
 def _arena(where: Where) -> str:

@@ -13,7 +13,7 @@ from earbench.report.tables import (
     headline_table,
     label_table,
 )
-from earbench.runs import CaseRecord, Run
+from earbench.runs import CLEAN, CaseRecord, Run
 
 _MOST_PASSES = 30
 _MOST_FAILURES = 40
@@ -67,18 +67,24 @@ class _Text:
     def _verdicts(self) -> Iterator[str]:
         cases = self._run.cases
         gating = sorted((case for case in cases if case.exit_code), key=lambda x: -x.exit_code)
-        shown = {case.id for case in gating[:_MOST_FAILURES]}
-        if len(cases) - len(gating) <= _MOST_PASSES:
-            shown |= {case.id for case in cases if not case.exit_code}
+        # The rounds of a benchmark would say the same again and again.
+        firsts = {(x.suite, x.test, x.file, x.tool) if x.step else x.id: x for x in gating[::-1]}
+        distinct = set(map(id, firsts.values()))
+        shown = {case.id for case in [x for x in gating if id(x) in distinct][:_MOST_FAILURES]}
+        # Under a condition, or in a benchmark, the figures speak and single cases do not.
+        others = {x.id for x in cases if not x.exit_code and x.condition == CLEAN and not x.step}
+        if len(others) <= _MOST_PASSES:
+            shown |= others
         suite = None
         for case in cases:
             if case.id in shown:
                 if case.suite != suite:
                     yield self._paint(suite := case.suite, "title")
                 yield from self._case(case)
-        if hidden := [case for case in cases if case.id not in shown]:
-            yield f"Not listed: {words.case_counts(hidden)}. --report and --junit have every case."
-        if cases:
+        hidden = [x for x in cases if x.id not in shown and (x.exit_code or not x.step)]
+        if hidden:
+            yield f"Not listed: {words.case_counts(hidden)}. --format json has every case."
+        if shown or hidden:
             yield ""
 
     def _case(self, case: CaseRecord) -> Iterator[str]:
@@ -95,7 +101,8 @@ class _Text:
         for title, contestants in arenas(self._run).items():
             yield headline_table(title, contestants, every_interval=False)
             # A suite's verdicts come first, and its report has the rest.
-            if self._run.kind != "test":
+            is_summed_up = any(c.details.keys() & {"summary", "sweep"} for c in contestants)
+            if self._run.kind not in ("test", "bench") and not is_summed_up:
                 yield full_table("All measurements", contestants)
                 for contestant in contestants:
                     labels = label_table(contestant, most=_MOST_LABELS, every_interval=False)

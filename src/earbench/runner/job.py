@@ -1,28 +1,39 @@
 """A job: cases that one tool handles together. Prepare, execute, judge."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from typing import cast
 
 from earbench.cache import Cache, data_digest
+from earbench.errors import EarbenchError
 from earbench.events import Events
 from earbench.runner.case import Case
 from earbench.runner.recordings import Prepared, Recordings
+from earbench.runner.staging import Staged, stage
 from earbench.runner.verdict import judge_case
 from earbench.runs import CaseRecord, Problem
-from earbench.tools.tool import Clip, Output, Tool, Workspace
+from earbench.tools.tool import Clip, Identifier, Output, Tool, Workspace
 
 # A finished case, and its position in the plan.
 Finished = tuple[int, CaseRecord]
 
+# A batch is cut short when its temporary audio reaches this.
+_MOST_STAGED_BYTES = 500_000_000
+
 
 @dataclass(frozen=True)
 class Job:
-    """Picklable data. `problem` is set when the tool could not be set up."""
+    """Picklable data. `problem` is set when the tool could not be set up.
+
+    Its cases have one `step`. With `leaks`, the tool is traced instead of timed.
+    """
 
     tool: Tool
     target: str
     cases: tuple[tuple[int, Case], ...]
     problem: Problem | None = None
+    leaks: bool = False
 
     def run(
         self, workspace: Workspace, recordings: Recordings, cache: Cache | None
@@ -32,12 +43,13 @@ class Job:
         prepared = [_prepare(case, recordings) for case in cases]
         keys = [_cache_key(*pair) for pair in zip(cases, prepared, strict=True)]
         known = [self._known(*row, cache) for row in zip(cases, prepared, keys, strict=True)]
-        clips = [
-            Clip(case.path, audio.facts.duration or 0)
+        pending = [
+            (case, audio)
             for case, audio, output in zip(cases, prepared, known, strict=True)
             if output is None
         ]
-        fresh = iter(self.tool.run(clips, workspace) if clips else ())
+        workspace = replace(workspace, leaks=True) if self.leaks else workspace
+        fresh = self._outputs(pending, workspace, recordings)
         finished = []
         for (position, case), audio, key, old in zip(
             self.cases, prepared, keys, known, strict=True
@@ -62,22 +74,75 @@ class Job:
             return Output(Events.from_json(kept[0]), version=kept[1], warnings=tuple(kept[2]))
         return None
 
+    def _outputs(
+        self, pending: list[tuple[Case, Prepared]], workspace: Workspace, recordings: Recordings
+    ) -> Iterator[Output]:
+        """Give the tool one batch at a time, whose temporary audio is removed as it ends."""
+        step = self.cases[0][1].step
+        most = len(pending) if step in ("store", "delete") else self.tool.batch_size
+        done = 0
+        while done < len(pending):
+            batch: list[Staged | Problem] = []
+            with ExitStack() as files:
+                staged_bytes = 0
+                for case, audio in pending[done : done + most]:
+                    if not case.change and not case.excerpt:
+                        batch.append(Staged(Clip(case.path, audio.facts.duration or 0)))
+                        continue
+                    try:
+                        batch.append(staged := stage(case, recordings, workspace.target, files))
+                        staged_bytes += staged.clip.path.stat().st_size
+                    except EarbenchError as error:
+                        batch.append(Problem("input", str(error)))
+                    if staged_bytes > _MOST_STAGED_BYTES:
+                        break
+                clips = [item.clip for item in batch if isinstance(item, Staged)]
+                outputs = iter(self._execute(step, clips, workspace) if clips else ())
+            done += len(batch)
+            for item in batch:
+                yield (
+                    Output(error=item) if isinstance(item, Problem) else _back(item, next(outputs))
+                )
+
+    def _execute(self, step: str | None, clips: Sequence[Clip], space: Workspace) -> list[Output]:
+        if step == "store":
+            return cast(Identifier, self.tool).store(clips, space)
+        if step == "delete":
+            return cast(Identifier, self.tool).delete(clips, space)
+        return self.tool.run(clips, space)
+
 
 def group_into_jobs(cases: Iterable[Case], *, first_position: int = 0) -> Iterator[Job]:
-    """Make jobs lazily, each with as many cases as its tool takes at once."""
-    waiting: dict[tuple[Tool, str], list[tuple[int, Case]]] = {}
+    """Make jobs lazily, each with as many cases as its tool takes at once.
+
+    A batch has one condition, so that its recordings can keep their names.
+    """
+    waiting: dict[tuple[Tool, str, str], list[tuple[int, Case]]] = {}
     for position, case in enumerate(cases, first_position):
-        station = case.tool, case.target
-        waiting.setdefault(station, []).append((position, case))
-        if len(waiting[station]) >= case.tool.batch_size:
-            yield Job(*station, tuple(waiting.pop(station)))
-    for station, rest in waiting.items():
-        yield Job(*station, tuple(rest))
+        key = case.tool, case.target, case.condition
+        waiting.setdefault(key, []).append((position, case))
+        if len(waiting[key]) >= case.tool.batch_size:
+            yield Job(case.tool, case.target, tuple(waiting.pop(key)))
+    for (tool, target, _), rest in waiting.items():
+        yield Job(tool, target, tuple(rest))
 
 
 def _prepare(case: Case, recordings: Recordings) -> Prepared:
-    return Prepared(case.earlier.audio) if case.earlier else recordings.prepare(case)
+    if case.earlier:
+        return Prepared(case.earlier.audio)
+    return Prepared(case.facts) if case.facts else recordings.prepare(case)
+
+
+def _back(staged: Staged, output: Output) -> Output:
+    """Move what was heard to the source's times and frequencies."""
+    if not staged.way_back:
+        return output
+    events = staged.way_back.to_source(output.events)
+    return replace(output, events=events, warnings=(*staged.warnings, *output.warnings))
 
 
 def _cache_key(case: Case, audio: Prepared) -> str | None:
-    return case.cache_key and data_digest("output", case.cache_key, audio.facts.digest)
+    if not case.cache_key:
+        return None
+    change = [case.condition, case.seed, case.excerpt] if case.change or case.excerpt else []
+    return data_digest("output", case.cache_key, audio.facts.digest, *change)

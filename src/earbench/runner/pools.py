@@ -188,7 +188,7 @@ class _Drawer:
 def _serve(
     draw: _Drawer, outbox: Connection, lifeline: int, make_crew: Callable[[], Crew]
 ) -> NoReturn:
-    """Be a forked worker, which must never return into its parent's code or finalise its objects."""
+    """Be a forked worker, which must never return to its parent's code or free its objects."""
     try:
         gc.freeze()
         # The parent decides what a signal means. Ignoring it here would be inherited by tools.

@@ -4,10 +4,11 @@ import threading
 from pathlib import Path
 from typing import NamedTuple
 
-from earbench.audio import AudioInfo, measure_audio
+from earbench.audio import Audio, AudioInfo, measure_audio, read_audio
 from earbench.cache import Cache, data_digest, file_digest
 from earbench.errors import AudioError
 from earbench.runner.case import Case
+from earbench.runner.excerpts import read_excerpt
 from earbench.runs import Problem, RecordingFacts
 
 
@@ -26,6 +27,7 @@ class Recordings:
         self._cache = cache
         self._locks: dict[Path, threading.Lock] = {}
         self._prepared: dict[tuple[Path, str | None], Prepared] = {}
+        self._last = threading.local()
 
     def prepare(self, case: Case) -> Prepared:
         """Return the facts of a case's recording."""
@@ -38,6 +40,18 @@ class Recordings:
                     problem = Problem("input", str(error))
                     self._prepared[key] = Prepared(RecordingFacts(str(case.path)), (), problem)
             return self._prepared[key]
+
+    def sound(self, case: Case) -> Audio:
+        """Decode a case's recording or excerpt, once for a thread's successive cases."""
+        key = case.path, case.excerpt
+        kept: dict[object, Audio] = vars(self._last).setdefault("sounds", {})
+        if key not in kept:
+            kept.clear()
+            excerpt = case.excerpt
+            kept[key] = (
+                read_excerpt(case.path, *excerpt) if excerpt else read_audio(case.path, mono=False)
+            )
+        return kept[key]
 
     def _examine(self, case: Case) -> Prepared:
         if case.uri:

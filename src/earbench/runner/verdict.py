@@ -9,7 +9,7 @@ from earbench.events import NO_EVENTS, Events, Mask
 from earbench.expectations import Judgement, describe_event, judge, without_results
 from earbench.runner.case import Case, Oracle
 from earbench.runner.recordings import Prepared
-from earbench.runs import CLEAN, CaseRecord, Check, Problem
+from earbench.runs import CaseRecord, Check, Problem
 from earbench.runs.record import CaseStatus
 from earbench.scoring import Marks, Recording, mark_recording
 from earbench.tools.tool import Output
@@ -21,6 +21,7 @@ def judge_case(case: Case, audio: Prepared, output: Output) -> CaseRecord:
     """Judge an output. After an error, all that was expected counts as missed."""
     oracle, error = case.oracle, output.error
     warnings = [*audio.warnings, *output.warnings]
+    duration = case.excerpt[1] - case.excerpt[0] if case.excerpt else audio.facts.duration
     marks: dict[str, Any] | None = None
     truth_checks: list[Check] = []
     judgement: Judgement | None = None
@@ -28,13 +29,15 @@ def judge_case(case: Case, audio: Prepared, output: Output) -> CaseRecord:
         try:
             judgement = judge(oracle.expectations, output.events, oracle.aliases)
             if oracle.truth is not None:
-                marked = _mark(case, oracle.truth, output.events, audio.facts.duration)
+                marked = _mark(case, oracle.truth, output.events, duration)
                 marks, truth_checks = marked.to_json(), _truth_checks(marked, oracle)
-                warnings += _outside_the_audio(marked.truth, audio.facts.duration)
+                warnings += _outside_the_audio(marked.truth, duration)
         except EarbenchError as cause:
             error, judgement = Problem("input", str(cause)), None
     judgement = judgement or without_results(oracle.expectations)
     checks = [*judgement.checks, *truth_checks]
+    if oracle.answer and not error:
+        checks.append(oracle.answer.check(output.events))
     return CaseRecord(
         id=case.id,
         suite=case.suite,
@@ -44,7 +47,10 @@ def judge_case(case: Case, audio: Prepared, output: Output) -> CaseRecord:
         status="error" if error else _status(case, checks),
         audio=audio.facts,
         condition=case.condition,
+        condition_folder=case.condition_folder,
+        excerpt=case.excerpt and list(case.excerpt),
         target=case.target,
+        step=case.step,
         repeat=case.repeat,
         seed=case.seed,
         inputs=case.inputs,
@@ -54,6 +60,7 @@ def judge_case(case: Case, audio: Prepared, output: Output) -> CaseRecord:
         command=output.command,
         tool_version=output.version,
         timing=output.timing,
+        leaks=output.leaks,
         found=NO_EVENTS if error else output.events,
         truth=oracle.truth,
         annotated=oracle.annotated and list(oracle.annotated),
@@ -68,7 +75,7 @@ def _status(case: Case, checks: list[Check]) -> CaseStatus:
     if not failed:
         return "passed"
     gates = case.oracle.truth_gates or any(check.kind != "truth" for check in failed)
-    return "failed" if gates and case.condition == CLEAN else "scored"
+    return "failed" if gates and case.oracle.gates and not case.change else "scored"
 
 
 def _mark(case: Case, truth: Events, found: Events, duration: float | None) -> Marks:

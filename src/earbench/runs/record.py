@@ -42,6 +42,7 @@ class Problem:
     blame: Literal["input", "tool"]
     message: str
     stderr: str = ""
+    timed_out: bool = False
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,15 @@ class Timing:
     wall_s: float
     cpu_s: float | None = None
     peak_rss_mb: float | None = None
+    tree_rss_mb: float | None = None
+
+
+@dataclass(frozen=True)
+class Leak:
+    """Memory that a tool never gave back, and where it was allocated."""
+
+    size_bytes: int
+    origin: str
 
 
 @dataclass(frozen=True)
@@ -75,8 +85,15 @@ class CaseRecord:
     tool: str
     status: CaseStatus
     audio: RecordingFacts
+    # In the notation. Applied with `seed` to all channels, it remakes what the tool was given.
     condition: str = CLEAN
+    # The folder that the condition's files are relative to, if it has any.
+    condition_folder: str | None = None
+    # The [start, end] that was cut out before the condition. All other times count from its start.
+    excerpt: list[float] | None = None
     target: str = "local"
+    # What the tool was doing, in a plan that has several steps: "store", "query", "warm-up"...
+    step: str | None = None
     repeat: int = 0
     seed: int = 0
     # A digest of all that the outcome depends on, which tells whether it is still good.
@@ -87,8 +104,10 @@ class CaseRecord:
     command: str | None = None
     tool_version: str | None = None
     timing: Timing | None = None
+    # None unless the tool was traced for them.
+    leaks: list[Leak] | None = None
     cached: bool = False
-    # The tool's results as it gave them, and the label table if the test has one.
+    # The tool's results at the source's times and frequencies, and the test's label table.
     found: Events = NO_EVENTS
     truth: Events | None = None
     # The [start, end] that the label table covers, if not all of the recording.
@@ -99,6 +118,11 @@ class CaseRecord:
     marks: Mapping[str, Any] | None = None
     # What written expectations add to the suite's totals.
     counts: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def duration(self) -> float | None:
+        """The length of the excerpt, or else of the recording."""
+        return self.excerpt[1] - self.excerpt[0] if self.excerpt else self.audio.duration
 
     @property
     def exit_code(self) -> ExitCode:
@@ -114,6 +138,7 @@ class CaseRecord:
             "checks": [vars(check) for check in self.checks],
             "error": _unless_none(vars, self.error),
             "timing": _unless_none(vars, self.timing),
+            "leaks": None if self.leaks is None else [vars(leak) for leak in self.leaks],
             "found": self.found.to_json(),
             "truth": _unless_none(Events.to_json, self.truth),
         }
@@ -126,6 +151,7 @@ class CaseRecord:
             "checks": [Check(**check) for check in data["checks"]],
             "error": data["error"] and Problem(**data["error"]),
             "timing": data["timing"] and Timing(**data["timing"]),
+            "leaks": data.get("leaks") and [Leak(**leak) for leak in data["leaks"]],
             "found": Events.from_json(data["found"]),
             "truth": _unless_none(Events.from_json, data["truth"]),
         }

@@ -16,7 +16,7 @@ from earbench.suite.globs import local_path
 from earbench.suite.model import Gate, Test
 from earbench.suite.schema import ScoringSection, SuiteSection
 
-_WHERE_KEYS = ("tool", "condition", "target", "label", "average", "mode")
+_WHERE_KEYS = ("tool", "condition", "strength", "target", "label", "average", "mode", "statistic")
 
 
 def alias_groups(suite: SuiteSection, tests: Sequence[Test]) -> dict[str, list[str]]:

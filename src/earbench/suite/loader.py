@@ -1,25 +1,38 @@
 """Loading a suite file. Every mistake that can be found without running a tool is found here."""
 
-from collections.abc import Collection
+import re
+from collections.abc import Collection, Mapping
 from difflib import get_close_matches
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from earbench.errors import EarbenchError, suggest
 from earbench.scoring import metric_names
+from earbench.suite.conditions import read_conditions, with_clean
 from earbench.suite.expect import ValueReader
 from earbench.suite.includes import Gatherer, Library
 from earbench.suite.judging import alias_groups, build_aliases, build_gates, build_scoring
 from earbench.suite.model import Suite, SuiteFile
-from earbench.suite.schema import Document, SuiteSection
-from earbench.suite.tooling import build_tool
+from earbench.suite.schema import Document, SuiteSection, ToolSection
+from earbench.suite.tooling import build_identifier, build_tool, is_identifier
+from earbench.tools.tool import Identifier
+
+if TYPE_CHECKING:
+    from earbench.conditions import Condition
 
 
 def load_suites(
-    path: Path, *, downloads: Path, tools: Collection[str] = (), more_metrics: Collection[str] = ()
+    path: Path,
+    *,
+    downloads: Path,
+    tools: Collection[str] = (),
+    more_metrics: Collection[str] = (),
+    conditions: Collection[str] = (),
 ) -> SuiteFile:
     """Load a suite file, with only the named `tools` if any are named.
 
     `more_metrics` are those that `require` may name besides the metrics of scoring.
+    `conditions` are added to each suite's own.
     """
     path = path.absolute()
     library = Library(downloads)
@@ -30,6 +43,7 @@ def load_suites(
     for name in set(tools) - document.tools.keys():
         raise EarbenchError(f"--tool: no tool is {name!r}. {suggest(name, document.tools)}")
     chosen = {name: tool for name, tool in document.tools.items() if name in tools or not tools}
+    added = read_conditions(conditions)
     warnings: dict[str, str] = {}
     suites: dict[str, Suite] = {}
     for key, section in document.test_suites.items():
@@ -55,8 +69,55 @@ def load_suites(
             build_tool(tool, chosen[tool], section.tool_configs.get(tool) or {}, paths)
             for tool in chosen
         ]
-        suites[name] = Suite(name, tests, built, build_aliases(groups), scoring, gates)
+        changes = _conditions(section, added, chosen)
+        library.sources.update(dict.fromkeys(file for x in changes for file in x.files))
+        suites[name] = Suite(name, tests, built, build_aliases(groups), scoring, gates, changes)
     return SuiteFile(path, list(suites.values()), list(warnings.values()), list(library.sources))
+
+
+def load_identifiers(path: Path) -> dict[str, Identifier]:
+    """Load the identifiers among a file's `tools`. It needs no suites and no `references`."""
+    document = Library(path.parent).document(path.absolute())
+    tools = {
+        name: build_identifier(name, section)
+        for name, section in document.tools.items()
+        if is_identifier(section)
+    }
+    if not tools:
+        message = "none is an identifier. Give one `store` and `query` commands, or a `preset`."
+        raise document.place.error("tools", message)
+    return tools
+
+
+def _conditions(
+    suite: SuiteSection, added: list["Condition"], tools: Mapping[str, ToolSection]
+) -> list["Condition"]:
+    with suite.place.blaming("conditions"):
+        own = read_conditions(_rejoined(suite.conditions), suite.place.path.parent)
+    if not own and not added:
+        return []
+    conditions = with_clean([*own, *added])
+    for name, tool in tools.items():
+        if tool.results is not None and len(conditions) > 1:
+            message = (
+                f"{name!r} has saved results, which cannot be made again under a condition. "
+                "Choose the other tools with --tool, or do without conditions."
+            )
+            if any(not condition.is_clean for condition in own):
+                raise suite.place.error("conditions", message)
+            raise EarbenchError(f"--condition: {message}")
+    return conditions
+
+
+def _rejoined(items: list[str]) -> list[str]:
+    """YAML cuts an unquoted `[noise:snr_db=20,10]` at its commas."""
+    texts: list[str] = []
+    for item in items:
+        if texts and re.match(r"[-+.\d]|\w+ *=", item):
+            texts[-1] += f",{item}"
+        else:
+            texts.append(item)
+    return texts
 
 
 def _check_tool_configs(suite: SuiteSection, document: Document, warnings: dict[str, str]) -> None:

@@ -1,13 +1,17 @@
 """A suite file after loading: includes and globs are expanded, and everything is checked."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from earbench.events import Events
 from earbench.expectations import Aliases, Expectation, Range
 from earbench.scoring import Scoring
 from earbench.tools.tool import Tool
+
+if TYPE_CHECKING:
+    from earbench.conditions import Condition
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +51,8 @@ class Suite:
     aliases: Aliases
     scoring: Scoring
     gates: list[Gate]
+    # Empty, or clean and then the others.
+    conditions: Sequence["Condition"] = ()
 
     @property
     def has_tables(self) -> bool:

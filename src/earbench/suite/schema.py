@@ -20,6 +20,8 @@ from earbench.suite.forms import (
 )
 from earbench.suite.section import Section, placed
 
+_Words = Annotated[Any, WithJsonSchema({"type": ["string", "array"]})]
+
 
 def _key(description: str, default: Any = None, **rules: Any) -> Any:
     return Field(default, description=description, **rules)
@@ -46,13 +48,19 @@ def _as_includes(written: Any) -> Any:
 
 
 class ToolSection(Section):
-    """A system under test. Give one of executable, python, results and builtin."""
+    """A system under test. Give one of executable, python, results, builtin, query and preset."""
 
     executable: Text | None = _key("A program, started without a shell.")
     python: Text | None = _key("file.py:function or module:function.")
     results: Text | None = _key("A file, folder or glob of results that were made elsewhere.")
     builtin: Text | None = _key("A tool that earbench or a plug-in provides, such as energy.")
-    command: Annotated[Any, WithJsonSchema({"type": ["string", "array"]})] = _key(
+    preset: Literal["olaf", "audfprint"] | None = _key("An identifier that earbench can drive.")
+    store: _Words = _key("An identifier's command that adds {source} or {sources} to {index}.")
+    query: _Words = _key("An identifier's command that prints the matches of {source}, best first.")
+    delete: _Words = _key("An identifier's command that forgets {source} or {sources}.")
+    clear: _Words = _key("An identifier's command that empties {index}.")
+    formats: Texts = _key("The endings that an identifier can store. Others are made WAV.", [])
+    command: _Words = _key(
         "Arguments, with {source}, {output}, {TempDir}, {ConfigDir} and your own placeholders."
     )
     result_stream: Literal["stdout", "stderr"] | None = _key("Where the program prints results.")
@@ -66,7 +74,7 @@ class ToolSection(Section):
     config: Settings = _key("Placeholders, or keyword arguments for Python.", {})
     sample_rate: int | None = _key("Resample for a Python tool.", ge=1, le=10_000_000)
     mono: bool = _key("If false, a Python tool gets (frames, channels).", True)
-    references: Texts = _key("The recordings that a built-in identifier stores.", [])
+    references: Texts = _key("The recordings that an identifier stores.", [])
     depends: Texts = _key("More files, folders or globs that the outputs depend on.", [])
     timeout: float | None = _key("Seconds per recording. Default: 60 plus twice its length.", gt=0)
     max_output_mb: float | None = _key("Output beyond this is a flood. Default: 100.", gt=0, le=1e6)
@@ -180,6 +188,7 @@ class SuiteSection(Section):
     tolerance: Tolerance | None = _key("What bare times and frequencies allow either way.")
     epsilon: float | None = _key("The value of ε. Default: 0.001.", gt=0)
     scoring: ScoringSection | None = _key("How results are compared with label tables.")
+    conditions: Texts = _key("Also run under these, such as noise:snr_db=20,10,0.", [])
     require: Annotated[Any, WithJsonSchema({"type": ["object", "array"]})] = _key(
         'Measurements that must hold, such as f1: ">0.8".'
     )

@@ -1,6 +1,7 @@
 """From a `tools` entry to a tool, as one suite configures it."""
 
 import inspect
+import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_type_hints
@@ -13,27 +14,31 @@ from earbench.plugins import load_plugin
 from earbench.suite.document import Map, Place, typed
 from earbench.suite.globs import find_files, is_glob, local_path
 from earbench.suite.schema import ToolSection
-from earbench.tools.command import Command
+from earbench.tools.command import BUILT_IN, OF_IDENTIFIERS, Command
 from earbench.tools.program import Program
 from earbench.tools.reading import Reader
+from earbench.tools.references import References
 from earbench.tools.saved import SavedResults
 from earbench.tools.supervision import DEFAULT_OUTPUT_MB, Allowance
-from earbench.tools.tool import Tool
+from earbench.tools.tool import Identifier, Tool
 
 if TYPE_CHECKING:
     from regex import Pattern
 
 _RUNNING = ("config", "depends", "timeout", "max_output_mb", "label")
+_READING = ("result_stream", "result_pattern", "result_regex", "version_pattern", "columns")
+_STEPS = ("store", "query", "delete", "clear")
 # Each kind of tool, with the other keys that it takes.
 _KINDS = {
-    "executable": (
-        *_RUNNING, "command", "result_stream", "result_pattern", "result_regex", "version_pattern",
-        "per", "batch_size", "columns",
-    ),
+    "executable": (*_RUNNING, *_READING, "command", "per", "batch_size"),
     "python": (*_RUNNING, "sample_rate", "mono", "columns"),
     "results": ("result_regex", "columns", "label"),
     "builtin": (*_RUNNING, "references"),
-}  # fmt: skip
+    "query": (*_RUNNING, *_READING, *_STEPS, "executable", "references", "formats", "batch_size"),
+    "preset": ("executable", "references", "depends", "timeout", "max_output_mb", "batch_size"),
+}
+_IDENTIFIER_SLOTS = (*BUILT_IN, *OF_IDENTIFIERS)
+_QUERIES_AT_ONCE = 200
 
 
 def build_tool(
@@ -43,46 +48,90 @@ def build_tool(
     kind = _kind(name, section)
     place, folder = section.place, section.place.path.parent
     config = {**section.config, **overrides}
-    for field in section.columns:
-        if field.casefold() not in COLUMN_FIELDS:
-            raise place.error("columns", f"no field is {field!r}. {suggest(field, COLUMN_FIELDS)}")
-    reader = Reader(section.columns, _regex(section, "result_regex"), section.label)
+    if is_identifier(section):
+        if not section.references:
+            raise place.error(kind, "in a suite, an identifier needs `references`.")
+        with place.blaming("references"):
+            references = References(_existing(section.references, folder, audio=True), folder)
+        return build_identifier(name, section, overrides).with_references(references)
     if kind == "results":
+        reader = _reader(section)
         with place.blaming("results"):
             return SavedResults.load(name, _result_files(section), reader, recordings)
-    allowance = Allowance(section.timeout, section.max_output_mb or DEFAULT_OUTPUT_MB)
-    with place.blaming("depends"):
-        depends = _existing(section.depends, folder)
     if kind == "executable":
-        return Program(
-            name,
-            _command(section, config),
-            folder,
-            reader,
-            allowance,
-            section.result_stream or (None if section.result_pattern else "stdout"),
-            section.result_pattern or None,
-            _regex(section, "version_pattern"),
-            per_folder=section.per == "folder",
-            batch_size=section.batch_size if section.per == "folder" else 1,
-            depends=depends,
-        )
+        command = _command(section, "command", config)
+        return _program(name, section, command, per_folder=section.per == "folder")
     from earbench.tools.python import PythonTool
 
-    with place.blaming("references"):
-        references = _existing(section.references, folder, audio=True)
+    if section.references:
+        raise place.error("builtin", f"{section.builtin} takes no `references`.")
     if kind == "builtin":
         entry, settings = str(section.builtin), _builtin_settings(section, config, overrides)
     else:
         entry, settings = _entry(section), typed(config)
     return PythonTool(
-        name, entry, folder, settings, reader, allowance, section.sample_rate, section.mono,
-        depends, references,
+        name, entry, folder, settings, _reader(section), _allowance(section), section.sample_rate,
+        section.mono, _depends(section),
     )  # fmt: skip
+
+
+def is_identifier(section: ToolSection) -> bool:
+    """Whether a tool stores references."""
+    if section.builtin is None:
+        return bool(section.given("preset", *_STEPS))
+    with section.place.blaming("builtin"):
+        return hasattr(load_plugin("tools", section.builtin), "store")
+
+
+def build_identifier(
+    name: str, section: ToolSection, overrides: Mapping[str, Any] | None = None
+) -> Identifier:
+    """Make an identifier that has no references yet."""
+    kind, config = _kind(name, section), {**section.config, **(overrides or {})}
+    if kind == "builtin":
+        from earbench.tools.python import BuiltinIdentifier
+
+        settings = _builtin_settings(section, config, overrides or {})
+        return BuiltinIdentifier(
+            name, str(section.builtin), section.place.path.parent, settings, _reader(section),
+            _allowance(section), depends=_depends(section),
+        )  # fmt: skip
+    from earbench.tools.identifier import ProgramIdentifier
+    from earbench.tools.presets import PRESETS
+
+    settings_files: Mapping[str, str] = {}
+    if section.preset:
+        preset = PRESETS[section.preset]
+        installed = next(filter(shutil.which, preset.executables), preset.executables[0])
+        with section.place.blaming("executable"):
+            commands = {
+                step: Command.parse(section.executable or installed, text, {}, _IDENTIFIER_SLOTS)
+                for step, text in preset.commands.items()
+            }
+        given = {"result_regex": preset.result_regex, "formats": preset.formats}
+        section, settings_files = section.model_copy(update=given), preset.settings_files
+    else:
+        if section.store is None:
+            raise section.place.error("query", "an identifier needs a `store` command too.")
+        commands = {step: _command(section, step, config) for step in section.given(*_STEPS)}
+        for step, command in commands.items():
+            if step != "clear" and command.uses("source") == command.uses("sources"):
+                message = "this needs either {source}, for one file, or {sources}, for many."
+                raise section.place.error(step, message)
+    query = commands.pop("query")
+    if not section.given("batch_size"):
+        section = section.model_copy(update={"batch_size": _QUERIES_AT_ONCE})
+    program = _program(name, section, query, per_folder=query.uses("sources"))
+    formats = frozenset(f".{text.lstrip('*.').lower()}" for text in section.formats)
+    return ProgramIdentifier(program, commands, formats=formats, settings_files=settings_files)
 
 
 def _kind(name: str, section: ToolSection) -> str:
     kinds = section.given(*_KINDS)
+    if {"query", "preset"} & set(kinds):
+        kinds = [kind for kind in kinds if kind != "executable"]
+    elif steps := section.given(*_STEPS):
+        raise section.place.error(steps[0], "an identifier needs a `query` command too.")
     if len(kinds) != 1:
         key = kinds[1] if kinds else name
         raise section.place.error(key, f"a tool needs exactly one of {', '.join(_KINDS)}.")
@@ -92,21 +141,56 @@ def _kind(name: str, section: ToolSection) -> str:
     return kinds[0]
 
 
-def _command(section: ToolSection, config: Mapping[str, Any]) -> Command:
-    place, arguments = section.place, section.command or ""
+def _program(name: str, section: ToolSection, command: Command, *, per_folder: bool) -> Program:
+    return Program(
+        name,
+        command,
+        section.place.path.parent,
+        _reader(section),
+        _allowance(section),
+        section.result_stream or (None if section.result_pattern else "stdout"),
+        section.result_pattern or None,
+        _regex(section, "version_pattern"),
+        per_folder=per_folder,
+        batch_size=section.batch_size if per_folder else 1,
+        depends=_depends(section),
+    )
+
+
+def _reader(section: ToolSection) -> Reader:
+    for field in section.columns:
+        if field.casefold() not in COLUMN_FIELDS:
+            message = f"no field is {field!r}. {suggest(field, COLUMN_FIELDS)}"
+            raise section.place.error("columns", message)
+    return Reader(section.columns, _regex(section, "result_regex"), section.label)
+
+
+def _allowance(section: ToolSection) -> Allowance:
+    return Allowance(section.timeout, section.max_output_mb or DEFAULT_OUTPUT_MB)
+
+
+def _depends(section: ToolSection) -> tuple[Path, ...]:
+    with section.place.blaming("depends"):
+        return _existing(section.depends, section.place.path.parent)
+
+
+def _command(section: ToolSection, key: str, config: Mapping[str, Any]) -> Command:
+    place, arguments = section.place, getattr(section, key) or ""
     words = arguments if isinstance(arguments, list) else [arguments]
     if not all(isinstance(word, str) for word in words):
-        raise place.error("command", "expected text. Text that starts with { needs quotes.")
-    for key, value in config.items():
+        raise place.error(key, "expected text. Text that starts with { needs quotes.")
+    for name, value in config.items():
         if isinstance(value, list | dict):
-            raise place.error("command", f"the placeholder {key!r} must be given as text.")
-    values = {key: str(value or "") for key, value in config.items()}
-    if not section.executable:
-        raise place.error("executable", "this is empty.")
-    with place.blaming("executable"):
-        Command.parse(section.executable, "", values)
-    with place.blaming("command"):
-        return Command.parse(section.executable, arguments, values)
+            raise place.error(key, f"the placeholder {name!r} must be given as text.")
+    values = {name: str(value or "") for name, value in config.items()}
+    if section.executable is not None:
+        if not section.executable:
+            raise place.error("executable", "this is empty.")
+        with place.blaming("executable"):
+            Command.parse(section.executable, "", values)
+    with place.blaming(key):
+        slots = BUILT_IN if key == "command" else _IDENTIFIER_SLOTS
+        return Command.parse(section.executable, arguments, values, slots)
 
 
 def _regex(section: ToolSection, key: str) -> "Pattern[str] | None":
@@ -161,9 +245,6 @@ def _builtin_settings(
     """Check a built-in's settings against its keyword arguments."""
     with section.place.blaming("builtin"):
         plugin = load_plugin("tools", str(section.builtin))
-    if hasattr(plugin, "store") != bool(section.references):
-        needs = "needs" if hasattr(plugin, "store") else "takes no"
-        raise section.place.error("builtin", f"{section.builtin} {needs} `references`.")
     parameters = inspect.signature(plugin.detect).parameters.values()
     known = [p.name for p in parameters if p.kind is p.KEYWORD_ONLY and p.name != "index"]
     hints = get_type_hints(plugin.detect)

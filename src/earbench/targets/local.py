@@ -9,7 +9,7 @@ import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from earbench.errors import ToolError
@@ -64,10 +64,16 @@ class LocalTarget:
             Path(folder, name).symlink_to(path.absolute())
 
     def run(
-        self, words: Sequence[str], folder: str, limits: Limits, *, weigh: bool = False
+        self,
+        words: Sequence[str],
+        folder: str,
+        limits: Limits,
+        *,
+        weigh: bool = False,
+        environment: Mapping[str, str] | None = None,
     ) -> Outcome:
         """Run a program in `folder`, without a shell, and leave none of its processes behind."""
-        process = self.start(words, folder, weigh=weigh)
+        process = self.start(words, folder, weigh=weigh, environment=environment)
         ending: Ending | None = None
         try:
             ending = process.wait(limits)
@@ -82,15 +88,17 @@ class LocalTarget:
         *,
         keep_fds: Sequence[int] = (),
         weigh: bool = False,
+        environment: Mapping[str, str] | None = None,
     ) -> Process:
         """Start a program that the caller supervises, and must `end`."""
         if _log.isEnabledFor(logging.DEBUG):
             _log.debug("Starting %s", shlex.join(words))
         mark = f"{self._mark}{next(self._serial)}."
-        environment = self._environment | {MARK_VARIABLE.encode(): mark.encode()}
+        more = {**(environment or {}), MARK_VARIABLE: mark}
+        variables = self._environment | {os.fsencode(k): os.fsencode(v) for k, v in more.items()}
         self._has_started_any = True
         try:
-            process = Process(words, folder, environment, keep_fds=keep_fds, weigh=weigh)
+            process = Process(words, folder, variables, keep_fds=keep_fds, weigh=weigh)
         except OSError as error:
             raise ToolError(f"cannot start {words[0]}: {error.strerror}.") from error
         with self._lock:

@@ -12,6 +12,7 @@ from functools import cache
 from pathlib import Path
 from resource import struct_rusage
 
+from earbench.targets.memory import TreeSampler
 from earbench.targets.sweep import MARK_VARIABLE, kill_marked
 from earbench.targets.target import Ending, Limits, Outcome
 
@@ -40,7 +41,7 @@ class Process:
     ) -> None:
         self._folder = folder
         self._mark = environment[MARK_VARIABLE.encode()].decode()
-        self._weighed = weigh and _adopts_orphans()
+        self._weighed = weigh and _adopts_orphans(os.getpid())
         self._started = time.perf_counter()
         self._popen = subprocess.Popen(
             ["/bin/sh", "-c", _SMALL_PARENT, "earbench", *words] if self._weighed else words,
@@ -66,6 +67,12 @@ class Process:
             self._popen.stdin.close()
         self._exit: tuple[int, struct_rusage, float] | None = None
         self._exit_fd = _open_pidfd(self._pid)
+        self._tree = TreeSampler(self._popen.pid) if self._weighed else None
+
+    def sample_tree(self) -> TreeSampler | None:
+        """Start anew to sample the memory of all its processes, while it is waited for."""
+        self._tree = TreeSampler(self._popen.pid) if sys.platform == "linux" else None
+        return self._tree
 
     def wait(self, limits: Limits, *, or_readable: int | None = None) -> Ending | None:
         """Wait for the program to end or pass a limit. None means that `or_readable` is ready."""
@@ -74,7 +81,8 @@ class Process:
         wakers = [fd for fd in (self._exit_fd, or_readable) if fd is not None]
         patience = _ASK_EVERY_S if self._exit_fd is None else _LOOK_EVERY_S
         while True:
-            ready = self._gather(wakers, min(patience, deadline - now))
+            wake = min(deadline, self._tree.due) if self._tree else deadline
+            ready = self._gather(wakers, min(patience, wake - now))
             if max(len(self.stdout), len(self.stderr)) > limits.stream_bytes:
                 return "flood"
             if or_readable in ready:
@@ -84,6 +92,8 @@ class Process:
             now = time.monotonic()
             if now >= deadline:
                 return "timeout"
+            if self._tree and now >= self._tree.due:
+                self._tree.sample()
             if limits.folder_bytes and now >= next_look:
                 if _bytes_under(self._folder) > limits.folder_bytes:
                     return "flood"
@@ -108,10 +118,13 @@ class Process:
         assert self._exit
         status, usage, ended = self._exit
         self._popen.returncode = status
+        usages = [usage]
         if self._weighed:
+            # Children that the program never waited for were adopted, and count too.
             with suppress(ChildProcessError):
                 while True:
-                    os.waitpid(-self._popen.pid, 0)
+                    usages.append(os.wait4(-self._popen.pid, 0)[2])
+        peak_mb = max(x.ru_maxrss for x in usages) * 1024 / 1e6 if self._weighed else None
         self.drain()
         for pipe in self._pipes:
             pipe.close()
@@ -123,8 +136,9 @@ class Process:
             bytes(self.stdout),
             bytes(self.stderr),
             wall_s=ended - self._started,
-            cpu_s=usage.ru_utime + usage.ru_stime,
-            peak_rss_mb=usage.ru_maxrss * 1024 / 1e6 if self._weighed else None,
+            cpu_s=sum(x.ru_utime + x.ru_stime for x in usages),
+            peak_rss_mb=peak_mb,
+            tree_rss_mb=self._tree.peak_mb(peak_mb) if self._tree else None,
         )
 
     def _gather(self, wakers: list[int], wait_s: float) -> list[int]:
@@ -159,7 +173,8 @@ class Process:
 
 
 @cache
-def _adopts_orphans() -> bool:
+def _adopts_orphans(_pid: int) -> bool:
+    """A fork does not inherit this, so it is asked for once in each process."""
     if sys.platform != "linux":
         return False
     import ctypes

@@ -1,6 +1,6 @@
 """What every target can do: put, run, get and remove."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Protocol
@@ -28,6 +28,7 @@ class Outcome:
     wall_s: float
     cpu_s: float | None
     peak_rss_mb: float | None
+    tree_rss_mb: float | None = None
 
 
 class Target(Protocol):
@@ -48,11 +49,18 @@ class Target(Protocol):
         ...
 
     def run(
-        self, words: Sequence[str], folder: str, limits: Limits, *, weigh: bool = False
+        self,
+        words: Sequence[str],
+        folder: str,
+        limits: Limits,
+        *,
+        weigh: bool = False,
+        environment: Mapping[str, str] | None = None,
     ) -> Outcome:
         """Run a program in `folder`, without a shell, and leave none of its processes behind.
 
-        With `weigh`, its peak memory is measured too. Raises `ToolError` if it cannot start.
+        With `weigh`, its peak memory is measured too. `environment` holds more variables.
+        Raises `ToolError` if it cannot start.
         """
         ...
 

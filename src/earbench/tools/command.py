@@ -13,6 +13,8 @@ from typing import NamedTuple, Self
 from earbench.errors import EarbenchError, suggest
 
 BUILT_IN = ("source", "output", "TempDir", "ConfigDir")
+# An identifier's commands have these too. `{sources}` becomes a word for each file.
+OF_IDENTIFIERS = ("index", "sources")
 
 _PIECE = re.compile(r"\{\{|\}\}|\{([^{}:]*)(?::([^{}]*))?\}|[{}]")
 _SHELLS = frozenset(("sh", "bash", "dash", "zsh", "ksh", "ash"))
@@ -26,6 +28,7 @@ class _Slot(NamedTuple):
 
 
 _Word = tuple[str | _Slot, ...]
+_MANY = _Slot("sources")
 
 
 @dataclass(frozen=True)
@@ -36,19 +39,50 @@ class Command:
 
     @classmethod
     def parse(
-        cls, executable: str, arguments: str | Sequence[str], extra: Mapping[str, str]
+        cls,
+        executable: str | None,
+        arguments: str | Sequence[str],
+        extra: Mapping[str, str],
+        built_in: Sequence[str] = BUILT_IN,
     ) -> Self:
-        """Read a command, filling in the `extra` placeholders. Names ignore case."""
-        values = {_key(name): value for name, value in extra.items()}
-        written = [executable, *(_split(arguments) if isinstance(arguments, str) else arguments)]
-        return cls(tuple(word for text in written for word in _parse_word(text, values)))
+        """Read a command, filling in the `extra` placeholders. Names ignore case.
 
-    def fill(self, *, source: str, folder: str, config_dir: str) -> list[str]:
+        Without an `executable`, the first argument is the program.
+        """
+        values = {_key(name): value for name, value in extra.items()}
+        written = [*(_split(arguments) if isinstance(arguments, str) else arguments)]
+        written = written if executable is None else [executable, *written]
+        words = tuple(word for text in written for word in _parse_word(text, values, built_in))
+        if not words:
+            raise EarbenchError("this is empty.")
+        if any(_MANY in word and len(word) > 1 for word in words):
+            raise EarbenchError(
+                '{sources} must be a word of its own. Give it to a script as arguments: "$@".'
+            )
+        return cls(words)
+
+    def uses(self, placeholder: str) -> bool:
+        """Whether a built-in placeholder occurs in the command."""
+        return any(_Slot(_key(placeholder)) in word for word in self.words)
+
+    def fill(
+        self,
+        *,
+        source: str,
+        folder: str,
+        config_dir: str,
+        index: str = "",
+        sources: Sequence[str] = (),
+    ) -> list[str]:
         """Return the words to run."""
         values = {"source": source, "output": folder, "tempdir": folder, "configdir": config_dir}
+        values["index"] = index
         filled: list[str] = []
         in_shell = script_follows = False
         for word in self.words:
+            if word == (_MANY,):
+                filled += sources
+                continue
             text = "".join(values[x.key] if isinstance(x, _Slot) else x for x in word)
             if script_follows and not text.startswith("-"):
                 text, in_shell, script_follows = _fill_script(word, values), False, False
@@ -82,13 +116,11 @@ def _escaped(text: str) -> str:
     return text.replace("{", "{{").replace("}", "}}")
 
 
-_BUILT_IN_KEYS = frozenset(map(_key, BUILT_IN))
-
-
-def _parse_word(text: str, values: Mapping[str, str]) -> list[_Word]:
+def _parse_word(text: str, values: Mapping[str, str], built_in: Sequence[str]) -> list[_Word]:
     """Read one word, which `{name:unquoted}` may turn into several, or none."""
     if "\0" in text or any("\0" in value for value in values.values()):
         raise EarbenchError("a command cannot hold a NUL character.")
+    slots = frozenset(map(_key, built_in))
     words: list[list[str | _Slot]] = [[]]
     done = 0
     for piece in _PIECE.finditer(text):
@@ -99,14 +131,14 @@ def _parse_word(text: str, values: Mapping[str, str]) -> list[_Word]:
             words[-1].append(piece[0][0])
         elif name is None:
             raise EarbenchError(f"{text!r} has a lone {piece[0]}. For a brace, write two.")
-        elif _key(name) not in _BUILT_IN_KEYS and _key(name) not in values:
+        elif _key(name) not in slots and _key(name) not in values:
             raise EarbenchError(
-                f"unknown placeholder {piece[0]}. {suggest(name, [*BUILT_IN, *values])} Define "
+                f"unknown placeholder {piece[0]}. {suggest(name, [*built_in, *values])} Define "
                 f"your own under `tool_configs`; for literal braces write {{{piece[0]}}}."
             )
         elif form not in (None, "unquoted"):
             raise EarbenchError(f"{piece[0]} has an unknown format. {suggest(form, ['unquoted'])}")
-        elif _key(name) in _BUILT_IN_KEYS:
+        elif _key(name) in slots:
             words[-1].append(_Slot(_key(name)))
         else:
             parts = _split(values[_key(name)]) if form else [values[_key(name)]]
@@ -114,15 +146,15 @@ def _parse_word(text: str, values: Mapping[str, str]) -> list[_Word]:
                 return []
             for number, part in enumerate(parts):
                 words += [[]] if number else []
-                words[-1] += _with_built_ins(part)
+                words[-1] += _with_built_ins(part, slots)
     words[-1].append(text[done:])
     return [tuple(piece for piece in word if piece != "") for word in words]
 
 
-def _with_built_ins(value: str) -> list[str | _Slot]:
+def _with_built_ins(value: str, slots: frozenset[str]) -> list[str | _Slot]:
     """A user's value may use built-in placeholders; its other braces are just text."""
     return [
-        _Slot(_key(part[1:-1])) if number % 2 and _key(part[1:-1]) in _BUILT_IN_KEYS else part
+        _Slot(_key(part[1:-1])) if number % 2 and _key(part[1:-1]) in slots else part
         for number, part in enumerate(re.split(r"(\{\w+\})", value))
     ]
 

@@ -1,7 +1,7 @@
 """The files that a tool's outputs depend on."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -43,6 +43,13 @@ def signature(path: Path) -> list[int] | None:
     except (OSError, ValueError):
         return None
     return [status.st_size, status.st_mtime_ns]
+
+
+def bytes_on_disk(folder: Path, but: Sequence[Path] = ()) -> int:
+    """Sum the files under a folder, without the holes that databases reserve in theirs."""
+    paths = (Path(parent, name) for parent, _, names in os.walk(folder) for name in names)
+    states = (path.lstat() for path in paths if path not in but)
+    return sum(min(state.st_size, max(state.st_blocks, 8) * 512) for state in states)
 
 
 def _possible_paths(word: str) -> list[str]:

@@ -6,10 +6,10 @@ import re
 import shlex
 import shutil
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
@@ -17,12 +17,12 @@ from earbench.errors import EarbenchError, ToolError
 from earbench.events import NO_EVENTS, Events
 from earbench.formats import Annotations, split_by_recording
 from earbench.runs import Problem, Timing
-from earbench.targets import Limits, Outcome, Target
+from earbench.targets import Outcome, Target
 from earbench.tools.command import Command
 from earbench.tools.files import ToolFiles
 from earbench.tools.reading import Reader, by_recording
 from earbench.tools.supervision import Allowance, problem_of, tail
-from earbench.tools.tool import Clip, Output, Workspace
+from earbench.tools.tool import Clip, Output, Workspace, share_output
 
 if TYPE_CHECKING:
     from regex import Pattern
@@ -47,6 +47,9 @@ class Program:
     per_folder: bool = False
     batch_size: int = 1
     depends: tuple[Path, ...] = ()
+    # An identifier works in its private index, and may have that as its home.
+    index: str | None = None
+    environment: Mapping[str, str] = field(default_factory=dict)
 
     @cached_property
     def files(self) -> ToolFiles:
@@ -86,6 +89,17 @@ class Program:
                 outputs.update(zip(batch, attempt, strict=True))
         return [outputs[clip] for clip in clips]
 
+    def act(self, clips: Sequence[Clip], workspace: Workspace) -> list[Output]:
+        """Start once on the clips as they lie, for what it does: its results are not read."""
+        target = workspace.target
+        sources = [target.reach(clip.path) for clip in clips]
+        folder = target.make_folder()
+        try:
+            done, _ = self._launch("".join(sources[:1]), sources, clips, folder, workspace)
+        finally:
+            target.remove(folder)
+        return share_output(done, clips) if clips else [done]
+
     def _start(self, clips: list[Clip], workspace: Workspace) -> tuple[list[Output], bool]:
         """Start the program once. Also say whether fewer clips might fare differently."""
         target = workspace.target
@@ -93,36 +107,70 @@ class Program:
         source = target.make_folder() if self.per_folder else target.reach(clips[0].path)
         try:
             names = _stage(clips, source, target) if self.per_folder else [source]
-            words = self.command.fill(source=source, folder=folder, config_dir=str(self.config_dir))
-            failed = Output(command=shlex.join(words))
-            limits = self.allowance.limits([clip.duration for clip in clips])
+            done, outcome = self._launch(source, names, clips, folder, workspace)
+            if done.error or not outcome:
+                return share_output(done, clips), outcome is not None
             try:
-                words[0] = self._require_executable()
-                outcome = target.run(words, folder, limits, weigh=workspace.weigh)
-            except ToolError as error:
-                return [replace(failed, error=Problem("tool", str(error)))] * len(clips), False
-            if outcome.ending != "exited" or outcome.status:
-                problem = self._with_advice(problem_of(outcome, limits))
-                return [replace(failed, error=problem)] * len(clips), True
-            try:
-                heard = self._share_out(self._read(outcome, target, folder, limits), names)
+                heard = self._share_out(self._read(outcome, target, folder), names)
             except EarbenchError as error:
                 message = f"the tool's results cannot be read: {error}"
                 problem = Problem("tool", message, tail(outcome.stderr))
                 may_differ = not isinstance(error, _NamelessResultsError)
-                return [replace(failed, error=problem)] * len(clips), may_differ
+                return [Output(command=done.command, error=problem)] * len(clips), may_differ
         finally:
             target.remove(folder)
             if self.per_folder:
                 target.remove(source)
         version = self._version(outcome)
         return [
-            Output(self.reader.finish(events), timing, failed.command, version, warnings)
-            for (events, warnings), timing in zip(heard, _shares(outcome, clips), strict=True)
+            replace(share, events=self.reader.finish(events), version=version, warnings=warnings)
+            for (events, warnings), share in zip(heard, share_output(done, clips), strict=True)
         ], True
 
+    def _launch(
+        self, source: str, names: list[str], clips: Sequence[Clip], folder: str, space: Workspace
+    ) -> tuple[Output, Outcome | None]:
+        """Run the command, and return all but its results. The outcome is None if it never ran."""
+        words = self.command.fill(
+            source=source,
+            folder=folder,
+            config_dir=str(self.config_dir),
+            index=self.index or "",
+            sources=names,
+        )
+        command = shlex.join(words)
+        limits = self.allowance.limits([clip.duration for clip in clips] or [0])
+        environment, leaks = self.environment, None
+        if self.index:
+            # An index may be of any size, and temporary files are no part of it.
+            limits = replace(limits, folder_bytes=None)
+            environment = {**environment, "TMPDIR": folder}
+        run = partial(space.target.run, folder=self.index or folder, environment=environment)
+        try:
+            words[0] = self.require_executable()
+            if space.leaks:
+                from earbench.tools.leaks import SLOWDOWN, read_valgrind, under_valgrind
+
+                limits = replace(limits, timeout_s=limits.timeout_s * SLOWDOWN)
+                reports = space.target.make_folder()
+                outcome = run(under_valgrind(words, reports), limits=limits)
+                found = space.target.get(reports, bool, limits.stream_bytes)
+                leaks = read_valgrind(content for _, content in found)
+                space.target.remove(reports)
+            else:
+                outcome = run(words, limits=limits, weigh=space.weigh)
+        except ToolError as error:
+            return Output(command=command, error=Problem("tool", str(error))), None
+        problem = None
+        if outcome.ending != "exited" or outcome.status:
+            problem = self._with_advice(problem_of(outcome, limits))
+        timing = None
+        if not space.leaks and (not problem or problem.timed_out):
+            timing = Timing(outcome.wall_s, outcome.cpu_s, outcome.peak_rss_mb, outcome.tree_rss_mb)
+        return Output(NO_EVENTS, timing, command, error=problem, leaks=leaks), outcome
+
     def _read(
-        self, outcome: Outcome, target: Target, folder: str, limits: Limits
+        self, outcome: Outcome, target: Target, folder: str
     ) -> list[tuple[str | None, Annotations]]:
         """Return each result file's name, or None for a stream, with what it holds."""
         tables: list[tuple[str | None, Annotations]] = []
@@ -130,7 +178,8 @@ class Program:
             content = getattr(outcome, self.result_stream)
             tables.append((None, self.reader.read(content, self.result_stream)))
         if self.result_pattern:
-            files = target.get(folder, self._is_result_file.match, limits.stream_bytes)
+            most_bytes = self.allowance.limits([0]).stream_bytes
+            files = target.get(folder, self._is_result_file.match, most_bytes)
             tables += [(name, self.reader.read(content, name)) for name, content in files]
         return tables
 
@@ -179,7 +228,8 @@ class Program:
                 return replace(problem, message=f"{problem.message} {advice}")
         return problem
 
-    def _require_executable(self) -> str:
+    def require_executable(self) -> str:
+        """Return the program's path, or raise `ToolError`."""
         if self._executable is None:
             raise ToolError(
                 f"cannot start {self._fixed_words[0]}: no such program was found, or it is not "
@@ -190,7 +240,10 @@ class Program:
     @cached_property
     def _fixed_words(self) -> list[str]:
         return self.command.fill(
-            source=_NOT_YET_KNOWN, folder=_NOT_YET_KNOWN, config_dir=str(self.config_dir)
+            source=_NOT_YET_KNOWN,
+            folder=_NOT_YET_KNOWN,
+            config_dir=str(self.config_dir),
+            index=_NOT_YET_KNOWN,
         )
 
     @cached_property
@@ -225,16 +278,3 @@ def _stage(clips: list[Clip], folder: str, target: Target) -> list[str]:
         target.put(clip.path, folder, name)
         names.append(f"{folder}/{name}")
     return names
-
-
-def _shares(outcome: Outcome, clips: list[Clip]) -> list[Timing]:
-    """Divide one start's time among its clips, by their lengths."""
-    total = sum(clip.duration for clip in clips)
-    return [
-        Timing(
-            outcome.wall_s * clip.duration / total,
-            outcome.cpu_s and outcome.cpu_s * clip.duration / total,
-            outcome.peak_rss_mb,
-        )
-        for clip in clips
-    ]

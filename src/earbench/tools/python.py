@@ -2,25 +2,27 @@
 
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Any, Self
 
 from earbench import __version__
-from earbench.errors import EarbenchError, ToolError
 from earbench.plugins import load_plugin
-from earbench.runs import Problem
+from earbench.runs import Problem, Timing
 from earbench.targets import Limits
-from earbench.tools.files import ToolFiles
+from earbench.tools.files import ToolFiles, bytes_on_disk
+from earbench.tools.leaks import SLOWDOWN
 from earbench.tools.reading import Reader
-from earbench.tools.supervision import Allowance
+from earbench.tools.references import USUAL_REFERENCE_S, References
+from earbench.tools.supervision import Allowance, as_error
 from earbench.tools.supervisor import Supervisor
-from earbench.tools.tool import Clip, Output, Workspace
-from earbench.tools.worker import Detect, Store
+from earbench.tools.tool import Clip, Output, Workspace, share_output
+from earbench.tools.worker import Call, Change, Detect, Trace
 
-_STORE_S_PER_REFERENCE = 600
+# The first call fills caches, and a leak must show in each of the others.
+_TRACED_CALLS = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,15 +38,12 @@ class PythonTool:
     sample_rate: int | None = None
     mono: bool = True
     depends: tuple[Path, ...] = ()
-    # What a built-in identifier stores, and where, once it has.
-    references: tuple[Path, ...] = ()
-    index: Path | None = None
     batch_size: int = 1
 
     @cached_property
     def files(self) -> ToolFiles:
         """The tool's own source, what its settings name, and what the suite lists."""
-        inputs = [*self._source_files(), *self.depends, *self.references]
+        inputs = [*self._source_files(), *self.depends]
         return ToolFiles.gather(inputs, _texts(self.config), self.config_dir)
 
     def definition(self) -> dict[str, Any]:
@@ -55,51 +54,40 @@ class PythonTool:
             "config": dict(self.config),
             "sample_rate": self.sample_rate,
             "mono": self.mono,
-            "references": [self._as_label(str(path)) for path in self.references],
             "earbench": __version__,
             **self.reader.definition(),
         }
 
     def set_up(self, workspace: Workspace) -> Self:
-        """Store an identifier's references in an index of its own."""
-        if not self.references:
-            return self
-        index = Path(workspace.target.make_folder())
-        limits = self.allowance.limits([0])
-        limits = Limits(_STORE_S_PER_REFERENCE * len(self.references), limits.stream_bytes)
-        answer = self._supervisor(workspace).ask(Store(self.references, index), limits)
-        if isinstance(answer, Problem):
-            failure = EarbenchError if answer.blame == "input" else ToolError
-            raise failure(f"cannot store the references: {answer.message}")
-        return replace(self, index=index)
+        """It is loaded when it is first needed."""
+        return self
 
     def run(self, clips: Sequence[Clip], workspace: Workspace) -> list[Output]:
         """Call the tool on each clip."""
-        return [self._detect(clip, self._supervisor(workspace)) for clip in clips]
+        return [self._detect(clip, self.config, workspace) for clip in clips]
 
-    def _detect(self, clip: Clip, supervisor: Supervisor) -> Output:
-        config = {**self.config, "index": self.index} if self.index else self.config
+    def _detect(self, clip: Clip, config: Mapping[str, Any], workspace: Workspace) -> Output:
         request = Detect(clip.path, config, self.sample_rate, self.mono, self.reader.columns)
-        answer = supervisor.ask(request, self.allowance.limits([clip.duration]))
         arguments = [repr(str(clip.path)), *(f"{k}={v!r}" for k, v in self.config.items())]
+        calls = [request] * (_TRACED_CALLS if workspace.leaks else 1)
+        output = self._ask(calls, self.allowance.limits([clip.duration]), workspace)
         command = f"{self.entry}({', '.join(arguments)})"
+        return replace(output, events=self.reader.finish(output.events), command=command)
+
+    def _ask(self, calls: Sequence[Call], limits: Limits, workspace: Workspace) -> Output:
+        """Have the child make one timed call, or several traced ones."""
+        supervisor = self._supervisor(workspace)
+        if workspace.leaks:
+            limits = replace(limits, timeout_s=limits.timeout_s * SLOWDOWN)
+        request = Trace(tuple(calls)) if workspace.leaks else calls[0]
+        answer = supervisor.ask(request, limits, weigh=workspace.weigh)
         if isinstance(answer, Problem):
-            return Output(command=command, error=answer)
-        events, timing = answer
-        if self.references:
-            events.label[:] = [self._as_label(label) for label in events.label]
-        return Output(self.reader.finish(events), timing, command, supervisor.version)
-
-    def _as_label(self, reference: str | None) -> str | None:
-        """Name a reference as the suite does, so that labels hold wherever the suite lies."""
-        for folder in self._folder_spellings:
-            if reference and reference.startswith(folder):
-                return reference.removeprefix(folder)
-        return reference
-
-    @cached_property
-    def _folder_spellings(self) -> tuple[str, str]:
-        return f"{self.config_dir}/", f"{self.config_dir.resolve()}/"
+            timing = Timing(limits.timeout_s) if answer.timed_out and not workspace.leaks else None
+            return Output(timing=timing, error=answer)
+        events, timing, leaks = answer
+        if timing and supervisor.tree:
+            timing = replace(timing, tree_rss_mb=supervisor.tree.peak_mb(timing.peak_rss_mb))
+        return Output(events, timing, version=supervisor.version, leaks=leaks)
 
     @property
     def _source(self) -> str:
@@ -128,6 +116,76 @@ class PythonTool:
                 return []
             folders, origin = list(spec.submodule_search_locations or ()), spec.origin
         return [Path(origin)] if origin else []
+
+
+@dataclass(frozen=True, eq=False)
+class BuiltinIdentifier(PythonTool):
+    """A built-in whose module has `store(references, index)`, and perhaps `delete` alike."""
+
+    references: References = field(default_factory=References)
+    index: Path | None = None
+
+    @cached_property
+    def files(self) -> ToolFiles:
+        """The tool's own files, and the references."""
+        inputs = [*self._source_files(), *self.depends, *self.references.paths]
+        return ToolFiles.gather(inputs, _texts(self.config), self.config_dir)
+
+    @property
+    def can_delete(self) -> bool:
+        """Whether its module has `delete`."""
+        return hasattr(load_plugin("tools", self.entry), "delete")
+
+    def definition(self) -> dict[str, Any]:
+        """Return the settings that decide the outputs."""
+        labels = [self.references.label(path) for path in self.references.paths]
+        return super().definition() | {"references": labels}
+
+    def with_references(self, references: References) -> Self:
+        """Return the tool for other references."""
+        return replace(self, references=references)
+
+    def with_empty_index(self, workspace: Workspace) -> Self:
+        """Return the tool with a private index that holds nothing."""
+        return replace(self, index=Path(workspace.target.make_folder()))
+
+    def set_up(self, workspace: Workspace) -> Self:
+        """Store the references in an index of its own."""
+        tool = self.with_empty_index(workspace)
+        clips = [Clip(path, USUAL_REFERENCE_S) for path in self.references.paths]
+        if problem := tool.store(clips, workspace)[0].error:
+            raise as_error("cannot store the references", problem)
+        return tool
+
+    def tear_down(self, workspace: Workspace) -> None:
+        """Its index is removed with the target's other folders."""
+
+    def run(self, clips: Sequence[Clip], workspace: Workspace) -> list[Output]:
+        """Query the index. A label is a reference's name."""
+        config = {**self.config, "index": self.index}
+        outputs = [self._detect(clip, config, workspace) for clip in clips]
+        return [replace(x, events=self.references.relabel(x.events)) for x in outputs]
+
+    def store(self, clips: Sequence[Clip], workspace: Workspace) -> list[Output]:
+        """Add references to the index."""
+        return self._change("store", clips, workspace)
+
+    def delete(self, clips: Sequence[Clip], workspace: Workspace) -> list[Output]:
+        """Take references out of the index."""
+        return self._change("delete", clips, workspace)
+
+    def index_bytes(self) -> int:
+        """Return the size of the index."""
+        assert self.index
+        return bytes_on_disk(self.index)
+
+    def _change(self, step: str, clips: Sequence[Clip], workspace: Workspace) -> list[Output]:
+        assert self.index
+        paths = tuple(clip.path for clip in clips)
+        batches = [(path,) for path in paths] if workspace.leaks else [paths]
+        limits = self.allowance.limits([clip.duration for clip in clips])
+        output = self._ask([Change(step, x, self.index) for x in batches], limits, workspace)
+        return share_output(replace(output, command=f"{self.entry}.{step}(...)"), clips)
 
 
 def _texts(value: Any) -> Iterator[str]:

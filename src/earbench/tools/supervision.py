@@ -3,6 +3,7 @@
 import signal
 from dataclasses import dataclass
 
+from earbench.errors import EarbenchError, ToolError
 from earbench.runs import Problem
 from earbench.targets import Limits, Outcome
 
@@ -43,7 +44,13 @@ def problem_of(outcome: Outcome, limits: Limits) -> Problem:
         message = f"was killed by signal {-outcome.status} ({signal.strsignal(-outcome.status)})."
     else:
         message = f"exited with code {outcome.status}."
-    return Problem("tool", f"the tool {message}", tail(outcome.stderr))
+    return Problem("tool", f"the tool {message}", tail(outcome.stderr), outcome.ending == "timeout")
+
+
+def as_error(what: str, problem: Problem) -> EarbenchError:
+    """Make an error of a problem that ends a tool's set-up or tear-down."""
+    failure = EarbenchError if problem.blame == "input" else ToolError
+    return failure("\n".join(filter(None, [f"{what}: {problem.message}", problem.stderr])))
 
 
 def tail(stream: bytes | bytearray) -> str:

@@ -10,6 +10,7 @@ from typing import Any
 
 from earbench.runs import Problem
 from earbench.targets import Ending, Limits, LocalTarget, Process
+from earbench.targets.memory import TreeSampler
 from earbench.tools.supervision import problem_of, tail
 from earbench.tools.worker import Load, Request
 
@@ -27,11 +28,14 @@ class Supervisor:
         self._child: tuple[Process, socket.socket] | None = None
         self._load_problem: Problem | None = None
         self.version: str | None = None
+        # The memory of the child's process tree, during the last request that was weighed.
+        self.tree: TreeSampler | None = None
 
-    def ask(self, request: Request, limits: Limits) -> Any:
+    def ask(self, request: Request, limits: Limits, *, weigh: bool = False) -> Any:
         """Return the child's answer, or the `Problem` that prevented one."""
         if self._child is None and self._load_problem is None:
             self._load(limits)
+        self.tree = self._child[0].sample_tree() if self._child and weigh else None
         return self._load_problem or self._exchange(request, limits)
 
     def close(self) -> None:

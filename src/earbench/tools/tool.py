@@ -1,14 +1,15 @@
 """What the runner asks of any tool."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Protocol, Self
+from typing import Any, Protocol, Self, runtime_checkable
 
 from earbench.events import NO_EVENTS, Events
-from earbench.runs import Problem, Timing
+from earbench.runs import Leak, Problem, Timing
 from earbench.targets import LocalTarget
 from earbench.tools.files import ToolFiles
+from earbench.tools.references import References
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class Output:
     version: str | None = None
     warnings: tuple[str, ...] = ()
     error: Problem | None = None
+    leaks: list[Leak] | None = None
 
 
 class Resident(Protocol):
@@ -46,6 +48,8 @@ class Workspace:
     target: LocalTarget
     # Whether to measure peak memory, which costs a program about a millisecond.
     weigh: bool = False
+    # Whether to trace the tool for leaks, which makes its timings worthless.
+    leaks: bool = False
     residents: dict[str, Resident] = field(default_factory=dict)
 
     def close(self) -> None:
@@ -83,3 +87,64 @@ class Tool(Protocol):
     def run(self, clips: Sequence[Clip], workspace: Workspace) -> list[Output]:
         """Return an output for each clip. A failure is an output with an `error`."""
         ...
+
+
+@runtime_checkable
+class Identifier(Tool, Protocol):
+    """A tool that stores references. `run` queries them, and `set_up` stores them all."""
+
+    @property
+    def references(self) -> References:
+        """All that it may be asked to store."""
+        ...
+
+    @property
+    def index(self) -> Path | None:
+        """Its private folder, once it has one."""
+        ...
+
+    @property
+    def can_delete(self) -> bool:
+        """Whether `delete` may be called."""
+        ...
+
+    def with_references(self, references: References) -> Self:
+        """Return the tool for other references."""
+        ...
+
+    def with_empty_index(self, workspace: Workspace) -> Self:
+        """Return the tool with a private index that holds nothing."""
+        ...
+
+    def store(self, clips: Sequence[Clip], workspace: Workspace) -> list[Output]:
+        """Add references to the index, and return an output without events for each."""
+        ...
+
+    def delete(self, clips: Sequence[Clip], workspace: Workspace) -> list[Output]:
+        """Take references out of the index, and return an output without events for each."""
+        ...
+
+    def index_bytes(self) -> int:
+        """Return the size of the index."""
+        ...
+
+    def tear_down(self, workspace: Workspace) -> None:
+        """Be done with the index."""
+        ...
+
+
+def tear_down(tool: Tool, workspace: Workspace) -> None:
+    """Let any tool be done with what its set-up made."""
+    if isinstance(tool, Identifier):
+        tool.tear_down(workspace)
+
+
+def share_output(start: Output, clips: Sequence[Clip]) -> list[Output]:
+    """Give each clip of one start a share of its time, by their lengths."""
+    if len(clips) == 1 or not (timing := start.timing):
+        return [start] * len(clips)
+    total = sum(clip.duration for clip in clips)
+    shares = [clip.duration / total if total else 1 / len(clips) for clip in clips]
+    wall_s, cpu_s = timing.wall_s, timing.cpu_s
+    timings = [replace(timing, wall_s=wall_s * x, cpu_s=cpu_s and cpu_s * x) for x in shares]
+    return [replace(start, timing=share) for share in timings]

@@ -1,6 +1,7 @@
 """The child process in which a Python tool lives. It answers requests until its socket closes."""
 
 import pickle
+import resource
 import socket
 import sys
 import time
@@ -8,15 +9,18 @@ import traceback
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from earbench import __version__
 from earbench.audio import read_audio
 from earbench.errors import AudioError, EarbenchError
+from earbench.events import NO_EVENTS, Events
 from earbench.formats import events_from_records
 from earbench.plugins import load_plugin
-from earbench.runs import Problem, Timing
+from earbench.runs import Leak, Problem, Timing
+from earbench.tools.leaks import trace_calls
 from earbench.user_code import attribute_of, load_module
 
 
@@ -28,9 +32,10 @@ class Load:
 
 
 @dataclass(frozen=True)
-class Store:
-    """Have a built-in identifier store its references."""
+class Change:
+    """Have a built-in identifier "store" or "delete" references."""
 
+    step: str
     references: tuple[Path, ...]
     index: Path
 
@@ -46,16 +51,24 @@ class Detect:
     columns: Mapping[str, str] = field(default_factory=dict)
 
 
-Request = Load | Store | Detect
+Call = Change | Detect
+
+
+@dataclass(frozen=True)
+class Trace:
+    """Make several calls, and find what each of them leaks."""
+
+    calls: tuple[Call, ...]
+
+
+Request = Load | Call | Trace
 
 
 class _Host:
     def answer(self, request: Request) -> Any:
         if isinstance(request, Load):
             return self._load(request.entry)
-        if isinstance(request, Store):
-            return self._tool.store(request.references, request.index)
-        return self._detect(request)
+        return self._traced(request.calls) if isinstance(request, Trace) else self._timed(request)
 
     def _load(self, entry: str) -> str | None:
         """Return the tool's version, if it states one."""
@@ -69,20 +82,36 @@ class _Host:
         self._tool = attribute_of(module, attribute, where=source)
         return _version(module)
 
-    def _detect(self, request: Detect) -> Any:
-        _reset_peak_memory()
-        wall, cpu = time.perf_counter(), time.process_time()
+    def _call(self, call: Call) -> Events:
+        if isinstance(call, Change):
+            getattr(self._tool, call.step)(call.references, call.index)
+            return NO_EVENTS
         if self._is_builtin:
-            records = self._tool.detect(request.path, **request.config)
+            records = self._tool.detect(call.path, **call.config)
         else:
-            audio = read_audio(request.path, sample_rate=request.sample_rate, mono=request.mono)
-            records = self._tool(audio.samples, audio.sample_rate, **request.config)
+            audio = read_audio(call.path, sample_rate=call.sample_rate, mono=call.mono)
+            records = self._tool(audio.samples, audio.sample_rate, **call.config)
         # Read before the clock stops, as a generator does its work only now.
-        events = events_from_records(
-            records, name="what the tool returned", columns=request.columns or None
+        return events_from_records(
+            records, name="what the tool returned", columns=call.columns or None
         )
+
+    def _timed(self, call: Call) -> tuple[Events, Timing, None]:
+        _reset_peak_memory()
+        before = resource.getrusage(resource.RUSAGE_CHILDREN)
+        wall, cpu = time.perf_counter(), time.process_time()
+        events = self._call(call)
         wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
-        return events, Timing(wall, cpu, _peak_memory_mb())
+        after, peak_mb = resource.getrusage(resource.RUSAGE_CHILDREN), _peak_memory_mb()
+        cpu += after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+        if peak_mb and after != before:
+            # The system keeps only the largest child so far, which may be an earlier call's.
+            peak_mb = max(peak_mb, after.ru_maxrss * 1024 / 1e6)
+        return events, Timing(wall, cpu, peak_mb), None
+
+    def _traced(self, calls: tuple[Call, ...]) -> tuple[Events, None, list[Leak] | None]:
+        leaks = trace_calls([partial(self._call, call) for call in calls])
+        return self._call(calls[0]) if isinstance(calls[0], Detect) else NO_EVENTS, None, leaks
 
 
 def _version(module: object) -> str | None:

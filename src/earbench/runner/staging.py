@@ -1,0 +1,46 @@
+"""Making the audio that a tool is given: an excerpt of a recording, under a condition."""
+
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from earbench.audio import Audio
+from earbench.runner.case import Case
+from earbench.runner.recordings import Recordings
+from earbench.targets import Target
+from earbench.tools.tool import Clip
+
+if TYPE_CHECKING:
+    from earbench.conditions import Degraded
+
+_KEPT_SUFFIXES = (".wav", ".flac", ".aif", ".aiff")
+_NOTABLE_DB = 3
+_TURNED_DOWN = "some conditions went past full scale, so that audio was turned down as a whole."
+
+
+class Staged(NamedTuple):
+    """A temporary recording, and the way from its times and frequencies back to the source's."""
+
+    clip: Clip
+    way_back: "Degraded | None" = None
+    warnings: tuple[str, ...] = ()
+
+
+def stage(case: Case, recordings: Recordings, target: Target, files: ExitStack) -> Staged:
+    """Write a case's audio under its recording's name. It is removed when `files` closes."""
+    from earbench.conditions import Condition, write_audio
+
+    degraded = (case.change or Condition()).apply(recordings.sound(case), seed=case.seed)
+    folder = target.make_folder()
+    files.callback(target.remove, folder)
+    keeps_name = case.path.suffix.lower() in _KEPT_SUFFIXES and not case.excerpt
+    path = Path(folder, case.path.name if keeps_name else f"{case.path.stem}.wav")
+    turned_down_db = write_audio(degraded.audio, path)
+    warnings = degraded.notes
+    # Music is mastered to full scale, and identifiers do not go by level.
+    if turned_down_db > _NOTABLE_DB and not case.excerpt:
+        warnings += (_TURNED_DOWN,)
+    # Only the mapping is kept, as a batch may have a thousand of these.
+    no_sound = Audio(degraded.audio.samples[:0].copy(), degraded.audio.sample_rate)
+    return Staged(Clip(path, degraded.audio.duration), replace(degraded, audio=no_sound), warnings)

@@ -1,0 +1,211 @@
+"""An identifier that is a program: `store`, `query`, `delete` and `clear` commands."""
+
+import site
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+from earbench.errors import AudioError
+from earbench.runs import Problem
+from earbench.tools.command import Command
+from earbench.tools.files import ToolFiles, bytes_on_disk
+from earbench.tools.program import Program
+from earbench.tools.references import USUAL_REFERENCE_S, References
+from earbench.tools.supervision import as_error
+from earbench.tools.tool import Clip, Output, Workspace
+
+# Keeps a command line, and the decoded copies that exist at one time, within bounds.
+_MOST_STORED_AT_ONCE = 200
+_MOST_COPIED_S = 7200
+_HOMES = ("XDG_DATA_HOME", "XDG_CONFIG_HOME", "XDG_CACHE_HOME", "XDG_STATE_HOME")
+
+
+@dataclass(frozen=True, eq=False)
+class ProgramIdentifier:
+    """`query` is an ordinary program. All commands work in a private folder, the index."""
+
+    query: Program
+    # By step: "store", and any of "delete", "clear" and "create", which stores in an empty index.
+    commands: Mapping[str, Command]
+    references: References = field(default_factory=References)
+    # The suffixes that it reads, if not all. Other references reach it as WAV files.
+    formats: frozenset[str] = frozenset()
+    # Files that an empty index starts with. `{index}` in their text is filled in.
+    settings_files: Mapping[str, str] = field(default_factory=dict)
+    index: Path | None = None
+
+    @property
+    def name(self) -> str:
+        """What the suite calls it."""
+        return self.query.name
+
+    @property
+    def batch_size(self) -> int:
+        """How many queries one start takes."""
+        return self.query.batch_size
+
+    @property
+    def can_delete(self) -> bool:
+        """Whether it has a `delete` command."""
+        return "delete" in self.commands
+
+    @cached_property
+    def files(self) -> ToolFiles:
+        """What any of its commands names, and the references."""
+        parts = [self.query.files, self._program("store").files]
+        inputs = [*(path for part in parts for path in part.inputs), *self.references.paths]
+        named = [path for part in parts for path in part.named]
+        return ToolFiles(tuple(dict.fromkeys(inputs)), tuple(dict.fromkeys(named)))
+
+    def definition(self) -> dict[str, Any]:
+        """Return the settings that decide the outputs."""
+        return self.query.definition() | {
+            **{step: command.template() for step, command in self.commands.items()},
+            "formats": sorted(self.formats),
+            "references": [self.references.label(path) for path in self.references.paths],
+        }
+
+    def require_programs(self) -> None:
+        """Raise `ToolError` if a program is not installed."""
+        for program in (self.query, *map(self._program, self.commands)):
+            program.require_executable()
+
+    def with_references(self, references: References) -> Self:
+        """Return the tool for other references."""
+        return replace(self, references=references)
+
+    def with_empty_index(self, workspace: Workspace) -> Self:
+        """Return the tool with a private index that holds nothing."""
+        index, copies = workspace.target.make_folder(), Path(workspace.target.make_folder())
+        environment = {}
+        commands = [self.query.command, *self.commands.values()]
+        if not all(command.uses("index") for command in commands):
+            # It decides for itself where its index is, so it must not see the user's folders.
+            environment = {name: f"{index}/.{name[4:-5].lower()}" for name in _HOMES}
+            environment |= {"HOME": index, "PYTHONUSERBASE": site.getuserbase()}
+        tool = replace(
+            self,
+            query=replace(self.query, index=index, environment=environment),
+            references=replace(self.references, copies=copies),
+            index=Path(index),
+        )
+        tool._write_settings()
+        if "clear" in self.commands and self.commands["clear"].uses("index"):
+            tool._clear(workspace)
+        return tool
+
+    def set_up(self, workspace: Workspace) -> Self:
+        """Store the references in an index of its own."""
+        tool = self.with_empty_index(workspace)
+        clips = [Clip(path, USUAL_REFERENCE_S) for path in self.references.paths]
+        for clip, output in zip(clips, tool.store(clips, workspace), strict=True):
+            if output.error:
+                raise as_error(f"cannot store {clip.path}", output.error)
+        return tool
+
+    def tear_down(self, workspace: Workspace) -> None:
+        """Run `clear`, but only if it is sure to mean the private index."""
+        clear = self.commands.get("clear")
+        if self.index and clear and (clear.uses("index") or self.index_bytes()):
+            self._clear(workspace)
+
+    def run(self, clips: Sequence[Clip], workspace: Workspace) -> list[Output]:
+        """Query the index. A label is a reference's name."""
+        outputs = self.query.run(clips, workspace)
+        return [replace(x, events=self.references.relabel(x.events)) for x in outputs]
+
+    def store(self, clips: Sequence[Clip], workspace: Workspace) -> list[Output]:
+        """Add references to the index."""
+        outputs = self._each_batch("store", clips, workspace)
+        if any(not output.error for output in outputs) and not self.index_bytes():
+            warning = (
+                "it stored nothing in its private folder, so it may be using an index that is "
+                "not empty. Tell its commands where the index is, with {index}."
+            )
+            return [replace(output, warnings=(*output.warnings, warning)) for output in outputs]
+        return outputs
+
+    def delete(self, clips: Sequence[Clip], workspace: Workspace) -> list[Output]:
+        """Take references out of the index."""
+        return self._each_batch("delete", clips, workspace)
+
+    def index_bytes(self) -> int:
+        """Return the size of what the tool keeps in its private folder."""
+        assert self.index
+        return bytes_on_disk(self.index, but=[self.index / name for name in self.settings_files])
+
+    def _each_batch(self, step: str, clips: Sequence[Clip], workspace: Workspace) -> list[Output]:
+        most = _MOST_STORED_AT_ONCE if self.commands[step].uses("sources") else 1
+        outputs: list[Output] = []
+        while len(outputs) < len(clips):
+            with ExitStack() as copies:
+                given, copied_s = [], 0.0
+                unreadable = []
+                for clip in clips[len(outputs) : len(outputs) + most]:
+                    try:
+                        given.append(self._readable(clip, copies))
+                    except AudioError as error:
+                        unreadable.append(Output(error=Problem("input", str(error))))
+                    copied_s += clip.duration if given and given[-1] is not clip else 0
+                    if unreadable or copied_s > _MOST_COPIED_S:
+                        break
+                outputs += [*self._halving(step, given, workspace), *unreadable]
+        return outputs
+
+    def _halving(self, step: str, clips: list[Clip], workspace: Workspace) -> list[Output]:
+        """A batch that fails is halved until the culprits stand alone."""
+        if not clips:
+            return []
+        is_first = step == "store" and "create" in self.commands and not self.index_bytes()
+        outputs = self._program("create" if is_first else step).act(clips, workspace)
+        error = outputs[0].error
+        if not error or error.timed_out or len(clips) == 1:
+            return outputs
+        halves = clips[: len(clips) // 2], clips[len(clips) // 2 :]
+        return [output for half in halves for output in self._halving(step, half, workspace)]
+
+    def _readable(self, clip: Clip, copies: ExitStack) -> Clip:
+        is_listed = not self.formats or clip.path.suffix.lower() in self.formats
+        if is_listed and not _defeats_ffmpeg(clip.path):
+            return clip
+        from earbench.audio import read_audio
+        from earbench.conditions import write_audio
+
+        copy = self.references.copy_of(clip.path)
+        copies.callback(copy.unlink, missing_ok=True)
+        write_audio(read_audio(clip.path, mono=False), copy)
+        return Clip(copy, clip.duration)
+
+    def _program(self, step: str) -> Program:
+        return replace(self.query, command=self.commands[step])
+
+    def _clear(self, workspace: Workspace) -> None:
+        [output] = self._program("clear").act([], workspace)
+        if output.error:
+            raise as_error("cannot clear its index", output.error)
+        # `clear` may have removed the folder itself.
+        self._write_settings()
+
+    def _write_settings(self) -> None:
+        assert self.index
+        self.index.mkdir(exist_ok=True)
+        for name, text in self.settings_files.items():
+            (self.index / name).parent.mkdir(parents=True, exist_ok=True)
+            (self.index / name).write_text(text.replace("{index}", str(self.index)))
+
+
+def _defeats_ffmpeg(path: Path) -> bool:
+    """Most programs decode with FFmpeg, which refuses some Ogg files that earbench can read."""
+    if path.suffix.lower() not in (".ogg", ".oga"):
+        return False
+    from earbench.audio.ffmpeg import FfmpegSource
+    from earbench.audio.source import UndecodableError
+
+    try:
+        FfmpegSource(path).close()
+    except UndecodableError:
+        return True
+    return False

@@ -1,0 +1,114 @@
+"""Finding leaked memory: with valgrind in programs, and with tracemalloc in Python."""
+
+import gc
+import html
+import re
+import shutil
+import tracemalloc
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+
+from earbench.errors import EarbenchError
+from earbench.runs import Leak
+
+# How much slower a tool may be while it is traced.
+SLOWDOWN = 50
+_MOST_ORIGINS = 20
+_FRAMES_SHOWN = 3
+_PYTHON_FRAMES = 12
+_LOST = re.compile(
+    r"<kind>Leak_DefinitelyLost</kind>.*?<leakedbytes>(\d+)<(.*?)</stack>", re.DOTALL
+)
+_FRAME = re.compile(r"<frame>(.*?)</frame>", re.DOTALL)
+_FIELD = re.compile(r"<(\w+)>([^<]*)</\1>")
+_OWN_CODE = f"{Path(__file__).parents[1]}/"
+
+
+def require_valgrind() -> str:
+    """Return where valgrind is."""
+    if found := shutil.which("valgrind"):
+        return found
+    raise EarbenchError(
+        "--leaks needs valgrind to look into programs. Install it, or leave it out."
+    )
+
+
+def under_valgrind(words: Sequence[str], folder: str) -> list[str]:
+    """Return a command that leaves a report in `folder` for each process of a program."""
+    return [
+        require_valgrind(),
+        "--quiet",
+        "--leak-check=full",
+        "--show-leak-kinds=definite",
+        "--undef-value-errors=no",
+        "--vgdb=no",
+        "--trace-children=yes",
+        # Decoders that a tool calls are not the tool, and take minutes when they are traced.
+        "--trace-children-skip=*/ffmpeg,*/ffprobe,*/sox",
+        "--child-silent-after-fork=yes",
+        "--xml=yes",
+        f"--xml-file={folder.replace('%', '%%')}/%p.xml",
+        *words,
+    ]
+
+
+def read_valgrind(reports: Iterable[bytes]) -> list[Leak] | None:
+    """Return what was definitely lost, with all that only it held. None if nothing was checked."""
+    lost: Counter[str] = Counter()
+    is_checked = False
+    for report in reports:
+        text = report.decode(errors="replace")
+        is_checked |= "<state>FINISHED</state>" in text
+        for size, stack in _LOST.findall(text):
+            lost[_origin(stack)] += int(size)
+    return _largest(lost) if is_checked else None
+
+
+def trace_calls(calls: Sequence[Callable[[], object]]) -> list[Leak] | None:
+    """Return what every call but the first left behind. Caches grow only in some, and drop out."""
+    tracemalloc.start(_PYTHON_FRAMES)
+    snapshots = []
+    try:
+        for call in calls:
+            call()
+            gc.collect()
+            snapshots.append(tracemalloc.take_snapshot())
+    finally:
+        tracemalloc.stop()
+    held = [_held(snapshot) for snapshot in snapshots]
+    steady: Counter[str] | None = None
+    for before, after in zip(held, held[1:], strict=False):  # noqa: RUF007
+        steady = after - before if steady is None else steady & (after - before)
+    return None if steady is None else _largest(steady)
+
+
+def _held(snapshot: tracemalloc.Snapshot) -> Counter[str]:
+    """Put each block down to the innermost line that is not a library's, if there is one."""
+    held: Counter[str] = Counter()
+    for statistic in snapshot.statistics("traceback"):
+        frames = list(reversed(statistic.traceback))
+        if frames[0].filename not in (tracemalloc.__file__, __file__):
+            own = (x for x in frames if not re.search(r"/lib/python|^<", x.filename))
+            outside = next(own, frames[0])
+            is_harness = outside.filename.startswith(f"{_OWN_CODE}tools/worker")
+            held[str(frames[0] if is_harness else outside)] += statistic.size
+    return held
+
+
+def _origin(stack: str) -> str:
+    frames = [dict(_FIELD.findall(frame)) for frame in _FRAME.findall(stack)]
+    names = []
+    for frame in (frame for frame in frames if "vgpreload" not in frame.get("obj", "")):
+        has_line = "file" in frame and "line" in frame
+        place = f"{frame['file']}:{frame['line']}" if has_line else Path(frame.get("obj", "")).name
+        names.append(f"{frame.get('fn', '?')} ({place})")
+        if frame.get("fn") == "main":
+            break
+    return html.unescape(" < ".join(names[:_FRAMES_SHOWN]))
+
+
+def _largest(sizes: Counter[str]) -> list[Leak]:
+    leaks = [Leak(size, origin) for origin, size in sizes.most_common(_MOST_ORIGINS)]
+    rest = sizes.total() - sum(leak.size_bytes for leak in leaks)
+    return [*leaks, Leak(rest, "elsewhere")] if rest else leaks

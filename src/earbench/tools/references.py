@@ -1,0 +1,58 @@
+"""The recordings that an identifier may store, and the labels that its answers get."""
+
+import os
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from earbench.events import Events
+
+# A reference's length is not known at set-up, and only decides the time-out.
+USUAL_REFERENCE_S = 300
+
+
+@dataclass(frozen=True, eq=False)
+class References:
+    """A label is a reference's path from `folder`, so that it holds wherever the folder lies."""
+
+    paths: tuple[Path, ...] = ()
+    folder: Path = Path("/")
+    # Where a tool that cannot read a reference is given a decoded copy of it.
+    copies: Path | None = None
+
+    def __bool__(self) -> bool:
+        return bool(self.paths)
+
+    def label(self, path: Path) -> str:
+        """Name a reference."""
+        return str(path.relative_to(self.folder) if path.is_relative_to(self.folder) else path)
+
+    def copy_of(self, path: Path) -> Path:
+        """Return where the decoded copy of a reference goes."""
+        assert self.copies
+        return self.copies / str(self._numbers[path]) / f"{path.stem}.wav"
+
+    def relabel(self, events: Events) -> Events:
+        """Give each answer its reference's label. One that fits none, or several, is kept."""
+        labels = [self._labels.get(answer, answer) for answer in events.label]
+        return replace(events, label=np.array(labels, dtype=object))
+
+    @cached_property
+    def _numbers(self) -> dict[Path, int]:
+        return {path: number for number, path in enumerate(self.paths)}
+
+    @cached_property
+    def _labels(self) -> dict[str, str]:
+        """Tools answer with the path that they were given, the real one, or only the name."""
+        meanings: dict[str, set[str]] = defaultdict(set)
+        exact = {}
+        for path in self.paths:
+            label = self.label(path)
+            for given in [path, *([self.copy_of(path)] if self.copies else [])]:
+                exact[str(given)] = label
+                for spelling in (os.path.realpath(given), given.name, given.stem):
+                    meanings[spelling].add(label)
+        return {name: min(labels) for name, labels in meanings.items() if len(labels) == 1} | exact
