@@ -1,0 +1,33 @@
+"""Leaked memory as a measurement, for `bench` and `scale`."""
+
+from collections.abc import Iterable, Sequence
+
+from earbench.measurements import Detail, Measurement, Where
+from earbench.runs import CaseRecord, Run
+from earbench.tools.leaks import require_valgrind
+from earbench.tools.tool import Tool
+
+_ORIGINS_IN_A_NOTE = 3
+
+
+def require_tracers(tools: Iterable[Tool]) -> None:
+    """Find out before the run that programs cannot be traced."""
+    if any(tool.definition()["kind"] == "program" for tool in tools):
+        require_valgrind()
+
+
+def measure_leaks(cases: Sequence[CaseRecord], where: Where, run: Run) -> list[str]:
+    """Add to the run what the worst start or call leaked, and return notes on where."""
+    name = ", ".join(str(where[key]) for key in ("tool", "step") if key in where)
+    traced = [case.leaks for case in cases if case.leaks is not None and not case.error]
+    if not cases or len(traced) < len(cases):
+        run.measurements.append(Measurement("leaked_bytes", None, "bytes", "lower", None, where))
+        return [f"{name}: it could not be traced for leaks."]
+    worst = max(traced, key=lambda leaks: sum(leak.size_bytes for leak in leaks))
+    total = sum(leak.size_bytes for leak in worst)
+    run.measurements.append(Measurement("leaked_bytes", total, "bytes", "lower", None, where))
+    run.details.append(Detail("leaks", where, {"origins": [vars(leak) for leak in worst]}))
+    return [
+        f"{name} leaks {leak.size_bytes:,} bytes from {leak.origin}"
+        for leak in worst[:_ORIGINS_IN_A_NOTE]
+    ]
