@@ -3,7 +3,7 @@
     python benchmarks/patterns_steps.py [MOST_NODES]
 
 Every count of ours is from a new matcher's first events. Trees of over MOST_NODES (500,000 unless
-given; a million nodes take about 0.6 GB) are left out. `patterns_lines.py` describes the driver
+given; a million nodes take about 0.9 GB) are left out. `patterns_lines.py` describes the driver
 that counts the C library's checks.
 """
 
