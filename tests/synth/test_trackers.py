@@ -45,7 +45,7 @@ def test_banded_decoding_finds_the_best_path_of_the_full_matrix(steps, reach, se
     observed = np.log(rng.random((steps, 2, bins)) ** 12)
     switches = np.array([[0.9, 0.1], [0.3, 0.7]])
     local = np.maximum(reach + 1 - np.abs(np.subtract.outer(range(bins), range(bins))), 0)
-    moves = np.log(np.kron(switches, local / local.sum(axis=1, keepdims=True)) + tiny)
+    moves = np.log(np.kron(switches, local / local.sum(axis=1, keepdims=True)).clip(tiny))
     flat = observed.reshape(steps, -1)
     best = flat[0]
     for row in flat[1:]:

@@ -39,17 +39,32 @@ def _compiled(signature: str) -> Callable[[_Function], _Function]:
     return compile_now
 
 
-@_compiled("void(f4[::1], f4[::1], f8[::1])")
-def _normalised_difference(frame: Samples, correlation: Samples, out: Floats) -> None:
-    """Fill `out[lag]`. The sums are in single precision, as librosa's are."""
+@_compiled("f8(f8, f8)")
+def _larger(one: float, other: float) -> float:
+    """Unlike `max`, this ignores NaN, and so loops over it use vector instructions."""
+    return one if one > other else other
+
+
+@_compiled("void(f4[::1])")
+def square_magnitudes(parts: Samples) -> None:
+    """Replace complex numbers, given as real and imaginary parts in turn, by their power."""
+    for index in range(len(parts) // 2):
+        real, imaginary = parts[2 * index], parts[2 * index + 1]
+        parts[2 * index], parts[2 * index + 1] = real * real + imaginary * imaginary, 0
+
+
+@_compiled("void(f4[::1], f4[::1], f8[::1], f8[::1])")
+def _normalised_difference(frame: Samples, correlation: Samples, sums: Floats, out: Floats) -> None:
+    """Fill `out[lag]` from 2 on. The sums are in single precision, as librosa's are."""
     energy = frame[0] * frame[0]
     total = np.float32(2) * (correlation[0] - correlation[1])
-    out[1] = total / (total + _TINY)
     for lag in range(2, len(out)):
         energy += frame[lag - 1] * frame[lag - 1]
         difference = np.float32(2) * (correlation[0] - correlation[lag]) - energy
         total += difference
-        out[lag] = difference / (np.float64(total) / lag + _TINY)
+        out[lag], sums[lag] = difference, total
+    for lag in range(len(out)):
+        out[lag] /= sums[lag] / lag + _TINY
 
 
 @_compiled("void(f8[::1], f8[::1], f8[::1], f8[::1])")
@@ -64,15 +79,15 @@ def _share_mass(depths: Floats, mass: Floats, falloff: Floats, shares: Floats) -
             if depths[trough] >= (step + 1) * 0.01:
                 break
             below[step] += 1
-    rank = np.zeros(len(mass), np.int64)
+    rank, scale = np.zeros(len(mass), np.int64), np.empty(len(mass))
+    for step in range(len(mass)):
+        scale[step] = (1 - falloff[1]) / (1 - falloff[below[step]])
     for trough in range(len(depths)):
         share = 0.0
         for step in range(len(mass) - 1, -1, -1):
             if depths[trough] >= (step + 1) * 0.01:
                 break
-            share += (
-                (1 - falloff[1]) / (1 - falloff[below[step]]) * falloff[rank[step]] * mass[step]
-            )
+            share += scale[step] * falloff[rank[step]] * mass[step]
             rank[step] += 1
         shares[trough] = share
     unclaimed = 0.0
@@ -95,10 +110,10 @@ def pyin_observations(
 ) -> None:
     """Fill `out[frame, voiced or unvoiced, bin]` with log probabilities."""
     bins = out.shape[2]
-    curve, voiced = np.zeros(longest + 1), np.zeros(bins)
+    curve, sums, voiced = np.zeros(longest + 1), np.ones(longest + 1), np.zeros(bins)
     depths, periods, shares = np.zeros(longest), np.zeros(longest), np.zeros(longest)
     for index in range(len(frames)):
-        _normalised_difference(frames[index], correlations[index], curve)
+        _normalised_difference(frames[index], correlations[index], sums, curve)
         found = 0
         for lag in range(shortest, longest + 1):
             here, shift = curve[lag], 0.0
@@ -124,56 +139,79 @@ def pyin_observations(
                     voiced[nearest] = shares[trough]
         total, impossible = 0.0, np.log(_TINY)
         for place in range(bins):
-            total += voiced[place]
-            out[index, 0, place] = np.log(voiced[place] + _TINY) if voiced[place] else impossible
-            voiced[place] = 0
+            out[index, 0, place] = impossible
+        for place in range(bins):
+            if voiced[place]:
+                total += voiced[place]
+                out[index, 0, place], voiced[place] = np.log(voiced[place] + _TINY), 0
         unvoiced = np.log((1 - min(total, 1.0)) / bins + _TINY)
         for place in range(bins):
             out[index, 1, place] = unvoiced
 
 
-@_compiled("void(f8[:, :, ::1], i8, i8, f8[:, :, :, ::1], f8)")
-def advance(scores: Floats, first: int, stop: int, moves: Floats, jump: float) -> None:
+@_compiled("void(f8[:, :, ::1], i8, i8, f8[:, ::1], f8[::1], f8[::1], f8)")
+def advance(
+    scores: Floats,
+    first: int,
+    stop: int,
+    switch: Floats,
+    leave: Floats,
+    step: Floats,
+    jump: float,
+) -> None:
     """Add to each frame's log observations, from `first` on, the best score that leads there.
 
-    `moves[from layer, to layer, offset, from bin]` are log transitions within a band. Any
-    transition outside it has the log probability `jump`.
+    A move's log probability is `switch[from layer, to layer] + leave[from bin] + step[bins moved]`,
+    or `jump` beyond the steps. Being a sum, its maximum is taken one term at a time.
     """
-    layers, bins = scores.shape[1], scores.shape[2]
-    reach = moves.shape[2] // 2
-    best = np.empty(bins + 2 * reach)
+    layers, bins, reach = scores.shape[1], scores.shape[2], len(step) - 1
+    leaving = np.full(bins + 2 * reach, -np.inf)
+    inner, best, tops = leaving[reach : reach + bins], np.empty(bins), np.empty(bins)
     for frame in range(first, stop):
-        top = -np.inf
+        one, other = scores[frame - 1, 0], scores[frame - 1, layers - 1]
+        for place in range(bins):
+            tops[place] = _larger(one[place], other[place])
+        top = tops[0]
+        for place in range(bins):
+            if tops[place] > top:
+                top = tops[place]
         for layer in range(layers):
+            from_one, from_other = switch[0, layer], switch[layers - 1, layer]
             for place in range(bins):
-                top = max(top, scores[frame - 1, layer, place])
-        for layer in range(layers):
-            for place in range(len(best)):
+                inner[place] = (
+                    _larger(one[place] + from_one, other[place] + from_other) + leave[place]
+                )
                 best[place] = top + jump
-            for source in range(layers):
-                before = scores[frame - 1, source]
-                for offset in range(2 * reach + 1):
-                    move, reached = moves[source, layer, offset], best[offset : offset + bins]
-                    for place in range(bins):
-                        score = before[place] + move[place]
-                        reached[place] = score if score > reached[place] else reached[place]
-            now, reached = scores[frame, layer], best[reach : reach + bins]
+            for moved in range(reach + 1):
+                lower, upper, cost = leaving[reach - moved :], leaving[reach + moved :], step[moved]
+                for place in range(bins):
+                    best[place] = _larger(best[place], _larger(lower[place], upper[place]) + cost)
+            now = scores[frame, layer]
             for place in range(bins):
-                now[place] += reached[place]
+                now[place] += best[place]
 
 
-@_compiled("void(f8[:, :, ::1], f8[:, :, :, ::1], f8, i8[::1])")
-def trace_back(scores: Floats, moves: Floats, jump: float, path: NDArray[np.int64]) -> None:
+@_compiled("void(f8[:, :, ::1], i8[::1], f8[:, ::1], f8[::1], f8[::1], f8)")
+def trace_back(
+    scores: Floats,
+    path: NDArray[np.int64],
+    switch: Floats,
+    leave: Floats,
+    step: Floats,
+    jump: float,
+) -> None:
     """Fill `path` with states (layer × bins + bin), given its last. Ties go to the first."""
     layers, bins = scores.shape[1], scores.shape[2]
-    reach = moves.shape[2] // 2
     for frame in range(len(path) - 2, -1, -1):
         layer, target = path[frame + 1] // bins, path[frame + 1] % bins
-        best = -np.inf
+        best, state = -np.inf, 0
         for source in range(layers):
             for place in range(bins):
-                offset = target - place + reach
-                move = moves[source, layer, offset, place] if 0 <= offset <= 2 * reach else jump
-                score = scores[frame, source, place] + move
+                score, moved = scores[frame, source, place], abs(target - place)
+                if moved < len(step):
+                    score = score + switch[source, layer] + leave[place] + step[moved]
+                else:
+                    score += jump
                 if score > best:
-                    best, path[frame] = score, source * bins + place
+                    best, state = score, source * bins + place
+        path[frame] = state

@@ -43,14 +43,12 @@ def _observations(sound: Sound, size: int, hop: int) -> Iterator[Floats]:
     # The distribution function of Beta(2, 18).
     mass = np.diff(1 - (1 - thresholds) ** 18 * (1 + 18 * thresholds))
     falloff = np.exp(-2.0 * np.arange(longest + 1))
+    padded = np.zeros((_BATCH, 2 * size), np.float32)
     for rows in centred_frames(sound.blocks(), size, hop, _BATCH):
-        samples = np.zeros((len(rows), 2 * size), np.float32)
+        samples = padded[: len(rows)]
         samples[:, :size] = rows
         spectra = fft.rfft(samples)
-        parts = spectra.view(np.float32)
-        np.square(parts, out=parts)
-        parts[:, ::2] += parts[:, 1::2]
-        parts[:, 1::2] = 0
+        kernels.square_magnitudes(spectra.view(np.float32).ravel())
         out = np.empty((len(rows), 2, _BINS))
         kernels.pyin_observations(
             samples, fft.irfft(spectra), shortest, longest, rate / LOWEST_HZ, mass, falloff, out
