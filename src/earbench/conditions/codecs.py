@@ -2,15 +2,14 @@
 
 import io
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from fractions import Fraction
-from functools import partial
-from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from earbench.audio import Audio, Samples
-from earbench.conditions.dsp import BLOCK, blank, columns, excerpt, peak, resampled, spans
+from earbench.audio import Audio, Resampler, Samples
+from earbench.conditions.dsp import blank, blocks, columns, fill, peak, resampled, spans
 from earbench.conditions.effect import Parameter, effect
 
 if TYPE_CHECKING:
@@ -39,16 +38,16 @@ def _kbps(low: float, high: float, choices: tuple[float, ...] = ()) -> Parameter
 def mp3(audio: Audio, _rng: object, *, kbps: float) -> Audio:
     """MP3 by LAME, at a constant bit rate."""
     rate = rate_for(audio.sample_rate, [rate for rate, known in MP3_KBPS.items() if kbps in known])
-    # Quality 5 is what sox asks LAME for.
-    trip = partial(_round_trip, "libmp3lame", "mp3float", kbps, {"compression_level": "5"})
-    return _in_groups(audio, 2, lambda samples: _at_rate(samples, audio.sample_rate, rate, trip))
+    # Quality 5 is the quickest at which LAME still shapes its noise, as it does by default.
+    codec = _Codec("libmp3lame", "mp3float", kbps, {"compression_level": "5"})
+    return _in_groups(audio, 2, lambda group: codec.round_trip(group, audio.sample_rate, rate))
 
 
 @effect(_kbps(6, 256))
 def opus(audio: Audio, _rng: object, *, kbps: float) -> Audio:
     """Opus by libopus, at a constant bit rate."""
-    trip = partial(_round_trip, "libopus", "libopus", kbps, {"vbr": "off"})
-    return _in_groups(audio, 2, lambda samples: _at_rate(samples, audio.sample_rate, 48000, trip))
+    codec = _Codec("libopus", "libopus", kbps, {"vbr": "off"})
+    return _in_groups(audio, 2, lambda group: codec.round_trip(group, audio.sample_rate, 48000))
 
 
 @effect(_kbps(8, 256))
@@ -58,8 +57,7 @@ def aac(audio: Audio, _rng: object, *, kbps: float) -> Audio:
     def code(samples: Samples) -> Samples:
         fewest, most = (kbps * 1000 / samples.shape[1] / bits for bits in _AAC_BITS_PER_SAMPLE)
         rate = rate_for(min(max(audio.sample_rate, fewest), most), AAC_RATES)
-        trip = partial(_round_trip, "aac", "aac", kbps, {})
-        return _at_rate(samples, audio.sample_rate, rate, trip)
+        return _Codec("aac", "aac", kbps, {}).round_trip(samples, audio.sample_rate, rate)
 
     return _in_groups(audio, 2, code)
 
@@ -67,7 +65,7 @@ def aac(audio: Audio, _rng: object, *, kbps: float) -> Audio:
 @effect()
 def gsm(audio: Audio, _rng: object) -> Audio:
     """The GSM 06.10 telephone codec: 13 kbps at 8 kHz."""
-    return _in_groups(audio, 1, lambda one: _at_rate(one, audio.sample_rate, _GSM_RATE, _gsm_trip))
+    return _in_groups(audio, 1, lambda channel: _gsm_trip(channel, audio.sample_rate))
 
 
 def rate_for(wanted: float, rates: Sequence[int]) -> int:
@@ -75,17 +73,23 @@ def rate_for(wanted: float, rates: Sequence[int]) -> int:
     return min((rate for rate in rates if rate >= wanted), default=max(rates))
 
 
-def av_frames(samples: Samples, rate: int) -> Iterator["av.AudioFrame"]:
-    """Yield mono or stereo samples as an encoder takes them."""
+def av_frames(samples: Samples, own_rate: int, rate: int) -> Iterator["av.AudioFrame | None"]:
+    """Yield mono or stereo samples at `rate` as an encoder takes them, then the None that ends."""
     import av
 
-    layout = "mono" if samples.shape[1] == 1 else "stereo"
-    for start, stop in spans(len(samples), 4 * BLOCK):
-        frame = av.AudioFrame.from_ndarray(
-            excerpt(samples, start, stop).reshape(1, -1), "flt", layout
-        )
-        frame.sample_rate, frame.pts, frame.time_base = rate, start, Fraction(1, rate)
-        yield frame
+    start = 0
+    for block in Resampler(own_rate, rate, samples.shape[1]).stream(blocks(samples)):
+        if len(block):
+            frame = av.AudioFrame.from_ndarray(block.reshape(1, -1), "flt", av_layout(samples))
+            frame.sample_rate, frame.pts, frame.time_base = rate, start, Fraction(1, rate)
+            start += len(block)
+            yield frame
+    yield None
+
+
+def av_layout(samples: Samples) -> str:
+    """Return FFmpeg's name for one or two channels."""
+    return "mono" if samples.shape[1] == 1 else "stereo"
 
 
 def _in_groups(audio: Audio, size: int, code: Callable[[Samples], Samples]) -> Audio:
@@ -99,69 +103,72 @@ def _in_groups(audio: Audio, size: int, code: Callable[[Samples], Samples]) -> A
     return Audio(made, audio.sample_rate)
 
 
-def _at_rate(
-    samples: Samples, own: int, rate: int, trip: Callable[[Samples, int], Samples]
-) -> Samples:
-    if rate == own:
-        return trip(samples, rate)
-    return resampled(trip(resampled(samples, rate / own), rate), own / rate, len(samples))
+@dataclass(frozen=True)
+class _Codec:
+    encoder: str
+    decoder: str
+    kbps: float
+    options: Mapping[str, str]
 
+    def round_trip(self, samples: Samples, own_rate: int, rate: int) -> Samples:
+        """Code at `rate`, and return as many frames as were given, at their own rate."""
+        made = blank(samples)
+        back = Resampler(rate, own_rate, samples.shape[1])
+        fill(made, back.stream(self._decoded(samples, own_rate, rate)))
+        return made
 
-def _round_trip(
-    encoder_name: str,
-    decoder_name: str,
-    kbps: float,
-    options: Mapping[str, str],
-    samples: Samples,
-    rate: int,
-) -> Samples:
-    import av
+    def _decoded(self, samples: Samples, own_rate: int, rate: int) -> Iterator[Samples]:
+        import av
 
-    encoder: Any = av.CodecContext.create(encoder_name, "w")
-    decoder: Any = av.CodecContext.create(decoder_name, "r")
-    for codec in (encoder, decoder):
-        codec.sample_rate = rate
-        codec.layout = "mono" if samples.shape[1] == 1 else "stereo"
-    encoder.format = "flt" if encoder_name == "libopus" else "fltp"
-    encoder.bit_rate = round(kbps * 1000)
-    encoder.time_base = Fraction(1, rate)
-    encoder.options = dict(options)
-    encoder.open()
-    if encoder_name == "aac":
-        decoder.extradata = encoder.extradata
-    if decoder_name == "libopus":
-        decoder.options = {"request_sample_fmt": "flt"}
-    made = blank(samples)
-    decoded = av.AudioFifo()
-    place = None
-    for frame in chain(av_frames(samples, rate), [None]):
-        for packet in encoder.encode(frame):
-            # The first packet's time is minus the codec's delay.
-            place = packet.pts if place is None else place
-            # A bare packet keeps the decoder from trimming on its own as well.
-            for piece in decoder.decode(av.Packet(bytes(packet))):
-                piece.pts = None
-                decoded.write(piece)
-        if place is not None and (batch := decoded.read()) is not None:
-            block = batch.to_ndarray()
-            block = block.T if batch.format.is_planar else block.reshape(batch.samples, -1)
-            part = made[max(0, place) : max(0, place + len(block))]
-            part[:] = block[max(0, -place) :][: len(part)]
-            place += len(block)
-    return made
+        encoder, decoder = self._open(rate, av_layout(samples))
+        decoded = av.AudioFifo()
+        to_skip = None
+        for frame in av_frames(samples, own_rate, rate):
+            for packet in encoder.encode(frame):
+                if to_skip is None:
+                    # The first packet's time is minus the codec's delay.
+                    to_skip = -packet.pts
+                # A bare packet keeps the decoder from trimming on its own as well.
+                for piece in decoder.decode(av.Packet(bytes(packet))):
+                    piece.pts = None
+                    decoded.write(piece)
+            if to_skip is not None and (batch := decoded.read()) is not None:
+                block = batch.to_ndarray()
+                block = block.T if batch.format.is_planar else block.reshape(batch.samples, -1)
+                yield np.ascontiguousarray(block[to_skip:], np.float32)
+                to_skip = max(0, to_skip - len(block))
+
+    def _open(self, rate: int, layout: str) -> tuple[Any, Any]:
+        import av
+
+        encoder: Any = av.CodecContext.create(self.encoder, "w")
+        decoder: Any = av.CodecContext.create(self.decoder, "r")
+        for context in (encoder, decoder):
+            context.sample_rate, context.layout = rate, layout
+        encoder.format = "flt" if self.encoder == "libopus" else "fltp"
+        encoder.bit_rate = round(self.kbps * 1000)
+        encoder.time_base = Fraction(1, rate)
+        encoder.options = dict(self.options)
+        encoder.open()
+        if self.decoder == "aac":
+            decoder.extradata = encoder.extradata
+        if self.decoder == "libopus":
+            decoder.options = {"request_sample_fmt": "flt"}
+        return encoder, decoder
 
 
 def _gsm_trip(samples: Samples, rate: int) -> Samples:
     import soundfile
 
+    narrow = samples if rate == _GSM_RATE else resampled(samples, _GSM_RATE / rate)
     # The codec takes whole numbers, which would wrap around past full scale.
-    scale = np.float32(min(32768, 32767 / max(0.5, peak(samples))))
+    scale = np.float32(min(32768, 32767 / max(0.5, peak(narrow))))
     coded = io.BytesIO()
-    form = {"samplerate": rate, "channels": 1, "format": "RAW", "subtype": "GSM610"}
+    form = {"samplerate": _GSM_RATE, "channels": 1, "format": "RAW", "subtype": "GSM610"}
     with soundfile.SoundFile(coded, "w", **form) as writer:
-        for start, stop in spans(len(samples), 4 * BLOCK):
-            writer.write(np.rint(samples[start:stop] * scale).astype(np.int16))
+        for block in blocks(narrow):
+            writer.write(np.rint(block * scale).astype(np.int16))
     coded.seek(0)
     with soundfile.SoundFile(coded, **form) as reader:
-        made: Samples = reader.read(len(samples), dtype="int16", always_2d=True) / scale
-    return made
+        narrow = reader.read(len(narrow), dtype="int16", always_2d=True) / scale
+    return narrow if rate == _GSM_RATE else resampled(narrow, rate / _GSM_RATE, len(samples))

@@ -15,6 +15,8 @@ from earbench.conditions.degraded import Degraded
 from earbench.conditions.effect import Parameter
 from earbench.errors import EarbenchError
 
+_MOST_SLOWING = 16
+
 
 @dataclass(frozen=True)
 class Range:
@@ -154,4 +156,8 @@ class Condition:
             for_strengths, for_sound = np.random.default_rng(key).spawn(2)
             applied.append(step.drawn(for_strengths))
             result = applied[-1].apply(result.audio, for_sound).after(result)
+            if result.time_scale > _MOST_SLOWING:
+                raise EarbenchError(
+                    f"condition {self.text!r}: it makes audio over {_MOST_SLOWING} times as long."
+                )
         return replace(result, applied=chain_text(applied))

@@ -1,14 +1,14 @@
 """Signal work that effects share. It goes block by block, so long recordings need no copies."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
-from earbench.audio import Audio, Samples, read_audio
+from earbench.audio import Samples, read_audio
 from earbench.errors import EarbenchError
 
 # Small enough for a block's temporaries to stay in the processor's cache.
@@ -44,11 +44,25 @@ def excerpt(samples: Samples, start: int, stop: int) -> Samples:
     """Return `samples[start:stop]`, contiguous, with silence before and after the sound."""
     if start >= 0 and stop <= len(samples):
         return np.ascontiguousarray(samples[start:stop])
-    padded = np.zeros((stop - start, *samples.shape[1:]), np.float32)
+    padded = np.zeros((stop - start, *samples.shape[1:]), samples.dtype)
     first, last = max(start, 0), min(stop, len(samples))
     if first < last:
         padded[first - start : last - start] = samples[first:last]
     return padded
+
+
+def blocks(samples: Samples) -> Iterator[Samples]:
+    """Yield the sound in contiguous blocks."""
+    return (excerpt(samples, start, stop) for start, stop in spans(len(samples), 4 * BLOCK))
+
+
+def fill(target: Samples, parts: Iterable[Samples]) -> None:
+    """Copy blocks end to end into `target`, as far as they fit."""
+    filled = 0
+    for part in parts:
+        part = part[: len(target) - filled]
+        target[filled : filled + len(part)] = part
+        filled += len(part)
 
 
 def peak(samples: Samples) -> float:
@@ -96,49 +110,14 @@ def turns(start: int, stop: int, per_frame: float, first: float = 0.0) -> Sample
     return ramp
 
 
-def convolve(source: Samples, response: Samples, target: Samples, *, lead: int = 0) -> None:
-    """Filter one channel into `target`. `lead` is the tap that stands for no delay."""
-    frames = len(target)
-    first = max(0, lead - len(source))
-    response, lead = response[first : lead + frames], lead - first
-    overlap = len(response) - 1
-    roomy = max(1024, (8 if overlap < 2048 else 2) * overlap)
-    size = 1 << (min(roomy, frames + overlap) - 1).bit_length()
-    hop = size - overlap
-    # With this `norm`, NumPy keeps to single precision, which is several times faster.
-    spectrum = np.fft.rfft(response, size, norm="forward") * np.float32(size**2)
-    # Four transforms at once share the vector registers.
-    for start, stop in spans(frames, hop * max(2 * BLOCK // size, 4 if size <= 8 * BLOCK else 1)):
-        count = -((start - stop) // hop)
-        heard = excerpt(source, start + lead - overlap, start + lead + count * hop)
-        spectra = np.fft.rfft(sliding_window_view(heard, size)[::hop], norm="forward")
-        spectra *= spectrum
-        filtered = np.fft.irfft(spectra, size)[:, overlap:]
-        whole = (stop - start) // hop
-        target[start : start + whole * hop].reshape(whole, hop)[:] = filtered[:whole]
-        target[start + whole * hop : stop] = filtered[-1, : (stop - start) % hop]
-
-
-def filtered(audio: Audio, response: Samples, *, lead: int = 0) -> Audio:
-    """Filter every channel alike."""
-    made = blank(audio.samples)
-    for source, target in channel_pairs(audio.samples, made):
-        convolve(source, response, target, lead=lead)
-    return Audio(made, audio.sample_rate)
-
-
 def resampled(samples: Samples, ratio: float, frames: int | None = None) -> Samples:
     """Return `ratio` times as many frames, or exactly `frames`, with no delay."""
     import soxr
 
     made = blank(samples, round(len(samples) * ratio) if frames is None else frames)
     stream = soxr.ResampleStream(1.0, ratio, columns(samples).shape[1])
-    filled = 0
-    for start, stop in spans(len(samples), 4 * BLOCK):
-        block = stream.resample_chunk(excerpt(samples, start, stop), last=stop == len(samples))
-        block = block[: len(made) - filled]
-        made[filled : filled + len(block)] = block
-        filled += len(block)
+    then_nothing = chain(blocks(samples), [samples[:0].copy()])
+    fill(made, (stream.resample_chunk(block, last=not len(block)) for block in then_nothing))
     return made
 
 

@@ -5,8 +5,9 @@ import math
 import numpy as np
 
 from earbench.audio import Audio
+from earbench.conditions.convolution import filtered
 from earbench.conditions.degraded import Degraded
-from earbench.conditions.dsp import filtered, resampled
+from earbench.conditions.dsp import resampled
 from earbench.conditions.effect import Parameter, effect
 from earbench.errors import EarbenchError
 

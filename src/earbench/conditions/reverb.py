@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 
 from earbench.audio import Audio, Samples
+from earbench.conditions.convolution import convolve
 from earbench.conditions.dsp import (
     blank,
     channel_pairs,
     columns,
-    convolve,
     gaussian,
     match_power,
     power,

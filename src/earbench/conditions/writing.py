@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from earbench.audio import Audio, Samples
-from earbench.conditions.codecs import AAC_RATES, MP3_KBPS, av_frames, rate_for
+from earbench.conditions.codecs import AAC_RATES, MP3_KBPS, av_frames, av_layout, rate_for
 from earbench.conditions.dsp import BLOCK, columns, peak, resampled, spans
 from earbench.errors import EarbenchError
 
@@ -126,15 +126,12 @@ def _write_lossy(samples: Samples, own_rate: int, partial: Path, path: Path) -> 
     if channels > 2:
         raise EarbenchError(f"{path}: {channels} channels need a .wav, .flac or .ogg file.")
     rate = rate_for(own_rate, rates)
-    if rate != own_rate:
-        samples = resampled(samples, rate / own_rate)
     try:
         with av.open(f"file:{partial.absolute()}", "w", format=container_name) as container:
             stream: Any = container.add_stream(encoder, rate)
-            stream.layout = "mono" if channels == 1 else "stereo"
+            stream.layout = av_layout(samples)
             stream.bit_rate = channels * min(kbps * 1000, 4 * rate)
-            for frame in av_frames(samples, rate):
+            for frame in av_frames(samples, own_rate, rate):
                 container.mux(stream.encode(frame))
-            container.mux(stream.encode(None))
     except av.FFmpegError as error:
         raise EarbenchError(f"{path}: cannot write the audio: {error.strerror}.") from error

@@ -1,0 +1,81 @@
+"""The command, and plug-ins through it."""
+
+import os
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+import soundfile
+from conditions.conditions_kit import decibels, hiss
+
+from earbench.conditions.catalogue import BUILT_IN
+
+MANUAL = (Path(__file__).parents[2] / "docs" / "conditions.md").read_text()
+
+
+@pytest.fixture
+def original(tmp_path):
+    soundfile.write(tmp_path / "in.wav", hiss(1, channels=2).samples, 16000)
+    return soundfile.read(tmp_path / "in.wav")[0]
+
+
+def test_a_sweep_writes_a_file_for_each_strength(earbench, original, tmp_path):
+    done = earbench("degrade", "in.wav", "out.flac", "--condition", "noise:snr_db=20,0.5,-20")
+    for snr_db in (20, 0.5):
+        noisy = soundfile.read(tmp_path / f"out.snr_db={snr_db}.flac")[0]
+        assert decibels(original, noisy - original) == pytest.approx(snr_db, abs=0.02)
+    assert re.fullmatch(r"Warning: out.snr_db=-20.flac: It was turned down by .*\n", done.stderr)
+
+
+def test_repeated_conditions_chain_and_the_seed_repeats(earbench, original, tmp_path):
+    for name, seed in (("a.wav", 1), ("b.wav", 1), ("c.wav", 2)):
+        done = earbench("degrade", "in.wav", name, "-c", "speed:2", "-c", "noise", "--seed", seed)
+    assert done.stdout == "c.wav: speed:factor=2+noise, 0.50 s, times × 0.5, frequencies × 2\n"
+    a, b, c = ((tmp_path / name).read_bytes() for name in ("a.wav", "b.wav", "c.wav"))
+    assert a == b != c
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("in.wav ./in.wav -c echo", "overwrite an input"),
+        ("gone.wav out.wav -c echo", "gone.wav: cannot open"),
+        ("in.wav out.wav -c ecko", "Did you mean 'echo'"),
+        ("in.wav out.flac -c echo --bits 32", "only a .wav"),
+        ("in.wav in.wav/out.wav -c echo", "cannot write"),
+    ],
+)
+def test_bad_usage_writes_nothing(words, message, earbench, original, tmp_path):
+    assert message in earbench("degrade", *words.split(), code=2).stderr
+    assert os.listdir(tmp_path) == ["in.wav"]  # noqa: PTH208
+    assert np.array_equal(soundfile.read(tmp_path / "in.wav")[0], original)
+
+
+def test_the_plug_in_of_the_manual_works(earbench, original, tmp_path):
+    site = tmp_path / "site"
+    (site / "late-1.dist-info").mkdir(parents=True)
+    (site / "late-1.dist-info" / "METADATA").write_text("Name: late\nVersion: 1\n")
+    (site / "late-1.dist-info" / "entry_points.txt").write_text(
+        "[earbench.conditions]\nlate = my_package.late\nbroken = my_package.gone\n"
+    )
+    (site / "my_package").mkdir()
+    (site / "my_package" / "late.py").write_text(
+        re.findall(r"```python\n(.*?)```", MANUAL, re.S)[-1]
+    )
+    options = {"env": os.environ | {"PYTHONPATH": str(site)}}
+    earbench("degrade", "in.wav", "out.wav", "-c", "Late:delay_s=0.25", **options)
+    assert np.array_equal(soundfile.read(tmp_path / "out.wav")[0][4000:], original)
+    failed = earbench("degrade", "in.wav", "out.wav", "-c", "broken", code=2, **options)
+    assert "'broken' cannot be loaded" in failed.stderr
+    assert "delay_s=1 " in earbench("degrade", "--list", **options).stdout
+
+
+def test_the_manual_names_every_parameter():
+    for name, effect in BUILT_IN.items():
+        (row,) = re.findall(
+            rf"^\| `{name}` \|.*", MANUAL.partition("## Effects")[2].partition("###")[0], re.M
+        )
+        for parameter in effect.parameters:
+            default = "" if parameter.default is None else f"={parameter.default}"
+            assert f"`{parameter.name}{default}`" in row
