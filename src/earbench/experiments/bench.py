@@ -80,17 +80,22 @@ def run_bench(
     if is_cut:
         run.warnings.append("Only clean audio is timed, so `require` on conditions is not checked.")
     rounds = [(WARM_UP, x) for x in range(warmup)] + [(TIMED, x) for x in range(repeat)]
-    rounds += [(LEAKS, 0)] * leaks
-    stage = Stage(
-        jobs=_in_turns(cases, rounds),
-        size=len(cases) * len(rounds),
-        stations=stations,
+    timing = Stage(
+        _in_turns(cases, rounds),
+        len(cases) * len(rounds),
+        stations,
         set_up=lambda tool, workspace: tool.set_up(workspace),
+        serial=True,
+    )
+    tracing = Stage(
+        _traced(cases, run) if leaks else (),
+        len(cases) * leaks,
+        stations,
         tear_down=tear_down,
         serial=True,
         reduce=partial(measure_bench, loaded.suites, os.getloadavg()[0]),
     )
-    return run_plan(Plan([stage]), run, store, LocalExecutor(1, weigh=True), progress)
+    return run_plan(Plan([timing, tracing]), run, store, LocalExecutor(1, weigh=True), progress)
 
 
 def _clean(suite: Suite) -> Suite:
@@ -110,5 +115,13 @@ def _in_turns(cases: list[Case], rounds: list[tuple[str, int]]) -> Iterator[Job]
             for turn in zip_longest(*queues[lead:], *queues[:lead]):
                 for job in filter(None, turn):
                     own = [replace(case, step=step, repeat=repeat) for _, case in job.cases]
-                    yield replace(job, cases=tuple(enumerate(own, position)), leaks=step == LEAKS)
+                    yield replace(job, cases=tuple(enumerate(own, position)))
                     position += len(own)
+
+
+def _traced(cases: list[Case], run: Run) -> Iterator[Job]:
+    """Leave out the tools that broke: traced, one that hangs would be given far longer."""
+    broken = {(x.suite, x.tool) for x in run.cases if x.error and x.error.blame == "tool"}
+    sound = [replace(x, step=LEAKS) for x in cases if (x.suite, x.tool.name) not in broken]
+    for job in group_into_jobs(sound, first_position=len(run.cases)):
+        yield replace(job, leaks=True)

@@ -57,9 +57,7 @@ class _Rounds:
         return sum(case.duration or 0 for each in self.cases[:1] for case in each)
 
 
-def measure_bench(
-    suites: Sequence[Suite], load: float, run: Run, records: list[CaseRecord]
-) -> None:
+def measure_bench(suites: Sequence[Suite], load: float, run: Run, _: list[CaseRecord]) -> None:
     """Add each tool's figures and requirements to the run. `load` is the machine's at the start."""
     if load > 0.75 * (cores := run.environment["cores"] or 1):
         run.warnings.append(
@@ -67,7 +65,7 @@ def measure_bench(
             "programs, or go by CPU time."
         )
     groups: dict[tuple[str, str], list[CaseRecord]] = defaultdict(list)
-    for record in records:
+    for record in run.cases:
         groups[record.suite, record.tool].append(record)
     for suite in suites:
         cases = {x.name: found for x in suite.tools if (found := groups[suite.name, x.name])}
@@ -105,7 +103,7 @@ def _costs(rounds: _Rounds, where: Where) -> Iterator[Measurement]:
     speed = interval = None
     if (wall := rounds.figures["wall_s"]) is not None:
         speed = rounds.audio_s / float(wall.mean())
-        if (ends := mean_interval(wall)) and ends[0]:
+        if ends := mean_interval(wall):
             interval = rounds.audio_s / ends[1], rounds.audio_s / ends[0]
     yield Measurement("realtime_factor", speed, "x", "higher", interval, where)
     for metric in ("peak_rss_mb", "tree_rss_mb"):

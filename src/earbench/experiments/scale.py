@@ -27,7 +27,7 @@ from earbench.tools.tool import Identifier, Tool, Workspace, tear_down
 _START = 64
 _QUERY_S = 20
 # Python is traced over several calls: the first fills caches, and a leak shows in all the others.
-_TRACED_FILES = 4
+_TRACED_FILES = 16
 
 
 def run_scale(

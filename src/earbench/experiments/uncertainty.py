@@ -36,12 +36,8 @@ def rate_interval(hits: ArrayLike, trials: ArrayLike) -> Interval | None:
 
 
 def mean_interval(values: ArrayLike) -> Interval | None:
-    """Return Student's interval for the mean of positive values."""
-    sample = np.asarray(values, float)
-    if len(sample) < 2:
-        return None
-    reach = _student(len(sample) - 1) * float(sample.std(ddof=1)) / math.sqrt(len(sample))
-    return max(float(sample.mean()) - reach, 0.0), float(sample.mean()) + reach
+    """Return Student's interval for a mean, taken on its logarithm so that it stays positive."""
+    return ratio_interval(values, np.ones(np.size(values)))
 
 
 def ratio_interval(values: ArrayLike, baseline: ArrayLike) -> Interval | None:

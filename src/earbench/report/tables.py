@@ -1,7 +1,7 @@
 """A run's measurements as tables, for any view to draw."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from earbench.measurements import Measurement, Where, subject_of
@@ -11,6 +11,8 @@ from earbench.runs import Run
 _COUNTS = ("true_positives", "false_negatives", "false_positives")
 _PER_LABEL = (*_COUNTS, "precision", "recall", "f1", "average_precision", "best_threshold")
 _PLACES = ("tool", "condition", "strength", "target", "step", "size")
+# Beside the interval of the time, these would only make a table wider.
+_WITHOUT_INTERVAL = ("cpu_s", "realtime_factor")
 _BREAKING = (
     "A breaking point is the strength at which the score falls to half of the clean one, "
     "interpolated between the strengths that were run."
@@ -192,7 +194,8 @@ _ZERO = Measurement("", 0)
 
 def _places(contestants: list[Contestant]) -> tuple[list[str], list[list[Cell]]]:
     """Give a column to the tool, and to whatever else tells the rows apart."""
-    keys = ["tool", *(key for key in _PLACES[1:] if any(key in c.where for c in contestants))]
+    varied = (key for key in _PLACES[1:] if len({c.where.get(key) for c in contestants}) > 1)
+    keys = ["tool", *varied]
     return keys, [[Cell(str(c.where.get(key, ""))) for key in keys] for c in contestants]
 
 
@@ -209,19 +212,22 @@ def _summary_table(title: str, contestants: list[Contestant]) -> Table:
         values = [m.value for m in column if m and m.value is not None]
         if not values or (key[0] in ("errors", "timeouts") and not any(values)):
             continue
-        if max(values) < 1 and any(m and m.unit == "s" for m in column):
-            heading, column = f"{heading} (ms)", [m and _in_milliseconds(m) for m in column]
         header.append(heading)
         for row, measurement in zip(rows, column, strict=True):
-            row.append(_cell(measurement) if measurement else Cell(""))
+            row.append(_summary_cell(measurement))
     notes = dict.fromkeys(note for each in summaries for note in each.get("notes", ()))
     return Table(title, header, rows, list(notes), text_columns)
 
 
-def _in_milliseconds(measurement: Measurement) -> Measurement:
-    value, ends = measurement.value, measurement.interval
-    interval = ends and (1000 * ends[0], 1000 * ends[1])
-    return replace(measurement, value=value and 1000 * value, interval=interval, unit=None)
+def _summary_cell(measurement: Measurement | None) -> Cell:
+    if measurement is None:
+        return Cell("")
+    value = measurement.value
+    ends = None if measurement.metric in _WITHOUT_INTERVAL else measurement.interval
+    if measurement.unit == "s" and value is not None and value < 1:
+        interval = words.interval(ends and (1000 * ends[0], 1000 * ends[1]))
+        return Cell(f"{words.number(1000 * value)} ms", interval)
+    return Cell(words.figure(measurement), words.interval(ends))
 
 
 def _breaking_table(title: str, contestants: list[Contestant]) -> Table:

@@ -4,6 +4,8 @@ import gc
 import html
 import re
 import shutil
+import sys
+import time
 import tracemalloc
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
@@ -17,6 +19,8 @@ SLOWDOWN = 50
 _MOST_ORIGINS = 20
 _FRAMES_SHOWN = 3
 _PYTHON_FRAMES = 12
+_LEAST_CALLS = 4
+_SMALL_BYTES = 10_000
 _LOST = re.compile(
     r"<kind>Leak_DefinitelyLost</kind>.*?<leakedbytes>(\d+)<(.*?)</stack>", re.DOTALL
 )
@@ -65,21 +69,29 @@ def read_valgrind(reports: Iterable[bytes]) -> list[Leak] | None:
     return _largest(lost) if is_checked else None
 
 
-def trace_calls(calls: Sequence[Callable[[], object]]) -> list[Leak] | None:
-    """Return what every call but the first left behind. Caches grow only in some, and drop out."""
+def trace_calls(calls: Iterable[Callable[[], object]], patience_s: float) -> list[Leak] | None:
+    """Return what every call but the first left behind, or None if there were too few.
+
+    Small caches take many calls to fill. So calls go on while anything small still grows.
+    """
+    deadline = time.monotonic() + patience_s
+    before = steady = None
     tracemalloc.start(_PYTHON_FRAMES)
-    snapshots = []
     try:
-        for call in calls:
+        for number, call in enumerate(calls, 1):
             call()
             gc.collect()
-            snapshots.append(tracemalloc.take_snapshot())
+            # Python's cache of attributes keeps thousands of names that are otherwise gone.
+            getattr(sys, "_clear_internal_caches", sys._clear_type_cache)()
+            held = _held(tracemalloc.take_snapshot())
+            if before is not None:
+                steady = held - before if steady is None else steady & (held - before)
+                is_plain = all(size > _SMALL_BYTES for size in steady.values())
+                if number >= _LEAST_CALLS and (is_plain or time.monotonic() > deadline):
+                    break
+            before = held
     finally:
         tracemalloc.stop()
-    held = [_held(snapshot) for snapshot in snapshots]
-    steady: Counter[str] | None = None
-    for before, after in zip(held, held[1:], strict=False):  # noqa: RUF007
-        steady = after - before if steady is None else steady & (after - before)
     return None if steady is None else _largest(steady)
 
 

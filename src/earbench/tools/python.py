@@ -21,8 +21,7 @@ from earbench.tools.supervisor import Supervisor
 from earbench.tools.tool import Clip, Output, Workspace, share_output
 from earbench.tools.worker import Call, Change, Detect, Trace
 
-# The first call fills caches, and a leak must show in each of the others.
-_TRACED_CALLS = 4
+_MOST_TRACED_CALLS = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +68,7 @@ class PythonTool:
     def _detect(self, clip: Clip, config: Mapping[str, Any], workspace: Workspace) -> Output:
         request = Detect(clip.path, config, self.sample_rate, self.mono, self.reader.columns)
         arguments = [repr(str(clip.path)), *(f"{k}={v!r}" for k, v in self.config.items())]
-        calls = [request] * (_TRACED_CALLS if workspace.leaks else 1)
+        calls = [request] * (_MOST_TRACED_CALLS if workspace.leaks else 1)
         output = self._ask(calls, self.allowance.limits([clip.duration]), workspace)
         command = f"{self.entry}({', '.join(arguments)})"
         return replace(output, events=self.reader.finish(output.events), command=command)

@@ -23,6 +23,8 @@ from earbench.runs import Leak, Problem, Timing
 from earbench.tools.leaks import trace_calls
 from earbench.user_code import attribute_of, load_module
 
+_TRACE_FOR_S = 20
+
 
 @dataclass(frozen=True)
 class Load:
@@ -110,7 +112,7 @@ class _Host:
         return events, Timing(wall, cpu, peak_mb), None
 
     def _traced(self, calls: tuple[Call, ...]) -> tuple[Events, None, list[Leak] | None]:
-        leaks = trace_calls([partial(self._call, call) for call in calls])
+        leaks = trace_calls([partial(self._call, call) for call in calls], _TRACE_FOR_S)
         return self._call(calls[0]) if isinstance(calls[0], Detect) else NO_EVENTS, None, leaks
 
 
