@@ -37,7 +37,8 @@ def test_an_index_that_is_not_private_is_never_cleared(folder):
         "clear": "rm {ConfigDir}/shared",
         "references": "music",
     }
-    run_suite(write_suite(folder, {"t": tool}, TESTS))
+    run = run_suite(write_suite(folder, {"t": tool}, TESTS))
+    assert "stored nothing in its private folder" in run.cases[0].warnings[0]
     assert len(lines_of(folder / "shared")) == 3
 
 
@@ -52,7 +53,8 @@ def test_a_format_that_the_tool_cannot_read_is_stored_as_wav_under_its_own_label
     soundfile.write(folder / "other.flac", tune(1), RATE)
     tool = {
         "store": ["sh", "-c", "head -c 4 {source} > {ConfigDir}/mark; echo {source} > {index}/a"],
-        "query": ["sh", "-c", r": {source}; printf '0\t1\t'; cat {index}/a"],
+        "query": ["sh", "-c", ": {source}; cat {index}/a"],
+        "result_regex": "(?P<label>.+)",
         "formats": "wav",
         "references": "other.flac",
     }

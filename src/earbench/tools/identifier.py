@@ -4,7 +4,7 @@ import site
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,7 +12,7 @@ from earbench.errors import AudioError
 from earbench.runs import Problem
 from earbench.tools.command import Command
 from earbench.tools.files import ToolFiles, bytes_on_disk
-from earbench.tools.program import Program
+from earbench.tools.program import Program, run_halving
 from earbench.tools.references import USUAL_REFERENCE_S, References
 from earbench.tools.supervision import as_error
 from earbench.tools.tool import Clip, Output, Workspace
@@ -21,6 +21,11 @@ from earbench.tools.tool import Clip, Output, Workspace
 _MOST_STORED_AT_ONCE = 200
 _MOST_COPIED_S = 7200
 _HOMES = ("XDG_DATA_HOME", "XDG_CONFIG_HOME", "XDG_CACHE_HOME", "XDG_STATE_HOME")
+_UNNAMED = "results without a label name no reference, and count as no match."
+_NOT_PRIVATE = (
+    "it stored nothing in its private folder, so it may be using an index that is not empty. "
+    "Tell its commands where the index is, with {index}."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,19 +119,11 @@ class ProgramIdentifier:
 
     def run(self, clips: Sequence[Clip], workspace: Workspace) -> list[Output]:
         """Query the index. A label is a reference's name."""
-        outputs = self.query.run(clips, workspace)
-        return [replace(x, events=self.references.relabel(x.events)) for x in outputs]
+        return [self._as_matches(output) for output in self.query.run(clips, workspace)]
 
     def store(self, clips: Sequence[Clip], workspace: Workspace) -> list[Output]:
         """Add references to the index."""
-        outputs = self._each_batch("store", clips, workspace)
-        if any(not output.error for output in outputs) and not self.index_bytes():
-            warning = (
-                "it stored nothing in its private folder, so it may be using an index that is "
-                "not empty. Tell its commands where the index is, with {index}."
-            )
-            return [replace(output, warnings=(*output.warnings, warning)) for output in outputs]
-        return outputs
+        return self._each_batch("store", clips, workspace)
 
     def delete(self, clips: Sequence[Clip], workspace: Workspace) -> list[Output]:
         """Take references out of the index."""
@@ -139,6 +136,7 @@ class ProgramIdentifier:
 
     def _each_batch(self, step: str, clips: Sequence[Clip], workspace: Workspace) -> list[Output]:
         most = _MOST_STORED_AT_ONCE if self.commands[step].uses("sources") else 1
+        start = partial(self._act, step, workspace=workspace)
         outputs: list[Output] = []
         while len(outputs) < len(clips):
             with ExitStack() as copies:
@@ -152,20 +150,24 @@ class ProgramIdentifier:
                     copied_s += clip.duration if given and given[-1] is not clip else 0
                     if unreadable or copied_s > _MOST_COPIED_S:
                         break
-                outputs += [*self._halving(step, given, workspace), *unreadable]
+                outputs += [*run_halving(given, start), *unreadable]
         return outputs
 
-    def _halving(self, step: str, clips: list[Clip], workspace: Workspace) -> list[Output]:
-        """A batch that fails is halved until the culprits stand alone."""
-        if not clips:
-            return []
+    def _act(self, step: str, clips: list[Clip], workspace: Workspace) -> tuple[list[Output], bool]:
         is_first = step == "store" and "create" in self.commands and not self.index_bytes()
         outputs = self._program("create" if is_first else step).act(clips, workspace)
-        error = outputs[0].error
-        if not error or error.timed_out or len(clips) == 1:
-            return outputs
-        halves = clips[: len(clips) // 2], clips[len(clips) // 2 :]
-        return [output for half in halves for output in self._halving(step, half, workspace)]
+        return outputs, not (outputs[0].error and outputs[0].error.timed_out)
+
+    def _as_matches(self, output: Output) -> Output:
+        named = output.events.select(output.events.label.astype(bool))
+        warnings = [_UNNAMED] * (len(named) < len(output.events))
+        warnings += [_NOT_PRIVATE] * (self._stores_elsewhere and not output.error)
+        events = self.references.relabel(named)
+        return replace(output, events=events, warnings=(*output.warnings, *warnings))
+
+    @cached_property
+    def _stores_elsewhere(self) -> bool:
+        return not self.index_bytes()
 
     def _readable(self, clip: Clip, copies: ExitStack) -> Clip:
         is_listed = not self.formats or clip.path.suffix.lower() in self.formats

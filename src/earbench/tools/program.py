@@ -6,7 +6,7 @@ import re
 import shlex
 import shutil
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -74,20 +74,8 @@ class Program:
         return self
 
     def run(self, clips: Sequence[Clip], workspace: Workspace) -> list[Output]:
-        """Run on the clips. A batch that fails is halved until the culprits stand alone."""
-        outputs: dict[Clip, Output] = {}
-        batches = [list(dict.fromkeys(clips))]
-        has_succeeded = False
-        while batches:
-            batch = batches.pop()
-            attempt, may_differ = self._start(batch, workspace)
-            has_succeeded |= attempt[0].error is None
-            is_hopeless = not has_succeeded and len(outputs) >= _HOPELESS_AFTER
-            if attempt[0].error and may_differ and len(batch) > 1 and not is_hopeless:
-                batches += [batch[len(batch) // 2 :], batch[: len(batch) // 2]]
-            else:
-                outputs.update(zip(batch, attempt, strict=True))
-        return [outputs[clip] for clip in clips]
+        """Run on the clips."""
+        return run_halving(clips, partial(self._start, workspace=workspace))
 
     def act(self, clips: Sequence[Clip], workspace: Workspace) -> list[Output]:
         """Start once on the clips as they lie, for what it does: its results are not read."""
@@ -260,6 +248,28 @@ class Program:
     def _is_result_file(self) -> re.Pattern[str]:
         name = (self.result_pattern or "").replace("\\", "/").rpartition("/")[2]
         return re.compile(fnmatch.translate(name.replace("[", "[[]")), re.IGNORECASE)
+
+
+def run_halving(
+    clips: Sequence[Clip], start: Callable[[list[Clip]], tuple[list[Output], bool]]
+) -> list[Output]:
+    """Run on the clips. A batch that fails is halved until the culprits stand alone.
+
+    `start` also says whether fewer clips might fare differently.
+    """
+    outputs: dict[Clip, Output] = {}
+    batches = [list(dict.fromkeys(clips))] if clips else []
+    has_succeeded = False
+    while batches:
+        batch = batches.pop()
+        attempt, may_differ = start(batch)
+        has_succeeded |= attempt[0].error is None
+        is_hopeless = not has_succeeded and len(outputs) >= _HOPELESS_AFTER
+        if attempt[0].error and may_differ and len(batch) > 1 and not is_hopeless:
+            batches += [batch[len(batch) // 2 :], batch[: len(batch) // 2]]
+        else:
+            outputs.update(zip(batch, attempt, strict=True))
+    return [outputs[clip] for clip in clips]
 
 
 class _NamelessResultsError(EarbenchError):

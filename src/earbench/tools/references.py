@@ -37,7 +37,8 @@ class References:
 
     def relabel(self, events: Events) -> Events:
         """Give each answer its reference's label. One that fits none, or several, is kept."""
-        labels = [self._labels.get(answer, answer) for answer in events.label]
+        known = self._labels
+        labels = [known.get(x) or known.get(str(x).rpartition("/")[2], x) for x in events.label]
         return replace(events, label=np.array(labels, dtype=object))
 
     @cached_property
@@ -52,7 +53,7 @@ class References:
         for path in self.paths:
             label = self.label(path)
             for given in [path, *([self.copy_of(path)] if self.copies else [])]:
-                exact[str(given)] = label
+                exact[str(given)] = exact[label] = label
                 for spelling in (os.path.realpath(given), given.name, given.stem):
                     meanings[spelling].add(label)
         return {name: min(labels) for name, labels in meanings.items() if len(labels) == 1} | exact
