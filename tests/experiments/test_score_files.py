@@ -6,14 +6,14 @@ import pytest
 
 from earbench.errors import EarbenchError
 from earbench.experiments.score import score
-from earbench.experiments.scoring_files import (
+from earbench.runs import RunStore
+from earbench.scoring import Scoring
+from earbench.scoring_files import (
     read_durations,
     read_label_map,
     read_thresholds,
     write_thresholds,
 )
-from earbench.runs import RunStore
-from earbench.scoring import Scoring
 
 OWL = "1\t2\towl\n"
 SCORED = "start,end,label,score\n1,2,owl,0.7\n3,4,owl,0.2\n5,6,=dog,0.15\n7,8,=dog,0.1\n"

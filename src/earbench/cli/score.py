@@ -25,10 +25,10 @@ from earbench.cli.measuring import (
 )
 from earbench.errors import EarbenchError
 from earbench.experiments.score import score as score_files
-from earbench.experiments.scoring_files import read_label_map, read_thresholds, write_thresholds
 from earbench.formats import parse_column_options, parse_number
 from earbench.formats.numbers import parse_clock
 from earbench.scoring import MODES, Scoring
+from earbench.scoring_files import read_label_map, read_thresholds, write_thresholds
 
 app = typer.Typer()
 

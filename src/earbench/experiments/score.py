@@ -20,7 +20,6 @@ from earbench.experiments.score_inputs import (
     read_source,
     tool_names,
 )
-from earbench.experiments.scoring_files import read_durations
 from earbench.measurements import Detail
 from earbench.runs import Run, RunStore, new_run
 from earbench.scoring import (
@@ -32,6 +31,7 @@ from earbench.scoring import (
     score_recordings,
 )
 from earbench.scoring.labels import some
+from earbench.scoring_files import read_durations
 
 _MOST_LISTED = 1000
 

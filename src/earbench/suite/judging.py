@@ -7,8 +7,8 @@ from typing import Any
 
 from earbench.errors import EarbenchError, suggest
 from earbench.expectations import Aliases, EventExpectation, fold
-from earbench.experiments.scoring_files import read_label_map, read_thresholds
 from earbench.scoring import Scoring
+from earbench.scoring_files import read_label_map, read_thresholds
 from earbench.suite.document import Map, typed
 from earbench.suite.expect import ValueReader
 from earbench.suite.forms import as_list, as_value
