@@ -26,13 +26,27 @@ _PROGRAM_SUFFIX = re.compile(
     r"|results|detections|predictions|events|onsets))$",
     re.IGNORECASE,
 )
-_NOT_ANNOTATIONS = re.compile(
-    r"(?:readme|licen[cs]e|copying|changelog|citation)(?:\..*)?"
-    r"|(?:sources|requirements|notes)\.txt"
-    r"|birdnet[._].*params.*|.*\.schema\.json|~\$.*|species_list\.txt|.*_summary\.txt|config\.txt"
-    r"|.*_spec_features\.csv|.*_cnn_features\.csv",
+_is_document = re.compile(
+    r"(?:readme|licen[cs]e|copying|changelog|citation)(?:\..*)?|(?:sources|requirements|notes)\.txt",
     re.IGNORECASE,
 ).fullmatch
+# These hold times, or may look as if they did.
+_is_never_events = re.compile(
+    r".*\.schema\.json|~\$.*|.*_(?:spec|cnn)_features\.csv|birdnet[._].*params.*|.*\.log",
+    re.IGNORECASE,
+).fullmatch
+_is_settings_or_log = re.compile(
+    r"species_list\.txt|.*_summary\.txt|config\.(?:txt|json)"
+    r"|(?:.*[._-])?(?:params|parameters|settings)\.(?:txt|csv|json|ini|ya?ml)"
+    r"|(?:.*error[._-])?log\.(?:txt|csv)",
+    re.IGNORECASE,
+).fullmatch
+
+
+def is_side_file(name: str) -> bool:
+    """Whether a name is that of the settings or logs that tools write beside their results."""
+    name = name.replace("\\", "/").rpartition("/")[2]
+    return bool(_is_never_events(name) or _is_settings_or_log(name))
 
 
 def is_audio_name(name: str) -> bool:
@@ -97,7 +111,8 @@ def find_annotation_files(folder: str | os.PathLike[str]) -> list[Path]:
     return [
         path
         for path in files_under(folder)
-        if _TABLE_SUFFIX.search(path.name) and not _NOT_ANNOTATIONS(path.name)
+        if _TABLE_SUFFIX.search(path.name)
+        and not (is_side_file(path.name) or _is_document(path.name))
     ]
 
 
