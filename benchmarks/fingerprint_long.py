@@ -55,9 +55,7 @@ def judge(truths: list[Truth], matches: list[Match]) -> None:
         if len(own) == 1:
             errors += [abs(own[0].start - start), abs(own[0].end - end)]
     several = len(truths) - times_found[0] - times_found[1]
-    print(
-        f"{len(truths)} excerpts: {times_found[1]} found once, {times_found[0]} missed, {several} split"
-    )
+    print(f"{len(truths)} played: {times_found[1]} once, {times_found[0]} missed, {several} split")
     median, most = np.percentile(errors, [50, 95])
     print(f"error of starts and ends: median {median:.2f} s, 95% within {most:.2f} s")
     print(f"{len(unexplained)} other matches: {dict(Counter(m.path for m in unexplained))}")

@@ -17,7 +17,6 @@ from side_by_side import report, report_load
 from earbench.audio import measure_audio, open_audio, read_audio
 from earbench.fingerprint.peaks import SAMPLE_RATE
 
-ROUNDS = 3
 COLD_ROUNDS = 21
 
 
@@ -46,7 +45,7 @@ def compare(
 ) -> None:
     """Report how many times faster than Olaf a command is."""
     seconds = sum(measure_audio(path).duration for path in paths)
-    ours, *olaf = medians(programs, ROUNDS, command, paths)
+    ours, *olaf = medians(programs, arguments.rounds, command, paths)
     figure = f"{seconds / ours:.0f}× real time, {decoding_cpu_s(paths) / ours:.0%} of it decoding"
     if olaf:
         figure += f"; Olaf {seconds / olaf[0]:.0f}×; ratio {olaf[0] / ours:.2f}"
@@ -61,13 +60,16 @@ def ffmpeg_reads(path: Path) -> bool:
     return subprocess.run(words, capture_output=True).returncode == 0
 
 
-arguments = parser(__doc__).parse_args()
+options = parser(__doc__)
+options.add_argument("--rounds", type=int, default=3, help="runs of each batch")
+options.add_argument("--every", type=int, default=1, help="store only every Nth track")
+arguments = options.parse_args()
 report_load()
 with tempfile.TemporaryDirectory() as temporary:
     folder = Path(temporary)
     ours, olaf = Program(folder / "ours"), Olaf.find(folder / "olaf")
     programs = [ours, olaf] if olaf else [ours]
-    stored, _ = split(arguments.music, arguments.seed)
+    stored = split(arguments.music, arguments.seed)[0][:: arguments.every]
     vorbis = [path for path in stored if path.suffix == ".ogg" and (not olaf or ffmpeg_reads(path))]
     wavs = [folder / f"{track.stem}.wav" for track in stored]
     hours = sum(map(write_16k_copy, stored, wavs)) / 3600
@@ -76,7 +78,7 @@ with tempfile.TemporaryDirectory() as temporary:
 
     compare(f"store {len(vorbis)} Vorbis files", programs, "store", vorbis, 1.5)
     walls: dict[int, list[float]] = {1: [], 2: []}
-    for threads in [1, 2] * ROUNDS:
+    for threads in [1, 2] * arguments.rounds:
         ours.empty()
         walls[threads].append(ours.run("store", *vorbis, threads=threads).wall_s)
     gain = min(walls[1]) / min(walls[2])
@@ -90,7 +92,9 @@ with tempfile.TemporaryDirectory() as temporary:
         arguments.music, arguments.keep or folder, arguments.queries, arguments.seed
     )
     # 17 shares no factor with the number of conditions, so all of them take their turn.
-    batch = [query.path for query in queries[::17]]
+    taken = queries[::17]
+    positives = [query.path for query in taken if query.track in stored]
+    batch = positives + [query.path for query in taken if not query.is_stored][: len(positives)]
     compare(f"{len(batch)} queries, half of them negatives", programs, "query", batch, 5)
 
     clip = folder / "clip.wav"
@@ -110,7 +114,5 @@ with tempfile.TemporaryDirectory() as temporary:
         while file.frames < 10 * 3600 * 16000:
             for wav in wavs:
                 file.write(soundfile.read(wav, 10 * 3600 * 16000 - file.frames, dtype="int16")[0])
-    cost, peak = ours.run("query", long), ours.peak_mb("query", long)
-    print(f"querying ten hours: {36000 / cost.cpu_s:.0f}× real time, {peak:.0f} MB")
     peak = ours.peak_mb("store", long)
     report("storing ten hours", f"{peak:.0f} MB", "at most 150 MB", peak <= 150)

@@ -12,7 +12,7 @@ import psutil
 import pytest
 from synthetic_music import cut, music, noise, write
 
-from earbench.cli.fingerprint_quick import run_plain_query
+from earbench.cli.fingerprint_quick import run_plain_command
 from earbench.errors import EarbenchError
 from earbench.fingerprint import Index
 from earbench.fingerprint.items import find_recordings
@@ -96,8 +96,8 @@ def test_fragments_have_true_offsets_and_a_file_need_not_match_itself(
 
 def test_the_quick_way_answers_as_the_full_one_or_declines(library, fingerprint, tmp_path):
     script = (
-        "import sys; from earbench.cli.fingerprint_quick import run_plain_query\n"
-        "code = run_plain_query(sys.argv[1:])\n"
+        "import sys; from earbench.cli.fingerprint_quick import run_plain_command\n"
+        "code = run_plain_command(sys.argv[1:])\n"
         "assert not {'typer', 'scipy', 'av', 'logging'} & {*sys.modules}; sys.exit(code)"
     )
     words = ["fingerprint", "query", "--index=index", "clip.wav", "--format", "json"]
@@ -110,8 +110,8 @@ def test_the_quick_way_answers_as_the_full_one_or_declines(library, fingerprint,
     )
     assert quick.stdout == fingerprint("query", "clip.wav", "--format", "JSON").stdout
     for rest in (["--help"], ["--index"], ["--format", "xml"], ["--threads", "0"], ["--", "a"]):
-        assert run_plain_query(["fingerprint", "query", *rest]) is None
-    assert run_plain_query(["fingerprint", "stats"]) is None
+        assert run_plain_command(["fingerprint", "query", "a.wav", *rest]) is None
+    assert run_plain_command(["fingerprint", "store", "--index", "index"]) is None
 
 
 def test_samples_on_standard_input(library, fingerprint):

@@ -6,10 +6,8 @@ import os
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import sys
-from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from enum import StrEnum
-from itertools import count as numbers_from
 from pathlib import Path
 from typing import Annotated
 
@@ -18,8 +16,9 @@ import typer
 from earbench.cli.fingerprint_items import id_pairs, index_folder, named_recordings, stored_names
 from earbench.cli.fingerprint_output import Printer, count, say
 from earbench.cli.fingerprint_queries import STDIN_SAMPLE_RATE, run_query
+from earbench.cli.fingerprint_storing import reporter, run_store, sum_up
 from earbench.errors import EarbenchError, ExitCode
-from earbench.fingerprint import MIN_SCORE, Index, Outcome, Stats, cache_fingerprints
+from earbench.fingerprint import MIN_SCORE, Index, Stats, cache_fingerprints
 from earbench.fingerprint.extraction import CACHE_SUFFIX, StrPath
 from earbench.fingerprint.index import clear_index
 from earbench.fingerprint.parallel import worker_pool
@@ -85,11 +84,8 @@ def store(
     with_ids: WithIds = False,
 ) -> None:
     """Add recordings to the index. Unchanged files are skipped, and changed ones replaced."""
-    recordings, problems = named_recordings(items, with_ids)
-    with Index(index_folder(index)) as opened, worker_pool(threads, len(recordings)) as pool:
-        report = _reporter(output_format, len(recordings))
-        outcomes = opened.store(recordings, executor=pool, report=report)
-    _exit(problems + _sum_up(outcomes, output_format))
+    _, problems = run_store(items, index, output_format, threads=threads, with_ids=with_ids)
+    _exit(problems)
 
 
 @commands.command()
@@ -146,16 +142,12 @@ def dedup(
     """
     problems = 0
     names: Sequence[StrPath] | None = None
-    with Index(index_folder(index), create=bool(items) and not skip_store) as opened:
+    if items and not skip_store:
+        outcomes, problems = run_store(items, index, "human", threads=threads)
+        names = [outcome.track.path for outcome in outcomes if outcome.track]
+    with Index(index_folder(index), create=False) as opened:
         if items and skip_store:
             names, problems = stored_names(opened, items)
-        elif items:
-            recordings, problems = named_recordings(items, with_ids=False)
-            with worker_pool(threads, len(recordings)) as pool:
-                report = _reporter("human", len(recordings))
-                outcomes = opened.store(recordings, executor=pool, report=report)
-            problems += _sum_up(outcomes, "human")
-            names = [outcome.track.path for outcome in outcomes if outcome.track]
         with worker_pool(threads, opened.stats().tracks) as pool:
             found = opened.duplicates(names, executor=pool, progress=_show_progress)
     Printer(output_format).duplicates(found)
@@ -236,9 +228,9 @@ def cache(
     recordings, problems = named_recordings(items, with_ids)
     folder = cache_folder or index_folder(index) / "cache"
     with worker_pool(threads, len(recordings)) as pool:
-        report = _reporter(output_format, len(recordings), "cached")
+        report = reporter(output_format, len(recordings), "cached")
         outcomes = cache_fingerprints(recordings, folder, executor=pool, report=report)
-    _exit(problems + _sum_up(outcomes, output_format, "cached"))
+    _exit(problems + sum_up(outcomes, output_format, "cached"))
 
 
 @commands.command("store-cached", hidden=True)
@@ -262,8 +254,8 @@ def store_cached(
             )
         files += found
     with Index(index_folder(index)) as opened:
-        outcomes = opened.store_cached(files, report=_reporter(output_format, len(files)))
-    _exit(_sum_up(outcomes, output_format))
+        outcomes = opened.store_cached(files, report=reporter(output_format, len(files)))
+    _exit(sum_up(outcomes, output_format))
 
 
 @commands.command()
@@ -293,20 +285,6 @@ def prune(
     for track in gone:
         print(track.path)
     say(f"{'Would prune' if dry_run else 'Pruned'} {count(len(gone), 'track')}.")
-
-
-def _reporter(output_format: str, total: int, verb: str = "") -> Callable[[Outcome], None]:
-    printer, numbers = Printer(output_format), numbers_from(1)
-    return lambda outcome: printer.outcome(next(numbers), total, outcome, verb)
-
-
-def _sum_up(outcomes: list[Outcome], output_format: str, verb: str = "stored") -> int:
-    """Say how many files met each fate, and return how many failed."""
-    counts = Counter(outcome.status for outcome in outcomes)
-    if output_format == "human" and len(outcomes) > 1:
-        parts = (f"{n} {status.replace('stored', verb)}" for status, n in counts.items())
-        say(f"{count(len(outcomes), 'file')}: {', '.join(parts)}.")
-    return counts["failed"]
 
 
 def _show_progress(done: int, total: int) -> None:

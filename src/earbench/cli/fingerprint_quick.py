@@ -1,4 +1,4 @@
-"""A plain `earbench fingerprint query`, without Typer, which loads more slowly than it runs."""
+"""Plain `fingerprint query` and `store`, without Typer, which loads more slowly than they run."""
 
 import gc
 import os
@@ -6,15 +6,17 @@ from pathlib import Path
 
 from earbench.errors import ExitCode
 
-_FORMATS = ("csv", "json", "jsonl")
+# Each command's formats, the default first.
+_FORMATS = {"query": ("csv", "json", "jsonl"), "store": ("human", "csv", "json")}
 
 
-def run_plain_query(words: list[str]) -> ExitCode | None:
-    """Run a query whose options are the commonest and plainly right, or else return None."""
-    if words[:2] != ["fingerprint", "query"]:
+def run_plain_command(words: list[str]) -> ExitCode | None:
+    """Run a command whose options are the commonest and plainly right, or else return None."""
+    if len(words) < 3 or words[0] != "fingerprint" or words[1] not in _FORMATS:
         return None
+    formats = _FORMATS[words[1]]
     items: list[str] = []
-    options = {"--index": "", "--format": "csv", "--threads": ""}
+    options = {"--index": "", "--format": formats[0], "--threads": ""}
     rest = iter(words[2:])
     for word in rest:
         name, equals, value = word.partition("=")
@@ -25,16 +27,20 @@ def run_plain_query(words: list[str]) -> ExitCode | None:
         else:
             return None
     index, output_format, threads = options.values()
-    if output_format not in _FORMATS or threads not in ("", *map(str, range(1, 100))):
+    if not items or output_format not in formats or threads not in ("", *map(str, range(1, 100))):
         return None
 
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # Modules are never garbage, and looking through them costs a tenth of the whole query.
+    # Modules are never garbage, so looking through them for some is time lost.
     gc.disable()
     from earbench.cli.fingerprint_queries import run_query
+    from earbench.cli.fingerprint_storing import run_store
 
     gc.freeze()
     gc.enable()
-    folder = Path(index) if index else None
-    problems = run_query(items, folder, output_format, threads=int(threads) if threads else None)
+    folder, workers = Path(index) if index else None, int(threads) if threads else None
+    if words[1] == "query":
+        problems = run_query(items, folder, output_format, threads=workers)
+    else:
+        _, problems = run_store(items, folder, output_format, threads=workers)
     return ExitCode.BAD_INPUT if problems else ExitCode.OK

@@ -72,7 +72,8 @@ def _listed(listing: Path) -> list[Path]:
         raise EarbenchError(
             f"{listing}: this is not text. A list has a path on each line."
         ) from error
-    paths = [_locate(line, listing) for line in lines if line.strip()]
+    # Names on disk are UTF-8 even where the locale says ASCII.
+    paths = [_locate(os.fsdecode(line.encode()), listing) for line in lines if line.strip()]
     if not paths:
         raise EarbenchError(f"{listing}: the list is empty. It should have one path on each line.")
     return [path for path in paths if path]

@@ -25,6 +25,8 @@ CENTS_PER_STEP = 1200 / STEPS_PER_OCTAVE
 
 _HIGHEST_BIN = 468
 _BATCH_FRAMES = 400
+# So many frames stay in the processor's cache from one step to the next.
+_CACHED_FRAMES = 64
 _RIVAL_FRAMES = 16
 _HANN = np.hanning(WINDOW + 1)[:-1].astype(np.float32)
 # Flattens pink noise, and roughly music too, so that the strongest peaks are the most audible.
@@ -36,6 +38,7 @@ _LEVELS_PER_NEPER = 17.0
 # Each frame counts for a tenth of a decibel less than the last, so that a steady tone has one
 # peak, at its start, rather than many at chance times.
 _DECAY = 0.012
+_WEIGHTS = _TILT * np.exp(-_DECAY * np.arange(_CACHED_FRAMES, dtype=np.float32))[:, None]
 
 
 @dataclass(frozen=True)
@@ -167,16 +170,15 @@ class PeakFinder:
 
 def _maxima(frames: Samples, first_frame: int, density: Density) -> Peaks:
     """Find the local maxima of all but the `density.frames` frames at each end."""
-    # Any other `norm` makes NumPy work in double precision, several times more slowly.
-    spectrum = np.abs(np.fft.rfft(frames * _HANN, norm="forward"))
-    spectrum *= _TILT
-    spectrum *= np.exp(-_DECAY * np.arange(len(spectrum), dtype=np.float32))[:, None]
+    spectrum = _weighted_spectrum(frames)
     width = spectrum.shape[1]
     # Rows run into each other harmlessly, since `_TILT` silences both ends of each.
     flat = spectrum.ravel()
     highest = _running_max(_running_max(flat, density.frames, width), density.bins, 1)
+    # Or all of a digital silence would be maxima.
+    highest += np.float32(1e-30)
     skipped = density.frames * width + density.bins
-    at = np.flatnonzero((flat[skipped:-skipped] == highest) & (highest > 0))
+    at = np.flatnonzero(flat[skipped:-skipped] >= highest)
     at += skipped
     rows, bins = np.divmod(at, width)
     around = np.log(flat[at + np.array([[0], [-1], [1], [-width], [width]])] + 1e-30)
@@ -187,6 +189,18 @@ def _maxima(frames: Samples, first_frame: int, density: Density) -> Peaks:
     level = ((top + _DECAY * rows - np.log(_FLOOR)) * _LEVELS_PER_NEPER).astype(np.int16) + 1
     inside = np.flatnonzero((bins > LOWEST_BIN) & (bins <= _HIGHEST_BIN) & (level > 1))
     return Peaks(time, pitch, level)[inside[time[inside].argsort(kind="stable")]]
+
+
+def _weighted_spectrum(frames: Samples) -> Samples:
+    spectrum = np.empty((len(frames), WINDOW // 2 + 1), np.float32)
+    decay = np.exp(-_DECAY * np.arange(len(frames), dtype=np.float32))
+    for first in range(0, len(frames), _CACHED_FRAMES):
+        rows = slice(first, first + _CACHED_FRAMES)
+        # Any other `norm` makes NumPy work in double precision, several times more slowly.
+        part = np.abs(np.fft.rfft(frames[rows] * _HANN, norm="forward"), out=spectrum[rows])
+        part *= _WEIGHTS[: len(part)]
+        part *= decay[first]
+    return spectrum
 
 
 def _running_max(values: Samples, reach: int, stride: int) -> Samples:
