@@ -105,6 +105,7 @@ class Growth:
                     _sum_up_growth(run, where, measure_leaks(chosen, where, run))
                 else:
                     run.warnings.append(f"{name} has no `{step}` to trace for leaks.")
+        _order_by_tool(run)
 
     def _add(
         self, run: Run, tool: str, step: str, size: int, figures: _Figures, cases: list[CaseRecord]
@@ -133,7 +134,6 @@ class Growth:
         return where
 
     def _fit(self, run: Run) -> None:
-        run.measurements.sort(key=lambda x: list(run.settings["tools"]).index(x.where["tool"]))
         for tool in run.settings["tools"]:
             for step, last in (("store", "index_bytes"), ("query", "peak_rss_mb")):
                 where = {"tool": tool, "step": step}
@@ -149,6 +149,11 @@ class Growth:
                         Measurement("growth_exponent", exponent, None, "lower", interval, place)
                     )
                 _sum_up_growth(run, where, [])
+        _order_by_tool(run)
+
+
+def _order_by_tool(run: Run) -> None:
+    run.measurements.sort(key=lambda x: list(run.settings["tools"]).index(x.where["tool"]))
 
 
 def _sum_up_growth(run: Run, where: Where, notes: list[str]) -> None:

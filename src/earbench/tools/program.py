@@ -5,6 +5,7 @@ import os
 import re
 import shlex
 import shutil
+import signal
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
 # A program that fails on this many recordings, and has managed none, is simply broken.
 _HOPELESS_AFTER = 8
 _NOT_YET_KNOWN = "\0"
+_TOO_NEW = "valgrind lacks some instructions, such as AVX-512: build it for a generic processor."
 
 
 @dataclass(frozen=True, eq=False)
@@ -152,6 +154,8 @@ class Program:
         problem = None
         if outcome.ending != "exited" or outcome.status:
             problem = self._with_advice(problem_of(outcome, limits))
+            if space.leaks and outcome.status == -signal.SIGILL:
+                problem = replace(problem, message=f"{problem.message} {_TOO_NEW}")
         timing = None
         if not space.leaks and (not problem or problem.timed_out):
             timing = Timing(outcome.wall_s, outcome.cpu_s, outcome.peak_rss_mb, outcome.tree_rss_mb)

@@ -112,7 +112,9 @@ class _Host:
         return events, Timing(wall, cpu, peak_mb), None
 
     def _traced(self, calls: tuple[Call, ...]) -> tuple[Events, None, list[Leak] | None]:
-        leaks = trace_calls([partial(self._call, call) for call in calls], _TRACE_FOR_S)
+        # Each call gets a copy, since a path keeps what was worked out from it.
+        copies = (partial(self._call, pickle.loads(pickle.dumps(call))) for call in calls)
+        leaks = trace_calls(copies, _TRACE_FOR_S)
         return self._call(calls[0]) if isinstance(calls[0], Detect) else NO_EVENTS, None, leaks
 
 
