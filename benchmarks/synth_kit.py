@@ -6,6 +6,8 @@ import subprocess
 import sys
 from typing import NamedTuple
 
+from side_by_side import report
+
 RATE = 44100
 _ONE_THREAD = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS")
 
@@ -53,17 +55,15 @@ def report_speed(what, mine, peer, least):
         print(f"{what}: {mine.cpu_s:.2f} s. nas-eval is not on PATH, so there is no ratio.")
         return True
     ratio = peer.cpu_s / mine.cpu_s
-    print(
-        f"{what}: {mine.cpu_s:.2f} s against {peer.cpu_s:.1f} s ({peer.peak_mb:,.0f} MB), "
-        f"{ratio:.1f}x (target {least}x): {'met' if ratio >= least else 'missed'}"
-    )
+    figure = f"{mine.cpu_s:.2f} s against {peer.cpu_s:.1f} s ({peer.peak_mb:,.0f} MB), {ratio:.1f}x"
+    report(what, figure, f"{least}x", ratio >= least)
     return ratio >= least
 
 
 def report_memory(what, mine, most_mb):
     """Print a peak of memory against its target, and return whether that is met."""
     is_met = mine.peak_mb < most_mb
-    print(f"{what}: {mine.peak_mb:.0f} MB (target {most_mb} MB): {'met' if is_met else 'missed'}")
+    report(what, f"{mine.peak_mb:.0f} MB", f"under {most_mb} MB", is_met)
     return is_met
 
 

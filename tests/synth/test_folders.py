@@ -2,6 +2,7 @@
 
 import json
 import sys
+import time
 
 import numpy as np
 import pytest
@@ -180,6 +181,27 @@ def test_cuda_falls_back_with_a_warning(folders, monkeypatch, crepe_weights):
     run = synthesis.compare_pitch(*folders, Comparing(maxlen=2048), device="cuda")
     assert "runs on the CPU" in said(run)
     assert (run.settings["device"], run.measurements[0].value) == ("cpu", 1)
+
+
+def test_an_interruption_stops_the_threads_and_saves_no_run(folders, monkeypatch):
+    stopped = []
+
+    def endless(sound):
+        if sound.recording.path == folders[0] / "a.wav":
+            time.sleep(0.05)
+            raise KeyboardInterrupt
+        deadline = time.monotonic() + 20
+        with pytest.raises(InterruptedError):  # noqa: PT012
+            while time.monotonic() < deadline:
+                next(sound.blocks())
+        stopped.append(sound)
+        raise InterruptedError
+
+    monkeypatch.setattr(loudness_features, "loudness_track", endless)
+    with pytest.raises(KeyboardInterrupt):
+        loudness(*folders, Comparing(jobs=2))
+    assert stopped
+    assert not list(synthesis.intake.default_home().rglob("*.sqlite"))
 
 
 def test_self_comes_first_under_its_own_key(folders, tmp_path):

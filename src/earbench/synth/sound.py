@@ -100,9 +100,13 @@ class Sound:
         mono = (mix_down(x) if channel is None else x[:, channel] for x in self.recording.read())
         converted = resample(mono, self.recording.sample_rate, self.sample_rate)
         for block in sliced(converted, self.start, self.stop):
-            if self.recording.abandoned.is_set():
-                raise InterruptedError
+            self.stop_if_abandoned()
             yield block
+
+    def stop_if_abandoned(self) -> None:
+        """Let slow work end soon after Ctrl-C, or after another file has failed."""
+        if self.recording.abandoned.is_set():
+            raise InterruptedError
 
     def part(self, start: int, length: int) -> Self:
         """Return `length` samples of the sound, from `start` on."""

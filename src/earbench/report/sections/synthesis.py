@@ -87,16 +87,25 @@ def file_table(contestant: Contestant, headline: str, most: int) -> Table | None
     for one in contestant.measurements:
         if "file" in one.where:
             rows.setdefault(str(one.where["file"]), {})[one.metric] = one
-    rows = {name: row for name, row in rows.items() if headline in row}
+    rows = {
+        name: row
+        for name, row in rows.items()
+        if {headline, _FILE_COLUMNS[headline][0]} <= row.keys()
+    }
     if len(rows) < 2:
         return None
 
-    def goodness(name: str) -> float:
-        figure = rows[name][headline]
-        sign = 1 if figure.better == "higher" else -1
-        return np.inf if figure.value is None else sign * figure.value
-
     metrics = [headline, *_FILE_COLUMNS[headline]]
+
+    def goodness(name: str) -> list[float]:
+        """Rank by the headline, and then by the column beside it."""
+        return [
+            undefined if one.value is None else one.value * (1 if one.better == "higher" else -1)
+            for one, undefined in zip(
+                (rows[name][x] for x in metrics), (np.inf, -np.inf), strict=False
+            )
+        ]
+
     cells = [
         [Cell(name), *(Cell(words.figure(rows[name].get(metric))) for metric in metrics)]
         for name in sorted(rows, key=goodness)[:most]

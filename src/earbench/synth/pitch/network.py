@@ -15,7 +15,7 @@ from earbench.events import Floats, Indices
 from earbench.synth.pitch.weights import Stage, read_classifier, read_stages
 
 # The first stage works on so many frames and channels at once as stay in the processor's cache.
-_TILE_FRAMES, _TILE_CHANNELS = 8, 64
+_TILE_FRAMES, _TILE_CHANNELS = 16, 32
 # Its kernel is cut into 16 interleaved parts of 32 taps. Each of 4 shifts of the input then gives
 # every fourth output, from a transform a quarter as long.
 _PHASES, _SHIFTS, _FIRST_SIZE = 16, 4, 81
@@ -24,7 +24,7 @@ _PHASES, _SHIFTS, _FIRST_SIZE = 16, 4, 81
 class SpectralNetwork:
     """Maps normalised frames of 1024 samples to 360 activations each. Safe to share by threads."""
 
-    batch = 64
+    batch = 32
 
     def __init__(self, weights: Path) -> None:
         stages = read_stages(weights)
