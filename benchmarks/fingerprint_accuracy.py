@@ -7,13 +7,11 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from fingerprint_commands import Olaf, Program, judge
+from fingerprint_commands import Olaf, Program, judge, report_false_alarms
 from fingerprint_queries import TARGETS, make_queries, parser, split, write_16k_copy
 from side_by_side import report
 
 from earbench.fingerprint import Index
-
-MOST_FALSE_ALARMS = 0.005
 
 options = parser(__doc__)
 options.add_argument("--olaf", action="store_true", help="judge Olaf too, which is slow")
@@ -32,10 +30,7 @@ with tempfile.TemporaryDirectory() as temporary:
         found = counts[condition]["found"] / count
         details = ", ".join(f"{n} {name}" for name, n in counts[condition].items())
         report(condition, f"{found:.1%}; {details}", f"at least {least:.0%}", found >= least)
-    alarms = sum(outcomes["false alarm"] for outcomes in counts.values())
-    share = alarms / (count * len(TARGETS))
-    figure = f"{alarms} of {count * len(TARGETS)}, {share:.2%}"
-    report("false alarms", figure, "at most 0.5%", share <= MOST_FALSE_ALARMS)
+    report_false_alarms(counts)
 
     rng = np.random.default_rng(arguments.seed)
     seconds = np.arange(10 * 16000) / 16000

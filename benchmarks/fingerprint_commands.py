@@ -18,13 +18,16 @@ from pathlib import Path
 import numpy as np
 from fingerprint_queries import QUERY_S, TARGETS, Query
 from scipy.signal import fftconvolve
-from side_by_side import EARBENCH
+from side_by_side import EARBENCH, report
 
 from earbench.audio import read_audio
 
 NEAR_S = 0.1
 # Two places of a track are true repeats if their waveforms correlate this well.
 REPEAT_CORRELATION = 0.9
+# Two tracks hold the same recorded sound if their whitened waveforms correlate by so many
+# standard deviations. Unrelated ones reach about 12.
+SHARED_SOUND_Z = 30
 _RATE = 4000
 
 # For each query file, the best match's track, and where in it the query begins.
@@ -136,10 +139,15 @@ class Olaf(Program):
 def judge(queries: list[Query], answers: Answers) -> dict[str, dict[str, int]]:
     """Count each condition's outcomes."""
     counts: dict[str, dict[str, int]] = {name: defaultdict(int) for name in TARGETS}
+    tracks = {query.track.stem: query.track for query in queries}
     for query in queries:
         answer = answers.get(query.path.absolute())
-        if not query.is_stored:
-            outcome = "false alarm" if answer else "rejected"
+        if not query.is_stored and answer:
+            track = tracks.get(answer[0].stem)
+            is_shared = track and _shares_sound(query, track, answer[1])
+            outcome = "shared sound" if is_shared else "false alarm"
+        elif not query.is_stored:
+            outcome = "rejected"
         elif answer is None:
             outcome = "missed"
         elif answer[0].stem != query.track.stem:
@@ -150,6 +158,29 @@ def judge(queries: list[Query], answers: Answers) -> dict[str, dict[str, int]]:
             outcome = "wrong place"
         counts[query.condition][outcome] += 1
     return counts
+
+
+def report_false_alarms(counts: dict[str, dict[str, int]]) -> None:
+    """Report the matches of unrelated queries, and beside them those that were not unrelated."""
+    alarms, rejected, shared = (
+        sum(outcomes[name] for outcomes in counts.values())
+        for name in ("false alarm", "rejected", "shared sound")
+    )
+    share = alarms / (alarms + rejected)
+    figure = (
+        f"{alarms} of {alarms + rejected}, {share:.2%}; {shared} more hold a stored track's sound"
+    )
+    report("false alarms", figure, "at most 0.5%", share <= 0.005)
+
+
+def _shares_sound(query: Query, track: Path, start: float) -> bool:
+    """Judge by the waveforms, of which a fingerprint knows nothing."""
+    length, slack = QUERY_S * _RATE, round(NEAR_S * _RATE)
+    ours = _waveform(query.track)[round((query.start - min(start, 0)) * _RATE) :][:length]
+    theirs = _waveform(track)[round(max(start, 0) * _RATE) :][:length]
+    cross = np.fft.rfft(ours, 2 * length) * np.fft.rfft(theirs, 2 * length).conj()
+    likeness = np.roll(np.fft.irfft(cross / (abs(cross) + 1e-12)), slack)
+    return bool(abs(likeness[: 2 * slack]).max() > SHARED_SOUND_Z * likeness.std())
 
 
 def _is_repeat(query: Query, start: float) -> bool:

@@ -11,7 +11,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from fingerprint_commands import Program, judge
+from fingerprint_commands import Program, judge, report_false_alarms
 from fingerprint_distractors import TRACK_S, add_distractors
 from fingerprint_queries import TARGETS, make_queries, parser, split, write_16k_copy
 from side_by_side import report, report_load
@@ -75,6 +75,4 @@ with tempfile.TemporaryDirectory() as temporary:
         found_before, found_after = (counts[condition]["found"] for counts in (before, after))
         figure = f"{found_after / count:.1%} against {found_before / count:.1%}"
         report(condition, figure, "within 2 points", found_before - found_after <= 0.02 * count)
-    alarms = sum(outcomes["false alarm"] for outcomes in after.values())
-    share = alarms / (count * len(TARGETS))
-    report("false alarms", f"{alarms}, {share:.2%}", "at most 0.5%", share <= 0.005)
+    report_false_alarms(after)
