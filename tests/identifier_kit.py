@@ -12,7 +12,8 @@ EXACT = """
 
     step, *paths = sys.argv[1:]
     index = pathlib.Path(os.environ["HOME"], "stored")
-    stored = index.read_text().splitlines() if index.exists() else []
+    sys.stdout.reconfigure(errors="surrogateescape")
+    stored = os.fsdecode(index.read_bytes()).splitlines() if index.exists() else []
 
     def sound(path):
         with wave.open(path) as file:
@@ -25,9 +26,9 @@ EXACT = """
             if (place := sound(path).find(clip)) >= 0:
                 print(f"0,{len(clip) / 16000},{os.path.basename(path)},{place / 16000}")
     elif step == "store":
-        index.write_text("\\n".join(stored + paths))
+        index.write_bytes(os.fsencode("\\n".join(stored + paths)))
     else:
-        index.write_text("\\n".join(path for path in stored if paths and path not in paths))
+        index.write_bytes(os.fsencode("\\n".join(x for x in stored if paths and x not in paths)))
 """
 
 

@@ -120,6 +120,21 @@ def test_temporary_audio_goes_as_the_run_does_and_after_ctrl_c(tmp_path):
     assert not list(scratch.iterdir())
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse some of these names")
+def test_answers_find_their_tracks_whatever_those_are_called(tmp_path):
+    music = write_music(tmp_path / "music", 4)
+    names = ["a/x.wav", "b/x.wav", '-y, "z" $(é).wav', os.fsdecode(b"l\xe9tin.wav")]
+    for number, name in enumerate(names):
+        (music / name).parent.mkdir(exist_ok=True)
+        (music / f"tune {number}.wav").rename(music / name)
+    tool = exact_tool(tmp_path, result_regex=r"^0,[\d.]+,(?P<label>.+),[\d.]+$")
+    script = tmp_path / "exact.py"
+    script.write_text(script.read_text().replace("os.path.basename(path)", "path"))
+    tools = [tool_file(tmp_path, t=tool)]
+    run = run_robustness(music, tools=tools, conditions=[], positives=4)
+    assert value(run, "true_positives") == 4
+
+
 def test_mistakes_are_found_before_any_work(tmp_path):
     music = write_music(tmp_path / "music", 2, seconds=2)
     with pytest.raises(EarbenchError, match="Did you mean 'olaf'"):

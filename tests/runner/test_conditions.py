@@ -51,6 +51,16 @@ def test_a_sweep_finds_where_the_score_halves_and_gates_only_when_asked(beep):
     assert verdicts == [(-30, False), (20, True), (10, True), (None, True)]
 
 
+def test_a_sweep_that_goes_both_ways_breaks_on_each_side_of_clean(beep):
+    run = run_suite(write_suite(beep, ENERGY, BEEP, conditions=["speed:0.3,2.6"]), jobs=1)
+    found = {
+        m.where["statistic"]: m.value for m in run.measurements if m.metric == "breaking_point"
+    }
+    assert found == pytest.approx({"lower": 0.65, "higher": 1.8})
+    [sweep] = [detail.data for detail in run.details if detail.kind == "sweep"]
+    assert [point[:2] for point in sweep["points"]] == [[0.3, 0], [1, 1], [2.6, 0]]
+
+
 def test_a_tool_that_never_breaks_has_no_breaking_point_and_a_reason(beep, earbench):
     write_suite(beep, ENERGY, BEEP)
     printed = earbench("test", "suite.yml", "--condition", "gain:-1,-2").stdout

@@ -28,6 +28,6 @@ def measure_leaks(cases: Sequence[CaseRecord], where: Where, run: Run) -> list[s
     run.measurements.append(Measurement("leaked_bytes", total, "bytes", "lower", None, where))
     run.details.append(Detail("leaks", where, {"origins": [vars(leak) for leak in worst]}))
     return [
-        f"{name} leaks {leak.size_bytes:,} bytes from {leak.origin}"
+        f"{name} leaks {leak.size_bytes:,} bytes from {leak.origin}."
         for leak in worst[:_ORIGINS_IN_A_NOTE]
     ]

@@ -123,7 +123,7 @@ def run_robustness(
     if any(len(used[side]) < wanted[side] for side in _SIDES):
         run.warnings.append(
             f"Scaled down to {', '.join(f'{len(used[x])} {x}' for x in _SIDES)} from "
-            f"{', '.join(map(str, wanted.values()))}: there are only {len(tracks)} usable tracks"
+            f"{', '.join(map(str, wanted.values()))}: usable tracks number only {len(tracks)}"
             + (", and copies stay together." if related else ".")
         )
 
@@ -243,8 +243,8 @@ def _notes(
 ) -> list[str]:
     positives = sum(is_stored[case.file] for case in cases)
     return [
-        f"Each row has {positives:,} queries of stored tracks and {len(cases) - positives:,} of "
-        f"others, {run.settings['query_seconds']:g} s long, against {len(split.stored):,} tracks. "
+        f"Queries of {run.settings['query_seconds']:g} s in each row: {positives:,} of stored "
+        f"tracks and {len(cases) - positives:,} of others. Stored tracks: {len(split.stored):,}. "
         "The first match is judged, and a wrong track is a miss. The position error is the median.",
         "Intervals are 95% (Wilson), allowing for queries that share a track.",
     ]

@@ -55,7 +55,8 @@ def measure_sweeps(
     scores: Sequence[tuple["Condition", Measurement | None]], metric: str, where: Where
 ) -> Iterator[Measurement | Detail]:
     """Yield the breaking points and the curve of each sweep, from one tool's `metric`."""
-    clean = next((score.value for x, score in scores if x.is_clean and score), None)
+    clean_score = next((score for x, score in scores if x.is_clean), None)
+    clean = clean_score.value if clean_score else None
     sweeps: dict[str, list[tuple[Condition, Measurement | None]]] = {}
     for condition, score in sorted(scores, key=lambda pair: pair[0].harshness):
         if condition.strength is not None:
@@ -79,15 +80,14 @@ def measure_sweeps(
                 "lower" if side == "lower" else "higher",
                 where={**place, "statistic": side} if len(found) > 1 else place,
             )
-        sweep.sort(key=lambda pair: pair[0].strength or 0)
-        curve = [
-            [x.strength, score and score.value, score and score.interval] for x, score in sweep
-        ]
+        # Clean is a point of the curve too, where some strength changes nothing.
+        curve = {} if neutral is None else {neutral: clean_score}
+        curve |= {x.strength or 0.0: score for x, score in sweep}
         data = {
             "parameter": harshest.parameter,
             "metric": metric,
             "clean": clean,
-            "points": curve,
+            "points": [[at, x and x.value, x and x.interval] for at, x in sorted(curve.items())],
             "breaking_points": [{"side": side, **x._asdict()} for side, x in found.items()],
         }
         yield Detail("sweep", place, data)

@@ -9,6 +9,7 @@ from earbench.audio import Audio
 from earbench.runner.case import Case
 from earbench.runner.recordings import Recordings
 from earbench.targets import Target
+from earbench.tools.references import as_printed
 from earbench.tools.tool import Clip
 
 if TYPE_CHECKING:
@@ -35,7 +36,7 @@ def stage(case: Case, recordings: Recordings, target: Target, files: ExitStack) 
     folder = target.make_folder()
     files.callback(target.remove, folder)
     keeps_name = case.path.suffix.lower() in _KEPT_SUFFIXES and not case.excerpt
-    path = Path(folder, case.path.name if keeps_name else f"{case.path.stem}.wav")
+    path = Path(folder, as_printed(case.path.name if keeps_name else f"{case.path.stem}.wav"))
     turned_down_db = write_audio(degraded.audio, path)
     warnings = degraded.notes
     # Music is mastered to full scale, and identifiers do not go by level.
@@ -43,4 +44,7 @@ def stage(case: Case, recordings: Recordings, target: Target, files: ExitStack) 
         warnings += (_TURNED_DOWN,)
     # Only the mapping is kept, as a batch may have a thousand of these.
     no_sound = Audio(degraded.audio.samples[:0].copy(), degraded.audio.sample_rate)
-    return Staged(Clip(path, degraded.audio.duration), replace(degraded, audio=no_sound), warnings)
+    is_moved = (degraded.time_scale, degraded.frequency_scale, degraded.delay) != (1, 1, 0)
+    original = None if is_moved or case.excerpt else case.path
+    clip = Clip(path, degraded.audio.duration, is_temporary=True, original=original)
+    return Staged(clip, replace(degraded, audio=no_sound), warnings)

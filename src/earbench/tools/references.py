@@ -14,6 +14,11 @@ from earbench.events import Events
 USUAL_REFERENCE_S = 300
 
 
+def as_printed(name: str) -> str:
+    """Return a file's name as it reads in a tool's output, which differs if it is not UTF-8."""
+    return os.fsencode(name).decode(errors="replace")
+
+
 @dataclass(frozen=True, eq=False)
 class References:
     """A label is a reference's path from `folder`, so that it holds wherever the folder lies."""
@@ -56,4 +61,5 @@ class References:
                 exact[str(given)] = exact[label] = label
                 for spelling in (os.path.realpath(given), given.name, given.stem):
                     meanings[spelling].add(label)
+                meanings[as_printed(str(given))].add(label)
         return {name: min(labels) for name, labels in meanings.items() if len(labels) == 1} | exact
