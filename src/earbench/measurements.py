@@ -46,6 +46,12 @@ class Detail:
     data: Mapping[str, Any]
 
 
+def split_average(name: str) -> tuple[str, dict[str, str]]:
+    """Read `macro_f1` as the metric `f1` where the average is macro."""
+    average, _, metric = name.partition("_")
+    return (metric, {"average": average}) if average in ("micro", "macro") else (name, {})
+
+
 def subject_of(where: Where) -> Where:
     """Return what was measured (suite, tool, condition...), without which part of it."""
     return {key: value for key, value in where.items() if key not in _PARTS and key != "average"}

@@ -188,3 +188,16 @@ def test_runs_are_listed_named_exported_and_deleted(tmp_path, earbench):
     assert "Cases broken (1)" in (tmp_path / "diff.html").read_text()
     write(tmp_path / "other.json", "[1, 2]")
     assert "not a whole earbench run" in earbench("compare", "other.json", "last", code=2).stderr
+
+
+def test_a_gate_that_can_compare_nothing_does_not_pass(tmp_path):
+    ones = np.ones(12, int)
+    moved = run_of(0 * ones, ones, ones)
+    moved.details[0].data["recordings"][:] = [f"elsewhere/{at}" for at in range(12)]
+    with pytest.raises(EarbenchError, match="cannot be tested"):
+        primary(run_of(ones, ones, ones), moved)
+    [first] = two_runs(tmp_path, ["owl", "owl"])
+    write(tmp_path / "out" / "a.txt", "")
+    renamed = [{"name": "new", "file": "*.wav", "expect": [{"label": "owl"}]}]
+    second = run_suite(write_suite(tmp_path, {"t": {"results": "out"}}, renamed))
+    assert compare(first, second, fail_on_regression=True).exit_code == 1

@@ -219,3 +219,28 @@ def test_jobs_are_picklable_and_runs_survive_json_and_the_store(tmp_path):
         assert json.dumps(again.to_json(), sort_keys=True) == text
     with pytest.raises(EarbenchError, match="format version 2"):
         Run.from_json(json.loads(text) | {"format_version": 2})
+
+
+@pytest.mark.parametrize(
+    "script", ["cat <'{ConfigDir}/m.txt'", "cd '{ConfigDir}' && cat m.txt; true"]
+)
+def test_the_cache_sees_files_named_inside_a_script(tmp_path, script):
+    folder = write_audio(tmp_path / "work" / "a.wav").parent
+    tools = {"t": {"executable": "sh", "command": ["-c", script]}}
+    suite = write_suite(folder, tools, [{"file": "a.wav", "expect": [{"label": "owl"}]}])
+    for label, status in (("owl", "passed"), ("dog", "failed")):
+        write(folder / "m.txt", f"1\t2\t{label}\n")
+        assert run_suite(suite, cache=True).status == status
+
+
+def test_last_failed_remembers_what_a_partial_run_left_out(tmp_path):
+    suite = logging_suite(tmp_path, 3)
+    for name in ("1.wav", "2.wav"):
+        (tmp_path / name).write_bytes(b"")
+    run_suite(suite)
+    write_audio(tmp_path / "1.wav")
+    assert list(statuses(run_suite(suite, keyword="0.wav or 1.wav and not 2.wav"))) == [
+        "0.wav",
+        "1.wav",
+    ]
+    assert list(statuses(run_suite(suite, last_failed=True))) == ["2.wav"]

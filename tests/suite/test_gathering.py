@@ -222,3 +222,52 @@ def test_one_table_of_many_recordings_and_two_tables_of_one(tmp_path):
     run = run_suite(write_suite(tmp_path, tools, [], include_tests=includes))
     assert statuses(run) == {"audio/a.wav": "passed", "audio/b.wav": "failed"}
     assert counts(run) == (2, 0, 2)
+
+
+def test_a_table_that_is_included_twice_counts_once(tmp_path):
+    write(tmp_path / "a.txt", TABLE)
+    write_audio(tmp_path / "a.wav", seconds=10)
+    write(tmp_path / "out.json", json.dumps([LONG_OWL, STRAY]))
+    includes = ["*.txt", {"from": "a.txt", "exhaustive": True}]
+    run = run_suite(
+        write_suite(tmp_path, {"t": {"results": "out.json"}}, [], include_tests=includes)
+    )
+    assert (run.status, counts(run)) == ("failed", (2, 0, 1))
+
+
+@pytest.mark.parametrize(
+    ("more", "status"),
+    [
+        ({"scoring": {"exhaustive": True}}, "failed"),
+        ({"require": {"macro_f1": "[0.6, 0.7]"}}, "passed"),
+        ({"require": {"recall": 1, "where": {"mode": "overlap"}}}, "passed"),
+        ({"require": {"recall": 1, "where": {"label": "x"}}, "label_aliases": ["x"]}, "passed"),
+    ],
+)
+def test_other_spellings_of_scoring_and_gates(tmp_path, more, status):
+    write(tmp_path / "a.txt", TABLE)
+    assert run_included(tmp_path, [LONG_OWL, STRAY], {"from": "a.txt"}, **more).status == status
+
+
+def test_a_gate_on_one_tool_does_not_excuse_another_and_a_crash_has_no_rate(tmp_path):
+    write(tmp_path / "a.txt", TABLE)
+    write_audio(tmp_path / "a.wav", seconds=10)
+    tools = {name: {"executable": "true"} for name in "tu"} | {"v": {"executable": "false"}}
+    require = {"recall": ">=0", "where": {"tool": "t"}}
+    run = run_suite(write_suite(tmp_path, tools, [], include_tests=["a.txt"], require=require))
+    assert [case.status for case in run.cases] == ["scored", "failed", "error"]
+    assert [value(run, "false_alarms_per_hour", tool=name) for name in "uv"] == [0, None]
+
+
+@pytest.mark.parametrize("results", ["out/b.csv", "out"])
+def test_one_suite_does_not_take_anothers_saved_results(tmp_path, results):
+    write(tmp_path / "out" / "b.csv", "start,end,label\n1,2,owl\n")
+    suites = {
+        x: [{"file": write_audio(tmp_path / f"{x}.wav").name, "expect": [{"label": "owl"}]}]
+        for x in "ab"
+    }
+    suite = write(
+        tmp_path / "suite.yml",
+        json.dumps({"tools": {"t": {"results": results}}, "test_suites": suites}),
+    )
+    assert statuses(run_suite(suite)) == {"a.wav": "failed", "b.wav": "passed"}

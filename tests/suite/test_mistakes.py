@@ -87,7 +87,7 @@ TOOL = '    executable: touch\n    command: "{ConfigDir}/ran"\n'
             "          - segment_with: event_count\n",
             r":10: segment_with: .*needs a `count`",
         ),
-        (EXPECT, "          - owl\n", r":10: expect: expected a map"),
+        (EXPECT, "          - owl\n", r":10: segment_with: .owl. is not allowed"),
         (EXPECT, "\t- label: owl\n", r":10: this is not valid YAML.*spaces"),
         (EXPECT, EXPECT + "    require: {recal: '>1'}\n", r":11: recal: .*Did you mean 'recall'"),
         (

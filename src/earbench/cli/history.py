@@ -201,4 +201,6 @@ def delete(references: Annotated[list[str], typer.Argument(metavar="RUN...")]) -
 
 
 def _format_of(output: Path | None, stated: FileFormat | None, usual: FileFormat) -> str:
+    if not stated and output and output.suffix.lower() in (".pdf", ".png", ".svg"):
+        raise EarbenchError(f"{output}: the report is HTML. For SVG and PDF, use --figures DIR.")
     return stated or FORMAT_OF_SUFFIX.get(output.suffix.lower() if output else "", usual)

@@ -2,7 +2,12 @@
 
 from earbench.expectations.judge import Judgement, judge, without_results
 from earbench.expectations.labels import Aliases, LabelTest, fold
-from earbench.expectations.model import EventExpectation, Expectation, SegmentExpectation
+from earbench.expectations.model import (
+    EventExpectation,
+    Expectation,
+    SegmentExpectation,
+    SequenceExpectation,
+)
 from earbench.expectations.results import UNITS, describe_event
 from earbench.expectations.values import EXACT_WITHIN, Range, parse_count, parse_range
 from earbench.expectations.when import When
@@ -17,6 +22,7 @@ __all__ = [
     "LabelTest",
     "Range",
     "SegmentExpectation",
+    "SequenceExpectation",
     "When",
     "describe_event",
     "fold",

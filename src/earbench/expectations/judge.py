@@ -12,8 +12,14 @@ from earbench.expectations.candidates import Candidates
 from earbench.expectations.labels import Aliases, fold
 from earbench.expectations.matching import pair_up
 from earbench.expectations.misses import explain_misses
-from earbench.expectations.model import EventExpectation, Expectation, SegmentExpectation
+from earbench.expectations.model import (
+    EventExpectation,
+    Expectation,
+    SegmentExpectation,
+    SequenceExpectation,
+)
 from earbench.expectations.results import UNITS, Results
+from earbench.expectations.sequences import judge_sequence
 from earbench.pairing import UNPAIRED
 from earbench.runs import Check
 
@@ -67,6 +73,9 @@ class _Judge:
     def judgement(self) -> Judgement:
         self._judge_wanted(*self._events(match=True))
         self._judge_forbidden(*self._events(match=False))
+        for position, expectation in enumerate(self._expectations):
+            if isinstance(expectation, SequenceExpectation):
+                self._checks[position] = self._judge_sequence(expectation)
         exhaustive = False
         for position, expectation in enumerate(self._expectations):
             if isinstance(expectation, SegmentExpectation):
@@ -154,6 +163,20 @@ class _Judge:
                 self._is_wrong[hits] = True
             self._checks[position] = self._check(expectation, not reason, reason, hits)
 
+    def _judge_sequence(self, expectation: SequenceExpectation) -> Check:
+        passed, reason, box, shown = judge_sequence(expectation, self._results)
+        self._count_claim(expectation.match, passed)
+        if passed and expectation.match:
+            # The calls of a wanted sequence are no "other events".
+            self._is_paired[shown] = True
+        positions = self._results.position[shown[:_KEPT_IN_A_CHECK]].tolist()
+        name, source = str(expectation), expectation.source
+        return Check(name, "segment", passed, reason, source, None, box, positions)
+
+    def _count_claim(self, claims_presence: bool, passed: bool) -> None:
+        outcomes = ("fn", "tp") if claims_presence else ("fp", "tn")
+        self._segments[outcomes[passed]] += 1
+
     def _judge_segment(self, expectation: SegmentExpectation) -> Check:
         results = self._results.labelled(expectation.labels)
         if expectation.kind == "no_other_events":
@@ -168,9 +191,7 @@ class _Judge:
             reason = f"the count {len(results)} {count.explain_miss(len(results))}; {reason}"
         if expectation.match and not count:
             self._is_wrong[results] = True
-        claims_presence = (count is not None) == expectation.match
-        outcomes = ("fn", "tp") if claims_presence else ("fp", "tn")
-        self._segments[outcomes[passed]] += 1
+        self._count_claim((count is not None) == expectation.match, passed)
         if passed:
             return self._check(expectation, passed, "", [])
         return self._check(expectation, passed, reason, results)
@@ -183,7 +204,11 @@ class _Judge:
         return f"{len(results)} result{'s' * (len(results) > 1)} ({named}{more})"
 
     def _check(
-        self, expectation: Expectation, passed: bool, reason: str, results: Indices | list[int]
+        self,
+        expectation: EventExpectation | SegmentExpectation,
+        passed: bool,
+        reason: str,
+        results: Indices | list[int],
     ) -> Check:
         shown = [self._results.position.item(result) for result in results[:_KEPT_IN_A_CHECK]]
         name, source = str(expectation), expectation.source

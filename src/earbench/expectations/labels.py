@@ -30,9 +30,11 @@ class LabelTest:
         """Read labels, of which those between slashes are regular expressions."""
         names, patterns = [], []
         for choice in choices:
-            if len(choice) > 2 and choice[0] == choice[-1] == "/":
-                _compile(choice[1:-1])
-                patterns.append(choice[1:-1])
+            # Case is always ignored, so the flag for that is allowed and changes nothing.
+            slashed = choice.removesuffix("i")
+            if len(slashed) > 2 and slashed[0] == slashed[-1] == "/":
+                _compile(slashed[1:-1])
+                patterns.append(slashed[1:-1])
             else:
                 names.append(choice)
         return cls(tuple(names), tuple(patterns))

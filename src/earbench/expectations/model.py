@@ -2,11 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from earbench.expectations.labels import LabelTest
 from earbench.expectations.values import Range
 from earbench.expectations.when import When
+
+if TYPE_CHECKING:
+    from earbench.patterns.sequences import Sequence
 
 
 @dataclass(frozen=True)
@@ -52,4 +55,19 @@ class SegmentExpectation:
         return self.name or ("" if self.match else "not ") + " ".join(words)
 
 
-Expectation = EventExpectation | SegmentExpectation
+@dataclass(frozen=True)
+class SequenceExpectation:
+    """A pattern over the results' labels, and how often it occurs: by default at least once."""
+
+    sequence: "Sequence"
+    count: Range | None = None
+    match: bool = True
+    name: str | None = None
+    source: str | None = field(default=None, repr=False)
+
+    def __str__(self) -> str:
+        times = f", {self.count.text} times" if self.count else ""
+        return self.name or f"{'' if self.match else 'no '}sequence {self.sequence.text}{times}"
+
+
+Expectation = EventExpectation | SegmentExpectation | SequenceExpectation

@@ -72,6 +72,14 @@ class Results:
             self._labelled[tests] = np.array(sorted(set.intersection(*passing)), np.intp)
         return self._labelled[tests]
 
+    def names(self) -> list[set[str]]:
+        """Return the folded labels that each result counts as."""
+        names: list[set[str]] = [set() for _ in range(len(self))]
+        for name, results in self._by_label.items():
+            for result in results:
+                names[result].add(name)
+        return names
+
     def describe(self, result: int) -> str:
         """Put one result into words."""
         return describe_event(self.events, result)

@@ -3,6 +3,8 @@
 import os
 from collections import Counter
 from collections.abc import Mapping
+from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 from typing import TypeVar
 
@@ -25,26 +27,26 @@ def make_cases(loaded: SuiteFile, *, seed: int = 0, cache: bool = False) -> list
 
 
 def select_cases(cases: list[Case], keyword: str | None) -> list[Case]:
-    """Keep the cases whose names hold a text, in any case. `not TEXT` keeps the others."""
+    """Keep the cases whose names hold a text in any case, or else fit it with and, or and not."""
     if keyword is None:
         return cases
     text = keyword.casefold()
-    tests = [(text, True), *([(text[4:].strip(), False)] if text.startswith("not ") else [])]
-    for part, wanted in tests:
-        chosen = [
-            case
-            for case in cases
-            if (part in f"{case.suite}/{case.test}/{case.file}/{case.tool.name}".casefold())
-            == wanted
-        ]
-        if chosen:
-            return chosen
+    names = [f"{case.suite}/{case.test}/{case.file}/{case.tool.name}".casefold() for case in cases]
+    choices = [choice.split(" and ") for choice in text.split(" or ")]
+    fits = (any(all(_holds(name, term) for term in terms) for terms in choices) for name in names)
+    if chosen := list(compress(cases, (text in x for x in names))) or list(compress(cases, fits)):
+        return chosen
     raise EarbenchError(f"-k {keyword!r} selects no case. It looks in suite, test, file and tool.")
+
+
+def _holds(name: str, term: str) -> bool:
+    return term[4:].strip() not in name if term.startswith("not ") else term.strip() in name
 
 
 def _cases(suite: Suite, folder: Path, seed: int, cache: bool) -> list[Case]:
     # A suite that says how good is good enough does not also demand every single call.
-    truth_gates = not any(map(judges_clean_accuracy, suite.gates))
+    held = {gate.where.get("tool") for gate in suite.gates if judges_clean_accuracy(gate)}
+    is_scored = {tool: not held.isdisjoint((None, tool.name)) for tool in suite.tools}
     states = {tool: _state(tool) for tool in suite.tools}
     changes = [None, *dict.fromkeys(x for x in suite.conditions if not x.is_clean)]
     files = {change: change.files if change else () for change in changes}
@@ -59,7 +61,7 @@ def _cases(suite: Suite, folder: Path, seed: int, cache: bool) -> list[Case]:
         seen[name, file] += 1
         oracle = Oracle(
             test.expectations, suite.aliases, test.truth, suite.scoring, test.exhaustive,
-            test.annotated, truth_gates,
+            test.annotated,
         )  # fmt: skip
         if id(test.expectations) not in stated:
             stated[id(test.expectations)] = data_digest(repr(test.expectations))
@@ -72,7 +74,7 @@ def _cases(suite: Suite, folder: Path, seed: int, cache: bool) -> list[Case]:
                 file,
                 test.path,
                 tool,
-                oracle,
+                replace(oracle, truth_gates=False) if is_scored[tool] else oracle,
                 test.uri,
                 test.checksum,
                 change,

@@ -56,7 +56,10 @@ def check_gate(
         elif not gate.wanted.accepts(value):
             reason = gate.wanted.explain_miss(value)
             if gate.wanted.is_bare:
-                reason += f'; for at least that, write ">={gate.wanted.text}"'
+                bound, sign = (
+                    ("most", "<=") if measured and measured.better == "lower" else ("least", ">=")
+                )
+                reason += f'; for at {bound} that, write "{sign}{gate.wanted.text}"'
         shown = {**where, **gate.where, **{key: x for key, x in place if x != CLEAN}}
         yield Requirement(gate.metric, gate.wanted.text, value, not reason, shown, reason)
 

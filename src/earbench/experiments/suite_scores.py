@@ -21,6 +21,14 @@ RUN_METRICS = (*_COSTS, "errors", *_BENCH_ONLY)
 MORE_METRICS = (*RUN_METRICS, BREAKING_POINT, "pass_rate")
 
 _WRITTEN = "Each written expectation is paired with one result that passes all of its checks."
+_SOUNDS = "Each output is compared with its recording. Intervals are 95%, by recording."
+_SOUND_COLUMNS = {
+    "raw_pitch_accuracy": "pitch accuracy", "loudness_accuracy": "loudness accuracy",
+    "mmd_squared": "MMD²", "stft_distance": "STFT distance", "realtime_factor": "speed",
+    "errors": "errors",
+}  # fmt: skip
+# What a sweep follows when there is no F1 to halve: a share that falls as the tool does worse.
+_SWEPT_INSTEAD = ("raw_pitch_accuracy", "loudness_accuracy")
 _HINTS = dict.fromkeys(_COSTS, "cached, saved and broken cases have no timings") | dict.fromkeys(
     _BENCH_ONLY, "only `earbench bench` measures it"
 )
@@ -90,9 +98,8 @@ def _under_conditions(
         overall = {
             x.metric: x for x in reversed(part) if isinstance(x, Measurement) and x.is_overall
         }
-        # A suite that only counts events, or forbids them, has no F1 to halve.
         if condition.is_clean and (metric not in overall or overall[metric].value is None):
-            metric = "pass_rate"
+            metric = next((name for name in _SWEPT_INSTEAD if name in overall), "pass_rate")
         scores.append((condition, overall.get(metric)))
         found += part
     return [*found, *measure_sweeps(scores, metric, where)]
@@ -105,6 +112,8 @@ def _pass_rate(cases: list[CaseRecord], where: Where) -> Measurement:
 
 def _score(suite: Suite, cases: list[CaseRecord], where: Where, seed: int) -> Scores:
     """Label tables give the headline if the suite has any; otherwise written expectations do."""
+    if "measures" in next(x for x in suite.tools if x.name == where["tool"]).definition():
+        return _score_sounds(cases, where, seed)
     parts = []
     if labelled := [case for case in cases if case.truth is not None]:
         parts.append(_score_tables(suite, labelled, where, seed))
@@ -132,11 +141,30 @@ def _score_tables(suite: Suite, cases: list[CaseRecord], where: Where, seed: int
         if case.truth is not None
     ]
     try:
-        return score_recordings(recordings, suite.scoring, where=where, seed=seed)
+        scores = score_recordings(recordings, suite.scoring, where=where, seed=seed)
     except EarbenchError as error:
         if not any(case.error for case in cases):
             raise
         return Scores([], [], [f"the label tables cannot be scored: {error}"])
+    if not any(case.error for case in cases):
+        return scores
+    # The hours that a broken tool never heard would lower its rate.
+    rate = "false_alarms_per_hour"
+    sound = [replace(x, value=None) if x.metric == rate else x for x in scores.measurements]
+    return replace(scores, measurements=sound)
+
+
+def _score_sounds(cases: list[CaseRecord], where: Where, seed: int) -> Scores:
+    from earbench.synth.pairs import pool_pairs
+
+    pairs = [(case.file, case.pair) for case in cases]
+    is_clean = where.get("condition", CLEAN) == CLEAN
+    measurements, details = pool_pairs(pairs, where=where, seed=seed, per_file=is_clean)
+    columns = [[heading, metric, None] for metric, heading in _SOUND_COLUMNS.items()]
+    summary = Detail("summary", where, {"columns": columns, "notes": [_SOUNDS]})
+    # A report shows the worst pairs on clean audio only.
+    details = [x for x in details if is_clean or x.kind != "synthesis"]
+    return Scores(measurements, [summary, *details], [])
 
 
 def _score_written(cases: list[CaseRecord], where: Where, seed: int) -> Scores:

@@ -135,7 +135,14 @@ def _failed_last_time(cases: list[Case], run: Run, store: RunStore) -> list[Case
     ended = [head for head in store.history(run) if head.status not in ("running", "interrupted")]
     if not ended:
         raise EarbenchError("--last-failed: this suite has not been run yet. Run it without.")
-    failed = {case.id for case in store.load(ended[-1].id, details=False).cases if case.exit_code}
+    # A run of some of the cases says nothing of the others.
+    latest: dict[str, bool] = {}
+    for head in reversed(ended):
+        for case in store.load(head.id, details=False).cases:
+            latest.setdefault(case.id, bool(case.exit_code))
+        if not any(head.settings.get(key) for key in ("keyword", "last_failed", "tools")):
+            break
+    failed = {case_id for case_id, has_failed in latest.items() if has_failed}
     if chosen := [case for case in cases if case.id in failed]:
         return chosen
     run.settings["last_failed"] = False

@@ -56,7 +56,9 @@ class Job:
         ):
             output = old or next(fresh)
             if cache and key and not old and not output.error:
-                cache.put(key, [output.events.to_json(), output.version, output.warnings])
+                cache.put(
+                    key, [output.events.to_json(), output.version, output.warnings, output.pair]
+                )
             cached = case.earlier.cached if case.earlier else bool(old and not old.error)
             finished.append((position, replace(judge_case(case, audio, output), cached=cached)))
         return finished
@@ -67,11 +69,15 @@ class Job:
         """Return the output that a case has without running its tool."""
         if old := case.earlier:
             warnings = tuple(old.warnings)
-            return Output(old.found, old.timing, old.command, old.tool_version, warnings, old.error)
+            made = old.found, old.timing, old.command, old.tool_version, warnings, old.error
+            return Output(*made, pair=old.pair)
         if problem := audio.problem or self.problem:
             return Output(error=problem)
         if cache and key and (kept := cache.get(key)):
-            return Output(Events.from_json(kept[0]), version=kept[1], warnings=tuple(kept[2]))
+            events, version, notes, pair = kept
+            return Output(
+                Events.from_json(events), version=version, warnings=tuple(notes), pair=pair
+            )
         return None
 
     def _outputs(

@@ -67,6 +67,7 @@ def judge_case(case: Case, audio: Prepared, output: Output) -> CaseRecord:
         exhaustive=oracle.exhaustive or judgement.exhaustive,
         marks=marks,
         counts=judgement.counts,
+        pair=output.pair,
     )
 
 

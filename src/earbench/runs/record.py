@@ -118,6 +118,8 @@ class CaseRecord:
     marks: Mapping[str, Any] | None = None
     # What written expectations add to the suite's totals.
     counts: Mapping[str, Any] = field(default_factory=dict)
+    # What the audio that a tool returned adds to them.
+    pair: dict[str, Any] | None = None
 
     @property
     def duration(self) -> float | None:

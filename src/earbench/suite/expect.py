@@ -12,12 +12,14 @@ from earbench.expectations import (
     LabelTest,
     Range,
     SegmentExpectation,
+    SequenceExpectation,
     When,
     parse_count,
     parse_range,
 )
 from earbench.suite.document import Place
 from earbench.suite.schema import ExpectationSection
+from earbench.suite.sequences import read_sequence
 
 _PLACES = ("bounds", "centroid", "time")
 _NUMBERS = ("duration", "bandwidth", "index", "score")
@@ -55,6 +57,10 @@ class ValueReader:
 def build_expectation(entry: ExpectationSection, values: ValueReader) -> Expectation | None:
     """Return what an entry expects, or None, with a warning, if it checks nothing."""
     place = entry.place
+    if entry.sequence is not None:
+        return _sequence(entry, values)
+    for key in entry.given("max_gap", "strict"):
+        raise place.error(key, "this belongs with `sequence`.")
     labels = []
     for key in entry.given("label", "any_label"):
         with place.blaming(key):
@@ -63,7 +69,7 @@ def build_expectation(entry: ExpectationSection, values: ValueReader) -> Expecta
     if entry.segment_with:
         return _segment(entry, tuple(labels), values)
     if entry.count is not None:
-        raise place.error("count", "this belongs with `segment_with: event_count`.")
+        raise place.error("count", "this belongs with `segment_with: event_count`, or `sequence`.")
     places = entry.given(*_PLACES)
     if len(places) > 1:
         raise place.error(places[1], f"give only one of {' and '.join(places)}.")
@@ -82,6 +88,15 @@ def build_expectation(entry: ExpectationSection, values: ValueReader) -> Expecta
         values.warnings[place.at()] = f"{place.at()}: this expectation checks nothing."
         return None
     return EventExpectation(ranges, tuple(labels), when, entry.match, entry.name, place.at())
+
+
+def _sequence(entry: ExpectationSection, values: ValueReader) -> SequenceExpectation:
+    place = entry.place
+    for key in entry.given(*_PLACES, *_NUMBERS, "label", "any_label", "when", "segment_with"):
+        raise place.error(key, "this does not go with `sequence`.")
+    count = None if entry.count is None else values.read("count", entry.count, place, "count")
+    sequence = read_sequence(entry, "sequence")
+    return SequenceExpectation(sequence, count, entry.match, entry.name, place.at())
 
 
 def _segment(

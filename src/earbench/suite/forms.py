@@ -101,6 +101,12 @@ def _tolerance(written: Any) -> Any:
     return {_long_key(key, units): value for key, value in written.items()}
 
 
+def _pattern(written: Any) -> Any:
+    if isinstance(written, list | dict):
+        raise mistake('a pattern that starts with [ or { needs quotes: "[frog, cricket] -> (owl)".')
+    return written
+
+
 def _settings(written: Any) -> Any:
     """The map is kept as it was read, since it knows its lines."""
     if not isinstance(written, dict):
@@ -114,6 +120,7 @@ Text = Annotated[str, WithJsonSchema(_SCALAR)]
 Texts = Annotated[list[str], BeforeValidator(as_list), WithJsonSchema(_TEXTS)]
 Value = Annotated[str, BeforeValidator(as_value), WithJsonSchema(_VALUE)]
 Settings = Annotated[Any, BeforeValidator(_settings), WithJsonSchema({"type": "object"})]
+Pattern = Annotated[str, BeforeValidator(_pattern)]
 Checksum = Annotated[str, BeforeValidator(_checksum), WithJsonSchema(_SCALAR)]
 Bounds = Annotated[
     dict[str, str],

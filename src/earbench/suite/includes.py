@@ -139,6 +139,12 @@ class Gatherer:
         self._library.sources.update(dict.fromkeys(paths))
         settings = include.model_dump_json(include={*_FOR_TABLES} - {"override"})
         settings += str(include.override and include.override.model_dump(exclude={"place"}))
+        if (
+            self._suite.scoring
+            and self._suite.scoring.exhaustive
+            and not include.given("exhaustive")
+        ):
+            include = include.model_copy(update={"exhaustive": True})
         fresh = [path for path in paths if self._is_new((path, settings))]
         yield from tests_from_tables(include, fresh, values, has_scoring=bool(self._suite.scoring))
 
@@ -201,9 +207,14 @@ def _pooled(first: Test, second: Test, values: ValueReader) -> Test:
     """Join two tables of one recording, or each of its detections would be counted twice."""
     assert first.truth is not None
     assert second.truth is not None
+    if second.tables[0] in first.tables:
+        # The same table again only adds to what is said of it.
+        exhaustive = first.exhaustive or second.exhaustive
+        return replace(first, exhaustive=exhaustive, annotated=second.annotated or first.annotated)
     tables = f"{first.name} and {second.name} both label {first.path.name}"
     if first.annotated != second.annotated:
         raise EarbenchError(f"{tables}, over different ranges. Put them in separate suites.")
     values.warnings.setdefault("pooled", f"{tables}; tables of one recording are pooled.")
     truth = Events.concatenate([first.truth, second.truth])
-    return replace(first, truth=truth, exhaustive=first.exhaustive and second.exhaustive)
+    exhaustive = first.exhaustive and second.exhaustive
+    return replace(first, truth=truth, tables=first.tables + second.tables, exhaustive=exhaustive)

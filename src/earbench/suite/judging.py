@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from earbench.errors import EarbenchError, suggest
-from earbench.expectations import Aliases, EventExpectation, fold
+from earbench.expectations import Aliases, EventExpectation, SequenceExpectation, fold
+from earbench.measurements import split_average
 from earbench.scoring import Scoring
 from earbench.scoring_files import read_label_map, read_thresholds
 from earbench.suite.document import Map, typed
@@ -46,7 +47,7 @@ def build_scoring(
     """Return the scoring of label tables, whose label map takes in the aliases."""
     scoring = Scoring()
     if section := suite.scoring:
-        options = section.model_dump(exclude={"place", "label_map", "threshold"})
+        options = section.model_dump(exclude={"place", "label_map", "threshold", "exhaustive"})
         with section.place.blaming("label_map"):
             options["label_map"] = _label_map(section, sources)
         with section.place.blaming("threshold"):
@@ -81,16 +82,26 @@ def build_gates(
             demands = {str(demands["metric"]): demands["value"]}
         if not demands:
             raise entry.place.error("require", "this names no measurement.")
-        for metric, demand in demands.items():
+        for key, demand in demands.items():
+            metric, average = split_average(key)
             if metric not in metrics:
-                raise entry.place.error(metric, f"no such measurement. {suggest(metric, metrics)}")
-            where = _where(entry, tools)
+                raise entry.place.error(key, f"no such measurement. {suggest(metric, metrics)}")
+            where = _where(entry, tools) | average
             if isinstance(demand, Map) and demand.keys() <= {"value", "where"}:
                 where, demand = where | _where(demand, tools), demand.get("value")
             if not isinstance(text := as_value(demand), str):
-                raise entry.place.error(metric, 'expected a value, such as ">0.8".')
-            gates.append(Gate(metric, values.read(metric, text, entry.place, metric), where))
+                raise entry.place.error(key, 'expected a value, such as ">0.8".')
+            gates.append(Gate(metric, values.read(metric, text, entry.place, key), where))
     return gates
+
+
+def as_measured(gate: Gate, scoring: Scoring, *, has_tables: bool) -> Gate:
+    """Spell a gate's `where` as measurements do: without the usual mode, and with no alias."""
+    usual = scoring.mode if has_tables else "expectations"
+    where = {key: value for key, value in gate.where.items() if (key, value) != ("mode", usual)}
+    if "label" in where and "mode" not in where:
+        where["label"] = scoring.rename(where["label"])
+    return replace(gate, where=where)
 
 
 def _where(entry: Map, tools: Collection[str]) -> dict[str, str]:
@@ -113,6 +124,9 @@ def _expected_labels(tests: Iterable[Test]) -> dict[str, str]:
     for test in tests:
         wanted += filter(None, dict.fromkeys(test.truth.label)) if test.truth else ()
         for expectation in test.expectations:
+            if isinstance(expectation, SequenceExpectation):
+                (wanted if expectation.match else forbidden).extend(expectation.sequence.labels)
+                continue
             asks_for_some = isinstance(expectation, EventExpectation) or bool(
                 expectation.count and expectation.count.high > 0
             )

@@ -11,9 +11,17 @@ from earbench.scoring import metric_names
 from earbench.suite.conditions import read_conditions, with_clean
 from earbench.suite.expect import ValueReader
 from earbench.suite.includes import Gatherer, Library
-from earbench.suite.judging import alias_groups, build_aliases, build_gates, build_scoring
+from earbench.suite.judging import (
+    alias_groups,
+    as_measured,
+    build_aliases,
+    build_gates,
+    build_scoring,
+)
 from earbench.suite.model import Suite, SuiteFile
 from earbench.suite.schema import Document, SuiteSection, ToolSection
+from earbench.suite.sequences import with_songs
+from earbench.suite.synthesis import audio_metrics, build_synthesizer, returns_audio
 from earbench.suite.tooling import build_identifier, build_tool, is_identifier
 from earbench.tools.tool import Identifier
 
@@ -45,13 +53,19 @@ def load_suites(
     chosen = {name: tool for name, tool in document.tools.items() if name in tools or not tools}
     added = read_conditions(conditions)
     warnings: dict[str, str] = {}
+    readers = {key: ValueReader({}, x.epsilon, warnings) for key, x in document.test_suites.items()}
+    tests_of = {
+        key: Gatherer(library, x).tests(readers[key]) for key, x in document.test_suites.items()
+    }
+    # Saved results are joined to all of them, or one suite might take another's.
+    recordings = [test.path for tests in tests_of.values() for test in tests]
+    if any(map(returns_audio, document.tools.values())):
+        more_metrics = [*more_metrics, *audio_metrics()]
     suites: dict[str, Suite] = {}
     for key, section in document.test_suites.items():
-        name = section.name or key
+        name, tests = section.name or key, tests_of[key]
         if name in suites:
             raise section.place.error("name", f"two suites are called {name!r}.")
-        values = ValueReader({}, section.epsilon, warnings)
-        tests = Gatherer(library, section).tests(values)
         if not tests:
             raise section.place.error(key, "this suite has no `tests` and includes none.")
         _check_tool_configs(section, document, warnings)
@@ -61,13 +75,16 @@ def load_suites(
             place = section.place.at("scoring")
             warnings[place] = f"{place}: `scoring` applies to label tables, and none is scored."
         scoring = build_scoring(section, groups if has_tables else {}, library.sources)
-        gates = build_gates(
-            section, values, [*metric_names(scoring), *more_metrics], document.tools
-        )
-        paths = [test.path for test in tests]
+        metrics = [*metric_names(scoring), *more_metrics]
+        gates = build_gates(section, readers[key], metrics, document.tools)
+        gates = [as_measured(gate, scoring, has_tables=has_tables) for gate in gates]
         built = [
-            build_tool(tool, chosen[tool], section.tool_configs.get(tool) or {}, paths)
-            for tool in chosen
+            build_synthesizer(tool, entry, section, tests, gates)
+            if returns_audio(entry)
+            else with_songs(
+                build_tool(tool, entry, section.tool_configs.get(tool) or {}, recordings), entry
+            )
+            for tool, entry in chosen.items()
         ]
         changes = _conditions(section, added, chosen)
         library.sources.update(dict.fromkeys(file for x in changes for file in x.files))

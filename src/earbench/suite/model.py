@@ -26,6 +26,8 @@ class Test:
     checksum: str | None = None
     expectations: tuple[Expectation, ...] = ()
     truth: Events | None = None
+    # The files that `truth` was read from.
+    tables: tuple[Path, ...] = ()
     exhaustive: bool = False
     annotated: tuple[float, float] | None = None
     # The name as written, which unlike `name` has no number of a glob's match.

@@ -1,26 +1,32 @@
 """Every key that a suite file may have."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BeforeValidator, Field, WithJsonSchema
 
-from earbench.suite.document import Items
+from earbench.suite.document import Items, Map
 from earbench.suite.forms import (
     Bounds,
     Centroid,
     Checksum,
     LabelAliases,
+    Pattern,
     Settings,
     Text,
     Texts,
     Times,
     Tolerance,
     Value,
+    as_list,
 )
 from earbench.suite.section import Section, placed
 
 _Words = Annotated[Any, WithJsonSchema({"type": ["string", "array"]})]
+
+
+_SEGMENTS = ("no_events", "event_count", "no_other_events", "no_extra_events")
 
 
 def _key(description: str, default: Any = None, **rules: Any) -> Any:
@@ -28,11 +34,13 @@ def _key(description: str, default: Any = None, **rules: Any) -> Any:
 
 
 def _without_empty(written: Any) -> Any:
-    """An empty item checks nothing. Holding it as an empty map keeps its line for the warning."""
+    """An empty item is held as a map, which keeps its line; a bare word is a `segment_with`."""
     if not isinstance(written, Items):
         return written
     return [
-        placed({}, written.place.of_item(number)) if item is None else item
+        placed({"segment_with": item}, written.place.of_item(number))
+        if item is None or isinstance(item, str)
+        else item
         for number, item in enumerate(written)
     ]
 
@@ -47,11 +55,36 @@ def _as_includes(written: Any) -> Any:
     ]
 
 
+def _as_songs(written: Any) -> Any:
+    """A map of labels to patterns stands for a list of songs."""
+    if not isinstance(written, Map):
+        return written
+    place = written.place
+    return [
+        placed(
+            {"action": label, "pattern": text}, replace(place, line=place.lines[label], lines={})
+        )
+        for label, text in written.items()
+    ]
+
+
+class SongSection(Section):
+    """A pattern of a tool's results, which is reported as one event."""
+
+    other_spellings: ClassVar[Mapping[str, str]] = {"label": "action"}
+
+    pattern: Pattern = Field(description="Such as (a) -> (b) -> [c, d].")
+    action: Text = Field(description="The label of each match.")
+    max_gap: float | None = _key("The longest silence within a match, in seconds.", ge=0)
+    strict: bool = _key("If true, a label that the pattern does not name breaks a match.", False)
+
+
 class ToolSection(Section):
     """A system under test. Give one of executable, python, results, builtin, query and preset."""
 
     executable: Text | None = _key("A program, started without a shell.")
     python: Text | None = _key("file.py:function or module:function.")
+    model: Text | None = _key("A synthesizer: file.py:name, module:name or a TorchScript file.")
     results: Text | None = _key("A file, folder or glob of results that were made elsewhere.")
     builtin: Text | None = _key("A tool that earbench or a plug-in provides, such as energy.")
     preset: Literal["olaf", "audfprint"] | None = _key("An identifier that earbench can drive.")
@@ -75,6 +108,12 @@ class ToolSection(Section):
     sample_rate: int | None = _key("Resample for a Python tool.", ge=1, le=10_000_000)
     mono: bool = _key("If false, a Python tool gets (frames, channels).", True)
     references: Texts = _key("The recordings that an identifier stores.", [])
+    returns: Literal["events", "audio"] | None = _key("Whether the results are events or audio.")
+    device: Text = _key("Where a model runs, such as cpu or cuda.", "cpu")
+    block_size: int | None = _key("Feed a model this many samples at a time.", ge=1)
+    patterns: Annotated[list[SongSection], BeforeValidator(_as_songs)] = _key(
+        "Report these songs, made of the results, instead: label: pattern, or a list.", []
+    )
     depends: Texts = _key("More files, folders or globs that the outputs depend on.", [])
     timeout: float | None = _key("Seconds per recording. Default: 60 plus twice its length.", gt=0)
     max_output_mb: float | None = _key("Output beyond this is a flood. Default: 100.", gt=0, le=1e6)
@@ -100,7 +139,22 @@ class ExpectationSection(Section):
     segment_with: (
         Literal["no_events", "event_count", "no_other_events", "no_extra_events"] | None
     ) = _key("A claim about the whole recording.")
-    count: Value | None = _key("For event_count. A bare number means at least; 0 means none.")
+    count: Value | None = _key("For event_count and sequence. A bare number means at least.")
+    sequence: Pattern | None = _key("A pattern of labels, such as (owl) -> (owl) -> [frog, toad].")
+    max_gap: float | None = _key("The longest silence within a sequence, in seconds.", ge=0)
+    strict: bool = _key("If true, a label that the sequence does not name breaks it.", False)
+
+    @classmethod
+    def expand(cls, written: Any) -> Any:
+        """`no_events: true` and `event_count: 3` stand for their `segment_with`."""
+        kinds = [kind for kind in _SEGMENTS if isinstance(written, Map) and kind in written]
+        if len(kinds) != 1 or "segment_with" in written:
+            return written
+        [kind] = kinds
+        key, rest = "count" if kind == "event_count" else "match", dict(written)
+        value = rest.pop(kind)
+        written.place.lines.setdefault(key, written.place.lines[kind])
+        return placed({"segment_with": kind, key: value, **rest}, written.place)
 
 
 class TestSection(Section):
@@ -168,6 +222,7 @@ class ScoringSection(Section):
     threshold: Annotated[Any, WithJsonSchema({"type": ["number", "string", "object"]})] = _key(
         "Drop lower scores: a number, label: number, or a file of such rows."
     )
+    exhaustive: bool | None = _key("Every call is labelled, in every table.")
     collapse: bool | None = _key("Treat all labels as one.")
     merge_gap: float | None = _key("Merge detections of one label this many seconds apart.")
     annotated: tuple[float, float] | None = _key("[start, end]: only this part is labelled.")
@@ -189,6 +244,10 @@ class SuiteSection(Section):
     epsilon: float | None = _key("The value of ε. Default: 0.001.", gt=0)
     scoring: ScoringSection | None = _key("How results are compared with label tables.")
     conditions: Texts = _key("Also run under these, such as noise:snr_db=20,10,0.", [])
+    measures: Annotated[
+        list[Literal["pitch", "loudness", "timbre", "distance"]], BeforeValidator(as_list)
+    ] = _key("What is measured of a tool that returns audio, besides what `require` names.", [])
+    pitch: Literal["crepe", "pyin", "swift"] = _key("The pitch tracker.", "crepe")
     require: Annotated[Any, WithJsonSchema({"type": ["object", "array"]})] = _key(
         'Measurements that must hold, such as f1: ">0.8".'
     )
@@ -216,11 +275,13 @@ def json_schema() -> dict[str, Any]:
     """Return the JSON Schema of a suite file."""
     schema = Document.model_json_schema()
     sections = schema["$defs"]
+    sections["ExpectationSection"]["properties"] |= dict.fromkeys(_SEGMENTS, True)
+    sections["ToolSection"]["properties"]["patterns"]["type"].append("object")
     # The short forms that are expanded before validation.
     for name, short in {
         "SuiteSection": {"type": "array", "items": {"$ref": "#/$defs/TestSection"}},
         "IncludeSection": {"type": "string"},
-        "ExpectationSection": {"type": "null"},
+        "ExpectationSection": {"enum": [None, *_SEGMENTS]},
     }.items():
         sections[name] = {"anyOf": [sections[name], short]}
     dialect = "https://json-schema.org/draft/2020-12/schema"

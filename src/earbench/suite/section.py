@@ -114,8 +114,8 @@ def _locate(found: ErrorDetails, document: Map) -> str:
             where, line = node.place.at(step), node.place.lines[step]
             if isinstance(node, Map) and step not in node:
                 # Written in another spelling, which shares its line.
-                step = next(key for key in node if node.place.lines[key] == line)
-            node = node[step]  # type: ignore[index]
+                step = next((key for key in node if node.place.lines[key] == line), step)
+            node = node.get(str(step)) if isinstance(node, Map) else node[int(step)]
     keys = [step for step in steps if isinstance(step, str)]
     return f"{where}: {keys[-1] if keys else 'suite'}: {_reword(found)}"
 

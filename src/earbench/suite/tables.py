@@ -44,7 +44,8 @@ def tests_from_tables(
             boxes = is_avianz or include.spectral_tolerance is not None
             yield replace(test, expectations=_expectations(include, path, events, values, boxes))
         else:
-            yield replace(test, truth=events.with_text("file", None), annotated=include.annotated)
+            truth = events.with_text("file", None)
+            yield replace(test, truth=truth, tables=(path.resolve(),), annotated=include.annotated)
 
 
 def _expectations(
@@ -110,7 +111,10 @@ def _find_recordings(include: IncludeSection, wanted: list[tuple[Path, str]]) ->
         # A table named after a recording and one that lists it are not rivals for it.
         for is_namesake in (True, False):
             alike = [spelt[x] for x in missing if (x[1] == recording_name(x[0])) == is_namesake]
-            joined |= join_recordings(others, dict.fromkeys(alike))
+            try:
+                joined |= join_recordings(others, dict.fromkeys(alike))
+            except EarbenchError as error:
+                raise EarbenchError(f"{error} An `audio:` key narrows the search.") from error
         for table, name in missing:
             likeliest = table.parent / name.replace("\\", "/")
             if table.suffix.lower() == ".data" and name == recording_name(table):

@@ -27,13 +27,15 @@ if TYPE_CHECKING:
 
 _RUNNING = ("config", "depends", "timeout", "max_output_mb", "label")
 _READING = ("result_stream", "result_pattern", "result_regex", "version_pattern", "columns")
+_OUTPUT = ("returns", "patterns")
 _STEPS = ("store", "query", "delete", "clear")
 # Each kind of tool, with the other keys that it takes.
 _KINDS = {
-    "executable": (*_RUNNING, *_READING, "command", "per", "batch_size"),
-    "python": (*_RUNNING, "sample_rate", "mono", "columns"),
-    "results": ("result_regex", "columns", "label"),
-    "builtin": (*_RUNNING, "references"),
+    "executable": (*_RUNNING, *_READING, "command", "per", "batch_size", *_OUTPUT),
+    "python": (*_RUNNING, "sample_rate", "mono", "columns", *_OUTPUT),
+    "model": (*_RUNNING, "sample_rate", "device", "block_size"),
+    "results": ("result_regex", "columns", "label", *_OUTPUT),
+    "builtin": (*_RUNNING, "references", "patterns"),
     "query": (*_RUNNING, *_READING, *_STEPS, "executable", "references", "formats", "batch_size"),
     "preset": ("executable", "references", "depends", "timeout", "max_output_mb", "batch_size"),
 }
@@ -45,19 +47,23 @@ def build_tool(
     name: str, section: ToolSection, overrides: Mapping[str, Any], recordings: Sequence[Path]
 ) -> Tool:
     """Make a tool. `overrides` is its entry in the suite's `tool_configs`."""
-    kind = _kind(name, section)
+    kind = kind_of(name, section)
     place, folder = section.place, section.place.path.parent
     config = {**section.config, **overrides}
     if is_identifier(section):
+        if section.patterns:
+            raise place.error("patterns", "an identifier's matches cannot be turned into songs.")
         if not section.references:
             raise place.error(kind, "in a suite, an identifier needs `references`.")
         with place.blaming("references"):
-            references = References(_existing(section.references, folder, audio=True), folder)
+            references = References(existing_paths(section.references, folder, audio=True), folder)
         return build_identifier(name, section, overrides).with_references(references)
     if kind == "results":
         reader = _reader(section)
         with place.blaming("results"):
-            return SavedResults.load(name, _result_files(section), reader, recordings)
+            paths, written = _result_files(section), str(section.results)
+            is_one_file = not is_glob(written, folder) and local_path(written, folder).is_file()
+            return SavedResults.load(name, paths, reader, recordings, is_one_file=is_one_file)
     if kind == "executable":
         command = _command(section, "command", config)
         return _program(name, section, command, per_folder=section.per == "folder")
@@ -68,10 +74,10 @@ def build_tool(
     if kind == "builtin":
         entry, settings = str(section.builtin), _builtin_settings(section, config, overrides)
     else:
-        entry, settings = _entry(section), typed(config)
+        entry, settings = python_entry(section), typed(config)
     return PythonTool(
-        name, entry, folder, settings, _reader(section), _allowance(section), section.sample_rate,
-        section.mono, _depends(section),
+        name, entry, folder, settings, _reader(section), allowance_of(section), section.sample_rate,
+        section.mono, depends_of(section),
     )  # fmt: skip
 
 
@@ -87,14 +93,14 @@ def build_identifier(
     name: str, section: ToolSection, overrides: Mapping[str, Any] | None = None
 ) -> Identifier:
     """Make an identifier that has no references yet."""
-    kind, config = _kind(name, section), {**section.config, **(overrides or {})}
+    kind, config = kind_of(name, section), {**section.config, **(overrides or {})}
     if kind == "builtin":
         from earbench.tools.python import BuiltinIdentifier
 
         settings = _builtin_settings(section, config, overrides or {})
         return BuiltinIdentifier(
             name, str(section.builtin), section.place.path.parent, settings, _reader(section),
-            _allowance(section), depends=_depends(section),
+            allowance_of(section), depends=depends_of(section),
         )  # fmt: skip
     from earbench.tools.identifier import ProgramIdentifier
     from earbench.tools.presets import PRESETS
@@ -126,7 +132,8 @@ def build_identifier(
     return ProgramIdentifier(program, commands, formats=formats, settings_files=settings_files)
 
 
-def _kind(name: str, section: ToolSection) -> str:
+def kind_of(name: str, section: ToolSection) -> str:
+    """Say which kind of tool an entry is, and refuse the keys of other kinds."""
     kinds = section.given(*_KINDS)
     if {"query", "preset"} & set(kinds):
         kinds = [kind for kind in kinds if kind != "executable"]
@@ -147,13 +154,13 @@ def _program(name: str, section: ToolSection, command: Command, *, per_folder: b
         command,
         section.place.path.parent,
         _reader(section),
-        _allowance(section),
+        allowance_of(section),
         section.result_stream or (None if section.result_pattern else "stdout"),
         section.result_pattern or None,
         _regex(section, "version_pattern"),
         per_folder=per_folder,
         batch_size=section.batch_size if per_folder else 1,
-        depends=_depends(section),
+        depends=depends_of(section),
     )
 
 
@@ -165,13 +172,15 @@ def _reader(section: ToolSection) -> Reader:
     return Reader(section.columns, _regex(section, "result_regex"), section.label)
 
 
-def _allowance(section: ToolSection) -> Allowance:
+def allowance_of(section: ToolSection) -> Allowance:
+    """Return how long a tool may take, and how much it may write."""
     return Allowance(section.timeout, section.max_output_mb or DEFAULT_OUTPUT_MB)
 
 
-def _depends(section: ToolSection) -> tuple[Path, ...]:
+def depends_of(section: ToolSection) -> tuple[Path, ...]:
+    """Return what a tool lists under `depends`."""
     with section.place.blaming("depends"):
-        return _existing(section.depends, section.place.path.parent)
+        return existing_paths(section.depends, section.place.path.parent)
 
 
 def _command(section: ToolSection, key: str, config: Mapping[str, Any]) -> Command:
@@ -209,7 +218,7 @@ def _regex(section: ToolSection, key: str) -> "Pattern[str] | None":
 
 def _result_files(section: ToolSection) -> list[Path]:
     folder = section.place.path.parent
-    paths = _existing([str(section.results)], folder)
+    paths = existing_paths([str(section.results)], folder)
     if not paths[0].is_dir():
         return list(paths)
     if files := find_annotation_files(paths[0]):
@@ -217,7 +226,8 @@ def _result_files(section: ToolSection) -> list[Path]:
     raise EarbenchError(f"{paths[0]} holds no result files. To read other endings, use a glob.")
 
 
-def _existing(texts: list[str], folder: Path, *, audio: bool = False) -> tuple[Path, ...]:
+def existing_paths(texts: list[str], folder: Path, *, audio: bool = False) -> tuple[Path, ...]:
+    """Expand paths and globs, which must name something. With `audio`, folders too."""
     paths: list[Path] = []
     for text in texts:
         if is_glob(text, folder):
@@ -229,13 +239,14 @@ def _existing(texts: list[str], folder: Path, *, audio: bool = False) -> tuple[P
     return tuple(dict.fromkeys(paths))
 
 
-def _entry(section: ToolSection) -> str:
-    source, _, attribute = str(section.python).rpartition(":")
+def python_entry(section: ToolSection, key: str = "python") -> str:
+    """Check the `file.py:function` or `module:function` under a key."""
+    source, _, attribute = str(getattr(section, key)).rpartition(":")
     if not source or not all(part.isidentifier() for part in attribute.split(".")):
-        raise section.place.error("python", "write file.py:function or module:function.")
+        raise section.place.error(key, "write file.py:function or module:function.")
     if source.endswith(".py"):
-        with section.place.blaming("python"):
-            _existing([source], section.place.path.parent)
+        with section.place.blaming(key):
+            existing_paths([source], section.place.path.parent)
     return f"{source.replace(chr(92), '/')}:{attribute}"
 
 

@@ -1,6 +1,7 @@
 """The files that a tool's outputs depend on."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -9,6 +10,7 @@ from typing import Self
 
 from earbench.cache import file_digest
 
+_SEPARATORS = re.compile(r"""[\s=:,;<>|&()'"@]+""")
 _SCRIPT_SUFFIXES = frozenset((".py", ".sh", ".r", ".jl", ".m", ".js", ".jar", ".pl", ".rb"))
 # A folder that a command merely names may be a model, or a whole archive of recordings.
 _MOST_FILES_OF_A_NAMED_FOLDER = 1000
@@ -24,7 +26,7 @@ class ToolFiles:
     @classmethod
     def gather(cls, inputs: Iterable[Path], words: Iterable[str], folder: Path) -> Self:
         """Add to `inputs` the files that `words` name, taken from `folder` if relative."""
-        paths = [folder / part for word in words for part in _possible_paths(word)]
+        paths = [folder / part for word in words for part in _possible_paths(word, folder)]
         named = dict.fromkeys(file for path in paths for file in _named_files(path, folder))
         scripts = [file for file in named if file.suffix.lower() in _SCRIPT_SUFFIXES]
         sure = dict.fromkeys([*(file for path in inputs for file in _files_in(path)), *scripts])
@@ -52,10 +54,11 @@ def bytes_on_disk(folder: Path, but: Sequence[Path] = ()) -> int:
     return sum(min(state.st_size, max(state.st_blocks, 8) * 512) for state in states)
 
 
-def _possible_paths(word: str) -> list[str]:
+def _possible_paths(word: str, folder: Path) -> list[str]:
     """A word may be a path, an option such as `--model=PATH`, or a shell script with paths."""
-    parts = [word, word.partition("=")[2], *word.split()]
-    return [part.strip("'\"") for part in parts if part.strip("'\"")]
+    # The suite's own folder may hold any of the separators.
+    parts = _SEPARATORS.split(word.replace(f"{folder}/", " "))
+    return list(filter(None, [word, word.partition("=")[2], *parts]))
 
 
 def _named_files(path: Path, folder: Path) -> list[Path]:

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 
 from earbench.errors import EarbenchError, ToolError
 from earbench.events import NO_EVENTS, Events
-from earbench.formats import Annotations, split_by_recording
+from earbench.formats import Annotations, is_side_file, split_by_recording
 from earbench.runs import Problem, Timing
 from earbench.targets import Outcome, Target
 from earbench.tools.command import Command
@@ -101,7 +101,7 @@ class Program:
             if done.error or not outcome:
                 return share_output(done, clips), outcome is not None
             try:
-                heard = self._share_out(self._read(outcome, target, folder), names)
+                heard = self._results(outcome, folder, names, workspace)
             except EarbenchError as error:
                 message = f"the tool's results cannot be read: {error}"
                 problem = Problem("tool", message, tail(outcome.stderr))
@@ -113,9 +113,16 @@ class Program:
                 target.remove(source)
         version = self._version(outcome)
         return [
-            replace(share, events=self.reader.finish(events), version=version, warnings=warnings)
-            for (events, warnings), share in zip(heard, share_output(done, clips), strict=True)
+            replace(own, timing=x.timing, command=x.command, version=version, leaks=x.leaks)
+            for own, x in zip(heard, share_output(done, clips), strict=True)
         ], True
+
+    def _results(
+        self, outcome: Outcome, folder: str, names: list[str], workspace: Workspace
+    ) -> list[Output]:
+        """Return what the program made of each recording, or raise `EarbenchError`."""
+        shares = self._share_out(self._read(outcome, workspace.target, folder), names)
+        return [Output(self.reader.finish(events), warnings=notes) for events, notes in shares]
 
     def _launch(
         self, source: str, names: list[str], clips: Sequence[Clip], folder: str, space: Workspace
@@ -171,7 +178,9 @@ class Program:
             tables.append((None, self.reader.read(content, self.result_stream)))
         if self.result_pattern:
             most_bytes = self.allowance.limits([0]).stream_bytes
-            files = target.get(folder, self._is_result_file.match, most_bytes)
+            files = list(target.get(folder, self._is_result_file.match, most_bytes))
+            # A pattern such as *.csv also catches the settings that a tool saves beside results.
+            files = [x for x in files if not is_side_file(Path(x[0]).name)] or files
             tables += [(name, self.reader.read(content, name)) for name, content in files]
         return tables
 
@@ -199,6 +208,8 @@ class Program:
                 f"results for {lost[0]!r} fit no recording. With `per: folder`, name each result "
                 "file after its recording, or add a column that names the file."
             )
+        if lost and not found:
+            notes += (f"its results name only other recordings, such as {lost[0]!r}.",)
         # A table of many recordings has no rows for one in which nothing was heard.
         is_complete = bool(self.result_stream) or any(len(t.recordings) > 1 for _, t in tables)
         nothing = NO_EVENTS, notes if is_complete else absent

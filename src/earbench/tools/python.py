@@ -92,10 +92,15 @@ class PythonTool:
     def _source(self) -> str:
         return self.entry.rpartition(":")[0]
 
+    @property
+    def _worker_name(self) -> str:
+        """Tools with one name here share a child process."""
+        return self.entry
+
     def _supervisor(self, workspace: Workspace) -> Supervisor:
         is_file = self._source.endswith(".py")
         entry = str(self.config_dir / self.entry) if is_file else self.entry
-        key = f"{self.config_dir}\0{entry}"
+        key = f"{self.config_dir}\0{self._worker_name}"
         if key not in workspace.residents:
             workspace.residents[key] = Supervisor(entry, self.config_dir, workspace.target)
         supervisor = workspace.residents[key]

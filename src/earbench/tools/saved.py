@@ -28,7 +28,15 @@ class SavedResults:
     batch_size: int = 1
 
     @classmethod
-    def load(cls, name: str, paths: Sequence[Path], reader: Reader, audio: Iterable[Path]) -> Self:
+    def load(
+        cls,
+        name: str,
+        paths: Sequence[Path],
+        reader: Reader,
+        audio: Iterable[Path],
+        *,
+        is_one_file: bool,
+    ) -> Self:
         """Read the files. An unreadable one is an error of the recording that it is named for."""
         recordings = list(dict.fromkeys(map(str, audio)))
         parts: list[_Part] = []
@@ -42,8 +50,15 @@ class SavedResults:
             split = split_by_recording(table, path)
             parts += [_Part(path, *part, table.notes) for part in split.items()]
         names = tell_apart([(part.path, part.recording) for part in parts])
-        if len(recordings) == len(paths) == 1 and len(parts) + len(faults) == 1:
+        if is_one_file and len(recordings) == 1 and len(parts) + len(faults) == 1:
             # One file for one recording: the names do not matter.
+            if (
+                parts
+                and parts[0].recording != recording_name(paths[0])
+                and not join_recordings(recordings, names)
+            ):
+                note = f"the saved results say that they are of {parts[0].recording!r}."
+                parts = [parts[0]._replace(notes=(*parts[0].notes, note))]
             names = recordings[: len(parts)]
             faults = dict(zip(recordings, faults.values(), strict=False))
         joined = join_recordings(recordings, dict.fromkeys(names))

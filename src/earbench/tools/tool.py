@@ -18,6 +18,9 @@ class Clip:
 
     path: Path
     duration: float
+    # Made for this case alone. `original` is then the recording, if that lines up with it.
+    is_temporary: bool = False
+    original: Path | None = None
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,9 @@ class Output:
     warnings: tuple[str, ...] = ()
     error: Problem | None = None
     leaks: list[Leak] | None = None
+    # The audio that a tool returned, until it is measured; then what it adds to the figures.
+    sound: Path | None = None
+    pair: dict[str, Any] | None = None
 
 
 class Resident(Protocol):
@@ -50,6 +56,8 @@ class Workspace:
     weigh: bool = False
     # Whether to trace the tool for leaks, which makes its timings worthless.
     leaks: bool = False
+    # The folder for the audio that a tool returns.
+    sounds: str | None = None
     residents: dict[str, Resident] = field(default_factory=dict)
 
     def close(self) -> None:

@@ -22,12 +22,13 @@ Pair = tuple[CaseRecord, CaseRecord]
 def pair_cases(
     before: list[CaseRecord], after: list[CaseRecord], *, same_tools: bool
 ) -> list[Pair]:
-    """Pair cases by id or, between two tools, by all that a case is but its tool."""
-    if same_tools:
-        earlier = {case.id: case for case in before}
-        return [(earlier[case.id], case) for case in after if case.id in earlier]
-    by_place = dict(_places(before))
-    return [(by_place[place], case) for place, case in _places(after) if place in by_place]
+    """Pair cases by id, and the rest, such as a renamed test or another tool's, by recording."""
+    earlier = {case.id: case for case in before}
+    pairs = [(earlier.pop(case.id), case) for case in after if case.id in earlier]
+    paired = {case.id for _, case in pairs}
+    by_place = dict(_places(list(earlier.values()), same_tools))
+    rest = _places([case for case in after if case.id not in paired], same_tools)
+    return pairs + [(by_place[place], case) for place, case in rest if place in by_place]
 
 
 def describe_changes(pairs: list[Pair]) -> dict[str, list[dict[str, Any]]]:
@@ -87,10 +88,11 @@ def differences_in_setup(
         yield f"The hardware differs, so times and memory do not compare: {'; '.join(changes)}."
 
 
-def _places(cases: list[CaseRecord]) -> Iterator[tuple[object, CaseRecord]]:
+def _places(cases: list[CaseRecord], with_tool: bool) -> Iterator[tuple[object, CaseRecord]]:
     seen: Counter[object] = Counter()
     for case in cases:
-        place = case.suite, case.test, case.file, case.condition, case.target, case.repeat
+        sound = case.file, str(case.excerpt), case.condition
+        place = case.suite, *sound, case.target, case.step, case.repeat, with_tool and case.tool
         seen[place] += 1
         yield (place, seen[place]), case
 

@@ -34,7 +34,7 @@ from earbench.experiments.compare.paired import (
     key_of,
 )
 from earbench.experiments.compare.sides import require_tool, tools_of
-from earbench.measurements import Detail, Measurement, Where, subject_of
+from earbench.measurements import Detail, Measurement, Where, split_average, subject_of
 from earbench.runs import CLEAN, CaseRecord, Requirement, Run, RunStore, new_run
 from earbench.stats import Tally
 
@@ -97,6 +97,10 @@ def compare(
         for x in figures
     ]
     run.details = [Detail("comparison", {}, {**settings, "figures": figures, **changes})]
+    if fail_on_regression and any(cases) and not pairs:
+        raise EarbenchError(
+            "The runs have no case in common, so nothing gates. Make a new baseline."
+        )
     if fail_on_regression:
         run.requirements = list(_gates(primary, changes["regressions"], bool(pairs)))
     run.conclude()
@@ -203,13 +207,12 @@ def _figures(
         }
 
     old, new = keyed(before), keyed(after)
-    wanted = metric or after.headline or after.measurements[0].metric
+    wanted, average = split_average(metric or after.headline or after.measurements[0].metric)
     gates = (
         after.where.get("condition", CLEAN) == CLEAN and after.where.get("mode") != "expectations"
     )
-    primary = next(
-        (k for k, m in new.items() if m.metric == wanted and "label" not in m.where), None
-    )
+    named = (k for k, m in new.items() if m.metric == wanted and average.items() <= m.where.items())
+    primary = next((key for key in named if "label" not in new[key].where), None)
     if primary_only and not gates:
         return
     earlier, paired = before.keyed_tallies(), dict[Key, Paired]()
@@ -265,11 +268,11 @@ def _doubts(primary: list[_Figure], unpaired: int) -> Iterator[str]:
     if unpaired:
         yield f"{unpaired:,} combinations of suite, tool and condition are on one side only."
     changed = [x for x in primary if x["change"] != "same" and x["difference"] is not None]
-    if few := [x for x in changed if (x["recordings"] or 0) < FEWEST_RECORDINGS]:
+    if few := [x for x in changed if x["recordings"] and x["recordings"] < FEWEST_RECORDINGS]:
         yield (
             f"A change in {few[0]['metric']} cannot be significant here: the test needs results "
             f"for at least {FEWEST_RECORDINGS} recordings that both sides share, and has "
-            f"{few[0]['recordings'] or 0}."
+            f"{few[0]['recordings']}."
         )
 
 
@@ -284,6 +287,13 @@ def _gates(
     for figure in primary:
         if figure["better"] is None:
             raise EarbenchError(f"--metric: neither more nor less {figure['metric']} is better.")
+        if figure["recordings"] is None and figure["difference"] and figure["change"] != "same":
+            raise EarbenchError(
+                f"{figure['metric']} went from {figure['before']:.4g} to {figure['after']:.4g}, "
+                "which cannot be tested: the runs share no recording by name, were scored in "
+                "different modes, or keep no counts per recording for it. Make a new baseline, or "
+                "gate with `require`."
+            )
         reason = "is a significant loss" if figure["change"] == "worse" else ""
         if figure["after"] is None and figure["before"] is not None:
             reason = "is no longer defined"

@@ -52,7 +52,9 @@ function setUpSlider(form) {
     const step = Number(fields.step.value);
     fields.threshold.value = points.thresholds[step] ?? "n/a";
     fields.step.setAttribute("aria-valuetext", fields.threshold.value);
-    for (const key of ["tp", "fn", "fp"]) fields[key].value = points[key][step] ?? "n/a";
+    for (const key of ["tp", "fn", "fp", "detections"]) {
+      fields[key].value = points[key][step] ?? "n/a";
+    }
     for (const key of ["precision", "recall", "f1"]) {
       fields[key].value = points[key][step]?.toFixed(3) ?? "n/a";
     }

@@ -1,0 +1,84 @@
+"""Measuring the audio that a tool returns. The time that this takes is not the tool's."""
+
+import hashlib
+import io
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import soundfile
+
+from earbench import __version__
+from earbench.audio import Audio, read_audio
+from earbench.cache import write_atomically
+from earbench.errors import AudioError
+from earbench.runs import Problem
+from earbench.synth.pairs import measure_pair
+from earbench.tools.tool import Clip, Output, Workspace
+from earbench.tools.wrapper import Wrapper
+
+# As much as the report plays.
+_KEPT_S = 12
+
+
+@dataclass(frozen=True, eq=False)
+class Synthesizer(Wrapper):
+    """Turns the inner tool's sounds into measures. Their beginnings are kept in `keep_in`."""
+
+    families: tuple[str, ...]
+    tracker: str
+    keep_in: Path
+
+    def definition(self) -> dict[str, Any]:
+        """Return the settings that decide the outputs."""
+        measures = {"measures": list(self.families), "pitch": self.tracker, "earbench": __version__}
+        return self.inner.definition() | measures
+
+    def run(self, clips: Sequence[Clip], workspace: Workspace) -> list[Output]:
+        """Run the inner tool, and measure each sound that it returns."""
+        folder = workspace.target.make_folder()
+        try:
+            outputs = self.inner.run(clips, replace(workspace, sounds=folder))
+            return [self._measured(*pair, folder) for pair in zip(clips, outputs, strict=True)]
+        finally:
+            workspace.target.remove(folder)
+
+    def _measured(self, clip: Clip, output: Output, folder: str) -> Output:
+        made, files = None, list[str | None]([None, None])
+        is_saved = output.sound is not None and not output.sound.is_relative_to(folder)
+        try:
+            made = read_audio(output.sound, mono=False) if output.sound else None
+        except AudioError as error:
+            message = str(error) if is_saved else str(error).replace(str(output.sound), "its audio")
+            output = replace(
+                output, timing=None, error=Problem("input" if is_saved else "tool", message)
+            )
+        try:
+            reference = read_audio(clip.original or clip.path, mono=False)
+            if made:
+                is_lasting = clip.original or not clip.is_temporary
+                files = [
+                    str(clip.original or clip.path) if is_lasting else self._keep(reference),
+                    str(output.sound) if is_saved else self._keep(made),
+                ]
+            pair = measure_pair(
+                reference, made, families=self.families, pitch=self.tracker, files=files
+            )
+        except AudioError as error:
+            return replace(output, sound=None, error=Problem("input", str(error)))
+        return replace(
+            output, sound=None, pair=pair, warnings=(*output.warnings, *pair["warnings"])
+        )
+
+    def _keep(self, audio: Audio) -> str:
+        """A report can remake any excerpt but these, so they are kept, by their content."""
+        samples = audio.samples[: _KEPT_S * audio.sample_rate].mean(axis=1)
+        samples /= max(1.0, float(np.abs(samples).max()))
+        content = io.BytesIO()
+        soundfile.write(content, samples, audio.sample_rate, format="WAV", subtype="PCM_16")
+        path = self.keep_in / f"{hashlib.sha256(content.getbuffer()).hexdigest()[:24]}.wav"
+        if not path.exists():
+            write_atomically(path, content.getvalue())
+        return str(path)

@@ -1,0 +1,126 @@
+"""Tools that return audio."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+import soundfile
+from suite_kit import value, write, write_suite
+
+from earbench.errors import EarbenchError
+from earbench.experiments.compare import compare
+from earbench.experiments.test import run_suite
+from earbench.report import render
+
+MODEL = """
+    def process(samples, gain=1.0):
+        if len(samples) == 12345:
+            raise ValueError("an awkward length")
+        return samples * gain
+"""
+HALF_DB = 20 * np.log10(0.5)
+TESTS = [{"file": "notes/*.wav"}]
+
+
+@pytest.fixture
+def notes(tmp_path):
+    write(tmp_path / "model.py", MODEL)
+    for folder in ("notes", "halved"):
+        (tmp_path / folder).mkdir()
+    for number in range(6):
+        phase = 2 * np.pi * (220 + 30 * number) * np.arange(16000) / 16000
+        tone = 0.3 * np.sin(phase) + 0.1 * np.sin(2 * phase)
+        soundfile.write(tmp_path / "notes" / f"{number}.wav", tone, 16000)
+        soundfile.write(tmp_path / "halved" / f"{number}.flac", tone / 2, 16000)
+    return tmp_path
+
+
+needs_sox = pytest.mark.skipif(not shutil.which("sox"), reason="needs sox")
+EACH = 'for x in "$1"/*; do sox "$x" "${x##*/}" vol 0.5; done'
+
+
+@pytest.mark.parametrize(
+    "tool",
+    [
+        {"model": "model.py:process", "config": {"gain": 0.5}, "block_size": 512},
+        {"results": "halved", "returns": "audio"},
+        pytest.param(
+            {
+                "executable": "sox",
+                "command": "{source} out.flac vol 0.5",
+                "result_pattern": "*.flac",
+            },
+            marks=needs_sox,
+        ),
+        pytest.param(
+            {"executable": "sox", "command": "{source} -t wav - vol 0.5", "returns": "audio"},
+            marks=needs_sox,
+        ),
+        pytest.param(
+            {
+                "executable": "sh",
+                "command": ["-c", EACH.replace("{", "{{").replace("}", "}}"), "sh", "{source}"],
+                "per": "folder",
+                "result_pattern": "*.wav",
+            },
+            marks=needs_sox,
+        ),
+    ],
+)
+def test_every_kind_of_tool_that_halves_the_level_reads_6_db_low(notes, tool):
+    run = run_suite(write_suite(notes, {"t": tool}, TESTS, require={"lufs_error": "<1"}))
+    assert value(run, "lufs_difference") == pytest.approx(HALF_DB, abs=0.01)
+    assert ([case.status for case in run.cases], run.exit_code) == (["passed"] * 6, 1)
+
+
+def test_the_figures_are_those_of_the_folder_command(notes, earbench):
+    tools = {"t": {"results": "halved", "returns": "audio"}}
+    run = run_suite(write_suite(notes, tools, TESTS, measures=["distance"]))
+    folders = json.loads(earbench("distance", "notes", "halved", "--format", "json").stdout)
+    first = folders["measurements"][0]
+    assert value(run, first["metric"]) == pytest.approx(first["value"], rel=1e-6)
+
+
+@needs_sox
+def test_pitch_conditions_compare_bench_and_the_report(notes, earbench):
+    sharp = {
+        "executable": "sox",
+        "command": "{source} out.wav pitch 100",
+        "result_pattern": "*.wav",
+    }
+    tools = {"true": {"model": "model.py:process"}, "sharp": sharp}
+    more = {"pitch": "pyin", "require": {"raw_pitch_accuracy": ">0.9"}}
+    suite = write_suite(notes, tools, TESTS, **more)
+    run = run_suite(suite, conditions=["noise:snr_db=30,-25"], cache=True)
+    assert [(x.where["tool"], x.passed) for x in run.requirements] == [
+        ("true", True),
+        ("sharp", False),
+    ]
+    assert value(run, "pitch_error_cents", tool="sharp", condition="clean") == pytest.approx(
+        100, abs=10
+    )
+    assert -25 < value(run, "breaking_point", tool="true") < 30
+    assert compare(run, run, tools=("true", "sharp"), fail_on_regression=True).exit_code == 1
+    again = run_suite(suite, cache=True)
+    assert all(case.cached for case in again.cases)
+    assert value(again, "raw_pitch_accuracy", tool="true") == 1
+    assert render(again, "html").count(b"data:audio/mpeg") == 16
+    assert (
+        "raw_pitch_accuracy 1.000"
+        in earbench("bench", suite, "--tool", "true", "--repeat", "2").stdout
+    )
+
+
+def test_a_crash_counts_as_wholly_wrong(notes):
+    soundfile.write(notes / "notes" / "odd.wav", 0.3 * np.sin(np.arange(12345) / 9), 16000)
+    run = run_suite(write_suite(notes, {"t": {"model": "model.py:process"}}, TESTS))
+    assert "an awkward length" in run.cases[-1].error.message
+    assert value(run, "loudness_accuracy") == pytest.approx(96000 / (96000 + 12345), abs=0.01)
+    assert (value(run, "stft_distance"), run.exit_code) == (None, 3)
+
+
+def test_events_cannot_be_expected_of_audio(notes):
+    tests = [{"file": "notes/0.wav", "expect": [{"label": "owl"}]}]
+    with pytest.raises(EarbenchError, match="returns audio"):
+        run_suite(write_suite(notes, {"t": {"model": "model.py:process"}}, tests))
