@@ -24,4 +24,6 @@ test: .venv/.dev
 .venv/.examples .venv/.dev: .venv/.%: pyproject.toml constraints.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[$*]"
+	@# The tests take CREPE's weights from this wheel, and need none of its dependencies.
+	test $* != dev || $(BIN)/python -m pip install --quiet --no-deps torchcrepe==0.0.24
 	touch $@

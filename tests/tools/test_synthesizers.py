@@ -124,3 +124,11 @@ def test_events_cannot_be_expected_of_audio(notes):
     tests = [{"file": "notes/0.wav", "expect": [{"label": "owl"}]}]
     with pytest.raises(EarbenchError, match="returns audio"):
         run_suite(write_suite(notes, {"t": {"model": "model.py:process"}}, tests))
+
+
+def test_a_models_latency_can_be_required(notes):
+    write(notes / "late.py", "import numpy\ndef process(x): return numpy.pad(x, (80, 0))[: len(x)]")
+    tools = {"late": {"model": "late.py:process"}, "prompt": {"model": "model.py:process"}}
+    tests = [{"file": "notes/0.wav"}]
+    run = run_suite(write_suite(notes, tools, tests, require={"latency_ms": "<1"}))
+    assert [(gate.value, gate.passed) for gate in run.requirements] == [(5, False), (0, True)]

@@ -12,6 +12,7 @@ from earbench.measurements import Detail, Measurement, Where
 from earbench.runs import CLEAN, CaseRecord, Run
 from earbench.scoring import Recording, Scores, headline_metric, score_counts, score_recordings
 from earbench.suite import Gate, Suite
+from earbench.suite.model import LATENCY_UNITS
 
 # What is measured of any tool, whatever it is expected to hear.
 _COSTS = ("realtime_factor", "wall_s", "cpu_s", "peak_rss_mb", "tree_rss_mb")
@@ -160,6 +161,12 @@ def _score_sounds(cases: list[CaseRecord], where: Where, seed: int) -> Scores:
     pairs = [(case.file, case.pair) for case in cases]
     is_clean = where.get("condition", CLEAN) == CLEAN
     measurements, details = pool_pairs(pairs, where=where, seed=seed, per_file=is_clean)
+    # Recordings at different rates give different latencies, of which the worst counts.
+    latencies = [case.pair["latency"] for case in cases if case.pair and "latency" in case.pair]
+    for metric, unit in LATENCY_UNITS.items() if latencies else ():
+        values = [latency[metric] for latency in latencies]
+        worst = None if None in values else max(values)
+        measurements.append(Measurement(metric, worst, unit, "lower", None, where))
     columns = [[heading, metric, None] for metric, heading in _SOUND_COLUMNS.items()]
     summary = Detail("summary", where, {"columns": columns, "notes": [_SOUNDS]})
     # A report shows the worst pairs on clean audio only.

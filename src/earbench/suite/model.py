@@ -13,6 +13,9 @@ from earbench.tools.tool import Tool
 if TYPE_CHECKING:
     from earbench.conditions import Condition
 
+# What a gate may also ask of a model.
+LATENCY_UNITS = {"latency_samples": "samples", "latency_ms": "ms"}
+
 
 @dataclass(frozen=True, eq=False)
 class Test:

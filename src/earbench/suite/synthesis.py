@@ -1,14 +1,14 @@
 """From a `tools` entry to a tool that returns audio."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path, PurePath
 from typing import Any
 
 from earbench.audio import AUDIO_SUFFIXES
 from earbench.runs import default_home
 from earbench.suite.document import typed
-from earbench.suite.model import Gate, Test
+from earbench.suite.model import LATENCY_UNITS, Gate, Test
 from earbench.suite.schema import SuiteSection, ToolSection
 from earbench.suite.tooling import (
     allowance_of,
@@ -38,7 +38,7 @@ def audio_metrics() -> list[str]:
     """Return the measurements that `require` may name for a synthesizer."""
     from earbench.synth.metrics import PAIR_METRICS
 
-    return list(PAIR_METRICS)
+    return [*PAIR_METRICS, *LATENCY_UNITS]
 
 
 def build_synthesizer(
@@ -47,7 +47,7 @@ def build_synthesizer(
     """Make a synthesizer that is measured as the suite says, and as its gates need."""
     from earbench.synth.features import require_tracker
     from earbench.synth.metrics import FAMILIES, PAIR_METRICS
-    from earbench.tools.synthesizers import Synthesizer
+    from earbench.tools.synthesizers import ModelTool, Synthesizer
 
     for key in section.given(*_FOR_EVENTS):
         raise section.place.error(key, "this is for events, and the tool returns audio.")
@@ -60,6 +60,8 @@ def build_synthesizer(
         with suite.place.blaming("pitch"):
             require_tracker(suite.pitch)
     source = _source(name, section, suite.tool_configs.get(name) or {}, [x.path for x in tests])
+    if isinstance(source, ModelTool) and any(gate.metric in LATENCY_UNITS for gate in gates):
+        source = replace(source, with_latency=True)
     families = tuple(family for family in FAMILIES if family in wanted)
     return Synthesizer(source, families, suite.pitch, default_home() / "cache" / "sounds")
 

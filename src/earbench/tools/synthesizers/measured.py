@@ -63,7 +63,7 @@ class Synthesizer(Wrapper):
                     str(clip.original or clip.path) if is_lasting else self._keep(reference),
                     str(output.sound) if is_saved else self._keep(made),
                 ]
-            pair = measure_pair(
+            pair = (output.pair or {}) | measure_pair(
                 reference, made, families=self.families, pitch=self.tracker, files=files
             )
         except AudioError as error:

@@ -1,5 +1,8 @@
 """What a model's supervised child process runs."""
 
+import json
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 import soundfile
@@ -7,6 +10,7 @@ import soundfile
 from earbench.audio import Samples
 from earbench.synth.models import Model, load_model, render_samples
 
+_TRIALS_PER_SIGNAL = 20
 # Each child has one model.
 _loaded: list[Model] = []
 
@@ -20,13 +24,29 @@ def render(
     device: str,
     block_size: int | None,
     destination: str | None,
+    latency_file: str | None = None,
 ) -> None:
     """Write the model's output. Without a `destination`, only get ready, which is not timed."""
     if not _loaded:
         _loaded.append(load_model(spec, device=device, config=settings))
     [model] = _loaded
+    if latency_file:
+        Path(latency_file).write_text(_latency(model.sample_rate or sample_rate, block_size))
     if destination is None:
         model.restore(model.sample_rate or sample_rate, block_size)
         return
     made = render_samples(model, samples, sample_rate, block_size=block_size)
     soundfile.write(destination, made, sample_rate, format="RF64", subtype="FLOAT")
+
+
+@cache
+def _latency(sample_rate: int, block_size: int | None) -> str:
+    """Return, as JSON, the median latency on the usual test signals."""
+    from earbench.synth.latency import figures
+    from earbench.synth.latency.signals import TestSuiteConfig
+    from earbench.synth.latency.trials import Bench, Method
+
+    method = Method(sample_rate, _TRIALS_PER_SIGNAL, block_size=block_size)
+    tests = Bench(_loaded[0], method).run_all(method.bursts(TestSuiteConfig()), None)
+    overall = (x for x in figures.measurements(tests, method, None, {}) if x.is_overall)
+    return json.dumps({x.metric: x.value for x in overall})

@@ -3,6 +3,7 @@
 Each gives outputs whose `sound` is a file. New ones are put in the workspace's folder `sounds`.
 """
 
+import json
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -32,6 +33,7 @@ class ModelTool(PythonTool):
     spec: str = ""
     device: str = "cpu"
     block_size: int | None = None
+    with_latency: bool = False
 
     @cached_property
     def files(self) -> ToolFiles:
@@ -45,7 +47,11 @@ class ModelTool(PythonTool):
     def definition(self) -> dict[str, Any]:
         """Return the settings that decide the outputs."""
         model = {"kind": "model", "entry": self.spec, "device": self.device}
-        return super().definition() | model | {"block_size": self.block_size}
+        return (
+            super().definition()
+            | model
+            | {"block_size": self.block_size, "latency": self.with_latency}
+        )
 
     def run(self, clips: Sequence[Clip], workspace: Workspace) -> list[Output]:
         """Render each clip."""
@@ -56,12 +62,16 @@ class ModelTool(PythonTool):
         options |= {"device": self.device, "block_size": self.block_size, "destination": None}
         limits = self.allowance.limits([clip.duration])
         limits = replace(limits, timeout_s=max(limits.timeout_s, _LEAST_LOADING_S))
-        ready = Detect(clip.path, options, self.sample_rate)
+        latency = _new_file(workspace, ".json") if self.with_latency else None
+        ready = Detect(
+            clip.path, options | {"latency_file": latency and str(latency)}, self.sample_rate
+        )
         output = self._ask([ready], limits, replace(workspace, leaks=False))
         if not output.error:
-            sound = _new_sound(workspace, ".wav")
+            sound = _new_file(workspace, ".wav")
             output = self._detect(clip, options | {"destination": str(sound)}, workspace)
-            output = output if output.error else replace(output, sound=sound)
+            pair = {"latency": json.loads(latency.read_bytes())} if latency else None
+            output = output if output.error else replace(output, sound=sound, pair=pair)
         return replace(output, command=f"{self.spec} on {clip.path}")
 
     @property
@@ -82,7 +92,7 @@ class AudioProgram(Program):
             files = workspace.target.get(folder, self._is_result_file.match, most_bytes)
         sounds = {}
         for name, content in files:
-            sounds[name] = _new_sound(workspace, Path(name).suffix)
+            sounds[name] = _new_file(workspace, Path(name).suffix)
             sounds[name].write_bytes(content)
         if len(names) == 1:
             if len(sounds) != 1:
@@ -127,6 +137,6 @@ class SavedAudio:
         return [Output(sound=sound) if sound else absent for sound in found]
 
 
-def _new_sound(workspace: Workspace, suffix: str) -> Path:
+def _new_file(workspace: Workspace, suffix: str) -> Path:
     assert workspace.sounds
     return Path(workspace.sounds, os.urandom(8).hex() + suffix)
