@@ -1,5 +1,6 @@
 import json
 import shutil
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -7,10 +8,14 @@ from identifier_kit import exact_tool, write_music
 from scipy.stats import linregress
 from suite_kit import value, write
 
+from earbench.experiments.identifiers import choose_identifiers
 from earbench.experiments.scale import choose_sizes, run_scale
 from earbench.experiments.uncertainty import growth_exponent
 from earbench.report import render
 from earbench.report.terminal import render_text
+from earbench.targets import LocalTarget
+from earbench.tools.references import References
+from earbench.tools.tool import Clip, Workspace
 
 
 @pytest.mark.parametrize(
@@ -35,6 +40,23 @@ def test_the_exponent_is_the_slope_on_logarithmic_axes():
     exponent, (low, high) = growth_exponent(sizes, values)
     assert exponent == pytest.approx(fit.slope)
     assert (high - low) / 2 == pytest.approx(3.1824 * fit.stderr, rel=1e-3)
+
+
+@pytest.mark.parametrize("name", ["fingerprint", "olaf", "audfprint"])
+def test_real_identifiers_add_to_their_index_and_delete_from_it(tmp_path, name):
+    if name != "fingerprint" and not shutil.which(name):
+        pytest.skip(f"needs {name} on PATH")
+    paths = sorted(write_music(tmp_path, 2).iterdir())
+    first, second = clips = [Clip(path, 14) for path in paths]
+    [tool] = choose_identifiers([name])
+    with closing(LocalTarget()) as target, closing(Workspace(target)) as space:
+        tool = tool.with_references(References(tuple(paths), tmp_path)).with_empty_index(space)
+        steps = tool.store([first], space) + tool.store([second], space)
+        steps += tool.delete([first], space)
+        assert [step.error for step in steps] == [None] * 3
+        answers = [tool.run([clip], space)[0].events.label for clip in clips]
+    assert "tune 0.wav" not in answers[0]
+    assert answers[1][0] == "tune 1.wav"
 
 
 def test_known_growth_is_found_and_wrong_answers_fail(tmp_path):

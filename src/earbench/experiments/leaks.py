@@ -22,7 +22,8 @@ def measure_leaks(cases: Sequence[CaseRecord], where: Where, run: Run) -> list[s
     traced = [case.leaks for case in cases if case.leaks is not None and not case.error]
     if not cases or len(traced) < len(cases):
         run.measurements.append(Measurement("leaked_bytes", None, "bytes", "lower", None, where))
-        return [f"{name}: it could not be traced for leaks."]
+        cause = ", as it broke while traced" if any(case.error for case in cases) else ""
+        return [f"{name}: its leaks are unknown{cause}."]
     worst = max(traced, key=lambda leaks: sum(leak.size_bytes for leak in leaks))
     total = sum(leak.size_bytes for leak in worst)
     run.measurements.append(Measurement("leaked_bytes", total, "bytes", "lower", None, where))
