@@ -1,6 +1,6 @@
 """Changing the rate and the channels of sound that arrives in blocks."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -41,12 +41,16 @@ class Resampler:
 
 def mix_down(block: Samples) -> Samples:
     """Return the mean of the channels of a block shaped (frames, channels)."""
-    channels = block.shape[1]
-    if channels == 1:
-        return block[:, 0]
-    # Adding columns is many times faster than `mean` along so short an axis.
-    mixed = block[:, 0] + block[:, 1]
-    for channel in range(2, channels):
-        mixed += block[:, channel]
-    mixed *= np.float32(1 / channels)
+    return mean_of(list(block.T))
+
+
+def mean_of(channels: Sequence[Samples]) -> Samples:
+    """Return the mean of separate channels."""
+    if len(channels) == 1:
+        return channels[0]
+    # Adding them is many times faster than `mean` along so short an axis.
+    mixed = channels[0] + channels[1]
+    for channel in channels[2:]:
+        mixed += channel
+    mixed *= np.float32(1 / len(channels))
     return mixed

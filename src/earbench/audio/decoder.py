@@ -9,7 +9,7 @@ from typing import Self
 
 import numpy as np
 
-from earbench.audio.convert import Resampler, mix_down
+from earbench.audio.convert import Resampler
 from earbench.audio.source import Samples, Source, UndecodableError
 from earbench.errors import AudioError
 
@@ -64,8 +64,7 @@ class AudioStream:
         self, *, sample_rate: int | None = None, mono: bool = True, start: float = 0.0
     ) -> Iterator[Samples]:
         """Yield the sound from `start` seconds on. Mono is the mean of the channels."""
-        blocks = self._decoded(round(start * self.sample_rate))
-        blocks = map(mix_down if mono else np.ascontiguousarray, blocks)
+        blocks = self._decoded(round(start * self.sample_rate), mono)
         channels = None if mono else self.channels
         yield from Resampler(self.sample_rate, sample_rate or self.sample_rate, channels).stream(
             blocks
@@ -73,14 +72,14 @@ class AudioStream:
 
     def measure(self) -> AudioInfo:
         """Find the true length, decoding the whole of a file whose header cannot be trusted."""
-        frames = self._source.frames or sum(map(len, self._decoded(0)))
+        frames = self._source.frames or sum(map(len, self._decoded(0, mono=True)))
         flaw = self._source.flaw and f"{self._path} {self._source.flaw}."
         return AudioInfo(self.sample_rate, self.channels, frames / self.sample_rate, flaw)
 
-    def _decoded(self, skip_frames: int) -> Iterator[Samples]:
+    def _decoded(self, skip_frames: int, mono: bool) -> Iterator[Samples]:
         is_empty = not skip_frames
         try:
-            for block in self._source.blocks(skip_frames):
+            for block in self._source.blocks(skip_frames, mono):
                 is_empty = False
                 yield block
         except UndecodableError as error:

@@ -7,6 +7,7 @@ from pathlib import Path
 import av
 import numpy as np
 
+from earbench.audio.convert import mean_of
 from earbench.audio.source import BLOCK_SAMPLES, Samples, UndecodableError, require_finite
 
 # Playlists are left out: they would let a "recording" open other files and addresses.
@@ -47,8 +48,8 @@ class FfmpegSource:
         self.sample_rate: int = first.sample_rate
         self.channels: int = self._layout.nb_channels
 
-    def blocks(self, skip_frames: int) -> Iterator[Samples]:
-        """Yield blocks shaped (frames, channels), from `skip_frames` to the end.
+    def blocks(self, skip_frames: int, mono: bool) -> Iterator[Samples]:
+        """Yield blocks shaped (frames, channels), or (frames,) if mono, from `skip_frames` on.
 
         What is skipped is decoded too, since seeking in these formats is not exact.
         """
@@ -56,10 +57,10 @@ class FfmpegSource:
         may_hold_nan = codec.startswith(("pcm_f", "wavpack"))
         try:
             for frame in self._as_floats(chain([self._first], self._batches)):
-                samples = np.asarray(frame.to_ndarray(), np.float32)
+                channels = _channels(frame)
+                block = mean_of(channels) if mono else np.stack(channels, axis=1)
                 if may_hold_nan:
-                    require_finite(samples)
-                block = samples.T if frame.format.is_planar else samples.reshape(-1, self.channels)
+                    require_finite(block)
                 if skip_frames < len(block):
                     yield block[skip_frames:]
                 skip_frames = max(0, skip_frames - len(block))
@@ -82,11 +83,13 @@ class FfmpegSource:
             raise UndecodableError("its sound track is in an unknown codec")
         # FFmpeg silently skips an Ogg page with a wrong checksum; only the timestamps tell.
         clock = _Clock(has_true_timestamps=self._container.format.name == "ogg")
+        stream.codec_context.thread_count = 1
+        decode = stream.codec_context.decode
         fifo, wanted, waiting, damaged = av.AudioFifo(), 0, 0, False
         try:
             for packet in self._container.demux(stream):
                 try:
-                    frames = packet.decode()
+                    frames = decode(packet)
                 except av.InvalidDataError:
                     # Tags before and after the sound are harmless; a hole would shift all times.
                     damaged = wanted > 0
@@ -156,6 +159,17 @@ class _Clock:
 
     def damage(self) -> UndecodableError:
         return UndecodableError(f"it is damaged near {self.heard_s:.0f} s")
+
+
+def _channels(frame: av.AudioFrame) -> list[Samples]:
+    """View a frame of floats without copying it."""
+    count = frame.layout.nb_channels
+    if frame.format.is_planar:
+        return [
+            np.frombuffer(memoryview(plane), np.float32, frame.samples) for plane in frame.planes
+        ]
+    interleaved = np.frombuffer(memoryview(frame.planes[0]), np.float32, frame.samples * count)
+    return list(interleaved.reshape(-1, count).T)
 
 
 def _form(frame: av.AudioFrame) -> tuple[int, int, str]:

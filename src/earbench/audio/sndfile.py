@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
+from earbench.audio.convert import mix_down
 from earbench.audio.source import BLOCK_SAMPLES, Samples, UndecodableError, require_finite
 
 _SHORT_DATA = re.compile(r"^ *(?:data|SSND) *: *(\d+) \(should be (\d+)\)", re.MULTILINE)
@@ -44,8 +45,8 @@ class SndfileSource:
         if short and int(short[2]) + 1 < int(short[1]) < _UNKNOWN_LENGTH_BYTES:
             self.flaw = f"is cut short: it holds {short[2]} of the {short[1]} bytes that it states"
 
-    def blocks(self, skip_frames: int) -> Iterator[Samples]:
-        """Yield blocks shaped (frames, channels), from `skip_frames` to the end."""
+    def blocks(self, skip_frames: int, mono: bool) -> Iterator[Samples]:
+        """Yield blocks shaped (frames, channels), or (frames,) if mono, from `skip_frames` on."""
         if skip_frames and skip_frames >= self._file.frames:
             return
         may_hold_nan = self._file.subtype in ("FLOAT", "DOUBLE")
@@ -58,7 +59,7 @@ class SndfileSource:
                 if may_hold_nan:
                     require_finite(block)
                 position += len(block)
-                yield block
+                yield mix_down(block) if mono else block
         except soundfile.LibsndfileError as error:
             raise UndecodableError(error.error_string) from error
         # A FLAC stream of unknown length states the largest count that there is.

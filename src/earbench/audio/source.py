@@ -32,8 +32,8 @@ class Source(Protocol):
     # Something wrong with a file that can still be read.
     flaw: str | None
 
-    def blocks(self, skip_frames: int) -> Iterator[Samples]:
-        """Yield blocks shaped (frames, channels), from `skip_frames` to the end."""
+    def blocks(self, skip_frames: int, mono: bool) -> Iterator[Samples]:
+        """Yield blocks shaped (frames, channels), or (frames,) if mono, from `skip_frames` on."""
         ...
 
     def close(self) -> None:
