@@ -20,7 +20,7 @@ def runs_table(runs: list[Run]) -> Table:
             run.kind,
             subject_name(run),
             run.status,
-            _headlines(run),
+            headlines(run),
         ]
         for run in runs
     ]
@@ -38,7 +38,8 @@ def subject_name(run: Run) -> str:
     return "/".join(Path(run.subject).parts[-2:]).lstrip("/")
 
 
-def _headlines(run: Run) -> str:
+def headlines(run: Run) -> str:
+    """Give a run's first few headline figures in one line."""
     figures = [
         f"{contestant.name} {words.metric_title(headline.metric)} {words.figure(headline)}".strip()
         for group in arenas(run).values()

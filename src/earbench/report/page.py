@@ -15,7 +15,7 @@ from earbench.report.blocks import Block, Chart, Section, Slider, Sound
 from earbench.report.comparison import answer, comparison_of
 from earbench.report.figures import inline_svg
 from earbench.report.findings import Finding, findings_of
-from earbench.report.history import local_time, subject_name
+from earbench.report.history import headlines, local_time, subject_name
 from earbench.report.media import BUDGET_BYTES, MOST_EXCERPTS, make_excerpts
 from earbench.report.sections import sections_of
 from earbench.report.spectrogram import Picture
@@ -49,7 +49,7 @@ def render_page(run: Run) -> str:
         run=run,
         subject=subject_name(run),
         started=local_time(run),
-        verdict=answer(comparison_of(run)) if run.kind == "compare" else words.verdict(run),
+        verdict=_verdict(run),
         warnings=_capped(words.run_warnings(run)),
         early=[section for section in sections if not section.after_cases],
         late=[section for section in sections if section.after_cases],
@@ -67,6 +67,14 @@ def render_page(run: Run) -> str:
         style=Markup(_asset("report.css")),
         script=Markup(_asset("report.js")),
     )
+
+
+def _verdict(run: Run) -> str:
+    if run.kind == "compare":
+        return answer(comparison_of(run))
+    # A run that gates nothing answers with its figures.
+    is_plain = run.status == "passed" and not run.cases and not run.requirements
+    return (is_plain and headlines(run)) or words.verdict(run)
 
 
 def _environment() -> Environment:

@@ -108,6 +108,8 @@ def _confusion_chart(contestant: Contestant) -> Chart | None:
     kept = sorted(np.argsort(-uses, kind="stable")[:_MOST_CONFUSED].tolist())
     names = [words.printable(words.shortened(data["labels"][at], _LONGEST_NAME)) for at in kept]
     description = "Rows are the truth, and columns what the tool said."
+    if margin > 1:
+        description += " A call that got another label is in that label's column, not the margins."
     if (total := margin + data["labels_left_out"]) > len(kept):
         description += f" These are the {len(kept)} commonest of {total:,} labels."
     draw = partial(_draw_confusion, counts[np.ix_([*kept, margin], [*kept, margin])], names)
