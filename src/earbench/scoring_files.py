@@ -15,8 +15,10 @@ from typing import Any, TypeVar
 from earbench.cache import write_atomically
 from earbench.errors import EarbenchError
 from earbench.formats import parse_number, read_rows, spreadsheet_safe
+from earbench.formats.columns import key_of
 from earbench.formats.recordings import files_under
 from earbench.formats.spreadsheets import undo_spreadsheet_safe
+from earbench.formats.table import Row
 from earbench.formats.text import decode, quoted
 from earbench.runs import CLEAN, Run
 from earbench.scoring.labels import fold
@@ -28,27 +30,38 @@ _MAPPING_SUFFIXES = (".json", ".yaml", ".yml")
 _LABEL = ("label", "eventlabel", "class", "species", "commonname", "name")
 _FILE = ("filename", "file", "path", "filepath", "recording", "audio", "name")
 _THRESHOLD = ("threshold", "bestthreshold", "cutoff", "score", "confidence")
-_DURATION = (
-    "duration",
-    "durations",
-    "durationsec",
-    "durationseconds",
-    "length",
-    "lengths",
-    "seconds",
-)
+_SECONDS_IN = {
+    **dict.fromkeys(("", "s", "sec", "secs", "second", "seconds"), 1.0),
+    **dict.fromkeys(("ms", "msec", "msecs", "millis", "milliseconds"), 0.001),
+    **dict.fromkeys(("min", "mins", "minute", "minutes"), 60.0),
+    **dict.fromkeys(("h", "hr", "hrs", "hour", "hours"), 3600.0),
+}
+# The seconds in one unit of each column of durations; the first that a table has wins.
+_DURATION = {
+    owner + word + link + unit: seconds
+    for word in ("duration", "dur", "length", "len", "dauer", "durée", "duración", "time", "")
+    for owner in ("", "audio", "file", "clip", "recording", "wav", "total")
+    for link in ("", "in")
+    for unit, seconds in _SECONDS_IN.items()
+    # Alone, "time" may be the time of day and "min" a minimum.
+    if (unit or not (link or word in ("time", ""))) and (word or len(unit) > 3 or unit == "sec")
+}
 _SUMS = ("total", "sum", "grand total")
+_ARROW = re.compile(r"=>|->|→|=")
+_LAST_SPACE = re.compile(r"(?<!\s)\s+(?=[^\s(]+(?: \(\w+\))?$)")
 _FROM, _TO = ("from", "old", "source", "alias"), ("to", "new", "target", "label")
 
 _T = TypeVar("_T")
 # Where it stands, a name, and what is said of it.
 _Entry = tuple[str, str, Any]
+# Where it stands, and the name of the column of values.
+_Heading = tuple[str, str]
 
 
 def read_label_map(path: Path) -> dict[str, str]:
     """Read what each label becomes. In a mapping, `new: [old, other]` renames several."""
     entries = []
-    for place, name, value in _entries(path, _FROM, _TO, numeric=False):
+    for place, name, value in _entries(path, _FROM, _TO, numeric=False)[0]:
         if isinstance(value, list):
             entries += [(place, _label(old, place), name) for old in value]
         else:
@@ -58,15 +71,17 @@ def read_label_map(path: Path) -> dict[str, str]:
 
 def read_thresholds(path: Path) -> dict[str, float]:
     """Read the least score that is kept, per label."""
-    return _collect(_entries(path, _LABEL, _THRESHOLD), _number, fold)
+    return _collect(_entries(path, _LABEL, _THRESHOLD)[0], _number, fold)
 
 
 def read_durations(path: Path) -> dict[str, float]:
     """Read each recording's length in seconds from a table, or measure a folder of audio."""
     if not Path(path).is_dir():
+        entries, heading = _entries(path, _FILE, list(_DURATION))
+        unit = _seconds_per_unit(*heading) if heading else 1
         # A spreadsheet's sum is no recording, and would double the hours that PSDS divides by.
-        listed = [e for e in _entries(path, _FILE, _DURATION) if fold(e[1]) not in _SUMS]
-        return _collect(listed, _duration, str)
+        listed = [entry for entry in entries if fold(entry[1]) not in _SUMS]
+        return {name: length * unit for name, length in _collect(listed, _duration, str).items()}
     from earbench.audio import AUDIO_SUFFIXES, measure_audio
 
     audio = [file for file in files_under(path) if file.suffix.lower() in AUDIO_SUFFIXES]
@@ -137,21 +152,32 @@ def _number(cell: Any, place: str) -> float:
         ) from None
 
 
+def _seconds_per_unit(place: str, column: str) -> float:
+    if key_of(column) not in _DURATION:
+        raise EarbenchError(
+            f"{place}: the column {quoted(column)} is not known to hold durations. If it does, "
+            "head it 'duration' for seconds, or add the unit: duration_ms, _min or _h."
+        )
+    return _DURATION[key_of(column)]
+
+
 def _duration(cell: Any, place: str) -> float:
     seconds = _number(cell, place)
     if seconds <= 0:
-        raise EarbenchError(f"{place}: a duration must be above 0 seconds, not {cell}.")
+        raise EarbenchError(f"{place}: a duration must be above 0, not {cell}.")
     return seconds
 
 
 def _entries(
     path: Path, names: Sequence[str], values: Sequence[str], *, numeric: bool = True
-) -> list[_Entry]:
-    is_mapping = Path(path).suffix.lower() in _MAPPING_SUFFIXES
-    entries = _mapping_entries(path) if is_mapping else _table_entries(path, names, values, numeric)
+) -> tuple[list[_Entry], _Heading | None]:
+    if Path(path).suffix.lower() in _MAPPING_SUFFIXES:
+        entries, heading = _mapping_entries(path), None
+    else:
+        entries, heading = _table_entries(path, names, values, numeric)
     if not entries:
         raise EarbenchError(f"{path}: there are no entries. Give rows of two cells each.")
-    return entries
+    return entries, heading
 
 
 def _mapping_entries(path: Path) -> list[_Entry]:
@@ -177,25 +203,29 @@ def _mapping_entries(path: Path) -> list[_Entry]:
 
 def _table_entries(
     path: Path, names: Sequence[str], values: Sequence[str], numeric: bool
-) -> list[_Entry]:
+) -> tuple[list[_Entry], _Heading | None]:
     rows = [row for row in read_rows(path) if not row[1][0].startswith("# ")]
-    for top, (_, cells) in enumerate(rows[:_MOST_TITLE_ROWS]):
-        header = {re.sub(r"[\W_]", "", cell.casefold()): at for at, cell in enumerate(cells)}
+    if all(not any(cells[1:]) for _, cells in rows):
+        rows = _split_pairs(path, [(line, cells[0]) for line, cells in rows], numeric)
+    for top, (header_line, cells) in enumerate(rows[:_MOST_TITLE_ROWS]):
+        header = {key_of(cell): at for at, cell in enumerate(cells)}
         name_at, value_at = (
             next((header[w] for w in words if w in header), None) for words in (names, values)
         )
         if name_at is not None and value_at is not None:
+            named = (f"{path}, line {header_line}", cells[value_at])
             rows = [(line, row + [""] * (len(cells) - len(row))) for line, row in rows[top + 1 :]]
             for line, cells in rows if "formatversion" in header else ():
                 _require_known_version(cells[header["formatversion"]], f"{path}, line {line}")
-            return [_entry(path, line, cells[name_at], cells[value_at]) for line, cells in rows]
+            return [_entry(path, line, row[name_at], row[value_at]) for line, row in rows], named
 
     filled = [(line, [cell for cell in cells if cell]) for line, cells in rows]
-    if numeric and all(len(cells) == 1 for _, cells in filled):
-        filled = [(line, cells[0].rsplit(maxsplit=1)) for line, cells in filled]
-    filled = list(dropwhile(lambda row: len(row[1]) < 2, filled))
+    filled = list(dropwhile(lambda row: len(row[1]) < 2, filled)) or filled
+    heading = None
     # A header with other words has no digit where the numbers are.
-    if numeric and filled and not re.search(r"\d|^(nan|inf)$", filled[0][1][1], re.IGNORECASE):
+    line, first = filled[0] if filled else (0, [])
+    if numeric and len(first) > 1 and not re.search(r"\d|^(nan|inf)$", first[1], re.IGNORECASE):
+        heading = (f"{path}, line {line}", first[1])
         del filled[0]
     for line, cells in filled:
         if len(cells) != 2:
@@ -203,7 +233,23 @@ def _table_entries(
                 f"{path}, line {line}: two cells are needed, not {len(cells)}. Where there are "
                 f"more, head the two that count {names[0]!r} and {values[0]!r}."
             )
-    return [_entry(path, line, *cells) for line, cells in filled]
+    return [_entry(path, line, *cells) for line, cells in filled], heading
+
+
+def _split_pairs(path: Path, lines: list[tuple[int, str]], numeric: bool) -> list[Row]:
+    """Split lines that have no separator of cells: `a=b`, `a -> b` or `a b`."""
+    if sum(bool(_ARROW.search(text)) for _, text in lines) * 2 > len(lines):
+        return [(line, [part.strip() for part in _ARROW.split(text)]) for line, text in lines]
+    if numeric:
+        # A unit in brackets belongs to the header's last word.
+        return [(line, _LAST_SPACE.split(text)) for line, text in lines]
+    for line, text in lines:
+        if len(text.split()) != 2:
+            raise EarbenchError(
+                f"{path}, line {line}: {quoted(text)} is not clearly two labels. Put a comma, a "
+                "tab or = between the old label and the new one."
+            )
+    return [(line, text.split()) for line, text in lines]
 
 
 def _entry(path: Path, line: int, name: str, value: str) -> _Entry:

@@ -157,6 +157,8 @@ def test_thresholds_as_people_save_them(write, text):
     [
         ("m.csv", "Wood Thrush,007\n"),
         ("m.csv", "To;From;Note\n007;Wood Thrush;\n"),
+        ("m.txt", "Wood Thrush=007\n"),
+        ("m.txt", "Codes\nfrom -> to\nWood Thrush -> 007\n"),
         ("m.json", '{"Wood Thrush": "007"}'),
         ("m.yml", "007: [Wood Thrush]"),
     ],
@@ -175,6 +177,11 @@ def test_label_maps_as_people_save_them(write, name, text):
         (read_durations, "a.wav,10\nb.wav,-1\n", "line 2: a duration must be above 0"),
         (read_durations, "file,duration\na.wav,10\nb.wav\n", "line 3"),
         (read_label_map, "a,b\nc,d\ne,\n", "line 3: two cells"),
+        (read_label_map, "a b\nWood Thrush WOTH\n", "line 2: .* not clearly two labels"),
+        (read_label_map, "a=b\nc=d\ne\n", "line 3: two cells"),
+        (read_thresholds, "owl\n", "line 1: two cells"),
+        (read_durations, "file,size_bytes\na.wav,10\n", "line 1: .*'size_bytes' is not known"),
+        (read_durations, "Title\nwav,length (samples)\na.wav,10\n", "line 2: .* is not known"),
         (read_label_map, "", "no entries"),
     ],
 )
@@ -205,6 +212,9 @@ def test_the_command_passes_its_options_on(write, earbench, tmp_path):
         (["--annotated", "10"], "not a range"),
         (["--collar", "0.1"], "no meaning in overlap mode"),
         (["--output", "truth.txt"], "an input"),
+        (["--annotated", "0-1", "--annotated=2-3"], "--annotated is given 2 times"),
+        (["--threshold", "0.1", "--threshold", "0.2"], "--threshold is given 2 times"),
+        (["--column", "label=3", "--column", "Label=2"], "Give each field once"),
         (["missing.txt"], "missing.txt"),
     ],
 )
@@ -212,3 +222,72 @@ def test_bad_usage_exits_2(write, earbench, words, message):
     truth = write("truth.txt", OWL)
     assert message in earbench("score", "truth.txt", "truth.txt", *words, code=2).stderr
     assert truth.read_text() == OWL
+
+
+def test_options_that_take_lists_may_repeat(write, earbench):
+    write("truth.txt", OWL + "3\t4\tdog\n5\t6\tcat\n")
+    words = ["--labels", "owl", "--labels", "dog", "--exhaustive", "--exhaustive"]
+    done = earbench("score", "truth.txt", "truth.txt", "truth.txt", *words, "--format", "json")
+    assert json.loads(done.stdout)["settings"]["labels"] == ["owl", "dog"]
+
+
+def test_a_label_map_may_have_spaces_between_single_words(write):
+    assert read_label_map(write("m.txt", "A  B\nC D\n")) == {"A": "B", "C": "D"}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "file,duration_ms\na.wav,90000",
+        "file,size,Duration (min)\na.wav,7,1.5",
+        "wav;minutes\na.wav;1,5",
+        "length_in_hours,file\n0.025,a.wav",
+        "file duration (min)\na.wav 1.5",
+        "file,length,duration [s]\na.wav,1440000,90",
+        "Datei,Dauer\na.wav,90",
+        "a.wav 90",
+    ],
+)
+def test_durations_take_their_unit_from_the_header(write, text):
+    assert read_durations(write("d.csv", text)) == {"a.wav": pytest.approx(90)}
+
+
+@pytest.mark.parametrize("column", ["wav_filename", "segment_id", "source", "soundscape", "Datei"])
+def test_recordings_are_not_pooled_whatever_their_column_is_called(write, column):
+    table = column + ",start,end,label\n{}.wav,1,2,x\n{}.wav,5,6,x\n"
+    run = score(write("t.csv", table.format(*"ab")), [write("e.csv", table.format(*"ba"))])
+    assert totals(run) == [0, 2, 2]
+
+
+def test_class_ids_from_pandas_match_whole_numbers(write):
+    truth = write("t.csv", "filename,label\na.wav,3.0\nb.wav,0.0\n")
+    found = write("e.csv", "filename,label\na.wav,3\nb.wav,1\n")
+    assert totals(score(truth, [found], Scoring(mode="clip"))) == [1, 1, 1]
+
+
+def test_labels_named_like_notes_are_used_or_warned_of(write, tmp_path):
+    for side in ("truth", "out"):
+        write(f"{side}/dawn_summary.txt", OWL)
+    write("truth/notes.txt", OWL + "4\t3\towl\n")
+    run = score(tmp_path / "truth", [tmp_path / "out"])
+    assert totals(run) == [1, 0, 0]
+    assert ["notes.txt is left out" in warning for warning in run.warnings] == [True]
+
+
+@pytest.mark.parametrize("head", ["file,start,end,label\n", ""])
+def test_a_folder_of_operating_points_scores_as_its_files_do(write, tmp_path, head):
+    rows = [f"{'a.wav,' * bool(head)}{at}.0,{at}.5,owl\n" for at in (1, 3, 5)]
+    truth = write("a.csv", head + rows[0] + rows[2])
+    files = [write(f"ops/0.{9 - n}.csv", head + "".join(rows[:n])) for n in range(4)]
+    options = {"scoring": Scoring(mode="psds"), "durations": write("d.csv", "a.wav,72")}
+    [ours] = score(truth, [tmp_path / "ops"], **options).measurements
+    assert (ours.value, ours.where) == (pytest.approx(0.75), {"tool": "ops"})
+    assert score(truth, files, **options).measurements[0].value == ours.value
+
+
+def test_outputs_in_two_forms_are_no_operating_points(write, tmp_path):
+    for name in ("truth/a.txt", "truth/b.txt", "out/a.txt", "out/a.lab", "out/b.txt"):
+        write(name, OWL)
+    durations = write("d.csv", "a.wav,9\nb.wav,9")
+    with pytest.raises(EarbenchError, match="count twice"):
+        score(tmp_path / "truth", [tmp_path / "out"], Scoring(mode="psds"), durations=durations)

@@ -91,3 +91,11 @@ def test_plain_text_needs_nothing_heavy():
         "print({'openpyxl', 'scipy', 'charset_normalizer', 'importlib.metadata'} & {*sys.modules})"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_labels_that_audacity_cannot_hold_are_warned_of(earbench, tmp_path):
+    (tmp_path / "a.data").write_text('[[1, 2, 0, 0, ["kiwi", "ruru"]], [3, 4, 0, 0, ["kiwi"]]]')
+    assert "1 of its events have several" in earbench("convert", "a.data", "-f", "audacity").stderr
+    assert earbench("convert", "a.data", "-f", "raven").stderr == ""
+    twice = ["--recording", "a", "--recording", "b"]
+    assert "given 2 times" in earbench("convert", "a.data", *twice, code=2).stderr

@@ -9,6 +9,7 @@ from earbench.errors import EarbenchError
 from earbench.formats import (
     RecordingIndex,
     find_annotation_files,
+    is_side_file,
     join_recordings,
     parse_annotations,
     recording_name,
@@ -133,3 +134,27 @@ def test_finding_annotation_files(tmp_path):
         (tmp_path / name).touch()
     (tmp_path / "site" / "loop").symlink_to(tmp_path)
     assert find_annotation_files(tmp_path) == [tmp_path / name for name in wanted]
+
+
+def test_a_file_named_like_notes_is_judged_by_its_content(tmp_path, caplog):
+    used = {"a_summary.txt": "1\t2\towl", "citation.txt": "1.5\n2.5", "b/notes.txt": ""}
+    skipped = {
+        "b/notes.wav": "",
+        "README.txt": "Recorded in May.",
+        "S4A_Summary.txt": "DATE,TIME,LAT,POWER(V),#FILES\n2020-Jan-01,12:00:00,43.1,5.9,1",
+        "params.json": '{"start": 0, "end": 60}',
+        "notes.txt": "1.5 owl\n2.5 owl",
+    }
+    (tmp_path / "b").mkdir()
+    for name, text in (used | skipped).items():
+        (tmp_path / name).write_text(text)
+    assert set(find_annotation_files(tmp_path)) == {tmp_path / name for name in used}
+    assert [message.split(" is left out")[0] for message in caplog.messages] == [
+        str(tmp_path / name) for name in ("notes.txt", "params.json")
+    ]
+
+
+def test_side_files_are_told_by_name():
+    side = ["out/BirdNET_analysis_params.csv", "error_log.txt", "run.log", "a_spec_features.csv"]
+    results = ["a.BirdNET.results.csv", "dialog.txt", "params/a.csv", "BirdNET_CombinedTable.csv"]
+    assert [name for name in side + results if is_side_file(name)] == side

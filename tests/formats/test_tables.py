@@ -415,3 +415,84 @@ def test_long_ragged_tables_keep_their_lines():
     assert read.label.tolist() == [None] * 701 + ["owl"] * 19_299
     with pytest.raises(EarbenchError, match="line 20001: the end"):
         parse("\n".join([*rows, "2\t1"]))
+
+
+@pytest.mark.parametrize(
+    ("column", "values", "is_taken", "note"),
+    [
+        ("clip_id", ("a", "b"), True, None),
+        ("source", ("a.wav", "b.flac"), True, None),
+        ("segment_id", ("b0RFKhbpFJA_30000", "-0RFKhbpFJB_0"), True, None),
+        ("Datei", ("a.wav", "b.wav"), True, "'Datei' was taken"),
+        ("segment_id", ("1", "2"), False, "If 'segment_id' does"),
+        ("soundscape", ("a", "b"), False, "If 'soundscape' does"),
+        ("source", ("manual", "manual"), False, None),
+        ("matched_track", ("a.mp3", "b.mp3"), False, None),
+    ],
+)
+def test_a_column_of_recordings_is_taken_or_warned_of(column, values, is_taken, note):
+    text = "{},start,end,label\n{},1,2,x\n{},3,4,x\n".format(column, *values)
+    read = parse(text)
+    assert read.recordings == (values if is_taken else ())
+    assert [note in each for each in read.notes] == [True] * bool(note)
+    assert (parse(text, file="none").recordings, parse(text, file="none").notes) == ((), ())
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '{"error":"oom","events":[]}',
+        '{"errors":["oom"],"detections":[{"start":1}]}',
+        '{"status":"failed","events":[]}',
+        '[{"file":"a.wav","events":[]},{"file":"b.wav","error":{"code":1},"events":[]}]',
+        '{"file":"a.wav","events":[{"start":1}]}\n{"file":"b.wav","error":"oom","events":[]}',
+        '{"file":"a.wav","start":1}\n{"file":"b.wav","error":"oom"}',
+        "file,start,end,error\na.wav,1,2,\nb.wav,,,oom",
+        "# error: no model\n",
+        "start,end\n# error: no model\n",
+    ],
+)
+def test_a_tools_failure_does_not_pass_for_silence(text):
+    [note] = parse(text).notes
+    assert "reports a failure" in note or "'# error: no model'" in note
+
+
+@pytest.mark.parametrize("nothing", ["null", '""', "[]", "false", "0"])
+def test_an_empty_error_field_is_no_failure(nothing):
+    assert parse(f'{{"error":{nothing},"events":[]}}').notes == ()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '"start" "end" "label"\n"1" 1.5 2.25 "Mésange"\n"7" 3 4 "owl"\n',
+        '"start","end","label"\n"1",1.5,2.25,"Mésange"\n"2",3,4,"owl"\n',
+        "start\tend\tlabel\n1\t1.5\t2.25\tMésange\n2\t3\t4\towl\n",
+    ],
+)
+def test_the_row_names_of_r_are_dropped(text):
+    assert events(text) == CLEAN
+
+
+@pytest.mark.parametrize(
+    "text", ["start,end,label\n1,5,7,owl\n2,5,8,owl", "id;start;end\n1;1;2;3\n2;4;5;6"]
+)
+def test_other_surplus_cells_are_no_row_names(text):
+    with pytest.raises(EarbenchError, match="more cells"):
+        parse(text)
+
+
+def test_whole_numbers_under_label_are_classes_and_not_scores():
+    assert [e.label for e in events("file,label\na.wav,1.0\nb.wav,0.0")] == ["1.0", "0.0"]
+    assert [e.label for e in events("file,speaker,dog\na.wav,1.0,0.0")] == ["speaker"]
+
+
+def test_times_in_minutes_and_hours_become_seconds():
+    text = "Start (min),end_hours\n1.5,0.5"
+    assert events(text, start="Start (min)", end="end_hours") == [Event(90, 1800)]
+
+
+@pytest.mark.parametrize("text", ["start,end\nx,2", "start,start\n1,2", "when\n1.5", "a,b\n1.5,2"])
+def test_advice_to_name_a_column_serves_suites_too(text):
+    with pytest.raises(EarbenchError, match=r"--column .*`columns:`"):
+        parse(text)

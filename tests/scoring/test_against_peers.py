@@ -218,3 +218,25 @@ def test_multi_label_clips_equal_scikit_learn(table, true_labels):
     assert value(ours, "average_precision", average="macro") == close(np.mean([*areas.values()]))
     for label, area in areas.items():
         assert value(ours, "average_precision", label=label) == close(area)
+
+
+@settings(max_examples=30)
+@given(
+    score_table,
+    st.lists(st.sampled_from(CLASSES), min_size=12),
+    st.lists(st.sampled_from(CLASSES), min_size=1, unique=True),
+)
+def test_choosing_labels_or_a_threshold_leaves_the_classifiers_answer(table, truth, chosen):
+    truth = truth[: len(table)]
+    predicted = [max(zip(scores, CLASSES, strict=True))[1] for scores in table]
+    ours = scored(clips(truth, table), mode="clip", labels=chosen)
+    expected = metrics.precision_recall_fscore_support(
+        truth, predicted, labels=chosen, average="micro", zero_division=np.nan
+    )
+    for metric, figure in zip(("precision", "recall", "f1"), expected, strict=False):
+        assert value(ours, metric, average="micro") == close(figure)
+    sifted = scored(clips(truth, table), mode="clip", labels=chosen, threshold=5)
+    weights = [label in chosen for label in truth]
+    for k in (1, 5) if any(weights) else ():
+        top = metrics.top_k_accuracy_score(truth, table, k=k, labels=CLASSES, sample_weight=weights)
+        assert value(ours, f"top{k}") == value(sifted, f"top{k}") == close(top)

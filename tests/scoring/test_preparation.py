@@ -2,10 +2,12 @@
 
 import pickle
 import tracemalloc
+from dataclasses import replace
 
 import numpy as np
 import pytest
-from scoring.scoring_kit import counts, detail, events, scored, value
+from hypothesis import given
+from scoring.scoring_kit import counts, detail, events, rows, scored, value
 
 from earbench.errors import EarbenchError
 from earbench.events import ALL_LABELS, Events
@@ -102,16 +104,81 @@ def test_only_the_annotated_range_is_judged():
     assert value(scores, "false_alarms_per_hour") == pytest.approx(3600 / 20)
 
 
-def test_an_event_with_several_labels_is_one_event_for_each():
+def test_any_one_of_an_events_labels_suffices_in_overlap_mode_and_other_modes_say_so():
     truth = Events.from_columns(
         start=[0, 5], end=[1, 6], label=["a", "c"], extra={ALL_LABELS: [["a", "b"], None]}
     )
     recording = Recording("x", truth, events((0, 1, "b")))
     marks = mark_recording(recording, Scoring())
+    assert (marks.truth.label.tolist(), marks.hit.tolist()) == (list("bc"), [True, False])
+    marks = mark_recording(recording, Scoring(mode="event"))
     assert (marks.truth.label.tolist(), marks.hit.tolist()) == (list("abc"), [False, True, False])
+    for options in ({"mode": "event"}, {"mode": "segment"}, {"mode": "onset"}, {"iou": 0.5}):
+        [warning] = score_recordings([recording], Scoring(**options), where={}).warnings
+        assert "several labels" in warning
     assert mark_recording(recording, Scoring(collapse=True)).hit.tolist() == [True, False]
     other = Recording("y", events((0, 1, "a")), events())
-    assert counts(score_recordings([other, recording], Scoring(), where={})) == (1, 3, 0, 1)
+    scores = score_recordings([other, recording], Scoring(), where={})
+    assert (counts(scores), scores.warnings) == ((1, 2, 0, 1), [])
+
+
+@given(rows(labels=["a", "b", "ab", "ca", "abc"]), rows(labels="abc", scores=True))
+def test_any_one_label_equals_comparing_every_pair_at_every_threshold(true, found):
+    true, found = ([row for row in side if row[1] > row[0]] for side in (true, found))
+    truth = replace(
+        events(*((start, end, labels[0]) for start, end, labels, _ in true)),
+        extra={ALL_LABELS: np.fromiter((list(row[2]) for row in true), object, len(true))},
+    )
+
+    def expected(threshold):
+        kept = [row for row in found if row[3] >= threshold]
+        meets = np.array(
+            [[f[2] in t[2] and f[0] < t[1] and t[0] < f[1] for f in kept] for t in true], bool
+        ).reshape(len(true), len(kept))
+        hit = meets.any(axis=1).sum()
+        return hit, len(true) - hit, len(kept) - meets.any(axis=0).sum(), len(kept)
+
+    recording = Recording("x", truth, events(*found))
+    scores = score_recordings([recording], Scoring(threshold=0.5), where={})
+    assert counts(scores) == expected(0.5)
+    if found:
+        curve = detail(scores, "pr_curve")["overall"]
+        points = zip(*(curve[name] for name in ("tp", "fn", "fp", "detections")), strict=True)
+        assert list(points) == list(map(expected, curve["thresholds"]))
+
+
+def test_collapsed_marks_keep_each_events_own_label():
+    truth = [(0, 1, "WOTH"), (0.5, 2, "WOTH"), (4, 5), (7, 8, "owl"), (7.5, 9, "dog")]
+    found = [(0, 1, "x", 1), (1, 2, "y", 0.1), (1, 3, "X", 1)]
+    options = {"collapse": True, "label_map": {"WOTH": "thrush"}}
+    marks = marked(truth, found, **options)
+    assert marks.truth.label.tolist() == ["thrush", "thrush", None, "owl", "dog"]
+    assert marks.found.label.tolist() == ["x", "y", "X"]
+    marks = marked(truth, found, mode="psds", merge_overlaps=True, threshold=0.5, **options)
+    assert marks.truth.label.tolist() == ["thrush", None, "any"]
+    assert marks.found.label.tolist() == ["x"]
+
+
+def test_whole_recordings_outside_clip_mode_are_warned_of():
+    whole, timed = [(None, None, "a")], [(1, 2, "a")]
+    for pair in ((whole, whole), (whole, timed), (timed, whole)):
+        assert any("Try --mode clip" in warning for warning in scored([pair]).warnings)
+        assert scored([pair], mode="clip").warnings == []
+
+
+def test_labels_that_are_never_true_count_everywhere_but_in_psds():
+    pairs = [([(0, 1, "a")], [(0, 1, "a", 0.5), (3, 4, "b", 0.9)])]
+    scores = scored(pairs, 10, mode="psds")
+    assert (value(scores, "psds"), value(scores, "precision", average="micro")) == (1, 0.5)
+    assert "their detections are false alarms" in scores.warnings[0]
+    assert counts(scored(pairs, 10, mode="psds", labels=["a"])) == (1, 0, 0, 1)
+
+
+def test_a_clips_other_labels_still_compete_when_the_chosen_are_collapsed():
+    found = [(None, None, label, score) for label, score in zip("abc", (2, 1, 3), strict=True)]
+    pairs = [([(None, None, "b")], found), ([(None, None, "b")], found[:2])]
+    scores = scored(pairs, mode="clip", labels=["a", "b"], collapse=True)
+    assert (value(scores, "top1"), counts(scores)) == (0.5, (1, 1, 0, 1))
 
 
 def test_a_label_without_times_covers_its_recording():
@@ -216,8 +283,8 @@ def test_segments_far_from_zero_are_counted_without_being_listed():
 
 
 def test_details_stay_bounded_however_many_labels():
-    rows = [(n, n + 1, f"label {n}", n / 1200) for n in range(1200)]
-    scores = scored([(rows, rows)])
+    many = [(n, n + 1, f"label {n}", n / 1200) for n in range(1200)]
+    scores = scored([(many, many)])
     for kind in ("confusion", "pr_curve"):
         assert (len(detail(scores, kind)["labels"]), detail(scores, kind)["labels_left_out"]) == (
             100,

@@ -10,8 +10,9 @@ from typing import Annotated
 
 import typer
 
+from earbench.cli.repeats import NoRepeats
 from earbench.errors import EarbenchError, suggest
-from earbench.events import FIELDS
+from earbench.events import ALL_LABELS, FIELDS
 from earbench.formats import (
     COLUMN_NAMES,
     Annotations,
@@ -46,7 +47,7 @@ class _Format(StrEnum):
     AUDACITY = "audacity"
 
 
-@app.command()
+@app.command(cls=NoRepeats)
 def convert(
     file: Annotated[Path, typer.Argument(help="Labels or detections; - is standard input.")],
     format: Annotated[
@@ -67,6 +68,12 @@ def convert(
         events = parts[name]
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     write_events(events, format, sys.stdout)
+    several = sum(map(bool, events.extra.get(ALL_LABELS, ())))
+    if several and format is _Format.AUDACITY:
+        _warn(
+            f"{file}: {several:,} of its events have several labels, and Audacity holds only the "
+            "first. Any other format keeps them all."
+        )
     if recording is None and len(read.recordings) > 1 and (silent := _without_events(read)):
         _warn(
             f"{file}: {silent:,} of its recordings have no events, and so are not written. "

@@ -23,6 +23,7 @@ from earbench.cli.measuring import (
     command_line,
     finish,
 )
+from earbench.cli.repeats import NoRepeats
 from earbench.errors import EarbenchError
 from earbench.experiments.score import score as score_files
 from earbench.formats import parse_column_options, parse_number
@@ -37,7 +38,7 @@ def _option(flag: str, metavar: str | None, text: str) -> Any:
     return typer.Option(flag, metavar=metavar, help=text, show_default=False)
 
 
-@app.command()
+@app.command(cls=NoRepeats)
 def score(
     truth: Annotated[Path, typer.Argument(metavar="TRUTH", help="Labels: a file or a folder.")],
     estimates: Annotated[
@@ -167,7 +168,7 @@ def score(
     """Score a detector's output against the truth.
 
     Files in any known format are joined by recording. In psds mode, several estimates without
-    scores are the operating points of one tool.
+    scores, or a folder of them, are the operating points of one tool.
     """
     scoring = Scoring(
         mode=mode.lower(),

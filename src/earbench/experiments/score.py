@@ -7,6 +7,7 @@ Each list holds the first 1,000.
 
 import re
 from collections.abc import Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -15,8 +16,10 @@ from earbench.errors import EarbenchError
 from earbench.experiments.score_inputs import (
     Joined,
     Source,
+    absolute,
     join,
     pair_names,
+    read_estimate,
     read_source,
     tool_names,
 )
@@ -52,10 +55,11 @@ def score(
 ) -> Run:
     """Score each estimate, a file or a folder, against the truth; save the run and return it.
 
-    In psds mode, estimates without scores are the operating points of one tool. `durations` is a
-    table or a folder of audio. `exhaustive` states whether every sound was labelled. `columns`
-    names columns on both sides, and its two kin on one. `ignore` names files in the folders that
-    hold no events, and `command` is recorded with the run.
+    In psds mode, estimates without scores are the operating points of one tool, as are a
+    folder's files if they are about the same recordings. `durations` is a table or a folder of
+    audio. `exhaustive` states whether every sound was labelled. `columns` names columns on both
+    sides, and its two kin on one. `ignore` names files in the folders that hold no events, and
+    `command` is recorded with the run.
     """
     scoring = scoring or Scoring()
     truth, estimates = Path(truth), [Path(estimate) for estimate in estimates]
@@ -70,10 +74,13 @@ def score(
     truth_columns = {**(columns or {}), **(truth_columns or {})}
     estimate_columns = {**(columns or {}), **(estimate_columns or {})}
     true = read_source(truth, truth_columns, others, is_truth=True)
-    outputs = [read_source(path, estimate_columns, others, is_truth=False) for path in estimates]
+    points_of = true if scoring.mode == "psds" else None
+    outputs = [
+        read_estimate(path, estimate_columns, others, as_points_of=points_of) for path in estimates
+    ]
     settings = scoring.to_json() | {
         "truth": str(true.path),
-        "estimates": [str(output.path) for output in outputs],
+        "estimates": [str(absolute(path)) for path in estimates],
         "durations": str(Path(durations).absolute()) if durations else None,
         "exhaustive": exhaustive,
         "truth_columns": truth_columns,
@@ -83,12 +90,12 @@ def score(
         "data": true.digest(),
     }
     run = new_run("score", str(true.path), settings, command)
-    run.warnings += [note for source in (true, *outputs) for note in source.notes]
+    run.warnings += [note for source in chain([true], *outputs) for note in source.notes]
     seconds = _durations_of(true, Path(durations), scoring, run.warnings) if durations else {}
     names = true.short(true.recordings)
     duration = np.array([seconds.get(name) for name in true.recordings], dtype=float)
 
-    tools = _group_into_tools(outputs, scoring, run.warnings)
+    tools = _group_into_tools(tool_names(estimates), outputs, scoring, run.warnings)
     for tool, points in tools.items():
         joins = [join(true, point) for point in points]
         each = [Corpus(names, true.placed, one.found, duration, exhaustive) for one in joins]
@@ -128,15 +135,16 @@ def _durations_of(
 
 
 def _group_into_tools(
-    outputs: list[Source], scoring: Scoring, warnings: list[str]
+    names: list[str], outputs: list[list[Source]], scoring: Scoring, warnings: list[str]
 ) -> dict[str, list[Source]]:
-    names = tool_names([output.path for output in outputs])
-    if scoring.mode == "psds" and len(outputs) > 1:
-        if not all(np.isfinite(output.placed.events.score).any() for output in outputs):
+    """Name each tool's operating points. Beside a folder of them, each estimate is a tool."""
+    singles = list(chain(*outputs))
+    if scoring.mode == "psds" and len(singles) == len(outputs) > 1:
+        if not all(np.isfinite(output.placed.events.score).any() for output in singles):
             stems = {re.sub(r"[-_. \d]+$", "", name) for name in names}
-            return {(len(stems) == 1 and stems.pop()) or "estimates": outputs}
+            return {(len(stems) == 1 and stems.pop()) or "estimates": singles}
         warnings.append("Every estimate has scores, so each is a tool, not an operating point.")
-    return {name: [output] for name, output in zip(names, outputs, strict=True)}
+    return dict(zip(names, outputs, strict=True))
 
 
 def _add(run: Run, tool: str, scores: Scores, joins: list[Joined], *, prefix: str) -> None:

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -58,21 +59,74 @@ class Source:
         return content.hexdigest()
 
 
+class _DoubledError(EarbenchError):
+    """Two files of a folder give detections of one label for one recording."""
+
+
+def read_estimate(
+    given: Path,
+    columns: Mapping[str, str],
+    others: Collection[Path],
+    *,
+    as_points_of: Source | None,
+) -> list[Source]:
+    """Read a file or a folder as one source, or as one per file if they are operating points.
+
+    They can be only if `as_points_of` is the truth, and they are about the same recordings.
+    """
+
+    def each_file() -> list[Source]:
+        notes: list[str] = []
+        files = _files_in(given, others, notes)
+        points = [read_source(given / file, columns, (), is_truth=False) for file in files]
+        notes.append(f"{given}: each of its {len(files):,} files is taken as an operating point.")
+        points[0].notes.extend(notes)
+        return points
+
+    try:
+        whole = read_source(given, columns, others, is_truth=False)
+    except _DoubledError:
+        if as_points_of is None:
+            raise
+        points = each_file()
+        covered = [point.recordings for point in points if len(point.placed.events)]
+        if max(map(len, covered)) * 2 <= len(set[str]().union(*covered)):
+            raise  # a file per recording, some of them in two forms
+        return points
+    if as_points_of is None or not as_points_of.is_one_recording or whole.names_recordings:
+        return [whole]
+    # Files such as 0.1.txt and 0.2.txt are named for their setting, not for a recording.
+    settings = {re.sub(r"[\d.]+", "", name) for name in whole.recordings}
+    are_points = len(whole.recordings) > 1 and len(settings) == 1
+    is_named = are_points and pair_names(as_points_of.recordings, whole.recordings)
+    return each_file() if are_points and not is_named else [whole]
+
+
+def _files_in(folder: Path, others: Collection[Path], notes: list[str]) -> list[Path]:
+    """List annotation files from a folder on, without those of `others` that lie in it."""
+    path = absolute(folder)
+    inner = {other for other in map(absolute, others) if path in other.parents}
+    return [
+        file.relative_to(path)
+        for file in find_annotation_files(path, warn=notes.append)
+        if not inner or inner.isdisjoint((file, *file.parents))
+    ]
+
+
 def read_source(
     given: Path, columns: Mapping[str, str], others: Collection[Path], *, is_truth: bool
 ) -> Source:
     """Read a file, or a folder without those of the command's `others` paths that lie in it."""
     path = absolute(given)
-    files = [path]
+    files, shown, notes = [path], [given], list[str]()
     if is_folder := path.is_dir():
-        inner = {other for other in map(absolute, others) if path in other.parents}
-        found = find_annotation_files(path)
-        files = [file for file in found if not inner or inner.isdisjoint((file, *file.parents))]
+        inner = _files_in(given, others, notes)
+        files, shown = [path / file for file in inner], [given / file for file in inner]
         if not files and is_truth:
-            raise EarbenchError(f"{given}: there are no annotation files here. Check the path.")
-    shown = [given / file.relative_to(path) for file in files]
+            problem = f"{given}: there are no annotation files here. Check the path."
+            raise EarbenchError(" ".join([problem, *notes]))
     named: list[tuple[Path, str]] = []
-    parts, notes, names_recordings = [], list[str](), False
+    parts, names_recordings = [], False
     for file, name in zip(files, shown, strict=True):
         annotations = read_annotations(name, columns=columns)
         notes += annotations.notes
@@ -90,7 +144,7 @@ def read_source(
         [about] = source.short([list(recordings)[recording]])
         doubt = f"{shown[first]} and {shown[second]} both have events of one label for {about}"
         if not is_truth:
-            raise EarbenchError(
+            raise _DoubledError(
                 f"{doubt}, which would count twice. Keep one output per recording in the folder, "
                 "or name each file as an estimate of its own."
             )

@@ -2,15 +2,11 @@
 
 from earbench.formats.annotations import Annotations
 from earbench.formats.columns import COLUMN_FIELDS, COLUMN_NAMES, parse_column_options
+from earbench.formats.folders import find_annotation_files, is_side_file
 from earbench.formats.joining import RecordingIndex, join_recordings
 from earbench.formats.numbers import parse_number
 from earbench.formats.reading import parse_annotations, read_annotations, read_rows
-from earbench.formats.recordings import (
-    find_annotation_files,
-    is_side_file,
-    recording_name,
-    split_by_recording,
-)
+from earbench.formats.recordings import recording_name, split_by_recording
 from earbench.formats.records import events_from_records
 from earbench.formats.spreadsheets import spreadsheet_safe
 from earbench.formats.writing import write_events

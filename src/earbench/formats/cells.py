@@ -11,7 +11,13 @@ from typing import Any
 import numpy as np
 
 from earbench.events import Floats, Objects
-from earbench.formats.columns import FREQUENCY_FIELDS, TIME_FIELDS, scale_of
+from earbench.formats.columns import (
+    FREQUENCY_FIELDS,
+    TIME_FIELDS,
+    how_to_name,
+    scale_of,
+    seconds_in_unit,
+)
 from earbench.formats.numbers import parse_clock, parse_number
 from earbench.formats.table import Table
 from earbench.formats.text import quoted
@@ -58,6 +64,10 @@ def read_numbers(table: Table, index: int, field: str) -> Floats:
     scale = scale_of(table.header[index])
     if scale > 1 and field in TIME_FIELDS:
         values /= scale
+    unit = seconds_in_unit(table.header[index]) if field in TIME_FIELDS else 1
+    if unit > 1:
+        # A time like 1:30 is in seconds already.
+        values = np.round(values * [1 if ":" in str(cell) else unit for cell in cells], 9)
     if scale < 1 and field in FREQUENCY_FIELDS:
         values = np.round(values / scale, 9)
     table.numbers[index] = values
@@ -101,7 +111,8 @@ def _written_numbers(table: Table, index: int, field: str, cells: Sequence[Any])
         table.reject(
             bad,
             f"the {field} is {quoted(cells[bad[0]])} (column {table.header[index]!r}), which is "
-            f"not a number. Correct it, or choose with --column {field}=NAME (or =none).",
+            f"not a number. Correct it, or choose another column (or none) with "
+            f"{how_to_name(field)}.",
         )
     if clock and field == "start":
         table.note(f"times like {clock[0]} were read as {clock[1]:g} s into the recording.")

@@ -10,6 +10,7 @@ from earbench.events import ALL_LABELS, Events
 from earbench.formats.cells import is_nan, objects, read_numbers
 from earbench.formats.columns import field_of, find_column
 from earbench.formats.dialects import Reading
+from earbench.formats.numbers import parse_number
 from earbench.formats.table import Table
 
 _is_fraction = re.compile(r"-?\d+[.,]\d+(?:e-\d+)?").fullmatch
@@ -21,7 +22,8 @@ def class_columns(reading: Reading, wanted: str | None) -> list[int]:
     if "label" in found and "label" not in reading.chosen:
         # A class may be called "speaker" or "text", but no label is called 0.25.
         cells = table.cells(found["label"]) if found.keys() == {"file", "label"} else ()
-        if wanted == "*" or (cells and all(_is_fraction(str(cell)) for cell in cells)):
+        are_scores = cells and all(_is_fraction(str(cell)) for cell in cells)
+        if wanted == "*" or (are_scores and not _holds_class_ids(table, found["label"])):
             del found["label"]
     if wanted is None and (found.keys() != {"file"} or not table.count):
         return []
@@ -40,6 +42,15 @@ def class_columns(reading: Reading, wanted: str | None) -> list[int]:
     if not rest or is_duration or np.isnan(scores).all():
         return []
     return rest if np.nanmax(scores) <= 1 or (len(rest) > 1 and np.nanmin(scores) < 0) else []
+
+
+def _holds_class_ids(table: Table, index: int) -> bool:
+    """Whether a column of labels has whole numbers, which pandas may write as 3.0."""
+    values = {parse_number(str(cell)) for cell in set(table.cells(index))}
+    # Beside other classes, 0.0 and 1.0 under "speaker" say whether one is heard.
+    is_alone = sum(map(bool, table.header)) == 2
+    is_named_so = re.search("label|class|categ|predict", table.header[index], re.IGNORECASE)
+    return all(map(float.is_integer, values)) and bool(is_alone or is_named_so or max(values) > 1)
 
 
 def one_event_per_class(table: Table, rows: Events, classes: list[int]) -> Events:

@@ -16,7 +16,10 @@ COLUMN_NAMES: Mapping[str, tuple[str, ...]] = {
     "file": _names(
         "file, filename, begin file, in file, begin path, filepath, path, audio file, "
         "audio filename, audio path, sound file, sound files, recording, recording name, "
-        "recording id, file id, fname, wav file, source file, clip, audio, input"
+        "recording id, file id, fname, wav file, source file, clip, audio, input, "
+        "wav filename, wav name, wav path, wav, audio name, audio id, slice file name, clip name, "
+        "clip id, recording file, recording filename, recording path, original file, "
+        "original filename, uri"
     ),
     "start": _names(
         "start, event start, start offset, event start offset, begin time, start time, onset, "
@@ -102,6 +105,20 @@ def scale_of(name: str) -> float:
     return 0.001 if is_warbler or key_of(name).endswith("khz") else 1
 
 
+@lru_cache(maxsize=256)
+def seconds_in_unit(name: str) -> int:
+    """Return the seconds in a unit of a column in minutes or hours; else 1."""
+    # Without brackets, "min" is a minimum.
+    if re.search(r"(?:[(\[]mins?[)\]]|minutes\W*)$", name, re.IGNORECASE):
+        return 60
+    return 3600 if re.search(r"(?:[(\[]h(?:rs?)?[)\]]|hours\W*)$", name, re.IGNORECASE) else 1
+
+
+def how_to_name(field: str, column: str = "NAME") -> str:
+    """Say how to choose a field's column, on the command line and in a suite."""
+    return f"--column {field}={column}, or `columns:` in a suite"
+
+
 def is_own_layout(header: Sequence[str]) -> bool:
     """Whether a table begins with the columns that `convert` writes."""
     return tuple(header[: len(FIELDS)]) == FIELDS
@@ -121,13 +138,18 @@ def check_fields(columns: Mapping[str, str] | None) -> dict[str, str]:
 
 def parse_column_options(options: Iterable[str] | None) -> dict[str, str]:
     """Read `FIELD=NAME` options; one option may hold several, with commas between."""
-    columns = {}
+    columns: dict[str, str] = {}
     for option in options or ():
         for pair in re.split(r",(?=\s*\w+\s*=)", option):
             field, _, column = pair.partition("=")
             if not column.strip():
                 raise EarbenchError(f"--column {pair!r}: write FIELD=NAME, as in label=Species.")
-            columns[field.strip()] = column.strip()
+            field, column = field.strip().casefold(), column.strip()
+            if columns.setdefault(field, column) != column:
+                raise EarbenchError(
+                    f"--column: {field} is given as both {columns[field]!r} and {column!r}. "
+                    "Give each field once."
+                )
     return check_fields(columns)
 
 

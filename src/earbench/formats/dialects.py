@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from earbench.events import Indices, Mask
 from earbench.formats.cells import is_missing, read_numbers, read_texts
-from earbench.formats.columns import Found, is_own_layout, key_of
+from earbench.formats.columns import Found, how_to_name, is_own_layout, key_of
 from earbench.formats.numbers import looks_numeric
 from earbench.formats.spreadsheets import undo_spreadsheet_safe
 from earbench.formats.table import Table
@@ -114,7 +114,7 @@ def _label_from_own_column(reading: Reading) -> None:
     elif index is not None and not table.header[index].startswith("Source "):
         table.note(
             f"the column {table.header[known]!r} is empty. If {table.header[index]!r} holds the "
-            "labels, name it with --column label=NAME, or `columns:` in a suite."
+            f"labels, name it with {how_to_name('label')}."
         )
 
 
@@ -233,7 +233,7 @@ def _kaleidoscope(reading: Reading) -> None:
         )
         table.note(
             f"rows without a {table.header[manual]} took their label from "
-            f"{table.header[automatic]}. To use one alone, name it with --column label=NAME."
+            f"{table.header[automatic]}. To use one alone, name it with {how_to_name('label')}."
         )
 
 

@@ -7,8 +7,9 @@ from itertools import chain, islice
 
 from earbench.errors import EarbenchError
 from earbench.formats.annotations import Annotations, UnknownFormatError
-from earbench.formats.columns import COLUMN_NAMES, NO_COLUMN, named_columns
+from earbench.formats.columns import COLUMN_NAMES, NO_COLUMN, how_to_name, named_columns
 from earbench.formats.delimited import HEAD_ROWS, commonest_separator, head_lines, split_line
+from earbench.formats.failures import describe_comments
 from earbench.formats.interpret import interpret
 from earbench.formats.numbers import looks_numeric
 from earbench.formats.recordings import is_audio_name
@@ -76,10 +77,14 @@ def read_headerless(
     rows: Iterator[Row], name: str, columns: Mapping[str, str], separator: str
 ) -> Annotations:
     """Read rows whose columns are known by what they hold."""
-    rows = (row for row in rows if row[1][0][:1] != "#" or not _is_comment(row[1][0]))
+    opening = list(islice(rows, 1))
+    rows = (r for r in chain(opening, rows) if r[1][0][:1] != "#" or not _is_comment(r[1][0]))
     head = list(islice(rows, HEAD_ROWS))
     if not head:
-        return interpret(Table.from_rows(name, ["start"], []), {}, "empty")
+        table = Table.from_rows(name, ["start"], [])
+        for line, cells in opening:
+            table.note(describe_comments(line, separator.join(cells)))
+        return interpret(table, {}, "empty")
     titles = _count_titles(head, name, columns, separator)
     skipped, head = head[:titles], head[titles:]
     sample = [_trimmed(cells) for _, cells in head if cells[0].strip() != "\\"]
@@ -145,7 +150,7 @@ def _count_titles(head: list[Row], name: str, columns: Mapping[str, str], separa
     if first and len(above) == len(data) == 1 and _is_failed_time(above[0][:200]):
         raise EarbenchError(
             f"{name}, line {head[first - 1][0]}: {quoted(above[0])} is neither a time nor a known "
-            "column. Correct it, or if it is a header, add --column start=NAME."
+            f"column. Correct it, or if it is a header, name it with {how_to_name('start')}."
         )
     is_header = first and separator != " " and len(above) >= max(2, len(data))
     if is_header and not any(map(str.isdecimal, columns.values())):

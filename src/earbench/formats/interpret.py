@@ -26,10 +26,13 @@ from earbench.formats.columns import (
     TIME_FIELDS,
     Found,
     candidate_columns,
+    how_to_name,
     key_of,
     named_columns,
 )
 from earbench.formats.dialects import Reading, apply_dialect
+from earbench.formats.failures import ERROR_KEYS, describe_failure, is_complaint
+from earbench.formats.file_column import find_file_column
 from earbench.formats.table import Table
 from earbench.formats.text import quoted
 
@@ -41,7 +44,6 @@ _is_certainty = re.compile(
     r"probable|definite|confident|yes|no|[a-z?])\s*",
     re.IGNORECASE,
 ).fullmatch
-_HOW_TO_NAME = "with --column {}=NAME, or `columns:` in a suite."
 
 
 def interpret(table: Table, columns: Mapping[str, str], kind: str) -> Annotations:
@@ -54,6 +56,7 @@ def interpret(table: Table, columns: Mapping[str, str], kind: str) -> Annotation
     table, found = reading.table, reading.found
     classes = class_columns(reading, columns.get("classes"))
     extra = _read_extras(reading, classes)
+    _note_failures(table, extra)
     if not classes:
         _check_understood(reading, extra)
     check_decimal_marks(table, {name: found[name] for name in _NUMERIC if name in found})
@@ -95,6 +98,8 @@ def _find_fields(table: Table, columns: Mapping[str, str]) -> Found:
             _reject_twins(table, name, free)
         if name != "score" or not _is_in_words(table, free[0]):
             found[name] = free[0]
+    if "file" not in found and "file" not in columns:
+        found |= find_file_column(table, set(found.values()))
     return found
 
 
@@ -112,7 +117,8 @@ def _reject_twins(table: Table, name: str, fitting: list[int]) -> None:
     if table.cells(first) != table.cells(second):
         raise EarbenchError(
             f"{table.name}: columns {first + 1} and {second + 1} are both called "
-            f"{table.header[first]!r}. Rename one, or choose with --column {name}={first + 1}."
+            f"{table.header[first]!r}. Rename one, or choose with "
+            f"{how_to_name(name, str(first + 1))}."
         )
 
 
@@ -167,6 +173,15 @@ def _read_extras(reading: Reading, classes: list[int]) -> dict[str, Objects]:
     return extra
 
 
+def _note_failures(table: Table, extra: Mapping[str, Objects]) -> None:
+    """A row that only names a recording may be a tool's report that it failed there."""
+    for name, cells in extra.items():
+        if key_of(name) in ERROR_KEYS:
+            row = next((at for at, cell in enumerate(cells) if is_complaint(cell)), None)
+            if row is not None:
+                table.note(f"{table.locate(row)} {describe_failure(name, cells[row])}")
+
+
 def _check_understood(reading: Reading, extra: Mapping[str, Objects]) -> None:
     """Stop or warn where a column that was not recognised may hold times or labels."""
     table, found = reading.table, reading.found
@@ -181,24 +196,28 @@ def _check_understood(reading: Reading, extra: Mapping[str, Objects]) -> None:
         if not _labels_whole_recordings(reading, extra, numeric):
             raise UnknownFormatError(
                 f"{table.name}: no column among {quoted(table.header)} is known to hold start "
-                f"times. Name it {_HOW_TO_NAME.format('start')} If the rows label whole "
+                f"times. Name it with {how_to_name('start')}. If the rows label whole "
                 "recordings, name the label column; if each class has a column, use classes=*."
             )
         return
     if numeric and not found.keys() & {"end", "duration"} and "time" not in found:
         table.note(
             f"no column is known to hold end times, so events are points. If "
-            f"{next(iter(numeric))!r} or another does, name it {_HOW_TO_NAME.format('end')}"
+            f"{next(iter(numeric))!r} or another does, name it with {how_to_name('end')}."
         )
     if is_labelled or reading.format == "raven":
         return
-    if texts := [name for name, cells in extra.items() if name not in numeric and any(cells)]:
+    others = (name for name in extra if name not in numeric and key_of(name) not in ERROR_KEYS)
+    if texts := [name for name in others if any(extra[name])]:
         table.note(
             f"no column is known to hold labels. If {texts[0]!r} or another does, name it "
-            + _HOW_TO_NAME.format("label")
+            f"with {how_to_name('label')}."
         )
     elif sum(((values >= 0) & (values <= 1)).all() for values in numeric.values()) > 1:
-        table.note("if each further column scores a class, say so with --column 'classes=*'.")
+        table.note(
+            "if each further column scores a class, say so with --column 'classes=*', or "
+            "`columns:` in a suite."
+        )
 
 
 def _labels_whole_recordings(

@@ -11,6 +11,7 @@ from typing import Any
 from earbench.errors import EarbenchError
 from earbench.formats.annotations import Annotations, UnknownFormatError
 from earbench.formats.columns import field_of, key_of
+from earbench.formats.failures import failure_in
 from earbench.formats.interpret import interpret
 from earbench.formats.recordings import is_audio_name
 from earbench.formats.records import as_mapping, table_of
@@ -32,8 +33,9 @@ Item = tuple[int, Any]
 
 def read_json(text: str, name: str, columns: Mapping[str, str]) -> Annotations:
     """Read one JSON document, or one on each line."""
+    failures: list[Item] = []
     try:
-        return _read(text, name, columns)
+        read = _read(text, name, columns, failures)
     except json.JSONDecodeError as error:
         raise UnknownFormatError(
             f"{name}, line {error.lineno}: this is not valid JSON ({error.msg}, at column "
@@ -41,18 +43,35 @@ def read_json(text: str, name: str, columns: Mapping[str, str]) -> Annotations:
         ) from None
     except (RecursionError, ValueError) as error:
         raise UnknownFormatError(f"{name}: this JSON cannot be read ({error}).") from None
+    if not failures:
+        return read
+    position, failure = failures[0]
+    more = f" So do {len(failures) - 1:,} more." if len(failures) > 1 else ""
+    note = f"{name}: line {line_at(text, position)} {failure}{more}"
+    return replace(read, notes=(*read.notes, note))
 
 
-def _read(text: str, name: str, columns: Mapping[str, str]) -> Annotations:
+def _read(text: str, name: str, columns: Mapping[str, str], failures: list[Item]) -> Annotations:
     start = _skip_space(text, 0)
     if text[start] == "[" and not re.search(r"\]\s*\n\s*\[", text[:4096]):
-        return _read_items(_array_items(text, start, is_all=True), text, name, columns, "json_list")
-    documents = _documents(text)
+        listed = _noting(failures, _array_items(text, start, is_all=True))
+        return _read_items(listed, text, name, columns, "json_list")
+    documents = _noting(failures, _documents(text))
     head = list(islice(documents, 2))
     if len(head) == 1:
         return _read_object(head[0][1], text, name, columns)
     items = chain.from_iterable(map(_events_of_document, chain(head, documents)))
     return _read_items(items, text, name, columns, "jsonl")
+
+
+def _noting(failures: list[Item], items: Iterator[Item]) -> Iterator[Item]:
+    """Pass the items on, and note those around a list of events that report a failure."""
+    for at, item in enumerate(items):
+        position, value = item
+        may_wrap = isinstance(value, dict) and (not at or not _LIST_KEYS.isdisjoint(value))
+        if may_wrap and _list_key(value) and (failure := failure_in(value)):
+            failures.append((position, failure))
+        yield item
 
 
 def _skip_space(text: str, position: int) -> int:

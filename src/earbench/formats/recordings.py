@@ -26,32 +26,16 @@ _PROGRAM_SUFFIX = re.compile(
     r"|results|detections|predictions|events|onsets))$",
     re.IGNORECASE,
 )
-_is_document = re.compile(
-    r"(?:readme|licen[cs]e|copying|changelog|citation)(?:\..*)?|(?:sources|requirements|notes)\.txt",
-    re.IGNORECASE,
-).fullmatch
-# These hold times, or may look as if they did.
-_is_never_events = re.compile(
-    r".*\.schema\.json|~\$.*|.*_(?:spec|cnn)_features\.csv|birdnet[._].*params.*|.*\.log",
-    re.IGNORECASE,
-).fullmatch
-_is_settings_or_log = re.compile(
-    r"species_list\.txt|.*_summary\.txt|config\.(?:txt|json)"
-    r"|(?:.*[._-])?(?:params|parameters|settings)\.(?:txt|csv|json|ini|ya?ml)"
-    r"|(?:.*error[._-])?log\.(?:txt|csv)",
-    re.IGNORECASE,
-).fullmatch
-
-
-def is_side_file(name: str) -> bool:
-    """Whether a name is that of the settings or logs that tools write beside their results."""
-    name = name.replace("\\", "/").rpartition("/")[2]
-    return bool(_is_never_events(name) or _is_settings_or_log(name))
 
 
 def is_audio_name(name: str) -> bool:
     """Whether a name ends as a recording's does."""
     return _AUDIO_SUFFIX.search(name, max(0, len(name) - 12)) is not None
+
+
+def is_table_name(name: str) -> bool:
+    """Whether a name ends as an annotation file's does."""
+    return _TABLE_SUFFIX.search(name) is not None
 
 
 def split_suffixes(name: str) -> tuple[str, str]:
@@ -104,16 +88,6 @@ def tell_apart(named: Sequence[tuple[Path, str]]) -> list[str]:
     for file, name in named:
         folders.setdefault(name, set()).add(file.parent)
     return [str(file.parent / name) if len(folders[name]) > 1 else name for file, name in named]
-
-
-def find_annotation_files(folder: str | os.PathLike[str]) -> list[Path]:
-    """List the files under a folder that, by their names, may hold annotations."""
-    return [
-        path
-        for path in files_under(folder)
-        if _TABLE_SUFFIX.search(path.name)
-        and not (is_side_file(path.name) or _is_document(path.name))
-    ]
 
 
 def files_under(folder: str | os.PathLike[str]) -> list[Path]:

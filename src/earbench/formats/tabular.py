@@ -1,13 +1,15 @@
 """Finding the table in text or in a workbook: its separator, its header, and any title above."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 
 from earbench.errors import EarbenchError, suggest
 from earbench.formats.annotations import Annotations, UnknownFormatError
-from earbench.formats.columns import NO_COLUMN, field_of, key_of
+from earbench.formats.columns import NO_COLUMN, field_of, how_to_name, key_of
 from earbench.formats.delimited import HEAD_ROWS, SEPARATORS, head_lines, split_line, split_rows
+from earbench.formats.failures import describe_comments
 from earbench.formats.headerless import headerless_separator, read_headerless
 from earbench.formats.interpret import interpret
 from earbench.formats.numbers import looks_numeric
@@ -35,7 +37,10 @@ def read_delimited(text: str, name: str, columns: Mapping[str, str]) -> Annotati
         separator = headerless_separator(text, name, columns)
         return read_headerless(split_rows(text, separator, name), name, columns, separator)
     rows = split_rows(text, separator, name, skip=header_line - 1)
-    return _read_headed(rows, name, columns, "csv" if separator != "\t" else "tsv")
+    container = "csv" if separator != "\t" else "tsv"
+    return _read_headed(
+        rows, name, columns, container, lambda t: _has_row_names(t, text, separator)
+    )
 
 
 def read_workbook(content: bytes, name: str, columns: Mapping[str, str]) -> Annotations:
@@ -62,7 +67,7 @@ def read_workbook(content: bytes, name: str, columns: Mapping[str, str]) -> Anno
         return read
     note = (
         f"{name}: only the sheet {title!r} was read, not {', '.join(map(repr, others))}. "
-        "Choose with --column sheet=NAME."
+        f"Choose with {how_to_name('sheet')}."
     )
     return replace(read, notes=(*read.notes, note))
 
@@ -110,19 +115,29 @@ def _header_strength(cells: Sequence[str], wanted: frozenset[str]) -> int:
 
 
 def _read_headed(
-    rows: Iterator[Row], name: str, columns: Mapping[str, str], container: str
+    rows: Iterator[Row],
+    name: str,
+    columns: Mapping[str, str],
+    container: str,
+    has_row_names: Callable[[Table], bool] = lambda _: False,
 ) -> Annotations:
     line, first = next(rows)
     header = [cell.strip() for cell in first]
     if header[0] == "#" and len(header) > 1 and container == "csv" and field_of(header[1]):
         rows = _under_commented_header(header, rows)
-    table = Table.from_rows(name, header, _data_rows(rows, first))
+    comments: list[Row] = []
+    table = Table.from_rows(name, header, _data_rows(rows, first, comments))
+    if comments and not table.count:
+        table.note(describe_comments(comments[0][0], " ".join(comments[0][1])))
+    if len(table.header) == len(header) + 1 and has_row_names(table):
+        del table.columns[0], table.header[-1]
     for index in range(len(header), len(table.header)):
         if surplus := [row for row, cell in enumerate(table.cells(index)) if cell.strip()]:
             table.reject(
                 surplus,
                 f"the row has more cells than the header's {len(header)}. Put quotes around any "
-                "cell that holds the separator, such as a number with a decimal comma.",
+                "cell that holds the separator, such as a number with a decimal comma. If rows "
+                "begin with R's row names, save with row.names = FALSE.",
             )
     # With no rows to check, only the header tells an empty table from a tool's complaint.
     known = {field_of(each) for each in header} - {None}
@@ -135,14 +150,27 @@ def _read_headed(
     return interpret(table, columns, container)
 
 
+def _has_row_names(table: Table, text: str, separator: str) -> bool:
+    """Whether each row's one cell too many is the number that R's `write.table` puts first."""
+    names = table.cells(0)
+    if not all(map(str.strip, table.cells(-1))) or not all(map(str.isdecimal, names)):
+        return False
+    if all(f'\n"{name}"{separator}' in text for name in (names[0], names[-1])):
+        return len(set(names)) == len(names)
+    # Unquoted, they may as well be a column of ids, or the first half of a decimal number.
+    may_be_split = separator == "," and not re.search(r"\d\.\d", text)
+    is_counting = all(name == str(number) for number, name in enumerate(names, 1))
+    return is_counting and field_of(table.header[0]) is not None and not may_be_split
+
+
 def _under_commented_header(header: list[str], rows: Iterable[Row]) -> Iterator[Row]:
     """In `# start end`, as NumPy writes it, the `#` is no column; in `#,start,end` it is."""
     for line, cells in rows:
         yield line, (["", *cells] if len(cells) == len(header) - 1 else cells)
 
 
-def _data_rows(rows: Iterable[Row], header: list[str]) -> Iterator[Row]:
-    """Leave out comments, and the header where joined files repeat it."""
+def _data_rows(rows: Iterable[Row], header: list[str], comments: list[Row]) -> Iterator[Row]:
+    """Set `comments` aside, and leave out the header where joined files repeat it."""
     for row in rows:
         cells = row[1]
         if cells == header:
@@ -150,5 +178,6 @@ def _data_rows(rows: Iterable[Row], header: list[str]) -> Iterator[Row]:
         if cells[0].startswith("#") and not is_audio_name(cells[0]):
             is_remark = cells[0].startswith("# ") or (len(header) > 1 and not any(cells[1:]))
             if is_remark and not any(map(looks_numeric, cells)):
+                comments.append(row)
                 continue
         yield row

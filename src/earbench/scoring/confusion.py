@@ -22,7 +22,7 @@ from earbench.scoring.trial import Side, Trial
 
 def describe_confusion(trial: Trial, found: Side, links: Links) -> dict[str, Any]:
     """Return the data of the detail "confusion"."""
-    truth, scoring, margin = trial.truth, trial.scoring, len(trial.labels)
+    truth, scoring, margin = links.truth, trial.scoring, len(trial.labels)
     missed = truth.select(~links.hit).ignoring_labels()
     false = found.select(~links.right).ignoring_labels()
     partner = (link_by_overlap if scoring.mode == "psds" else link)(missed, false, scoring).partner

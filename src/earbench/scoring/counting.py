@@ -26,11 +26,11 @@ _EVENTS_PER_SWEEP = 3_000_000
 
 def judge(trial: Trial, found: Side, links: Links | None = None) -> Ledger:
     """Count events, or in segment mode segments."""
-    truth, scoring = trial.truth, trial.scoring
+    scoring = trial.scoring
     if scoring.mode == "segment":
         return Segments(trial, found).ledger()
-    links = links or link(truth, found, scoring)
-    hit, false = links.hit, ~links.right
+    links = links or link(trial.truth, found, scoring)
+    truth, hit, false = links.truth, links.hit, ~links.right
     parts = []
     if scoring.mode == "psds":
         if scoring.alpha_ct:

@@ -1,10 +1,14 @@
 """When two labels are the same: in any letter case, and however they are spaced."""
 
+import re
 import unicodedata
 from collections.abc import Iterable
 
 UNLABELLED = "(unlabelled)"
 COLLAPSED = "any"
+
+# pandas writes the class 3 as 3.0 once its column has had a gap.
+_is_whole_number = re.compile(r"\d+[.,]0").fullmatch
 
 
 def spell(label: object) -> str:
@@ -14,7 +18,8 @@ def spell(label: object) -> str:
 
 def fold(label: object) -> str:
     """Return what all spellings of one label have in common."""
-    return " ".join(unicodedata.normalize("NFC", spell(label)).casefold().split())
+    name = " ".join(unicodedata.normalize("NFC", spell(label)).casefold().split())
+    return name[:-2] if _is_whole_number(name) else name
 
 
 def number_labels(names: Iterable[str]) -> tuple[list[str], dict[str, int]]:

@@ -16,6 +16,8 @@ from earbench.scoring.trial import Side
 class Links:
     """Which detections are right, and which one found each true event."""
 
+    # The true events that count; see `accepts_any_label`.
+    truth: Side
     # Per true event. It is found at every threshold up to its partner's score.
     partner: Indices
     # Per detection.
@@ -32,10 +34,29 @@ def is_one_to_one(scoring: Scoring) -> bool:
     return scoring.mode in ("event", "onset", "clip") or scoring.iou is not None
 
 
+def accepts_any_label(scoring: Scoring) -> bool:
+    """Whether a true event with several labels counts once, and is found by any of them.
+
+    Where events compete for detections, or are cut into segments, each label is an event.
+    """
+    return scoring.mode == "overlap" and scoring.iou is None
+
+
 def link(truth: Side, found: Side, scoring: Scoring) -> Links:
     """Judge detections against the true events of their own group."""
+    links = _link_each_label(truth, found, scoring)
+    if not accepts_any_label(scoring) or run_starts(truth.source).all():
+        return links
+    # The label that is found best stands for its event, which so is found at the most thresholds.
+    score = np.append(found.score, -np.inf)[links.partner]
+    order = np.lexsort((-score, truth.source))
+    best = order[run_starts(truth.source[order])]
+    return Links(truth.select(best), links.partner[best], links.right)
+
+
+def _link_each_label(truth: Side, found: Side, scoring: Scoring) -> Links:
     if not (len(truth) and len(found)):
-        return Links(np.full(len(truth), UNPAIRED), np.zeros(len(found), dtype=bool))
+        return Links(truth, np.full(len(truth), UNPAIRED), np.zeros(len(found), dtype=bool))
     if scoring.mode == "psds":
         return _link_by_coverage(truth, found, scoring.option("dtc"), scoring.option("gtc"))
     if not is_one_to_one(scoring):
@@ -46,7 +67,7 @@ def link(truth: Side, found: Side, scoring: Scoring) -> Links:
         partner = pair_by_score(list_options(truth, found, scoring), found.score)
     right = np.zeros(len(found), dtype=bool)
     right[partner[partner >= 0]] = True
-    return Links(partner, right)
+    return Links(truth, partner, right)
 
 
 def link_by_overlap(truth: Side, found: Side, scoring: Scoring) -> Links:
@@ -56,7 +77,7 @@ def link_by_overlap(truth: Side, found: Side, scoring: Scoring) -> Links:
     merit = np.empty(len(found))
     merit[best_first] = np.arange(0, -len(found), -1)
     place = np.minimum(-meetings.greatest(merit), len(found)).astype(np.intp)
-    return Links(np.concatenate([best_first, [UNPAIRED]])[place], meetings.met())
+    return Links(truth, np.concatenate([best_first, [UNPAIRED]])[place], meetings.met())
 
 
 def meet(ours: Side, theirs: Side, scoring: Scoring) -> Meetings:
@@ -104,7 +125,7 @@ def _link_by_coverage(truth: Side, found: Side, dtc: float, gtc: float) -> Links
         enough = (so_far >= gtc).nonzero()[0]
         enough = enough[run_starts(true[enough])]
         partner[true[enough]] = detection[enough]
-    return Links(partner, right)
+    return Links(truth, partner, right)
 
 
 def _running_sums(values: Floats, place: Indices) -> Floats:

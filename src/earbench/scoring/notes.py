@@ -6,6 +6,7 @@ import numpy as np
 
 from earbench.events import Mask
 from earbench.scoring.labels import UNLABELLED, fold, number_labels, some
+from earbench.scoring.links import accepts_any_label
 from earbench.scoring.options import Scoring
 from earbench.scoring.spans import SLACK_S
 from earbench.scoring.trial import Trial, merge
@@ -95,7 +96,17 @@ def _about_labels(trial: Trial) -> Iterator[str]:
     if scoring.mode == "psds" and not scoring.collapse and true_keys & found_keys:
         never_true = [name for name in found if fold(name) not in true_keys and scoring.keeps(name)]
         if never_true:
-            yield f"PSDS leaves out the labels that are never true: {some(never_true)}."
+            yield (
+                f"PSDS leaves out the labels that are never true: {some(never_true)}. In any "
+                "other figure, such as precision or F1, their detections are false alarms, unless "
+                "--labels (`labels:`) leaves them out."
+            )
+    if trial.has_several_true_labels and scoring.mode != "clip" and not accepts_any_label(scoring):
+        yield (
+            "Some true events have several labels. Here each label is an event of its own, so a "
+            "tool that names one misses the others. In overlap mode without an IoU, any one "
+            "suffices."
+        )
 
 
 def _about_scores(trial: Trial) -> Iterator[str]:
@@ -126,6 +137,11 @@ def _about_times(trial: Trial) -> Iterator[str]:
         yield (
             f"{late.sum():,} true events start after their recording ends, in {some(names)}. "
             "If the audio is an excerpt, state its range with --annotated (`annotated:`)."
+        )
+    if trial.has_whole_recordings and scoring.mode != "clip":
+        yield (
+            f"Some labels have no times, so {scoring.mode} mode takes them to last their whole "
+            "recording, and ranks no classes. Try --mode clip (`mode: clip`)."
         )
     sides = (truth, trial.detections)
     if scoring.mode == "overlap" and all(len(s) and (s.start == s.end).all() for s in sides):

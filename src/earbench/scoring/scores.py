@@ -28,7 +28,7 @@ from earbench.scoring.rates import MICRO, Rates, tally_counts, time_columns
 from earbench.scoring.resampling import Estimate, estimate, named
 from earbench.scoring.segments import Segments
 from earbench.scoring.substitutions import find_substitutions
-from earbench.scoring.trial import Side, Trial, rank_in_clip
+from earbench.scoring.trial import Side, Trial
 from earbench.stats import Tally
 
 # Each metric, with the direction in which it is better.
@@ -68,13 +68,12 @@ def score_recordings(
     """Measure one tool. `where` becomes part of every measurement and detail."""
     corpus = recordings if isinstance(recordings, Corpus) else Corpus.of(recordings)
     trial = Trial(corpus, scoring)
-    sifted = trial.sift(trial.passing)
-    found = trial.answers(sifted)
+    found = trial.answers(trial.sift(trial.passing))
     links = link(trial.truth, found, scoring)
     details = {"scoring": _summary(corpus, scoring)}
     details["confusion"] = describe_confusion(trial, found, links)
     overall = time_columns(trial.seconds) | _substitutions(trial, found, links)
-    overall |= _top_hits(trial, sifted) if scoring.mode == "clip" else _biases(trial, found, links)
+    overall |= _top_hits(trial) if scoring.mode == "clip" else _biases(trial, found, links)
     ledger = judge(trial, found, links)
     parameters = {"mode": scoring.mode, "legacy": bool(scoring.legacy)}
     tallies = [tally_counts(trial.names, trial.labels, ledger, overall, parameters)]
@@ -145,7 +144,7 @@ def _summary(corpus: Corpus, scoring: Scoring) -> dict[str, Any]:
 
 
 def _substitutions(trial: Trial, found: Side, links: Links) -> dict[str, Floats]:
-    count, truth = len(trial.names), trial.truth
+    count, truth = len(trial.names), links.truth
     if len(trial.labels) < 2:
         return {}
     if trial.scoring.mode == "segment":
@@ -158,11 +157,12 @@ def _substitutions(trial: Trial, found: Side, links: Links) -> dict[str, Floats]
     return {"substitution": both.astype(float)} if trial.scoring.mode in ("event", "clip") else {}
 
 
-def _top_hits(trial: Trial, ranked: Side) -> dict[str, Floats]:
+def _top_hits(trial: Trial) -> dict[str, Floats]:
     """Tell, for each clip that has a true label, whether one is among the tool's best few."""
+    ranked = trial.sift()
     right = np.isin(ranked.group, trial.truth.group)
     best = np.full(len(trial.names), np.inf)
-    np.minimum.at(best, ranked.recording[right], rank_in_clip(ranked)[right])
+    np.minimum.at(best, ranked.recording[right], trial.rank(ranked)[right])
     labelled = np.bincount(trial.truth.recording, minlength=len(best)) > 0
     hits = {f"top{k}": (best < k).astype(float) for k in sorted({1, 5, trial.scoring.top or 1})}
     return {"clips": labelled.astype(float), **hits}
@@ -170,7 +170,7 @@ def _top_hits(trial: Trial, ranked: Side) -> dict[str, Floats]:
 
 def _biases(trial: Trial, found: Side, links: Links) -> dict[str, Floats]:
     """Sum how late the detections start and end. Several for one true event count as one."""
-    truth, scoring, hit = trial.truth, trial.scoring, links.hit
+    truth, scoring, hit = links.truth, trial.scoring, links.hit
     if is_one_to_one(scoring):
         start, end = found.start[links.partner[hit]], found.end[links.partner[hit]]
     else:

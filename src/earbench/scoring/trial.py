@@ -1,8 +1,10 @@
 """The truth and the detections of all recordings, made ready for judging.
 
 The steps, in order: label map, choice of labels, threshold, collapsing, merging, annotated range.
+A clip's labels are ranked before any is left out, so that no option changes the tool's answer.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -64,6 +66,8 @@ class Trial:
 
         self.truth, _ = self._side(truth, numbers)
         self.detections, name = self._side(found, numbers)
+        self.has_whole_recordings = truth.has_timeless or found.has_timeless
+        self.has_several_true_labels = not run_starts(self.truth.source).all()
         self.has_points = scoring.mode == "psds" and any(
             (side.start == side.end).any() for side in (self.truth, self.detections)
         )
@@ -72,6 +76,7 @@ class Trial:
         self.truth = self._within_range(self.truth)
         if scoring.mode == "clip":
             self.truth = _best_of_each_label(self.truth)
+            self._ranked, self._ranks = self._rank_all(found, numbers)
         self.passing = np.ones(len(self.detections), dtype=bool)
         if scoring.threshold is not None:
             least = np.array(list(map(scoring.threshold_of, found.names)), dtype=float)
@@ -105,10 +110,32 @@ class Trial:
         if self.scoring.mode != "clip":
             return found
         if self.scoring.top is not None:
-            return found.select(rank_in_clip(found) < self.scoring.top)
+            return found.select(self.rank(found) < self.scoring.top)
         if sweeping or self.scoring.threshold is not None:
             return found
-        return found.select((rank_in_clip(found) == 0) | np.isinf(found.score))
+        return found.select((self.rank(found) == 0) | np.isinf(found.score))
+
+    def rank(self, found: Side) -> Indices:
+        """Return the place, from 0, of sifted detections among all the labels of their clip."""
+        return self._ranks[self._ranked.searchsorted(found.group)]
+
+    def _rank_all(self, given: "_Given", numbers: dict[str, int]) -> tuple[Indices, Indices]:
+        """Return the detections' groups in order, and their ranks beside the labels left out."""
+        side, own = self.detections, np.arange(len(self.labels))
+        if self.scoring.labels is not None:
+            names, every = number_labels(given.names)
+            chosen = every.keys() & numbers.keys()
+            if self.scoring.collapse and chosen:
+                every |= dict.fromkeys(chosen, max(every[name] for name in chosen))
+            own = np.full(len(names), -1)
+            own[[every[name] for name in chosen]] = [numbers[name] for name in chosen]
+            side, _ = self._side(given, every)
+            side = replace(side, group=side.recording * len(names) + side.label)
+        side = _best_of_each_label(self._within_range(side))
+        label = own[side.label]
+        groups = (side.recording * len(self.labels) + label)[label >= 0]
+        order = groups.argsort()
+        return groups[order], _rank_in_clip(side)[label >= 0][order]
 
     def _side(self, given: "_Given", numbers: dict[str, int]) -> tuple[Side, Indices]:
         """Return the events that are scored, and where in `given.names` each has its label."""
@@ -163,15 +190,13 @@ class _Given:
     def __init__(self, placed: Placed, scoring: Scoring) -> None:
         events = placed.events
         self.numbers = [getattr(events, name) for name in NUMBER_FIELDS]
+        self.has_timeless = bool(np.isnan(np.fmin(events.start, events.end)).any())
         self.recording = placed.recording
         self.source = np.arange(len(events))
         labels = events.label.tolist()
         self.has_several_labels = ALL_LABELS in events.extra
         if self.has_several_labels:
-            lists = [
-                cell if isinstance(cell, list | tuple) and cell else [label]
-                for cell, label in zip(events.extra[ALL_LABELS], labels, strict=True)
-            ]
+            lists = list(map(labels_of, events.extra[ALL_LABELS], labels))
             labels = [label for several in lists for label in several]
             self.source = self.source.repeat([len(several) for several in lists])
             self.recording = self.recording[self.source]
@@ -179,6 +204,11 @@ class _Given:
         position = {label: index for index, label in enumerate(dict.fromkeys(labels))}
         self.names = [scoring.rename(label) for label in position]
         self.name = np.fromiter(map(position.__getitem__, labels), np.intp, len(labels))
+
+
+def labels_of(listed: object, label: str | None) -> Sequence[str | None]:
+    """Return all of an event's labels, from its cell of `ALL_LABELS` and its first label."""
+    return listed if isinstance(listed, list | tuple) and listed else [label]
 
 
 def merge(side: Side, gap: float) -> Side:
@@ -200,7 +230,7 @@ def merge(side: Side, gap: float) -> Side:
     return merged.select(order[heads].argsort())
 
 
-def rank_in_clip(found: Side) -> Indices:
+def _rank_in_clip(found: Side) -> Indices:
     """Rank each recording's labels from 0: by score, or as listed if they have none."""
     # In a tie scikit-learn prefers the label that is later in the alphabet.
     order = np.lexsort((-found.label * np.isfinite(found.score), -found.score, found.recording))

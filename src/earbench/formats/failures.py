@@ -1,0 +1,42 @@
+"""A tool's own report that it failed, which must not pass for a recording without events."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from earbench.formats.cells import is_missing
+from earbench.formats.columns import key_of
+from earbench.formats.text import quoted
+
+ERROR_KEYS = frozenset(
+    ("error", "errors", "err", "errormessage", "errormsg", "exception", "traceback", "failure")
+)
+
+
+def is_complaint(value: Any) -> bool:
+    """Whether the value of an error field says anything. A number may be a measurement."""
+    if isinstance(value, str):
+        return not is_missing(value) and value.casefold() not in ("false", "no", "ok")
+    return value is True or (isinstance(value, list | dict) and bool(value))
+
+
+def describe_failure(key: str, value: Any) -> str:
+    """Finish a sentence about the place that holds this field."""
+    return f"reports a failure ({key}: {quoted(value)}), so events may be missing. Check the tool."
+
+
+def failure_in(wrapper: Mapping[str, Any]) -> str | None:
+    """Describe the failure that the object around a list of events reports, if it does."""
+    for key, value in wrapper.items():
+        name = key_of(key)
+        if (
+            (name in ERROR_KEYS and (is_complaint(value) or (type(value) is int and value)))
+            or (name in ("ok", "success") and value is False)
+            or (name == "status" and str(value).casefold() in ("error", "failed", "failure"))
+        ):
+            return describe_failure(key, value)
+    return None
+
+
+def describe_comments(line: int, comment: str) -> str:
+    """Say that there are comments where events were expected."""
+    return f"there are no events, only comments. Line {line} says {quoted(comment.strip())}."

@@ -1,0 +1,53 @@
+"""Finding the recordings' column when its name is not known. Without it they would be pooled."""
+
+import re
+from collections.abc import Collection
+
+from earbench.formats.columns import Found, how_to_name, key_of
+from earbench.formats.recordings import is_audio_name
+from earbench.formats.table import Table
+
+_sounds_like_a_recording = re.compile(
+    r"(?:.*(?:(?<!pro)file|path|wav|audio|recording|clip|soundscape|video)|source|rec|url|utterance)"
+    r"(?:id|name|stem)?s?|(?:segment|yt|utt|item|sound)(?:id|name)"
+).fullmatch
+# What was recognised, what was cut out, and the file in which a Raven selection ends.
+_is_other_audio = re.compile(
+    r"match|^ref|track|song|template|snippet|export|output|^end(?:file|path)"
+).search
+_is_audioset_segment = re.compile(r"[\w-]{11}_\d+").fullmatch
+
+
+def find_file_column(table: Table, taken: Collection[int]) -> Found:
+    """Take a free column of audio files' names. Warn of any other that may name recordings."""
+    fitting: list[tuple[bool, int]] = []
+    doubtful: list[int] = []
+    for index, name in enumerate(table.header if table.count else ()):
+        key = key_of(name)[:200]
+        if index in taken or _is_other_audio(key):
+            continue
+        is_likely = bool(_sounds_like_a_recording(key))
+        last = table.last_cell(index)
+        if not (is_likely or (isinstance(last, str) and is_audio_name(last))):
+            continue
+        values = set(map(str, table.cells(index)))
+        is_name = _is_audioset_segment if key == "segmentid" else is_audio_name
+        if all(is_audio_name(value) or is_name(value) for value in values):
+            fitting.append((not is_likely, index))
+        elif len(values - {"", "None"}) > 1:
+            doubtful.append(index)
+    if fitting:
+        is_guess, index = min(fitting)
+        if is_guess or len(fitting) > 1:
+            table.note(
+                f"the column {table.header[index]!r} was taken to name each row's recording. If "
+                f"it does not, choose another (or none) with {how_to_name('file')}."
+            )
+        return {"file": index}
+    if doubtful:
+        table.note(
+            "no column is known to name recordings, so all rows are about one. If "
+            f"{table.header[doubtful[0]]!r} does, name it with {how_to_name('file')}; "
+            "file=none says that none does."
+        )
+    return {}
