@@ -26,4 +26,6 @@ test: .venv/.dev
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[$*]"
 	@# The tests take CREPE's weights from this wheel, and need none of its dependencies.
 	test $* != dev || $(BIN)/python -m pip install --quiet --no-deps torchcrepe==0.0.24
+	@# pip does this for all but an editable package.
+	$(BIN)/python -m compileall -q src
 	touch $@

@@ -159,3 +159,9 @@ def test_a_terminal_gets_a_progress_bar_and_a_pipe_does_not(mixed, earbench):
         check=True,
     )
     assert b"Cases" in os.read(ours, 1 << 16)
+
+
+def test_two_folders_without_a_command_get_a_pointer(tmp_path, earbench):
+    (tmp_path / "references").mkdir()
+    assert "earbench timbre" in earbench("references", "reconstructions", code=2).stderr
+    assert "Did you mean 'test'" in earbench("tset", code=2).stderr

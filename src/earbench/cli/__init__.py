@@ -1,5 +1,6 @@
 """The command line: parse arguments, call one function, print."""
 
+import gc
 import os
 import signal
 import sys
@@ -10,6 +11,8 @@ from earbench.errors import EarbenchError, ExitCode
 
 def main() -> NoReturn:
     """Run `earbench`, turning every problem into a message and an exit code."""
+    # Imports and large suites make many objects and little garbage: look for it less often.
+    gc.set_threshold(100_000, 50)
     from earbench.cli.app import app
 
     # Being asked to stop is handled as Ctrl-C is, so that tools end and the run is saved.

@@ -3,6 +3,7 @@
 import logging
 from enum import StrEnum
 from importlib import import_module
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -45,6 +46,11 @@ class _LazyGroup(TyperGroup):
         return list(_COMMANDS)
 
     def get_command(self, ctx: Any, cmd_name: str) -> Any:
+        if cmd_name not in _COMMANDS and Path(cmd_name).is_dir():
+            ctx.fail(
+                f"{cmd_name} is a folder, not a command. To compare two folders, run: earbench "
+                "timbre REFERENCES RECONSTRUCTIONS (or pitch, loudness, distance)."
+            )
         if cmd_name not in _COMMANDS:
             ctx.fail(f"No such command {cmd_name!r}. {suggest(cmd_name, _COMMANDS)}")
         family = import_module(f"earbench.cli.{_COMMANDS[cmd_name][0]}").app

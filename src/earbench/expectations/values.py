@@ -3,6 +3,7 @@
 import math
 import re
 from decimal import Decimal
+from functools import lru_cache
 from typing import NamedTuple
 
 from earbench.errors import EarbenchError
@@ -57,6 +58,7 @@ def short_number(value: float) -> str:
     return f"{value:.3f}".rstrip("0").rstrip(".")
 
 
+@lru_cache(maxsize=4096)
 def parse_range(
     text: str, *, tolerance: float = EXACT_WITHIN, epsilon: float = EXACT_WITHIN
 ) -> Range:
