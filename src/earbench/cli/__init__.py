@@ -6,6 +6,7 @@ import signal
 import sys
 from typing import NoReturn
 
+from earbench.cli.fingerprint_quick import run_plain_command
 from earbench.errors import EarbenchError, ExitCode
 
 
@@ -13,7 +14,6 @@ def main() -> NoReturn:
     """Run `earbench`, turning every problem into a message and an exit code."""
     # Imports and large suites make many objects and little garbage: look for it less often.
     gc.set_threshold(100_000, 50)
-    from earbench.cli.app import app
 
     # Being asked to stop is handled as Ctrl-C is, so that tools end and the run is saved.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -25,6 +25,10 @@ def main() -> NoReturn:
     if debug:
         words.remove("--debug")
     try:
+        if (code := run_plain_command(words)) is not None:
+            sys.exit(code)
+        from earbench.cli.app import app
+
         app(words, prog_name="earbench")
     except KeyboardInterrupt:
         sys.exit(ExitCode.INTERRUPTED)
