@@ -230,7 +230,8 @@ def halve(path):
 
 
 @pytest.mark.parametrize(
-    ("name", "options"), [("a.wav", ""), ("a.aiff", ""), ("a.m4a", "-movflags faststart")]
+    ("name", "options"),
+    [("a.wav", ""), ("a.aiff", ""), ("a.mp3", ""), ("a.m4a", "-movflags faststart")],
 )
 def test_a_file_cut_short_is_read_and_flagged(tmp_path, name, options):
     info = measure_audio(halve(encode(tmp_path / name, hiss(8), options)))

@@ -115,7 +115,10 @@ class FfmpegSource:
         except av.FFmpegError as error:
             raise UndecodableError(error.strerror) from error
         yield from clock.drain(fifo)
-        if "mp4" in self._container.format.name and stream.duration and stream.time_base:
+        kind = self._container.format.name
+        # An MP3's length is only a guess, unless it has the header that also gives a start time.
+        states_length = "mp4" in kind or (kind == "mp3" and stream.start_time)
+        if states_length and stream.duration and stream.time_base:
             stated_s = float(stream.duration * stream.time_base)
             if clock.heard_s < stated_s - _CUT_SHORT_S:
                 self.flaw = f"is cut short: it holds {clock.heard_s:.1f} of {stated_s:.1f} s"
