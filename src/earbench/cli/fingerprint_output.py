@@ -40,7 +40,8 @@ class Printer:
         if self._format == "jsonl":
             self._rows(_event(question, match) for match in matches)
         elif self._format == "json":
-            self._rows([question.columns() | {"matches": list(map(_match_columns, matches))}])
+            items = [_match_columns(match) | _ongoing(match) for match in matches]
+            self._rows([question.columns() | {"matches": items}])
         else:
             self._rows(question.columns() | _match_columns(m) for m in matches or [_NO_MATCH])
 
@@ -169,7 +170,11 @@ def _event(question: Question, match: Match) -> dict[str, Any]:
         "reference_end": match.reference_end,
         "speed": match.speed,
         "pitch_cents": match.pitch_cents,
-    } | ({"ongoing": True} if match.ongoing else {})
+    } | _ongoing(match)
+
+
+def _ongoing(match: Match) -> dict[str, bool]:
+    return {"ongoing": True} if match.ongoing else {}
 
 
 def _describe(found: Duplicates) -> None:

@@ -83,6 +83,10 @@ def _as_measured(text: str, conditions: Sequence["Condition"]) -> dict[str, str]
 
 def _fits(where: Where, wanted: Mapping[str, str]) -> bool:
     stated = {"condition": CLEAN, "target": "local", **where}
+    # A bare effect, such as `noise`, chooses it with any settings.
+    condition = str(stated["condition"])
+    if "+" not in condition and condition.partition(":")[0] == wanted.get("condition"):
+        stated["condition"] = wanted["condition"]
     return all(_is_same(stated.get(key), text) for key, text in wanted.items())
 
 

@@ -114,7 +114,7 @@ def _pass_rate(cases: list[CaseRecord], where: Where) -> Measurement:
 def _score(suite: Suite, cases: list[CaseRecord], where: Where, seed: int) -> Scores:
     """Label tables give the headline if the suite has any; otherwise written expectations do."""
     if "measures" in next(x for x in suite.tools if x.name == where["tool"]).definition():
-        return _score_sounds(cases, where, seed)
+        return _score_sounds(suite, cases, where, seed)
     parts = []
     if labelled := [case for case in cases if case.truth is not None]:
         parts.append(_score_tables(suite, labelled, where, seed))
@@ -155,7 +155,7 @@ def _score_tables(suite: Suite, cases: list[CaseRecord], where: Where, seed: int
     return replace(scores, measurements=sound)
 
 
-def _score_sounds(cases: list[CaseRecord], where: Where, seed: int) -> Scores:
+def _score_sounds(suite: Suite, cases: list[CaseRecord], where: Where, seed: int) -> Scores:
     from earbench.synth.pairs import pool_pairs
 
     pairs = [(case.file, case.pair) for case in cases]
@@ -167,7 +167,8 @@ def _score_sounds(cases: list[CaseRecord], where: Where, seed: int) -> Scores:
         values = [latency[metric] for latency in latencies]
         worst = None if None in values else max(values)
         measurements.append(Measurement(metric, worst, unit, "lower", None, where))
-    columns = [[heading, metric, None] for metric, heading in _SOUND_COLUMNS.items()]
+    required = {gate.metric: gate.metric for gate in suite.gates}
+    columns = [[name, metric, None] for metric, name in (required | _SOUND_COLUMNS).items()]
     summary = Detail("summary", where, {"columns": columns, "notes": [_SOUNDS]})
     # A report shows the worst pairs on clean audio only.
     details = [x for x in details if is_clean or x.kind != "synthesis"]

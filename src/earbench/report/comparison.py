@@ -10,7 +10,12 @@ from earbench.report.terminal import table_lines
 from earbench.runs import Run
 
 _MOST_ROWS = 40
-_CHANGES = {"unclear": "could be chance", "untested": "not tested", "same": ""}
+_CHANGES = {
+    "unclear": "could be chance",
+    "untested": "not tested",
+    "too few": "too few to tell",
+    "same": "",
+}
 _NOTE = (
     "Intervals are 95%, paired by recording. Only the primary measurement gates; among the others, "
     "one in twenty looks significant by chance."
@@ -38,7 +43,7 @@ def answer(data: Mapping[str, Any]) -> str:
         verdict = f"Significantly {min(changes & {'better', 'worse', 'different'})}."
     elif changes == {"same"}:
         verdict = "No change in the primary measurement."
-    elif changes <= {"same", "untested"}:
+    elif changes <= {"same", "untested", "too few"}:
         verdict = "Whether the difference is significant cannot be tested."
     if data["fixed"] or data["broken"]:
         verdict += (

@@ -15,6 +15,7 @@ from earbench.scoring import Marks, Recording, mark_recording
 from earbench.tools.tool import Output
 
 _NAMED_IN_A_REASON = 3
+_ALLOWED_SHORTFALL, _ALLOWED_SHORTFALL_S = 0.1, 0.1
 
 
 def judge_case(case: Case, audio: Prepared, output: Output) -> CaseRecord:
@@ -36,6 +37,8 @@ def judge_case(case: Case, audio: Prepared, output: Output) -> CaseRecord:
             error, judgement = Problem("input", str(cause)), None
     judgement = judgement or without_results(oracle.expectations)
     checks = [*judgement.checks, *truth_checks]
+    if output.pair and not error:
+        checks.append(_length_check(output.pair, duration or 0))
     if oracle.answer and not error:
         checks.append(oracle.answer.check(output.events))
     return CaseRecord(
@@ -77,6 +80,14 @@ def _status(case: Case, checks: list[Check]) -> CaseStatus:
         return "passed"
     gates = case.oracle.truth_gates or any(check.kind != "truth" for check in failed)
     return "failed" if gates and case.oracle.gates and not case.change else "scored"
+
+
+def _length_check(pair: dict[str, Any], duration: float) -> Check:
+    """Only the overlap of two sounds is measured, so a stump would meet every requirement."""
+    short_s = pair["sums"].get("shortfall_s", [0])[0]
+    is_whole = short_s <= max(_ALLOWED_SHORTFALL_S, duration * _ALLOWED_SHORTFALL)
+    reason = "" if is_whole else f"it is {short_s:.3g} s short of {duration:.3g} s"
+    return Check("an output as long as the recording", "segment", is_whole, reason)
 
 
 def _mark(case: Case, truth: Events, found: Events, duration: float | None) -> Marks:

@@ -78,15 +78,15 @@ def load_suites(
         metrics = [*metric_names(scoring), *more_metrics]
         gates = build_gates(section, readers[key], metrics, document.tools)
         gates = [as_measured(gate, scoring, has_tables=has_tables) for gate in gates]
+        changes = _conditions(section, added, chosen)
         built = [
-            build_synthesizer(tool, entry, section, tests, gates)
+            build_synthesizer(tool, entry, section, tests, gates, has_conditions=bool(changes))
             if returns_audio(entry)
             else with_songs(
                 build_tool(tool, entry, section.tool_configs.get(tool) or {}, recordings), entry
             )
             for tool, entry in chosen.items()
         ]
-        changes = _conditions(section, added, chosen)
         library.sources.update(dict.fromkeys(file for x in changes for file in x.files))
         suites[name] = Suite(name, tests, built, build_aliases(groups), scoring, gates, changes)
     return SuiteFile(path, list(suites.values()), list(warnings.values()), list(library.sources))

@@ -42,7 +42,13 @@ def audio_metrics() -> list[str]:
 
 
 def build_synthesizer(
-    name: str, section: ToolSection, suite: SuiteSection, tests: Sequence[Test], gates: list[Gate]
+    name: str,
+    section: ToolSection,
+    suite: SuiteSection,
+    tests: Sequence[Test],
+    gates: list[Gate],
+    *,
+    has_conditions: bool,
 ) -> Tool:
     """Make a synthesizer that is measured as the suite says, and as its gates need."""
     from earbench.synth.features import require_tracker
@@ -56,6 +62,9 @@ def build_synthesizer(
         raise suite.place.error("tests", message)
     wanted = {PAIR_METRICS[gate.metric].family for gate in gates if gate.metric in PAIR_METRICS}
     wanted |= set(suite.measures or ([] if wanted else _USUAL_MEASURES))  # type: ignore[arg-type]
+    if has_conditions and "pitch" not in wanted:
+        # A sweep needs a share that can fall to half.
+        wanted.add("loudness")
     if "pitch" in wanted:
         with suite.place.blaming("pitch"):
             require_tracker(suite.pitch)

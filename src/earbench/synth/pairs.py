@@ -22,6 +22,7 @@ _COMPONENTS_VERSION = 1
 _DEFAULTS = Analysis()
 _SHORTEST_SAMPLES = 2048
 _SHORTEST_FOR_LUFS_S = 0.4
+_NOTABLY_LONGER = 1.25
 
 
 def measure_pair(
@@ -80,6 +81,10 @@ def pair_warnings(reference: Sound, output: Sound, families: Collection[str]) ->
     if output.length < reference.length - 2 and set(families) != {"timbre"}:
         warnings.append(
             "The output is shorter than its reference (shortfall_s). Only the overlap is scored."
+        )
+    if output.length > _NOTABLY_LONGER * reference.length and set(families) != {"timbre"}:
+        warnings.append(
+            "The output is much longer than its reference. Only LUFS takes in the rest of it."
         )
     return warnings
 

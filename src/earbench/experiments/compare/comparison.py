@@ -7,8 +7,8 @@ before). Its detail "comparison" is
      "regressions": [...]}
 
 A figure has "metric", "where", "unit", "before", "after", "difference", "interval", "p_value",
-"recordings", "primary", and "change": "better", "worse", "different", "unclear", "same" or
-"untested". The last three lists name cases.
+"recordings", "primary", and "change": "better", "worse", "different", "unclear", "same",
+"too few" (recordings) or "untested". The last three lists name cases.
 """
 
 import math
@@ -256,7 +256,7 @@ def _judge(figures: list[_Figure], primary: list[_Figure]) -> None:
         elif interval is None:
             figure["change"] = "untested"
         elif interval[0] <= 0 <= interval[1]:
-            figure["change"] = "unclear"
+            figure["change"] = "unclear" if figure["recordings"] >= FEWEST_RECORDINGS else "too few"
         elif figure["better"] is None:
             figure["change"] = "different"
         else:
@@ -272,7 +272,7 @@ def _doubts(primary: list[_Figure], unpaired: int) -> Iterator[str]:
         yield (
             f"A change in {few[0]['metric']} cannot be significant here: the test needs results "
             f"for at least {FEWEST_RECORDINGS} recordings that both sides share, and has "
-            f"{few[0]['recordings']}."
+            f"{few[0]['recordings']}. In `bench`, each round of --repeat counts as one."
         )
 
 
