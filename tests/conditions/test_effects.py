@@ -291,3 +291,11 @@ def test_convolution_agrees_with_scipy(frames, taps, share, channels):
     lead = int(share * taps)
     expected = signal.fftconvolve(audio.samples, response[:, None])[lead:][:frames]
     assert np.allclose(filtered(audio, response, lead=lead).samples, expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("kbps", [6, 12, 16])
+def test_opus_keeps_the_level_of_a_rising_whistle(kbps):
+    t = np.arange(96000) / 48000
+    whistle = sound(0.3 * np.sin(2 * np.pi * (300 + 675 * t) * t) * (t > 0.5), 48000)
+    coded = degrade(f"opus:{kbps}", whistle).audio
+    assert abs(decibels(coded.samples, whistle.samples)) < 1

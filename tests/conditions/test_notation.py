@@ -28,6 +28,9 @@ from earbench.errors import EarbenchError
         ("pitch:cents=+100+gain:+3 + mp3:32k", "pitch:cents=100+gain:db=3+mp3:kbps=32"),
         ("lowpass:cutoff=4e+3+gsm", "lowpass:cutoff_hz=4000+gsm"),
         ("pitch:cents=+200..-200", "pitch:cents=-200..200"),
+        ("pitch:semitones=-1.5", "pitch:cents=-150"),
+        ("pitch:Semitones=-2..2+gsm", "pitch:cents=-200..200+gsm"),
+        ("pitch:2 semitones", "pitch:cents=200"),
         ("tempo:factor=1.10..1.1", "tempo:factor=1.1"),
     ],
 )

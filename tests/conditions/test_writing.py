@@ -1,3 +1,4 @@
+import time
 import wave
 
 import numpy as np
@@ -63,3 +64,23 @@ def test_a_failure_leaves_the_old_file(name, audio, message, tmp_path):
     with pytest.raises(EarbenchError, match=message):
         write_audio(audio, tmp_path / name)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+def test_equal_audio_gives_equal_bytes(tmp_path):
+    forms = [(suffix, 16) for suffix in ("wav", "flac", "aiff", "ogg", "mp3", "m4a", "opus")]
+    forms += [("wav", 24), ("wav", 32)]
+    audio = hiss(0.2, channels=2)
+    for take in "ab":
+        for suffix, bits in forms:
+            write_audio(audio, tmp_path / take / f"{bits}.{suffix}", bits=bits)
+        # Time stamps count whole seconds.
+        time.sleep(1 if take == "a" else 0)
+    for first in (tmp_path / "a").iterdir():
+        assert first.read_bytes() == (tmp_path / "b" / first.name).read_bytes(), first.name
+
+
+@pytest.mark.parametrize(("frames", "channels"), [(10, 1), (3000, 2), (70001, 6)])
+def test_an_ogg_file_keeps_its_length_and_channels(frames, channels, tmp_path):
+    samples = np.random.default_rng(0).uniform(-0.3, 0.3, (frames, channels))
+    write_audio(sound(samples, 44100), tmp_path / "a.ogg")
+    assert soundfile.read(tmp_path / "a.ogg", always_2d=True)[0].shape == samples.shape

@@ -45,8 +45,9 @@ def mp3(audio: Audio, _rng: object, *, kbps: float) -> Audio:
 
 @effect(_kbps(6, 256))
 def opus(audio: Audio, _rng: object, *, kbps: float) -> Audio:
-    """Opus by libopus, at a constant bit rate."""
-    codec = _Codec("libopus", "libopus", kbps, {"vbr": "off"})
+    """Opus by libopus, at a constrained variable bit rate."""
+    # At a strictly constant 16 kbps or less, a whistle can come back up to 9 dB too loud.
+    codec = _Codec("libopus", "libopus", kbps, {"vbr": "constrained"})
     return _in_groups(audio, 2, lambda group: codec.round_trip(group, audio.sample_rate, 48000))
 
 

@@ -23,6 +23,7 @@ _QUOTED = re.compile(r'"((?:[^"]|"")*)"' + r"|'((?:[^']|'')*)'")
 _PLAIN = re.compile(rf".*?(?=$|\+(?![\d.])|{_NEXT_SETTING})")
 # In a path, a plus or a comma is only punctuation once the suffix has come.
 _PATH = re.compile(rf".+?\.\w{{1,5}}(?=\s*(?:$|\+\s*{_NAME}\s*(?:$|[:+]))|\s*{_NEXT_SETTING})")
+_BARE_NUMBER_END = re.compile(r"(?<=\d)(?=\s*(?:,|\.\.|]|$))")
 _COLORED_NOISE = re.compile("(white|pink|brown)(?:noise)?")
 
 _Settings = dict[Parameter, list[Value]]
@@ -79,9 +80,13 @@ def _setting(effect: str, parameters: Sequence[Parameter], text: str) -> tuple[P
     """Return the parameter that `text` starts with, its value as written, and the rest."""
     if not parameters:
         raise EarbenchError(f"{effect} has no parameters.")
-    parameter = parameters[0]
+    parameter, unit = parameters[0], ""
     if key := _KEY.match(text):
-        parameter, text = _parameter(effect, parameters, key[1]), text[key.end() :]
+        if parameter.name == "cents" and fold(key[1]) in UNITS["cents"]:
+            unit = fold(key[1])
+        else:
+            parameter = _parameter(effect, parameters, key[1])
+        text = text[key.end() :]
     elif _is_recording(text):
         parameter = next((each for each in parameters if each.is_file), parameter)
     if found := _QUOTED.match(text):
@@ -90,6 +95,8 @@ def _setting(effect: str, parameters: Sequence[Parameter], text: str) -> tuple[P
         found = (_PATH.match(text) if parameter.is_file else None) or _PLAIN.match(text)
         assert found
         value = found[0].strip().rstrip(",; ")
+    if unit:
+        value = _BARE_NUMBER_END.sub(unit, value)
     return parameter, value, text[found.end() :].lstrip(",;: \t")
 
 

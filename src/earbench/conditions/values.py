@@ -19,7 +19,7 @@ UNITS: dict[str, dict[str, float]] = {
     "s": {"s": 1, "ms": 0.001},
     "kbps": {"kbps": 1, "k": 1},
     "percent": {"%": 1},
-    "cents": {"cents": 1},
+    "cents": {"cents": 1, "semitones": 100, "semitone": 100, "st": 100},
     "factor": {"x": 1},
 }
 _DECIMAL_COMMA = "A comma separates the strengths of a sweep; write decimals with a point."

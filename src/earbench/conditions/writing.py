@@ -3,6 +3,7 @@
 import math
 import os
 import wave
+import zlib
 from pathlib import Path
 from typing import Any
 
@@ -44,7 +45,7 @@ def write_audio(audio: Audio, path: str | os.PathLike[str], *, bits: int = 16) -
 
     Lossless files hold 16-bit PCM, which every tool reads, unless `bits` is 24, or 32 for floats.
     Audio that exceeds full scale is turned down as a whole just enough to fit; floats need not be.
-    The file appears complete or not at all.
+    The file appears complete or not at all, and equal audio gives equal bytes.
     """
     path = Path(path)
     check_writable(path, bits)
@@ -53,7 +54,7 @@ def write_audio(audio: Audio, path: str | os.PathLike[str], *, bits: int = 16) -
     if not math.isfinite(largest):
         raise EarbenchError(f"{path}: some samples are NaN or infinite.")
     excess = 1.0 if bits == 32 else max(1.0, largest)
-    is_plain = (path.suffix.lower(), bits) == (".wav", 16) and 2 * samples.size < _LARGEST_WAV_BYTES
+    is_wav = path.suffix.lower() == ".wav" and samples.size * bits // 8 <= _LARGEST_WAV_BYTES
     partial = path.with_name(f".{os.urandom(8).hex()}.part")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -62,8 +63,10 @@ def write_audio(audio: Audio, path: str | os.PathLike[str], *, bits: int = 16) -
         try:
             if path.suffix.lower() in _LOSSY:
                 _write_lossy(samples / np.float32(excess), audio.sample_rate, partial, path)
-            elif is_plain:
+            elif is_wav and bits == 16:
                 _write_plain_wav(samples, audio.sample_rate, partial, 1 / excess)
+            elif is_wav and bits == 32:
+                _write_float_wav(samples, audio.sample_rate, partial)
             else:
                 _write_sndfile(samples, audio.sample_rate, partial, path, bits, 1 / excess)
             partial.replace(path)
@@ -80,6 +83,13 @@ def _write_plain_wav(samples: Samples, rate: int, partial: Path, scale: float) -
         file.setparams((samples.shape[1], 2, rate, len(samples), "NONE", ""))
         for start, stop in spans(len(samples), 4 * BLOCK):
             file.writeframesraw(_whole_numbers(samples[start:stop], 16, scale).tobytes())
+
+
+def _write_float_wav(samples: Samples, rate: int, partial: Path) -> None:
+    """libsndfile stamps the time into a float file, so that equal sound would differ in bytes."""
+    from scipy.io import wavfile
+
+    wavfile.write(partial, rate, samples)
 
 
 def _write_sndfile(
@@ -108,6 +118,24 @@ def _write_sndfile(
             f"{path}: cannot write {samples.shape[1]} channel(s) at {rate} Hz as {form}: "
             f"{error.error_string.rstrip('.')}."
         ) from error
+    if form == "OGG":
+        _clear_ogg_serial(partial)
+
+
+def _clear_ogg_serial(path: Path) -> None:
+    """Zero the random number that libsndfile puts on each page. Remuxing would alter the length."""
+    mirrored = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))
+    content, start = bytearray(path.read_bytes()), 0
+    while start < len(content):
+        # RFC 3533: the serial number is at byte 14, the checksum at 22, and the sizes follow 26.
+        body = start + 27 + content[start + 26]
+        stop = body + sum(content[start + 27 : body])
+        content[start + 14 : start + 18] = content[start + 22 : start + 26] = bytes(4)
+        # Ogg's checksum is zlib's with the bits mirrored, and without its inversions.
+        checksum = zlib.crc32(content[start:stop].translate(mirrored), 0xFFFFFFFF) ^ 0xFFFFFFFF
+        content[start + 22 : start + 26] = checksum.to_bytes(4, "big").translate(mirrored)
+        start = stop
+    path.write_bytes(content)
 
 
 def _whole_numbers(block: Samples, bits: int, scale: float) -> "np.ndarray":
@@ -126,8 +154,10 @@ def _write_lossy(samples: Samples, own_rate: int, partial: Path, path: Path) -> 
     if channels > 2:
         raise EarbenchError(f"{path}: {channels} channels need a .wav, .flac or .ogg file.")
     rate = rate_for(own_rate, rates)
+    # Otherwise an Ogg stream gets a random serial number.
+    options = {"fflags": "+bitexact"}
     try:
-        with av.open(f"file:{partial.absolute()}", "w", format=container_name) as container:
+        with av.open(f"file:{partial.absolute()}", "w", container_name, options) as container:
             stream: Any = container.add_stream(encoder, rate)
             stream.layout = av_layout(samples)
             stream.bit_rate = channels * min(kbps * 1000, 4 * rate)
