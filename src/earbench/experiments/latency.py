@@ -66,6 +66,11 @@ def latency(
     where = {"tool": Path(model).name}
     run.measurements = figures.measurements(tests, method, bench.block_times, where)
     run.warnings = [*loaded.warnings, *figures.warnings(tests, method, bench.block_times)]
+    if block_size and loaded.is_chopped_by(block_size, rate):
+        run.warnings.append(
+            "The model keeps no state between blocks, and sounds different without them. If it is "
+            "not a streaming model, its latency is wrong here: leave --block-size out."
+        )
     by_test = {
         name: {"latency": trials.latency, "xcorr": trials.xcorr, "offset": trials.offset}
         for name, trials in tests.items()

@@ -1,6 +1,5 @@
 """`earbench render`: a synthesizer's reconstruction of each recording in a folder."""
 
-import io
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -9,15 +8,15 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy.io import wavfile
 
 from earbench.audio import AUDIO_SUFFIXES, Audio, Samples, open_audio, read_audio
-from earbench.cache import Cache, data_digest, file_digest, write_atomically
+from earbench.cache import Cache, data_digest, file_digest
+from earbench.conditions import write_audio
 from earbench.errors import AudioError, EarbenchError, ExitCode, ToolError
 from earbench.formats.recordings import files_under
 from earbench.runs import default_home
 from earbench.scoring.labels import some
-from earbench.synth.models import load_model, render_samples, require_block_size
+from earbench.synth.models import differ, load_model, render_samples, require_block_size
 
 _Renderer = Callable[..., Samples]
 
@@ -86,7 +85,7 @@ def render(
                 rendering.warnings += [
                     f"{model}: {x}" for x in _doubts(renderer, given, is_chopped)
                 ]
-            _write(audio, target)
+            write_audio(audio, target, bits=32)
             ours.put(_key(target), True)
             rendering.written.append(target)
             rendering.seconds += audio.duration
@@ -127,13 +126,6 @@ def _sources_by_target(inputs: Path, outputs: Path) -> dict[Path, Path]:
     return sources
 
 
-def _write(audio: Audio, path: Path) -> None:
-    """libsndfile stamps the time into a float file, so that equal sound would differ in bytes."""
-    content = io.BytesIO()
-    wavfile.write(content, audio.sample_rate, audio.samples)
-    write_atomically(path, content.getvalue())
-
-
 def _key(path: Path) -> str:
     return data_digest(path.resolve(), file_digest(path))
 
@@ -168,18 +160,13 @@ def _doubts(renderer: _Renderer, audio: Audio, is_chopped: bool) -> Iterator[str
     # A model may take only whole recordings, or only single blocks.
     with suppress(ToolError):
         first = renderer(excerpt, rate)
-        if _differ(first, renderer(excerpt, rate)):
+        if differ(first, renderer(excerpt, rate)):
             yield (
                 "it gave two different outputs with one seed. Either its reset() leaves state, or "
                 "it has a random generator of its own."
             )
-        elif is_chopped and _differ(first, renderer(excerpt, rate, whole=True)):
+        elif is_chopped and differ(first, renderer(excerpt, rate, whole=True)):
             yield (
                 "it keeps no state between blocks, and sounds different without them. If it is "
                 "not a streaming model, add --whole."
             )
-
-
-def _differ(one: Samples, other: Samples) -> bool:
-    # A GPU's sums come in no fixed order.
-    return one.shape != other.shape or bool(np.abs(one - other).max() > 1e-3 * np.abs(one).max())

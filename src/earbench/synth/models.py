@@ -75,6 +75,18 @@ class Model:
         if self.keeps_state and self._is_used:
             self._load()
 
+    def is_chopped_by(self, block_size: int, sample_rate: int) -> bool:
+        """Whether it keeps no state between blocks, and yet sounds different without them."""
+        if self._instance.reset or self._answers_change(sample_rate, block_size):
+            return False
+        # A model may take only single blocks.
+        with suppress(ToolError):
+            return differ(
+                self._probe(sample_rate, block_size),
+                self._probe(sample_rate, block_size, whole=True),
+            )
+        return False
+
     def process(self, samples: Samples, sample_rate: int) -> Samples:
         """Give the model a whole signal in one call."""
         self._is_used = True
@@ -110,15 +122,17 @@ class Model:
         self._is_used = False
 
     def _answers_change(self, sample_rate: int, block_size: int | None) -> bool:
+        with suppress(ToolError):
+            first, second = (self._probe(sample_rate, block_size) for _ in range(2))
+            return not np.array_equal(first, second)
+        return True
+
+    def _probe(self, sample_rate: int, block_size: int | None, *, whole: bool = False) -> Samples:
         # Whole blocks, because the silence of padding could flush the state out.
         length = _PROBE_SAMPLES + -_PROBE_SAMPLES % (block_size or self.block_size or 1)
         noise = np.random.default_rng(0).uniform(-0.5, 0.5, length).astype(np.float32)
-        answers = []
-        with suppress(ToolError):
-            for _ in range(2):
-                with seeded(0):
-                    answers.append(_run(self, noise, sample_rate, block_size))
-        return len(answers) < 2 or not np.array_equal(answers[0], answers[1])
+        with seeded(0):
+            return _run(self, noise, sample_rate, block_size, whole=whole)
 
     def _as_samples(self, answer: Any, frames: int | None = None) -> Samples:
         """Always copies, because a streaming model may use its buffer again."""
@@ -197,6 +211,11 @@ def render_samples(
         # Resampling there and back may round the length.
         return padded(result, len(samples))[: len(samples)]
     return result
+
+
+def differ(one: Samples, other: Samples) -> bool:
+    """Whether two outputs differ by more than a GPU's sums, which come in no fixed order."""
+    return one.shape != other.shape or bool(np.abs(one - other).max() > 1e-3 * np.abs(one).max())
 
 
 def require_block_size(block_size: int | None) -> None:

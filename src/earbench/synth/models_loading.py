@@ -2,6 +2,7 @@
 
 import inspect
 import numbers
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -14,8 +15,11 @@ from earbench.synth import models_torch
 from earbench.user_code import attribute_of, load_module
 
 _RATE_NAMES = ("sample_rate", "sr", "sampling_rate", "samplerate", "fs")
+_RATE_ARGUMENT = re.compile(r"(sr|fs|srate|sampl(e|ing)(rate|freq(uency)?))(hz)?")
+# These could as well be a tremolo's, and the last stands for an argument that is not used.
+_VAGUE_RATE_ARGUMENTS = ("rate", "ratehz", "hz", "hertz", "")
+_LOWEST_USUAL_RATE = 8000
 _NO_DEVICE = "it is given NumPy samples and picks its own device, so --device has no effect."
-_POSITIONAL = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD)
 
 
 @dataclass(frozen=True)
@@ -111,29 +115,42 @@ def _require_accepted(call: Any, name: str, config: Mapping[str, Any], given: in
             f"{name}: it has no setting {unknown[0]!r}. {suggest(unknown[0], known)}"
         )
     if lacking := [p.name for p in named if p.default is p.empty and p.name not in config]:
+        otherwise = "name a function without arguments that returns the model"
+        if given:
+            otherwise = "call it sample_rate if it is the rate"
         raise EarbenchError(
             f"{name}: it needs a value for {lacking[0]!r}. Give one as a setting (--set "
-            f"{lacking[0]}=VALUE), or name a function without arguments that returns the model."
+            f"{lacking[0]}=VALUE), or {otherwise}."
         )
 
 
 def _with_rate(call: Any, name: str, config: Mapping[str, Any]) -> Callable[[Samples, int], Any]:
-    """Pass the rate to a function that asks for it, as its second argument or by name."""
-    free = [p for p in (_parameters(call) or [])[1:] if p.name not in config]
-    named = next((p for p in free if p.name in _RATE_NAMES), None)
+    """Pass the rate to a function that has an argument named for it."""
+    others = (_parameters(call) or [])[1:]
+    asking = [p for p in others if p.name not in config and _asks_for_rate(p)]
+    named = min(asking, key=lambda p: _plain_name(p) in _VAGUE_RATE_ARGUMENTS, default=None)
     if named and named.kind is not named.POSITIONAL_ONLY:
         _require_accepted(call, name, {**config, named.name: 0}, given=1)
         return lambda samples, rate: call(samples, **{named.name: rate}, **config)
-    second = (_parameters(call) or [])[1:2]
-    if free and free[:1] == second and free[0].kind in _POSITIONAL and _is_required(free[0]):
+    if named and named is others[0]:
         _require_accepted(call, name, config, given=2)
         return lambda samples, rate: call(samples, rate, **config)
     _require_accepted(call, name, config, given=1)
     return lambda samples, _: call(samples, **config)
 
 
-def _is_required(parameter: inspect.Parameter) -> bool:
-    return parameter.default is parameter.empty
+def _asks_for_rate(parameter: inspect.Parameter) -> bool:
+    if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
+        return False
+    name, default = _plain_name(parameter), parameter.default
+    if default is parameter.empty and name in _VAGUE_RATE_ARGUMENTS:
+        return True
+    has_usual_rate = isinstance(default, int | float) and default >= _LOWEST_USUAL_RATE
+    return bool(_RATE_ARGUMENT.fullmatch(name)) or (name == "rate" and has_usual_rate)
+
+
+def _plain_name(parameter: inspect.Parameter) -> str:
+    return parameter.name.replace("_", "").lower()
 
 
 def _reset_of(owner: object) -> Callable[[], object] | None:

@@ -172,3 +172,9 @@ def test_block_times_count_the_late_blocks():
     assert (times.count, times.missed) == (100, 3)
     assert times.quantile(0.5) < 0.02 < 0.03 <= times.quantile(0.99) <= times.quantile(1)
     assert times.realtime_factor < 2 / 0.09
+
+
+def test_cross_correlation_finds_an_answer_that_the_end_cuts_short():
+    suite = TestSuiteConfig(lengths=[44100], decibels=[0])
+    evaluator = evaluated(delay(50000), test_suite=suite)
+    assert by_label(evaluator, "xcorr_latency_samples") == [50000] * 3

@@ -168,3 +168,9 @@ def test_render_never_replaces_recordings(earbench, tmp_path):
     assert (tmp_path / "in" / "a.wav").read_bytes() == before
     earbench("render", "m.py:mute", "out", "in", "--overwrite")
     assert (tmp_path / "in" / "a.wav").read_bytes() != before
+
+
+@pytest.mark.parametrize(("name", "warns"), [("delay", True), ("picky", False), ("Fifo", False)])
+def test_latency_warns_of_blocks_for_a_model_that_does_not_stream(earbench, name, warns):
+    done = earbench("latency", f"m.py:{name}", "--sr", 16000, "--block-size", 256, *QUICK)
+    assert ("leave --block-size out" in " ".join((done.stdout + done.stderr).split())) == warns

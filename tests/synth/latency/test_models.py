@@ -20,6 +20,11 @@ def halve(samples): return samples / 2
 def scale(samples, gain=0.5): return samples * gain
 def by_position(x, hertz): return x * (hertz / 16000)
 def by_name(x, gain=1, *, sr=None): return x * (gain * sr / 16000)
+def unnamed(x, _, /): return x / 2
+def camel(x, sampleRate=1): return x * (sampleRate / 16000)
+def usual(x, rate=44100): return x * (rate / 16000)
+def tremolo(x, rate=0.5): return x * rate
+def cutoff(x, cutoff_hz): return x * cutoff_hz
 def in_place(x):
     x /= 2
     return x
@@ -72,6 +77,17 @@ def test_every_kind_of_python_model(name):
     np.testing.assert_array_equal(made, SAMPLES / 2)
     np.testing.assert_array_equal(given, SAMPLES)
     assert made.dtype == np.float32
+
+
+@pytest.mark.parametrize("name", ["unnamed", "camel", "usual", "tremolo"])
+def test_only_an_argument_named_for_the_rate_gets_it(name):
+    made = render_samples(load_model(f"my_models.py:{name}"), SAMPLES, 8000)
+    np.testing.assert_array_equal(made, SAMPLES / 2)
+
+
+def test_the_rate_never_stands_in_for_a_forgotten_setting():
+    with pytest.raises(EarbenchError, match="--set cutoff_hz=VALUE"):
+        load_model("my_models.py:cutoff")
 
 
 @pytest.mark.parametrize("spec", ["my_models.py:scale", "my_models:Scale", "my_models.py:factory"])

@@ -70,9 +70,9 @@ class Answer:
         sounding = self._wave != 0
         first, stop = int(sounding.argmax()), len(sounding) - int(sounding[::-1].argmax())
         wave, burst = self._wave[first:stop], self._burst
-        # Any delay that puts the burst inside the output, and none that misses its sound.
+        # Any delay that starts the burst inside the output, and none that misses its sound.
         lowest = max(-first, 1 - len(burst))
-        highest = min(len(self._wave) - len(burst) - first, len(wave) - 1)
+        highest = len(wave) - 1
         size = fft.next_fast_len(max(len(wave) - lowest, highest + len(burst)), real=True)
         fits = fft.irfft(fft.rfft(wave, size) * fft.rfft(burst, size).conj(), size)
         fits = np.abs(np.concatenate([fits[size + lowest :], fits[: max(0, highest + 1)]]))
