@@ -37,6 +37,7 @@ DUET = "sequence: (owl) -> (owl) -> [frog, cricket]"
         ("{sequence: (owl) -> (frog), count: '<2'}", "it occurs 2 times"),
         ("{sequence: '[owl, frog]', match: false}", ""),
         ("sequence: (wren) -> (owl)", "no result even begins it"),
+        ("sequence: (owl) -> (frgo)", "no result is labelled 'frgo'. Did you mean 'frog'?"),
         (
             "sequence: (owl) (owl) (wind) (frog) (cricket) (owl) (frog)\n- no_other_events",
             "",

@@ -223,3 +223,35 @@ def test_cut_midi(run, tune):
 def test_mistakes_in_patterns_name_their_line(write, entry, words):
     with pytest.raises(EarbenchError, match=f"p.yml:3: .*{words}"):
         read_patterns(write("p.yml", f"timeout_ms: 5\npatterns:\n  - {entry}\n"))
+
+
+@pytest.mark.parametrize(
+    ("name", "key", "on", "off"),
+    [
+        ("input", "state", "on", "off"),
+        ("label", "state", 1, 0),
+        ("label", "type", "note_on", "note_off"),
+        ("input", "event", "Press", "Release"),
+        ("input", "edge", "down", "up"),
+    ],
+)
+def test_spellings_of_presses_and_releases(run, write, name, key, on, off):
+    steps = [("owl", on, 1), ("owl", off, 2), ("frog", on, 3), ("frog", off, 4)]
+    text = lines(*({name: label, key: state, "time": time} for label, state, time in steps))
+    assert run(DUET, write("e.jsonl", text)) == [("duet", 1, 4)]
+
+
+def test_an_event_with_a_type_is_no_press(run, write):
+    calls = [("owl", 1), ("frog", 3)]
+    text = lines(*({"label": x, "onset": t, "offset": t + 1, "type": "up"} for x, t in calls))
+    assert run(DUET, write("e.jsonl", text)) == [("duet", 1, 4)]
+
+
+def test_a_name_that_is_never_pressed_is_warned_of(earbench, write):
+    text = lines({"input": "owls", "on": True, "time": 1})
+    assert "Did you mean 'owls'?" in earbench("match", write("p.yml", DUET), input=text).stderr
+
+
+def test_a_missing_file_of_steps_is_not_read_as_a_step(earbench, write):
+    done = earbench("match", write("p.yml", DUET), "steps.txt", "--steps", code=2)
+    assert "steps.txt: No such file" in done.stderr

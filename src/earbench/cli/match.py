@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import re
 import sys
 from collections.abc import Iterable
 from enum import StrEnum
@@ -18,6 +19,8 @@ from earbench.events import Events
 from earbench.experiments.match import match_file, match_steps, read_patterns
 from earbench.formats import parse_column_options, write_events
 from earbench.formats.text import decode
+
+_LIKE_A_PATH = re.compile(r"[/.]\S*|\S+\.[A-Za-z]{1,5}")
 
 app = typer.Typer()
 
@@ -99,7 +102,7 @@ def _steps(events: str) -> str:
     if events == "-":
         return decode(sys.stdin.buffer.read(), "standard input")
     # Steps may be too long for a file's name, which only `os.path` takes calmly.
-    is_path = os.path.isfile(events) or (" " not in events and events.startswith(("/", ".")))  # noqa: PTH113
+    is_path = os.path.isfile(events) or _LIKE_A_PATH.fullmatch(events)  # noqa: PTH113
     return decode(Path(events).read_bytes(), events) if is_path else events
 
 

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from earbench.errors import suggest
+from earbench.expectations.labels import fold
 from earbench.expectations.model import SequenceExpectation
 from earbench.expectations.results import Results
 from earbench.expectations.values import short_number
@@ -18,7 +20,8 @@ class SequenceVerdict(NamedTuple):
 
 def judge_sequence(expectation: SequenceExpectation, results: Results) -> SequenceVerdict:
     """Search the results, and say why if the pattern did not occur as often as it should."""
-    search = expectation.sequence.search(results.events, results.names())
+    names = results.names()
+    search = expectation.sequence.search(results.events, names)
     found, count = len(search.members), expectation.count
     members = [result for match in search.members for result in match]
     holds = count.accepts(found) if count else found > 0
@@ -34,10 +37,20 @@ def judge_sequence(expectation: SequenceExpectation, results: Results) -> Sequen
         reason += f", which {count.explain_miss(found)}"
     if holds or (count and found > count.high):
         return SequenceVerdict(False, reason, None, members)
+    misspelt = _misspelling(expectation.sequence.labels, set().union(*names))
     if not (attempt := search.best_attempt):
-        reason += "" if found else "; no result even begins it"
+        reason += "" if found else f"; no result even begins it{misspelt}"
         return SequenceVerdict(False, reason, None, members)
-    reason += f"; the best {'other ' if found else ''}attempt {attempt.reason}"
+    reason += f"; the best {'other ' if found else ''}attempt {attempt.reason}{misspelt}"
     breaker = [] if attempt.broken_by is None else [attempt.broken_by]
     box = [attempt.time, attempt.time, None, None]
     return SequenceVerdict(False, reason, box, [*breaker, *attempt.members])
+
+
+def _misspelling(labels: tuple[str, ...], heard: set[str]) -> str:
+    """Point out a label that no result has, if one that the pattern lacks is spelt nearly so."""
+    others = heard.difference(map(fold, labels))
+    for label in labels:
+        if fold(label) not in heard and (hint := suggest(label, others)).startswith("Did"):
+            return f"; no result is labelled {label!r}. {hint}"
+    return ""

@@ -23,7 +23,13 @@ _MOST_OTHER_LABELS = 1000
 # How long a pipe must be quiet before a match is reported with the ends known so far.
 _QUIET_S = 0.05
 _SWITCH_KEYS = ("on", "pressed", "edge")
-_STATES = {True: True, "on": True, "press": True, False: False, "off": False, "release": False}
+# These make a line a press or a release only if their value says so.
+_VAGUE_SWITCH_KEYS = ("state", "type", "event", "action", "kind", "status", "value")
+_STATES = {
+    **dict.fromkeys(("on", "press", "pressed", "down", "keydown", "noteon"), True),
+    **dict.fromkeys(("off", "release", "released", "up", "keyup", "noteoff"), False),
+}
+_END_KEYS = ("end", "offset", "duration", "end_time", "end_s")
 _COMMAND_KEYS = frozenset(("time", "layer", "abort", "file"))
 _FORMS = (
     'Write one object a line, such as {"start": 1.5, "end": 2, "label": "owl"} or '
@@ -54,9 +60,31 @@ def is_instruction(record: Mapping[str, Any]) -> bool:
     """Whether a line is a press, a release or a command, and not an event with its own end."""
     if "start" in record:
         return False
-    return any(key in record for key in _SWITCH_KEYS) or (
+    return bool(_switch_key(record)) or (
         record.keys() <= _COMMAND_KEYS and record.keys() != {"file"}
     )
+
+
+def _switch_key(record: Mapping[str, Any]) -> str | None:
+    """Return the key that says whether a line presses or releases, if it has one."""
+    if key := next((key for key in _SWITCH_KEYS if key in record), None):
+        return key
+    # With an end of its own, {"label": "sweep", "type": "up"} is an event.
+    if record.keys().isdisjoint(("input", "label")) or not record.keys().isdisjoint(_END_KEYS):
+        return None
+    for key in _VAGUE_SWITCH_KEYS:
+        # Under the other keys, 0 and 1 may be a class or a score.
+        if (key == "state" or isinstance(record.get(key), str)) and _state(
+            record.get(key)
+        ) is not None:
+            return key
+    return None
+
+
+def _state(value: Any) -> bool | None:
+    if isinstance(value, str):
+        return _STATES.get(value.lower().replace("_", "").replace("-", ""))
+    return bool(value) if value in (0, 1) else None
 
 
 class LineStream:
@@ -172,8 +200,11 @@ class LineStream:
         if recording := self._recording(event.file):
             recording.hear(event)
             for label in labels_of(event):
-                if len(self.labels) < _MOST_OTHER_LABELS or fold(label) in self._named:
-                    self.labels.add(label)
+                self._note_label(label)
+
+    def _note_label(self, label: str) -> None:
+        if len(self.labels) < _MOST_OTHER_LABELS or fold(label) in self._named:
+            self.labels.add(label)
 
     def _obey(self, record: dict[str, Any]) -> None:
         file, time = record.get("file", self._latest), record.get("time")
@@ -183,7 +214,7 @@ class LineStream:
             raise EarbenchError("`time` must be a number of seconds.")
         if (recording := self._recording(file)) is None:
             return
-        if switch := next((key for key in _SWITCH_KEYS if key in record), None):
+        if switch := _switch_key(record):
             self._switch(recording, record, switch)
             return
         if time is not None or self._is_live:
@@ -198,17 +229,18 @@ class LineStream:
     def _switch(self, recording: Recording, record: dict[str, Any], key: str) -> None:
         name, state, time = (
             record.get("input", record.get("label")),
-            record[key],
+            _state(record[key]),
             record.get("time"),
         )
         if type(name) not in (str, int):
             raise EarbenchError(f"a press or release needs its `input`. {_FORMS}")
-        if isinstance(state, list | dict) or state not in _STATES:
+        if state is None:
             raise EarbenchError(f'`{key}` must be true, false, "on" or "off".')
         if self._is_live not in (None, time is None):
             raise EarbenchError("give a `time` on every press and release, or on none.")
         self._is_live = time is None
-        recording.switch(str(name), _STATES[state], self._clock() if time is None else time)
+        recording.switch(str(name), state, self._clock() if time is None else time)
+        self._note_label(str(name))
 
     def _recording(self, file: str | None) -> Recording | None:
         self._latest = file
