@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 ORDER = 12
+_SHORT_AXIS = 1000
 
 # title: (step, metric, its axis, what its values are divided by)
 _CHARTS = {
@@ -45,8 +46,15 @@ def sections(run: Run) -> Iterator[Section]:
 
 
 def _draw(lines: _Lines, axis: str, axes: "Axes") -> None:
+    from matplotlib.ticker import LogLocator
+
     for tool, line in lines.items():
         axes.loglog([x / 3600 for x, _ in line], [y for _, y in line], label=tool)
     values = [y for line in lines.values() for _, y in line]
     # Room on both sides keeps noise from looking like growth.
     axes.set(xlabel="stored audio, hours", ylabel=axis, ylim=(min(values) / 2, max(values) * 2))
+    for side in (axes.xaxis, axes.yaxis):
+        low, high = side.get_view_interval()
+        # Powers of ten alone would leave a short axis with one number.
+        if high < _SHORT_AXIS * low:
+            side.set_major_locator(LogLocator(subs=(1, 2, 5)))
