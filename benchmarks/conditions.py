@@ -57,7 +57,10 @@ PEERS = {
         f"{SOX} in.wav -r 8000 -t gsm x.gsm",
         f"{SOX} -c CHANNELS x.gsm -b 16 -r {RATE} out.wav",
     ],
-    "opus:kbps=32": [f"{FFMPEG} in.wav -b:a 32k -vbr off x.opus", f"{FFMPEG} x.opus out.wav"],
+    "opus:kbps=32": [
+        f"{FFMPEG} in.wav -b:a 32k -vbr constrained x.opus",
+        f"{FFMPEG} x.opus out.wav",
+    ],
     "aac:kbps=32": [f"{FFMPEG} in.wav -b:a 32k x.m4a", f"{FFMPEG} x.m4a out.wav"],
 }
 

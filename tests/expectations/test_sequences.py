@@ -50,6 +50,11 @@ def test_a_sequence_is_an_expectation(tmp_path, expect, reason):
     assert reason in run.cases[0].checks[0].reason
 
 
+def test_a_sequence_counts_as_one_event(tmp_path):
+    expect = f"- {DUET}\n- sequence: (wren)\n- {{sequence: (owl), match: false}}"
+    assert counts(judge_yaml(tmp_path, HEARD, expect)) == (1, 1, 1)
+
+
 def test_aliases_apply(tmp_path):
     run = judge_yaml(tmp_path, HEARD, "- sequence: (boobook) -> (boobook)", "label_aliases: [owl]")
     assert run.status == "passed"

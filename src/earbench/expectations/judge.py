@@ -165,17 +165,19 @@ class _Judge:
 
     def _judge_sequence(self, expectation: SequenceExpectation) -> Check:
         passed, reason, box, shown = judge_sequence(expectation, self._results)
-        self._count_claim(expectation.match, passed)
+        # A sequence counts as one event, under its own text.
+        if expectation.match:
+            self._by_label[expectation.sequence.text][0 if passed else 1] += 1
+        elif passed:
+            self._true_negatives += 1
+        else:
+            self._by_label[expectation.sequence.text][2] += 1
         if passed and expectation.match:
             # The calls of a wanted sequence are no "other events".
             self._is_paired[shown] = True
         positions = self._results.position[shown[:_KEPT_IN_A_CHECK]].tolist()
         name, source = str(expectation), expectation.source
-        return Check(name, "segment", passed, reason, source, None, box, positions)
-
-    def _count_claim(self, claims_presence: bool, passed: bool) -> None:
-        outcomes = ("fn", "tp") if claims_presence else ("fp", "tn")
-        self._segments[outcomes[passed]] += 1
+        return Check(name, "event", passed, reason, source, None, box, positions)
 
     def _judge_segment(self, expectation: SegmentExpectation) -> Check:
         results = self._results.labelled(expectation.labels)
@@ -191,7 +193,9 @@ class _Judge:
             reason = f"the count {len(results)} {count.explain_miss(len(results))}; {reason}"
         if expectation.match and not count:
             self._is_wrong[results] = True
-        self._count_claim((count is not None) == expectation.match, passed)
+        claims_presence = (count is not None) == expectation.match
+        outcomes = ("fn", "tp") if claims_presence else ("fp", "tn")
+        self._segments[outcomes[passed]] += 1
         if passed:
             return self._check(expectation, passed, "", [])
         return self._check(expectation, passed, reason, results)

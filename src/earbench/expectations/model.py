@@ -66,8 +66,13 @@ class SequenceExpectation:
     source: str | None = field(default=None, repr=False)
 
     def __str__(self) -> str:
-        times = f", {self.count.text} times" if self.count else ""
-        return self.name or f"{'' if self.match else 'no '}sequence {self.sequence.text}{times}"
+        parts = [
+            f"{'' if self.match else 'no '}sequence {self.sequence.text}",
+            self.sequence.strict and "strictly",
+            self.sequence.max_gap is not None and f"gaps up to {self.sequence.max_gap:g} s",
+            self.count and f"{self.count.text} times",
+        ]
+        return self.name or ", ".join(part for part in parts if isinstance(part, str))
 
 
 Expectation = EventExpectation | SegmentExpectation | SequenceExpectation
