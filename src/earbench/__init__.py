@@ -13,8 +13,11 @@ if TYPE_CHECKING:
     from earbench.errors import EarbenchError as EarbenchError
     from earbench.events import Event as Event
     from earbench.events import Events as Events
+    from earbench.experiments.bench import run_bench as run_bench
     from earbench.experiments.compare import compare as compare
     from earbench.experiments.compare import find_run as find_run
+    from earbench.experiments.robustness import run_robustness as run_robustness
+    from earbench.experiments.scale import run_scale as run_scale
     from earbench.experiments.score import score as score
     from earbench.experiments.test import run_suite as run_suite
     from earbench.formats import read_annotations as read_annotations
@@ -33,6 +36,9 @@ _MODULES = {
     "compare": "experiments.compare",
     "find_run": "experiments.compare",
     "read_annotations": "formats",
+    "run_bench": "experiments.bench",
+    "run_robustness": "experiments.robustness",
+    "run_scale": "experiments.scale",
     "run_suite": "experiments.test",
     "score": "experiments.score",
     "write_report": "report",

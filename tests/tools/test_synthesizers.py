@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from earbench.errors import EarbenchError
 from earbench.experiments.compare import compare
 from earbench.experiments.test import run_suite
 from earbench.report import render
+from earbench.report.tables import arenas, headline_table
 
 MODEL = """
     def process(samples, gain=1.0):
@@ -132,3 +134,26 @@ def test_a_models_latency_can_be_required(notes):
     tests = [{"file": "notes/0.wav"}]
     run = run_suite(write_suite(notes, tools, tests, require={"latency_ms": "<1"}))
     assert [(gate.value, gate.passed) for gate in run.requirements] == [(5, False), (0, True)]
+
+
+def test_a_stump_fails_and_a_sweep_follows_a_share(notes):
+    write(notes / "stump.py", "def process(samples): return samples[:4000]")
+    tools = {"stump": {"model": "stump.py:process"}, "t": {"model": "model.py:process"}}
+    more = {"conditions": ["noise:snr_db=60,-20"], "require": {"si_sdr_db": ">30"}}
+    run = run_suite(write_suite(notes, tools, [{"file": "notes/0.wav"}], **more))
+    assert [case.status for case in run.cases[:2]] == ["failed", "passed"]
+    assert "0.75 s short" in run.cases[0].checks[0].reason
+    assert value(run, "breaking_point", tool="t") == pytest.approx(20, abs=1)
+
+
+def test_a_bare_effect_chooses_a_condition_and_the_table_shows_the_pooled_figure(notes):
+    require = {"si_sdr_db": "10±0.5", "where": {"condition": "noise"}}
+    tools = {"t": {"model": "model.py:process"}}
+    run = run_suite(
+        write_suite(notes, tools, TESTS, conditions=["noise:snr_db=10"], require=require)
+    )
+    assert run.status == "passed"
+    [clean, *_] = arenas(run)["s"]
+    clean.measurements.append(replace(clean.overall("si_sdr_db"), value=7.0, where={"file": "x"}))
+    table = headline_table("", [clean], every_interval=False)
+    assert table.rows[0][table.header.index("si_sdr_db")].text == "100.0"

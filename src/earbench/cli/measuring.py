@@ -14,7 +14,7 @@ import typer
 from earbench.errors import EarbenchError
 from earbench.report import FORMAT_OF_SUFFIX, render, words
 from earbench.report.terminal import render_text
-from earbench.runs import Run
+from earbench.runs import CaseRecord, Run
 
 _MOST_ON_STDERR = 20
 _REDRAW_EVERY_S = 0.1
@@ -102,10 +102,15 @@ def print_run(run: Run, run_format: RunFormat | None) -> None:
         print(f"... and {len(warnings) - _MOST_ON_STDERR:,} more warnings.", file=sys.stderr)
     # On a terminal, the summary that follows shows the errors.
     if run_format != RunFormat.TEXT or not (sys.stdout.isatty() and sys.stderr.isatty()):
-        for case in [case for case in run.cases if case.error][:_MOST_ON_STDERR]:
+        alike: dict[tuple[str, str], list[CaseRecord]] = {}
+        for case in run.cases:
+            if case.error:
+                alike.setdefault((case.tool, case.error.message), []).append(case)
+        for case, *others in list(alike.values())[:_MOST_ON_STDERR]:
+            title = f"Error: {case.suite}: {words.case_title(case)}"
+            title += f" and {words.plural(len(others), 'more case')}" if others else ""
             reasons = words.case_reasons(case)[: 1 if run_format == RunFormat.TEXT else None]
-            message = "\n  ".join([f"Error: {case.suite}: {words.case_title(case)}", *reasons])
-            print(words.printable(message), file=sys.stderr)
+            print(words.printable("\n  ".join([title, *reasons])), file=sys.stderr)
     if run_format == RunFormat.TEXT and run.kind == "compare":
         from earbench.report.comparison import render_comparison_text
 

@@ -9,15 +9,15 @@ from pathlib import Path
 import numpy as np
 
 from earbench.audio import Samples, open_audio
-from earbench.cache import Cache, data_digest, file_digest, write_atomically
+from earbench.cache import Cache, data_digest, file_digest
 from earbench.errors import AudioError, EarbenchError
 from earbench.fingerprint import Index
 from earbench.fingerprint.extraction import (
     CACHE_SUFFIX,
     Extraction,
     Origin,
-    _write_cached,
     read_cached,
+    write_cached,
 )
 from earbench.fingerprint.items import find_recordings
 from earbench.fingerprint.parallel import map_in_order, worker_pool
@@ -25,6 +25,7 @@ from earbench.fingerprint.peaks import SAMPLE_RATE
 from earbench.fingerprint.prints import fingerprint_sound
 from earbench.runner import Progress
 from earbench.runs import RecordingFacts
+from earbench.runs.store import make_home
 from earbench.tools.references import References
 
 _SLICE_S = 0.25
@@ -142,8 +143,7 @@ class Music:
         # By name, so that a track's place does not depend on which others there are.
         self.waiting = sorted(paths, key=lambda path: data_digest(seed, self._name(path)))
         self._cache = Cache(home / "cache")
-        if not home.exists():
-            write_atomically(home / ".gitignore", b"*\n")
+        make_home(home)
 
     def take(
         self, count: int, *, seconds: float, jobs: int | None, progress: Progress | None
@@ -188,7 +188,7 @@ def _survey(job: tuple[Path, str, Cache]) -> Track | str:
                 blocks = _listening(stream.blocks(sample_rate=SAMPLE_RATE), slices)
                 fingerprint, duration = fingerprint_sound(blocks)
                 origin = replace(Origin.of(path), digest=bytes.fromhex(digest)[:16])
-                _write_cached(file, Extraction(origin, fingerprint, duration))
+                write_cached(file, Extraction(origin, fingerprint, duration))
                 cache.put(key, kept := [duration, "".join(slices)])
     except AudioError as error:
         return str(error)

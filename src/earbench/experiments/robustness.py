@@ -96,15 +96,22 @@ def run_robustness(
     store = RunStore()
     folder = Music(Path(music), seed=seed, home=store.home)
     wanted = {side: _TRACKS_A_SIDE if count is None else count for side, count in asked.items()}
-    tracks = folder.take(sum(wanted.values()), seconds=query_seconds, jobs=jobs, progress=progress)
+    tracks: list[Track] = []
+    lacking = sum(wanted.values())
+    # Copies stay together, so a side may come out short and need more tracks.
+    while more := lacking and folder.take(
+        lacking, seconds=query_seconds, jobs=jobs, progress=progress
+    ):
+        tracks += more
+        kinship = Kinship.find(tracks)
+        families = kinship.families(tracks)
+        split = _divide(families, _quotas(asked, len(tracks)))
+        lacking = sum(wanted[side] - len(getattr(split, side)) for side in _SIDES)
     if not tracks:
         raise EarbenchError(
             f"{music}: no track has {query_seconds:g} s of sound. {' '.join(folder.notes)} "
             "Try a lower --query-seconds."
         )
-    kinship = Kinship.find(tracks)
-    families = kinship.families(tracks)
-    split = _divide(families, _quotas(asked, len(tracks)))
     used = {side: [track.name for track in getattr(split, side)] for side in _SIDES}
     settings = {
         **{side: len(names) for side, names in used.items()},

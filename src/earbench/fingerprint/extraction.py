@@ -98,7 +98,7 @@ def cache_file(job: tuple[Origin, Path]) -> tuple[Extraction, bool]:
     if not is_new and not made.error:
         made = replace(kept, origin=made.origin)
     if not made.error and made.origin != kept.origin:
-        _write_cached(target, made)
+        write_cached(target, made)
     return made, is_new
 
 
@@ -127,7 +127,7 @@ def read_cached(path: Path) -> Extraction:
         ) from error
 
 
-def _write_cached(path: Path, extraction: Extraction) -> None:
+def write_cached(path: Path, extraction: Extraction) -> None:
     from earbench.cache import write_atomically
 
     origin, fingerprint = extraction.origin, extraction.fingerprint

@@ -102,8 +102,12 @@ def headline_table(title: str, contestants: list[Contestant], *, every_interval:
     if any("summary" in c.details for c in contestants):
         return _summary_table(title, contestants)
     headline = next((c.headline.metric for c in contestants if c.headline), "")
-    metrics = [*_COUNTS, "precision", "recall"] if headline in ("f1", "psds") else ["top5"]
-    metrics = [x for x in metrics if any(c.overall(x) for c in contestants)] + [headline]
+    metrics = [headline, "top5"]
+    if headline in ("f1", "psds"):
+        # One detection may find several calls, and then the other counts do not give precision.
+        extra = ["detections"] * any(map(_counts_differ, contestants))
+        metrics = [*_COUNTS, *extra, "precision", "recall", headline]
+    metrics = [x for x in metrics if x == headline or any(c.overall(x) for c in contestants)]
     metrics += [
         metric
         for metric in ("realtime_factor", "errors")
@@ -116,7 +120,8 @@ def headline_table(title: str, contestants: list[Contestant], *, every_interval:
     ]
     notes = list(dict.fromkeys(note for c in contestants for note in _notes(c)))
     if any(cell.interval for row in rows for cell in row):
-        notes.append("Intervals are 95%, from resampling the recordings.")
+        units = "trials" if any(c.overall("trials") for c in contestants) else "recordings"
+        notes.append(f"Intervals are 95%, from resampling the {units}.")
     return Table(title, [*keys, *map(words.metric_title, metrics)], rows, notes, len(keys))
 
 
@@ -192,6 +197,12 @@ def confusion_table(contestant: Contestant, *, most: int) -> Table | None:
 _ZERO = Measurement("", 0)
 
 
+def _counts_differ(contestant: Contestant) -> bool:
+    names = ("true_positives", "false_positives", "detections")
+    found, false, detections = ((contestant.overall(x) or _ZERO).value or 0 for x in names)
+    return found + false != detections
+
+
 def _places(contestants: list[Contestant]) -> tuple[list[str], list[list[Cell]]]:
     """Give a column to the tool, and to whatever else tells the rows apart."""
     varied = (key for key in _PLACES[1:] if len({c.where.get(key) for c in contestants}) > 1)
@@ -205,7 +216,12 @@ def _summary_table(title: str, contestants: list[Contestant]) -> Table:
     header, rows = _places(contestants)
     text_columns = len(header)
     figures = [
-        {(m.metric, m.where.get("statistic")): m for m in c.measurements} for c in contestants
+        {
+            (m.metric, m.where.get("statistic")): m
+            for m in c.measurements
+            if not m.where.keys() & {"label", "file"} and m.where.get("average") != "macro"
+        }
+        for c in contestants
     ]
     for heading, *key in dict.fromkeys(tuple(x) for each in summaries for x in each["columns"]):
         column = [each.get((key[0], key[1])) for each in figures]
@@ -238,7 +254,8 @@ def _breaking_table(title: str, contestants: list[Contestant]) -> Table:
         clean = f"{words.metric_title(sweep['metric'])} {words.number(sweep['clean'])}"
         for point in sweep["breaking_points"]:
             found = point["reason"] or f"{point['strength']:.4g}"
-            rows.append([Cell(str(text)) for text in (*names, clean, found)])
+            side = f", {point['side']}" if len(sweep["breaking_points"]) > 1 else ""
+            rows.append([Cell(str(x)) for x in (*names[:2], names[2] + side, clean, found)])
     header = ["tool", "condition", "parameter", "clean", "breaking point"]
     return Table(title, header, rows, [_BREAKING], len(header))
 
@@ -258,7 +275,8 @@ def _notes(contestant: Contestant) -> Iterator[str]:
     if scoring := contestant.details.get("scoring"):
         yield scoring["description"]
         is_loose = scoring["mode"] == "expectations" and not scoring["exhaustive"]
-        yield _WRITTEN_NOT_EXHAUSTIVE if is_loose else _EXHAUSTIVE[scoring["exhaustive"]]
+        if contestant.overall("precision"):
+            yield _WRITTEN_NOT_EXHAUSTIVE if is_loose else _EXHAUSTIVE[scoring["exhaustive"]]
         if scoring["mode"] == "segment":
             yield "The counts are of segments, not of events."
     if (errors := contestant.overall("errors")) and errors.value:

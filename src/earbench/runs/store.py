@@ -30,6 +30,13 @@ def default_home() -> Path:
     return Path(os.environ.get("EARBENCH_HOME") or ".earbench").absolute()
 
 
+def make_home(home: Path) -> None:
+    """Create the folder, if it is new, so that git ignores it."""
+    if not home.exists():
+        home.mkdir(parents=True, exist_ok=True)
+        (home / ".gitignore").write_text("*\n")
+
+
 class RunWriter:
     """The one writer of a run. Each case is safe on disk once `add` returns."""
 
@@ -107,9 +114,7 @@ class RunStore:
     def writer(self, run: Run) -> RunWriter:
         """Start saving a run, or go on with one that was interrupted."""
         try:
-            if not self.home.exists():
-                self.home.mkdir(parents=True, exist_ok=True)
-                (self.home / ".gitignore").write_text("*\n")
+            make_home(self.home)
             self._folder.mkdir(exist_ok=True)
             return RunWriter(self._path(run.id), run)
         except OSError as error:
