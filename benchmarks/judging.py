@@ -36,21 +36,22 @@ SHAPES = {
     "forbidden events": (lambda i, n: expect("owl", match=False, **box(i + 0.4)), 0),
 }
 
-for name, (shape, failing_share) in SHAPES.items():
-    seconds = []
-    for n in (5_000, 50_000):
-        start = np.random.default_rng(0).permutation(n).astype(float)
-        found = Events.from_columns(
-            start=start, end=start + 0.5, low=[500] * n, high=[900] * n, label=["Owl"] * n
-        )
-        expectations = [shape(i, n) for i in range(n)]
-        taken = []
-        for _ in range(3):
-            began = time.process_time()
-            checks = judge(expectations, found, {}).checks
-            taken.append(time.process_time() - began)
-        assert sum(not check.passed for check in checks) == failing_share * n
-        seconds.append(min(taken))
-    small, large = seconds
+
+def judging_s(shape, failing_share, n):
+    start = np.random.default_rng(0).permutation(n).astype(float)
+    found = Events.from_columns(
+        start=start, end=start + 0.5, low=[500] * n, high=[900] * n, label=["Owl"] * n
+    )
+    expectations = [shape(i, n) for i in range(n)]
+    began = time.process_time()
+    checks = judge(expectations, found, {}).checks
+    taken = time.process_time() - began
+    assert sum(not check.passed for check in checks) == failing_share * n
+    return taken
+
+
+for name, case in SHAPES.items():
+    # The sizes take turns, so that a slow spell of the machine falls on both.
+    small, large = np.median([[judging_s(*case, n) for n in (5_000, 50_000)] for _ in range(3)], 0)
     figure = f"{small:.2f} s, and {large / small:.1f}× that for ten times as many"
     report(name, figure, "under 1 s, and at most 15×", small < 1 and large <= 15 * small)

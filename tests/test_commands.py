@@ -165,3 +165,13 @@ def test_two_folders_without_a_command_get_a_pointer(tmp_path, earbench):
     (tmp_path / "references").mkdir()
     assert "earbench timbre" in earbench("references", "reconstructions", code=2).stderr
     assert "Did you mean 'test'" in earbench("tset", code=2).stderr
+
+
+def test_the_python_example_of_the_manual_runs_and_every_public_name_exists(tmp_path, earbench):
+    manual = (EXAMPLES.parent / "docs" / "python.md").read_text()
+    code = manual.partition("```python\n")[2].partition("```")[0]
+    earbench("demo", "--format", "json")
+    command = [PYTHON, "-c", f"{code}\nfrom earbench import *"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
+    assert "forest eager 0.84" in done.stdout
+    assert "Primary measurement" in (tmp_path / "comparison.html").read_text()

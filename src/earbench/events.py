@@ -97,6 +97,13 @@ class Events:
             },
         )
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        # One buffer is pickled several times faster than seven small arrays.
+        numbers = b"".join(
+            np.asarray(getattr(self, x), np.float64).tobytes() for x in NUMBER_FIELDS
+        )
+        return _unpickle, (numbers, self.label.tolist(), self.file.tolist(), self.extra)
+
     def __len__(self) -> int:
         return len(self.start)
 
@@ -135,6 +142,11 @@ class Events:
     def from_json(cls, data: Mapping[str, Any]) -> Self:
         """Undo `to_json`."""
         return cls.from_columns(**data)
+
+
+def _unpickle(numbers: bytes, labels: list[Any], files: list[Any], extra: Any) -> Events:
+    start, end, low, high, score = np.frombuffer(bytearray(numbers)).reshape(5, len(labels))
+    return Events(start, end, low, high, _objects(labels), score, _objects(files), extra)
 
 
 def _objects(values: Any) -> Objects:

@@ -2,6 +2,7 @@
 
 import os
 import stat
+import struct
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +20,7 @@ _SUFFIXES = """
     .mp2 .mp3 .mp4 .mpeg .mpg .oga .ogg .ogv .opus .rf64 .w64 .wav .wave .webm .wma .wmv .wv
 """
 AUDIO_SUFFIXES = frozenset(_SUFFIXES.split())
+_PLAIN_WAV = struct.Struct("<4s4x14sHI4xHH4sI")
 _LOSSLESS_MARKS = (b"RIFF", b"RIFX", b"RF64", b"riff", b"FORM", b"fLaC", b"caff", b".snd")
 
 
@@ -113,8 +115,28 @@ def open_audio(path: str | os.PathLike[str]) -> AudioStream:
 
 def measure_audio(path: str | os.PathLike[str]) -> AudioInfo:
     """Check that a recording can be decoded, and return its rate, channels and length."""
+    if info := _measure_plain_wav(path):
+        return info
     with open_audio(path) as stream:
         return stream.measure()
+
+
+def _measure_plain_wav(path: str | os.PathLike[str]) -> AudioInfo | None:
+    """Read the commonest header, if it agrees with the file's size, in a tenth of the time."""
+    try:
+        descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+        try:
+            header, size = os.pread(descriptor, _PLAIN_WAV.size, 0), os.fstat(descriptor).st_size
+        finally:
+            os.close(descriptor)
+        riff, form, channels, rate, frame_bytes, bits, data, length = _PLAIN_WAV.unpack(header)
+    except (OSError, struct.error):
+        return None
+    is_plain = (riff, form, data, bits) == (b"RIFF", b"WAVEfmt \x10\0\0\0\x01\0", b"data", 16)
+    is_sound = 0 < channels <= 8 and frame_bytes == 2 * channels and 0 < rate < 1 << 24
+    if is_plain and is_sound and length == size - _PLAIN_WAV.size >= frame_bytes:
+        return AudioInfo(rate, channels, length // frame_bytes / rate)
+    return None
 
 
 def read_audio(

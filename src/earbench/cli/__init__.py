@@ -42,6 +42,9 @@ def main() -> NoReturn:
         message, code = _explain(error)
         print(f"Error: {message}", file=sys.stderr)
         sys.exit(code)
+    finally:
+        # Spares a search of every module for garbage on the way out.
+        gc.freeze()
     sys.exit(ExitCode.OK)
 
 

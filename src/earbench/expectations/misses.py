@@ -17,6 +17,8 @@ from earbench.pairing import UNPAIRED
 _NEIGHBOURS = 12
 # What a wrong label, a false `when` or an absent value costs, in seconds.
 _PENALTY = 1.0
+# Few enough for their arrays to stay in the processor's cache.
+_MISSES_AT_ONCE = 5000
 _FIELD_NAMES = {"time": "centroid time", "frequency": "centroid frequency"}
 
 
@@ -33,6 +35,14 @@ def explain_misses(candidates: Candidates, failed: list[int], holder: list[int])
     if not len(candidates.results):
         yield from [Miss("the tool found nothing", UNPAIRED, UNPAIRED)] * len(failed)
         return
+    blamed: set[int] = set()
+    for first in range(0, len(failed), _MISSES_AT_ONCE):
+        yield from _explain(candidates, failed[first : first + _MISSES_AT_ONCE], holder, blamed)
+
+
+def _explain(
+    candidates: Candidates, failed: list[int], holder: list[int], blamed: set[int]
+) -> Iterator[Miss]:
     owner = np.array(failed)
     near, has_label = _neighbours(candidates, owner)
     owners = np.repeat(owner, near.shape[1]).reshape(near.shape)
@@ -40,7 +50,6 @@ def explain_misses(candidates: Candidates, failed: list[int], holder: list[int])
     cost = _shortfall(candidates, owner, near) + _PENALTY * (2 - has_label - when_holds)
     is_taken = np.array(holder)[near] != UNPAIRED
     ranking = np.lexsort((candidates.distance(owners, near), is_taken, cost), axis=1)
-    blamed: set[int] = set()
     for row, (expectation, ranked) in enumerate(zip(failed, ranking.tolist(), strict=True)):
         results, best = near[row].tolist(), ranked[0]
         spare = (results[i] for i in ranked if holder[results[i]] == UNPAIRED)

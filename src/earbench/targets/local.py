@@ -10,6 +10,7 @@ import sys
 import tempfile
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from earbench.errors import ToolError
@@ -35,6 +36,7 @@ class LocalTarget:
         self._serial = itertools.count(1)
         self._lock = threading.Lock()
         self._running: set[Process] = set()
+        self._spare: list[str] = []
         self._closed = False
         self._has_started_any = False
         sweep = [sys.executable, "-P", "-m", "earbench.targets.sweep", self._mark, self._root]
@@ -48,6 +50,8 @@ class LocalTarget:
 
     def make_folder(self) -> str:
         """Create an empty folder that is removed, at the latest, when the target closes."""
+        with suppress(IndexError):
+            return self._spare.pop()
         folder = f"{self._root}/{next(self._serial)}"
         Path(folder).mkdir()
         return folder
@@ -134,11 +138,13 @@ class LocalTarget:
                 yield str(path)[len(folder) + 1 :], path.read_bytes()
 
     def remove(self, folder: str) -> None:
-        """Delete a folder that `make_folder` made."""
-        try:
-            Path(folder).rmdir()
-        except OSError:
-            shutil.rmtree(folder, ignore_errors=True)
+        """Be done with a folder that `make_folder` made."""
+        with suppress(OSError):
+            # Making and removing a folder costs a quarter of a quick program's start.
+            if not os.listdir(folder) and os.access(folder, os.W_OK | os.X_OK):  # noqa: PTH208
+                self._spare.append(folder)
+                return
+        shutil.rmtree(folder, ignore_errors=True)
 
     def stop(self) -> None:
         """Kill every program, and any that is started from now on."""
