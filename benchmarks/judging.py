@@ -51,7 +51,9 @@ def judging_s(shape, failing_share, n):
 
 
 for name, case in SHAPES.items():
-    # The sizes take turns, so that a slow spell of the machine falls on both.
-    small, large = np.median([[judging_s(*case, n) for n in (5_000, 50_000)] for _ in range(3)], 0)
+    # Small runs surround the large ones, so that a slow spell of the machine falls on both.
+    sizes = np.array([*[5_000] * 5, 50_000, *[5_000] * 5, 50_000])
+    taken = np.array([judging_s(*case, int(n)) for n in sizes])
+    small, large = taken[sizes == 5_000].mean(), taken[sizes == 50_000].mean()
     figure = f"{small:.2f} s, and {large / small:.1f}× that for ten times as many"
     report(name, figure, "under 1 s, and at most 15×", small < 1 and large <= 15 * small)
