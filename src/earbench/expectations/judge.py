@@ -1,5 +1,6 @@
 """Verdicts on one recording's results, and what they add to a suite's counts."""
 
+import gc
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -45,7 +46,14 @@ def judge(expectations: Sequence[Expectation], events: Events, aliases: Aliases)
     """Judge results against expectations. The order of neither changes a verdict or a count."""
     if not expectations:
         return Judgement([], {}, exhaustive=False)
-    return _Judge(expectations, Results(events, aliases)).judgement()
+    # Judging makes many objects and no cycles. Searches for cycles would outgrow the work itself.
+    was_collecting = gc.isenabled()
+    gc.disable()
+    try:
+        return _Judge(expectations, Results(events, aliases)).judgement()
+    finally:
+        if was_collecting:
+            gc.enable()
 
 
 def without_results(expectations: Sequence[Expectation]) -> Judgement:
