@@ -30,6 +30,15 @@ def events_data():
     return SHARED_DATA / "events"
 
 
+@pytest.fixture(params=["ssh", "adb"])
+def device(request):
+    """The address of a real server on loopback, which shares this machine's file system."""
+    variable = f"EARBENCH_TEST_{request.param.upper()}"
+    if not os.environ.get(variable):
+        pytest.skip(f"needs {variable}: run under ../shared/testbed/with-devices")
+    return f"{request.param}://{os.environ[variable]}"
+
+
 @pytest.fixture
 def earbench(tmp_path):
     """Run the real command in the test's folder, and check its exit code."""

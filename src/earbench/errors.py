@@ -30,6 +30,10 @@ class ToolError(EarbenchError):
     exit_code = ExitCode.BROKEN
 
 
+class WorkerLostError(ToolError):
+    """One piece of work killed a cluster's workers again and again."""
+
+
 def suggest(word: str, known: Iterable[str]) -> str:
     """Return a sentence that offers the near spelling of `word`, or else lists the choices."""
     from difflib import get_close_matches
@@ -41,3 +45,10 @@ def suggest(word: str, known: Iterable[str]) -> str:
     if not choices:
         return "There are none."
     return f"Choose from: {', '.join(choices[:20])}{', ...' if len(choices) > 20 else '.'}"
+
+
+def some(names: Iterable[str], most: int = 5) -> str:
+    """Quote the first few names, for a message."""
+    listed = list(names)
+    more = f" and {len(listed) - most:,} more" if len(listed) > most else ""
+    return ", ".join(repr(name) for name in listed[:most]) + more

@@ -22,6 +22,8 @@ _COMMANDS = {
     "robustness": ("measure_tools", "Test identifiers on degraded excerpts of music."),
     "scale": ("measure_tools", "Measure how identifiers grow with their index."),
     "bench": ("measure_tools", "Time a suite's tools, and weigh their memory."),
+    "batch": ("batch", "Run a FAI-PEP specification in mini-batches."),
+    "devices": ("devices", "List the machines that programs can run on."),
     "watch": ("watch", "Run a suite again whenever its files change."),
     "report": ("history", "Write a run's HTML report, to see and hear each failure."),
     "compare": ("history", "Tell whether a change made things better."),
@@ -86,7 +88,7 @@ app = typer.Typer(
     add_completion=False,
     no_args_is_help=True,
     epilog="Exit codes: 0 all well, 1 an expectation or requirement failed, 2 bad usage or input, "
-    "3 a tool broke. Add --debug to any command to see tracebacks.",
+    "3 a tool or target broke. Add --debug to any command to see tracebacks.",
 )
 
 

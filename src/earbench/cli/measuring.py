@@ -43,6 +43,29 @@ JobsOption = Annotated[
     typer.Option("--jobs", "--threads", min=1, help="Cases at once.  [default: one per core]"),
 ]
 SeedOption = Annotated[int, typer.Option("--seed", min=0, help="Seeds whatever is random.")]
+TargetOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--target",
+        metavar="ADDRESS",
+        help="Run programs on local, ssh://HOST or adb://SERIAL. Repeat it to compare devices.",
+    ),
+]
+ShardOption = Annotated[
+    bool, typer.Option("--shard", help="Split the work among the targets, and pool the results.")
+]
+BatchMbOption = Annotated[
+    float | None,
+    typer.Option(
+        "--batch-mb",
+        metavar="MB",
+        help="The most that a device holds at once.  [default: from its free space]",
+    ),
+]
+ClusterOption = Annotated[
+    str | None,
+    typer.Option("--cluster", metavar="ADDRESS", help="Run on this Dask scheduler, or on `local`."),
+]
 
 
 def command_line() -> list[str]:

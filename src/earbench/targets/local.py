@@ -5,23 +5,21 @@ import logging
 import os
 import shlex
 import shutil
-import subprocess
 import sys
 import tempfile
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import IO
 
 from earbench.errors import ToolError
 from earbench.targets.process import Process
 from earbench.targets.sweep import MARK_VARIABLE, kill_marked
-from earbench.targets.target import Ending, Limits, Outcome
+from earbench.targets.target import Ending, Limits, Outcome, require_inside, too_many_results
+from earbench.targets.watchdog import Watchdog
 
 _log = logging.getLogger(__name__)
-
-# The shell sleeps on a pipe. If that closes without a word, earbench was killed: sweep up.
-_WATCHDOG = 'read -r _ || exec "$@"'
 
 
 class LocalTarget:
@@ -29,8 +27,8 @@ class LocalTarget:
 
     name = "local"
 
-    def __init__(self) -> None:
-        self._root = tempfile.mkdtemp(prefix="earbench-")
+    def __init__(self, within: Path | None = None) -> None:
+        self._root = tempfile.mkdtemp(prefix="earbench-", dir=within)
         self._mark = f"{os.urandom(8).hex()}-"
         self._environment = dict(os.environb)
         self._serial = itertools.count(1)
@@ -40,13 +38,7 @@ class LocalTarget:
         self._closed = False
         self._has_started_any = False
         sweep = [sys.executable, "-P", "-m", "earbench.targets.sweep", self._mark, self._root]
-        self._watchdog = subprocess.Popen(
-            ["/bin/sh", "-c", _WATCHDOG, "earbench-watchdog", *sweep],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            start_new_session=True,
-        )
+        self._watchdog = Watchdog(sweep)
 
     def make_folder(self) -> str:
         """Create an empty folder that is removed, at the latest, when the target closes."""
@@ -56,16 +48,29 @@ class LocalTarget:
         Path(folder).mkdir()
         return folder
 
-    def reach(self, path: Path) -> str:
-        """Return the absolute path, which no program can take for an option."""
-        return str(path.absolute())
+    def free_bytes(self) -> int | None:
+        """Return the free space where its folders are."""
+        return shutil.disk_usage(self._root).free
 
-    def put(self, path: Path, folder: str, name: str) -> None:
-        """Link a file into `folder`; by a hard link if possible, as some programs skip others."""
-        try:
-            Path(folder, name).hardlink_to(path.resolve())
-        except OSError:
-            Path(folder, name).symlink_to(path.absolute())
+    def put(self, files: Mapping[str, Path], folder: str) -> None:
+        """Link files into `folder`; by hard links if possible, as some programs skip others."""
+        for name, path in files.items():
+            try:
+                Path(folder, name).hardlink_to(path.resolve())
+            except OSError:
+                Path(folder, name).symlink_to(path.absolute())
+
+    def push(self, files: Mapping[str, Path], folder: str, *, verify: bool = False) -> None:
+        """Copy files into `folder`. Within one machine there is nothing to `verify`."""
+        for name, path in files.items():
+            _copy(path, Path(folder, require_inside(name)))
+
+    def pull(self, folder: str, names: Sequence[str], into: Path) -> list[str]:
+        """Copy files out of `folder`, and return the names of those that were there."""
+        present = [name for name in names if Path(folder, require_inside(name)).is_file()]
+        for name in present:
+            _copy(Path(folder, name), into / name)
+        return present
 
     def run(
         self,
@@ -75,9 +80,10 @@ class LocalTarget:
         *,
         weigh: bool = False,
         environment: Mapping[str, str] | None = None,
+        stdin: IO[bytes] | None = None,
     ) -> Outcome:
         """Run a program in `folder`, without a shell, and leave none of its processes behind."""
-        process = self.start(words, folder, weigh=weigh, environment=environment)
+        process = self.start(words, folder, weigh=weigh, environment=environment, stdin=stdin)
         ending: Ending | None = None
         try:
             ending = process.wait(limits)
@@ -93,16 +99,17 @@ class LocalTarget:
         keep_fds: Sequence[int] = (),
         weigh: bool = False,
         environment: Mapping[str, str] | None = None,
+        stdin: IO[bytes] | None = None,
     ) -> Process:
         """Start a program that the caller supervises, and must `end`."""
         if _log.isEnabledFor(logging.DEBUG):
             _log.debug("Starting %s", shlex.join(words))
         mark = f"{self._mark}{next(self._serial)}."
-        more = {**(environment or {}), MARK_VARIABLE: mark}
+        more = {MARK_VARIABLE: mark, **(environment or {})}
         variables = self._environment | {os.fsencode(k): os.fsencode(v) for k, v in more.items()}
         self._has_started_any = True
         try:
-            process = Process(words, folder, variables, keep_fds=keep_fds, weigh=weigh)
+            process = Process(words, folder, variables, keep_fds=keep_fds, weigh=weigh, stdin=stdin)
         except OSError as error:
             raise ToolError(f"cannot start {words[0]}: {error.strerror}.") from error
         with self._lock:
@@ -131,10 +138,7 @@ class LocalTarget:
                     continue
                 left -= path.stat().st_size
                 if left < 0:
-                    raise ToolError(
-                        f"wrote more than {limit_bytes / 1e6:g} MB of results. "
-                        "If that is meant, raise the tool's `max_output_mb`."
-                    )
+                    raise too_many_results(limit_bytes)
                 yield str(path)[len(folder) + 1 :], path.read_bytes()
 
     def remove(self, folder: str) -> None:
@@ -159,4 +163,11 @@ class LocalTarget:
         if self._has_started_any:
             kill_marked(self._mark)
         shutil.rmtree(self._root, ignore_errors=True)
-        self._watchdog.communicate(b"done\n")
+        self._watchdog.dismiss()
+
+
+def _copy(source: Path, copy: Path) -> None:
+    copy.parent.mkdir(parents=True, exist_ok=True)
+    # An earlier copy may be read-only, or a link to somewhere else.
+    copy.unlink(missing_ok=True)
+    shutil.copy(source, copy)

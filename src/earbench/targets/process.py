@@ -11,6 +11,7 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from resource import struct_rusage
+from typing import IO
 
 from earbench.targets.memory import TreeSampler
 from earbench.targets.sweep import MARK_VARIABLE, kill_marked
@@ -38,6 +39,7 @@ class Process:
         *,
         keep_fds: Sequence[int] = (),
         weigh: bool = False,
+        stdin: IO[bytes] | None = None,
     ) -> None:
         self._folder = folder
         self._mark = environment[MARK_VARIABLE.encode()].decode()
@@ -48,7 +50,7 @@ class Process:
             bufsize=0,
             cwd=folder,
             env=environment,
-            stdin=subprocess.PIPE if self._weighed else subprocess.DEVNULL,
+            stdin=subprocess.PIPE if self._weighed else stdin or subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             pass_fds=keep_fds,

@@ -2,10 +2,21 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Literal, Protocol
 
+from earbench.errors import EarbenchError, ToolError
+
+LOCAL = "local"
 Ending = Literal["exited", "timeout", "flood"]
+
+
+class TargetLostError(ToolError):
+    """A program died with the connection to its target or, `for_good`, the target stays away."""
+
+    def __init__(self, message: str, for_good: bool = False) -> None:
+        super().__init__(message)
+        self.for_good = for_good
 
 
 @dataclass(frozen=True)
@@ -25,7 +36,7 @@ class Outcome:
     status: int
     stdout: bytes
     stderr: bytes
-    wall_s: float
+    wall_s: float | None
     cpu_s: float | None
     peak_rss_mb: float | None
     tree_rss_mb: float | None = None
@@ -40,12 +51,20 @@ class Target(Protocol):
         """Create an empty folder that is removed, at the latest, when the target closes."""
         ...
 
-    def reach(self, path: Path) -> str:
-        """Return where the target's programs can read a file of this machine."""
+    def free_bytes(self) -> int | None:
+        """Return the free space where its folders are, if it can tell."""
         ...
 
-    def put(self, path: Path, folder: str, name: str) -> None:
-        """Make a file of this machine appear in `folder` as `name`."""
+    def put(self, files: Mapping[str, Path], folder: str) -> None:
+        """Make files of this machine appear in `folder` by these names, to be read only."""
+        ...
+
+    def push(self, files: Mapping[str, Path], folder: str, *, verify: bool = False) -> None:
+        """Copy files into `folder` by these relative paths. `verify` compares their digests."""
+        ...
+
+    def pull(self, folder: str, names: Sequence[str], into: Path) -> list[str]:
+        """Copy files out of `folder`, and return the relative paths of those that were there."""
         ...
 
     def run(
@@ -74,6 +93,26 @@ class Target(Protocol):
         """Delete a folder that `make_folder` made."""
         ...
 
+    def stop(self) -> None:
+        """Make calls that are under way in other threads, and later ones, end at once."""
+        ...
+
     def close(self) -> None:
         """End whatever still runs, and remove all that was made."""
         ...
+
+
+def require_inside(name: str) -> str:
+    """Return a relative path in its plain spelling, or refuse one that leaves its folder."""
+    path = PurePosixPath(name)
+    if path.is_absolute() or ".." in path.parts or not path.parts or "\0" in name:
+        raise EarbenchError(f"{name!r} is not the name of a file inside its folder.")
+    return str(path)
+
+
+def too_many_results(limit_bytes: int) -> ToolError:
+    """Say that the files wanted from a folder are past their limit."""
+    return ToolError(
+        f"wrote more than {limit_bytes / 1e6:g} MB of results. "
+        "If that is meant, raise the tool's `max_output_mb`."
+    )

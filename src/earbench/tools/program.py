@@ -82,7 +82,7 @@ class Program:
     def act(self, clips: Sequence[Clip], workspace: Workspace) -> list[Output]:
         """Start once on the clips as they lie, for what it does: its results are not read."""
         target = workspace.target
-        sources = [target.reach(clip.path) for clip in clips]
+        sources = [str(clip.path.absolute()) for clip in clips]
         folder = target.make_folder()
         try:
             done, _ = self._launch("".join(sources[:1]), sources, clips, folder, workspace)
@@ -94,7 +94,7 @@ class Program:
         """Start the program once. Also say whether fewer clips might fare differently."""
         target = workspace.target
         folder = target.make_folder()
-        source = target.make_folder() if self.per_folder else target.reach(clips[0].path)
+        source = target.make_folder() if self.per_folder else str(clips[0].path.absolute())
         try:
             names = _stage(clips, source, target) if self.per_folder else [source]
             done, outcome = self._launch(source, names, clips, folder, workspace)
@@ -164,7 +164,7 @@ class Program:
             if space.leaks and outcome.status == -signal.SIGILL:
                 problem = replace(problem, message=f"{problem.message} {_TOO_NEW}")
         timing = None
-        if not space.leaks and (not problem or problem.timed_out):
+        if outcome.wall_s and not space.leaks and (not problem or problem.timed_out):
             timing = Timing(outcome.wall_s, outcome.cpu_s, outcome.peak_rss_mb, outcome.tree_rss_mb)
         return Output(NO_EVENTS, timing, command, error=problem, leaks=leaks), outcome
 
@@ -300,6 +300,6 @@ def _stage(clips: list[Clip], folder: str, target: Target) -> list[str]:
         while Path(name).stem.casefold() in taken:
             name = f"{number}_{name}"
         taken.add(Path(name).stem.casefold())
-        target.put(clip.path, folder, name)
+        target.put({name: clip.path}, folder)
         names.append(f"{folder}/{name}")
     return names

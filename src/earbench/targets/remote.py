@@ -1,0 +1,261 @@
+"""A machine behind ssh or adb as a target. It needs a POSIX shell and tar, and no Python."""
+
+import hashlib
+import itertools
+import logging
+import os
+import re
+import shlex
+import signal
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing
+from functools import partial
+from pathlib import Path, PurePosixPath
+from typing import IO
+
+from earbench.errors import EarbenchError, ToolError
+from earbench.targets import archives, scripts
+from earbench.targets.addresses import Address, ask_adb
+from earbench.targets.connection import (
+    Connection,
+    OverdueError,
+    OverflowingError,
+    Reply,
+    quote,
+    transfer_timeout_s,
+)
+from earbench.targets.local import LocalTarget
+from earbench.targets.scripts import Abilities
+from earbench.targets.target import (
+    Limits,
+    Outcome,
+    TargetLostError,
+    require_inside,
+    too_many_results,
+)
+
+_log = logging.getLogger(__name__)
+
+_MOST_PULLED_BYTES = 4_000_000_000
+# A folder's other files travel along with its results, and may be this much larger.
+_FOLDER_TO_RESULTS = 20
+_SENDINGS = 2
+
+
+class RemoteTarget:
+    """Keeps all that it makes in one folder of its own. Threads may share it."""
+
+    def __init__(self, address: Address) -> None:
+        self.name, self._address = str(address), address
+        self._connection = Connection(address)
+        self._mark = os.urandom(8).hex()
+        self._serial = itertools.count(1)
+        self._abilities: Abilities | None = None
+        self._connecting = threading.Lock()
+        # Folders are made and removed at the start of the next script, which saves round trips.
+        self._chores: dict[int, str] = {}
+
+    @property
+    def abilities(self) -> Abilities:
+        """What it is and can do. Asking connects to it."""
+        with self._connecting:
+            self._abilities = self._abilities or self._connect()
+            return self._abilities
+
+    def make_folder(self) -> str:
+        """Create an empty folder that is removed, at the latest, when the target closes."""
+        number = next(self._serial)
+        folder = f"{self.abilities.root}/{number}"
+        self._chores[number] = f"mkdir -p {quote(folder)} || finish 1;"
+        return folder
+
+    def free_bytes(self) -> int | None:
+        """Return the free space where its folders are, if it can tell."""
+        return scripts.free_bytes_in(self._call("df -Pk .;").parts[0].decode(errors="replace"))
+
+    def put(self, files: Mapping[str, Path], folder: str) -> None:
+        """Copy files into `folder`."""
+        self.push(files, folder)
+
+    def push(self, files: Mapping[str, Path], folder: str, *, verify: bool = False) -> None:
+        """Copy files into `folder` as one archive. `verify` compares their digests."""
+        if not files:
+            return
+        script = f"mkdir -p {quote(folder)} && cd {quote(folder)} && tar -xof -;"
+        for _ in range(_SENDINGS):
+            self._require("copy files to it", script, payload=partial(archives.pack, files))
+            if not verify or not (damaged := self._damaged(files, folder)):
+                return
+            files = {name: files[name] for name in damaged}
+        raise ToolError(f"{self.name}: the copy of {files[damaged[0]]} has another digest.")
+
+    def pull(self, folder: str, names: Sequence[str], into: Path) -> list[str]:
+        """Copy files out of `folder`, and return the relative paths of those that were there."""
+        wanted = {name: require_inside(name) for name in names}
+        pulled = set()
+        for path, file, _ in self._fetch(folder, [*wanted.values()], _MOST_PULLED_BYTES):
+            if path in wanted.values():
+                archives.save(file, into / path)
+                pulled.add(path)
+        return [name for name in names if wanted[name] in pulled]
+
+    def run(
+        self,
+        words: Sequence[str],
+        folder: str,
+        limits: Limits,
+        *,
+        weigh: bool = False,
+        environment: Mapping[str, str] | None = None,
+    ) -> Outcome:
+        """Run a program exactly once, whatever happens to the connection meanwhile."""
+        _log.debug("Starting on %s: %s", self.name, shlex.join(words))
+        if any("\0" in word for word in words):
+            raise EarbenchError("a command cannot hold a NUL character.")
+        number, abilities = next(self._serial), self.abilities
+        record, mark = f"{abilities.root}/run-{number}", f"{self._mark}-{number}-"
+        script = scripts.run_once(
+            record, mark, words, folder, limits, environment or {}, abilities, weigh=weigh
+        )
+        call = partial(self._call, script, most_bytes=2 * limits.stream_bytes)
+        try:
+            reply = call(timeout_s=limits.timeout_s + 1 + 2 * self._connection.round_trip_s)
+        except OverdueError:
+            reply = self._call(scripts.end_overdue(record, mark))
+            # If it had ended, only its output was slow.
+            reply = reply if reply.status else call(slow_bytes=2 * limits.stream_bytes)
+        self._chores[next(self._serial)] = scripts.remove(record)
+        if reply.status == scripts.STILL_RAN:
+            stderr = reply.parts[0]
+            return Outcome("timeout", -signal.SIGKILL, b"", stderr, limits.timeout_s, None, None)
+        if reply.status == scripts.DIED:
+            raise TargetLostError(f"{self.name}: {words[0]} died with the connection.")
+        if reply.status == scripts.NO_PROGRAM:
+            raise ToolError(f"cannot start {words[0]}: {self.name} has no such program.")
+        if reply.status:
+            raise ToolError(f"{self.name}: cannot run {words[0]}: {_reason(reply)}")
+        return scripts.read_outcome(reply.parts, limits, abilities)
+
+    def get(
+        self, folder: str, wanted: Callable[[str], object], limit_bytes: int
+    ) -> Iterator[tuple[str, bytes]]:
+        """Yield the relative path and content of each file under `folder` with a wanted name."""
+        left = limit_bytes
+        for path, file, size in self._fetch(folder, None, limit_bytes * _FOLDER_TO_RESULTS):
+            if wanted(PurePosixPath(path).name):
+                if (left := left - size) < 0:
+                    raise too_many_results(limit_bytes)
+                yield path, file.read()
+
+    def remove(self, folder: str) -> None:
+        """Delete a folder, before anything more is sent or run."""
+        require_inside(str(PurePosixPath(folder).relative_to(self.abilities.root)))
+        self._chores[next(self._serial)] = scripts.remove(folder)
+
+    def stop(self) -> None:
+        """Make calls that are under way in other threads, and later ones, end at once."""
+        self._connection.stop()
+
+    def close(self) -> None:
+        """End whatever still runs, and remove all that was made."""
+        if not self._connection.close() and self._abilities:
+            _log.warning("Warning: %s: could not remove %s.", self.name, self._abilities.root)
+
+    def _connect(self) -> Abilities:
+        if self._address.kind == "adb":
+            with closing(LocalTarget()) as host:
+                ask_adb(host, "start-server")
+        reply = self._connection.call(scripts.probe(self._address.folder, f"earbench-{self._mark}"))
+        if len(reply.parts) < 2:
+            raise ToolError(
+                f"{self.name}: cannot make a folder there: {_reason(reply)} Name a folder that "
+                f"can be written, as in {self._address.kind}://{self._address.host}/var/tmp."
+            )
+        abilities = Abilities.read(reply.parts)
+        if PurePosixPath(abilities.root).name != f"earbench-{self._mark}":
+            raise ToolError(f"{self.name}: its shell gave {abilities.root!r} for the run's folder.")
+        self._connection.leave_with(scripts.clean_up(abilities.root, self._mark))
+        if "tar" not in abilities.programs:
+            raise ToolError(f"{self.name}: it has no tar, in which files travel. Install BusyBox.")
+        return abilities
+
+    def _call(
+        self,
+        script: str,
+        *,
+        payload: Callable[[IO[bytes]], None] | None = None,
+        timeout_s: float | None = None,
+        most_bytes: int = 0,
+        slow_bytes: int = 0,
+    ) -> Reply:
+        root, chores = self.abilities.root, self._chores.copy()
+        script = f"""
+            cd {quote(root)} 2>/dev/null || finish {scripts.FOLDER_GONE};
+            {" ".join(chores.values())} {script}"""
+        reply = self._connection.call(
+            script,
+            payload=payload,
+            timeout_s=timeout_s,
+            silence_s=transfer_timeout_s(min(slow_bytes, 10_000_000)),
+            most_bytes=most_bytes,
+        )
+        for number in chores:
+            self._chores.pop(number, None)
+        if reply.status == scripts.FOLDER_GONE:
+            raise self._connection.give_up(f"{root} has vanished, perhaps in a restart.")
+        return reply
+
+    def _require(
+        self, what: str, script: str, *, payload: Callable[[IO[bytes]], None] | None = None
+    ) -> Reply:
+        reply = self._call(script, payload=payload)
+        if reply.status:
+            raise ToolError(f"{self.name}: cannot {what}: {_reason(reply)}")
+        return reply
+
+    def _fetch(
+        self, folder: str, names: Sequence[str] | None, most_bytes: int
+    ) -> Iterator[tuple[str, IO[bytes], int]]:
+        """Yield the files that are there, of those named or of all. Links to files are followed."""
+        if names is None:
+            choose = """find . ! -type d ! -type f -exec sh -c '[ -f "$0" ] || rm -f "$0"' {} ';';
+                set -- .;"""
+        else:
+            words = " ".join(quote(f"./{name}") for name in names)
+            choose = f'set --; for f in {words}; do [ ! -f "$f" ] || set -- "$@" "$f"; done;'
+        script = f"""
+            cd {quote(folder)} 2>/dev/null || finish 0;
+            {choose} [ $# = 0 ] || tar -chf - "$@";"""
+        try:
+            reply = self._call(script, most_bytes=most_bytes, slow_bytes=most_bytes)
+        except OverflowingError:
+            raise too_many_results(most_bytes) from None
+        if reply.status:
+            raise ToolError(f"{self.name}: cannot copy files from it: {_reason(reply)}")
+        return archives.unpack(reply.parts[0])
+
+    def _damaged(self, files: Mapping[str, Path], folder: str) -> list[str]:
+        """Name the copies that differ. A target that cannot take digests sends them back."""
+        names = [require_inside(name) for name in files]
+        if "sha256sum" in self.abilities.programs:
+            sums = " ".join(f"sha256sum <{quote(f'{folder}/{name}')}; next_part;" for name in names)
+            size = sum(path.stat().st_size for path in files.values())
+            parts = self._call(sums, slow_bytes=size).parts
+            found = {name: x[:64].decode(errors="replace") for name, x in zip(names, parts)}  # noqa: B905
+        else:
+            copies = self._fetch(folder, names, _MOST_PULLED_BYTES)
+            found = {name: hashlib.sha256(file.read()).hexdigest() for name, file, _ in copies}
+        pairs = zip(files.items(), names, strict=True)
+        return [name for (name, path), plain in pairs if found.get(plain) != _sha256(path)]
+
+
+def _sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _reason(reply: Reply) -> str:
+    lines = reply.stderr.splitlines() or [f"status {reply.status}"]
+    telling = next((line for line in lines if re.search("space|quota|denied", line)), lines[-1])
+    return f"{telling.rstrip('.')}."

@@ -1,0 +1,208 @@
+"""The POSIX shell that runs on a remote target, and the reading of what it prints."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+from earbench.targets.connection import quote
+from earbench.targets.sweep import MARK_VARIABLE
+from earbench.targets.target import Ending, Limits, Outcome
+
+# Exit statuses by which a script says what went wrong.
+FOLDER_GONE, NO_PROGRAM, DIED, STILL_RAN = 201, 202, 203, 204
+
+_FILE_TOO_LARGE = 128 + 25
+# Each clock, best first: what sets `$now`, a good reading, and its units in a second.
+_CLOCKS = (
+    ("now=${EPOCHREALTIME-};", r"\d{9,}[.,]\d+", 1),
+    ("now=$(date +%s%N);", r"\d{18,}", 10**9),
+    ("now=; read -r now _ </proc/uptime;", r"\d+\.\d+", 1),
+)
+_FACTS = {
+    "folder": "pwd -P",
+    "system": "uname -sr",
+    "machine": "uname -m",
+    "processor": "getprop ro.product.model || grep -iE '^(model name|hardware)' /proc/cpuinfo",
+    "cores": "getconf _NPROCESSORS_ONLN || nproc",
+    "memory": "grep MemTotal /proc/meminfo",
+    "space": "df -Pk .",
+    "time": "(exec time --version)",
+    "tar": "command -v tar",
+    "sha256sum": "command -v sha256sum",
+    "valgrind": "command -v valgrind",
+}
+
+
+@dataclass(frozen=True)
+class Abilities:
+    """What a target is, and what it can do."""
+
+    root: str
+    description: dict[str, Any]
+    free_bytes: int | None
+    programs: frozenset[str]
+    clock: int | None
+    can_weigh: bool
+
+    @classmethod
+    def read(cls, parts: Sequence[bytes]) -> Self:
+        """Read the reply to `probe`."""
+        texts = [part.decode(errors="surrogateescape").strip() for part in parts]
+        said = dict(zip(_FACTS, texts, strict=False))
+        readings = zip(_CLOCKS, texts[len(_FACTS) :], strict=False)
+        clocks = [n for n, (clock, text) in enumerate(readings) if re.fullmatch(clock[1], text)]
+        memory_kib = re.search(r"\d+", said["memory"])
+        description = {
+            "system": said["system"] or None,
+            "machine": said["machine"] or None,
+            "processor": said["processor"].partition("\n")[0].rpartition(": ")[2] or None,
+            "cores": int(said["cores"]) if said["cores"].isdecimal() else None,
+            "memory_gb": memory_kib and round(int(memory_kib[0]) * 1024 / 1e9, 1),
+        }
+        return cls(
+            said["folder"],
+            description,
+            free_bytes_in(said["space"]),
+            frozenset(name for name in ("tar", "sha256sum", "valgrind") if said[name]),
+            clocks[0] if clocks else None,
+            # GNU time 1.7, which spells its name otherwise, reports four times the true figure.
+            can_weigh="(GNU Time)" in said["time"],
+        )
+
+
+def probe(parent: str, name: str) -> str:
+    """Make the run's folder, and print the facts for `Abilities`."""
+    usual = 'for p in "${TMPDIR-}" /data/local/tmp /tmp; do [ ! -w "$p" ] || break; done;'
+    questions = [f"{{ {question}; }} </dev/null 2>/dev/null;" for question in _FACTS.values()]
+    questions += [f'{{ {clock} }} 2>/dev/null; echo "$now";' for clock, _, _ in _CLOCKS]
+    return f"""
+        {f"p={quote(parent)};" if parent else usual}
+        [ -d "$p/{name}" ] || mkdir -m 700 "$p/{name}" || finish 1;
+        cd "$p/{name}" || finish 1;
+        {" next_part; ".join(questions)}"""
+
+
+def free_bytes_in(df_output: str) -> int | None:
+    """Read `df -Pk`."""
+    row = re.search(r"\s\d+\s+\d+\s+(\d+)\s+\d+%", df_output)
+    return int(row[1]) * 1024 if row else None
+
+
+def run_once(
+    record: str,
+    mark: str,
+    words: Sequence[str],
+    folder: str,
+    limits: Limits,
+    environment: Mapping[str, str],
+    abilities: Abilities,
+    *,
+    weigh: bool,
+) -> str:
+    """Start a program unless it was started already, wait for it, and print how it did.
+
+    The shell outlives a cut connection and writes only to the folder `record`, so that the same
+    script, sent again, finds the program running or done.
+    """
+    clock = "now=;" if abilities.clock is None else _CLOCKS[abilities.clock][0]
+    variables = [quote(f"{name}={value}") for name, value in environment.items()]
+    cap = f"ulimit -f {limits.stream_bytes // 512 + 2};" if limits.folder_bytes else ""
+    scales = 'time -f %M -o "$r/peak"' if weigh and abilities.can_weigh else ""
+    return f"""
+        r={quote(record)}; set -- {" ".join(map(quote, words))};
+        trap : HUP PIPE;
+        if [ ! -d "$r" ]; then
+            (cd {quote(folder)}) || finish 1;
+            mkdir "$r" || finish 1;
+            echo $$ >"$r/pid" || finish 1;
+            at_exit='kill -s KILL -- -$$ 2>/dev/null';
+            {clock} began=$now; times >"$r/facts";
+            (
+                cd {quote(folder)} && export {" ".join(variables)} {MARK_VARIABLE}={mark} || exit;
+                [ -w "${{TMPDIR:-/tmp}}" ] || export TMPDIR={quote(abilities.root)};
+                command -v "$1" >/dev/null || {{ : >"$r/absent"; exit; }};
+                {cap} exec {scales} "$@";
+            ) </dev/null >"$r/out" 2>"$r/err";
+            status=$?; times >>"$r/facts"; {clock}
+            {_kill_marked(mark)}
+            echo "ended $status $began $now" >>"$r/facts" && : >"$r/done" || finish 1;
+        else
+            until [ -f "$r/done" ]; do
+                read -r pid <"$r/pid" && kill -0 "$pid" 2>/dev/null &&
+                    ! grep -qs '^State:.Z' "/proc/$pid/status" ||
+                    [ -f "$r/done" ] || {{ {_kill_run(mark)} finish {DIED}; }};
+                sleep 0.1 2>/dev/null || sleep 1;
+            done;
+        fi;
+        [ ! -f "$r/absent" ] || finish {NO_PROGRAM};
+        cat "$r/facts" {'"$r/peak"' if scales else ""} && next_part &&
+            head -c {limits.stream_bytes + 1} "$r/out" && next_part &&
+            head -c {limits.stream_bytes + 1} "$r/err";"""
+
+
+def end_overdue(record: str, mark: str) -> str:
+    """Kill a program that is still running, and print the end of its stderr."""
+    return f"""
+        r={quote(record)};
+        [ ! -f "$r/done" ] || finish 0;
+        ! mkdir "$r" 2>/dev/null || finish {DIED};
+        {_kill_run(mark)} tail -c 2000 "$r/err"; finish {STILL_RAN};"""
+
+
+def clean_up(root: str, mark: str) -> str:
+    """Kill whatever was started, and remove the run's folder."""
+    return f"""
+        for r in {quote(root)}/run-*; do
+            [ -f "$r/done" ] || [ ! -f "$r/pid" ] || {{ {_kill_group()} }};
+        done;
+        {_kill_marked(mark)} {_kill_marked(mark)}
+        {remove(root)} [ ! -e {quote(root)} ];"""
+
+
+def remove(path: str) -> str:
+    """Delete a folder, also one in which a program left read-only folders."""
+    word = quote(path)
+    return f"rm -rf {word} 2>/dev/null || {{ chmod -R u+rwx {word}; rm -rf {word}; }};"
+
+
+def read_outcome(parts: Sequence[bytes], limits: Limits, abilities: Abilities) -> Outcome:
+    """Read the reply to `run_once`."""
+    facts, stdout, stderr = parts
+    times, _, rest = facts.decode(errors="replace").replace(",", ".").partition("ended ")
+    status, *moments = rest.partition("\n")[0].split()
+    wall_s = None
+    if abilities.clock is not None and len(moments) == 2:
+        elapsed = (float(moments[1]) - float(moments[0])) / _CLOCKS[abilities.clock][2]
+        wall_s = round(elapsed, 6) if elapsed > 0 else None
+    # `times` prints the shell's user and system time, then its children's; here twice.
+    spent = [60 * int(m) + float(s) for m, s in re.findall(r"(\d+)m ?([\d.]+)s", times)]
+    cpu_s = round(sum(spent[6:]) - sum(spent[2:4]), 6) if len(spent) == 8 else 0
+    peak_kib = re.search(r"\n(\d+)\s*$", rest)
+    ending: Ending = "exited"
+    if max(len(stdout), len(stderr)) > limits.stream_bytes or (
+        limits.folder_bytes and int(status) == _FILE_TOO_LARGE
+    ):
+        ending = "flood"
+    elif wall_s and wall_s > limits.timeout_s:
+        ending = "timeout"
+    peak_mb = int(peak_kib[1]) * 1024 / 1e6 if peak_kib else None
+    # Nothing takes no time: 0 means less than the clock's tick.
+    return Outcome(ending, int(status), stdout, stderr, wall_s, cpu_s or None, peak_mb or None)
+
+
+def _kill_run(mark: str) -> str:
+    return f"{_kill_group()} {_kill_marked(mark)} {_kill_marked(mark)}"
+
+
+def _kill_group() -> str:
+    """sshd and adbd give each shell a process group of its own."""
+    return 'read -r pid <"$r/pid" && kill -s KILL -- "-$pid" 2>/dev/null;'
+
+
+def _kill_marked(mark: str) -> str:
+    """Where there is /proc, this also finds processes that left their group."""
+    return f"""
+        for e in $(grep -l {MARK_VARIABLE}={mark} /proc/[0-9]*/environ 2>/dev/null); do
+            e=${{e%/*}}; kill -s KILL "${{e##*/}}" 2>/dev/null;
+        done;"""
