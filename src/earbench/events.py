@@ -4,8 +4,10 @@ Times are seconds from the start of the recording and frequencies are hertz. A p
 `start == end`; a class for a whole clip has neither.
 """
 
+import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from itertools import repeat
 from typing import Any, Self
 
@@ -22,6 +24,12 @@ NUMBER_FIELDS = ("start", "end", "low", "high", "score")
 
 # The extra column that lists every label of an event that has several; `label` is the first.
 ALL_LABELS = "labels"
+
+
+@lru_cache(maxsize=4096)
+def fold(label: str) -> str:
+    """Return what a label's spellings share, whatever their case, spacing and form of accents."""
+    return " ".join(unicodedata.normalize("NFC", label).casefold().split())
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,8 +76,8 @@ class Events:
             elif name in NUMBER_FIELDS:
                 built[name] = np.asarray(columns[name], dtype=np.float64)
             else:
-                built[name] = _objects(columns[name])
-        return cls(**built, extra={name: _objects(column) for name, column in extra.items()})
+                built[name] = objects(columns[name])
+        return cls(**built, extra={name: objects(column) for name, column in extra.items()})
 
     @classmethod
     def of(cls, events: Iterable[Event]) -> Self:
@@ -146,10 +154,11 @@ class Events:
 
 def _unpickle(numbers: bytes, labels: list[Any], files: list[Any], extra: Any) -> Events:
     start, end, low, high, score = np.frombuffer(bytearray(numbers)).reshape(5, len(labels))
-    return Events(start, end, low, high, _objects(labels), score, _objects(files), extra)
+    return Events(start, end, low, high, objects(labels), score, objects(files), extra)
 
 
-def _objects(values: Any) -> Objects:
+def objects(values: Any) -> Objects:
+    """Return the values as a column."""
     if isinstance(values, np.ndarray) and values.ndim == 1:
         return values.astype(object, copy=False)
     # `fromiter` keeps a cell that is itself a list as one cell.

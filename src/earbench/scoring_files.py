@@ -21,7 +21,7 @@ from earbench.formats.spreadsheets import undo_spreadsheet_safe
 from earbench.formats.table import Row
 from earbench.formats.text import decode, quoted
 from earbench.runs import CLEAN, Run
-from earbench.scoring.labels import fold
+from earbench.scoring.labels import label_key
 
 THRESHOLDS_VERSION = 1
 
@@ -66,12 +66,12 @@ def read_label_map(path: Path) -> dict[str, str]:
             entries += [(place, _label(old, place), name) for old in value]
         else:
             entries.append((place, name, value))
-    return _collect(entries, _label, fold)
+    return _collect(entries, _label, label_key)
 
 
 def read_thresholds(path: Path) -> dict[str, float]:
     """Read the least score that is kept, per label."""
-    return _collect(_entries(path, _LABEL, _THRESHOLD)[0], _number, fold)
+    return _collect(_entries(path, _LABEL, _THRESHOLD)[0], _number, label_key)
 
 
 def read_durations(path: Path) -> dict[str, float]:
@@ -80,7 +80,7 @@ def read_durations(path: Path) -> dict[str, float]:
         entries, heading = _entries(path, _FILE, list(_DURATION))
         unit = _seconds_per_unit(*heading) if heading else 1
         # A spreadsheet's sum is no recording, and would double the hours that PSDS divides by.
-        listed = [entry for entry in entries if fold(entry[1]) not in _SUMS]
+        listed = [entry for entry in entries if label_key(entry[1]) not in _SUMS]
         return {name: length * unit for name, length in _collect(listed, _duration, str).items()}
     from earbench.audio import AUDIO_SUFFIXES, measure_audio
 
@@ -130,7 +130,7 @@ def _collect(
     for place, name, cell in entries:
         value = convert(cell, place)
         _, earlier = first.setdefault(identity(name), (name, value))
-        if earlier != value and fold(earlier) != fold(value):
+        if earlier != value and label_key(earlier) != label_key(value):
             raise EarbenchError(
                 f"{place}: {quoted(name)} has {value!r} here and {earlier!r} before. Keep one."
             )

@@ -47,13 +47,13 @@ _OTHER_NAMES = {
 }
 
 
-def fold(word: str) -> str:
+def plain_name(word: str) -> str:
     """Return a name without the case and punctuation that its spellings differ in."""
     return re.sub(r"[-_\s]", "", word).casefold()
 
 
 _BY_SPELLING = {
-    fold(spelling): name
+    plain_name(spelling): name
     for name in (CLEAN, *BUILT_IN)
     for spelling in (name, *_OTHER_NAMES.get(name, ()))
 }
@@ -61,10 +61,10 @@ _BY_SPELLING = {
 
 def effect_name(spelling: str) -> str:
     """Return the proper name of an effect."""
-    if name := _BY_SPELLING.get(fold(spelling)):
+    if name := _BY_SPELLING.get(plain_name(spelling)):
         return name
-    plugins = {fold(name): name for name in plugin_names("conditions")}
-    if name := plugins.get(fold(spelling)):
+    plugins = {plain_name(name): name for name in plugin_names("conditions")}
+    if name := plugins.get(plain_name(spelling)):
         return name
     hint = suggest(spelling, [CLEAN, *BUILT_IN, *plugins.values()])
     if not hint.startswith("Did"):

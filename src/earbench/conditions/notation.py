@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from earbench.audio import AUDIO_SUFFIXES
-from earbench.conditions.catalogue import CLEAN, effect_name, find_effect, fold
+from earbench.conditions.catalogue import CLEAN, effect_name, find_effect, plain_name
 from earbench.conditions.condition import Condition, Step, Value, chain_text
 from earbench.conditions.effect import Parameter
 from earbench.conditions.values import UNITS, read_values
@@ -52,7 +52,7 @@ def _chain(text: str, folder: Path) -> Iterator[tuple[str, _Settings]]:
         if not head:
             raise EarbenchError("the name of an effect is missing. Try clean or noise:snr_db=10.")
         spelling, text = head[1], text[head.end() :]
-        if color := _COLORED_NOISE.fullmatch(fold(spelling)):
+        if color := _COLORED_NOISE.fullmatch(plain_name(spelling)):
             spelling = "noise"
         name = effect_name(spelling)
         parameters = () if name == CLEAN else find_effect(name).parameters
@@ -82,8 +82,8 @@ def _setting(effect: str, parameters: Sequence[Parameter], text: str) -> tuple[P
         raise EarbenchError(f"{effect} has no parameters.")
     parameter, unit = parameters[0], ""
     if key := _KEY.match(text):
-        if parameter.name == "cents" and fold(key[1]) in UNITS["cents"]:
-            unit = fold(key[1])
+        if parameter.name == "cents" and plain_name(key[1]) in UNITS["cents"]:
+            unit = plain_name(key[1])
         else:
             parameter = _parameter(effect, parameters, key[1])
         text = text[key.end() :]
@@ -107,12 +107,12 @@ def _is_recording(text: str) -> bool:
 
 def _parameter(effect: str, parameters: Sequence[Parameter], spelling: str) -> Parameter:
     for parameter in parameters:
-        if fold(spelling) in map(fold, (parameter.name, *parameter.aliases)):
+        if plain_name(spelling) in map(plain_name, (parameter.name, *parameter.aliases)):
             return parameter
     for parameter in parameters:
         stem, _, unit = parameter.name.rpartition("_")
         # A bare `delay=0.5` could be meant as seconds, so milliseconds must be spelt out.
-        if unit in UNITS and fold(spelling) == fold(stem):
+        if unit in UNITS and plain_name(spelling) == plain_name(stem):
             if unit != "ms":
                 return parameter
             spelling = f"{spelling}_"

@@ -1,7 +1,8 @@
 """What a suite expects of a tool's results, and the verdicts on them."""
 
+from earbench.events import fold
 from earbench.expectations.judge import Judgement, judge, without_results
-from earbench.expectations.labels import Aliases, LabelTest, fold
+from earbench.expectations.labels import Aliases, LabelTest
 from earbench.expectations.model import (
     EventExpectation,
     Expectation,

@@ -2,15 +2,15 @@
 
 import gc
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from earbench.events import NO_EVENTS, Events, Indices
+from earbench.events import NO_EVENTS, Events, Indices, fold
 from earbench.expectations.candidates import Candidates
-from earbench.expectations.labels import Aliases, fold
+from earbench.expectations.labels import Aliases, first_name
 from earbench.expectations.matching import pair_up
 from earbench.expectations.misses import explain_misses
 from earbench.expectations.model import (
@@ -225,7 +225,7 @@ class _Judge:
         shown = [self._results.position.item(result) for result in results[:_KEPT_IN_A_CHECK]]
         name, source = str(expectation), expectation.source
         if isinstance(expectation, SegmentExpectation):
-            label = _first(name for test in expectation.labels for name in test.names)
+            label = first_name(expectation.labels)
             return Check(name, "segment", passed, reason, source, label, None, shown)
         box = _box(expectation)
         return Check(name, "event", passed, reason, source, expectation.label, box, shown)
@@ -247,7 +247,3 @@ def _box(expectation: EventExpectation) -> list[float | None]:
         aims.get("low", frequency),
         aims.get("high", frequency),
     ]
-
-
-def _first(names: Iterable[str]) -> str | None:
-    return next(iter(names), None)

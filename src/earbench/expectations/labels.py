@@ -6,16 +6,12 @@ from functools import lru_cache
 from typing import Any, Self
 
 from earbench.errors import EarbenchError
+from earbench.events import fold
 
 _REGEX_TIMEOUT_S = 1.0
 
 # A result's folded label -> the other labels that it counts as.
 Aliases = Mapping[str, tuple[str, ...]]
-
-
-def fold(label: str) -> str:
-    """Return the form in which labels are compared."""
-    return label.strip().casefold()
 
 
 @dataclass(frozen=True, order=True)
@@ -55,6 +51,11 @@ class LabelTest:
                     "Remove repeats within repeats."
                 ) from None
         return passing
+
+
+def first_name(tests: Iterable[LabelTest]) -> str | None:
+    """Return the label that an expectation is counted under."""
+    return next((test.names[0] for test in tests if test.names), None)
 
 
 @lru_cache(maxsize=4096)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 
-from earbench.expectations.labels import LabelTest
+from earbench.expectations.labels import LabelTest, first_name
 from earbench.expectations.values import Range
 from earbench.expectations.when import When
 
@@ -36,7 +36,7 @@ class EventExpectation:
     @property
     def label(self) -> str | None:
         """The label that this is counted under."""
-        return next((test.names[0] for test in self.labels if test.names), None)
+        return first_name(self.labels)
 
 
 @dataclass(frozen=True)

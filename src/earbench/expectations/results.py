@@ -4,8 +4,8 @@ from collections import defaultdict
 
 import numpy as np
 
-from earbench.events import ALL_LABELS, Events, Floats, Indices
-from earbench.expectations.labels import Aliases, LabelTest, fold
+from earbench.events import ALL_LABELS, Events, Floats, Indices, fold
+from earbench.expectations.labels import Aliases, LabelTest
 from earbench.expectations.values import short_number
 
 # Every number that an expectation can check. `time` and `frequency` are the centroid.

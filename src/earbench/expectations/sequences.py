@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from earbench.errors import suggest
-from earbench.expectations.labels import fold
+from earbench.events import fold
 from earbench.expectations.model import SequenceExpectation
 from earbench.expectations.results import Results
 from earbench.expectations.values import short_number

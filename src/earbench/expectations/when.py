@@ -16,8 +16,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from earbench.errors import EarbenchError, suggest
-from earbench.events import Indices, Mask
-from earbench.expectations.labels import fold
+from earbench.events import Indices, Mask, fold
 from earbench.expectations.results import UNITS, Results
 
 _MAX_LENGTH = 1000
@@ -109,7 +108,9 @@ def _term(node: ast.expr, depth: int) -> _Term:
             number = np.float64(written)
             return _Term("number", lambda *_: number)
         case ast.Constant(str(text)):
-            return _Term("text", lambda _, which: np.full(len(which), text.casefold(), object))
+            # Spaces at the ends stay, for the sake of startswith('great ').
+            folded = fold(f"|{text}|")[1:-1]
+            return _Term("text", lambda _, which: np.full(len(which), folded, object))
         case ast.Name(name):
             return _field(name, depth)
         case ast.Attribute(ast.Name("extra"), column) | ast.Subscript(

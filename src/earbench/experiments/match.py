@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from earbench.errors import EarbenchError, suggest
-from earbench.events import ALL_LABELS, Event, Events
+from earbench.events import ALL_LABELS, Event, Events, fold
 from earbench.experiments.match_midi import have_no_octaves, is_midi, read_midi, standard_name
 from earbench.experiments.match_patterns import PatternFile, read_patterns
 from earbench.experiments.match_recording import Recording
@@ -18,7 +18,6 @@ from earbench.experiments.match_steps import Trace, match_steps
 from earbench.experiments.match_stream import LineStream, first_record, is_instruction, read_head
 from earbench.formats import RecordingIndex, parse_annotations, read_annotations, split_by_recording
 from earbench.patterns.calls import timed_rows_by_file
-from earbench.patterns.tokens import fold
 
 __all__ = ["PatternFile", "Trace", "match_events", "match_file", "match_steps", "read_patterns"]
 

@@ -6,12 +6,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import count
 
-from earbench.events import ALL_LABELS, Event
+from earbench.events import ALL_LABELS, Event, fold
 from earbench.experiments.match_patterns import PatternFile
 from earbench.patterns import InputEvent, Match, Output, Signal, StreamError, Swallowed
 from earbench.patterns.calls import DECIMALS
 from earbench.patterns.matcher import MAX_PENDING
-from earbench.patterns.tokens import fold
 
 
 def labels_of(event: Event) -> list[str]:

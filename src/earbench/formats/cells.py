@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from earbench.events import Floats, Objects
+from earbench.events import Floats, Objects, objects
 from earbench.formats.columns import (
     FREQUENCY_FIELDS,
     TIME_FIELDS,
@@ -32,11 +32,6 @@ _is_percentage = re.compile(r"(\d{1,3}(?:[.,]\d+)?)\s*%").fullmatch
 # Leading zeros and long runs of digits mark identifiers, which must stay as written.
 _is_quantity = re.compile(r"-?(?:0|[1-9]\d{0,14})(?:([.,])\d+(?:[eE][-+]?\d{1,2})?)?").fullmatch
 _are_integers = re.compile(r"(?:[1-9]\d{0,14}(?:\0|\Z))++(?<!\0)").fullmatch
-
-
-def objects(values: Sequence[Any]) -> Objects:
-    """Return the values as a column, even if they are lists."""
-    return np.fromiter(values, dtype=object, count=len(values))
 
 
 def is_missing(cell: Any) -> bool:

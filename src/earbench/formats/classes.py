@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from earbench.errors import EarbenchError
-from earbench.events import ALL_LABELS, Events
-from earbench.formats.cells import is_nan, objects, read_numbers
+from earbench.events import ALL_LABELS, Events, objects
+from earbench.formats.cells import is_nan, read_numbers
 from earbench.formats.columns import field_of, find_column
 from earbench.formats.dialects import Reading
 from earbench.formats.numbers import parse_number

@@ -6,14 +6,13 @@ from collections.abc import Mapping
 import numpy as np
 
 from earbench.errors import EarbenchError
-from earbench.events import ALL_LABELS, FIELDS, Events, Floats, Objects
+from earbench.events import ALL_LABELS, FIELDS, Events, Floats, Objects, objects
 from earbench.formats.annotations import Annotations, UnknownFormatError
 from earbench.formats.cells import (
     check_decimal_marks,
     is_missing,
     is_nan,
     numbers_in,
-    objects,
     read_label_lists,
     read_numbers,
     read_plain_values,

@@ -3,8 +3,9 @@
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 
+from earbench.events import fold
 from earbench.patterns.calls import DECIMALS, Call, edges_of
-from earbench.patterns.tokens import Kind, Token, fold
+from earbench.patterns.tokens import Kind, Token
 
 # The folded labels that a call counts as.
 Names = tuple[str, ...]

@@ -7,7 +7,7 @@ from itertools import count
 import numpy as np
 from numpy.typing import ArrayLike
 
-from earbench.events import Floats, Indices, Mask
+from earbench.events import Floats, Indices, Mask, fold
 from earbench.patterns.batch import Batch
 from earbench.patterns.columnar import ColumnarSearch, previous_of_same
 from earbench.patterns.definitions import Pattern
@@ -17,7 +17,6 @@ from earbench.patterns.outputs import Edge, InputEvent, Match, Output
 from earbench.patterns.pattern_set import PatternSet
 from earbench.patterns.rules import OTHER
 from earbench.patterns.table import MOST_CELLS, Table, width_of
-from earbench.patterns.tokens import fold
 
 # Small enough for a block's arrays to stay in the processor's cache.
 _BLOCK = 1 << 14

@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 from itertools import pairwise, takewhile
 
 from earbench.errors import EarbenchError
+from earbench.events import fold
 from earbench.patterns.notation import MAX_TOKENS, parse_tokens
-from earbench.patterns.tokens import Kind, Token, fold, note
+from earbench.patterns.tokens import Kind, Token, note
 
 Tokens = str | Iterable[Token]
 """The text notation, or tokens made in Python."""

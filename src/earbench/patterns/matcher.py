@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterable
 from time import monotonic
 
 from earbench.errors import EarbenchError
+from earbench.events import fold
 from earbench.patterns.buffer import Buffer
 from earbench.patterns.definitions import Pattern
 from earbench.patterns.outputs import InputEvent, Output, Signal, Swallowed
 from earbench.patterns.pattern_set import PatternSet
 from earbench.patterns.rules import OTHER
-from earbench.patterns.tokens import fold
 
 MAX_PENDING = 4096
 

@@ -4,7 +4,8 @@ import re
 from typing import NamedTuple
 
 from earbench.errors import EarbenchError
-from earbench.patterns.tokens import BARE_NAME, Token, chord, cluster, fold, note, press, release
+from earbench.events import fold
+from earbench.patterns.tokens import BARE_NAME, Token, chord, cluster, note, press, release
 
 MAX_TOKENS = 1000
 MAX_MEMBERS = 256

@@ -12,11 +12,11 @@ from typing import Self
 import numpy as np
 
 from earbench.errors import EarbenchError
-from earbench.events import ALL_LABELS, Events
+from earbench.events import ALL_LABELS, Events, fold
 from earbench.patterns.attempts import Attempt, Names, scan
 from earbench.patterns.calls import merge_calls, summarise, timed_rows_by_file
 from earbench.patterns.notation import parse_tokens
-from earbench.patterns.tokens import Kind, Token, fold
+from earbench.patterns.tokens import Kind, Token
 
 _MOST_STEPS_SHOWN = 6
 

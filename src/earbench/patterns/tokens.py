@@ -5,6 +5,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from earbench.errors import EarbenchError
+from earbench.events import fold
 
 BARE_NAME = re.compile(r"""(?!['‘])(?:(?!->)[^\s()\[\]{},"“”→])+""")
 
@@ -49,11 +50,6 @@ class Token(NamedTuple):
     def __str__(self) -> str:
         opening, closing = _BRACKETS[self.kind]
         return opening + ", ".join(map(_spell, self.inputs)) + closing
-
-
-def fold(name: str) -> str:
-    """Return the form in which the names of inputs are compared."""
-    return name.strip().casefold()
 
 
 def note(name: str, *, pedantic: bool = False) -> Token:

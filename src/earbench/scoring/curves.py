@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 
 from earbench.events import Floats
-from earbench.scoring.labels import fold
+from earbench.scoring.labels import label_key
 from earbench.scoring.ledger import DETECTION, HIT, KINDS, MOST_THRESHOLDS, TRUTH, Ledger, spread
 from earbench.scoring.rates import precision_recall_f1, ratio
 from earbench.scoring.trial import Trial
@@ -107,7 +107,9 @@ class Curve:
 def describe_curves(trial: Trial, overall: Curve, curves: Mapping[str, Curve]) -> dict[str, Any]:
     """Return the data of the detail "pr_curve"."""
     scoring = trial.scoring
-    shown = sorted(sorted(curves, key=lambda name: -curves[name].truth)[:MOST_LABELS], key=fold)
+    shown = sorted(
+        sorted(curves, key=lambda name: -curves[name].truth)[:MOST_LABELS], key=label_key
+    )
     applied: Any = scoring.threshold
     common = applied
     if isinstance(applied, Mapping):

@@ -1,8 +1,9 @@
 """When two labels are the same: in any letter case, and however they are spaced."""
 
 import re
-import unicodedata
 from collections.abc import Iterable
+
+from earbench.events import fold
 
 UNLABELLED = "(unlabelled)"
 COLLAPSED = "any"
@@ -16,15 +17,15 @@ def spell(label: object) -> str:
     return UNLABELLED if label is None else str(label).strip() or UNLABELLED
 
 
-def fold(label: object) -> str:
+def label_key(label: object) -> str:
     """Return what all spellings of one label have in common."""
-    name = " ".join(unicodedata.normalize("NFC", spell(label)).casefold().split())
+    name = fold(spell(label))
     return name[:-2] if _is_whole_number(name) else name
 
 
 def number_labels(names: Iterable[str]) -> tuple[list[str], dict[str, int]]:
     """Return each label's first spelling, in alphabetical order, and each spelling's position."""
-    folded = {name: fold(name) for name in dict.fromkeys(names)}
+    folded = {name: label_key(name) for name in dict.fromkeys(names)}
     first = {key: name for name, key in reversed(folded.items())}
     position = {key: index for index, key in enumerate(sorted(first))}
     return [first[key] for key in position], {name: position[key] for name, key in folded.items()}

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from earbench.events import Mask
-from earbench.scoring.labels import UNLABELLED, fold, number_labels, some
+from earbench.scoring.labels import UNLABELLED, label_key, number_labels, some
 from earbench.scoring.links import accepts_any_label
 from earbench.scoring.options import Scoring
 from earbench.scoring.spans import SLACK_S
@@ -80,7 +80,7 @@ def warn(trial: Trial, points: Sequence[Mask] = ()) -> list[str]:
 def _about_labels(trial: Trial) -> Iterator[str]:
     scoring = trial.scoring
     true, found = number_labels(trial.true_labels)[0], number_labels(trial.found_labels)[0]
-    true_keys, found_keys = set(map(fold, true)), set(map(fold, found))
+    true_keys, found_keys = set(map(label_key, true)), set(map(label_key, found))
     if true and found and not true_keys & found_keys and not scoring.collapse:
         remedy = "Map one to the other with --label-map (`label_map:`), or ignore"
         if [UNLABELLED] in (true, found):
@@ -94,7 +94,9 @@ def _about_labels(trial: Trial) -> Iterator[str]:
     if absent := [name for name in scoring.labels or () if scoring.meant_by(name) not in known]:
         yield f"No event has the chosen label {some(absent)}. The truth has {some(true) or 'none'}."
     if scoring.mode == "psds" and not scoring.collapse and true_keys & found_keys:
-        never_true = [name for name in found if fold(name) not in true_keys and scoring.keeps(name)]
+        never_true = [
+            name for name in found if label_key(name) not in true_keys and scoring.keeps(name)
+        ]
         if never_true:
             yield (
                 f"PSDS leaves out the labels that are never true: {some(never_true)}. In any "

@@ -8,7 +8,7 @@ from numbers import Real
 from typing import Any
 
 from earbench.errors import EarbenchError, suggest
-from earbench.scoring.labels import COLLAPSED, fold, spell
+from earbench.scoring.labels import COLLAPSED, label_key, spell
 
 _TIMED: dict[str, Any] = {"merge_gap": None}
 _AVERAGED = _TIMED | {"legacy": False}
@@ -101,30 +101,30 @@ class Scoring:
 
     def rename(self, label: object) -> str:
         """Return a label as the label map has it."""
-        return self._renamed.get(fold(label)) or spell(label)
+        return self._renamed.get(label_key(label)) or spell(label)
 
     def keeps(self, name: str) -> bool:
         """Whether a renamed label is scored."""
-        return self.labels is None or fold(name) in self._kept
+        return self.labels is None or label_key(name) in self._kept
 
     def threshold_of(self, name: str) -> float | None:
         """Return the least score at which a detection with a renamed label is kept."""
         if not isinstance(self.threshold, Mapping):
             return self.threshold
         fallback = self._thresholds.get(COLLAPSED) if self.collapse else None
-        return self._thresholds.get(fold(name), fallback)
+        return self._thresholds.get(label_key(name), fallback)
 
     def meant_by(self, name: str) -> str:
         """Return the folded label that an option means by a name from either side of the map."""
-        return fold(name) if fold(name) in self._targets else fold(self.rename(name))
+        return label_key(name) if label_key(name) in self._targets else label_key(self.rename(name))
 
     @cached_property
     def _renamed(self) -> dict[str, str]:
-        return {fold(old): spell(new) for old, new in (self.label_map or {}).items()}
+        return {label_key(old): spell(new) for old, new in (self.label_map or {}).items()}
 
     @cached_property
     def _targets(self) -> set[str]:
-        return set(map(fold, self._renamed.values()))
+        return set(map(label_key, self._renamed.values()))
 
     @cached_property
     def _kept(self) -> set[str]:
@@ -164,7 +164,7 @@ class Scoring:
         if self.labels is not None and (isinstance(self.labels, str) or not self.labels):
             raise EarbenchError(f"{_both('labels')} must be a list of one label or more.")
         for old, new in (self.label_map or {}).items():
-            if fold(self.rename(old)) != fold(new):
+            if label_key(self.rename(old)) != label_key(new):
                 raise EarbenchError(
                     f"The label map turns {old!r} into both {new!r} and {self.rename(old)!r}. "
                     "Keep one of them."

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from earbench.errors import EarbenchError, suggest
-from earbench.expectations import Aliases, EventExpectation, SequenceExpectation, fold
+from earbench.events import fold
+from earbench.expectations import Aliases, EventExpectation, SequenceExpectation
 from earbench.measurements import split_average
 from earbench.scoring import Scoring
 from earbench.scoring_files import read_label_map, read_thresholds
