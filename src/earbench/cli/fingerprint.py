@@ -14,14 +14,16 @@ from typing import Annotated
 import typer
 
 from earbench.cli.fingerprint_items import id_pairs, index_folder, named_recordings, stored_names
-from earbench.cli.fingerprint_output import Printer, count, say
+from earbench.cli.fingerprint_output import Printer, say
 from earbench.cli.fingerprint_queries import STDIN_SAMPLE_RATE, run_query
 from earbench.cli.fingerprint_storing import reporter, run_store, sum_up
+from earbench.cli.measuring import ClusterOption
 from earbench.errors import EarbenchError, ExitCode
 from earbench.fingerprint import MIN_SCORE, Index, Stats, cache_fingerprints
 from earbench.fingerprint.extraction import CACHE_SUFFIX, StrPath
-from earbench.fingerprint.index import clear_index
+from earbench.fingerprint.index import clear_index, holds_index
 from earbench.fingerprint.parallel import worker_pool
+from earbench.report.words import plural
 
 app = typer.Typer()
 commands = typer.Typer(
@@ -82,9 +84,12 @@ def store(
     threads: Threads = None,
     output_format: Annotated[_StoreFormat, _FORMAT] = _StoreFormat.HUMAN,
     with_ids: WithIds = False,
+    cluster: ClusterOption = None,
 ) -> None:
     """Add recordings to the index. Unchanged files are skipped, and changed ones replaced."""
-    _, problems = run_store(items, index, output_format, threads=threads, with_ids=with_ids)
+    _, problems = run_store(
+        items, index, output_format, threads=threads, with_ids=with_ids, cluster=cluster
+    )
     _exit(problems)
 
 
@@ -153,8 +158,8 @@ def dedup(
     Printer(output_format).duplicates(found)
     partial_overlaps = sum(not overlap.is_full for overlap in found.overlaps)
     say(
-        f"{count(len(found.groups), 'group')} of duplicates, "
-        f"{count(partial_overlaps, 'partial overlap')}."
+        f"{plural(len(found.groups), 'group')} of duplicates, "
+        f"{plural(partial_overlaps, 'partial overlap')}."
     )
     _exit(problems)
 
@@ -202,7 +207,8 @@ def clear(
 ) -> None:
     """Empty the index and its cache. No recording is touched."""
     folder = index_folder(index)
-    if not folder.exists():
+    cached = list((folder / "cache").glob(f"*{CACHE_SUFFIX}"))
+    if not holds_index(folder) and not cached:
         say(f"There is no index in {folder}, so nothing to clear.")
         return
     if not force:
@@ -210,8 +216,8 @@ def clear(
         if sys.stdin.readline().strip().lower() not in ("y", "yes"):
             raise EarbenchError("Nothing was cleared. Answer y, or add --force.")
     clear_index(folder)
-    for cached in (folder / "cache").glob(f"*{CACHE_SUFFIX}"):
-        cached.unlink()
+    for file in cached:
+        file.unlink()
     say(f"Cleared {folder}.")
 
 
@@ -269,9 +275,9 @@ def relocate(
         moved = opened.relocate(old, new)
     if not moved:
         raise EarbenchError(f"{old}: nothing is stored there. `stats --list` shows the paths.")
-    say(f"Relocated {count(len(moved), 'track')}.")
+    say(f"Relocated {plural(len(moved), 'track')}.")
     if absent := [track.path for track in moved if not Path(track.path).exists()]:
-        say(f"Warning: no file is at {count(len(absent), 'new path')}, such as {absent[0]}.")
+        say(f"Warning: no file is at {plural(len(absent), 'new path')}, such as {absent[0]}.")
 
 
 @commands.command()
@@ -284,7 +290,7 @@ def prune(
         gone = opened.missing() if dry_run else opened.prune()
     for track in gone:
         print(track.path)
-    say(f"{'Would prune' if dry_run else 'Pruned'} {count(len(gone), 'track')}.")
+    say(f"{'Would prune' if dry_run else 'Pruned'} {plural(len(gone), 'track')}.")
 
 
 def _show_progress(done: int, total: int) -> None:

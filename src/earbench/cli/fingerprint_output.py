@@ -11,6 +11,8 @@ from earbench.fingerprint import Duplicates, Match, Outcome, Stats, Track
 
 _QUERY_COLUMNS = ("query_index", "total_queries", "query_path", "query_offset")
 _NO_MATCH = Match("", "0", 0.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0)
+# Olaf's CSV has no column to say that a match goes on, so its row has no end.
+_NO_STOPS = {"query_stop": None, "reference_stop": None}
 _ACTIONS = {"stored": "store", "replaced": "replace", "unchanged": "skip", "failed": "error"}
 
 
@@ -43,7 +45,10 @@ class Printer:
             items = [_match_columns(match) | _ongoing(match) for match in matches]
             self._rows([question.columns() | {"matches": items}])
         else:
-            self._rows(question.columns() | _match_columns(m) for m in matches or [_NO_MATCH])
+            self._rows(
+                question.columns() | _match_columns(match) | (_NO_STOPS if match.ongoing else {})
+                for match in matches or [_NO_MATCH]
+            )
 
     def outcome(self, number: int, total: int | None, outcome: Outcome, verb: str = "") -> None:
         """Print what became of a file. For people this is progress, and so goes to stderr."""
@@ -104,6 +109,9 @@ class Printer:
 
     def stats(self, folder: str, stats: Stats, tracks: Sequence[Track] | None) -> None:
         """Print how much an index holds, and its tracks if they are given."""
+        # Imported here, since it would make a short query a tenth slower.
+        from earbench.report.words import plural
+
         hours = stats.duration / 3600
         if self._format == "json":
             listing = {} if tracks is None else {"list": list(map(vars, tracks))}
@@ -116,7 +124,7 @@ class Printer:
         print(f"Tracks:    {stats.tracks}")
         print(f"Duration:  {stats.duration:.1f} s ({hours:.2f} hours)")
         print(f"Peaks:     {stats.peaks}")
-        segments = count(stats.segments, "segment")
+        segments = plural(stats.segments, "segment")
         print(f"Size:      {stats.size_bytes / 1e6:.2f} MB{rate} in {segments}")
 
     def _rows(self, rows: Iterable[dict[str, Any]]) -> None:
@@ -140,11 +148,6 @@ def say(message: str) -> None:
 def complain(message: str) -> None:
     """Report a problem that does not stop the command."""
     say(f"Error: {message}")
-
-
-def count(number: int, noun: str) -> str:
-    """Return "1 track" or "2 tracks"."""
-    return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
 def _match_columns(match: Match) -> dict[str, Any]:

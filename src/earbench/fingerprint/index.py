@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Any, Self
 
 from numpy.typing import NDArray
 
-from earbench.audio import Resampler, Samples, open_audio
+from earbench.audio import Samples, open_audio
 from earbench.errors import EarbenchError
 from earbench.fingerprint import intake
-from earbench.fingerprint.catalogue import DamagedIndexError, Entry, Track
+from earbench.fingerprint.catalogue import FILE_NAME, DamagedIndexError, Entry, Track
+from earbench.fingerprint.downsample import downsampled, resampler_from
 from earbench.fingerprint.duplicates import (
     Comparison,
     Duplicates,
@@ -34,7 +35,7 @@ from earbench.fingerprint.intake import Outcome
 from earbench.fingerprint.listener import Listener, mono_pieces
 from earbench.fingerprint.occurrences import Match
 from earbench.fingerprint.parallel import map_in_order
-from earbench.fingerprint.peaks import FRAMES_PER_S, QUERY, SAMPLE_RATE, PeakFinder
+from earbench.fingerprint.peaks import FRAMES_PER_S, QUERY, PeakFinder
 from earbench.fingerprint.prints import FORMAT_VERSION, fingerprint_sound
 from earbench.fingerprint.scanner import MIN_SCORE, Scanner
 from earbench.fingerprint.storage import Storage, remove_index_files
@@ -96,11 +97,12 @@ class Index:
         `report` is called with each outcome as soon as that is safe on disk.
         """
         jobs = intake.extraction_jobs(self._storage, _origins(paths))
-        return intake.take_in(self._storage, map_in_order(extract, jobs, executor), report)
+        extractions = map_in_order(extract, jobs, executor, _failed_extraction)
+        return intake.take_in(self._storage, extractions, report)
 
     def store_samples(self, name: str, samples: NDArray[Any], sample_rate: int) -> Track:
         """Store sound from memory under a name, which its matches give as their path."""
-        resampler = Resampler(sample_rate, SAMPLE_RATE)
+        resampler = resampler_from(sample_rate)
         fingerprint, duration = fingerprint_sound(resampler.stream(mono_pieces(samples)))
         [track] = self._storage.add([Extraction(Origin(name), fingerprint, duration)])
         self._storage.tidy()
@@ -127,7 +129,7 @@ class Index:
         `exclude` names tracks, as for `delete`, that are not to be matched.
         """
         with open_audio(path) as stream:
-            return self._search(stream.blocks(sample_rate=SAMPLE_RATE), min_score, exclude)
+            return self._search(downsampled(stream), min_score, exclude)
 
     def query_samples(
         self,
@@ -138,7 +140,7 @@ class Index:
         exclude: Iterable[StrPath] = (),
     ) -> list[Match]:
         """Work as `query` does, on samples shaped (frames,) or (frames, channels)."""
-        blocks = Resampler(sample_rate, SAMPLE_RATE).stream(mono_pieces(samples))
+        blocks = resampler_from(sample_rate).stream(mono_pieces(samples))
         return self._search(blocks, min_score, exclude)
 
     def listen(self, sample_rate: int, *, min_score: float = MIN_SCORE) -> Listener:
@@ -299,14 +301,25 @@ def cache_fingerprints(
     return outcomes
 
 
+def holds_index(folder: Path) -> bool:
+    """Say whether a folder has any of an index's files."""
+    return (folder / FILE_NAME).exists() or any(folder.glob(f"{'[0-9]' * 8}.segment"))
+
+
 def clear_index(folder: StrPath) -> None:
-    """Empty the index in a folder, even if it is damaged."""
+    """Empty the index in a folder, even if it is damaged. Where there is none, make none."""
+    if not holds_index(Path(folder)):
+        return
     try:
         with Index(folder) as index:
             index.clear()
     except DamagedIndexError:
         remove_index_files(Path(folder))
         Index(folder).close()
+
+
+def _failed_extraction(job: tuple[Origin, bytes | None], error: Exception) -> Extraction:
+    return Extraction(job[0], error=f"{job[0].path}: {error}")
 
 
 def _origins(paths: Iterable[StrPath] | Mapping[StrPath, str | None]) -> Iterator[Origin]:

@@ -9,7 +9,8 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, TypeVar
 
-from earbench.errors import ToolError
+from earbench.cores import usable_cores
+from earbench.errors import ToolError, WorkerLostError
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor, Future
@@ -20,30 +21,45 @@ _JOBS_AHEAD = 256
 
 
 def map_in_order(
-    work: Callable[[_Job], _Result], jobs: Iterable[_Job], executor: "Executor | None"
+    work: Callable[[_Job], _Result],
+    jobs: Iterable[_Job],
+    executor: "Executor | None",
+    if_lost: Callable[[_Job, WorkerLostError], _Result] | None = None,
 ) -> Iterator[_Result]:
-    """Work like `executor.map`, but hold only a few jobs and results at a time."""
+    """Work like `executor.map`, but hold only a few jobs and results at a time.
+
+    `if_lost` gives the result of a job that keeps killing a cluster's workers.
+    """
     if executor is None:
         yield from map(work, jobs)
         return
-    running: deque[Future[_Result]] = deque()
+    running: deque[tuple[_Job, Future[_Result]]] = deque()
+
+    def oldest_result() -> _Result:
+        job, future = running.popleft()
+        try:
+            return future.result()
+        except WorkerLostError as error:
+            if not if_lost:
+                raise
+            return if_lost(job, error)
+
     try:
         for job in jobs:
-            running.append(executor.submit(work, job))
-            if len(running) >= _JOBS_AHEAD:
-                yield running.popleft().result()
+            running.append((job, executor.submit(work, job)))
+            while len(running) >= _JOBS_AHEAD + getattr(executor, "appetite", 0):
+                yield oldest_result()
         while running:
-            yield running.popleft().result()
+            yield oldest_result()
     finally:
-        for future in running:
+        for _, future in running:
             future.cancel()
 
 
 @contextmanager
 def worker_pool(workers: int | None, jobs: int) -> Iterator["Executor | None"]:
     """Provide processes that never outlive this one: one per core, or none if one would do."""
-    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-    workers = min(workers or cores, jobs)
+    workers = min(workers or usable_cores(), jobs)
     if workers < 2:
         yield None
         return

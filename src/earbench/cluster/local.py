@@ -1,0 +1,79 @@
+"""`--cluster local`: a scheduler and workers on this machine, which listen on loopback only.
+
+They run under a program of their own, this module, so that Ctrl-C does not reach them and they
+never import the user's main script. It ends when its standard input does.
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+
+from earbench.errors import ToolError
+
+_LOOPBACK = "127.0.0.1"
+
+
+class LocalCluster:
+    """A cluster that is starting or has started. It never outlives this process."""
+
+    def __init__(self, workers: int) -> None:
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-m", __name__, str(workers)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            text=True,
+            start_new_session=True,
+        )
+
+    def address(self) -> str:
+        """Wait for the workers, and return the scheduler's address."""
+        assert self._process.stdout
+        line: str = self._process.stdout.readline().strip()
+        if not line.startswith("tcp://"):
+            raise ToolError(f"--cluster local: Dask did not start. {line}".strip())
+        return line
+
+    def close(self) -> None:
+        """End the scheduler and the workers."""
+        self._process.communicate()
+
+
+def _serve(workers: int) -> None:
+    import dask
+    import distributed
+
+    settings = {
+        # Tools get the user's environment, as they do without a cluster.
+        "distributed.nanny.pre-spawn-environ": {},
+        "distributed.scheduler.http.routes": [],
+        "distributed.worker.http.routes": [],
+        "distributed.worker.profile.enabled": False,
+    }
+    with (
+        tempfile.TemporaryDirectory(prefix="earbench-dask-") as folder,
+        dask.config.set({**settings, "temporary-directory": folder}),
+        distributed.LocalCluster(  # type: ignore[no-untyped-call]
+            n_workers=workers,
+            threads_per_worker=1,
+            memory_limit=0,
+            host=_LOOPBACK,
+            protocol="tcp://",
+            dashboard_address=None,
+            # Dask opens this port even without a dashboard.
+            scheduler_kwargs={"dashboard_address": f"{_LOOPBACK}:0"},
+            local_directory=folder,
+        ) as cluster,
+    ):
+        print(cluster.scheduler_address, flush=True)
+        sys.stdin.read()
+
+
+if __name__ == "__main__":
+    try:
+        _serve(int(sys.argv[1]))
+    except Exception as error:
+        print(repr(error), flush=True)
+    # All is closed, and unloading Dask would keep the command waiting.
+    os._exit(0)

@@ -1,0 +1,215 @@
+"""Running jobs on a Dask cluster."""
+
+import queue
+import threading
+from collections.abc import Generator, Iterable, Iterator
+from concurrent.futures import Future
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from pathlib import Path
+from typing import cast
+
+from earbench.cache import Cache
+from earbench.cluster import Cluster, current_session
+from earbench.cluster.session import PACKAGE
+from earbench.errors import WorkerLostError
+from earbench.runner.case import Case
+from earbench.runner.executor import LocalExecutor
+from earbench.runner.job import Finished, Job
+from earbench.runner.recordings import Recordings
+from earbench.runs import Problem, RecordingFacts
+from earbench.runs.store import default_home, make_home
+from earbench.targets import LocalTarget
+from earbench.tools.python import PythonTool
+from earbench.tools.tool import Identifier, Tool, Workspace
+from earbench.tools.wrapper import Wrapper
+
+_SHARED_HOME = (
+    "{} must lie where every worker can read and write, as the same user. Set EARBENCH_HOME to a "
+    "folder on a shared disk."
+)
+
+
+class ClusterExecutor:
+    """Workers of the Dask scheduler at `address`, or "local". It connects when it is made.
+
+    A job whose worker dies is run again. Storing in an index cannot be repeated safely, so that
+    is done on this machine, in a folder that the workers share.
+    """
+
+    def __init__(
+        self,
+        address: str,
+        workers: int | None = None,
+        *,
+        cache: Cache | None = None,
+        weigh: bool = False,
+    ) -> None:
+        self._cache, self._weigh = cache, weigh
+        self._own: Workspace | None = None
+        # The tools that the workers have, by the numbers that jobs name them by.
+        self._sent: dict[Tool, int] = {}
+        with ExitStack() as closers:
+            self._cluster = closers.enter_context(Cluster(address, workers))
+            self._cluster.on_each_worker(_hire, cache, weigh)
+            self._closers = closers.pop_all()
+
+    def require_access(self, cases: Iterable[Case]) -> None:
+        """Raise `EarbenchError` unless the workers see all that these cases need."""
+        paths: dict[Path, None] = {}
+        tools: dict[Tool, None] = {}
+        in_home = {"The cache": bool(self._cache)}
+        for case in cases:
+            tools[case.tool] = None
+            if case.uri:
+                in_home["A download"] = True
+            else:
+                paths[case.path] = None
+            paths.update(dict.fromkeys(case.change.files if case.change else ()))
+        for layer in (layer for tool in tools for layer in _layers(tool)):
+            paths.update(dict.fromkeys(_needs(layer)))
+            if isinstance(layer, Identifier):
+                in_home["An identifier's private index"] = True
+            if hasattr(layer, "keep_in"):
+                in_home["A synthesizer's output"] = True
+        self._cluster.require_files(paths)
+        if what := next((name for name, is_needed in in_home.items() if is_needed), None):
+            probe = Path(self.workspace("local").target.make_folder(), "probe")
+            probe.write_text(str(probe))
+            self._cluster.require_files([probe], _SHARED_HOME.format(what), writable=True)
+
+    def workspace(self, target: str) -> Workspace:
+        """Return where a tool's set-up and tear-down run, while no job does."""
+        if not self._own:
+            make_home(home := default_home())
+            shared = self._closers.enter_context(closing(LocalTarget(within=home)))
+            self._own = self._closers.enter_context(closing(Workspace(shared, self._weigh)))
+        return self._own
+
+    def run(self, jobs: Iterable[Job], *, serial: bool) -> Generator[list[Finished], None, None]:
+        """Yield cases as they finish. Closing the generator stops the jobs."""
+        if self._own:
+            self._own.close()
+        under_way: dict[Future[list[Finished]], Job] = {}
+        ended: queue.SimpleQueue[Future[list[Finished]]] = queue.SimpleQueue()
+
+        def submit(job: Job) -> None:
+            future = self._cluster.submit(_work, self._number(job.tool), _with_tool(job, None))
+            under_way[future] = job
+            future.add_done_callback(ended.put)
+
+        def collect(most_left: int) -> Iterator[list[Finished]]:
+            while len(under_way) > most_left:
+                batch: list[Finished] = []
+                while not batch or not ended.empty():
+                    job = under_way.pop(future := ended.get())
+                    error = future.exception()
+                    if not isinstance(error, WorkerLostError):
+                        if error:
+                            yield batch
+                        batch += future.result()
+                    elif job.problem:
+                        batch += self._unread(job)
+                    else:
+                        # Its recordings are still measured, so that no denominator shrinks.
+                        submit(replace(job, problem=Problem("tool", str(error))))
+                yield batch
+
+        try:
+            for job in jobs:
+                if job.cases[0][1].step in ("store", "delete"):
+                    yield from collect(0)
+                    with closing(LocalExecutor(weigh=self._weigh)) as here:
+                        yield from here.run([job], serial=True)
+                else:
+                    submit(job)
+                    yield from collect(0 if serial else self._cluster.appetite - 1)
+            yield from collect(0)
+            self._cluster.on_each_worker(_rest)
+        except BaseException:
+            self._cluster.shutdown()
+            raise
+
+    def close(self) -> None:
+        """Leave no process or temporary file, here or on any worker."""
+        self._closers.close()
+
+    def _number(self, tool: Tool) -> int:
+        """A tool may hold a million saved results, so it travels once, apart from its jobs."""
+        if tool not in self._sent:
+            self._sent[tool] = len(self._sent)
+            self._cluster.on_each_worker(_receive, tool, wait=False)
+        return self._sent[tool]
+
+    def _unread(self, job: Job) -> list[Finished]:
+        """Record a job whose very recordings kill workers, without opening them."""
+        cases = [(at, replace(x, facts=RecordingFacts(str(x.path)))) for at, x in job.cases]
+        return replace(job, cases=tuple(cases)).run(self.workspace("local"), Recordings(None), None)
+
+
+def _layers(tool: Tool) -> list[Tool]:
+    return [tool, *(_layers(tool.inner) if isinstance(tool, Wrapper) else ())]
+
+
+def _needs(tool: Tool) -> list[Path]:
+    """earbench's own files may lie anywhere, as its version is checked."""
+    files = [x for x in (*tool.files.inputs, *tool.files.named) if not x.is_relative_to(PACKAGE)]
+    return [*files, tool.config_dir] if isinstance(tool, PythonTool) else files
+
+
+def _with_tool(job: Job, tool: Tool | None) -> Job:
+    given = cast(Tool, tool)
+    cases = tuple((position, replace(case, tool=given)) for position, case in job.cases)
+    return replace(job, tool=given, cases=cases)
+
+
+class _Crew:
+    """What the threads of one worker share."""
+
+    def __init__(self, cache: Cache | None, weigh: bool) -> None:
+        self.tools: list[Tool] = []
+        self._cache, self._weigh = cache, weigh
+        self._recordings = Recordings(cache)
+        self._target = LocalTarget()
+        self._idle: list[Workspace] = []
+        self._lock = threading.Lock()
+
+    def work(self, job: Job) -> list[Finished]:
+        with self._lock:
+            workspace = self._idle.pop() if self._idle else Workspace(self._target, self._weigh)
+        try:
+            return job.run(workspace, self._recordings, self._cache)
+        finally:
+            self._idle.append(workspace)
+            if current_session().has_ended:
+                self.rest()
+
+    def rest(self) -> None:
+        with self._lock:
+            while self._idle:
+                self._idle.pop().close()
+
+    def close(self) -> None:
+        with closing(self._target):
+            self._target.stop()
+            self.rest()
+
+
+def _crew() -> _Crew:
+    return cast(_Crew, current_session().kept["crew"])
+
+
+def _hire(cache: Cache | None, weigh: bool) -> None:
+    current_session().keep("crew", _Crew(cache, weigh))
+
+
+def _receive(tool: Tool) -> None:
+    _crew().tools.append(tool)
+
+
+def _work(tool_number: int, job: Job) -> list[Finished]:
+    return _crew().work(_with_tool(job, _crew().tools[tool_number]))
+
+
+def _rest() -> None:
+    _crew().rest()
