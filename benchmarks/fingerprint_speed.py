@@ -15,7 +15,7 @@ from fingerprint_queries import make_queries, parser, split, write_16k_copy
 from side_by_side import report, report_load
 
 from earbench.audio import measure_audio, open_audio, read_audio
-from earbench.fingerprint.peaks import SAMPLE_RATE
+from earbench.fingerprint.downsample import downsampled
 
 COLD_ROUNDS = 21
 
@@ -25,7 +25,7 @@ def decoding_cpu_s(paths: list[Path]) -> float:
     began = time.process_time()
     for path in paths:
         with open_audio(path) as stream:
-            sum(map(len, stream.blocks(sample_rate=SAMPLE_RATE)))
+            sum(map(len, downsampled(stream)))
     return time.process_time() - began
 
 

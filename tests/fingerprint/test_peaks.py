@@ -2,11 +2,13 @@ import io
 
 import numpy as np
 import pytest
+import soxr
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy.ndimage import maximum_filter1d
+from scipy.ndimage import maximum_filter
 from synthetic_music import music
 
+from earbench.fingerprint.downsample import resampler_from
 from earbench.fingerprint.hashes import BLOCK_BITS, postings
 from earbench.fingerprint.peaks import (
     FRAMES_PER_S,
@@ -16,7 +18,7 @@ from earbench.fingerprint.peaks import (
     WINDOW,
     PeakFinder,
     Peaks,
-    _running_max,
+    _local_maxima,
     bins_of,
 )
 from earbench.fingerprint.prints import Fingerprint
@@ -63,11 +65,31 @@ def test_peaks_do_not_depend_on_how_the_sound_is_cut_up(cuts):
     np.testing.assert_allclose(np.sort(pieced.pitch), np.sort(whole.pitch), atol=0.01)
 
 
-@given(st.integers(0, 99), st.integers(1, 13))
-def test_the_running_maximum_agrees_with_scipy(seed, reach):
-    values = np.random.default_rng(seed).random(80).astype(np.float32)
-    expected = maximum_filter1d(values, 2 * reach + 1)[reach:-reach]
-    np.testing.assert_array_equal(_running_max(values, reach, 1), expected)
+@given(st.integers(0, 99), st.integers(1, 40), st.sampled_from([REFERENCE, QUERY]))
+def test_the_local_maxima_agree_with_scipy(seed, rows, density):
+    margin = density.frames
+    spectrum = np.zeros((rows + 2 * margin, 513), np.float32)
+    spectrum[:, 12:470] = np.random.default_rng(seed).exponential(size=(len(spectrum), 458))
+    highest = maximum_filter(spectrum, (2 * margin + 1, 2 * density.bins + 1))
+    is_top = (spectrum == highest) & (spectrum > 0)
+    is_top[:margin] = is_top[-margin:] = False
+    assert sorted(_local_maxima(spectrum, density)) == list(np.flatnonzero(is_top))
+
+
+@settings(max_examples=60)
+@given(
+    st.sampled_from([4000, 8000, 8025, 11025, 16000, 22050, 44100, 44101, 48000, 192_000]),
+    st.floats(50, 1700) | st.floats(1700, 3400),
+    st.lists(st.floats(0, 1), max_size=6),
+)
+def test_downsampling_agrees_with_soxr_however_the_sound_is_cut_up(rate, hertz, cuts):
+    time = np.arange(rate * 7 // 10) / rate
+    wanted = np.sin(2 * np.pi * min(hertz, 0.42 * rate) * time)
+    too_high = np.sin(2 * np.pi * 4600 * time) * (rate > 9200)
+    sound = ((wanted + too_high) * np.hanning(len(time))).astype(np.float32)
+    pieces = np.split(sound, sorted(int(cut * len(sound)) for cut in cuts))
+    made = np.concatenate(list(resampler_from(rate).stream(pieces)))
+    np.testing.assert_allclose(made, soxr.resample(sound, rate, SAMPLE_RATE), atol=0.01)
 
 
 @given(st.integers(0, 99), st.integers(0, 20))

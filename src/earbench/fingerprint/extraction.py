@@ -11,7 +11,7 @@ import numpy as np
 
 from earbench.audio import open_audio
 from earbench.errors import AudioError, EarbenchError
-from earbench.fingerprint.peaks import SAMPLE_RATE
+from earbench.fingerprint.downsample import downsampled
 from earbench.fingerprint.prints import FORMAT_VERSION, SETTINGS, Fingerprint, fingerprint_sound
 
 StrPath = str | os.PathLike[str]
@@ -73,7 +73,7 @@ def extract(job: tuple[Origin, bytes | None]) -> Extraction:
         if known_digest and origin.digest == known_digest:
             return Extraction(origin)
         with open_audio(path) as stream:
-            fingerprint, duration = fingerprint_sound(stream.blocks(sample_rate=SAMPLE_RATE))
+            fingerprint, duration = fingerprint_sound(downsampled(stream))
         return Extraction(origin, fingerprint, duration, cpu_s=time.thread_time() - began)
     except AudioError as error:
         return Extraction(origin, error=str(error))

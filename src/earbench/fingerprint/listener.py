@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from earbench.audio import Resampler, Samples, mix_down
+from earbench.audio import Samples, mix_down
 from earbench.errors import AudioError
+from earbench.fingerprint.downsample import resampler_from
 from earbench.fingerprint.occurrences import Match
-from earbench.fingerprint.peaks import FRAMES_PER_S, QUERY, SAMPLE_RATE, PeakFinder
+from earbench.fingerprint.peaks import FRAMES_PER_S, QUERY, PeakFinder
 from earbench.fingerprint.scanner import Scanner
 
 # Finding peaks in less sound than this at a time would cost more than it gains.
@@ -22,7 +23,7 @@ class Listener:
 
     def __init__(self, scanner: Scanner, sample_rate: int) -> None:
         self._scanner = scanner
-        self._resampler = Resampler(sample_rate, SAMPLE_RATE)
+        self._resampler = resampler_from(sample_rate)
         self._finder = PeakFinder(QUERY)
         self._taken_s = 0.0
 

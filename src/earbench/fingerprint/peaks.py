@@ -4,6 +4,7 @@ Times are frames of 32 ms, with frame 0 centred on the first sample. Pitches are
 cents above 93.75 Hz, so that a change of pitch is an addition.
 """
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Self
@@ -24,9 +25,9 @@ PITCH_STEPS = 2048
 CENTS_PER_STEP = 1200 / STEPS_PER_OCTAVE
 
 _HIGHEST_BIN = 468
-_BATCH_FRAMES = 400
+_BATCH_FRAMES = 758
 # So many frames stay in the processor's cache from one step to the next.
-_CACHED_FRAMES = 64
+_CACHED_FRAMES = 128
 _RIVAL_FRAMES = 16
 _HANN = np.hanning(WINDOW + 1)[:-1].astype(np.float32)
 # Flattens pink noise, and roughly music too, so that the strongest peaks are the most audible.
@@ -133,7 +134,7 @@ class PeakFinder:
         """Yield the peaks of a whole recording, part by part."""
         for block in blocks:
             self.hear(block)
-            if self._waiting_samples > 4 * _BATCH_FRAMES * HOP:
+            if self._waiting_samples > 2 * _BATCH_FRAMES * HOP:
                 yield self.take()
         yield self.take(last=True)
 
@@ -171,17 +172,10 @@ class PeakFinder:
 def _maxima(frames: Samples, first_frame: int, density: Density) -> Peaks:
     """Find the local maxima of all but the `density.frames` frames at each end."""
     spectrum = _weighted_spectrum(frames)
-    width = spectrum.shape[1]
-    # Rows run into each other harmlessly, since `_TILT` silences both ends of each.
-    flat = spectrum.ravel()
-    highest = _running_max(_running_max(flat, density.frames, width), density.bins, 1)
-    # Or all of a digital silence would be maxima.
-    highest += np.float32(1e-30)
-    skipped = density.frames * width + density.bins
-    at = np.flatnonzero(flat[skipped:-skipped] >= highest)
-    at += skipped
+    flat, width = spectrum.ravel(), spectrum.shape[1]
+    at = _local_maxima(spectrum, density)
     rows, bins = np.divmod(at, width)
-    around = np.log(flat[at + np.array([[0], [-1], [1], [-width], [width]])] + 1e-30)
+    around = np.log(flat.take(at + np.array([[0], [-1], [1], [-width], [width]])) + 1e-30)
     top, before, after = around[0], around[1::2], around[2::2]
     bin_shift, frame_shift = (after - before) / (4 * top - 2 * (before + after) + 1e-4)
     time = rows + (first_frame - density.frames) + frame_shift.clip(-0.49, 0.49)
@@ -193,14 +187,52 @@ def _maxima(frames: Samples, first_frame: int, density: Density) -> Peaks:
 
 def _weighted_spectrum(frames: Samples) -> Samples:
     spectrum = np.empty((len(frames), WINDOW // 2 + 1), np.float32)
-    decay = np.exp(-_DECAY * np.arange(len(frames), dtype=np.float32))
-    for first in range(0, len(frames), _CACHED_FRAMES):
-        rows = slice(first, first + _CACHED_FRAMES)
-        # Any other `norm` makes NumPy work in double precision, several times more slowly.
-        part = np.abs(np.fft.rfft(frames[rows] * _HANN, norm="forward"), out=spectrum[rows])
-        part *= _WEIGHTS[: len(part)]
-        part *= decay[first]
+    windowed = np.empty((_CACHED_FRAMES, WINDOW), np.float32)
+    transformed = np.empty(_WEIGHTS.shape, np.complex64)
+    with np.errstate():
+        # Or NumPy copies the overlapping frames into a buffer before it multiplies them.
+        np.setbufsize(WINDOW // 2)
+        for first in range(0, len(frames), _CACHED_FRAMES):
+            part = spectrum[first : first + _CACHED_FRAMES]
+            count = len(part)
+            window = _HANN * math.exp(-_DECAY * first)
+            np.multiply(frames[first : first + count], window, out=windowed[:count])
+            # Any other `norm` makes NumPy work in double precision, several times more slowly.
+            np.fft.rfft(windowed[:count], norm="forward", out=transformed[:count])
+            np.abs(transformed[:count], out=part)
+            part *= _WEIGHTS[:count]
     return spectrum
+
+
+def _local_maxima(spectrum: Samples, density: Density) -> Ints:
+    """Return the flat indices of the cells that top all around them, except in the outer rows.
+
+    Rows run into each other harmlessly, since `_TILT` silences both ends of each.
+    """
+    flat, width = spectrum.ravel(), spectrum.shape[1]
+    reach, bins = density.frames, density.bins
+    # Rows are pooled, so many that a pool and its two neighbours are within reach of all its rows.
+    size = (reach + 1) // 2
+    pools = (len(spectrum) - 2 * reach - 1) // size + 3
+    rows = spectrum[reach - size :][: pools * size]
+    pooled = rows.reshape(pools, size, width).max(axis=1).ravel()
+    highest = _running_max(_running_max(pooled, 1, width), bins, 1)
+    # Or all of a digital silence would be maxima.
+    highest += np.float32(1e-30)
+    cells = np.flatnonzero(pooled[width + bins : -width - bins] >= highest) + bins
+    at = cells + (cells // width * (size - 1) + reach) * width
+    row = flat.take(at + width * np.arange(size)[:, None]).argmax(axis=0)
+    at += row * width
+    # Only the few cells that are left need comparing with the rows that three pools do not span.
+    steps = np.arange(2 * size, 2 * reach + 1 - size)[:, None] - row
+    steps[steps > reach] -= 2 * reach + 1
+    spans = as_strided(flat, (len(flat) - 2 * bins, 2 * bins + 1), (4, 4))
+    rivals = spans[(at + steps * width - bins).clip(0, len(spans) - 1)]
+    is_top = at < len(flat) - reach * width
+    beaten = np.flatnonzero(rivals > flat.take(at)[:, None]) // spans.shape[1]
+    is_top[beaten % len(at)] = False
+    tops: Ints = at[is_top]
+    return tops
 
 
 def _running_max(values: Samples, reach: int, stride: int) -> Samples:
