@@ -19,7 +19,7 @@ from earbench.formats.columns import key_of
 from earbench.formats.recordings import files_under
 from earbench.formats.spreadsheets import undo_spreadsheet_safe
 from earbench.formats.table import Row
-from earbench.formats.text import decode, quoted
+from earbench.formats.text import quoted
 from earbench.runs import CLEAN, Run
 from earbench.scoring.labels import label_key
 
@@ -140,7 +140,7 @@ def _collect(
 def _label(cell: Any, place: str) -> str:
     if not isinstance(cell, str) or not cell.strip():
         raise EarbenchError(f"{place}: a label is missing. Give the old label, then the new one.")
-    return cell
+    return str(cell)
 
 
 def _number(cell: Any, place: str) -> float:
@@ -181,24 +181,15 @@ def _entries(
 
 
 def _mapping_entries(path: Path) -> list[_Entry]:
-    from ruamel.yaml import YAML
-    from ruamel.yaml.error import YAMLError
+    from earbench.formats.yaml_files import Map, read_document
 
-    text = decode(Path(path).read_bytes(), str(path))
-    try:
-        # Everything stays text, so that the label 007 is not the number 7.
-        if Path(path).suffix.lower() == ".json":
-            data = json.loads(text, parse_int=str, parse_float=str)
-        else:
-            data = YAML(typ="base", pure=True).load(text)
-    except (YAMLError, ValueError, RecursionError) as error:
-        raise EarbenchError(f"{path}: cannot be read: {error}") from None
-    if isinstance(data, dict) and isinstance(data.get("thresholds"), dict):
-        _require_known_version(data.get("format_version"), str(path))
+    data = read_document(Path(path))
+    if isinstance(data, Map) and isinstance(data.get("thresholds"), Map):
+        _require_known_version(data.get("format_version"), data.place.at("format_version"))
         data = data["thresholds"]
-    if not isinstance(data, dict):
+    if not isinstance(data, Map):
         raise EarbenchError(f'{path}: this is not a mapping. Write {{"name": value, ...}}.')
-    return [(f"{path}, at {quoted(name)}", str(name), value) for name, value in data.items()]
+    return [(f"{data.place.at(name)}, at {quoted(name)}", name, data[name]) for name in data]
 
 
 def _table_entries(

@@ -82,11 +82,15 @@ def test_mistakes(tmp_path, expect, message):
         judge_yaml(tmp_path, HEARD, f"- {expect}")
 
 
+SONGS = "timeout_ms: 1000\npatterns: [{pattern: (a) -> (b), action: song}]"
+
+
 @pytest.mark.parametrize(
     ("patterns", "found_missed_false"),
     [
         ({"song": "(a) -> (b)"}, (2, 0, 0)),
         ([{"pattern": "(a) -> (b)", "action": "song", "max_gap": 1}], (1, 1, 0)),
+        ("songs.yml", (1, 1, 0)),
     ],
 )
 def test_syllables_become_scored_songs(tmp_path, patterns, found_missed_false):
@@ -97,9 +101,21 @@ def test_syllables_become_scored_songs(tmp_path, patterns, found_missed_false):
     ]
     write(tmp_path / "out.json", json.dumps(rows))
     write(tmp_path / "a.txt", "1\t2.5\tsong\n10\t14.5\tsong\n")
+    write(tmp_path / "songs.yml", SONGS)
     tools = {"t": {"results": "out.json", "patterns": patterns}}
     run = run_suite(
         write_suite(tmp_path, tools, [], include_tests=["a.txt"], scoring={"mode": "event"})
     )
     assert counts(run) == found_missed_false
     assert run.cases[0].found.score[0] == pytest.approx(0.4)
+
+
+def test_a_changed_file_of_patterns_is_not_answered_from_the_cache(tmp_path):
+    write_audio(tmp_path / "a.wav", seconds=5)
+    tool = {"executable": "printf", "command": r"'1 2 a\n3 4 b\n'", "patterns": "songs.yml"}
+    suite = write_suite(tmp_path, {"t": tool}, [{"file": "a.wav"}])
+    with pytest.raises(EarbenchError, match=r"suite.yml:\d+: patterns: there is no file"):
+        run_suite(suite)
+    for action in ("song", "duet"):
+        write(tmp_path / "songs.yml", SONGS.replace("song", action))
+        assert run_suite(suite).cases[0].found.label.tolist() == [action]

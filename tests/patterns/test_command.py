@@ -100,7 +100,7 @@ def test_overlaps_join_and_the_end_is_a_time_out(run, write):
 def test_unnamed_labels_interrupt_and_absent_ones_are_warned_of(run, write):
     path, warnings = write("e.txt", "0\t1\towl\n1\t2\tfrogs\n2\t3\tfrog\n"), []
     assert run(DUET, path) == []
-    assert run(DUET, path, ignore_unnamed=True) == [("duet", 0, 3)]
+    assert run(f"ignore_unnamed: true\n{DUET}", path) == [("duet", 0, 3)]
     run(DUET.replace("owl", "owls"), path, warn=warnings.append)
     assert warnings == ["no event is labelled 'owls'. Did you mean 'owl'?"]
 

@@ -141,8 +141,8 @@ def test_a_sequence_finds_what_the_matcher_finds_in_any_order_of_rows(seed, stri
         Event(at / 2, (at + rng.choice([0, 1, 1, 2, 5])) / 2, label=rng.choice("AABBCX"))
         for at in starts
     ]
-    patterns = PatternFile(PatternSet([pattern(text, "x")]))
-    expected = match_events(patterns, Events.of(rows), ignore_unnamed=not strict)
+    patterns = PatternFile(PatternSet([pattern(text, "x")]), ignore_unnamed=not strict)
+    expected = match_events(patterns, Events.of(rows))
     rng.shuffle(rows)
     found = find_songs(Events.of(rows), {"x": Sequence.parse(text, strict=strict)})
     assert sorted(found, key=lambda event: event.start) == list(expected)

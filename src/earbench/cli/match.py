@@ -6,6 +6,7 @@ import os
 import re
 import sys
 from collections.abc import Iterable
+from dataclasses import replace
 from enum import StrEnum
 from functools import cache
 from pathlib import Path
@@ -77,6 +78,8 @@ def match(
         print(f"Warning: {text}", file=sys.stderr)
 
     read = read_patterns(patterns)
+    if ignore_unnamed:
+        read = replace(read, ignore_unnamed=True)
     for warning in read.warnings:
         warn_once(warning)
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
@@ -86,12 +89,11 @@ def match(
             events,
             columns=parse_column_options(column),
             recording=recording,
-            ignore_unnamed=ignore_unnamed,
             warn=warn_once,
         )
         _write(batches, format)
         return
-    trace = match_steps(read, _steps(events), ignore_unnamed=ignore_unnamed, warn=warn_once)
+    trace = match_steps(read, _steps(events), warn=warn_once)
     if format is _Format.TRACE:
         print(json.dumps(trace.to_json(), ensure_ascii=False))
     else:

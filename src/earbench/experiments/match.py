@@ -7,52 +7,20 @@ from contextlib import nullcontext
 from functools import cache
 from pathlib import Path
 
-import numpy as np
-
 from earbench.errors import EarbenchError, suggest
 from earbench.events import ALL_LABELS, Event, Events, fold
 from earbench.experiments.match_midi import have_no_octaves, is_midi, read_midi, standard_name
-from earbench.experiments.match_patterns import PatternFile, read_patterns
-from earbench.experiments.match_recording import Recording
 from earbench.experiments.match_steps import Trace, match_steps
 from earbench.experiments.match_stream import LineStream, first_record, is_instruction, read_head
 from earbench.formats import RecordingIndex, parse_annotations, read_annotations, split_by_recording
-from earbench.patterns.calls import timed_rows_by_file
+from earbench.patterns.matching import match_events
+from earbench.patterns.pattern_file import PatternFile
+from earbench.patterns.recording import Recording
+from earbench.suite.pattern_files import read_patterns
 
 __all__ = ["PatternFile", "Trace", "match_events", "match_file", "match_steps", "read_patterns"]
 
 _MOST_NAMES_WARNED_OF = 5
-
-
-def match_events(
-    patterns: PatternFile,
-    events: Events,
-    *,
-    ignore_unnamed: bool = False,
-    warn: Callable[[str], None] = lambda _: None,
-) -> Events:
-    """Return an event per action fired: the box around its match, with the mean score.
-
-    A label is an input, on while any of its events lasts. Each recording is matched by itself,
-    and its end is a time-out. The order of the rows does not matter.
-    """
-    if untimed := int(np.isnan(events.start).sum()):
-        if untimed == len(events):
-            raise EarbenchError("patterns need times, and these events label whole recordings.")
-        warn(f"{untimed:,} events label a whole recording, and are left out.")
-    labels = [fold(label or "") for label in events.label.tolist()]
-    _warn_of_absent_names(patterns, _all_labels(events), warn)
-    starts, ends = events.start.tolist(), np.fmax(events.start, events.end).tolist()
-    found: list[Event] = []
-    for file, rows in timed_rows_by_file(events).items():
-        rows.sort(key=lambda at: (starts[at], ends[at], labels[at]))
-        matches: list[Event] = []
-        recording = Recording(patterns, file, matches, warn, ignore_unnamed=ignore_unnamed)
-        for event in events.select(np.array(rows)):
-            recording.hear(event)
-        recording.finish()
-        found += sorted(matches, key=lambda event: event.start or 0)
-    return Events.of(found)
 
 
 def match_file(
@@ -61,7 +29,6 @@ def match_file(
     *,
     columns: Mapping[str, str] | None = None,
     recording: str | None = None,
-    ignore_unnamed: bool = False,
     warn: Callable[[str], None] = lambda _: None,
 ) -> Iterator[Events]:
     """Match an annotation file, a MIDI file or JSON Lines; `-` is standard input.
@@ -76,7 +43,7 @@ def match_file(
         if (record := first_record(head)) is not None and (not is_file or is_instruction(record)):
 
             def begin(file: str | None, found: list[Event]) -> Recording:
-                return Recording(patterns, file, found, warn, ignore_unnamed=ignore_unnamed)
+                return Recording(patterns, file, found, warn)
 
             @cache
             def wanted(file: str | None) -> bool:
@@ -92,8 +59,9 @@ def match_file(
         events = read_midi(content, name, octaves=not have_no_octaves(patterns.names()))
     else:
         events = _read(name, content, columns, recording, warn)
+    _warn_of_absent_names(patterns, _all_labels(events), warn)
     try:
-        yield match_events(patterns, events, ignore_unnamed=ignore_unnamed, warn=warn)
+        yield match_events(patterns, events, warn=warn)
     except EarbenchError as error:
         raise EarbenchError(f"{name}: {error}") from None
 

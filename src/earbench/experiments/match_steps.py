@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 
 from earbench.errors import EarbenchError
 from earbench.events import Event, Events
-from earbench.experiments.match_patterns import PatternFile
-from earbench.experiments.match_recording import Recording
 from earbench.patterns import Edge, InputEvent, Output, Signal
+from earbench.patterns.pattern_file import PatternFile
+from earbench.patterns.recording import Recording
 
 _WAIT = re.compile(r"~([0-9]{1,15}(?:\.[0-9]{1,9})?)")
 _LAYER = re.compile(r"@(-?[0-9]{1,9})")
@@ -39,13 +39,12 @@ def match_steps(
     patterns: PatternFile,
     steps: str,
     *,
-    ignore_unnamed: bool = False,
     warn: Callable[[str], None] = lambda _: None,
 ) -> Trace:
     """Play steps on a simulated clock. Their end flushes nothing."""
     trace = Trace()
     found: list[Event] = []
-    recording = Recording(patterns, None, found, warn, ignore_unnamed=ignore_unnamed)
+    recording = Recording(patterns, None, found, warn)
     now_ms = 0.0
     for number, step in enumerate(steps.split()):
         if wait := _WAIT.fullmatch(step):

@@ -10,11 +10,11 @@ from typing import Any
 
 from earbench.errors import EarbenchError
 from earbench.events import ALL_LABELS, Event, Events, fold
-from earbench.experiments.match_patterns import PatternFile
-from earbench.experiments.match_recording import Recording, labels_of
 from earbench.formats.columns import check_fields
 from earbench.formats.interpret import interpret
 from earbench.formats.records import table_of
+from earbench.patterns.pattern_file import PatternFile
+from earbench.patterns.recording import Recording, labels_of
 
 _CHUNK = 1 << 16
 _LONGEST_LINE = 1 << 20

@@ -17,7 +17,7 @@ from earbench.expectations import (
     parse_count,
     parse_range,
 )
-from earbench.suite.document import Place
+from earbench.formats.yaml_files import Place
 from earbench.suite.schema import ExpectationSection
 from earbench.suite.sequences import read_sequence
 

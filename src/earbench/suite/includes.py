@@ -9,7 +9,7 @@ from earbench.cache import data_digest
 from earbench.errors import EarbenchError, suggest
 from earbench.events import Events
 from earbench.formats import find_annotation_files
-from earbench.suite.document import Map, SuiteError, read_document, shown_path
+from earbench.formats.yaml_files import Map, PlacedError, read_document, shown_path
 from earbench.suite.expect import ValueReader, build_expectation
 from earbench.suite.globs import find_files, is_glob, local_path, name_filter
 from earbench.suite.model import Test
@@ -40,7 +40,7 @@ class Library:
             self.sources[path] = None
             written = read_document(path)
             if not isinstance(written, Map):
-                raise SuiteError(
+                raise PlacedError(
                     f"{shown_path(path)}:1: expected the keys `tools` and `test_suites`. "
                     "`earbench demo` writes an example."
                 )

@@ -8,10 +8,10 @@ from typing import Any
 from earbench.errors import EarbenchError, suggest
 from earbench.events import fold
 from earbench.expectations import Aliases, EventExpectation, SequenceExpectation
+from earbench.formats.yaml_files import Map, typed
 from earbench.measurements import split_average
 from earbench.scoring import Scoring
 from earbench.scoring_files import read_label_map, read_thresholds
-from earbench.suite.document import Map, typed
 from earbench.suite.expect import ValueReader
 from earbench.suite.forms import as_list, as_value
 from earbench.suite.globs import local_path

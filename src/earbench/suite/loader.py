@@ -83,7 +83,10 @@ def load_suites(
             build_synthesizer(tool, entry, section, tests, gates, has_conditions=bool(changes))
             if returns_audio(entry)
             else with_songs(
-                build_tool(tool, entry, section.tool_configs.get(tool) or {}, recordings), entry
+                build_tool(tool, entry, section.tool_configs.get(tool) or {}, recordings),
+                entry,
+                library.sources,
+                warnings,
             )
             for tool, entry in chosen.items()
         ]

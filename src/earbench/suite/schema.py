@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import BeforeValidator, Field, WithJsonSchema
+from pydantic import BeforeValidator, Discriminator, Field, Tag, WithJsonSchema
 
-from earbench.suite.document import Items, Map
+from earbench.formats.yaml_files import Items, Map
 from earbench.suite.forms import (
     Bounds,
     Centroid,
@@ -79,6 +79,13 @@ class SongSection(Section):
     strict: bool = _key("If true, a label that the pattern does not name breaks a match.", False)
 
 
+_Songs = Annotated[
+    Annotated[list[SongSection], Tag("patterns")] | Annotated[str, Tag("file")],
+    Discriminator(lambda written: "file" if isinstance(written, str) else "patterns"),
+    BeforeValidator(_as_songs),
+]
+
+
 class ToolSection(Section):
     """A system under test. Give one of executable, python, results, builtin, query and preset."""
 
@@ -111,9 +118,7 @@ class ToolSection(Section):
     returns: Literal["events", "audio"] | None = _key("Whether the results are events or audio.")
     device: Text = _key("Where a model runs, such as cpu or cuda.", "cpu")
     block_size: int | None = _key("Feed a model this many samples at a time.", ge=1)
-    patterns: Annotated[list[SongSection], BeforeValidator(_as_songs)] = _key(
-        "Report these songs, made of the results, instead: label: pattern, or a list.", []
-    )
+    patterns: _Songs = _key("Report songs instead: label: pattern, a list, or a file.", [])
     depends: Texts = _key("More files, folders or globs that the outputs depend on.", [])
     timeout: float | None = _key("Seconds per recording. Default: 60 plus twice its length.", gt=0)
     max_output_mb: float | None = _key("Output beyond this is a flood. Default: 100.", gt=0, le=1e6)
@@ -276,7 +281,7 @@ def json_schema() -> dict[str, Any]:
     schema = Document.model_json_schema()
     sections = schema["$defs"]
     sections["ExpectationSection"]["properties"] |= dict.fromkeys(_SEGMENTS, True)
-    sections["ToolSection"]["properties"]["patterns"]["type"].append("object")
+    sections["ToolSection"]["properties"]["patterns"]["oneOf"].append({"type": ["object", "null"]})
     # The short forms that are expanded before validation.
     for name, short in {
         "SuiteSection": {"type": "array", "items": {"$ref": "#/$defs/TestSection"}},

@@ -9,7 +9,7 @@ from pydantic.json_schema import SkipJsonSchema
 from pydantic_core import ErrorDetails, PydanticCustomError
 
 from earbench.errors import suggest
-from earbench.suite.document import Items, Map, Place, SuiteError
+from earbench.formats.yaml_files import Items, Map, Place, PlacedError
 
 # No key that a user can write.
 _PLACE = "\0place"
@@ -89,7 +89,7 @@ def placed(entries: Mapping[str, Any], place: Place) -> Map:
 
 
 def validate(section: type[_S], document: Map) -> _S:
-    """Check a document, or raise `SuiteError` with the file, line and key of each mistake."""
+    """Check a document, or raise `PlacedError` with the file, line and key of each mistake."""
     try:
         return section.model_validate(document)
     except ValidationError as error:
@@ -97,7 +97,7 @@ def validate(section: type[_S], document: Map) -> _S:
         lines = [_locate(found, document) for found in mistakes[:_MOST_MISTAKES_SHOWN]]
         if len(mistakes) > len(lines):
             lines.append(f"... and {len(mistakes) - len(lines)} more.")
-        raise SuiteError("\n".join(lines)) from None
+        raise PlacedError("\n".join(lines)) from None
 
 
 @cache
@@ -110,7 +110,9 @@ def _locate(found: ErrorDetails, document: Map) -> str:
     node: Any = document
     where = document.place.at()
     for step in steps:
-        if isinstance(node, Map | Items) and step in node.place.lines:
+        # A list that stands for a map has the lines of that map's keys too.
+        is_inside = isinstance(node, Map) or (isinstance(node, Items) and isinstance(step, int))
+        if is_inside and step in node.place.lines:
             where, line = node.place.at(step), node.place.lines[step]
             if isinstance(node, Map) and step not in node:
                 # Written in another spelling, which shares its line.

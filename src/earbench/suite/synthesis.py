@@ -6,8 +6,8 @@ from pathlib import Path, PurePath
 from typing import Any
 
 from earbench.audio import AUDIO_SUFFIXES
+from earbench.formats.yaml_files import typed
 from earbench.runs import default_home
-from earbench.suite.document import typed
 from earbench.suite.model import LATENCY_UNITS, Gate, Test
 from earbench.suite.schema import SuiteSection, ToolSection
 from earbench.suite.tooling import (

@@ -16,7 +16,7 @@ from earbench.expectations import (
 )
 from earbench.formats import join_recordings, read_annotations, recording_name, split_by_recording
 from earbench.formats.recordings import files_under, tell_apart
-from earbench.suite.document import shown_path
+from earbench.formats.yaml_files import shown_path
 from earbench.suite.expect import ValueReader
 from earbench.suite.globs import find_files, is_glob, local_path
 from earbench.suite.model import Test

@@ -10,8 +10,8 @@ from pydantic import TypeAdapter, ValidationError
 
 from earbench.errors import EarbenchError, suggest
 from earbench.formats import COLUMN_FIELDS, find_annotation_files
+from earbench.formats.yaml_files import Map, Place, typed
 from earbench.plugins import load_plugin
-from earbench.suite.document import Map, Place, typed
 from earbench.suite.globs import find_files, is_glob, local_path
 from earbench.suite.schema import ToolSection
 from earbench.tools.command import BUILT_IN, OF_IDENTIFIERS, Command

@@ -1,21 +1,23 @@
 """Reading a file of patterns."""
 
 import os
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
 from earbench.errors import EarbenchError
-from earbench.patterns import Matcher, Pattern, PatternSet, leader_words, pattern, tap_dance
+from earbench.formats.yaml_files import Items, Map, Place, read_document, shown_path, typed
+from earbench.patterns import Pattern, PatternSet, Token, leader_words, pattern, tap_dance
 from earbench.patterns.definitions import can_match, flag_tokens
-from earbench.patterns.notation import parse_tokens
-from earbench.suite.document import Items, Map, Place, read_document, shown_path, typed
+from earbench.patterns.notation import MAX_TOKENS, parse_tokens
+from earbench.patterns.pattern_file import PatternFile
 from earbench.suite.section import Section, mistake, placed, validate
 
 _FORMAT_VERSION = 1
+# Counted with taps and words written out.
+_MAX_TOKENS_IN_ALL = 1_000_000
 
 
 def _positions(written: Any) -> Any:
@@ -49,10 +51,19 @@ class _Entry(Section):
     words: dict[str, str] = Field(default_factory=dict)
     abbreviate: bool = False
 
+    @cached_property
+    def tokens(self) -> tuple[Token, ...]:
+        with self.place.blaming("pattern"):
+            return parse_tokens(self.pattern)
+
+    def size(self) -> int:
+        """Count the tokens of its patterns at most, without making them."""
+        repeats = len(self.words) or min(max(self.taps, default=1), MAX_TOKENS)
+        return len(self.tokens) * repeats + sum(map(len, self.words))
+
     def patterns(self) -> list[Pattern]:
         self._check_combination()
-        with self.place.blaming("pattern"):
-            tokens = parse_tokens(self.pattern)
+        tokens = self.tokens
         pedantic, no_release, fallback = (
             range(1, len(tokens) + 1) if given is None else given
             for given in (self.pedantic, self.no_release, self.fallback)
@@ -83,48 +94,14 @@ class _File(Section):
     timeout_ms: Annotated[float, Field(ge=0)] | None = None
     layer: int = 0
     abort_input: str | None = None
+    ignore_unnamed: bool = False
     patterns: list[_Entry]
-
-
-@dataclass(frozen=True)
-class PatternFile:
-    """Patterns, and the settings of their matcher."""
-
-    patterns: PatternSet
-    timeout: float | None = None
-    """In seconds."""
-    layer: int = 0
-    abort_input: str | None = None
-    warnings: tuple[str, ...] = ()
-
-    def matcher(self) -> Matcher:
-        """Make a matcher for one stream."""
-        return Matcher(
-            self.patterns, timeout=self.timeout, layer=self.layer, abort_input=self.abort_input
-        )
-
-    def names(self) -> list[str]:
-        """Return the inputs that the patterns use, as written."""
-        return list(dict.fromkeys(name for token in self.patterns.rules for name in token.inputs))
-
-    def renamed(self, rename: Callable[[str], str]) -> Self:
-        """Return the same patterns over other names."""
-        tokens = {
-            token: token._replace(inputs=tuple(dict.fromkeys(map(rename, token.inputs))))
-            for token in self.patterns.rules
-        }
-        patterns = PatternSet(
-            replace(each, tokens=tuple(map(tokens.__getitem__, each.tokens)))
-            for each in self.patterns.patterns
-        )
-        abort_input = self.abort_input and rename(self.abort_input)
-        return replace(self, patterns=patterns, abort_input=abort_input)
 
 
 def read_patterns(path: str | os.PathLike[str]) -> PatternFile:
     """Read YAML or JSON, or raise `EarbenchError` with the line of the mistake."""
     path = Path(path)
-    if not path.exists():
+    if not os.path.lexists(path):
         raise EarbenchError(f"{shown_path(path)}: no such file. Give a file of patterns first.")
     document = read_document(path)
     if isinstance(document, Items):
@@ -138,6 +115,13 @@ def read_patterns(path: str | os.PathLike[str]) -> PatternFile:
     if written.format_version != _FORMAT_VERSION:
         message = f"this earbench reads version {_FORMAT_VERSION}. Upgrade it."
         raise written.place.error("format_version", message)
+    size = 0
+    for entry in written.patterns:
+        if (size := size + entry.size()) > _MAX_TOKENS_IN_ALL:
+            message = (
+                f"with taps and words written out, there are over {_MAX_TOKENS_IN_ALL:,} tokens."
+            )
+            raise entry.place.error("patterns", message)
     patterns, warnings = [], []
     for entry in written.patterns:
         patterns += entry.patterns()
@@ -149,5 +133,6 @@ def read_patterns(path: str | os.PathLike[str]) -> PatternFile:
         warnings.append(f"{written.place.at()}: no pattern has an `action`, so none can fire.")
     timeout = None if written.timeout_ms is None else written.timeout_ms / 1000
     return PatternFile(
-        PatternSet(patterns), timeout, written.layer, written.abort_input, tuple(warnings)
-    )
+        PatternSet(patterns), timeout, written.layer, written.abort_input, written.ignore_unnamed,
+        tuple(warnings),
+    )  # fmt: skip

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from itertools import count
 
 from earbench.events import ALL_LABELS, Event, fold
-from earbench.experiments.match_patterns import PatternFile
-from earbench.patterns import InputEvent, Match, Output, Signal, StreamError, Swallowed
 from earbench.patterns.calls import DECIMALS
-from earbench.patterns.matcher import MAX_PENDING
+from earbench.patterns.matcher import MAX_PENDING, StreamError
+from earbench.patterns.outputs import InputEvent, Match, Output, Signal, Swallowed
+from earbench.patterns.pattern_file import PatternFile
 
 
 def labels_of(event: Event) -> list[str]:
@@ -70,13 +70,11 @@ class Recording:
         file: str | None,
         found: list[Event],
         warn: Callable[[str], None],
-        *,
-        ignore_unnamed: bool = False,
     ) -> None:
         self.matcher = patterns.matcher()
         self.now = -math.inf
         self._file, self._found, self._warn = file, found, warn
-        self._named = patterns.patterns.inputs if ignore_unnamed else None
+        self._named = patterns.patterns.inputs if patterns.ignore_unnamed else None
         self._abort_input = fold(patterns.abort_input) if patterns.abort_input else None
         self._on: dict[str, _Sound] = {}
         # (end, whether it is a point, order of pressing, input). An end may since have grown.
