@@ -106,6 +106,30 @@ def test_every_channel_is_kept(tmp_path, name, channels):
     assert_same_sound(np.concatenate(blocks), by_ffmpeg(path, channels))
 
 
+@pytest.mark.parametrize("rate", [8000, 44100])
+@pytest.mark.parametrize("seconds", [0.1, 1, 3, 9])
+def test_vorbis_has_its_true_length_however_short(tmp_path, rate, seconds):
+    sound = tones(rate, 2, seconds)
+    soundfile.write(tmp_path / "a.ogg", sound, rate)
+    decoded = read_audio(tmp_path / "a.ogg", mono=False).samples
+    np.testing.assert_allclose(decoded, sound, atol=0.1)
+    assert measure_audio(tmp_path / "a.ogg").duration == seconds
+
+
+def test_short_vorbis_streams_in_a_chain_are_all_read(tmp_path):
+    parts = [encode(tmp_path / f"{n}.ogg", tones(seconds=0.5), "-c:a libvorbis") for n in (1, 2)]
+    (tmp_path / "both.ogg").write_bytes(b"".join(part.read_bytes() for part in parts))
+    assert measure_audio(tmp_path / "both.ogg").duration == pytest.approx(1, abs=0.05)
+
+
+@pytest.mark.parametrize("channels", range(3, 9))
+def test_short_and_long_vorbis_have_their_channels_in_the_same_order(tmp_path, channels):
+    for n in (0.3, 9):
+        soundfile.write(tmp_path / f"{n}.ogg", tones(16000, channels, n), 16000)
+    short, long = (read_audio(tmp_path / f"{n}.ogg", mono=False).samples for n in (0.3, 9))
+    np.testing.assert_allclose(short[:4000], long[:4000], atol=0.1)
+
+
 def test_vorbis_with_more_channels_than_any_layout_names(tmp_path):
     soundfile.write(tmp_path / "a.ogg", tones(channels=12, seconds=1), 48000)
     expected = soundfile.read(tmp_path / "a.ogg")[0]

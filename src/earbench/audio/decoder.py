@@ -6,7 +6,7 @@ import struct
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import BinaryIO, Self
 
 import numpy as np
 
@@ -21,6 +21,7 @@ _SUFFIXES = """
 """
 AUDIO_SUFFIXES = frozenset(_SUFFIXES.split())
 _PLAIN_WAV = struct.Struct("<4s4x14sHI4xHH4sI")
+_OGG_PAGE = struct.Struct("<4s2xq12xB")
 _LOSSLESS_MARKS = (b"RIFF", b"RIFX", b"RF64", b"riff", b"FORM", b"fLaC", b"caff", b".snd")
 
 
@@ -98,12 +99,13 @@ def open_audio(path: str | os.PathLike[str]) -> AudioStream:
             raise AudioError(f"{path}: this is not a file.")
         with path.open("rb", buffering=0) as stream:
             mark = stream.read(4)
+            suits_sndfile = mark in _LOSSLESS_MARKS or _is_one_page_of_vorbis(stream)
     except OSError as error:
         raise AudioError(f"{path}: cannot open the recording: {error.strerror}.") from error
     if not mark:
         raise AudioError(f"{path}: the recording is empty (0 bytes).")
     # Each library opens real files that the other refuses.
-    first, second = (_sndfile, _ffmpeg) if mark in _LOSSLESS_MARKS else (_ffmpeg, _sndfile)
+    first, second = (_sndfile, _ffmpeg) if suits_sndfile else (_ffmpeg, _sndfile)
     try:
         return AudioStream(path, first(path))
     except UndecodableError as error:
@@ -146,6 +148,20 @@ def read_audio(
     with open_audio(path) as stream:
         samples = np.concatenate(list(stream.blocks(sample_rate=sample_rate, mono=mono)))
         return Audio(samples, sample_rate or stream.sample_rate)
+
+
+def _is_one_page_of_vorbis(stream: BinaryIO) -> bool:
+    """FFmpeg gets the end wrong if all the sound, a few seconds at most, is on one Ogg page."""
+    stream.seek(_OGG_PAGE.size + 1)
+    if stream.read(7) != b"\x01vorbis":
+        return False
+    stream.seek(0)
+    while len(header := stream.read(_OGG_PAGE.size)) == _OGG_PAGE.size:
+        mark, samples_so_far, segments = _OGG_PAGE.unpack(header)
+        end = stream.seek(sum(stream.read(segments)), os.SEEK_CUR)
+        if mark != b"OggS" or samples_so_far > 0:
+            return end == stream.seek(0, os.SEEK_END)
+    return False
 
 
 def _sndfile(path: Path) -> Source:

@@ -15,6 +15,14 @@ _SHORT_DATA = re.compile(r"^ *(?:data|SSND) *: *(\d+) \(should be (\d+)\)", re.M
 # A recorder that streams cannot know the length, and writes one near the largest instead.
 _UNKNOWN_LENGTH_BYTES = 0x7FFF0000
 _LARGEST_HEADER_BYTES = 1 << 13
+# Vorbis has its own order of surround channels. FFmpeg gives WAV's, and so must this.
+_VORBIS_ORDERS = {
+    3: [0, 2, 1],
+    5: [0, 2, 1, 3, 4],
+    6: [0, 2, 1, 5, 3, 4],
+    7: [0, 2, 1, 6, 5, 3, 4],
+    8: [0, 2, 1, 7, 5, 6, 3, 4],
+}
 
 
 class _SequentialFile(soundfile.SoundFile):  # type: ignore[misc]
@@ -77,4 +85,6 @@ class SndfileSource:
             block *= np.float32(1 / 32768)
         else:
             block = self._file.read(frames, "float32", always_2d=True)
+            if self._file.subtype == "VORBIS" and self.channels in _VORBIS_ORDERS:
+                block = block.take(_VORBIS_ORDERS[self.channels], axis=1)
         return block
