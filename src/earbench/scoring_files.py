@@ -16,6 +16,7 @@ from earbench.cache import write_atomically
 from earbench.errors import EarbenchError
 from earbench.formats import parse_number, read_rows, spreadsheet_safe
 from earbench.formats.columns import key_of
+from earbench.formats.numbers import LARGEST
 from earbench.formats.recordings import files_under
 from earbench.formats.spreadsheets import undo_spreadsheet_safe
 from earbench.formats.table import Row
@@ -119,7 +120,7 @@ def write_thresholds(run: Run, path: Path) -> None:
         )
         table.writerow(["label", "threshold", "format_version"])
         table.writerows((spreadsheet_safe(k), v, THRESHOLDS_VERSION) for k, v in thresholds.items())
-    write_atomically(path, text.getvalue().encode())
+    write_atomically(path, text.getvalue().encode(errors="backslashreplace"))
 
 
 def _collect(
@@ -165,6 +166,8 @@ def _duration(cell: Any, place: str) -> float:
     seconds = _number(cell, place)
     if seconds <= 0:
         raise EarbenchError(f"{place}: a duration must be above 0, not {cell}.")
+    if not 1 / LARGEST <= seconds <= LARGEST:
+        raise EarbenchError(f"{place}: no recording lasts {seconds:g}. Correct it.")
     return seconds
 
 

@@ -2,6 +2,8 @@
 
 import os
 import re
+import resource
+import struct
 from pathlib import Path
 
 import numpy as np
@@ -79,3 +81,33 @@ def test_the_manual_names_every_parameter():
         for parameter in effect.parameters:
             default = "" if parameter.default is None else f"={parameter.default}"
             assert f"`{parameter.name}{default}`" in row
+
+
+def test_a_recording_too_long_for_memory_is_refused_unread(earbench, tmp_path):
+    size = 3 << 30
+    with (tmp_path / "in.wav").open("wb") as file:
+        form = struct.pack("<IHHIIHH", 16, 1, 1, 48000, 48000, 1, 8)
+        file.write(b"RIFF" + struct.pack("<I", size + 36) + b"WAVEfmt " + form)
+        file.write(b"data" + struct.pack("<I", size))
+        file.truncate(size + 44)  # a hole, which takes no room
+    assert (
+        "the limit is 8 GB" in earbench("degrade", "in.wav", "o.wav", "-c", "gain", code=2).stderr
+    )
+
+
+def test_a_repeated_seed_is_refused(earbench, original):
+    words = "degrade in.wav o.wav -c noise --seed 1 --seed 2"
+    assert "--seed is given 2 times" in earbench(*words.split(), code=2).stderr
+
+
+@pytest.mark.parametrize("name", ["out.wav", "out.flac", "out.mp3"])
+def test_a_failed_write_keeps_the_earlier_file(earbench, original, tmp_path, name):
+    (tmp_path / name).write_text("earlier")
+    done = earbench(
+        *("degrade", "in.wav", name, "-c", "gain"),
+        code=2,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000)),
+    )
+    assert f"{name}: cannot write the audio" in done.stderr
+    assert (tmp_path / name).read_text() == "earlier"
+    assert {path.name for path in tmp_path.iterdir()} == {"in.wav", name}

@@ -2,12 +2,14 @@
 
 import json
 import os
+import resource
 
 import jsonschema
 import numpy as np
 import pytest
 import soundfile
 from ruamel.yaml import YAML
+from suite_kit import write_audio
 
 from earbench.errors import EarbenchError
 from earbench.experiments.init import init_suite
@@ -129,3 +131,15 @@ def test_a_folder_without_recordings(tmp_path):
     with pytest.raises(EarbenchError, match="not a folder"):
         init_suite(tmp_path / "a.txt")
     assert [path.name for path in tmp_path.iterdir()] == ["a.txt"]
+
+
+def test_a_failed_write_leaves_no_half_suite(earbench, tmp_path):
+    write_audio(tmp_path / "a.wav")
+    earbench("init")
+    (tmp_path / "suite.yml").unlink()
+    before = set(tmp_path.iterdir())
+    done = earbench(
+        "init", code=2, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
+    )
+    assert "suite.yml: File too large" in done.stderr
+    assert set(tmp_path.iterdir()) == before

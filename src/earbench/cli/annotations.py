@@ -11,18 +11,17 @@ from typing import Annotated
 import typer
 
 from earbench.cli.repeats import NoRepeats
-from earbench.errors import EarbenchError, suggest
 from earbench.events import ALL_LABELS, FIELDS
 from earbench.formats import (
     COLUMN_NAMES,
     Annotations,
-    RecordingIndex,
     parse_annotations,
     parse_column_options,
     read_annotations,
-    split_by_recording,
     write_events,
 )
+from earbench.formats.joining import events_of_recording
+from earbench.formats.reading import read_whole
 
 app = typer.Typer()
 
@@ -60,13 +59,8 @@ def convert(
 ) -> None:
     """Rewrite an annotation file in another format, on stdout and in file order."""
     read = _read(file, column)
-    events = read.events
-    if recording is not None:
-        parts = split_by_recording(read, file)
-        if (name := RecordingIndex(parts).find(recording)) is None:
-            raise EarbenchError(f"{file}: no recording {recording!r}. {suggest(recording, parts)}")
-        events = parts[name]
-    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
+    events = read.events if recording is None else events_of_recording(read, str(file), recording)
+    sys.stdout.reconfigure(encoding="utf-8", errors=sys.stdout.errors)  # type: ignore[union-attr]
     write_events(events, format, sys.stdout)
     several = sum(map(bool, events.extra.get(ALL_LABELS, ())))
     if several and format is _Format.AUDACITY:
@@ -81,7 +75,7 @@ def convert(
         )
 
 
-@app.command()
+@app.command(cls=NoRepeats)
 def munging(
     file: Annotated[
         Path | None, typer.Argument(help="Labels or detections; - is standard input.")
@@ -98,7 +92,8 @@ def munging(
 def _read(file: Path, options: list[str] | None) -> Annotations:
     columns = parse_column_options(options)
     if str(file) == "-":
-        read = parse_annotations(sys.stdin.buffer.read(), name="standard input", columns=columns)
+        content = read_whole(sys.stdin.buffer, "standard input")
+        read = parse_annotations(content, name="standard input", columns=columns)
     else:
         read = read_annotations(file, columns=columns)
     for note in read.notes:

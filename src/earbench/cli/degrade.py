@@ -9,9 +9,11 @@ from typing import Annotated
 import typer
 
 from earbench.audio import measure_audio, read_audio
-from earbench.conditions import Condition, parse_conditions, write_audio
+from earbench.cli.repeats import NoRepeats
+from earbench.conditions import Condition, Degraded, parse_conditions, write_audio
 from earbench.conditions.catalogue import BUILT_IN, find_effect
 from earbench.conditions.condition import value_text
+from earbench.conditions.dsp import MOST_SAMPLES
 from earbench.conditions.values import allowed
 from earbench.conditions.writing import check_writable
 from earbench.errors import EarbenchError
@@ -38,7 +40,7 @@ def _list_conditions(wanted: bool) -> None:
     raise typer.Exit
 
 
-@app.command()
+@app.command(cls=NoRepeats)
 def degrade(
     source: Annotated[Path, typer.Argument(metavar="IN", help="A recording.")],
     output: Annotated[
@@ -77,22 +79,36 @@ def degrade(
         for read in (source, *conditions[0].files):
             if path.exists() and read.exists() and path.samefile(read):
                 raise EarbenchError(f"{path}: this would overwrite an input. Choose another name.")
-    audio = read_audio(source, mono=False)
-    if flaw := measure_audio(source).flaw:
-        print(f"Warning: {flaw}", file=sys.stderr)
-    for each, path in zip(conditions, paths, strict=True):
-        degraded = each.apply(audio, seed=seed)
-        notes = list(degraded.notes)
-        if lowered_db := write_audio(degraded.audio, path, bits=bits):
-            notes.append(f"It was turned down by {lowered_db:.2g} dB, so as not to clip.")
-        facts = [degraded.applied, f"{degraded.audio.duration:.2f} s"]
-        if degraded.time_scale != 1:
-            facts.append(f"times × {degraded.time_scale:.4g}")
-        if degraded.frequency_scale != 1:
-            facts.append(f"frequencies × {degraded.frequency_scale:.4g}")
-        print(f"{path}: {', '.join(facts)}", flush=True)
-        for note in notes:
-            print(f"Warning: {path}: {note}", file=sys.stderr)
+    info = measure_audio(source)
+    samples = info.duration * info.sample_rate * info.channels
+    size = f"{source}: its sound takes {samples * 4 / 2**30:.1f} GB in memory"
+    if samples > MOST_SAMPLES:
+        raise EarbenchError(f"{size}, and the limit is 8 GB. Cut it into shorter recordings.")
+    if info.flaw:
+        print(f"Warning: {info.flaw}", file=sys.stderr)
+    try:
+        audio = read_audio(source, mono=False)
+        for each, path in zip(conditions, paths, strict=True):
+            _save(each.apply(audio, seed=seed), path, bits)
+    except MemoryError:
+        raise EarbenchError(
+            f"{size}, and there is no room for the two or three copies that a condition needs. "
+            "Cut it into shorter recordings."
+        ) from None
+
+
+def _save(degraded: Degraded, path: Path, bits: int) -> None:
+    notes = list(degraded.notes)
+    if lowered_db := write_audio(degraded.audio, path, bits=bits):
+        notes.append(f"It was turned down by {lowered_db:.2g} dB, so as not to clip.")
+    facts = [degraded.applied, f"{degraded.audio.duration:.2f} s"]
+    if degraded.time_scale != 1:
+        facts.append(f"times × {degraded.time_scale:.4g}")
+    if degraded.frequency_scale != 1:
+        facts.append(f"frequencies × {degraded.frequency_scale:.4g}")
+    print(f"{path}: {', '.join(facts)}", flush=True)
+    for note in notes:
+        print(f"Warning: {path}: {note}", file=sys.stderr)
 
 
 def _path_for(condition: Condition, output: Path) -> Path:

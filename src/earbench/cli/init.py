@@ -7,12 +7,14 @@ from typing import Annotated
 
 import typer
 
+from earbench.cli.repeats import NoRepeats
+
 app = typer.Typer()
 
 _SHOWN_WARNINGS = 10
 
 
-@app.command()
+@app.command(cls=NoRepeats)
 def init(
     folder: Annotated[Path, typer.Argument(help="Recordings and their label files.")] = Path(),
     output: Annotated[

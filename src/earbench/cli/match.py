@@ -15,10 +15,12 @@ from typing import Annotated
 import typer
 
 from earbench.cli.annotations import Columns
+from earbench.cli.repeats import NoRepeats
 from earbench.errors import EarbenchError
 from earbench.events import Events
 from earbench.experiments.match import match_file, match_steps, read_patterns
 from earbench.formats import parse_column_options, write_events
+from earbench.formats.reading import read_whole
 from earbench.formats.text import decode
 
 _LIKE_A_PATH = re.compile(r"[/.]\S*|\S+\.[A-Za-z]{1,5}")
@@ -34,7 +36,7 @@ class _Format(StrEnum):
     TRACE = "trace"
 
 
-@app.command()
+@app.command(cls=NoRepeats)
 def match(
     patterns: Annotated[Path, typer.Argument(help="The patterns, as YAML or JSON.")],
     events: Annotated[
@@ -82,7 +84,7 @@ def match(
         read = replace(read, ignore_unnamed=True)
     for warning in read.warnings:
         warn_once(warning)
-    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
+    sys.stdout.reconfigure(encoding="utf-8", errors=sys.stdout.errors)  # type: ignore[union-attr]
     if not steps:
         batches = match_file(
             read,
@@ -102,7 +104,7 @@ def match(
 
 def _steps(events: str) -> str:
     if events == "-":
-        return decode(sys.stdin.buffer.read(), "standard input")
+        return decode(read_whole(sys.stdin.buffer, "standard input"), "standard input")
     # Steps may be too long for a file's name, which only `os.path` takes calmly.
     is_path = os.path.isfile(events) or _LIKE_A_PATH.fullmatch(events)  # noqa: PTH113
     return decode(Path(events).read_bytes(), events) if is_path else events

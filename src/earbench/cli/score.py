@@ -198,7 +198,7 @@ def score(
     read = [truth, *estimates, *filter(None, (durations, label_map))]
     written = [path for path in (output, save_thresholds, report) if path]
     for path in written:
-        if path.is_dir() or any(path.resolve() == other.resolve() for other in read):
+        if path.is_dir() or os.path.realpath(path) in map(os.path.realpath, read):
             raise EarbenchError(f"{path}: this is a folder or an input. Choose a file to write.")
     run = score_files(
         truth,

@@ -14,7 +14,7 @@ from earbench.errors import EarbenchError
 # Small enough for a block's temporaries to stay in the processor's cache.
 BLOCK = 1 << 14
 # 8 GB of samples: more than an hour at 384 kHz.
-_MOST_SAMPLES = 1 << 31
+MOST_SAMPLES = 1 << 31
 
 
 def columns(samples: Samples) -> Samples:
@@ -25,7 +25,7 @@ def columns(samples: Samples) -> Samples:
 def blank(like: Samples, frames: int | None = None) -> Samples:
     """Return silence with the channels of `like`, and its length unless one is given."""
     shape = (len(like) if frames is None else max(1, frames), *like.shape[1:])
-    if math.prod(shape) > max(_MOST_SAMPLES, like.size):
+    if math.prod(shape) > max(MOST_SAMPLES, like.size):
         raise EarbenchError("the result would take over 8 GB. Use a shorter recording.")
     return np.zeros(shape, np.float32)
 

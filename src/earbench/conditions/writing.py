@@ -22,6 +22,8 @@ _LOSSY = {
     ".m4a": ("ipod", "aac", AAC_RATES, 128),
     ".opus": ("opus", "libopus", (48000,), 96),
 }
+# libsndfile's code for any failure of the system, whose reason it keeps to itself.
+_SYSTEM_ERROR = 2
 _VORBIS = ".ogg"
 _LARGEST_WAV_BYTES = 2**32 - 4096
 
@@ -114,6 +116,8 @@ def _write_sndfile(
                 else:
                     file.write(samples[start:stop] * np.float32(scale))
     except soundfile.LibsndfileError as error:
+        if error.code == _SYSTEM_ERROR:
+            raise EarbenchError(f"{path}: cannot write the audio. Is the disk full?") from error
         raise EarbenchError(
             f"{path}: cannot write {samples.shape[1]} channel(s) at {rate} Hz as {form}: "
             f"{error.error_string.rstrip('.')}."

@@ -21,6 +21,7 @@ from earbench.expectations.model import (
 )
 from earbench.expectations.results import UNITS, Results
 from earbench.expectations.sequences import judge_sequence
+from earbench.expectations.spelling import misspellings
 from earbench.pairing import UNPAIRED
 from earbench.runs import Check
 
@@ -40,6 +41,7 @@ class Judgement:
     checks: list[Check]
     counts: dict[str, Any]
     exhaustive: bool
+    warnings: tuple[str, ...] = ()
 
 
 def judge(expectations: Sequence[Expectation], events: Events, aliases: Aliases) -> Judgement:
@@ -97,7 +99,9 @@ class _Judge:
             "true_negatives": self._true_negatives,
             "segments": dict(self._segments),
         }
-        return Judgement([self._checks[i] for i in range(len(self._checks))], counts, exhaustive)
+        checks = [self._checks[i] for i in range(len(self._checks))]
+        warnings = tuple(misspellings(self._expectations, self._results.heard))
+        return Judgement(checks, counts, exhaustive, warnings)
 
     def _events(self, *, match: bool) -> tuple[list[int], list[EventExpectation], list[int]]:
         """Sort expectations by content. Return their positions, them, and each one's first twin."""

@@ -1,14 +1,16 @@
 """Comparing labels: whole, in any case, by `/regex/`, and through a suite's aliases."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
+from time import thread_time
 from typing import Any, Self
 
 from earbench.errors import EarbenchError
 from earbench.events import fold
 
-_REGEX_TIMEOUT_S = 1.0
+# One pattern's time on all of a recording's labels.
+_REGEX_TIMEOUT_S, _REGEX_S_PER_LABEL = 1.0, 1e-4
 
 # A result's folded label -> the other labels that it counts as.
 Aliases = Mapping[str, tuple[str, ...]]
@@ -42,20 +44,27 @@ class LabelTest:
         """Return those of the labels that pass."""
         passing = [name for name in map(fold, self.names) if name in folded_labels]
         for pattern in self.patterns:
-            search = _compile(pattern).search
-            try:
-                passing += [x for x in folded_labels if search(x, timeout=_REGEX_TIMEOUT_S)]
-            except TimeoutError:
-                raise EarbenchError(
-                    f"the label pattern /{pattern}/ took over {_REGEX_TIMEOUT_S:g} s on one label. "
-                    "Remove repeats within repeats."
-                ) from None
+            passing += _found_in(pattern, folded_labels)
         return passing
 
 
 def first_name(tests: Iterable[LabelTest]) -> str | None:
     """Return the label that an expectation is counted under."""
     return next((test.names[0] for test in tests if test.names), None)
+
+
+def _found_in(pattern: str, labels: Collection[str]) -> list[str]:
+    search = _compile(pattern).search
+    seconds = _REGEX_TIMEOUT_S + _REGEX_S_PER_LABEL * len(labels)
+    deadline = thread_time() + seconds
+    try:
+        # To the engine, a time limit below zero is none at all.
+        return [x for x in labels if search(x, timeout=max(deadline - thread_time(), 0))]
+    except (TimeoutError, MemoryError):
+        raise EarbenchError(
+            f"the label pattern /{pattern}/ took over {seconds:.2g} s, or too much memory. "
+            "Remove repeats within repeats."
+        ) from None
 
 
 @lru_cache(maxsize=4096)

@@ -1,6 +1,7 @@
 """A tool's results, laid out for checking."""
 
 from collections import defaultdict
+from collections.abc import Collection
 
 import numpy as np
 
@@ -61,6 +62,11 @@ class Results:
 
     def __len__(self) -> int:
         return len(self.position)
+
+    @property
+    def heard(self) -> Collection[str]:
+        """The folded labels that some result counts as."""
+        return self._by_label.keys()
 
     def labelled(self, tests: tuple[LabelTest, ...]) -> Indices:
         """Return, in order, the results that pass all of the label tests."""

@@ -12,6 +12,7 @@ from earbench.errors import EarbenchError
 EXACT_WITHIN = 0.001
 
 _MAX_LENGTH = 200
+_LARGEST = 1e100
 _INFINITY = Decimal("Infinity")
 _SPELLINGS = {
     "−": "-", "+/-": "±", "+-": "±", "~=": "≈", "approx": "≈", ">=": "≥", "<=": "≤", "==": "",
@@ -72,7 +73,12 @@ def parse_range(
 
     # Decimal arithmetic makes 0.3±0.1 end at 0.2, as it does on paper.
     def number(word: str) -> Decimal:
-        return Decimal(word.replace("ε", repr(epsilon)).replace("∞", "Infinity"))
+        value = Decimal(word.replace("ε", repr(epsilon)).replace("∞", "Infinity"))
+        if value.is_finite() and abs(value) > _LARGEST:
+            raise EarbenchError(
+                f"{text!r} holds a number beyond ±{_LARGEST:g}. For no limit, write ∞."
+            )
+        return value
 
     is_bare = False
     if found := _PREFIXED.fullmatch(spelt):
@@ -97,7 +103,9 @@ def parse_range(
     highest = math.nextafter(float(high), -math.inf) if opens[1] else float(high)
     if lowest > highest or lowest == math.inf or highest == -math.inf:
         raise EarbenchError(f"no number can satisfy {text!r}.")
-    return Range(text, lowest, highest, float(anchor), is_bare, "ε" in spelt)
+    # `<∞` aims at nothing, as `(-∞, ∞)` does.
+    aim = float(anchor) if math.isfinite(anchor) else 0.0
+    return Range(text, lowest, highest, aim, is_bare, "ε" in spelt)
 
 
 def parse_count(text: str, *, epsilon: float = EXACT_WITHIN) -> Range:

@@ -227,7 +227,7 @@ def _extra(results: Results, column: str, which: Indices) -> Any:
 def _cell_number(cell: Any) -> float:
     try:
         return float(cell)
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         return math.nan
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from earbench.audio import AUDIO_SUFFIXES, measure_audio
+from earbench.cache import write_atomically
 from earbench.errors import EarbenchError
 from earbench.formats import (
     Annotations,
@@ -91,8 +92,7 @@ def init_suite(folder: Path, *, output: Path | None = None) -> NewSuite:
         raise EarbenchError(f"{folder}: this is not a folder. Give the one with your recordings.")
     output = folder / "suite.yml" if output is None else output
     output = output / "suite.yml" if output.is_dir() else output
-    if os.path.lexists(output):
-        raise EarbenchError(f"{output} exists already. Choose another name with --output FILE.")
+    _require_absent(output)
     root = folder.resolve()
     audio = [path for path in files_under(root) if path.suffix.lower() in AUDIO_SUFFIXES]
     if not audio:
@@ -102,7 +102,7 @@ def init_suite(folder: Path, *, output: Path | None = None) -> NewSuite:
         )
     left_out: list[str] = []
     tables = _read_tables(root, left_out)
-    paths = _Paths(output.absolute().parent.resolve())
+    paths = _Paths(Path(os.path.realpath(output.parent)))
     truth = _choose_truth([table for table in tables if not table.is_output], audio, left_out)
     results = _saved_results([table for table in tables if table.is_output], audio, paths, left_out)
     labelled = {path for table in truth for path in table.audio}
@@ -120,8 +120,14 @@ def init_suite(folder: Path, *, output: Path | None = None) -> NewSuite:
     lines += _unlabelled_suite([path for path in audio if path not in labelled], paths)
     if reasons:
         lines += ["", "# Left out:", *(f"# - {_escape(reason)}" for reason in reasons)]
+    _require_absent(output)  # reading a large folder takes a while
     schema = _write(output, lines)
     return NewSuite(output, schema, len(audio), len(labelled), len(truth), tuple(active), reasons)
+
+
+def _require_absent(output: Path) -> None:
+    if os.path.lexists(output):
+        raise EarbenchError(f"{output} exists already. Choose another name with --output FILE.")
 
 
 def _read_tables(root: Path, left_out: list[str]) -> list[_Table]:
@@ -350,11 +356,12 @@ def _write(output: Path, lines: list[str]) -> Path:
             if not os.path.lexists(path) or (path.is_file() and path.read_bytes() == content)
         )
         if not schema.exists():
-            schema.write_bytes(content)
-        with output.open("x", encoding="utf-8") as file:
-            print(f"# yaml-language-server: $schema={schema.name}", *lines, sep="\n", file=file)
+            write_atomically(schema, content)
+        # Half a suite would test too little, and stand in the way of the next attempt.
+        text = "\n".join([f"# yaml-language-server: $schema={schema.name}", *lines, ""])
+        write_atomically(output, text.encode())
     except OSError as error:
         raise EarbenchError(
-            f"{error.filename}: {error.strerror}. Write the suite elsewhere with --output FILE."
+            f"{output}: {error.strerror}. Write the suite elsewhere with --output FILE."
         ) from None
     return schema

@@ -12,7 +12,9 @@ from earbench.events import ALL_LABELS, Event, Events, fold
 from earbench.experiments.match_midi import have_no_octaves, is_midi, read_midi, standard_name
 from earbench.experiments.match_steps import Trace, match_steps
 from earbench.experiments.match_stream import LineStream, first_record, is_instruction, read_head
-from earbench.formats import RecordingIndex, parse_annotations, read_annotations, split_by_recording
+from earbench.formats import RecordingIndex, parse_annotations, read_annotations
+from earbench.formats.joining import events_of_recording
+from earbench.formats.reading import read_whole
 from earbench.patterns.matching import match_events
 from earbench.patterns.pattern_file import PatternFile
 from earbench.patterns.recording import Recording
@@ -53,7 +55,7 @@ def match_file(
             yield from stream.matches(source.fileno(), head)
             _warn_of_absent_names(patterns, stream.labels, warn)
             return
-        content = None if is_file and not is_midi(head) else head + source.read()
+        content = None if is_file and not is_midi(head) else read_whole(source, name, head)
     if content is not None and is_midi(content):
         patterns = patterns.renamed(standard_name)
         events = read_midi(content, name, octaves=not have_no_octaves(patterns.names()))
@@ -81,10 +83,7 @@ def _read(
         warn(note)
     if recording is None:
         return read.events
-    parts = split_by_recording(read, Path(name))
-    if (found := RecordingIndex(parts).find(recording)) is None:
-        raise EarbenchError(f"{name}: no recording {recording!r}. {suggest(recording, parts)}")
-    return parts[found]
+    return events_of_recording(read, name, recording)
 
 
 def _all_labels(events: Events) -> set[str]:

@@ -12,6 +12,7 @@ from earbench.errors import EarbenchError
 from earbench.events import ALL_LABELS, Event, Events, fold
 from earbench.formats.columns import check_fields
 from earbench.formats.interpret import interpret
+from earbench.formats.numbers import LARGEST
 from earbench.formats.records import table_of
 from earbench.patterns.pattern_file import PatternFile
 from earbench.patterns.recording import Recording, labels_of
@@ -209,7 +210,7 @@ class LineStream:
         file, time = record.get("file", self._latest), record.get("time")
         if not isinstance(file, str | None):
             raise EarbenchError("`file` must be text.")
-        if time is not None and (type(time) not in (int, float) or not abs(time) < 1e15):
+        if time is not None and (type(time) not in (int, float) or not abs(time) <= LARGEST):
             raise EarbenchError("`time` must be a number of seconds.")
         if (recording := self._recording(file)) is None:
             return

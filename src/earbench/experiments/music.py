@@ -2,9 +2,10 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -27,6 +28,9 @@ from earbench.runner import Progress
 from earbench.runs import RecordingFacts
 from earbench.runs.store import make_home
 from earbench.tools.references import References
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
 
 _SLICE_S = 0.25
 _SILENT_POWER = 1e-6  # −60 dB of full scale
@@ -127,7 +131,7 @@ class Kinship:
 class Music:
     """The recordings of a folder or list, in a seeded order. Each is read only if it is needed."""
 
-    def __init__(self, place: Path, *, seed: int, home: Path) -> None:
+    def __init__(self, place: Path, *, seed: int, home: Path, cluster: str | None = None) -> None:
         if not place.exists():
             raise EarbenchError(f"{place}: there is no such folder. Give a folder of music.")
         paths, self.notes = find_recordings([str(place)])
@@ -142,7 +146,7 @@ class Music:
         self._name = References(folder=self.folder).label
         # By name, so that a track's place does not depend on which others there are.
         self.waiting = sorted(paths, key=lambda path: data_digest(seed, self._name(path)))
-        self._cache = Cache(home / "cache")
+        self._home, self._cache, self._cluster = home, Cache(home / "cache"), cluster
         make_home(home)
 
     def take(
@@ -152,11 +156,12 @@ class Music:
         tracks: list[Track] = []
         unfit: list[str] = []
         errors: list[str] = []
-        with worker_pool(jobs, min(count, len(self.waiting))) as pool:
-            while self.waiting and (lacking := count - len(tracks)):
-                batch, self.waiting = self.waiting[:lacking], self.waiting[lacking:]
+        while self.waiting and (lacking := count - len(tracks)):
+            batch, self.waiting = self.waiting[:lacking], self.waiting[lacking:]
+            with self._pool(batch, jobs) as pool:
                 work = ((path, self._name(path), self._cache) for path in batch)
-                for done, track in enumerate(map_in_order(_survey, work, pool), 1):
+                surveys = map_in_order(_survey, work, pool, lambda job, error: f"{job[0]}: {error}")
+                for done, track in enumerate(surveys, 1):
                     if isinstance(track, str):
                         errors.append(track)
                     elif track.excerpts(1, seconds, 0) if seconds else "1" in track.has_sound:
@@ -172,6 +177,20 @@ class Music:
                 more = "; ..." if len(names) > _NAMED_IN_A_NOTE else "."
                 self.notes.append(f"Files left out as {what} ({len(names):,}): {shown}{more}")
         return tracks
+
+    @contextmanager
+    def _pool(self, paths: list[Path], jobs: int | None) -> Iterator["Executor | None"]:
+        # A local cluster has the same cores as a plain pool, and is slower to start.
+        if self._cluster in (None, "local"):
+            with worker_pool(jobs, len(paths)) as pool:
+                yield pool
+            return
+        from earbench.cluster import Cluster
+
+        with Cluster(str(self._cluster), jobs) as cluster:
+            cluster.require_files(paths)
+            cluster.require_shared(self._home, "An identifier's private index")
+            yield cluster
 
 
 def _survey(job: tuple[Path, str, Cache]) -> Track | str:

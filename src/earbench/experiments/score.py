@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-from earbench.errors import EarbenchError
+from earbench.errors import EarbenchError, some
 from earbench.experiments.score_inputs import (
     Joined,
     Source,
@@ -33,7 +33,6 @@ from earbench.scoring import (
     score_operating_points,
     score_recordings,
 )
-from earbench.scoring.labels import some
 from earbench.scoring_files import read_durations
 
 _MOST_LISTED = 1000

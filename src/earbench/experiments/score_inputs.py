@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from earbench.errors import EarbenchError
+from earbench.errors import EarbenchError, some
 from earbench.events import Indices
 from earbench.formats import (
     Annotations,
@@ -23,7 +23,6 @@ from earbench.formats import (
 )
 from earbench.formats.recordings import tell_apart
 from earbench.scoring.corpus import Placed, for_scoring
-from earbench.scoring.labels import some
 
 
 @dataclass(frozen=True, eq=False)

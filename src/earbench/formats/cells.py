@@ -18,7 +18,7 @@ from earbench.formats.columns import (
     scale_of,
     seconds_in_unit,
 )
-from earbench.formats.numbers import parse_clock, parse_number
+from earbench.formats.numbers import LARGEST, parse_clock, parse_number
 from earbench.formats.table import Table
 from earbench.formats.text import quoted
 
@@ -26,6 +26,7 @@ _MISSING = frozenset({"", "na", "n/a", "#n/a", "<na>", "null", "none", "nan", "-
 _NUMBER_TYPES = frozenset({float, int, type(None), np.float64, np.float32})
 _PLAIN_TYPES = frozenset({str, int, bool, type(None)})
 _MAX_NESTING = 50
+_LARGEST_SCORE = 1e100
 
 _could_be_thousands = re.compile(r"\s*-?[1-9]\d{0,2}[.,]\d{3}\s*").fullmatch
 _is_percentage = re.compile(r"(\d{1,3}(?:[.,]\d+)?)\s*%").fullmatch
@@ -54,8 +55,7 @@ def read_numbers(table: Table, index: int, field: str) -> Floats:
     values = _plain_numbers(cells, table.is_text)
     if values is None:
         values = _written_numbers(table, index, field, cells)
-    if np.count_nonzero(infinite := np.isinf(values)):
-        table.reject(np.flatnonzero(infinite), f"the {field} is infinite. Correct or remove it.")
+    _check_size(table, values, field)
     scale = scale_of(table.header[index])
     if scale > 1 and field in TIME_FIELDS:
         values /= scale
@@ -67,6 +67,14 @@ def read_numbers(table: Table, index: int, field: str) -> Floats:
         values = np.round(values / scale, 9)
     table.numbers[index] = values
     return values
+
+
+def _check_size(table: Table, values: Floats, field: str) -> None:
+    largest = _LARGEST_SCORE if field == "score" else LARGEST
+    if np.count_nonzero(excessive := np.abs(values) > largest):
+        rows = np.flatnonzero(excessive)
+        size = "infinite" if np.isinf(values[rows[0]]) else f"beyond ±{largest:g}"
+        table.reject(rows, f"the {field} is {size}. Correct or remove it.")
 
 
 def _plain_numbers(cells: Sequence[Any], is_text: bool) -> Floats | None:
@@ -233,4 +241,7 @@ def plain_value(value: Any, depth: int = 0) -> Any:
 def numbers_in(values: Objects) -> Floats | None:
     """Return plain values as numbers, or None if there is text among them or nothing at all."""
     kinds = set(map(type, values)) - {type(None)}
-    return np.array(values.tolist(), dtype=np.float64) if kinds and kinds <= {int, float} else None
+    try:
+        return np.array(values.tolist(), np.float64) if kinds and kinds <= {int, float} else None
+    except OverflowError:  # an identifier of hundreds of digits
+        return None

@@ -6,7 +6,7 @@ import numpy as np
 
 from earbench.events import Events, Floats, Mask
 from earbench.formats.cells import is_missing, is_nan
-from earbench.formats.columns import TIME_FIELDS
+from earbench.formats.columns import TIME_FIELDS, is_own_layout
 from earbench.formats.dialects import Reading
 from earbench.formats.recordings import is_audio_name
 from earbench.formats.table import Table
@@ -63,13 +63,18 @@ def _check_times(reading: Reading, events: Events, has_classes: bool) -> Mask:
     labels = table.cells(found["label"]) if "label" in found else [None] * table.count
     no_start, no_end = np.isnan(events.start), np.isnan(events.end)
     are_clips = no_start.all() and no_end.all() and reading.format not in ("raven", "audacity")
+    is_own = is_own_layout(table.header)
     negative = np.zeros(table.count, dtype=bool)
     bad = []
     for row in np.flatnonzero(no_start | no_end).tolist():
         failed = any(is_nan(cells[row]) for cells in timing.values())
         is_bare = no_start[row] and no_end[row] and events.score[row] != events.score[row]
         label = events.label[row]
-        if is_bare and events.file[row] and (label is None or (timing and is_missing(label))):
+        # R fills a row with NA. Beside the blank times that `convert` writes, "none" is a class.
+        is_filler = (
+            timing and is_missing(label) and (not is_own or any(c[row] for c in timing.values()))
+        )
+        if is_bare and events.file[row] and (label is None or is_filler):
             # pandas fills the whole of such a row with NaN.
             negative[row] = not failed or is_nan(labels[row])
             if negative[row]:

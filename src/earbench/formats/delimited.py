@@ -81,11 +81,12 @@ def _loosely_quoted(lines: Iterator[str], separator: str, first: int) -> Iterato
     while ahead:
         cells, used = split_line(ahead[0], separator), 1
         if separator == "\t" and ahead[0].count('"') % 2:
-            for count in range(2, len(ahead) + 1):
-                joined = _unquote("\n".join(islice(ahead, count)), separator)
-                if joined and not any("\t" in cell for cell in joined):
-                    cells, used = joined, count
-                    break
+            # The row can only end on the next line that evens out the quotes.
+            odd = (count for count, line in enumerate(ahead, 1) if line.count('"') % 2)
+            count = next(islice(odd, 1, None), 1)
+            joined = _unquote("\n".join(islice(ahead, count)), separator)
+            if joined and not any("\t" in cell for cell in joined):
+                cells, used = joined, count
         yield number, cells
         number += used
         for _ in range(used):

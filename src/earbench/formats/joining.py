@@ -10,8 +10,13 @@ from collections.abc import Iterable, Sequence
 from itertools import chain, takewhile
 from typing import NamedTuple
 
-from earbench.errors import EarbenchError
-from earbench.formats.recordings import split_suffixes
+from earbench.errors import EarbenchError, suggest
+from earbench.events import Events
+from earbench.formats.annotations import Annotations
+from earbench.formats.recordings import split_by_recording, split_suffixes
+
+# Each tail of a path is kept, which takes memory as the square of its depth.
+_MOST_FOLDERS = 64
 
 Tail = tuple[str, ...]
 Places = frozenset[tuple[int, str]]
@@ -34,7 +39,7 @@ def _parse(name: str) -> _Path:
     *folders, last = unicodedata.normalize("NFC", name).replace("\\", "/").strip().split("/")
     stem, suffix = split_suffixes(last)
     above = [folder.casefold() for folder in reversed(folders) if folder not in ("", ".")]
-    return _Path(name, (stem.casefold(), *above), stem, suffix)
+    return _Path(name, (stem.casefold(), *above[:_MOST_FOLDERS]), stem, suffix)
 
 
 class _Fork:
@@ -131,6 +136,14 @@ def _single(path: _Path, rivals: list[_Path]) -> _Path:
     if len(rivals) > 1:
         raise _ambiguity(path, rivals)
     return rivals[0]
+
+
+def events_of_recording(annotations: Annotations, path: str, wanted: str) -> Events:
+    """Return the events that a file has for one recording, which it must name."""
+    parts = split_by_recording(annotations, path)
+    if (found := RecordingIndex(parts).find(wanted)) is None:
+        raise EarbenchError(f"{path}: no recording {wanted!r}. {suggest(wanted, parts)}")
+    return parts[found]
 
 
 def join_recordings(names: Iterable[str], others: Iterable[str]) -> dict[str, str]:

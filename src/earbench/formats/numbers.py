@@ -3,6 +3,9 @@
 import math
 import re
 
+LARGEST = 1e15
+"""The most seconds or hertz. Far beyond it, sums and products overflow."""
+
 _PLAIN = r"[-+−]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+]?\d+)?"
 _GROUPED = (
     r"[-+−]?[1-9]\d{0,2}"

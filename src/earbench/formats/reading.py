@@ -1,10 +1,13 @@
 """Recognising a file by its content, and handing it to the reader of that format."""
 
+import io
 import os
 import re
+import stat
 from collections.abc import Callable, Mapping
 from functools import cache
 from pathlib import Path
+from typing import BinaryIO
 
 from earbench.errors import EarbenchError
 from earbench.events import Events
@@ -20,6 +23,7 @@ from earbench.formats.text import decode
 from earbench.plugins import load_plugin, plugin_names
 
 _MAX_BYTES = 2 << 30
+_BLOCK_BYTES = 1 << 20
 _is_blank = re.compile(r"[\s,;]*").fullmatch
 
 
@@ -86,12 +90,24 @@ def read_rows(path: str | os.PathLike[str]) -> list[Row]:
     return [(line, [cell.strip() for cell in cells]) for line, cells in rows]
 
 
+def read_whole(stream: BinaryIO, name: str, head: bytes = b"") -> bytes:
+    """Read the rest of a file or a pipe, after the `head` already taken, up to the limit."""
+    status = os.fstat(stream.fileno())
+    if status.st_size <= _MAX_BYTES:
+        if stat.S_ISREG(status.st_mode):
+            return head + stream.read()
+        content = io.BytesIO()
+        content.write(head)
+        while content.tell() <= _MAX_BYTES:
+            if not content.write(stream.read(_BLOCK_BYTES)):
+                return content.getvalue()
+    raise UnknownFormatError(f"{name}: over 2 GB. Split it into smaller files.")
+
+
 def _read_bytes(path: str | os.PathLike[str]) -> bytes:
     try:
         with Path(path).open("rb") as file:
-            if os.fstat(file.fileno()).st_size > _MAX_BYTES:
-                raise UnknownFormatError(f"{path}: over 2 GB. Split it into smaller files.")
-            return file.read()
+            return read_whole(file, os.fspath(path))
     except OSError as error:
         raise EarbenchError(
             f"{path}: {error.strerror}. Give the path of a readable file."

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -90,20 +90,27 @@ def tell_apart(named: Sequence[tuple[Path, str]]) -> list[str]:
     return [str(file.parent / name) if len(folders[name]) > 1 else name for file, name in named]
 
 
-def files_under(folder: str | os.PathLike[str]) -> list[Path]:
-    """List the files under a folder in order, through links too, leaving out hidden ones."""
-
-    def stop(error: OSError) -> None:
-        raise EarbenchError(f"{error.filename}: {error.strerror}. Give a readable folder.")
-
-    files: list[Path] = []
+def walk(
+    folder: str | os.PathLike[str], on_error: Callable[[OSError], None] | None = None
+) -> Iterator[tuple[Path, list[str]]]:
+    """Yield each folder with its files' names: through links, but once, and nothing hidden."""
     visited = set()
-    for parent, folders, names in os.walk(folder, onerror=stop, followlinks=True):
+    for parent, folders, names in os.walk(folder, onerror=on_error, followlinks=True):
         if (real := os.path.realpath(parent)) in visited:
             folders.clear()
             continue
         visited.add(real)
         folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
-        base = Path(parent)
-        files.extend(base / name for name in names if not name.startswith("."))
+        yield Path(parent), [name for name in names if not name.startswith(".")]
+
+
+def files_under(folder: str | os.PathLike[str]) -> list[Path]:
+    """List the files that `walk` finds, in order. A broken link is listed, to be reported."""
+
+    def stop(error: OSError) -> None:
+        raise EarbenchError(f"{error.filename}: {error.strerror}. Give a readable folder.")
+
+    paths = (parent / name for parent, names in walk(folder, stop) for name in names)
+    # Opening a named pipe would wait for ever.
+    files = (path for path in paths if os.path.isfile(path) or not os.path.exists(path))  # noqa: PTH110, PTH113
     return sorted(files, key=lambda path: path.parts)

@@ -103,7 +103,7 @@ def _header_strength(cells: Sequence[str], wanted: frozenset[str]) -> int:
     names = [cell for cell in cells if cell.strip()]
     fields = {field_of(name) for name in names} - {None}
     named = len(wanted.intersection(map(key_of, names)))
-    if not (fields or named) or any(map(is_audio_name, names)):
+    if not (fields or named) or (len(fields) < _SURE and any(map(is_audio_name, names))):
         return 0
     # A row of data whose label happens to be "start" has numbers; only classes are named by them.
     if any(map(looks_numeric, names)) and len(fields) + named < 2:

@@ -1,12 +1,10 @@
 """Metrics over events: which detections were right, and what that adds up to."""
 
 from earbench.scoring.corpus import Corpus, Recording
-from earbench.scoring.labels import UNLABELLED
 from earbench.scoring.marks import Marks, mark_recording
 from earbench.scoring.options import MODES, Scoring
 from earbench.scoring.resampling import recompute
 from earbench.scoring.scores import (
-    METRICS,
     Scores,
     headline_metric,
     metric_names,
@@ -16,9 +14,7 @@ from earbench.scoring.scores import (
 )
 
 __all__ = [
-    "METRICS",
     "MODES",
-    "UNLABELLED",
     "Corpus",
     "Marks",
     "Recording",

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 
+from earbench.errors import some as some
 from earbench.events import fold
 
 UNLABELLED = "(unlabelled)"
@@ -29,10 +30,3 @@ def number_labels(names: Iterable[str]) -> tuple[list[str], dict[str, int]]:
     first = {key: name for name, key in reversed(folded.items())}
     position = {key: index for index, key in enumerate(sorted(first))}
     return [first[key] for key in position], {name: position[key] for name, key in folded.items()}
-
-
-def some(names: Iterable[str], most: int = 5) -> str:
-    """Quote the first few names, for a message."""
-    listed = list(names)
-    more = f" and {len(listed) - most:,} more" if len(listed) > most else ""
-    return ", ".join(repr(name) for name in listed[:most]) + more

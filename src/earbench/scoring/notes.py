@@ -4,8 +4,9 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
+from earbench.errors import some
 from earbench.events import Mask
-from earbench.scoring.labels import UNLABELLED, label_key, number_labels, some
+from earbench.scoring.labels import UNLABELLED, label_key, number_labels
 from earbench.scoring.links import accepts_any_label
 from earbench.scoring.options import Scoring
 from earbench.scoring.spans import SLACK_S

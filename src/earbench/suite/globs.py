@@ -12,6 +12,7 @@ from pathlib import Path
 
 from earbench.audio import AUDIO_SUFFIXES
 from earbench.errors import EarbenchError
+from earbench.formats.recordings import walk
 
 
 def local_path(text: str, folder: Path) -> Path:
@@ -22,7 +23,9 @@ def local_path(text: str, folder: Path) -> Path:
         path = folder / os.path.expanduser(_plain(text))  # noqa: PTH111
     tidy = Path(os.path.normpath(path))
     # Through a linked folder, `..` leads elsewhere than its spelling suggests.
-    return tidy if ".." not in path.parts or tidy.resolve() == path.resolve() else path
+    return (
+        tidy if ".." not in path.parts or os.path.realpath(tidy) == os.path.realpath(path) else path
+    )
 
 
 def is_glob(text: str, folder: Path) -> bool:
@@ -76,27 +79,24 @@ def _matches(pattern: str, folder: Path) -> set[Path]:
     reached = {start} if start.exists() else set()
     for part in [*parts[fixed:], *["*"] * (parts[-1] == "**")]:
         if part == "**":
-            reached = {below for path in reached for below in _folders_under(path)}
+            reached = {below for path in _distinct(reached) for below, _ in walk(path)}
         elif "*" in part or "?" in part:
-            reached = {child for path in reached for child in _children(path, part)}
+            reached = {child for path in _distinct(reached) for child in _children(path, part)}
         else:
             reached = {child for path in reached if (child := local_path(part, path)).exists()}
     return reached
 
 
+def _distinct(paths: set[Path]) -> list[Path]:
+    """Keep the folders, each by one name, or links to one another would multiply at each step."""
+    names: dict[str, Path] = {}
+    for path in sorted(filter(Path.is_dir, paths), key=lambda path: (path.is_symlink(), path)):
+        names.setdefault(os.path.realpath(path), path)
+    return list(names.values())
+
+
 def _children(folder: Path, pattern: str) -> Iterator[Path]:
-    if folder.is_dir():
-        for child in folder.iterdir():
-            is_hidden = child.name.startswith(".") and not pattern.startswith(".")
-            if not is_hidden and _matcher(pattern)(child.name):
-                yield child
-
-
-def _folders_under(folder: Path) -> Iterator[Path]:
-    visited = set()
-    for parent, folders, _ in os.walk(folder, followlinks=True):
-        real = os.path.realpath(parent)
-        folders[:] = sorted(x for x in folders if real not in visited and not x.startswith("."))
-        if real not in visited:
-            visited.add(real)
-            yield Path(parent)
+    for child in folder.iterdir():
+        is_hidden = child.name.startswith(".") and not pattern.startswith(".")
+        if not is_hidden and _matcher(pattern)(child.name):
+            yield child

@@ -1,5 +1,6 @@
 """Gathering a suite's tests: its own, then what it includes."""
 
+import os
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
@@ -31,11 +32,11 @@ class Library:
     def __init__(self, downloads: Path) -> None:
         self.downloads = downloads
         self.sources: dict[Path, None] = {}
-        self._documents: dict[Path, Document] = {}
+        self._documents: dict[str, Document] = {}
 
     def document(self, path: Path) -> Document:
         """Read and check a suite file."""
-        real = path.resolve()
+        real = os.path.realpath(path)
         if real not in self._documents:
             self.sources[path] = None
             written = read_document(path)

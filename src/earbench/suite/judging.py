@@ -7,7 +7,8 @@ from typing import Any
 
 from earbench.errors import EarbenchError, suggest
 from earbench.events import fold
-from earbench.expectations import Aliases, EventExpectation, SequenceExpectation
+from earbench.expectations import Aliases
+from earbench.expectations.spelling import forbids, misspellings, named_labels
 from earbench.formats.yaml_files import Map, typed
 from earbench.measurements import split_average
 from earbench.scoring import Scoring
@@ -40,6 +41,12 @@ def build_aliases(groups: Mapping[str, list[str]]) -> Aliases:
         for name in names:
             aliases.setdefault(name, {}).update(names)
     return {name: tuple(others) for name, others in aliases.items()}
+
+
+def misspelt_labels(tests: Sequence[Test], aliases: Aliases) -> Iterable[str]:
+    """Warn of forbidden labels that are nearly, but not quite, some that the suite wants."""
+    expectations = [expectation for test in tests for expectation in test.expectations]
+    return misspellings(expectations, dict.fromkeys([*_expected_labels(tests), *aliases]))
 
 
 def build_scoring(
@@ -125,14 +132,7 @@ def _expected_labels(tests: Iterable[Test]) -> dict[str, str]:
     for test in tests:
         wanted += filter(None, dict.fromkeys(test.truth.label)) if test.truth else ()
         for expectation in test.expectations:
-            if isinstance(expectation, SequenceExpectation):
-                (wanted if expectation.match else forbidden).extend(expectation.sequence.labels)
-                continue
-            asks_for_some = isinstance(expectation, EventExpectation) or bool(
-                expectation.count and expectation.count.high > 0
-            )
-            names = wanted if asks_for_some == expectation.match else forbidden
-            names += (name for labels in expectation.labels for name in labels.names)
+            (forbidden if forbids(expectation) else wanted).extend(named_labels(expectation))
     return {fold(name): name for name in wanted or forbidden}
 
 

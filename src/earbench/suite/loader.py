@@ -17,6 +17,7 @@ from earbench.suite.judging import (
     build_aliases,
     build_gates,
     build_scoring,
+    misspelt_labels,
 )
 from earbench.suite.model import Suite, SuiteFile
 from earbench.suite.schema import Document, SuiteSection, ToolSection
@@ -91,7 +92,9 @@ def load_suites(
             for tool, entry in chosen.items()
         ]
         library.sources.update(dict.fromkeys(file for x in changes for file in x.files))
-        suites[name] = Suite(name, tests, built, build_aliases(groups), scoring, gates, changes)
+        aliases = build_aliases(groups)
+        warnings |= {warning: warning for warning in misspelt_labels(tests, aliases)}
+        suites[name] = Suite(name, tests, built, aliases, scoring, gates, changes)
     return SuiteFile(path, list(suites.values()), list(warnings.values()), list(library.sources))
 
 

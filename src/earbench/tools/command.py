@@ -16,6 +16,8 @@ BUILT_IN = ("source", "output", "TempDir", "ConfigDir")
 # An identifier's commands have these too. `{sources}` becomes a word for each file.
 OF_IDENTIFIERS = ("index", "sources")
 
+# Linux takes no argument that is longer.
+_MAX_CHARACTERS = 131_072
 _PIECE = re.compile(r"\{\{|\}\}|\{([^{}:]*)(?::([^{}]*))?\}|[{}]")
 _SHELLS = frozenset(("sh", "bash", "dash", "zsh", "ksh", "ash"))
 _SCRIPT_OPTION = re.compile(r"-[a-z]*c[a-z]*")
@@ -50,7 +52,9 @@ class Command:
         Without an `executable`, the first argument is the program.
         """
         values = {_key(name): value for name, value in extra.items()}
-        written = [*(_split(arguments) if isinstance(arguments, str) else arguments)]
+        texts = [arguments] if isinstance(arguments, str) else arguments
+        _check_text([executable or "", *texts], values)
+        written = _split(arguments) if isinstance(arguments, str) else [*arguments]
         written = written if executable is None else [executable, *written]
         words = tuple(word for text in written for word in _parse_word(text, values, built_in))
         if not words:
@@ -101,6 +105,20 @@ class Command:
         ]
 
 
+def _check_text(texts: Sequence[str], values: Mapping[str, str]) -> None:
+    size = sum(map(len, texts))
+    if size <= _MAX_CHARACTERS:
+        names = (piece[1] for text in texts for piece in _PIECE.finditer(text) if piece[1])
+        size += sum(len(values.get(_key(name), "")) for name in names)
+    if size > _MAX_CHARACTERS:
+        raise EarbenchError(
+            f"with its placeholders filled, a command may have {_MAX_CHARACTERS:,} characters. "
+            "Put the rest in a script or a file."
+        )
+    if any("\0" in text for text in (*texts, *values.values())):
+        raise EarbenchError("a command cannot hold a NUL character.")
+
+
 def _split(text: str) -> list[str]:
     try:
         return shlex.split(text)
@@ -118,8 +136,6 @@ def _escaped(text: str) -> str:
 
 def _parse_word(text: str, values: Mapping[str, str], built_in: Sequence[str]) -> list[_Word]:
     """Read one word, which `{name:unquoted}` may turn into several, or none."""
-    if "\0" in text or any("\0" in value for value in values.values()):
-        raise EarbenchError("a command cannot hold a NUL character.")
     slots = frozenset(map(_key, built_in))
     words: list[list[str | _Slot]] = [[]]
     done = 0
