@@ -10,12 +10,16 @@ from typing import Annotated
 import typer
 
 from earbench.cli.measuring import (
+    BatchMbOption,
+    ClusterOption,
     FiguresOption,
     FormatOption,
     JobsOption,
     ReportOption,
     RunFormat,
     SeedOption,
+    ShardOption,
+    TargetOption,
     command_line,
     finish,
     progress_bar,
@@ -74,6 +78,10 @@ def run_tests(
         bool, typer.Option("--last-failed", help="Run only what failed in the last run.")
     ] = False,
     seed: SeedOption = 0,
+    target: TargetOption = None,
+    shard: ShardOption = False,
+    batch_mb: BatchMbOption = None,
+    cluster: ClusterOption = None,
 ) -> None:
     """Run a suite of recordings through tools, and judge what they heard.
 
@@ -96,6 +104,10 @@ def run_tests(
                 resume=resume,
                 last_failed=last_failed,
                 seed=seed,
+                targets=target or (),
+                shard=shard,
+                batch_mb=batch_mb,
+                cluster=cluster,
                 command=[word for word in command_line() if word != "--resume"],
                 progress=progress,
             )

@@ -13,11 +13,11 @@ from earbench.experiments.bench_scores import LEAKS, TIMED, WARM_UP, measure_ben
 from earbench.experiments.cases import make_cases, select_cases
 from earbench.experiments.gates import needs_conditions
 from earbench.experiments.leaks import require_tracers
+from earbench.experiments.placement import Placement
 from earbench.experiments.test import load_suite_file, start_run
 from earbench.runner import (
     Case,
     Job,
-    LocalExecutor,
     Plan,
     Progress,
     Stage,
@@ -26,7 +26,8 @@ from earbench.runner import (
 )
 from earbench.runs import Run, RunStore
 from earbench.suite import Suite
-from earbench.tools.tool import Tool, tear_down
+from earbench.targets import LOCAL
+from earbench.tools.tool import tear_down
 
 
 def run_bench(
@@ -38,6 +39,9 @@ def run_bench(
     warmup: int = 1,
     leaks: bool = False,
     seed: int = 0,
+    targets: Sequence[str] = (),
+    shard: bool = False,
+    batch_mb: float | None = None,
     command: Sequence[str] = (),
     progress: Progress | None = None,
 ) -> Run:
@@ -51,6 +55,9 @@ def run_bench(
         warmup: Rounds before those, which are not counted.
         leaks: Also trace each tool for leaked memory, as is done if a suite requires that figure.
         seed: Seeds whatever is random.
+        targets: Where programs run: "local", "ssh://HOST" or "adb://SERIAL". Each runs it all.
+        shard: Split the work among the targets instead.
+        batch_mb: The most that a device holds at once. The default is half of its free space.
         command: The command line that repeats the run, for the record.
         progress: Called with the number of finished cases, and of all.
 
@@ -59,7 +66,7 @@ def run_bench(
     """
     if repeat < 1 or warmup < 0:
         raise EarbenchError("--repeat must be above 0, and --warmup 0 or more.")
-    store = RunStore()
+    store, placement = RunStore(), Placement.of(targets, shard, batch_mb)
     loaded = load_suite_file(Path(suite), store, tools)
     is_cut = any(needs_conditions(gate) for each in loaded.suites for gate in each.gates)
     loaded = replace(loaded, suites=[_clean(each) for each in loaded.suites])
@@ -70,12 +77,19 @@ def run_bench(
     ]
     if not cases:
         raise EarbenchError(f"{suite}: saved results cannot be timed, and there is no other tool.")
+    cases = placement.spread(cases)
     stations = list(dict.fromkeys((case.tool, case.target) for case in cases))
     leaks |= any(gate.metric == "leaked_bytes" for each in loaded.suites for gate in each.gates)
     if leaks:
-        require_tracers(tool for tool, _ in stations)
-    options = {"tools": sorted(tools), "keyword": keyword, "repeat": repeat, "warmup": warmup}
-    run = start_run(loaded, {**options, "leaks": leaks, "seed": seed}, command, "bench")
+        require_tracers(tool for tool, target in stations if target == LOCAL)
+    options: dict[str, object] = {
+        "tools": sorted(tools),
+        "keyword": keyword,
+        "repeat": repeat,
+        "warmup": warmup,
+    }
+    options |= {"leaks": leaks, "seed": seed, **placement.settings}
+    run = start_run(loaded, options, command, "bench")
     run.warnings += [f"{name} has saved results, which cannot be timed." for name in sorted(saved)]
     if is_cut:
         run.warnings.append("Only clean audio is timed, so `require` on conditions is not checked.")
@@ -95,7 +109,8 @@ def run_bench(
         serial=True,
         reduce=partial(measure_bench, loaded.suites, os.getloadavg()[0]),
     )
-    return run_plan(Plan([timing, tracing]), run, store, LocalExecutor(1, weigh=True), progress)
+    executor = placement.executor(run, 1, weigh=True)
+    return run_plan(Plan([timing, tracing]), run, store, executor, progress)
 
 
 def _clean(suite: Suite) -> Suite:
@@ -105,9 +120,9 @@ def _clean(suite: Suite) -> Suite:
 
 def _in_turns(cases: list[Case], rounds: list[tuple[str, int]]) -> Iterator[Job]:
     """Let the tools alternate, and a different one lead each round, so that drift falls on all."""
-    by_suite: dict[str, dict[Tool, list[Job]]] = defaultdict(lambda: defaultdict(list))
+    by_suite: dict[str, dict[object, list[Job]]] = defaultdict(lambda: defaultdict(list))
     for job in group_into_jobs(cases):
-        by_suite[job.cases[0][1].suite][job.tool].append(job)
+        by_suite[job.cases[0][1].suite][job.tool, job.target].append(job)
     position = 0
     for number, (step, repeat) in enumerate(rounds):
         for queues in (list(tools.values()) for tools in by_suite.values()):
@@ -121,7 +136,9 @@ def _in_turns(cases: list[Case], rounds: list[tuple[str, int]]) -> Iterator[Job]
 
 def _traced(cases: list[Case], run: Run) -> Iterator[Job]:
     """Leave out the tools that broke: traced, one that hangs would be given far longer."""
-    broken = {(x.suite, x.tool) for x in run.cases if x.error and x.error.blame == "tool"}
-    sound = [replace(x, step=LEAKS) for x in cases if (x.suite, x.tool.name) not in broken]
+    broken = {(x.suite, x.tool, x.target) for x in run.cases if x.error and x.error.blame == "tool"}
+    sound = [
+        replace(x, step=LEAKS) for x in cases if (x.suite, x.tool.name, x.target) not in broken
+    ]
     for job in group_into_jobs(sound, first_position=len(run.cases)):
         yield replace(job, leaks=True)

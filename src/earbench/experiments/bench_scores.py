@@ -8,13 +8,15 @@ import numpy as np
 
 from earbench.events import Floats
 from earbench.experiments.costs import total_timing
-from earbench.experiments.gates import check_gate
+from earbench.experiments.gates import applies, check_gate
 from earbench.experiments.leaks import measure_leaks
+from earbench.experiments.placement import by_entrant, name_of
 from earbench.experiments.suite_scores import RUN_METRICS, score_cases
 from earbench.experiments.uncertainty import mean_interval, ratio_interval, ratio_tally
 from earbench.measurements import Detail, Measurement, Where
 from earbench.runs import CaseRecord, Run
 from earbench.suite import Suite
+from earbench.targets import LOCAL
 
 WARM_UP, TIMED, LEAKS = "warm-up", "timed", "leaks"
 
@@ -59,20 +61,24 @@ class _Rounds:
 
 def measure_bench(suites: Sequence[Suite], load: float, run: Run, _: list[CaseRecord]) -> None:
     """Add each tool's figures and requirements to the run. `load` is the machine's at the start."""
-    if load > 0.75 * (cores := run.environment["cores"] or 1):
+    cores = run.environment["cores"] or 1
+    if load > 0.75 * cores and LOCAL in run.settings["targets"]:
         run.warnings.append(
             f"Noise: the machine was busy (load {load:.1f} on {cores} cores). Close other "
             "programs, or go by CPU time."
         )
-    groups: dict[tuple[str, str], list[CaseRecord]] = defaultdict(list)
+    groups: dict[str, list[CaseRecord]] = defaultdict(list)
     for record in run.cases:
-        groups[record.suite, record.tool].append(record)
+        groups[record.suite].append(record)
     for suite in suites:
-        cases = {x.name: found for x in suite.tools if (found := groups[suite.name, x.name])}
+        order = [tool.name for tool in suite.tools]
+        found = sorted(by_entrant(run, groups[suite.name]), key=lambda x: order.index(x[1][0].tool))
+        entrants = {name_of(entrant): entrant for entrant, _ in found}
+        cases = {name_of(entrant): own for entrant, own in found}
         rounds = {tool: _Rounds.of(own) for tool, own in cases.items()}
         baseline = next((x for x in rounds if rounds[x].figures["wall_s"] is not None), None)
         for tool, own in rounds.items():
-            where = {"suite": suite.name, "tool": tool}
+            where = {"suite": suite.name, **entrants[tool]}
             first = len(run.measurements)
             run.measurements += _costs(own, where)
             notes = [
@@ -178,7 +184,7 @@ def _doubts(rounds: _Rounds) -> Iterator[str]:
 def _require(
     suite: Suite, cases: list[CaseRecord], costs: list[Measurement], where: Where, run: Run
 ) -> None:
-    gates = [x for x in suite.gates if x.where.get("tool", where["tool"]) == where["tool"]]
+    gates = [x for x in suite.gates if applies(x, where, run)]
     found: list[Measurement | Detail] = [*costs]
     if any(gate.metric not in RUN_METRICS for gate in gates):
         once = [case for case in cases if case.step == TIMED and not case.repeat]

@@ -7,7 +7,7 @@ from earbench.errors import EarbenchError
 from earbench.expectations import fold
 from earbench.experiments.sweeps import BREAKING_POINT
 from earbench.measurements import Detail, Measurement, Where
-from earbench.runs import CLEAN, Requirement
+from earbench.runs import CLEAN, Requirement, Run
 from earbench.suite import Gate
 
 if TYPE_CHECKING:
@@ -21,6 +21,14 @@ def needs_conditions(gate: Gate) -> bool:
     """Whether a gate is about anything but the recordings as they are."""
     is_clean = fold(gate.where.get("condition", CLEAN)) == CLEAN and "strength" not in gate.where
     return not is_clean or gate.metric == BREAKING_POINT
+
+
+def applies(gate: Gate, where: Where, run: Run) -> bool:
+    """Whether a gate is about this tool and target. One about an absent target fails on all."""
+    target = fold(gate.where.get("target", ""))
+    compared = {fold(name) for name in run.settings.get("targets", ())} if "target" in where else ()
+    is_anothers = target in compared and target != fold(str(where["target"]))
+    return gate.where.get("tool", where["tool"]) == where["tool"] and not is_anothers
 
 
 def check_gate(

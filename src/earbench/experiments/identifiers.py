@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from earbench.cache import data_digest
 from earbench.errors import EarbenchError, ToolError, suggest
 from earbench.experiments.music import Excerpt, Track
+from earbench.experiments.placement import Placement
 from earbench.plugins import load_plugin, plugin_names
 from earbench.runner import Answer, Case, Job, Oracle
 from earbench.suite import load_identifiers
@@ -14,6 +15,7 @@ from earbench.suite.document import Place
 from earbench.suite.schema import ToolSection
 from earbench.suite.section import placed, validate
 from earbench.suite.tooling import build_identifier
+from earbench.targets import LOCAL
 from earbench.tools.identifier import ProgramIdentifier
 from earbench.tools.presets import PRESETS
 from earbench.tools.references import References
@@ -26,7 +28,7 @@ _YAML = (".yml", ".yaml")
 _NOTHING_EXPECTED = Oracle(gates=False)
 
 
-def choose_identifiers(names: Sequence[str]) -> list[Identifier]:
+def choose_identifiers(names: Sequence[str], placement: Placement) -> list[Identifier]:
     """Find built-ins, presets, all identifiers of a `FILE.yml`, and one as `FILE.yml:NAME`."""
     tools: dict[str, Identifier] = {}
     for text in dict.fromkeys(names):
@@ -34,12 +36,13 @@ def choose_identifiers(names: Sequence[str]) -> list[Identifier]:
             if tools.setdefault(tool.name, tool) is not tool:
                 raise EarbenchError(f"--tool: two tools are called {tool.name!r}. Rename one.")
             try:
-                if isinstance(tool, ProgramIdentifier):
+                if isinstance(tool, ProgramIdentifier) and LOCAL in placement.targets:
                     tool.require_programs()
             except ToolError as error:
                 raise ToolError(f"{tool.name}: {error}") from error
     if not tools:
         raise EarbenchError("--tool: name at least one tool.")
+    placement.require_fit(tools.values())
     return list(tools.values())
 
 
@@ -101,6 +104,7 @@ class Planner:
         excerpt: Excerpt | None = None,
         sources: tuple[str, ...] | None = None,
         condition: "Condition | None" = None,
+        target: str = LOCAL,
     ) -> Case:
         """Make a case. A query's answer must be one of `sources` or, without any, nothing."""
         oracle = (
@@ -109,7 +113,7 @@ class Planner:
         return Case(
             self._kind, test, test, track.name, track.path, tool, oracle,
             change=None if condition is None or condition.is_clean else condition,
-            excerpt=excerpt, step=step, facts=track.facts, run_seed=self._seed,
+            excerpt=excerpt, step=step, facts=track.facts, target=target, run_seed=self._seed,
         )  # fmt: skip
 
     def job(self, cases: Sequence[Case], *, leaks: bool = False) -> Job:

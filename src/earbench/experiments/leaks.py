@@ -18,11 +18,12 @@ def require_tracers(tools: Iterable[Tool]) -> None:
 
 def measure_leaks(cases: Sequence[CaseRecord], where: Where, run: Run) -> list[str]:
     """Add to the run what the worst start or call leaked, and return notes on where."""
-    name = ", ".join(str(where[key]) for key in ("tool", "step") if key in where)
+    name = ", ".join(str(where[key]) for key in ("tool", "target", "step") if key in where)
     traced = [case.leaks for case in cases if case.leaks is not None and not case.error]
     if not cases or len(traced) < len(cases):
         run.measurements.append(Measurement("leaked_bytes", None, "bytes", "lower", None, where))
-        cause = ", as it broke while traced" if any(case.error for case in cases) else ""
+        cause = ", as the target has no valgrind" if "target" in where and cases else ""
+        cause = ", as it broke while traced" if any(case.error for case in cases) else cause
         return [f"{name}: its leaks are unknown{cause}."]
     worst = max(traced, key=lambda leaks: sum(leak.size_bytes for leak in leaks))
     total = sum(leak.size_bytes for leak in worst)

@@ -44,7 +44,8 @@ def reuse_outputs(cases: list[Case], earlier: Run, *, keep_timings: bool) -> lis
     reused = []
     for case in cases:
         record = records.get(case.id)
-        if not record or record.inputs != case.inputs or case.tool in stale:
+        is_lost = record and record.error and record.error.is_lost
+        if not record or is_lost or record.inputs != case.inputs or case.tool in stale:
             reused.append(case)
         elif keep_timings:
             reused.append(replace(case, earlier=record))

@@ -2,7 +2,6 @@
 
 import math
 import os
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -19,11 +18,12 @@ from earbench.experiments.identifiers import (
     stage_size,
 )
 from earbench.experiments.music import Kinship, Music, Track
+from earbench.experiments.placement import Placement, by_entrant
 from earbench.experiments.robustness_scores import measure_answers
 from earbench.experiments.sweeps import condition_where, measure_sweeps
 from earbench.fingerprint import Index
 from earbench.measurements import Detail, Measurement
-from earbench.runner import Job, LocalExecutor, Plan, Progress, Stage, run_plan
+from earbench.runner import Job, Plan, Progress, Stage, run_plan
 from earbench.runs import CaseRecord, Run, RunStore, new_run
 from earbench.suite.conditions import read_conditions, with_clean
 from earbench.tools.python import BuiltinIdentifier
@@ -65,6 +65,10 @@ def run_robustness(
     conditions: Sequence[str] = CONDITIONS,
     seed: int = 0,
     jobs: int | None = None,
+    targets: Sequence[str] = (),
+    shard: bool = False,
+    batch_mb: float | None = None,
+    cluster: str | None = None,
     command: Sequence[str] = (),
     progress: Progress | None = None,
 ) -> Run:
@@ -81,6 +85,10 @@ def run_robustness(
         conditions: Conditions and sweeps. Clean is always run.
         seed: Seeds the split, the excerpts and the conditions.
         jobs: How many cases run at once. The default is one per core.
+        targets: Where programs run: "local", "ssh://HOST" or "adb://SERIAL". Each runs it all.
+        shard: Split the work among the targets instead.
+        batch_mb: The most that a device holds at once. The default is half of its free space.
+        cluster: Run on the Dask scheduler at this address, or on "local".
         command: The command line that repeats the run, for the record.
         progress: Called with the number of finished tracks or cases, and of all.
 
@@ -92,9 +100,10 @@ def run_robustness(
         raise EarbenchError("--query-seconds and --queries-per-track must be above 0.")
     if positives == 0 or any(count and count < 0 for count in asked.values()):
         raise EarbenchError("--positives must be above 0, and the other counts 0 or more.")
-    changes, chosen = with_clean(read_conditions(conditions)), choose_identifiers(tools)
+    placement = Placement.of(targets, shard, batch_mb, cluster)
+    changes, chosen = with_clean(read_conditions(conditions)), choose_identifiers(tools, placement)
     store = RunStore()
-    folder = Music(Path(music), seed=seed, home=store.home)
+    folder = Music(Path(music), seed=seed, home=store.home, cluster=cluster)
     wanted = {side: _TRACKS_A_SIDE if count is None else count for side, count in asked.items()}
     tracks: list[Track] = []
     lacking = sum(wanted.values())
@@ -120,6 +129,7 @@ def run_robustness(
         "conditions": [change.text for change in changes],
         "seed": seed,
         "jobs": jobs,
+        **placement.settings,
         **describe(chosen, [*split.positives, *split.negatives, *split.distractors]),
     }
     words = command or ["earbench", "robustness", str(music)]
@@ -135,18 +145,19 @@ def run_robustness(
         )
 
     identifiers, planner = for_tracks(chosen, split.stored, folder.folder), Planner(run.kind, seed)
-    stations = [(tool, "local") for tool in identifiers]
+    stations = [(tool, target) for tool in identifiers for target in placement.targets]
     storing = [
-        planner.job([planner.case(tool, track, "store", "store") for track in split.stored])
-        for tool in identifiers
+        planner.job([planner.case(tool, x, "store", "store", target=target) for x in split.stored])
+        for tool, target in stations
     ]
-    querying = list(_query_jobs(planner, identifiers, split, kinship, changes, run))
+    querying = list(_query_jobs(planner, identifiers, split, kinship, changes, placement, run))
     measure = partial(_measure, changes, split, families)
     stages = [
         Stage(storing, stage_size(storing), stations, partial(_open, split), serial=jobs == 1),
         Stage(querying, stage_size(querying), stations, None, tear_down, jobs == 1, measure),
     ]
-    return run_plan(Plan(stages), run, store, LocalExecutor(jobs), progress)
+    cases = (case for job in (*storing, *querying) for _, case in job.cases)
+    return run_plan(Plan(stages), run, store, placement.executor(run, jobs, cases=cases), progress)
 
 
 def _quotas(asked: dict[str, int | None], usable: int) -> dict[str, int]:
@@ -195,6 +206,7 @@ def _query_jobs(
     split: _Split,
     kinship: Kinship,
     changes: list[Condition],
+    placement: Placement,
     run: Run,
 ) -> Iterator[Job]:
     count, seconds, seed = (run.settings[x] for x in ("queries_per_track", "query_seconds", "seed"))
@@ -216,7 +228,10 @@ def _query_jobs(
         ]
         # A job holds all conditions of its excerpts, so that each is decoded once.
         size = len(distinct) * max(1, tool.batch_size // len(distinct))
-        yield from (planner.job(cases[at : at + size]) for at in range(0, len(cases), size))
+        cases = placement.spread(cases)
+        for target in placement.targets:
+            own = [case for case in cases if case.target == target]
+            yield from (planner.job(own[at : at + size]) for at in range(0, len(own), size))
 
 
 def _measure(
@@ -228,19 +243,18 @@ def _measure(
 ) -> None:
     family = {track.name: min(x.name for x in tracks) for tracks in families for track in tracks}
     is_stored = dict.fromkeys(family, False) | {track.name: True for track in split.stored}
-    groups: dict[tuple[str, str], list[CaseRecord]] = defaultdict(list)
-    for record in records:
-        groups[record.tool, record.condition].append(record)
     found: list[Measurement | Detail] = []
-    for tool in run.settings["tools"]:
+    order = list(run.settings["tools"])
+    for entrant, own in sorted(by_entrant(run, records), key=lambda x: order.index(x[0]["tool"])):
         rates = []
         for change in changes:
-            where, cases = {"tool": tool, **condition_where(change)}, groups[tool, change.text]
+            where = {**entrant, **condition_where(change)}
+            cases = [case for case in own if case.condition == change.text]
             part = measure_answers(cases, is_stored, family, where)
             rates.append((change, cast(Measurement, part[0])))
             summary = {"columns": _COLUMNS, "notes": _notes(cases, is_stored, split, run)}
             found += [*part, Detail("summary", where, summary)]
-        found += measure_sweeps(rates, "tpr", {"tool": tool})
+        found += measure_sweeps(rates, "tpr", entrant)
     run.measurements += [item for item in found if isinstance(item, Measurement)]
     run.details += [item for item in found if isinstance(item, Detail)]
 

@@ -18,9 +18,11 @@ from earbench.experiments.identifiers import (
 )
 from earbench.experiments.leaks import require_tracers
 from earbench.experiments.music import Excerpt, Kinship, Music, Track
+from earbench.experiments.placement import Placement
 from earbench.experiments.scale_scores import MEMORY_STEP, Growth
-from earbench.runner import Case, Job, LocalExecutor, Plan, Progress, Stage, run_plan
+from earbench.runner import Case, Job, Plan, Progress, Stage, run_plan
 from earbench.runs import Run, RunStore, new_run
+from earbench.targets import LOCAL
 from earbench.tools.python import PythonTool
 from earbench.tools.tool import Identifier, Tool, Workspace, tear_down
 
@@ -40,6 +42,9 @@ def run_scale(
     queries: int = 10,
     leaks: bool = False,
     seed: int = 0,
+    targets: Sequence[str] = (),
+    shard: bool = False,
+    batch_mb: float | None = None,
     command: Sequence[str] = (),
     progress: Progress | None = None,
 ) -> Run:
@@ -54,6 +59,9 @@ def run_scale(
         queries: How many excerpts of 20 s are timed at each size.
         leaks: Also trace store, query and delete for leaked memory.
         seed: Seeds the order of the files, and the excerpts.
+        targets: Where programs run: "local", "ssh://HOST" or "adb://SERIAL". Each runs it all.
+        shard: Split the work among the targets instead.
+        batch_mb: The most that a device holds at once. The default is half of its free space.
         command: The command line that repeats the run, for the record.
         progress: Called with the number of finished tracks or cases, and of all.
 
@@ -64,8 +72,9 @@ def run_scale(
         raise EarbenchError("--start, --every, --max and --queries must be above 0.")
     if start and most and start > most:
         raise EarbenchError(f"--start {start} is above --max {most}.")
-    chosen = choose_identifiers(tools)
-    if leaks:
+    placement = Placement.of(targets, shard, batch_mb)
+    chosen = choose_identifiers(tools, placement)
+    if leaks and LOCAL in placement.targets:
         require_tracers(chosen)
     store = RunStore()
     folder = Music(Path(music), seed=seed, home=store.home)
@@ -81,7 +90,9 @@ def run_scale(
     excerpts = [query for row in rows for query in row if query][:queries]
 
     settings = {"sizes": sizes, "queries": len(excerpts), "query_seconds": seconds, "leaks": leaks}
-    settings |= {"seed": seed, **describe(chosen, tracks)}
+    if placement.shard and len(excerpts) < len(placement.targets):
+        raise EarbenchError("--shard: there are fewer queries than targets. Raise --queries.")
+    settings |= {"seed": seed, **describe(chosen, tracks), **placement.settings}
     words = command or ["earbench", "scale", str(music)]
     run = new_run("scale", str(Path(music).resolve()), settings, words)
     run.warnings += folder.notes
@@ -95,9 +106,10 @@ def run_scale(
         tracks,
         excerpts,
         Kinship.find(tracks, fit),
+        placement,
     )
     stages = [*steps.growing(sizes), *(steps.tracing() if leaks else ())]
-    return run_plan(Plan(stages), run, store, LocalExecutor(1, weigh=True), progress)
+    return run_plan(Plan(stages), run, store, placement.executor(run, 1, weigh=True), progress)
 
 
 def choose_sizes(available: int, start: int | None, every: int | None) -> list[int]:
@@ -126,19 +138,24 @@ class _Steps:
     tracks: list[Track]
     excerpts: list[tuple[Track, Excerpt]]
     kinship: Kinship
+    placement: Placement
     growth: Growth = field(default_factory=Growth)
 
+    @property
+    def stations(self) -> list[tuple[Identifier, str]]:
+        return [(tool, target) for tool in self.tools for target in self.placement.targets]
+
     def growing(self, sizes: list[int]) -> Iterator[Stage]:
-        stations = [(tool, "local") for tool in self.tools]
+        stations = self.stations
         for before, size in zip([0, *sizes], sizes, strict=False):
             test, added = f"{size} files", self.tracks[before:size]
-            storing = [self._job(tool, added, "store", test) for tool in self.tools]
+            storing = [self._job(*station, added, "store", test) for station in stations]
             stored = partial(self.growth.stored, size, sum(x.duration for x in self.tracks[:size]))
             set_up = None if before else self._open
             yield Stage(storing, stage_size(storing), stations, set_up, None, True, stored)
             # A query of its own, in a new process, gives the memory and warms the tool up.
-            jobs = [self.planner.job(self._queries(x, MEMORY_STEP, test)[:1]) for x in self.tools]
-            batches = [self._batches(tool, test) for tool in self.tools]
+            jobs = [self.planner.job(self._queries(*x, MEMORY_STEP, test)[:1]) for x in stations]
+            batches = [self._batches(*station, test) for station in stations]
             jobs += [self.planner.job(x) for turn in zip_longest(*batches) for x in turn if x]
             is_last = size == sizes[-1]
             queried = partial(self.growth.queried, size, is_last=is_last)
@@ -149,16 +166,16 @@ class _Steps:
         """Trace each step on a few short tracks, in a new index."""
         jobs = []
         shortest = sorted(self.tracks, key=lambda track: track.duration)
-        for tool in self.tools:
+        for tool, target in self.stations:
             files = _TRACED_FILES if isinstance(tool, PythonTool) else 1
             tracks = list(dict.fromkeys([self.excerpts[0][0], *shortest]))[:files]
-            jobs.append(self._job(tool, tracks, "store", "leaks", leaks=True))
-            jobs.append(self.planner.job(self._queries(tool, "query", "leaks")[:1], leaks=True))
+            jobs.append(self._job(tool, target, tracks, "store", "leaks", leaks=True))
+            query = self._queries(tool, target, "query", "leaks")[:1]
+            jobs.append(self.planner.job(query, leaks=True))
             if tool.can_delete:
-                jobs.append(self._job(tool, tracks, "delete", "leaks", leaks=True))
-        stations = [(tool, "local") for tool in self.tools]
+                jobs.append(self._job(tool, target, tracks, "delete", "leaks", leaks=True))
         yield Stage(
-            jobs, stage_size(jobs), stations, self._open, tear_down, True, self.growth.traced
+            jobs, stage_size(jobs), self.stations, self._open, tear_down, True, self.growth.traced
         )
 
     def _open(self, tool: Tool, workspace: Workspace) -> Tool:
@@ -167,18 +184,26 @@ class _Steps:
         return opened
 
     def _job(
-        self, tool: Identifier, tracks: list[Track], step: str, test: str, *, leaks: bool = False
+        self,
+        tool: Identifier,
+        target: str,
+        tracks: list[Track],
+        step: str,
+        test: str,
+        *,
+        leaks: bool = False,
     ) -> Job:
         return self.planner.job(
-            [self.planner.case(tool, x, step, test) for x in tracks], leaks=leaks
+            [self.planner.case(tool, x, step, test, target=target) for x in tracks], leaks=leaks
         )
 
-    def _queries(self, tool: Identifier, step: str, test: str) -> list[Case]:
+    def _queries(self, tool: Identifier, target: str, step: str, test: str) -> list[Case]:
         case = partial(self.planner.case, tool, step=step, test=test)
-        return [
+        cases = [
             case(x, excerpt=cut, sources=self.kinship.sources(x, cut)) for x, cut in self.excerpts
         ]
+        return [case for case in self.placement.spread(cases) if case.target == target]
 
-    def _batches(self, tool: Identifier, test: str) -> list[list[Case]]:
-        cases, size = self._queries(tool, "query", test), tool.batch_size
+    def _batches(self, tool: Identifier, target: str, test: str) -> list[list[Case]]:
+        cases, size = self._queries(tool, target, "query", test), tool.batch_size
         return [cases[at : at + size] for at in range(0, len(cases), size)]

@@ -1,12 +1,13 @@
 """The figures of `scale`: each size's costs, and how they grow."""
 
-from collections import defaultdict
-from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import accumulate
 
+from earbench.errors import ToolError
 from earbench.experiments.costs import realtime_factor, total_timing
 from earbench.experiments.leaks import measure_leaks
+from earbench.experiments.placement import by_entrant, name_of
 from earbench.experiments.uncertainty import growth_exponent, ratio_tally
 from earbench.measurements import Better, Detail, Measurement, Where
 from earbench.runs import CaseRecord, Requirement, Run
@@ -46,34 +47,36 @@ _Figures = dict[str, float | None]
 class Growth:
     """Gathers the figures as the stages end."""
 
-    _tools: dict[str, Identifier] = field(default_factory=dict)
-    _empty_program_mb: float | None = None
+    # By the names of the tool and of the target.
+    _indexes: dict[tuple[str, str], tuple[Identifier, Workspace]] = field(default_factory=dict)
+    _empty_program_mb: dict[str, float | None] = field(default_factory=dict)
     _audio_s: dict[int, float] = field(default_factory=dict)
     _series: dict[tuple[str, str], list[_Figures]] = field(default_factory=dict)
 
     def watch(self, tool: Identifier, workspace: Workspace) -> None:
         """Take note of a tool's index, and of what a program weighs that does nothing."""
-        self._tools[tool.name] = tool
-        if self._empty_program_mb is None:
-            target = workspace.target
+        target = workspace.target
+        self._indexes[tool.name, target.name] = tool, workspace
+        if target.name not in self._empty_program_mb:
             empty = target.run(["true"], target.make_folder(), Limits(60, 1000), weigh=True)
-            self._empty_program_mb = empty.peak_rss_mb
+            self._empty_program_mb[target.name] = empty.peak_rss_mb
 
     def stored(self, size: int, audio_s: float, run: Run, records: list[CaseRecord]) -> None:
         """Measure one step of storing."""
         self._audio_s[size] = audio_s
-        for name, cases in _by_tool(records).items():
-            timing, tool = total_timing(cases), self._tools.get(name)
+        for entrant, cases in by_entrant(run, records):
+            timing = total_timing(cases)
             figures = _times(cases) | {"peak_rss_mb": timing.peak_rss_mb if timing else None}
-            figures["index_bytes"] = tool.index_bytes() if tool else None
-            self._add(run, name, "store", size, figures, cases)
+            figures["index_bytes"] = self._index_bytes(cases[0])
+            self._add(run, entrant, "store", size, figures, cases)
 
     def queried(self, size: int, run: Run, records: list[CaseRecord], *, is_last: bool) -> None:
         """Measure the queries at one size, and after the last one, the growth."""
-        for name, cases in _by_tool(records).items():
+        for entrant, cases in by_entrant(run, records):
             timed = [case for case in cases if case.step != MEMORY_STEP]
             memory = total_timing([case for case in cases if case.step == MEMORY_STEP])
-            peak, empty = memory.peak_rss_mb if memory else None, self._empty_program_mb
+            peak = memory.peak_rss_mb if memory else None
+            empty = self._empty_program_mb.get(cases[0].target)
             right = sum(case.status == "passed" for case in timed)
             figures = _times(timed) | {
                 "peak_rss_mb": peak,
@@ -81,7 +84,7 @@ class Growth:
                 "tree_rss_mb": memory.tree_rss_mb if memory else None,
                 "tpr": right / len(timed),
             }
-            where = self._add(run, name, "query", size, figures, timed)
+            where = self._add(run, entrant, "query", size, figures, timed)
             if right < _LEAST_RIGHT * len(timed):
                 reason = "is too low: the speed of wrong answers says nothing"
                 run.requirements.append(
@@ -91,28 +94,41 @@ class Growth:
                 )
             elif right < len(timed):
                 run.warnings.append(
-                    f"{name} answered only {right} of {len(timed)} queries rightly at size {size}."
+                    f"{name_of(entrant)} answered only {right} of {len(timed)} queries rightly "
+                    f"at size {size}."
                 )
         if is_last:
-            self._fit(run)
+            self._fit(run, [entrant for entrant, _ in by_entrant(run, records)])
 
     def traced(self, run: Run, records: list[CaseRecord]) -> None:
         """Measure the leaks of each tool's steps."""
-        for name, cases in _by_tool(records).items():
+        for entrant, cases in by_entrant(run, records):
             for step in ("store", "query", "delete"):
-                where = {"tool": name, "step": step}
+                where = {**entrant, "step": step}
                 if chosen := [case for case in cases if case.step == step]:
                     _sum_up_growth(run, where, measure_leaks(chosen, where, run))
                 else:
-                    run.warnings.append(f"{name} has no `{step}` to trace for leaks.")
+                    run.warnings.append(f"{name_of(entrant)} has no `{step}` to trace for leaks.")
         _order_by_tool(run)
 
+    def _index_bytes(self, case: CaseRecord) -> int | None:
+        if opened := self._indexes.get((case.tool, case.target)):
+            with suppress(ToolError):
+                return opened[0].index_bytes(opened[1])
+        return None
+
     def _add(
-        self, run: Run, tool: str, step: str, size: int, figures: _Figures, cases: list[CaseRecord]
+        self,
+        run: Run,
+        entrant: Where,
+        step: str,
+        size: int,
+        figures: _Figures,
+        cases: list[CaseRecord],
     ) -> Where:
-        where: Where = {"tool": tool, "step": step, "size": size}
+        where: Where = {**entrant, "step": step, "size": size}
         figures |= {"audio_s": self._audio_s[size], "errors": sum(bool(x.error) for x in cases)}
-        self._series.setdefault((tool, step), []).append(figures)
+        self._series.setdefault((name_of(entrant), step), []).append(figures)
         run.measurements += [
             Measurement(metric, value, *_METRICS[metric], None, where)
             for metric, value in figures.items()
@@ -133,12 +149,13 @@ class Growth:
             run.details.append(ratio_tally(where, rows, columns, ratios))
         return where
 
-    def _fit(self, run: Run) -> None:
-        for tool in run.settings["tools"]:
+    def _fit(self, run: Run, entrants: list[Where]) -> None:
+        for entrant in entrants:
             for step, last in (("store", "index_bytes"), ("query", "peak_rss_mb")):
-                where = {"tool": tool, "step": step}
+                where = {**entrant, "step": step}
                 for metric in ("wall_s", "cpu_s", last):
-                    values = [figures[metric] or 0 for figures in self._series[tool, step]]
+                    series = self._series[name_of(entrant), step]
+                    values = [figures[metric] or 0 for figures in series]
                     is_total = step == "store" and metric != last and all(values)
                     values = list(accumulate(values)) if is_total else values
                     exponent, interval = growth_exponent(list(self._audio_s.values()), values)
@@ -160,13 +177,6 @@ def _sum_up_growth(run: Run, where: Where, notes: list[str]) -> None:
     summary = {"title": "Growth", "columns": _GROWING, "notes": [_NOTES["growth"], *notes]}
     run.details = [x for x in run.details if (x.kind, x.where) != ("summary", where)]
     run.details.append(Detail("summary", where, summary))
-
-
-def _by_tool(records: Iterable[CaseRecord]) -> dict[str, list[CaseRecord]]:
-    groups: dict[str, list[CaseRecord]] = defaultdict(list)
-    for record in records:
-        groups[record.tool].append(record)
-    return groups
 
 
 def _times(cases: list[CaseRecord]) -> _Figures:

@@ -6,7 +6,8 @@ from dataclasses import replace
 
 from earbench.errors import EarbenchError
 from earbench.experiments.costs import TIMING_UNITS, realtime_factor, total_timing
-from earbench.experiments.gates import check_gate, needs_conditions
+from earbench.experiments.gates import applies, check_gate, needs_conditions
+from earbench.experiments.placement import by_entrant
 from earbench.experiments.sweeps import BREAKING_POINT, condition_where, measure_sweeps
 from earbench.measurements import Detail, Measurement, Where
 from earbench.runs import CLEAN, CaseRecord, Run
@@ -42,13 +43,13 @@ def judges_clean_accuracy(gate: Gate) -> bool:
 
 def measure_suites(suites: Sequence[Suite], run: Run, records: list[CaseRecord]) -> None:
     """Add each suite's measurements, details and requirements to the run."""
-    groups: dict[str, dict[str, list[CaseRecord]]] = defaultdict(lambda: defaultdict(list))
+    groups: dict[str, list[CaseRecord]] = defaultdict(list)
     for record in records:
-        groups[record.suite][record.tool].append(record)
+        groups[record.suite].append(record)
     has_conditions = any(suite.conditions for suite in suites)
     for suite in suites:
-        for tool, cases in groups[suite.name].items():
-            where = {"suite": suite.name, "tool": tool}
+        for entrant, cases in by_entrant(run, groups[suite.name]):
+            where = {"suite": suite.name, **entrant}
             if suite.conditions:
                 found = _under_conditions(suite, cases, where, run)
             else:
@@ -61,7 +62,7 @@ def measure_suites(suites: Sequence[Suite], run: Run, records: list[CaseRecord])
             run.details += [item for item in found if isinstance(item, Detail)]
             # The cases that failed last time are no fair sample of the suite.
             for gate in () if run.settings.get("last_failed") else suite.gates:
-                if gate.where.get("tool", tool) == tool:
+                if applies(gate, where, run):
                     hint = _HINTS.get(gate.metric, "")
                     run.requirements += check_gate(
                         gate, found, where, conditions=suite.conditions, hint=hint
@@ -77,7 +78,8 @@ def score_cases(
     scores = _score(suite, cases, where, run.settings["seed"])
     # What is wrong with the labels would be said again for every strength.
     if where.get("condition", CLEAN) == CLEAN:
-        run.warnings += [f"{suite.name}, {where['tool']}: {warning}" for warning in scores.warnings]
+        warnings = [f"{suite.name}, {where['tool']}: {warning}" for warning in scores.warnings]
+        run.warnings += [warning for warning in warnings if warning not in run.warnings]
     return [*scores.measurements, *scores.details]
 
 

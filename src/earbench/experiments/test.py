@@ -9,13 +9,16 @@ from pathlib import Path
 from earbench.cache import Cache
 from earbench.errors import EarbenchError
 from earbench.experiments.cases import make_cases, select_cases
+from earbench.experiments.placement import Placement
 from earbench.experiments.reuse import FileWatch, reuse_outputs
 from earbench.experiments.suite_scores import MORE_METRICS, measure_suites
-from earbench.runner import Case, LocalExecutor, Plan, Progress, Stage, group_into_jobs, run_plan
-from earbench.runs import Run, RunStore, new_run
+from earbench.runner import Case, Plan, Progress, Stage, group_into_jobs, run_plan
+from earbench.runs import CaseRecord, Run, RunStore, new_run
 from earbench.scoring import headline_metric
 from earbench.suite import SuiteFile, load_suites
 from earbench.tools.tool import tear_down
+
+_HERE = Placement()
 
 
 def run_suite(
@@ -29,6 +32,10 @@ def run_suite(
     resume: bool = False,
     last_failed: bool = False,
     seed: int = 0,
+    targets: Sequence[str] = (),
+    shard: bool = False,
+    batch_mb: float | None = None,
+    cluster: str | None = None,
     command: Sequence[str] = (),
     progress: Progress | None = None,
 ) -> Run:
@@ -44,32 +51,40 @@ def run_suite(
         resume: Go on with the last run of this suite, if it was interrupted.
         last_failed: Run only the cases that failed or broke in the last run.
         seed: Seeds whatever is random, such as the intervals.
+        targets: Where programs run: "local", "ssh://HOST" or "adb://SERIAL". Each runs it all.
+        shard: Split the work among the targets instead.
+        batch_mb: The most that a device holds at once. The default is half of its free space.
+        cluster: Run on the Dask scheduler at this address, or on "local".
         command: The command line that repeats the run, for the record.
         progress: Called with the number of finished cases, and of all.
 
     Raises:
         EarbenchError: The suite has a mistake. A case that breaks is recorded, not raised.
     """
-    store = RunStore()
+    store, placement = RunStore(), Placement.of(targets, shard, batch_mb, cluster)
     loaded = load_suite_file(Path(suite), store, tools, conditions)
-    cases = select_cases(make_cases(loaded, seed=seed, cache=cache), keyword)
+    cases = placement.spread(select_cases(make_cases(loaded, seed=seed, cache=cache), keyword))
     selection: dict[str, object] = {
         "tools": sorted(tools),
         "keyword": keyword,
         "conditions": list(conditions),
         "last_failed": last_failed,
+        "targets": list(placement.targets),
+        "shard": placement.shard,
     }
-    run = start_run(loaded, selection | {"jobs": jobs, "cache": cache, "seed": seed}, command)
+    options = {**selection, **placement.settings, "jobs": jobs, "cache": cache, "seed": seed}
+    run = start_run(loaded, options, command)
     if last_failed:
         cases = _failed_last_time(cases, run, store)
     if resume and (earlier := _interrupted(run, selection, store)):
         run = replace(run, id=earlier.id, started=earlier.started, name=earlier.name)
+        run.environment |= {key: x for key, x in earlier.environment.items() if key == "targets"}
         cases = reuse_outputs(cases, earlier, keep_timings=True)
     elif resume:
         run.warnings.append(
             "There is no interrupted run of this suite to resume, so all of it ran."
         )
-    return run_cases(loaded, cases, run, store, progress)
+    return run_cases(loaded, cases, run, store, progress, placement)
 
 
 def load_suite_file(
@@ -102,7 +117,12 @@ def start_run(
 
 
 def run_cases(
-    loaded: SuiteFile, cases: list[Case], run: Run, store: RunStore, progress: Progress | None
+    loaded: SuiteFile,
+    cases: list[Case],
+    run: Run,
+    store: RunStore,
+    progress: Progress | None,
+    placement: Placement = _HERE,
 ) -> Run:
     """Carry out some cases of a suite file, as `run.settings` say."""
     settings = run.settings
@@ -115,20 +135,36 @@ def run_cases(
         set_up=lambda tool, workspace: tool.set_up(workspace),
         tear_down=tear_down,
         serial=settings["jobs"] == 1,
-        reduce=partial(measure_suites, loaded.suites),
+        reduce=partial(_measure, loaded),
     )
     weigh = any(gate.metric.endswith("_rss_mb") for suite in loaded.suites for gate in suite.gates)
     cache = Cache(store.home / "cache") if settings["cache"] else None
     plan = Plan([stage], review=FileWatch(cases, run).review)
-    executor = LocalExecutor(settings["jobs"], cache=cache, weigh=weigh)
+    executor = placement.executor(run, settings["jobs"], cache=cache, weigh=weigh, cases=cases)
     return run_plan(plan, run, store, executor, progress)
 
 
+def _measure(loaded: SuiteFile, run: Run, records: list[CaseRecord]) -> None:
+    measure_suites(loaded.suites, run, records)
+    if lost := _count_lost(records):
+        run.warnings.append(
+            f"{lost:,} of the cases were lost with their target, and count as missed. "
+            "When it is back, add --resume."
+        )
+
+
+def _count_lost(records: list[CaseRecord]) -> int:
+    return sum(case.error.is_lost for case in records if case.error)
+
+
 def _interrupted(run: Run, selection: dict[str, object], store: RunStore) -> Run | None:
-    """Return the last run of the same cases, if it did not end."""
+    """Return the last run of the same cases, if it did not end or lost a target."""
     alike = [head for head in store.history(run) if selection.items() <= head.settings.items()]
     settled = [head for head in alike if head.status != "running"]
-    return store.load(settled[-1].id) if settled and settled[-1].status == "interrupted" else None
+    if not settled or settled[-1].status not in ("interrupted", "error"):
+        return None
+    last = store.load(settled[-1].id)
+    return last if last.status == "interrupted" or _count_lost(last.cases) else None
 
 
 def _failed_last_time(cases: list[Case], run: Run, store: RunStore) -> list[Case]:

@@ -207,6 +207,8 @@ def _places(contestants: list[Contestant]) -> tuple[list[str], list[list[Cell]]]
     """Give a column to the tool, and to whatever else tells the rows apart."""
     varied = (key for key in _PLACES[1:] if len({c.where.get(key) for c in contestants}) > 1)
     keys = ["tool", *varied]
+    if "target" not in keys and any("target" in c.where for c in contestants):
+        keys.insert(1, "target")
     return keys, [[Cell(str(c.where.get(key, ""))) for key in keys] for c in contestants]
 
 
@@ -250,7 +252,7 @@ def _breaking_table(title: str, contestants: list[Contestant]) -> Table:
     rows = []
     for contestant in contestants:
         sweep = contestant.details["sweep"]
-        names = contestant.where["tool"], contestant.where["condition"], sweep["parameter"]
+        names = words.entrant(contestant.where), contestant.where["condition"], sweep["parameter"]
         clean = f"{words.metric_title(sweep['metric'])} {words.number(sweep['clean'])}"
         for point in sweep["breaking_points"]:
             found = point["reason"] or f"{point['strength']:.4g}"

@@ -78,6 +78,11 @@ def contestant(where: Where) -> str:
     return ", ".join(str(part) for part in parts if part is not None)
 
 
+def entrant(where: Where) -> str:
+    """Name a tool with its target alone, for a chart that is about one condition or step."""
+    return contestant({key: where[key] for key in ("tool", "target") if key in where})
+
+
 def case_title(case: CaseRecord) -> str:
     """Name a case, without its suite."""
     tool = contestant({"tool": case.tool, "condition": case.condition, "target": case.target})

@@ -4,11 +4,13 @@ import logging
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
+from typing import Literal
 
 from earbench.errors import EarbenchError, ToolError
 from earbench.runner.executor import Executor
 from earbench.runner.job import Finished, Job
 from earbench.runs import CaseRecord, Problem, Run, RunStore, RunWriter
+from earbench.targets import TargetLostError
 from earbench.tools.tool import Tool, Workspace
 
 _log = logging.getLogger(__name__)
@@ -103,7 +105,9 @@ class _Coordinator:
                 self._ready[station] = step(tool, self._executor.workspace(station[1])) or tool
             except EarbenchError as error:
                 is_broken = isinstance(error, ToolError)
-                self._broken[station] = Problem("tool" if is_broken else "input", str(error))
+                blame: Literal["tool", "input"] = "tool" if is_broken else "input"
+                is_lost = isinstance(error, TargetLostError)
+                self._broken[station] = Problem(blame, str(error), is_lost=is_lost)
                 self._run.warnings.append(f"{tool.name}: {error}")
 
     def _equip(self, job: Job) -> Job:

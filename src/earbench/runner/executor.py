@@ -1,12 +1,12 @@
 """Scheduling jobs. An executor decides where and when they run, and nothing else."""
 
-import os
 import sys
 from collections.abc import Generator, Iterable
 from contextlib import closing
 from typing import Protocol
 
 from earbench.cache import Cache
+from earbench.cores import usable_cores
 from earbench.runner.job import Finished, Job
 from earbench.runner.pools import Crew, in_forks, in_threads
 from earbench.targets import LocalTarget
@@ -35,7 +35,7 @@ class LocalExecutor:
     def __init__(
         self, workers: int | None = None, *, cache: Cache | None = None, weigh: bool = False
     ) -> None:
-        self._workers, self._cache, self._weigh = workers or _cores(), cache, weigh
+        self._workers, self._cache, self._weigh = workers or usable_cores(), cache, weigh
         self._own: Workspace | None = None
 
     def workspace(self, target: str) -> Workspace:
@@ -55,9 +55,5 @@ class LocalExecutor:
     def close(self) -> None:
         """Leave no process or temporary file."""
         if self._own:
-            with closing(self._own.target):
+            with closing(self._own.host):
                 self._own.close()
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1

@@ -1,7 +1,7 @@
 """A job: cases that one tool handles together. Prepare, execute, judge."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass, replace
 from typing import cast
 
@@ -17,6 +17,9 @@ from earbench.tools.tool import Clip, Identifier, Output, Tool, Workspace
 
 # A finished case, and its position in the plan.
 Finished = tuple[int, CaseRecord]
+
+# The steps that change an identifier's index.
+CHANGING_STEPS = ("store", "delete")
 
 # A batch is cut short when its temporary audio reaches this.
 _MOST_STAGED_BYTES = 500_000_000
@@ -34,6 +37,11 @@ class Job:
     cases: tuple[tuple[int, Case], ...]
     problem: Problem | None = None
     leaks: bool = False
+
+    @property
+    def step(self) -> str | None:
+        """What the tool is to do."""
+        return self.cases[0][1].step
 
     def run(
         self, workspace: Workspace, recordings: Recordings, cache: Cache | None
@@ -84,8 +92,8 @@ class Job:
         self, pending: list[tuple[Case, Prepared]], workspace: Workspace, recordings: Recordings
     ) -> Iterator[Output]:
         """Give the tool one batch at a time, whose temporary audio is removed as it ends."""
-        step = self.cases[0][1].step
-        most = len(pending) if step in ("store", "delete") else self.tool.batch_size
+        device = workspace.device
+        most = len(pending) if device or self.step in CHANGING_STEPS else self.tool.batch_size
         done = 0
         while done < len(pending):
             batch: list[Staged | Problem] = []
@@ -96,24 +104,25 @@ class Job:
                         batch.append(Staged(Clip(case.path, audio.facts.duration or 0)))
                         continue
                     try:
-                        batch.append(staged := stage(case, recordings, workspace.target, files))
+                        batch.append(staged := stage(case, recordings, workspace.host, files))
                         staged_bytes += staged.clip.path.stat().st_size
                     except EarbenchError as error:
                         batch.append(Problem("input", str(error)))
                     if staged_bytes > _MOST_STAGED_BYTES:
                         break
                 clips = [item.clip for item in batch if isinstance(item, Staged)]
-                outputs = iter(self._execute(step, clips, workspace) if clips else ())
+                with device.turn if device else nullcontext():
+                    outputs = iter(self._execute(clips, workspace) if clips else ())
             done += len(batch)
             for item in batch:
                 yield (
                     Output(error=item) if isinstance(item, Problem) else _back(item, next(outputs))
                 )
 
-    def _execute(self, step: str | None, clips: Sequence[Clip], space: Workspace) -> list[Output]:
-        if step == "store":
+    def _execute(self, clips: Sequence[Clip], space: Workspace) -> list[Output]:
+        if self.step == "store":
             return cast(Identifier, self.tool).store(clips, space)
-        if step == "delete":
+        if self.step == "delete":
             return cast(Identifier, self.tool).delete(clips, space)
         return self.tool.run(clips, space)
 

@@ -11,8 +11,9 @@ import signal
 import threading
 import time
 import traceback
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import islice
 from multiprocessing.connection import Connection, Pipe
 from typing import NoReturn
@@ -49,6 +50,10 @@ class Crew:
         self._threads.append(threading.Thread(target=self._work, args=[draw, report], daemon=True))
         self._threads[-1].start()
 
+    def abandon(self) -> None:
+        """Give up the jobs that are under way."""
+        self._stopping = True
+
     def close(self) -> None:
         """Stop whatever still runs, and clean up."""
         self._stopping = True
@@ -59,12 +64,15 @@ class Crew:
         finally:
             self._target.close()
 
+    def _carry_out(self, job: Job, workspace: Workspace) -> list[Finished]:
+        return job.run(workspace, self._recordings, self._cache)
+
     def _work(self, draw: Callable[[], Job | None], report: Callable[[_Message], None]) -> None:
         workspace = Workspace(self._target, self._weigh)
         failure: Exception | None = None
         try:
             while not self._stopping and (job := draw()):
-                finished = job.run(workspace, self._recordings, self._cache)
+                finished = self._carry_out(job, workspace)
                 # A tool that was stopped has not failed.
                 if not self._stopping:
                     report(finished)
@@ -84,17 +92,24 @@ class Crew:
 
 def in_threads(jobs: Iterable[Job], workers: int, make_crew: Callable[[], Crew]) -> _Batches:
     """Run jobs in threads of this process."""
-    pending, drawing = iter(jobs), threading.Lock()
+    return in_lanes([(jobs, workers)], make_crew)
+
+
+def in_lanes(lanes: Sequence[tuple[Iterable[Job], int]], make_crew: Callable[[], Crew]) -> _Batches:
+    """Run several lines of jobs side by side, each with its number of threads."""
+    drawing = threading.Lock()
     messages: queue.SimpleQueue[_Message] = queue.SimpleQueue()
 
-    def draw() -> Job | None:
+    def draw(pending: Iterator[Job]) -> Job | None:
         with drawing:
             return next(pending, None)
 
-    crew = make_crew()
+    crew, workers = make_crew(), sum(threads for _, threads in lanes)
     try:
-        for _ in range(workers):
-            crew.add(draw, messages.put)
+        for jobs, threads in lanes:
+            draw_from_lane = partial(draw, iter(jobs))
+            for _ in range(threads):
+                crew.add(draw_from_lane, messages.put)
         while workers:
             message = messages.get()
             if isinstance(message, BaseException):
@@ -104,6 +119,8 @@ def in_threads(jobs: Iterable[Job], workers: int, make_crew: Callable[[], Crew])
             else:
                 yield message
     finally:
+        if workers:
+            crew.abandon()
         crew.close()
 
 

@@ -43,6 +43,8 @@ class Problem:
     message: str
     stderr: str = ""
     timed_out: bool = False
+    # The target went away, which says nothing of the tool: resuming runs the case again.
+    is_lost: bool = False
 
 
 @dataclass(frozen=True)
@@ -201,6 +203,13 @@ class Run:
             return ExitCode.INTERRUPTED
         unmet = not all(requirement.passed for requirement in self.requirements)
         return max([ExitCode(unmet), *(case.exit_code for case in self.cases)])
+
+    def entrant(self, tool: str, target: str) -> dict[str, str]:
+        """Return the `where` of a tool's figures. It names the target, unless that goes unsaid."""
+        # In `scale` every shard builds an index of its own, so there is nothing to pool.
+        is_pooled = self.settings.get("shard") and self.kind != "scale"
+        is_unsaid = is_pooled or self.settings.get("targets", ["local"]) == ["local"]
+        return {"tool": tool} if is_unsaid else {"tool": tool, "target": target}
 
     def conclude(self) -> None:
         """Set the status that the cases and requirements earn."""

@@ -120,6 +120,7 @@ class ToolSection(Section):
     block_size: int | None = _key("Feed a model this many samples at a time.", ge=1)
     patterns: _Songs = _key("Report songs instead: label: pattern, a list, or a file.", [])
     depends: Texts = _key("More files, folders or globs that the outputs depend on.", [])
+    deploy: Texts = _key("Files, folders or globs that a program needs on a remote target.", [])
     timeout: float | None = _key("Seconds per recording. Default: 60 plus twice its length.", gt=0)
     max_output_mb: float | None = _key("Output beyond this is a flood. Default: 100.", gt=0, le=1e6)
 

@@ -28,16 +28,17 @@ if TYPE_CHECKING:
 _RUNNING = ("config", "depends", "timeout", "max_output_mb", "label")
 _READING = ("result_stream", "result_pattern", "result_regex", "version_pattern", "columns")
 _OUTPUT = ("returns", "patterns")
+_PROGRAMS = ("batch_size", "deploy")
 _STEPS = ("store", "query", "delete", "clear")
 # Each kind of tool, with the other keys that it takes.
 _KINDS = {
-    "executable": (*_RUNNING, *_READING, "command", "per", "batch_size", *_OUTPUT),
+    "executable": (*_RUNNING, *_READING, "command", "per", *_PROGRAMS, *_OUTPUT),
     "python": (*_RUNNING, "sample_rate", "mono", "columns", *_OUTPUT),
     "model": (*_RUNNING, "sample_rate", "device", "block_size"),
     "results": ("result_regex", "columns", "label", *_OUTPUT),
     "builtin": (*_RUNNING, "references", "patterns"),
-    "query": (*_RUNNING, *_READING, *_STEPS, "executable", "references", "formats", "batch_size"),
-    "preset": ("executable", "references", "depends", "timeout", "max_output_mb", "batch_size"),
+    "query": (*_RUNNING, *_READING, *_STEPS, "executable", "references", "formats", *_PROGRAMS),
+    "preset": ("executable", "references", "depends", "timeout", "max_output_mb", *_PROGRAMS),
 }
 _IDENTIFIER_SLOTS = (*BUILT_IN, *OF_IDENTIFIERS)
 _QUERIES_AT_ONCE = 200
@@ -149,6 +150,8 @@ def kind_of(name: str, section: ToolSection) -> str:
 
 
 def _program(name: str, section: ToolSection, command: Command, *, per_folder: bool) -> Program:
+    with section.place.blaming("deploy"):
+        deploy = existing_paths(section.deploy, section.place.path.parent)
     return Program(
         name,
         command,
@@ -161,6 +164,7 @@ def _program(name: str, section: ToolSection, command: Command, *, per_folder: b
         per_folder=per_folder,
         batch_size=section.batch_size if per_folder else 1,
         depends=depends_of(section),
+        deploy=deploy,
     )
 
 

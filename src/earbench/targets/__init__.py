@@ -3,7 +3,15 @@
 from earbench.targets.addresses import list_devices, open_target, parse_address
 from earbench.targets.local import LocalTarget
 from earbench.targets.process import Process
-from earbench.targets.target import LOCAL, Ending, Limits, Outcome, Target, TargetLostError
+from earbench.targets.target import (
+    LOCAL,
+    Ending,
+    Limits,
+    Outcome,
+    Target,
+    TargetLostError,
+    mirrored,
+)
 
 __all__ = [
     "LOCAL",
@@ -15,6 +23,7 @@ __all__ = [
     "Target",
     "TargetLostError",
     "list_devices",
+    "mirrored",
     "open_target",
     "parse_address",
 ]

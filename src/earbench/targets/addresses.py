@@ -46,6 +46,9 @@ class Attached:
     about: str = ""
 
 
+THIS_MACHINE = Attached(LOCAL, "local", about="this machine")
+
+
 def parse_address(text: str) -> Address:
     """Read `local`, `ssh://[USER@]HOST[:PORT][/FOLDER]` or `adb://[SERIAL][/FOLDER]`."""
     if text.strip().lower() == LOCAL:
@@ -83,7 +86,7 @@ def require_client(kind: str) -> None:
 
 def list_devices() -> list[Attached]:
     """Return this machine, and what adb sees if it is installed."""
-    devices = [Attached(LOCAL, "local", about="this machine")]
+    devices = [THIS_MACHINE]
     if not shutil.which("adb"):
         return devices
     with closing(LocalTarget()) as host:

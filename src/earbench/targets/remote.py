@@ -41,6 +41,7 @@ _MOST_PULLED_BYTES = 4_000_000_000
 # A folder's other files travel along with its results, and may be this much larger.
 _FOLDER_TO_RESULTS = 20
 _SENDINGS = 2
+_INSTALL = "Install it there, or have it sent (`deploy` in a suite)."
 
 
 class RemoteTarget:
@@ -65,10 +66,13 @@ class RemoteTarget:
 
     def make_folder(self) -> str:
         """Create an empty folder that is removed, at the latest, when the target closes."""
-        number = next(self._serial)
-        folder = f"{self.abilities.root}/{number}"
-        self._chores[number] = f"mkdir -p {quote(folder)} || finish 1;"
+        folder = f"{self.abilities.root}/{next(self._serial)}"
+        self.make_folders(folder)
         return folder
+
+    def make_folders(self, folder: str) -> None:
+        """Make sure that a folder exists, before anything more is sent or run."""
+        self._chores[next(self._serial)] = f"mkdir -p {quote(folder)} || finish 1;"
 
     def free_bytes(self) -> int | None:
         """Return the free space where its folders are, if it can tell."""
@@ -132,7 +136,9 @@ class RemoteTarget:
         if reply.status == scripts.DIED:
             raise TargetLostError(f"{self.name}: {words[0]} died with the connection.")
         if reply.status == scripts.NO_PROGRAM:
-            raise ToolError(f"cannot start {words[0]}: {self.name} has no such program.")
+            raise ToolError(
+                f"cannot start {words[0]}: {self.name} has no such program. " + _INSTALL
+            )
         if reply.status:
             raise ToolError(f"{self.name}: cannot run {words[0]}: {_reason(reply)}")
         return scripts.read_outcome(reply.parts, limits, abilities)
@@ -152,6 +158,11 @@ class RemoteTarget:
         """Delete a folder, before anything more is sent or run."""
         require_inside(str(PurePosixPath(folder).relative_to(self.abilities.root)))
         self._chores[next(self._serial)] = scripts.remove(folder)
+
+    def clean_up_after(self, root: str) -> None:
+        """End and remove what this run left in `root` when it lost the target."""
+        if earlier := re.fullmatch(r"/(?:.*/)?earbench-([0-9a-f]{16})", root):
+            self._call(scripts.clean_up(root, earlier[1]))
 
     def stop(self) -> None:
         """Make calls that are under way in other threads, and later ones, end at once."""
@@ -224,9 +235,10 @@ class RemoteTarget:
         else:
             words = " ".join(quote(f"./{name}") for name in names)
             choose = f'set --; for f in {words}; do [ ! -f "$f" ] || set -- "$@" "$f"; done;'
+        # GNU tar would otherwise read a backslash in a name as an escape.
         script = f"""
             cd {quote(folder)} 2>/dev/null || finish 0;
-            {choose} [ $# = 0 ] || tar -chf - "$@";"""
+            {choose} [ $# = 0 ] || TAR_OPTIONS=--no-unquote tar -chf - "$@";"""
         try:
             reply = self._call(script, most_bytes=most_bytes, slow_bytes=most_bytes)
         except OverflowingError:

@@ -21,6 +21,7 @@ _CLOCKS = (
 )
 _FACTS = {
     "folder": "pwd -P",
+    "home": 'echo "$HOME"',
     "system": "uname -sr",
     "machine": "uname -m",
     "processor": "getprop ro.product.model || grep -iE '^(model name|hardware)' /proc/cpuinfo",
@@ -39,6 +40,7 @@ class Abilities:
     """What a target is, and what it can do."""
 
     root: str
+    home: str
     description: dict[str, Any]
     free_bytes: int | None
     programs: frozenset[str]
@@ -62,6 +64,7 @@ class Abilities:
         }
         return cls(
             said["folder"],
+            said["home"],
             description,
             free_bytes_in(said["space"]),
             frozenset(name for name in ("tar", "sha256sum", "valgrind") if said[name]),

@@ -110,6 +110,11 @@ def require_inside(name: str) -> str:
     return str(path)
 
 
+def mirrored(path: Path) -> str:
+    """Return the path that a file has on a device, below the folder for its kind."""
+    return str(path.parent.resolve() / path.name)
+
+
 def too_many_results(limit_bytes: int) -> ToolError:
     """Say that the files wanted from a folder are past their limit."""
     return ToolError(

@@ -2,7 +2,7 @@
 
 import site
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -10,7 +10,9 @@ from typing import Any, Self
 
 from earbench.errors import AudioError
 from earbench.runs import Problem
+from earbench.targets import Limits
 from earbench.tools.command import Command
+from earbench.tools.deployment import in_mini_batches
 from earbench.tools.files import ToolFiles, bytes_on_disk
 from earbench.tools.program import Program, run_halving
 from earbench.tools.references import USUAL_REFERENCE_S, References
@@ -41,6 +43,8 @@ class ProgramIdentifier:
     # Files that an empty index starts with. `{index}` in their text is filled in.
     settings_files: Mapping[str, str] = field(default_factory=dict)
     index: Path | None = None
+    # Whether it keeps anything in that folder, once the first query has asked.
+    _is_private: list[bool] = field(default_factory=list, init=False)
 
     @property
     def name(self) -> str:
@@ -84,20 +88,28 @@ class ProgramIdentifier:
 
     def with_empty_index(self, workspace: Workspace) -> Self:
         """Return the tool with a private index that holds nothing."""
-        index, copies = workspace.target.make_folder(), Path(workspace.target.make_folder())
+        for program in (self.query, *map(self._program, self.commands)):
+            program.set_up(workspace)
+        index, copies = workspace.target.make_folder(), Path(workspace.host.make_folder())
+        device = workspace.device
         environment = {}
         commands = [self.query.command, *self.commands.values()]
         if not all(command.uses("index") for command in commands):
             # It decides for itself where its index is, so it must not see the user's folders.
             environment = {name: f"{index}/.{name[4:-5].lower()}" for name in _HOMES}
-            environment |= {"HOME": index, "PYTHONUSERBASE": site.getuserbase()}
+            packages = f"{device.target.abilities.home}/.local" if device else site.getuserbase()
+            environment |= {"HOME": index, "PYTHONUSERBASE": packages}
         tool = replace(
             self,
             query=replace(self.query, index=index, environment=environment),
-            references=replace(self.references, copies=copies),
+            references=replace(
+                self.references,
+                copies=copies,
+                device_folder=device.audio_folder if device else None,
+            ),
             index=Path(index),
         )
-        tool._write_settings()
+        tool._write_settings(workspace)
         if "clear" in self.commands and self.commands["clear"].uses("index"):
             tool._clear(workspace)
         return tool
@@ -114,11 +126,13 @@ class ProgramIdentifier:
     def tear_down(self, workspace: Workspace) -> None:
         """Run `clear`, but only if it is sure to mean the private index."""
         clear = self.commands.get("clear")
-        if self.index and clear and (clear.uses("index") or self.index_bytes()):
+        if self.index and clear and (clear.uses("index") or self.index_bytes(workspace)):
             self._clear(workspace)
 
     def run(self, clips: Sequence[Clip], workspace: Workspace) -> list[Output]:
         """Query the index. A label is a reference's name."""
+        if not self._is_private:
+            self._is_private.append(bool(self.index_bytes(workspace)))
         return [self._as_matches(output) for output in self.query.run(clips, workspace)]
 
     def store(self, clips: Sequence[Clip], workspace: Workspace) -> list[Output]:
@@ -129,14 +143,24 @@ class ProgramIdentifier:
         """Take references out of the index."""
         return self._each_batch("delete", clips, workspace)
 
-    def index_bytes(self) -> int:
+    def index_bytes(self, workspace: Workspace) -> int:
         """Return the size of what the tool keeps in its private folder."""
         assert self.index
+        if workspace.device:
+            return workspace.device.bytes_under(str(self.index), but=[*self.settings_files])
         return bytes_on_disk(self.index, but=[self.index / name for name in self.settings_files])
 
     def _each_batch(self, step: str, clips: Sequence[Clip], workspace: Workspace) -> list[Output]:
-        most = _MOST_STORED_AT_ONCE if self.commands[step].uses("sources") else 1
+        takes_many, device = self.commands[step].uses("sources"), workspace.device
+        most = _MOST_STORED_AT_ONCE if takes_many or device else 1
         start = partial(self._act, step, workspace=workspace)
+
+        def work(given: Sequence[Clip]) -> list[Output]:
+            with device.holding(clip.path for clip in given) if device else nullcontext():
+                return (
+                    run_halving(given, start) if takes_many else [start([x])[0][0] for x in given]
+                )
+
         outputs: list[Output] = []
         while len(outputs) < len(clips):
             with ExitStack() as copies:
@@ -150,24 +174,21 @@ class ProgramIdentifier:
                     copied_s += clip.duration if given and given[-1] is not clip else 0
                     if unreadable or copied_s > _MOST_COPIED_S:
                         break
-                outputs += [*run_halving(given, start), *unreadable]
+                outputs += in_mini_batches(given, device, most, work) if device else work(given)
+                outputs += unreadable
         return outputs
 
     def _act(self, step: str, clips: list[Clip], workspace: Workspace) -> tuple[list[Output], bool]:
-        is_first = step == "store" and "create" in self.commands and not self.index_bytes()
+        is_first = step == "store" and "create" in self.commands and not self.index_bytes(workspace)
         outputs = self._program("create" if is_first else step).act(clips, workspace)
         return outputs, not (outputs[0].error and outputs[0].error.timed_out)
 
     def _as_matches(self, output: Output) -> Output:
         named = output.events.select(output.events.label.astype(bool))
         warnings = [_UNNAMED] * (len(named) < len(output.events))
-        warnings += [_NOT_PRIVATE] * (self._stores_elsewhere and not output.error)
+        warnings += [_NOT_PRIVATE] * (not self._is_private[0] and not output.error)
         events = self.references.relabel(named)
         return replace(output, events=events, warnings=(*output.warnings, *warnings))
-
-    @cached_property
-    def _stores_elsewhere(self) -> bool:
-        return not self.index_bytes()
 
     def _readable(self, clip: Clip, copies: ExitStack) -> Clip:
         is_listed = not self.formats or clip.path.suffix.lower() in self.formats
@@ -189,14 +210,14 @@ class ProgramIdentifier:
         if output.error:
             raise as_error("cannot clear its index", output.error)
         # `clear` may have removed the folder itself.
-        self._write_settings()
+        workspace.target.run(["mkdir", "-p", str(self.index)], "/", Limits(60, 10_000))
+        self._write_settings(workspace)
 
-    def _write_settings(self) -> None:
-        assert self.index
-        self.index.mkdir(exist_ok=True)
+    def _write_settings(self, workspace: Workspace) -> None:
         for name, text in self.settings_files.items():
-            (self.index / name).parent.mkdir(parents=True, exist_ok=True)
-            (self.index / name).write_text(text.replace("{index}", str(self.index)))
+            draft = Path(workspace.host.make_folder(), "settings")
+            draft.write_text(text.replace("{index}", str(self.index)))
+            workspace.target.push({name: draft}, str(self.index))
 
 
 def _defeats_ffmpeg(path: Path) -> bool:

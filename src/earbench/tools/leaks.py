@@ -29,19 +29,18 @@ _FIELD = re.compile(r"<(\w+)>([^<]*)</\1>")
 _OWN_CODE = f"{Path(__file__).parents[1]}/"
 
 
-def require_valgrind() -> str:
-    """Return where valgrind is."""
-    if found := shutil.which("valgrind"):
-        return found
-    raise EarbenchError(
-        "--leaks needs valgrind to look into programs. Install it, or leave it out."
-    )
+def require_valgrind() -> None:
+    """Find out that this machine has no valgrind."""
+    if not shutil.which("valgrind"):
+        raise EarbenchError(
+            "--leaks needs valgrind to look into programs. Install it, or leave it out."
+        )
 
 
 def under_valgrind(words: Sequence[str], folder: str) -> list[str]:
     """Return a command that leaves a report in `folder` for each process of a program."""
     return [
-        require_valgrind(),
+        "valgrind",
         "--quiet",
         "--leak-check=full",
         "--show-leak-kinds=definite",

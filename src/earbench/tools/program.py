@@ -18,8 +18,9 @@ from earbench.errors import EarbenchError, ToolError
 from earbench.events import NO_EVENTS, Events
 from earbench.formats import Annotations, is_side_file, split_by_recording
 from earbench.runs import Problem, Timing
-from earbench.targets import Outcome, Target
+from earbench.targets import Outcome, Target, TargetLostError, mirrored
 from earbench.tools.command import Command
+from earbench.tools.deployment import Deployment, in_mini_batches
 from earbench.tools.files import ToolFiles
 from earbench.tools.reading import Reader, by_recording
 from earbench.tools.supervision import Allowance, problem_of, tail
@@ -49,6 +50,7 @@ class Program:
     per_folder: bool = False
     batch_size: int = 1
     depends: tuple[Path, ...] = ()
+    deploy: tuple[Path, ...] = ()
     # An identifier works in its private index, and may have that as its home.
     index: str | None = None
     environment: Mapping[str, str] = field(default_factory=dict)
@@ -57,7 +59,8 @@ class Program:
     def files(self) -> ToolFiles:
         """The program itself, what its command names, and what the suite lists."""
         program = [Path(self._executable)] if self._executable else []
-        return ToolFiles.gather([*program, *self.depends], self._fixed_words[1:], self.config_dir)
+        inputs = [*program, *self.depends, *self.deploy]
+        return ToolFiles.gather(inputs, self._fixed_words[1:], self.config_dir)
 
     def definition(self) -> dict[str, Any]:
         """Return the settings that decide the outputs."""
@@ -72,17 +75,31 @@ class Program:
         }
 
     def set_up(self, workspace: Workspace) -> Self:
-        """A program needs no setting up."""
+        """Send its files to the device, if it runs on one."""
+        if workspace.device:
+            workspace.device.deploy(self._deployment.files, self.config_dir)
         return self
 
     def run(self, clips: Sequence[Clip], workspace: Workspace) -> list[Output]:
         """Run on the clips."""
-        return run_halving(clips, partial(self._start, workspace=workspace))
+        start = partial(self._start, workspace=workspace)
+        if not (device := workspace.device):
+            return run_halving(clips, start)
+        if self.per_folder:
+            return in_mini_batches(
+                clips, device, self.batch_size, partial(run_halving, start=start)
+            )
+
+        def one_by_one(batch: Sequence[Clip]) -> list[Output]:
+            with device.holding(clip.path for clip in batch):
+                return [start([clip])[0][0] for clip in batch]
+
+        return in_mini_batches(clips, device, len(clips), one_by_one)
 
     def act(self, clips: Sequence[Clip], workspace: Workspace) -> list[Output]:
         """Start once on the clips as they lie, for what it does: its results are not read."""
         target = workspace.target
-        sources = [str(clip.path.absolute()) for clip in clips]
+        sources = [_path_of(clip, workspace) for clip in clips]
         folder = target.make_folder()
         try:
             done, _ = self._launch("".join(sources[:1]), sources, clips, folder, workspace)
@@ -94,7 +111,7 @@ class Program:
         """Start the program once. Also say whether fewer clips might fare differently."""
         target = workspace.target
         folder = target.make_folder()
-        source = target.make_folder() if self.per_folder else str(clips[0].path.absolute())
+        source = target.make_folder() if self.per_folder else _path_of(clips[0], workspace)
         try:
             names = _stage(clips, source, target) if self.per_folder else [source]
             done, outcome = self._launch(source, names, clips, folder, workspace)
@@ -102,6 +119,8 @@ class Program:
                 return share_output(done, clips), outcome is not None
             try:
                 heard = self._results(outcome, folder, names, workspace)
+            except TargetLostError:
+                raise
             except EarbenchError as error:
                 message = f"the tool's results cannot be read: {error}"
                 problem = Problem("tool", message, tail(outcome.stderr))
@@ -128,13 +147,15 @@ class Program:
         self, source: str, names: list[str], clips: Sequence[Clip], folder: str, space: Workspace
     ) -> tuple[Output, Outcome | None]:
         """Run the command, and return all but its results. The outcome is None if it never ran."""
+        device = space.device
         words = self.command.fill(
             source=source,
             folder=folder,
-            config_dir=str(self.config_dir),
+            config_dir=device.tool_folder(self.config_dir) if device else str(self.config_dir),
             index=self.index or "",
             sources=names,
         )
+        words = self._deployment.adapt(words, device) if device else words
         command = shlex.join(words)
         limits = self.allowance.limits([clip.duration for clip in clips] or [0])
         environment, leaks = self.environment, None
@@ -144,8 +165,8 @@ class Program:
             environment = {**environment, "TMPDIR": folder}
         run = partial(space.target.run, folder=self.index or folder, environment=environment)
         try:
-            words[0] = self.require_executable()
-            if space.leaks:
+            words[0] = words[0] if device else self.require_executable()
+            if space.leaks and (not device or "valgrind" in device.target.abilities.programs):
                 from earbench.tools.leaks import SLOWDOWN, read_valgrind, under_valgrind
 
                 limits = replace(limits, timeout_s=limits.timeout_s * SLOWDOWN)
@@ -156,6 +177,8 @@ class Program:
                 space.target.remove(reports)
             else:
                 outcome = run(words, limits=limits, weigh=space.weigh)
+        except TargetLostError:
+            raise
         except ToolError as error:
             return Output(command=command, error=Problem("tool", str(error))), None
         problem = None
@@ -250,6 +273,10 @@ class Program:
         )
 
     @cached_property
+    def _deployment(self) -> Deployment:
+        return Deployment.of(self._fixed_words, self.deploy, self.config_dir)
+
+    @cached_property
     def _executable(self) -> str | None:
         program = self._fixed_words[0].replace("\\", "/")
         if "/" in program:
@@ -291,15 +318,21 @@ class _NamelessResultsError(EarbenchError):
     """Results do not say which recording of a folder they belong to."""
 
 
+def _path_of(clip: Clip, workspace: Workspace) -> str:
+    """Return where a program finds a clip: an absolute path, which it cannot take for an option."""
+    device = workspace.device
+    return device.audio_folder + mirrored(clip.path) if device else str(clip.path.absolute())
+
+
 def _stage(clips: list[Clip], folder: str, target: Target) -> list[str]:
     """Put clips in a folder under their own names, unless two would then look alike."""
     taken: set[str] = set()
-    names = []
+    files = {}
     for number, clip in enumerate(clips):
         name = clip.path.name
         while Path(name).stem.casefold() in taken:
             name = f"{number}_{name}"
         taken.add(Path(name).stem.casefold())
-        target.put({name: clip.path}, folder)
-        names.append(f"{folder}/{name}")
-    return names
+        files[name] = clip.path
+    target.put(files, folder)
+    return [f"{folder}/{name}" for name in files]

@@ -102,7 +102,7 @@ class PythonTool:
         entry = str(self.config_dir / self.entry) if is_file else self.entry
         key = f"{self.config_dir}\0{self._worker_name}"
         if key not in workspace.residents:
-            workspace.residents[key] = Supervisor(entry, self.config_dir, workspace.target)
+            workspace.residents[key] = Supervisor(entry, self.config_dir, workspace.host)
         supervisor = workspace.residents[key]
         assert isinstance(supervisor, Supervisor)
         return supervisor
@@ -151,7 +151,7 @@ class BuiltinIdentifier(PythonTool):
 
     def with_empty_index(self, workspace: Workspace) -> Self:
         """Return the tool with a private index that holds nothing."""
-        return replace(self, index=Path(workspace.target.make_folder()))
+        return replace(self, index=Path(workspace.host.make_folder()))
 
     def set_up(self, workspace: Workspace) -> Self:
         """Store the references in an index of its own."""
@@ -178,7 +178,7 @@ class BuiltinIdentifier(PythonTool):
         """Take references out of the index."""
         return self._change("delete", clips, workspace)
 
-    def index_bytes(self) -> int:
+    def index_bytes(self, workspace: Workspace) -> int:
         """Return the size of the index."""
         assert self.index
         return bytes_on_disk(self.index)

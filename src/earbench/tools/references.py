@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from earbench.events import Events
+from earbench.targets import mirrored
 
 # A reference's length is not known at set-up, and only decides the time-out.
 USUAL_REFERENCE_S = 300
@@ -27,6 +28,8 @@ class References:
     folder: Path = Path("/")
     # Where a tool that cannot read a reference is given a decoded copy of it.
     copies: Path | None = None
+    # The folder on a device under which the tool is given them.
+    device_folder: str | None = None
 
     def __bool__(self) -> bool:
         return bool(self.paths)
@@ -62,4 +65,6 @@ class References:
                 for spelling in (os.path.realpath(given), given.name, given.stem):
                     meanings[spelling].add(label)
                 meanings[as_printed(str(given))].add(label)
+                if self.device_folder:
+                    meanings[as_printed(self.device_folder + mirrored(given))].add(label)
         return {name: min(labels) for name, labels in meanings.items() if len(labels) == 1} | exact

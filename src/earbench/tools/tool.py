@@ -3,13 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Protocol, Self, runtime_checkable
+from typing import TYPE_CHECKING, Any, Protocol, Self, runtime_checkable
 
 from earbench.events import NO_EVENTS, Events
 from earbench.runs import Leak, Problem, Timing
-from earbench.targets import LocalTarget
+from earbench.targets import LocalTarget, Target
 from earbench.tools.files import ToolFiles
 from earbench.tools.references import References
+
+if TYPE_CHECKING:
+    from earbench.targets.device import Device
 
 
 @dataclass(frozen=True)
@@ -51,7 +54,7 @@ class Resident(Protocol):
 class Workspace:
     """What one worker lends to the tools that it runs, one at a time."""
 
-    target: LocalTarget
+    host: LocalTarget
     # Whether to measure peak memory, which costs a program about a millisecond.
     weigh: bool = False
     # Whether to trace the tool for leaks, which makes its timings worthless.
@@ -59,6 +62,13 @@ class Workspace:
     # The folder for the audio that a tool returns.
     sounds: str | None = None
     residents: dict[str, Resident] = field(default_factory=dict)
+    # Where programs run, if not on the host.
+    device: "Device | None" = None
+
+    @property
+    def target(self) -> Target:
+        """Where programs run."""
+        return self.device.target if self.device else self.host
 
     def close(self) -> None:
         """End what the tools kept alive."""
@@ -132,7 +142,7 @@ class Identifier(Tool, Protocol):
         """Take references out of the index, and return an output without events for each."""
         ...
 
-    def index_bytes(self) -> int:
+    def index_bytes(self, workspace: Workspace) -> int:
         """Return the size of the index."""
         ...
 

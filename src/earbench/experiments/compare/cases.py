@@ -13,21 +13,26 @@ _HARDWARE = ("processor", "machine", "cores", "memory_gb")
 # Settings that name what is compared, or that cannot change a result.
 _INCIDENTAL = frozenset(
     ("estimates", "truth", "data", "named_files", "tools", "keyword", "last_failed", "cache")
-)
+) | {"targets", "shard", "batch_mb", "cluster"}
 _NAMED_IN_A_WARNING = 5
 
 Pair = tuple[CaseRecord, CaseRecord]
 
 
+def compares_targets(run: Run) -> bool:
+    """Whether a run has figures for several targets. If not, it compares with any other's."""
+    return len({m.where.get("target") for m in run.measurements} - {None}) > 1
+
+
 def pair_cases(
-    before: list[CaseRecord], after: list[CaseRecord], *, same_tools: bool
+    before: list[CaseRecord], after: list[CaseRecord], *, same_tools: bool, by_target: bool
 ) -> list[Pair]:
     """Pair cases by id, and the rest, such as a renamed test or another tool's, by recording."""
     earlier = {case.id: case for case in before}
     pairs = [(earlier.pop(case.id), case) for case in after if case.id in earlier]
     paired = {case.id for _, case in pairs}
-    by_place = dict(_places(list(earlier.values()), same_tools))
-    rest = _places([case for case in after if case.id not in paired], same_tools)
+    by_place = dict(_places(list(earlier.values()), same_tools, by_target))
+    rest = _places([case for case in after if case.id not in paired], same_tools, by_target)
     return pairs + [(by_place[place], case) for place, case in rest if place in by_place]
 
 
@@ -83,16 +88,28 @@ def differences_in_setup(
         yield "The data differ: the truth or the references are not the same."
     if paths := set(_changed(before.settings, after.settings, "")):
         yield f"The settings differ: {_some(paths)}."
-    if parts := [x for x in _HARDWARE if before.environment.get(x) != after.environment.get(x)]:
-        changes = (f"{x} {before.environment.get(x)} → {after.environment.get(x)}" for x in parts)
+    old, new = _hardware(before), _hardware(after)
+    if parts := [x for x in _HARDWARE if old[x] != new[x]]:
+        changes = (f"{x} {old[x]} → {new[x]}" for x in parts)
         yield f"The hardware differs, so times and memory do not compare: {'; '.join(changes)}."
 
 
-def _places(cases: list[CaseRecord], with_tool: bool) -> Iterator[tuple[object, CaseRecord]]:
+def _hardware(run: Run) -> dict[str, str]:
+    """Describe the machines that the tools ran on."""
+    remote = run.environment.get("targets", {})
+    machines = [remote.get(x, run.environment) for x in run.settings.get("targets") or ["local"]]
+    machines = run.environment.get("workers", machines)
+    return {x: ", ".join(sorted({str(each.get(x)) for each in machines})) for x in _HARDWARE}
+
+
+def _places(
+    cases: list[CaseRecord], with_tool: bool, with_target: bool
+) -> Iterator[tuple[object, CaseRecord]]:
     seen: Counter[object] = Counter()
     for case in cases:
         sound = case.file, str(case.excerpt), case.condition
-        place = case.suite, *sound, case.target, case.step, case.repeat, with_tool and case.tool
+        entrant = with_tool and case.tool, with_target and case.target
+        place = case.suite, *sound, case.step, case.repeat, *entrant
         seen[place] += 1
         yield (place, seen[place]), case
 

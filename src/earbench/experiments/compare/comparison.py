@@ -19,6 +19,7 @@ from typing import Any
 from earbench.cache import data_digest
 from earbench.errors import EarbenchError, suggest
 from earbench.experiments.compare.cases import (
+    compares_targets,
     cost_tally,
     describe_changes,
     differences_in_setup,
@@ -86,7 +87,8 @@ def compare(
 
     sides = zip((before, after), tools, strict=True)
     cases = [[case for case in side.cases if tool in (None, case.tool)] for side, tool in sides]
-    pairs = pair_cases(*cases, same_tools=tools[0] == tools[1])
+    by_target = compares_targets(before) or compares_targets(after)
+    pairs = pair_cases(*cases, same_tools=tools[0] == tools[1], by_target=by_target)
     changes = describe_changes(pairs)
     run.warnings += differences_in_setup(
         before, after, pairs, sum(map(len, cases)) - 2 * len(pairs)
@@ -167,9 +169,12 @@ def _choose_tools(
 
 
 def _subjects(run: Run, tool: str | None) -> dict[object, _Subject]:
+    unsaid = {"tool"} if tool else set()
+    unsaid |= set() if compares_targets(run) else {"target"}
+
     def key(where: Where) -> object:
         said = ((k, v) for k, v in where.items() if _USUAL.get(k) != v)
-        return frozenset((k, v) for k, v in said if k != "tool" or tool is None)
+        return frozenset((k, v) for k, v in said if k not in unsaid)
 
     subjects: dict[object, _Subject] = {}
     for measurement in run.measurements:
@@ -185,12 +190,8 @@ def _subjects(run: Run, tool: str | None) -> dict[object, _Subject]:
             elif detail.kind == "scoring":
                 subject.headline = detail.data["headline"]
     for case in run.cases if run.kind == "test" else ():
-        where = {
-            "suite": case.suite,
-            "tool": case.tool,
-            "condition": case.condition,
-            "target": case.target,
-        }
+        where = {"suite": case.suite, "condition": case.condition}
+        where |= run.entrant(case.tool, case.target)
         if tool in (None, case.tool) and (subject := subjects.get(key(where))):
             subject.cases.append(case)
     return subjects

@@ -26,7 +26,7 @@ def sections(run: Run) -> Iterator[Section]:
         for metric in _FIGURES if detail.kind == "rounds" else ():
             if metric in detail.data:
                 key = str(detail.where["suite"]), _FIGURES[metric]
-                series.setdefault(key, {})[str(detail.where["tool"])] = detail.data[metric]
+                series.setdefault(key, {})[words.entrant(detail.where)] = detail.data[metric]
     description = (
         "Each round in order. A slope is drift, and a spike that all tools share is noise."
     )

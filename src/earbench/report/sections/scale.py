@@ -35,7 +35,7 @@ def sections(run: Run) -> Iterator[Section]:
         for m in run.measurements:
             if m.metric == metric and m.where["step"] == step and m.value:
                 point = audio_s[m.where["size"]], m.value / divisor
-                lines.setdefault(str(m.where["tool"]), []).append(point)
+                lines.setdefault(words.entrant(m.where), []).append(point)
         ends = "; ".join(
             f"{tool} from {words.number(line[0][1])} to {words.number(line[-1][1])}"
             for tool, line in lines.items()

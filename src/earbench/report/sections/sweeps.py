@@ -38,7 +38,7 @@ def _describe(curves: list[Detail]) -> str:
     for curve in curves:
         for point in curve.data["breaking_points"]:
             found = f"breaks at {point['strength']:.4g}" if not point["reason"] else point["reason"]
-            said.append(f"{curve.where['tool']}: {found}")
+            said.append(f"{words.entrant(curve.where)}: {found}")
     return f"A cross marks the fall to half of the clean score. {'; '.join(said)}."
 
 
@@ -46,7 +46,7 @@ def _draw(curves: list[Detail], axes: "Axes") -> None:
     for curve in curves:
         points = [point for point in curve.data["points"] if point[1] is not None]
         strengths, scores = [point[0] for point in points], [point[1] for point in points]
-        [line] = axes.plot(strengths, scores, label=str(curve.where["tool"]), clip_on=False)
+        [line] = axes.plot(strengths, scores, label=words.entrant(curve.where), clip_on=False)
         colour = line.get_color()
         if points and all(point[2] for point in points):
             low, high = zip(*(point[2] for point in points), strict=True)

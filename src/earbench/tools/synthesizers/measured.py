@@ -38,12 +38,12 @@ class Synthesizer(Wrapper):
 
     def run(self, clips: Sequence[Clip], workspace: Workspace) -> list[Output]:
         """Run the inner tool, and measure each sound that it returns."""
-        folder = workspace.target.make_folder()
+        folder = workspace.host.make_folder()
         try:
             outputs = self.inner.run(clips, replace(workspace, sounds=folder))
             return [self._measured(*pair, folder) for pair in zip(clips, outputs, strict=True)]
         finally:
-            workspace.target.remove(folder)
+            workspace.host.remove(folder)
 
     def _measured(self, clip: Clip, output: Output, folder: str) -> Output:
         made, files = None, list[str | None]([None, None])

@@ -1,0 +1,147 @@
+"""Running jobs on targets behind ssh or adb, in mini-batches."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from itertools import groupby
+from typing import Any
+
+from earbench.cache import Cache
+from earbench.cores import usable_cores
+from earbench.runner.case import Case
+from earbench.runner.executor import LocalExecutor
+from earbench.runner.job import CHANGING_STEPS, Finished, Job
+from earbench.runner.pools import Crew, in_lanes
+from earbench.runs import Problem
+from earbench.targets import LOCAL, TargetLostError
+from earbench.targets.device import Device
+from earbench.tools.files import signature
+from earbench.tools.tool import Workspace
+
+_log = logging.getLogger(__name__)
+
+# Bounds what an interruption loses, when a program is started for each recording.
+_MOST_STARTS_IN_A_BATCH = 100
+_ATTEMPTS = 3
+# While one thread's batch runs on a device, the other judges its last and prepares its next.
+_THREADS_A_DEVICE = 2
+
+
+class DeviceExecutor:
+    """Runs each job on its own target. A device runs one program at a time.
+
+    Targets work side by side, except that in a serial stage they take turns unless `is_sharded`.
+    `machines` describes the devices; `earlier` is that of a run which this one resumes.
+    """
+
+    def __init__(
+        self,
+        targets: Sequence[str],
+        workers: int | None = None,
+        *,
+        batch_mb: float | None = None,
+        is_sharded: bool = False,
+        cache: Cache | None = None,
+        weigh: bool = False,
+        earlier: Mapping[str, Any] | None = None,
+    ) -> None:
+        self._workers, self._is_sharded = workers or usable_cores(), is_sharded
+        self._cache, self._weigh = cache, weigh
+        self._devices: dict[str, Device] = {}
+        self.machines: dict[str, Any] = {}
+        with ExitStack() as opened:
+            self._local = opened.enter_context(closing(LocalExecutor(weigh=weigh)))
+            for name in targets:
+                if name != LOCAL:
+                    self._devices[name] = device = Device(name, batch_mb)
+                    opened.callback(device.target.close)
+                    self.machines[name] = _meet(device, (earlier or {}).get(name))
+            self._opened = opened.pop_all()
+
+    def workspace(self, target: str) -> Workspace:
+        """Return where a tool's set-up and tear-down run, while no job does."""
+        return replace(self._local.workspace(LOCAL), device=self._devices.get(target))
+
+    def run(self, jobs: Iterable[Job], *, serial: bool) -> Generator[list[Finished], None, None]:
+        """Yield cases as their mini-batches finish. Closing the generator stops the jobs."""
+        self._local.workspace(LOCAL).close()
+        queues: dict[str, list[Job]] = defaultdict(list)
+        takes_turns = serial and not self._is_sharded
+        for job in self._mini_batches(jobs):
+            queues["" if takes_turns else job.target].append(job)
+        lanes = [
+            (queue, 1 if serial else self._workers if target == LOCAL else _THREADS_A_DEVICE)
+            for target, queue in queues.items()
+        ]
+        return in_lanes(lanes, lambda: _DeviceCrew(self._cache, self._weigh, self._devices))
+
+    def close(self) -> None:
+        """Leave no process or temporary file, here or on a device."""
+        self._opened.close()
+
+    def _mini_batches(self, jobs: Iterable[Job]) -> Iterator[Job]:
+        """Regroup jobs by what their device may hold, within each step or round."""
+        for _, alike in groupby(jobs, lambda job: (job.step, job.cases[0][1].repeat)):
+            gathered: dict[object, list[Job]] = defaultdict(list)
+            for number, job in enumerate(alike):
+                starts_singly = job.tool.batch_size == 1 and job.step not in CHANGING_STEPS
+                is_merged = starts_singly and job.target in self._devices
+                gathered[(job.tool, job.target, job.leaks) if is_merged else number].append(job)
+            for group in gathered.values():
+                yield from self._cut(replace(group[0], cases=_all_cases(group)))
+
+    def _cut(self, job: Job) -> Iterator[Job]:
+        if job.target not in self._devices or job.step in CHANGING_STEPS:
+            yield job
+            return
+        most = job.tool.batch_size if job.tool.batch_size > 1 else _MOST_STARTS_IN_A_BATCH
+        files = [(case.path, _likely_bytes(case)) for _, case in job.cases]
+        for part in self._devices[job.target].batches(files, most):
+            yield replace(job, cases=job.cases[part])
+
+
+class _DeviceCrew(Crew):
+    def __init__(self, cache: Cache | None, weigh: bool, devices: Mapping[str, Device]) -> None:
+        super().__init__(cache, weigh)
+        self._devices = devices
+
+    def abandon(self) -> None:
+        super().abandon()
+        for device in self._devices.values():
+            device.target.stop()
+
+    def _carry_out(self, job: Job, workspace: Workspace) -> list[Finished]:
+        workspace = replace(workspace, device=self._devices.get(job.target))
+        # An index that was half changed cannot be changed again.
+        for _ in range(1 if job.step in CHANGING_STEPS else _ATTEMPTS):
+            try:
+                return super()._carry_out(job, workspace)
+            except TargetLostError as error:
+                _log.info("%s", error)
+                problem = Problem("tool", str(error), is_lost=True)
+                if error.for_good:
+                    break
+        return super()._carry_out(replace(job, problem=problem), workspace)
+
+
+def _meet(device: Device, earlier: Mapping[str, Any] | None) -> dict[str, Any]:
+    abilities = device.target.abilities
+    if earlier:
+        device.target.clean_up_after(earlier["folder"])
+    return abilities.description | {"folder": abilities.root}
+
+
+def _all_cases(jobs: list[Job]) -> tuple[tuple[int, Case], ...]:
+    return tuple(numbered for job in jobs for numbered in job.cases)
+
+
+def _likely_bytes(case: Case) -> int:
+    """Audio that has yet to be made may come out larger, and then goes in several parts."""
+    if case.earlier:
+        return 0
+    if case.excerpt and case.facts:
+        samples_a_second = (case.facts.sample_rate or 0) * (case.facts.channels or 0)
+        return round(2 * samples_a_second * (case.excerpt[1] - case.excerpt[0]))
+    return (signature(case.path) or [0])[0]

@@ -1,0 +1,188 @@
+"""ssh and adb as targets, against real servers."""
+
+import io
+import os
+import random
+import shutil
+import signal
+import subprocess
+import sys
+import tarfile
+import time
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from device_kit import bare_system, meddle, open_folder
+from suite_kit import is_alive, lines_of, wait_until, write
+
+from earbench.errors import EarbenchError, ToolError
+from earbench.targets import Limits, TargetLostError, archives, open_target, parse_address
+
+LIMITS = Limits(60, 100_000, 1_000_000)
+BUSY = "i=0; while [ $i -lt 100000 ]; do i=$((i + 1)); done"
+
+
+@pytest.fixture
+def shared():
+    with open_folder() as folder:
+        yield folder
+
+
+@pytest.fixture
+def target(device):
+    with closing(open_target(device)) as opened:
+        yield opened
+
+
+def shell(target, script, limits=LIMITS, **options):
+    return target.run(["sh", "-c", script], target.make_folder(), limits, **options)
+
+
+def test_any_words_and_names_arrive_as_they_are(target, tmp_path):
+    rng = random.Random(0)
+    alphabet = "a \n\t'\"$`\\;*?&|<>(){}#~!%=-é鳥" + os.fsdecode(b"\xff")
+    words = ["", *("".join(rng.choices(alphabet, k=rng.randint(1, 12))) for _ in range(200))]
+    folder = target.make_folder()
+    outcome = target.run(["printf", r"%s\0", *words], folder, LIMITS)
+    assert outcome.stdout == b"".join(os.fsencode(word) + b"\0" for word in words)
+
+    names = sorted({f"{word}/{word * 9}" for word in words[1:30]})
+    files = {name: tmp_path / str(number) for number, name in enumerate(names)}
+    for path in files.values():
+        path.write_bytes(rng.randbytes(rng.randint(0, 30_000)))
+    target.push(files, folder, verify=True)
+    assert not any(Path(folder, name).samefile(path) for name, path in files.items())
+    assert target.pull(folder, [*names, "absent"], tmp_path / "back") == names
+    expected = {name: path.read_bytes() for name, path in files.items()}
+    assert {name: (tmp_path / "back" / name).read_bytes() for name in names} == expected
+    assert dict(target.get(folder, bool, 10**7)) == expected
+
+
+def test_a_programs_status_is_its_own(target):
+    outcome = shell(target, "echo $A; echo said >&2; exit 255", environment={"A": "b c"})
+    assert (outcome.ending, outcome.status) == ("exited", 255)
+    assert (outcome.stdout, outcome.stderr) == (b"b c\n", b"said\n")
+    assert shell(target, "yes").ending == "flood"
+    with pytest.raises(ToolError, match="has no such program"):
+        target.run(["earbench-absent"], target.make_folder(), LIMITS)
+
+
+def test_time_and_memory_are_taken_on_the_target(device, tmp_path, monkeypatch):
+    meddle(device, tmp_path, monkeypatch, 'date +%s.%N >"$cd/began"; sleep 0.3')
+    with closing(open_target(device)) as target:
+        script = f"date +%s.%N; {BUSY}; dd if=/dev/zero of=/dev/null bs=50000000 count=1; times"
+        outcome = shell(target, f"{script}; date +%s.%N", weigh=True)
+        whole_call = time.time() - float((tmp_path / "began").read_text())
+    first, own_times, _, last = outcome.stdout.decode().splitlines()
+    assert float(last) - float(first) <= outcome.wall_s <= whole_call - 0.3
+    assert float(own_times.split("m")[1].split("s")[0]) - 0.02 <= outcome.cpu_s
+    assert 50 < outcome.peak_rss_mb < 60
+
+
+@pytest.mark.skipif(not shutil.which("busybox"), reason="needs busybox")
+def test_a_bare_system_works_and_reports_null(device, shared, tmp_path, monkeypatch):
+    programs = "sh tar mkdir rm cat head tail find grep sleep chmod"
+    bare_system(device, shared, monkeypatch, programs.split())
+    with closing(open_target(device)) as target:
+        folder = target.make_folder()
+        target.push({"a/b": write(tmp_path / "b", "hello")}, folder, verify=True)
+        outcome = target.run(["sh", "-c", "cat a/b >c; sleep 0.1"], folder, LIMITS, weigh=True)
+        assert dict(target.get(folder, lambda name: name == "c", 100)) == {"c": b"hello"}
+    assert outcome.peak_rss_mb is None
+    assert outcome.wall_s >= 0.09
+    assert not Path(folder).parent.exists()
+
+
+def test_nothing_outlives_a_program_or_its_time_out(target, shared):
+    stragglers = f"sleep 300 & echo $! >>{shared}/pids; setsid sleep 300 & echo $! >>{shared}/pids"
+    assert shell(target, stragglers).ending == "exited"
+    outcome = shell(target, f"{stragglers}; echo stuck >&2; sleep 300", Limits(0.5, 1000))
+    assert (outcome.ending, outcome.stderr) == ("timeout", b"stuck\n")
+    pids = lines_of(shared / "pids")
+    assert len(pids) == 4
+    wait_until(lambda: not any(map(is_alive, pids)))
+
+
+def test_a_cut_connection_neither_ends_nor_repeats_a_program(device, shared, monkeypatch):
+    # The client exits 0 in the middle, as adb does when its daemon dies.
+    cut = """if [ $n = 2 ]; then exec 3<&0; "$real" "$@" <&3 & client=$!
+        until [ -f "$cd/starts" ]; do sleep 0.05; done; kill -9 $client; : >"$cd/cut"; exit 0; fi"""
+    meddle(device, shared, monkeypatch, cut)
+    with closing(open_target(device)) as target:
+        waiting = f"until [ -f {shared}/cut ]; do sleep 0.05; done; sleep 0.5"
+        outcome = shell(target, f"echo >>{shared}/starts; {waiting}; echo whole; exit 7")
+    assert (outcome.status, outcome.stdout) == (7, b"whole\n")
+    assert len(lines_of(shared / "starts")) == 1
+
+
+def test_half_a_reply_is_not_believed(device, tmp_path, monkeypatch):
+    halve = 'if [ $((n % 3)) = 2 ]; then "$real" "$@" | head -c 3000; exit 0; fi'
+    meddle(device, tmp_path, monkeypatch, halve)
+    with closing(open_target(device)) as target:
+        for _ in range(3):
+            assert len(shell(target, "seq 5000").stdout.split()) == 5000
+
+
+def test_a_program_that_dies_with_its_shell_is_lost_not_failed(target):
+    with pytest.raises(TargetLostError) as caught:
+        shell(target, "kill -9 0")
+    assert not caught.value.for_good
+    assert shell(target, "echo back").stdout == b"back\n"
+
+
+def test_a_damaged_copy_is_noticed(device, tmp_path, monkeypatch):
+    meddle(device, tmp_path, monkeypatch, 'sed s/weights/wrongly/ | "$real" "$@"; exit')
+    with closing(open_target(device)) as target, pytest.raises(ToolError, match="another digest"):
+        target.push({"m": write(tmp_path / "m", "weights")}, target.make_folder(), verify=True)
+
+
+def test_killing_earbench_ends_the_program_and_removes_only_its_folder(device, shared):
+    neighbour = write(shared / "earbench-0123456789abcdef" / "kept", "")
+    code = f"""
+from earbench.targets import Limits, open_target
+target = open_target("{device}{shared}")
+words = ["sh", "-c", "echo $$ >{shared}/pid; exec sleep 300"]
+target.run(words, target.make_folder(), Limits(300, 100))"""
+    with subprocess.Popen([sys.executable, "-c", code]) as earbench:
+        wait_until(lambda: lines_of(shared / "pid"))
+        assert len(list(shared.glob("earbench-*"))) == 2
+        earbench.send_signal(signal.SIGKILL)
+    wait_until(lambda: not is_alive(lines_of(shared / "pid")[0]))
+    wait_until(lambda: list(shared.glob("earbench-*")) == [neighbour.parent])
+    assert neighbour.exists()
+
+
+def test_an_unknown_host_key_is_refused(tmp_path, monkeypatch, device):
+    if device.startswith("ssh"):
+        meddle(device, tmp_path, monkeypatch, 'set -- -o "UserKnownHostsFile=$cd/none" "$@"')
+        reason = "Host key verification failed"
+    else:
+        device, reason = "adb://absent", "not found"
+    with closing(open_target(device)) as target, pytest.raises(ToolError, match=reason):
+        target.make_folder()
+
+
+def test_names_in_an_archive_never_leave_its_folder():
+    content = io.BytesIO()
+    with tarfile.open(fileobj=content, mode="w") as archive:
+        for name in ("../up", "/absolute", "a/../../up", "./fine"):
+            archive.addfile(tarfile.TarInfo(name), io.BytesIO())
+        for kind in (tarfile.SYMTYPE, tarfile.LNKTYPE):
+            link = tarfile.TarInfo(f"link{kind.decode()}")
+            link.type, link.linkname = kind, "../up/away"
+            archive.addfile(link)
+    assert [name for name, _, _ in archives.unpack(content.getvalue())] == ["fine"]
+    with closing(open_target("local")) as local, pytest.raises(EarbenchError, match="inside"):
+        local.pull(local.make_folder(), ["../up"], Path())
+
+
+@pytest.mark.parametrize("text", ["pi", "ssh://", "ssh://-oProxyCommand=x", "ssh://a b", "ftp://a"])
+def test_a_bad_address_is_refused(text):
+    with pytest.raises(EarbenchError, match="--target"):
+        parse_address(text)
+
+
+def test_an_address_has_one_spelling():
+    assert str(parse_address(" SSH://me@pi.local:2222/data/ ")) == "ssh://me@pi.local:2222/data"
+    assert str(parse_address("Local")) == "local"
