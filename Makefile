@@ -3,6 +3,9 @@ BIN := .venv/bin
 # The folder with spinetail.wav and spinetail.txt; see examples/birdsong/README.md.
 DATA ?= ../shared/data/events/audio/spinetail
 
+# A command that runs pytest beside an sshd and an adbd. Without it, their tests skip.
+WITH_DEVICES ?=
+
 .PHONY: demo birdsong test
 
 # The real recording follows the synthetic one if it is at hand.
@@ -19,7 +22,7 @@ test: .venv/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest -n auto
+	$(WITH_DEVICES) $(BIN)/pytest -n auto
 
 .venv/.examples .venv/.dev: .venv/.%: pyproject.toml constraints.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
@@ -28,4 +31,4 @@ test: .venv/.dev
 	test $* != dev || $(BIN)/python -m pip install --quiet --no-deps torchcrepe==0.0.24
 	@# pip does this for all but an editable package.
 	$(BIN)/python -m compileall -q src
-	touch $@
+	touch .venv/.examples $@
