@@ -32,6 +32,13 @@ def fold(label: str) -> str:
     return " ".join(unicodedata.normalize("NFC", label).casefold().split())
 
 
+def labels_of(listed: object, label: str | None) -> list[str]:
+    """Return all of an event's labels, from its cell of `ALL_LABELS` and its first label."""
+    if isinstance(listed, list | tuple) and listed:
+        return list(map(str, listed))
+    return [label] if label else []
+
+
 @dataclass(frozen=True, slots=True)
 class Event:
     """One thing heard. Whatever is not known is None."""
@@ -150,6 +157,11 @@ class Events:
     def from_json(cls, data: Mapping[str, Any]) -> Self:
         """Undo `to_json`."""
         return cls.from_columns(**data)
+
+
+def label_lists(events: Events) -> Iterator[list[str]]:
+    """Yield each event's labels: none, one or several."""
+    return map(labels_of, events.extra.get(ALL_LABELS, repeat(None)), events.label.tolist())
 
 
 def _unpickle(numbers: bytes, labels: list[Any], files: list[Any], extra: Any) -> Events:

@@ -20,7 +20,7 @@ from earbench.formats import (
     parse_annotations,
     read_annotations,
     reading,
-    spreadsheets,
+    workbooks,
     write_events,
 )
 from earbench.scoring_files import read_durations, read_label_map, read_thresholds
@@ -159,8 +159,8 @@ def workbook(rows):
     ids=["far row", "far column", "packing"],
 )
 def test_a_small_workbook_that_stands_for_a_vast_table(monkeypatch, rows, message):
-    monkeypatch.setattr(spreadsheets, "_MAX_CELLS", 100_000)
-    monkeypatch.setattr(spreadsheets, "_MAX_ROWS", 1000)
+    monkeypatch.setattr(workbooks, "_MAX_CELLS", 100_000)
+    monkeypatch.setattr(workbooks, "_MAX_ROWS", 1000)
     with pytest.raises(EarbenchError, match=message):
         parse_annotations(workbook(rows), name="x.xlsx")
 

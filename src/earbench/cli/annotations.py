@@ -13,13 +13,12 @@ import typer
 from earbench.cli.repeats import NoRepeats
 from earbench.events import ALL_LABELS, FIELDS
 from earbench.formats import (
-    COLUMN_NAMES,
     Annotations,
     parse_annotations,
-    parse_column_options,
     read_annotations,
     write_events,
 )
+from earbench.formats.columns import COLUMN_NAMES, parse_column_options
 from earbench.formats.joining import events_of_recording
 from earbench.formats.reading import read_whole
 

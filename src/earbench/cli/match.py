@@ -19,7 +19,8 @@ from earbench.cli.repeats import NoRepeats
 from earbench.errors import EarbenchError
 from earbench.events import Events
 from earbench.experiments.match import match_file, match_steps, read_patterns
-from earbench.formats import parse_column_options, write_events
+from earbench.formats import write_events
+from earbench.formats.columns import parse_column_options
 from earbench.formats.reading import read_whole
 from earbench.formats.text import decode
 

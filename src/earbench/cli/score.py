@@ -26,8 +26,8 @@ from earbench.cli.measuring import (
 from earbench.cli.repeats import NoRepeats
 from earbench.errors import EarbenchError
 from earbench.experiments.score import score as score_files
-from earbench.formats import parse_column_options, parse_number
-from earbench.formats.numbers import parse_clock
+from earbench.formats.columns import parse_column_options
+from earbench.formats.numbers import parse_clock, parse_number
 from earbench.scoring import MODES, Scoring
 from earbench.scoring_files import read_label_map, read_thresholds, write_thresholds
 

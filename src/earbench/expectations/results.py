@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 import numpy as np
 
-from earbench.events import ALL_LABELS, Events, Floats, Indices, fold
+from earbench.events import Events, Floats, Indices, fold, label_lists
 from earbench.expectations.labels import Aliases, LabelTest
 from earbench.expectations.values import short_number
 
@@ -52,10 +52,8 @@ class Results:
         self.events = ordered = events
         self.numbers = _Numbers(events, self.position)
         self._by_label: dict[str, list[int]] = defaultdict(list)
-        lists = ordered.extra.get(ALL_LABELS, [None] * len(ordered))
-        for result, (label, others) in enumerate(zip(ordered.label, lists, strict=True)):
-            for name in others if isinstance(others, list) else [label] if label else []:
-                folded = fold(str(name))
+        for result, names in enumerate(label_lists(ordered)):
+            for folded in map(fold, names):
                 for counts_as in (folded, *aliases.get(folded, ())):
                     self._by_label[counts_as].append(result)
         self._labelled: dict[tuple[LabelTest, ...], Indices] = {(): np.arange(len(ordered))}

@@ -2,24 +2,17 @@
 
 import json
 import os
-import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
-
-import numpy as np
 
 from earbench.audio import AUDIO_SUFFIXES, measure_audio
 from earbench.cache import write_atomically
 from earbench.errors import EarbenchError
+from earbench.experiments.init_tables import LabelFile, choose_truth, find_audio, read_tables
 from earbench.formats import (
-    Annotations,
-    find_annotation_files,
     join_recordings,
-    read_annotations,
-    recording_name,
-    split_by_recording,
 )
 from earbench.formats.recordings import files_under
 from earbench.suite import json_schema
@@ -27,7 +20,6 @@ from earbench.suite.globs import find_files
 
 # Fewer files than this are clearer one by one than as a glob.
 _FEWEST_FOR_GLOB = 4
-_MACHINE_FORMATS = ("birdnet", "batdetect2_csv", "ap_")
 _SUITE_NAMES = {"overlap": "labelled", "onset": "onsets", "clip": "clips"}
 
 _TOOLS = """\
@@ -58,31 +50,6 @@ class NewSuite:
     """Each file that the suite does not use, with the reason."""
 
 
-@dataclass(eq=False)
-class _Table:
-    path: Path
-    recordings: list[str]
-    mode: str
-    is_output: bool
-    last_start: float | None
-    audio: list[Path] = field(default_factory=list)
-
-    @property
-    def is_empty(self) -> bool:
-        return self.last_start is None and self.mode != "clip"
-
-    @property
-    def ending(self) -> str:
-        return self.path.name.removeprefix(recording_name(self.path.name))
-
-    @property
-    def is_beside_audio(self) -> bool:
-        [audio, *others] = self.audio
-        return not others and recording_name(audio) == recording_name(self.path) == (
-            recording_name(self.recordings[0])
-        )
-
-
 def init_suite(folder: Path, *, output: Path | None = None) -> NewSuite:
     """Write a suite for the recordings and labels under `folder`, and a schema beside it.
 
@@ -101,9 +68,9 @@ def init_suite(folder: Path, *, output: Path | None = None) -> NewSuite:
             "use `earbench score`."
         )
     left_out: list[str] = []
-    tables = _read_tables(root, left_out)
+    tables = read_tables(root, left_out)
     paths = _Paths(Path(os.path.realpath(output.parent)))
-    truth = _choose_truth([table for table in tables if not table.is_output], audio, left_out)
+    truth = choose_truth([table for table in tables if not table.is_output], audio, left_out)
     results = _saved_results([table for table in tables if table.is_output], audio, paths, left_out)
     labelled = {path for table in truth for path in table.audio}
     reasons = tuple(reason.replace(f"{root}/", "") for reason in left_out)
@@ -130,95 +97,6 @@ def _require_absent(output: Path) -> None:
         raise EarbenchError(f"{output} exists already. Choose another name with --output FILE.")
 
 
-def _read_tables(root: Path, left_out: list[str]) -> list[_Table]:
-    tables = []
-    for path in find_annotation_files(root):
-        try:
-            read = read_annotations(path)
-        except EarbenchError as error:
-            left_out.append(str(error))
-            continue
-        events = read.events
-        mode = "overlap"
-        if len(events) and np.isnan(events.start).all():
-            mode = "clip"
-        elif len(events) and (events.start == events.end).all():
-            mode = "onset"
-        names = list(split_by_recording(read, path))
-        last_start = float(events.start.max()) if len(events) and mode != "clip" else None
-        tables.append(_Table(path, names, mode, _is_detector_output(path, read), last_start))
-    # A detector that found nothing leaves an empty file, named like its others.
-    endings = {(each.path.parent, each.ending) for each in tables if each.is_output}
-    for table in tables:
-        if (table.path.parent, table.ending) in endings and table.is_empty:
-            table.is_output = True
-    return tables
-
-
-def _is_detector_output(path: Path, read: Annotations) -> bool:
-    """People rate their certainty in whole numbers, if at all; detectors give fractions."""
-    return (
-        read.format.startswith(_MACHINE_FORMATS)
-        or bool((read.events.score % 1 > 0).any())
-        or (read.format == "kaleidoscope" and not read.columns.get("label", "").endswith("AL ID"))
-        or bool(re.search(r"birdnet|\.(results|detections|predictions)\.", path.name.casefold()))
-    )
-
-
-def _find_audio(tables: Sequence[_Table], audio: Sequence[Path], left_out: list[str]) -> None:
-    """Give each table its recordings: those beside it, else those that its names fit."""
-    by_stem: dict[str, list[Path]] = {}
-    for path in audio:
-        by_stem.setdefault(recording_name(path), []).append(path)
-    elsewhere = []
-    for table in tables:
-        places = [table.path.parent / name.replace("\\", "/") for name in table.recordings]
-        beside = [by_stem.get(recording_name(place), []) for place in places]
-        if all(len(paths) == 1 for paths in beside):
-            table.audio = [paths[0] for paths in beside]
-        else:
-            elsewhere.append(table)
-    names = list(map(str, audio))
-    groups: dict[object, list[_Table]] = {}
-    for table in elsewhere:
-        kind = table.ending if len(table.recordings) == 1 else table.path
-        groups.setdefault(kind, []).append(table)
-    for group in groups.values():
-        try:
-            joined = join_recordings(names, [name for each in group for name in each.recordings])
-        except EarbenchError as error:
-            left_out += [f"{table.path}: {error}" for table in group]
-            continue
-        for table in group:
-            table.audio = [Path(joined[name]) for name in table.recordings if name in joined]
-            if len(tables) == len(audio) == len(table.recordings) == 1 and not table.is_empty:
-                table.audio = list(audio)  # one file for one recording: the names do not matter
-            if not table.audio:
-                left_out.append(f"{table.path}: no recording here has its name.")
-
-
-def _choose_truth(tables: list[_Table], audio: list[Path], left_out: list[str]) -> list[_Table]:
-    _find_audio(tables, audio, left_out)
-    chosen = []
-    labellers: dict[tuple[str, Path], Path] = {}
-    for table in (each for each in tables if each.audio):
-        keys = [(table.mode, path) for path in table.audio]
-        if absent := len(table.recordings) - len(table.audio):
-            left_out.append(
-                f"{table.path}: {absent:,} of its {len(table.recordings):,} recordings are not "
-                "here. Fetch them, or remove their rows."
-            )
-        elif taken := next((key for key in keys if key in labellers), None):
-            left_out.append(
-                f"{table.path}: {labellers[taken]} labels {taken[1].name} already, and copies of "
-                "a label would count twice."
-            )
-        else:
-            labellers.update(dict.fromkeys(keys, table.path))
-            chosen.append(table)
-    return chosen
-
-
 @dataclass(frozen=True)
 class _Paths:
     """Spells paths as a suite in the folder `base` must."""
@@ -239,20 +117,20 @@ class _Paths:
             return None
 
 
-def _by_ending(tables: Iterable[_Table]) -> dict[str, list[_Table]]:
-    groups: dict[str, list[_Table]] = {}
+def _by_ending(tables: Iterable[LabelFile]) -> dict[str, list[LabelFile]]:
+    groups: dict[str, list[LabelFile]] = {}
     for table in tables:
         groups.setdefault(table.ending, []).append(table)
     return groups
 
 
 def _saved_results(
-    tables: list[_Table], audio: list[Path], paths: _Paths, left_out: list[str]
+    tables: list[LabelFile], audio: list[Path], paths: _Paths, left_out: list[str]
 ) -> dict[str, tuple[str, set[Path]]]:
     """Name a tool for each kind of detector output; give its `results:` and its recordings."""
     results: dict[str, tuple[str, set[Path]]] = {}
     for ending, group in _by_ending(tables).items():
-        _find_audio(group, audio, left_out)
+        find_audio(group, audio, left_out)
         if not any(table.audio for table in group):
             continue
         files = [table.path for table in group]
@@ -272,7 +150,7 @@ def _saved_results(
     return results
 
 
-def _labelled_suites(truth: list[_Table], paths: _Paths) -> Iterator[str]:
+def _labelled_suites(truth: list[LabelFile], paths: _Paths) -> Iterator[str]:
     for mode, name in _SUITE_NAMES.items():
         if not (tables := [table for table in truth if table.mode == mode]):
             continue
@@ -288,7 +166,7 @@ def _labelled_suites(truth: list[_Table], paths: _Paths) -> Iterator[str]:
             yield '    require: {f1: ">=0"}    # any score passes: raise it to what you need'
 
 
-def _includes(tables: list[_Table], ending: str, paths: _Paths) -> Iterator[str]:
+def _includes(tables: list[LabelFile], ending: str, paths: _Paths) -> Iterator[str]:
     def entry(source: str, audio: Path | None) -> str:
         where = "" if audio is None else f"\n        audio: {_quote(paths.of(audio))}"
         return f"      - from: {_quote(source)}{where}"
@@ -307,7 +185,7 @@ def _includes(tables: list[_Table], ending: str, paths: _Paths) -> Iterator[str]
             yield f"        annotated: [0, {seconds:.3f}]    # the labels outlast the audio"
 
 
-def _length_of_excerpt(table: _Table) -> float | None:
+def _length_of_excerpt(table: LabelFile) -> float | None:
     """Return the recording's length if it has another name, and is shorter than its labels."""
     if len(table.recordings) > 1 or table.last_start is None:
         return None

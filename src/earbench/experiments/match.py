@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 
 from earbench.errors import EarbenchError, suggest
-from earbench.events import ALL_LABELS, Event, Events, fold
+from earbench.events import Event, Events, fold, label_lists
 from earbench.experiments.match_midi import have_no_octaves, is_midi, read_midi, standard_name
 from earbench.experiments.match_steps import Trace, match_steps
 from earbench.experiments.match_stream import LineStream, first_record, is_instruction, read_head
@@ -61,7 +61,8 @@ def match_file(
         events = read_midi(content, name, octaves=not have_no_octaves(patterns.names()))
     else:
         events = _read(name, content, columns, recording, warn)
-    _warn_of_absent_names(patterns, _all_labels(events), warn)
+    heard = {label for labels in label_lists(events) for label in labels or [""]}
+    _warn_of_absent_names(patterns, heard, warn)
     try:
         yield match_events(patterns, events, warn=warn)
     except EarbenchError as error:
@@ -84,14 +85,6 @@ def _read(
     if recording is None:
         return read.events
     return events_of_recording(read, name, recording)
-
-
-def _all_labels(events: Events) -> set[str]:
-    labels = {label or "" for label in events.label.tolist()}
-    for several in events.extra.get(ALL_LABELS, ()):
-        if isinstance(several, list):
-            labels.update(map(str, several))
-    return labels
 
 
 def _warn_of_absent_names(

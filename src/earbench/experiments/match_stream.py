@@ -15,7 +15,7 @@ from earbench.formats.interpret import interpret
 from earbench.formats.numbers import LARGEST
 from earbench.formats.records import table_of
 from earbench.patterns.pattern_file import PatternFile
-from earbench.patterns.recording import Recording, labels_of
+from earbench.patterns.recording import Recording, inputs_of
 
 _CHUNK = 1 << 16
 _LONGEST_LINE = 1 << 20
@@ -199,7 +199,7 @@ class LineStream:
         self._is_live = False
         if recording := self._recording(event.file):
             recording.hear(event)
-            for label in labels_of(event):
+            for label in inputs_of(event):
                 self._note_label(label)
 
     def _note_label(self, label: str) -> None:

@@ -1,7 +1,7 @@
 """Annotation files and detector outputs: reading them, writing them, joining them by recording."""
 
 from earbench.formats.annotations import Annotations
-from earbench.formats.columns import COLUMN_FIELDS, COLUMN_NAMES, parse_column_options
+from earbench.formats.columns import COLUMN_FIELDS
 from earbench.formats.folders import find_annotation_files, is_side_file
 from earbench.formats.joining import RecordingIndex, join_recordings
 from earbench.formats.numbers import parse_number
@@ -13,7 +13,6 @@ from earbench.formats.writing import write_events
 
 __all__ = [
     "COLUMN_FIELDS",
-    "COLUMN_NAMES",
     "Annotations",
     "RecordingIndex",
     "events_from_records",
@@ -21,7 +20,6 @@ __all__ = [
     "is_side_file",
     "join_recordings",
     "parse_annotations",
-    "parse_column_options",
     "parse_number",
     "read_annotations",
     "read_rows",

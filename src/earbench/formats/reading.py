@@ -16,10 +16,10 @@ from earbench.formats.columns import check_fields
 from earbench.formats.delimited import commonest_separator, split_rows
 from earbench.formats.json_files import looks_like_json, read_json
 from earbench.formats.speech import looks_like_rttm, looks_like_textgrid, read_rttm, read_textgrid
-from earbench.formats.spreadsheets import is_workbook, read_sheets
 from earbench.formats.table import Row
 from earbench.formats.tabular import read_delimited, read_workbook
 from earbench.formats.text import decode
+from earbench.formats.workbooks import is_workbook, read_sheets
 from earbench.plugins import load_plugin, plugin_names
 
 _MAX_BYTES = 2 << 30

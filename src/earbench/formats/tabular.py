@@ -14,9 +14,9 @@ from earbench.formats.headerless import headerless_separator, read_headerless
 from earbench.formats.interpret import interpret
 from earbench.formats.numbers import looks_numeric
 from earbench.formats.recordings import is_audio_name
-from earbench.formats.spreadsheets import read_sheets
 from earbench.formats.table import Row, Table
 from earbench.formats.text import quoted
+from earbench.formats.workbooks import read_sheets
 
 _SURE = 4
 

@@ -6,17 +6,16 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import count
 
-from earbench.events import ALL_LABELS, Event, fold
+from earbench.events import ALL_LABELS, Event, fold, labels_of
 from earbench.patterns.calls import DECIMALS
 from earbench.patterns.matcher import MAX_PENDING, StreamError
 from earbench.patterns.outputs import InputEvent, Match, Output, Signal, Swallowed
 from earbench.patterns.pattern_file import PatternFile
 
 
-def labels_of(event: Event) -> list[str]:
+def inputs_of(event: Event) -> list[str]:
     """Return the inputs that an event turns on. No label is an input too."""
-    several = event.extra.get(ALL_LABELS)
-    return list(map(str, several)) if isinstance(several, list) and several else [event.label or ""]
+    return labels_of(event.extra.get(ALL_LABELS), event.label) or [""]
 
 
 @dataclass(slots=True)
@@ -89,7 +88,7 @@ class Recording:
             raise StreamError("this event has no time. Give it a start.")
         end = event.start if event.end is None else event.end
         self.advance(event.start)
-        for name in labels_of(event):
+        for name in inputs_of(event):
             low = math.inf if event.low is None else event.low
             high = -math.inf if event.high is None else event.high
             box = _Box(event.start, end, low, high, event.score or 0, event.score is not None)

@@ -12,7 +12,7 @@ from typing import Self
 import numpy as np
 
 from earbench.errors import EarbenchError
-from earbench.events import ALL_LABELS, Events, fold
+from earbench.events import Events, fold, label_lists
 from earbench.patterns.attempts import Attempt, Names, scan
 from earbench.patterns.calls import merge_calls, summarise, timed_rows_by_file
 from earbench.patterns.notation import parse_tokens
@@ -160,14 +160,8 @@ def find_songs(events: Events, songs: abc.Mapping[str, Sequence]) -> Events:
     return found.select(np.lexsort((found.end, found.start, files)))
 
 
-def _own_names(events: Events) -> list[frozenset[str]]:
-    labels = events.label.tolist()
-    folded = {label: frozenset([fold(label)] if label else []) for label in set(labels)}
-    names = [folded[label] for label in labels]
-    for at, several in enumerate(events.extra.get(ALL_LABELS, ())):
-        if isinstance(several, list):
-            names[at] = names[at].union(fold(str(label)) for label in several)
-    return names
+def _own_names(events: Events) -> list[tuple[str, ...]]:
+    return [tuple(map(fold, labels)) for labels in label_lists(events)]
 
 
 def _seconds(value: float) -> str:

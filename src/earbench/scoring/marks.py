@@ -6,12 +6,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from earbench.events import ALL_LABELS, Events, Indices, Mask, Objects
+from earbench.events import ALL_LABELS, Events, Indices, Mask, Objects, labels_of
 from earbench.scoring.corpus import Corpus, Recording
 from earbench.scoring.labels import COLLAPSED, UNLABELLED, number_labels
 from earbench.scoring.links import link
 from earbench.scoring.options import Scoring
-from earbench.scoring.trial import Side, Trial, labels_of, merge
+from earbench.scoring.trial import Side, Trial, merge
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +88,12 @@ def _own_labels(
     """Name collapsed events, which are `parts` merged at `gap`, by their mapped labels."""
     lists = given.extra.get(ALL_LABELS, np.full(len(given), None))
     own = [
-        next(filter(scoring.keeps, map(scoring.rename, labels_of(lists[at], given.label[at]))))
+        next(
+            filter(
+                scoring.keeps,
+                map(scoring.rename, labels_of(lists[at], given.label[at]) or [UNLABELLED]),
+            )
+        )
         for at in parts.source.tolist()
     ]
     names = np.full(len(given), COLLAPSED, dtype=object)

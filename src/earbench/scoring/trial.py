@@ -4,16 +4,15 @@ The steps, in order: label map, choice of labels, threshold, collapsing, merging
 A clip's labels are ranked before any is left out, so that no option changes the tool's answer.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from earbench.errors import EarbenchError
-from earbench.events import ALL_LABELS, NUMBER_FIELDS, Floats, Indices, Mask
+from earbench.events import ALL_LABELS, NUMBER_FIELDS, Floats, Indices, Mask, label_lists
 from earbench.scoring.corpus import Corpus, Placed
-from earbench.scoring.labels import COLLAPSED, number_labels
+from earbench.scoring.labels import COLLAPSED, UNLABELLED, number_labels
 from earbench.scoring.options import Scoring
 from earbench.scoring.spans import SLACK_S, keys, place_in_run, run_starts
 
@@ -196,7 +195,7 @@ class _Given:
         labels = events.label.tolist()
         self.has_several_labels = ALL_LABELS in events.extra
         if self.has_several_labels:
-            lists = list(map(labels_of, events.extra[ALL_LABELS], labels))
+            lists = [several or [UNLABELLED] for several in label_lists(events)]
             labels = [label for several in lists for label in several]
             self.source = self.source.repeat([len(several) for several in lists])
             self.recording = self.recording[self.source]
@@ -204,11 +203,6 @@ class _Given:
         position = {label: index for index, label in enumerate(dict.fromkeys(labels))}
         self.names = [scoring.rename(label) for label in position]
         self.name = np.fromiter(map(position.__getitem__, labels), np.intp, len(labels))
-
-
-def labels_of(listed: object, label: str | None) -> Sequence[str | None]:
-    """Return all of an event's labels, from its cell of `ALL_LABELS` and its first label."""
-    return listed if isinstance(listed, list | tuple) and listed else [label]
 
 
 def merge(side: Side, gap: float) -> Side:

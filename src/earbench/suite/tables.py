@@ -6,7 +6,7 @@ from pathlib import Path
 
 from earbench.audio import AUDIO_SUFFIXES
 from earbench.errors import EarbenchError
-from earbench.events import ALL_LABELS, Event, Events
+from earbench.events import ALL_LABELS, Event, Events, labels_of
 from earbench.expectations import (
     EventExpectation,
     Expectation,
@@ -85,9 +85,8 @@ def _expectations(
 
 
 def _labels(event: Event) -> tuple[LabelTest, ...]:
-    names = event.extra.get(ALL_LABELS)
-    names = names if isinstance(names, list) else [event.label] if event.label else []
-    return (LabelTest(tuple(map(str, names))),) if names else ()
+    names = labels_of(event.extra.get(ALL_LABELS), event.label)
+    return (LabelTest(tuple(names)),) if names else ()
 
 
 def _find_recordings(include: IncludeSection, wanted: list[tuple[Path, str]]) -> list[Path]:
