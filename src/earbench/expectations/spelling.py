@@ -3,12 +3,15 @@
 import re
 from collections.abc import Collection, Iterable, Iterator
 from functools import lru_cache
+from itertools import islice
 
 from earbench.events import fold
 from earbench.expectations.model import EventExpectation, Expectation, SequenceExpectation
 
 # Shorter labels, such as cat and bat or the four-letter codes of birds, often differ in one letter.
 _SHORTEST_WITH_A_WRONG_LETTER = 5
+# A longer list was not typed, and each is compared with every known label.
+_MOST_CHECKED = 200
 
 
 def named_labels(expectation: Expectation) -> list[str]:
@@ -33,8 +36,11 @@ def misspellings(expectations: Iterable[Expectation], known: Collection[str]) ->
         for name in named_labels(expectation)
         if fold(name) not in known
     }
-    for name, source in unknown.items():
-        if near := next((label for label in known if _is_slip(fold(name), label)), None):
+    for name, source in islice(unknown.items(), _MOST_CHECKED):
+        written = fold(name)
+        # One slip leaves one end as it was.
+        alike = (x for x in known if x[:1] == written[:1] or x[-1:] == written[-1:])
+        if near := next((label for label in alike if _is_slip(written, label)), None):
             yield (
                 f"{source}: {name!r} is forbidden, which passes whenever the label is {near!r}. "
                 "Check its spelling."
