@@ -1,0 +1,88 @@
+"""Reading the manual's fenced blocks, and running them as a reader would.
+
+A comment on the line before a block says more about it:
+
+    <!-- file: NAME -->     the reader saves it under this name
+    <!-- exits 1 -->        it ends with this code
+    <!-- needs: WHAT -->    it needs hardware or the network, or else these programs on PATH
+"""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("examples/*/*.md"))]
+
+_BLOCK = re.compile(r"^(?:<!-- ([^\n]*) -->\n)?```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+_DEVICES = {"ssh://recorder": "EARBENCH_TEST_SSH", "adb://R58M12ABCDE": "EARBENCH_TEST_ADB"}
+
+
+@dataclass(frozen=True)
+class Block:
+    note: str
+    language: str
+    text: str
+
+    def said(self, key):
+        return self.note.removeprefix(key).strip() if self.note.startswith(key) else None
+
+    @property
+    def is_runnable(self):
+        needs = self.said("needs:")
+        is_equipped = needs is None or all(map(shutil.which, needs.split(", ")))
+        has_devices = all(os.environ.get(x) for name, x in _DEVICES.items() if name in self.text)
+        return self.language in ("sh", "console", "python") and is_equipped and has_devices
+
+
+def blocks_of(page):
+    return [Block(*found.groups("")) for found in _BLOCK.finditer(page.read_text())]
+
+
+def follow(page, folder):
+    """Carry out a page in a folder, and return what each block of commands printed."""
+    outputs, code = [], ""
+    for block in blocks_of(page):
+        if name := block.said("file:"):
+            (folder / name).write_text(block.text)
+        elif not block.is_runnable:
+            continue
+        elif block.language == "python":
+            code += block.text
+        elif block.language == "console":
+            outputs.append(_check_console(block, folder))
+        else:
+            outputs.append(_run(["sh", "-ec", _on_test_devices(block.text)], block, folder))
+    if code:
+        _run([sys.executable, "-c", code], Block("", "python", code), folder)
+    return outputs
+
+
+def _check_console(block, folder):
+    """What the page shows under a command must be what it prints."""
+    printed = ""
+    for step in f"\n{block.text}".split("\n$ ")[1:]:
+        command, _, shown = step.partition("\n")
+        printed = _run(["sh", "-ec", command], block, folder)
+        assert not shown.strip() or printed.strip() == shown.strip(), command
+    return printed
+
+
+def _on_test_devices(text):
+    for name, variable in _DEVICES.items():
+        text = text.replace(name, name[:6] + os.environ.get(variable, ""))
+    return text
+
+
+def _run(words, block, folder):
+    environment = os.environ | {"HOME": str(folder)}
+    done = subprocess.run(
+        words, cwd=folder, env=environment, capture_output=True, text=True, timeout=600
+    )
+    expected = int(block.said("exits") or 0)
+    assert done.returncode == expected, f"{block.text}\n{done.stdout}\n{done.stderr}"
+    return done.stdout
