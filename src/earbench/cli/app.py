@@ -10,6 +10,7 @@ import typer
 from typer.core import TyperGroup
 
 from earbench import __version__
+from earbench.cores import use_one_matrix_thread
 from earbench.errors import suggest
 
 # name: (module under earbench.cli, which has an `app` with that command; summary)
@@ -41,6 +42,8 @@ _COMMANDS = {
     "match": ("match", "Find patterns in a stream of events."),
     "version": ("app", "Print the version."),
 }
+# These time no tool, which would inherit the limit on threads.
+_SINGLE_THREADED = ("fingerprint", "history", "score", "synth")
 
 
 class _LazyGroup(TyperGroup):
@@ -55,7 +58,10 @@ class _LazyGroup(TyperGroup):
             )
         if cmd_name not in _COMMANDS:
             ctx.fail(f"No such command {cmd_name!r}. {suggest(cmd_name, _COMMANDS)}")
-        family = import_module(f"earbench.cli.{_COMMANDS[cmd_name][0]}").app
+        module, _ = _COMMANDS[cmd_name]
+        if module in _SINGLE_THREADED:
+            use_one_matrix_thread()
+        family = import_module(f"earbench.cli.{module}").app
         family.rich_markup_mode = None
         return typer.main.get_group(family).commands[cmd_name]
 

@@ -1,10 +1,5 @@
 """`earbench fingerprint`: identify audio, and find duplicates."""
 
-import os
-
-# NumPy's idle threads would cost a short query as much CPU time as the query itself.
-os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-
 import sys
 from collections.abc import Sequence
 from enum import StrEnum

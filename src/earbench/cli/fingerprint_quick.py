@@ -1,9 +1,9 @@
 """Plain `fingerprint query` and `store`, without Typer, which loads more slowly than they run."""
 
 import gc
-import os
 from pathlib import Path
 
+from earbench.cores import use_one_matrix_thread
 from earbench.errors import ExitCode
 
 # Each command's formats, the default first.
@@ -30,7 +30,7 @@ def run_plain_command(words: list[str]) -> ExitCode | None:
     if not items or output_format not in formats or threads not in ("", *map(str, range(1, 100))):
         return None
 
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    use_one_matrix_thread()
     # Modules are never garbage, so looking through them for some is time lost.
     gc.disable()
     from earbench.cli.fingerprint_queries import run_query

@@ -1,10 +1,5 @@
 """`report`, `runs` and `compare`: commands about saved runs."""
 
-import os
-
-# Resampling is many small matrix products, on which waiting threads only burn time.
-os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-
 import json
 import sys
 from dataclasses import replace

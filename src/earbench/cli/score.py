@@ -1,12 +1,8 @@
 """`earbench score`."""
 
-import os
-
-# Resampling is a few small matrix products, on which waiting threads only burn time.
-os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-
 import csv
 import json
+import os
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any

@@ -1,10 +1,5 @@
 """`earbench pitch`, `loudness`, `timbre` and `distance`."""
 
-import os
-
-# Each core works on its own file, so threads within a matrix product would only wait.
-os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-
 import sys
 from contextlib import redirect_stdout, suppress
 from functools import partial
