@@ -143,6 +143,26 @@ def test_a_live_stream_is_answered_while_it_is_open(library, tmp_path):
     assert (final["end"], "ongoing" in final) == (5, False)
 
 
+def test_an_early_row_of_csv_has_no_stop_times(library, tmp_path):
+    words = [*COMMAND, "query", "--index", tmp_path / "index"]
+    with subprocess.Popen(words, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as child:
+        child.stdin.write(cut(music(1), 10, 15).tobytes())
+        child.stdin.flush()
+        lines = [child.stdout.readline(), child.stdout.readline(), child.communicate()[0]]
+    early, final = csv.DictReader(map(bytes.decode, lines))
+    assert (early["path"], early["query_stop"], early["reference_stop"]) == (library[1], "", "")
+    assert (final["path"], final["query_stop"]) == (library[1], "5.000")
+
+
+def test_clear_makes_no_index_where_there_is_none(library, tmp_path, earbench):
+    before = sorted((tmp_path / "music").rglob("*"))
+    assert "no index" in earbench("fingerprint", "clear", "--index", "music", "-f").stderr
+    earbench("fingerprint", "cache", "clip.wav", "--index", "music")
+    earbench("fingerprint", "clear", "--index", "music", "-f")
+    (tmp_path / "music" / "cache").rmdir()
+    assert sorted((tmp_path / "music").rglob("*")) == before
+
+
 def test_store_reports_a_bad_file_and_keeps_the_rest_in_the_users_folder(
     library, earbench, tmp_path
 ):
