@@ -32,13 +32,18 @@ class FileWatch:
         return bool(changed)
 
 
+def changed_files(earlier: Run) -> set[Path]:
+    """Return the files that a run's commands named and did not write, and that have changed."""
+    states = earlier.settings.get(_NAMED_FILES, {})
+    return {Path(x) for x, state in states.items() if state and signature(Path(x)) != state}
+
+
 def reuse_outputs(cases: list[Case], earlier: Run, *, keep_timings: bool) -> list[Case]:
     """Attach to each case its earlier outcome, if that still holds.
 
     Timings belong to the run that took them, and only that run keeps its errors.
     """
-    states = earlier.settings.get(_NAMED_FILES, {})
-    changed = {Path(x) for x, state in states.items() if state and signature(Path(x)) != state}
+    changed = changed_files(earlier)
     stale = {tool for tool in {case.tool for case in cases} if changed & set(tool.files.named)}
     records = {record.id: record for record in earlier.cases}
     reused = []

@@ -14,6 +14,7 @@ from earbench.runs import CLEAN, CaseRecord, Run
 from earbench.scoring import Recording, Scores, headline_metric, score_counts, score_recordings
 from earbench.suite import Gate, Suite
 from earbench.suite.model import LATENCY_UNITS
+from earbench.tools.tool import MeasuredTool
 
 # What is measured of any tool, whatever it is expected to hear.
 _COSTS = ("realtime_factor", "wall_s", "cpu_s", "peak_rss_mb", "tree_rss_mb")
@@ -115,7 +116,7 @@ def _pass_rate(cases: list[CaseRecord], where: Where) -> Measurement:
 
 def _score(suite: Suite, cases: list[CaseRecord], where: Where, seed: int) -> Scores:
     """Label tables give the headline if the suite has any; otherwise written expectations do."""
-    if "measures" in next(x for x in suite.tools if x.name == where["tool"]).definition():
+    if any(x.name == where["tool"] and isinstance(x, MeasuredTool) for x in suite.tools):
         return _score_sounds(suite, cases, where, seed)
     parts = []
     if labelled := [case for case in cases if case.truth is not None]:

@@ -10,7 +10,7 @@ import watchfiles
 
 from earbench.errors import EarbenchError
 from earbench.experiments.cases import make_cases, select_cases
-from earbench.experiments.reuse import reuse_outputs
+from earbench.experiments.reuse import changed_files, reuse_outputs
 from earbench.experiments.test import load_suite_file, run_cases, start_run
 from earbench.runner import Case, Progress
 from earbench.runs import Run, RunStore
@@ -99,7 +99,7 @@ class _Watcher:
                     # The first look also catches what changed while the cases ran.
                     if changes or not number:
                         now = self.look()
-                        if now.state != seen.state or (now.loaded and _has_new_files(last)):
+                        if now.state != seen.state or (now.loaded and last and changed_files(last)):
                             return now
                         if self._folders() != folders:
                             break
@@ -127,9 +127,3 @@ class _Watcher:
                 and Path(parent, name) != self.store.home
             ]
         return folders
-
-
-def _has_new_files(last: Run | None) -> bool:
-    """Whether a file that a tool's command names, and that the tool did not write, has changed."""
-    states = last.settings.get("named_files", {}) if last else {}
-    return any(state and signature(Path(path)) != state for path, state in states.items())

@@ -65,8 +65,15 @@ def comparison_tables(data: Mapping[str, Any]) -> Iterator[Table]:
         rows = [[_case_name(x), x["expectation"], x["reason"]] for x in data["regressions"]]
         yield _listing("Expectations that newly fail", ["case", "expected", "but"], rows)
     others = [figure for figure in figures if not figure["primary"]]
-    if overall := [x for x in others if "label" not in x["where"] and x["difference"] is not None]:
-        yield _figure_table("Other measurements", overall, [_NOTE])
+    if len({x["where"]["label"] for x in others if "label" in x["where"]}) == 1:
+        # The figures of the only label, and their mean, would repeat the pooled ones.
+        others = [x for x in others if x["where"].get("average") != "macro"]
+        others = [x for x in others if "label" not in x["where"]]
+    overall = [x for x in others if "label" not in x["where"] and x["difference"] is not None]
+    if moved := [x for x in overall if x["change"] != "same"]:
+        same = len(overall) - len(moved)
+        notes = [f"{same:,} more did not change."] * bool(same)
+        yield _figure_table("Other measurements", moved, [*notes, _NOTE])
     by_label = [x for x in others if "label" in x["where"] and x["change"] in ("better", "worse")]
     if by_label := [x for x in by_label if x["metric"] in ("f1", "precision", "recall")]:
         by_label.sort(key=lambda figure: figure["p_value"])
@@ -105,15 +112,19 @@ def _figure_table(title: str, figures: list[Mapping[str, Any]], notes: list[str]
             Cell(words.metric_title(x["metric"], x["where"])),
             Cell(words.number(x["before"], x["metric"])),
             Cell(words.number(x["after"], x["metric"])),
-            Cell(
-                words.number(x["difference"], signed=True),
-                words.interval(x["interval"], signed=True),
-            ),
+            _difference(x),
             Cell(_CHANGES.get(x["change"], x["change"])),
         ]
         for x in figures
     ]
     return Table(title, ["of", "measurement", "A", "B", "B − A", "change"], rows, notes, 2)
+
+
+def _difference(figure: Mapping[str, Any]) -> Cell:
+    difference, ends = figure["difference"], figure["interval"]
+    if ends and isinstance(difference, int):
+        ends = tuple(int(end) if end == int(end) else end for end in ends)
+    return Cell(words.number(difference, signed=True), words.interval(ends, signed=True))
 
 
 def _listing(title: str, header: list[str], rows: list[list[str]]) -> Table:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from earbench.measurements import Measurement, Where, subject_of
 from earbench.report import words
-from earbench.runs import Run
+from earbench.runs import CLEAN, Run
 
 _COUNTS = ("true_positives", "false_negatives", "false_positives")
 _PER_LABEL = (*_COUNTS, "precision", "recall", "f1", "average_precision", "best_threshold")
@@ -122,6 +122,7 @@ def headline_table(title: str, contestants: list[Contestant], *, every_interval:
     if any(cell.interval for row in rows for cell in row):
         units = "trials" if any(c.overall("trials") for c in contestants) else "recordings"
         notes.append(f"Intervals are 95%, from resampling the {units}.")
+    notes += filter(None, map(_better_threshold, contestants))
     return Table(title, [*keys, *map(words.metric_title, metrics)], rows, notes, len(keys))
 
 
@@ -271,6 +272,16 @@ def _arena(where: Where) -> str:
 def _cell(measurement: Measurement | None, with_interval: bool = True) -> Cell:
     ends = measurement.interval if measurement and with_interval else None
     return Cell(words.figure(measurement), words.interval(ends))
+
+
+def _better_threshold(contestant: Contestant) -> str:
+    now, best, threshold = map(contestant.overall, ("f1", "best_f1", "best_threshold"))
+    is_clean = contestant.where.get("condition", CLEAN) == CLEAN
+    # Only a gain that the table's three places would show is worth a line.
+    if not (is_clean and now and best) or (best.value or 0) < (now.value or 0) + 0.001:
+        return ""
+    gain = f"a threshold of {words.figure(threshold)} would give F1 {words.figure(best)}"
+    return f"{contestant.name}: {gain} on these recordings."
 
 
 def _notes(contestant: Contestant) -> Iterator[str]:

@@ -67,9 +67,7 @@ class _Text:
     def _verdicts(self) -> Iterator[str]:
         cases = self._run.cases
         gating = sorted((case for case in cases if case.exit_code), key=lambda x: -x.exit_code)
-        # The rounds of a benchmark would say the same again and again.
-        firsts = {(x.suite, x.test, x.file, x.tool) if x.step else x.id: x for x in gating[::-1]}
-        distinct = set(map(id, firsts.values()))
+        distinct = set(map(id, {_fault(case): case for case in gating[::-1]}.values()))
         shown = {case.id for case in [x for x in gating if id(x) in distinct][:_MOST_FAILURES]}
         # Under a condition, or in a benchmark, the figures speak and single cases do not.
         others = {x.id for x in cases if not x.exit_code and x.condition == CLEAN and not x.step}
@@ -117,6 +115,12 @@ class _Text:
         return (
             f"\x1b[{_COLOURS[style]}m{text}\x1b[0m" if self._colour and style in _COLOURS else text
         )
+
+
+def _fault(case: CaseRecord) -> object:
+    """What is said only once: each round or condition would repeat an error word for word."""
+    place = case.suite, case.test, case.file, case.tool, case.target
+    return place if case.step else (place, case.error.message) if case.error else case.id
 
 
 def _width(text: str) -> int:

@@ -151,6 +151,16 @@ class Identifier(Tool, Protocol):
         ...
 
 
+@runtime_checkable
+class MeasuredTool(Protocol):
+    """A tool that returns audio, whose outputs are measures of that audio instead of events."""
+
+    @property
+    def families(self) -> tuple[str, ...]:
+        """What is measured."""
+        ...
+
+
 def tear_down(tool: Tool, workspace: Workspace) -> None:
     """Let any tool be done with what its set-up made."""
     if isinstance(tool, Identifier):
