@@ -1,15 +1,17 @@
-"""Tools and formats that register through entry points, loaded on use."""
+"""Tools, conditions and formats that register through entry points, loaded on use."""
 
+from functools import cache
 from typing import Any
 
 from earbench.errors import EarbenchError, suggest
 
 
-def plugin_names(group: str) -> list[str]:
+@cache
+def plugin_names(group: str) -> tuple[str, ...]:
     """Return the names registered under `earbench.<group>`."""
     from importlib.metadata import entry_points
 
-    return sorted(entry_points(group=f"earbench.{group}").names)
+    return tuple(sorted(entry_points(group=f"earbench.{group}").names))
 
 
 def load_plugin(group: str, name: str) -> Any:

@@ -5,7 +5,6 @@ import os
 import re
 import stat
 from collections.abc import Callable, Mapping
-from functools import cache
 from pathlib import Path
 from typing import BinaryIO
 
@@ -15,6 +14,7 @@ from earbench.formats.annotations import Annotations, UnknownFormatError
 from earbench.formats.columns import check_fields
 from earbench.formats.delimited import commonest_separator, split_rows
 from earbench.formats.json_files import looks_like_json, read_json
+from earbench.formats.recordings import plugin_for_ending
 from earbench.formats.speech import looks_like_rttm, looks_like_textgrid, read_rttm, read_textgrid
 from earbench.formats.table import Row
 from earbench.formats.tabular import read_delimited, read_workbook
@@ -47,6 +47,10 @@ def parse_annotations(
 
 def _recognise(load: Callable[[], bytes], name: str, columns: Mapping[str, str]) -> Annotations:
     content = load()
+    if owner := plugin_for_ending(name):
+        read = load_plugin("formats", owner)(content, name=name, columns=columns)
+        if isinstance(read, Annotations):
+            return read
     try:
         if is_workbook(content):
             return read_workbook(content, name, columns)
@@ -55,16 +59,11 @@ def _recognise(load: Callable[[], bytes], name: str, columns: Mapping[str, str])
         return _read_text(text, name, columns)
     except EarbenchError:
         # A plug-in's format may look like a broken table, so any failure is offered to them.
-        for plugin in _plugins():
+        for plugin in plugin_names("formats"):
             read = load_plugin("formats", plugin)(load(), name=name, columns=columns)
             if isinstance(read, Annotations):
                 return read
         raise
-
-
-@cache
-def _plugins() -> list[str]:
-    return plugin_names("formats")
 
 
 def _read_text(text: str, name: str, columns: Mapping[str, str]) -> Annotations:

@@ -10,6 +10,7 @@ import numpy as np
 from earbench.errors import EarbenchError
 from earbench.events import Events
 from earbench.formats.annotations import Annotations
+from earbench.plugins import plugin_names
 
 _AUDIO = (
     "wav|wave|w64|rf64|bwf|flac|mp3|mp2|ogg|oga|opus|m4a|m4b|aac|aif|aiff|aifc|au|caf|wma|wv|ape|"
@@ -35,13 +36,22 @@ def is_audio_name(name: str) -> bool:
 
 def is_table_name(name: str) -> bool:
     """Whether a name ends as an annotation file's does."""
-    return _TABLE_SUFFIX.search(name) is not None
+    return bool(_TABLE_SUFFIX.search(name) or plugin_for_ending(name))
+
+
+def plugin_for_ending(name: str) -> str | None:
+    """Return the plug-in format that is registered under a file's ending, if there is one."""
+    _, dot, ending = name.rpartition(".")
+    # Known endings spare a search of all installed packages.
+    if not dot or is_audio_name(name) or _TABLE_SUFFIX.search(name):
+        return None
+    return next((x for x in plugin_names("formats") if x.lower() == ending.lower()), None)
 
 
 def split_suffixes(name: str) -> tuple[str, str]:
     """Return a file's name without known suffixes, and its audio suffix if it has one."""
     stem, dot, last = name.rpartition(".")
-    if stem and _TABLE_SUFFIX.match(dot + last):
+    if stem and is_table_name(dot + last):
         name = _PROGRAM_SUFFIX.sub("", stem) or stem
         stem, dot, last = name.rpartition(".")
     return (stem, last.casefold()) if stem and _AUDIO_SUFFIX.match(dot + last) else (name, "")
