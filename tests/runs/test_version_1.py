@@ -1,0 +1,55 @@
+"""What version 1 stored must open whole in every later release. Never remake these files."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from earbench import compare, find_run, run_suite
+from earbench.report import render
+
+STORED = Path(__file__).with_name("version-1")
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    shutil.copytree(STORED, tmp_path, dirs_exist_ok=True)
+    monkeypatch.setenv("EARBENCH_HOME", str(tmp_path / "home"))
+    return tmp_path
+
+
+def assert_kept(old, new):
+    """A later release may add keys, but may lose or change none."""
+    if isinstance(old, dict):
+        for key in old:
+            assert_kept(old[key], new[key])
+    elif isinstance(old, list):
+        for pair in zip(old, new, strict=True):
+            assert_kept(*pair)
+    else:
+        assert old == new
+
+
+@pytest.mark.parametrize("reference", ["baseline", "run.json"])
+def test_a_saved_and_an_exported_run_open_whole(folder, monkeypatch, reference):
+    monkeypatch.chdir(folder)
+    exported = json.loads((folder / "run.json").read_text())
+    assert exported.pop("format_version") == 1
+    assert len(exported["cases"]) == 24
+    assert_kept(exported, json.loads(render(find_run(reference), "json")))
+
+
+def test_the_run_is_reported_without_its_recordings(folder, earbench):
+    assert "FAIL   require recall 0.333" in earbench("runs", "show", "baseline").stdout
+    earbench("report", "baseline", "--output", "report.html")
+    assert "start 2.1 is 0.4 s above" in (folder / "report.html").read_text()
+
+
+def test_the_suite_still_runs_and_its_old_run_is_still_a_baseline(folder):
+    changes = compare(find_run("baseline"), run_suite(folder / "suite.yml"), primary_only=True)
+    assert [(m.where["tool"], m.value) for m in changes.measurements] == [
+        ("baseline", 0),
+        ("constant", 0),
+    ]
+    assert not changes.details[0].data["fixed"] + changes.details[0].data["broken"]
