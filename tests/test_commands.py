@@ -13,6 +13,8 @@ from xml.etree import ElementTree
 import pytest
 from suite_kit import PYTHON, write, write_audio, write_program, write_suite
 
+import earbench as package
+
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
 
@@ -46,22 +48,22 @@ def test_the_demo_compares_two_settings_and_keeps_the_users_files(tmp_path, earb
     assert [path.read_text() for path in (tmp_path / "mine").iterdir()] == ["precious"]
 
 
-def test_birdsong_with_the_real_auditok(events_data, tmp_path, earbench):
-    shutil.copy(EXAMPLES / "birdsong" / "suite.yml", tmp_path)
-    shutil.copytree(
-        events_data / "audio" / "spinetail",
-        tmp_path,
-        dirs_exist_ok=True,
-        copy_function=shutil.copyfile,
-    )
-    tmp_path.chmod(0o755)
-    run = json.loads(earbench("test", "suite.yml", "--format", "json").stdout)
+def test_make_demo_runs_the_real_auditok_on_birdsong(events_data, tmp_path, earbench):
+    birdsong = shutil.copytree(EXAMPLES / "birdsong", tmp_path / "examples" / "birdsong")
+    for name in ("Makefile", "pyproject.toml", "constraints.txt"):
+        shutil.copy(EXAMPLES.with_name(name), tmp_path)
+    # These tests' own environment stands in for the one that make would set up.
+    write(tmp_path / ".venv" / ".examples", "")
+    settings = [f"BIN={Path(PYTHON).parent}", f"DATA={events_data / 'audio' / 'spinetail'}"]
+    subprocess.run(["make", "demo", *settings], cwd=tmp_path, check=True, capture_output=True)
+    assert len(list(tmp_path.glob("**/report.html"))) == 2
+    run = json.loads(earbench("runs", "export").stdout)
 
     def spans(path):
         rows = [line.split("\t") for line in path.read_text().splitlines()]
         return [(float(row[0]), float(row[1])) for row in rows if row[0] != "\\"]
 
-    truth = spans(tmp_path / "spinetail.txt")
+    truth = spans(birdsong / "spinetail.txt")
     heard = spans(events_data / "detector_output" / "spinetail.auditok.txt")
     found = sum(any(a < d and c < b for c, d in heard) for a, b in truth)
     headline = {"suite": "labels", "tool": "auditok", "condition": "clean", "average": "micro"}
@@ -167,11 +169,8 @@ def test_two_folders_without_a_command_get_a_pointer(tmp_path, earbench):
     assert "Did you mean 'test'" in earbench("tset", code=2).stderr
 
 
-def test_the_python_example_of_the_manual_runs_and_every_public_name_exists(tmp_path, earbench):
+def test_every_public_name_exists_and_is_in_the_manual():
     manual = (EXAMPLES.parent / "docs" / "python.md").read_text()
-    code = manual.partition("```python\n")[2].partition("```")[0]
-    earbench("demo", "--format", "json")
-    command = [PYTHON, "-c", f"{code}\nfrom earbench import *"]
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
-    assert "forest eager 0.84" in done.stdout
-    assert "Primary measurement" in (tmp_path / "comparison.html").read_text()
+    for name in package.__all__:
+        assert getattr(package, name).__doc__
+        assert f"`{name}" in manual

@@ -1,6 +1,5 @@
 """What the detectors' tutorial says that its reader has, and what they should then see."""
 
-import re
 import subprocess
 from pathlib import Path
 

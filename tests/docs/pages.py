@@ -4,12 +4,14 @@ A comment on the line before a block says more about it:
 
     <!-- file: NAME -->     the reader saves it under this name
     <!-- exits 1 -->        it ends with this code
+    <!-- until: TEXT -->    the reader presses Ctrl-C once it has printed this
     <!-- needs: WHAT -->    it needs hardware or the network, or else these programs on PATH
 """
 
 import os
 import re
 import shutil
+import signal
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -53,10 +55,12 @@ def follow(page, folder):
             continue
         elif block.language == "python":
             code += block.text
+        elif last_words := block.said("until:"):
+            outputs.append(_run_until(block.text.split(), last_words, folder))
         elif block.language == "console":
             outputs.append(_check_console(block, folder))
         else:
-            outputs.append(_run(["sh", "-ec", _on_test_devices(block.text)], block, folder))
+            outputs.append(_run(["sh", "-ec", _as_equipped(block.text)], block, folder))
     if code:
         _run([sys.executable, "-c", code], Block("", "python", code), folder)
     return outputs
@@ -72,7 +76,21 @@ def _check_console(block, folder):
     return printed
 
 
-def _on_test_devices(text):
+def _run_until(words, last_words, folder):
+    printed = ""
+    with subprocess.Popen(
+        words, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+    ) as process:
+        while last_words not in printed and (line := process.stdout.readline()):
+            printed += line
+        process.send_signal(signal.SIGINT)
+    assert last_words in printed, printed
+    return printed
+
+
+def _as_equipped(text):
+    """Name the test devices, and leave out the peers, which the tests do not install."""
+    text = text.replace("--tool fingerprint olaf audfprint", "--tool fingerprint")
     for name, variable in _DEVICES.items():
         text = text.replace(name, name[:6] + os.environ.get(variable, ""))
     return text
