@@ -17,6 +17,8 @@ from earbench.cache import data_digest, file_digest
 from earbench.errors import EarbenchError
 
 PACKAGE = Path(earbench.__file__).parent
+# What a call returned, or else what it raised.
+Outcome = tuple[Any, Exception | None]
 
 # A task starts no more calls after this long, so that results come back steadily.
 _TASK_S = 0.5
@@ -92,12 +94,12 @@ def end(name: str) -> None:
 def make_calls(name: str, calls: list[bytes]) -> bytes | None:
     """Make the first call, and those that there is time for. None says that the session is over.
 
-    Return, pickled, a (result, error) for each that was made.
+    Return, pickled, the outcome of each that was made.
     """
     if not (session := _sessions.get(name)) or session.has_ended:
         return None
     token, due = _current.set(session), time.monotonic() + _TASK_S
-    outcomes: list[tuple[Any, Exception | None]] = []
+    outcomes: list[Outcome] = []
     for call in calls:
         try:
             outcomes.append((pickle.loads(call), None))

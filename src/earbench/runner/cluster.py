@@ -7,7 +7,7 @@ from concurrent.futures import Future
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 from earbench.cache import Cache
 from earbench.cluster import Cluster, current_session
@@ -15,19 +15,16 @@ from earbench.cluster.session import PACKAGE
 from earbench.errors import WorkerLostError
 from earbench.runner.case import Case
 from earbench.runner.executor import LocalExecutor
-from earbench.runner.job import Finished, Job
+from earbench.runner.job import CHANGING_STEPS, Finished, Job
 from earbench.runner.recordings import Recordings
-from earbench.runs import Problem, RecordingFacts
+from earbench.runs import Problem, RecordingFacts, new_run
 from earbench.runs.store import default_home, make_home
 from earbench.targets import LocalTarget
 from earbench.tools.python import PythonTool
 from earbench.tools.tool import Identifier, Tool, Workspace
 from earbench.tools.wrapper import Wrapper
 
-_SHARED_HOME = (
-    "{} must lie where every worker can read and write, as the same user. Set EARBENCH_HOME to a "
-    "folder on a shared disk."
-)
+_HARDWARE = ("system", "machine", "processor", "cores", "memory_gb")
 
 
 class ClusterExecutor:
@@ -50,40 +47,28 @@ class ClusterExecutor:
         # The tools that the workers have, by the numbers that jobs name them by.
         self._sent: dict[Tool, int] = {}
         with ExitStack() as closers:
+            # Closed after the cluster, so that no tool is still at work in an index that goes.
+            self._own_closers = closers.enter_context(ExitStack())
             self._cluster = closers.enter_context(Cluster(address, workers))
-            self._cluster.on_each_worker(_hire, cache, weigh)
+            machines = self._cluster.on_each_worker(_hire, cache, weigh)
+            # Each kind of machine that the workers were on at the start.
+            self.hardware = sorted({str(x): x for x in machines}.values(), key=str)
             self._closers = closers.pop_all()
 
     def require_access(self, cases: Iterable[Case]) -> None:
-        """Raise `EarbenchError` unless the workers see all that these cases need."""
-        paths: dict[Path, None] = {}
-        tools: dict[Tool, None] = {}
-        in_home = {"The cache": bool(self._cache)}
-        for case in cases:
-            tools[case.tool] = None
-            if case.uri:
-                in_home["A download"] = True
-            else:
-                paths[case.path] = None
-            paths.update(dict.fromkeys(case.change.files if case.change else ()))
-        for layer in (layer for tool in tools for layer in _layers(tool)):
-            paths.update(dict.fromkeys(_needs(layer)))
-            if isinstance(layer, Identifier):
-                in_home["An identifier's private index"] = True
-            if hasattr(layer, "keep_in"):
-                in_home["A synthesizer's output"] = True
-        self._cluster.require_files(paths)
-        if what := next((name for name, is_needed in in_home.items() if is_needed), None):
-            probe = Path(self.workspace("local").target.make_folder(), "probe")
-            probe.write_text(str(probe))
-            self._cluster.require_files([probe], _SHARED_HOME.format(what), writable=True)
+        """Close, and raise `EarbenchError`, unless the workers see all that these cases need."""
+        try:
+            self._check(cases)
+        except BaseException:
+            self.close()
+            raise
 
     def workspace(self, target: str) -> Workspace:
         """Return where a tool's set-up and tear-down run, while no job does."""
         if not self._own:
             make_home(home := default_home())
-            shared = self._closers.enter_context(closing(LocalTarget(within=home)))
-            self._own = self._closers.enter_context(closing(Workspace(shared, self._weigh)))
+            shared = self._own_closers.enter_context(closing(LocalTarget(within=home)))
+            self._own = self._own_closers.enter_context(closing(Workspace(shared, self._weigh)))
         return self._own
 
     def run(self, jobs: Iterable[Job], *, serial: bool) -> Generator[list[Finished], None, None]:
@@ -117,7 +102,7 @@ class ClusterExecutor:
 
         try:
             for job in jobs:
-                if job.cases[0][1].step in ("store", "delete"):
+                if job.step in CHANGING_STEPS:
                     yield from collect(0)
                     with closing(LocalExecutor(weigh=self._weigh)) as here:
                         yield from here.run([job], serial=True)
@@ -133,6 +118,27 @@ class ClusterExecutor:
     def close(self) -> None:
         """Leave no process or temporary file, here or on any worker."""
         self._closers.close()
+
+    def _check(self, cases: Iterable[Case]) -> None:
+        paths: dict[Path, None] = {}
+        tools: dict[Tool, None] = {}
+        in_home = {"The cache": bool(self._cache)}
+        for case in cases:
+            tools[case.tool] = None
+            if case.uri:
+                in_home["A download"] = True
+            else:
+                paths[case.path] = None
+            paths.update(dict.fromkeys(case.change.files if case.change else ()))
+        for layer in (layer for tool in tools for layer in _layers(tool)):
+            paths.update(dict.fromkeys(_needs(layer)))
+            if isinstance(layer, Identifier):
+                in_home["An identifier's private index"] = True
+            if hasattr(layer, "keep_in"):
+                in_home["A synthesizer's output"] = True
+        self._cluster.require_files(paths)
+        if what := next((name for name, is_needed in in_home.items() if is_needed), None):
+            self._cluster.require_shared(self.workspace("local").host.make_folder(), what)
 
     def _number(self, tool: Tool) -> int:
         """A tool may hold a million saved results, so it travels once, apart from its jobs."""
@@ -199,8 +205,10 @@ def _crew() -> _Crew:
     return cast(_Crew, current_session().kept["crew"])
 
 
-def _hire(cache: Cache | None, weigh: bool) -> None:
+def _hire(cache: Cache | None, weigh: bool) -> dict[str, Any]:
     current_session().keep("crew", _Crew(cache, weigh))
+    machine = new_run("worker", "", {}).environment
+    return {name: machine[name] for name in _HARDWARE}
 
 
 def _receive(tool: Tool) -> None:

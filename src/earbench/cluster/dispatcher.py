@@ -1,0 +1,232 @@
+"""Following a cluster's workers as they come and go, checking each, and giving it calls.
+
+Each task is sent to a named worker that has a thread free. Left to place them itself, Dask would
+use workers that were never checked, and blame a dead worker on every task in its queue.
+"""
+
+import asyncio
+import logging
+import os
+import pickle
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+from earbench.cluster import session
+from earbench.cluster.backlog import Backlog, Call
+from earbench.cluster.connection import Connection, GoneError, TaskError
+from earbench.cluster.session import Outcome, pack
+from earbench.errors import EarbenchError, ToolError
+
+_log = logging.getLogger(__name__)
+
+_FIRST_WORKER_WITHIN_S = 5
+# Time for a worker to be restarted.
+_WORKERLESS_FOR_S = 30
+_LOOK_EVERY_S = 0.25
+_SAME_VERSION = "Install the same earbench on every machine, and restart the workers."
+
+
+@dataclass(eq=False)
+class Worker:
+    """What is known of one worker."""
+
+    address: str
+    threads: int
+    session: str = field(default_factory=lambda: f"earbench_session-{os.urandom(8).hex()}")
+    # Equal for workers that see the same files, and empty until it has answered.
+    view: str = ""
+    steps_taken: int = 0
+    # Why it is given no work.
+    refusal: Exception | None = None
+    # It joined in the middle of the work, so its refusal stops nothing.
+    is_ignored: bool = False
+    serving: asyncio.Task[None] = field(init=False)
+
+
+class RefusalError(Exception):
+    """What makes a worker unfit, as the rest of a sentence about it."""
+
+
+class Dispatcher:
+    """Keeps at most `most` threads of the workers busy. Its coroutines share one event loop."""
+
+    def __init__(self, connection: Connection, most: int | None) -> None:
+        self.backlog = Backlog()
+        # What each worker must do before its next call.
+        self.steps: list[Callable[[Worker], Awaitable[None]]] = []
+        self._connection, self._most = connection, most or 1 << 30
+        self._workers: dict[str, Worker] = {}
+        self._permits = asyncio.Semaphore(self._most)
+        self._has_news = asyncio.Event()
+        self._is_checking = True
+
+    @property
+    def threads(self) -> int:
+        """How many tasks can run at once. Any thread may ask."""
+        fit = sum(x.threads for x in list(self._workers.values()) if not x.refusal)
+        return min(fit, self._most) or 1
+
+    async def work_until(self, leave: asyncio.Event) -> None:
+        """Connect and dispatch. Then end the workers' sessions, and disconnect."""
+        following = asyncio.create_task(self._follow_workers())
+        following.add_done_callback(self._fail_with)
+        await leave.wait()
+        following.cancel()
+        # Should this fail, the workers end their sessions by themselves.
+        await self._connection.close(
+            [(x.address, pack(session.end, x.session)) for x in self._workers.values()]
+        )
+
+    async def await_steps(self) -> None:
+        """Wait until each worker has taken every step, or raise why one cannot."""
+        self._is_checking = True
+        self.backlog.stirred.set()
+        while True:
+            self._has_news.clear()
+            workers = [x for x in self._workers.values() if not x.is_ignored]
+            for error in filter(None, [self.backlog.failure, *(x.refusal for x in workers)]):
+                raise error
+            if workers and all(x.view and x.steps_taken == len(self.steps) for x in workers):
+                break
+            await self._has_news.wait()
+        self._is_checking = False
+
+    async def ask(self, worker: Worker, function: Callable[..., object], *args: object) -> Any:
+        """Call a function on one worker, as part of a step."""
+        [(result, error)] = await self._make_calls(worker, [pack(function, *args)])
+        if error:
+            raise error
+        return result
+
+    async def _follow_workers(self) -> None:
+        await self._connection.open()
+        deadline = time.monotonic() + _FIRST_WORKER_WITHIN_S
+        complaint = (
+            f"the scheduler has no workers. Start some with: dask worker {self._connection.address}"
+        )
+        while True:
+            present = await self._connection.workers()
+            for address in self._workers.keys() - present.keys():
+                self._drop(self._workers[address])
+            for address in present.keys() - self._workers.keys():
+                worker = self._workers[address] = Worker(address, present[address])
+                worker.serving = asyncio.create_task(self._serve(worker))
+                worker.serving.add_done_callback(self._fail_with)
+            if any(not worker.refusal for worker in self._workers.values()):
+                deadline = time.monotonic() + _WORKERLESS_FOR_S
+                complaint = (
+                    f"there has been no worker for {_WORKERLESS_FOR_S} s. What was finished is "
+                    "saved: start some, and go on from there."
+                )
+            elif time.monotonic() > deadline:
+                raise ToolError(f"{self._connection.name}: {complaint}")
+            await asyncio.sleep(_LOOK_EVERY_S)
+
+    def _fail_with(self, task: asyncio.Task[None]) -> None:
+        if not task.cancelled() and (error := task.exception()) and not self.backlog.failure:
+            self.backlog.fail(error)
+            for worker in self._workers.values():
+                worker.serving.cancel()
+            self._has_news.set()
+
+    def _drop(self, worker: Worker) -> None:
+        if self._workers.get(worker.address) is worker:
+            del self._workers[worker.address]
+            worker.serving.cancel()
+            self._has_news.set()
+
+    async def _serve(self, worker: Worker) -> None:
+        try:
+            with self._connection.holding(worker.session, worker.address, int) as lease:
+                await self._greet(worker, lease)
+                await self._feed(worker)
+        except GoneError:
+            self._drop(worker)
+        except RefusalError as refusal:
+            where = f"{self._connection.name}: worker {worker.address}"
+            worker.refusal = EarbenchError(f"{where} {refusal}")
+            if not self._is_checking:
+                worker.is_ignored = True
+                _log.warning("Warning: %s It is given no work.", worker.refusal)
+            self._has_news.set()
+
+    async def _greet(self, worker: Worker, lease: Callable[[], Awaitable[object]]) -> None:
+        try:
+            await lease()
+            version, view = await self._connection.run(
+                worker.address, session.begin, worker.session
+            )
+        except TaskError as error:
+            raise RefusalError(f"cannot run this earbench ({error}). {_SAME_VERSION}") from error
+        if version != session.VERSION:
+            raise RefusalError(
+                f"runs earbench {version}, and this is {session.VERSION}. {_SAME_VERSION}"
+            )
+        worker.view = view
+        self._has_news.set()
+
+    async def _feed(self, worker: Worker) -> None:
+        free, running = asyncio.Semaphore(worker.threads), set[asyncio.Task[None]]()
+        try:
+            while True:
+                await self._catch_up(worker)
+                if not self.backlog:
+                    self.backlog.stirred.clear()
+                    await self.backlog.stirred.wait()
+                elif task := await self._start_task(worker, free):
+                    running.add(task)
+                    task.add_done_callback(running.discard)
+        finally:
+            for task in running:
+                task.cancel()
+
+    async def _catch_up(self, worker: Worker) -> None:
+        while worker.steps_taken < len(self.steps):
+            try:
+                await self.steps[worker.steps_taken](worker)
+            except (OSError, RuntimeError) as error:
+                raise RefusalError(f"failed to get ready: {error}") from error
+            worker.steps_taken += 1
+            self._has_news.set()
+
+    async def _start_task(
+        self, worker: Worker, free: asyncio.Semaphore
+    ) -> asyncio.Task[None] | None:
+        with ExitStack() as held:
+            for semaphore in (free, self._permits):
+                await semaphore.acquire()
+                held.callback(semaphore.release)
+            # A suspect gets the worker to itself, so that no other call shares its blame.
+            is_alone = worker.threads == 1 or self.backlog.next_is_suspect
+            for _ in range(worker.threads - 1 if is_alone else 0):
+                await free.acquire()
+                held.callback(free.release)
+            is_ready = worker.steps_taken == len(self.steps)
+            if not is_ready or not (calls := self.backlog.take(self.threads, is_alone=is_alone)):
+                return None
+            task = asyncio.create_task(self._make(worker, calls))
+            task.add_done_callback(partial(self._after, calls, held.pop_all()))
+            return task
+
+    async def _make(self, worker: Worker, calls: list[Call]) -> None:
+        """Make some calls. Those that are left in the list were lost with the worker."""
+        try:
+            self.backlog.settle(calls, await self._make_calls(worker, [x.content for x in calls]))
+            calls.clear()
+        except GoneError:
+            self._drop(worker)
+
+    def _after(self, lost: list[Call], held: ExitStack, task: asyncio.Task[None]) -> None:
+        held.close()
+        self._fail_with(task)
+        self.backlog.lose(lost)
+
+    async def _make_calls(self, worker: Worker, calls: list[bytes]) -> list[Outcome]:
+        work = session.make_calls, worker.session, calls
+        if not (answer := await self._connection.run(worker.address, *work)):
+            raise GoneError
+        return list(pickle.loads(answer))
