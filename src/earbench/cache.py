@@ -2,12 +2,15 @@
 
 import hashlib
 import json
+import os
 import tempfile
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 _LAYOUT = "v1"
+_STREAMS = ("/dev/std", "/dev/fd/")
 
 
 def file_digest(path: Path) -> str:
@@ -25,12 +28,22 @@ def data_digest(*parts: Any) -> str:
 
 
 def write_atomically(path: Path, content: bytes) -> None:
-    """Write a file so that a reader, or a crash, finds all of it or none."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".partial-") as folder:
-        draft = Path(folder, "draft")
-        draft.write_bytes(content)
-        draft.replace(path)
+    """Write a file so that a reader, a crash or a full disk finds all of it, or the old one."""
+    real = Path(os.path.realpath(path))
+    try:
+        # A pipe or /dev/stdout must be written to, not replaced.
+        if path.exists() and (not path.is_file() or str(path).startswith(_STREAMS)):
+            path.write_bytes(content)
+            return
+        real.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=real.parent, prefix=".partial-") as folder:
+            draft = Path(folder, "draft")
+            draft.write_bytes(content)
+            with suppress(OSError):
+                draft.chmod(real.stat().st_mode)
+            draft.replace(real)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from error
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from typing import Annotated
 
 import typer
 
+from earbench.cache import write_atomically
 from earbench.cli.measuring import (
     FiguresOption,
     FormatOption,
@@ -19,7 +20,6 @@ from earbench.cli.measuring import (
     finish,
     print_run,
     require_writable,
-    write_file,
     write_outputs,
 )
 from earbench.errors import EarbenchError
@@ -180,7 +180,7 @@ def export(
     """Write a whole run as JSON, which `compare` and `report` read, or in another format."""
     content = render(find_run(run), _format_of(output, file_format, FileFormat.JSON))
     if output:
-        write_file(output, content)
+        write_atomically(output, content)
         print(f"Wrote {output}")
     else:
         sys.stdout.buffer.write(content)

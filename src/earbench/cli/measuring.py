@@ -11,6 +11,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
+from earbench.cache import write_atomically
 from earbench.errors import EarbenchError
 from earbench.report import FORMAT_OF_SUFFIX, render, words
 from earbench.report.terminal import render_text
@@ -81,7 +82,7 @@ def require_writable(*files: Path | None, folders: Sequence[Path | None] = ()) -
     for folder in [*(file.parent for file in files if file), *filter(None, folders)]:
         folder.mkdir(parents=True, exist_ok=True)
         if not os.access(folder, os.W_OK):
-            raise EarbenchError(f"{folder}: cannot write to this folder.")
+            raise EarbenchError(f"{folder.absolute()}: cannot write to this folder.")
 
 
 @contextmanager
@@ -177,7 +178,7 @@ def write_outputs(
             f"Wrote {words.plural(len(write_figures(run, figures)), 'file')} in {figures}"
         )
     for path, file_format in files:
-        write_file(path, render(run, file_format))
+        write_atomically(path, render(run, file_format))
         notices.append(f"Report: {path}" if file_format == "html" else f"Wrote {path}")
     with suppress(BrokenPipeError):
         for notice in notices:
@@ -186,5 +187,4 @@ def write_outputs(
 
 def write_file(path: Path, content: bytes) -> None:
     """Write an output file, making its folder if need be."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(content)
+    write_atomically(path, content)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from earbench.cache import write_atomically
 from earbench.errors import EarbenchError
 from earbench.events import Event, Events, Floats
 from earbench.formats import write_events
@@ -44,8 +45,7 @@ def write_demo(folder: str | os.PathLike[str], *, seed: int = 0) -> Path:
         if (folder / name).exists() and (folder / name).read_bytes() != content:
             raise EarbenchError(f"{folder / name} exists and would be lost. Name another folder.")
     for name, content in contents.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_bytes(content)
+        write_atomically(folder / name, content)
     return suite
 
 

@@ -4,6 +4,7 @@ import json
 import os
 from pathlib import Path
 
+from earbench.cache import write_atomically
 from earbench.runs import Run
 
 FORMAT_OF_SUFFIX = {
@@ -18,7 +19,7 @@ FORMAT_OF_SUFFIX = {
 def write_report(run: Run, path: str | os.PathLike[str]) -> None:
     """Write a run as HTML or, if the path ends in .md, .json, .csv or .xml (JUnit), as that."""
     path = Path(path)
-    path.write_bytes(render(run, FORMAT_OF_SUFFIX.get(path.suffix.lower(), "html")))
+    write_atomically(path, render(run, FORMAT_OF_SUFFIX.get(path.suffix.lower(), "html")))
 
 
 def render(run: Run, file_format: str) -> bytes:
