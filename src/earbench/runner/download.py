@@ -1,4 +1,4 @@
-"""Fetching a test's `uri` once."""
+"""Fetching a file once: a test's `uri`, or a model."""
 
 import fcntl
 import hashlib
@@ -7,33 +7,44 @@ import urllib.request
 from http.client import HTTPException
 from pathlib import Path
 
-from earbench.errors import AudioError
+from earbench.errors import AudioError, EarbenchError
 
 _SILENCE_TIMEOUT_S = 60
 
 
-def ensure_downloaded(uri: str, checksum: str | None, path: Path) -> None:
-    """Make sure that `path` holds what `uri` serves. `checksum` is `algorithm:hex`."""
+def ensure_downloaded(
+    uri: str,
+    checksum: str | None,
+    path: Path,
+    *,
+    what: str = "recording",
+    key: str = "checksum",
+    failure: type[EarbenchError] = AudioError,
+) -> None:
+    """Make sure that `path` holds what `uri` serves. `checksum` is `algorithm:hex`.
+
+    An error is a `failure` that speaks of `what` was wanted, and of the `key` with its checksum.
+    """
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with (path.parent / ".lock").open("w") as lock:
             # Other workers, and other runs, wait for one download.
             fcntl.flock(lock, fcntl.LOCK_EX)
-            if path.is_file() and not _mismatch(path, checksum):
+            if path.is_file() and not checksum_mismatch(path, checksum):
                 return
             draft = path.parent / ".partial"
             try:
                 _fetch(uri, draft)
-                if found := _mismatch(draft, checksum):
-                    raise AudioError(
+                if found := checksum_mismatch(draft, checksum):
+                    raise failure(
                         f"{uri}: the checksum is {found}, not {checksum}. "
-                        "If the recording was meant to change, update `checksum`."
+                        f"If the {what} was meant to change, update `{key}`."
                     )
                 draft.replace(path)
             finally:
                 draft.unlink(missing_ok=True)
     except (OSError, HTTPException, ValueError) as error:
-        raise AudioError(f"{uri}: cannot download the recording: {error}.") from error
+        raise failure(f"{uri}: cannot download the {what}: {error}.") from error
 
 
 def _fetch(uri: str, path: Path) -> None:
@@ -47,7 +58,7 @@ def _fetch(uri: str, path: Path) -> None:
             raise HTTPException(f"only {file.tell()} of {promised} bytes arrived")
 
 
-def _mismatch(path: Path, checksum: str | None) -> str | None:
+def checksum_mismatch(path: Path, checksum: str | None) -> str | None:
     """Return the file's checksum if it is not the one wanted."""
     if checksum is None:
         return None

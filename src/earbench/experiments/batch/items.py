@@ -1,0 +1,163 @@
+"""The steps that list a labelled folder and cut it into batches. A row is `class,label,path`."""
+
+import os
+import random
+import shutil
+from argparse import Namespace
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from pathlib import Path
+
+from earbench.errors import EarbenchError
+from earbench.experiments.batch.record import Notes
+from earbench.experiments.batch.steps import SORTED_FOLDERS
+from earbench.formats.delimited import commonest_separator, split_rows
+from earbench.formats.text import decode, quoted
+
+_IMAGENET_CLASSES = 1000
+_CLUTTER = frozenset(("thumbs.db", "desktop.ini", "__macosx"))
+_HEADINGS = frozenset(("folder", "class", "category", "synset", "wnid", "id", "name", "label"))
+
+
+def list_items(options: Namespace, seed: int, notes: Notes) -> None:
+    """Write a row for each file in the folders of `options.folder`, which are the classes."""
+    root = options.folder.absolute()
+    if not root.is_dir():
+        raise EarbenchError(f"{root}: there is no such folder. It should hold one for each class.")
+    folders = [name for name in _visible(x.name for x in root.iterdir()) if (root / name).is_dir()]
+    classes = _classes(options.classes, folders, root, notes)
+    rng = random.Random(seed)
+    items = []
+    for number, (folder, label) in enumerate(classes):
+        paths = list(_files_in(root / folder))
+        if options.shuffle:
+            rng.shuffle(paths)
+        label = " ".join(label.replace(",", ";").split())
+        items += [(f"{number},{label},", path) for path in paths[: options.limit_per_category]]
+    if options.shuffle:
+        rng.shuffle(items)
+    items = items[: options.limit]
+    if not items:
+        raise EarbenchError(f"{root}: no class has a file. Put each class in a folder of its own.")
+    if broken := next((path for _, path in items if "\n" in path or "\r" in path), None):
+        raise EarbenchError(f"{broken!r}: a list cannot hold a line break. Rename the file.")
+    if options.limit and len(items) < options.limit:
+        notes.warnings.append(
+            f"{root}: {options.limit:,} items are wanted, and it has {len(items):,}."
+        )
+    _write(options.output, (start + path for start, path in items))
+    if options.paths:
+        _write(options.paths, (path for _, path in items))
+    notes.listed, notes.classes = len(items), len(classes)
+
+
+def cut_items(options: Namespace, index: int, repeat: int, scratch: Path, notes: Notes) -> None:
+    """Write the rows of one batch. Every row is in exactly one of the `repeat` batches."""
+    status = options.labels.stat()
+    rows = _rows(options.labels, (status.st_size, status.st_mtime_ns, status.st_ino))
+    if not rows:
+        raise EarbenchError(f"{options.labels}: there are no items to cut into batches.")
+    if options.size and options.size * repeat < len(rows):
+        raise EarbenchError(
+            f"{repeat:,} batches of {options.size:,} would leave out some of the {len(rows):,} "
+            f"items. Raise `repeat` to {-(-len(rows) // options.size):,}, or list fewer."
+        )
+    size, larger = (options.size, 0) if options.size else divmod(len(rows), repeat)
+    start = index * size + min(index, larger)
+    batch = rows[start : start + size + (index < larger)]
+    needed = -(-len(rows) // size) if options.size else min(repeat, len(rows))
+    if not batch or notes.cut_into not in (None, needed):
+        raise EarbenchError(f"{options.labels}: cut the same list, in one way, for every batch.")
+    notes.cut_from, notes.cut_into = len(rows), needed
+    _write(options.output, batch)
+    paths = [row.split(",", 2)[-1] for row in batch]
+    if options.paths:
+        _write(options.paths, paths)
+    if options.files:
+        _gather([options.labels.parent / path for path in paths], options.files, scratch)
+
+
+def read_rows(path: Path) -> list[str]:
+    """Return the lines of a list. File names keep their bytes."""
+    lines = path.read_bytes().removeprefix(b"\xef\xbb\xbf").splitlines()
+    return [os.fsdecode(line) for line in lines if line.strip()]
+
+
+@lru_cache(maxsize=1)
+def _rows(path: Path, _signature: object) -> list[str]:
+    return read_rows(path)
+
+
+def _write(path: Path, lines: Iterable[str]) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(os.fsencode("".join(f"{line}\n" for line in lines)))
+
+
+def _gather(paths: list[Path], folder: Path, scratch: Path) -> None:
+    """Make `folder` hold these files alone, under names that sort in the order of the rows."""
+    if scratch.resolve() not in folder.resolve().parents:
+        raise EarbenchError(f"--files {folder} is emptied for each batch: put it in {{HOSTDIR}}.")
+    if folder.exists():
+        shutil.rmtree(folder)
+    folder.mkdir(parents=True)
+    for number, path in enumerate(paths):
+        (folder / f"{number:08}{path.suffix}").symlink_to(path.resolve(strict=True))
+
+
+def _visible(names: Iterable[str]) -> list[str]:
+    return sorted(x for x in names if not x.startswith(".") and x.lower() not in _CLUTTER)
+
+
+def _files_in(folder: Path) -> Iterator[str]:
+    def refuse(error: OSError) -> None:
+        raise error
+
+    for parent, folders, names in os.walk(folder, onerror=refuse) if folder.is_dir() else ():
+        folders[:] = _visible(folders)
+        yield from (f"{parent}/{name}" for name in _visible(names))
+
+
+def _classes(
+    path: Path | None, folders: list[str], root: Path, notes: Notes
+) -> list[tuple[str, str]]:
+    """Return each class's folder and label, in the order of the model's scores."""
+    if path == SORTED_FOLDERS and len(folders) != _IMAGENET_CLASSES:
+        notes.warnings.append(
+            f"{root} has {len(folders):,} folders, not ImageNet's {_IMAGENET_CLASSES:,}. They are "
+            "numbered in sorted order, which is wrong for a model that knows other classes too."
+        )
+    if path in (None, SORTED_FOLDERS, Path()):
+        return [(folder, folder) for folder in folders]
+    assert path
+    text = decode(path.read_bytes(), str(path))
+    separator = commonest_separator(text)
+    rows = list(split_rows(text, separator if separator in text else ",", str(path)))
+    present = set(folders)
+    classes: dict[str, str] = {}
+    absent = []
+    for line, cells in rows:
+        folder, *labels = (cell.strip() for cell in cells)
+        if folder not in present and folder.split(" ")[0] in present:
+            folder, _, label = folder.partition(" ")
+            labels.insert(0, label)
+        if folder not in present and not classes and folder.casefold() in _HEADINGS:
+            continue
+        if folder in classes:
+            raise EarbenchError(
+                f"{path}, line {line}: the folder {quoted(folder)} is listed twice."
+            )
+        classes[folder] = ", ".join(filter(None, labels)) or folder
+        absent += [] if folder in present else [f"{quoted(folder)} on line {line}"]
+    if folders and present.isdisjoint(classes):
+        raise EarbenchError(f"{path}: no row names a folder of {root}. A row is `folder,label`.")
+    if unlisted := [folder for folder in folders if folder not in classes]:
+        notes.warnings.append(
+            f"{path} does not list {len(unlisted):,} of the folders, such as {unlisted[0]!r}. "
+            "Their files are left out."
+        )
+    if absent:
+        notes.warnings.append(
+            f"{path}: {len(absent):,} of the classes have no folder, such as {absent[0]}. "
+            "Each still takes a class number: remove any row that is not a class."
+        )
+    return list(classes.items())
