@@ -5,9 +5,12 @@ never import the user's main script. It ends when its standard input does.
 """
 
 import os
+import shutil
+import signal
 import subprocess
 import sys
 import tempfile
+from contextlib import suppress
 
 from earbench.errors import ToolError
 
@@ -18,8 +21,9 @@ class LocalCluster:
     """A cluster that is starting or has started. It never outlives this process."""
 
     def __init__(self, workers: int) -> None:
+        self._folder = tempfile.mkdtemp(prefix="earbench-dask-")
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__, str(workers)],
+            [sys.executable, "-P", "-m", __name__, str(workers), self._folder],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
@@ -36,11 +40,14 @@ class LocalCluster:
         return line
 
     def close(self) -> None:
-        """End the scheduler and the workers."""
+        """End the scheduler and the workers, without waiting for those that are still starting."""
+        with suppress(ProcessLookupError):
+            os.killpg(self._process.pid, signal.SIGTERM)
         self._process.communicate()
+        shutil.rmtree(self._folder, ignore_errors=True)
 
 
-def _serve(workers: int) -> None:
+def _serve(workers: int, folder: str) -> None:
     import dask
     import distributed
 
@@ -52,7 +59,6 @@ def _serve(workers: int) -> None:
         "distributed.worker.profile.enabled": False,
     }
     with (
-        tempfile.TemporaryDirectory(prefix="earbench-dask-") as folder,
         dask.config.set({**settings, "temporary-directory": folder}),
         distributed.LocalCluster(  # type: ignore[no-untyped-call]
             n_workers=workers,
@@ -72,8 +78,8 @@ def _serve(workers: int) -> None:
 
 if __name__ == "__main__":
     try:
-        _serve(int(sys.argv[1]))
+        _serve(int(sys.argv[1]), sys.argv[2])
     except Exception as error:
         print(repr(error), flush=True)
-    # All is closed, and unloading Dask would keep the command waiting.
-    os._exit(0)
+    finally:
+        shutil.rmtree(sys.argv[2], ignore_errors=True)
