@@ -12,6 +12,7 @@ import time
 from contextlib import closing
 from pathlib import Path
 
+import psutil
 import pytest
 from device_kit import bare_system, meddle, open_folder
 from suite_kit import is_alive, lines_of, wait_until, write
@@ -151,6 +152,18 @@ target.run(words, target.make_folder(), Limits(300, 100))"""
     wait_until(lambda: not is_alive(lines_of(shared / "pid")[0]))
     wait_until(lambda: list(shared.glob("earbench-*")) == [neighbour.parent])
     assert neighbour.exists()
+
+
+@pytest.mark.parametrize("device", ["ssh"], indirect=True)
+def test_closing_ends_the_shared_connection(device):
+    with closing(open_target(device)) as target:
+        port = int(shell(target, "echo $SSH_CONNECTION").stdout.split()[1])
+
+        def is_connected():
+            return any(x.laddr.port == port and x.pid for x in psutil.net_connections("tcp"))
+
+        assert is_connected()
+    wait_until(lambda: not is_connected())
 
 
 def test_an_unknown_host_key_is_refused(tmp_path, monkeypatch, device):

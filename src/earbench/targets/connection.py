@@ -12,7 +12,8 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
+from pathlib import Path
 from typing import IO, NamedTuple
 
 from earbench.errors import EarbenchError, ToolError
@@ -37,7 +38,7 @@ _REPLY_BYTES = 10_000_000
 _REMOTE_COMMAND = """exec sh -c 'IFS= read -r s && eval "$s"'"""
 # The socket's path is relative, since it may have only about 100 characters.
 _SSH_OPTIONS = (
-    "BatchMode=yes", "ControlPath=./socket", "ControlMaster=auto", "ControlPersist=600",
+    "BatchMode=yes", "ControlPath=./socket", "ControlMaster=auto", "ControlPersist=60",
     "ConnectTimeout=10", "ServerAliveInterval=5", "ServerAliveCountMax=3", "RemoteCommand=none",
     "ClearAllForwardings=yes",
 )  # fmt: skip
@@ -160,8 +161,16 @@ class Connection:
         finally:
             if self._watchdog:
                 self._watchdog.dismiss()
+            self._hang_up()
             self._host.close()
             self._keeper.close()
+
+    def _hang_up(self) -> None:
+        """End ssh's shared connection, which overwrites its environment and so has no mark."""
+        if Path(self._folder, "socket").exists():
+            words = ["ssh", "-S", "./socket", "-O", "exit", self._destination()]
+            with suppress(ToolError), closing(LocalTarget()) as host:
+                host.run(words, self._folder, Limits(_PING_TIMEOUT_S, _REPLY_BYTES))
 
     def _exchange(self, request: IO[bytes], marker: str, limits: Limits) -> Reply:
         if self._gone:

@@ -46,9 +46,11 @@ class TreeSampler:
 
 
 def _status(pid: int) -> list[bytes]:
-    """Return the fields of `stat` that follow the name, or none if the process is gone."""
+    """Return the first fields of `stat` that follow the name, or none if the process is gone."""
     try:
-        return Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()
+        # A first sample reads every process, and `Path` would double the cost.
+        with open(f"/proc/{pid}/stat", "rb", buffering=0) as file:  # noqa: PTH123
+            return file.read(1024).rpartition(b")")[2].split(maxsplit=4)
     except OSError:
         return []
 
