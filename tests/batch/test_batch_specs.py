@@ -40,7 +40,7 @@ def test_every_placeholder_has_its_value_on_each_side(tmp_path, monkeypatch):
         "input_files": {"x": {"filename": "x_{INDEX}", "location": "{HOSTDIR}/x"}},
         "commands": [
             "{program} main {size} {who} {identifier} {more} '{ print }' '{print $1}' {DEVICEHASH}",
-            "sh -c 'test $WHERE = $PWD/ && cat {files.w} {TGTDIR}x_{INDEX} > {output_files.y}'",
+            "sh -c 'test $WHERE = $PWD/ && cat {files.w} {input_files.x} > {output_files.y}'",
         ],
         "output_files": {"y": {"filename": "y", "location": "{TGTDIR}/y"}},
         "postprocess": ["{tell} post {files.w} {BUILDDIR} {index}", "test -d {TEMPDIR}"],

@@ -1,13 +1,13 @@
 """Finding a spec's files on the host: the model cache, downloads and checksums."""
 
-import os
 from collections.abc import Iterator
 from pathlib import Path
 
 from earbench.cache import data_digest
 from earbench.errors import EarbenchError
 from earbench.experiments.batch.model import Benchmark, File
-from earbench.experiments.batch.placeholders import marks_in
+from earbench.experiments.batch.placeholders import marks_in, shown
+from earbench.formats.recordings import files_under
 
 
 class ModelCache:
@@ -22,7 +22,7 @@ class ModelCache:
         files = (x for x in (*benchmark.files, *benchmark.inputs) if not marks_in(x.location))
         is_prepared = bool(benchmark.set_up or benchmark.prepare)
         return {
-            file.key: self.locate(file, file.location, file.filename, benchmark)
+            file.key: self.locate(file, file.location, shown(file.filename), benchmark)
             for file in files
             if file.is_url or file.md5 or not is_prepared or not _may_be_made(file, benchmark)
         }
@@ -89,10 +89,8 @@ def require_md5(file: File, path: Path, failure: type[EarbenchError]) -> None:
 
 def contents(name: str, path: Path) -> Iterator[tuple[str, Path]]:
     """Yield a file under its name on the target or, for a folder, each file in it."""
-    if not path.is_dir():
-        if not path.is_file():
-            raise EarbenchError(f"{path}: this is not a file that can be sent.")
-        yield name, path
-        return
-    for entry in sorted(os.listdir(path)):  # noqa: PTH208
-        yield from contents(f"{name}/{entry}", path / entry)
+    files = files_under(path) if path.is_dir() else [path]
+    for file in files:
+        if not file.is_file():
+            raise EarbenchError(f"{file}: this is not a file that can be sent.")
+        yield name + str(file).removeprefix(str(path)), file

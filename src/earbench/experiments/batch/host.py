@@ -154,11 +154,11 @@ class Host:
         self._undo.begin(stage, index, roots)
         try:
             yield notes
+            self.journal.add(stage, index, notes)
         except (EarbenchError, OSError) as error:
             self.warnings += notes.warnings
             self._take_back()
             raise CommandError.of(error) from error
-        self.journal.add(stage, index, notes)
         self._undo.end()
 
     def _take_back(self) -> None:

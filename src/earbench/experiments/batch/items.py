@@ -4,7 +4,7 @@ import os
 import random
 import shutil
 from argparse import Namespace
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import lru_cache
 from pathlib import Path
 
@@ -12,10 +12,11 @@ from earbench.errors import EarbenchError
 from earbench.experiments.batch.record import Notes
 from earbench.experiments.batch.steps import SORTED_FOLDERS
 from earbench.formats.delimited import commonest_separator, split_rows
+from earbench.formats.recordings import files_under
 from earbench.formats.text import decode, quoted
 
 _IMAGENET_CLASSES = 1000
-_CLUTTER = frozenset(("thumbs.db", "desktop.ini", "__macosx"))
+_CLUTTER = frozenset(("thumbs.db", "desktop.ini"))
 _HEADINGS = frozenset(("folder", "class", "category", "synset", "wnid", "id", "name", "label"))
 
 
@@ -24,12 +25,13 @@ def list_items(options: Namespace, seed: int, notes: Notes) -> None:
     root = options.folder.absolute()
     if not root.is_dir():
         raise EarbenchError(f"{root}: there is no such folder. It should hold one for each class.")
-    folders = [name for name in _visible(x.name for x in root.iterdir()) if (root / name).is_dir()]
+    names = sorted(path.name for path in root.iterdir() if path.is_dir())
+    folders = [name for name in names if not name.startswith((".", "__MACOSX"))]
     classes = _classes(options.classes, folders, root, notes)
     rng = random.Random(seed)
     items = []
     for number, (folder, label) in enumerate(classes):
-        paths = list(_files_in(root / folder))
+        paths = _files_in(root / folder)
         if options.shuffle:
             rng.shuffle(paths)
         label = " ".join(label.replace(",", ";").split())
@@ -104,17 +106,9 @@ def _gather(paths: list[Path], folder: Path, scratch: Path) -> None:
         (folder / f"{number:08}{path.suffix}").symlink_to(path.resolve(strict=True))
 
 
-def _visible(names: Iterable[str]) -> list[str]:
-    return sorted(x for x in names if not x.startswith(".") and x.lower() not in _CLUTTER)
-
-
-def _files_in(folder: Path) -> Iterator[str]:
-    def refuse(error: OSError) -> None:
-        raise error
-
-    for parent, folders, names in os.walk(folder, onerror=refuse) if folder.is_dir() else ():
-        folders[:] = _visible(folders)
-        yield from (f"{parent}/{name}" for name in _visible(names))
+def _files_in(folder: Path) -> list[str]:
+    files = files_under(folder) if folder.is_dir() else []
+    return [str(path) for path in files if path.name.lower() not in _CLUTTER]
 
 
 def _classes(

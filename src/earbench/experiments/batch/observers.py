@@ -11,7 +11,7 @@ import numpy as np
 
 STATISTICS = ("mean", "p0", "p10", "p50", "p90", "p100", "stdev", "MAD", "cv")
 
-_LINE = re.compile(rb"(?:PyTorch|Caffe2)Observer ([^\n]*)")
+_LINE = re.compile(rb"(?:PyTorch|Caffe2)Observer ([^\r\n]*)")
 _PERCENTILE = re.compile(r"p(100|\d{1,2}(\.\d+)?)")
 _DECODER = json.JSONDecoder()
 _LONGEST_EXAMPLE = 200

@@ -18,7 +18,7 @@ PROGRAM = "program"
 
 Words = tuple[str, ...]
 
-_PLACEHOLDER = re.compile(r"\{([A-Za-z_][\w-]*(?:\.[\w-]+)*)\}")
+_PLACEHOLDER = re.compile(r"\{([^\W\d][\w-]*(?:\.[\w-]+)*)\}")
 _MARK = "\0"
 _SPLITTING = re.compile(r"""[\s'"\\\x01]""")
 _PROTECTED = re.compile(r"\x01([0-9a-f]{4})")
@@ -111,8 +111,6 @@ class Scope:
         *,
         is_data: bool = False,
     ) -> str:
-        if _MARK in template or "\x01" in template:
-            raise EarbenchError(f"{where}: remove the control character from {template!r}.")
         # Placeholders that multiply may come to nothing, and still take for ever.
         self._expansions = self._expansions + 1 if within else 0
         if self._expansions > _MOST_EXPANSIONS:
@@ -120,7 +118,8 @@ class Scope:
         expanded, length = [], 0
         for position, part in enumerate(_PLACEHOLDER.split(template)):
             value = self._value(part, where, late, within) if position % 2 else None
-            if value is None and position % 2 and not is_data:
+            # A key may have a hyphen, and so has awk's `{n--}`.
+            if value is None and position % 2 and not is_data and "-" not in part.split(".")[0]:
                 raise self._unknown(part, where, late)
             if value is None:
                 value = f"{{{part}}}" if position % 2 else part
@@ -171,7 +170,8 @@ class Scope:
         hint = _HINTS.get(name.casefold()) or (
             f"{near if near.startswith('Did') or '.' in name else ''} "
             f"Give it with --string_map '{{\"{name}\": ...}}' or, if it is a program on the host, "
-            f"with --host-program {name}=PATH. If the braces are awk's, write {{ {name} }}."
+            f"with --host-program {name}=PATH. Write awk's braces as {{ {name} }}, and a shell's "
+            f"variable as ${name}."
         )
         if "." in name:
             hint = f"No such file exists at this point. {near}"

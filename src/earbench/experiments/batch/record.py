@@ -1,7 +1,6 @@
 """What the steps of a pass have found, and the journal that keeps it for `--resume`."""
 
 import json
-import os
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
@@ -9,6 +8,8 @@ from typing import Any, Self
 from earbench.errors import EarbenchError
 from earbench.experiments.batch.observers import Observed
 
+# Of the journal and the working folder. A run of another version is not resumed.
+VERSION = 1
 SET_UP, PREPARE, JUDGE, CONCLUDE = "set up", "prepare", "judge", "conclude"
 
 
@@ -50,11 +51,9 @@ class Journal:
     def __init__(self, path: Path) -> None:
         self._path = path
         self.done: dict[tuple[str, int], Notes] = {}
-        if not path.exists():
-            return
-        content = path.read_bytes()
+        content = path.read_bytes() if path.exists() else b""
         whole = content[: content.rfind(b"\n") + 1]
-        os.truncate(path, len(whole))
+        self._size = len(whole)
         try:
             for line in whole.splitlines():
                 stage, index, notes = json.loads(line)
@@ -64,8 +63,13 @@ class Journal:
 
     def add(self, stage: str, index: int, notes: Notes) -> None:
         """Record a stage as done."""
+        line = json.dumps([stage, index, notes.to_json()]).encode() + b"\n"
+        # A full disk may have left half a line, which this one replaces.
         with self._path.open("ab") as file:
-            file.write(json.dumps([stage, index, notes.to_json()]).encode() + b"\n")
+            if file.tell() != self._size:
+                file.truncate(self._size)
+            file.write(line)
+        self._size += len(line)
         self.done[stage, index] = notes
 
     def batches(self, stage: str) -> dict[int, Notes]:

@@ -12,20 +12,23 @@ from pathlib import Path
 from typing import Any
 
 from earbench.cache import data_digest, file_digest
-from earbench.errors import EarbenchError
+from earbench.errors import EarbenchError, ToolError
+from earbench.experiments.batch.commands import CommandError
 from earbench.experiments.batch.files import ModelCache, contents
 from earbench.experiments.batch.host import Host
 from earbench.experiments.batch.model import Benchmark, Options
 from earbench.experiments.batch.placeholders import marks_in
 from earbench.experiments.batch.platforms import choose_targets
-from earbench.experiments.batch.schedule import Pass, run_pass
+from earbench.experiments.batch.record import VERSION
+from earbench.experiments.batch.schedule import Failure, Pass, run_pass
 from earbench.experiments.batch.scores import measure_pass
 from earbench.experiments.batch.scratch import INPUTS, tidy, unfinished, working_folder
 from earbench.experiments.batch.sharing import scripts_in
 from earbench.experiments.batch.spec import Given, load_spec
 from earbench.runs import Run, RunStore, new_run
 from earbench.runs.store import make_home
-from earbench.targets import LOCAL, open_target
+from earbench.targets import LOCAL, Target, open_target
+from earbench.targets.remote import RemoteTarget
 
 _log = logging.getLogger(__name__)
 
@@ -65,7 +68,7 @@ def run_batch(
         model_cache: Where downloads are kept. The default is `models`, beside the runs.
         root_model_dir: The folder of locations that start with `//`.
         timeout_s: The limit of each command. The spec's `timeout` overrides it on the target.
-        batch_mb: The most that a target may hold. The default is most of its free space.
+        batch_mb: The most that a target may hold. The default is half of its free space.
         overlap: Prepare the next batch while one runs, if the spec's steps share no files.
         resume: Go on with the last unfinished run of this spec, if nothing has changed.
         seed: Seeds the shuffle of the built-in list.
@@ -100,7 +103,9 @@ def run_batch(
 
     settings = asdict(options) | {"targets": addresses, "shard": shard}
     settings |= {"string_map": given.string_map, "host_programs": given.host_programs}
-    settings[INPUTS] = data_digest(groups, seed, *_contents(benchmarks, fixed, given.program))
+    settings[INPUTS] = data_digest(
+        VERSION, groups, seed, *_contents(benchmarks, fixed, given.program)
+    )
     words = command or ["earbench", "batch", os.fspath(spec)]
     run = new_run("batch", str(Path(spec).resolve()), settings, words)
     run.warnings += warnings
@@ -130,13 +135,35 @@ def run_batch(
                 to_come -= benchmark.repeat
                 with ExitStack() as stack:
                     opened = [stack.enter_context(closing(open_target(x))) for x in group]
-                    run_pass(state, opened, options, advance)
+                    usable = _meet(opened, state, run) if state.missing() else opened
+                    if usable:
+                        run_pass(state, usable, options, advance)
                 measure_pass(state, run)
                 done += host.batch_count
         writer.add(list(enumerate(run.cases)))
         run.conclude()
     tidy(run, store)
     return run
+
+
+def _meet(targets: list[Target], state: Pass, run: Run) -> list[Target]:
+    """Return the targets that answer. Describe them, and remove what was left when one was lost."""
+    usable, errors = [], []
+    for target in targets:
+        try:
+            if isinstance(target, RemoteTarget):
+                abilities, machines = target.abilities, run.environment.setdefault("targets", {})
+                if target.name in machines:
+                    target.clean_up_after(machines[target.name]["folder"])
+                machines[target.name] = abilities.description | {"folder": abilities.root}
+            usable.append(target)
+        except ToolError as error:
+            errors.append(error)
+    if usable:
+        state.warnings += [f"{error} The other targets took over its batches." for error in errors]
+    else:
+        state.failures.append(Failure("connecting", None, CommandError.of(errors[0])))
+    return usable
 
 
 def _find_program(path: _PathLike, flag: str, *, on_host: bool) -> str:
@@ -177,8 +204,11 @@ def _unplaced(fields: list[tuple[str, Any]]) -> dict[str, Any]:
 def _resumed(run: Run, store: RunStore) -> Run:
     earlier = unfinished(run, store)
     if alike := [x for x in earlier if x.settings.get(INPUTS) == run.settings[INPUTS]]:
-        return replace(run, id=alike[-1].id, started=alike[-1].started, name=alike[-1].name)
+        last = alike[-1]
+        run.environment |= {key: x for key, x in last.environment.items() if key == "targets"}
+        return replace(run, id=last.id, started=last.started, name=last.name)
     if earlier:
+        # Said at once, while the user can still stop and put it right.
         _log.warning("Run %s cannot be resumed, since something has changed.", earlier[-1].id)
         run.warnings.append(
             f"The spec, its files or programs, the targets or the seed have changed since run "

@@ -10,6 +10,7 @@ from pathlib import Path
 from earbench.runs import Run, RunStore
 
 INPUTS = "inputs"
+_RUN_IDS = f"{'[0-9]' * 8}-{'[0-9]' * 6}-{'[0-9a-f]' * 6}"
 
 
 def folder_of(run_id: str, store: RunStore) -> Path:
@@ -31,7 +32,7 @@ def tidy(run: Run, store: RunStore) -> None:
             x for x in unfinished(run, store) if x.settings.get(INPUTS) == run.settings[INPUTS]
         )
         spent = [run.id, *(head.id for head in alike)]
-    for folder in list(folder_of(run.id, store).parent.iterdir()):
+    for folder in list(folder_of(run.id, store).parent.glob(_RUN_IDS)):
         if folder.name in spent or not (store.home / "runs" / f"{folder.name}.sqlite").exists():
             shutil.rmtree(folder, ignore_errors=True)
 

@@ -1,19 +1,17 @@
 """Reading FAI-PEP's JSON. Every mistake that can be seen before running is found here."""
 
-import json
 import math
-import os
 import re
 import sys
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any
 
 from earbench.errors import EarbenchError
-from earbench.experiments.batch.model import Benchmark, Command, File
+from earbench.experiments.batch.model import Benchmark, Command
 from earbench.experiments.batch.observers import STATISTICS, is_statistic
 from earbench.experiments.batch.placeholders import (
     DEVICEHASH,
@@ -27,15 +25,14 @@ from earbench.experiments.batch.placeholders import (
     as_text,
     lookup,
     mark,
-    marks_in,
-    shown,
 )
+from earbench.experiments.batch.spec_files import FileReader
+from earbench.experiments.batch.spec_json import checked, require_usable, specs_in
 from earbench.experiments.batch.steps import NO_FAI_PEP, recognise
-from earbench.formats.text import decode, quoted
+from earbench.formats.text import quoted
 
 MOST_BATCHES = 1_000_000
 _MOST_BENCHMARKS = 10_000
-_LARGEST_SPEC_BYTES = 10_000_000
 _ON_THE_HOST = (INDEX, HOSTDIR, TEMPDIR, DEVICEHASH)
 _SHELL_WORDS = frozenset(("|", ">", ">>", "<", "&&", "||", "2>", "2>&1"))
 _MODEL_KEYS = ("files", "repeat", "preprocess", "postprocess", "timeout", "cooldown")
@@ -43,11 +40,6 @@ _TEST_KEYS = (
     "identifier", "commands", "input_files", "output_files", "preprocess", "postprocess", "env",
     "timeout", "statistics", "cpu-list",
 )  # fmt: skip
-_KINDS: dict[type, str] = {
-    dict: "an object, in { }",
-    list: "a list, in [ ]",
-    str: "text, in quotes",
-}
 
 
 @dataclass(frozen=True)
@@ -67,7 +59,7 @@ def load_spec(path: Path, given: Given) -> tuple[list[Benchmark], list[str]]:
     warnings: list[str] = []
     used: set[str] = set()
     seen: Counter[tuple[str, str]] = Counter()
-    for spec, model, tests in _specs(path, {}, ()):
+    for spec, model, tests in specs_in(path):
         for position, test in enumerate(tests):
             reader = _Reader(spec, model, test, position, given)
             benchmark = reader.benchmark()
@@ -90,28 +82,8 @@ def load_spec(path: Path, given: Given) -> tuple[list[Benchmark], list[str]]:
     return benchmarks, list(dict.fromkeys(warnings))
 
 
-def parse_json(text: str, name: str) -> dict[str, Any]:
-    """Read an object, refusing a key that is given twice."""
-
-    def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        for key, count in Counter(key for key, _ in pairs).items():
-            if count > 1:
-                raise EarbenchError(f"{name}: the key {key!r} is given twice. Remove one.")
-        return dict(pairs)
-
-    try:
-        data = json.loads(text, object_pairs_hook=unique)
-    except json.JSONDecodeError as error:
-        raise EarbenchError(
-            f"{name}, line {error.lineno}, column {error.colno}: this is not JSON ({error.msg}). "
-            "JSON has straight double quotes, no comments and no comma after a last item."
-        ) from error
-    except (RecursionError, ValueError) as error:
-        raise EarbenchError(f"{name}: this JSON is nested too deep, or too long.") from error
-    return dict(_checked(data, dict, name))
-
-
 def _check_string_map(string_map: Mapping[str, Any]) -> None:
+    require_usable(dict(string_map), "--string_map")
     for key, value in string_map.items():
         if key.upper() in (*_ON_THE_HOST, TGTDIR):
             raise EarbenchError(f"--string_map: earbench sets {{{key.upper()}}}. Leave it out.")
@@ -122,45 +94,6 @@ def _check_string_map(string_map: Mapping[str, Any]) -> None:
             raise EarbenchError(f"--string_map: {key!r} must be text, a number or a list of them.")
 
 
-def _specs(
-    path: Path, defaults: Mapping[str, Any], within: tuple[Path, ...]
-) -> Iterator[tuple[Path, dict[str, Any], list[Any]]]:
-    """Yield each spec with its model and its tests."""
-    if not path.is_file():
-        listed = f" It is listed in {within[-1]}." if within else ""
-        raise EarbenchError(f"{path}: there is no such file.{listed}")
-    if path.resolve() in within:
-        raise EarbenchError(f"{path}: this list of benchmarks includes itself.")
-    if path.stat().st_size > _LARGEST_SPEC_BYTES:
-        raise EarbenchError(f"{path}: over {_LARGEST_SPEC_BYTES // 10**6} MB. Is this a spec?")
-    data = parse_json(decode(path.read_bytes(), str(path)), str(path))
-    if "benchmarks" in data and "tests" not in data:
-        meta = {**defaults, **_checked(data.get("meta", {}), dict, f"{path}: meta")}
-        for name in _filled(data["benchmarks"], f"{path}: benchmarks"):
-            listed_path = path.parent / _checked(name, str, f"{path}: benchmarks")
-            yield from _specs(listed_path, meta, (*within, path.resolve()))
-    elif "model" in data and "tests" in data and "benchmarks" not in data:
-        model = {**defaults, **_checked(data["model"], dict, f"{path}: model")}
-        yield path, model, _filled(data["tests"], f"{path}: tests")
-    else:
-        raise EarbenchError(
-            f"{path}: a spec has `model` and `tests`, or else a list of `benchmarks`. "
-            f"This has: {quoted(list(data))}."
-        )
-
-
-def _checked(value: Any, kind: type, where: str) -> Any:
-    if not isinstance(value, kind):
-        raise EarbenchError(f"{where}: this must be {_KINDS[kind]}, not {quoted(value)}.")
-    return value
-
-
-def _filled(value: Any, where: str) -> list[Any]:
-    if not _checked(value, list, where):
-        raise EarbenchError(f"{where}: the list is empty.")
-    return list(value)
-
-
 class _Reader:
     """Turns one test, with its model, into a benchmark."""
 
@@ -169,27 +102,30 @@ class _Reader:
     ) -> None:
         self._spec, self._given = spec, given
         self._in_model, self._in_test = f"{spec}: model", f"{spec}: tests[{position}]"
-        self._model, self._test = model, _checked(test, dict, self._in_test)
+        self._model, self._test = model, checked(test, dict, self._in_test)
         self._warnings: list[str] = []
         fallbacks = {
             "ID": str(position),
             "SPECDIR": str(spec.parent.resolve()),
             "HOSTPYTHON": sys.executable,
             "FAIPEPROOT": NO_FAI_PEP,
-            **({"BUILDDIR": str(Path(given.program).parent)} if given.program else {}),
             **given.host_programs,
         }
+        if given.program and Path(given.program).is_absolute():
+            fallbacks["BUILDDIR"] = str(Path(given.program).parent)
         self.scope = Scope(given.string_map, [self._test, model], fallbacks)
 
     def benchmark(self) -> Benchmark:
         model, test = self._model, self._test
-        files = self._files(model, "files", self._in_model, (HOSTDIR, TEMPDIR))
-        inputs = self._files(test, "input_files", self._in_test, _ON_THE_HOST)
-        outputs = self._files(test, "output_files", self._in_test, (INDEX, TGTDIR))
+        folder = self._spec.parent.resolve()
+        reader = FileReader(self.scope, folder, self._given.root_model_dir, self._warnings)
+        files = reader.group(model, "files", self._in_model, (HOSTDIR, TEMPDIR))
+        inputs = reader.group(test, "input_files", self._in_test, _ON_THE_HOST)
+        outputs = reader.group(test, "output_files", self._in_test, (INDEX, TGTDIR))
         late = [*_ON_THE_HOST, *(file.key for file in (*files, *inputs))]
         late += [PROGRAM] if self._given.program else []
         after = [*late, *(file.key for file in outputs)]
-        variables = _checked(test.get("env", {}), dict, f"{self._in_test}.env")
+        variables = checked(test.get("env", {}), dict, f"{self._in_test}.env")
         if bad := [name for name in variables if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII)]:
             raise EarbenchError(f"{self._in_test}.env: {bad[0]!r} is not a variable's name.")
         return Benchmark(
@@ -222,7 +158,7 @@ class _Reader:
         """Return warnings about what was read, and about what was not."""
         places = (self._model, self._in_model, _MODEL_KEYS), (self._test, self._in_test, _TEST_KEYS)
         for fields, where, known in places:
-            for key in fields.keys() - {*known, "command", "command_args", "format", "input"}:
+            for key in sorted(fields.keys() - {*known, "command", "command_args", "input"}):
                 near = get_close_matches(key[:100].lower(), known, n=1, cutoff=0.85)
                 if near and key.casefold() not in self.scope.used:
                     self._warnings.append(f"{where}: `{key}` is not used. Is it `{near[0]}`?")
@@ -240,7 +176,7 @@ class _Reader:
     def _text(self, fields: Mapping[str, Any], key: str, where: str) -> str | None:
         value = fields.get(key)
         if isinstance(value, dict | list):
-            _checked(value, str, f"{where}.{key}")
+            checked(value, str, f"{where}.{key}")
         return None if value is None else self.scope.text(as_text(value), f"{where}.{key}")
 
     def _number(self, key: str) -> float | None:
@@ -269,9 +205,9 @@ class _Reader:
 
     def _statistics(self) -> tuple[str, ...]:
         where = f"{self._in_test}.statistics"
-        names = _checked(self._test.get("statistics", list(STATISTICS)), list, where)
+        names = checked(self._test.get("statistics", list(STATISTICS)), list, where)
         for name in names:
-            if not is_statistic(_checked(name, str, where)):
+            if not is_statistic(checked(name, str, where)):
                 raise EarbenchError(
                     f"{where}: unknown statistic {name!r}. Use mean, stdev, MAD, cv or p0 to p100."
                 )
@@ -290,57 +226,12 @@ class _Reader:
 
     def _android_cpu_mask(self) -> str | None:
         where = f"{self._in_test}.platform_args"
-        arguments = _checked(self._test.get("platform_args", {}), dict, where)
+        arguments = checked(self._test.get("platform_args", {}), dict, where)
         self._warnings += [f"{where}: `{x}` is ignored." for x in arguments if x != "taskset"]
         mask = self._text(arguments, "taskset", where)
         if mask and not re.fullmatch(r"[0-9a-fA-F]+", mask):
             raise EarbenchError(f"{where}.taskset: {mask!r} is not a mask of cores, such as f0.")
         return mask
-
-    def _files(
-        self, fields: Mapping[str, Any], group: str, where: str, late: Collection[str]
-    ) -> tuple[File, ...]:
-        files: list[File] = []
-        for name, entry in _checked(fields.get(group, {}), dict, f"{where}.{group}").items():
-            place = f"{where}.{group}.{name}"
-            _checked(entry, dict, place)
-            for key in entry.keys() - {"filename", "location", "md5"}:
-                self._warnings.append(f"{place}: `{key}` is ignored.")
-            is_output = group == "output_files"
-            raw = entry.get("location", entry.get("filename") if is_output else None)
-            if not raw:
-                raise EarbenchError(f"{place}: say where the file is, with `location`.")
-            location = self.scope.text(_checked(raw, str, f"{place}.location"), place, late)
-            stated = _checked(entry.get("filename", ""), str, f"{place}.filename")
-            filename = self.scope.text(stated, place, [INDEX] * (INDEX in late))
-            filename = filename or PurePosixPath(location).name
-            md5 = (self._text(entry, "md5", place) or "").strip().lower()
-            if md5 and not re.fullmatch("[0-9a-f]{32}", md5):
-                raise EarbenchError(f"{place}.md5: {quoted(md5)} is not 32 hexadecimal digits.")
-            file = File(f"{group}.{name}", _inside(filename, place), location, md5 or None, place)
-            if is_output:
-                relative = location.removeprefix(mark(TGTDIR))
-                relative = relative.lstrip("/") if relative != location else relative
-                file = replace(file, location=_inside(relative, place))
-            elif not file.is_url:
-                file = replace(file, location=self._host_path(location, raw, place))
-            if not is_output and any(other.filename == file.filename for other in files):
-                raise EarbenchError(f"{place}: another file is called {shown(file.filename)!r}.")
-            files.append(file)
-        return tuple(files)
-
-    def _host_path(self, location: str, raw: str, where: str) -> str:
-        if location.startswith((mark(HOSTDIR), mark(TEMPDIR))):
-            return location
-        if re.match(r"\w+://", location):
-            raise EarbenchError(f"{where}: {shown(location)} is not a path or an http(s) URL.")
-        if raw.startswith("//"):
-            if not self._given.root_model_dir:
-                raise EarbenchError(f"{where}: a location with // needs --root_model_dir FOLDER.")
-            return str(self._given.root_model_dir.absolute() / location[2:])
-        # A path that was typed on the command line starts from where it was typed.
-        base = Path.cwd() if self.scope.starts_with_given(raw) else self._spec.parent.resolve()
-        return str(base / location)
 
     def _stage(
         self, fields: Mapping[str, Any], key: str, where: str, late: Collection[str]
@@ -348,7 +239,7 @@ class _Reader:
         if not fields.get(key):
             return ()
         where = f"{where}.{key}"
-        stage = _checked(fields[key], dict, where)
+        stage = checked(fields[key], dict, where)
         self._warnings += [
             f"{where}: `{x}` is ignored." for x in stage if x not in ("commands", "command")
         ]
@@ -357,7 +248,7 @@ class _Reader:
     def _main_commands(self, late: Collection[str]) -> tuple[Words, ...]:
         test, where = self._test, self._in_test
         if "arguments" in test and not test.keys() & {"commands", "command"}:
-            text = _checked(test["arguments"], str, f"{where}.arguments")
+            text = checked(test["arguments"], str, f"{where}.arguments")
             test = {"command": text if "{program}" in text else f"{{program}} {text}"}
         commands = []
         for place, words in self._commands(test, where, late):
@@ -365,7 +256,7 @@ class _Reader:
                 raise EarbenchError(f"{place}: move this step to a preprocess or postprocess.")
             if (more := self._model.get("command_args")) and mark(PROGRAM) in words:
                 place = f"{self._in_model}.command_args"
-                words += self.scope.words(_checked(more, str, place), place, late)
+                words += self.scope.words(checked(more, str, place), place, late)
             commands.append(words)
         if not commands:
             raise EarbenchError(f"{where}.commands: the list is empty.")
@@ -377,25 +268,13 @@ class _Reader:
         texts = fields.get("commands", fields.get("command"))
         if texts is None:
             raise EarbenchError(f"{where}: there are no `commands`.")
-        texts = [texts] if isinstance(texts, str) else _checked(texts, list, f"{where}.commands")
+        texts = [texts] if isinstance(texts, str) else checked(texts, list, f"{where}.commands")
         for position, text in enumerate(texts):
             place = f"{where}.commands[{position}]"
-            words = self.scope.words(_checked(text, str, place), place, late)
+            words = self.scope.words(checked(text, str, place), place, late)
             if found := _SHELL_WORDS.intersection(words, text.split()):
                 self._warnings.append(
                     f"{place}: commands run without a shell, so {min(found)} is a plain argument. "
                     "For a shell, write sh -c '...'."
                 )
             yield place, words
-
-
-def _inside(name: str, where: str) -> str:
-    """Return a relative name, or refuse one that leads out of its folder."""
-    path = PurePosixPath(name)
-    is_marked = set(marks_in(name)) - {INDEX}
-    if path.is_absolute() or ".." in path.parts or not path.parts or is_marked or "://" in name:
-        raise EarbenchError(
-            f"{where}: {shown(name)!r} is not a name within the target's folder. "
-            "A filename is relative and has no `..`, and an output lies under {TGTDIR}."
-        )
-    return os.fspath(path)

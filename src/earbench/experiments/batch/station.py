@@ -15,7 +15,7 @@ from earbench.targets import Outcome, Target, TargetLostError
 
 _ATTEMPTS = 3
 # The rest of the free space is left for outputs, and for the device's own needs.
-_SHARE_OF_FREE_SPACE = 0.8
+_SHARE_OF_FREE_SPACE = 0.5
 
 
 class TooBigError(EarbenchError):
@@ -33,7 +33,7 @@ class Station:
         self._names = {file.key: f"model/{file.filename}" for file in benchmark.files}
         paths = dict(model)
         # A program that is not a file here is one that the target has.
-        if options.program and Path(options.program).is_file():
+        if options.program and Path(options.program).is_absolute():
             self._names[PROGRAM] = f"program/{Path(options.program).name}"
             paths[PROGRAM] = Path(options.program)
         self._deployed = dict(x for key in paths for x in contents(self._names[key], paths[key]))
@@ -54,9 +54,6 @@ class Station:
                 if error.for_good or attempt == _ATTEMPTS:
                     raise
                 attempt += 1
-                # A device that restarted may have lost the model too.
-                self._remove(self._home)
-                self._home = None
             else:
                 notes.spent["attempts"] = attempt
                 return notes
@@ -64,15 +61,17 @@ class Station:
     def _attempt(self, values: Mapping[str, str], inputs: Mapping[str, Path], into: Path) -> Notes:
         held = self._deployed_bytes + _size(inputs)
         self._set_up(held)
-        folder = self.target.make_folder()
+        # Inputs lie apart, so that none can be taken for an output of the same name.
+        folder, pushed = self.target.make_folder(), self.target.make_folder()
         try:
-            if inputs:
-                self.target.push(inputs, folder)
-            notes = self._run_commands(self._on_target(values, folder), folder)
+            self.target.push(inputs, pushed)
+            notes = self._run_commands(self._on_target(values, pushed, folder), folder)
             held += self._pull(values, folder, into)
         finally:
+            self._remove(pushed)
             self._remove(folder)
-        self._require_room(held, "inputs and outputs")
+        if self._options.batch_mb:
+            self._require_room(held, "inputs and outputs")
         notes.spent["target_mb"] = held / 1e6
         return notes
 
@@ -95,10 +94,10 @@ class Station:
         except ToolError as error:
             raise TargetLostError(str(error), for_good=True) from error
 
-    def _on_target(self, values: Mapping[str, str], folder: str) -> dict[str, str]:
+    def _on_target(self, values: Mapping[str, str], pushed: str, folder: str) -> dict[str, str]:
         benchmark = self._benchmark
         paths = {key: f"{self._home}/{name}" for key, name in self._names.items()}
-        paths |= {x.key: f"{folder}/{fill(x.filename, values)}" for x in benchmark.inputs}
+        paths |= {x.key: f"{pushed}/{fill(x.filename, values)}" for x in benchmark.inputs}
         paths |= {x.key: f"{folder}/{fill(x.location, values)}" for x in benchmark.outputs}
         return {**values, **paths, TGTDIR: f"{folder}/", DEVICEHASH: self.device}
 
@@ -136,7 +135,7 @@ class Station:
 
     def _require_room(self, needed: int, what: str) -> None:
         if self._room and needed > self._room:
-            limit = "--batch-mb allows" if self._options.batch_mb else "its free space allows"
+            limit = "--batch-mb allows" if self._options.batch_mb else "half of its free space is"
             remedy = "Cut smaller batches, with a higher `repeat`"
             remedy = "Use a smaller model" if self._deployed_bytes > self._room else remedy
             raise TooBigError(
