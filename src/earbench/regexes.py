@@ -1,17 +1,15 @@
 """Regular expressions that users write, in an engine that can be given a time limit."""
 
 import re
-from math import prod
 
 import regex
 
 from earbench.errors import EarbenchError
 
 _MAX_LENGTH = 5000
-# The engine unrolls the least count of each repeat as it compiles, and nesting multiplies them.
+# The engine unrolls each repeat once more than its least count, so nesting multiplies them.
 _MAX_UNROLLED = 100_000
-_GROUP_REPEAT = re.compile(r"\)\{(\d+)")
-_OTHER_REPEAT = re.compile(r"(?<!\))\{(\d+)")
+_PART = re.compile(r"\\.|\[\^?\]?(?:\\.|\[:\w+:\]|[^\]])*+\]|\{(\d+)(?:,\d*)?\}|.")
 
 
 def compile_regex(pattern: str, *, ignore_case: bool = False) -> regex.Pattern[str]:
@@ -29,10 +27,23 @@ def _unrolled_size(pattern: str) -> int:
     # Comments, and with (?x) white space too, may stand between a group and its repeat.
     tight = re.sub(r"\(\?#[^)]*\)|\s", "", pattern)
     bare = re.sub(r"\s", "", re.sub(r"(?<![\\?])#.*|\(\?#[^)]*\)", "", pattern))
-    return max(map(_product_of_repeats, (tight, bare)))
+    return max(map(_count_parts, (tight, bare)))
 
 
-def _product_of_repeats(pattern: str) -> int:
-    largest = max((int(count[:12]) for count in _OTHER_REPEAT.findall(pattern)), default=1)
-    groups = [max(int(count[:12]), 1) for count in _GROUP_REPEAT.findall(pattern)]
-    return prod(groups) * max(largest, 1)
+def _count_parts(pattern: str) -> int:
+    # The size of each open group, and of the part that a repeat would apply to.
+    sizes, last = [0], 0
+    for part in _PART.finditer(pattern):
+        if part[1] or part[0] == "+":
+            added = last * int((part[1] or "1").lstrip("0")[:12] or 0)
+            last = 0
+        elif part[0] == "(":
+            sizes.append(0)
+            added = last = 0
+        elif part[0] == ")":
+            last = sizes[-1]
+            added = sizes.pop() if len(sizes) > 1 else 0
+        else:
+            added = last = len(part[0])
+        sizes[-1] += added
+    return sum(sizes)

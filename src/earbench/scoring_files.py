@@ -15,6 +15,7 @@ from typing import Any, TypeVar
 from earbench.cache import write_atomically
 from earbench.errors import EarbenchError
 from earbench.formats import parse_number, read_rows, spreadsheet_safe
+from earbench.formats.cells import could_be_thousands
 from earbench.formats.columns import key_of
 from earbench.formats.numbers import LARGEST
 from earbench.formats.recordings import files_under
@@ -82,11 +83,11 @@ def read_durations(path: Path) -> dict[str, float]:
         unit = _seconds_per_unit(*heading) if heading else 1
         # A spreadsheet's sum is no recording, and would double the hours that PSDS divides by.
         listed = [entry for entry in entries if label_key(entry[1]) not in _SUMS]
+        _refuse_thousands(listed)
         return {name: length * unit for name, length in _collect(listed, _duration, str).items()}
     from earbench.audio import AUDIO_SUFFIXES, measure_audio
 
-    audio = [file for file in files_under(path) if file.suffix.lower() in AUDIO_SUFFIXES]
-    if not audio:
+    if not (audio := files_under(path, AUDIO_SUFFIXES)):
         raise EarbenchError(f"{path}: there is no audio here. Give the folder of the recordings.")
     return {str(file.absolute()): measure_audio(file).duration for file in audio}
 
@@ -153,6 +154,18 @@ def _number(cell: Any, place: str) -> float:
         ) from None
 
 
+def _refuse_thousands(entries: list[_Entry]) -> None:
+    """A spreadsheet writes an hour as 3,600. Only another decimal comma shows that it is 3.6."""
+    with_commas = [(place, str(cell)) for place, _, cell in entries if "," in str(cell)]
+    decimal = [cell for _, cell in with_commas if "." not in cell and cell.count(",") == 1]
+    for place, cell in with_commas if all(map(could_be_thousands, decimal)) else ():
+        if could_be_thousands(cell):
+            raise EarbenchError(
+                f"{place}: {cell!r} may be {cell.replace(',', '')} or {parse_number(cell):g}. "
+                "Save the durations with decimal points, and without thousands separators."
+            )
+
+
 def _seconds_per_unit(place: str, column: str) -> float:
     if key_of(column) not in _DURATION:
         raise EarbenchError(
@@ -209,6 +222,12 @@ def _table_entries(
         if name_at is not None and value_at is not None:
             named = (f"{path}, line {header_line}", cells[value_at])
             rows = [(line, row + [""] * (len(cells) - len(row))) for line, row in rows[top + 1 :]]
+            for line, row in rows:
+                if any(row[len(cells) :]):
+                    raise EarbenchError(
+                        f"{path}, line {line}: this row has more cells than the header. Write "
+                        "decimals with a point, and put a name that has a comma in quotes."
+                    )
             for line, cells in rows if "formatversion" in header else ():
                 _require_known_version(cells[header["formatversion"]], f"{path}, line {line}")
             return [_entry(path, line, row[name_at], row[value_at]) for line, row in rows], named

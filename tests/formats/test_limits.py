@@ -23,6 +23,7 @@ from earbench.formats import (
     workbooks,
     write_events,
 )
+from earbench.formats.columns import COLUMN_NAMES
 from earbench.scoring_files import read_durations, read_label_map, read_thresholds
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -46,6 +47,9 @@ def rewritten(events, form):
         "start,end,bottom.freq,top.freq\n1,2,3,1e308\n",
         "start,end,score\n1,2,1e308\n",
         f"start,end\n1,{'9' * 30}:00\n",
+        "start,duration\n1e15,1\n",
+        "end,duration\n-1e15,1\n",
+        "start,end,bottom.freq,top.freq\n1,2,3,1e15\n",
     ],
 )
 def test_numbers_that_would_overflow_are_refused_with_their_line(text):
@@ -197,3 +201,53 @@ def test_a_duration_that_would_make_rates_infinite_or_zero(tmp_path, hours):
     (tmp_path / "d.csv").write_text(f"file,duration_h\na.wav,{hours}\n")
     with pytest.raises(EarbenchError, match="line 2: no recording lasts"):
         read_durations(tmp_path / "d.csv")
+
+
+@pytest.mark.parametrize("separator", ["\t", ", ", "; ", " | "])
+@pytest.mark.parametrize("header", ["file name,start,end", "audio file,start time,end time"])
+def test_spaces_within_names_do_not_separate_columns(header, separator):
+    [event] = parse(f"{header}\na.wav,1,2\n".replace(",", separator))
+    assert (event.file, event.start, event.end, event.label) == ("a.wav", 1, 2, None)
+
+
+@given(st.data())
+def test_a_table_with_any_known_names_gives_the_values_that_were_written(data):
+    row = {"file": "a b.wav", "start": 1.5, "end": 2.25, "low": 30, "high": 400}
+    row |= {"label": "great owl", "score": 0.75}
+    fields = [x for x in row if x in ("start", "end") or data.draw(st.booleans())]
+    fields = data.draw(st.permutations(fields))
+    spell = data.draw(st.sampled_from([str, str.title, str.upper, lambda x: x.replace(" ", "_")]))
+    names = [spell(data.draw(st.sampled_from(COLUMN_NAMES[field]))) for field in fields]
+    separator = data.draw(st.sampled_from(["\t", ",", ", ", ";", "; ", "|", " | "]))
+    rows = [names, [str(row[field]) for field in fields]]
+    [event] = parse("".join(separator.join(cells) + "\n" for cells in rows))
+    for field in fields:
+        # Kaleidoscope's and Raven's own columns have other meanings, and stay extras.
+        assert getattr(event, field) == row[field] or row[field] in event.extra.values()
+    assert (event.start, event.end) == (1.5, 2.25)
+
+
+def test_audacity_labels_that_look_like_frequencies_are_refused():
+    with pytest.raises(EarbenchError, match="name its columns"):
+        rewritten(parse("start,end,label,score\n1,2,2.5,3\n"), "audacity")
+
+
+@pytest.mark.parametrize(
+    ("read", "text", "message"),
+    [
+        (read_durations, 'file,duration\na,950\nb,"3,600"', "line 3: '3,600' may be 3600 or 3.6"),
+        (read_durations, "a\t3,600\nb\t1,200.5", "line 1: '3,600' may be"),
+        (read_durations, "file,duration\na,3,600", "line 2: this row has more cells"),
+        (read_thresholds, "label,threshold\nowl,0,35", "line 2: this row has more cells"),
+        (read_label_map, "from,to\nOwl, Barred,owl", "line 2: this row has more cells"),
+    ],
+)
+def test_commas_that_would_change_what_steers_scoring(tmp_path, read, text, message):
+    (tmp_path / "t.csv").write_text(text)
+    with pytest.raises(EarbenchError, match=message):
+        read(tmp_path / "t.csv")
+
+
+def test_one_certain_decimal_comma_settles_the_other_durations(tmp_path):
+    (tmp_path / "t.csv").write_text("file;duration\na;3,600\nb;9,5\n")
+    assert read_durations(tmp_path / "t.csv") == {"a": 3.6, "b": 9.5}

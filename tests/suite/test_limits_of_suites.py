@@ -1,6 +1,7 @@
 """Suites and files of patterns at and past their limits, and what fuzzing them found."""
 
 import json
+import tracemalloc
 
 import pytest
 from suite_kit import judge_yaml, write, write_audio, write_suite
@@ -9,7 +10,7 @@ from earbench.errors import EarbenchError
 from earbench.expectations import LabelTest, labels, parse_range
 from earbench.experiments.match import read_patterns
 from earbench.regexes import compile_regex
-from earbench.suite import load_suites, pattern_files
+from earbench.suite import includes, load_suites, pattern_files
 from earbench.suite.globs import find_files
 
 TRUE = {"t": {"executable": "true"}}
@@ -79,6 +80,10 @@ def test_a_name_that_the_system_refuses_is_blamed_on_its_line(tmp_path):
         "(?x)((a{ 99}){ 99}){ 99}",
         "(?x)((a{99}) # why\n{99}) # not\n{99}",
         "(a{999})(?#){999}",
+        "a{99999}" * 9,
+        f"(?:{'ax' * 99}){{9999}}",
+        "(x" * 18 + ")+" * 18,
+        "(x" * 12 + "[)]){2}" * 12,
         "(?au)a",
         "(?V0)(?V1)a",
     ],
@@ -105,3 +110,42 @@ def test_limitless_values_and_vast_cells_are_judged(tmp_path):
     run = judge_yaml(tmp_path, results, "- time: ['<inf', '>-inf']\n- when: extra.id < 0")
     assert [check.passed for check in run.cases[0].checks] == [True, False]
     json.dumps(run.to_json(), allow_nan=False)
+
+
+def test_repeated_groups_side_by_side_do_not_multiply():
+    assert compile_regex(r"(?:\d{2}:){3}(a|b)+" * 20).fullmatch("00:11:22:ab" * 20)
+
+
+def test_tiny_scores_are_not_rounded_away(tmp_path):
+    results = [{"start": 0.1, "end": 0.3, "score": 2e-12}]
+    when = "score * 10 > 1e-11 and score + score < 5e-12 and end - start == 0.2 and 0.1 * 3 == end"
+    assert judge_yaml(tmp_path, results, f"- when: {when}").status == "passed"
+
+
+def test_aliases_for_every_species_take_little_memory(tmp_path):
+    results = [{"start": n, "end": n + 1, "label": f"b{n}"} for n in range(2000)]
+    aliases = f"label_aliases: {{bird: [{', '.join(row['label'] for row in results)}]}}"
+    expect = '- {event_count: "[2000, 2000]", label: bird}\n- {sequence: (bird) (b7), count: 1000}'
+    judge_yaml(tmp_path, results[:1], expect)
+    tracemalloc.start()
+    try:
+        assert judge_yaml(tmp_path, results, expect, aliases).status == "passed"
+        assert tracemalloc.get_traced_memory()[1] < 100e6
+    finally:
+        tracemalloc.stop()
+
+
+def test_tests_are_counted_with_includes_written_out(tmp_path, monkeypatch):
+    monkeypatch.setattr(includes, "_MAX_ENTRIES", 50)
+    suites = {f"s{n}": {"include_tests": ["g"]} for n in range(8)}
+    document = {"tools": TRUE, "common_tests": {"g": [{"file": "a"}] * 8}, "test_suites": suites}
+    with pytest.raises(EarbenchError, match=r"s\.yml:1: tests: with includes written out"):
+        load(write(tmp_path / "s.yml", json.dumps(document)))
+
+
+@pytest.mark.parametrize(("name", "message"), [("\ud800", "half of a"), ("\udce9", "No such file")])
+def test_a_path_that_is_not_unicode(tmp_path, name, message):
+    write(tmp_path / "a.txt", "1\t2\towl\n")
+    suite = write_suite(tmp_path, TRUE, [], include_tests=[{"from": "a.txt", "audio": name}])
+    with pytest.raises(EarbenchError, match=rf"suite\.yml:\d+: .*{message}"):
+        load(suite)

@@ -146,7 +146,11 @@ def read_audio(
 ) -> Audio:
     """Read a whole recording into memory, at its own rate unless one is given."""
     with open_audio(path) as stream:
-        samples = np.concatenate(list(stream.blocks(sample_rate=sample_rate, mono=mono)))
+        # This grows in place, where joining a list of blocks would take twice the memory.
+        content = bytearray()
+        for block in stream.blocks(sample_rate=sample_rate, mono=mono):
+            content += block.tobytes()
+        samples = np.frombuffer(content, block.dtype).reshape(-1, *block.shape[1:])
         return Audio(samples, sample_rate or stream.sample_rate)
 
 

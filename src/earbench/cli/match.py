@@ -21,7 +21,7 @@ from earbench.events import Events
 from earbench.experiments.match import match_file, match_steps, read_patterns
 from earbench.formats import write_events
 from earbench.formats.columns import parse_column_options
-from earbench.formats.reading import read_whole
+from earbench.formats.reading import read_bytes, read_whole
 from earbench.formats.text import decode
 
 _LIKE_A_PATH = re.compile(r"[/.]\S*|\S+\.[A-Za-z]{1,5}")
@@ -108,7 +108,7 @@ def _steps(events: str) -> str:
         return decode(read_whole(sys.stdin.buffer, "standard input"), "standard input")
     # Steps may be too long for a file's name, which only `os.path` takes calmly.
     is_path = os.path.isfile(events) or _LIKE_A_PATH.fullmatch(events)  # noqa: PTH113
-    return decode(Path(events).read_bytes(), events) if is_path else events
+    return decode(read_bytes(events), events) if is_path else events
 
 
 def _write(batches: Iterable[Events], format: _Format) -> None:

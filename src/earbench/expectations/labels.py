@@ -12,8 +12,8 @@ from earbench.events import fold
 # One pattern's time on all of a recording's labels.
 _REGEX_TIMEOUT_S, _REGEX_S_PER_LABEL = 1.0, 1e-4
 
-# A result's folded label -> the other labels that it counts as.
-Aliases = Mapping[str, tuple[str, ...]]
+# A result's folded label -> all the labels that it counts as.
+Aliases = Mapping[str, frozenset[str]]
 
 
 @dataclass(frozen=True, order=True)

@@ -1,7 +1,8 @@
 """A tool's results, laid out for checking."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from functools import cache
 
 import numpy as np
 
@@ -51,11 +52,14 @@ class Results:
             events = events.select(self.position)
         self.events = ordered = events
         self.numbers = _Numbers(events, self.position)
-        self._by_label: dict[str, list[int]] = defaultdict(list)
-        for result, names in enumerate(label_lists(ordered)):
-            for folded in map(fold, names):
-                for counts_as in (folded, *aliases.get(folded, ())):
-                    self._by_label[counts_as].append(result)
+        # Results that count as the same labels share one list, however many aliases there are.
+        self._alike: dict[frozenset[str], list[int]] = defaultdict(list)
+        for result, names in enumerate(map(_counts_as(aliases), map(tuple, label_lists(ordered)))):
+            self._alike[names].append(result)
+        self._by_label: dict[str, list[list[int]]] = defaultdict(list)
+        for names, results in self._alike.items():
+            for name in sorted(names):
+                self._by_label[name].append(results)
         self._labelled: dict[tuple[LabelTest, ...], Indices] = {(): np.arange(len(ordered))}
 
     def __len__(self) -> int:
@@ -69,24 +73,31 @@ class Results:
     def labelled(self, tests: tuple[LabelTest, ...]) -> Indices:
         """Return, in order, the results that pass all of the label tests."""
         if tests not in self._labelled:
-            passing = [
-                {result for label in test.among(self._by_label) for result in self._by_label[label]}
-                for test in tests
-            ]
+            passing = [self._passing(test) for test in tests]
             self._labelled[tests] = np.array(sorted(set.intersection(*passing)), np.intp)
         return self._labelled[tests]
 
-    def names(self) -> list[set[str]]:
+    def names(self) -> list[frozenset[str]]:
         """Return the folded labels that each result counts as."""
-        names: list[set[str]] = [set() for _ in range(len(self))]
-        for name, results in self._by_label.items():
-            for result in results:
-                names[result].add(name)
-        return names
+        of_result = {result: names for names, results in self._alike.items() for result in results}
+        return [of_result[result] for result in range(len(self))]
 
     def describe(self, result: int) -> str:
         """Put one result into words."""
         return describe_event(self.events, result)
+
+    def _passing(self, test: LabelTest) -> set[int]:
+        lists = {id(x): x for label in test.among(self._by_label) for x in self._by_label[label]}
+        return set().union(*lists.values())
+
+
+def _counts_as(aliases: Aliases) -> Callable[[tuple[str, ...]], frozenset[str]]:
+    @cache
+    def names(labels: tuple[str, ...]) -> frozenset[str]:
+        each = [aliases.get(name) or frozenset([name]) for name in map(fold, labels)]
+        return each[0] if len(each) == 1 else frozenset().union(*each)
+
+    return names
 
 
 def describe_event(events: Events, position: int) -> str:

@@ -20,8 +20,7 @@ class SequenceVerdict(NamedTuple):
 
 def judge_sequence(expectation: SequenceExpectation, results: Results) -> SequenceVerdict:
     """Search the results, and say why if the pattern did not occur as often as it should."""
-    names = results.names()
-    search = expectation.sequence.search(results.events, names)
+    search = expectation.sequence.search(results.events, results.names())
     found, count = len(search.members), expectation.count
     members = [result for match in search.members for result in match]
     holds = count.accepts(found) if count else found > 0
@@ -37,7 +36,7 @@ def judge_sequence(expectation: SequenceExpectation, results: Results) -> Sequen
         reason += f", which {count.explain_miss(found)}"
     if holds or (count and found > count.high):
         return SequenceVerdict(False, reason, None, members)
-    misspelt = _misspelling(expectation.sequence.labels, set().union(*names))
+    misspelt = _misspelling(expectation.sequence.labels, set(results.heard))
     if not (attempt := search.best_attempt):
         reason += "" if found else f"; no result even begins it{misspelt}"
         return SequenceVerdict(False, reason, None, members)

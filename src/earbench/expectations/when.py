@@ -21,6 +21,7 @@ from earbench.expectations.results import UNITS, Results
 
 _MAX_LENGTH = 1000
 _MAX_DEPTH = 40
+_LEAST_ROUNDED, _MOST_ROUNDED = 1e-4, 1e15
 
 _SPELLINGS = {"&&": " and ", "||": " or ", "!": " not ", "≥": ">=", "≤": "<=", "≠": "!="}
 _STRING_OR_SPELLING = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|&&|\|\||!(?!=)|[≥≤≠]""")
@@ -125,7 +126,7 @@ def _term(node: ast.expr, depth: int) -> _Term:
             return _Term("number", lambda *at: factor * size(*at))
         case ast.BinOp(left, op, right) if type(op) in _ARITHMETIC:
             a, b = _as("number", left, depth), _as("number", right, depth)
-            return _Term("number", lambda *at: np.round(_ARITHMETIC[type(op)](a(*at), b(*at)), 9))
+            return _Term("number", lambda *at: _calculate(op, a(*at), b(*at)))
         case ast.BoolOp(op, values):
             join = np.logical_and if isinstance(op, ast.And) else np.logical_or
             return _Term("truth", _joined(join, [_as("truth", part, depth) for part in values]))
@@ -146,6 +147,13 @@ def _term(node: ast.expr, depth: int) -> _Term:
         f"`{ast.unparse(node)}` is not allowed. Use fields, numbers, 'text', + - * / %, "
         "comparisons, and, or, not, in, abs, min, max, startswith, endswith and contains."
     )
+
+
+def _calculate(op: ast.operator, a: Any, b: Any) -> Any:
+    """Round as durations are, so that 0.3 - 0.1 is 0.2, but do not turn a tiny score into 0."""
+    exact = _ARITHMETIC[type(op)](a, b)
+    size = abs(exact) if isinstance(op, ast.Mult | ast.Div) else np.maximum(abs(a), abs(b))
+    return np.where((size < _LEAST_ROUNDED) | (size > _MOST_ROUNDED), exact, np.round(exact, 9))
 
 
 def _field(name: str, depth: int) -> _Term:

@@ -28,7 +28,7 @@ _PLAIN_TYPES = frozenset({str, int, bool, type(None)})
 _MAX_NESTING = 50
 _LARGEST_SCORE = 1e100
 
-_could_be_thousands = re.compile(r"\s*-?[1-9]\d{0,2}[.,]\d{3}\s*").fullmatch
+could_be_thousands = re.compile(r"\s*-?[1-9]\d{0,2}[.,]\d{3}\s*").fullmatch
 _is_percentage = re.compile(r"(\d{1,3}(?:[.,]\d+)?)\s*%").fullmatch
 # Leading zeros and long runs of digits mark identifiers, which must stay as written.
 _is_quantity = re.compile(r"-?(?:0|[1-9]\d{0,14})(?:([.,])\d+(?:[eE][-+]?\d{1,2})?)?").fullmatch
@@ -55,7 +55,7 @@ def read_numbers(table: Table, index: int, field: str) -> Floats:
     values = _plain_numbers(cells, table.is_text)
     if values is None:
         values = _written_numbers(table, index, field, cells)
-    _check_size(table, values, field)
+    check_magnitude(table, values, field)
     scale = scale_of(table.header[index])
     if scale > 1 and field in TIME_FIELDS:
         values /= scale
@@ -65,11 +65,14 @@ def read_numbers(table: Table, index: int, field: str) -> Floats:
         values = np.round(values * [1 if ":" in str(cell) else unit for cell in cells], 9)
     if scale < 1 and field in FREQUENCY_FIELDS:
         values = np.round(values / scale, 9)
+    if unit > 1 or scale < 1:
+        check_magnitude(table, values, field)
     table.numbers[index] = values
     return values
 
 
-def _check_size(table: Table, values: Floats, field: str) -> None:
+def check_magnitude(table: Table, values: Floats, field: str) -> None:
+    """Reject numbers so large that sums of them would overflow."""
     largest = _LARGEST_SCORE if field == "score" else LARGEST
     if np.count_nonzero(excessive := np.abs(values) > largest):
         rows = np.flatnonzero(excessive)
@@ -143,7 +146,7 @@ def check_decimal_marks(table: Table, numeric: Mapping[str, int]) -> None:
             for row, cell in enumerate(table.cells(index)):
                 if mark not in cell:
                     continue
-                if _could_be_thousands(cell):
+                if could_be_thousands(cell):
                     doubtful.setdefault(mark, (row, field, cell))
                 elif cell.rfind(mark) == max(cell.rfind(","), cell.rfind(".")):
                     certain.add(mark)

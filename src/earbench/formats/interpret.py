@@ -10,6 +10,7 @@ from earbench.events import ALL_LABELS, FIELDS, Events, Floats, Objects, objects
 from earbench.formats.annotations import Annotations, UnknownFormatError
 from earbench.formats.cells import (
     check_decimal_marks,
+    check_magnitude,
     is_missing,
     is_nan,
     numbers_in,
@@ -129,6 +130,7 @@ def _drop_redundant_fields(reading: Reading) -> None:
         end, duration = (read_numbers(table, found[name], name) for name in ("end", "duration"))
         found["start"] = table.add("end − duration", table.columns[found["duration"]])
         table.numbers[found["start"]] = np.round(end - duration, 12)
+        check_magnitude(table, table.numbers[found["start"]], "start")
     for direct, indirect in (
         ("start", "time"),
         ("end", "duration"),
@@ -257,7 +259,8 @@ def _read_range(
             centre != "time" or "centr" in key_of(table.header[found[centre]])
         ):
             first = first - values[size] / 2
-        exact = first + values[size]
+        check_magnitude(table, first, lower)
+        check_magnitude(table, exact := first + values[size], upper)
         return first, np.where(values[size] == 0, first, np.round(exact, 12))
     if upper not in values or (
         upper == "end" and np.isnan(values[upper]).all() and _is_blank(table, found[upper])

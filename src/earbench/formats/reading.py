@@ -35,7 +35,7 @@ def read_annotations(
     `columns` maps fields (`COLUMN_FIELDS`) to the names, or numbers from 1, of columns that are
     not recognised. A bad row or an unknown format raises `EarbenchError`.
     """
-    return _recognise(lambda: _read_bytes(path), os.fspath(path), check_fields(columns))
+    return _recognise(lambda: read_bytes(path), os.fspath(path), check_fields(columns))
 
 
 def parse_annotations(
@@ -80,7 +80,7 @@ def _read_text(text: str, name: str, columns: Mapping[str, str]) -> Annotations:
 
 def read_rows(path: str | os.PathLike[str]) -> list[Row]:
     """Return the line number and trimmed cells of each non-empty row of a text or xlsx table."""
-    content, name = _read_bytes(path), os.fspath(path)
+    content, name = read_bytes(path), os.fspath(path)
     if is_workbook(content):
         rows = next(iter(read_sheets(content, name).values()), [])
     else:
@@ -103,7 +103,8 @@ def read_whole(stream: BinaryIO, name: str, head: bytes = b"") -> bytes:
     raise UnknownFormatError(f"{name}: over 2 GB. Split it into smaller files.")
 
 
-def _read_bytes(path: str | os.PathLike[str]) -> bytes:
+def read_bytes(path: str | os.PathLike[str]) -> bytes:
+    """Read a file or a pipe, up to the limit."""
     try:
         with Path(path).open("rb") as file:
             return read_whole(file, os.fspath(path))

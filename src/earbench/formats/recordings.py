@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -114,13 +114,17 @@ def walk(
         yield Path(parent), [name for name in names if not name.startswith(".")]
 
 
-def files_under(folder: str | os.PathLike[str]) -> list[Path]:
-    """List the files that `walk` finds, in order. A broken link is listed, to be reported."""
+def files_under(folder: str | os.PathLike[str], suffixes: Collection[str] = ()) -> list[Path]:
+    """List in order the files that `walk` finds, or those with one of some lower-case suffixes.
+
+    A broken link is listed, to be reported.
+    """
 
     def stop(error: OSError) -> None:
         raise EarbenchError(f"{error.filename}: {error.strerror}. Give a readable folder.")
 
     paths = (parent / name for parent, names in walk(folder, stop) for name in names)
+    paths = (path for path in paths if not suffixes or path.suffix.lower() in suffixes)
     # Opening a named pipe would wait for ever.
     files = (path for path in paths if os.path.isfile(path) or not os.path.exists(path))  # noqa: PTH110, PTH113
     return sorted(files, key=lambda path: path.parts)

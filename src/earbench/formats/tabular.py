@@ -84,7 +84,9 @@ def _starts_with_times(line: str) -> bool:
 @lru_cache(maxsize=64)
 def _best_split(line: str, wanted: frozenset[str]) -> tuple[int, str]:
     best = (0, "\t")
-    for separator in SEPARATORS:
+    # Beside another separator, spaces are within names: `file name` is not two columns.
+    has_marks = re.search(r"[\t;|,]", re.sub(r'"[^"]*"', "", line).strip())
+    for separator in SEPARATORS[:-1] if has_marks else SEPARATORS:
         cells = split_line(line, separator)
         strength = _header_strength(cells, wanted)
         if separator == " ":

@@ -25,6 +25,8 @@ _MAX_DEPTH = 50
 _NULLS = frozenset(("", "~", "null", "Null", "NULL"))
 _INTEGER = re.compile(r"[-+]?[0-9]{1,100}")
 _FLOAT = re.compile(r"[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]{1,3})?")
+# The other surrogates stand for the bytes of a file's name that are not UTF-8.
+_HALF_A_CHARACTER = re.compile(r"[\ud800-\udc7f\udd00-\udfff]")
 _QUOTE = "Text that starts with one of > [ { * & ! | % @ or that holds ': ' needs quotes."
 
 
@@ -169,6 +171,8 @@ class _Builder:
             if event.style == '"' and not value.isascii():
                 # JSON escapes a character beyond U+FFFF as two halves, which YAML leaves apart.
                 value = value.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
+                if half := _HALF_A_CHARACTER.search(value):
+                    raise self._error(event, f"{half[0]!r} is half of a character. Remove it.")
             if not event.style and not event.tag:
                 value = None if value in _NULLS else Plain(value)
         elif isinstance(event, events.MappingStartEvent):

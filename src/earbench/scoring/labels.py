@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable
 
-from earbench.errors import some as some
 from earbench.events import fold
 
 UNLABELLED = "(unlabelled)"

@@ -19,6 +19,8 @@ from earbench.suite.section import validate
 from earbench.suite.tables import tests_from_tables
 
 _MAX_DEPTH = 32
+# Counted with includes written out, over all suites. A glob or a table counts as one.
+_MAX_ENTRIES = 1_000_000
 _GROUPS = ("common_tests", "common_cases")
 _FOR_TABLES = (
     "audio", "columns", "exhaustive", "annotated", "temporal_tolerance", "spectral_tolerance",
@@ -33,6 +35,17 @@ class Library:
         self.downloads = downloads
         self.sources: dict[Path, None] = {}
         self._documents: dict[str, Document] = {}
+        self._entries = 0
+
+    def count(self, sections: list[TestSection]) -> None:
+        """Refuse a small file whose suites include one another's tests without measure."""
+        self._entries += sum(1 + len(section.expect) for section in sections)
+        if self._entries > _MAX_ENTRIES:
+            raise sections[0].place.error(
+                "tests",
+                f"with includes written out, there are over {_MAX_ENTRIES:,} tests and "
+                "expectations. Split the file.",
+            )
 
     def document(self, path: Path) -> Document:
         """Read and check a suite file."""
@@ -88,7 +101,8 @@ class Gatherer:
         self._chain.pop()
 
     def _of_sections(self, sections: list[TestSection], values: ValueReader) -> Iterator[Test]:
-        for section in filter(self._is_new, sections):
+        self._library.count(sections := list(filter(self._is_new, sections)))
+        for section in sections:
             built = (build_expectation(entry, values) for entry in section.expect)
             expectations = tuple(filter(None, built))
             place, name = section.place, section.name
@@ -138,7 +152,7 @@ class Gatherer:
         if include.filter is not None:
             raise include.place.error("filter", "annotation files have no names to filter.")
         self._library.sources.update(dict.fromkeys(paths))
-        settings = include.model_dump_json(include={*_FOR_TABLES} - {"override"})
+        settings = str(include.model_dump(include={*_FOR_TABLES} - {"override"}))
         settings += str(include.override and include.override.model_dump(exclude={"place"}))
         if (
             self._suite.scoring

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -35,12 +36,18 @@ def alias_groups(suite: SuiteSection, tests: Sequence[Test]) -> dict[str, list[s
 
 def build_aliases(groups: Mapping[str, list[str]]) -> Aliases:
     """Let every name of a group count as each of the others."""
-    aliases: dict[str, dict[str, None]] = {}
-    for label, others in groups.items():
-        names = dict.fromkeys(map(fold, [label, *others]))
+    folded = [dict.fromkeys(map(fold, [label, *others])) for label, others in groups.items()]
+    memberships: dict[str, list[int]] = {}
+    for number, names in enumerate(folded):
         for name in names:
-            aliases.setdefault(name, {}).update(names)
-    return {name: tuple(others) for name, others in aliases.items()}
+            memberships.setdefault(name, []).append(number)
+
+    # Shared, or a list of all birds would be held once for each bird.
+    @cache
+    def union(*numbers: int) -> frozenset[str]:
+        return frozenset().union(*(folded[number] for number in numbers))
+
+    return {name: union(*numbers) for name, numbers in memberships.items()}
 
 
 def misspelt_labels(tests: Sequence[Test], aliases: Aliases) -> Iterable[str]:

@@ -251,7 +251,8 @@ class SuiteSection(Section):
     scoring: ScoringSection | None = _key("How results are compared with label tables.")
     conditions: Texts = _key("Also run under these, such as noise:snr_db=20,10,0.", [])
     measures: Annotated[
-        list[Literal["pitch", "loudness", "timbre", "distance"]], BeforeValidator(as_list)
+        list[Literal["pitch", "loudness", "timbre", "distance", "latency"]],
+        BeforeValidator(as_list),
     ] = _key("What is measured of a tool that returns audio, besides what `require` names.", [])
     pitch: Literal["crepe", "pyin", "swift"] = _key("The pitch tracker.", "crepe")
     require: Annotated[Any, WithJsonSchema({"type": ["object", "array"]})] = _key(

@@ -69,7 +69,8 @@ def build_synthesizer(
         with suite.place.blaming("pitch"):
             require_tracker(suite.pitch)
     source = _source(name, section, suite.tool_configs.get(name) or {}, [x.path for x in tests])
-    if isinstance(source, ModelTool) and any(gate.metric in LATENCY_UNITS for gate in gates):
+    wants_latency = "latency" in wanted or any(gate.metric in LATENCY_UNITS for gate in gates)
+    if isinstance(source, ModelTool) and wants_latency:
         source = replace(source, with_latency=True)
     families = tuple(family for family in FAMILIES if family in wanted)
     return Synthesizer(source, families, suite.pitch, default_home() / "cache" / "sounds")

@@ -152,4 +152,4 @@ def _candidates(include: IncludeSection, folder: Path) -> list[Path]:
         root = local_path(include.audio or ".", folder)
         if root.is_file():
             return [root]
-        return [path for path in files_under(root) if path.suffix.lower() in AUDIO_SUFFIXES]
+        return files_under(root, AUDIO_SUFFIXES)
