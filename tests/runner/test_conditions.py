@@ -1,4 +1,5 @@
 import json
+import resource
 from pathlib import Path
 
 import numpy as np
@@ -142,3 +143,26 @@ def test_an_excerpt_is_that_part_of_the_whole(tmp_path, suffix):
     )
     whole = read_audio(path, mono=False).samples
     assert np.abs(read_excerpt(path, 5.2, 7.2).samples - whole[114660:158760]).max() < 0.01
+
+
+def test_a_recording_too_long_for_memory_is_an_error_of_its_case_alone(tmp_path, earbench):
+    write_audio(tmp_path / "short.wav")
+    # Two gigabytes of silence as floats, in a file with a hole.
+    with soundfile.SoundFile(tmp_path / "long.wav", "w", 8000, 8, "PCM_U8") as file:
+        file.write(np.zeros((8, 8)))
+    content = (tmp_path / "long.wav").read_bytes()
+    size = 1 << 29
+    with (tmp_path / "long.wav").open("wb") as file:
+        file.write(b"RIFF" + (size + 36).to_bytes(4, "little") + content[8:40])
+        file.write(size.to_bytes(4, "little"))
+        file.truncate(size + 44)
+    tests = [{"file": "long.wav"}, {"file": "short.wav"}]
+    write_suite(tmp_path, {"t": {"executable": "true"}}, tests, conditions=["gain:db=-3"])
+
+    def cap():
+        resource.setrlimit(resource.RLIMIT_AS, (1 << 30, 1 << 30))
+
+    done = earbench("test", "suite.yml", "-s", "--format", "json", code=2, preexec_fn=cap)
+    [broken] = [case for case in json.loads(done.stdout)["cases"] if case["error"]]
+    assert (broken["file"], broken["condition"]) == ("long.wav", "gain:db=-3")
+    assert "too little memory" in broken["error"]["message"]

@@ -54,4 +54,6 @@ def _explain(error: Exception) -> tuple[str, ExitCode]:
     if isinstance(error, OSError) and error.strerror:
         place = f"{error.filename}: " if error.filename else ""
         return f"{place}{error.strerror}.", ExitCode.BAD_INPUT
+    if isinstance(error, MemoryError):
+        return "there is too little memory. Try less input, or fewer --jobs.", ExitCode.BAD_INPUT
     return f"earbench itself failed: {error!r}. Add --debug to see where.", ExitCode.BROKEN

@@ -23,6 +23,7 @@ CHANGING_STEPS = ("store", "delete")
 
 # A batch is cut short when its temporary audio reaches this.
 _MOST_STAGED_BYTES = 500_000_000
+_TOO_LONG = "there is too little memory to change this recording. Cut it, or use fewer --jobs."
 
 
 @dataclass(frozen=True)
@@ -108,6 +109,8 @@ class Job:
                         staged_bytes += staged.clip.path.stat().st_size
                     except EarbenchError as error:
                         batch.append(Problem("input", str(error)))
+                    except MemoryError:
+                        batch.append(Problem("input", f"{case.path}: {_TOO_LONG}"))
                     if staged_bytes > _MOST_STAGED_BYTES:
                         break
                 clips = [item.clip for item in batch if isinstance(item, Staged)]

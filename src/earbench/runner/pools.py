@@ -78,9 +78,8 @@ class Crew:
                     report(finished)
         except Exception as error:
             # Only these are sure to survive the journey to another process.
-            failure = (
-                error if isinstance(error, EarbenchError | OSError) else RuntimeError(repr(error))
-            )
+            is_plain = isinstance(error, EarbenchError | OSError | MemoryError)
+            failure = error if is_plain else RuntimeError(repr(error))
             failure.add_note("".join(traceback.format_tb(error.__traceback__)))
         try:
             workspace.close()
