@@ -174,3 +174,13 @@ def test_every_public_name_exists_and_is_in_the_manual():
     for name in package.__all__:
         assert getattr(package, name).__doc__
         assert f"`{name}" in manual
+
+
+def test_latex_tables_keep_names_as_text(tmp_path, earbench):
+    write(tmp_path / "truth.txt", "1\t2\towl\n3\t4\towl\n")
+    write(tmp_path / "[a]_50%$&.txt", "1\t2\towl\n")
+    earbench("score", "truth.txt", "[a]_50%$&.txt")
+    earbench("report", "--output", "tables.tex")
+    lines = (tmp_path / "tables.tex").read_text().splitlines()
+    assert r"{[}a]\_50\%\$\& & 1 & 1 & 0 & 1.000 & 0.500 & 0.667 \\" in lines
+    assert r"\begin{tabular}{lrrrrrr}" in lines

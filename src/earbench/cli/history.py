@@ -39,6 +39,7 @@ class FileFormat(StrEnum):
 
     HTML = "html"
     MARKDOWN = "markdown"
+    LATEX = "latex"
     JSON = "json"
     CSV = "csv"
     JUNIT = "junit"

@@ -27,8 +27,8 @@ _WRITTEN = "Each written expectation is paired with one result that passes all o
 _SOUNDS = "Each output is compared with its recording. Intervals are 95%, by recording."
 _SOUND_COLUMNS = {
     "raw_pitch_accuracy": "pitch accuracy", "loudness_accuracy": "loudness accuracy",
-    "mmd_squared": "MMD²", "stft_distance": "STFT distance", "realtime_factor": "speed",
-    "errors": "errors",
+    "mmd_squared": "MMD²", "stft_distance": "STFT distance", "latency_ms": "latency (ms)",
+    "realtime_factor": "speed", "errors": "errors",
 }  # fmt: skip
 # What a sweep follows when there is no F1 to halve: a share that falls as the tool does worse.
 _SWEPT_INSTEAD = ("raw_pitch_accuracy", "loudness_accuracy")

@@ -12,12 +12,13 @@ FORMAT_OF_SUFFIX = {
     ".csv": "csv",
     ".xml": "junit",
     ".md": "markdown",
+    ".tex": "latex",
     ".html": "html",
 }
 
 
 def write_report(run: Run, path: str | os.PathLike[str]) -> None:
-    """Write a run as HTML or, if the path ends in .md, .json, .csv or .xml (JUnit), as that."""
+    """Write a run as HTML, or as its ending says: .md, .tex, .json, .csv or .xml (JUnit)."""
     path = Path(path)
     write_atomically(path, render(run, FORMAT_OF_SUFFIX.get(path.suffix.lower(), "html")))
 
@@ -34,9 +35,13 @@ def render(run: Run, file_format: str) -> bytes:
         case "csv":
             from earbench.report.spreadsheet import render_counts_csv, render_measurements_csv
 
-            return (render_counts_csv if run.kind == "test" else render_measurements_csv)(
-                run
-            ).encode()
+            # Synthesizers find no events, so Egret's table of counts would be empty.
+            has_counts = run.kind == "test" and all(x.kind != "synthesis" for x in run.details)
+            return (render_counts_csv if has_counts else render_measurements_csv)(run).encode()
+        case "latex":
+            from earbench.report.latex import render_latex
+
+            return render_latex(run).encode()
         case "markdown":
             from earbench.report.markdown import render_markdown
 

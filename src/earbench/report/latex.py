@@ -1,0 +1,50 @@
+"""A run's tables in LaTeX, for a paper."""
+
+import re
+
+from earbench.report import words
+from earbench.report.comparison import comparison_of, comparison_tables
+from earbench.report.tables import Table, arenas, headline_table
+from earbench.runs import Run
+
+# Braces keep a bracket or a star from being read as an option of the row's end before it.
+_ESCAPES = {
+    **{character: f"\\{character}" for character in "#$%&_{}"},
+    **{character: f"{{{character}}}" for character in "[*"},
+    "\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}",
+    "<": "$<$", ">": "$>$", "|": "$|$", "×": r"$\times$", "²": "$^2$", "−": "$-$", "±": r"$\pm$",
+    "≈": r"$\approx$", "→": r"$\to$", "≤": r"$\le$", "≥": r"$\ge$", "ε": r"$\epsilon$",
+}  # fmt: skip
+_MINUS = re.compile(r"(?<![\w.])-(?=\d)")
+
+
+def render_latex(run: Run) -> str:
+    """Return the headline tables, or those of a comparison, with every interval."""
+    if run.kind == "compare":
+        tables = list(comparison_tables(comparison_of(run)))
+    else:
+        tables = [headline_table(*arena, every_interval=True) for arena in arenas(run).items()]
+    head = f"% Run {_text(run.id)}. These tables need \\usepackage{{booktabs}}."
+    return "\n\n".join([head, *map(_table, tables)]) + "\n"
+
+
+def _table(table: Table) -> str:
+    columns = ("l" * table.text_columns).ljust(len(table.header), "r")
+    rows = [table.header, *([" ".join(filter(None, cell)) for cell in row] for row in table.rows)]
+    header, *body = (" & ".join(map(_text, row)) + r" \\" for row in rows)
+    caption = " ".join([f"{table.title}."] * bool(table.title) + table.notes)
+    lines = [
+        r"\begin{table}",
+        r"\centering",
+        rf"\caption{{{_text(caption)}}}",
+        rf"\begin{{tabular}}{{{columns}}}",
+        *(r"\toprule", header, r"\midrule", *body, r"\bottomrule"),
+        r"\end{tabular}",
+        r"\end{table}",
+    ]
+    return "\n".join(lines)
+
+
+def _text(text: str) -> str:
+    text = _MINUS.sub("−", " ".join(words.printable(text).split()))
+    return "".join(_ESCAPES.get(character, character) for character in text)
