@@ -6,7 +6,11 @@ DATA ?= ../shared/data/events/audio/spinetail
 # A command that runs pytest beside an sshd and an adbd. Without it, their tests skip.
 WITH_DEVICES ?=
 
-.PHONY: demo birdsong test
+# Folders of real music for `make bench`; see docs/performance.md.
+MUSIC ?=
+OTHER_MUSIC ?=
+
+.PHONY: demo birdsong test bench
 
 # The real recording follows the synthetic one if it is at hand.
 demo: .venv/.examples
@@ -23,6 +27,10 @@ test: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(WITH_DEVICES) $(BIN)/pytest -n auto
+
+bench: .venv/.dev
+	$(WITH_DEVICES) $(BIN)/python benchmarks/everything.py \
+		--music "$(MUSIC)" --other-music "$(OTHER_MUSIC)" $(ONLY)
 
 .venv/.examples .venv/.dev: .venv/.%: pyproject.toml constraints.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv

@@ -1,5 +1,6 @@
 """The detectors' tutorial, and the pages on running, reporting and comparing."""
 
+import importlib
 import json
 import os
 import re
@@ -154,3 +155,14 @@ def test_every_link_leads_somewhere():
                 headings = re.findall(r"^#+ (.*)", linked.read_text(), re.MULTILINE)
                 anchors = [re.sub(r"[^\w\- ]", "", x.lower()).replace(" ", "-") for x in headings]
                 assert anchor in anchors, (page, target, anchor)
+
+
+def test_make_bench_knows_every_benchmark(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "benchmarks")
+    measures = importlib.import_module("everything").MEASURES
+    sources = {path.stem: path.read_text() for path in (ROOT / "benchmarks").glob("*.py")}
+    shared = set(re.findall(r"^(?:from|import) (\w+)", "".join(sources.values()), re.MULTILINE))
+    listed = {line.split()[0].removesuffix(".py") for lines in measures.values() for line in lines}
+    assert sources.keys() - shared - listed == {"everything"}
+    assert listed - sources.keys() == {"earbench"}
+    assert all((DOCS / f"{page}.md").is_file() for page in measures)

@@ -1,0 +1,73 @@
+"""Measure every figure of the manual again: `make bench`. One that fails does not stop the rest."""
+
+import argparse
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+from side_by_side import EARBENCH
+
+_IDENTIFIERS = "--tool fingerprint olaf audfprint"
+_SWEEPS = (
+    "flanger bandpass chorus echo noise:color=pink,snr_db=10,0,-10,-20 speed:1.02,1.05,1.1,1.2"
+)
+_CONDITIONS = " ".join(f"--condition {sweep}" for sweep in _SWEEPS.split())
+_SPLIT = "--positives 40 --negatives 30 --distractors 9"
+
+# Each page of the manual, and what gives its figures.
+MEASURES = {
+    "performance": ["startup.py", "runner.py", "judging.py", "report_size.py"],
+    "formats": ["formats_reading.py"],
+    "scoring": ["scoring_speed.py", "scoring_million.py"],
+    "compare": ["compare_errors.py"],
+    "conditions": ["conditions.py {track} --repeat 21", "conditions.py {track} --memory"],
+    "robustness": [
+        "robustness.py {other_music}",
+        f"earbench robustness {{other_music}} {_IDENTIFIERS} {_SPLIT} {_CONDITIONS}",
+    ],
+    "scale": [f"earbench scale {{other_music}} {_IDENTIFIERS} --start 8"],
+    "fingerprint-performance": [
+        "fingerprint_accuracy.py {music}",
+        "fingerprint_long.py {music}",
+        "fingerprint_speed.py {music}",
+        "fingerprint_scale.py {music} {other_music}",
+    ],
+    "synthesis": ["synth_loudness.py", "synth_pyin.py", "synth_crepe.py", "synth_timbre.py"],
+    "latency": ["synth_latency.py"],
+    "patterns": ["patterns_steps.py", "patterns_speed.py", "patterns_memory.py"],
+    "batch": ["batch_overhead.py", "batch_devices.py"],
+    "cluster": ["cluster.py"],
+}
+
+
+def measure(line: str, inputs: dict[str, str]) -> str | None:
+    """Run one line, and return why it gave no figures, if it did not."""
+    try:
+        program, *words = (word.format_map(inputs) for word in line.split())
+    except KeyError as missing:
+        return f"needs {'OTHER_MUSIC' if missing.args == ('other_music',) else 'MUSIC'}"
+    script = [sys.executable, str(Path(__file__).with_name(program))]
+    print(f"\n$ {shlex.join([program, *words])}", flush=True)
+    code = subprocess.run([*([EARBENCH] if program == "earbench" else script), *words]).returncode
+    return f"exited {code}" if code else None
+
+
+def main() -> None:
+    options = argparse.ArgumentParser(description=__doc__)
+    options.add_argument("pages", nargs="*", help=f"only these of: {', '.join(MEASURES)}")
+    options.add_argument("--music", help="a folder of tracks of 30 s or more")
+    options.add_argument("--other-music", help="another, unrelated to it")
+    arguments = options.parse_args()
+    if unknown := set(arguments.pages) - set(MEASURES):
+        options.error(f"no figures are on {', '.join(unknown)}. Try: {', '.join(MEASURES)}.")
+    inputs = {key: folder for key in ("music", "other_music") if (folder := vars(arguments)[key])}
+    if tracks := arguments.music and sorted(Path(arguments.music).rglob("*.ogg")):
+        inputs["track"] = str(tracks[0])
+    lines = [line for page in arguments.pages or MEASURES for line in MEASURES[page]]
+    gaps = [f"{line[:40]}: {why}" for line in lines if (why := measure(line, inputs))]
+    sys.exit("\n  ".join(["\nNot measured:", *gaps]) if gaps else 0)
+
+
+if __name__ == "__main__":
+    main()
