@@ -3,8 +3,8 @@
 import numpy as np
 import soundfile
 
-from earbench.audio import Audio
-from earbench.synth.pairs import measure_pair, pool_pairs
+from earbench.synth.pairs import measure_pair
+from earbench.synth.pooling import pool_pairs
 from earbench.synth.sound import Recording, Sound
 
 RATE = 16000
@@ -33,8 +33,11 @@ def noise(seconds, seed=0, rate=RATE):
     return np.random.default_rng(seed).uniform(-0.3, 0.3, round(seconds * rate)).astype(np.float32)
 
 
-def sound(samples, rate=RATE):
-    return Sound(Recording.from_audio(Audio(samples, rate)), rate)
+def sound(samples, rate=RATE, **options):
+    columns = np.asarray(samples, np.float32)[:, None]
+    peak = float(np.abs(columns).max(initial=0))
+    blocks = np.split(columns, range(50_000, len(columns), 50_000))
+    return Sound(Recording(lambda: blocks, rate, len(columns), (peak,)), rate, **options)
 
 
 def write(path, samples, rate=RATE):
@@ -43,8 +46,8 @@ def write(path, samples, rate=RATE):
 
 
 def components(reference, output, *families, rate=RATE, **options):
-    output = None if output is None else Audio(output, rate)
-    return measure_pair(Audio(reference, rate), output, families=families, **options)
+    output = None if output is None else sound(output, rate)
+    return measure_pair(sound(reference, rate), output, families=families, **options)
 
 
 def pooled(*entries):

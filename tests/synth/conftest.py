@@ -1,9 +1,46 @@
 import json
 import os
+from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
+import numpy  # noqa: F401 (its threads can be limited only once it is loaded)
 import pytest
+from threadpoolctl import threadpool_limits
+
+
+@pytest.fixture(autouse=True, scope="module")
+def one_matrix_thread():
+    """As in the commands. More threads only spin, at several times the cost."""
+    with threadpool_limits(1):
+        yield
+
+
+@pytest.fixture(scope="session")
+def librosa():
+    """On import it compiles each kernel for five types, in 25 s. Compile only what is called."""
+    import numba
+
+    def on_use(decorator):
+        def with_signatures(signatures, *layout, **options):
+            def wrap(function):
+                @cache
+                def compiled(kind):
+                    fitting = [x for x in signatures if f"({kind}" in x.replace(" ", "")]
+                    return decorator(fitting, *layout, **options)(function)
+
+                return lambda x, *more, **named: compiled(x.dtype.name)(x, *more, **named)
+
+            return wrap
+
+        return with_signatures
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(numba, "guvectorize", on_use(numba.guvectorize))
+        patch.setattr(numba, "vectorize", on_use(numba.vectorize))
+        import librosa.onset
+        import librosa.sequence
+    return librosa
 
 
 @pytest.fixture(scope="session")

@@ -1,6 +1,8 @@
 """The commands on folders as users keep them."""
 
 import json
+import os
+import shutil
 import sys
 import time
 
@@ -8,14 +10,16 @@ import numpy as np
 import pytest
 from synthesis_kit import RATE, figures, melody, noise, silence, tone, write
 
+from earbench import find_run
 from earbench.errors import EarbenchError, ToolError
 from earbench.experiments import synthesis
-from earbench.experiments.synthesis import Comparing, Watcher, compare_distance, compare_timbre
+from earbench.experiments.synthesis import Comparing, compare_distance, compare_timbre
 from earbench.experiments.synthesis import compare_loudness as loudness
 from earbench.experiments.synthesis.nas_eval_files import results_json
 from earbench.report import render
 from earbench.report.blocks import Chart, Sound
 from earbench.report.sections.synthesis import sections
+from earbench.runs import default_home
 from earbench.synth import loudness as loudness_features
 
 EMBED = """
@@ -64,7 +68,7 @@ def test_the_summary_puts_corrected_figures_first(earbench, folders, tmp_path):
     assert "--activation is for `earbench loudness`" in done.stderr
     (entry,) = json.loads((tmp_path / "pitch_results.json").read_text()).values()
     assert "librosa 0.11" in entry["settings"]["tracker"]
-    assert entry["settings"]["sr"] == RATE
+    assert entry["settings"]["sample_rate"] == RATE
 
 
 def test_files_pair_by_relative_name_whatever_the_extension(folders):
@@ -73,15 +77,33 @@ def test_files_pair_by_relative_name_whatever_the_extension(folders):
         write(ref / name, melody())
         write(out / other, melody())
     (ref / "._a.wav").write_bytes(b"\0\5\x16\7")
+    write(ref / "__MACOSX" / "a.wav", noise(1))
+    os.mkfifo(ref / "pipe.wav")
     (ref / "notes.txt").write_text("hello")
     write(ref / "stray" / "phone.wav", noise(1), 8000)
     write(out / "extra.wav", noise(1), 8000)
     run = loudness(ref, out)
     files = {x.where["file"] for x in run.measurements if "file" in x.where}
     assert files == {"a.wav", "b.wav", "in/c.v1.flac", "Cafe\u0301.aiff"}
-    assert run.settings["sr"] == RATE
+    assert run.settings["sample_rate"] == RATE
     assert "stray/phone.wav" in said(run)
     assert "extra.wav" in said(run)
+
+
+def test_several_synthesizers_in_one_run(earbench, folders, tmp_path):
+    shutil.copytree(folders[0], tmp_path / "late" / "out")
+    earbench("loudness", "ref", "out", "late/out", "./out")
+    run = find_run()
+    names = [f"{tmp_path.name}/out", "late/out"]
+    assert [figures(run.measurements, tool=x)["loudness_accuracy"] for x in names] == [0, 1]
+    assert "| LUFS difference |" in render(run, "markdown").decode()
+    sides = [folders[1], shutil.copytree(folders[0], tmp_path / "same")]
+    for compare in (loudness, compare_timbre, compare_distance):
+        together = compare(folders[0], sides)
+        assert list(json.loads(results_json(together))) == ["ref->out", "ref->same"]
+        for side in sides:
+            alone = figures(compare(folders[0], side).measurements)
+            assert figures(together.measurements, tool=side.name) == alone
 
 
 def test_two_files_and_nested_folders(folders):
@@ -122,7 +144,7 @@ def test_all_bad_files_are_named_together(folders, compare):
 def test_warnings_come_before_any_computing(folders):
     write(folders[1] / "a.wav", silence(0.1))
     heard = []
-    loudness(*folders, watcher=Watcher(heard.append, lambda *_: heard.append("work")))
+    loudness(*folders, warn=heard.append, progress=lambda *_: heard.append("work"))
     early = "\n".join(heard[: heard.index("work")])
     assert all(word in early for word in ("silent", "too short", "shorter"))
 
@@ -131,7 +153,7 @@ def test_mixed_rates_need_a_choice(folders):
     write(folders[1] / "a.wav", 0.5 * melody(rate=44100, notes=(55, 62, 58, 67, 60, 64)), 44100)
     with pytest.raises(EarbenchError, match=r"1 at 44100 Hz.*--sr 16000"):
         loudness(*folders)
-    found = figures(loudness(*folders, Comparing(sr=RATE)).measurements, "a.wav")
+    found = figures(loudness(*folders, Comparing(sample_rate=RATE)).measurements, "a.wav")
     assert found["lufs_difference"] == pytest.approx(-6.02, abs=0.02)
 
 
@@ -161,7 +183,7 @@ def test_the_cache_follows_content_and_settings(folders, tmp_path, monkeypatch):
             bias(maxlen=9000)
     write(folders[1] / "a.wav", 0.1 * melody(notes=(55, 62, 58, 67, 60, 64)))
     assert bias() == pytest.approx(-20, abs=0.01)
-    for kept in synthesis.intake.default_home().rglob("*.npz"):
+    for kept in default_home().rglob("*.npz"):
         kept.write_bytes(kept.read_bytes()[:40])
     assert bias() == pytest.approx(-20, abs=0.01)
     assert {path.suffix for path in tmp_path.rglob("*.*")} == {".wav"}
@@ -201,7 +223,7 @@ def test_an_interruption_stops_the_threads_and_saves_no_run(folders, monkeypatch
     with pytest.raises(KeyboardInterrupt):
         loudness(*folders, Comparing(jobs=2))
     assert stopped
-    assert not list(synthesis.intake.default_home().rglob("*.sqlite"))
+    assert not list(default_home().rglob("*.sqlite"))
 
 
 def test_self_comes_first_under_its_own_key(folders, tmp_path):
@@ -248,7 +270,8 @@ def test_timbre_skips_short_files_and_stray_subfolders(folders):
     assert "'blip.wav': The output is too short" in said(run)
     assert "--recursive" in said(run)
     assert (
-        figures(compare_timbre(*folders, Comparing(recursive=True, sr=RATE)).measurements) != before
+        figures(compare_timbre(*folders, Comparing(recursive=True, sample_rate=RATE)).measurements)
+        != before
     )
 
 
@@ -344,7 +367,7 @@ def test_the_report_shows_the_worst_pair_first_with_both_players(folders):
     run.kind = "test"
     (section,) = sections(run)
     chart, *players = [x for x in section.blocks if isinstance(x, Chart | Sound)][:3]
-    assert chart.title == name
+    assert chart.title == f"Pitch of out: {name}"
     assert [x.path for x in players] == [str(folder / name) for folder in folders]
     page = render(run, "html").decode()
     assert page.count("<audio") == 6

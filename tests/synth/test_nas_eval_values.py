@@ -45,7 +45,7 @@ def test_crepe(synth_data, nas_eval, crepe_weights):
 def test_timbre(synth_data, nas_eval):
     for case in nas_eval["timbre"]:
         _, *folders = case["args"][:3]
-        options = Comparing(sr=int(case["args"][-1]) if "--sr" in case["args"] else None)
+        options = Comparing(sample_rate=int(case["args"][-1]) if "--sr" in case["args"] else None)
         run = synthesis.compare_timbre(*(synth_data / x for x in folders), options)
         value = figures(run.measurements)["mmd_squared"]
         assert value == pytest.approx(case["output"][0][0], abs=1e-5)

@@ -12,14 +12,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from synthesis_kit import RATE, components, figures, melody, noise, pooled, scores, silence, tone
 
-from earbench.audio import Audio
-from earbench.errors import AudioError, EarbenchError
+from earbench.errors import AudioError
 from earbench.stats import Tally
+from earbench.synth import comparisons
 from earbench.synth.alignment import find_lag
-from earbench.synth.comparisons import compare_pitch
+from earbench.synth.comparisons import compare_pitch_tracks
 from earbench.synth.features import Analysis, Track
-from earbench.synth.metrics import FAMILIES
-from earbench.synth.pairs import PAIR_METRICS, measure_pair, pool_pairs
+from earbench.synth.metrics import FAMILIES, PAIR_METRICS
+from earbench.synth.pooling import pool_pairs
 
 SPARSE = np.concatenate([silence(1), tone(220, 0.4), silence(1.6)])
 
@@ -59,7 +59,7 @@ def test_pitch_measures_agree_with_mir_eval(seed):
     x = rng.uniform(40, 80, 150) * (rng.random(150) < 0.7)
     y = np.where(x > 0, x, 60) + rng.choice([0, 0, 0, 0.3, -0.7, 12, -12.2], 150)
     y *= (x > 0) ^ (rng.random(150) < 0.1)
-    sums = compare_pitch(Track(x, 0.005), Track(y, 0.005)).sums
+    sums = compare_pitch_tracks(Track(x, 0.005), Track(y, 0.005)).sums
     times, hertz = (
         np.arange(150) * 0.005,
         [np.where(t > 0, 8.176 * 2 ** (t / 12), 0) for t in (x, y)],
@@ -186,18 +186,22 @@ def test_threads_get_the_same_components():
         assert list(pool.map(measure, range(3))) == [measure(0)] * 3
 
 
-def test_outputs_are_resampled_and_mixed():
-    stereo = np.column_stack([melody(rate=44100), 0 * melody(rate=44100)])
-    one = measure_pair(Audio(melody(), RATE), Audio(stereo, 44100), families=["loudness"])
-    assert pooled(("x", one))["lufs_difference"] == pytest.approx(-6.02, abs=0.05)
-    assert one["warnings"] == ["Channel 2 of the output is silent."]
+def test_the_search_of_a_far_longer_output_is_bounded_and_says_so(monkeypatch):
+    monkeypatch.setattr(comparisons, "_MOST_EXTRA_CELLS", 1)
+    notes = np.random.default_rng(0).uniform(50, 70, 20).repeat(20)
+
+    def compare(late_s):
+        output = np.pad(notes, (200 * late_s, 10**7))
+        return compare_pitch_tracks(Track(notes, 0.005), Track(output, 0.005))
+
+    assert compare(4).sums["pitch_lag_s"] == [4, 1]
+    assert compare(9).sums["raw_pitch_accuracy"] == [0, 400]
+    assert "over 5 s longer" in compare(9).warnings[0]
 
 
-def test_bad_arguments():
+def test_a_reference_must_be_finite():
     with pytest.raises(AudioError, match="reference has samples that are NaN"):
         components(melody() * np.nan, melody(), "loudness")
-    with pytest.raises(EarbenchError, match="Did you mean 'timbre'"):
-        components(melody(), melody(), "timber")
 
 
 def test_importing_is_light():

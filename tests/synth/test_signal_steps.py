@@ -10,7 +10,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from synthesis_kit import RATE, melody, noise, silence, sound, tone
 
-from earbench.audio import read_audio
 from earbench.synth import frames, loudness, spectral, timbre
 from earbench.synth.resampling import KAISER_BEST, resample
 from earbench.synth.sound import Recording, Sound
@@ -83,9 +82,7 @@ def test_lufs_agree_with_pyloudnorm(rate, seconds):
 )
 def test_distances_agree_with_their_usual_packages(synth_data, name, wanted):
     x, y = (
-        Sound(
-            Recording.from_audio(read_audio(synth_data / side / f"{name}.wav")), 44100, stop=88200
-        )
+        Sound(Recording.from_file(synth_data / side / f"{name}.wav"), 44100, stop=88200)
         for side in ("references", "reconstructions")
     )
     measures = spectral.stft_distance, spectral.mel_stft_distance, spectral.mel_distance
@@ -109,4 +106,6 @@ def test_a_long_recording_is_never_held_whole():
     tracemalloc.stop()
     assert len(windows) == timbre.count_windows(long.length) == 1249
     assert peak < 100 * block.nbytes / 2
-    np.testing.assert_allclose(windows[1:5], timbre.texture_windows(sound(block))[1:5], atol=1e-4)
+    np.testing.assert_allclose(
+        windows[1:5], timbre.texture_windows(sound(block[:, 0]))[1:5], atol=1e-4
+    )

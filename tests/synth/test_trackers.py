@@ -22,9 +22,7 @@ def track(samples, tracker, rate=RATE, **analysis):
 
 
 @pytest.mark.parametrize("rate", [8000, 22050, 48000])
-def test_pyin_agrees_with_librosa_on_every_frame(rate):
-    import librosa
-
+def test_pyin_agrees_with_librosa_on_every_frame(librosa, rate):
     samples = melody(rate=rate, notes=(40, 76), seconds=0.2) + 0.1 * noise(0.6, rate=rate)
     hertz, voiced, _ = librosa.pyin(samples, fmin=50, fmax=2000, sr=rate, hop_length=rate // 200)
     assert voiced.any()
@@ -58,7 +56,7 @@ def test_banded_decoding_finds_the_best_path_of_the_full_matrix(steps, reach, se
 
 @pytest.mark.parametrize("tracker", ["pyin", "crepe"])
 def test_settling_frames_early_changes_nothing(tracker, monkeypatch, crepe_weights):
-    samples = melody(notes=(50, 62, 55), seconds=0.15)
+    samples = melody(notes=(50, 62, 55), seconds=0.1)
     whole = track(samples, tracker)
     monkeypatch.setattr(viterbi, "LOOK_AHEAD", 50)
     np.testing.assert_allclose(track(samples, tracker), whole, atol=1e-6)

@@ -107,11 +107,21 @@ def test_pitch_conditions_compare_bench_and_the_report(notes, earbench):
     again = run_suite(suite, cache=True)
     assert all(case.cached for case in again.cases)
     assert value(again, "raw_pitch_accuracy", tool="true") == 1
-    assert render(again, "html").count(b"data:audio/mpeg") == 16
+    assert render(again, "html").count(b"data:audio/mpeg") == 8
     assert (
         "raw_pitch_accuracy 1.000"
         in earbench("bench", suite, "--tool", "true", "--repeat", "2").stdout
     )
+
+
+def test_an_output_is_resampled_and_mixed(notes):
+    tone = 0.3 * np.sin(2 * np.pi * 220 * np.arange(44100) / 44100)
+    soundfile.write(notes / "wide.wav", np.column_stack([tone, 0 * tone]), 44100)
+    soundfile.write(notes / "narrow.wav", tone[::3], 14700)
+    tools = {"t": {"results": "wide.wav"}}
+    run = run_suite(write_suite(notes, tools, [{"file": "narrow.wav"}], measures=["loudness"]))
+    assert value(run, "lufs_difference") == pytest.approx(HALF_DB, abs=0.05)
+    assert list(run.cases[0].warnings) == ["Channel 2 of the output is silent."]
 
 
 def test_a_crash_counts_as_wholly_wrong(notes):

@@ -1,10 +1,8 @@
 """`earbench latency` and `earbench render`, which run a user's model."""
 
 import json
-import os
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -21,6 +19,7 @@ from earbench.cli.measuring import (
     progress_bar,
     require_writable,
 )
+from earbench.cli.synth_output import stdout_kept_clean
 from earbench.errors import EarbenchError
 from earbench.report import words
 
@@ -120,7 +119,7 @@ def latency(
     require_writable(output, log, report, folders=[figures])
     if len(set(written) - read) < len(written):
         raise EarbenchError("--output, --log and --report each need a file of their own.")
-    with _stdout_kept_clean(), progress_bar() as progress:
+    with stdout_kept_clean(), progress_bar() as progress:
         run = measure(
             model,
             sample_rate=sample_rate,
@@ -133,7 +132,7 @@ def latency(
             device=device,
             config=_config(settings),
             seed=seed,
-            results=output,
+            output=output,
             log=log,
             progress=progress,
             command=command_line(),
@@ -174,7 +173,7 @@ def render(
     """
     from earbench.experiments.render import render as render_folder
 
-    with _stdout_kept_clean(), progress_bar() as progress:
+    with stdout_kept_clean(), progress_bar() as progress:
         rendering = render_folder(
             model,
             inputs,
@@ -196,20 +195,6 @@ def render(
     failed = f"; {len(rendering.errors):,} failed" if rendering.errors else ""
     print(words.printable(f"Rendered {done} into {outputs}{failed}."))
     raise typer.Exit(rendering.exit_code)
-
-
-@contextmanager
-def _stdout_kept_clean() -> Iterator[None]:
-    """Send whatever the model prints, also from native code, to stderr."""
-    kept = os.dup(1)
-    os.dup2(2, 1)
-    try:
-        with redirect_stdout(sys.stderr):
-            yield
-    finally:
-        sys.stdout.flush()
-        os.dup2(kept, 1)
-        os.close(kept)
 
 
 def _config(settings: list[str] | None) -> dict[str, Any]:

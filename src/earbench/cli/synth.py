@@ -1,7 +1,7 @@
 """`earbench pitch`, `loudness`, `timbre` and `distance`."""
 
 import sys
-from contextlib import redirect_stdout, suppress
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
+from earbench.cache import write_atomically
 from earbench.cli.measuring import (
     FiguresOption,
     FormatOption,
@@ -19,10 +20,9 @@ from earbench.cli.measuring import (
     command_line,
     progress_bar,
     require_writable,
-    write_file,
     write_outputs,
 )
-from earbench.cli.synth_output import Warner, plot_format, plot_matrix, summary
+from earbench.cli.synth_output import Warner, plot_format, plot_matrix, stdout_kept_clean, summary
 from earbench.errors import EarbenchError
 from earbench.experiments import synthesis
 from earbench.experiments.synthesis.nas_eval_files import matrix_npy, results_json
@@ -68,9 +68,10 @@ def _compare(
     context: typer.Context,
     references: Annotated[Path, typer.Argument(metavar="REFERENCES", help="A folder, or a file.")],
     reconstructions: Annotated[
-        Path, typer.Argument(metavar="RECONSTRUCTIONS", help="What the synthesizer made.")
+        list[Path],
+        typer.Argument(metavar="RECONSTRUCTIONS...", help="What each synthesizer made."),
     ],
-    sr: Annotated[
+    sample_rate: Annotated[
         int | None, _flag("--sr", "Evaluate at this rate.  [default: that of the files]", "N")
     ] = None,
     pitch: Annotated[
@@ -116,7 +117,9 @@ def _compare(
         Path | None, _flag("--output", "Write the results as JSON, in nas-eval's layout.", "FILE")
     ] = None,
     save: Annotated[Path | None, _flag("--save", "Write the matrix as .npy.", "FILE")] = None,
-    plot: Annotated[Path | None, _flag("--plot", "Draw the matrix as PNG.", "FILE")] = None,
+    plot: Annotated[
+        Path | None, _flag("--plot", "Draw the matrix as PNG, SVG or PDF.", "FILE")
+    ] = None,
     jobs: JobsOption = None,
     seed: SeedOption = 0,
     run_format: FormatOption = RunFormat.TEXT,
@@ -126,7 +129,7 @@ def _compare(
     kind, warner = context.command.name or "", Warner()
     _check_flags(kind, context.params, warner)
     options = synthesis.Comparing(
-        sr=sr,
+        sample_rate=sample_rate,
         maxlen=maxlen,
         channel=channel and channel.lower(),
         matrix=matrix,
@@ -164,12 +167,17 @@ def _compare(
         files[plot] = partial(plot_matrix, image_format=image_format)
     require_writable(*files)
 
-    # What a user's function prints must not spoil the JSON.
-    with progress_bar() as progress, redirect_stdout(sys.stderr):
-        watcher = synthesis.Watcher(warner, progress)
-        run = compare(references, reconstructions, options, watcher=watcher, command=command_line())
+    with stdout_kept_clean(), progress_bar() as progress:
+        run = compare(
+            references,
+            reconstructions,
+            options,
+            warn=warner,
+            progress=progress,
+            command=command_line(),
+        )
     for path, content in files.items():
-        write_file(path, content(run))
+        write_atomically(path, content(run))
     warner.close()
     is_text = run_format == RunFormat.TEXT
     with suppress(BrokenPipeError):

@@ -1,7 +1,10 @@
-"""What the folder comparisons print and draw."""
+"""What the commands on synthesizers print and draw."""
 
 import io
+import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 
 from earbench.errors import EarbenchError
@@ -30,6 +33,20 @@ class Warner:
         """Say how many were not shown."""
         if (hidden := self._count - _MOST_WARNINGS) > 0:
             print(f"... and {hidden:,} more warnings, which the run keeps.", file=sys.stderr)
+
+
+@contextmanager
+def stdout_kept_clean() -> Iterator[None]:
+    """Send whatever a user's code prints, also from native code, to stderr."""
+    kept = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        sys.stdout.flush()
+        os.dup2(kept, 1)
+        os.close(kept)
 
 
 def summary(run: Run) -> str:

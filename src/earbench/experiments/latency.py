@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from earbench.errors import EarbenchError
+from earbench.experiments.synthesis.home import usable_home
 from earbench.measurements import Detail
 from earbench.runs import Run, RunStore, new_run
 from earbench.synth.latency import figures
@@ -32,7 +33,7 @@ def latency(
     device: str = "cpu",
     config: Mapping[str, Any] | None = None,
     seed: int = 42,
-    results: Path | None = None,
+    output: Path | None = None,
     log: Path | None = None,
     progress: Callable[[int, int], None] | None = None,
     command: Sequence[str] = (),
@@ -40,10 +41,11 @@ def latency(
     """Play `iterations` bursts of each test signal to a model; save the run and return it.
 
     `model` is `file.py:name` or a TorchScript file, and `config` its keyword arguments. With
-    `block_size` it is fed block by block, and timed. `results` and `log` are files to write in
+    `block_size` it is fed block by block, and timed. `output` and `log` are files to write in
     nas-eval's layouts.
     """
     suite = TestSuiteConfig() if suite is None else suite
+    usable_home()
     loaded = load_model(model, device=device, config=config)
     rate = loaded.rate(sample_rate)
     if rate is None:
@@ -78,8 +80,8 @@ def latency(
     facts = {"sample_rate": rate, "block_size": block_size, "legacy": legacy}
     run.details = [Detail("latency_trials", where, facts | {"tests": by_test})]
     RunStore().save(run)
-    if results:
-        figures.write_layout(figures.results_layout(tests, method), results)
+    if output:
+        figures.write_layout(figures.results_layout(tests, method), output)
     if log:
         figures.write_layout(figures.log_layout(tests), log)
     return run

@@ -9,14 +9,19 @@ from typing import Any
 
 import numpy as np
 
-from earbench.audio import AUDIO_SUFFIXES, Audio, Samples, open_audio, read_audio
+from earbench.audio import AUDIO_SUFFIXES, Audio, Samples, measure_audio, read_audio
 from earbench.cache import Cache, data_digest, file_digest
 from earbench.conditions import write_audio
-from earbench.errors import AudioError, EarbenchError, ExitCode, ToolError
-from earbench.formats.recordings import files_under
-from earbench.runs import default_home
-from earbench.scoring.labels import some
-from earbench.synth.models import differ, load_model, render_samples, require_block_size
+from earbench.errors import AudioError, EarbenchError, ExitCode, ToolError, some
+from earbench.experiments.synthesis.folders import list_recordings
+from earbench.experiments.synthesis.home import usable_home
+from earbench.synth.models import (
+    differ,
+    load_model,
+    render_samples,
+    require_block_size,
+    require_room,
+)
 
 _Renderer = Callable[..., Samples]
 
@@ -59,8 +64,9 @@ def render(
     if whole and not block_size:
         raise EarbenchError("--whole pads to a block size, so it needs --block-size.")
     sources = _sources_by_target(Path(inputs), Path(outputs))
-    ours = Cache(default_home() / "rendered")
-    foreign = [path for path in sources if path.exists() and not ours.get(_key(path))]
+    ours = Cache(usable_home() / "rendered")
+    is_ours = {path: bool(ours.get(_key(path))) for path in sources if path.exists()}
+    foreign = [path for path in is_ours if not is_ours[path]]
     if foreign and not overwrite:
         raise EarbenchError(
             f"{outputs}: it holds files that were not rendered from here, and would be lost: "
@@ -71,14 +77,14 @@ def render(
     renderer = partial(render_samples, loaded, block_size=block_size, seed=seed, whole=whole)
     rendering = Rendering(warnings=list(loaded.warnings))
     flawed: dict[str, list[str]] = {}
+    # After a failure or an interruption, another model's output would be scored as this one's.
+    for path in filter(is_ours.get, is_ours):
+        path.unlink()
     for done, (target, source) in enumerate(sources.items(), 1):
         try:
             given, audio, flaws = _reconstruct(source, renderer, rate)
         except (AudioError, ToolError) as error:
             rendering.errors.append(error)
-            # Left there, another model's output would be scored as this one's.
-            if target.exists() and ours.get(_key(target)):
-                target.unlink()
         else:
             if not rendering.written:
                 is_chopped = bool(block_size) and not whole and loaded.keeps_state is False
@@ -102,16 +108,10 @@ def _sources_by_target(inputs: Path, outputs: Path) -> dict[Path, Path]:
         raise EarbenchError(f"{inputs}: there is no such folder or recording.")
     if outputs.is_file() or (outputs.suffix.lower() in AUDIO_SUFFIXES and not outputs.is_dir()):
         raise EarbenchError(f"{outputs}: the reconstructions go in a folder. Give a folder's name.")
-    root, inner = inputs if inputs.is_dir() else inputs.parent, outputs.resolve()
-    if root.resolve() == inner:
+    root = inputs if inputs.is_dir() else inputs.parent
+    if root.resolve() == outputs.resolve():
         raise EarbenchError(f"{outputs}: this is the folder of the recordings. Choose another.")
-    found = [inputs]
-    if inputs.is_dir():
-        found = [path for path in files_under(inputs) if path.suffix.lower() in AUDIO_SUFFIXES]
-        if inner.is_relative_to(root.resolve()):
-            found = [path for path in found if not path.resolve().is_relative_to(inner)]
-    if not found:
-        raise EarbenchError(f"{inputs}: there are no recordings in this folder.")
+    found = list_recordings(inputs, [outputs]).values()
     sources: dict[Path, Path] = {}
     originals = {path.resolve() for path in found}
     for source in found:
@@ -134,8 +134,8 @@ def _reconstruct(
     source: Path, renderer: _Renderer, rate: int | None
 ) -> tuple[Audio, Audio, list[str]]:
     """Return a recording, its reconstruction, and what the user should know about them."""
-    with open_audio(source) as stream:
-        info = stream.measure()
+    info = measure_audio(source)
+    require_room(source, info.duration, rate or info.sample_rate)
     given = read_audio(source, sample_rate=rate)
     if not len(given.samples) or not np.isfinite(given.samples).all():
         raise AudioError(f"{source}: the recording holds NaN or infinite samples, or none at all.")

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from earbench.events import Floats
+from earbench.synth.threads import stop_if_abandoned
 
 _CELLS_PER_BATCH = 1 << 16
 # A lag of the whole reach must lower the error by a fifth, or steady sounds would get chance lags.
@@ -70,4 +71,6 @@ def _offsets(differences: Floats) -> Floats:
 
 def _batches(windows: Floats) -> Iterator[Floats]:
     step = max(1, _CELLS_PER_BATCH // windows.shape[1])
-    return (windows[first : first + step] for first in range(0, len(windows), step))
+    for first in range(0, len(windows), step):
+        stop_if_abandoned()
+        yield windows[first : first + step]

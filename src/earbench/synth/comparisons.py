@@ -20,6 +20,8 @@ _TOLERANCE_DB = 2
 # Frames further below the reference's peak, on both sides, are shared silence.
 _SOUNDING_RANGE_DB = 60
 _PREVIEW_POINTS = 400
+# Each frame by which an output is longer is a lag to try, on every frame of the reference.
+_LEAST_EXTRA_S, _MOST_EXTRA_CELLS = 5, 1 << 27
 # A whole number of pYIN's bins is exact, but its MIDI numbers are not.
 _CENTS_ROUNDING = 1e-6
 
@@ -35,8 +37,9 @@ class Comparison:
     preview: dict[str, Any] | None = None
 
 
-def compare_pitch(reference: Track, output: Track) -> Comparison:
+def compare_pitch_tracks(reference: Track, output: Track) -> Comparison:
     """Compare tracks of MIDI numbers."""
+    output, warnings = _within_search(reference, output)
     reach = 100 if reference.period_s < 0.01 else round(_PITCH_REACH_S / reference.period_s)
     tracks = [np.where(x.values > 0, x.values, np.nan) for x in (reference, output)]
     lag = find_lag(tracks[0], tracks[1], reach, most_error=2)
@@ -61,16 +64,17 @@ def compare_pitch(reference: Track, output: Track) -> Comparison:
         "pitch_coverage": [len(x), len(reference.values)],
     }
     sums |= _nas_eval_pitch(*padded_alignment(reference.values, output.values, reach))
-    warnings = _lag_warnings("pitch", lag_s)
+    warnings += _lag_warnings("pitch", lag_s)
     if not voiced.any():
         warnings.append("The reference has no voiced frame, so it has no pitch accuracy.")
     return Comparison(sums, warnings, _preview(tracks, reference.period_s, lag))
 
 
-def compare_loudness(
+def compare_loudness_tracks(
     reference: Track, output: Track, sample_rate: int, *, activation: bool
 ) -> Comparison:
     """Compare tracks in decibels, or with `activation` their rises."""
+    output, warnings = _within_search(reference, output)
     reach = sample_rate // 512
     tracks = [reference.values, output.values]
     lag = find_lag(tracks[0], tracks[1], reach, most_error=20)
@@ -96,7 +100,7 @@ def compare_loudness(
         "loudness_ncc": _moments(padded_x, padded_y),
     }
     preview = _preview(tracks, reference.period_s, lag, peaks=activation)
-    return Comparison(sums, _lag_warnings("loudness", lag_s), preview)
+    return Comparison(sums, warnings + _lag_warnings("loudness", lag_s), preview)
 
 
 def compare_lufs(reference: Sound, output: Sound, analysis: Analysis) -> Sums:
@@ -136,6 +140,19 @@ def compare_waveforms(reference: Sound, output: Sound, *, align: bool) -> Compar
             "count as error. `earbench distance --align` takes it out."
         )
     return Comparison(sums, warnings)
+
+
+def _within_search(reference: Track, output: Track) -> tuple[Track, list[str]]:
+    """Cut off as much of a longer output as would make the search for its lag take hours."""
+    frames = len(reference.values)
+    extra = max(round(_LEAST_EXTRA_S / reference.period_s), _MOST_EXTRA_CELLS // frames)
+    if len(output.values) <= frames + extra:
+        return output, []
+    warning = (
+        f"The output is over {extra * reference.period_s:,.0f} s longer than its reference, and a "
+        "lag beyond that is not sought."
+    )
+    return output._replace(values=output.values[: frames + extra]), [warning]
 
 
 def _nas_eval_pitch(x: Floats, y: Floats) -> Sums:

@@ -18,8 +18,6 @@ from earbench.synth import loudness, timbre
 from earbench.synth.sound import Sound
 
 TRACKERS = ("crepe", "pyin", "swift")
-# Below this, the trackers' range passes the Nyquist frequency.
-LOWEST_RATE, HIGHEST_RATE = 4000, 768_000
 
 # Raise this whenever a feature's values change.
 _FEATURE_VERSION = 1

@@ -10,7 +10,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from earbench.errors import EarbenchError
 from earbench.events import Floats, Indices
+from earbench.synth.threads import stop_if_abandoned
+
+# Two sets of this size take some minutes.
+_MOST_VECTORS = 100_000
 
 _BLOCK = 256
 _MOST_COLLECTED = 1 << 21
@@ -26,14 +31,24 @@ class Estimate(NamedTuple):
     each: Sequence[float] = ()
 
 
+def require_few_enough(count: int, what: str, *, where: object) -> None:
+    """Refuse a set that would take hours."""
+    if count > _MOST_VECTORS:
+        raise EarbenchError(
+            f"{where} gives {count:,} {what}. Each is compared with every other, so the limit is "
+            f"{_MOST_VECTORS:,}. Take a sample of the files, or the start of each with --maxlen."
+        )
+
+
 def timbre_mmd(
     reference: Sequence[Floats], output: Sequence[Floats], *, paired: bool = False
 ) -> Estimate:
     """Return nas-eval's figure: unbiased MMD² with the kernel exp(-distance / median distance).
 
-    With `paired`, recording `i` of both sets comes from one source.
+    With `paired`, recording `i` of both sets comes from one source. It is undefined for a set of
+    fewer than two vectors, or more than `_MOST_VECTORS`.
     """
-    if min(sum(map(len, reference)), sum(map(len, output))) < 2:
+    if not all(2 <= sum(map(len, side)) <= _MOST_VECTORS for side in (reference, output)):
         return Estimate(None)
     bandwidth = median_distance(np.concatenate([*reference, *output]), with_diagonal=True)
     if not bandwidth:
@@ -207,6 +222,7 @@ def _squared_distances(x: Floats, y: Floats | None = None) -> Iterator[tuple[sli
     left = np.column_stack([x, norms(x), np.ones(len(x))])
     right = np.column_stack([-2 * other, np.ones(len(other)), norms(other)])
     for row in range(0, len(left), _BLOCK):
+        stop_if_abandoned()
         for column in range(row if y is None else 0, len(right), _BLOCK):
             rows, columns = slice(row, row + _BLOCK), slice(column, column + _BLOCK)
             squared = left[rows] @ right[columns].T

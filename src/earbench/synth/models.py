@@ -17,10 +17,12 @@ from typing import Any, Self
 import numpy as np
 
 from earbench.audio import Resampler, Samples, mix_down
-from earbench.errors import EarbenchError, ToolError
+from earbench.errors import AudioError, EarbenchError, ToolError
 from earbench.synth.models_loading import Instance, adapt, build
 from earbench.synth.models_torch import MissingTorchError
 
+# A model is given a whole recording, and a few copies of it are held at once.
+_MOST_SAMPLES = 1 << 27
 _LARGEST_BLOCK = 1 << 22
 _MOST_CHANNELS = 64
 _PROBE_SAMPLES = 16384
@@ -104,16 +106,21 @@ class Model:
             # A timer must cover the way back from a GPU, which waits for its work to end.
             return _off_device(self._instance.process(block, sample_rate))
 
-        outputs = []
+        given, made = to_multiple(samples, block_size), None
         with self._blamed(f"on a block of {block_size:,} samples"):
-            for block in padded(samples, block_size).reshape(-1, block_size):
-                outputs.append(self._as_samples(timer(process, block), block_size))
-                if len(outputs[-1]) != block_size:
+            for start in range(0, len(given), block_size):
+                place = slice(start, start + block_size)
+                block = self._as_samples(timer(process, given[place]), block_size)
+                if made is None:
+                    made = np.empty((len(given), *block.shape[1:]), np.float32)
+                if block.shape != made[place].shape:
                     raise ToolError(
-                        f"{self.name}: it returned {len(outputs[-1]):,} samples for a block of "
-                        f"{block_size:,}. A streaming model returns as many as it is given."
+                        f"{self.name}: it returned {len(block):,} samples for a block of "
+                        f"{block_size:,}. A streaming model returns as many as it is given, "
+                        "and always as many channels."
                     )
-            return np.concatenate(outputs)
+                made[place] = block
+        return given if made is None else made
 
     def _load(self) -> None:
         # Seeded, so that weights drawn at random are the same in every copy.
@@ -135,7 +142,7 @@ class Model:
             return _run(self, noise, sample_rate, block_size, whole=whole)
 
     def _as_samples(self, answer: Any, frames: int | None = None) -> Samples:
-        """Always copies, because a streaming model may use its buffer again."""
+        """Always copies, because a model may use its buffer again."""
         is_array = hasattr(answer, "shape") or isinstance(answer, list)
         array = np.asarray(_off_device(answer)) if is_array else None
         if array is None or array.dtype.kind != "f":
@@ -209,7 +216,7 @@ def render_samples(
     result = _resampled(made, rate, sample_rate)
     if len(made) == len(given):
         # Resampling there and back may round the length.
-        return padded(result, len(samples))[: len(samples)]
+        return to_multiple(result, len(samples))[: len(samples)]
     return result
 
 
@@ -224,7 +231,16 @@ def require_block_size(block_size: int | None) -> None:
         raise EarbenchError(f"The block size must be 1 to {_LARGEST_BLOCK:,}, not {block_size}.")
 
 
-def padded(samples: Samples, multiple: int) -> Samples:
+def require_room(path: Path, duration: float, sample_rate: int) -> None:
+    """Refuse a recording that is too long to be given to a model, before it is decoded."""
+    if duration * sample_rate > _MOST_SAMPLES:
+        raise AudioError(
+            f"{path}: it lasts {duration / 60:,.0f} minutes, and a model is given at most "
+            f"{_MOST_SAMPLES // sample_rate // 60:,} at {sample_rate:,} Hz. Cut it into parts."
+        )
+
+
+def to_multiple(samples: Samples, multiple: int) -> Samples:
     """Return a copy, with zeros added up to a multiple of `multiple` frames."""
     zeros = np.zeros((-len(samples) % multiple, *samples.shape[1:]), samples.dtype)
     return np.concatenate([samples, zeros])
@@ -255,7 +271,7 @@ def _run(
 ) -> Samples:
     if block_size and not whole:
         return model.stream(samples, rate, block_size)[: len(samples)]
-    given = padded(samples, block_size or model.block_size or 1)
+    given = to_multiple(samples, block_size or model.block_size or 1)
     made = model.process(given, rate)
     # A tail that the model adds of its own accord is kept.
     return made[: len(samples) + max(0, len(made) - len(given))]

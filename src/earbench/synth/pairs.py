@@ -1,21 +1,16 @@
-"""Measuring an output against its reference, and pooling many such pairs.
-
-The folder commands and suites share these two steps: `measure_pair`, then `pool_pairs`.
-"""
+"""Measuring an output against its reference, for the folder commands and for suites alike."""
 
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from earbench.audio import Audio
-from earbench.errors import AudioError, EarbenchError, suggest
+from earbench.errors import AudioError
 from earbench.synth import comparisons, features
-from earbench.synth.features import HIGHEST_RATE, LOWEST_RATE, Analysis
-from earbench.synth.metrics import FAMILIES, PAIR_METRICS, PairMetric
+from earbench.synth.features import Analysis
 from earbench.synth.pooling import pack_windows, pool_pairs
-from earbench.synth.sound import SILENT_PEAK, Recording, Sound
+from earbench.synth.sound import HIGHEST_RATE, LOWEST_RATE, SILENT_PEAK, Sound
 from earbench.synth.timbre import SHORTEST_SAMPLES
 
-__all__ = ["PAIR_METRICS", "Analysis", "PairMetric", "measure_pair", "pool_pairs"]
+__all__ = ["NOT_FINITE", "measure_pair", "pair_warnings", "pool_pairs", "sound_warnings"]
 
 NOT_FINITE = "has samples that are NaN, infinite or absurdly large"
 _COMPONENTS_VERSION = 1
@@ -26,8 +21,8 @@ _NOTABLY_LONGER = 1.25
 
 
 def measure_pair(
-    reference: Audio | Sound,
-    output: Audio | Sound | None,
+    reference: Sound,
+    output: Sound | None,
     *,
     families: Collection[str],
     pitch: str = "pyin",
@@ -36,18 +31,12 @@ def measure_pair(
 ) -> dict[str, Any]:
     """Return what one recording adds to the figures of `families`, as JSON data.
 
-    The output is resampled to the reference's rate, and channels are mixed. An output that is None,
-    empty or not finite is `broken`: it counts as wholly wrong, with the weight of its reference.
-    `files` are the paths of the two sides, for the report's players. The result's `warnings` are
-    sentences about this pair. A reference that cannot be scored raises `AudioError`.
+    Both sounds have one rate. An output that is None, empty or not finite is `broken`: it counts as
+    wholly wrong, with the weight of its reference. `files` replace the paths of the two sides, for
+    the report's players. The result's `warnings` are sentences about this pair. A reference that
+    cannot be scored raises `AudioError`.
     """
-    for family in families:
-        if family not in FAMILIES:
-            raise EarbenchError(f"There are no {family!r} measures. {suggest(family, FAMILIES)}")
-    if "pitch" in families:
-        features.require_tracker(pitch)
-    x = _sound(reference, reference.sample_rate)
-    y = None if output is None else _sound(output, x.sample_rate)
+    x, y = reference, output
     if flaw := _flaw(x):
         raise AudioError(f"The reference {flaw}.")
     if not LOWEST_RATE <= x.sample_rate <= HIGHEST_RATE:
@@ -112,12 +101,6 @@ def sound_warnings(sound: Sound, side: str, families: Collection[str]) -> list[s
     return warnings
 
 
-def _sound(given: Audio | Sound, sample_rate: int) -> Sound:
-    if isinstance(given, Sound):
-        return given
-    return Sound(Recording.from_audio(given), sample_rate, channel=None)
-
-
 def _flaw(sound: Sound) -> str | None:
     if not sound.length:
         return "is empty"
@@ -131,11 +114,11 @@ def _measure(
     components: dict[str, Any] = {}
     if "pitch" in families:
         tracks = (features.pitch_track(sound, tracker, analysis) for sound in (x, y))
-        found["pitch"] = comparisons.compare_pitch(*tracks)
+        found["pitch"] = comparisons.compare_pitch_tracks(*tracks)
         components["tracker"] = features.tracker_definition(tracker, analysis)
     if "loudness" in families:
         levels = [features.loudness_track(sound, analysis) for sound in (x, y)]
-        found["loudness"] = comparisons.compare_loudness(
+        found["loudness"] = comparisons.compare_loudness_tracks(
             levels[0], levels[1], x.sample_rate, activation=analysis.activation
         )
     if "distance" in families:

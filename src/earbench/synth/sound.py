@@ -3,7 +3,6 @@
 Every feature reads blocks, so that memory does not grow with the length of a recording.
 """
 
-import threading
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -12,16 +11,18 @@ from typing import Any, Self
 
 import numpy as np
 
-from earbench.audio import Audio, Samples, measure_audio, mix_down, open_audio
+from earbench.audio import Samples, measure_audio, mix_down, open_audio
 from earbench.cache import file_digest
 from earbench.synth.frames import sliced
 from earbench.synth.resampling import resample, resampled_length
+from earbench.synth.threads import stop_if_abandoned
 
+# Below the lowest, the pitch trackers' range passes the Nyquist frequency.
+LOWEST_RATE, HIGHEST_RATE = 4000, 768_000
 # Below one step of 16-bit audio.
 SILENT_PEAK = 2.0**-16
 # Far beyond any sound, and short of where a power spectrum overflows single precision.
 _LARGEST_SAMPLE = 1e10
-_BLOCK_FRAMES = 1 << 17
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,8 +36,6 @@ class Recording:
     path: Path | None = None
     # What is wrong with a file that can still be read.
     flaw: str | None = None
-    # Once this is set, threads that are reading the recording give up.
-    abandoned: threading.Event = field(default_factory=threading.Event)
 
     @classmethod
     def from_file(cls, path: Path) -> Self:
@@ -45,14 +44,6 @@ class Recording:
             length, peaks = _survey(stream.blocks(mono=False), stream.channels)
         facts = measure_audio(path)
         return cls(partial(_decode, path), facts.sample_rate, length, peaks, path, facts.flaw)
-
-    @classmethod
-    def from_audio(cls, audio: Audio) -> Self:
-        """Look through sound that is in memory."""
-        samples = np.asarray(audio.samples, np.float32)
-        samples = samples[:, None] if samples.ndim == 1 else samples
-        read = partial(_split, samples)
-        return cls(read, audio.sample_rate, *_survey(read(), samples.shape[1]))
 
     @property
     def is_finite(self) -> bool:
@@ -100,13 +91,8 @@ class Sound:
         mono = (mix_down(x) if channel is None else x[:, channel] for x in self.recording.read())
         converted = resample(mono, self.recording.sample_rate, self.sample_rate)
         for block in sliced(converted, self.start, self.stop):
-            self.stop_if_abandoned()
+            stop_if_abandoned()
             yield block
-
-    def stop_if_abandoned(self) -> None:
-        """Let slow work end soon after Ctrl-C, or after another file has failed."""
-        if self.recording.abandoned.is_set():
-            raise InterruptedError
 
     def part(self, start: int, length: int) -> Self:
         """Return `length` samples of the sound, from `start` on."""
@@ -118,13 +104,10 @@ def _decode(path: Path) -> Iterator[Samples]:
         yield from stream.blocks(mono=False)
 
 
-def _split(samples: Samples) -> Iterator[Samples]:
-    return (samples[at : at + _BLOCK_FRAMES] for at in range(0, len(samples), _BLOCK_FRAMES))
-
-
 def _survey(blocks: Iterable[Samples], channels: int) -> tuple[int, tuple[float, ...]]:
     length, peaks = 0, np.zeros(channels)
     for block in blocks:
+        stop_if_abandoned()
         length += len(block)
         peaks = np.maximum(peaks, [np.abs(channel).max(initial=0) for channel in block.T])
     return length, tuple(peaks.tolist())

@@ -2,7 +2,6 @@
 
 import json
 
-import librosa
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -47,7 +46,7 @@ def test_legacy_keeps_the_fixed_thresholds_and_flags_the_result():
 
 @pytest.mark.parametrize("rate", [8000, 22050, 48000, 96000])
 @pytest.mark.filterwarnings("ignore:Empty filters")
-def test_onset_strength_and_peaks_agree_with_librosa(rate):
+def test_onset_strength_and_peaks_agree_with_librosa(librosa, rate):
     rng = np.random.default_rng(rate)
     wave = (rng.normal(size=60_000) * rng.random(20).repeat(3000) ** 4).astype(np.float32)
     expected = librosa.onset.onset_strength(y=wave, sr=rate, pad_mode="reflect")
@@ -66,7 +65,9 @@ def test_draws_agree_with_pytorch():
 
 @settings(max_examples=25)
 @given(st.integers(0, 1000), st.integers(2, 5000), st.sampled_from([8000, 44100]))
-def test_a_note_sounds_its_logged_pitch_and_nothing_above_half_the_rate(seed, length, rate):
+def test_a_note_sounds_its_logged_pitch_and_nothing_above_half_the_rate(
+    librosa, seed, length, rate
+):
     burst, facts = signals.TestConfig("harmonic", length, -6, False).burst(
         signals.Draws(seed), rate
     )

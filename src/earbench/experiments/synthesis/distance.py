@@ -1,6 +1,5 @@
 """Spectral distances, SI-SDR and LUFS of pairs, and FAD and KAD between sets of embeddings."""
 
-import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -12,25 +11,28 @@ from earbench.experiments.synthesis.embedding import (
     holds_embeddings,
     load_embed,
     read_embeddings,
+    require_embeddable,
 )
-from earbench.experiments.synthesis.folders import Side, list_recordings, list_set, pair_files
-from earbench.experiments.synthesis.intake import Comparing, Intake, Watcher
+from earbench.experiments.synthesis.folders import Side, Warn, list_recordings, list_set, pair_files
+from earbench.experiments.synthesis.intake import Comparing, Intake, Place, Progress
 from earbench.experiments.synthesis.paired import admit_pairs, contenders, score_pairs
 from earbench.measurements import Detail, Measurement
 from earbench.runs import Run
 from earbench.synth.embeddings import frechet_audio_distance, kernel_audio_distance
+from earbench.synth.mmd import require_few_enough
 from earbench.synth.pairs import sound_warnings
 
 
 def compare_distance(
-    references: str | os.PathLike[str],
-    reconstructions: str | os.PathLike[str],
+    references: Place,
+    reconstructions: Place | Sequence[Place],
     options: Comparing | None = None,
     *,
     align: bool = False,
     embed: Embed | str | None = None,
     sets: bool = False,
-    watcher: Watcher | None = None,
+    warn: Warn | None = None,
+    progress: Progress | None = None,
     command: Sequence[str] = (),
 ) -> Run:
     """Measure the distances of files paired by name, and return the saved run.
@@ -38,7 +40,7 @@ def compare_distance(
     `embed(samples, sample_rate)`, or `"file.py:function"`, adds FAD and KAD. Those two are all
     that is measured with `sets`, if no names pair, or if the paths hold saved embeddings.
     """
-    intake = Intake("distance", (references, reconstructions), options, watcher, command)
+    intake = Intake("distance", references, reconstructions, options, warn, progress, command)
     saved = [holds_embeddings(folder, intake.folders) for folder in intake.folders]
     if any(saved):
         if embed or not all(saved):
@@ -59,6 +61,8 @@ def compare_distance(
     else:
         contests = admit_pairs(intake, "distance")
         intake.configure(align=align)
+        if function:
+            require_embeddable(intake)
         score_pairs(intake, contests, "distance")
         files = {one.side.path: {x: y[1] for x, y in one.pairs.items()} for one in contests}
         files[intake.reference.path] = {x: y[0] for one in contests for x, y in one.pairs.items()}
@@ -79,6 +83,7 @@ def _admit_sets(intake: Intake) -> dict[Path, dict[str, Path]]:
     folders, recursive = intake.folders, intake.options.recursive
     files = {x: list_set(x, folders, intake.warn, recursive=recursive) for x in folders}
     intake.admit(path for listed in files.values() for path in listed.values())
+    require_embeddable(intake)
     intake.note_data(files[intake.reference.path])
     for side in (intake.reference, *intake.outputs):
         role = "reference" if side is intake.reference else "output"
@@ -132,6 +137,7 @@ def _check_sizes(intake: Intake, sets: Mapping[Path, Mapping[str, Floats]]) -> N
         count = sum(map(len, recordings.values()))
         if count < 2:
             raise EarbenchError(f"{path} gives only one embedding. FAD and KAD need two or more.")
+        require_few_enough(count, "embeddings", where=path)
         if count <= (width := next(iter(widths))):
             intake.warn(
                 f"{path} gives {count:,} embeddings of size {width:,}: too few for a covariance, "

@@ -12,6 +12,7 @@ from earbench.errors import EarbenchError, ToolError
 from earbench.events import Floats
 from earbench.experiments.synthesis.folders import list_files
 from earbench.experiments.synthesis.intake import Intake
+from earbench.synth.models import require_room
 from earbench.user_code import load_attribute
 
 Embed = Callable[[Samples, int], Any]
@@ -67,6 +68,12 @@ def load_embed(embed: Embed | str) -> Embed:
     return function
 
 
+def require_embeddable(intake: Intake) -> None:
+    """Refuse a recording that is too long to be held whole."""
+    for path, (sound, *_) in intake.sounds.items():
+        require_room(path, sound.length / sound.sample_rate, sound.sample_rate)
+
+
 def embed_files(embed: Embed, files: Mapping[str, Path], intake: Intake) -> dict[str, Floats]:
     """Embed one file at a time, since a model may not be safe in threads."""
     recordings = {}
@@ -83,7 +90,8 @@ def embed_files(embed: Embed, files: Mapping[str, Path], intake: Intake) -> dict
             except ValueError as error:
                 raise ToolError(f"{path}: what the embedding function returned {error}.") from error
         recordings[name] = np.concatenate(parts)
-        intake.progress(len(recordings), len(files))
+        if intake.progress:
+            intake.progress(len(recordings), len(files))
     return recordings
 
 

@@ -2,12 +2,13 @@
 
 import os
 import unicodedata
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from earbench.audio import AUDIO_SUFFIXES
-from earbench.errors import EarbenchError
+from earbench.errors import EarbenchError, some
+from earbench.formats.recordings import files_under
 
 MOST_NAMED = 20
 
@@ -40,11 +41,19 @@ class Matrix:
     outputs: list[Side]
 
 
-def some(names: Iterable[str], most: int = 5) -> str:
-    """Quote the first few names. The import waits, as it would slow a small run by a tenth."""
-    from earbench.scoring import labels
+def distinct_sides(paths: Sequence[str | os.PathLike[str]]) -> list[Side]:
+    """Name each path after as much of its end as tells it from the others."""
+    places = list(dict.fromkeys(Side.at(path).path for path in paths))
+    if not places:
+        raise EarbenchError("Give at least one folder of reconstructions.")
 
-    return labels.some(names, most)
+    def name(place: Path) -> str:
+        depth = 1
+        while sum(x.parts[-depth:] == place.parts[-depth:] for x in places) > 1:
+            depth += 1
+        return str(Path(*place.parts[-depth:]))
+
+    return [Side(name(place), place) for place in places]
 
 
 def find_matrix(references: Path, reconstructions: Path, spec: str, warn: Warn) -> Matrix:
@@ -87,17 +96,14 @@ def list_files(
     """Return the files under a folder by relative name, without hidden ones or nested `others`."""
     if not side.is_dir():
         return {side.name: side}
-    found: Files = {}
-    seen = {path.resolve() for path in others} - {side.resolve()}
-    for folder, children, names in os.walk(side, followlinks=True, onerror=_raise):
-        if (real := Path(folder).resolve()) in seen:
-            children.clear()
-            continue
-        seen.add(real)
-        children[:] = sorted(name for name in children if not name.startswith("."))
-        for path in (Path(folder, name) for name in names if not name.startswith(".")):
-            if path.suffix.lower() in suffixes:
-                found[path.relative_to(side).as_posix()] = path
+    root = side.resolve()
+    places = (path.resolve() for path in others)
+    nested = [side / x.relative_to(root) for x in places if root in x.parents]
+    found = {
+        path.relative_to(side).as_posix(): path
+        for path in files_under(side)
+        if path.suffix.lower() in suffixes and not any(map(path.is_relative_to, nested))
+    }
     return dict(sorted(found.items()))
 
 
@@ -181,7 +187,3 @@ def _grouped(names: Iterable[str], key: Callable[[str], str]) -> dict[str, list[
     for name in names:
         groups.setdefault(key(name), []).append(name)
     return groups
-
-
-def _raise(error: OSError) -> None:
-    raise error

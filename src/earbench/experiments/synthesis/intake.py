@@ -1,24 +1,33 @@
-"""What the folder comparisons share: their options, the checks before computing, and threads."""
+"""What the folder comparisons share: their options, the checks before computing, and the run."""
 
 import os
-import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
 from earbench.cache import data_digest
-from earbench.errors import AudioError, EarbenchError, suggest
-from earbench.experiments.synthesis.folders import MOST_NAMED, Side, find_matrix, some
-from earbench.runs import Run, RunStore, default_home, new_run
-from earbench.synth.features import HIGHEST_RATE, LOWEST_RATE, Analysis
+from earbench.errors import AudioError, EarbenchError, some, suggest
+from earbench.experiments.synthesis.folders import (
+    MOST_NAMED,
+    Side,
+    Warn,
+    distinct_sides,
+    find_matrix,
+)
+from earbench.experiments.synthesis.home import usable_home
+from earbench.runs import Run, RunStore, new_run
+from earbench.synth.features import Analysis
 from earbench.synth.pairs import NOT_FINITE
-from earbench.synth.sound import Recording, Sound
+from earbench.synth.sound import HIGHEST_RATE, LOWEST_RATE, Recording, Sound
+from earbench.synth.threads import map_in_threads
 
-CHANNELS = ("first", "mix", "each")
+_CHANNELS = ("first", "mix", "each")
+
+Place = str | os.PathLike[str]
+Progress = Callable[[int, int], None]
 
 _Job = TypeVar("_Job")
 _Result = TypeVar("_Result")
@@ -28,11 +37,11 @@ _Result = TypeVar("_Result")
 class Comparing:
     """The options of every folder comparison. Each is the flag of the same name."""
 
-    # By default the files' own rate, which must then be the same for all.
-    sr: int | None = None
+    # `--sr`. By default the files' own rate, which must then be the same for all.
+    sample_rate: int | None = None
     # Samples to keep of each file, counted after resampling.
     maxlen: int | None = None
-    # One of `CHANNELS`. By default the first, with a warning if there are more.
+    # "first", "mix" or "each". By default the first, with a warning if there are more.
     channel: str | None = None
     matrix: str | None = None
     # `--self`
@@ -45,21 +54,15 @@ class Comparing:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        if self.sr is not None and not LOWEST_RATE <= self.sr <= HIGHEST_RATE:
-            raise EarbenchError(f"--sr {self.sr}: give {LOWEST_RATE} to {HIGHEST_RATE} hertz.")
+        if (rate := self.sample_rate) is not None and not LOWEST_RATE <= rate <= HIGHEST_RATE:
+            raise EarbenchError(f"--sr {rate}: give {LOWEST_RATE} to {HIGHEST_RATE} hertz.")
         for flag, value in (("--maxlen", self.maxlen), ("--jobs", self.jobs)):
             if value is not None and value < 1:
                 raise EarbenchError(f"{flag} {value}: give 1 or more.")
-        if self.channel not in (None, *CHANNELS):
-            raise EarbenchError(f"--channel {self.channel}: {suggest(str(self.channel), CHANNELS)}")
-
-
-@dataclass(frozen=True)
-class Watcher:
-    """Hears of warnings as they arise, most before any computing, and of (done, total) files."""
-
-    warn: Callable[[str], None] | None = None
-    progress: Callable[[int, int], None] | None = None
+        if self.channel not in (None, *_CHANNELS):
+            raise EarbenchError(
+                f"--channel {self.channel}: {suggest(str(self.channel), _CHANNELS)}"
+            )
 
 
 class Intake:
@@ -68,26 +71,34 @@ class Intake:
     def __init__(
         self,
         kind: str,
-        paths: tuple[str | os.PathLike[str], str | os.PathLike[str]],
+        references: Place,
+        reconstructions: Place | Sequence[Place],
         options: Comparing | None,
-        watcher: Watcher | None,
+        warn: Warn | None,
+        progress: Progress | None,
         command: Sequence[str],
     ) -> None:
         self.options = options = options or Comparing()
-        self._watcher = watcher or Watcher()
-        references, reconstructions = map(Side.at, paths)
+        self._warn, self.progress = warn, progress
+        if isinstance(reconstructions, str | os.PathLike):
+            reconstructions = [reconstructions]
+        self.reference, self.target = Side.at(references), None
+        self.outputs = distinct_sides(reconstructions)
         settings = {
-            "references": str(references.path),
-            "reconstructions": str(reconstructions.path),
+            "references": str(self.reference.path),
+            "reconstructions": [str(side.path) for side in self.outputs],
         }
-        self.run = new_run(kind, str(references.path), settings | asdict(options), command)
-        self.reference, self.outputs, self.target = references, [reconstructions], None
+        self.run = new_run(kind, str(self.reference.path), settings | asdict(options), command)
         if options.matrix is not None:
-            matrix = find_matrix(references.path, reconstructions.path, options.matrix, self.warn)
+            if len(self.outputs) > 1:
+                raise EarbenchError("--matrix takes one folder, which has a folder for each model.")
+            roots = self.reference.path, self.outputs[0].path
+            matrix = find_matrix(*roots, options.matrix, self.warn)
             self.reference, self.outputs, self.target = matrix.source, matrix.outputs, matrix.target
             self.run.subject += f" ({matrix.source.name} to {matrix.target.name})"
         self.folders = [self.reference.path, *(side.path for side in self.outputs)]
-        cache = default_home() / "cache" / "features" if options.cache else None
+        home = usable_home()
+        cache = home / "cache" / "features" if options.cache else None
         self.analysis = Analysis(legacy=options.legacy, cache=cache)
         self.sounds: dict[Path, list[Sound]] = {}
 
@@ -100,8 +111,8 @@ class Intake:
         """Say something once, and keep it in the run."""
         if message not in self.run.warnings:
             self.run.warnings.append(message)
-            if self._watcher.warn:
-                self._watcher.warn(message)
+            if self._warn:
+                self._warn(message)
 
     def warn_of_files(self, side: Side, warnings: Iterable[tuple[str, Iterable[str]]]) -> None:
         """Say each sentence once, with the files that it is about."""
@@ -124,7 +135,7 @@ class Intake:
         for recording in recordings.values():
             if recording.flaw:
                 self.warn(recording.flaw)
-        rate = self.run.settings["sr"] = self.options.sr or _only_rate(recordings)
+        rate = self.run.settings["sample_rate"] = self.options.sample_rate or _only_rate(recordings)
         wide = [str(path) for path, one in recordings.items() if len(one.peaks) > 1]
         if wide and not self.options.channel:
             self.warn(
@@ -152,28 +163,8 @@ class Intake:
     def map(
         self, work: Callable[[_Job], _Result], jobs: Sequence[_Job], *, shown: bool = True
     ) -> list[_Result]:
-        """Work on all cores. Threads share CREPE's weights, and the heavy steps free the GIL."""
-        cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()
-        pool = ThreadPoolExecutor(self.options.jobs or cores)
-        results = []
-        try:
-            for result in pool.map(work, jobs):
-                results.append(result)
-                if shown:
-                    self.progress(len(results), len(jobs))
-        except BaseException:
-            # A thread cannot be stopped from outside, but its next read can fail.
-            for channels in self.sounds.values():
-                channels[0].recording.abandoned.set()
-            raise
-        finally:
-            pool.shutdown(cancel_futures=True)
-        return results
-
-    def progress(self, done: int, total: int) -> None:
-        """Tell how far a step has come."""
-        if self._watcher.progress:
-            self._watcher.progress(done, total)
+        """Work on all cores."""
+        return map_in_threads(work, jobs, self.options.jobs, self.progress if shown else None)
 
     def finish(self) -> Run:
         """Save the run, and return it."""

@@ -1,26 +1,39 @@
 """Comparisons of each reconstruction with its own reference: pitch and loudness."""
 
-import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from earbench.errors import EarbenchError, suggest
-from earbench.experiments.synthesis.folders import Side, list_recordings, require_pairs
-from earbench.experiments.synthesis.intake import Comparing, Intake, Watcher
+from earbench.experiments.synthesis.folders import Side, Warn, list_recordings, require_pairs
+from earbench.experiments.synthesis.intake import Comparing, Intake, Place, Progress
 from earbench.measurements import Detail
 from earbench.runs import Run
 from earbench.synth import features
-from earbench.synth.pairs import measure_pair, pair_warnings, pool_pairs
+from earbench.synth.pairs import measure_pair, pair_warnings
+from earbench.synth.pooling import pool_pairs
 from earbench.synth.sound import Sound
 
 _DEVICES = ("cpu", "cuda")
+# What a table of synthesizers shows, in Markdown and at the top of the report.
+_COLUMNS = {
+    "raw_pitch_accuracy": "pitch accuracy", "pitch_error_cents": "pitch error (cents)",
+    "voicing_recall": "voicing recall", "voicing_false_alarm": "voicing false alarm",
+    "loudness_accuracy": "loudness accuracy", "loudness_error_db": "loudness error (dB)",
+    "activation_accuracy": "activation accuracy", "activation_error_db": "activation error (dB)",
+    "stft_distance": "STFT distance", "mel_distance": "mel distance", "si_sdr_db": "SI-SDR (dB)",
+    "lufs_difference": "LUFS difference", "fad": "FAD", "kad": "KAD",
+}  # fmt: skip
+_SUMMARY = {
+    "columns": [[heading, metric, None] for metric, heading in _COLUMNS.items()],
+    "notes": ["Intervals are 95%, by recording."],
+}
 
 
 @dataclass(frozen=True)
-class Contest:
+class _Contest:
     """The references against one folder: what results call that, and its files by name."""
 
     side: Side
@@ -30,25 +43,27 @@ class Contest:
 
 
 def compare_pitch(
-    references: str | os.PathLike[str],
-    reconstructions: str | os.PathLike[str],
+    references: Place,
+    reconstructions: Place | Sequence[Place],
     options: Comparing | None = None,
     *,
     tracker: str = "crepe",
     device: str = "cpu",
-    weights: str | os.PathLike[str] | None = None,
+    weights: Place | None = None,
     dither: bool = False,
-    watcher: Watcher | None = None,
+    warn: Warn | None = None,
+    progress: Progress | None = None,
     command: Sequence[str] = (),
 ) -> Run:
     """Compare the pitch of files paired by name, and return the saved run.
 
     `tracker` is "crepe", "pyin" or "swift". `device`, `weights` and `dither` are CREPE's.
+    `warn` hears of warnings as they arise, most before any computing.
     """
     features.require_tracker(tracker)
     if device not in _DEVICES:
         raise EarbenchError(f"--device {device}: {suggest(device, _DEVICES)}")
-    intake = Intake("pitch", (references, reconstructions), options, watcher, command)
+    intake = Intake("pitch", references, reconstructions, options, warn, progress, command)
     contests = admit_pairs(intake, "pitch")
     if tracker == "crepe":
         intake.configure(
@@ -68,16 +83,17 @@ def compare_pitch(
 
 
 def compare_loudness(
-    references: str | os.PathLike[str],
-    reconstructions: str | os.PathLike[str],
+    references: Place,
+    reconstructions: Place | Sequence[Place],
     options: Comparing | None = None,
     *,
     activation: bool = False,
-    watcher: Watcher | None = None,
+    warn: Warn | None = None,
+    progress: Progress | None = None,
     command: Sequence[str] = (),
 ) -> Run:
     """Compare the loudness of files paired by name, or its rises, and return the saved run."""
-    intake = Intake("loudness", (references, reconstructions), options, watcher, command)
+    intake = Intake("loudness", references, reconstructions, options, warn, progress, command)
     contests = admit_pairs(intake, "loudness")
     intake.configure(activation=activation)
     intake.run.subject += " (activation)" * activation
@@ -90,7 +106,9 @@ def compare_loudness(
 def contenders(intake: Intake) -> list[tuple[Side, str]]:
     """Return each folder that meets the references, with nas-eval's key for that."""
     reference = intake.reference
-    keyed = [(side, f"{reference.name}->{side.path.parent.name}") for side in intake.outputs]
+    parents = [side.path.parent.name for side in intake.outputs]
+    names = parents if len(set(parents)) == len(parents) else [x.name for x in intake.outputs]
+    keyed = [(x, f"{reference.name}->{y}") for x, y in zip(intake.outputs, names, strict=True)]
     if not intake.options.against_self:
         return keyed
     name, key = "self", f"{reference.name}->{reference.path.parent.name}"
@@ -101,7 +119,7 @@ def contenders(intake: Intake) -> list[tuple[Side, str]]:
     return [(Side(name, reference.path), key), *keyed]
 
 
-def admit_pairs(intake: Intake, family: str) -> list[Contest]:
+def admit_pairs(intake: Intake, family: str) -> list[_Contest]:
     """Pair and check the files, and name whatever is amiss before anything is computed."""
     reference, skip = intake.reference, intake.options.skip_unpaired
     references = list_recordings(reference.path, intake.folders)
@@ -118,7 +136,7 @@ def admit_pairs(intake: Intake, family: str) -> list[Contest]:
     scored = {name: path for pairs in paired.values() for name, (path, _) in pairs.items()}
     scored = dict(sorted(scored.items()))
     own = {name: (path, path) for name, path in scored.items()}
-    contests = [Contest(side, key, paired.get(side, own)) for side, key in contenders(intake)]
+    contests = [_Contest(side, key, paired.get(side, own)) for side, key in contenders(intake)]
     intake.admit(path for one in contests for pair in one.pairs.values() for path in pair)
     intake.note_data(scored)
     for contest in contests:
@@ -128,7 +146,7 @@ def admit_pairs(intake: Intake, family: str) -> list[Contest]:
     return contests
 
 
-def score_pairs(intake: Intake, contests: list[Contest], family: str, tracker: str = "") -> None:
+def score_pairs(intake: Intake, contests: list[_Contest], family: str, tracker: str = "") -> None:
     """Add each contest's figures to the run."""
 
     def measure(job: tuple[str, Sound, Sound]) -> tuple[str, dict[str, Any]]:
@@ -147,10 +165,14 @@ def score_pairs(intake: Intake, contests: list[Contest], family: str, tracker: s
         )
         intake.run.measurements += measurements
         listing = {"key": contest.key, "files": list(contest.pairs)}
-        intake.run.details += [*details, Detail("folder", where, listing)]
+        intake.run.details += [
+            *details,
+            Detail("folder", where, listing),
+            Detail("summary", where, _SUMMARY),
+        ]
 
 
-def _sound_pairs(intake: Intake, contest: Contest) -> list[tuple[str, Sound, Sound]]:
+def _sound_pairs(intake: Intake, contest: _Contest) -> list[tuple[str, Sound, Sound]]:
     """Pair channels too. One channel meets each of the other side's."""
     jobs = []
     for name, paths in contest.pairs.items():
@@ -164,7 +186,7 @@ def _sound_pairs(intake: Intake, contest: Contest) -> list[tuple[str, Sound, Sou
     return jobs
 
 
-def _usable_device(device: str, warn: Callable[[str], None]) -> str:
+def _usable_device(device: str, warn: Warn) -> str:
     if device == "cpu":
         return device
     cause = 'PyTorch is not installed (in the earbench checkout, run: pip install ".[torch]")'

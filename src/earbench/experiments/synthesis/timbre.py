@@ -1,6 +1,5 @@
 """Comparing the timbre of two sets of recordings, which need not be paired."""
 
-import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -8,14 +7,14 @@ import numpy as np
 
 from earbench.errors import EarbenchError
 from earbench.events import Floats
-from earbench.experiments.synthesis.folders import Side, list_set
-from earbench.experiments.synthesis.intake import Comparing, Intake, Watcher
+from earbench.experiments.synthesis.folders import Side, Warn, list_set
+from earbench.experiments.synthesis.intake import Comparing, Intake, Place, Progress
 from earbench.experiments.synthesis.paired import contenders
 from earbench.measurements import Detail, Measurement
 from earbench.runs import Run
 from earbench.synth.features import textures
 from earbench.synth.metrics import PAIR_METRICS
-from earbench.synth.mmd import Estimate, timbre_mmd
+from earbench.synth.mmd import Estimate, require_few_enough, timbre_mmd
 from earbench.synth.pairs import sound_warnings
 from earbench.synth.pooling import measurement_of
 from earbench.synth.timbre import SHORTEST_SAMPLES, count_windows
@@ -24,18 +23,19 @@ _METRIC = "mmd_squared"
 
 
 def compare_timbre(
-    references: str | os.PathLike[str],
-    reconstructions: str | os.PathLike[str],
+    references: Place,
+    reconstructions: Place | Sequence[Place],
     options: Comparing | None = None,
     *,
-    watcher: Watcher | None = None,
+    warn: Warn | None = None,
+    progress: Progress | None = None,
     command: Sequence[str] = (),
 ) -> Run:
     """Measure the squared MMD between two sets, or a matrix of them, and return the saved run.
 
     A detail "mmd_matrix" holds nas-eval's layout: "rows", "columns" and "values".
     """
-    intake = Intake("timbre", (references, reconstructions), options, watcher, command)
+    intake = Intake("timbre", references, reconstructions, options, warn, progress, command)
     rows, columns = [intake.reference], intake.outputs
     if intake.target:
         if not intake.target.is_dir():
@@ -97,6 +97,7 @@ def _windows(
                 f"two. The first takes {SHORTEST_SAMPLES:,} samples of a file, and each next one "
                 "half as many. Give more or longer files."
             )
+        require_few_enough(count, "texture windows", where=folder)
     intake.prepare(lambda sound: textures(sound, intake.analysis))
     return {
         folder: {

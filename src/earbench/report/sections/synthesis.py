@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from itertools import starmap
+from typing import TYPE_CHECKING, Any, TypeGuard
 
 import numpy as np
 
@@ -20,6 +21,7 @@ ORDER = 44
 
 _MMD = "mmd_squared"
 _MOST_FILES = 200
+_MOST_IN_OVERVIEW = 12
 _MOST_SECONDS = 30.0
 # The columns of a table of files, by the headline that leads them.
 _FILE_COLUMNS = {
@@ -28,6 +30,13 @@ _FILE_COLUMNS = {
     "activation_accuracy": ("activation_error_db", "lufs_difference", "loudness_lag_s"),
     "stft_distance": ("mel_distance", "si_sdr_db", "lufs_difference", "waveform_lag_s"),
     _MMD: ("texture_windows",),
+}
+_PANELS = {
+    "raw_pitch_accuracy": "pitch accuracy ↑",
+    "loudness_accuracy": "loudness accuracy ↑",
+    _MMD: "timbre, MMD² ↓",
+    "stft_distance": "STFT distance ↓",
+    "latency_ms": "latency (ms) ↓",
 }
 _AXES = {
     "raw_pitch_accuracy": "pitch (MIDI number)",
@@ -48,8 +57,13 @@ _MMD_NOTE = (
 
 
 def sections(run: Run) -> Iterator[Section]:
-    """Yield the MMD matrix, and for each synthesizer a section per family of measures."""
-    contestants = [one for group in arenas(run).values() for one in group]
+    """Yield an overview, the MMD matrix, and for each synthesizer a section per family."""
+    groups = arenas(run)
+    contestants = [one for group in groups.values() for one in group]
+    if overviews := list(filter(None, starmap(_overview, groups.items()))):
+        yield Section("Synthesizers", overviews)
+    # Two each of several synthesizers are as many as anyone listens to.
+    most_pairs = 2 if sum("synthesis" in one.details for one in contestants) > 1 else None
     if chart := mmd_chart(run):
         table = file_table(contestants[0], _MMD, _MOST_FILES) if len(contestants) == 1 else None
         yield Section("Timbre", [chart, table] if table else [chart])
@@ -60,10 +74,14 @@ def sections(run: Run) -> Iterator[Section]:
             blocks: list[Block] = [table] if table else []
             if family == "pitch":
                 blocks.insert(0, f"Tracker: {summary['tracker']}.")
-            blocks += (block for pair in worst["pairs"] for block in _pair(pair, worst["metric"]))
+            title = f"{family.capitalize()} of {contestant.title}"
+            for pair in worst["pairs"][:most_pairs]:
+                blocks += _pair(
+                    pair, worst["metric"], f"{family.capitalize()} of {contestant.name}"
+                )
             if family != "distance":
                 blocks.append(_KEYS_NOTES[family])
-            yield Section(f"{family.capitalize()} of {contestant.title}", blocks)
+            yield Section(title, blocks)
 
 
 def summary_tables(run: Run, *, most_files: int) -> Iterator[Table]:
@@ -126,6 +144,23 @@ def mmd_chart(run: Run) -> Chart | None:
     return Chart("MMD matrix", partial(_draw_matrix, rows, columns, values), description, size)
 
 
+def _overview(title: str, group: list[Contestant]) -> Chart | None:
+    """Put synthesizers side by side, in a panel for each family that was measured."""
+    tools = [one for one in group if "synthesis" in one.details][:_MOST_IN_OVERVIEW]
+    panels = {name: [one.overall(metric) for one in tools] for metric, name in _PANELS.items()}
+    panels = {name: row for name, row in panels.items() if any(map(_is_defined, row))}
+    if len(panels) < 2:
+        return None
+    description = "Bars are 95% intervals, by recording. Each arrow points to the better end."
+    draw = partial(_draw_panels, [one.name for one in tools], panels)
+    size = 1 + 1.9 * len(panels), 0.8 + 0.36 * len(tools)
+    return Chart(f"{title}: overview".strip(": "), draw, description, size)
+
+
+def _is_defined(measurement: Measurement | None) -> TypeGuard[Measurement]:
+    return measurement is not None and measurement.value is not None
+
+
 def _figures(group: list[Contestant], *, legacy: bool) -> Table | None:
     columns = [
         {
@@ -156,7 +191,7 @@ def _mmd_table(run: Run) -> Table:
 
 def _intervals(rows: list[list[Cell]]) -> list[str]:
     if any(cell.interval for row in rows for cell in row):
-        return ["Intervals are 95%, from resampling the recordings."]
+        return ["Intervals are 95%, by recording."]
     return []
 
 
@@ -175,17 +210,38 @@ def _mmd_cells(run: Run) -> tuple[list[str], list[str], list[list[Measurement | 
     return rows, columns, [[found.get((row, column)) for column in columns] for row in rows]
 
 
-def _pair(pair: Mapping[str, Any], metric: str) -> Iterator[Block]:
+def _pair(pair: Mapping[str, Any], metric: str, topic: str) -> Iterator[Block]:
     name, score = pair["file"], f"{words.metric_title(metric)} {words.number(pair['value'])}"
     if preview := pair["preview"]:
         lag = f" The output's lag of {1000 * preview['lag_s']:+.0f} ms is taken out."
         description = f"{name}: {score}.{lag if preview['lag_s'] else ''}"
-        yield Chart(name, partial(_draw_tracks, preview, _AXES[metric]), description, (10.4, 2.8))
+        draw = partial(_draw_tracks, preview, _AXES[metric])
+        yield Chart(f"{topic}: {name}", draw, description, (10.4, 2.8))
     else:
         yield f"{name}: {score}."
     for side, file in zip(("Reference", "Output"), pair["files"], strict=True):
         if file:
             yield Sound(f"{side}: {name}", file["path"], end=_MOST_SECONDS, digest=file["digest"])
+
+
+def _draw_panels(
+    names: Sequence[str], panels: Mapping[str, Sequence[Measurement | None]], axes: "Axes"
+) -> None:
+    figure = axes.figure
+    figure.delaxes(axes)
+    row = figure.subplots(1, len(panels), sharey=True)
+    for panel, (quantity, measurements) in zip(row, panels.items(), strict=True):
+        for place, one in enumerate(measurements):
+            # Drawn even if undefined, so that a tool has one colour in all panels.
+            value = one.value if _is_defined(one) else np.nan
+            [dot] = panel.plot([value], [place], markersize=7, clip_on=False, in_layout=False)
+            if one and one.interval:
+                panel.hlines(place, *one.interval, color=dot.get_color(), linewidth=2)
+        low, high = panel.get_xlim()
+        ends = (0, 1) if "accuracy" in quantity else (min(0, 1.1 * low), max(0, 1.1 * high))
+        panel.set(xlabel=quantity, xlim=ends, ylim=(len(names) - 0.5, -0.5))
+        panel.grid(axis="y", visible=False)
+    row[0].set_yticks(range(len(names)), [words.printable(words.shortened(x, 30)) for x in names])
 
 
 def _draw_tracks(preview: Mapping[str, Any], quantity: str, axes: "Axes") -> None:

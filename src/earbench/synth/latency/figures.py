@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from earbench.cache import write_atomically
 from earbench.events import Floats
 from earbench.measurements import Measurement, Where
 from earbench.stats import bootstrap_weights, percentile_interval
@@ -72,8 +73,7 @@ def log_layout(tests: Mapping[str, Trials]) -> dict[str, dict[str, list[Any]]]:
 
 def write_layout(layout: Mapping[str, Any], path: str | os.PathLike[str]) -> None:
     """Write the results or the log."""
-    Path(path).parent.mkdir(parents=True, exist_ok=True)
-    Path(path).write_text(json.dumps(layout, indent=4))
+    write_atomically(Path(path), json.dumps(layout, indent=4).encode())
 
 
 def measurements(

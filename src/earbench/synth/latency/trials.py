@@ -16,9 +16,9 @@ from earbench.synth.latency import legacy
 from earbench.synth.latency.onsets import DETECTORS, Answer
 from earbench.synth.latency.signals import LEAD, BurstMaker, Draws, TestSuiteConfig, place
 from earbench.synth.latency.timing import BlockTimes
-from earbench.synth.models import Model, padded, require_block_size, seeded
+from earbench.synth.models import Model, require_block_size, seeded, to_multiple
+from earbench.synth.sound import HIGHEST_RATE, LOWEST_RATE
 
-_LOWEST_RATE, _HIGHEST_RATE = 4000, 768_000
 _MOST_ITERATIONS = 100_000
 _WARM_UP_BLOCKS = 16
 _MOST_PADDING = 1 << 18
@@ -38,7 +38,7 @@ class Method:
 
     def __post_init__(self) -> None:
         for name, value, least, most in (
-            ("sample rate", self.sample_rate, _LOWEST_RATE, _HIGHEST_RATE),
+            ("sample rate", self.sample_rate, LOWEST_RATE, HIGHEST_RATE),
             ("number of iterations", self.iterations, 1, _MOST_ITERATIONS),
         ):
             if not isinstance(value, numbers.Integral) or not least <= value <= most:
@@ -123,7 +123,9 @@ class Bench:
         else:
             # A wrapper may count on both its own block size and the usual multiple.
             multiple = math.lcm(LEAD, model.block_size or 1)
-            given = padded(signal, multiple if multiple <= _MOST_PADDING else model.block_size or 1)
+            given = to_multiple(
+                signal, multiple if multiple <= _MOST_PADDING else model.block_size or 1
+            )
             output = model.process(given, method.sample_rate)
             flaws["shorter"] += len(output) < len(given)
             flaws["other_rate"] += len(output) > len(given) + method.sample_rate // 2
@@ -133,7 +135,7 @@ class Bench:
         if not -1e12 < output.min() <= output.max() < 1e12:
             flaws["not_finite"] += 1
             return None
-        return padded(output, len(signal)) if len(output) < len(signal) else output
+        return to_multiple(output, len(signal)) if len(output) < len(signal) else output
 
     def _judge(self, output: Samples | None, burst: Samples, start: int, trials: Trials) -> None:
         method = self._method

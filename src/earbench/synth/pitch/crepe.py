@@ -20,6 +20,7 @@ from earbench.synth.pitch.viterbi import Transitions
 from earbench.synth.pitch.weights import find_weights
 from earbench.synth.resampling import KAISER_BEST, resample
 from earbench.synth.sound import Sound
+from earbench.synth.threads import stop_if_abandoned
 
 _RATE, _SIZE, _BINS = 16000, 1024, 360
 _IN_RANGE = slice(39, 359)
@@ -72,7 +73,7 @@ def _track(sound: Sound, network: Network, hop: int) -> tuple[Floats, NDArray[np
             is_open = rows.std(axis=1) >= gate
             activations = np.zeros((len(rows), _BINS), np.float32)
             if is_open.any():
-                activations[is_open, _IN_RANGE] = _run(network, rows[is_open], sound)[:, _IN_RANGE]
+                activations[is_open, _IN_RANGE] = _run(network, rows[is_open])[:, _IN_RANGE]
             waiting.append(activations)
             yield _log_shares(np.maximum(activations[:, _IN_RANGE], _TINY, dtype=np.float64))
 
@@ -92,7 +93,7 @@ def _legacy_track(sound: Sound, network: Network, hop: int) -> tuple[Floats, NDA
     paths, confidence = [], []
     for rows in centred_frames(_at_16_khz(sound), _SIZE, hop, _LEGACY_RESTART):
         batches = (rows[at : at + network.batch] for at in range(0, len(rows), network.batch))
-        activations = np.concatenate([_run(network, batch, sound) for batch in batches])
+        activations = np.concatenate([_run(network, batch) for batch in batches])
         shares = _log_shares(np.exp(activations[:, _IN_RANGE], dtype=np.float64))
         path = np.concatenate(list(_transitions().decode([shares])))
         paths.append(path)
@@ -115,8 +116,8 @@ def _at_16_khz(sound: Sound) -> Iterator[Samples]:
     return resample(sound.blocks(), sound.sample_rate, _RATE, KAISER_BEST)
 
 
-def _run(network: Network, rows: Samples, sound: Sound) -> Samples:
-    sound.stop_if_abandoned()
+def _run(network: Network, rows: Samples) -> Samples:
+    stop_if_abandoned()
     centred = rows - rows.mean(axis=1, keepdims=True)
     return network(centred / np.maximum(centred.std(axis=1, ddof=1, keepdims=True), 1e-10))
 

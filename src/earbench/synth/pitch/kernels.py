@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -33,8 +34,12 @@ class _Announcer(event.Listener):
 def _compiled(signature: str) -> Callable[[_Function], _Function]:
     def compile_now(function: _Function) -> _Function:
         with event.install_listener("numba:compile", _Announcer()):
-            compiler = njit(signature, cache=True, nogil=True, error_model="numpy")
-            return cast(_Function, compiler(function))
+            compiler = partial(njit, signature, nogil=True, error_model="numpy")
+            try:
+                return cast(_Function, compiler(cache=True)(function))
+            except (OSError, RuntimeError):
+                # There is no folder to keep it in, or that is full.
+                return cast(_Function, compiler(cache=False)(function))
 
     return compile_now
 

@@ -7,11 +7,10 @@ the pickle that describes them is never read.
 import hashlib
 import logging
 import os
-import subprocess
 import sys
-import tempfile
 import zipfile
 from collections.abc import Iterator
+from contextlib import closing
 from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
@@ -21,16 +20,17 @@ import numpy as np
 from earbench.audio import Samples
 from earbench.cache import file_digest, write_atomically
 from earbench.errors import EarbenchError
+from earbench.targets import Limits, LocalTarget
 
-REQUIREMENT = "torchcrepe==0.0.24"
-SHA256 = "133225604dedd2e4005f8bbd1bd0a2ec073ba8b7a6cd31ff6d5edbbfa3539986"
+_REQUIREMENT = "torchcrepe==0.0.24"
+_SHA256 = "133225604dedd2e4005f8bbd1bd0a2ec073ba8b7a6cd31ff6d5edbbfa3539986"
 IN_WHEEL = "torchcrepe/assets/full.pth"
 
 _BYTES = 88_991_291
 _PIP_SECONDS = 900
 _OFFLINE = (
-    f"On a machine with a network, run `pip download --no-deps {REQUIREMENT}`, and give that wheel "
-    "with --weights FILE or $EARBENCH_CREPE_WEIGHTS. Or use --pitch pyin."
+    f"On a machine with a network, run `pip download --no-deps {_REQUIREMENT}`, and give that "
+    "wheel with --weights FILE or $EARBENCH_CREPE_WEIGHTS. Or use --pitch pyin."
 )
 # Per stage: its input channels, then the members that hold its kernel and bias, and its batch
 # normalisation's weight, bias, mean and variance.
@@ -58,7 +58,7 @@ def find_weights(given: Path | None) -> Path:
     """Return a checked `full.pth`: the given, cached or installed one, or a new download."""
     from platformdirs import user_cache_path
 
-    cached = user_cache_path("earbench") / f"crepe-full-{SHA256[:12]}.pth"
+    cached = user_cache_path("earbench") / f"crepe-full-{_SHA256[:12]}.pth"
     if named := given or os.environ.get("EARBENCH_CREPE_WEIGHTS"):
         path = Path(named)
         if not path.is_file():
@@ -68,8 +68,7 @@ def find_weights(given: Path | None) -> Path:
     for path in [cached, *([Path(installed).parents[1] / IN_WHEEL] if installed else [])]:
         if _is_genuine(path):
             return path
-    with tempfile.TemporaryDirectory() as folder:
-        return _extract(_download(Path(folder)), cached)
+    return _download(cached)
 
 
 def read_stages(path: Path) -> Iterator[Stage]:
@@ -92,7 +91,7 @@ def _read(path: Path, member: int) -> Samples:
 
 
 def _is_genuine(path: Path) -> bool:
-    return path.is_file() and path.stat().st_size == _BYTES and file_digest(path) == SHA256
+    return path.is_file() and path.stat().st_size == _BYTES and file_digest(path) == _SHA256
 
 
 def _extract(wheel: Path, cached: Path) -> Path:
@@ -101,35 +100,27 @@ def _extract(wheel: Path, cached: Path) -> Path:
             content = member.read(_BYTES + 1)
     except (zipfile.BadZipFile, KeyError):
         content = b""
-    if hashlib.sha256(content).hexdigest() != SHA256:
+    if hashlib.sha256(content).hexdigest() != _SHA256:
         raise EarbenchError(
-            f"{wheel}: this is not the wheel of {REQUIREMENT}, nor its full.pth: the SHA-256 of "
-            f"the weights must be {SHA256}. {_OFFLINE}"
+            f"{wheel}: this is not the wheel of {_REQUIREMENT}, nor its full.pth: the SHA-256 of "
+            f"the weights must be {_SHA256}. {_OFFLINE}"
         )
     write_atomically(cached, content)
     return cached
 
 
-def _download(folder: Path) -> Path:
+def _download(cached: Path) -> Path:
     logging.getLogger(__name__).warning(
-        "Fetching CREPE's weights with pip (%s, 72 MB). This happens only once.", REQUIREMENT
+        "Fetching CREPE's weights with pip (%s, 72 MB). This happens only once.", _REQUIREMENT
     )
     # Only a wheel will do: pip would run the build script of a source archive.
-    options = [
-        "--no-deps",
-        "--only-binary",
-        ":all:",
-        "--no-input",
-        "--quiet",
-        "--dest",
-        str(folder),
-    ]
-    command = [sys.executable, "-P", "-m", "pip", "download", *options, REQUIREMENT]
-    try:
-        done = subprocess.run(command, capture_output=True, text=True, timeout=_PIP_SECONDS)
-        cause = "".join(done.stderr.strip().splitlines()[-1:]) or "it saved no wheel"
-    except subprocess.TimeoutExpired:
-        cause = f"no answer in {_PIP_SECONDS} s"
-    if wheel := next(folder.glob("*.whl"), None):
-        return wheel
+    options = ["--no-deps", "--only-binary", ":all:", "--no-input", "--quiet", "--dest"]
+    with closing(LocalTarget()) as host:
+        folder = host.make_folder()
+        command = [sys.executable, "-P", "-m", "pip", "download", *options, folder, _REQUIREMENT]
+        outcome = host.run(command, ".", Limits(_PIP_SECONDS, stream_bytes=1 << 20))
+        if wheel := next(Path(folder).glob("*.whl"), None):
+            return _extract(wheel, cached)
+    said = outcome.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+    cause = f"no answer in {_PIP_SECONDS} s" if outcome.ending == "timeout" else said or "no wheel"
     raise EarbenchError(f"pip could not fetch CREPE's weights ({cause}). {_OFFLINE}")

@@ -4,6 +4,7 @@ import hashlib
 import io
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +12,13 @@ import numpy as np
 import soundfile
 
 from earbench import __version__
-from earbench.audio import Audio, read_audio
+from earbench.audio import mix_down
 from earbench.cache import write_atomically
 from earbench.errors import AudioError
 from earbench.runs import Problem
+from earbench.synth.frames import sliced
 from earbench.synth.pairs import measure_pair
+from earbench.synth.sound import Recording, Sound
 from earbench.tools.tool import Clip, Output, Workspace
 from earbench.tools.wrapper import Wrapper
 
@@ -49,22 +52,27 @@ class Synthesizer(Wrapper):
         made, files = None, list[str | None]([None, None])
         is_saved = output.sound is not None and not output.sound.is_relative_to(folder)
         try:
-            made = read_audio(output.sound, mono=False) if output.sound else None
+            made = Recording.from_file(output.sound) if output.sound else None
         except AudioError as error:
             message = str(error) if is_saved else str(error).replace(str(output.sound), "its audio")
             output = replace(
                 output, timing=None, error=Problem("input" if is_saved else "tool", message)
             )
         try:
-            reference = read_audio(clip.original or clip.path, mono=False)
-            if made:
+            reference = Recording.from_file(clip.original or clip.path)
+            if made and made.is_finite and reference.is_finite:
                 is_lasting = clip.original or not clip.is_temporary
                 files = [
                     str(clip.original or clip.path) if is_lasting else self._keep(reference),
                     str(output.sound) if is_saved else self._keep(made),
                 ]
+            mixed = partial(Sound, sample_rate=reference.sample_rate, channel=None)
             pair = (output.pair or {}) | measure_pair(
-                reference, made, families=self.families, pitch=self.tracker, files=files
+                mixed(reference),
+                made and mixed(made),
+                families=self.families,
+                pitch=self.tracker,
+                files=files,
             )
         except AudioError as error:
             return replace(output, sound=None, error=Problem("input", str(error)))
@@ -72,12 +80,13 @@ class Synthesizer(Wrapper):
             output, sound=None, pair=pair, warnings=(*output.warnings, *pair["warnings"])
         )
 
-    def _keep(self, audio: Audio) -> str:
+    def _keep(self, recording: Recording) -> str:
         """A report can remake any excerpt but these, so they are kept, by their content."""
-        samples = audio.samples[: _KEPT_S * audio.sample_rate].mean(axis=1)
+        rate = recording.sample_rate
+        samples = np.concatenate(list(sliced(map(mix_down, recording.read()), 0, _KEPT_S * rate)))
         samples /= max(1.0, float(np.abs(samples).max()))
         content = io.BytesIO()
-        soundfile.write(content, samples, audio.sample_rate, format="WAV", subtype="PCM_16")
+        soundfile.write(content, samples, rate, format="WAV", subtype="PCM_16")
         path = self.keep_in / f"{hashlib.sha256(content.getbuffer()).hexdigest()[:24]}.wav"
         if not path.exists():
             write_atomically(path, content.getvalue())

@@ -1,0 +1,44 @@
+"""Working on all cores, in threads that give up soon after Ctrl-C or another's failure.
+
+Threads share CREPE's weights, and the heavy steps free the GIL.
+"""
+
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+from earbench.cores import usable_cores
+
+_Job = TypeVar("_Job")
+_Result = TypeVar("_Result")
+
+_this_thread = threading.local()
+
+
+def map_in_threads(
+    work: Callable[[_Job], _Result],
+    jobs: Sequence[_Job],
+    threads: int | None,
+    progress: Callable[[int, int], None] | None,
+) -> list[_Result]:
+    """Return each job's result, in order. By default there is a thread per core."""
+    abandoned, results = threading.Event(), []
+    pool = ThreadPoolExecutor(
+        threads or usable_cores(), initializer=lambda: setattr(_this_thread, "abandoned", abandoned)
+    )
+    try:
+        for result in pool.map(work, jobs):
+            results.append(result)
+            if progress:
+                progress(len(results), len(jobs))
+    finally:
+        abandoned.set()
+        pool.shutdown(cancel_futures=True)
+    return results
+
+
+def stop_if_abandoned() -> None:
+    """Call this in every long loop, since a thread cannot be stopped from outside."""
+    if (abandoned := getattr(_this_thread, "abandoned", None)) and abandoned.is_set():
+        raise InterruptedError
