@@ -101,6 +101,21 @@ def test_silence_noise_and_tones_never_match_even_when_stored():
             assert index.query_samples(cut(sound, 3, 5), RATE) == []
 
 
+@pytest.mark.parametrize("hiss", [0, 0.003, 0.05])
+def test_steady_tones_with_harmonics_do_not_match_their_like(hiss):
+    def tones(seconds, seed):
+        time = np.arange(seconds * RATE) / RATE + seed / 7
+        for hertz in (60, 110, 220, 261.6):
+            clipped = np.clip(3 * np.sin(2 * np.pi * hertz * time), -1, 1)
+            for wave in (clipped, hertz * time % 1 * 2 - 1, hertz * time % 1 < 0.1):
+                yield wave / 2 + noise(seconds, hiss, seed)
+
+    with Index() as index:
+        for number, sound in enumerate(tones(20, seed=1)):
+            index.store_samples(str(number), sound, RATE)
+        assert [index.query_samples(sound, RATE) for sound in tones(10, seed=2)] == [[]] * 12
+
+
 def test_a_long_recording_gives_each_occurrence_once(index):
     recording = np.concatenate(
         [

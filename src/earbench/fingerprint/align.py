@@ -13,6 +13,11 @@ from earbench.fingerprint.prints import Fingerprint
 
 _LAG_FRAMES = 1.7
 _FEWEST_HITS = 3
+_FEWEST_MOMENTS = 3
+# A match needs so many times the hits of chance, and more if its peaks' levels are steady.
+_BEYOND_CHANCE = 2.3
+_BEYOND_TONES = 4.5
+_STEADY_LEVELS = 1.5
 _MISS_COST = 0.35
 _NEIGHBOURS = np.array([1, 1, 1, 0, 1, 1, 1], np.float32) / 6
 _SPEEDS = 1 + 0.008 * np.arange(-15, 16)[:, None]
@@ -185,6 +190,27 @@ class Excerpt:
         tries = (frames / 312) ** 0.22 * (1.33 if line.is_changed else 1)
         merits *= min(loud_share, 1) ** 0.75 / tries
         return Hits(np.array([self._time[ours], places, shifts[run], tolerance[run] ** -2, merits]))
+
+    def could_be_tones(self, reference: Fingerprint, hits: Hits) -> bool:
+        """Say whether two steady tones would agree as well.
+
+        A tone has peaks where it starts and stops. Any others come from beats or from noise on its
+        partials, so often at the same pitches that many meet by chance, and always as loud.
+        """
+        places = hits.table[1]
+        if (np.diff(places) > 2).sum() + 1 < _FEWEST_MOMENTS:
+            return True
+        pitches = reference.peaks(places[0], places[-1]).between(places[0], places[-1] + 1).pitch
+        tolerance = _TOLERANCE.take(pitches.astype(np.intp))
+        theirs, ours, crowds = self._alike(pitches + hits.line().shift, tolerance)
+        by_chance = np.minimum(2 * _LAG_FRAMES * crowds / (self.end - self.start), 0.9).sum()
+        if len(hits) >= _BEYOND_TONES * by_chance:
+            return False
+        levels, counts = self._level[ours], crowds[theirs]
+        deviations = levels - np.bincount(theirs, levels)[theirs] / counts
+        spreads = np.sqrt(np.bincount(theirs, deviations**2 / counts, len(crowds)))
+        is_steady = (spreads[crowds > 0] < _STEADY_LEVELS).mean() > 0.5
+        return bool(is_steady or len(hits) < _BEYOND_CHANCE * by_chance)
 
     def _alike(self, pitches: Reals, tolerance: Reals) -> tuple[Ints, Ints, Ints]:
         """Pair given pitches with all of the query's near them, and count those for each."""

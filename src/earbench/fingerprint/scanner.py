@@ -175,7 +175,9 @@ class Scanner:
             if best is None or hits.score > best.score:
                 best = hits
             line = hits.line() if has_grown and best is hits else None
-        return best if best is not None and best.score >= self._min_score else None
+        if best is None or best.score < self._min_score:
+            return None
+        return None if excerpt.could_be_tones(reference.fingerprint, best) else best
 
     def _admit(self, occurrence: Occurrence) -> None:
         window_start = self._scanned - self._effort.window
