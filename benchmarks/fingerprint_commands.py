@@ -16,7 +16,8 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
-from fingerprint_queries import QUERY_S, TARGETS, Query
+from fingerprint_queries import TARGETS, Query
+from fingerprint_waveforms import RATE, SHARED_SOUND_Z, likeness
 from scipy.signal import fftconvolve
 from side_by_side import EARBENCH, report
 
@@ -25,10 +26,7 @@ from earbench.audio import read_audio
 NEAR_S = 0.1
 # Two places of a track are true repeats if their waveforms correlate this well.
 REPEAT_CORRELATION = 0.9
-# Two tracks hold the same recorded sound if their whitened waveforms correlate by so many
-# standard deviations. Unrelated ones reach about 12.
-SHARED_SOUND_Z = 30
-_RATE = 4000
+_REPEAT_RATE = 4000
 
 # For each query file, the best match's track, and where in it the query begins.
 Answers = dict[Path, tuple[Path, float]]
@@ -166,35 +164,29 @@ def report_false_alarms(counts: dict[str, dict[str, int]]) -> None:
         sum(outcomes[name] for outcomes in counts.values())
         for name in ("false alarm", "rejected", "shared sound")
     )
-    share = alarms / (alarms + rejected)
-    figure = (
-        f"{alarms} of {alarms + rejected}, {share:.2%}; {shared} more hold a stored track's sound"
-    )
+    share, total = alarms / (alarms + rejected), alarms + rejected + shared
+    print(f"negatives that matched: {alarms + shared} of {total}, {(alarms + shared) / total:.2%}")
+    figure = f"{alarms} of {total - shared}, {share:.2%}, without {shared} that hold a stored sound"
     report("false alarms", figure, "at most 0.5%", share <= 0.005)
 
 
 def _shares_sound(query: Query, track: Path, start: float) -> bool:
-    """Judge by the waveforms, of which a fingerprint knows nothing."""
-    length, slack = QUERY_S * _RATE, round(NEAR_S * _RATE)
-    ours = _waveform(query.track)[round((query.start - min(start, 0)) * _RATE) :][:length]
-    theirs = _waveform(track)[round(max(start, 0) * _RATE) :][:length]
-    cross = np.fft.rfft(ours, 2 * length) * np.fft.rfft(theirs, 2 * length).conj()
-    likeness = np.roll(np.fft.irfft(cross / (abs(cross) + 1e-12)), slack)
-    return bool(abs(likeness[: 2 * slack]).max() > SHARED_SOUND_Z * likeness.std())
+    ours = _waveform(query.track, RATE)[round(query.start * RATE) :][: query.seconds * RATE]
+    return likeness(ours, _waveform(track, RATE), start) > SHARED_SOUND_Z
 
 
 def _is_repeat(query: Query, start: float) -> bool:
-    samples = _waveform(query.track)
-    length, slack = (2 if query.condition == "2s" else QUERY_S) * _RATE, round(NEAR_S * _RATE)
-    true = samples[round(query.start * _RATE) :][:length]
-    other = samples[max(0, round(start * _RATE) - slack) :][: length + 2 * slack]
+    samples = _waveform(query.track, _REPEAT_RATE)
+    length, slack = query.seconds * _REPEAT_RATE, round(NEAR_S * _REPEAT_RATE)
+    true = samples[round(query.start * _REPEAT_RATE) :][:length]
+    other = samples[max(0, round(start * _REPEAT_RATE) - slack) :][: length + 2 * slack]
     if len(other) < length:
         return False
-    likeness = fftconvolve(other, true[::-1], "valid")
-    best = other[likeness.argmax() :][:length]
-    return bool(likeness.max() >= REPEAT_CORRELATION * np.linalg.norm(true) * np.linalg.norm(best))
+    products = fftconvolve(other, true[::-1], "valid")
+    best = other[products.argmax() :][:length]
+    return bool(products.max() >= REPEAT_CORRELATION * np.linalg.norm(true) * np.linalg.norm(best))
 
 
 @cache
-def _waveform(track: Path) -> np.ndarray:
-    return read_audio(track, sample_rate=_RATE).samples
+def _waveform(track: Path, rate: int) -> np.ndarray:
+    return read_audio(track, sample_rate=rate).samples

@@ -49,6 +49,11 @@ class Query:
     # Seconds of the track in a second of the query.
     speed: float
 
+    @property
+    def seconds(self) -> int:
+        """How much of the track it holds."""
+        return 2 if self.condition == "2s" else QUERY_S
+
 
 def parser(description: str) -> argparse.ArgumentParser:
     """Return the options that all these benchmarks take."""
