@@ -1,6 +1,7 @@
 import csv
 import json
 import os
+import re
 import resource
 import signal
 import subprocess
@@ -10,7 +11,7 @@ from pathlib import Path
 
 import psutil
 import pytest
-from synthetic_music import cut, music, noise, write
+from synthetic_music import cut, music, noise, sox, write
 
 from earbench.cli.fingerprint_quick import run_plain_command
 from earbench.errors import EarbenchError
@@ -76,6 +77,29 @@ def test_query_prints_json_and_events(library, fingerprint):
         "speed": 1,
         "pitch_cents": 0,
     }
+
+
+def test_people_get_matches_in_order_of_time(library, fingerprint, tmp_path):
+    fast = sox(music(1), "speed 1.05")
+    write(tmp_path / "mix.wav", cut(music(0), 5, 15), noise(55), fast)
+    printed = fingerprint("query", "mix.wav", "other.wav", "--format", "human").stdout
+    assert re.fullmatch(
+        rf"""mix.wav:
+  0:00:00.0 to 0:00:(09|10).\d  {library[0]} \(from 0:00:05.0, score \d+\)
+  0:01:05.0 to 0:01:33.6  {library[1]} \(from 0:00:00.0, score \d+, speed .5.0%, pitch .8\d cents\)
+other.wav:
+  no match
+""",
+        printed,
+    )
+
+
+def test_a_videos_times_count_from_its_sound(library, fingerprint, tmp_path):
+    write(tmp_path / "sound.wav", noise(3), cut(music(0), 5, 15))
+    video = "ffmpeg -v error -f lavfi -i color=s=16x16:r=1:d=15 -itsoffset 2 -i sound.wav -c:a flac"
+    subprocess.run([*video.split(), "late.mkv"], cwd=tmp_path, check=True)
+    [event] = lines_of(fingerprint("query", "late.mkv", "--format", "jsonl"))
+    assert event["start"] - event["reference_start"] == pytest.approx(3 - 5, abs=0.02)
 
 
 def test_fragments_have_true_offsets_and_a_file_need_not_match_itself(
@@ -279,6 +303,20 @@ def test_whatever_was_reported_survives_a_full_disk(many, tmp_path):
     assert (done.returncode, bool(done.stdout)) == (2, True)
     assert "what was stored before is safe" in done.stderr
     check_holds(tmp_path / "index", done.stdout)
+
+
+def test_clear_needs_no_room_for_a_journal(fingerprint, tmp_path):
+    with Index(tmp_path / "index") as index:
+        blank_bytes = index.stats().size_bytes
+        for number in range(30):
+            index.store_samples(f"{number:0>900}", noise(0.1), 16000)
+
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (blank_bytes, blank_bytes))
+
+    fingerprint("clear", "-f", preexec_fn=limit)
+    with Index(tmp_path / "index", create=False) as index:
+        assert index.stats().tracks == 0
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])

@@ -33,13 +33,7 @@ class _StoreFormat(StrEnum):
     JSON = "json"
 
 
-class _QueryFormat(StrEnum):
-    CSV = "csv"
-    JSON = "json"
-    JSONL = "jsonl"
-
-
-class _DedupFormat(StrEnum):
+class _MatchFormat(StrEnum):
     CSV = "csv"
     JSON = "json"
     JSONL = "jsonl"
@@ -93,7 +87,7 @@ def query(
     items: OptionalItems = None,
     index: IndexFolder = None,
     threads: Threads = None,
-    output_format: Annotated[_QueryFormat, _FORMAT] = _QueryFormat.CSV,
+    output_format: Annotated[_MatchFormat, _FORMAT] = _MatchFormat.CSV,
     fragmented: Annotated[
         bool, typer.Option("--fragmented", help="Answer for each 30 s separately.")
     ] = False,
@@ -108,7 +102,10 @@ def query(
         int, typer.Option(min=1000, max=1_000_000, help="Of the samples on standard input, in Hz.")
     ] = STDIN_SAMPLE_RATE,
 ) -> None:
-    """Find stored recordings in files or, with no item, in mono float32 on standard input."""
+    """Find stored recordings in files, or in a stream.
+
+    With no item, mono float32 samples are read from standard input.
+    """
     problems = run_query(
         items or [],
         index,
@@ -128,7 +125,7 @@ def dedup(
     items: OptionalItems = None,
     index: IndexFolder = None,
     threads: Threads = None,
-    output_format: Annotated[_DedupFormat, _FORMAT] = _DedupFormat.CSV,
+    output_format: Annotated[_MatchFormat, _FORMAT] = _MatchFormat.CSV,
     skip_store: Annotated[
         bool, typer.Option("--skip-store", help="The items are stored already; read no audio.")
     ] = False,
@@ -136,9 +133,10 @@ def dedup(
         bool, typer.Option("--fragmented", help="Changes nothing: overlaps are always found.")
     ] = False,
 ) -> None:
-    """Store items, then find their duplicates and overlaps; with no item, the whole index's.
+    """Store items, then find their duplicates and overlaps.
 
-    No file is deleted. Run it again to resume after an interruption.
+    With no item, the whole index is compared. No file is deleted. Run it again to resume after an
+    interruption.
     """
     problems = 0
     names: Sequence[StrPath] | None = None
@@ -225,7 +223,7 @@ def cache(
     output_format: Annotated[_StoreFormat, _FORMAT] = _StoreFormat.HUMAN,
     with_ids: WithIds = False,
 ) -> None:
-    """Fingerprint recordings into files, on any machine, for store_cached to add later."""
+    """Fingerprint into files, for store_cached to add later."""
     recordings, problems = named_recordings(items, with_ids)
     folder = cache_folder or index_folder(index) / "cache"
     with worker_pool(threads, len(recordings)) as pool:

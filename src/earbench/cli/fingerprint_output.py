@@ -36,10 +36,13 @@ class Printer:
     def __init__(self, output_format: str) -> None:
         self._format = output_format
         self._has_header = False
+        self._last_question = 0
 
     def matches(self, question: Question, matches: Sequence[Match]) -> None:
         """Print the answer to a query, which may be that nothing matched."""
-        if self._format == "jsonl":
+        if self._format == "human":
+            self._timeline(question, matches)
+        elif self._format == "jsonl":
             self._rows(_event(question, match) for match in matches)
         elif self._format == "json":
             items = [_match_columns(match) | _ongoing(match) for match in matches]
@@ -127,6 +130,23 @@ class Printer:
         segments = plural(stats.segments, "segment")
         print(f"Size:      {stats.size_bytes / 1e6:.2f} MB{rate} in {segments}")
 
+    def _timeline(self, question: Question, matches: Sequence[Match]) -> None:
+        if question.number != self._last_question:
+            self._last_question = question.number
+            print(f"{question.path}:")
+        if not matches:
+            print(f"  no match from {_clock(question.offset)}" if question.offset else "  no match")
+        for match in sorted(matches, key=lambda match: match.start):
+            start, end = (_clock(question.offset + time) for time in (match.start, match.end))
+            notes = [f"from {_clock(match.reference_start)}", f"score {match.score:.0f}"]
+            if abs(match.speed - 1) >= 0.001:
+                notes.append(f"speed {match.speed - 1:+.1%}")
+            if abs(match.pitch_cents) >= 2:
+                notes.append(f"pitch {match.pitch_cents:+.0f} cents")
+            until = "and going on" if match.ongoing else f"to {end}"
+            print(f"  {start} {until}  {match.path} ({', '.join(notes)})")
+        sys.stdout.flush()
+
     def _rows(self, rows: Iterable[dict[str, Any]]) -> None:
         for row in rows:
             if self._format != "csv":
@@ -184,13 +204,21 @@ def _describe(found: Duplicates) -> None:
     for number, group in enumerate(found.groups, 1):
         print(f"Duplicates, group {number}:")
         for track in group:
-            print(f"  {track.path} ({track.duration:.1f} s)")
+            print(f"  {track.path} ({_clock(track.duration)})")
     for overlap in found.overlaps:
         match = overlap.match
         if not overlap.is_full:
             print("Overlap:")
-            print(f"  {overlap.track.path} from {match.start:.1f} to {match.end:.1f} s")
-            print(f"  {match.path} from {match.reference_start:.1f} to {match.reference_end:.1f} s")
+            for path, start, end in (
+                (overlap.track.path, match.start, match.end),
+                (match.path, match.reference_start, match.reference_end),
+            ):
+                print(f"  {_clock(start)} to {_clock(end)}  {path}")
+
+
+def _clock(seconds: float) -> str:
+    minutes, tenths = divmod(round(seconds * 10), 600)
+    return f"{minutes // 60}:{minutes % 60:02}:{tenths / 10:04.1f}"
 
 
 def _identifier(text: str) -> int | str:

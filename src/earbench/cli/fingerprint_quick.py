@@ -7,7 +7,7 @@ from earbench.cores import use_one_matrix_thread
 from earbench.errors import ExitCode
 
 # Each command's formats, the default first.
-_FORMATS = {"query": ("csv", "json", "jsonl"), "store": ("human", "csv", "json")}
+_FORMATS = {"query": ("csv", "json", "jsonl", "human"), "store": ("human", "csv", "json")}
 
 
 def run_plain_command(words: list[str]) -> ExitCode | None:

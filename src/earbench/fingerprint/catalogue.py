@@ -64,6 +64,10 @@ class DamagedIndexError(EarbenchError):
         )
 
 
+class DiskFullError(EarbenchError):
+    """There is no room to write down a change, not even a removal."""
+
+
 @dataclass(frozen=True)
 class Track:
     """A stored recording. `identifier` is the one given, or else a number made from the path."""
@@ -203,11 +207,11 @@ class Catalogue:
             code = getattr(error, "sqlite_errorcode", 0) & 0xFF
             if code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
                 advice = "Free some space, and try again; what was stored before is safe"
-            elif code in (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_PERM):
+                raise DiskFullError(f"{self.path}: {error}. {advice}.") from error
+            if code in (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_PERM):
                 advice = "Check the folder's permissions"
-            else:
-                raise DamagedIndexError.of(self.path, error) from error
-            raise EarbenchError(f"{self.path}: {error}. {advice}.") from error
+                raise EarbenchError(f"{self.path}: {error}. {advice}.") from error
+            raise DamagedIndexError.of(self.path, error) from error
 
 
 def warn(message: str) -> None:

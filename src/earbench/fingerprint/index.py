@@ -12,7 +12,13 @@ from numpy.typing import NDArray
 from earbench.audio import Samples, open_audio
 from earbench.errors import EarbenchError
 from earbench.fingerprint import intake
-from earbench.fingerprint.catalogue import FILE_NAME, DamagedIndexError, Entry, Track
+from earbench.fingerprint.catalogue import (
+    FILE_NAME,
+    DamagedIndexError,
+    DiskFullError,
+    Entry,
+    Track,
+)
 from earbench.fingerprint.downsample import downsampled, resampler_from
 from earbench.fingerprint.duplicates import (
     Comparison,
@@ -181,7 +187,8 @@ class Index:
         with self._storage.writing():
             entries = self._find(paths)
             self._storage.catalogue.remove(entries)
-        self._storage.tidy()
+        if entries:
+            self._storage.tidy()
         return [entry.track for entry in entries]
 
     def missing(self) -> list[Track]:
@@ -307,13 +314,13 @@ def holds_index(folder: Path) -> bool:
 
 
 def clear_index(folder: StrPath) -> None:
-    """Empty the index in a folder, even if it is damaged. Where there is none, make none."""
+    """Empty the index in a folder, even if it is damaged or its disk is full."""
     if not holds_index(Path(folder)):
         return
     try:
         with Index(folder) as index:
             index.clear()
-    except DamagedIndexError:
+    except (DamagedIndexError, DiskFullError):
         remove_index_files(Path(folder))
         Index(folder).close()
 
