@@ -184,3 +184,15 @@ def test_latex_tables_keep_names_as_text(tmp_path, earbench):
     lines = (tmp_path / "tables.tex").read_text().splitlines()
     assert r"{[}a]\_50\%\$\& & 1 & 1 & 0 & 1.000 & 0.500 & 0.667 \\" in lines
     assert r"\begin{tabular}{lrrrrrr}" in lines
+
+
+def test_any_file_name_works_in_the_c_locale(tmp_path, earbench):
+    for name in ("dämmerung 夜", "l\udce4tin"):
+        write_audio(tmp_path / f"{name}.wav")
+    tool = {"executable": "sh", "command": ["-c", "test -f {source} && printf '0\\t1\\tGröße'"]}
+    tests = [{"file": x, "expect": [{"label": "größe"}]} for x in ("dämmerung 夜.wav", "l*.wav")]
+    write_suite(tmp_path, {"t": tool}, tests, conditions=["gain:db=-3"])
+    plain = os.environ | {"LC_ALL": "C"}
+    assert "Passed: 4 passed" in earbench("test", "suite.yml", "-c", "--junit", env=plain).stdout
+    only_ascii = plain | {"PYTHONUTF8": "0"}
+    assert "PYTHONUTF8=1" in earbench("test", "suite.yml", env=only_ascii, code=2).stderr

@@ -56,4 +56,6 @@ def _explain(error: Exception) -> tuple[str, ExitCode]:
         return f"{place}{error.strerror}.", ExitCode.BAD_INPUT
     if isinstance(error, MemoryError):
         return "there is too little memory. Try less input, or fewer --jobs.", ExitCode.BAD_INPUT
+    if isinstance(error, UnicodeEncodeError) and sys.getfilesystemencoding() != "utf-8":
+        return f"this locale cannot spell {error.object!a}. Set PYTHONUTF8=1.", ExitCode.BAD_INPUT
     return f"earbench itself failed: {error!r}. Add --debug to see where.", ExitCode.BROKEN

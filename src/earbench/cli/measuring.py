@@ -161,7 +161,7 @@ def finish(
     with suppress(BrokenPipeError):
         print_run(run, run_format)
     written = [(path, FORMAT_OF_SUFFIX[path.suffix]) for path in files]
-    written += [(report, "html")] if report else []
+    written += [(report, FORMAT_OF_SUFFIX.get(report.suffix.lower(), "html"))] if report else []
     write_outputs(run, written, figures, quietly=run_format != RunFormat.TEXT)
     raise typer.Exit(run.exit_code)
 

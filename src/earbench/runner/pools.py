@@ -78,7 +78,7 @@ class Crew:
                     report(finished)
         except Exception as error:
             # Only these are sure to survive the journey to another process.
-            is_plain = isinstance(error, EarbenchError | OSError | MemoryError)
+            is_plain = isinstance(error, EarbenchError | OSError | MemoryError | UnicodeError)
             failure = error if is_plain else RuntimeError(repr(error))
             failure.add_note("".join(traceback.format_tb(error.__traceback__)))
         try:
