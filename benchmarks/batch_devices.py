@@ -11,7 +11,9 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -120,7 +122,7 @@ class Trial:
             words += ["--target", f"{self.kind}://{host}{self.folder}"]
         due = list(at)
         with (
-            Path("run.json").open("w") as output,
+            self.folder.with_suffix(".json").open("w") as output,
             subprocess.Popen(words, stdout=output) as process,
         ):
             while process.poll() is None:
@@ -128,14 +130,14 @@ class Trial:
                 if fault and due and len(self.du_bytes()) >= due[0]:
                     fault(process, self.kind)
                     due.pop(0)
-                time.sleep(0.02)
+                time.sleep(0.05)
         assert not due
         if fault is kill:
             return {}
         assert process.returncode == 0
         return {
             m["metric"]: m["value"]
-            for m in json.loads(Path("run.json").read_text())["measurements"]
+            for m in json.loads(self.folder.with_suffix(".json").read_text())["measurements"]
         }
 
     def du_bytes(self) -> list[int]:
@@ -161,6 +163,11 @@ def measure(kind: str, name: str, expected: list[float]) -> None:
     assert not any(trial.folder.iterdir())
 
 
+def measure_all(kind: str, expected: list[float]) -> None:
+    for name in (f"cut {len(CUT_AT)} times", "undisturbed", "killed and resumed"):
+        measure(kind, name, expected)
+
+
 if not (os.environ.get("EARBENCH_TEST_SSH") and os.environ.get("EARBENCH_TEST_ADB")):
     sys.exit("This needs both test devices: run it under ../shared/testbed/with-devices.")
 report_load()
@@ -175,6 +182,5 @@ with tempfile.TemporaryDirectory(dir="/tmp") as temporary:
     by_numpy, local = write_data(), Trial("local", "local").run()
     one_pass = [local["top1"], local["top5"]]
     report("One local pass, top-1 and top-5", str(one_pass), "NumPy's", one_pass == by_numpy)
-    for device in ("adb", "ssh"):
-        for scenario in ("undisturbed", f"cut {len(CUT_AT)} times", "killed and resumed"):
-            measure(device, scenario, one_pass)
+    with ThreadPoolExecutor() as lanes:
+        list(lanes.map(partial(measure_all, expected=one_pass), ("adb", "ssh")))

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from earbench.cache import data_digest
 from earbench.experiments.batch.classification import NO_RANK
 from earbench.experiments.batch.host import Host
 from earbench.experiments.batch.sheet import Sheet
@@ -112,4 +113,7 @@ def _tally(sheet: Sheet, prefix: str, model: _Classified, judged: int) -> None:
         columns = {f"top{top}": hits for top, hits in model.hits.items()}
         ratios: Any = [(prefix + metric, metric, "items", {}) for metric in columns]
         columns["items"] = np.ones(judged)
+        # By this, `compare` warns that two runs had other items.
+        data = {*sheet.run.settings.get("data", ()), data_digest(sorted(names))}
+        sheet.run.settings = {**sheet.run.settings, "data": sorted(data)}
         sheet.run.details.append(ratio_tally(sheet.where, names, columns, ratios))

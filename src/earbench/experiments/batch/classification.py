@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 import re
 from argparse import Namespace
 from collections.abc import Iterator, Mapping
@@ -73,7 +74,7 @@ def read_labels(path: Path) -> tuple[NDArray[np.int64], list[str]]:
                 "A row is `class,label,path`, and there is no header."
             )
         classes.append(int(number))
-        items.append(rest[1] if len(rest) > 1 else "")
+        items.append(os.fsencode("".join(rest[1:])).decode(errors="backslashreplace"))
     if not classes:
         raise EarbenchError(f"{path}: there are no labels in it.")
     return np.array(classes), items

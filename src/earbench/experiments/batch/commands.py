@@ -26,7 +26,9 @@ class CommandError(EarbenchError):
             return error
         message = str(error)
         if isinstance(error, OSError) and error.strerror:
-            message = f"{error.filename}: " * bool(error.filename) + f"{error.strerror}."
+            # Of a copy's two files, it is the second that has no room.
+            name = error.filename2 or error.filename
+            message = f"{name}: " * bool(name) + f"{error.strerror}."
         return cls(Problem("tool" if isinstance(error, ToolError) else "input", message), words)
 
 

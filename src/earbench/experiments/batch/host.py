@@ -216,15 +216,20 @@ class Host:
 
     def _stage_inputs(self, values: Mapping[str, str], staged: Path) -> None:
         _delete(staged)
+        is_built_in = all(command.step for command in self._benchmark.prepare)
         for file in filter(self._is_remade, self._benchmark.inputs):
             if not file.md5 and not Path(values[file.key]).exists():
                 raise ToolError(f"preprocess did not write {values[file.key]}, for {file.key}.")
             name, source = fill(file.filename, values), self._locate(file, values)
+            files = dict(contents(name, source))
+            for folder in {relative.rpartition("/")[0] for relative in files}:
+                (staged / folder).mkdir(parents=True, exist_ok=True)
             if source.is_dir():
-                (staged / name).mkdir(parents=True)
-            for relative, path in contents(name, source):
-                (staged / relative).parent.mkdir(parents=True, exist_ok=True)
-                shutil.copy(path, staged / relative)
+                (staged / name).mkdir(parents=True, exist_ok=True)
+            for relative, path in files.items():
+                # The links that `cut` makes lead to the data set, which no built-in step changes.
+                is_item = is_built_in and path.is_symlink() and path.readlink().is_absolute()
+                shutil.copy(path, staged / relative, follow_symlinks=not is_item)
 
 
 def _delete(folder: Path) -> None:

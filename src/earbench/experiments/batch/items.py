@@ -103,7 +103,9 @@ def _gather(paths: list[Path], folder: Path, scratch: Path) -> None:
         shutil.rmtree(folder)
     folder.mkdir(parents=True)
     for number, path in enumerate(paths):
-        (folder / f"{number:08}{path.suffix}").symlink_to(path.resolve(strict=True))
+        if not path.is_file():
+            raise EarbenchError(f"{path}: this listed item is not a file.")
+        (folder / f"{number:08}{path.suffix}").symlink_to(path.absolute())
 
 
 def _files_in(folder: Path) -> list[str]:

@@ -15,6 +15,8 @@ _LINE = re.compile(rb"(?:PyTorch|Caffe2)Observer ([^\r\n]*)")
 _PERCENTILE = re.compile(r"p(100|\d{1,2}(\.\d+)?)")
 _DECODER = json.JSONDecoder()
 _LONGEST_EXAMPLE = 200
+# Sums and squares of anything larger could overflow.
+_LARGEST = 1e50
 
 
 @dataclass
@@ -78,7 +80,7 @@ class Observed:
 
 
 def _number(value: Any) -> float:
-    if isinstance(value, bool) or not math.isfinite(number := float(value)):
+    if isinstance(value, bool) or not abs(number := float(value)) < _LARGEST:
         raise ValueError(value)
     return number
 

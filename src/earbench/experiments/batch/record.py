@@ -31,7 +31,8 @@ class Notes:
     totals: dict[str, tuple[float, str]] = field(default_factory=dict)
     # Why the next batch may not be prepared early, if a preparation has shown a reason.
     sharing: str | None = None
-    # From the target: {"target", "wall_s", "cpu_s", "peak_rss_mb", "target_mb", "attempts"}.
+    # Of the batch's own commands: "target", "wall_s", "cpu_s", "peak_rss_mb", "target_mb",
+    # "attempts" and "overlapped".
     spent: dict[str, Any] = field(default_factory=dict)
 
     def to_json(self) -> dict[str, Any]:

@@ -103,11 +103,10 @@ def run_batch(
 
     settings = asdict(options) | {"targets": addresses, "shard": shard}
     settings |= {"string_map": given.string_map, "host_programs": given.host_programs}
-    settings[INPUTS] = data_digest(
-        VERSION, groups, seed, *_contents(benchmarks, fixed, given.program)
-    )
     words = command or ["earbench", "batch", os.fspath(spec)]
     run = new_run("batch", str(Path(spec).resolve()), settings, words)
+    inputs = _contents(benchmarks, fixed, given.program)
+    run.environment[INPUTS] = data_digest(VERSION, groups, seed, *inputs)
     run.warnings += warnings
     if any(x.android_cpu_mask for x in benchmarks) and not all("adb:" in x for x in addresses):
         run.warnings.append("`platform_args.taskset` applies only to adb targets.")
@@ -203,7 +202,7 @@ def _unplaced(fields: list[tuple[str, Any]]) -> dict[str, Any]:
 
 def _resumed(run: Run, store: RunStore) -> Run:
     earlier = unfinished(run, store)
-    if alike := [x for x in earlier if x.settings.get(INPUTS) == run.settings[INPUTS]]:
+    if alike := [x for x in earlier if x.environment.get(INPUTS) == run.environment[INPUTS]]:
         last = alike[-1]
         run.environment |= {key: x for key, x in last.environment.items() if key == "targets"}
         return replace(run, id=last.id, started=last.started, name=last.name)

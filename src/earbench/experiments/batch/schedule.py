@@ -46,7 +46,11 @@ class Pass:
     host: Host
     failures: list[Failure] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
-    has_overlapped: bool = False
+
+    @property
+    def has_overlapped(self) -> bool:
+        """Whether any batch was prepared while another ran."""
+        return any(x.spent["overlapped"] for x in self.host.journal.batches(JUDGE).values())
 
     def missing(self) -> list[int]:
         """Return the batches that are not whole."""
@@ -123,7 +127,7 @@ class _Scheduler:
         self, state: Pass, fleet: _Fleet, threads: ThreadPoolExecutor, overlap: bool
     ) -> None:
         self._state, self._host, self._fleet, self._threads = state, state.host, fleet, threads
-        self._overlap = overlap
+        self._overlap, self._has_overlapped = overlap, False
         self._waiting = deque(state.missing())
         # Prepared and not yet judged, in order. A preparation that failed holds its place.
         self._under_way: deque[tuple[int, Future[Notes] | CommandError]] = deque()
@@ -147,7 +151,7 @@ class _Scheduler:
                     if is_fatal or not self._host.can_pass_over:
                         return
             elif self._may_prepare(len(unfinished)):
-                self._state.has_overlapped |= bool(unfinished and self._state.benchmark.prepare)
+                self._has_overlapped |= bool(unfinished and self._state.benchmark.prepare)
                 self._prepare(self._waiting.popleft())
             else:
                 wait(unfinished, return_when=FIRST_COMPLETED)
@@ -183,7 +187,7 @@ class _Scheduler:
         stage = "commands"
         try:
             notes = outcome.result()
-            stage = "postprocess"
+            stage, notes.spent["overlapped"] = "postprocess", self._has_overlapped
             self._host.judge(index, notes)
         except (EarbenchError, OSError) as error:
             is_fatal = isinstance(error, TargetLostError | TooBigError)

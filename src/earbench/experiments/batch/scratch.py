@@ -9,6 +9,7 @@ from pathlib import Path
 
 from earbench.runs import Run, RunStore
 
+# In a run's environment: the digest of all that must be the same for it to be resumed.
 INPUTS = "inputs"
 _RUN_IDS = f"{'[0-9]' * 8}-{'[0-9]' * 6}-{'[0-9a-f]' * 6}"
 
@@ -29,7 +30,9 @@ def tidy(run: Run, store: RunStore) -> None:
     spent = []
     if run.status == "passed":
         alike = (
-            x for x in unfinished(run, store) if x.settings.get(INPUTS) == run.settings[INPUTS]
+            x
+            for x in unfinished(run, store)
+            if x.environment.get(INPUTS) == run.environment[INPUTS]
         )
         spent = [run.id, *(head.id for head in alike)]
     for folder in list(folder_of(run.id, store).parent.glob(_RUN_IDS)):

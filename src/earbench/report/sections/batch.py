@@ -17,7 +17,10 @@ ORDER = 15
 _MOST_METRICS = 500
 _MOST_CHARTS = 8
 _MOST_MARKED = 50
-_FIGURES = {"wall_s": "time, s", "top1": "top-1"}
+_FIGURES = {
+    "wall_s": ("time, s", "A rising time may be a device that heats up or fills up."),
+    "top1": ("top-1", "A step in accuracy may be data that was not shuffled."),
+}
 
 # For each line, its batches and their values.
 _Lines = Mapping[str, Sequence[tuple[int, float]]]
@@ -62,12 +65,8 @@ def _observed_table(title: str, contestant: Contestant, most: int) -> Table:
 
 
 def _charts(run: Run) -> Iterator[Chart]:
-    description = (
-        "Each batch in order. A rising time is a device that heats up or fills up, and a step in "
-        "accuracy is data that was not shuffled."
-    )
     for title, group in arenas(run).items():
-        for metric, axis in _FIGURES.items():
+        for metric, (axis, description) in _FIGURES.items():
             lines: dict[str, list[tuple[int, float]]] = {}
             for contestant in group:
                 data: Any = contestant.details["batches"]
