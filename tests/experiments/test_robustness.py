@@ -14,7 +14,7 @@ from scipy.stats import binomtest
 from suite_kit import lines_of, value, wait_until, write
 
 from earbench.errors import EarbenchError, ToolError
-from earbench.experiments.compare import compare
+from earbench.experiments.compare import compare, find_run
 from earbench.experiments.robustness import run_robustness
 from earbench.experiments.uncertainty import rate_interval
 
@@ -154,3 +154,37 @@ def test_the_interval_is_wilsons_and_queries_that_always_agree_add_nothing(hits,
     expected = binomtest(sum(hits), len(hits)).proportion_ci(method="wilson")
     found = rate_interval([copies * hit for hit in hits], [copies] * len(hits))
     assert found == pytest.approx(tuple(expected), abs=1e-6)
+
+
+@pytest.mark.parametrize("change", [None, "tool", "store"])
+def test_resuming_keeps_the_answers_that_still_hold(tmp_path, change):
+    music, log = write_music(tmp_path / "music", 4), tmp_path / "queries"
+    tool = shell(rf": {{source}}; echo >> {log}; printf '0\t1\t'; head -n 1 {{index}}/all")
+    tool["store"][2] += f"; test ! -e {tmp_path}/full"
+    options = {"tools": [tool_file(tmp_path, t=tool)], "conditions": ["gain:-3"], "jobs": 1}
+
+    def interrupt(done, total):
+        if len(lines_of(log)) >= 4 and total - done < 6:
+            raise KeyboardInterrupt
+
+    options |= {"positives": 2, "negatives": 2}
+    if change == "store":
+        write(tmp_path / "full", "")
+    with pytest.raises(KeyboardInterrupt):
+        run_robustness(music, progress=interrupt, **options)
+    earlier = find_run()
+    answered = sum(case.step == "query" for case in earlier.cases)
+    assert 0 < answered < 8
+    if change == "tool":
+        tool["query"][2] += " # changed"
+        tool_file(tmp_path, t=tool)
+    (tmp_path / "full").unlink(missing_ok=True)
+    log.unlink()
+    resumed = run_robustness(music, resume=True, **options)
+    assert len(lines_of(log)) == (8 if change else 8 - answered)
+    assert (resumed.id, len(find_run().cases)) == (earlier.id, 10)
+    whole = run_robustness(music, **options)
+    figures = [
+        [m for m in x.measurements if m.metric != "realtime_factor"] for x in (resumed, whole)
+    ]
+    assert figures[0] == figures[1]

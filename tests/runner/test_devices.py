@@ -249,11 +249,14 @@ def test_ctrl_c_ends_the_tool_on_the_device(device, shared, tmp_path):
 
 
 @pytest.mark.parametrize("command", ["test", "bench", "robustness", "scale"])
-def test_python_tools_are_refused_before_connecting(command, tmp_path, earbench):
+def test_python_tools_are_refused_before_connecting(command, tmp_path, monkeypatch, earbench):
+    write_program(tmp_path / "bin" / "ssh", f"touch {tmp_path}/connected; exit 255")
+    monkeypatch.setenv("PATH", f"{tmp_path / 'bin'}{os.pathsep}{os.environ['PATH']}")
     write_audio(tmp_path / "a.wav")
     suite = write_suite(tmp_path, {"t": {"builtin": "energy"}}, [{"file": "a.wav"}])
     subject = suite if command in ("test", "bench") else tmp_path
-    done = earbench(command, subject, "--target", "ssh://127.0.0.1:1", code=2)
+    done = earbench(command, subject, "--target", "ssh://mock", code=2)
+    assert not (tmp_path / "connected").exists()
     assert "only programs can run" in done.stderr
 
 

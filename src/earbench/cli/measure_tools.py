@@ -12,6 +12,7 @@ from earbench.cli.measuring import (
     FormatOption,
     JobsOption,
     ReportOption,
+    ResumeOption,
     RunFormat,
     SeedOption,
     ShardOption,
@@ -20,6 +21,7 @@ from earbench.cli.measuring import (
     finish,
     progress_bar,
     require_writable,
+    resumable,
 )
 from earbench.cli.suites import KeywordOption, SuiteArgument, ToolOption
 
@@ -74,6 +76,7 @@ def robustness(
         ),
     ] = None,
     seed: SeedOption = 0,
+    resume: ResumeOption = False,
     jobs: JobsOption = None,
     target: TargetOption = None,
     shard: ShardOption = False,
@@ -90,7 +93,7 @@ def robustness(
     from earbench.experiments.robustness import CONDITIONS, run_robustness
 
     require_writable(report, folders=[figures])
-    with progress_bar() as progress:
+    with resumable(), progress_bar() as progress:
         run = run_robustness(
             music,
             tools=_tools(context, tool),
@@ -101,6 +104,7 @@ def robustness(
             query_seconds=query_seconds,
             conditions=condition or CONDITIONS,
             seed=seed,
+            resume=resume,
             jobs=jobs,
             targets=target or (),
             shard=shard,

@@ -12,8 +12,8 @@ from typing import Annotated, NoReturn
 import typer
 
 from earbench.cache import write_atomically
-from earbench.errors import EarbenchError
-from earbench.report import FORMAT_OF_SUFFIX, render, words
+from earbench.errors import EarbenchError, ExitCode
+from earbench.report import FORMAT_OF_SUFFIX, format_of, render, words
 from earbench.report.terminal import render_text
 from earbench.runs import CaseRecord, Run
 
@@ -44,6 +44,7 @@ JobsOption = Annotated[
     typer.Option("--jobs", "--threads", min=1, help="Cases at once.  [default: one per core]"),
 ]
 SeedOption = Annotated[int, typer.Option("--seed", min=0, help="Seeds whatever is random.")]
+ResumeOption = Annotated[bool, typer.Option("--resume", help="Finish an interrupted run.")]
 TargetOption = Annotated[
     list[str] | None,
     typer.Option(
@@ -71,7 +72,17 @@ ClusterOption = Annotated[
 
 def command_line() -> list[str]:
     """Return the words that repeat this command."""
-    return ["earbench", *sys.argv[1:]]
+    return ["earbench", *(word for word in sys.argv[1:] if word != "--resume")]
+
+
+@contextmanager
+def resumable() -> Iterator[None]:
+    """Say at Ctrl-C how to go on."""
+    try:
+        yield
+    except KeyboardInterrupt:
+        print("\nInterrupted. Finished work is saved; add --resume to go on.", file=sys.stderr)
+        raise typer.Exit(ExitCode.INTERRUPTED) from None
 
 
 def require_writable(*files: Path | None, folders: Sequence[Path | None] = ()) -> None:
@@ -161,7 +172,7 @@ def finish(
     with suppress(BrokenPipeError):
         print_run(run, run_format)
     written = [(path, FORMAT_OF_SUFFIX[path.suffix]) for path in files]
-    written += [(report, FORMAT_OF_SUFFIX.get(report.suffix.lower(), "html"))] if report else []
+    written += [(report, format_of(report))] if report else []
     write_outputs(run, written, figures, quietly=run_format != RunFormat.TEXT)
     raise typer.Exit(run.exit_code)
 
@@ -183,8 +194,3 @@ def write_outputs(
     with suppress(BrokenPipeError):
         for notice in notices:
             print(notice, file=sys.stderr if quietly else sys.stdout)
-
-
-def write_file(path: Path, content: bytes) -> None:
-    """Write an output file, making its folder if need be."""
-    write_atomically(path, content)

@@ -16,6 +16,7 @@ from earbench.cli.measuring import (
     FormatOption,
     JobsOption,
     ReportOption,
+    ResumeOption,
     RunFormat,
     SeedOption,
     ShardOption,
@@ -24,8 +25,8 @@ from earbench.cli.measuring import (
     finish,
     progress_bar,
     require_writable,
+    resumable,
 )
-from earbench.errors import ExitCode
 from earbench.runs import Run
 
 app = typer.Typer()
@@ -73,7 +74,7 @@ def run_tests(
     jobs: JobsOption = None,
     sequential: Annotated[bool, typer.Option("--sequential", "-s", help="As --jobs 1.")] = False,
     cache: Annotated[bool, typer.Option("--cache", help="Reuse tools' earlier outputs.")] = False,
-    resume: Annotated[bool, typer.Option("--resume", help="Finish an interrupted run.")] = False,
+    resume: ResumeOption = False,
     last_failed: Annotated[
         bool, typer.Option("--last-failed", help="Run only what failed in the last run.")
     ] = False,
@@ -92,28 +93,24 @@ def run_tests(
     wanted = {".json": as_json, ".csv": as_csv, ".xml": as_junit, ".html": as_html}
     suffixes = [suffix for suffix in wanted if wanted[suffix]]
     require_writable(report, folders=[figures, output if suffixes else None])
-    try:
-        with progress_bar(enabled=not no_console) as progress:
-            run = run_suite(
-                suite,
-                tools=tool or (),
-                keyword=keyword,
-                conditions=condition or (),
-                jobs=1 if sequential else jobs,
-                cache=cache,
-                resume=resume,
-                last_failed=last_failed,
-                seed=seed,
-                targets=target or (),
-                shard=shard,
-                batch_mb=batch_mb,
-                cluster=cluster,
-                command=[word for word in command_line() if word != "--resume"],
-                progress=progress,
-            )
-    except KeyboardInterrupt:
-        print("\nInterrupted. Finished cases are saved; add --resume to go on.", file=sys.stderr)
-        raise typer.Exit(ExitCode.INTERRUPTED) from None
+    with resumable(), progress_bar(enabled=not no_console) as progress:
+        run = run_suite(
+            suite,
+            tools=tool or (),
+            keyword=keyword,
+            conditions=condition or (),
+            jobs=1 if sequential else jobs,
+            cache=cache,
+            resume=resume,
+            last_failed=last_failed,
+            seed=seed,
+            targets=target or (),
+            shard=shard,
+            batch_mb=batch_mb,
+            cluster=cluster,
+            command=command_line(),
+            progress=progress,
+        )
     is_silent = no_console and run_format == RunFormat.TEXT
     files = _result_files(run, suite, output, suffixes)
     finish(run, None if is_silent else run_format, report, figures, files=files)

@@ -15,8 +15,9 @@ from earbench.cli.measuring import (
     require_writable,
     write_outputs,
 )
-from earbench.cli.suites import KeywordOption, SuiteArgument, ToolOption
+from earbench.cli.suites import ConditionOption, KeywordOption, SuiteArgument, ToolOption
 from earbench.errors import EarbenchError
+from earbench.report import format_of
 from earbench.report.words import plural, printable
 
 app = typer.Typer()
@@ -27,6 +28,7 @@ def watch(
     suite: SuiteArgument,
     tool: ToolOption = None,
     keyword: KeywordOption = None,
+    condition: ConditionOption = None,
     jobs: JobsOption = None,
     report: ReportOption = None,
     poll: Annotated[bool, typer.Option("--poll", "-p", help="For network drives.")] = False,
@@ -37,7 +39,13 @@ def watch(
 
     require_writable(report)
     outcomes = watch_suite(
-        suite, tools=tool or (), keyword=keyword, jobs=jobs, poll=poll, seed=seed
+        suite,
+        tools=tool or (),
+        keyword=keyword,
+        conditions=condition or (),
+        jobs=jobs,
+        poll=poll,
+        seed=seed,
     )
     for outcome in outcomes:
         if isinstance(outcome, EarbenchError):
@@ -45,7 +53,9 @@ def watch(
             done = "Nothing ran."
         else:
             print_run(outcome, RunFormat.TEXT)
-            write_outputs(outcome, [(report, "html")] if report else [], None, quietly=False)
+            write_outputs(
+                outcome, [(report, format_of(report))] if report else [], None, quietly=False
+            )
             fresh = sum(not case.cached for case in outcome.cases)
             done = f"Ran {fresh:,} of {plural(len(outcome.cases), 'case')}."
         print(f"{datetime.now():%H:%M:%S} {done} Watching for changes; Ctrl-C ends.\n", flush=True)

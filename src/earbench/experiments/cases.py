@@ -47,7 +47,7 @@ def _cases(suite: Suite, folder: Path, seed: int, cache: bool) -> list[Case]:
     # A suite that says how good is good enough does not also demand every single call.
     held = {gate.where.get("tool") for gate in suite.gates if judges_clean_accuracy(gate)}
     is_scored = {tool: not held.isdisjoint((None, tool.name)) for tool in suite.tools}
-    states = {tool: _state(tool) for tool in suite.tools}
+    states = {tool: tool_state(tool) for tool in suite.tools}
     changes = [None, *dict.fromkeys(x for x in suite.conditions if not x.is_clean)]
     files = {change: change.files if change else () for change in changes}
     stamps = {change: list(map(signature, files[change])) for change in changes}
@@ -95,7 +95,8 @@ def _relative(path: Path, folder: Path) -> str:
     return min(os.path.relpath(path, folder), text, key=len)
 
 
-def _state(tool: Tool) -> str:
+def tool_state(tool: Tool) -> str:
+    """Digest a tool's definition, and the sizes and times of its files."""
     return data_digest(tool.definition(), [(str(x), signature(x)) for x in tool.files.inputs])
 
 

@@ -1,11 +1,11 @@
 """Carrying outputs over from an earlier run, where nothing that they depend on has changed."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
 from earbench.runner import Case
-from earbench.runs import Run
+from earbench.runs import CaseRecord, Run, RunStore
 from earbench.tools.files import signature
 
 _NAMED_FILES = "named_files"
@@ -59,3 +59,30 @@ def reuse_outputs(cases: list[Case], earlier: Run, *, keep_timings: bool) -> lis
         else:
             reused.append(replace(case, earlier=replace(record, timing=None, cached=True)))
     return reused
+
+
+def take_over_interrupted(run: Run, selection: Mapping[str, object], store: RunStore) -> Run | None:
+    """Return the last run of this selection if it is unfinished, and give `run` its identity."""
+    alike = [head for head in store.history(run) if selection.items() <= head.settings.items()]
+    settled = [head for head in alike if head.status != "running"]
+    if settled and settled[-1].status in ("interrupted", "error"):
+        last = store.load(settled[-1].id)
+        if last.status == "interrupted" or _count_lost(last.cases):
+            run.id, run.started, run.name = last.id, last.started, last.name
+            run.environment |= {key: x for key, x in last.environment.items() if key == "targets"}
+            return last
+    run.warnings.append("There is no interrupted run of these cases to resume, so all of them ran.")
+    return None
+
+
+def warn_of_lost(run: Run, records: list[CaseRecord]) -> None:
+    """Say how many cases went with their target, and what to do."""
+    if lost := _count_lost(records):
+        run.warnings.append(
+            f"{lost:,} of the cases were lost with their target, and count as missed. "
+            "When it is back, add --resume."
+        )
+
+
+def _count_lost(records: list[CaseRecord]) -> int:
+    return sum(case.error.is_lost for case in records if case.error)

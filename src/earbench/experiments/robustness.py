@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import cast
 
+from earbench.cache import data_digest
 from earbench.conditions import Condition
 from earbench.errors import EarbenchError
 from earbench.experiments.identifiers import (
@@ -19,6 +20,8 @@ from earbench.experiments.identifiers import (
 )
 from earbench.experiments.music import Kinship, Music, Track
 from earbench.experiments.placement import Placement, by_entrant
+from earbench.experiments.reuse import FileWatch, warn_of_lost
+from earbench.experiments.robustness_resuming import resumable
 from earbench.experiments.robustness_scores import measure_answers
 from earbench.experiments.sweeps import condition_where, measure_sweeps
 from earbench.fingerprint import Index
@@ -64,6 +67,7 @@ def run_robustness(
     query_seconds: float = 10.0,
     conditions: Sequence[str] = CONDITIONS,
     seed: int = 0,
+    resume: bool = False,
     jobs: int | None = None,
     targets: Sequence[str] = (),
     shard: bool = False,
@@ -84,6 +88,7 @@ def run_robustness(
         query_seconds: The length of an excerpt.
         conditions: Conditions and sweeps. Clean is always run.
         seed: Seeds the split, the excerpts and the conditions.
+        resume: Go on with the last such run, if it was interrupted. Only storing is done again.
         jobs: How many cases run at once. The default is one per core.
         targets: Where programs run: "local", "ssh://HOST" or "adb://SERIAL". Each runs it all.
         shard: Split the work among the targets instead.
@@ -151,13 +156,16 @@ def run_robustness(
         for tool, target in stations
     ]
     querying = list(_query_jobs(planner, identifiers, split, kinship, changes, placement, run))
+    store_state = data_digest(settings["data"], used)
+    querying = resumable(querying, store_state, run, store if resume else None)
     measure = partial(_measure, changes, split, families)
     stages = [
         Stage(storing, stage_size(storing), stations, partial(_open, split), serial=jobs == 1),
         Stage(querying, stage_size(querying), stations, None, tear_down, jobs == 1, measure),
     ]
     cases = (case for job in (*storing, *querying) for _, case in job.cases)
-    return run_plan(Plan(stages), run, store, placement.executor(run, jobs, cases=cases), progress)
+    plan = Plan(stages, FileWatch((job.cases[0][1] for job in storing), run).review)
+    return run_plan(plan, run, store, placement.executor(run, jobs, cases=cases), progress)
 
 
 def _quotas(asked: dict[str, int | None], usable: int) -> dict[str, int]:
@@ -257,6 +265,7 @@ def _measure(
         found += measure_sweeps(rates, "tpr", entrant)
     run.measurements += [item for item in found if isinstance(item, Measurement)]
     run.details += [item for item in found if isinstance(item, Detail)]
+    warn_of_lost(run, records)
 
 
 def _notes(

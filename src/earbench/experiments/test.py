@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Collection, Sequence
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -10,7 +9,7 @@ from earbench.cache import Cache
 from earbench.errors import EarbenchError
 from earbench.experiments.cases import make_cases, select_cases
 from earbench.experiments.placement import Placement
-from earbench.experiments.reuse import FileWatch, reuse_outputs
+from earbench.experiments.reuse import FileWatch, reuse_outputs, take_over_interrupted, warn_of_lost
 from earbench.experiments.suite_scores import MORE_METRICS, measure_suites
 from earbench.runner import Case, Plan, Progress, Stage, group_into_jobs, run_plan
 from earbench.runs import CaseRecord, Run, RunStore, new_run
@@ -76,14 +75,8 @@ def run_suite(
     run = start_run(loaded, options, command)
     if last_failed:
         cases = _failed_last_time(cases, run, store)
-    if resume and (earlier := _interrupted(run, selection, store)):
-        run = replace(run, id=earlier.id, started=earlier.started, name=earlier.name)
-        run.environment |= {key: x for key, x in earlier.environment.items() if key == "targets"}
+    if resume and (earlier := take_over_interrupted(run, selection, store)):
         cases = reuse_outputs(cases, earlier, keep_timings=True)
-    elif resume:
-        run.warnings.append(
-            "There is no interrupted run of this suite to resume, so all of it ran."
-        )
     return run_cases(loaded, cases, run, store, progress, placement)
 
 
@@ -146,25 +139,7 @@ def run_cases(
 
 def _measure(loaded: SuiteFile, run: Run, records: list[CaseRecord]) -> None:
     measure_suites(loaded.suites, run, records)
-    if lost := _count_lost(records):
-        run.warnings.append(
-            f"{lost:,} of the cases were lost with their target, and count as missed. "
-            "When it is back, add --resume."
-        )
-
-
-def _count_lost(records: list[CaseRecord]) -> int:
-    return sum(case.error.is_lost for case in records if case.error)
-
-
-def _interrupted(run: Run, selection: dict[str, object], store: RunStore) -> Run | None:
-    """Return the last run of the same cases, if it did not end or lost a target."""
-    alike = [head for head in store.history(run) if selection.items() <= head.settings.items()]
-    settled = [head for head in alike if head.status != "running"]
-    if not settled or settled[-1].status not in ("interrupted", "error"):
-        return None
-    last = store.load(settled[-1].id)
-    return last if last.status == "interrupted" or _count_lost(last.cases) else None
+    warn_of_lost(run, records)
 
 
 def _failed_last_time(cases: list[Case], run: Run, store: RunStore) -> list[Case]:

@@ -26,6 +26,7 @@ def watch_suite(
     *,
     tools: Collection[str] = (),
     keyword: str | None = None,
+    conditions: Collection[str] = (),
     jobs: int | None = None,
     poll: bool = False,
     seed: int = 0,
@@ -39,14 +40,20 @@ def watch_suite(
     if not suite.is_file():
         raise EarbenchError(f"{suite}: there is no such file.")
     store, last = RunStore(), None
-    options = {"tools": sorted(tools), "keyword": keyword, "last_failed": False, "jobs": jobs}
-    watcher = _Watcher(suite.absolute(), store, tools, keyword, seed, poll)
+    options: dict[str, object] = {
+        "tools": sorted(tools),
+        "keyword": keyword,
+        "last_failed": False,
+        "jobs": jobs,
+    }
+    options |= {"conditions": list(conditions), "cache": False, "seed": seed}
+    watcher = _Watcher(suite.absolute(), store, tools, keyword, conditions, seed, poll)
     now = watcher.look()
     while True:
         if now.loaded is None:
             yield EarbenchError(now.mistake)
         else:
-            run = start_run(now.loaded, options | {"cache": False, "seed": seed}, command)
+            run = start_run(now.loaded, options, command)
             cases = reuse_outputs(now.cases, last, keep_timings=False) if last else now.cases
             try:
                 last = run_cases(now.loaded, cases, run, store, progress)
@@ -72,6 +79,7 @@ class _Watcher:
     store: RunStore
     tools: Collection[str]
     keyword: str | None
+    conditions: Collection[str]
     seed: int
     poll: bool
     # Kept through a mistake in the suite, whose cure may lie in any of them.
@@ -79,7 +87,7 @@ class _Watcher:
 
     def look(self) -> _Look:
         try:
-            loaded = load_suite_file(self.suite, self.store, self.tools)
+            loaded = load_suite_file(self.suite, self.store, self.tools, self.conditions)
             cases = select_cases(make_cases(loaded, seed=self.seed), self.keyword)
         except (EarbenchError, OSError) as error:
             return _Look(mistake=str(error), state=str(error))

@@ -20,7 +20,12 @@ FORMAT_OF_SUFFIX = {
 def write_report(run: Run, path: str | os.PathLike[str]) -> None:
     """Write a run as HTML, or as its ending says: .md, .tex, .json, .csv or .xml (JUnit)."""
     path = Path(path)
-    write_atomically(path, render(run, FORMAT_OF_SUFFIX.get(path.suffix.lower(), "html")))
+    write_atomically(path, render(run, format_of(path)))
+
+
+def format_of(report: Path) -> str:
+    """Return the format that a report's ending asks for."""
+    return FORMAT_OF_SUFFIX.get(report.suffix.lower(), "html")
 
 
 def render(run: Run, file_format: str) -> bytes:

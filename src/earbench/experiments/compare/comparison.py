@@ -163,7 +163,7 @@ def _choose_tools(
         first, second = names[0][0], names[1][0]
     for run, tool in ((before, first), (after, second)):
         if run.status in ("running", "interrupted"):
-            cure = "Finish it with --resume" if run.kind in ("test", "batch") else "Run it again"
+            cure = "Run it again" if run.kind in ("bench", "scale") else "Finish it with --resume"
             raise EarbenchError(f"Run {run.id} is {run.status}. {cure}.")
         require_tool(run, tool)
     return first, second
