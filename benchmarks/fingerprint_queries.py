@@ -46,8 +46,6 @@ class Query:
     track: Path
     start: float
     is_stored: bool
-    # Seconds of the track in a second of the query.
-    speed: float
 
     @property
     def seconds(self) -> int:
@@ -91,8 +89,8 @@ def make_queries(music: Path, folder: Path, count: int, seed: int) -> list[Query
             for track, start, excerpt, rate in _excerpts(tracks, count, rng):
                 for condition in TARGETS:
                     stem = folder / f"{count}-{seed}-{len(rows)}-{condition}"
-                    path, speed = _change(excerpt, rate, condition, stem, rng)
-                    rows.append([path.name, condition, str(track), start, is_stored, speed])
+                    path = _change(excerpt, rate, condition, stem, rng)
+                    rows.append([path.name, condition, str(track), start, is_stored])
         listing.write_text(json.dumps(rows))
     return [
         Query(folder / name, condition, Path(track), *rest)
@@ -117,12 +115,11 @@ def _excerpts(
 
 def _change(
     excerpt: np.ndarray, rate: int, condition: str, stem: Path, rng: np.random.Generator
-) -> tuple[Path, float]:
+) -> Path:
     raw = f"-t f32 -c 1 -r {rate} -".split()
-    speed = round(rng.uniform(0.9, 1.1), 4) if condition in ("tempo", "speed") else 1.0
     path, options, effect = stem.with_suffix(".wav"), "-b 16", EFFECTS.get(condition, "")
     if condition in ("tempo", "speed"):
-        effect = f"{condition} {speed}"
+        effect = f"{condition} {round(rng.uniform(0.9, 1.1), 4)}"
     elif condition == "pitch":
         effect = f"pitch {rng.uniform(-200, 200):.1f}"
     elif condition == "2s":
@@ -137,7 +134,7 @@ def _change(
         noise = np.resize(np.frombuffer(made, np.float32), len(excerpt))
         excerpt = (excerpt + noise * excerpt.std() / noise.std()) / 2
     _sox([*raw, *options.split(), str(path), *effect.split()], excerpt.tobytes())
-    return path, speed
+    return path
 
 
 def _sox(words: list[str], given: bytes = b"") -> bytes:

@@ -139,6 +139,18 @@ def test_a_long_recording_gives_each_occurrence_once(index):
     ]
 
 
+def test_the_least_score_applies_to_a_whole_occurrence(index):
+    sound = np.concatenate([cut(music(20, 120), 0, 60), cut(music(1), 0, 5)])
+    long, short = index.query_samples(sound, RATE)
+    assert long.score > 5 * short.score
+    assert index.query_samples(sound, RATE, min_score=long.score - 1) == [long]
+    assert index.query_samples(sound, RATE, min_score=long.score + 1) == []
+    listener = index.listen(RATE, min_score=long.score / 2)
+    assert listener.hear(cut(sound, 0, 10)) + listener.announce() == []
+    assert listener.hear(cut(sound, 10, 50)) == []
+    assert [match.ongoing for match in listener.announce()] == [True]
+
+
 def test_an_occurrence_outlasts_an_interruption_and_a_silence_of_its_own():
     track = np.concatenate([music(0), np.zeros(40 * RATE), music(1)])
     heard = track.copy()

@@ -16,8 +16,9 @@ from earbench.cli.measuring import ClusterOption
 from earbench.errors import EarbenchError, ExitCode
 from earbench.fingerprint import MIN_SCORE, Index, Stats, cache_fingerprints
 from earbench.fingerprint.extraction import CACHE_SUFFIX, StrPath
-from earbench.fingerprint.index import clear_index, holds_index
+from earbench.fingerprint.index import clear_index
 from earbench.fingerprint.parallel import worker_pool
+from earbench.fingerprint.storage import holds_index
 from earbench.report.words import plural
 
 app = typer.Typer()

@@ -8,12 +8,10 @@ from dataclasses import dataclass, replace
 from earbench.fingerprint.catalogue import Entry, Track
 from earbench.fingerprint.occurrences import Match
 from earbench.fingerprint.peaks import FRAMES_PER_S
-from earbench.fingerprint.scanner import MIN_SCORE, STORED, Scanner
+from earbench.fingerprint.scanner import STORED, Scanner
 from earbench.fingerprint.storage import Storage
 
 _SAVE_EVERY_S = 2.0
-# Every track meets every other, so chance gets far more tries than in a query.
-_MIN_SCORE = 1.25 * MIN_SCORE
 
 
 @dataclass(frozen=True)
@@ -51,7 +49,7 @@ def compare(storage: Storage, track_id: int) -> Comparison:
     entries = storage.catalogue.entries("id = ?", track_id)
     if fingerprint is None or not entries:
         return track_id, []
-    scanner = Scanner(storage, _MIN_SCORE, {track_id}, STORED)
+    scanner = Scanner(storage, STORED.telling_score, {track_id}, STORED)
     length = entries[0].track.duration * FRAMES_PER_S
     found = []
     for match in scanner.feed(fingerprint.peaks(), length) + scanner.finish(length):

@@ -12,13 +12,7 @@ from numpy.typing import NDArray
 from earbench.audio import Samples, open_audio
 from earbench.errors import EarbenchError
 from earbench.fingerprint import intake
-from earbench.fingerprint.catalogue import (
-    FILE_NAME,
-    DamagedIndexError,
-    DiskFullError,
-    Entry,
-    Track,
-)
+from earbench.fingerprint.catalogue import DamagedIndexError, DiskFullError, Entry, Track
 from earbench.fingerprint.downsample import downsampled, resampler_from
 from earbench.fingerprint.duplicates import (
     Comparison,
@@ -44,7 +38,7 @@ from earbench.fingerprint.parallel import map_in_order
 from earbench.fingerprint.peaks import FRAMES_PER_S, QUERY, PeakFinder
 from earbench.fingerprint.prints import FORMAT_VERSION, fingerprint_sound
 from earbench.fingerprint.scanner import MIN_SCORE, Scanner
-from earbench.fingerprint.storage import Storage, remove_index_files
+from earbench.fingerprint.storage import Storage, holds_index, remove_index_files
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -306,11 +300,6 @@ def cache_fingerprints(
         if report:
             report(outcomes[-1])
     return outcomes
-
-
-def holds_index(folder: Path) -> bool:
-    """Say whether a folder has any of an index's files."""
-    return (folder / FILE_NAME).exists() or any(folder.glob(f"{'[0-9]' * 8}.segment"))
 
 
 def clear_index(folder: StrPath) -> None:

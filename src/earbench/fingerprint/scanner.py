@@ -36,11 +36,21 @@ class Effort:
     budget: int
     # So many failed candidates of a kind end a window's search, or more in a large index.
     patience: int
+    # What one window must score to open an occurrence, however much more is asked of the whole.
+    telling_score: float = MIN_SCORE
 
 
 THOROUGH = Effort(window=384, hop=256, fan=Fan(4, 4, 16), budget=150_000, patience=3)
-# For a query that is itself a stored fingerprint, and so no denser than the references.
-STORED = Effort(window=1024, hop=896, fan=Fan(1, 2, 12), budget=100_000, patience=2)
+# For a query that is itself a stored fingerprint, and so no denser than the references. Every
+# track meets every other, so chance gets far more tries than in a query.
+STORED = Effort(
+    window=1024,
+    hop=896,
+    fan=Fan(1, 2, 12),
+    budget=100_000,
+    patience=2,
+    telling_score=1.25 * MIN_SCORE,
+)
 
 
 class Scanner:
@@ -55,6 +65,7 @@ class Scanner:
     ) -> None:
         self._storage = storage
         self._min_score = min_score
+        self._telling_score = min(min_score, effort.telling_score)
         self._excluded = excluded
         self._effort = effort
         self._history = Peaks.join([])
@@ -83,7 +94,8 @@ class Scanner:
         self._scan(until)
         matches = self._take_closed(math.inf)
         for occurrence in sorted(self._open, key=lambda occurrence: -occurrence.score):
-            if not any(other.is_announced and other.overlap(occurrence) for other in self._open):
+            is_known = any(other.is_announced and other.overlap(occurrence) for other in self._open)
+            if not is_known and occurrence.score >= self._min_score:
                 occurrence.is_announced = True
                 matches.append(occurrence.match(ongoing=True))
         return matches
@@ -169,13 +181,13 @@ class Scanner:
         best = None
         while line is not None:
             hits = excerpt.weigh(reference.fingerprint, line)
-            if hits is None or hits.score < self._min_score / 2:
+            if hits is None or hits.score < self._telling_score / 2:
                 break
             has_grown = best is None or len(hits) > 1.1 * len(best)
             if best is None or hits.score > best.score:
                 best = hits
             line = hits.line() if has_grown and best is hits else None
-        if best is None or best.score < self._min_score:
+        if best is None or best.score < self._telling_score:
             return None
         return None if excerpt.could_be_tones(reference.fingerprint, best) else best
 
@@ -212,12 +224,12 @@ class Scanner:
             return
         added_frames = max(hits.end - occurrence.end, occurrence.start - hits.start)
         usual = occurrence.count * added_frames / max(1, occurrence.end - occurrence.start)
-        if len(hits) >= usual / 2 or hits.score >= 0.6 * self._min_score:
+        if len(hits) >= usual / 2 or hits.score >= 0.6 * self._telling_score:
             occurrence.add(hits)
 
     def _take_closed(self, query_frames: float) -> list[Match]:
         matches = []
-        settled, self._closed = settle(self._closed, self._min_score), []
+        settled, self._closed = settle(self._closed, self._telling_score), []
         for occurrence in sorted(settled, key=lambda occurrence: occurrence.start):
             if any(other.overlap(occurrence) for other in self._open):
                 self._closed.append(occurrence)
@@ -226,7 +238,8 @@ class Scanner:
                 self._reported_until[track] = max(
                     occurrence.end, self._reported_until.get(track, 0)
                 )
-                matches.append(occurrence.match(query_frames))
+                if occurrence.score >= self._min_score:
+                    matches.append(occurrence.match(query_frames))
         return matches
 
 

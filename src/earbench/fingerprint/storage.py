@@ -312,6 +312,11 @@ class Storage:
             raise DamagedIndexError.of(self._path(number), error) from error
 
 
+def holds_index(folder: Path) -> bool:
+    """Say whether a folder has any of an index's files."""
+    return (folder / FILE_NAME).exists() or any(folder.glob(_SEGMENT_NAMES))
+
+
 def remove_index_files(folder: Path) -> None:
     """Remove an index that cannot be opened, and nothing else in its folder."""
     for path in [*folder.glob(_SEGMENT_NAMES), folder / f"{FILE_NAME}-journal", folder / FILE_NAME]:
