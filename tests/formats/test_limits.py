@@ -210,6 +210,12 @@ def test_spaces_within_names_do_not_separate_columns(header, separator):
     assert (event.file, event.start, event.end, event.label) == ("a.wav", 1, 2, None)
 
 
+@pytest.mark.parametrize("rest", ["owl, 0.5", "0, 400, owl"])
+def test_whole_seconds_before_a_comma_and_a_space(rest):
+    events = parse(f"1, 2, {rest}\n3.5, 4, {rest}\n")
+    assert [(x.start, x.end, x.label) for x in events] == [(1, 2, "owl"), (3.5, 4, "owl")]
+
+
 @given(st.data())
 def test_a_table_with_any_known_names_gives_the_values_that_were_written(data):
     row = {"file": "a b.wav", "start": 1.5, "end": 2.25, "low": 30, "high": 400}

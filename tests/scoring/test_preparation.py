@@ -291,3 +291,18 @@ def test_details_stay_bounded_however_many_labels():
             1100,
         )
     assert value(scores, "average_precision", label="label 1199") == 1
+
+
+@pytest.mark.parametrize(
+    "options", [{"annotated": (2, 1e308)}, {"merge_gap": 10**400}, {"threshold": {"a": -1e200}}]
+)
+def test_an_option_that_would_overflow(options):
+    with pytest.raises(EarbenchError, match="is beyond"):
+        Scoring(**options)
+
+
+def test_more_segments_than_can_be_counted():
+    pairs = [([(0, 1e14, "a")], [(0, 1e14, "a", 0.5)])]
+    assert counts(scored(pairs, mode="segment"))[0] == 1e14
+    with pytest.raises(EarbenchError, match="too many to count"):
+        scored(pairs, mode="segment", resolution=1e-6)

@@ -35,7 +35,7 @@ def headerless_separator(text: str, name: str, columns: Mapping[str, str]) -> st
             if separator in line:
                 cells = split_line(line, separator)
                 at = _times_at(cells)
-                if at is not None and (separator != " " or at == 0 or is_audio_name(cells[0])):
+                if at is not None and (separator != " " or _is_spaced(cells, at)):
                     return separator
         lines.append(line)
     if lines and looks_numeric(lines[-1]):
@@ -43,6 +43,11 @@ def headerless_separator(text: str, name: str, columns: Mapping[str, str]) -> st
     if len(lines) > 1 and all(re.fullmatch(r"\s*\d+\.\d+ +\S+\s*", line) for line in lines):
         return " "
     return commonest_separator(text)
+
+
+def _is_spaced(cells: list[str], at: int) -> bool:
+    """Tell `1 2 owl` from prose with numbers, and from `1, 2, owl`."""
+    return (at == 0 or is_audio_name(cells[0])) and not cells[at].endswith(",")
 
 
 def _comma_or_decimal(text: str, name: str, number: int, line: str) -> str:

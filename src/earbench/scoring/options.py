@@ -25,6 +25,8 @@ _DEFAULTS: dict[str, dict[str, Any]] = {
 }
 MODES = tuple(_DEFAULTS)
 
+# As in files of events. Far beyond these, sums and products overflow.
+_LARGEST_TIME, _LARGEST_SCORE = 1e15, 1e100
 # The least and the greatest value of each number.
 _RANGES: dict[str, tuple[float, float]] = {
     **dict.fromkeys(("collar", "length_fraction", "min_overlap"), (0, math.inf)),
@@ -171,11 +173,11 @@ class Scoring:
                 )
         if isinstance(self.threshold, Mapping):
             for name, value in self.threshold.items():
-                _require_number(f"The threshold of {name!r}", value)
+                _require_number(f"The threshold of {name!r}", value, largest=_LARGEST_SCORE)
                 if self._thresholds[self.meant_by(name)] != value:
                     raise EarbenchError(f"The label {name!r} has two thresholds. Keep one of them.")
         elif self.threshold is not None:
-            _require_number(_both("threshold"), self.threshold)
+            _require_number(_both("threshold"), self.threshold, largest=_LARGEST_SCORE)
 
 
 def _both(name: str) -> str:
@@ -184,11 +186,18 @@ def _both(name: str) -> str:
 
 
 def _require_number(
-    what: str, value: Any, least: float = -math.inf, most: float = math.inf
+    what: str,
+    value: Any,
+    least: float = -math.inf,
+    most: float = math.inf,
+    *,
+    largest: float = _LARGEST_TIME,
 ) -> None:
     is_number = isinstance(value, Real) and not isinstance(value, bool)
-    if is_number and math.isfinite(value) and least <= value <= most:
+    if is_number and least <= value <= most and abs(value) <= largest:
         return
+    if is_number and largest < abs(value) < math.inf and most == math.inf:
+        raise EarbenchError(f"{what} is beyond ±{largest:g}. Give a smaller number.")
     bounds = f" of at least {least:g}" if least > -math.inf else ""
     if most < math.inf:
         bounds = f" from {least:g} to {most:g}"

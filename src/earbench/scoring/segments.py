@@ -2,11 +2,14 @@
 
 import numpy as np
 
+from earbench.errors import EarbenchError
 from earbench.events import Floats, Indices
 from earbench.scoring.ledger import DETECTION, FALSE, HIT, TRUTH, Ledger
 from earbench.scoring.links import in_segments
 from earbench.scoring.spans import Keys, depth, keys, paint_max, run_starts
 from earbench.scoring.trial import Side, Trial
+
+_MOST_SEGMENTS = 1e15
 
 
 class Segments:
@@ -23,6 +26,11 @@ class Segments:
         self._recording, self._label = np.divmod(group, max(len(trial.labels), 1))
         self._true = depth(true_first, true_stop, runs) > 0
         self._found = depth(first, stop, runs) > 0
+        if (self._end - self._start)[self._true | self._found].sum() > _MOST_SEGMENTS:
+            raise EarbenchError(
+                f"The events cover over {_MOST_SEGMENTS:g} segments, too many to count exactly. "
+                "Check that times are in seconds, or choose a coarser `resolution` (--resolution)."
+            )
         self._score = paint_max(found.score, first, stop, runs)
 
     def ledger(self) -> Ledger:
