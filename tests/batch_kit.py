@@ -3,7 +3,6 @@
 import json
 import os
 import random
-import time
 from pathlib import Path
 
 CLASSES = 8
@@ -99,13 +98,6 @@ def figure(run, metric, statistic=None, **where):
 def has_overlapped(run):
     [detail] = (x for x in run.details if x.kind == "batches")
     return detail.data["overlapped"]
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
 
 
 def working_folders():

@@ -1,6 +1,5 @@
 import json
 import os
-import shutil
 import signal
 import subprocess
 import sys
@@ -13,14 +12,16 @@ from batch_kit import (
     figure,
     has_overlapped,
     observer,
-    wait_for,
     working_folders,
     write_items,
     write_script,
     write_spec,
 )
+from device_kit import meddle, open_folder
+from suite_kit import wait_until
 
 from earbench.experiments.batch import run_batch
+from earbench.experiments.batch.record import Journal, Notes
 from earbench.experiments.batch.undo import Undo
 from earbench.runs import Run, RunStore
 
@@ -122,7 +123,7 @@ def test_an_interrupted_stage_is_taken_back_and_nothing_counts_twice(tmp_path, s
         postprocess=["cp {HOSTDIR}/all {SPECDIR}/all"],
     )
     with subprocess.Popen([sys.executable, "-m", "earbench", "batch", "-b", spec]) as process:
-        wait_for((tmp_path / "hung").exists)
+        wait_until((tmp_path / "hung").exists)
         process.send_signal(stop)
     assert process.returncode == (130 if stop == signal.SIGINT else -stop)
     [head] = RunStore().heads()
@@ -205,33 +206,70 @@ def test_a_device_gives_the_local_accuracy_on_real_copies(tmp_path, device, earb
 
 def test_a_lost_device_stops_resumably_or_leaves_its_share_to_others(tmp_path, device, monkeypatch):
     ranks = write_items(tmp_path / "data", 16)
-    spec, kind = classifier_spec(tmp_path, 8), device.partition(":")[0]
-    (tmp_path / "bin").mkdir()
-    # The client stops working after nine calls, as if the device had been unplugged.
-    calls = tmp_path / "calls"
-    client = f"""echo >> {calls}; [ $(wc -l < {calls}) -le 9 ] || exit 255
-        exec {shutil.which(kind)} "$@" """
-    write_script(tmp_path / "bin" / kind, client)
+    spec = classifier_spec(tmp_path, 4)
     monkeypatch.setenv("EARBENCH_RECONNECT_S", "0")
-    # What the device is left with is removed with the test's own folder.
-    left = Path(subprocess.check_output(["mktemp", "-d", "-p", "/tmp"], text=True).strip())
-    left.chmod(0o777)
-    device += str(left)
-    try:
+    with open_folder() as left:
+        device += str(left)
         with monkeypatch.context() as unplugged:
-            unplugged.setenv("PATH", f"{tmp_path / 'bin'}:{os.environ['PATH']}")
+            meddle(device, tmp_path, unplugged, "[ $n -le 9 ] || exit 255")
             stopped = run_batch(spec, targets=[device])
             sharded = run_batch(spec, targets=[device, "local"], shard=True)
+        assert len(list(left.iterdir())) == 1
         resumed = run_batch(spec, targets=[device], resume=True)
-    finally:
-        shutil.rmtree(left)
+        assert not list(left.iterdir())
     assert (stopped.exit_code, figure(stopped, "items")) == (3, 16)
-    assert 0 < figure(stopped, "missing_batches") < 8
+    assert 0 < figure(stopped, "missing_batches") < 4
     assert "took over" in sharded.warnings[0]
     for run in (sharded, resumed):
-        assert (run.exit_code, figure(run, "top1"), figure(run, "items")) == (
-            0,
-            accuracy(ranks, 1),
-            16,
-        )
+        assert (run.exit_code, figure(run, "items")) == (0, 16)
+        assert figure(run, "top1") == accuracy(ranks, 1)
     assert resumed.id == stopped.id
+    assert resumed.environment["targets"][device]["machine"] == os.uname().machine
+
+
+def test_a_batch_that_dies_with_the_connection_runs_again_and_counts_once(tmp_path, device):
+    ranks = write_items(tmp_path / "data", 8)
+    with open_folder() as shared:
+        # The program's whole session dies, as it does when adbd restarts.
+        die = f"[ $INDEX = 0 ] || ! mkdir {shared}/died || kill -9 0"
+        spec = classifier_spec(tmp_path, 2, f"echo '{observer('t', 1)}'; {die}")
+        run = run_batch(spec, targets=[device])
+    assert (run.exit_code, figure(run, "retries"), figure(run, "top1")) == (
+        0,
+        1,
+        accuracy(ranks, 1),
+    )
+    assert [x.data["counts"] for x in run.details if x.kind == "observed"] == [{"NET t": 2}]
+
+
+def test_an_input_is_not_taken_for_an_output_of_its_name(tmp_path):
+    test = {
+        "input_files": {"x": {"filename": "y", "location": "spec.json"}},
+        "commands": ["true"],
+        "output_files": COPY["output_files"],
+    }
+    assert "did not write" in run_batch(write_spec(tmp_path, test)).cases[0].error.message
+
+
+def test_an_input_that_was_not_made_anew_is_reported(tmp_path):
+    write = "sh -c '[ {INDEX} = 1 ] || echo {INDEX} > {input_files.x}; sleep 0.05'"
+    run = run_batch(write_spec(tmp_path, COPY | {"preprocess": [write]}, repeat=2))
+    assert "did not always write x anew" in run.warnings[0]
+    always = write.replace("= 1", "= 9")
+    assert not run_batch(write_spec(tmp_path, COPY | {"preprocess": [always]}, repeat=3)).warnings
+
+
+def test_half_a_line_of_the_journal_is_replaced(tmp_path):
+    path = tmp_path / "journal"
+    journal = Journal(path)
+    for index in (0, 1):
+        journal.add("judge", index, Notes(listed=index + 5))
+        path.write_bytes(path.read_bytes() + b'["judge", 7, {"obs')
+    assert {n: x.listed for n, x in Journal(path).batches("judge").items()} == {0: 5, 1: 6}
+
+
+def test_only_the_folders_of_runs_are_tidied(tmp_path):
+    mine = Path(os.environ["EARBENCH_HOME"], "batch", "mine")
+    mine.mkdir(parents=True)
+    run_batch(write_spec(tmp_path, {"commands": ["true"]}))
+    assert working_folders() == [mine]

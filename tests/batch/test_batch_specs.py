@@ -39,7 +39,8 @@ def test_every_placeholder_has_its_value_on_each_side(tmp_path, monkeypatch):
         "preprocess": ["sh -c 'echo {INDEX} > {input_files.x}'"],
         "input_files": {"x": {"filename": "x_{INDEX}", "location": "{HOSTDIR}/x"}},
         "commands": [
-            "{program} main {size} {who} {identifier} {more} '{ print }' '{print $1}' {DEVICEHASH}",
+            "{program} main {size} {who} {identifier} {more} '{ print }' '{print $1}' {DEVICEHASH}"
+            " {n--}",
             "sh -c 'test $WHERE = $PWD/ && cat {files.w} {input_files.x} > {output_files.y}'",
         ],
         "output_files": {"y": {"filename": "y", "location": "{TGTDIR}/y"}},
@@ -54,7 +55,8 @@ def test_every_placeholder_has_its_value_on_each_side(tmp_path, monkeypatch):
     run = run_batch(spec, program=say, host_programs={"tell": "./say"}, string_map=values)
     assert run.exit_code == 0, run.cases
     assert (tmp_path / "main").read_text().splitlines() == [
-        *("main", "10/2", "test", "t0", "a b", "test{x}", "{ print }", "{print $1}", "local")
+        *("main", "10/2", "test", "t0", "a b", "test{x}", "{ print }", "{print $1}", "local"),
+        "{n--}",
     ]
     assert (tmp_path / "post").read_text().split() == [
         "post",
@@ -82,6 +84,9 @@ def output(location):
         ({"commands": ["{a0}"]}, NINEFOLD | {"a20": "x" * 999}, "grows"),
         ({"commands": ["echo 'a"]}, {}, "no closing quotation"),
         ({"commands": []}, {}, "empty"),
+        ({"commands": ["echo \ud800"]}, {}, "remove the character"),
+        ({}, {"files": {"a\0": {"location": "spec.json"}}}, "remove the character"),
+        ({}, {"deep": json.loads("[" * 99 + "]" * 99)}, "nested too deep"),
         ({}, {"repeat": "10/2"}, "no arithmetic"),
         ({}, {"repeat": 0}, "whole number"),
         ({"statistics": ["p101"]}, {}, "unknown statistic"),
@@ -122,6 +127,10 @@ def test_a_list_gives_its_defaults_to_each_model_and_may_not_include_itself(tmp_
     (tmp_path / "all.json").write_text('{"benchmarks": ["sub/../all.json"]}')
     with pytest.raises(EarbenchError, match="includes itself"):
         run_batch(tmp_path / "all.json")
+    for number in range(60):
+        (tmp_path / f"{number}.json").write_text(f'{{"benchmarks": ["{number + 1}.json"]}}')
+    with pytest.raises(EarbenchError, match="within over 50 lists"):
+        run_batch(tmp_path / "0.json")
 
 
 @pytest.fixture
@@ -177,13 +186,14 @@ def test_metric_lines_of_every_form_accumulate_over_batches_and_stages(tmp_path)
     summary = {"type": "S", "metric": "x", "unit": "ms", "summary": {"mean": 2, "p0": 1, "p50": 2}}
     lines = [
         f"I0101 log.cc:1] {observer('latency', 'X', 'Caffe2Observer')}\r",
-        'Caffe2Observer {"conv": {"flops": {"value": "5", "unit": "G"}}}',
+        observer("drawn", 0) + '\rCaffe2Observer {"conv": {"flops": {"value": "5", "unit": "G"}}}',
         f"PyTorchObserver {json.dumps(summary)}",
         'PyTorchObserver {"type": "NET", "metric": "build", "info_string": "v2"}',
         observer("mixed", 1),
         observer("mixed", 1, unit="s"),
         observer("latency", "fast"),
         observer("latency", float("nan")),
+        observer("latency", 1e308),
         "PyTorchObserver {cut",
     ]
     (tmp_path / "lines").write_text("\n".join(lines))
@@ -199,4 +209,4 @@ def test_metric_lines_of_every_form_accumulate_over_batches_and_stages(tmp_path)
     assert (figure(run, "conv flops"), figure(run, "NET prepare")) == (5, 9)
     assert [figure(run, "S x", x) for x in (None, "p0", "p50")] == [2, 1, None]
     assert figure(run, "NET mixed") is None
-    assert "9 malformed" in run.warnings[-1]
+    assert "12 malformed" in run.warnings[-1]

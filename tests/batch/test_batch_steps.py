@@ -46,11 +46,15 @@ def test_compare_pairs_the_items_of_two_runs(tmp_path):
     changes = compare(good, run_batch(worse, seed=5), fail_on_regression=True)
     assert changes.exit_code == 1
     assert figure(changes, "top1") == pytest.approx(5 / 40 - figure(good, "top1"))
+    assert not any("data differ" in text for text in changes.warnings)
+    (tmp_path / "data" / "class 0" / "0000.txt").unlink()
+    assert "data differ" in compare(good, run_batch(classifier_spec(tmp_path, 2))).warnings[0]
 
 
 def test_listing_limits_shuffles_by_seed_and_follows_a_class_file(tmp_path):
     write_items(tmp_path / "data", 40)
-    rows = ["Folder,Label", "background,none", 'class 3,"three, really"', "", "class 1,one"]
+    (tmp_path / "data" / "class 1").rename(tmp_path / "data" / "cafe\u0301")
+    rows = ["Birds,", "Folder,Label", "background,none", 'class 3,"three, really"', "", "café,one"]
     (tmp_path / "classes.csv").write_bytes("\r\n".join(rows).encode("utf-8-sig"))
 
     def listed(flags, seed=0):
@@ -61,10 +65,10 @@ def test_listing_limits_shuffles_by_seed_and_follows_a_class_file(tmp_path):
     rows, warnings = listed("--classes {SPECDIR}/classes.csv --limit-per-category 1")
     assert rows == [
         f"1,three; really,{tmp_path}/data/class 3/0003.txt",
-        f"2,one,{tmp_path}/data/class 1/0001.txt",
+        f"2,one,{tmp_path}/data/cafe\u0301/0001.txt",
     ]
     assert "does not list 6" in warnings[0]
-    assert "'background' on line 2" in warnings[1]
+    assert "'background' on line 3" in warnings[1]
     some = listed("--shuffle --limit 9")[0]
     assert some == listed("--shuffle --limit 9")[0] != listed("--shuffle --limit 9", seed=1)[0]
     assert len(set(some) & set(listed("")[0])) == 9

@@ -22,6 +22,7 @@ from earbench.experiments.batch.placeholders import (
 )
 from earbench.experiments.batch.record import CONCLUDE, JUDGE, PREPARE, SET_UP, Journal, Notes
 from earbench.experiments.batch.sharing import Sharing
+from earbench.experiments.batch.staging import Freshness, set_aside
 from earbench.experiments.batch.undo import Undo
 from earbench.targets import Target
 
@@ -48,7 +49,7 @@ class Host:
             (folder / part).mkdir(parents=True, exist_ok=True)
             self._constants[name] = str(folder / part)
         self.journal, self._undo = Journal(folder / "journal"), Undo(folder)
-        self._sharing = Sharing(benchmark)
+        self._sharing, self._freshness = Sharing(benchmark), Freshness()
         self.warnings: list[str] = []
         self._take_back()
         prepared = self.journal.batches(PREPARE).values()
@@ -93,7 +94,14 @@ class Host:
             before = None if self._is_watched else self._sharing.watch(watched, values)
             roots = self._scratch(self._benchmark.prepare, values, judging=False)
             with self._stage(PREPARE, index, roots, Notes()) as notes:
+                remade = filter(self._is_remade, self._benchmark.inputs)
+                self._freshness.begin(values[file.key] for file in remade)
                 self._run(self._benchmark.prepare, values, notes)
+                notes.warnings += [
+                    f"preprocess did not always write {Path(path).name} anew, so a batch was given "
+                    "the input of the one before it."
+                    for path in self._freshness.stale()
+                ]
                 self._cut_into = notes.cut_into
                 if before is not None:
                     after = self._sharing.watch(watched, values)
@@ -220,16 +228,9 @@ class Host:
         for file in filter(self._is_remade, self._benchmark.inputs):
             if not file.md5 and not Path(values[file.key]).exists():
                 raise ToolError(f"preprocess did not write {values[file.key]}, for {file.key}.")
+            # The links that `cut` makes lead to the data set, which no built-in step changes.
             name, source = fill(file.filename, values), self._locate(file, values)
-            files = dict(contents(name, source))
-            for folder in {relative.rpartition("/")[0] for relative in files}:
-                (staged / folder).mkdir(parents=True, exist_ok=True)
-            if source.is_dir():
-                (staged / name).mkdir(parents=True, exist_ok=True)
-            for relative, path in files.items():
-                # The links that `cut` makes lead to the data set, which no built-in step changes.
-                is_item = is_built_in and path.is_symlink() and path.readlink().is_absolute()
-                shutil.copy(path, staged / relative, follow_symlinks=not is_item)
+            set_aside(source, name, staged, keep_links=is_built_in)
 
 
 def _delete(folder: Path) -> None:

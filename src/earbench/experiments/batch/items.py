@@ -3,6 +3,7 @@
 import os
 import random
 import shutil
+import unicodedata
 from argparse import Namespace
 from collections.abc import Iterable
 from functools import lru_cache
@@ -34,7 +35,7 @@ def list_items(options: Namespace, seed: int, notes: Notes) -> None:
         paths = _files_in(root / folder)
         if options.shuffle:
             rng.shuffle(paths)
-        label = " ".join(label.replace(",", ";").split())
+        label = os.fsdecode(" ".join(label.replace(",", ";").split()).encode(errors="replace"))
         items += [(f"{number},{label},", path) for path in paths[: options.limit_per_category]]
     if options.shuffle:
         rng.shuffle(items)
@@ -128,23 +129,26 @@ def _classes(
     text = decode(path.read_bytes(), str(path))
     separator = commonest_separator(text)
     rows = list(split_rows(text, separator if separator in text else ",", str(path)))
-    present = set(folders)
+    # A file system may spell accents in another way than an editor does.
+    present = {_plain(os.fsencode(x).decode(errors="surrogateescape")): x for x in folders}
     classes: dict[str, str] = {}
-    absent = []
+    absent: list[str] = []
     for line, cells in rows:
-        folder, *labels = (cell.strip() for cell in cells)
-        if folder not in present and folder.split(" ")[0] in present:
-            folder, _, label = folder.partition(" ")
+        name, *labels = (_plain(cell.strip()) for cell in cells)
+        if name not in present and name.split(" ")[0] in present:
+            name, _, label = name.partition(" ")
             labels.insert(0, label)
-        if folder not in present and not classes and folder.casefold() in _HEADINGS:
+        headings = (name, *labels[:1]) if classes else (name,)
+        is_header = name not in present and {x.casefold() for x in headings} <= _HEADINGS
+        if is_header and len(absent) == len(classes) and (labels or not classes):
+            # What came before a header was a title.
+            classes, absent = {}, []
             continue
-        if folder in classes:
-            raise EarbenchError(
-                f"{path}, line {line}: the folder {quoted(folder)} is listed twice."
-            )
+        if (folder := present.get(name, name)) in classes:
+            raise EarbenchError(f"{path}, line {line}: the folder {quoted(name)} is listed twice.")
         classes[folder] = ", ".join(filter(None, labels)) or folder
-        absent += [] if folder in present else [f"{quoted(folder)} on line {line}"]
-    if folders and present.isdisjoint(classes):
+        absent += [] if name in present else [f"{quoted(name)} on line {line}"]
+    if folders and len(absent) == len(classes):
         raise EarbenchError(f"{path}: no row names a folder of {root}. A row is `folder,label`.")
     if unlisted := [folder for folder in folders if folder not in classes]:
         notes.warnings.append(
@@ -157,3 +161,7 @@ def _classes(
             "Each still takes a class number: remove any row that is not a class."
         )
     return list(classes.items())
+
+
+def _plain(name: str) -> str:
+    return unicodedata.normalize("NFC", name)

@@ -6,6 +6,7 @@ value from the command line never splits a word, whatever spaces or quotes it ha
 """
 
 import json
+import os
 import re
 import shlex
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -87,6 +88,12 @@ class Scope:
         """Expand a command, and split it as a shell would."""
         try:
             words = shlex.split(self._expand(template, where, dict.fromkeys(late), ()))
+            os.fsencode("".join(words))
+        except UnicodeEncodeError as error:
+            raise EarbenchError(
+                f"{where}: this locale cannot pass {error.object[error.start]!r} to a program. "
+                "Set PYTHONUTF8=1."
+            ) from error
         except ValueError as error:
             raise EarbenchError(f"{where}: {str(error).lower()} in {template!r}.") from error
         if not words:
@@ -179,7 +186,9 @@ class Scope:
 
     def _plain_fields(self) -> Iterator[str]:
         for fields in self._fields:
-            yield from (key for key, value in fields.items() if not isinstance(value, dict | list))
+            yield from (
+                key for key, value in fields.items() if isinstance(value, str | int | float)
+            )
 
 
 def as_text(value: Any) -> str:
