@@ -1,6 +1,11 @@
 """Made sounds, and ways to read a run, for the tests of the folder comparisons."""
 
+import os
+from importlib.util import find_spec
+from pathlib import Path
+
 import numpy as np
+import pytest
 import soundfile
 
 from earbench.synth.pairs import measure_pair
@@ -8,6 +13,14 @@ from earbench.synth.pooling import pool_pairs
 from earbench.synth.sound import Recording, Sound
 
 RATE = 16000
+
+
+def crepe_weights_file():
+    """The weights in an installed torchcrepe, so that no test downloads them."""
+    if not (spec := find_spec("torchcrepe")):
+        stop = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+        stop("needs CREPE's weights: pip install --no-deps torchcrepe==0.0.24")
+    return Path(spec.origin).parent / "assets" / "full.pth"
 
 
 def tone(hertz, seconds, rate=RATE, level=0.3, partials=4):

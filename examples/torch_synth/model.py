@@ -48,8 +48,8 @@ def melody(rng, notes, seconds_each):
     return np.concatenate(played).astype(np.float32)
 
 
-def train(steps=400):
-    """Return a model that has learnt to repeat melodies two blocks late."""
+def train(steps):
+    """Return a model that has been learning to repeat melodies two blocks late."""
     torch.manual_seed(0)
     rng = np.random.default_rng(0)
     model = Autoencoder()

@@ -4,7 +4,8 @@
     python examples/torch_synth/run.py [FOLDER]
 
 Everything is written in FOLDER, by default torch_synth_output. Each earbench command is printed
-before it runs, so it can be repeated there with a model of your own.
+before it runs, so it can be repeated there with a model of your own. The checkpoints early.pt and
+late.pt are for docs/tutorial-synthesizers.md.
 """
 
 import os
@@ -23,8 +24,8 @@ from model import RATE, melody, train
 
 COMMANDS = [
     "render synth.ts references reconstructions",
-    "pitch references reconstructions --pitch pyin --report pitch.html",
-    "loudness references reconstructions --report loudness.html",
+    "pitch references reconstructions --pitch pyin",
+    "loudness references reconstructions",
     "timbre references reconstructions",
     "distance references reconstructions --align",
     "latency synth.ts --block-size 256 --iterations 10 --lengths 4096 --report latency.html",
@@ -36,12 +37,15 @@ def main():
     (folder / "references").mkdir(parents=True, exist_ok=True)
 
     print("Training...", flush=True)
-    torch.jit.script(train()).save(folder / "synth.ts")
+    for name, steps in (("early", 12), ("late", 150)):
+        model = train(steps)
+        torch.save(model.state_dict(), folder / f"{name}.pt")
+    torch.jit.script(model).save(folder / "synth.ts")
 
     # Melodies that the model has not heard.
     rng = np.random.default_rng(1)
-    for number in range(4):
-        soundfile.write(folder / "references" / f"melody{number}.wav", melody(rng, 8, 0.4), RATE)
+    for number in range(8):
+        soundfile.write(folder / "references" / f"melody{number}.wav", melody(rng, 5, 0.4), RATE)
 
     for command in COMMANDS:
         print(f"\n$ earbench {command}", flush=True)

@@ -1,19 +1,8 @@
 import json
-import os
 from functools import cache
-from importlib.util import find_spec
-from pathlib import Path
 
-import numpy  # noqa: F401 (its threads can be limited only once it is loaded)
 import pytest
-from threadpoolctl import threadpool_limits
-
-
-@pytest.fixture(autouse=True, scope="module")
-def one_matrix_thread():
-    """As in the commands. More threads only spin, at several times the cost."""
-    with threadpool_limits(1):
-        yield
+from synthesis_kit import crepe_weights_file
 
 
 @pytest.fixture(scope="session")
@@ -56,8 +45,4 @@ def nas_eval(synth_data):
 
 @pytest.fixture(scope="session")
 def crepe_weights():
-    """The weights in an installed torchcrepe, so that no test downloads them."""
-    if not (spec := find_spec("torchcrepe")):
-        stop = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
-        stop("needs CREPE's weights: pip install --no-deps torchcrepe==0.0.24")
-    return Path(spec.origin).parent / "assets" / "full.pth"
+    return crepe_weights_file()

@@ -3,6 +3,7 @@
 import io
 import os
 import sys
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
@@ -72,7 +73,9 @@ def plot_matrix(run: Run, image_format: str) -> bytes:
 
     chart, content = mmd_chart(run), io.BytesIO()
     assert chart, "a timbre run has a figure, or fails"
-    with rc_context({"text.parse_math": False}):
+    with rc_context({"text.parse_math": False}), warnings.catch_warnings():
+        # Each letter that the font lacks would get a warning, with a line of this file.
+        warnings.simplefilter("ignore", UserWarning)
         figure = Figure(chart.size_inches, layout="constrained")
         chart.draw(figure.add_subplot(title="Squared MMD"))
         figure.savefig(content, format=image_format, dpi=200)

@@ -127,7 +127,7 @@ def _sources_by_target(inputs: Path, outputs: Path) -> dict[Path, Path]:
 
 
 def _key(path: Path) -> str:
-    return data_digest(path.resolve(), file_digest(path))
+    return data_digest(bytes(path.resolve()), file_digest(path))
 
 
 def _reconstruct(

@@ -14,8 +14,8 @@ from earbench.errors import EarbenchError
 _CHECKPOINT_SUFFIXES = (".ckpt", ".safetensors", ".pth", ".pt", ".bin", ".pkl")
 _EXPORT = (
     "Load it into your model and export that, with torch.jit.script(model.eval()).save('model.ts') "
-    "(for RAVE: rave export --run RUN --streaming). Or load it in a ModelWrapper, and give "
-    "wrapper.py:MyWrapper."
+    "(for RAVE: rave export --run RUN --streaming). Or write a function that loads it and "
+    "returns the model, and give file.py:function."
 )
 
 

@@ -3,9 +3,11 @@
 Threads share CREPE's weights, and the heavy steps free the GIL.
 """
 
+import os
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, nullcontext
 from typing import TypeVar
 
 from earbench.cores import usable_cores
@@ -28,14 +30,25 @@ def map_in_threads(
         threads or usable_cores(), initializer=lambda: setattr(_this_thread, "abandoned", abandoned)
     )
     try:
-        for result in pool.map(work, jobs):
-            results.append(result)
-            if progress:
-                progress(len(results), len(jobs))
+        with one_matrix_thread():
+            for result in pool.map(work, jobs):
+                results.append(result)
+                if progress:
+                    progress(len(results), len(jobs))
     finally:
         abandoned.set()
         pool.shutdown(cancel_futures=True)
     return results
+
+
+def one_matrix_thread() -> AbstractContextManager[object]:
+    """Limit NumPy for a while. Its threads, on top of ours, make CREPE several times slower."""
+    if os.environ.get("OPENBLAS_NUM_THREADS") == "1":
+        return nullcontext()
+    from threadpoolctl import threadpool_limits
+
+    limit: AbstractContextManager[object] = threadpool_limits(1, "blas")
+    return limit
 
 
 def stop_if_abandoned() -> None:

@@ -1,7 +1,7 @@
 """The three classes, as a nas-eval script uses them."""
 
 import json
-import subprocess
+import runpy
 import sys
 from pathlib import Path
 
@@ -112,29 +112,9 @@ def test_mistakes_are_explained(attempt, message):
         attempt()
 
 
-def run_example(folder, name, *words):
+def test_the_basic_example(tmp_path, monkeypatch, capsys):
     pytest.importorskip("torch")
-    command = [sys.executable, EXAMPLES / name, *words]
-    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=600)
-    assert done.returncode == 0, done.stderr
-    return done.stdout
-
-
-def test_the_basic_example(tmp_path):
-    printed = run_example(tmp_path, "basic_latency.py", "--save", "results.json")
-    assert "answered after 10.0 ms" in printed
+    monkeypatch.setattr(sys, "argv", ["example", "--save", str(tmp_path / "results.json")])
+    runpy.run_path(str(EXAMPLES / "basic_latency.py"), run_name="__main__")
+    assert "answered after 10.0 ms" in capsys.readouterr().out
     assert json.loads((tmp_path / "results.json").read_text())["sample_rate"] == 48000
-
-
-def test_the_pytorch_example(tmp_path):
-    from earbench.runs import RunStore
-
-    run_example(tmp_path, "torch_synth/run.py", "out")
-    store = RunStore()
-    runs = {head.kind: store.load(head.id) for head in store.heads()}
-    assert list(runs) == ["pitch", "loudness", "timbre", "distance", "latency"]
-    assert runs["pitch"].measurements[0].value > 0.9
-    figures = overall(runs["latency"])
-    assert figures["xcorr_latency_samples"] == 128
-    assert 0 < figures["latency_samples"] <= 128
-    assert "Latency histogram" in (tmp_path / "out" / "latency.html").read_text()

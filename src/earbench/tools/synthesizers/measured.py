@@ -19,6 +19,7 @@ from earbench.runs import Problem
 from earbench.synth.frames import sliced
 from earbench.synth.pairs import measure_pair
 from earbench.synth.sound import Recording, Sound
+from earbench.synth.threads import one_matrix_thread
 from earbench.tools.tool import Clip, Output, Workspace
 from earbench.tools.wrapper import Wrapper
 
@@ -44,7 +45,8 @@ class Synthesizer(Wrapper):
         folder = workspace.host.make_folder()
         try:
             outputs = self.inner.run(clips, replace(workspace, sounds=folder))
-            return [self._measured(*pair, folder) for pair in zip(clips, outputs, strict=True)]
+            with one_matrix_thread():
+                return [self._measured(*pair, folder) for pair in zip(clips, outputs, strict=True)]
         finally:
             workspace.host.remove(folder)
 
