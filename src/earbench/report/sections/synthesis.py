@@ -240,6 +240,7 @@ def _draw_panels(
         low, high = panel.get_xlim()
         ends = (0, 1) if "accuracy" in quantity else (min(0, 1.1 * low), max(0, 1.1 * high))
         panel.set(xlabel=quantity, xlim=ends, ylim=(len(names) - 0.5, -0.5))
+        panel.locator_params(axis="x", nbins=3)
         panel.grid(axis="y", visible=False)
     row[0].set_yticks(range(len(names)), [words.printable(words.shortened(x, 30)) for x in names])
 
