@@ -18,8 +18,12 @@ from batch_kit import (
 )
 from PIL import Image
 from scipy.stats import binomtest
+from typer.testing import CliRunner
 
+from earbench import find_run
+from earbench.cli.batch import app
 from earbench.experiments.batch import run_batch
+from earbench.experiments.batch.spec import Given, load_spec
 from earbench.experiments.compare import compare
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "imagenet" / "spec.json"
@@ -175,15 +179,12 @@ def test_fai_peps_own_recipe_runs_unmodified_on_android(tmp_path, device, events
         """  # noqa: UP031
         % tmp_path,
     )
-    run = run_batch(
-        spec,
-        platforms="android/with_host",
-        string_map={"imagenet_dir": str(tmp_path / "imagenet")},
-        program=program,
-        host_programs={"convert_image_to_tensor": convert},
-        model_cache=tmp_path,
-    )
-    assert run.exit_code == 0, run.cases
+    words = ["-b", spec, "--platforms", "android/with_host", "--model_cache", tmp_path]
+    words += ["--string_map", json.dumps({"imagenet_dir": str(tmp_path / "imagenet")})]
+    words += ["--program", program, "--host-program", f"convert_image_to_tensor={convert}"]
+    said = CliRunner().invoke(app, [*map(str, words)], catch_exceptions=False)
+    assert said.exit_code == 0, said.output
+    run = find_run()
     assert figure(run, "top1", target=device) == 0.6
     assert figure(run, "squeezenet total_percent_of_top1_corrects") == 60
     assert (figure(run, "items"), figure(run, "batches")) == (500, 10)
@@ -193,8 +194,6 @@ def test_fai_peps_own_recipe_runs_unmodified_on_android(tmp_path, device, events
 
 @pytest.mark.parametrize(("name", "tests"), [("squeezenet", 3), ("mobilenet_v2_0.35_96", 1)])
 def test_fai_peps_latency_specs_load(events_data, name, tests):
-    from earbench.experiments.batch.spec import Given, load_spec
-
     spec = events_data.parent / "pep-specs" / f"{name}.json"
     benchmarks, warnings = load_spec(spec, Given(program="benchmark"))
     assert (len({x.identifier for x in benchmarks}), warnings) == (tests, [])
