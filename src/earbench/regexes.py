@@ -9,13 +9,23 @@ from earbench.errors import EarbenchError
 _MAX_LENGTH = 5000
 # The engine unrolls each repeat once more than its least count, so nesting multiplies them.
 _MAX_UNROLLED = 100_000
-_PART = re.compile(r"\\.|\[\^?\]?(?:\\.|\[:\w+:\]|[^\]])*+\]|\{(\d+)(?:,\d*)?\}|.")
+_PART = re.compile(
+    r"(?P<aside>\(\?(?:#(?:\\.|[^)])*+|(?:[a-zL-]|V\d)*)\))"
+    r"|\{(?P<least>\d+)(?:,\d*)?\}"
+    r"|(?P<set>\[\^?\]?(?:\\.|\[:\w+:\]|[^\]])*+\])"
+    r"|\\.|."
+)
+# With case ignored, a set gains a branch for each letter in it that folds to two, as ß does.
+_WIDE_SET = 200
 
 
 def compile_regex(pattern: str, *, ignore_case: bool = False) -> regex.Pattern[str]:
     """Compile a pattern whose `^` and `$` match at each line, or raise `EarbenchError`."""
     if len(pattern) > _MAX_LENGTH or _unrolled_size(pattern) > _MAX_UNROLLED:
         raise EarbenchError("the regular expression is too long, or repeats too often.")
+    if re.search(r"\(\?[\w-]*V1", pattern):
+        # Its nested sets would hide groups from the count above.
+        raise EarbenchError("a regular expression cannot use the flag V1. Leave it out.")
     flags = regex.MULTILINE | (regex.IGNORECASE | regex.FULLCASE if ignore_case else 0)
     try:
         return regex.compile(pattern, flags)
@@ -24,18 +34,19 @@ def compile_regex(pattern: str, *, ignore_case: bool = False) -> regex.Pattern[s
 
 
 def _unrolled_size(pattern: str) -> int:
-    # Comments, and with (?x) white space too, may stand between a group and its repeat.
-    tight = re.sub(r"\(\?#[^)]*\)|\s", "", pattern)
-    bare = re.sub(r"\s", "", re.sub(r"(?<![\\?])#.*|\(\?#[^)]*\)", "", pattern))
-    return max(map(_count_parts, (tight, bare)))
+    # Comments and flags, and with (?x) white space too, may stand between a group and its repeat.
+    spellings = (pattern, re.sub(r"(?<![\\?])#.*", "", pattern))
+    return max(_count_parts(re.sub(r"\s", "", text)) for text in spellings)
 
 
 def _count_parts(pattern: str) -> int:
     # The size of each open group, and of the part that a repeat would apply to.
     sizes, last = [0], 0
     for part in _PART.finditer(pattern):
-        if part[1] or part[0] == "+":
-            added = last * int((part[1] or "1").lstrip("0")[:12] or 0)
+        if part["aside"]:
+            continue
+        if part["least"] or part[0] == "+":
+            added = last * int((part["least"] or "1").lstrip("0")[:12] or 0)
             last = 0
         elif part[0] == "(":
             sizes.append(0)
@@ -44,6 +55,7 @@ def _count_parts(pattern: str) -> int:
             last = sizes[-1]
             added = sizes.pop() if len(sizes) > 1 else 0
         else:
-            added = last = len(part[0])
+            is_wide = part["set"] and re.search(r"[^\0-\x7f]|\\[^ds\W]|\[:", part["set"])
+            added = last = len(part[0]) + (_WIDE_SET if is_wide else 0)
         sizes[-1] += added
     return sum(sizes)

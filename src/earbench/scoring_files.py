@@ -15,9 +15,8 @@ from typing import Any, TypeVar
 from earbench.cache import write_atomically
 from earbench.errors import EarbenchError
 from earbench.formats import parse_number, read_rows, spreadsheet_safe
-from earbench.formats.cells import could_be_thousands
 from earbench.formats.columns import key_of
-from earbench.formats.numbers import LARGEST
+from earbench.formats.numbers import LARGEST, find_doubtful
 from earbench.formats.recordings import files_under
 from earbench.formats.spreadsheets import undo_spreadsheet_safe
 from earbench.formats.table import Row
@@ -83,7 +82,10 @@ def read_durations(path: Path) -> dict[str, float]:
         unit = _seconds_per_unit(*heading) if heading else 1
         # A spreadsheet's sum is no recording, and would double the hours that PSDS divides by.
         listed = [entry for entry in entries if label_key(entry[1]) not in _SUMS]
-        _refuse_thousands(listed)
+        # A spreadsheet writes an hour as 3,600.
+        cells = [str(cell) for _, _, cell in listed]
+        if doubt := find_doubtful([("duration", cells)], lambda _, mark: mark == ","):
+            raise EarbenchError(f"{listed[doubt[0]][0]}: {doubt[1]}")
         return {name: length * unit for name, length in _collect(listed, _duration, str).items()}
     from earbench.audio import AUDIO_SUFFIXES, measure_audio
 
@@ -152,18 +154,6 @@ def _number(cell: Any, place: str) -> float:
         raise EarbenchError(
             f"{place}: {quoted(cell)} is not a number. Give a name, then a number."
         ) from None
-
-
-def _refuse_thousands(entries: list[_Entry]) -> None:
-    """A spreadsheet writes an hour as 3,600. Only another decimal comma shows that it is 3.6."""
-    with_commas = [(place, str(cell)) for place, _, cell in entries if "," in str(cell)]
-    decimal = [cell for _, cell in with_commas if "." not in cell and cell.count(",") == 1]
-    for place, cell in with_commas if all(map(could_be_thousands, decimal)) else ():
-        if could_be_thousands(cell):
-            raise EarbenchError(
-                f"{place}: {cell!r} may be {cell.replace(',', '')} or {parse_number(cell):g}. "
-                "Save the durations with decimal points, and without thousands separators."
-            )
 
 
 def _seconds_per_unit(place: str, column: str) -> float:

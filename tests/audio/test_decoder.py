@@ -235,6 +235,8 @@ def test_content_decides_whatever_the_name(tmp_path, monkeypatch, name):
         (lambda path: path.write_bytes(b"RIFF" + bytes(99)), "cannot decode"),
         (lambda path: path.write_text("ffconcat version 1.0\nfile good.wav\n"), "no known audio"),
         (lambda path: soundfile.write(path, [0, np.nan], 8000, "FLOAT"), "NaN"),
+        (lambda path: soundfile.write(path, np.full((9, 2), 3e38), 8000, "FLOAT"), "full scale"),
+        (lambda path: encode(path, tones() * 1e38, "-c:a pcm_f32le -f matroska"), "full scale"),
         (lambda path: encode(path, tones() + np.inf, "-c:a pcm_f32le -f matroska"), "NaN"),
     ],
 )

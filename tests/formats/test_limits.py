@@ -241,8 +241,9 @@ def test_audacity_labels_that_look_like_frequencies_are_refused():
 @pytest.mark.parametrize(
     ("read", "text", "message"),
     [
-        (read_durations, 'file,duration\na,950\nb,"3,600"', "line 3: '3,600' may be 3600 or 3.6"),
-        (read_durations, "a\t3,600\nb\t1,200.5", "line 1: '3,600' may be"),
+        (read_durations, 'file,duration\na,950\nb,"3,600"', "line 3: .* may be 3600 or 3.6"),
+        (read_durations, "a\t3,600\nb\t1,200.5", "line 1: the duration '3,600' may be"),
+        (read_durations, "a;3.600\nb;12,5", "line 1: the duration '3.600' may be"),
         (read_durations, "file,duration\na,3,600", "line 2: this row has more cells"),
         (read_thresholds, "label,threshold\nowl,0,35", "line 2: this row has more cells"),
         (read_label_map, "from,to\nOwl, Barred,owl", "line 2: this row has more cells"),

@@ -58,9 +58,9 @@ class FfmpegSource:
         try:
             for frame in self._as_floats(chain([self._first], self._batches)):
                 channels = _channels(frame)
+                for channel in channels if may_hold_nan else ():
+                    require_finite(channel)
                 block = mean_of(channels) if mono else np.stack(channels, axis=1)
-                if may_hold_nan:
-                    require_finite(block)
                 if skip_frames < len(block):
                     yield block[skip_frames:]
                 skip_frames = max(0, skip_frames - len(block))

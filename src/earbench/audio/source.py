@@ -10,6 +10,8 @@ Samples = NDArray[np.float32]
 
 # Samples over all channels, so that a block is small however many channels there are.
 BLOCK_SAMPLES = 1 << 17
+# Some programs store 32-bit integers as floats. Far beyond those, sums and squares overflow.
+_LOUDEST = 1e10
 
 
 class UndecodableError(Exception):
@@ -18,8 +20,10 @@ class UndecodableError(Exception):
 
 def require_finite(samples: Samples) -> None:
     """Refuse what only formats that store floats can hold."""
-    if not np.isfinite(samples).all():
-        raise UndecodableError("some samples are NaN or infinite")
+    if not np.abs(samples).max(initial=0) <= _LOUDEST:
+        raise UndecodableError(
+            f"some samples are NaN or infinite, or over {_LOUDEST:g} times full scale"
+        )
 
 
 class Source(Protocol):

@@ -18,7 +18,7 @@ from earbench.formats.columns import (
     scale_of,
     seconds_in_unit,
 )
-from earbench.formats.numbers import LARGEST, parse_clock, parse_number
+from earbench.formats.numbers import LARGEST, find_doubtful, parse_clock, parse_number
 from earbench.formats.table import Table
 from earbench.formats.text import quoted
 
@@ -28,7 +28,6 @@ _PLAIN_TYPES = frozenset({str, int, bool, type(None)})
 _MAX_NESTING = 50
 _LARGEST_SCORE = 1e100
 
-could_be_thousands = re.compile(r"\s*-?[1-9]\d{0,2}[.,]\d{3}\s*").fullmatch
 _is_percentage = re.compile(r"(\d{1,3}(?:[.,]\d+)?)\s*%").fullmatch
 # Leading zeros and long runs of digits mark identifiers, which must stay as written.
 _is_quantity = re.compile(r"-?(?:0|[1-9]\d{0,14})(?:([.,])\d+(?:[eE][-+]?\d{1,2})?)?").fullmatch
@@ -137,29 +136,10 @@ def check_decimal_marks(table: Table, numeric: Mapping[str, int]) -> None:
     """Stop where `1,234` or `1.234` may be a thousand times what it seems."""
     if not table.is_text or not any(table.holds(index, ",") for index in numeric.values()):
         return
-    certain: set[str] = set()
-    doubtful: dict[str, tuple[int, str, str]] = {}
-    for field, index in numeric.items():
-        for mark in ",.":
-            if mark in certain or not table.holds(index, mark):
-                continue
-            for row, cell in enumerate(table.cells(index)):
-                if mark not in cell:
-                    continue
-                if could_be_thousands(cell):
-                    doubtful.setdefault(mark, (row, field, cell))
-                elif cell.rfind(mark) == max(cell.rfind(","), cell.rfind(".")):
-                    certain.add(mark)
-                    break
-    for mark, (row, field, cell) in doubtful.items():
-        rivalled = (certain | doubtful.keys()) - {mark}
-        if mark not in certain and (rivalled or field in FREQUENCY_FIELDS):
-            table.reject(
-                [row],
-                f"the {field} {cell.strip()!r} may be {cell.strip().replace(mark, '')} or "
-                f"{parse_number(cell):g}. Save the numbers without thousands separators, and with "
-                "one kind of decimal mark.",
-            )
+    columns = ((field, table.cells(index)) for field, index in numeric.items())
+    if doubt := find_doubtful(columns, lambda field, _: field in FREQUENCY_FIELDS):
+        row, problem = doubt
+        table.reject([row], problem)
 
 
 def read_texts(table: Table, index: int, *, is_label: bool = False) -> Objects:

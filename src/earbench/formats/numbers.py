@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Callable, Iterable, Sequence
 
 LARGEST = 1e15
 """The most seconds or hertz. Far beyond it, sums and products overflow."""
@@ -16,6 +17,7 @@ _CLOCK = r"(?:(\d+):)?(\d+):([0-5]\d(?:[.,]\d+)?)"
 _is_plain = re.compile(_PLAIN).fullmatch
 _is_grouped = re.compile(_GROUPED).fullmatch
 _is_clock = re.compile(_CLOCK).fullmatch
+_could_be_thousands = re.compile(r"\s*-?[1-9]\d{0,2}[.,]\d{3}\s*").fullmatch
 
 looks_numeric = re.compile(
     rf"\s*(?:{_PLAIN}|{_GROUPED}|{_CLOCK}|[-+]?(?:nan|inf|infinity))\s*", re.IGNORECASE
@@ -46,3 +48,34 @@ def parse_clock(text: str) -> float | None:
         return None
     hours, minutes, seconds = match.groups()
     return round(float(hours or 0) * 3600 + float(minutes) * 60 + parse_number(seconds), 9)
+
+
+def find_doubtful(
+    columns: Iterable[tuple[str, Sequence[str]]], is_often_grouped: Callable[[str, str], bool]
+) -> tuple[int, str] | None:
+    """Find a `1,234` or `1.234` that may be a thousand times what it seems: its row, and why.
+
+    Its mark is taken as decimal if some cell shows that it is. Failing that, it is doubted if the
+    other mark is in use too, or if `is_often_grouped(field, mark)`.
+    """
+    certain: set[str] = set()
+    doubtful: dict[str, tuple[int, str, str]] = {}
+    for field, cells in columns:
+        text = "".join(cells)
+        for mark in [mark for mark in ",." if mark not in certain and mark in text]:
+            for row, cell in enumerate(cells):
+                if mark not in cell:
+                    continue
+                if _could_be_thousands(cell):
+                    doubtful.setdefault(mark, (row, field, cell.strip()))
+                elif cell.rfind(mark) == max(cell.rfind(","), cell.rfind(".")):
+                    certain.add(mark)
+                    break
+    for mark, (row, field, cell) in doubtful.items():
+        rivalled = (certain | doubtful.keys()) - {mark}
+        if mark not in certain and (rivalled or is_often_grouped(field, mark)):
+            return row, (
+                f"the {field} {cell!r} may be {cell.replace(mark, '')} or {parse_number(cell):g}. "
+                "Save the numbers without thousands separators, and with one kind of decimal mark."
+            )
+    return None
