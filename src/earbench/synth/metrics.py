@@ -7,15 +7,15 @@ from typing import Literal
 
 from earbench.measurements import Better
 
-Family = Literal["pitch", "loudness", "timbre", "distance"]
-FAMILIES: tuple[Family, ...] = ("pitch", "loudness", "timbre", "distance")
+_Family = Literal["pitch", "loudness", "timbre", "distance"]
+FAMILIES: tuple[_Family, ...] = ("pitch", "loudness", "timbre", "distance")
 
 
 @dataclass(frozen=True)
 class PairMetric:
     """What a figure is. A mean pools [total, count], and a correlation pools six moments."""
 
-    family: Family
+    family: _Family
     unit: str | None
     better: Better
     pooled_as: Literal["mean", "share", "correlation", "set"] = "mean"

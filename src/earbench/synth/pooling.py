@@ -21,8 +21,8 @@ from earbench.synth.metrics import ALL_METRICS, PairMetric
 from earbench.synth.mmd import Estimate, timbre_mmd
 from earbench.synth.timbre import COEFFICIENTS
 
-Components = Mapping[str, Any]
-_Entries = Sequence[tuple[str, Components | None]]
+_Components = Mapping[str, Any]
+_Entries = Sequence[tuple[str, _Components | None]]
 _Flags = NDArray[np.bool_]
 
 _WORST_PAIRS = 4
@@ -35,7 +35,7 @@ _HEADLINES = {
 
 
 def pool_pairs(
-    components_by_recording: Sequence[tuple[str, Components | None]],
+    components_by_recording: Sequence[tuple[str, _Components | None]],
     *,
     where: Where,
     seed: int = 0,
@@ -159,7 +159,7 @@ def _timbre(entries: _Entries) -> Estimate:
     return timbre_mmd(reference, output, paired=True)
 
 
-def _label(name: str, one: Components | None) -> str:
+def _label(name: str, one: _Components | None) -> str:
     return f"{name} (channel {one['channel']})" if one and "channel" in one else name
 
 

@@ -48,17 +48,17 @@ def _kaiser_sinc(distance: Floats, ratio: float) -> Floats:
     return np.where(phase < 50, scale * rolloff * np.sinc(rolloff * phase) * taper, 0)
 
 
-HANN_SINC = Kernel(512 / 0.99, _hann_sinc, rounds_up=True, clock=np.float32)
+_HANN_SINC = Kernel(512 / 0.99, _hann_sinc, rounds_up=True, clock=np.float32)
 KAISER_BEST = Kernel(51, _kaiser_sinc, rounds_up=False, clock=np.float64)
 
 
-def resampled_length(length: int, old: int, new: int, kernel: Kernel = HANN_SINC) -> int:
+def resampled_length(length: int, old: int, new: int, kernel: Kernel = _HANN_SINC) -> int:
     """Return how many samples `resample` makes of `length`."""
     return -(-length * new // old) if kernel.rounds_up else length * new // old
 
 
 def resample(
-    blocks: Iterable[Samples], old: int, new: int, kernel: Kernel = HANN_SINC
+    blocks: Iterable[Samples], old: int, new: int, kernel: Kernel = _HANN_SINC
 ) -> Iterator[Samples]:
     """Change the rate of a stream."""
     if old == new:

@@ -10,7 +10,7 @@ from earbench.audio import Samples
 from earbench.synth.frames import FilterBank, frames, padded, power_spectra, triangles
 from earbench.synth.sound import Sound
 
-SI_SDR_LIMIT_DB = 100.0
+_SI_SDR_LIMIT_DB = 100.0
 
 # (FFT size, hop, window)
 _STFT_RESOLUTIONS = ((1024, 120, 600), (2048, 240, 1200), (512, 50, 240))
@@ -69,9 +69,9 @@ def si_sdr_db(reference: Sound, output: Sound) -> float:
     sums = products[:2, 2]
     (xx, xy), (_, yy) = products[:2, :2] - np.outer(sums, sums) / reference.length
     target = xy**2 / xx if xx > 0 else 0.0
-    limit = 10 ** (SI_SDR_LIMIT_DB / 10)
+    limit = 10 ** (_SI_SDR_LIMIT_DB / 10)
     if target * limit <= yy or target <= 0:
-        return -SI_SDR_LIMIT_DB
+        return -_SI_SDR_LIMIT_DB
     return 10 * math.log10(target / max(yy - target, target / limit))
 
 

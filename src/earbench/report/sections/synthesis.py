@@ -65,12 +65,12 @@ def sections(run: Run) -> Iterator[Section]:
     # Two each of several synthesizers are as many as anyone listens to.
     most_pairs = 2 if sum("synthesis" in one.details for one in contestants) > 1 else None
     if chart := mmd_chart(run):
-        table = file_table(contestants[0], _MMD, _MOST_FILES) if len(contestants) == 1 else None
+        table = _file_table(contestants[0], _MMD, _MOST_FILES) if len(contestants) == 1 else None
         yield Section("Timbre", [chart, table] if table else [chart])
     for contestant in contestants:
         summary = contestant.details.get("synthesis", {})
         for family, worst in summary.get("worst", {}).items():
-            table = file_table(contestant, worst["metric"], _MOST_FILES)
+            table = _file_table(contestant, worst["metric"], _MOST_FILES)
             blocks: list[Block] = [table] if table else []
             if family == "pitch":
                 blocks.insert(0, f"Tracker: {summary['tracker']}.")
@@ -95,11 +95,11 @@ def summary_tables(run: Run, *, most_files: int) -> Iterator[Table]:
         for contestant in groups[0]:
             headline = contestant.measurements[0].metric
             if headline in _FILE_COLUMNS and len(groups[0]) == 1:
-                yield from filter(None, [file_table(contestant, headline, most_files)])
+                yield from filter(None, [_file_table(contestant, headline, most_files)])
         yield from filter(None, [_figures(groups[0], legacy=True)])
 
 
-def file_table(contestant: Contestant, headline: str, most: int) -> Table | None:
+def _file_table(contestant: Contestant, headline: str, most: int) -> Table | None:
     """List files from the worst on, if there are several."""
     rows: dict[str, dict[str, Measurement]] = {}
     for one in contestant.measurements:

@@ -17,7 +17,7 @@ from earbench.events import Floats
 # The least silence before a burst. A trial's length is a multiple of it too.
 LEAD = 2048
 SOURCES = ("white_noise", "sinusoidal", "harmonic")
-LONGEST_BURST = 1 << 22
+_LONGEST_BURST = 1 << 22
 
 _ROW = 128
 # Above so many multiplications BLAS starts threads, which spin and disturb the model's timing.
@@ -114,9 +114,9 @@ class TestSuiteConfig:
             if source not in SOURCES:
                 raise EarbenchError(f"{source!r} is not a source. {suggest(str(source), SOURCES)}")
         for length in self.lengths:
-            if not isinstance(length, numbers.Integral) or not 2 <= int(length) <= LONGEST_BURST:
+            if not isinstance(length, numbers.Integral) or not 2 <= int(length) <= _LONGEST_BURST:
                 raise EarbenchError(
-                    f"A burst's length is a whole number of samples from 2 to {LONGEST_BURST:,}, "
+                    f"A burst's length is a whole number of samples from 2 to {_LONGEST_BURST:,}, "
                     f"not {length!r}."
                 )
         for level in self.decibels:

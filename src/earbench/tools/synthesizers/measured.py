@@ -71,7 +71,7 @@ class Synthesizer(Wrapper):
             mixed = partial(Sound, sample_rate=reference.sample_rate, channel=None)
             pair = (output.pair or {}) | measure_pair(
                 mixed(reference),
-                made and mixed(made),
+                mixed(made) if made else None,
                 families=self.families,
                 pitch=self.tracker,
                 files=files,
