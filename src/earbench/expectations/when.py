@@ -149,7 +149,7 @@ def _term(node: ast.expr, depth: int) -> _Term:
     )
 
 
-def _calculate(op: ast.operator, a: Any, b: Any) -> Any:
+def _calculate(op: ast.AST, a: Any, b: Any) -> Any:
     """Round as durations are, so that 0.3 - 0.1 is 0.2, but do not turn a tiny score into 0."""
     exact = _ARITHMETIC[type(op)](a, b)
     size = abs(exact) if isinstance(op, ast.Mult | ast.Div) else np.maximum(abs(a), abs(b))

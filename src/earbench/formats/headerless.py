@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from itertools import chain, islice
 
 from earbench.errors import EarbenchError
 from earbench.formats.annotations import Annotations, UnknownFormatError
+from earbench.formats.bands import Bands
 from earbench.formats.columns import COLUMN_NAMES, NO_COLUMN, how_to_name, named_columns
 from earbench.formats.delimited import HEAD_ROWS, commonest_separator, head_lines, split_line
 from earbench.formats.failures import describe_comments
@@ -108,7 +108,7 @@ def read_headerless(
     rows = chain(head, rows)
     if separator == " " and "label" in header and not given:
         rows = _rejoin_labels(rows, header)
-    bands = _Bands(name)
+    bands = Bands(name)
     table = Table.from_rows(name, header, bands.taken_from(rows))
     _name_later_columns(table, len(header))
     bands.add_to(table)
@@ -253,48 +253,6 @@ def _rejoin_labels(rows: Iterable[Row], header: list[str]) -> Iterator[Row]:
         if stop > at + 1:
             cells[at:stop] = [" ".join(cells[at:stop])]
         yield line, cells
-
-
-@dataclass
-class _Bands:
-    """Audacity's `\\ low high` rows, each of which belongs to the label above it."""
-
-    name: str
-    lows: list[str] = field(default_factory=list)
-    highs: list[str] = field(default_factory=list)
-
-    def taken_from(self, rows: Iterable[Row]) -> Iterator[Row]:
-        """Yield the labels' rows, and keep the frequencies."""
-        labels = 0
-        for row in rows:
-            line, cells = row
-            if cells[0].strip() != "\\":
-                labels += 1
-                yield row
-                continue
-            unset = labels - 1 - len(self.lows)
-            if unset < 0 or len(cells) < 3 or not (_is_edge(cells[1]) and _is_edge(cells[2])):
-                raise EarbenchError(
-                    f"{self.name}, line {line}: a row that starts with \\ must follow a label and "
-                    "give its low and high frequency. Correct or remove it."
-                )
-            if unset:
-                self.lows += [""] * unset
-                self.highs += [""] * unset
-            self.lows.append(cells[1])
-            self.highs.append(cells[2])
-
-    def add_to(self, table: Table) -> None:
-        """Give the table a low and a high column, if any label had frequencies."""
-        for name, cells in (("low", self.lows), ("high", self.highs)):
-            if cells:
-                # Audacity writes -1 for an edge that was not set.
-                edges = ["" if cell.startswith("-1") else cell for cell in cells]
-                table.add(name, edges + [""] * (table.count - len(edges)))
-
-
-def _is_edge(cell: str) -> bool:
-    return cell.replace(".", "", 1).isdecimal() or bool(looks_numeric(cell))
 
 
 def _name_later_columns(table: Table, known: int) -> None:
