@@ -28,7 +28,7 @@ COMMANDS = [
     "loudness references reconstructions",
     "timbre references reconstructions",
     "distance references reconstructions --align",
-    "latency synth.ts --block-size 256 --iterations 10 --lengths 4096 --report latency.html",
+    "latency synth.ts --block-size 256 --iterations 5 --lengths 4096 --decibels 0",
 ]
 
 

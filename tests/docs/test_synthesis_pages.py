@@ -44,7 +44,6 @@ def test_the_pytorch_example_and_the_researchers_job(tmp_path):
     assert list(alone) == ["pitch", "loudness", "timbre", "distance", "latency"]
     assert alone["latency"]["xcorr_latency_samples"] == 128
     assert 0 < alone["latency"]["latency_samples"] <= 128
-    assert "Latency histogram" in (folder / "latency.html").read_text()
 
     compared, _ = follow(DOCS / "tutorial-synthesizers.md", folder)
     assert compared.endswith("Significantly better.\n")
@@ -92,6 +91,7 @@ def test_latency(tmp_path):
     write_notes(tmp_path / "references")
     follow(DOCS / "latency.md", tmp_path)
     assert overall(find_run())["latency_samples"] == 100
+    assert "Latency histogram" in (tmp_path / "latency.html").read_text()
     given, made = (
         soundfile.read(tmp_path / side / "220.wav")[0] for side in ("references", "reconstructions")
     )

@@ -22,7 +22,9 @@ def track(samples, tracker, rate=RATE, **analysis):
 
 
 @pytest.mark.parametrize("rate", [8000, 22050, 48000])
-def test_pyin_agrees_with_librosa_on_every_frame(librosa, rate):
+def test_pyin_agrees_with_librosa_on_every_frame(librosa, rate, monkeypatch):
+    # On so few frames, its decoder runs in less time than it compiles.
+    monkeypatch.setattr(librosa.sequence, "_viterbi", librosa.sequence._viterbi.py_func)
     samples = melody(rate=rate, notes=(40, 76), seconds=0.2) + 0.1 * noise(0.6, rate=rate)
     hertz, voiced, _ = librosa.pyin(samples, fmin=50, fmax=2000, sr=rate, hop_length=rate // 200)
     assert voiced.any()

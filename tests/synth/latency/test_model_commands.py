@@ -65,7 +65,7 @@ def figures(done):
 
 def test_latency_of_a_function_needs_no_pytorch(earbench, tmp_path, without_torch):
     words = ["--sr", 44100, "--iterations", 5, "--set", "late=441", "--format", "json"]
-    files = ["--output", "r.json", "--log", "l.json", "--report", "r.html"]
+    files = ["--output", "r.json", "--log", "l.json"]
     done = earbench("latency", "m.py:delay", *words, *files, env=without_torch)
     run = json.loads(done.stdout)
     assert (run["measurements"][0]["metric"], figures(done)["latency_ms"]) == (
@@ -77,7 +77,6 @@ def test_latency_of_a_function_needs_no_pytorch(earbench, tmp_path, without_torc
     results, log = (json.loads((tmp_path / name).read_text()) for name in ("r.json", "l.json"))
     assert results["sinusoidal_44100_-6dB_decay"]["latency"]["min"] == 441
     assert len(log["white_noise_4096_0dB_decay"]["latency"]) == 5
-    assert "Latency histogram" in (tmp_path / "r.html").read_text()
 
 
 def test_streaming_reports_speed_and_deadlines(earbench):
