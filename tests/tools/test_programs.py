@@ -18,6 +18,7 @@ from suite_kit import (
 
 from earbench.errors import EarbenchError
 from earbench.experiments.test import run_suite
+from earbench.tools.command import Command
 
 OWL = [{"label": "owl", "time": [1, 2]}]
 ODD_NAMES = ["a b;$(touch pwned)'.wav", "-v.wav", '`touch pwned`"{source}.wav', "é\\n*.wav"]
@@ -255,3 +256,28 @@ def test_saved_results_are_not_pooled_across_sites_or_counted_twice(tmp_path):
     shutil.copy(tmp_path / "out" / "north" / "all.csv", tmp_path / "out" / "north" / "copy.csv")
     with pytest.raises(EarbenchError, match="count twice"):
         run_suite(suite)
+
+
+@pytest.mark.parametrize("shell", [["sh"], ["bash"], ["busybox", "sh"]], ids=str)
+@pytest.mark.parametrize(
+    "script",
+    [
+        "printf %s {source}",
+        'printf %s "{source}"',
+        "printf %s '{source}'",
+        r": \'; printf %s {source}",
+        ": \"'\" '\"' a#'b'; printf %s {source}",
+        "# it's a comment\nprintf %s {source}",
+        'printf %s "$(printf %s {source})"',
+        "printf %s \"$(printf %s '{source}')\"",
+        "printf %s \"`printf %s '{source}'`\"",
+        "tr -d \"'\\n\" >/dev/null <<END\nit's\nEND\nprintf %s '{source}'",
+        "sed 1d <<END\nit's\n{source}\nEND",
+    ],
+)
+def test_an_odd_name_arrives_whole_anywhere_in_a_script(shell, script):
+    name = "/a  b;$(x)'\"*.wav"
+    words = Command.parse(None, [*shell, "-c", script], {}).fill(
+        source=name, folder="", config_dir=""
+    )
+    assert subprocess.check_output(words, text=True).rstrip("\n") == name

@@ -21,6 +21,13 @@ _MAX_CHARACTERS = 131_072
 _PIECE = re.compile(r"\{\{|\}\}|\{([^{}:]*)(?::([^{}]*))?\}|[{}]")
 _SHELLS = frozenset(("sh", "bash", "dash", "zsh", "ksh", "ash"))
 _SCRIPT_OPTION = re.compile(r"-[a-z]*c[a-z]*")
+# What opens or closes a part of a script, or else hides quotes: an escape, a comment, a document.
+_IN_CODE = re.compile(
+    r"""\\.|'[^']*'|(?<![^\s;])#[^\n]*|<<-?\s*(\w+)[^\n]*\n.*?(?:^\t*\1$|\Z)|['"`()]""",
+    re.DOTALL | re.MULTILINE,
+)
+_IN_DOUBLE_QUOTES = re.compile(r'\\.|\$\(|["`]', re.DOTALL)
+_CLOSERS = {'"': '"', "`": "`", "(": ")", "$(": ")"}
 
 
 class _Slot(NamedTuple):
@@ -177,17 +184,30 @@ def _with_built_ins(value: str, slots: frozenset[str]) -> list[str | _Slot]:
 
 def _fill_script(word: _Word, values: Mapping[str, str]) -> str:
     """Fill the script of `sh -c`. An odd path goes in a variable, which is never read as code."""
-    script, quote = "", ""
+    script, written = "", ""
     variables = {}
     for piece in word:
+        written += piece if isinstance(piece, str) else "x"
         if isinstance(piece, str):
             script += piece
-            for mark in re.findall(r"""\\["\\]|['"]""", piece):
-                if len(mark) == 1 and quote in ("", mark):
-                    quote = "" if quote else mark
         elif shlex.quote(value := values[piece.key]) == value:
             script += value
         else:
-            variables[f"earbench_{piece.key}"] = value
-            script += f'{quote}"$earbench_{piece.key}"{quote}'
+            variables[name := f"earbench_{piece.key}"] = value
+            quote = "'" * _ends_in_single_quotes(written)
+            # This form is one word whether or not double quotes are open.
+            script += f'{quote}${{{name}+"${name}"}}{quote}'
     return "".join(f"{name}={shlex.quote(value)}; " for name, value in variables.items()) + script
+
+
+def _ends_in_single_quotes(script: str) -> bool:
+    closers, at = [""], 0
+    while found := (_IN_DOUBLE_QUOTES if closers[-1] == '"' else _IN_CODE).search(script, at):
+        mark, at = found[0], found.end()
+        if mark == "'":
+            return True
+        if mark == closers[-1]:
+            closers.pop()
+        elif mark in _CLOSERS:
+            closers.append(_CLOSERS[mark])
+    return False
