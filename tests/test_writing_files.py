@@ -2,6 +2,7 @@
 
 import resource
 import signal
+import subprocess
 
 import pytest
 
@@ -40,3 +41,15 @@ def test_a_link_and_permissions_survive(tmp_path):
         "new",
         0o600,
     )
+
+
+@pytest.mark.parametrize(
+    ("redirect", "code", "said"),
+    [(">/dev/full", 2, "Error: No space left on device.\n"), (">&- <&-", 0, "")],
+)
+def test_a_full_or_closed_stdout_gives_no_traceback(tmp_path, monkeypatch, redirect, code, said):
+    monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)
+    (tmp_path / "a.txt").write_text("1\t2\towl\n")
+    command = ["sh", "-c", f"earbench convert a.txt {redirect}"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (code, said)

@@ -4,6 +4,7 @@ import gc
 import os
 import signal
 import sys
+from contextlib import suppress
 from typing import NoReturn
 
 from earbench.cli.fingerprint_quick import run_plain_command
@@ -17,6 +18,10 @@ def main() -> NoReturn:
 
     # Being asked to stop is handled as Ctrl-C is, so that tools end and the run is saved.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for name in ("stdin", "stdout", "stderr"):
+        # A stream that the caller closed is None.
+        if getattr(sys, name) is None:
+            setattr(sys, name, open(os.devnull, "r+"))  # noqa: PTH123, SIM115
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     words = sys.argv[1:]
@@ -25,15 +30,11 @@ def main() -> NoReturn:
     if debug:
         words.remove("--debug")
     try:
-        if (code := run_plain_command(words)) is not None:
-            sys.exit(code)
-        from earbench.cli.app import app
-
-        app(words, prog_name="earbench")
+        _run(words)
     except KeyboardInterrupt:
         sys.exit(ExitCode.INTERRUPTED)
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        pass
     except Exception as error:
         if debug:
             import traceback
@@ -43,9 +44,24 @@ def main() -> NoReturn:
         print(f"Error: {message}", file=sys.stderr)
         sys.exit(code)
     finally:
+        # What could not be written would be tried again on the way out.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         # Spares a search of every module for garbage on the way out.
         gc.freeze()
     sys.exit(ExitCode.OK)
+
+
+def _run(words: list[str]) -> None:
+    try:
+        if (code := run_plain_command(words)) is not None:
+            sys.exit(code)
+        from earbench.cli.app import app
+
+        app(words, prog_name="earbench")
+    finally:
+        # A reader that has left must not change the exit code, but a full disk must.
+        with suppress(BrokenPipeError):
+            sys.stdout.flush()
 
 
 def _explain(error: Exception) -> tuple[str, ExitCode]:
