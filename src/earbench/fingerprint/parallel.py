@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 _Job = TypeVar("_Job")
 _Result = TypeVar("_Result")
 _JOBS_AHEAD = 256
+_STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM}
 
 
 def map_in_order(
@@ -52,8 +53,10 @@ def map_in_order(
         while running:
             yield oldest_result()
     finally:
-        for _, future in running:
-            future.cancel()
+        # A pool that loses its workers prints a traceback if any of its jobs was cancelled.
+        if not getattr(executor, "kills_its_workers", False):
+            for _, future in running:
+                future.cancel()
 
 
 @contextmanager
@@ -70,7 +73,14 @@ def worker_pool(workers: int | None, jobs: int) -> Iterator["Executor | None"]:
     context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
     others = set(multiprocessing.active_children())
     pool = ProcessPoolExecutor(workers, context, _follow_parent)
+    vars(pool)["kills_its_workers"] = True
     try:
+        # The first job starts the workers, and Python loses a signal that arrives during a fork.
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, _STOP_SIGNALS)
+        try:
+            pool.submit(int)
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
         yield pool
     except BaseException as error:
         for worker in set(multiprocessing.active_children()) - others:
@@ -95,4 +105,5 @@ def _follow_parent() -> None:
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOP_SIGNALS)
     threading.Thread(target=watch, daemon=True).start()
