@@ -1,6 +1,5 @@
 """What a suite expects of a tool's results, and the verdicts on them."""
 
-from earbench.events import fold
 from earbench.expectations.judge import Judgement, judge, without_results
 from earbench.expectations.labels import Aliases, LabelTest
 from earbench.expectations.model import (
@@ -26,7 +25,6 @@ __all__ = [
     "SequenceExpectation",
     "When",
     "describe_event",
-    "fold",
     "judge",
     "parse_count",
     "parse_range",

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from earbench.errors import EarbenchError
-from earbench.expectations import fold
+from earbench.events import fold
 from earbench.experiments.sweeps import BREAKING_POINT
 from earbench.measurements import Detail, Measurement, Where
 from earbench.runs import CLEAN, Requirement, Run

@@ -8,10 +8,10 @@ from earbench.cache import data_digest
 from earbench.errors import EarbenchError, ToolError, suggest
 from earbench.experiments.music import Excerpt, Track
 from earbench.experiments.placement import Placement
+from earbench.formats.yaml_files import Place
 from earbench.plugins import load_plugin, plugin_names
 from earbench.runner import Answer, Case, Job, Oracle
 from earbench.suite import load_identifiers
-from earbench.suite.document import Place
 from earbench.suite.schema import ToolSection
 from earbench.suite.section import placed, validate
 from earbench.suite.tooling import build_identifier

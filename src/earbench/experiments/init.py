@@ -61,7 +61,7 @@ def init_suite(folder: Path, *, output: Path | None = None) -> NewSuite:
     output = output / "suite.yml" if output.is_dir() else output
     _require_absent(output)
     root = folder.resolve()
-    audio = [path for path in files_under(root) if path.suffix.lower() in AUDIO_SUFFIXES]
+    audio = files_under(root, AUDIO_SUFFIXES)
     if not audio:
         raise EarbenchError(
             f"{folder}: there are no recordings here. To score label files without their audio, "

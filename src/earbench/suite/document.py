@@ -1,5 +1,0 @@
-"""Where in a suite something is written."""
-
-from earbench.formats.yaml_files import Place
-
-__all__ = ["Place"]
