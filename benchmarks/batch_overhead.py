@@ -13,7 +13,7 @@ from pathlib import Path
 
 from side_by_side import EARBENCH, report, report_load
 
-FEW, MANY, ROUNDS = 10, 510, 5
+FEW, MANY, ROUNDS = 10, 510, 3
 INFO = {"treatment": {"programs": {"program": {"location": "/bin/true"}}}}
 COMMANDS_ALONE = "for i in $(seq $0); do cp item x; cp x y; cp y results/$((i - 1)); done"
 

@@ -25,7 +25,9 @@ class TreeSampler:
         present = {int(name) for name in os.listdir("/proc") if name.isdigit()}  # noqa: PTH208
         self._is_member = {pid: known for pid, known in self._is_member.items() if pid in present}
         for pid in sorted(present - self._is_member.keys()):
-            if status := _status(pid):
+            if self._is_in_foreign_session(pid):
+                self._is_member[pid] = False
+            elif status := _status(pid):
                 parent, session = int(status[1]), int(status[3])
                 self._is_member[pid] = session == self._session or bool(self._is_member.get(parent))
         if pages := sum(_resident_pages(pid) for pid, known in self._is_member.items() if known):
@@ -34,6 +36,14 @@ class TreeSampler:
         # The first sample reads every process, and says nothing of the later ones' cost.
         cost_s = time.thread_time() - began if self._samples > 1 else 0
         self.due = time.monotonic() + max(_SAMPLE_EVERY_S, cost_s / _SHARE)
+
+    def _is_in_foreign_session(self, pid: int) -> bool:
+        """Rule out most processes far more cheaply than by reading their status."""
+        try:
+            leader = os.getsid(pid)
+        except OSError:
+            return False
+        return leader != self._session and (not leader or self._is_member.get(leader) is False)
 
     def peak_mb(self, largest_process_mb: float | None) -> float | None:
         """Return the largest sum, or None if the program was over too soon to be sampled.

@@ -92,6 +92,8 @@ class Undo:
         # One copy for each path: a newer one replaces it, while no log points to it.
         name = f"{crc32(os.fsencode(path)):08x}-{Path(path).name[-100:]}"
         self._copies.mkdir(exist_ok=True)
+        # Overwriting a file makes ext4 flush it.
+        (self._copies / name).unlink(missing_ok=True)
         shutil.copyfile(path, self._copies / name)
         return name
 
