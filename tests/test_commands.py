@@ -173,7 +173,7 @@ def test_every_public_name_exists_and_is_in_the_manual():
     manual = (EXAMPLES.parent / "docs" / "python.md").read_text()
     for name in package.__all__:
         assert getattr(package, name).__doc__
-        assert f"`{name}" in manual
+        assert re.search(rf"\b{name}[`(]", manual)
 
 
 def test_latex_tables_keep_names_as_text(tmp_path, earbench):

@@ -32,7 +32,17 @@ def test_a_sweep_writes_a_file_for_each_strength(earbench, original, tmp_path):
 
 def test_repeated_conditions_chain_and_the_seed_repeats(earbench, original, tmp_path):
     for name, seed in (("a.wav", 1), ("b.wav", 1), ("c.wav", 2)):
-        done = earbench("degrade", "in.wav", name, "-c", "speed:2", "-c", "noise", "--seed", seed)
+        done = earbench(
+            "degrade",
+            "in.wav",
+            name,
+            "--condition",
+            "speed:2",
+            "--condition",
+            "noise",
+            "--seed",
+            seed,
+        )
     assert done.stdout == "c.wav: speed:factor=2+noise, 0.50 s, times × 0.5, frequencies × 2\n"
     a, b, c = ((tmp_path / name).read_bytes() for name in ("a.wav", "b.wav", "c.wav"))
     assert a == b != c
@@ -41,11 +51,11 @@ def test_repeated_conditions_chain_and_the_seed_repeats(earbench, original, tmp_
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        ("in.wav ./in.wav -c echo", "overwrite an input"),
-        ("gone.wav out.wav -c echo", "gone.wav: cannot open"),
-        ("in.wav out.wav -c ecko", "Did you mean 'echo'"),
-        ("in.wav out.flac -c echo --bits 32", "only a .wav"),
-        ("in.wav in.wav/out.wav -c echo", "cannot write"),
+        ("in.wav ./in.wav --condition echo", "overwrite an input"),
+        ("gone.wav out.wav --condition echo", "gone.wav: cannot open"),
+        ("in.wav out.wav --condition ecko", "Did you mean 'echo'"),
+        ("in.wav out.flac --condition echo --bits 32", "only a .wav"),
+        ("in.wav in.wav/out.wav --condition echo", "cannot write"),
     ],
 )
 def test_bad_usage_writes_nothing(words, message, earbench, original, tmp_path):
@@ -66,9 +76,9 @@ def test_the_plug_in_of_the_manual_works(earbench, original, tmp_path):
         re.findall(r"```python\n(.*?)```", MANUAL, re.S)[-1]
     )
     options = {"env": os.environ | {"PYTHONPATH": str(site)}}
-    earbench("degrade", "in.wav", "out.wav", "-c", "Late:delay_s=0.25", **options)
+    earbench("degrade", "in.wav", "out.wav", "--condition", "Late:delay_s=0.25", **options)
     assert np.array_equal(soundfile.read(tmp_path / "out.wav")[0][4000:], original)
-    failed = earbench("degrade", "in.wav", "out.wav", "-c", "broken", code=2, **options)
+    failed = earbench("degrade", "in.wav", "out.wav", "--condition", "broken", code=2, **options)
     assert "'broken' cannot be loaded" in failed.stderr
     assert "delay_s=1 " in earbench("degrade", "--list", **options).stdout
 
@@ -91,12 +101,13 @@ def test_a_recording_too_long_for_memory_is_refused_unread(earbench, tmp_path):
         file.write(b"data" + struct.pack("<I", size))
         file.truncate(size + 44)  # a hole, which takes no room
     assert (
-        "the limit is 8 GB" in earbench("degrade", "in.wav", "o.wav", "-c", "gain", code=2).stderr
+        "the limit is 8 GB"
+        in earbench("degrade", "in.wav", "o.wav", "--condition", "gain", code=2).stderr
     )
 
 
 def test_a_repeated_seed_is_refused(earbench, original):
-    words = "degrade in.wav o.wav -c noise --seed 1 --seed 2"
+    words = "degrade in.wav o.wav --condition noise --seed 1 --seed 2"
     assert "--seed is given 2 times" in earbench(*words.split(), code=2).stderr
 
 
@@ -104,7 +115,7 @@ def test_a_repeated_seed_is_refused(earbench, original):
 def test_a_failed_write_keeps_the_earlier_file(earbench, original, tmp_path, name):
     (tmp_path / name).write_text("earlier")
     done = earbench(
-        *("degrade", "in.wav", name, "-c", "gain"),
+        *("degrade", "in.wav", name, "--condition", "gain"),
         code=2,
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000)),
     )

@@ -13,8 +13,8 @@ from synthesis_kit import RATE, melody, noise, write
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from earbench.errors import AudioError, EarbenchError
-from earbench.experiments.latency import latency
-from earbench.experiments.render import render
+from earbench.experiments.latency import run_latency
+from earbench.experiments.render import render_folder
 from earbench.experiments.synthesis import compare_distance, compare_loudness, compare_timbre
 from earbench.runs import default_home
 from earbench.synth import mmd, models
@@ -46,7 +46,7 @@ def test_render_refuses_ten_hours_without_decoding_them(tmp_path):
         sparse.write(struct.pack("<4sI4s4sIHHIIHH", b"RIFF", size + 36, b"WAVE", *form))
         sparse.write(struct.pack("<4sI", b"data", size))
         sparse.truncate(size + 44)
-    rendering = render("m.py:same", tmp_path / "in", tmp_path / "out")
+    rendering = render_folder("m.py:same", tmp_path / "in", tmp_path / "out")
     [error] = rendering.errors
     assert "600 minutes, and a model is given at most 50 at 44,100 Hz" in str(error)
     assert (len(rendering.written), rendering.exit_code) == (2, 2)
@@ -105,13 +105,13 @@ def test_matrix_threads_are_limited_only_during_the_work(monkeypatch):
 
 @pytest.mark.parametrize(("number", "code"), [(signal.SIGINT, 130), (signal.SIGKILL, -9)])
 def test_an_interrupted_rendering_leaves_none_of_the_last_model(earbench, tmp_path, number, code):
-    render("m.py:same", tmp_path / "in", tmp_path / "out")
+    render_folder("m.py:same", tmp_path / "in", tmp_path / "out")
     words = "render", "m.py:killed_on_b", "in", "out", "--set", f"number={number:d}"
     assert "Traceback" not in earbench(*words, code=code).stderr
     assert [path.name for path in (tmp_path / "out").iterdir()] == ["a.wav"]
     with pytest.raises(EarbenchError, match=r"no reconstruction of 'b\.wav'"):
         compare_loudness("in", "out")
-    assert len(render("m.py:same", tmp_path / "in", tmp_path / "out").written) == 2
+    assert len(render_folder("m.py:same", tmp_path / "in", tmp_path / "out").written) == 2
     assert (default_home() / ".gitignore").exists()
 
 
@@ -119,8 +119,8 @@ def test_an_interrupted_rendering_leaves_none_of_the_last_model(earbench, tmp_pa
     "start",
     [
         lambda: compare_timbre("in", "in", progress=pytest.fail),
-        lambda: latency("m.py:same", sample_rate=8000, progress=pytest.fail),
-        lambda: render("m.py:same", "in", "out", progress=pytest.fail),
+        lambda: run_latency("m.py:same", sample_rate=8000, progress=pytest.fail),
+        lambda: render_folder("m.py:same", "in", "out", progress=pytest.fail),
     ],
 )
 def test_a_home_that_cannot_be_written_is_found_before_the_work(monkeypatch, start):

@@ -51,12 +51,13 @@ def degrade(
         list[str],
         typer.Option(
             "--condition",
-            "-c",
             metavar="CONDITION",
             help="Such as echo, noise:snr_db=10 or reverb+mp3:kbps=32. Repeated, they are chained.",
         ),
     ],
-    seed: Annotated[int, typer.Option(help="Decides noise, dropouts and drawn strengths.")] = 0,
+    seed: Annotated[
+        int, typer.Option(min=0, help="Decides noise, dropouts and drawn strengths.")
+    ] = 0,
     bits: Annotated[int, typer.Option(help="Of a lossless file: 16, 24, or 32 for floats.")] = 16,
     _: Annotated[
         bool,

@@ -34,7 +34,8 @@ _Model = Annotated[
     ),
 ]
 _Device = Annotated[
-    str, typer.Option("--device", metavar="D", help="Where a PyTorch model runs: cpu, cuda, mps.")
+    str,
+    typer.Option("--device", metavar="DEVICE", help="Where a PyTorch model runs: cpu, cuda, mps."),
 ]
 _Settings = Annotated[
     list[str] | None,
@@ -55,7 +56,9 @@ def latency(
     model: _Model,
     sample_rate: Annotated[
         int | None,
-        typer.Option("--sr", metavar="N", help="The sample rate.  [default: the model's]"),
+        typer.Option(
+            "--sr", "--sample-rate", metavar="N", help="The sample rate.  [default: the model's]"
+        ),
     ] = None,
     iterations: Annotated[
         int, typer.Option("--iterations", metavar="N", min=1, help="Trials per test signal.")
@@ -91,7 +94,9 @@ def latency(
     run_format: FormatOption = RunFormat.TEXT,
     output: Annotated[
         Path | None,
-        typer.Option("--output", "--save", metavar="FILE", help="Write nas-eval's results JSON."),
+        typer.Option(
+            "--output", "-o", "--save", metavar="FILE", help="Write nas-eval's results JSON."
+        ),
     ] = None,
     log: Annotated[
         Path | None,
@@ -105,7 +110,7 @@ def latency(
     Bursts of noise and tones start at random moments, and the latency is the median time until the
     output starts. With --block-size, each block is also timed against its deadline.
     """
-    from earbench.experiments.latency import latency as measure
+    from earbench.experiments.latency import run_latency
     from earbench.synth.latency.signals import TestSuiteConfig
 
     suite = TestSuiteConfig(
@@ -120,7 +125,7 @@ def latency(
     if len(set(written) - read) < len(written):
         raise EarbenchError("--output, --log and --report each need a file of their own.")
     with stdout_kept_clean(), progress_bar() as progress:
-        run = measure(
+        run = run_latency(
             model,
             sample_rate=sample_rate,
             iterations=iterations,
@@ -149,6 +154,7 @@ def render(
         int | None,
         typer.Option(
             "--sr",
+            "--sample-rate",
             metavar="N",
             min=1000,
             max=768_000,
@@ -171,7 +177,7 @@ def render(
     Each file is rendered from the same seed and a fresh state, into a float WAV file of the same
     name and length, ready for pitch, loudness, timbre and distance.
     """
-    from earbench.experiments.render import render as render_folder
+    from earbench.experiments.render import render_folder
 
     with stdout_kept_clean(), progress_bar() as progress:
         rendering = render_folder(

@@ -31,7 +31,7 @@ app = typer.Typer()
 
 
 def _option(flag: str, metavar: str | None, text: str) -> Any:
-    return typer.Option(flag, metavar=metavar, help=text, show_default=False)
+    return typer.Option(*flag.split(), metavar=metavar, help=text, show_default=False)
 
 
 @app.command(cls=NoRepeats)
@@ -144,7 +144,11 @@ def score(
     ] = False,
     column: Annotated[
         list[str] | None,
-        _option("--column", "FIELD=NAME", "Name a column that is not recognised, on both sides."),
+        _option(
+            "--column --columns",
+            "FIELD=NAME",
+            "Name a column that is not recognised, on both sides.",
+        ),
     ] = None,
     truth_column: Annotated[
         list[str] | None, _option("--truth-column", "FIELD=NAME", "The same, for the truth alone.")
@@ -156,7 +160,7 @@ def score(
     seed: SeedOption = 0,
     run_format: FormatOption = RunFormat.TEXT,
     output: Annotated[
-        Path | None, _option("--output", "FILE", "Write the run here as JSON.")
+        Path | None, _option("--output -o", "FILE", "Write the run here as JSON.")
     ] = None,
     report: ReportOption = None,
     figures: FiguresOption = None,

@@ -22,11 +22,12 @@ from earbench.cli.measuring import (
     require_writable,
     write_outputs,
 )
-from earbench.cli.synth_output import Warner, plot_format, plot_matrix, stdout_kept_clean, summary
+from earbench.cli.synth_output import Warner, plot_format, plot_matrix, stdout_kept_clean
 from earbench.errors import EarbenchError
 from earbench.experiments import synthesis
 from earbench.experiments.synthesis.nas_eval_files import matrix_npy, results_json
 from earbench.report import render
+from earbench.report.terminal import render_text
 
 _HELP = {
     "pitch": "Compare the pitch of reconstructions and references, paired by name.",
@@ -61,7 +62,7 @@ class _Command(TyperCommand):
 
 
 def _flag(flag: str, text: str, metavar: str | None = None) -> Any:
-    return typer.Option(flag, metavar=metavar, help=text, show_default=False)
+    return typer.Option(*flag.split(), metavar=metavar, help=text, show_default=False)
 
 
 def _compare(
@@ -72,7 +73,8 @@ def _compare(
         typer.Argument(metavar="RECONSTRUCTIONS...", help="What each synthesizer made."),
     ],
     sample_rate: Annotated[
-        int | None, _flag("--sr", "Evaluate at this rate.  [default: that of the files]", "N")
+        int | None,
+        _flag("--sr --sample-rate", "Evaluate at this rate.  [default: that of the files]", "N"),
     ] = None,
     pitch: Annotated[
         str | None, _flag("--pitch", "crepe, pyin or swift.  [default: crepe]", "TRACKER")
@@ -114,7 +116,8 @@ def _compare(
         bool, _flag("--cache", "Keep features, and reuse them for the same audio.")
     ] = False,
     output: Annotated[
-        Path | None, _flag("--output", "Write the results as JSON, in nas-eval's layout.", "FILE")
+        Path | None,
+        _flag("--output -o", "Write the results as JSON, in nas-eval's layout.", "FILE"),
     ] = None,
     save: Annotated[Path | None, _flag("--save", "Write the matrix as .npy.", "FILE")] = None,
     plot: Annotated[
@@ -181,7 +184,7 @@ def _compare(
     warner.close()
     is_text = run_format == RunFormat.TEXT
     with suppress(BrokenPipeError):
-        print(summary(run) if is_text else render(run, run_format.value).decode(), end="")
+        print(render_text(run) if is_text else render(run, run_format.value).decode(), end="")
         for path in files:
             print(f"Wrote {path}", file=sys.stdout if is_text else sys.stderr)
         sys.stdout.flush()

@@ -10,11 +10,9 @@ from pathlib import Path
 
 from earbench.errors import EarbenchError
 from earbench.report import words
-from earbench.report.sections.synthesis import mmd_chart, summary_tables
-from earbench.report.terminal import table_lines
+from earbench.report.sections.synthesis import mmd_chart
 from earbench.runs import Run
 
-_MOST_FILES = 10
 _MOST_WARNINGS = 20
 _IMAGE_FORMATS = ("png", "svg", "pdf", "jpg", "jpeg")
 
@@ -48,14 +46,6 @@ def stdout_kept_clean() -> Iterator[None]:
         sys.stdout.flush()
         os.dup2(kept, 1)
         os.close(kept)
-
-
-def summary(run: Run) -> str:
-    """Return the run as text, with the corrected figures first."""
-    lines = []
-    for table in summary_tables(run, most_files=_MOST_FILES):
-        lines += [*filter(None, [table.title]), *table_lines(table), ""]
-    return "\n".join([*lines, f"{words.verdict(run)} Run {run.id}.", ""])
 
 
 def plot_format(path: Path) -> tuple[Path, str]:

@@ -11,16 +11,16 @@ from pathlib import Path
 from typing import Any
 
 from earbench.errors import EarbenchError
-from earbench.experiments.synthesis.home import usable_home
 from earbench.measurements import Detail
 from earbench.runs import Run, RunStore, new_run
+from earbench.runs.store import usable_home
 from earbench.synth.latency import figures
 from earbench.synth.latency.signals import TestSuiteConfig
 from earbench.synth.latency.trials import Bench, Method
 from earbench.synth.models import load_model
 
 
-def latency(
+def run_latency(
     model: str,
     *,
     sample_rate: int | None = None,

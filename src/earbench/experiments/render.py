@@ -14,7 +14,7 @@ from earbench.cache import Cache, data_digest, file_digest
 from earbench.conditions import write_audio
 from earbench.errors import AudioError, EarbenchError, ExitCode, ToolError, some
 from earbench.experiments.synthesis.folders import list_recordings
-from earbench.experiments.synthesis.home import usable_home
+from earbench.runs.store import usable_home
 from earbench.synth.models import (
     differ,
     load_model,
@@ -41,7 +41,7 @@ class Rendering:
         return max((error.exit_code for error in self.errors), default=ExitCode.OK)
 
 
-def render(
+def render_folder(
     model: str,
     inputs: Path,
     outputs: Path,

@@ -159,7 +159,7 @@ def _score_tables(suite: Suite, cases: list[CaseRecord], where: Where, seed: int
 
 
 def _score_sounds(suite: Suite, cases: list[CaseRecord], where: Where, seed: int) -> Scores:
-    from earbench.synth.pairs import pool_pairs
+    from earbench.synth.pooling import pool_pairs
 
     pairs = [(case.file, case.pair) for case in cases]
     is_clean = where.get("condition", CLEAN) == CLEAN

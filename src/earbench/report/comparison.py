@@ -69,6 +69,11 @@ def comparison_tables(data: Mapping[str, Any]) -> Iterator[Table]:
         # The figures of the only label, and their mean, would repeat the pooled ones.
         others = [x for x in others if x["where"].get("average") != "macro"]
         others = [x for x in others if "label" not in x["where"]]
+    if any(x["metric"] in ("raw_pitch_accuracy", "loudness_accuracy") for x in figures):
+        from earbench.synth.metrics import NAS_EVAL_NAMES
+
+        # Their known faults would pass unmarked among the corrected measures.
+        others = [x for x in others if x["metric"] not in NAS_EVAL_NAMES]
     overall = [x for x in others if "label" not in x["where"] and x["difference"] is not None]
     if moved := [x for x in overall if x["change"] != "same"]:
         same = len(overall) - len(moved)

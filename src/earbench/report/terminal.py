@@ -20,7 +20,9 @@ _MOST_FAILURES = 40
 _MOST_CHECKS = 10
 _MOST_LABELS = 30
 _MOST_CONFUSED_LABELS = 15
+_MOST_FILES = 10
 _NOTE_WIDTH = 96
+_OF_FOLDERS = ("pitch", "loudness", "timbre", "distance")
 _BADGES = {"passed": "PASS", "scored": "SCORED", "failed": "FAIL", "error": "ERROR"}
 _COLOURS = {"passed": "32", "scored": "36", "failed": "31", "error": "35", "title": "1"}
 
@@ -96,6 +98,11 @@ class _Text:
             yield textwrap.indent(words.printable(reasons), " " * 9)
 
     def _tables(self) -> Iterator[Table]:
+        if self._run.kind in _OF_FOLDERS:
+            from earbench.report.sections.synthesis import summary_tables
+
+            yield from summary_tables(self._run, most_files=_MOST_FILES)
+            return
         for title, contestants in arenas(self._run).items():
             yield headline_table(title, contestants, every_interval=False)
             # A suite's verdicts come first, and its report has the rest.

@@ -4,6 +4,7 @@ import fcntl
 import json
 import os
 import sqlite3
+import tempfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
@@ -35,6 +36,28 @@ def make_home(home: Path) -> None:
     if not home.exists():
         home.mkdir(parents=True, exist_ok=True)
         (home / ".gitignore").write_text("*\n")
+
+
+def usable_home() -> Path:
+    """Return the folder once a byte has been written in it, before a long computation."""
+    with (
+        _writing_in(home := default_home()),
+        tempfile.TemporaryFile(dir=home, buffering=0) as probe,
+    ):
+        probe.write(b"\0")
+    return home
+
+
+@contextmanager
+def _writing_in(home: Path) -> Iterator[None]:
+    try:
+        make_home(home)
+        yield
+    except OSError as error:
+        raise EarbenchError(
+            f"{home}: cannot save runs here: {error.strerror}. "
+            "Set EARBENCH_HOME to a folder that you can write to."
+        ) from error
 
 
 class RunWriter:
@@ -113,15 +136,9 @@ class RunStore:
 
     def writer(self, run: Run) -> RunWriter:
         """Start saving a run, or go on with one that was interrupted."""
-        try:
-            make_home(self.home)
+        with _writing_in(self.home):
             self._folder.mkdir(exist_ok=True)
             return RunWriter(self._path(run.id), run)
-        except OSError as error:
-            raise EarbenchError(
-                f"{self.home}: cannot save runs here: {error.strerror}. "
-                "Set EARBENCH_HOME to a folder that you can write to."
-            ) from error
 
     def save(self, run: Run) -> None:
         """Conclude and save a run that was made in one piece."""

@@ -6,11 +6,11 @@ from typing import Any
 from earbench.errors import AudioError
 from earbench.synth import comparisons, features
 from earbench.synth.features import Analysis
-from earbench.synth.pooling import pack_windows, pool_pairs
+from earbench.synth.pooling import pack_windows
 from earbench.synth.sound import HIGHEST_RATE, LOWEST_RATE, SILENT_PEAK, Sound
 from earbench.synth.timbre import SHORTEST_SAMPLES
 
-__all__ = ["NOT_FINITE", "measure_pair", "pair_warnings", "pool_pairs", "sound_warnings"]
+__all__ = ["NOT_FINITE", "measure_pair", "pair_warnings", "sound_warnings"]
 
 NOT_FINITE = "has samples that are NaN, infinite or absurdly large"
 _COMPONENTS_VERSION = 1

@@ -17,8 +17,8 @@ from earbench.experiments.synthesis.folders import (
     distinct_sides,
     find_matrix,
 )
-from earbench.experiments.synthesis.home import usable_home
 from earbench.runs import Run, RunStore, new_run
+from earbench.runs.store import usable_home
 from earbench.synth.features import Analysis
 from earbench.synth.pairs import NOT_FINITE
 from earbench.synth.sound import HIGHEST_RATE, LOWEST_RATE, Recording, Sound
