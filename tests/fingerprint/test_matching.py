@@ -116,6 +116,16 @@ def test_steady_tones_with_harmonics_do_not_match_their_like(hiss):
         assert [index.query_samples(sound, RATE) for sound in tones(10, seed=2)] == [[]] * 12
 
 
+def test_two_seconds_of_a_quick_even_loop_are_not_taken_for_a_tone():
+    time = np.arange(RATE // 3) / RATE
+    note = sum(np.sin(2 * np.pi * 200 * k * time) for k in (1, 2, 3, 5, 7)) * np.exp(-9 * time) / 9
+    loop = np.tile(note * np.minimum(time * 100, 1), 25)
+    loop *= np.repeat(np.resize([1, 1.07, 0.93], 25), len(time))
+    with Index() as index:
+        index.store_samples("loop", loop, RATE)
+        assert [match.path for match in index.query_samples(cut(loop, 3, 5), RATE)] == ["loop"]
+
+
 def test_a_long_recording_gives_each_occurrence_once(index):
     recording = np.concatenate(
         [

@@ -14,10 +14,13 @@ from earbench.fingerprint.prints import Fingerprint
 _LAG_FRAMES = 1.7
 _FEWEST_HITS = 3
 _FEWEST_MOMENTS = 3
-# A match needs so many times the hits of chance, and more if its peaks' levels are steady.
+# A match needs so many times the hits of chance, and more if it is as plain as a tone.
 _BEYOND_CHANCE = 2.3
 _BEYOND_TONES = 4.5
-_STEADY_LEVELS = 1.5
+_STEADY_LEVELS = 2
+_FEWEST_PITCHES = 4
+# The excerpt of 10 s on which scores and limits were fitted.
+_USUAL_FRAMES = 312
 _MISS_COST = 0.35
 _NEIGHBOURS = np.array([1, 1, 1, 0, 1, 1, 1], np.float32) / 6
 _SPEEDS = 1 + 0.008 * np.arange(-15, 16)[:, None]
@@ -187,7 +190,7 @@ class Excerpt:
         is_loud = peaks.level > heard[len(heard) // 2] - gain
         loud_share = (is_loud[theirs].sum() + 1) / (is_loud[theirs[0] : theirs[-1] + 1].sum() + 1)
         # Chance has more tries in a longer excerpt, and at another speed or pitch.
-        tries = (frames / 312) ** 0.22 * (1.33 if line.is_changed else 1)
+        tries = (frames / _USUAL_FRAMES) ** 0.22 * (1.33 if line.is_changed else 1)
         merits *= min(loud_share, 1) ** 0.75 / tries
         return Hits(np.array([self._time[ours], places, shifts[run], tolerance[run] ** -2, merits]))
 
@@ -200,7 +203,8 @@ class Excerpt:
         places = hits.table[1]
         if (np.diff(places) > 2).sum() + 1 < _FEWEST_MOMENTS:
             return True
-        pitches = reference.peaks(places[0], places[-1]).between(places[0], places[-1] + 1).pitch
+        peaks = reference.peaks(places[0], places[-1]).between(places[0], places[-1] + 1)
+        pitches = np.sort(peaks.pitch)
         tolerance = _TOLERANCE.take(pitches.astype(np.intp))
         theirs, ours, crowds = self._alike(pitches + hits.line().shift, tolerance)
         by_chance = np.minimum(2 * _LAG_FRAMES * crowds / (self.end - self.start), 0.9).sum()
@@ -209,8 +213,14 @@ class Excerpt:
         levels, counts = self._level[ours], crowds[theirs]
         deviations = levels - np.bincount(theirs, levels)[theirs] / counts
         spreads = np.sqrt(np.bincount(theirs, deviations**2 / counts, len(crowds)))
-        is_steady = (spreads[crowds > 0] < _STEADY_LEVELS).mean() > 0.5
-        return bool(is_steady or len(hits) < _BEYOND_CHANCE * by_chance)
+        variety = 1 + (np.diff(pitches) > tolerance[1:]).sum()
+        # A short clip of music, too, has few pitches and changes little.
+        length = min(1, (self.end - self.start) / _USUAL_FRAMES)
+        return bool(
+            len(hits) < _BEYOND_CHANCE * by_chance
+            or variety < _FEWEST_PITCHES * length
+            or np.median(spreads[crowds > 0]) < _STEADY_LEVELS * length
+        )
 
     def _alike(self, pitches: Reals, tolerance: Reals) -> tuple[Ints, Ints, Ints]:
         """Pair given pitches with all of the query's near them, and count those for each."""
