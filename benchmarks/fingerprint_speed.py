@@ -36,6 +36,9 @@ def medians(programs: list[Program], rounds: int, command: str, paths: list[Path
         for program, taken in zip(programs, times, strict=True):
             if command == "store":
                 program.empty()
+            # Or whichever runs first would pay for fetching the files from the disk.
+            for path in paths:
+                path.read_bytes()
             taken.append(program.run(command, *paths).cpu_s)
     return list(map(statistics.median, times))
 
@@ -63,6 +66,7 @@ def ffmpeg_reads(path: Path) -> bool:
 options = parser(__doc__)
 options.add_argument("--rounds", type=int, default=3, help="runs of each batch")
 options.add_argument("--every", type=int, default=1, help="store only every Nth track")
+options.add_argument("--store-only", action="store_true", help="stop after the index's size")
 arguments = options.parse_args()
 report_load()
 with tempfile.TemporaryDirectory() as temporary:
@@ -87,6 +91,8 @@ with tempfile.TemporaryDirectory() as temporary:
     sizes = [program.index_bytes() / 1e6 / hours for program in programs]
     figure = f"{sizes[0]:.2f} MB an hour" + (f"; Olaf {sizes[1]:.1f}" if olaf else "")
     report("index", figure, "at most 0.6", sizes[0] <= 0.6)
+    if arguments.store_only:
+        raise SystemExit
 
     queries = make_queries(
         arguments.music, arguments.keep or folder, arguments.queries, arguments.seed
