@@ -154,6 +154,7 @@ def test_every_link_leads_somewhere():
             if anchor:
                 headings = re.findall(r"^#+ (.*)", linked.read_text(), re.MULTILINE)
                 anchors = [re.sub(r"[^\w\- ]", "", x.lower()).replace(" ", "-") for x in headings]
+                anchors += [f"{x}-1" for x in anchors if anchors.count(x) > 1]
                 assert anchor in anchors, (page, target, anchor)
 
 

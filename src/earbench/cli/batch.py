@@ -1,7 +1,5 @@
 """`batch`."""
 
-import sys
-from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -20,14 +18,10 @@ from earbench.cli.measuring import (
     finish,
     progress_bar,
     require_writable,
+    resumable,
 )
-from earbench.errors import ExitCode
-from earbench.report import words
-from earbench.report.terminal import table_lines
 
 app = typer.Typer()
-
-_MOST_METRICS = 20
 
 
 @app.command()
@@ -102,7 +96,6 @@ def batch(
     """
     from earbench.experiments.batch import run_batch
     from earbench.experiments.batch.spec_json import parse_json
-    from earbench.report.sections.batch import observed_tables
 
     chosen = spec or benchmark_file
     if not chosen or (spec and benchmark_file):
@@ -114,30 +107,23 @@ def batch(
             context.fail(f"--host-program: write NAME=PATH, once for each name, not {pair!r}.")
         programs[name] = path
     require_writable(report, folders=[figures])
-    try:
-        with progress_bar() as progress:
-            run = run_batch(
-                chosen,
-                targets=target or (),
-                shard=shard,
-                platforms=platforms,
-                string_map=parse_json(string_map, "--string_map") if string_map else None,
-                program=program,
-                host_programs=programs,
-                model_cache=model_cache,
-                root_model_dir=root_model_dir,
-                timeout_s=timeout,
-                batch_mb=batch_mb,
-                overlap=not no_overlap,
-                resume=resume,
-                seed=seed,
-                command=[word for word in command_line() if word != "--resume"],
-                progress=progress,
-            )
-    except KeyboardInterrupt:
-        print("\nInterrupted. Whole batches are saved; add --resume to go on.", file=sys.stderr)
-        raise typer.Exit(ExitCode.INTERRUPTED) from None
-    with suppress(BrokenPipeError):
-        for table in observed_tables(run, _MOST_METRICS) if run_format == RunFormat.TEXT else ():
-            print(words.printable(table.title), *table_lines(table), "", sep="\n")
+    with resumable(), progress_bar("Batches") as progress:
+        run = run_batch(
+            chosen,
+            targets=target or (),
+            shard=shard,
+            platforms=platforms,
+            string_map=parse_json(string_map, "--string_map") if string_map else None,
+            program=program,
+            host_programs=programs,
+            model_cache=model_cache,
+            root_model_dir=root_model_dir,
+            timeout_s=timeout,
+            batch_mb=batch_mb,
+            overlap=not no_overlap,
+            resume=resume,
+            seed=seed,
+            command=command_line(),
+            progress=progress,
+        )
     finish(run, run_format, report, figures)

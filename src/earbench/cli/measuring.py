@@ -97,8 +97,10 @@ def require_writable(*files: Path | None, folders: Sequence[Path | None] = ()) -
 
 
 @contextmanager
-def progress_bar(*, enabled: bool = True) -> Iterator[Callable[[int, int], None] | None]:
-    """Show cases being run, if stderr is a terminal."""
+def progress_bar(
+    what: str = "Cases", *, enabled: bool = True
+) -> Iterator[Callable[[int, int], None] | None]:
+    """Show how much is done, if stderr is a terminal."""
     if not enabled or not sys.stderr.isatty():
         yield None
         return
@@ -108,7 +110,7 @@ def progress_bar(*, enabled: bool = True) -> Iterator[Callable[[int, int], None]
     columns = progress.BarColumn(), progress.MofNCompleteColumn(), progress.TimeRemainingColumn()
     # No refreshing thread and no redirected streams, since workers are forked under the bar.
     with progress.Progress(
-        "Cases",
+        what,
         *columns,
         console=Console(stderr=True),
         transient=True,

@@ -124,7 +124,7 @@ def latency(
     require_writable(output, log, report, folders=[figures])
     if len(set(written) - read) < len(written):
         raise EarbenchError("--output, --log and --report each need a file of their own.")
-    with stdout_kept_clean(), progress_bar() as progress:
+    with stdout_kept_clean(), progress_bar("Trials") as progress:
         run = run_latency(
             model,
             sample_rate=sample_rate,
@@ -179,7 +179,7 @@ def render(
     """
     from earbench.experiments.render import render_folder
 
-    with stdout_kept_clean(), progress_bar() as progress:
+    with stdout_kept_clean(), progress_bar("Files") as progress:
         rendering = render_folder(
             model,
             inputs,

@@ -170,7 +170,7 @@ def _compare(
         files[plot] = partial(plot_matrix, image_format=image_format)
     require_writable(*files)
 
-    with stdout_kept_clean(), progress_bar() as progress:
+    with stdout_kept_clean(), progress_bar("Files") as progress:
         run = compare(
             references,
             reconstructions,

@@ -21,6 +21,7 @@ _MOST_CHECKS = 10
 _MOST_LABELS = 30
 _MOST_CONFUSED_LABELS = 15
 _MOST_FILES = 10
+_MOST_METRICS = 20
 _NOTE_WIDTH = 96
 _OF_FOLDERS = ("pitch", "loudness", "timbre", "distance")
 _BADGES = {"passed": "PASS", "scored": "SCORED", "failed": "FAIL", "error": "ERROR"}
@@ -103,6 +104,10 @@ class _Text:
 
             yield from summary_tables(self._run, most_files=_MOST_FILES)
             return
+        if self._run.kind == "batch":
+            from earbench.report.sections.batch import observed_tables
+
+            yield from observed_tables(self._run, _MOST_METRICS)
         for title, contestants in arenas(self._run).items():
             yield headline_table(title, contestants, every_interval=False)
             # A suite's verdicts come first, and its report has the rest.

@@ -57,7 +57,7 @@ class DeviceExecutor:
                 if name != LOCAL:
                     self._devices[name] = device = Device(name, batch_mb)
                     opened.callback(device.target.close)
-                    self.machines[name] = _meet(device, (earlier or {}).get(name))
+                    self.machines[name] = device.target.meet((earlier or {}).get(name))
             self._opened = opened.pop_all()
 
     def workspace(self, target: str) -> Workspace:
@@ -124,13 +124,6 @@ class _DeviceCrew(Crew):
                 if error.for_good:
                     break
         return super()._carry_out(replace(job, problem=problem), workspace)
-
-
-def _meet(device: Device, earlier: Mapping[str, Any] | None) -> dict[str, Any]:
-    abilities = device.target.abilities
-    if earlier:
-        device.target.clean_up_after(earlier["folder"])
-    return abilities.description | {"folder": abilities.root}
 
 
 def _all_cases(jobs: list[Job]) -> tuple[tuple[int, Case], ...]:

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
 from functools import partial
 from pathlib import Path, PurePosixPath
-from typing import IO
+from typing import IO, Any
 
 from earbench.errors import EarbenchError, ToolError
 from earbench.targets import archives, scripts
@@ -159,10 +159,12 @@ class RemoteTarget:
         require_inside(str(PurePosixPath(folder).relative_to(self.abilities.root)))
         self._chores[next(self._serial)] = scripts.remove(folder)
 
-    def clean_up_after(self, root: str) -> None:
-        """End and remove what this run left in `root` when it lost the target."""
-        if earlier := re.fullmatch(r"/(?:.*/)?earbench-([0-9a-f]{16})", root):
-            self._call(scripts.clean_up(root, earlier[1]))
+    def meet(self, earlier: Mapping[str, Any] | None) -> dict[str, Any]:
+        """Return what a run records of the device. What an `earlier` record left is removed."""
+        abilities, root = self.abilities, earlier["folder"] if earlier else ""
+        if left := re.fullmatch(r"/(?:.*/)?earbench-([0-9a-f]{16})", root):
+            self._call(scripts.clean_up(root, left[1]))
+        return abilities.description | {"folder": abilities.root}
 
     def stop(self) -> None:
         """Make calls that are under way in other threads, and later ones, end at once."""

@@ -151,10 +151,8 @@ def _meet(targets: list[Target], state: Pass, run: Run) -> list[Target]:
     for target in targets:
         try:
             if isinstance(target, RemoteTarget):
-                abilities, machines = target.abilities, run.environment.setdefault("targets", {})
-                if target.name in machines:
-                    target.clean_up_after(machines[target.name]["folder"])
-                machines[target.name] = abilities.description | {"folder": abilities.root}
+                machines = run.environment.setdefault("targets", {})
+                machines[target.name] = target.meet(machines.get(target.name))
             usable.append(target)
         except ToolError as error:
             errors.append(error)
