@@ -170,7 +170,9 @@ class Music:
                         unfit.append(track.name)
                     if progress:
                         progress(done, len(batch))
-        why = f"shorter than {seconds:g} s, or silent" if seconds else "silent"
+        why = (
+            f"shorter than {seconds:g} s, or silent" if seconds else "silent, or too short to tell"
+        )
         for what, names in ((why, unfit), ("unreadable", errors)):
             if names:
                 shown = "; ".join(x.rstrip(".") for x in names[:_NAMED_IN_A_NOTE])

@@ -85,7 +85,7 @@ def run_scale(
     seconds = _query_seconds(tracks)
     # The queries must be of tracks that the smallest index has.
     fit = list(islice((x for x in tracks if x.excerpts(1, seconds, seed)), min(queries, sizes[0])))
-    tracks = list(dict.fromkeys([*fit, *tracks]))[: sizes[-1]]
+    usable, tracks = len(tracks), list(dict.fromkeys([*fit, *tracks]))[: sizes[-1]]
     rows = zip_longest(*([(x, cut) for cut in x.excerpts(queries, seconds, seed)] for x in fit))
     excerpts = [query for row in rows for query in row if query][:queries]
 
@@ -97,7 +97,12 @@ def run_scale(
     run = new_run("scale", str(Path(music).resolve()), settings, words)
     run.warnings += folder.notes
     if sizes[0] < (start or every or _START):
-        run.warnings.append(f"Scaled down to start at {sizes[0]}, as there are few files.")
+        run.warnings.append(f"Scaled down to start at {sizes[0]}, to have several sizes.")
+    if sizes[-1] < usable:
+        run.warnings.append(
+            f"The last whole step ends at {sizes[-1]:,} of {usable:,} files. To store more of "
+            "them, choose another --start, or --every."
+        )
     if seconds < _QUERY_S:
         run.warnings.append(f"No track has {_QUERY_S} s of sound, so queries have {seconds:g} s.")
     steps = _Steps(

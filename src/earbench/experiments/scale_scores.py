@@ -26,7 +26,7 @@ _METRICS: dict[str, tuple[str | None, Better]] = {
 _BY_SIZE = [
     ["audio", "audio_s", None], ["speed", "realtime_factor", None], ["CPU time", "cpu_s", None],
     ["peak memory", "peak_rss_mb", None], ["net", "net_peak_rss_mb", None],
-    ["index bytes", "index_bytes", None], ["right", "tpr", None], ["errors", "errors", None],
+    ["index", "index_bytes", None], ["right", "tpr", None], ["errors", "errors", None],
 ]  # fmt: skip
 _GROWING = [
     ["time", "growth_exponent", "wall_s"], ["CPU time", "growth_exponent", "cpu_s"],

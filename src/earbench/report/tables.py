@@ -243,6 +243,8 @@ def _summary_cell(measurement: Measurement | None) -> Cell:
         return Cell("")
     value = measurement.value
     ends = None if measurement.metric in _WITHOUT_INTERVAL else measurement.interval
+    if measurement.metric == "index_bytes" and value is not None:
+        return Cell(f"{words.number(value / 1e6)} MB")
     if measurement.unit == "s" and value is not None and value < 1:
         interval = words.interval(ends and (1000 * ends[0], 1000 * ends[1]))
         return Cell(f"{words.number(1000 * value)} ms", interval)
