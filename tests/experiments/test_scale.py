@@ -9,6 +9,7 @@ from scipy.stats import linregress
 from suite_kit import value, write
 
 from earbench.experiments.identifiers import choose_identifiers
+from earbench.experiments.placement import Placement
 from earbench.experiments.scale import choose_sizes, run_scale
 from earbench.experiments.uncertainty import growth_exponent
 from earbench.report import render
@@ -48,7 +49,7 @@ def test_real_identifiers_add_to_their_index_and_delete_from_it(tmp_path, name):
         pytest.skip(f"needs {name} on PATH")
     paths = sorted(write_music(tmp_path, 2).iterdir())
     first, second = clips = [Clip(path, 14) for path in paths]
-    [tool] = choose_identifiers([name])
+    [tool] = choose_identifiers([name], Placement())
     with closing(LocalTarget()) as target, closing(Workspace(target)) as space:
         tool = tool.with_references(References(tuple(paths), tmp_path)).with_empty_index(space)
         steps = tool.store([first], space) + tool.store([second], space)

@@ -29,6 +29,8 @@ from earbench.scoring import Corpus, Scoring, score_operating_points
 # sed_eval imports this and never uses it here, and setuptools no longer has it.
 sys.modules.setdefault("pkg_resources", ModuleType("pkg_resources"))
 sed_eval = import_module("sed_eval")
+# pytest would take the stand-in for the real one.
+del sys.modules["pkg_resources"]
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore:::(sed_eval|psds_eval|mir_eval|sklearn)", "ignore:A similar operating point"
