@@ -105,6 +105,13 @@ def test_nothing_outlives_a_program_or_its_time_out(target, shared):
     wait_until(lambda: not any(map(is_alive, pids)))
 
 
+def test_a_script_that_is_ended_does_not_go_on_to_its_next_line(target, shared):
+    waits = f"sleep 300; : >{shared}/went_on"
+    script = f"for i in $(seq 20); do setsid sh -c '{waits}' & done; {waits}"
+    assert shell(target, script, Limits(1, 10_000)).ending == "timeout"
+    assert not (shared / "went_on").exists()
+
+
 def test_a_cut_connection_neither_ends_nor_repeats_a_program(device, shared, monkeypatch):
     # The client exits 0 in the middle, as adb does when its daemon dies.
     cut = """if [ $n = 2 ]; then exec 3<&0; "$real" "$@" <&3 & client=$!

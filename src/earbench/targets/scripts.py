@@ -204,8 +204,12 @@ def _kill_group() -> str:
 
 
 def _kill_marked(mark: str) -> str:
-    """Where there is /proc, this also finds processes that left their group."""
+    """Where there is /proc, this also finds processes that left their group.
+
+    All stop first, or a script that saw its child die would go on to its next line.
+    """
     return f"""
-        for e in $(grep -l {MARK_VARIABLE}={mark} /proc/[0-9]*/environ 2>/dev/null); do
-            e=${{e%/*}}; kill -s KILL "${{e##*/}}" 2>/dev/null;
-        done;"""
+        marked=$(grep -l {MARK_VARIABLE}={mark} /proc/[0-9]*/environ 2>/dev/null);
+        for signal in STOP KILL; do for e in $marked; do
+            e=${{e%/*}}; kill -s $signal "${{e##*/}}" 2>/dev/null;
+        done; done;"""

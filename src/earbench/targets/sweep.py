@@ -13,13 +13,14 @@ _ROUNDS = 5
 
 
 def kill_marked(mark: str, *, root_pid: int | None = None) -> None:
-    """Kill the processes whose mark starts with `mark`, and the descendants of `root_pid`."""
+    """Kill the processes whose mark starts with `mark`, and `root_pid` with its descendants."""
     import psutil
 
     doomed = set()
     if root_pid is not None:
         with suppress(psutil.Error):
-            doomed.update(psutil.Process(root_pid).children(recursive=True))
+            root = psutil.Process(root_pid)
+            doomed.update([root, *root.children(recursive=True)])
     # A process may start another between being seen and being killed.
     for _ in range(_ROUNDS):
         for pid in psutil.pids():
@@ -29,6 +30,10 @@ def kill_marked(mark: str, *, root_pid: int | None = None) -> None:
                     doomed.add(process)
         if not doomed:
             return
+        # All stop first, or a script that saw its child die would go on to its next line.
+        for process in doomed:
+            with suppress(psutil.Error):
+                process.suspend()
         while doomed:
             with suppress(psutil.Error):
                 doomed.pop().kill()
