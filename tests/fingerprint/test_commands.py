@@ -52,6 +52,13 @@ def lines_of(done):
     return [json.loads(line) for line in done.stdout.splitlines()]
 
 
+def test_text_is_another_name_for_human(library, fingerprint):
+    for words in (["query", "clip.wav"], ["store", "music"], ["stats"]):
+        human, text = (fingerprint(*words, "--format", name) for name in ("human", "text"))
+        assert (text.stdout, text.stderr) == (human.stdout, human.stderr)
+        assert text.stdout or text.stderr
+
+
 def test_query_prints_olafs_columns_as_valid_csv(library, fingerprint):
     done = fingerprint("query", "clip.wav", "missing.wav", "other.wav", "--threads", 2, code=2)
     assert done.stdout.startswith(f"{OLAF_COLUMNS}\n")

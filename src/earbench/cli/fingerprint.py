@@ -30,6 +30,7 @@ app.add_typer(commands, name="fingerprint")
 
 class _StoreFormat(StrEnum):
     HUMAN = "human"
+    TEXT = "text"
     CSV = "csv"
     JSON = "json"
 
@@ -39,10 +40,12 @@ class _MatchFormat(StrEnum):
     JSON = "json"
     JSONL = "jsonl"
     HUMAN = "human"
+    TEXT = "text"
 
 
 class _StatsFormat(StrEnum):
     HUMAN = "human"
+    TEXT = "text"
     JSON = "json"
 
 
@@ -100,7 +103,14 @@ def query(
         float, typer.Option(min=MIN_SCORE / 2, help="The weakest match to report.")
     ] = MIN_SCORE,
     sample_rate: Annotated[
-        int, typer.Option(min=1000, max=1_000_000, help="Of the samples on standard input, in Hz.")
+        int,
+        typer.Option(
+            "--sr",
+            "--sample-rate",
+            min=1000,
+            max=1_000_000,
+            help="Of the samples on standard input, in Hz.",
+        ),
     ] = STDIN_SAMPLE_RATE,
 ) -> None:
     """Find stored recordings in files, or in a stream.
