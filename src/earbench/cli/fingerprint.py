@@ -50,7 +50,13 @@ class _StatsFormat(StrEnum):
 
 
 _ITEMS_HELP = "Audio or video files, folders, or .txt lists of them."
-_FORMAT = typer.Option("--format", case_sensitive=False, help="How to print the results.")
+_FORMAT = typer.Option(
+    "--format",
+    case_sensitive=False,
+    # What Olaf calls `human`, the other commands call `text`.
+    callback=lambda name: "human" if name == "text" else name,
+    help="How to print the results.",
+)
 Items = Annotated[list[str], typer.Argument(metavar="ITEM...", help=_ITEMS_HELP)]
 OptionalItems = Annotated[list[str] | None, typer.Argument(metavar="[ITEM...]", help=_ITEMS_HELP)]
 IndexFolder = Annotated[

@@ -13,8 +13,6 @@ _QUERY_COLUMNS = ("query_index", "total_queries", "query_path", "query_offset")
 _NO_MATCH = Match("", "0", 0.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0)
 # Olaf's CSV has no column to say that a match goes on, so its row has no end.
 _NO_STOPS = {"query_stop": None, "reference_stop": None}
-# Olaf's name for the format, and that of every other command.
-FOR_PEOPLE = ("human", "text")
 _ACTIONS = {"stored": "store", "replaced": "replace", "unchanged": "skip", "failed": "error"}
 
 
@@ -36,7 +34,7 @@ class Printer:
     """Prints rows as they come, in the format `csv`, `json`, `jsonl` or `human`."""
 
     def __init__(self, output_format: str) -> None:
-        self._format = "human" if output_format in FOR_PEOPLE else output_format
+        self._format = output_format
         self._has_header = False
         self._last_question = 0
 

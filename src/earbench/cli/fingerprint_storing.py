@@ -7,7 +7,7 @@ from itertools import count
 from pathlib import Path
 
 from earbench.cli.fingerprint_items import index_folder, named_recordings
-from earbench.cli.fingerprint_output import FOR_PEOPLE, Printer, say
+from earbench.cli.fingerprint_output import Printer, say
 from earbench.fingerprint import Index, Outcome
 from earbench.fingerprint.extraction import absolute
 from earbench.fingerprint.parallel import worker_pool
@@ -47,7 +47,7 @@ def reporter(output_format: str, total: int, verb: str = "") -> Callable[[Outcom
 def sum_up(outcomes: list[Outcome], output_format: str, verb: str = "stored") -> int:
     """Say how many files met each fate, and return how many failed."""
     counts = Counter(outcome.status for outcome in outcomes)
-    if output_format in FOR_PEOPLE and len(outcomes) > 1:
+    if output_format == "human" and len(outcomes) > 1:
         from earbench.report.words import plural
 
         parts = (f"{n:,} {status.replace('stored', verb)}" for status, n in counts.items())
