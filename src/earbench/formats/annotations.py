@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from earbench.errors import EarbenchError
-from earbench.events import Events
+from earbench.events import NO_EVENTS, Events
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,13 @@ class Annotations:
     """The source column of each field."""
     notes: tuple[str, ...] = ()
     """Warnings for the user. Each names the file."""
+    unjudged: Events = NO_EVENTS
+    """Stretches where nobody could tell, so that a detection there is neither right nor wrong.
+
+    A stretch with a label is about that label alone.
+    """
+    annotated: Events = NO_EVENTS
+    """The only stretches that were annotated, for each recording that has any here."""
 
 
 class UnknownFormatError(EarbenchError):
