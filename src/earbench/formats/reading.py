@@ -11,13 +11,12 @@ from typing import BinaryIO
 from earbench.errors import EarbenchError
 from earbench.events import Events
 from earbench.formats.annotations import Annotations, UnknownFormatError
+from earbench.formats.catalog import BINARY_FORMATS, TEXT_FORMATS, find_reader
 from earbench.formats.columns import check_fields
 from earbench.formats.delimited import commonest_separator, split_rows
-from earbench.formats.json_files import looks_like_json, read_json
 from earbench.formats.recordings import plugin_for_ending
-from earbench.formats.speech import looks_like_rttm, looks_like_textgrid, read_rttm, read_textgrid
 from earbench.formats.table import Row
-from earbench.formats.tabular import read_delimited, read_workbook
+from earbench.formats.tabular import read_delimited
 from earbench.formats.text import decode
 from earbench.formats.workbooks import is_workbook, read_sheets
 from earbench.plugins import load_plugin, plugin_names
@@ -52,8 +51,8 @@ def _recognise(load: Callable[[], bytes], name: str, columns: Mapping[str, str])
         if isinstance(read, Annotations):
             return read
     try:
-        if is_workbook(content):
-            return read_workbook(content, name, columns)
+        if reader := find_reader(BINARY_FORMATS, content, name):
+            return reader.parse(content, name=name, columns=columns)
         text = decode(content, name)
         del content  # a large file's bytes would stay in memory beside its text
         return _read_text(text, name, columns)
@@ -69,12 +68,8 @@ def _recognise(load: Callable[[], bytes], name: str, columns: Mapping[str, str])
 def _read_text(text: str, name: str, columns: Mapping[str, str]) -> Annotations:
     if _is_blank(text):
         return Annotations(Events.from_columns(), "empty")
-    if looks_like_json(text):
-        return read_json(text, name, columns)
-    if looks_like_textgrid(text):
-        return read_textgrid(text, name, columns)
-    if looks_like_rttm(text):
-        return read_rttm(text, name, columns)
+    if reader := find_reader(TEXT_FORMATS, text, name):
+        return reader.parse(text, name=name, columns=columns)
     return read_delimited(text, name, columns)
 
 

@@ -10,13 +10,14 @@ import numpy as np
 from earbench.errors import EarbenchError
 from earbench.events import Events
 from earbench.formats.annotations import Annotations
+from earbench.formats.catalog import ENDINGS
 from earbench.plugins import plugin_names
 
 _AUDIO = (
     "wav|wave|w64|rf64|bwf|flac|mp3|mp2|ogg|oga|opus|m4a|m4b|aac|aif|aiff|aifc|au|caf|wma|wv|ape|"
     "amr|ac3|sph|w4v|wac|zc|mp4|m4v|mov|mkv|mka|webm|avi|mpg|mpeg|wmv|3gp|flv|ogv"
 )
-_TABLES = "txt|csv|tsv|tab|json|jsonl|ndjson|xlsx|data|lab|rttm|textgrid|onsets"
+_TABLES = "|".join(ENDINGS)
 _AUDIO_SUFFIX = re.compile(rf"\.(?:{_AUDIO})\s*$", re.IGNORECASE)
 _TABLE_SUFFIX = re.compile(rf"\.(?:{_TABLES})$", re.IGNORECASE)
 _PROGRAM_SUFFIX = re.compile(

@@ -17,7 +17,7 @@ from earbench.formats.recordings import is_audio_name
 from earbench.formats.records import as_mapping, table_of
 from earbench.formats.text import line_at, quoted
 
-looks_like_json = re.compile(r'\s*(?:\{\s*(?:["\'}]|$)|\[\s*(?:[-\[\]{"\dN]|$))').match
+_looks_like_json = re.compile(r'\s*(?:\{\s*(?:["\'}]|$)|\[\s*(?:[-\[\]{"\dN]|$))').match
 
 _LIST_KEYS = frozenset((
     "events", "detections", "annotation", "annotations", "results", "segments", "predictions",
@@ -31,7 +31,12 @@ Item = tuple[int, Any]
 """A value, and the position in the text where it starts."""
 
 
-def read_json(text: str, name: str, columns: Mapping[str, str]) -> Annotations:
+def recognises(text: str, name: str) -> bool:
+    """Whether the text begins as a JSON object or list does."""
+    return _looks_like_json(text) is not None
+
+
+def parse(text: str, *, name: str, columns: Mapping[str, str]) -> Annotations:
     """Read one JSON document, or one on each line."""
     failures: list[Item] = []
     try:

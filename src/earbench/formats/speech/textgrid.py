@@ -1,4 +1,4 @@
-"""The formats of speech research: Praat's TextGrid and NIST's RTTM."""
+"""Praat's TextGrid, in its long and short text forms."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -7,12 +7,9 @@ from earbench.errors import EarbenchError
 from earbench.formats.annotations import Annotations
 from earbench.formats.interpret import interpret
 from earbench.formats.table import Row, Table
-from earbench.formats.text import line_at, lines_of, quoted
+from earbench.formats.text import line_at, quoted
 
-looks_like_textgrid = re.compile(r'\s*(?:File type = )?"ooTextFile').match
-looks_like_rttm = re.compile(
-    r"(?:\s*(?:;;|#).*\n){0,50}\s*(?:SPEAKER|SPKR-INFO)[ \t]+\S+[ \t]+(?:\d+|<NA>)(?:[ \t]+\S+){4}"
-).match
+_has_file_type = re.compile(r'\s*(?:File type = )?"ooTextFile').match
 
 # Long and short TextGrids hold the same strings, flags and numbers; the rest is decoration.
 _PRAAT_TOKEN = re.compile(r'"((?:[^"]++|"")*+)"|!.*|(?<!\S)([-+.\d<]\S*)|(?<== )([^\s"]+)')
@@ -52,7 +49,12 @@ class _Tokens:
         )
 
 
-def read_textgrid(text: str, name: str, columns: Mapping[str, str]) -> Annotations:
+def recognises(text: str, name: str) -> bool:
+    """Whether the text begins as all of Praat's text files do."""
+    return _has_file_type(text) is not None
+
+
+def parse(text: str, *, name: str, columns: Mapping[str, str]) -> Annotations:
     """Read the labelled intervals and points of every tier."""
     rows = _textgrid_rows(_Tokens(text, name))
     table = Table.from_rows(name, ["xmin", "xmax", "text", "tier"], rows)
@@ -77,34 +79,3 @@ def _textgrid_rows(tokens: _Tokens) -> Iterator[Row]:
             if (label := tokens.take("a label in quotes", is_string=True)).strip():
                 yield line, [start, end, label, tier]
     tokens.finish()
-
-
-_is_other_rttm_type = re.compile(
-    "SPKR-INFO|SEGMENT|NOSCORE|NO_RT_METADATA|LEXEME|NON-LEX|NON-SPEECH|FILLER|EDIT|IP|SU|CB|A/P"
-).fullmatch
-
-
-def read_rttm(text: str, name: str, columns: Mapping[str, str]) -> Annotations:
-    """Read the speaker turns."""
-    skipped: set[str] = set()
-
-    def turns() -> Iterator[Row]:
-        for number, line in enumerate(lines_of(text), 1):
-            cells = line.split()
-            if not cells or cells[0].startswith((";;", "#")):
-                continue
-            if _is_other_rttm_type(cells[0]):
-                skipped.add(cells[0])
-            elif cells[0] == "SPEAKER" and 8 <= len(cells) <= 10:
-                yield number, ["" if cell == "<NA>" else cell for cell in cells[1:5] + cells[7:9]]
-            else:
-                raise EarbenchError(
-                    f"{name}, line {number}: {quoted(line)} is not a turn. Write SPEAKER file "
-                    "channel onset duration <NA> <NA> speaker <NA> <NA>, with no spaces in names."
-                )
-
-    header = ["file", "channel", "onset", "duration", "speaker", "confidence"]
-    table = Table.from_rows(name, header, turns())
-    if skipped := skipped - {"SPKR-INFO"}:
-        table.note(f"only SPEAKER lines were read, not {', '.join(sorted(skipped))}.")
-    return interpret(table, columns, "rttm")

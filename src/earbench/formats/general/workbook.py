@@ -1,0 +1,17 @@
+"""An .xlsx workbook, one of whose sheets is a table of events."""
+
+from collections.abc import Mapping
+
+from earbench.formats.annotations import Annotations
+from earbench.formats.tabular import read_workbook
+from earbench.formats.workbooks import is_workbook
+
+
+def recognises(content: bytes, name: str) -> bool:
+    """Whether the content is packed as a workbook is."""
+    return is_workbook(content)
+
+
+def parse(content: bytes, *, name: str, columns: Mapping[str, str]) -> Annotations:
+    """Read the sheet that the user chose, or else the first that holds events."""
+    return read_workbook(content, name, columns)

@@ -1,0 +1,1 @@
+"""The formats of speech research and of subtitles."""
