@@ -1,0 +1,71 @@
+"""What particular programs and data sets mean by their tables.
+
+Each dialect is a module with two functions. `recognises(keys)` tells from a header whether a table
+is its own. `apply(reading)` then says which column holds which field, and undoes whatever is
+peculiar to it. The rows are checked afterwards, in the same way for every dialect.
+"""
+
+from functools import lru_cache
+from typing import Protocol
+
+from earbench.formats.columns import is_own_layout, key_of
+from earbench.formats.dialects import (
+    analysis_programs,
+    batdetect2,
+    birdnet,
+    dcase,
+    kaleidoscope,
+    raven,
+)
+from earbench.formats.dialects.base import Keys, Reading
+from earbench.formats.spreadsheets import undo_spreadsheet_safe
+from earbench.formats.table import Table
+
+__all__ = ["Reading", "apply_dialect", "dialects_of"]
+
+
+class Dialect(Protocol):
+    """A module that knows the tables of one program or data set."""
+
+    def recognises(self, keys: Keys) -> bool:
+        """Whether a header with these names is this dialect's."""
+        ...
+
+    def apply(self, reading: Reading) -> None:
+        """Choose the columns of the fields, and undo the table's peculiarities."""
+        ...
+
+
+# The first that recognises a header reads the table.
+_DIALECTS: tuple[Dialect, ...] = (raven, kaleidoscope, analysis_programs, batdetect2, dcase)
+
+
+@lru_cache(maxsize=256)
+def dialects_of(header: tuple[str, ...]) -> tuple[Dialect, ...]:
+    """Return the dialects of a header. BirdNET may be a second, as it writes others' layouts."""
+    keys = frozenset(map(key_of, header))
+    found = [dialect for dialect in _DIALECTS if dialect.recognises(keys)][:1]
+    if birdnet.recognises(keys):
+        found.append(birdnet)
+    return tuple(found)
+
+
+def apply_dialect(reading: Reading) -> None:
+    """Recognise the program that wrote a table, and undo its peculiarities."""
+    table = reading.table
+    if is_own_layout(table.header):
+        if table.is_text:
+            _unescape(table)
+        return
+    dialects = dialects_of(tuple(table.header))
+    for dialect in dialects:
+        dialect.apply(reading)
+    if birdnet not in dialects and "label" in reading.found and "label" not in reading.chosen:
+        birdnet.unpack_labels(reading)
+
+
+def _unescape(table: Table) -> None:
+    table.header[:] = map(undo_spreadsheet_safe, table.header)
+    for index in range(len(table.header)):
+        if table.holds(index, "'"):
+            table.columns[index] = list(map(undo_spreadsheet_safe, table.cells(index)))
