@@ -16,13 +16,17 @@ from earbench.stats import Tally, bootstrap_weights, percentile_interval
 Estimate = tuple[str, Where, float, tuple[float, float] | None]
 
 
-class _Formula(Protocol):
+class Formula(Protocol):
+    """Turns rows of column sums into rows of figures."""
+
     labels: list[str]
 
-    def __call__(self, totals: Floats) -> Figures: ...
+    def __call__(self, totals: Floats) -> Figures:
+        """Return the figures for each row of sums."""
+        ...
 
 
-_FORMULAS: dict[str, Callable[[Tally], _Formula]] = {
+_FORMULAS: dict[str, Callable[[Tally], Formula]] = {
     "counts": Rates,
     "average_precision": AveragePrecision,
     "psds": Psds,
@@ -37,7 +41,7 @@ def recompute(tally: Tally, weights: Floats) -> list[tuple[str, Where, Floats]]:
 
     A row has a weight per recording. A row of ones gives the reported values.
     """
-    formula = _formula(tally)
+    formula = formula_of(tally)
     return list(named(formula(tally.totals(weights)), formula.labels))
 
 
@@ -64,7 +68,7 @@ def estimate(tallies: Sequence[Tally], seed: int) -> list[Estimate]:
 class _Sampler:
     def __init__(self, tally: Tally) -> None:
         self._tally = tally
-        self._formula = _formula(tally)
+        self._formula = formula_of(tally)
         self._whole = self._formula(tally.totals(np.ones((1, len(tally.recordings)))))
         # With very many labels, those that are true somewhere get the intervals.
         defined = np.zeros(len(self._formula.labels))
@@ -94,7 +98,8 @@ class _Sampler:
             yield metric, where, float(values[0]), interval
 
 
-def _formula(tally: Tally) -> _Formula:
+def formula_of(tally: Tally) -> Formula:
+    """Return the function that turns sums of a tally's columns into figures."""
     if tally.formula not in _FORMULAS:
         raise EarbenchError(f"This run has counts for {tally.formula!r}. Upgrade earbench.")
     return _FORMULAS[tally.formula](tally)
