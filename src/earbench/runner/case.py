@@ -10,7 +10,7 @@ from earbench.events import Events
 from earbench.expectations import Aliases, Expectation
 from earbench.runs import CLEAN, CaseRecord, Check, RecordingFacts
 from earbench.scoring import Scoring
-from earbench.tools.tool import Tool
+from earbench.tools.tool import Tool, seed_scope
 
 if TYPE_CHECKING:
     from earbench.conditions import Condition
@@ -110,3 +110,11 @@ class Case:
     def seed(self) -> int:
         """From the recording and the condition, never from the order or the tool."""
         return int(data_digest(self.run_seed, self.file, self.condition, self.excerpt)[:8], 16)
+
+    @property
+    def tool_seed(self) -> int | None:
+        """The seed that the tool is given, if it takes one."""
+        scope = seed_scope(self.tool)
+        if scope is None:
+            return None
+        return self.run_seed % (1 << 64) if scope == "run" else self.seed

@@ -113,7 +113,11 @@ class Job:
                         batch.append(Problem("input", f"{case.path}: {_TOO_LONG}"))
                     if staged_bytes > _MOST_STAGED_BYTES:
                         break
-                clips = [item.clip for item in batch if isinstance(item, Staged)]
+                clips = [
+                    _described(item.clip, *source)
+                    for item, source in zip(batch, pending[done : done + most], strict=False)
+                    if isinstance(item, Staged)
+                ]
                 with device.turn if device else nullcontext():
                     outputs = iter(self._execute(clips, workspace) if clips else ())
             done += len(batch)
@@ -151,6 +155,11 @@ def _prepare(case: Case, recordings: Recordings) -> Prepared:
     return Prepared(case.facts) if case.facts else recordings.prepare(case)
 
 
+def _described(clip: Clip, case: Case, audio: Prepared) -> Clip:
+    layout = audio.facts.sample_rate, audio.facts.channels
+    return replace(clip, seed=case.tool_seed or 0, layout=layout)
+
+
 def _back(staged: Staged, output: Output) -> Output:
     """Move what was heard to the source's times and frequencies."""
     if not staged.way_back:
@@ -163,4 +172,4 @@ def _cache_key(case: Case, audio: Prepared) -> str | None:
     if not case.cache_key:
         return None
     change = [case.condition, case.seed, case.excerpt] if case.change or case.excerpt else []
-    return data_digest("output", case.cache_key, audio.facts.digest, *change)
+    return data_digest("output", case.cache_key, audio.facts.digest, case.tool_seed, *change)

@@ -45,6 +45,8 @@ class Problem:
     timed_out: bool = False
     # The target went away, which says nothing of the tool: resuming runs the case again.
     is_lost: bool = False
+    # The tool works on no recording, so this one problem stands for many cases.
+    cannot_start: bool = False
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,8 @@ from earbench.tools.tool import Identifier, Tool
 if TYPE_CHECKING:
     from regex import Pattern
 
-_RUNNING = ("config", "depends", "timeout", "max_output_mb", "label")
+_LIMITS = ("timeout", "load_timeout", "max_output_mb")
+_RUNNING = ("config", "depends", *_LIMITS, "label")
 _READING = ("result_stream", "result_pattern", "result_regex", "version_pattern", "columns")
 _OUTPUT = ("returns", "patterns")
 _PROGRAMS = ("batch_size", "deploy")
@@ -38,7 +39,7 @@ _KINDS = {
     "results": ("result_regex", "columns", "label", *_OUTPUT),
     "builtin": (*_RUNNING, "references", "patterns"),
     "query": (*_RUNNING, *_READING, *_STEPS, "executable", "references", "formats", *_PROGRAMS),
-    "preset": ("executable", "references", "depends", "timeout", "max_output_mb", *_PROGRAMS),
+    "preset": ("executable", "references", "depends", *_LIMITS, *_PROGRAMS),
 }
 _IDENTIFIER_SLOTS = (*BUILT_IN, *OF_IDENTIFIERS)
 _QUERIES_AT_ONCE = 200

@@ -5,8 +5,6 @@ channels) if it has several.
 """
 
 import operator
-import random
-import sys
 import traceback
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -20,6 +18,7 @@ from earbench.audio import Resampler, Samples, mix_down
 from earbench.errors import AudioError, EarbenchError, ToolError
 from earbench.synth.models_loading import Instance, adapt, build
 from earbench.synth.models_torch import MissingTorchError
+from earbench.synth.seeding import seeded
 
 # A model is given a whole recording, and a few copies of it are held at once.
 _MOST_SAMPLES = 1 << 27
@@ -30,14 +29,19 @@ _BLOCKS_HINT = " If it takes only whole blocks, give a block size."
 
 # Calls a function with a block, and returns its answer.
 Timer = Callable[[Callable[[Samples], Any], Samples], Any]
+# Told True when a model starts to load, and False when it starts on anything else.
+OnStage = Callable[[bool], None]
 
 
 class Model:
     """A synthesizer, whichever way it was written."""
 
-    def __init__(self, name: str, make: Callable[[], Instance]) -> None:
+    def __init__(
+        self, name: str, make: Callable[[], Instance], on_stage: OnStage | None = None
+    ) -> None:
         self.name = name
         self._make = make
+        self._on_stage = on_stage or (lambda is_loading: None)
         self._load()
         # What the model says of itself, or None.
         self.sample_rate = self._instance.sample_rate
@@ -123,9 +127,11 @@ class Model:
         return given if made is None else made
 
     def _load(self) -> None:
+        self._on_stage(True)
         # Seeded, so that weights drawn at random are the same in every copy.
         with self._blamed("while loading"), seeded(0):
             self._instance = self._make()
+        self._on_stage(False)
         self._is_used = False
 
     def _answers_change(self, sample_rate: int, block_size: int | None) -> bool:
@@ -139,7 +145,9 @@ class Model:
         length = _PROBE_SAMPLES + -_PROBE_SAMPLES % (block_size or self.block_size or 1)
         noise = np.random.default_rng(0).uniform(-0.5, 0.5, length).astype(np.float32)
         with seeded(0):
-            return _run(self, noise, sample_rate, block_size, whole=whole)
+            made = _run(self, noise, sample_rate, block_size, whole=whole)
+        self._on_stage(False)
+        return made
 
     def _as_samples(self, answer: Any, frames: int | None = None) -> Samples:
         """Always copies, because a model may use its buffer again."""
@@ -177,13 +185,19 @@ class Model:
             raise ToolError(message + (hint if is_about_shapes else "")) from error
 
 
-def load_model(spec: str, *, device: str = "cpu", config: Mapping[str, Any] | None = None) -> Model:
+def load_model(
+    spec: str,
+    *,
+    device: str = "cpu",
+    config: Mapping[str, Any] | None = None,
+    on_stage: OnStage | None = None,
+) -> Model:
     """Load `file.py:name`, `module:name` or a TorchScript file.
 
     The name is a function of samples, a wrapper or other callable object, its class, or a function
     that makes one. `config` gives keyword arguments to whichever is named.
     """
-    return Model(str(spec), partial(build, str(spec), device, dict(config or {})))
+    return Model(str(spec), partial(build, str(spec), device, dict(config or {})), on_stage)
 
 
 def render_samples(
@@ -207,7 +221,9 @@ def render_samples(
     given = _resampled(samples, sample_rate, rate)
     if not len(given):
         raise EarbenchError("There are no samples to render.")
-    model.restore(rate, block_size)
+    # A model's `reset` may draw at random too.
+    with seeded(seed):
+        model.restore(rate, block_size)
     with seeded(seed):
         made = _run(model, given, rate, block_size, whole=whole)
     if not np.isfinite(made).all():
@@ -244,26 +260,6 @@ def to_multiple(samples: Samples, multiple: int) -> Samples:
     """Return a copy, with zeros added up to a multiple of `multiple` frames."""
     zeros = np.zeros((-len(samples) % multiple, *samples.shape[1:]), samples.dtype)
     return np.concatenate([samples, zeros])
-
-
-@contextmanager
-def seeded(seed: int) -> Iterator[None]:
-    """Seed the global generators of Python, NumPy and PyTorch, and put them back afterwards."""
-    if not 0 <= seed < 1 << 64:
-        raise EarbenchError(f"The seed must be from 0 to 2^64 - 1, not {seed}.")
-    torch = sys.modules.get("torch")
-    before = random.getstate(), np.random.get_state(), torch and torch.get_rng_state()
-    random.seed(seed)
-    np.random.seed(seed % (1 << 32))
-    if torch:
-        torch.manual_seed(seed)
-    try:
-        yield
-    finally:
-        random.setstate(before[0])
-        np.random.set_state(before[1])
-        if torch:
-            torch.set_rng_state(before[2])
 
 
 def _run(

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from importlib.machinery import PathFinder
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from earbench import __version__
 from earbench.plugins import load_plugin
@@ -19,7 +19,7 @@ from earbench.tools.references import USUAL_REFERENCE_S, References
 from earbench.tools.supervision import Allowance, as_error
 from earbench.tools.supervisor import Supervisor
 from earbench.tools.tool import Clip, Output, Workspace, share_output
-from earbench.tools.worker import Call, Change, Detect, Trace
+from earbench.tools.worker import Call, Change, Detect, Load, Trace
 
 _MOST_TRACED_CALLS = 100
 
@@ -45,6 +45,13 @@ class PythonTool:
         inputs = [*self._source_files(), *self.depends]
         return ToolFiles.gather(inputs, _texts(self.config), self.config_dir)
 
+    @cached_property
+    def seed_scope(self) -> Literal["run", "case"] | None:
+        """Each case has a seed of its own. earbench's built-ins draw nothing at random."""
+        if not self._source and load_plugin("tools", self.entry).__name__.startswith("earbench."):
+            return None
+        return "case"
+
     def definition(self) -> dict[str, Any]:
         """Return the settings that decide the outputs."""
         return {
@@ -66,7 +73,8 @@ class PythonTool:
         return [self._detect(clip, self.config, workspace) for clip in clips]
 
     def _detect(self, clip: Clip, config: Mapping[str, Any], workspace: Workspace) -> Output:
-        request = Detect(clip.path, config, self.sample_rate, self.mono, self.reader.columns)
+        columns = self.reader.columns
+        request = Detect(clip.path, config, self.sample_rate, self.mono, columns, clip.seed)
         arguments = [repr(str(clip.path)), *(f"{k}={v!r}" for k, v in self.config.items())]
         calls = [request] * (_MOST_TRACED_CALLS if workspace.leaks else 1)
         output = self._ask(calls, self.allowance.limits([clip.duration]), workspace)
@@ -81,7 +89,8 @@ class PythonTool:
         request = Trace(tuple(calls)) if workspace.leaks else calls[0]
         answer = supervisor.ask(request, limits, weigh=workspace.weigh)
         if isinstance(answer, Problem):
-            timing = Timing(limits.timeout_s) if answer.timed_out and not workspace.leaks else None
+            is_timed = answer.timed_out and not answer.cannot_start and not workspace.leaks
+            timing = Timing(limits.timeout_s) if is_timed else None
             return Output(timing=timing, error=answer)
         events, timing, leaks = answer
         if timing and supervisor.tree:
@@ -100,9 +109,11 @@ class PythonTool:
     def _supervisor(self, workspace: Workspace) -> Supervisor:
         is_file = self._source.endswith(".py")
         entry = str(self.config_dir / self.entry) if is_file else self.entry
-        key = f"{self.config_dir}\0{self._worker_name}"
+        key = f"{self.config_dir}\0{self._worker_name}\0{self.allowance.load_timeout_s}"
         if key not in workspace.residents:
-            workspace.residents[key] = Supervisor(entry, self.config_dir, workspace.host)
+            workspace.residents[key] = Supervisor(
+                Load(entry), self.config_dir, workspace.host, self.allowance
+            )
         supervisor = workspace.residents[key]
         assert isinstance(supervisor, Supervisor)
         return supervisor

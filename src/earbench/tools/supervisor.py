@@ -1,9 +1,11 @@
 """Keeping a Python tool's child process alive, and replacing it after a crash or time-out."""
 
+import os
 import pickle
 import socket
 import sys
-from contextlib import suppress
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,32 +13,58 @@ from typing import Any
 from earbench.runs import Problem
 from earbench.targets import Ending, Limits, LocalTarget, Process
 from earbench.targets.memory import TreeSampler
-from earbench.tools.supervision import problem_of, tail
-from earbench.tools.worker import Load, Request
+from earbench.tools.messages import Notice, receive, send
+from earbench.tools.supervision import Allowance, problem_of, tail
+from earbench.tools.worker import Load, Make, Raised, Request
 
-# Loading may take what a recording may, and this much more for Python to start.
-_START_UP_S = 10
 # -P keeps the suite's folder from shadowing earbench's imports; -B leaves no bytecode there.
 _WORKER = (sys.executable, "-P", "-B", "-c", "from earbench.tools.worker import main; main()")
 
 
 class Supervisor:
-    """One child process with one tool loaded in it."""
+    """One child process with one tool loaded in it. A tool that fails to load is not tried again.
 
-    def __init__(self, entry: str, folder: Path, target: LocalTarget) -> None:
-        self._entry, self._folder, self._target = entry, folder, target
+    With `shows_output`, the child prints to this process's stderr.
+    """
+
+    def __init__(
+        self,
+        load: Load | Make,
+        folder: Path,
+        target: LocalTarget,
+        allowance: Allowance,
+        *,
+        shows_output: bool = False,
+    ) -> None:
+        self._load_request, self._folder, self._target = load, folder, target
+        self._allowance, self._shows_output = allowance, shows_output
         self._child: tuple[Process, socket.socket] | None = None
-        self._load_problem: Problem | None = None
+        self._is_loading = False
+        self._load_failure: Problem | Raised | None = None
         self.version: str | None = None
         # The memory of the child's process tree, during the last request that was weighed.
         self.tree: TreeSampler | None = None
 
-    def ask(self, request: Request, limits: Limits, *, weigh: bool = False) -> Any:
+    def ask(
+        self,
+        request: Request,
+        limits: Limits,
+        *,
+        weigh: bool = False,
+        progress: Callable[[int, int], None] | None = None,
+    ) -> Any:
         """Return the child's answer, or the `Problem` that prevented one."""
-        if self._child is None and self._load_problem is None:
+        if self._child is None and self._load_failure is None:
             self._load(limits)
         self.tree = self._child[0].sample_tree() if self._child and weigh else None
-        return self._load_problem or self._exchange(request, limits)
+        if self._load_failure:
+            return self._load_failure
+        answer = self._exchange(request, limits, progress)
+        # A model may also be loaded in the course of a request.
+        if self._is_loading and isinstance(answer, Problem):
+            return self._give_up(answer)
+        self._is_loading = False
+        return answer
 
     def close(self) -> None:
         """End the child."""
@@ -50,38 +78,62 @@ class Supervisor:
 
     def _load(self, limits: Limits) -> None:
         ours, theirs = socket.socketpair()
-        with theirs:
-            words = [*_WORKER, str(theirs.fileno())]
-            process = self._target.start(words, str(self._folder), keep_fds=[theirs.fileno()])
+        with theirs, ExitStack() as copies:
+            descriptors = [theirs.fileno()]
+            if self._shows_output:
+                descriptors.append(os.dup(2))
+                copies.callback(os.close, descriptors[-1])
+            # Otherwise the order of a set of strings would differ from worker to worker.
+            environment = {"PYTHONHASHSEED": os.environ.get("PYTHONHASHSEED", "0")}
+            process = self._target.start(
+                [*_WORKER, *map(str, descriptors)],
+                str(self._folder),
+                keep_fds=descriptors,
+                environment=environment,
+            )
         self._child = process, ours
-        longer = replace(limits, timeout_s=limits.timeout_s + _START_UP_S)
-        answer = self._exchange(Load(self._entry), longer)
-        if isinstance(answer, Problem):
-            self._load_problem = replace(answer, message=f"while loading, {answer.message}")
-            self.close()
+        self._is_loading = True
+        loading = self._allowance.loading_limits(limits)
+        answer = self._exchange(self._load_request, loading)
+        if isinstance(answer, Problem | Raised):
+            self._give_up(answer)
         else:
-            self.version = answer
+            self.version, self._is_loading = answer, False
 
-    def _exchange(self, request: Request, limits: Limits) -> Any:
+    def _give_up(self, failure: Problem | Raised) -> Problem | Raised:
+        if isinstance(failure, Problem):
+            is_said = "while loading" in failure.message
+            message = failure.message if is_said else f"while loading, {failure.message}"
+            failure = replace(failure, message=message, cannot_start=True)
+        self._load_failure = failure
+        self.close()
+        return failure
+
+    def _exchange(
+        self, request: Request, limits: Limits, progress: Callable[[int, int], None] | None = None
+    ) -> Any:
         assert self._child
         process, connection = self._child
         # The child works in the suite's folder, whose size is not its doing.
-        limits = replace(limits, folder_bytes=None)
+        working = limits = replace(limits, folder_bytes=None)
         process.stdout.clear()
         process.stderr.clear()
         ending: Ending | None = None
         with suppress(EOFError, OSError, pickle.UnpicklingError):
             connection.settimeout(limits.timeout_s)
-            connection.sendall(pickle.dumps(request))
-            ending = process.wait(limits, or_readable=connection.fileno())
-            if ending is None:
-                with connection.makefile("rb") as replies:
-                    answer = pickle.load(replies)
-                process.drain()
-                if isinstance(answer, Problem):
-                    return replace(answer, stderr=tail(process.stderr))
-                return answer
+            send(connection, pickle.dumps(request))
+            while (ending := process.wait(limits, or_readable=connection.fileno())) is None:
+                answer = pickle.loads(receive(connection))
+                if not isinstance(answer, Notice):
+                    process.drain()
+                    if isinstance(answer, Problem):
+                        return replace(answer, stderr=tail(process.stderr))
+                    return answer
+                self._is_loading = answer.is_loading
+                limits = self._allowance.loading_limits(working) if answer.is_loading else working
+                if progress and answer.total:
+                    progress(answer.done, answer.total)
         self._child = None
         connection.close()
         outcome = self._target.end(process, ending or process.wait(limits) or "exited")
-        return problem_of(outcome, limits)
+        return problem_of(outcome, limits, self._allowance.setting(is_loading=self._is_loading))

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol, Self, runtime_checkable
+from typing import TYPE_CHECKING, Any, Literal, Protocol, Self, runtime_checkable
 
 from earbench.events import NO_EVENTS, Events
 from earbench.runs import Leak, Problem, Timing
@@ -24,6 +24,10 @@ class Clip:
     # Made for this case alone. `original` is then the recording, if that lines up with it.
     is_temporary: bool = False
     original: Path | None = None
+    # For a tool that is seeded: see `seed_scope`.
+    seed: int = 0
+    # The recording's sample rate and number of channels, where they are known.
+    layout: tuple[int | None, int | None] = (None, None)
 
 
 @dataclass(frozen=True)
@@ -159,6 +163,11 @@ class MeasuredTool(Protocol):
     def families(self) -> tuple[str, ...]:
         """What is measured."""
         ...
+
+
+def seed_scope(tool: Tool) -> Literal["run", "case"] | None:
+    """Say whether a tool gets the run's own seed, one that is derived for each case, or none."""
+    return getattr(tool, "seed_scope", None)
 
 
 def tear_down(tool: Tool, workspace: Workspace) -> None:

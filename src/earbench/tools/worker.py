@@ -1,12 +1,14 @@
 """The child process in which a Python tool lives. It answers requests until its socket closes."""
 
+import faulthandler
+import os
 import pickle
 import resource
 import socket
 import sys
 import time
 import traceback
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -15,15 +17,19 @@ from typing import Any
 
 from earbench import __version__
 from earbench.audio import read_audio
-from earbench.errors import AudioError, EarbenchError
+from earbench.errors import AudioError, EarbenchError, ToolError
 from earbench.events import NO_EVENTS, Events
 from earbench.formats import events_from_records
 from earbench.plugins import load_plugin
 from earbench.runs import Leak, Problem, Timing
+from earbench.synth.seeding import seeded
 from earbench.tools.leaks import trace_calls
+from earbench.tools.messages import Notice, receive, send
 from earbench.user_code import attribute_of, load_module
 
 _TRACE_FOR_S = 20
+# The socket to the parent. It is empty in any process but a supervised child.
+_parent: list[socket.socket] = []
 
 
 @dataclass(frozen=True)
@@ -51,6 +57,7 @@ class Detect:
     sample_rate: int | None = None
     mono: bool = True
     columns: Mapping[str, str] = field(default_factory=dict)
+    seed: int = 0
 
 
 Call = Change | Detect
@@ -63,14 +70,61 @@ class Trace:
     calls: tuple[Call, ...]
 
 
-Request = Load | Call | Trace
+@dataclass(frozen=True)
+class Make:
+    """Call a pickled function, and keep the object that it returns."""
+
+    function: bytes
+    # The parent's `sys.path`, which a script may have added to.
+    import_path: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Apply:
+    """Call a function with the object that was made, and answer with its result."""
+
+    function: Callable[[Any], Any]
+
+
+@dataclass(frozen=True)
+class Raised:
+    """The answer to a `Make` or an `Apply` that raised an `EarbenchError`."""
+
+    kind: type[EarbenchError]
+    message: str
+
+
+Request = Load | Call | Trace | Make | Apply
+
+
+def notify(notice: Notice) -> None:
+    """Tell the supervising process, if there is one, that the work goes on."""
+    for connection in _parent:
+        send(connection, pickle.dumps(notice))
 
 
 class _Host:
     def answer(self, request: Request) -> Any:
+        if isinstance(request, Make | Apply):
+            return self._make_or_apply(request)
         if isinstance(request, Load):
-            return self._load(request.entry)
-        return self._traced(request.calls) if isinstance(request, Trace) else self._timed(request)
+            # Seeded, so that weights drawn at random are the same in every worker.
+            with seeded(0):
+                return self._load(request.entry)
+        call = request.calls[0] if isinstance(request, Trace) else request
+        with seeded(call.seed if isinstance(call, Detect) else 0):
+            return self._traced(request.calls) if isinstance(request, Trace) else self._timed(call)
+
+    def _make_or_apply(self, request: Make | Apply) -> Any:
+        try:
+            if isinstance(request, Apply):
+                return request.function(self._tool)
+            sys.path[:] = request.import_path
+            self._tool = pickle.loads(request.function)()
+        except EarbenchError as error:
+            kinds = (AudioError, ToolError, EarbenchError)
+            return Raised(next(kind for kind in kinds if isinstance(error, kind)), str(error))
+        return None
 
     def _load(self, entry: str) -> str | None:
         """Return the tool's version, if it states one."""
@@ -146,18 +200,30 @@ def _problem(error: Exception) -> Problem:
 
 
 def main() -> None:
-    """Serve on the socket whose descriptor is the first argument."""
+    """Serve on the socket whose descriptor is the first argument. Print to the second, if given."""
     host = _Host()
     connection = socket.socket(fileno=int(sys.argv[1]))
     connection.set_inheritable(False)
+    _parent.append(connection)
+    if len(sys.argv) > 2:
+        _print_to(int(sys.argv[2]))
     sys.argv = sys.argv[:1]
-    with connection.makefile("rb") as requests, suppress(EOFError):
+    with suppress(EOFError, ConnectionError):
         while True:
-            request = pickle.load(requests)
+            request = pickle.loads(receive(connection))
             try:
                 reply = pickle.dumps(host.answer(request))
             except Exception as error:
                 reply = pickle.dumps(_problem(error))
             sys.stdout.flush()
             sys.stderr.flush()
-            connection.sendall(reply)
+            send(connection, reply)
+
+
+def _print_to(descriptor: int) -> None:
+    os.dup2(descriptor, 1)
+    os.dup2(descriptor, 2)
+    os.close(descriptor)
+    sys.stdout = sys.stderr
+    # After a crash in native code, this shows the line of Python that it was on.
+    faulthandler.enable()

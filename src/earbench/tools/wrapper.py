@@ -1,10 +1,10 @@
 """A tool that does something more with another's outputs."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Literal, Self
 
 from earbench.tools.files import ToolFiles
-from earbench.tools.tool import Tool, Workspace
+from earbench.tools.tool import Tool, Workspace, seed_scope
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +27,11 @@ class Wrapper:
     def files(self) -> ToolFiles:
         """The files that its outputs depend on."""
         return self.inner.files
+
+    @property
+    def seed_scope(self) -> Literal["run", "case"] | None:
+        """Which seed it gets."""
+        return seed_scope(self.inner)
 
     def set_up(self, workspace: Workspace) -> Self:
         """Set up the inner tool."""

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from earbench.errors import EarbenchError
 from earbench.formats import join_recordings
@@ -22,8 +22,6 @@ from earbench.tools.tool import Clip, Output, Workspace
 from earbench.tools.worker import Detect
 
 MODEL_HOST = "earbench.tools.synthesizers.model_host:render"
-# Importing PyTorch alone may take longer than a recording is allowed.
-_LEAST_LOADING_S = 120
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +51,11 @@ class ModelTool(PythonTool):
             | {"block_size": self.block_size, "latency": self.with_latency}
         )
 
+    @cached_property
+    def seed_scope(self) -> Literal["run", "case"] | None:
+        """Every recording starts from the run's seed, so a suite agrees with `render --seed`."""
+        return "run"
+
     def run(self, clips: Sequence[Clip], workspace: Workspace) -> list[Output]:
         """Render each clip."""
         return [self._render(clip, workspace) for clip in clips]
@@ -60,8 +63,8 @@ class ModelTool(PythonTool):
     def _render(self, clip: Clip, workspace: Workspace) -> Output:
         options: dict[str, Any] = {"spec": self.spec, "settings": dict(self.config)}
         options |= {"device": self.device, "block_size": self.block_size, "destination": None}
+        options["seed"] = clip.seed
         limits = self.allowance.limits([clip.duration])
-        limits = replace(limits, timeout_s=max(limits.timeout_s, _LEAST_LOADING_S))
         latency = _new_file(workspace, ".json") if self.with_latency else None
         ready = Detect(
             clip.path, options | {"latency_file": latency and str(latency)}, self.sample_rate
