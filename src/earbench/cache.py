@@ -4,13 +4,14 @@ import hashlib
 import json
 import os
 import tempfile
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 _LAYOUT = "v1"
-_STREAMS = ("/dev/std", "/dev/fd/")
+_STREAMS = ("/dev/std", "/dev/fd/", "/proc/self/fd/")
 
 
 def file_digest(path: Path) -> str:
@@ -27,18 +28,37 @@ def data_digest(*parts: Any) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()
 
 
+def is_stream(path: Path) -> bool:
+    """Whether a path is a pipe, a terminal or the like, which is written to and not replaced."""
+    is_named_stream = os.path.normpath(path).startswith(_STREAMS)
+    return path.exists() and (is_named_stream or path.is_fifo() or path.is_char_device())
+
+
 def write_atomically(path: Path, content: bytes) -> None:
-    """Write a file so that a reader, a crash or a full disk finds all of it, or the old one."""
+    """Write one of earbench's own files. A path that the user names goes through `outputs`."""
+    with drafting(path) as draft:
+        draft.write_bytes(content)
+
+
+@contextmanager
+def drafting(path: Path) -> Iterator[Path]:
+    """Give a temporary file that then replaces `path`.
+
+    A reader, a crash or a full disk finds either all of the new file, or the old one.
+    """
     real = Path(os.path.realpath(path))
     try:
-        # A pipe or /dev/stdout must be written to, not replaced.
-        if path.exists() and (not path.is_file() or str(path).startswith(_STREAMS)):
-            path.write_bytes(content)
+        if is_stream(path):
+            with tempfile.TemporaryDirectory() as folder:
+                yield Path(folder, "draft")
+                # Standard output may be a log that the shell opened for appending.
+                with path.open("ab") as stream:
+                    stream.write(Path(folder, "draft").read_bytes())
             return
         real.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=real.parent, prefix=".partial-") as folder:
             draft = Path(folder, "draft")
-            draft.write_bytes(content)
+            yield draft
             with suppress(OSError):
                 draft.chmod(real.stat().st_mode)
             draft.replace(real)

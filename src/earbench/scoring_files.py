@@ -12,7 +12,7 @@ from itertools import dropwhile
 from pathlib import Path
 from typing import Any, TypeVar
 
-from earbench.cache import write_atomically
+from earbench import outputs
 from earbench.errors import EarbenchError
 from earbench.formats import parse_number, read_rows, spreadsheet_safe
 from earbench.formats.columns import key_of
@@ -123,7 +123,7 @@ def write_thresholds(run: Run, path: Path) -> None:
         )
         table.writerow(["label", "threshold", "format_version"])
         table.writerows((spreadsheet_safe(k), v, THRESHOLDS_VERSION) for k, v in thresholds.items())
-    write_atomically(path, text.getvalue().encode(errors="backslashreplace"))
+    outputs.write(path, text.getvalue().encode(errors="backslashreplace"), outputs.THRESHOLDS)
 
 
 def _collect(

@@ -8,6 +8,7 @@ from typing import Annotated
 
 import typer
 
+from earbench import outputs
 from earbench.audio import measure_audio, read_audio
 from earbench.cli.repeats import NoRepeats
 from earbench.conditions import Condition, Degraded, parse_conditions, write_audio
@@ -59,6 +60,9 @@ def degrade(
         int, typer.Option(min=0, help="Decides noise, dropouts and drawn strengths.")
     ] = 0,
     bits: Annotated[int, typer.Option(help="Of a lossless file: 16, 24, or 32 for floats.")] = 16,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Replace a file that earbench did not write.")
+    ] = False,
     _: Annotated[
         bool,
         typer.Option(
@@ -77,9 +81,9 @@ def degrade(
     check_writable(output, bits)
     paths = [_path_for(each, output) for each in conditions]
     for path in paths:
-        for read in (source, *conditions[0].files):
-            if path.exists() and read.exists() and path.samefile(read):
-                raise EarbenchError(f"{path}: this would overwrite an input. Choose another name.")
+        inputs = [source, *conditions[0].files]
+        # Any other file is judged when it is written, since one with the same bytes may go.
+        outputs.require_replaceable(path, outputs.AUDIO, inputs=inputs, overwrite=True)
     info = measure_audio(source)
     samples = info.duration * info.sample_rate * info.channels
     size = f"{source}: its sound takes {samples * 4 / 2**30:.1f} GB in memory"
@@ -90,7 +94,7 @@ def degrade(
     try:
         audio = read_audio(source, mono=False)
         for each, path in zip(conditions, paths, strict=True):
-            _save(each.apply(audio, seed=seed), path, bits)
+            _save(each.apply(audio, seed=seed), path, bits, overwrite)
     except MemoryError:
         raise EarbenchError(
             f"{size}, and there is no room for the two or three copies that a condition needs. "
@@ -98,9 +102,9 @@ def degrade(
         ) from None
 
 
-def _save(degraded: Degraded, path: Path, bits: int) -> None:
+def _save(degraded: Degraded, path: Path, bits: int, overwrite: bool) -> None:
     notes = list(degraded.notes)
-    if lowered_db := write_audio(degraded.audio, path, bits=bits):
+    if lowered_db := write_audio(degraded.audio, path, bits=bits, overwrite=overwrite):
         notes.append(f"It was turned down by {lowered_db:.2g} dB, so as not to clip.")
     facts = [degraded.applied, f"{degraded.audio.duration:.2f} s"]
     if degraded.time_scale != 1:

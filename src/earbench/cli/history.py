@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from earbench.cache import write_atomically
+from earbench import outputs
 from earbench.cli.measuring import (
     FiguresOption,
     FormatOption,
@@ -72,11 +72,11 @@ def report(
     figures: FiguresOption = None,
 ) -> None:
     """Write a run's report: one HTML file (report.html by default) that opens offline."""
-    require_writable(output, folders=[figures])
-    found = find_run(run)
     chosen = _format_of(output, file_format, FileFormat.HTML)
     if output is None and chosen == FileFormat.HTML and not figures:
         output = Path("report.html")
+    require_writable(output, folders=[figures], inputs=[Path(run)])
+    found = find_run(run)
     is_printed = output is None and chosen != FileFormat.HTML
     if is_printed:
         sys.stdout.buffer.write(render(found, chosen))
@@ -121,7 +121,10 @@ def compare_runs(
 
     A and B are two runs, two tools of the last run (or of --run), or RUN:TOOL each.
     """
-    require_writable(report, folders=[figures])
+    # A side may be an exported run, perhaps as FILE:TOOL.
+    sides = [name for name in (before, after, run) if name]
+    read = [Path(text) for name in sides for text in (name, name.rpartition(":")[0])]
+    require_writable(report, folders=[figures], inputs=read)
     old, new = find_sides([name for name in (before, after) if name], tool or (), run)
     comparison = compare(
         old[0],
@@ -181,7 +184,7 @@ def export(
     """Write a whole run as JSON, which `compare` and `report` read, or in another format."""
     content = render(find_run(run), _format_of(output, file_format, FileFormat.JSON))
     if output:
-        write_atomically(output, content)
+        outputs.write(output, content, outputs.REPORT, inputs=[Path(run)])
         print(f"Wrote {output}")
     else:
         sys.stdout.buffer.write(content)

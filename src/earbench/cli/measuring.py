@@ -3,16 +3,17 @@
 import os
 import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, NoReturn
 
 import typer
+from typer.main import get_current_context
 
-from earbench.cache import write_atomically
-from earbench.errors import EarbenchError, ExitCode
+from earbench import outputs
+from earbench.errors import ExitCode
 from earbench.report import FORMAT_OF_SUFFIX, format_of, render, words
 from earbench.report.terminal import render_text
 from earbench.runs import CaseRecord, Run
@@ -85,15 +86,18 @@ def resumable() -> Iterator[None]:
         raise typer.Exit(ExitCode.INTERRUPTED) from None
 
 
-def require_writable(*files: Path | None, folders: Sequence[Path | None] = ()) -> None:
-    """Find out before a long run, not after it, that its files cannot be written."""
-    for file in filter(None, files):
-        if file.is_dir():
-            raise EarbenchError(f"{file} is a folder. Give the name of a file.")
-    for folder in [*(file.parent for file in files if file), *filter(None, folders)]:
-        folder.mkdir(parents=True, exist_ok=True)
-        if not os.access(folder, os.W_OK):
-            raise EarbenchError(f"{folder.absolute()}: cannot write to this folder.")
+def require_writable(
+    *reports: Path | None,
+    others: Sequence[tuple[Path | None, outputs.Kind]] = (),
+    folders: Sequence[Path | None] = (),
+    inputs: Iterable[Path] = (),
+) -> None:
+    """Refuse, before a long run, files that cannot be written or that would replace something.
+
+    Until the command ends, inputs that are found later are checked against these files too.
+    """
+    files = [*((report, outputs.REPORT) for report in reports), *others]
+    get_current_context().with_resource(outputs.planned(files, folders, inputs))
 
 
 @contextmanager
@@ -184,15 +188,14 @@ def write_outputs(
 ) -> None:
     """Write each (file, format) and the figures. Name them on stdout or, `quietly`, on stderr."""
     notices = []
+    for path, file_format in files:
+        outputs.write(path, render(run, file_format), outputs.REPORT)
+        notices.append(f"Report: {path}" if file_format == "html" else f"Wrote {path}")
     if figures:
         from earbench.report.figures import write_figures
 
-        notices.append(
-            f"Wrote {words.plural(len(write_figures(run, figures)), 'file')} in {figures}"
-        )
-    for path, file_format in files:
-        write_atomically(path, render(run, file_format))
-        notices.append(f"Report: {path}" if file_format == "html" else f"Wrote {path}")
+        count = words.plural(len(write_figures(run, figures)), "file")
+        notices.insert(0, f"Wrote {count} in {figures}")
     with suppress(BrokenPipeError):
         for notice in notices:
             print(notice, file=sys.stderr if quietly else sys.stdout)

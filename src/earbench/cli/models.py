@@ -21,6 +21,7 @@ from earbench.cli.measuring import (
 )
 from earbench.cli.synth_output import stdout_kept_clean
 from earbench.errors import EarbenchError
+from earbench.outputs import LATENCY_LOG, LATENCY_RESULTS
 from earbench.report import words
 
 _MOST_ERRORS = 20
@@ -119,11 +120,8 @@ def latency(
         _items(decibels) if decibels else None,
         [decay],
     )
-    written = [path.resolve() for path in (output, log, report) if path]
-    read = {Path(model).resolve(), Path(model.rpartition(":")[0]).resolve()}
-    require_writable(output, log, report, folders=[figures])
-    if len(set(written) - read) < len(written):
-        raise EarbenchError("--output, --log and --report each need a file of their own.")
+    layouts = [(output, LATENCY_RESULTS), (log, LATENCY_LOG)]
+    require_writable(report, others=layouts, folders=[figures])
     with stdout_kept_clean(), progress_bar("Trials") as progress:
         run = run_latency(
             model,

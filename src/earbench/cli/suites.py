@@ -1,6 +1,7 @@
 """`test`, `demo` and `schema`."""
 
 import json
+import os
 import sys
 from datetime import datetime
 from itertools import count
@@ -9,6 +10,7 @@ from typing import Annotated
 
 import typer
 
+from earbench import outputs
 from earbench.cli.measuring import (
     BatchMbOption,
     ClusterOption,
@@ -128,6 +130,8 @@ def demo(
     from earbench.experiments.demo import write_demo
     from earbench.experiments.test import run_suite
 
+    report = report or folder / "report.html"
+    require_writable(report, folders=[figures])
     suite = write_demo(folder, seed=seed)
     with progress_bar() as progress:
         run = run_suite(suite, progress=progress)
@@ -136,7 +140,7 @@ def demo(
         f"Wrote recordings, labels and a suite to edit. Running: earbench test {suite}\n",
         file=stream,
     )
-    finish(run, run_format, report or folder / "report.html", figures)
+    finish(run, run_format, report, figures)
 
 
 @app.command()
@@ -154,8 +158,8 @@ def _result_files(run: Run, suite: Path, folder: Path, suffixes: list[str]) -> l
         stem = f"{moment:%Y%m%d-%H%M%S}{f'-{attempt}' * (attempt > 1)}_{suite.stem}_results"
         paths = [folder / f"{stem}{suffix}" for suffix in suffixes]
         try:
-            if not any(path.exists() for path in paths):
-                paths[0].touch(exist_ok=False)
+            if not any(map(os.path.lexists, paths)):
+                outputs.claim(paths[0])
                 return paths
         except FileExistsError:
             continue

@@ -1,6 +1,7 @@
 """`earbench pitch`, `loudness`, `timbre` and `distance`."""
 
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -9,7 +10,8 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
-from earbench.cache import write_atomically
+from earbench import outputs
+from earbench.cache import is_stream
 from earbench.cli.measuring import (
     FiguresOption,
     FormatOption,
@@ -28,6 +30,7 @@ from earbench.experiments import synthesis
 from earbench.experiments.synthesis.nas_eval_files import matrix_npy, results_json
 from earbench.report import render
 from earbench.report.terminal import render_text
+from earbench.runs import Run
 
 _HELP = {
     "pitch": "Compare the pitch of reconstructions and references, paired by name.",
@@ -156,19 +159,26 @@ def _compare(
         "timbre": partial(synthesis.compare_timbre),
         "distance": partial(synthesis.compare_distance, align=align, embed=embed, sets=sets),
     }[kind]
-    require_writable(output, save, plot, report, folders=[figures])
-    files = {}
+    files: list[tuple[Path, outputs.Kind, Callable[[Run], bytes]]] = []
     if output:
-        files[output.with_suffix(".json")] = results_json
+        is_bare_name = not output.suffix and not output.is_dir() and not is_stream(output)
+        output = output.with_suffix(".json") if is_bare_name else output
+        files.append((output, outputs.RESULTS, results_json))
     elif kind in ("pitch", "loudness"):
         named = f"_{matrix.replace('/', '-')}" if matrix else ""
-        files[Path(f"{kind}_results{named}.json")] = results_json
+        files.append((Path(f"{kind}_results{named}.json"), outputs.RESULTS, results_json))
     if save:
-        files[save if save.suffix == ".npy" else Path(f"{save}.npy")] = matrix_npy
+        save = save if save.suffix == ".npy" or save.is_dir() else Path(f"{save}.npy")
+        files.append((save, outputs.MATRIX, matrix_npy))
     if plot:
-        plot, image_format = plot_format(plot)
-        files[plot] = partial(plot_matrix, image_format=image_format)
-    require_writable(*files)
+        plot, image_format = (plot, "png") if plot.is_dir() else plot_format(plot)
+        files.append((plot, outputs.PLOT, partial(plot_matrix, image_format=image_format)))
+    require_writable(
+        report,
+        others=[(path, file_kind) for path, file_kind, _ in files],
+        folders=[figures],
+        inputs=[references, *reconstructions],
+    )
 
     with stdout_kept_clean(), progress_bar("Files") as progress:
         run = compare(
@@ -179,13 +189,13 @@ def _compare(
             progress=progress,
             command=command_line(),
         )
-    for path, content in files.items():
-        write_atomically(path, content(run))
+    for path, file_kind, content in files:
+        outputs.write(path, content(run), file_kind)
     warner.close()
     is_text = run_format == RunFormat.TEXT
     with suppress(BrokenPipeError):
         print(render_text(run) if is_text else render(run, run_format.value).decode(), end="")
-        for path in files:
+        for path, _, _ in files:
             print(f"Wrote {path}", file=sys.stdout if is_text else sys.stderr)
         sys.stdout.flush()
     write_outputs(run, [(report, "html")] if report else [], figures, quietly=not is_text)

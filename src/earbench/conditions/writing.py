@@ -4,11 +4,13 @@ import math
 import os
 import wave
 import zlib
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from earbench import outputs
 from earbench.audio import Audio, Samples
 from earbench.conditions.codecs import AAC_RATES, MP3_KBPS, av_frames, av_layout, rate_for
 from earbench.conditions.dsp import BLOCK, columns, peak, resampled, spans
@@ -42,14 +44,27 @@ def check_writable(path: Path, bits: int = 16) -> None:
         raise EarbenchError(f"{path}: this is a folder. Name a file.")
 
 
-def write_audio(audio: Audio, path: str | os.PathLike[str], *, bits: int = 16) -> float:
+def write_audio(
+    audio: Audio, path: str | os.PathLike[str], *, bits: int = 16, overwrite: bool = False
+) -> float:
     """Write audio in the format of the suffix, and return by how many dB it was turned down.
 
     Lossless files hold 16-bit PCM, which every tool reads, unless `bits` is 24, or 32 for floats.
     Audio that exceeds full scale is turned down as a whole just enough to fit; floats need not be.
     The file appears complete or not at all, and equal audio gives equal bytes.
+    A file that this function did not write, such as a recording, is replaced only with `overwrite`.
     """
     path = Path(path)
+    return _write(audio, path, bits, outputs.writing(path, outputs.AUDIO, overwrite=overwrite))
+
+
+def write_temporary_audio(audio: Audio, path: Path, *, bits: int = 16) -> float:
+    """Do as `write_audio`, but quickly, at a new path in one of earbench's temporary folders."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return _write(audio, path, bits, nullcontext(path))
+
+
+def _write(audio: Audio, path: Path, bits: int, destination: AbstractContextManager[Path]) -> float:
     check_writable(path, bits)
     samples = columns(np.asarray(audio.samples, np.float32))
     largest = peak(samples)
@@ -57,12 +72,10 @@ def write_audio(audio: Audio, path: str | os.PathLike[str], *, bits: int = 16) -
         raise EarbenchError(f"{path}: some samples are NaN or infinite.")
     excess = 1.0 if bits == 32 else max(1.0, largest)
     is_wav = path.suffix.lower() == ".wav" and samples.size * bits // 8 <= _LARGEST_WAV_BYTES
-    partial = path.with_name(f".{os.urandom(8).hex()}.part")
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        # Opening it here gives the system's own reason when it cannot be written.
-        partial.touch()
-        try:
+        with destination as partial:
+            # Opening it here gives the system's own reason when it cannot be written.
+            partial.touch()
             if path.suffix.lower() in _LOSSY:
                 _write_lossy(samples / np.float32(excess), audio.sample_rate, partial, path)
             elif is_wav and bits == 16:
@@ -71,9 +84,6 @@ def write_audio(audio: Audio, path: str | os.PathLike[str], *, bits: int = 16) -
                 _write_float_wav(samples, audio.sample_rate, partial)
             else:
                 _write_sndfile(samples, audio.sample_rate, partial, path, bits, 1 / excess)
-            partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
     except OSError as error:
         raise EarbenchError(f"{path}: cannot write the audio: {error.strerror}.") from error
     return 20 * math.log10(excess)

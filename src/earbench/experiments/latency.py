@@ -10,6 +10,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from earbench import outputs
 from earbench.errors import EarbenchError
 from earbench.measurements import Detail
 from earbench.runs import Run, RunStore, new_run
@@ -81,7 +82,7 @@ def run_latency(
     run.details = [Detail("latency_trials", where, facts | {"tests": by_test})]
     RunStore().save(run)
     if output:
-        figures.write_layout(figures.results_layout(tests, method), output)
+        figures.write_layout(figures.results_layout(tests, method), output, outputs.LATENCY_RESULTS)
     if log:
-        figures.write_layout(figures.log_layout(tests), log)
+        figures.write_layout(figures.log_layout(tests), log, outputs.LATENCY_LOG)
     return run

@@ -91,7 +91,7 @@ def render_folder(
                 rendering.warnings += [
                     f"{model}: {x}" for x in _doubts(renderer, given, is_chopped)
                 ]
-            write_audio(audio, target, bits=32)
+            write_audio(audio, target, bits=32, overwrite=overwrite)
             ours.put(_key(target), True)
             rendering.written.append(target)
             rendering.seconds += audio.duration

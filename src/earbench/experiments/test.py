@@ -1,7 +1,7 @@
 """`earbench test`: run a suite file through its tools, and judge what they heard."""
 
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -11,6 +11,7 @@ from earbench.experiments.cases import make_cases, select_cases
 from earbench.experiments.placement import Placement
 from earbench.experiments.reuse import FileWatch, reuse_outputs, take_over_interrupted, warn_of_lost
 from earbench.experiments.suite_scores import MORE_METRICS, measure_suites
+from earbench.outputs import declare_inputs
 from earbench.runner import Case, Plan, Progress, Stage, group_into_jobs, run_plan
 from earbench.runs import CaseRecord, Run, RunStore, new_run
 from earbench.scoring import headline_metric
@@ -85,9 +86,20 @@ def load_suite_file(
 ) -> SuiteFile:
     """Load a suite file, keeping its downloads beside the runs."""
     downloads = store.home / "downloads"
-    return load_suites(
+    loaded = load_suites(
         path, downloads=downloads, tools=tools, more_metrics=MORE_METRICS, conditions=conditions
     )
+    declare_inputs(_files_read(loaded))
+    return loaded
+
+
+def _files_read(loaded: SuiteFile) -> Iterator[Path]:
+    yield from loaded.sources
+    for suite in loaded.suites:
+        for test in suite.tests:
+            yield from (test.path, *test.tables)
+        for tool in suite.tools:
+            yield from (*tool.files.inputs, *tool.files.named)
 
 
 def start_run(

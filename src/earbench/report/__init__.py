@@ -4,7 +4,7 @@ import json
 import os
 from pathlib import Path
 
-from earbench.cache import write_atomically
+from earbench import outputs
 from earbench.runs import Run
 
 FORMAT_OF_SUFFIX = {
@@ -18,9 +18,13 @@ FORMAT_OF_SUFFIX = {
 
 
 def write_report(run: Run, path: str | os.PathLike[str]) -> None:
-    """Write a run as HTML, or as its ending says: .md, .tex, .json, .csv or .xml (JUnit)."""
+    """Write a run as HTML, or as its ending says: .md, .tex, .json, .csv or .xml (JUnit).
+
+    Raises:
+        EarbenchError: The path holds a file that is not an earlier report. It is kept.
+    """
     path = Path(path)
-    write_atomically(path, render(run, format_of(path)))
+    outputs.write(path, render(run, format_of(path)), outputs.REPORT)
 
 
 def format_of(report: Path) -> str:

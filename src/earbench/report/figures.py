@@ -12,6 +12,7 @@ import matplotlib
 from cycler import cycler
 from matplotlib.figure import Figure
 
+from earbench import outputs
 from earbench.report import words
 from earbench.report.blocks import Chart
 from earbench.report.sections import sections_of
@@ -60,18 +61,22 @@ def inline_svg(chart: Chart, number: int) -> str:
 
 def write_figures(run: Run, folder: Path) -> list[Path]:
     """Write each chart of a run's report as SVG and PDF, and return the files."""
-    folder.mkdir(parents=True, exist_ok=True)
     blocks = (block for section in sections_of(run) for block in section.blocks)
-    written: list[Path] = []
+    contents: dict[Path, bytes] = {}
     for chart in (block for block in blocks if isinstance(block, Chart)):
         stem = re.sub(r"[\W_]+", "-", chart.title.lower()).strip("-")[:60] or "chart"
-        while folder / f"{stem}.svg" in written:
+        while folder / f"{stem}.svg" in contents:
             stem += "-2"
         with _drawn(chart, salt=stem) as figure:
             for suffix in ("svg", "pdf"):
-                written.append(folder / f"{stem}.{suffix}")
-                figure.savefig(written[-1])
-    return written
+                content = io.BytesIO()
+                # The creator tells these files from the user's own when they are written again.
+                figure.savefig(content, format=suffix, metadata={"Creator": "earbench"})
+                contents[folder / f"{stem}.{suffix}"] = content.getvalue()
+    with outputs.planned([(path, outputs.FIGURE) for path in contents], [folder]):
+        for path, drawn in contents.items():
+            outputs.write(path, drawn, outputs.FIGURE)
+    return list(contents)
 
 
 @contextmanager

@@ -195,11 +195,11 @@ class ProgramIdentifier:
         if is_listed and not _defeats_ffmpeg(clip.path):
             return clip
         from earbench.audio import read_audio
-        from earbench.conditions import write_audio
+        from earbench.conditions.writing import write_temporary_audio
 
         copy = self.references.copy_of(clip.path)
         copies.callback(copy.unlink, missing_ok=True)
-        write_audio(read_audio(clip.path, mono=False), copy)
+        write_temporary_audio(read_audio(clip.path, mono=False), copy)
         return Clip(copy, clip.duration)
 
     def _program(self, step: str) -> Program:

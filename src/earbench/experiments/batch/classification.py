@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from earbench.errors import EarbenchError, ToolError
 from earbench.experiments.batch.items import read_rows
 from earbench.experiments.batch.record import Notes
+from earbench.experiments.batch.step_files import StepFiles
 from earbench.formats.text import quoted
 
 # The rank of an item whose scores are not all numbers.
@@ -23,7 +24,7 @@ NO_RANK = 2**31 - 1
 _COUNT = re.compile(r"number_of_top(\d+)_corrects")
 
 
-def compare_scores(options: Namespace, model: str, notes: Notes) -> None:
+def compare_scores(options: Namespace, model: str, files: StepFiles, notes: Notes) -> None:
     """Rank each item's class among its scores. A tie goes to the lower class."""
     name = options.name or model
     classes, items = read_labels(options.labels)
@@ -41,10 +42,14 @@ def compare_scores(options: Namespace, model: str, notes: Notes) -> None:
     source = f"{options.scores} {options.labels}"
     empty = {"name": name, "items": items, "ranks": ranks.tolist(), "width": scores.shape[1]}
     notes.compared.setdefault(source, empty | {"tops": []})["tops"].append(options.top)
-    _report({(name, options.top): (ranks < options.top).astype(int).tolist()}, "", options, notes)
+    _report(
+        {(name, options.top): (ranks < options.top).astype(int).tolist()}, "", options, files, notes
+    )
 
 
-def pool_results(options: Namespace, batches: int, repeat: int, notes: Notes) -> None:
+def pool_results(
+    options: Namespace, batches: int, repeat: int, files: StepFiles, notes: Notes
+) -> None:
     """Pool the items of every batch's result file."""
     limit = batches if options.limit in (None, repeat) else options.limit
     if limit < batches:
@@ -59,7 +64,7 @@ def pool_results(options: Namespace, batches: int, repeat: int, notes: Notes) ->
             raise ToolError(f"{path} lacks results that the total needs.")
         for key, values in results.items():
             pooled.setdefault(key, []).extend(values)
-    _report(pooled, "total_", options, notes)
+    _report(pooled, "total_", options, files, notes)
     notes.pooled += [{"name": name, "top": top, "hits": x} for (name, top), x in pooled.items()]
 
 
@@ -114,7 +119,11 @@ def _read_results(path: Path) -> Iterator[tuple[tuple[str, int], list[int]]]:
 
 
 def _report(
-    hits: Mapping[tuple[str, int], list[int]], prefix: str, options: Namespace, notes: Notes
+    hits: Mapping[tuple[str, int], list[int]],
+    prefix: str,
+    options: Namespace,
+    files: StepFiles,
+    notes: Notes,
 ) -> None:
     """Give FAI-PEP's two metrics for each model and K, and write them as its scripts do."""
     entries: dict[str, Any] = {}
@@ -134,5 +143,4 @@ def _report(
             elif options.metric_keyword:
                 notes.observed.add(f"{name} {metric}", [unit], [value], [])
     if options.output:
-        options.output.parent.mkdir(parents=True, exist_ok=True)
-        options.output.write_text(json.dumps(entries))
+        files.write(options.output, json.dumps(entries).encode())

@@ -23,6 +23,7 @@ from earbench.experiments.batch.placeholders import (
 from earbench.experiments.batch.record import CONCLUDE, JUDGE, PREPARE, SET_UP, Journal, Notes
 from earbench.experiments.batch.sharing import Sharing
 from earbench.experiments.batch.staging import Freshness, set_aside
+from earbench.experiments.batch.step_files import StepFiles
 from earbench.experiments.batch.undo import Undo
 from earbench.targets import Target
 
@@ -202,14 +203,15 @@ class Host:
 
     def _run_step(self, step: str, words: list[str], index: int, notes: Notes) -> None:
         options, repeat = steps.parse(step, words), self._benchmark.repeat
+        files = StepFiles.of(options, [Path(folder) for folder in self._all_scratch()])
         if step == "list":
-            list_items(options, self._options.seed, notes)
+            list_items(options, self._options.seed, files, notes)
         elif step == "cut":
-            cut_items(options, index, repeat, Path(self._constants[HOSTDIR]), notes)
+            cut_items(options, index, repeat, files, notes)
         elif step == "compare":
-            compare_scores(options, self._benchmark.name, notes)
+            compare_scores(options, self._benchmark.name, files, notes)
         else:
-            pool_results(options, self.batch_count, repeat, notes)
+            pool_results(options, self.batch_count, repeat, files, notes)
 
     def _locate(self, file: File, values: Mapping[str, str]) -> Path:
         names = fill(file.location, values), fill(file.filename, values)

@@ -2,15 +2,14 @@
 
 import os
 import random
-import shutil
 import unicodedata
 from argparse import Namespace
-from collections.abc import Iterable
 from functools import lru_cache
 from pathlib import Path
 
 from earbench.errors import EarbenchError
 from earbench.experiments.batch.record import Notes
+from earbench.experiments.batch.step_files import StepFiles
 from earbench.experiments.batch.steps import SORTED_FOLDERS
 from earbench.formats.delimited import commonest_separator, split_rows
 from earbench.formats.recordings import files_under
@@ -21,7 +20,7 @@ _CLUTTER = frozenset(("thumbs.db", "desktop.ini"))
 _HEADINGS = frozenset(("folder", "class", "category", "synset", "wnid", "id", "name", "label"))
 
 
-def list_items(options: Namespace, seed: int, notes: Notes) -> None:
+def list_items(options: Namespace, seed: int, files: StepFiles, notes: Notes) -> None:
     """Write a row for each file in the folders of `options.folder`, which are the classes."""
     root = options.folder.absolute()
     if not root.is_dir():
@@ -48,13 +47,13 @@ def list_items(options: Namespace, seed: int, notes: Notes) -> None:
         notes.warnings.append(
             f"{root}: {options.limit:,} items are wanted, and it has {len(items):,}."
         )
-    _write(options.output, (start + path for start, path in items))
+    files.write_lines(options.output, (start + path for start, path in items))
     if options.paths:
-        _write(options.paths, (path for _, path in items))
+        files.write_lines(options.paths, (path for _, path in items))
     notes.listed, notes.classes = len(items), len(classes)
 
 
-def cut_items(options: Namespace, index: int, repeat: int, scratch: Path, notes: Notes) -> None:
+def cut_items(options: Namespace, index: int, repeat: int, files: StepFiles, notes: Notes) -> None:
     """Write the rows of one batch. Every row is in exactly one of the `repeat` batches."""
     status = options.labels.stat()
     rows = _rows(options.labels, (status.st_size, status.st_mtime_ns, status.st_ino))
@@ -72,12 +71,12 @@ def cut_items(options: Namespace, index: int, repeat: int, scratch: Path, notes:
     if not batch or notes.cut_into not in (None, needed):
         raise EarbenchError(f"{options.labels}: cut the same list, in one way, for every batch.")
     notes.cut_from, notes.cut_into = len(rows), needed
-    _write(options.output, batch)
+    files.write_lines(options.output, batch)
     paths = [row.split(",", 2)[-1] for row in batch]
     if options.paths:
-        _write(options.paths, paths)
+        files.write_lines(options.paths, paths)
     if options.files:
-        _gather([options.labels.parent / path for path in paths], options.files, scratch)
+        _gather([options.labels.parent / path for path in paths], options.files, files)
 
 
 def read_rows(path: Path) -> list[str]:
@@ -91,18 +90,9 @@ def _rows(path: Path, _signature: object) -> list[str]:
     return read_rows(path)
 
 
-def _write(path: Path, lines: Iterable[str]) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(os.fsencode("".join(f"{line}\n" for line in lines)))
-
-
-def _gather(paths: list[Path], folder: Path, scratch: Path) -> None:
+def _gather(paths: list[Path], folder: Path, files: StepFiles) -> None:
     """Make `folder` hold these files alone, under names that sort in the order of the rows."""
-    if scratch.resolve() not in folder.resolve().parents:
-        raise EarbenchError(f"--files {folder} is emptied for each batch: put it in {{HOSTDIR}}.")
-    if folder.exists():
-        shutil.rmtree(folder)
-    folder.mkdir(parents=True)
+    files.empty_folder(folder, paths)
     for number, path in enumerate(paths):
         if not path.is_file():
             raise EarbenchError(f"{path}: this listed item is not a file.")

@@ -4,6 +4,7 @@ import os
 import warnings
 from typing import Any
 
+from earbench import outputs
 from earbench.errors import EarbenchError
 from earbench.measurements import Measurement
 from earbench.synth.latency import figures
@@ -85,11 +86,11 @@ class NeuralLatencyEvaluator:
 
     def save_results(self, outfile: str | os.PathLike[str]) -> None:
         """Write each test's statistics as JSON."""
-        self._save(self._results, outfile)
+        self._save(self._results, outfile, outputs.LATENCY_RESULTS)
 
     def save_log(self, outfile: str | os.PathLike[str]) -> None:
         """Write every trial as JSON. A missed one is null."""
-        self._save(self.eval_log, outfile)
+        self._save(self.eval_log, outfile, outputs.LATENCY_LOG)
 
     def _prepare(self) -> tuple[Model, Method]:
         """Done anew each time, as a script may move the model or change a setting in between."""
@@ -102,10 +103,12 @@ class NeuralLatencyEvaluator:
             )
         return model, Method(rate, self.iterations_per_test, **self._options)
 
-    def _save(self, data: dict[str, Any], outfile: str | os.PathLike[str]) -> None:
+    def _save(
+        self, data: dict[str, Any], outfile: str | os.PathLike[str], kind: outputs.Kind
+    ) -> None:
         if not self._results:
             raise EarbenchError("There is nothing to save yet. Call evaluate() first.")
-        figures.write_layout(data, outfile)
+        figures.write_layout(data, outfile, kind)
 
 
 def _summary(trials: Trials) -> str:

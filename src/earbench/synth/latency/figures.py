@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from earbench.cache import write_atomically
+from earbench import outputs
 from earbench.events import Floats
 from earbench.measurements import Measurement, Where
 from earbench.stats import bootstrap_weights, percentile_interval
@@ -71,9 +71,11 @@ def log_layout(tests: Mapping[str, Trials]) -> dict[str, dict[str, list[Any]]]:
     return log
 
 
-def write_layout(layout: Mapping[str, Any], path: str | os.PathLike[str]) -> None:
+def write_layout(
+    layout: Mapping[str, Any], path: str | os.PathLike[str], kind: outputs.Kind
+) -> None:
     """Write the results or the log."""
-    write_atomically(Path(path), json.dumps(layout, indent=4).encode())
+    outputs.write(Path(path), json.dumps(layout, indent=4).encode(), kind)
 
 
 def measurements(
