@@ -5,7 +5,8 @@ variance of a figure comes from the jackknife: the figure is computed again with
 in turn.
 """
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -54,3 +55,16 @@ def leave_out_weights(recordings: int, *, seed: int, width: int = 0) -> Iterator
 def jackknife_variance(left_out: Floats) -> Floats:
     """Return the variance of figures, given a row of them for each group that was left out."""
     return np.asarray((len(left_out) - 1) * left_out.var(axis=0))
+
+
+def jackknife_spread(left_out: Sequence[Floats]) -> tuple[float, float]:
+    """Return one figure's standard error and its degrees of freedom (Welch and Satterthwaite).
+
+    `left_out` has, for each independent set, the figure without each of its groups.
+    """
+    variances = np.array([jackknife_variance(values) for values in left_out])
+    total = float(variances.sum())
+    if not total:
+        return 0.0, 1.0
+    freedoms = np.array([len(values) - 1 for values in left_out])
+    return math.sqrt(total), 1 / float(((variances / total) ** 2 / freedoms).sum())

@@ -24,6 +24,7 @@ from earbench.cli.measuring import (
 )
 from earbench.errors import EarbenchError
 from earbench.experiments.compare import compare, find_run, find_sides
+from earbench.experiments.compare.gate import DEFAULT_MAX_DROP, read_max_drop
 from earbench.report import FORMAT_OF_SUFFIX, render
 from earbench.report.history import runs_table
 from earbench.report.terminal import table_lines
@@ -108,10 +109,26 @@ def compare_runs(
         bool,
         typer.Option(
             "--fail-on-regression",
-            help="Exit 1 on a written expectation that newly fails, or on a significant loss in "
-            "the primary measurement.",
+            help="Exit 1 on a case that newly breaks or fails a written expectation, or on a loss "
+            "in the primary measurement or in a label, under any condition.",
         ),
     ] = False,
+    max_drop: Annotated[
+        str,
+        typer.Option(
+            metavar="SHARE",
+            help="How much of its value the primary measurement may lose when too few recordings "
+            "differ for a test, as in 5% or 0.05.",
+        ),
+    ] = f"{DEFAULT_MAX_DROP:.0%}",
+    condition: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--condition",
+            metavar="NAME",
+            help="Gate only on clean audio and this condition. Repeatable.  [default: all]",
+        ),
+    ] = None,
     run_format: FormatOption = RunFormat.TEXT,
     report: ReportOption = None,
     figures: FiguresOption = None,
@@ -132,6 +149,8 @@ def compare_runs(
         tools=(old[1], new[1]),
         metric=metric,
         fail_on_regression=fail_on_regression,
+        max_drop=read_max_drop(max_drop),
+        conditions=condition or (),
         seed=seed,
         command=command_line(),
     )

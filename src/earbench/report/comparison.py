@@ -7,9 +7,10 @@ from earbench.measurements import subject_of
 from earbench.report import words
 from earbench.report.tables import Cell, Table
 from earbench.report.terminal import table_lines
-from earbench.runs import Run
+from earbench.runs import CLEAN, Run
 
 _MOST_ROWS = 40
+_MOST_NAMED = 3
 _CHANGES = {
     "unclear": "could be chance",
     "untested": "not tested",
@@ -17,9 +18,11 @@ _CHANGES = {
     "same": "",
 }
 _NOTE = (
-    "Intervals are 95%, paired by recording. Only the primary measurement gates; among the others, "
-    "one in twenty looks significant by chance."
+    "Intervals are 95%, paired by recording. These measurements do not gate, and one in twenty "
+    "looks significant by chance."
 )
+
+_Figure = Mapping[str, Any]
 
 
 def comparison_of(run: Run) -> Mapping[str, Any]:
@@ -34,29 +37,47 @@ def side_name(side: Mapping[str, Any]) -> str:
 
 
 def answer(data: Mapping[str, Any]) -> str:
-    """Say in a sentence or two whether things got better."""
-    changes = {figure["change"] for figure in data["figures"] if figure["primary"]}
-    verdict = "No significant change."
-    if {"better", "worse"} <= changes:
-        verdict = "Significantly better in places, and worse in others."
-    elif changes & {"better", "worse", "different"}:
-        verdict = f"Significantly {min(changes & {'better', 'worse', 'different'})}."
-    elif changes == {"same"}:
-        verdict = "No change in the primary measurement."
-    elif changes <= {"same", "untested", "too few"}:
-        verdict = "Whether the difference is significant cannot be tested."
+    """Say whether things got better, leaving out no loss that the tables show."""
+    sentences = [_primary_verdict([x for x in data["figures"] if x["primary"]])]
+    losses = [x for x in data["figures"] if x["regression"] and not x["primary"]]
+    if labels := {x["where"]["label"] for x in losses if "label" in x["where"]}:
+        sentences.append(f"Significantly worse for {words.plural(len(labels), 'label')}.")
+    overall = [x for x in losses if "label" not in x["where"]]
+    if clean := [x for x in overall if x["where"].get("condition", CLEAN) == CLEAN]:
+        sentences.append(f"Worse in {_titles(clean)}.")
+    if conditions := {
+        (x["where"]["condition"], x["where"].get("strength")) for x in overall if x not in clean
+    }:
+        sentences.append(f"Worse under {words.plural(len(conditions), 'condition')}.")
+    if not any(x["regression"] for x in data["figures"]):
+        shown = [*_other_figures(data["figures"]), *_label_figures(data["figures"])]
+        if worse := [x for x in shown if x["change"] == "worse"]:
+            sentences.append(f"Worse only in what does not gate: {_titles(worse)}.")
     if data["fixed"] or data["broken"]:
-        verdict += (
-            f" {words.plural(len(data['fixed']), 'case')} fixed, {len(data['broken']):,} broken."
-        )
-    return verdict
+        fixed = words.plural(len(data["fixed"]), "case")
+        sentences.append(f"{fixed} fixed, {len(data['broken']):,} broken.")
+    if data["regressions"]:
+        sentences.append(f"{words.plural(len(data['regressions']), 'expectation')} newly failed.")
+    if data.get("gate"):
+        sentences.append("No regression." if data["gate"] == "passed" else "This is a regression.")
+    return " ".join(sentences)
 
 
 def comparison_tables(data: Mapping[str, Any]) -> Iterator[Table]:
-    """Yield the primary figures, the cases that changed, then all other figures."""
+    """Yield the figures that gate, the cases that changed, then all other figures."""
     figures = data["figures"]
     if primary := [figure for figure in figures if figure["primary"]]:
         yield _figure_table("Primary measurement", primary, [])
+    guards = [x for x in figures if x["gates"] and not x["primary"] and "label" not in x["where"]]
+    if moved := [x for x in guards if _has_moved(x)]:
+        moved.sort(key=lambda figure: not figure["regression"])
+        yield _figure_table("Other measurements that gate", moved, _unchanged(guards, moved))
+    if by_label := _label_figures(figures):
+        notes = [
+            "Holm's correction allows for the number of labels. --format json has every "
+            "measurement of every label."
+        ]
+        yield _figure_table("Labels that changed significantly", by_label[:_MOST_ROWS], notes)
     for key, title in (("broken", "Cases broken"), ("fixed", "Cases fixed")):
         if data[key]:
             rows = [[_case_name(case), f"{case['before']} → {case['after']}"] for case in data[key]]
@@ -64,26 +85,10 @@ def comparison_tables(data: Mapping[str, Any]) -> Iterator[Table]:
     if data["regressions"]:
         rows = [[_case_name(x), x["expectation"], x["reason"]] for x in data["regressions"]]
         yield _listing("Expectations that newly fail", ["case", "expected", "but"], rows)
-    others = [figure for figure in figures if not figure["primary"]]
-    if len({x["where"]["label"] for x in others if "label" in x["where"]}) == 1:
-        # The figures of the only label, and their mean, would repeat the pooled ones.
-        others = [x for x in others if x["where"].get("average") != "macro"]
-        others = [x for x in others if "label" not in x["where"]]
-    if any(x["metric"] in ("raw_pitch_accuracy", "loudness_accuracy") for x in figures):
-        from earbench.synth.metrics import NAS_EVAL_NAMES
-
-        # Their known faults would pass unmarked among the corrected measures.
-        others = [x for x in others if x["metric"] not in NAS_EVAL_NAMES]
-    overall = [x for x in others if "label" not in x["where"] and x["difference"] is not None]
-    if moved := [x for x in overall if x["change"] != "same"]:
-        same = len(overall) - len(moved)
-        notes = [f"{same:,} more did not change."] * bool(same)
-        yield _figure_table("Other measurements", moved, [*notes, _NOTE])
-    by_label = [x for x in others if "label" in x["where"] and x["change"] in ("better", "worse")]
-    if by_label := [x for x in by_label if x["metric"] in ("f1", "precision", "recall")]:
-        by_label.sort(key=lambda figure: figure["p_value"])
-        notes = ["--format json has every measurement of every label."]
-        yield _figure_table("Labels that changed significantly", by_label[:_MOST_ROWS], notes)
+    others = _other_figures(figures)
+    if moved := [x for x in others if _has_moved(x)]:
+        notes = [*_unchanged(others, moved), _NOTE]
+        yield _figure_table("Other measurements", moved, notes)
 
 
 def render_comparison_text(run: Run) -> str:
@@ -93,8 +98,7 @@ def render_comparison_text(run: Run) -> str:
     for table in comparison_tables(data):
         lines += [table.title, *table_lines(table), ""]
     lines += [f"FAIL   {words.requirement_text(x)}" for x in run.requirements if not x.passed]
-    gate = {"passed": " No regression.", "failed": " This is a regression."}[run.status]
-    lines.append(answer(data) + (gate if run.requirements else ""))
+    lines.append(answer(data))
     return words.printable("\n".join(lines)) + "\n"
 
 
@@ -110,7 +114,79 @@ def figure_subject(figure: Mapping[str, Any]) -> str:
     return ", ".join(str(part) for part in parts if part)
 
 
-def _figure_table(title: str, figures: list[Mapping[str, Any]], notes: list[str]) -> Table:
+def _primary_verdict(primary: list[_Figure]) -> str:
+    changes = {figure["change"] for figure in primary}
+    lost = [x for x in primary if x["regression"]]
+    if lost and "better" in changes:
+        return "Significantly better in places, and worse in others."
+    if "worse" in changes:
+        return "Significantly worse."
+    if any(x["after"] is None for x in lost):
+        return "The primary measurement is no longer defined."
+    if lost:
+        return "Worse by more than --max-drop, with too few recordings for a test."
+    if changes & {"better", "different"}:
+        return f"Significantly {min(changes & {'better', 'different'})} in the primary measurement."
+    if changes == {"same"}:
+        return "No change in the primary measurement."
+    if "unclear" in changes:
+        return "No significant change in the primary measurement."
+    if any(x["difference"] is not None for x in primary):
+        return "Whether the difference is significant cannot be tested."
+    return "There is no primary measurement to compare."
+
+
+def _other_figures(figures: list[_Figure]) -> list[_Figure]:
+    """Return the overall figures that do not gate and are worth showing."""
+    others = [x for x in figures if not x["gates"] and "label" not in x["where"]]
+    if _has_one_label(figures):
+        # The mean over the only label would repeat the pooled figure.
+        others = [x for x in others if x["where"].get("average") != "macro"]
+    if any(x["metric"] in ("raw_pitch_accuracy", "loudness_accuracy") for x in figures):
+        from earbench.synth.metrics import NAS_EVAL_NAMES
+
+        # Their known faults would pass unmarked among the corrected measures.
+        others = [x for x in others if x["metric"] not in NAS_EVAL_NAMES]
+    return [x for x in others if x["difference"] is not None]
+
+
+def _label_figures(figures: list[_Figure]) -> list[_Figure]:
+    """Return the labels' figures that changed significantly, with regressions first."""
+    if _has_one_label(figures):
+        return []
+    changed = [x for x in figures if "label" in x["where"] and x["change"] in ("better", "worse")]
+    shown = [x for x in changed if x["gates"] or x["metric"] in ("f1", "precision", "recall")]
+    return sorted(shown, key=lambda figure: (not figure["regression"], figure["p_value"]))
+
+
+def _has_one_label(figures: list[_Figure]) -> bool:
+    by_label = [x for x in figures if "label" in x["where"]]
+    labels = {x["where"]["label"] for x in by_label}
+    return len(labels) == 1 and not any(x["gates"] for x in by_label)
+
+
+def _has_moved(figure: _Figure) -> bool:
+    return figure["change"] != "same" and figure["before"] != figure["after"]
+
+
+def _unchanged(figures: list[_Figure], moved: list[_Figure]) -> list[str]:
+    same = len(figures) - len(moved)
+    return [f"{same:,} more did not change."] if same else []
+
+
+def _titles(figures: list[_Figure]) -> str:
+    titles = list(dict.fromkeys(words.metric_title(x["metric"], x["where"]) for x in figures))
+    more = len(titles) - _MOST_NAMED
+    return ", ".join(titles[:_MOST_NAMED]) + (f" and {more} more" if more > 0 else "")
+
+
+def _change(figure: _Figure) -> str:
+    if figure["regression"] and figure["change"] != "worse":
+        return "no longer defined" if figure["after"] is None else "worse than --max-drop allows"
+    return _CHANGES.get(figure["change"], str(figure["change"]))
+
+
+def _figure_table(title: str, figures: list[_Figure], notes: list[str]) -> Table:
     rows = [
         [
             Cell(figure_subject(x)),
@@ -118,7 +194,7 @@ def _figure_table(title: str, figures: list[Mapping[str, Any]], notes: list[str]
             Cell(words.number(x["before"], x["metric"])),
             Cell(words.number(x["after"], x["metric"])),
             _difference(x),
-            Cell(_CHANGES.get(x["change"], x["change"])),
+            Cell(_change(x)),
         ]
         for x in figures
     ]

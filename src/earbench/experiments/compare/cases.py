@@ -1,7 +1,7 @@
 """What happened to each case between two runs, and whether they were given the same things."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -36,22 +36,53 @@ def pair_cases(
     return pairs + [(by_place[place], case) for place, case in rest if place in by_place]
 
 
-def describe_changes(pairs: list[Pair]) -> dict[str, list[dict[str, Any]]]:
-    """List the cases that now pass, those that no longer do, and newly failing expectations."""
+def describe_changes(
+    pairs: list[Pair],
+    before: list[CaseRecord],
+    after: list[CaseRecord],
+    *,
+    gates: Callable[[str], bool],
+) -> dict[str, list[dict[str, Any]]]:
+    """List the cases that now pass, those that no longer do, and newly failing expectations.
+
+    Every case is expected to end without an error, under each condition that `gates`. Written
+    expectations count one by one on clean audio only, since a sweep is meant to break them.
+    """
     changes: dict[str, list[dict[str, Any]]] = {"fixed": [], "broken": [], "regressions": []}
-    for before, after in pairs:
+    earlier = {new.id: old for old, new in pairs}
+    conditions = {CLEAN, *(case.condition for case in before)}
+    for new in after:
+        old = earlier.get(new.id)
         names = {
-            name: getattr(after, name) for name in ("suite", "test", "file", "tool", "condition")
+            name: getattr(new, name) for name in ("suite", "test", "file", "tool", "condition")
         }
-        entry = names | {"before": before.status, "after": after.status}
-        if (before.status == "passed") != (after.status == "passed"):
-            changes["fixed" if after.status == "passed" else "broken"].append(entry)
-        if after.condition == CLEAN:
-            changes["regressions"] += [
-                entry | {"expectation": name, "reason": reason}
-                for name, reason in _newly_failing(before, after)
-            ]
+        entry = names | {"before": old and old.status, "after": new.status}
+        if old and (old.status == "passed") != (new.status == "passed"):
+            changes["fixed" if new.status == "passed" else "broken"].append(entry)
+        if (old and old.error) or new.condition not in conditions or not gates(new.condition):
+            continue
+        failures: Iterable[tuple[str, str]] = ()
+        if new.error:
+            failures = [("the tool succeeds", new.error.message)]
+        elif old and new.condition == CLEAN:
+            failures = _newly_failing(old, new)
+        changes["regressions"] += [
+            entry | {"expectation": name, "reason": reason} for name, reason in failures
+        ]
     return changes
+
+
+def files_left_out(
+    pairs: list[Pair], before: list[CaseRecord], after: list[CaseRecord], *, kind: str
+) -> list[str]:
+    """Name the recordings of the baseline's cases on clean audio that the other run lacks."""
+    expected = [case for case in before if case.condition == CLEAN and not case.error]
+    if kind == "test":
+        paired = {old.id for old, _ in pairs}
+        return [case.file for case in expected if case.id not in paired]
+    # Other commands repeat a recording any number of times.
+    present = {(case.suite, case.file) for case in after}
+    return [case.file for case in expected if (case.suite, case.file) not in present]
 
 
 def cost_tally(cases: list[CaseRecord]) -> Tally:
@@ -115,14 +146,7 @@ def _places(
 
 
 def _newly_failing(before: CaseRecord, after: CaseRecord) -> Iterator[tuple[str, str]]:
-    if before.error:
-        return
     written = [check for check in before.checks if check.kind != "truth"]
-    if after.error:
-        # A test with nothing written still expects the tool to succeed.
-        if before.truth is None or written:
-            yield "the tool succeeds", after.error.message
-        return
     failed = Counter(check.name for check in written if not check.passed)
     passed, was_sound = {check.name for check in written if check.passed}, not failed
     for check in after.checks:

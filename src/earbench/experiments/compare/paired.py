@@ -1,31 +1,39 @@
 """The difference between two systems on the same recordings, and how sure it is.
 
 The p-value is from a permutation test, which swaps the systems' results recording by recording.
-It is valid however few the recordings are. The interval is a paired bootstrap. That is too narrow
-when few recordings differ, so it is widened to reach zero unless the test agrees.
+It is valid however few the recordings are. The interval is from the jackknife, which leaves each
+recording out of both systems at once.
 """
 
-from collections import defaultdict
+import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from earbench.events import Floats
-from earbench.measurements import Where
-from earbench.scoring import recompute
-from earbench.scoring.rates import Rates, ratio
-from earbench.stats import Tally, batch_sizes, bootstrap_weights, percentile_interval
+from earbench.events import Floats, Indices
+from earbench.experiments.compare.significance import (
+    every_sign,
+    sign_flip_p_value,
+    smallest_p_value,
+)
+from earbench.experiments.compare.tally_figures import Key, TallyFigures
+from earbench.intervals import (
+    Z_95,
+    Interval,
+    jackknife_variance,
+    leave_out_weights,
+    student_quantile,
+)
+from earbench.stats import Column, Tally, batch_sizes
 
-LEVEL = 0.05
-# With fewer, even a change in every one of them could be chance.
-FEWEST_RECORDINGS = 6
-_PERMUTATIONS = 2000
+ROUNDING = 1e-12
+_PERMUTATIONS = 2048
+# Random permutations are too coarse for smaller p-values, which corrections for many labels need.
+_FINEST_BY_PERMUTATION = 0.02
+# A recording whose effect is below this share of the largest adds almost nothing to a test.
+_SLIGHT_EFFECT = 0.1
 _ROOM_PER_COLUMN = 8
-_ROUNDING = 1e-12
-
-# A metric, and what tells it from others of that name.
-Key = tuple[str, frozenset[tuple[str, object]]]
 
 
 @dataclass(frozen=True)
@@ -35,122 +43,159 @@ class Paired:
     before: float
     after: float
     recordings: int
-    interval: tuple[float, float] | None
-    p_value: float | None
-
-
-def key_of(metric: str, where: Where) -> Key:
-    """Name a figure, whatever the case of its label."""
-    return metric, frozenset(
-        (k, str(v).casefold() if k == "label" else v) for k, v in where.items()
-    )
+    # How many of the recordings change the figure, and how many do so more than slightly.
+    differing: int
+    differing_clearly: int
+    interval: Interval | None = None
+    p_value: float | None = None
+    # The p-value if every event were independent of the others. Only rates have one.
+    p_value_by_events: float | None = None
 
 
 def compare_tallies(before: Tally, after: Tally, *, seed: int) -> dict[Key, Paired]:
     """Compare every figure that two tallies of one formula give."""
-    theirs = set(after.recordings)
-    shared = sorted(name for name in set(before.recordings) if name in theirs)
-    count = len(shared)
-    if not count:
+    shared = sorted(set(before.recordings) & set(after.recordings))
+    if not shared:
         return {}
-    both = _stack(before, after, shared)
-    width = max(2 * count, _ROOM_PER_COLUMN * len(both.columns))
+    columns = list(dict.fromkeys([*before.columns, *after.columns]))
+    sides = [_rearranged(tally, shared, columns) for tally in (before, after)]
+    old, new = (side.totals(np.ones((1, len(shared)))) for side in sides)
+    figures = TallyFigures(sides[1])
+    swaps = _Swaps(figures, (old + new) / 2, _changes(*sides))
+    values = figures(np.vstack([old, new]))
+    differences = values[1] - values[0]
+    reaches = _jackknife_reach(figures, sides, seed)
+    p_values = swaps.p_values(differences, seed)
+    events = figures.events(swaps.middle)
 
-    def differences(first: Floats, second: Floats) -> Iterator[tuple[Key, Floats]]:
-        """Evaluate two systems, each given as weights on the stacked recordings."""
-        for key, values in _figures(both, np.vstack([first, second])):
-            yield key, values[len(first) :] - values[: len(first)]
+    found = {}
+    for at, (key, effects) in enumerate(zip(figures.keys, swaps.effects(), strict=True)):
+        sizes, difference = np.abs(effects), float(differences[at])
+        # An effect that is undefined is not slight.
+        slight = int((sizes < _SLIGHT_EFFECT * sizes.max(initial=0)).sum())
+        differing = max(len(effects), int(abs(difference) > ROUNDING))
+        first, second = values[:, at].tolist()
+        found[key] = Paired(first, second, len(shared), differing, differing - slight)
+        if len(shared) < 2 or not math.isfinite(difference):
+            continue
+        p_value, reach = float(p_values[at]), float(reaches[at])
+        if p_value < _FINEST_BY_PERMUTATION and np.isfinite(effects).all():
+            p_value = min(sign_flip_p_value(effects), _FINEST_BY_PERMUTATION)
+        if not reach > ROUNDING:
+            # All recordings changed alike, or one alone defines the figure.
+            reach = Z_95 * math.sqrt(effects @ effects)
+        found[key] = replace(
+            found[key],
+            interval=(difference - reach, difference + reach) if math.isfinite(reach) else None,
+            p_value=max(p_value, smallest_p_value(differing)),
+            p_value_by_events=_by_events(effects, events[key]) if key in events else None,
+        )
+    return found
 
-    ones, zeros = np.ones((1, count)), np.zeros((1, count))
-    whole = dict(_figures(both, np.block([[ones, zeros], [zeros, ones]])))
-    resampled: dict[Key, list[Floats]] = defaultdict(list)
-    as_extreme: dict[Key, int] = defaultdict(int)
-    if count > 1:
-        for drawn in bootstrap_weights(count, seed=seed, width=width):
-            none = np.zeros_like(drawn)
-            for key, values in differences(np.hstack([drawn, none]), np.hstack([none, drawn])):
-                resampled[key].append(values)
-        rng = np.random.default_rng([seed, 1])
-        for rows in batch_sizes(_PERMUTATIONS, width):
-            kept = rng.integers(2, size=(rows, count), dtype=np.uint8).astype(float)
-            for key, values in differences(
-                np.hstack([kept, 1 - kept]), np.hstack([1 - kept, kept])
-            ):
-                observed = abs(whole[key][1] - whole[key][0])
+
+@dataclass(frozen=True)
+class _Swaps:
+    """What becomes of the figures when some recordings' results are swapped between the systems."""
+
+    figures: TallyFigures
+    # The mean of the two systems' totals, which no swap changes.
+    middle: Floats
+    # After minus before, for the recordings in which any count differs.
+    changes: Tally
+
+    def differences(self, changed: Floats) -> Floats:
+        """Return the differences in all figures, for each row of differences in the totals."""
+        return self.figures(self.middle + changed / 2) - self.figures(self.middle - changed / 2)
+
+    def p_values(self, observed: Floats, seed: int) -> Floats:
+        """Try every swap if there are few, and random ones otherwise."""
+        count = len(self.changes.recordings)
+        is_exact = count <= math.log2(_PERMUTATIONS)
+        batches = [every_sign(count)] if is_exact else self._random_signs(seed)
+        least = np.abs(observed) * (1 - 1e-9) - ROUNDING
+        # Among random swaps, the observed arrangement counts as one more.
+        tried = 0 if is_exact else 1
+        as_extreme = np.full(len(observed), tried)
+        for signs in batches:
+            for part in _in_batches(len(signs), self._width):
+                differences = self.differences(self.changes.totals(signs[part]))
                 # A swap that leaves the figure undefined counts against a difference.
-                as_extreme[key] += int(
-                    (~(np.abs(values) < observed * (1 - 1e-9) - _ROUNDING)).sum()
-                )
-    return {
-        key: _conclude(values, count, resampled.get(key), as_extreme[key])
-        for key, values in whole.items()
-    }
+                as_extreme += (~(np.abs(differences) < least)).sum(axis=0)
+            tried += len(signs)
+        return as_extreme / tried
+
+    def effects(self) -> list[Floats]:
+        """Return, for each figure, what each recording that changes it adds to the difference."""
+        changes = self.changes
+        is_defined = np.isfinite(self.figures(self.middle)[0])
+        owners, effects = [np.empty(0, np.intp)], [np.empty(0)]
+        for part in _in_batches(len(changes.recordings), self._width):
+            changed = np.zeros((part.stop - part.start, len(changes.columns)))
+            entries = slice(*changes.row.searchsorted([part.start, part.stop]))
+            changed[changes.row[entries] - part.start, changes.column[entries]] = changes.count[
+                entries
+            ]
+            differences = self.differences(changed)
+            row, figure = (~(np.abs(differences) <= ROUNDING) & is_defined).nonzero()
+            owners.append(figure)
+            effects.append(differences[row, figure])
+        owner = np.concatenate(owners)
+        ends = np.bincount(owner, minlength=len(is_defined)).cumsum()
+        return np.split(np.concatenate(effects)[owner.argsort(kind="stable")], ends[:-1])
+
+    @property
+    def _width(self) -> int:
+        return _ROOM_PER_COLUMN * len(self.changes.columns)
+
+    def _random_signs(self, seed: int) -> Iterator[Floats]:
+        rng, count = np.random.default_rng([seed, 1]), len(self.changes.recordings)
+        for rows in batch_sizes(_PERMUTATIONS, count):
+            yield 1.0 - 2.0 * rng.integers(2, size=(rows, count), dtype=np.uint8)
 
 
-def _conclude(
-    values: Floats, count: int, resampled: list[Floats] | None, as_extreme: int
-) -> Paired:
-    before, after = map(float, values)
-    interval = percentile_interval(np.concatenate(resampled)) if resampled else None
-    if interval is None or not np.isfinite(values).all():
-        return Paired(before, after, count, None, None)
-    p_value = (as_extreme + 1) / (_PERMUTATIONS + 1)
-    if p_value > LEVEL:
-        interval = min(interval[0], 0.0), max(interval[1], 0.0)
-    return Paired(before, after, count, interval, p_value)
+def _in_batches(rows: int, width: int) -> Iterator[slice]:
+    first = 0
+    for size in batch_sizes(rows, width):
+        yield slice(first, first + size)
+        first += size
 
 
-def holm(p_values: Sequence[float]) -> list[float]:
-    """Adjust p-values so that the chance of any false alarm among them stays at the level."""
-    adjusted, highest = list(p_values), 0.0
-    for rank, position in enumerate(np.argsort(p_values, kind="stable").tolist()):
-        highest = max(highest, min(1.0, p_values[position] * (len(p_values) - rank)))
-        adjusted[position] = highest
-    return adjusted
+def _jackknife_reach(figures: TallyFigures, sides: Sequence[Tally], seed: int) -> Floats:
+    """Return how far the interval of each difference reaches to either side."""
+    width = _ROOM_PER_COLUMN * len(sides[0].columns)
+    left_out = np.concatenate(
+        [
+            figures(sides[1].totals(weights)) - figures(sides[0].totals(weights))
+            for weights in leave_out_weights(len(sides[0].recordings), seed=seed, width=width)
+        ]
+    )
+    return student_quantile(len(left_out) - 1) * np.sqrt(jackknife_variance(left_out))
 
 
-def _stack(before: Tally, after: Tally, shared: list[str]) -> Tally:
-    """Make one tally with a row for each shared recording before, then one for each after."""
-    row_of = {name: row for row, name in enumerate(shared)}
-    column_of = {
-        name: at for at, name in enumerate(dict.fromkeys([*before.columns, *after.columns]))
-    }
-    rows, columns, counts = [], [], []
-    for side, tally in enumerate((before, after)):
-        row = np.array([row_of.get(name, -1) for name in tally.recordings], np.intp)[tally.row]
-        column = np.array([column_of[name] for name in tally.columns], np.intp)[tally.column]
-        rows.append(row[row >= 0] + side * len(shared))
-        columns.append(column[row >= 0])
-        counts.append(tally.count[row >= 0])
-    entries = np.concatenate(rows), np.concatenate(columns), np.concatenate(counts)
-    return Tally(after.formula, shared * 2, list(column_of), *entries, after.parameters)
+def _by_events(effects: Floats, events: float) -> float | None:
+    """A sign test on the events gained and lost, with a correction for continuity."""
+    net, moved = abs(float(effects.sum())) * events, float(np.abs(effects).sum()) * events
+    return math.erfc(max(net - 1, 0) / math.sqrt(2 * moved)) if moved > 0 else None
 
 
-def _figures(tally: Tally, weights: Floats) -> Iterator[tuple[Key, Floats]]:
-    if tally.formula == "ratio":
-        yield from _ratios(tally, tally.totals(weights))
-        return
-    for metric, where, values in recompute(tally, weights):
-        yield key_of(metric, where), values
-    if tally.formula == "counts":
-        rates = Rates(tally)
-        truth, hit, false, detection = rates.counts(tally.totals(weights))
-        named = {"true_positives": hit, "false_negatives": truth - hit, "false_positives": false}
-        for metric, table in (named | {"detections": detection}).items():
-            yield key_of(metric, {}), table.sum(axis=1)
-            for label, values in zip(rates.labels, table.T, strict=True):
-                yield key_of(metric, {"label": label}), values
+def _rearranged(tally: Tally, recordings: list[str], columns: list[Column]) -> Tally:
+    """Return the tally with these recordings and columns, in this order."""
+    row_of = {name: at for at, name in enumerate(recordings)}
+    column_of = {name: at for at, name in enumerate(columns)}
+    row: Indices = np.array([row_of.get(name, -1) for name in tally.recordings], np.intp)[tally.row]
+    column = np.array([column_of[name] for name in tally.columns], np.intp)[tally.column]
+    kept = row >= 0
+    entries = row[kept], column[kept], tally.count[kept]
+    return Tally(tally.formula, recordings, columns, *entries, tally.parameters)
 
 
-def _ratios(tally: Tally, totals: Floats) -> Iterator[tuple[Key, Floats]]:
-    """The formula "ratio": sums of columns over sums of columns, or over one if there are none."""
-    position = {name: at for at, name in enumerate(tally.columns)}
-
-    def total(columns: Sequence[Sequence[str]]) -> Floats:
-        present = [position[name] for name in map(tuple, columns) if name in position]
-        return np.asarray(totals[:, present].sum(axis=1))
-
-    for part in tally.parameters["ratios"]:
-        values = total(part["numerator"])
-        values = ratio(values, total(part["denominator"])) if part["denominator"] else values
-        yield key_of(part["metric"], part.get("where", {})), values
+def _changes(before: Tally, after: Tally) -> Tally:
+    """Subtract two tallies of one layout. The entries of the result are in the order of rows."""
+    width = max(len(after.columns), 1)
+    cells = np.concatenate([side.row * width + side.column for side in (before, after)])
+    cell, position = np.unique(cells, return_inverse=True)
+    change = np.bincount(position, np.concatenate([-before.count, after.count]), len(cell))
+    row, column = np.divmod(cell[change != 0], width)
+    differing, row = np.unique(row, return_inverse=True)
+    names = [after.recordings[at] for at in differing.tolist()]
+    return replace(after, recordings=names, row=row, column=column, count=change[change != 0])
