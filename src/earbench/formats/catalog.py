@@ -45,13 +45,27 @@ class Format(Generic[Content]):
         return cast("Reader[Content]", import_module(f"earbench.formats.{self.module}"))
 
 
-BINARY_FORMATS: Sequence[Format[bytes]] = (Format("general.workbook", ("xlsx",)),)
+BINARY_FORMATS: Sequence[Format[bytes]] = (
+    Format("general.workbook", ("xlsx",)),
+    Format("music.midi", ("mid", "midi")),
+)
 """These are given a file's bytes."""
 
 TEXT_FORMATS: Sequence[Format[str]] = (
+    Format("music.jams", ("jams", "jamz")),
+    Format("speech.lhotse"),
+    Format("general.label_studio"),
     Format("general.json_events", ("json", "jsonl", "ndjson", "data")),
+    Format("speech.elan", ("eaf",)),
+    Format("music.sonic_visualiser", ("svl",)),
+    Format("general.other_xml"),
     Format("speech.textgrid", ("textgrid",)),
+    Format("speech.subtitles", ("srt", "vtt")),
     Format("speech.rttm", ("rttm",)),
+    Format("speech.ctm", ("ctm",)),
+    Format("speech.uem", ("uem",)),
+    Format("speech.kaldi", ("segments",)),
+    Format("music.sonic_visualiser_csv"),
 )
 """These are given the decoded text, in which every line ends with `\\n`."""
 

@@ -53,8 +53,11 @@ COLUMN_NAMES: Mapping[str, tuple[str, ...]] = {
 }
 """The accepted names of each field's column; the first that a table has wins."""
 
-# These two choose more than one column: a score column per class, and a workbook's sheet.
-COLUMN_FIELDS = (*COLUMN_NAMES, "classes", "sheet")
+ROW_CHOICES = ("tier", "annotator")
+"""These choose among a file's annotations, and are no columns."""
+
+# `classes` chooses a score column per class, and `sheet` a workbook's sheet.
+COLUMN_FIELDS = (*COLUMN_NAMES, "classes", "sheet", *ROW_CHOICES)
 
 NO_COLUMN = "none"
 """Given as a field's column, it leaves the field empty."""

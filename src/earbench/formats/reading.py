@@ -5,6 +5,7 @@ import os
 import re
 import stat
 from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
@@ -13,11 +14,14 @@ from earbench.events import Events
 from earbench.formats.annotations import Annotations, UnknownFormatError
 from earbench.formats.catalog import BINARY_FORMATS, TEXT_FORMATS, find_reader
 from earbench.formats.columns import check_fields
+from earbench.formats.containers.compression import unpacked
 from earbench.formats.delimited import commonest_separator, split_rows
+from earbench.formats.nested import refuse_nested
 from earbench.formats.recordings import plugin_for_ending
 from earbench.formats.table import Row
 from earbench.formats.tabular import read_delimited
 from earbench.formats.text import decode
+from earbench.formats.tiers import read_chosen_rows
 from earbench.formats.workbooks import is_workbook, read_sheets
 from earbench.plugins import load_plugin, plugin_names
 
@@ -51,11 +55,12 @@ def _recognise(load: Callable[[], bytes], name: str, columns: Mapping[str, str])
         if isinstance(read, Annotations):
             return read
     try:
+        content = unpacked(content, name, most_bytes=_MAX_BYTES)
         if reader := find_reader(BINARY_FORMATS, content, name):
-            return reader.parse(content, name=name, columns=columns)
+            return refuse_nested(reader.parse(content, name=name, columns=columns), name)
         text = decode(content, name)
         del content  # a large file's bytes would stay in memory beside its text
-        return _read_text(text, name, columns)
+        return refuse_nested(_read_text(text, name, columns), name)
     except EarbenchError:
         # A plug-in's format may look like a broken table, so any failure is offered to them.
         for plugin in plugin_names("formats"):
@@ -70,7 +75,7 @@ def _read_text(text: str, name: str, columns: Mapping[str, str]) -> Annotations:
         return Annotations(Events.from_columns(), "empty")
     if reader := find_reader(TEXT_FORMATS, text, name):
         return reader.parse(text, name=name, columns=columns)
-    return read_delimited(text, name, columns)
+    return read_chosen_rows(partial(read_delimited, text, name), columns, name)
 
 
 def read_rows(path: str | os.PathLike[str]) -> list[Row]:

@@ -19,7 +19,11 @@ _AUDIO = (
 )
 _TABLES = "|".join(ENDINGS)
 _AUDIO_SUFFIX = re.compile(rf"\.(?:{_AUDIO})\s*$", re.IGNORECASE)
-_TABLE_SUFFIX = re.compile(rf"\.(?:{_TABLES})$", re.IGNORECASE)
+_TABLE_SUFFIX = re.compile(rf"\.(?:{_TABLES})(?:\.gz)?$", re.IGNORECASE)
+_COMMON_SUFFIX = re.compile(
+    r"\.(?:txt|csv|tsv|tab|json|jsonl|ndjson|xlsx|data|lab|rttm|textgrid|onsets)$", re.IGNORECASE
+)
+_KALDI_NAME = "segments"
 _PROGRAM_SUFFIX = re.compile(
     r"(?:\.birdnet\.(?:results(?:\.kaleidoscope|\.r)?|selection\.table|selections|audacity_labels)"
     r"|(?:\.(?:table|band\.limited\.energy\.detector)(?:\.?\d+)?)?\.selections"
@@ -37,20 +41,22 @@ def is_audio_name(name: str) -> bool:
 
 def is_table_name(name: str) -> bool:
     """Whether a name ends as an annotation file's does."""
-    return bool(_TABLE_SUFFIX.search(name) or plugin_for_ending(name))
+    return bool(_TABLE_SUFFIX.search(name) or name == _KALDI_NAME or plugin_for_ending(name))
 
 
 def plugin_for_ending(name: str) -> str | None:
     """Return the plug-in format that is registered under a file's ending, if there is one."""
     _, dot, ending = name.rpartition(".")
-    # Known endings spare a search of all installed packages.
-    if not dot or is_audio_name(name) or _TABLE_SUFFIX.search(name):
+    # The commonest endings spare a search of all installed packages. A plug-in may take any other.
+    if not dot or is_audio_name(name) or _COMMON_SUFFIX.search(name):
         return None
     return next((x for x in plugin_names("formats") if x.lower() == ending.lower()), None)
 
 
 def split_suffixes(name: str) -> tuple[str, str]:
     """Return a file's name without known suffixes, and its audio suffix if it has one."""
+    if name[-3:].lower() == ".gz" and _TABLE_SUFFIX.search(name):
+        name = name[:-3]
     stem, dot, last = name.rpartition(".")
     if stem and is_table_name(dot + last):
         name = _PROGRAM_SUFFIX.sub("", stem) or stem

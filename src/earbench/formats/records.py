@@ -11,6 +11,7 @@ from earbench.events import FIELDS, Event, Events
 from earbench.formats.annotations import UnknownFormatError
 from earbench.formats.columns import check_fields
 from earbench.formats.interpret import interpret
+from earbench.formats.nested import refuse_nested
 from earbench.formats.table import Table, check_size
 from earbench.formats.text import quoted
 
@@ -36,7 +37,7 @@ def events_from_records(
             field: [None if cell != cell else cell for cell in column.tolist()]
             for field, column in fields.items()
         } | {key: column for key, column in records.extra.items() if key not in fields}
-    return interpret(table_of(records, name), columns, "records").events
+    return refuse_nested(interpret(table_of(records, name), columns, "records"), name).events
 
 
 def table_of(records: Any, name: str, locate: Callable[[int], str] | None = None) -> Table:

@@ -9,45 +9,39 @@ from itertools import chain, islice
 from typing import Any
 
 from earbench.errors import EarbenchError
-from earbench.formats.annotations import Annotations, UnknownFormatError
+from earbench.formats.annotations import Annotations
 from earbench.formats.columns import field_of, key_of
+from earbench.formats.containers.json_text import (
+    Item,
+    array_items,
+    documents_in,
+    explaining_errors,
+    looks_like_json,
+    skip_space,
+)
 from earbench.formats.failures import failure_in
 from earbench.formats.interpret import interpret
 from earbench.formats.recordings import is_audio_name
 from earbench.formats.records import as_mapping, table_of
 from earbench.formats.text import line_at, quoted
-
-_looks_like_json = re.compile(r'\s*(?:\{\s*(?:["\'}]|$)|\[\s*(?:[-\[\]{"\dN]|$))').match
+from earbench.formats.tiers import read_chosen_rows
 
 _LIST_KEYS = frozenset((
     "events", "detections", "annotation", "annotations", "results", "segments", "predictions",
     "onsets", "data",
 ))  # fmt: skip
-_decode = json.JSONDecoder().raw_decode
-_NEXT = re.compile(r"\S|\Z").search
-_AFTER_ITEM = re.compile(r"\s*(?:(\])|,\s*)").match
-
-Item = tuple[int, Any]
-"""A value, and the position in the text where it starts."""
 
 
 def recognises(text: str, name: str) -> bool:
     """Whether the text begins as a JSON object or list does."""
-    return _looks_like_json(text) is not None
+    return looks_like_json(text)
 
 
 def parse(text: str, *, name: str, columns: Mapping[str, str]) -> Annotations:
     """Read one JSON document, or one on each line."""
     failures: list[Item] = []
-    try:
-        read = _read(text, name, columns, failures)
-    except json.JSONDecodeError as error:
-        raise UnknownFormatError(
-            f"{name}, line {error.lineno}: this is not valid JSON ({error.msg}, at column "
-            f"{error.colno}). Check that the file is complete."
-        ) from None
-    except (RecursionError, ValueError) as error:
-        raise UnknownFormatError(f"{name}: this JSON cannot be read ({error}).") from None
+    with explaining_errors(name):
+        read = read_chosen_rows(lambda fields: _read(text, name, fields, failures), columns, name)
     if not failures:
         return read
     position, failure = failures[0]
@@ -57,11 +51,11 @@ def parse(text: str, *, name: str, columns: Mapping[str, str]) -> Annotations:
 
 
 def _read(text: str, name: str, columns: Mapping[str, str], failures: list[Item]) -> Annotations:
-    start = _skip_space(text, 0)
+    start = skip_space(text, 0)
     if text[start] == "[" and not re.search(r"\]\s*\n\s*\[", text[:4096]):
-        listed = _noting(failures, _array_items(text, start, is_all=True))
+        listed = _noting(failures, array_items(text, start, is_all=True))
         return _read_items(listed, text, name, columns, "json_list")
-    documents = _noting(failures, _documents(text))
+    documents = _noting(failures, documents_in(text))
     head = list(islice(documents, 2))
     if len(head) == 1:
         return _read_object(head[0][1], text, name, columns)
@@ -77,34 +71,6 @@ def _noting(failures: list[Item], items: Iterator[Item]) -> Iterator[Item]:
         if may_wrap and _list_key(value) and (failure := failure_in(value)):
             failures.append((position, failure))
         yield item
-
-
-def _skip_space(text: str, position: int) -> int:
-    match = _NEXT(text, position)
-    return match.start() if match else len(text)
-
-
-def _documents(text: str) -> Iterator[Item]:
-    position = 0
-    while (position := _skip_space(text, position)) < len(text):
-        value, end = _decode(text, position)
-        yield position, value
-        position = end
-
-
-def _array_items(text: str, start: int, *, is_all: bool = False) -> Iterator[Item]:
-    """Decode an array item by item, which saves memory and tells where each item is."""
-    position = _skip_space(text, start + 1)
-    closed = text.startswith("]", position)
-    position += closed
-    while not closed:
-        value, end = _decode(text, position)
-        yield position, value
-        if not (after := _AFTER_ITEM(text, end)):
-            raise json.JSONDecodeError("Expecting ',' or ']'", text, end)
-        position, closed = after.end(), bool(after[1])
-    if is_all and (position := _skip_space(text, position)) < len(text):
-        raise json.JSONDecodeError("Extra data", text, position)
 
 
 def _events_of_document(item: Item) -> Iterable[Item]:
@@ -158,7 +124,7 @@ def _read_object(document: Any, text: str, name: str, columns: Mapping[str, str]
     if document and all(is_audio_name(key) and type(v) is list for key, v in document.items()):
         records = chain.from_iterable(_with_file(each, file) for file, each in document.items())
         return interpret(table_of(records, name), columns, "json")
-    line = f"line {line_at(text, _skip_space(text, 0))}"
+    line = f"line {line_at(text, skip_space(text, 0))}"
     is_single = not all(isinstance(value, list) for value in document.values())
     table = table_of(document, name, (lambda _: line) if is_single else None)
     return interpret(table, columns, "jsonl" if is_single else "json")
@@ -204,7 +170,7 @@ def _with_file(records: list[Any], file: str | None) -> list[Any]:
 def _locator(text: str, key: str) -> Callable[[int], str]:
     def locate(row: int) -> str:
         opening = re.search(rf"{re.escape(json.dumps(key))}\s*:\s*\[", text)
-        items = _array_items(text, opening.end() - 1) if opening else iter(())
+        items = array_items(text, opening.end() - 1) if opening else iter(())
         item = next(islice(items, row, None), None)
         return _place(text, item[0], row, "json") if item else f"event {row + 1}"
 

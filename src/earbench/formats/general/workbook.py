@@ -1,9 +1,11 @@
 """An .xlsx workbook, one of whose sheets is a table of events."""
 
 from collections.abc import Mapping
+from functools import partial
 
 from earbench.formats.annotations import Annotations
 from earbench.formats.tabular import read_workbook
+from earbench.formats.tiers import read_chosen_rows
 from earbench.formats.workbooks import is_workbook
 
 
@@ -14,4 +16,4 @@ def recognises(content: bytes, name: str) -> bool:
 
 def parse(content: bytes, *, name: str, columns: Mapping[str, str]) -> Annotations:
     """Read the sheet that the user chose, or else the first that holds events."""
-    return read_workbook(content, name, columns)
+    return read_chosen_rows(partial(read_workbook, content, name), columns, name)

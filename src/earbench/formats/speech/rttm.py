@@ -1,48 +1,91 @@
-"""NIST's RTTM, in which diarization systems write who spoke when."""
+"""NIST's RTTM, in which diarization systems write who spoke when.
+
+A line is `SPEAKER file channel onset duration <NA> <NA> speaker confidence <NA>`. Tools write the
+names of files and speakers as they are, even with spaces, so a line is divided at its first `<NA>`.
+"""
 
 import re
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 from earbench.errors import EarbenchError
 from earbench.formats.annotations import Annotations
 from earbench.formats.interpret import interpret
+from earbench.formats.known_fields import with_recordings
+from earbench.formats.speech.lines import COMMENTS, NUMBER, is_number, records_in
 from earbench.formats.table import Row, Table
-from earbench.formats.text import lines_of, quoted
+from earbench.formats.text import quoted
 
-_has_turn = re.compile(
-    r"(?:\s*(?:;;|#).*\n){0,50}\s*(?:SPEAKER|SPKR-INFO)[ \t]+\S+[ \t]+(?:\d+|<NA>)(?:[ \t]+\S+){4}"
+_NOTHING = "<NA>"
+_TYPES = (
+    "SPEAKER", "SPKR-INFO", "SEGMENT", "NOSCORE", "NO_RT_METADATA", "LEXEME", "NON-LEX",
+    "NON-SPEECH", "FILLER", "EDIT", "IP", "SU", "CB", "A/P",
+)  # fmt: skip
+_HEADER = ("file", "channel", "onset", "duration", "speaker", "confidence")
+_starts_with_record = re.compile(
+    rf"{COMMENTS}(?:(?:SPEAKER|SPKR-INFO)[ \t]+\S+[ \t]+(?:\d+|<NA>)(?:[ \t]+\S+){{4}}"
+    rf"|(?:{'|'.join(_TYPES)})[ \t].{{1,1000}}?[ \t](?:{NUMBER}|<NA>)[ \t].{{0,1000}}?<NA>)"
 ).match
-_is_other_rttm_type = re.compile(
-    "SPKR-INFO|SEGMENT|NOSCORE|NO_RT_METADATA|LEXEME|NON-LEX|NON-SPEECH|FILLER|EDIT|IP|SU|CB|A/P"
-).fullmatch
 
 
 def recognises(text: str, name: str) -> bool:
-    """Whether the first line that is no comment describes a speaker."""
-    return _has_turn(text) is not None
+    """Whether the first line that is no comment is one of RTTM's records."""
+    return _starts_with_record(text) is not None
 
 
 def parse(text: str, *, name: str, columns: Mapping[str, str]) -> Annotations:
-    """Read the speaker turns."""
+    """Read the speaker turns. A `NOSCORE` line gives a stretch that is not judged."""
     skipped: set[str] = set()
+    unscored: list[Row] = []
 
     def turns() -> Iterator[Row]:
-        for number, line in enumerate(lines_of(text), 1):
-            cells = line.split()
-            if not cells or cells[0].startswith((";;", "#")):
-                continue
-            if _is_other_rttm_type(cells[0]):
-                skipped.add(cells[0])
-            elif cells[0] == "SPEAKER" and 8 <= len(cells) <= 10:
-                yield number, ["" if cell == "<NA>" else cell for cell in cells[1:5] + cells[7:9]]
-            else:
+        for number, words in records_in(text):
+            kind = words[0]
+            if kind in _TYPES and kind not in ("SPEAKER", "NOSCORE"):
+                skipped.add(kind)
+            elif kind not in _TYPES or (cells := _cells(words)) is None:
                 raise EarbenchError(
-                    f"{name}, line {number}: {quoted(line)} is not a turn. Write SPEAKER file "
-                    "channel onset duration <NA> <NA> speaker <NA> <NA>, with no spaces in names."
+                    f"{name}, line {number}: {quoted(' '.join(words))} is not a turn. Write "
+                    "SPEAKER file channel onset duration <NA> <NA> speaker <NA> <NA>."
                 )
+            elif kind == "SPEAKER":
+                yield number, cells
+            else:
+                unscored.append((number, cells[:4]))
 
-    header = ["file", "channel", "onset", "duration", "speaker", "confidence"]
-    table = Table.from_rows(name, header, turns())
+    table = Table.from_rows(name, _HEADER, turns())
     if skipped := skipped - {"SPKR-INFO"}:
         table.note(f"only SPEAKER lines were read, not {', '.join(sorted(skipped))}.")
-    return interpret(table, columns, "rttm")
+    read = interpret(table, columns, "rttm")
+    if not unscored:
+        return read
+    files = {"file": columns["file"]} if "file" in columns else {}
+    stretches = interpret(Table.from_rows(name, _HEADER[:4], unscored), files, "rttm")
+    return replace(with_recordings(read, stretches.recordings, columns), unjudged=stretches.events)
+
+
+def _cells(words: list[str]) -> list[str] | None:
+    """Return a cell for each column of `_HEADER`, or None if the words do not make a record."""
+    if len(words) < 8:
+        return None
+    after_times = 5
+    if words[5] != _NOTHING and _NOTHING in words[6:]:
+        first_gap = words.index(_NOTHING, 6)
+        if all(map(is_number, words[first_gap - 2 : first_gap])):
+            after_times = first_gap
+    speaker = words[after_times + 2 :]
+    # The confidence and the look-ahead time follow the speaker, though either may be left out.
+    after_speaker: list[str] = []
+    while len(speaker) > 1 and len(after_speaker) < 2:
+        if speaker[-1] != _NOTHING and not is_number(speaker[-1]):
+            break
+        after_speaker.insert(0, speaker.pop())
+    if not speaker or (len(speaker) > 1 and _NOTHING in speaker):
+        return None
+    cells = [
+        " ".join(words[1 : after_times - 3]),
+        *words[after_times - 3 : after_times],
+        " ".join(speaker),
+        *after_speaker[:1],
+    ]
+    return ["" if cell == _NOTHING else cell for cell in cells]

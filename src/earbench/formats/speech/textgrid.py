@@ -8,6 +8,7 @@ from earbench.formats.annotations import Annotations
 from earbench.formats.interpret import interpret
 from earbench.formats.table import Row, Table
 from earbench.formats.text import line_at, quoted
+from earbench.formats.tiers import chosen_tiers
 
 _has_file_type = re.compile(r'\s*(?:File type = )?"ooTextFile').match
 
@@ -55,13 +56,20 @@ def recognises(text: str, name: str) -> bool:
 
 
 def parse(text: str, *, name: str, columns: Mapping[str, str]) -> Annotations:
-    """Read the labelled intervals and points of every tier."""
-    rows = _textgrid_rows(_Tokens(text, name))
+    """Read the labelled intervals and points of the chosen tiers, or else of every tier."""
+    tiers: list[str] = []
+    numbered = _textgrid_rows(_Tokens(text, name), tiers)
+    chosen = None
+    if "tier" in columns:
+        numbered = iter(list(numbered))  # which finds the names of all tiers
+        chosen = chosen_tiers(tiers, columns, name)
+    rows = (row for tier, row in numbered if chosen is None or tier in chosen)
     table = Table.from_rows(name, ["xmin", "xmax", "text", "tier"], rows)
     return interpret(table, columns, "textgrid")
 
 
-def _textgrid_rows(tokens: _Tokens) -> Iterator[Row]:
+def _textgrid_rows(tokens: _Tokens, tiers: list[str]) -> Iterator[tuple[int, Row]]:
+    """Yield each row after its tier's position, and add the tiers' names to `tiers`."""
     tokens.take("the file type", is_string=True)
     if (kind := tokens.take("the object class", is_string=True)) != "TextGrid":
         raise tokens.error(f"this is a {quoted(kind)}, not a TextGrid")
@@ -70,6 +78,7 @@ def _textgrid_rows(tokens: _Tokens) -> Iterator[Row]:
     for _ in range(tokens.count("tiers") if tokens.take("<exists>") == "<exists>" else 0):
         has_intervals = tokens.take("a tier's class", is_string=True) == "IntervalTier"
         tier = tokens.take("a tier's name", is_string=True)
+        tiers.append(tier)
         tokens.take("a start time")
         tokens.take("an end time")
         for _ in range(tokens.count("intervals or points")):
@@ -77,5 +86,5 @@ def _textgrid_rows(tokens: _Tokens) -> Iterator[Row]:
             line = tokens.line
             end = tokens.take("an end time") if has_intervals else start
             if (label := tokens.take("a label in quotes", is_string=True)).strip():
-                yield line, [start, end, label, tier]
+                yield len(tiers) - 1, (line, [start, end, label, tier])
     tokens.finish()

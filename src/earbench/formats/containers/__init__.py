@@ -1,0 +1,1 @@
+"""JSON, XML and compression, in which several formats are written."""

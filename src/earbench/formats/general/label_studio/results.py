@@ -1,0 +1,103 @@
+"""The results of Label Studio's controls as events."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from earbench.errors import EarbenchError
+from earbench.formats.columns import how_to_name
+from earbench.formats.general.label_studio.submissions import Result, Submission
+from earbench.formats.known_fields import Record, with_extras
+from earbench.formats.tiers import chosen_tiers, listed
+
+# The keys that may hold a result's labels. For a region, the first that it has gives the label.
+_LABEL_KEYS = ("labels", "choices", "taxonomy", "text")
+
+
+def records_of(
+    submissions: list[Submission], columns: Mapping[str, str], name: str
+) -> Iterator[Record]:
+    """Yield a record for each region. If there is none, yield one for each recording's choices."""
+    results = [result for each in submissions for result in each.results]
+    usable = [result for result in results if _is_region(result) or _is_about_whole(result)]
+    if results and not usable:
+        raise EarbenchError(
+            f"{name}: its results are neither regions of audio nor choices. Only those are read."
+        )
+    controls = list(dict.fromkeys(result.control for result in usable))
+    tiers = chosen_tiers(controls, columns, name)
+    wanted = set(controls) if tiers is None else {controls[at] for at in tiers}
+    timed = {result.control for result in usable if _is_region(result)}
+    if wanted & timed:
+        for each in submissions:
+            yield from _regions(each, wanted)
+        return
+    if tiers is None and len(controls) > 1:
+        raise EarbenchError(
+            f"{name}: the labels may be those of {listed(controls)}. Choose with "
+            f"{how_to_name('tier')}."
+        )
+    for each in submissions:
+        own = [x for x in each.results if x.control in wanted and _is_about_whole(x)]
+        for result in own:
+            for label in _labels(result):
+                yield each.line, _record(each, result, label)
+
+
+def _is_region(result: Result) -> bool:
+    """Whether it has times. A span of a text has a start and an end too, counted in letters."""
+    value = result.value
+    is_in_text = isinstance(value.get("text"), str) or "startOffset" in value
+    return "start" in value and "end" in value and not is_in_text
+
+
+def _is_about_whole(result: Result) -> bool:
+    return result.value.keys().isdisjoint(("start", "x", "ranges")) and bool(_labels(result))
+
+
+def _labels(result: Result) -> list[Any]:
+    for key in _LABEL_KEYS:
+        if isinstance(listed_labels := result.value.get(key), list):
+            # A taxonomy gives the path to each label.
+            ends = [x[-1] if isinstance(x, list) and x else x for x in listed_labels]
+            return [each for each in ends if isinstance(each, str | int | float)]
+    return []
+
+
+def _rank(result: Result) -> int:
+    ranks = (at for at, key in enumerate(_LABEL_KEYS) if result.value.get(key))
+    return next(ranks, len(_LABEL_KEYS))
+
+
+def _regions(submission: Submission, wanted: set[str]) -> Iterator[Record]:
+    """Yield each region once, with what further controls say of it as extras."""
+    regions: dict[tuple[Any, ...], list[Result]] = {}
+    repeats: dict[tuple[Any, ...], int] = {}
+    for result in filter(_is_region, submission.results):
+        place = (result.region, *(str(result.value.get(x)) for x in ("start", "end", "channel")))
+        # One control's two results at the same place are two regions.
+        count = repeats[result.control, place] = repeats.get((result.control, place), 0) + 1
+        regions.setdefault((place, count), []).append(result)
+    for results in regions.values():
+        if not (own := [result for result in results if result.control in wanted]):
+            continue
+        main = min(own, key=_rank)
+        record = _record(submission, main, _labels(main))
+        record |= {key: main.value[key] for key in ("start", "end", "channel") if key in main.value}
+        remarks = {x.control: _remark(x) for x in results if x is not main}
+        yield submission.line, with_extras(record, remarks)
+
+
+def _remark(result: Result) -> Any:
+    if labels := _labels(result):
+        return ", ".join(map(str, labels))
+    return result.value.get("rating", result.value.get("number"))
+
+
+def _record(submission: Submission, result: Result, label: Any) -> dict[str, Any]:
+    return {
+        "file": submission.file,
+        "label": label,
+        "score": result.score,
+        "tier": result.control,
+        "annotator": submission.authors[0] if submission.authors else None,
+    }
