@@ -24,9 +24,9 @@ from earbench.stats import Tally
 
 WAYS = [
     {},
-    {"min_overlap": 0.2},
+    {"min_overlap": 0.2, "reach": 0.3},
     {"iou": 0.3},
-    {"merge_gap": 0.2},
+    {"merge_gap": 0.2, "reach": 0.4},
     {"annotated": (0.5, 2.5), "collapse": True},
     {"mode": "event", "collar": 0.5},
     {"mode": "event", "merge_gap": 0},
@@ -101,11 +101,14 @@ def test_marks_counts_and_confusion_agree(options, pairs):
     marks = [Marks.from_json(json.loads(json.dumps(m.to_json(), allow_nan=False))) for m in marks]
     hit, right = (np.concatenate([getattr(m, name) for m in marks]) for name in ("hit", "right"))
     scores = scored(pairs, 5, **options)
+    true, found = (
+        np.concatenate([getattr(m, name) for m in marks]) for name in ("true_count", "found_count")
+    )
+    assert counts(scores) == (true[hit].sum(), true[~hit].sum(), found[~right].sum(), found.sum())
     if options.get("mode") != "segment":
-        assert counts(scores) == (hit.sum(), (~hit).sum(), (~right).sum(), len(right))
-    cells = detail(scores, "confusion")["cells"]
-    assert sum(count for true, _, count in cells if true is not None) == len(hit)
-    assert sum(count for true, found, count in cells if true == found) == hit.sum()
+        cells = detail(scores, "confusion")["cells"]
+        assert sum(count for true, _, count in cells if true is not None) == len(hit)
+        assert sum(count for true, found, count in cells if true == found) == hit.sum()
 
 
 def noisy_clips(count, seed):

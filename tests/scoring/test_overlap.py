@@ -85,9 +85,3 @@ def test_windows_over_one_long_call_are_all_right():
     assert value(scores, "f1", average="micro") == pytest.approx(0.6)
     assert value(scores, "false_alarms_per_hour") == 2
     assert (value(scores, "onset_bias"), value(scores, "offset_bias")) == (-1, 1)
-
-
-def test_a_tool_that_never_stops_is_pointed_out():
-    truth = [(1, 1.2), (11, 11.2)]
-    assert "never stops" in scored([(truth, [(0, 20)])]).warnings[0]
-    assert scored([(truth, [(0, 3), (9, 12)])]).warnings == []

@@ -46,7 +46,17 @@ def score(
     ] = "overlap",
     min_overlap: Annotated[
         float | None,
-        _option("--min-overlap", "SECONDS", "overlap: the least shared time.  [default: any]"),
+        _option(
+            "--min-overlap", "SECONDS", "overlap, segment: the least shared time.  [default: any]"
+        ),
+    ] = None,
+    reach: Annotated[
+        float | None,
+        _option(
+            "--reach",
+            "SECONDS",
+            "overlap: detected time further than this from the truth is false.  [default: 5]",
+        ),
     ] = None,
     iou: Annotated[
         float | None, _option("--iou", "X", "overlap: pair one to one, by intersection over union.")
@@ -177,6 +187,7 @@ def score(
         onset_only=onset_only,
         resolution=resolution,
         min_overlap=min_overlap,
+        reach=reach,
         iou=iou,
         boxes=boxes,
         dtc=dtc,

@@ -121,7 +121,9 @@ def _against_labels(case: CaseRecord) -> Iterator[Finding]:
             yield Finding(case, "missed call", title, reason, truth.label[at], None, scene)
         for at in false[turn : turn + 1].tolist():
             nearest = _neighbour("labelled call", truth, _nearest(truth, found, at))
-            reason = f"Detected: {describe_event(found, at)}. {nearest}{doubt}"
+            count = marks.found_count[at]
+            weight = f", which counts as {count:,} false alarms" if count > 1 else ""
+            reason = f"Detected: {describe_event(found, at)}{weight}. {nearest}{doubt}"
             title, scene = _title("False alarm", found, at), Scene(truth, found, (), (at,))
             yield Finding(case, "false alarm", title, reason, found.label[at], None, scene)
 

@@ -97,20 +97,27 @@ def _mark(case: Case, truth: Events, found: Events, duration: float | None) -> M
 
 
 def _truth_checks(marks: Marks, oracle: Oracle) -> list[Check]:
+    """Check what the suite's mode counts: events, segments or the labels of a clip."""
     missed, wrong = ~marks.hit, ~marks.right
+    in_segments = oracle.scoring.mode == "segment"
+    true_unit, found_unit = ("segments", "segments") if in_segments else ("calls", "detections")
     reason = ""
     if missed.any():
-        reason = f"missed {missed.sum()} of {len(missed)} calls: {_listed(marks.truth, missed)}"
+        share = f"{marks.true_count[missed].sum()} of {marks.true_count.sum()}"
+        reason = f"missed {share} {true_unit}: {_listed(marks.truth, missed)}"
         reason += _nearest(marks, int(missed.argmax()))
-    checks = [Check("every labelled call is found", "truth", not reason, reason)]
+    name = "every labelled segment is found" if in_segments else "every labelled call is found"
+    checks = [Check(name, "truth", not reason, reason)]
     # A table with no rows says that there is nothing to hear.
     if oracle.exhaustive or (oracle.truth is not None and not len(oracle.truth)):
         reason = ""
         if wrong.any():
-            reason = (
-                f"{wrong.sum()} false of {len(wrong)} detections: {_listed(marks.found, wrong)}"
-            )
-        checks.append(Check("every detection is a labelled call", "truth", not reason, reason))
+            share = f"{marks.found_count[wrong].sum()} false of {marks.found_count.sum()}"
+            reason = f"{share} {found_unit}: {_listed(marks.found, wrong)}"
+        name = "every detection is a labelled call"
+        if in_segments:
+            name = "every detected segment is labelled"
+        checks.append(Check(name, "truth", not reason, reason))
     return checks
 
 

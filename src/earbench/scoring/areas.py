@@ -2,11 +2,13 @@
 
 A column (kind, label, level) holds what that label's count gains when the threshold falls to the
 level. A cross-trigger's is ("cross", label, level, other label). The label "" pools all labels.
-PSDS also has ("seconds",), ("untimed",) and ("truth_seconds", label).
+PSDS also has ("seconds",), ("untimed",) and ("truth_seconds", label). Where segments or clips are
+counted, the first formula gives the AUROC too. For that, ("cases",) holds how many there are, and
+("seen:" + label,) tells where a label is true or detected, since the pool has cases for each.
 
 A tally keeps a limited number of levels. What that takes from an area is put back through the
-column ("correction", label), shared out over recordings, so that the whole set gives the exact
-figure and resamples scatter around it.
+column ("correction", label) or ("auroc_correction", label), shared out over recordings, so that the
+whole set gives the exact figure and resamples scatter around it.
 
 The detail "psd_roc" is {"efpr": [...], "etpr": [...], "max_efpr": 100, "labels": {label:
 {"efpr": [...], "tpr": [...]}}, "labels_left_out": 0}. Each curve holds its value until its next
@@ -21,8 +23,8 @@ from typing import Any
 import numpy as np
 
 from earbench.events import Floats, Indices
-from earbench.scoring.curves import MOST_LABELS, average_precision
-from earbench.scoring.labels import number_labels
+from earbench.scoring.curves import MOST_LABELS, auroc, average_precision
+from earbench.scoring.labels import label_key, number_labels
 from earbench.scoring.ledger import (
     CROSS,
     DETECTION,
@@ -48,6 +50,8 @@ from earbench.scoring.trial import Trial
 from earbench.stats import Column, Tally
 
 _POOLED = ""
+_SEEN = "seen:"
+_CORRECTIONS = {"average_precision": "correction", "auroc": "auroc_correction"}
 _LEVELS_PER_TALLY = 4000
 _FEWEST_LEVELS = 10
 # Beyond these, average precision has no interval: its tally would dwarf the rest of the run.
@@ -121,46 +125,80 @@ class _Area:
 class AveragePrecision(_Area):
     """The formula "average_precision"."""
 
+    def __init__(self, tally: Tally) -> None:
+        super().__init__(tally)
+        self._seen = [at for at, name in enumerate(tally.columns) if name[0].startswith(_SEEN)]
+        self._has_cases = "cases" in self._flat
+
     def __call__(self, totals: Floats) -> Figures:
+        return area_figures({name: x.clip(0, 1) for name, x in self.areas(totals).items()})
+
+    def areas(self, totals: Floats) -> dict[str, Floats]:
+        """Return each metric by resample and label, with the pool last."""
         changes = self._ladder.changes(totals[:, self._stepped])
-        correction = self._per_label(totals, "correction")
-        areas = np.full(correction.shape, np.nan)
+        shape = (len(totals), len(self.labels) + 1)
+        truth = np.zeros(shape)
+        areas = {"average_precision": np.full(shape, np.nan)}
+        if self._has_cases:
+            areas["auroc"] = np.full(shape, np.nan)
+            cases = self._per_label(totals, "cases")[:, -1:].repeat(shape[1], axis=1)
+            cases[:, -1] *= (totals[:, self._seen] > 0).sum(axis=1)
         for labels, rungs in self._ladder.blocks:
             counts = changes[:, :, rungs].cumsum(axis=-1)
-            areas[:, labels] = average_precision(counts, self._options["mode"])
-            areas[:, labels] += ratio(correction[:, labels], counts[TRUTH, ..., -1])
-        return precision_figures(areas.clip(0, 1))
+            truth[:, labels] = counts[TRUTH, ..., -1]
+            areas["average_precision"][:, labels] = average_precision(counts, self._options["mode"])
+            if self._has_cases:
+                areas["auroc"][:, labels] = auroc(counts, cases[:, labels])
+        return {
+            name: area + ratio(self._per_label(totals, _CORRECTIONS[name]), truth)
+            for name, area in areas.items()
+        }
 
 
-def precision_figures(areas: Floats) -> Figures:
-    """Name average precisions that have a column per label, and a last one for the pool."""
-    name = "average_precision"
-    overall = [(name, MICRO, areas[:, -1]), (name, MACRO, mean_of_defined(areas[:, :-1]))]
-    return Figures(overall, {name: areas[:, :-1]})
+def area_figures(areas: Mapping[str, Floats]) -> Figures:
+    """Name the areas of each metric, which have a column per label and a last one for the pool."""
+    overall = []
+    for name, values in areas.items():
+        overall += [(name, MICRO, values[:, -1]), (name, MACRO, mean_of_defined(values[:, :-1]))]
+    return Figures(overall, {name: values[:, :-1] for name, values in areas.items()})
 
 
-def tally_average_precision(
-    trial: Trial, ledger: Ledger, exact: Mapping[str, float], pooled: float
+def tally_areas(
+    trial: Trial,
+    ledger: Ledger,
+    true_labels: Sequence[str],
+    exact: Mapping[str, Floats],
+    cases: Floats | None,
 ) -> Tally | None:
-    """Tally a sweep, given each label's exact area. None if the tally would be too large."""
+    """Tally a sweep, or return None if the tally would be too large.
+
+    `exact` has each metric's areas for the true labels, and then for the pool. `cases` is the
+    number of segments or clips in each recording.
+    """
     ledger = ledger.select(ledger.kind < len(KINDS))
     labels = [*trial.labels, _POOLED]
-    if len(exact) > _MOST_LABELS or len(ledger.summed(0).kind) > _MOST_ENTRIES:
+    if len(true_labels) > _MOST_LABELS or len((seen := ledger.summed(0)).kind) > _MOST_ENTRIES:
         return None
     pool = replace(ledger, label=np.broadcast_to(len(trial.labels), len(ledger.label)))
     ledger = Ledger.join([_thinned(_with_truth(ledger)), _thinned(pool)])
     if len(ledger.kind) > _MOST_ENTRIES:
         return None
     tally = _tally("average_precision", trial.names, labels, ledger, {"mode": trial.scoring.mode})
+    if cases is not None:
+        seen = replace(seen, kind=np.zeros_like(seen.kind)).summed(0)
+        used, column = np.unique(seen.label, return_inverse=True)
+        columns = [(_SEEN + label_key(labels[label]),) for label in used.tolist()]
+        tally = tally.with_entries(columns, seen.recording, column, np.ones(len(column)))
+        tally = tally.with_columns({("cases",): cases})
     formula = AveragePrecision(tally)
-    figures = formula(tally.totals(np.ones((1, len(trial.names)))))
-    rough = dict(zip(formula.labels, figures.per_label["average_precision"][0], strict=True))
-    rough[_POOLED] = figures.overall[0][2][0]
-    exact = {**exact, _POOLED: pooled}
-    errors = np.array([exact[name] - rough[name] if name in rough else 0 for name in labels])
-    truth = ledger.select((ledger.kind == TRUTH) & (np.abs(errors[ledger.label]) > 1e-13))
-    shares = truth.amount * errors[truth.label]
-    return _with_per_label(tally, "correction", labels, replace(truth, amount=shares))
+    for metric, areas in formula.areas(tally.totals(np.ones((1, len(trial.names))))).items():
+        rough = dict(zip([*formula.labels, _POOLED], areas[0], strict=True))
+        true = dict(zip([*true_labels, _POOLED], exact[metric], strict=True))
+        errors = np.array([true[name] - rough[name] if name in rough else 0 for name in labels])
+        truth = ledger.select((ledger.kind == TRUTH) & (np.abs(errors[ledger.label]) > 1e-13))
+        shares = replace(truth, amount=truth.amount * errors[truth.label])
+        tally = _with_per_label(tally, _CORRECTIONS[metric], labels, shares)
+    return tally
 
 
 class Psds(_Area):

@@ -16,8 +16,10 @@ from typing import Any
 import numpy as np
 
 from earbench.scoring.curves import MOST_LABELS
+from earbench.scoring.ledger import sum_by
 from earbench.scoring.links import Links, link, link_by_overlap
-from earbench.scoring.trial import Side, Trial
+from earbench.scoring.side import Side
+from earbench.scoring.trial import Trial
 
 
 def describe_confusion(trial: Trial, found: Side, links: Links) -> dict[str, Any]:
@@ -29,7 +31,9 @@ def describe_confusion(trial: Trial, found: Side, links: Links) -> dict[str, Any
     # The last entry serves the partner -1.
     taken_for = np.append(false.label, margin)[partner]
     taken_for[taken_for == missed.label] = margin
-    unexplained = np.delete(false.label, partner[taken_for != margin])
+    explained = np.bincount(partner[taken_for != margin], minlength=len(false))
+    left = (false.counts() - explained).clip(0)
+    unexplained = false.label[left > 0]
     hits = truth.label[links.hit]
     rows = np.concatenate([hits, missed.label, np.full(len(unexplained), margin)])
     columns = np.concatenate([hits, taken_for, unexplained])
@@ -38,12 +42,13 @@ def describe_confusion(trial: Trial, found: Side, links: Links) -> dict[str, Any
     shown = np.sort((-uses).argsort(kind="stable")[: min(MOST_LABELS, np.count_nonzero(uses))])
     position: dict[int, int | None] = {label: at for at, label in enumerate(shown.tolist())}
     position[margin] = None
-    cells, counts = np.unique(rows * (margin + 1) + columns, return_counts=True)
+    amounts = np.concatenate([np.ones(len(truth)), left[left > 0]])
+    cells, counts = sum_by(rows * (margin + 1) + columns, amounts)
     pairs = (divmod(cell, margin + 1) for cell in cells.tolist())
     return {
         "labels": [trial.labels[label] for label in shown],
         "cells": [
-            [position[row], position[column], count]
+            [position[row], position[column], int(count)]
             for (row, column), count in zip(pairs, counts.tolist(), strict=True)
             if row in position and column in position
         ],

@@ -18,7 +18,8 @@ from earbench.scoring.ledger import (
 from earbench.scoring.links import Links, covered_share, link, meet
 from earbench.scoring.options import Scoring
 from earbench.scoring.segments import Segments
-from earbench.scoring.trial import Side, Trial, merge
+from earbench.scoring.side import Side, merge
+from earbench.scoring.trial import Trial
 
 _FEWEST_THRESHOLDS = 10
 _EVENTS_PER_SWEEP = 3_000_000
@@ -31,6 +32,7 @@ def judge(trial: Trial, found: Side, links: Links | None = None) -> Ledger:
         return Segments(trial, found).ledger()
     links = links or link(trial.truth, found, scoring)
     truth, hit, false = links.truth, links.hit, ~links.right
+    count = found.counts()
     parts = []
     if scoring.mode == "psds":
         if scoring.alpha_ct:
@@ -40,8 +42,10 @@ def judge(trial: Trial, found: Side, links: Links | None = None) -> Ledger:
     parts += [
         Ledger.of(TRUTH, truth.recording, truth.label, np.inf),
         Ledger.of(HIT, truth.recording[hit], truth.label[hit], found.score[links.partner[hit]]),
-        Ledger.of(FALSE, found.recording[false], found.label[false], found.score[false]),
-        Ledger.of(DETECTION, found.recording, found.label, found.score),
+        Ledger.of(
+            FALSE, found.recording[false], found.label[false], found.score[false], count[false]
+        ),
+        Ledger.of(DETECTION, found.recording, found.label, found.score, count),
     ]
     return Ledger.join(parts)
 

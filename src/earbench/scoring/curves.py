@@ -7,7 +7,8 @@ The detail "pr_curve" is
 
 for the 100 labels with most true events. A curve has the lists "thresholds" (rising), "tp", "fn",
 "fp", "detections", "precision", "recall" and "f1", exact when scores at or above that threshold
-are kept; and "best", the threshold of the best F1, which is among those listed, or null.
+are kept; and "best", the threshold of the best F1, which is among those listed, or null. The
+thresholds are short numbers between neighbouring scores.
 """
 
 from collections.abc import Mapping
@@ -20,6 +21,7 @@ from earbench.events import Floats
 from earbench.scoring.labels import label_key
 from earbench.scoring.ledger import DETECTION, HIT, KINDS, MOST_THRESHOLDS, TRUTH, Ledger, spread
 from earbench.scoring.rates import precision_recall_f1, ratio
+from earbench.scoring.thresholds import short_threshold
 from earbench.scoring.trial import Trial
 
 MOST_LABELS = 100
@@ -36,6 +38,21 @@ def average_precision(counts: Floats, mode: str) -> Floats:
     return ratio((precision * gain).sum(axis=-1), truth[..., -1])
 
 
+def auroc(counts: Floats, cases: Floats) -> Floats:
+    """Return the chance that a true case outscores a false one, with a tie counting half.
+
+    `counts` is as for `average_precision`. Of all `cases`, which are segments or clips, those that
+    are never detected tie with each other below every score.
+    """
+    truth, hit, false, _ = counts
+    positives = truth[..., -1]
+    negatives = cases - positives
+    heights = hit - np.diff(hit, prepend=0) / 2
+    area = (np.diff(false, prepend=0) * heights).sum(axis=-1)
+    area += (negatives - false[..., -1]) * (hit[..., -1] + positives) / 2
+    return ratio(area, positives * negatives)
+
+
 @dataclass(frozen=True, eq=False)
 class Curve:
     """Counts by kind, at each of some falling levels."""
@@ -43,17 +60,20 @@ class Curve:
     levels: Floats
     counts: Floats
     mode: str
+    # The distinct scores of the detections, rising. Not every one is a level.
+    scores: Floats
 
     @classmethod
-    def of(cls, ledger: Ledger, mode: str) -> "Curve":
-        """Accumulate a ledger."""
+    def of(cls, ledger: Ledger, mode: str, scores: Floats) -> "Curve":
+        """Accumulate the ledger of detections that have these scores."""
         ledger = ledger.select(ledger.kind < len(KINDS))
         # The infinite level, at which no score is enough, is there even if the ledger is empty.
         falling, step = np.unique(np.append(-ledger.level, -np.inf), return_inverse=True)
         changes = np.bincount(
             ledger.kind * len(falling) + step[:-1], ledger.amount, len(KINDS) * len(falling)
         )
-        return cls(-falling, changes.reshape(len(KINDS), -1).cumsum(axis=1, dtype=float), mode)
+        counts = changes.reshape(len(KINDS), -1).cumsum(axis=1, dtype=float)
+        return cls(-falling, counts, mode, np.unique(scores[np.isfinite(scores)]))
 
     @property
     def truth(self) -> float:
@@ -65,12 +85,15 @@ class Curve:
         return float(average_precision(self.counts, self.mode))
 
     def best(self) -> tuple[float, float] | None:
-        """Return the highest threshold that gives the best F1, and that F1; None if no hit."""
-        usable = np.isfinite(self.levels) & (self.counts[HIT] > 0)
-        if not usable.any():
+        """Return the threshold that gives the best F1, and that F1; None if there are no scores.
+
+        Of equally good thresholds it is the strictest, so it keeps nothing if nothing is right.
+        """
+        if not len(self.scores):
             return None
-        f1 = np.where(usable, self._rates(self.counts)[2], -1)
-        return float(self.levels[f1.argmax()]), float(f1.max())
+        f1 = self._rates(self.counts)[2]
+        step = np.nan_to_num(f1).argmax()
+        return short_threshold(self.levels[step], self.scores), float(f1[step])
 
     def to_json(self, applied: float | None) -> dict[str, Any]:
         """Return some of the points, among them the best one and that of the applied threshold."""
@@ -83,7 +106,8 @@ class Curve:
         if len(finite) > MOST_THRESHOLDS:
             finite = np.append(*(spread(part, MOST_THRESHOLDS // 2) for part in (finite, gaining)))
         named = [value for value in (applied, best and best[0]) if value is not None]
-        thresholds = np.union1d(finite, named)
+        short = [short_threshold(level, self.scores) for level in finite.tolist()]
+        thresholds = np.union1d(short, named)
         step = (-self.levels).searchsorted(-thresholds, "right") - 1
         counts = np.where(step >= 0, self.counts[:, step], 0)
         truth, hit, false, _ = counts

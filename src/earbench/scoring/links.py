@@ -1,6 +1,6 @@
 """The verdict on every single event, in each mode."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -8,8 +8,8 @@ from earbench.events import Floats, Indices, Mask
 from earbench.pairing import UNPAIRED
 from earbench.scoring.matching import list_options, pair_by_score
 from earbench.scoring.options import Scoring
+from earbench.scoring.side import Side
 from earbench.scoring.spans import SLACK_S, Meetings, Spans, keys, place_in_run, run_starts
-from earbench.scoring.trial import Side
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,6 +86,8 @@ def meet(ours: Side, theirs: Side, scoring: Scoring) -> Meetings:
     def spans(side: Side) -> Spans:
         if scoring.mode == "segment":
             side = in_segments(side, scoring)
+            if scoring.min_overlap:
+                return Spans(side.group, side.start, side.end - 1)
         if scoring.min_overlap and scoring.min_overlap > SLACK_S:
             return Spans(side.group, side.start, side.end - (scoring.min_overlap - SLACK_S))
         return Spans(side.group, side.start, np.nextafter(side.end, side.start))
@@ -94,9 +96,17 @@ def meet(ours: Side, theirs: Side, scoring: Scoring) -> Meetings:
 
 
 def in_segments(side: Side, scoring: Scoring) -> Side:
-    """Turn times into segment numbers, by sed_eval's division: 1.2 s is in segment 11 at 0.1 s."""
+    """Turn times into segment numbers, by sed_eval's division: 1.2 s is in segment 11 at 0.1 s.
+
+    With `min_overlap`, an event marks the segments that end at least so long after its start and
+    start at least so long before its end, as in BirdNET-Analyzer. A shorter event can mark one too.
+    """
     size = scoring.option("resolution")
-    return replace(side, start=np.floor(side.start / size), end=np.ceil(side.end / size))
+    if not scoring.min_overlap:
+        return side.at(np.floor(side.start / size), np.ceil(side.end / size))
+    margin = max(scoring.min_overlap - SLACK_S, SLACK_S)
+    first = np.ceil((side.start + margin) / size) - 1
+    return side.at(first, np.maximum(first, np.floor((side.end - margin) / size) + 1))
 
 
 def covered_share(ours: Side, our: Indices, theirs: Side, their: Indices) -> Floats:

@@ -9,16 +9,20 @@ import numpy as np
 from earbench.events import ALL_LABELS, Events, Indices, Mask, Objects, labels_of
 from earbench.scoring.corpus import Corpus, Recording
 from earbench.scoring.labels import COLLAPSED, UNLABELLED, number_labels
-from earbench.scoring.links import link
+from earbench.scoring.links import Links, link
 from earbench.scoring.options import Scoring
-from earbench.scoring.trial import Side, Trial, merge
+from earbench.scoring.segments import Segments
+from earbench.scoring.side import Side, Stretches, merge
+from earbench.scoring.trial import Trial
 
 
 @dataclass(frozen=True, eq=False)
 class Marks:
     """The events as they were judged: relabelled, sifted, merged and cut to the annotated range.
 
-    Where labels are collapsed each event keeps its own, unless different ones were merged.
+    Where labels are collapsed each event keeps its own, unless different ones were merged. An event
+    is cut into stretches where only a part of it is right: a detection that goes out of reach, or
+    in segment mode an event whose segments have different verdicts.
     """
 
     truth: Events
@@ -27,6 +31,9 @@ class Marks:
     right: Mask
     # Per true event: the position of a detection that found it, or -1.
     partner: Indices
+    # What each event adds to the counts: one, or its false alarms, or its segments.
+    true_count: Indices
+    found_count: Indices
 
     @property
     def hit(self) -> Mask:
@@ -35,12 +42,14 @@ class Marks:
 
     def to_json(self) -> dict[str, Any]:
         """Return the marks as JSON data."""
+        counts = {"true_count": self.true_count, "found_count": self.found_count}
         return {
             "truth": self.truth.to_json(),
             "found": self.found.to_json(),
             "hit": self.hit.tolist(),
             "right": self.right.tolist(),
             "partner": self.partner.tolist(),
+            **{name: count.tolist() for name, count in counts.items() if (count != 1).any()},
         }
 
     @classmethod
@@ -51,15 +60,21 @@ class Marks:
             Events.from_json(data["found"]),
             np.asarray(data["right"], dtype=bool),
             np.asarray(data["partner"], dtype=np.intp),
+            np.asarray(data.get("true_count", [1] * len(data["hit"])), dtype=np.intp),
+            np.asarray(data.get("found_count", [1] * len(data["right"])), dtype=np.intp),
         )
 
 
 def mark_recording(recording: Recording, scoring: Scoring) -> Marks:
-    """Judge each event. In segment mode, events that share a segment count as overlapping."""
+    """Judge each event. The marks add up to the counts that scoring the recording gives."""
     corpus = Corpus.of([recording])
     trial = Trial(corpus, scoring)
     found = trial.answers(trial.sift(trial.passing))
-    links = link(trial.truth, found, scoring)
+    if scoring.mode == "segment":
+        truth, found, partner, right = Segments(trial, found).stretches()
+        links = Links(truth, partner, right)
+    else:
+        links = link(trial.truth, found, scoring)
     if scoring.collapse:
         true_gap, true_parts = None, links.truth
         if scoring.merge_overlaps:
@@ -79,6 +94,8 @@ def mark_recording(recording: Recording, scoring: Scoring) -> Marks:
         _as_events(found, recording.found, names[1]),
         links.right,
         links.partner,
+        links.truth.counts().astype(np.intp),
+        found.counts().astype(np.intp),
     )
 
 
@@ -92,7 +109,8 @@ def _own_labels(
             filter(
                 scoring.keeps,
                 map(scoring.rename, labels_of(lists[at], given.label[at]) or [UNLABELLED]),
-            )
+            ),
+            UNLABELLED,
         )
         for at in parts.source.tolist()
     ]
@@ -109,6 +127,8 @@ def _own_labels(
 
 def _as_events(side: Side, given: Events, labels: Objects) -> Events:
     timeless = np.isnan(np.fmin(given.start, given.end))[side.source] | np.isinf(side.end)
+    if isinstance(side, Stretches):
+        timeless &= ~side.is_part
     return Events(
         start=np.where(timeless, np.nan, side.start),
         end=np.where(timeless, np.nan, side.end),

@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from earbench.events import Floats, Indices, Mask
 from earbench.pairing import UNPAIRED, expand_windows
 from earbench.scoring.options import Scoring
+from earbench.scoring.side import Side
 from earbench.scoring.spans import SLACK_S, batches, keys, run_starts
-from earbench.scoring.trial import Side
 
 # From positions of true events and of detections: whether each pair fits, and how far it is off.
 _Fit = Callable[[Indices, Indices], tuple[Mask, Floats]]

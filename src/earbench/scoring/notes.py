@@ -9,11 +9,10 @@ from earbench.events import Mask
 from earbench.scoring.labels import UNLABELLED, label_key, number_labels
 from earbench.scoring.links import accepts_any_label
 from earbench.scoring.options import Scoring
+from earbench.scoring.segments import segments_of
+from earbench.scoring.side import merge
 from earbench.scoring.spans import SLACK_S
-from earbench.scoring.trial import Trial, merge
-
-# Detectors that work in windows use up to this, however short the calls are.
-_LONGEST_WINDOW_S = 6.0
+from earbench.scoring.trial import Trial
 
 
 def describe(scoring: Scoring) -> str:
@@ -22,7 +21,7 @@ def describe(scoring: Scoring) -> str:
     if isinstance(scoring.threshold, Mapping):
         clauses.append("each label has its own threshold")
     elif scoring.threshold is not None:
-        clauses.append(f"scores below {scoring.threshold:g} are dropped")
+        clauses.append(f"scores below {scoring.threshold} are dropped")
     if scoring.collapse:
         clauses.append("all labels count as one")
     if scoring.merge_overlaps:
@@ -45,7 +44,8 @@ def _rule(scoring: Scoring) -> str:
             by = f" by {scoring.min_overlap:g} s or more" if scoring.min_overlap else ""
             return (
                 f"A true event is found if a detection with its label overlaps it{by}, "
-                "and every such detection is right"
+                f"and every such detection is right; detected time over {option('reach'):g} s from "
+                f"such events is a false alarm for every {option('reach'):g} s"
             )
         case "event" | "onset":
             rule = f"{pairs} that start within {option('collar'):g} s"
@@ -54,7 +54,10 @@ def _rule(scoring: Scoring) -> str:
             percent = option("length_fraction") * 100
             return f"{rule} and end within that or {percent:g}% of their length"
         case "segment":
-            return f"Labels are compared in segments of {option('resolution'):g} s"
+            rule = f"Labels are compared in segments of {option('resolution'):g} s"
+            if scoring.min_overlap:
+                rule += f", which an event must reach into by {scoring.min_overlap:g} s"
+            return rule
         case "psds":
             return (
                 f"A detection is right if true events cover {option('dtc') * 100:g}% of it, and a "
@@ -73,7 +76,6 @@ def warn(trial: Trial, points: Sequence[Mask] = ()) -> list[str]:
         *_about_labels(trial),
         *_about_scores(trial),
         *_about_times(trial),
-        *_about_blankets(trial),
         *_about_psds(trial, points),
     ]
 
@@ -94,6 +96,7 @@ def _about_labels(trial: Trial) -> Iterator[str]:
     known = true_keys | found_keys
     if absent := [name for name in scoring.labels or () if scoring.meant_by(name) not in known]:
         yield f"No event has the chosen label {some(absent)}. The truth has {some(true) or 'none'}."
+    yield from _about_unlabelled(trial, true, found)
     if scoring.mode == "psds" and not scoring.collapse and true_keys & found_keys:
         never_true = [
             name for name in found if label_key(name) not in true_keys and scoring.keeps(name)
@@ -109,6 +112,27 @@ def _about_labels(trial: Trial) -> Iterator[str]:
             "Some true events have several labels. Here each label is an event of its own, so a "
             "tool that names one misses the others. In overlap mode without an IoU, any one "
             "suffices."
+        )
+
+
+def _about_unlabelled(trial: Trial, true: list[str], found: list[str]) -> Iterator[str]:
+    scoring = trial.scoring
+    if scoring.keeps(UNLABELLED):
+        return
+    if UNLABELLED in true:
+        yield (
+            "True events without a label are left out, as they are not among the chosen labels. "
+            f"To keep them, add {UNLABELLED!r} to --labels (`labels:`)."
+        )
+    if UNLABELLED in found and not scoring.collapse:
+        yield (
+            "Detections without a label are left out, as they are not among the chosen labels. "
+            "With --collapse (`collapse: true`) they count."
+        )
+    elif scoring.collapse and found and UNLABELLED not in found and not len(trial.detections):
+        yield (
+            f"No detection has a chosen label, so all are left out: they have {some(found)}. "
+            "To keep them, add their labels to --labels (`labels:`)."
         )
 
 
@@ -149,7 +173,14 @@ def _about_times(trial: Trial) -> Iterator[str]:
     sides = (truth, trial.detections)
     if scoring.mode == "overlap" and all(len(s) and (s.start == s.end).all() for s in sides):
         yield "All events are points, which overlap only if they are equal. Try --mode onset."
-    if scoring.min_overlap:
+    if scoring.min_overlap and scoring.mode == "segment":
+        marked = segments_of(truth, trial)
+        if lost := (marked.end <= marked.start).sum():
+            yield (
+                f"{lost:,} of {len(truth):,} true events reach into no segment by "
+                f"{scoring.min_overlap:g} s, so they are left out."
+            )
+    elif scoring.min_overlap:
         short = (truth.end - truth.start < scoring.min_overlap - SLACK_S).sum()
         if short:
             yield (
@@ -160,21 +191,6 @@ def _about_times(trial: Trial) -> Iterator[str]:
         flat = sum(np.isnan(side.low + side.high).sum() for side in sides)
         if flat:
             yield f"{flat:,} events have no frequency range, and are compared in time alone."
-
-
-def _about_blankets(trial: Trial) -> Iterator[str]:
-    """A few detections that last the whole recording overlap every call, and are never wrong."""
-    if trial.scoring.mode != "overlap" or trial.scoring.iou is not None or not len(trial.truth):
-        return
-    found = trial.sift(trial.passing)
-    lengths = (found.end - found.start)[np.isfinite(found.end)]
-    longest_call = np.nanmax(trial.truth.end - trial.truth.start, initial=0)
-    blankets = lengths[lengths > max(_LONGEST_WINDOW_S, 2 * longest_call)]
-    if blankets.sum() > lengths.sum() / 2:
-        yield (
-            "Most of the detected time is in detections over twice as long as any true event. "
-            "Overlap mode flatters a tool that never stops: check with segment mode or an IoU."
-        )
 
 
 def _about_psds(trial: Trial, points: Sequence[Mask]) -> Iterator[str]:

@@ -14,9 +14,9 @@ _TIMED: dict[str, Any] = {"merge_gap": None}
 _AVERAGED = _TIMED | {"legacy": False}
 # The options that only some modes have, with their defaults.
 _DEFAULTS: dict[str, dict[str, Any]] = {
-    "overlap": _AVERAGED | {"min_overlap": 0.0, "iou": None, "boxes": False},
+    "overlap": _AVERAGED | {"min_overlap": 0.0, "reach": 5.0, "iou": None, "boxes": False},
     "event": _AVERAGED | {"collar": 0.2, "length_fraction": 0.5, "onset_only": False},
-    "segment": _AVERAGED | {"resolution": 1.0},
+    "segment": _AVERAGED | {"resolution": 1.0, "min_overlap": None},
     "onset": _AVERAGED | {"collar": 0.05},
     "psds": _TIMED
     | {"dtc": 0.5, "gtc": 0.5, "cttc": 0.3, "merge_overlaps": False}
@@ -33,6 +33,7 @@ _RANGES: dict[str, tuple[float, float]] = {
     **dict.fromkeys(("merge_gap", "alpha_st"), (0, math.inf)),
     **dict.fromkeys(("dtc", "gtc", "cttc", "alpha_ct"), (0, 1)),
     **dict.fromkeys(("resolution", "max_efpr"), (1e-6, math.inf)),
+    "reach": (0.001, math.inf),
     "iou": (1e-6, 1),
     "top": (1, math.inf),
 }
@@ -65,6 +66,7 @@ class Scoring:
     collapse: bool | None = None
     merge_gap: float | None = None
     annotated: tuple[float, float] | None = None
+    reach: float | None = None
 
     def __post_init__(self) -> None:
         if self.mode not in MODES:
@@ -142,8 +144,14 @@ class Scoring:
         return {k: v for k, v in values.items() if v is not None and v is not False}
 
     def _check_combinations(self) -> None:
-        if self.min_overlap is not None and self.iou is not None:
-            raise EarbenchError(f"Give {_both('min_overlap')} or {_both('iou')}, not both.")
+        for name in ("min_overlap", "reach"):
+            if getattr(self, name) is not None and self.iou is not None:
+                raise EarbenchError(f"Give {_both(name)} or {_both('iou')}, not both.")
+        if self.mode == "segment" and (self.min_overlap or 0) > self.option("resolution"):
+            raise EarbenchError(
+                f"{_both('min_overlap')} is longer than a segment, so nothing could match. "
+                f"Make it shorter, or make {_both('resolution')} longer."
+            )
         if self.boxes and self.iou is None:
             raise EarbenchError(f"{_both('boxes')} needs {_both('iou')}. Try 0.5.")
         if self.onset_only and self.length_fraction is not None:

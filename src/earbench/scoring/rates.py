@@ -127,7 +127,8 @@ class Rates:
 
     def _macro(self, name: str, values: Floats, counts: Floats) -> Floats:
         if name != "error_rate" and not self._legacy:
-            present = counts[TRUTH] + (counts[DETECTION] if self._mode == "clip" else 0) > 0
+            # As in scikit-learn, each label that is true or detected counts in all three means.
+            present = counts[TRUTH] + counts[DETECTION] > 0
             values = np.where(present & np.isnan(values), 0.0, values)
         return mean_of_defined(values)
 

@@ -14,11 +14,12 @@ import numpy as np
 from earbench.errors import EarbenchError
 from earbench.events import Floats
 from earbench.measurements import Better, Detail, Measurement, Where
-from earbench.scoring.areas import precision_figures, tally_average_precision, tally_psds
+from earbench.scoring.areas import area_figures, tally_areas, tally_psds
+from earbench.scoring.chance import chance_scores
 from earbench.scoring.confusion import describe_confusion
 from earbench.scoring.corpus import Corpus, Placed, Recording
 from earbench.scoring.counting import as_changes, judge, sweep
-from earbench.scoring.curves import Curve, describe_curves
+from earbench.scoring.curves import Curve, auroc, describe_curves
 from earbench.scoring.labels import number_labels, spell
 from earbench.scoring.ledger import DETECTION, FALSE, HIT, TRUTH, Ledger
 from earbench.scoring.links import Links, is_one_to_one, link, meet
@@ -26,18 +27,20 @@ from earbench.scoring.notes import describe, warn
 from earbench.scoring.options import Scoring
 from earbench.scoring.rates import MICRO, Rates, tally_counts, time_columns
 from earbench.scoring.resampling import Estimate, estimate, named
-from earbench.scoring.segments import Segments
+from earbench.scoring.segments import Segments, count_segments
+from earbench.scoring.side import Side
 from earbench.scoring.substitutions import find_substitutions
-from earbench.scoring.trial import Side, Trial
+from earbench.scoring.trial import Trial
 from earbench.stats import Tally
 
 # Each metric, with the direction in which it is better.
 _BETTER: dict[str, Better] = {
     **dict.fromkeys(("f1", "precision", "recall", "psds", "top1", "top5"), "higher"),
-    **dict.fromkeys(("average_precision", "best_f1", "true_positives"), "higher"),
+    **dict.fromkeys(("average_precision", "auroc", "best_f1", "true_positives"), "higher"),
     **dict.fromkeys(("error_rate", "false_alarms_per_hour"), "lower"),
     **dict.fromkeys(("false_negatives", "false_positives"), "lower"),
     **dict.fromkeys(("onset_bias", "offset_bias", "best_threshold", "detections"), None),
+    **dict.fromkeys(("chance_f1", "chance_top1"), None),
 }
 _COUNTS = ("true_positives", "false_negatives", "false_positives", "detections")
 METRICS = tuple(_BETTER)
@@ -72,12 +75,21 @@ def score_recordings(
     links = link(trial.truth, found, scoring)
     details = {"scoring": _summary(corpus, scoring)}
     details["confusion"] = describe_confusion(trial, found, links)
-    overall = time_columns(trial.seconds) | _substitutions(trial, found, links)
+    overall = time_columns(trial.seconds)
+    if scoring.mode == "segment":
+        segments = Segments(trial, found)
+        ledger = segments.ledger()
+        if len(trial.labels) > 1:
+            overall["substitution"] = segments.substitutions(len(trial.names))
+        del segments
+    else:
+        ledger = judge(trial, found, links)
+        overall |= _substitutions(trial, found, links)
     overall |= _top_hits(trial) if scoring.mode == "clip" else _biases(trial, found, links)
-    ledger = judge(trial, found, links)
     parameters = {"mode": scoring.mode, "legacy": bool(scoring.legacy)}
     tallies = [tally_counts(trial.names, trial.labels, ledger, overall, parameters)]
     unsampled = list(_counts(tallies[0]))
+    unsampled += [(name, {}, value, None) for name, value in chance_scores(trial).items()]
 
     if np.isfinite(trial.detections.score).any():
         if found is not trial.detections:
@@ -147,8 +159,6 @@ def _substitutions(trial: Trial, found: Side, links: Links) -> dict[str, Floats]
     count, truth = len(trial.names), links.truth
     if len(trial.labels) < 2:
         return {}
-    if trial.scoring.mode == "segment":
-        return {"substitution": Segments(trial, found).substitutions(count)}
     missed = np.bincount(truth.recording[~links.hit], minlength=count)
     both = np.minimum(missed, np.bincount(found.recording[~links.right], minlength=count))
     if trial.scoring.mode == "event":
@@ -203,21 +213,35 @@ def _trace_curves(
     trial: Trial, ledger: Ledger, tallies: list[Tally], unsampled: list[Estimate]
 ) -> dict[str, Any]:
     """Add what a sweep of the threshold shows, and return the data of the curves."""
-    mode = trial.scoring.mode
-    overall = Curve.of(ledger, mode)
-    curves = {trial.labels[label]: Curve.of(part, mode) for label, part in ledger.by_label()}
+    mode, detections = trial.scoring.mode, trial.detections
+    by_label = detections.label.argsort(kind="stable")
+    ends = np.bincount(detections.label, minlength=len(trial.labels)).cumsum()
+    scores = np.split(detections.score[by_label], ends[:-1])
+    overall = Curve.of(ledger, mode, detections.score)
+    curves = {trial.labels[at]: Curve.of(part, mode, scores[at]) for at, part in ledger.by_label()}
     true = {name: curve for name, curve in curves.items() if curve.truth}
-    areas = {name: curve.average_precision() for name, curve in true.items()}
-    pooled = overall.average_precision()
-    if tally := tally_average_precision(trial, ledger, areas, pooled):
+    areas = {
+        "average_precision": np.array([x.average_precision() for x in (*true.values(), overall)])
+    }
+    if (cases := _count_cases(trial)) is not None:
+        of_labels = [auroc(curve.counts, cases.sum()) for curve in true.values()]
+        areas["auroc"] = np.array([*of_labels, auroc(overall.counts, cases.sum() * len(curves))])
+    if tally := tally_areas(trial, ledger, list(true), areas, cases):
         tallies.append(tally)
     else:
-        figures = named(precision_figures(np.array([[*areas.values(), pooled]])), list(areas))
+        figures = named(area_figures({name: x[None] for name, x in areas.items()}), list(true))
         unsampled += [(metric, where, float(values[0]), None) for metric, where, values in figures]
-    for where, curve in [(MICRO, overall), *(({"label": name}, true[name]) for name in true)]:
+    for where, curve in [(MICRO, overall), *(({"label": name}, x) for name, x in curves.items())]:
         threshold, f1 = curve.best() or (np.nan, np.nan)
         unsampled += [("best_threshold", where, threshold, None), ("best_f1", where, f1, None)]
     return describe_curves(trial, overall, curves)
+
+
+def _count_cases(trial: Trial) -> Floats | None:
+    """Count each recording's segments or clips. Other modes have no true negatives to count."""
+    if trial.scoring.mode == "segment":
+        return count_segments(trial)
+    return np.ones(len(trial.names)) if trial.scoring.mode == "clip" else None
 
 
 def _trace_roc(trial: Trial, ledger: Ledger, tallies: list[Tally], details: dict[str, Any]) -> None:

@@ -13,7 +13,7 @@ import numpy as np
 from earbench.events import Indices
 from earbench.scoring.matching import Options, list_options
 from earbench.scoring.options import Scoring
-from earbench.scoring.trial import Side
+from earbench.scoring.side import Side
 
 _Choices = Mapping[int, Sequence[int]]
 

@@ -1,11 +1,11 @@
 """The truth and the detections of all recordings, made ready for judging.
 
-The steps, in order: label map, choice of labels, threshold, collapsing, merging, annotated range.
-A clip's labels are ranked before any is left out, so that no option changes the tool's answer.
+The steps, in order: label map, choice of labels, threshold, collapsing, merging, annotated range,
+reach. A clip's labels are ranked before any is left out, so that no option changes the answer.
 """
 
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -14,38 +14,9 @@ from earbench.events import ALL_LABELS, NUMBER_FIELDS, Floats, Indices, Mask, la
 from earbench.scoring.corpus import Corpus, Placed
 from earbench.scoring.labels import COLLAPSED, UNLABELLED, number_labels
 from earbench.scoring.options import Scoring
-from earbench.scoring.spans import SLACK_S, keys, place_in_run, run_starts
-
-
-@dataclass(frozen=True, eq=False)
-class Side:
-    """The true or the detected events of all recordings. Labels and recordings are numbers."""
-
-    recording: Indices
-    label: Indices
-    # Only events of one group, which is one recording and label, can match.
-    group: Indices
-    start: Floats
-    end: Floats
-    low: Floats
-    high: Floats
-    # No threshold removes a detection that has no score, so its score is infinite here.
-    score: Floats
-    # The event's position among all that were given.
-    source: Indices
-
-    def __len__(self) -> int:
-        return len(self.start)
-
-    def select(self, which: Mask | Indices) -> Self:
-        """Return the events at a mask or at some positions."""
-        if which.dtype == bool and which.all():
-            return self
-        return type(self)(*[column[which] for column in vars(self).values()])
-
-    def ignoring_labels(self) -> Self:
-        """Return the same events, able to match any of their recording."""
-        return replace(self, group=self.recording)
+from earbench.scoring.reach import cut_at_reach
+from earbench.scoring.side import Side, merge
+from earbench.scoring.spans import keys, place_in_run, run_starts
 
 
 class Trial:
@@ -54,6 +25,7 @@ class Trial:
     def __init__(self, corpus: Corpus, scoring: Scoring) -> None:
         self.scoring = scoring
         self.names, self.duration = corpus.names, corpus.duration
+        self._corpus = corpus
         self._ranges = _annotated_ranges(corpus, scoring)
         truth, found = _Given(corpus.truth, scoring), _Given(corpus.found, scoring)
         # The labels of each side after the label map, whether or not they are scored.
@@ -64,6 +36,9 @@ class Trial:
             self.labels, numbers = [COLLAPSED], dict.fromkeys(kept, 0)
 
         self.truth, _ = self._side(truth, numbers)
+        if scoring.collapse:
+            # A detection without a label says "something", which is all that is asked here.
+            numbers = numbers | {UNLABELLED: 0}
         self.detections, name = self._side(found, numbers)
         self.has_whole_recordings = truth.has_timeless or found.has_timeless
         self.has_several_true_labels = not run_starts(self.truth.source).all()
@@ -90,6 +65,25 @@ class Trial:
         seconds = (np.fmin(end, self.duration) - start.clip(0)).clip(0)
         return np.where(np.isfinite(seconds), seconds, np.nan)
 
+    @cached_property
+    def last_time(self) -> Floats:
+        """The latest time that any event of each recording has, whatever its label."""
+        last = np.zeros(len(self.names))
+        for placed in (self._corpus.truth, self._corpus.found):
+            times = np.nan_to_num(np.fmax(placed.events.start, placed.events.end))
+            np.maximum.at(last, placed.recording, times)
+        return last
+
+    @cached_property
+    def length(self) -> Floats:
+        """Each recording's duration or, where that is not known, the least that it can be."""
+        if not np.isnan(self.duration).any():
+            return self.duration
+        least = self.last_time
+        if self._ranges is not None:
+            least = np.maximum(least, np.nan_to_num(self._ranges[1], posinf=0))
+        return np.where(np.isnan(self.duration), least, self.duration)
+
     @property
     def merge_gap(self) -> float | None:
         """How close detections must be to become one, if any do."""
@@ -102,7 +96,50 @@ class Trial:
         if self.merge_gap is not None:
             found = merge(found, self.merge_gap)
         found = self._within_range(found)
-        return _best_of_each_label(found) if self.scoring.mode == "clip" else found
+        if self.scoring.mode == "clip":
+            return _best_of_each_label(found)
+        return self._within_reach(found, self._is_timeless[found.source])
+
+    def always_on(self, recording: Indices, label: Indices) -> Side:
+        """Return sifted detections that each last one whole recording."""
+        found = self.throughout(recording, label, self.length)
+        are_tags = _lack_times(self._corpus.truth).any()
+        return self._within_reach(found, np.full(len(found), are_tags))
+
+    def throughout(self, recording: Indices, label: Indices, length: Floats) -> Side:
+        """Return events that cover all that is judged of recordings of the given lengths."""
+        count = len(recording)
+        unknown = np.full(count, np.nan)
+        whole = Side(
+            recording=recording,
+            label=label,
+            group=recording * len(self.labels) + label,
+            start=np.zeros(count),
+            end=length[recording],
+            low=unknown,
+            high=unknown,
+            score=np.full(count, np.inf),
+            source=np.arange(count),
+        )
+        return self._within_range(whole)
+
+    @cached_property
+    def _is_timeless(self) -> Mask:
+        return _lack_times(self._corpus.found)
+
+    def _within_reach(self, found: Side, is_timeless: Mask) -> Side:
+        """Cut long detections. One without times is only a tag, unless the truth has times."""
+        if self.scoring.mode != "overlap" or self.scoring.iou is not None:
+            return found
+        exempt = is_timeless
+        if is_timeless.any():
+            truth = self._corpus.truth
+            exempt = is_timeless & ~np.isin(found.recording, truth.recording[~_lack_times(truth)])
+        if (endless := np.isinf(found.end) & ~exempt).any():
+            found = found.at(
+                found.start, np.where(endless, self.length[found.recording], found.end)
+            )
+        return cut_at_reach(found, self.truth, self.scoring, exempt)
 
     def answers(self, found: Side, *, sweeping: bool = False) -> Side:
         """Keep what counts as the tool's answer: in clip mode, only a clip's best labels."""
@@ -189,7 +226,7 @@ class _Given:
     def __init__(self, placed: Placed, scoring: Scoring) -> None:
         events = placed.events
         self.numbers = [getattr(events, name) for name in NUMBER_FIELDS]
-        self.has_timeless = bool(np.isnan(np.fmin(events.start, events.end)).any())
+        self.has_timeless = bool(_lack_times(placed).any())
         self.recording = placed.recording
         self.source = np.arange(len(events))
         labels = events.label.tolist()
@@ -205,23 +242,8 @@ class _Given:
         self.name = np.fromiter(map(position.__getitem__, labels), np.intp, len(labels))
 
 
-def merge(side: Side, gap: float) -> Side:
-    """Join events of one label that are at most `gap` apart. The best score stands for all."""
-    if len(side) < 2:
-        return side
-    order = keys(side.group, side.start).argsort(kind="stable")
-    reach = np.maximum.accumulate(keys(side.group, side.end)[order]).imag
-    begins = run_starts(side.group[order])
-    begins[1:] |= side.start[order[1:]] - reach[:-1] > (gap and gap + SLACK_S)
-    heads = begins.nonzero()[0]
-    merged = replace(
-        side.select(order[heads]),
-        end=np.maximum.reduceat(side.end[order], heads),
-        low=np.minimum.reduceat(side.low[order], heads),
-        high=np.maximum.reduceat(side.high[order], heads),
-        score=np.maximum.reduceat(side.score[order], heads),
-    )
-    return merged.select(order[heads].argsort())
+def _lack_times(placed: Placed) -> Mask:
+    return np.isnan(np.fmin(placed.events.start, placed.events.end))
 
 
 def _rank_in_clip(found: Side) -> Indices:

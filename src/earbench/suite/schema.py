@@ -205,7 +205,8 @@ class ScoringSection(Section):
     """How results are compared with label tables."""
 
     mode: Literal["overlap", "event", "segment", "onset", "psds", "clip"] = "overlap"
-    min_overlap: float | None = _key("overlap: the least overlap, in seconds.")
+    min_overlap: float | None = _key("overlap, segment: the least overlap, in seconds.")
+    reach: float | None = _key("overlap: detected time this many seconds from the truth is false.")
     iou: float | None = _key("overlap: pair one to one, at this intersection over union.")
     boxes: bool | None = _key("overlap: take the IoU of time-frequency boxes.")
     collar: float | None = _key("event, onset: seconds allowed either way.")
