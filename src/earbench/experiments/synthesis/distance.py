@@ -9,7 +9,7 @@ from earbench.experiments.synthesis.embedding import (
     Embed,
     embed_files,
     holds_embeddings,
-    load_embed,
+    hosted_embed,
     read_embeddings,
     require_embeddable,
 )
@@ -21,6 +21,7 @@ from earbench.runs import Run
 from earbench.synth.embeddings import frechet_audio_distance, kernel_audio_distance
 from earbench.synth.mmd import require_few_enough
 from earbench.synth.pairs import sound_warnings
+from earbench.tools.supervision import Allowance
 
 
 def compare_distance(
@@ -31,6 +32,8 @@ def compare_distance(
     align: bool = False,
     embed: Embed | str | None = None,
     sets: bool = False,
+    timeout: float | None = None,
+    load_timeout: float | None = None,
     warn: Warn | None = None,
     progress: Progress | None = None,
     command: Sequence[str] = (),
@@ -38,7 +41,9 @@ def compare_distance(
     """Measure the distances of files paired by name, and return the saved run.
 
     `embed(samples, sample_rate)`, or `"file.py:function"`, adds FAD and KAD. Those two are all
-    that is measured with `sets`, if no names pair, or if the paths hold saved embeddings.
+    that is measured with `sets`, if no names pair, or if the paths hold saved embeddings. A
+    function that is named runs in a child process, with `load_timeout` seconds to load and
+    `timeout` for each recording.
     """
     intake = Intake("distance", references, reconstructions, options, warn, progress, command)
     saved = [holds_embeddings(folder, intake.folders) for folder in intake.folders]
@@ -52,25 +57,31 @@ def compare_distance(
         return intake.finish()
     if sets and not embed:
         raise EarbenchError("--sets measures FAD and KAD, which need --embed file.py:function.")
-    function = load_embed(embed) if embed else None
-    if function and not sets and not _any_names_pair(intake.folders):
-        intake.warn("No names pair, so only the distances between the sets are measured.")
-        sets = True
-    if sets:
-        files = _admit_sets(intake)
-    else:
-        contests = admit_pairs(intake, "distance")
-        intake.configure(align=align)
-        if function:
-            require_embeddable(intake)
-        score_pairs(intake, contests, "distance")
-        files = {one.side.path: {x: y[1] for x, y in one.pairs.items()} for one in contests}
-        files[intake.reference.path] = {x: y[0] for one in contests for x, y in one.pairs.items()}
-    if function:
-        name = embed if isinstance(embed, str) else getattr(embed, "__name__", repr(embed))
-        intake.run.settings["embed"] = name
-        _score_sets(intake, {x: embed_files(function, files[x], intake) for x in files})
+    if not embed:
+        _score_pairs(intake, align, embeds=False)
+        return intake.finish()
+    with hosted_embed(embed, Allowance(timeout, load_timeout_s=load_timeout)) as host:
+        if not sets and not _any_names_pair(intake.folders):
+            intake.warn("No names pair, so only the distances between the sets are measured.")
+            sets = True
+        files = _admit_sets(intake) if sets else _score_pairs(intake, align, embeds=True)
+        embeddings = {folder: embed_files(host, files[folder], intake) for folder in files}
+    name = embed if isinstance(embed, str) else getattr(embed, "__name__", repr(embed))
+    intake.run.settings["embed"] = name
+    _score_sets(intake, embeddings)
     return intake.finish()
+
+
+def _score_pairs(intake: Intake, align: bool, *, embeds: bool) -> dict[Path, dict[str, Path]]:
+    """Measure the pairs, and return each folder's files that are in one."""
+    contests = admit_pairs(intake, "distance")
+    intake.configure(align=align)
+    if embeds:
+        require_embeddable(intake)
+    score_pairs(intake, contests, "distance")
+    files = {one.side.path: {x: y[1] for x, y in one.pairs.items()} for one in contests}
+    files[intake.reference.path] = {x: y[0] for one in contests for x, y in one.pairs.items()}
+    return files
 
 
 def _any_names_pair(folders: list[Path]) -> bool:

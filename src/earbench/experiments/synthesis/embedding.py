@@ -1,7 +1,9 @@
 """A user's embeddings: saved in files, or made by their function."""
 
 import zipfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +15,9 @@ from earbench.events import Floats
 from earbench.experiments.synthesis.folders import list_files
 from earbench.experiments.synthesis.intake import Intake
 from earbench.synth.models import require_room
+from earbench.synth.seeding import seeded
+from earbench.tools.hosting import Host, hosting
+from earbench.tools.supervision import Allowance
 from earbench.user_code import load_attribute
 
 Embed = Callable[[Samples, int], Any]
@@ -55,10 +60,22 @@ def read_embeddings(path: Path, others: list[Path]) -> dict[str, Floats]:
     return {f"row {index}": row[None] for index, row in enumerate(rows)}
 
 
-def load_embed(embed: Embed | str) -> Embed:
-    """Return the function that `file.py:function` names."""
+@contextmanager
+def hosted_embed(embed: Embed | str, allowance: Allowance) -> Iterator[Host[Embed]]:
+    """Load `file.py:function` in a supervised child. A function that exists already stays here."""
+    if not isinstance(embed, str):
+        yield Host(_load_embed(embed))
+        return
+    with hosting(embed, partial(_load_embed, embed), allowance) as host:
+        # Loaded now, so that a mistake is reported before any pair is measured.
+        host.apply(callable)
+        yield host
+
+
+def _load_embed(embed: Embed | str) -> Embed:
     try:
-        function = load_attribute(embed) if isinstance(embed, str) else embed
+        with seeded(0):
+            function = load_attribute(embed) if isinstance(embed, str) else embed
     except EarbenchError:
         raise
     except (Exception, SystemExit) as error:
@@ -74,25 +91,34 @@ def require_embeddable(intake: Intake) -> None:
         require_room(path, sound.length / sound.sample_rate, sound.sample_rate)
 
 
-def embed_files(embed: Embed, files: Mapping[str, Path], intake: Intake) -> dict[str, Floats]:
+def embed_files(host: Host[Embed], files: Mapping[str, Path], intake: Intake) -> dict[str, Floats]:
     """Embed one file at a time, since a model may not be safe in threads."""
     recordings = {}
     for name, path in files.items():
         parts = []
         for sound in intake.sounds[path]:
             samples = np.concatenate(list(sound.blocks()))
+            call = partial(_embed, samples, sound.sample_rate, intake.options.seed)
             try:
-                result = embed(samples, sound.sample_rate)
-            except (Exception, SystemExit) as error:
-                raise ToolError(f"{path}: embed(samples, sample_rate) raised {error!r}.") from error
-            try:
-                parts.append(_rows(result))
-            except ValueError as error:
-                raise ToolError(f"{path}: what the embedding function returned {error}.") from error
+                parts.append(host.apply(call, len(samples) / sound.sample_rate))
+            except ToolError as error:
+                raise ToolError(f"{path}: {error}") from error
         recordings[name] = np.concatenate(parts)
         if intake.progress:
             intake.progress(len(recordings), len(files))
     return recordings
+
+
+def _embed(samples: Samples, sample_rate: int, seed: int, embed: Embed) -> Floats:
+    with seeded(seed):
+        try:
+            result = embed(samples, sample_rate)
+        except (Exception, SystemExit) as error:
+            raise ToolError(f"embed(samples, sample_rate) raised {error!r}.") from error
+    try:
+        return _rows(result)
+    except ValueError as error:
+        raise ToolError(f"what the embedding function returned {error}.") from error
 
 
 def _rows(given: Any) -> Floats:
