@@ -70,9 +70,11 @@ def test_two_sites_with_one_timestamp_exit_2(write, earbench):
     assert "ambiguous" in earbench("score", "truth", "out", code=2).stderr
 
 
-def test_two_outputs_for_one_recording_are_refused(write, tmp_path):
+def test_two_outputs_for_one_recording_count_once_or_are_refused(write, tmp_path):
     for name in ("truth/a.txt", "out/a.BirdNET.results.txt", "out/a.txt"):
         write(name, OWL)
+    assert totals(score(tmp_path / "truth", [tmp_path / "out"])) == [1, 0, 0]
+    write("out/a.txt", OWL + "7\t8\towl\n")
     with pytest.raises(EarbenchError, match="count twice"):
         score(tmp_path / "truth", [tmp_path / "out"])
 
@@ -286,8 +288,9 @@ def test_a_folder_of_operating_points_scores_as_its_files_do(write, tmp_path, he
 
 
 def test_outputs_in_two_forms_are_no_operating_points(write, tmp_path):
-    for name in ("truth/a.txt", "truth/b.txt", "out/a.txt", "out/a.lab", "out/b.txt"):
+    for name in ("truth/a.txt", "truth/b.txt", "out/a.txt", "out/b.txt"):
         write(name, OWL)
+    write("out/a.lab", OWL + "7\t8\towl\n")
     durations = write("d.csv", "a.wav,9\nb.wav,9")
     with pytest.raises(EarbenchError, match="count twice"):
         score(tmp_path / "truth", [tmp_path / "out"], Scoring(mode="psds"), durations=durations)

@@ -254,6 +254,8 @@ def test_saved_results_are_not_pooled_across_sites_or_counted_twice(tmp_path):
     suite = write_suite(tmp_path, {"t": {"results": "out"}}, [{"file": "audio/**"}])
     assert [list(case.found.label) for case in run_suite(suite).cases] == [["owl"], ["frog"]]
     shutil.copy(tmp_path / "out" / "north" / "all.csv", tmp_path / "out" / "north" / "copy.csv")
+    assert [list(case.found.label) for case in run_suite(suite).cases] == [["owl"], ["frog"]]
+    write(tmp_path / "out" / "north" / "copy.csv", "file,start,end,label\n0500.wav,1.5,2,owl\n")
     with pytest.raises(EarbenchError, match="count twice"):
         run_suite(suite)
 

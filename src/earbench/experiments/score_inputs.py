@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from earbench.errors import EarbenchError, some
-from earbench.events import Indices
+from earbench.events import Indices, Mask
 from earbench.formats import (
     Annotations,
     find_annotation_files,
@@ -21,8 +21,13 @@ from earbench.formats import (
     recording_name,
     split_by_recording,
 )
+from earbench.formats.copies import DoubledError, ResultFile, spell_alike, without_copies
 from earbench.formats.recordings import tell_apart
 from earbench.scoring.corpus import Placed, for_scoring
+
+_CHOOSE_RESULTS = (
+    "Keep one output per recording in the folder, or name each file as an estimate of its own."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,10 +63,6 @@ class Source:
         return content.hexdigest()
 
 
-class _DoubledError(EarbenchError):
-    """Two files of a folder give detections of one label for one recording."""
-
-
 def read_estimate(
     given: Path,
     columns: Mapping[str, str],
@@ -83,8 +84,9 @@ def read_estimate(
         return points
 
     try:
-        whole = read_source(given, columns, others, is_truth=False)
-    except _DoubledError:
+        may_be_points = as_points_of is not None
+        whole = read_source(given, columns, others, is_truth=False, may_be_points=may_be_points)
+    except DoubledError:
         if as_points_of is None:
             raise
         points = each_file()
@@ -113,9 +115,18 @@ def _files_in(folder: Path, others: Collection[Path], notes: list[str]) -> list[
 
 
 def read_source(
-    given: Path, columns: Mapping[str, str], others: Collection[Path], *, is_truth: bool
+    given: Path,
+    columns: Mapping[str, str],
+    others: Collection[Path],
+    *,
+    is_truth: bool,
+    may_be_points: bool = False,
 ) -> Source:
-    """Read a file, or a folder without those of the command's `others` paths that lie in it."""
+    """Read a file, or a folder without those of the command's `others` paths that lie in it.
+
+    Detections that a folder holds in several formats count once. If its files `may_be_points`,
+    two of one format with one label for one recording raise `DoubledError`.
+    """
     path = absolute(given)
     files, shown, notes = [path], [given], list[str]()
     if is_folder := path.is_dir():
@@ -125,6 +136,7 @@ def read_source(
             problem = f"{given}: there are no annotation files here. Check the path."
             raise EarbenchError(" ".join([problem, *notes]))
     named: list[tuple[Path, str]] = []
+    results: list[ResultFile] = []
     parts, names_recordings = [], False
     for file, name in zip(files, shown, strict=True):
         annotations = read_annotations(name, columns=columns)
@@ -133,22 +145,57 @@ def read_source(
         names, place = _recordings_of(annotations, file)
         parts.append(Placed(for_scoring(annotations.events), place + len(named)))
         named += ((file, name) for name in names)
+        if is_folder and not is_truth:
+            split = split_by_recording(annotations, file)
+            by_name = {key.replace("\\", "/"): events for key, events in split.items()}
+            results += (ResultFile(name, annotations.format, by_name[key]) for key in names)
     names = tell_apart(named) if is_folder else [name for _, name in named]
+    names = spell_alike(results, names) if results else names
+    is_counted = _are_counted(results, names, may_be_points) if results else None
+    if is_counted is not None and not is_counted.all():
+        parts = [_select(part, is_counted[part.recording]) for part in parts]
     recordings = {name: number for number, name in enumerate(dict.fromkeys(names))}
     numbers = np.array([recordings[name] for name in names], dtype=np.intp)
     parts = [replace(part, recording=numbers[part.recording]) for part in parts]
     source = Source(path, is_folder, recordings, Placed.join(parts), names_recordings, notes)
-    if is_folder and (doubled := _doubled(parts)):
+    if is_folder and is_truth and (doubled := _doubled(parts)):
         first, second, recording = doubled
         [about] = source.short([list(recordings)[recording]])
         doubt = f"{shown[first]} and {shown[second]} both have events of one label for {about}"
-        if not is_truth:
-            raise _DoubledError(
-                f"{doubt}, which would count twice. Keep one output per recording in the folder, "
-                "or name each file as an estimate of its own."
-            )
         notes.append(f"{doubt}. All of them count.")
     return source
+
+
+def _are_counted(results: list[ResultFile], recordings: list[str], may_be_points: bool) -> Mask:
+    """Say of each file's results for a recording whether they count, or are a copy."""
+    by_recording: dict[str, list[int]] = {}
+    for number, recording in enumerate(recordings):
+        by_recording.setdefault(recording, []).append(number)
+    is_counted = np.ones(len(results), dtype=bool)
+    for numbers in by_recording.values():
+        if len(numbers) == 1:
+            continue
+        files = [results[number] for number in numbers]
+        if may_be_points:
+            _refuse_repeated_labels(files)
+        is_counted[numbers] = [len(events) > 0 for events in without_copies(files, _CHOOSE_RESULTS)]
+    return is_counted
+
+
+def _refuse_repeated_labels(files: list[ResultFile]) -> None:
+    """Operating points may be equal, or share no detection, and must still not be pooled."""
+    owners: dict[object, Path] = {}
+    for file in files:
+        for label in file.label_set:
+            if (owner := owners.setdefault((file.form, label), file.path)) != file.path:
+                raise DoubledError(
+                    f"{owner} and {file.path} both have events of one label for one recording, "
+                    f"which could count twice. {_CHOOSE_RESULTS}"
+                )
+
+
+def _select(part: Placed, which: Mask) -> Placed:
+    return Placed(part.events.select(which), part.recording[which])
 
 
 def _recordings_of(annotations: Annotations, file: Path) -> tuple[list[str], Indices]:

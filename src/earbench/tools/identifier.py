@@ -1,7 +1,7 @@
 """An identifier that is a program: `store`, `query`, `delete` and `clear` commands."""
 
 import site
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -14,7 +14,8 @@ from earbench.targets import Limits
 from earbench.tools.command import Command
 from earbench.tools.deployment import in_mini_batches
 from earbench.tools.files import ToolFiles, bytes_on_disk
-from earbench.tools.program import Program, run_halving
+from earbench.tools.halving import run_halving
+from earbench.tools.program import Program
 from earbench.tools.references import USUAL_REFERENCE_S, References
 from earbench.tools.supervision import as_error
 from earbench.tools.tool import Clip, Output, Workspace
@@ -118,7 +119,7 @@ class ProgramIdentifier:
         """Store the references in an index of its own."""
         tool = self.with_empty_index(workspace)
         clips = [Clip(path, USUAL_REFERENCE_S) for path in self.references.paths]
-        for clip, output in zip(clips, tool.store(clips, workspace), strict=True):
+        for clip, output in zip(clips, tool._each_batch("store", clips, workspace), strict=True):
             if output.error:
                 raise as_error(f"cannot store {clip.path}", output.error)
         return tool
@@ -137,11 +138,11 @@ class ProgramIdentifier:
 
     def store(self, clips: Sequence[Clip], workspace: Workspace) -> list[Output]:
         """Add references to the index."""
-        return self._each_batch("store", clips, workspace)
+        return list(self._each_batch("store", clips, workspace))
 
     def delete(self, clips: Sequence[Clip], workspace: Workspace) -> list[Output]:
         """Take references out of the index."""
-        return self._each_batch("delete", clips, workspace)
+        return list(self._each_batch("delete", clips, workspace))
 
     def index_bytes(self, workspace: Workspace) -> int:
         """Return the size of what the tool keeps in its private folder."""
@@ -150,23 +151,27 @@ class ProgramIdentifier:
             return workspace.device.bytes_under(str(self.index), but=[*self.settings_files])
         return bytes_on_disk(self.index, but=[self.index / name for name in self.settings_files])
 
-    def _each_batch(self, step: str, clips: Sequence[Clip], workspace: Workspace) -> list[Output]:
+    def _each_batch(
+        self, step: str, clips: Sequence[Clip], workspace: Workspace
+    ) -> Iterator[Output]:
+        """Yield the outputs batch by batch, so that a caller can stop at the first failure."""
         takes_many, device = self.commands[step].uses("sources"), workspace.device
         most = _MOST_STORED_AT_ONCE if takes_many or device else 1
         start = partial(self._act, step, workspace=workspace)
 
         def work(given: Sequence[Clip]) -> list[Output]:
             with device.holding(clip.path for clip in given) if device else nullcontext():
-                return (
-                    run_halving(given, start) if takes_many else [start([x])[0][0] for x in given]
-                )
+                if takes_many:
+                    # No test recording is tried, as it would be left in the index.
+                    return run_halving(given, start, self._program(step).history(workspace))
+                return [start([clip])[0][0] for clip in given]
 
-        outputs: list[Output] = []
-        while len(outputs) < len(clips):
+        done = 0
+        while done < len(clips):
             with ExitStack() as copies:
                 given, copied_s = [], 0.0
                 unreadable = []
-                for clip in clips[len(outputs) : len(outputs) + most]:
+                for clip in clips[done : done + most]:
                     try:
                         given.append(self._readable(clip, copies))
                     except AudioError as error:
@@ -174,9 +179,9 @@ class ProgramIdentifier:
                     copied_s += clip.duration if given and given[-1] is not clip else 0
                     if unreadable or copied_s > _MOST_COPIED_S:
                         break
-                outputs += in_mini_batches(given, device, most, work) if device else work(given)
-                outputs += unreadable
-        return outputs
+                outputs = in_mini_batches(given, device, most, work) if device else work(given)
+            done += len(outputs) + len(unreadable)
+            yield from outputs + unreadable
 
     def _act(self, step: str, clips: list[Clip], workspace: Workspace) -> tuple[list[Output], bool]:
         is_first = step == "store" and "create" in self.commands and not self.index_bytes(workspace)

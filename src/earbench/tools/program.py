@@ -7,7 +7,7 @@ import shlex
 import shutil
 import signal
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -17,11 +17,13 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 from earbench.errors import EarbenchError, ToolError
 from earbench.events import NO_EVENTS, Events
 from earbench.formats import Annotations, is_side_file, split_by_recording
+from earbench.formats.copies import DoubledError, ResultFile, without_copies
 from earbench.runs import Problem, Timing
 from earbench.targets import Outcome, Target, TargetLostError, mirrored
 from earbench.tools.command import Command
 from earbench.tools.deployment import Deployment, in_mini_batches
 from earbench.tools.files import ToolFiles
+from earbench.tools.halving import History, run_halving, write_control
 from earbench.tools.reading import Reader, by_recording
 from earbench.tools.supervision import Allowance, problem_of, tail
 from earbench.tools.tool import Clip, Output, Workspace, share_output
@@ -29,9 +31,8 @@ from earbench.tools.tool import Clip, Output, Workspace, share_output
 if TYPE_CHECKING:
     from regex import Pattern
 
-# A program that fails on this many recordings, and has managed none, is simply broken.
-_HOPELESS_AFTER = 8
 _NOT_YET_KNOWN = "\0"
+_CHOOSE_RESULTS = "Make `result_pattern` match only one of them."
 _TOO_NEW = "valgrind lacks some instructions, such as AVX-512: build it for a generic processor."
 
 
@@ -83,12 +84,14 @@ class Program:
     def run(self, clips: Sequence[Clip], workspace: Workspace) -> list[Output]:
         """Run on the clips."""
         start = partial(self._start, workspace=workspace)
+        control = partial(self._start_on_control, workspace=workspace)
+        halving = partial(
+            run_halving, start=start, history=self.history(workspace), control=control
+        )
         if not (device := workspace.device):
-            return run_halving(clips, start)
+            return halving(clips)
         if self.per_folder:
-            return in_mini_batches(
-                clips, device, self.batch_size, partial(run_halving, start=start)
-            )
+            return in_mini_batches(clips, device, self.batch_size, halving)
 
         def one_by_one(batch: Sequence[Clip]) -> list[Output]:
             with device.holding(clip.path for clip in batch):
@@ -106,6 +109,18 @@ class Program:
         finally:
             target.remove(folder)
         return share_output(done, clips) if clips else [done]
+
+    def history(self, workspace: Workspace) -> History:
+        """Return what this worker has seen of the command, on its target."""
+        key = repr((self.name, self.command, self.config_dir, self.index, workspace.target.name))
+        return workspace.histories.setdefault(key, History())
+
+    def _start_on_control(self, like: Clip, workspace: Workspace) -> Output:
+        folder = workspace.host.make_folder()
+        try:
+            return self._start([write_control(like, folder)], workspace)[0][0]
+        finally:
+            workspace.host.remove(folder)
 
     def _start(self, clips: list[Clip], workspace: Workspace) -> tuple[list[Output], bool]:
         """Start the program once. Also say whether fewer clips might fare differently."""
@@ -141,7 +156,15 @@ class Program:
     ) -> list[Output]:
         """Return what the program made of each recording, or raise `EarbenchError`."""
         shares = self._share_out(self._read(outcome, workspace.target, folder), names)
-        return [Output(self.reader.finish(events), warnings=notes) for events, notes in shares]
+        return [self._pooled(files, notes) for files, notes in shares]
+
+    def _pooled(self, files: list[ResultFile], notes: tuple[str, ...]) -> Output:
+        """Add up one recording's results, and count once what is there in several formats."""
+        try:
+            events = Events.concatenate(without_copies(files, _CHOOSE_RESULTS))
+        except DoubledError as error:
+            return Output(error=Problem("input", str(error)))
+        return Output(self.reader.finish(events), warnings=notes)
 
     def _launch(
         self, source: str, names: list[str], clips: Sequence[Clip], folder: str, space: Workspace
@@ -157,7 +180,7 @@ class Program:
         )
         words = self._deployment.adapt(words, device) if device else words
         command = shlex.join(words)
-        limits = self.allowance.limits([clip.duration for clip in clips] or [0])
+        limits = self.allowance.program_limits([clip.duration for clip in clips] or [0])
         environment, leaks = self.environment, None
         if self.index:
             # An index may be of any size, and temporary files are no part of it.
@@ -209,23 +232,26 @@ class Program:
 
     def _share_out(
         self, tables: list[tuple[str | None, Annotations]], names: list[str]
-    ) -> list[tuple[Events, tuple[str, ...]]]:
-        """Return the events and warnings of each recording."""
+    ) -> list[tuple[list[ResultFile], tuple[str, ...]]]:
+        """Return the results and warnings of each recording."""
         notes = tuple(note for _, table in tables for note in table.notes)
+        stream = self.result_stream or "stream"
         absent = (*notes, "the tool wrote no result file for it, which counts as no events.")
         if len(names) == 1 and all(len(table.recordings) < 2 for _, table in tables):
-            events = Events.concatenate([table.events for _, table in tables])
-            return [(events, notes if tables else absent)]
-        named: list[tuple[str, Events]] = []
+            files = [ResultFile(Path(file or stream), x.format, x.events) for file, x in tables]
+            return [(files, notes if tables else absent)]
+        named: list[tuple[str, ResultFile]] = []
         for file, table in tables:
             if file is None and len(table.events) and not table.recordings:
                 raise _NamelessResultsError(
                     "with `per: folder`, results on a stream need a column that names the file."
                 )
             if file or table.recordings:
-                named += split_by_recording(table, Path(file or "stream")).items()
+                path = Path(file or stream)
+                split = split_by_recording(table, path)
+                named += [(name, ResultFile(path, table.format, split[name])) for name in split]
         found, strays = by_recording(named, names)
-        lost = [name for name, events in named if len(events) and name in strays]
+        lost = [name for name, part in named if len(part.events) and name in strays]
         if lost and self.per_folder:
             raise _NamelessResultsError(
                 f"results for {lost[0]!r} fit no recording. With `per: folder`, name each result "
@@ -235,8 +261,10 @@ class Program:
             notes += (f"its results name only other recordings, such as {lost[0]!r}.",)
         # A table of many recordings has no rows for one in which nothing was heard.
         is_complete = bool(self.result_stream) or any(len(t.recordings) > 1 for _, t in tables)
-        nothing = NO_EVENTS, notes if is_complete else absent
-        return [(found[name], notes) if name in found else nothing for name in names]
+        return [
+            (found.get(name, []), notes if name in found or is_complete else absent)
+            for name in names
+        ]
 
     def _version(self, outcome: Outcome) -> str | None:
         for stream in (outcome.stdout, outcome.stderr) if self.version_pattern else ():
@@ -290,28 +318,6 @@ class Program:
     def _is_result_file(self) -> re.Pattern[str]:
         name = (self.result_pattern or "").replace("\\", "/").rpartition("/")[2]
         return re.compile(fnmatch.translate(name.replace("[", "[[]")), re.IGNORECASE)
-
-
-def run_halving(
-    clips: Sequence[Clip], start: Callable[[list[Clip]], tuple[list[Output], bool]]
-) -> list[Output]:
-    """Run on the clips. A batch that fails is halved until the culprits stand alone.
-
-    `start` also says whether fewer clips might fare differently.
-    """
-    outputs: dict[Clip, Output] = {}
-    batches = [list(dict.fromkeys(clips))] if clips else []
-    has_succeeded = False
-    while batches:
-        batch = batches.pop()
-        attempt, may_differ = start(batch)
-        has_succeeded |= attempt[0].error is None
-        is_hopeless = not has_succeeded and len(outputs) >= _HOPELESS_AFTER
-        if attempt[0].error and may_differ and len(batch) > 1 and not is_hopeless:
-            batches += [batch[len(batch) // 2 :], batch[: len(batch) // 2]]
-        else:
-            outputs.update(zip(batch, attempt, strict=True))
-    return [outputs[clip] for clip in clips]
 
 
 class _NamelessResultsError(EarbenchError):

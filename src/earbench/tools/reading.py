@@ -9,6 +9,7 @@ import numpy as np
 from earbench.errors import EarbenchError
 from earbench.events import Events
 from earbench.formats import Annotations, events_from_records, join_recordings, parse_annotations
+from earbench.formats.copies import ResultFile, spell_alike
 
 if TYPE_CHECKING:
     from regex import Pattern
@@ -57,13 +58,16 @@ class Reader:
 
 
 def by_recording(
-    named: list[tuple[str, Events]], recordings: list[str]
-) -> tuple[dict[str, Events], list[str]]:
+    named: list[tuple[str, ResultFile]], recordings: list[str]
+) -> tuple[dict[str, list[ResultFile]], set[str]]:
     """Share out results, named as a tool names them. Also return the names that fit nothing."""
-    joined = join_recordings(recordings, dict.fromkeys(name for name, _ in named))
-    parts: dict[str, list[Events]] = {}
-    for name, events in named:
-        if name in joined:
-            parts.setdefault(joined[name], []).append(events)
-    strays = list(dict.fromkeys(name for name, _ in named if name not in joined))
-    return {recording: Events.concatenate(found) for recording, found in parts.items()}, strays
+    spellings = spell_alike([file for _, file in named], [name for name, _ in named])
+    joined = join_recordings(recordings, dict.fromkeys(spellings))
+    found: dict[str, list[ResultFile]] = {}
+    strays = set()
+    for spelling, (name, file) in zip(spellings, named, strict=True):
+        if spelling in joined:
+            found.setdefault(joined[spelling], []).append(file)
+        else:
+            strays.add(name)
+    return found, strays

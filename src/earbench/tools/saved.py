@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Self
 from earbench.errors import EarbenchError
 from earbench.events import Events
 from earbench.formats import join_recordings, recording_name, split_by_recording
+from earbench.formats.copies import ResultFile, spell_alike, without_copies
 from earbench.formats.recordings import tell_apart
 from earbench.runs import Problem
 from earbench.tools.files import ToolFiles
@@ -48,8 +49,12 @@ class SavedResults:
                 faults[recording_name(path)] = error
                 continue
             split = split_by_recording(table, path)
-            parts += [_Part(path, *part, table.notes) for part in split.items()]
-        names = tell_apart([(part.path, part.recording) for part in parts])
+            parts += [
+                _Part(ResultFile(path, table.format, events), recording, table.notes)
+                for recording, events in split.items()
+            ]
+        names = tell_apart([(part.file.path, part.recording) for part in parts])
+        names = spell_alike([part.file for part in parts], names)
         if is_one_file and len(recordings) == 1 and len(parts) + len(faults) == 1:
             # One file for one recording: the names do not matter.
             if (
@@ -91,21 +96,13 @@ class SavedResults:
 class _Part(NamedTuple):
     """What one file says of one recording."""
 
-    path: Path
+    file: ResultFile
     recording: str
-    events: Events
     notes: tuple[str, ...]
 
 
 def _output(parts: list[_Part], reader: Reader) -> Output:
-    """A file per label may be pooled. Two forms of the same output must not be."""
-    owners: dict[str | None, Path] = {}
-    for part in parts:
-        for label in set(part.events.label):
-            if owners.setdefault(label, part.path) != part.path:
-                raise EarbenchError(
-                    f"{owners[label]} and {part.path} both have results of one label for one "
-                    "recording, which would count twice. Choose one of them with a glob."
-                )
-    events = reader.finish(Events.concatenate([part.events for part in parts]))
+    """Add up one recording's results, and count once what is there in several formats."""
+    counted = without_copies([part.file for part in parts], "Choose one of them with a glob.")
+    events = reader.finish(Events.concatenate(counted))
     return Output(events, warnings=tuple(note for part in parts for note in part.notes))

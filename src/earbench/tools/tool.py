@@ -13,6 +13,7 @@ from earbench.tools.references import References
 
 if TYPE_CHECKING:
     from earbench.targets.device import Device
+    from earbench.tools.halving import History
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,8 @@ class Workspace:
     # The folder for the audio that a tool returns.
     sounds: str | None = None
     residents: dict[str, Resident] = field(default_factory=dict)
+    # By program and target, what its batches have shown.
+    histories: "dict[str, History]" = field(default_factory=dict)
     # Where programs run, if not on the host.
     device: "Device | None" = None
 
