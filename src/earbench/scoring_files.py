@@ -104,8 +104,7 @@ def write_thresholds(run: Run, path: Path) -> None:
     ]
     if not best:
         raise EarbenchError(
-            f"{path}: there are no thresholds to save. They need detections that have scores, "
-            "and that match the truth."
+            f"{path}: there are no thresholds to save. They need detections that have scores."
         )
     thresholds = {str(m.where["label"]): m.value for m in best}
     if len(thresholds) < len(best) or len({m.where.get("tool") for m in best}) > 1:

@@ -93,6 +93,7 @@ def _under_conditions(
     metric = headline_metric(suite.scoring) if suite.has_tables else "f1"
     found: list[Measurement | Detail] = []
     scores = []
+    chance = 0.0
     for condition in suite.conditions:
         if not (chosen := by_condition[condition.text]):
             continue
@@ -104,9 +105,11 @@ def _under_conditions(
         }
         if condition.is_clean and (metric not in overall or overall[metric].value is None):
             metric = next((name for name in _SWEPT_INSTEAD if name in overall), "pass_rate")
+        if condition.is_clean and f"chance_{metric}" in overall:
+            chance = overall[f"chance_{metric}"].value or 0.0
         scores.append((condition, overall.get(metric)))
         found += part
-    return [*found, *measure_sweeps(scores, metric, where)]
+    return [*found, *measure_sweeps(scores, metric, where, chance)]
 
 
 def _pass_rate(cases: list[CaseRecord], where: Where) -> Measurement:

@@ -1,4 +1,8 @@
-"""Where a tool breaks: the strength at which its score falls to half of the clean one."""
+"""Where a tool breaks: the strength at which its score is halfway from the clean one to chance.
+
+Noise often makes a detector stick on, and its score then falls no further than that of a tool that
+is always on. For a measurement that has no such figure, chance is zero.
+"""
 
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
@@ -9,6 +13,7 @@ if TYPE_CHECKING:
     from earbench.conditions import Condition
 
 BREAKING_POINT = "breaking_point"
+_ROUNDING = 1e-9
 
 
 class Breaking(NamedTuple):
@@ -30,12 +35,14 @@ def condition_where(condition: "Condition") -> Where:
 
 
 def find_breaking_point(
-    clean: float | None, points: Sequence[tuple[float, float | None]]
+    clean: float | None, points: Sequence[tuple[float, float | None]], chance: float = 0
 ) -> Breaking:
-    """Interpolate the first fall to half of `clean`. `points` go from mild to harsh."""
+    """Interpolate the first fall halfway from `clean` to `chance`, going from mild to harsh."""
     if not clean:
         return Breaking(None, f"the clean score is {'undefined' if clean is None else 'zero'}")
-    half = clean / 2
+    if clean <= chance + _ROUNDING:
+        return Breaking(None, f"the clean score is no better than chance, {chance:.3f}")
+    half = (clean + chance) / 2
     last: tuple[float, float] | None = None
     for strength, score in points:
         if score is None:
@@ -52,7 +59,10 @@ def find_breaking_point(
 
 
 def measure_sweeps(
-    scores: Sequence[tuple["Condition", Measurement | None]], metric: str, where: Where
+    scores: Sequence[tuple["Condition", Measurement | None]],
+    metric: str,
+    where: Where,
+    chance: float = 0,
 ) -> Iterator[Measurement | Detail]:
     """Yield the breaking points and the curve of each sweep, from one tool's `metric`."""
     clean_score = next((score for x, score in scores if x.is_clean), None)
@@ -71,7 +81,9 @@ def measure_sweeps(
             higher = [x for x in points if x[0] > neutral]
             sides = {x: origin + rest for x, rest in (("lower", lower), ("higher", higher)) if rest}
         place = {**where, "condition": name}
-        found = {side: find_breaking_point(clean, ordered) for side, ordered in sides.items()}
+        found = {
+            side: find_breaking_point(clean, ordered, chance) for side, ordered in sides.items()
+        }
         for side, breaking in found.items():
             yield Measurement(
                 BREAKING_POINT,
@@ -87,6 +99,7 @@ def measure_sweeps(
             "parameter": harshest.parameter,
             "metric": metric,
             "clean": clean,
+            "chance": chance,
             "points": [[at, x and x.value, x and x.interval] for at, x in sorted(curve.items())],
             "breaking_points": [{"side": side, **x._asdict()} for side, x in found.items()],
         }

@@ -2,6 +2,7 @@
 
 from earbench.formats.annotations import Annotations
 from earbench.formats.columns import COLUMN_FIELDS
+from earbench.formats.dialects.kaleidoscope import read_as_estimate
 from earbench.formats.folders import find_annotation_files, is_side_file
 from earbench.formats.joining import RecordingIndex, join_recordings
 from earbench.formats.numbers import parse_number
@@ -22,6 +23,7 @@ __all__ = [
     "parse_annotations",
     "parse_number",
     "read_annotations",
+    "read_as_estimate",
     "read_rows",
     "recording_name",
     "split_by_recording",

@@ -9,14 +9,15 @@ from earbench.report import words
 from earbench.runs import CLEAN, Run
 
 _COUNTS = ("true_positives", "false_negatives", "false_positives")
-_PER_LABEL = (*_COUNTS, "precision", "recall", "f1", "average_precision", "best_threshold")
+_PER_LABEL = (*_COUNTS, "precision", "recall", "f1", "average_precision", "auroc", "best_threshold")
 _PLACES = ("tool", "condition", "strength", "target", "step", "size")
 # Beside the interval of the time, these would only make a table wider.
 _WITHOUT_INTERVAL = ("cpu_s", "realtime_factor")
 _BREAKING = (
-    "A breaking point is the strength at which the score falls to half of the clean one, "
+    "A breaking point is the strength at which the score falls {}, "
     "interpolated between the strengths that were run."
 )
+_CHANCE = "Chance is what a tool scores that is always on."
 _EXHAUSTIVE = {
     True: "The truth is exhaustive, so every other detection is a false alarm.",
     False: "The truth is not exhaustive: a false alarm may be a real call that nobody labelled, "
@@ -102,11 +103,12 @@ def headline_table(title: str, contestants: list[Contestant], *, every_interval:
     if any("summary" in c.details for c in contestants):
         return _summary_table(title, contestants)
     headline = next((c.headline.metric for c in contestants if c.headline), "")
-    metrics = [headline, "top5"]
+    metrics = [headline, "chance_top1", "top5"]
     if headline in ("f1", "psds"):
         # One detection may find several calls, and then the other counts do not give precision.
         extra = ["detections"] * any(map(_counts_differ, contestants))
         metrics = [*_COUNTS, *extra, "precision", "recall", headline]
+        metrics += ["chance_f1"] if headline == "f1" else []
     metrics = [x for x in metrics if x == headline or any(c.overall(x) for c in contestants)]
     metrics += [
         metric
@@ -122,6 +124,9 @@ def headline_table(title: str, contestants: list[Contestant], *, every_interval:
     if any(cell.interval for row in rows for cell in row):
         units = "trials" if any(c.overall("trials") for c in contestants) else "recordings"
         notes.append(f"Intervals are 95%, from resampling the {units}.")
+    if f"chance_{headline}" in metrics:
+        notes.append(_CHANCE)
+        notes += dict.fromkeys(filter(None, map(_no_better_than_chance, contestants)))
     notes += filter(None, map(_better_threshold, contestants))
     return Table(title, [*keys, *map(words.metric_title, metrics)], rows, notes, len(keys))
 
@@ -253,16 +258,20 @@ def _summary_cell(measurement: Measurement | None) -> Cell:
 
 def _breaking_table(title: str, contestants: list[Contestant]) -> Table:
     rows = []
+    has_chance = any(c.details["sweep"].get("chance") for c in contestants)
     for contestant in contestants:
         sweep = contestant.details["sweep"]
         names = words.entrant(contestant.where), contestant.where["condition"], sweep["parameter"]
         clean = f"{words.metric_title(sweep['metric'])} {words.number(sweep['clean'])}"
+        if has_chance:
+            clean += f" (chance {words.number(sweep.get('chance', 0.0))})"
         for point in sweep["breaking_points"]:
             found = point["reason"] or f"{point['strength']:.4g}"
             side = f", {point['side']}" if len(sweep["breaking_points"]) > 1 else ""
             rows.append([Cell(str(x)) for x in (*names[:2], names[2] + side, clean, found)])
     header = ["tool", "condition", "parameter", "clean", "breaking point"]
-    return Table(title, header, rows, [_BREAKING], len(header))
+    fall = "halfway from the clean one to chance" if has_chance else "to half of the clean one"
+    return Table(title, header, rows, [_BREAKING.format(fall)], len(header))
 
 
 def _arena(where: Where) -> str:
@@ -274,6 +283,20 @@ def _arena(where: Where) -> str:
 def _cell(measurement: Measurement | None, with_interval: bool = True) -> Cell:
     ends = measurement.interval if measurement and with_interval else None
     return Cell(words.figure(measurement), words.interval(ends))
+
+
+def _no_better_than_chance(contestant: Contestant) -> str:
+    score = contestant.headline
+    chance = contestant.overall(f"chance_{score.metric}") if score else None
+    is_clean = contestant.where.get("condition", CLEAN) == CLEAN
+    if not (is_clean and score and chance and score.value and chance.value):
+        return ""
+    if chance.value == 1 and contestant.details["scoring"]["mode"] == "overlap":
+        return (
+            "Here even that scores 1, since every moment is within reach of a true event. To tell "
+            "a tool from it, use a shorter --reach (`reach:`), or segment mode."
+        )
+    return f"{contestant.name} is no better than chance." if score.value <= chance.value else ""
 
 
 def _better_threshold(contestant: Contestant) -> str:

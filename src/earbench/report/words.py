@@ -13,7 +13,8 @@ _TITLES = {
     "f1": "F1", "psds": "PSDS", "top1": "top-1", "top5": "top-5", "best_f1": "best F1",
     "true_positives": "found", "false_negatives": "missed", "false_positives": "false alarms",
     "realtime_factor": "speed", "wall_s": "time", "cpu_s": "CPU time", "peak_rss_mb": "peak memory",
-    "tpr": "TPR", "tnr": "TNR",
+    "tpr": "TPR", "tnr": "TNR", "chance_f1": "chance F1", "chance_top1": "chance top-1",
+    "auroc": "AUROC",
 }  # fmt: skip
 _UNITS = {"s": " s", "x": "×", "MB": " MB"}
 # All but tab and newline; and the marks that reorder text, or that XML and UTF-8 cannot hold.
@@ -48,11 +49,11 @@ def number(value: float | None, metric: str = "", *, signed: bool = False) -> st
     if value is None:
         return UNDEFINED
     sign = "+" if signed and value else ""
-    if isinstance(value, int) or abs(value) >= 1000:
-        return f"{value:{sign},.0f}"
     # A threshold is copied into suites, where a rounded one would give other counts.
     if metric.endswith("threshold"):
-        return f"{value:{sign}.12g}"
+        return f"{value:{sign}.12g}" if signed else repr(float(value)).removesuffix(".0")
+    if isinstance(value, int) or abs(value) >= 1000:
+        return f"{value:{sign},.0f}"
     places = 5 if metric == "psds" else 3 if abs(value) < 10 else 1
     return f"{value:{sign}.2g}" if 0 < abs(value) < 0.001 else f"{value:{sign}.{places}f}"
 

@@ -1,8 +1,13 @@
 """The tables of Wildlife Acoustics' Kaleidoscope."""
 
+from collections.abc import Callable, Mapping
+
+from earbench.formats.annotations import Annotations
 from earbench.formats.cells import read_texts
-from earbench.formats.columns import how_to_name
+from earbench.formats.columns import how_to_name, key_of
 from earbench.formats.dialects.base import Keys, Reading, shares_names
+
+_AUTOMATIC = ("autoid", "top1match")
 
 
 def recognises(keys: Keys) -> bool:
@@ -22,7 +27,7 @@ def apply(reading: Reading) -> None:
     if folder is not None and "file" in found and shares_names(table, found["file"], folder):
         places = zip(read_texts(table, folder), read_texts(table, found["file"]), strict=True)
         table.columns[found["file"]] = ["/".join(filter(None, place)) for place in places]
-    manual, automatic = table.find("manualid"), table.find("autoid", "top1match")
+    manual, automatic = table.find("manualid"), table.find(*_AUTOMATIC)
     if manual is None or automatic is None or found.get("label") != manual:
         return
     by_hand, by_machine = read_texts(table, manual), read_texts(table, automatic)
@@ -35,3 +40,21 @@ def apply(reading: Reading) -> None:
             f"rows without a {table.header[manual]} took their label from "
             f"{table.header[automatic]}. To use one alone, name it with {how_to_name('label')}."
         )
+
+
+def read_as_estimate(
+    read: Callable[[Mapping[str, str]], Annotations], columns: Mapping[str, str]
+) -> Annotations:
+    """Read a tool's output, by calling `read` with the columns to use.
+
+    A vetted table holds a person's answer beside the program's. The truth is the person's, but
+    what is scored as the tool's answer must be the program's.
+    """
+    annotations = read(columns)
+    if "label" in columns or not key_of(annotations.columns.get("label", "")).startswith(
+        "manualid"
+    ):
+        return annotations
+    others = {key_of(name): name for name in annotations.events.extra}
+    automatic = next((others[key] for key in _AUTOMATIC if key in others), None)
+    return annotations if automatic is None else read({**columns, "label": automatic})

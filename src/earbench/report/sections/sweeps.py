@@ -39,7 +39,10 @@ def _describe(curves: list[Detail]) -> str:
         for point in curve.data["breaking_points"]:
             found = f"breaks at {point['strength']:.4g}" if not point["reason"] else point["reason"]
             said.append(f"{words.entrant(curve.where)}: {found}")
-    return f"A cross marks the fall to half of the clean score. {'; '.join(said)}."
+    rule = "A cross marks the fall to half of the clean score."
+    if any(curve.data.get("chance") for curve in curves):
+        rule = "A cross marks the fall halfway from the clean score to chance, the dashed line."
+    return f"{rule} {'; '.join(said)}."
 
 
 def _draw(curves: list[Detail], axes: "Axes") -> None:
@@ -51,9 +54,11 @@ def _draw(curves: list[Detail], axes: "Axes") -> None:
         if points and all(point[2] for point in points):
             low, high = zip(*(point[2] for point in points), strict=True)
             axes.fill_between(strengths, low, high, color=colour, alpha=0.12, linewidth=0)
+        if chance := curve.data.get("chance", 0):
+            axes.axhline(chance, color="grey", linewidth=1, linestyle="--", marker="")
         for point in curve.data["breaking_points"]:
             if point["strength"] is not None:
-                half = curve.data["clean"] / 2
+                half = (curve.data["clean"] + chance) / 2
                 axes.vlines(point["strength"], 0, half, colors=colour, linewidth=1, linestyle=":")
                 axes.scatter([point["strength"]], [half], 90, colour, marker="x", zorder=3)
     data = curves[0].data
