@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from earbench.secrets import KNOWN
+
 _LAYOUT = "v1"
 _STREAMS = ("/dev/std", "/dev/fd/", "/proc/self/fd/")
 
@@ -80,7 +82,9 @@ class Cache:
             return None
 
     def put(self, key: str, value: Any) -> None:
-        """Keep `value` under `key`."""
+        """Keep `value` under `key`, unless a tool has repeated a secret in it."""
+        if KNOWN.occurs_in(value):
+            return
         write_atomically(self._path(key), json.dumps(value).encode())
 
     def _path(self, key: str) -> Path:

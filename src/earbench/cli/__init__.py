@@ -36,12 +36,14 @@ def main() -> NoReturn:
     except BrokenPipeError:
         pass
     except Exception as error:
+        from earbench.secrets import KNOWN, hide_in_urls
+
         if debug:
             import traceback
 
-            traceback.print_exc()
+            print(hide_in_urls(KNOWN.message(traceback.format_exc()), []), end="", file=sys.stderr)
         message, code = _explain(error)
-        print(f"Error: {message}", file=sys.stderr)
+        print(f"Error: {hide_in_urls(KNOWN.message(message), [])}", file=sys.stderr)
         sys.exit(code)
     finally:
         # What could not be written would be tried again on the way out.

@@ -2,12 +2,15 @@
 
 import fcntl
 import hashlib
+import os
 import shutil
 import urllib.request
+from contextlib import suppress
 from http.client import HTTPException
 from pathlib import Path
 
 from earbench.errors import AudioError, EarbenchError
+from earbench.secrets import fill_variables
 
 _SILENCE_TIMEOUT_S = 60
 
@@ -27,14 +30,16 @@ def ensure_downloaded(
     """
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with (path.parent / ".lock").open("w") as lock:
+        with (path.parent / ".lock").open("a") as lock:
             # Other workers, and other runs, wait for one download.
-            fcntl.flock(lock, fcntl.LOCK_EX)
+            # A network disk may have no locks. Each then makes its own draft of the same file.
+            with suppress(OSError):
+                fcntl.flock(lock, fcntl.LOCK_EX)
             if path.is_file() and not checksum_mismatch(path, checksum):
                 return
-            draft = path.parent / ".partial"
+            draft = path.parent / f".partial-{os.urandom(4).hex()}"
             try:
-                _fetch(uri, draft)
+                _fetch(fill_variables(uri, []), draft)
                 if found := checksum_mismatch(draft, checksum):
                     raise failure(
                         f"{uri}: the checksum is {found}, not {checksum}. "

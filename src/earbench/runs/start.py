@@ -11,7 +11,9 @@ from typing import Any
 import numpy as np
 
 from earbench import __version__
+from earbench.runs.masking import secrets_of
 from earbench.runs.record import Run
+from earbench.secrets import KNOWN, register_environment
 
 
 def new_run(
@@ -19,7 +21,7 @@ def new_run(
 ) -> Run:
     """Begin the record of a command. Its id starts with the time, in UTC."""
     now = datetime.now(UTC)
-    return Run(
+    run = Run(
         id=f"{now:%Y%m%d-%H%M%S}-{os.urandom(3).hex()}",
         kind=kind,
         subject=subject,
@@ -28,6 +30,9 @@ def new_run(
         settings=dict(settings),
         environment=_environment(),
     )
+    KNOWN.add(secrets_of(run))
+    register_environment()
+    return run
 
 
 def timestamp(moment: datetime | None = None) -> str:

@@ -1,29 +1,27 @@
-"""Runs on disk: one SQLite file each, so that runs made at once never meet."""
+"""The runs saved in a home folder. Each has its own files, so several can be made at once."""
 
-import fcntl
 import json
 import os
 import sqlite3
 import tempfile
+import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
 from earbench.errors import EarbenchError, suggest
-from earbench.runs.record import FORMAT_VERSION, CaseRecord, Run, require_known_format
+from earbench.runs.files import RunFiles
+from earbench.runs.lock import RunLock, is_held
+from earbench.runs.masking import masked_case, masked_run
+from earbench.runs.record import CaseRecord, Run
 from earbench.runs.start import timestamp
+from earbench.secrets import KNOWN, Masker
 
 # The bulky `measurements` and `details` are parts of their own, so that listing runs is quick.
-_SCHEMA = f"""
-BEGIN;
-CREATE TABLE IF NOT EXISTS parts (name TEXT PRIMARY KEY, json TEXT NOT NULL);
-CREATE TABLE IF NOT EXISTS cases (id TEXT PRIMARY KEY, position INTEGER, json TEXT NOT NULL);
-PRAGMA user_version = {FORMAT_VERSION};
-COMMIT;
-"""
 _BULKY_PARTS = ("measurements", "details")
+_READ_ATTEMPTS = 3
 
 
 def default_home() -> Path:
@@ -61,24 +59,19 @@ def _writing_in(home: Path) -> Iterator[None]:
 
 
 class RunWriter:
-    """The one writer of a run. Each case is safe on disk once `add` returns."""
+    """The one writer of a run. Once `add` returns, a case survives the death of this process."""
 
     def __init__(self, path: Path, run: Run) -> None:
-        self._path = path
+        self._files = RunFiles(path)
         self._run = run
-        # The lock dies with this process, which tells a killed run from a live one.
-        self._lock = os.open(path.with_suffix(".lock"), os.O_CREAT | os.O_RDWR, 0o666)
+        self._lock = _lock(self._files, run.id)
+        self._saved: set[str] = set()
+        self._dropped: set[str] = set()
         try:
-            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            os.close(self._lock)
-            raise EarbenchError(f"Run {run.id} is still going on. Wait for it to end.") from None
-        with _explained(path):
-            self._database = sqlite3.connect(path, isolation_level=None, timeout=30)
-            self._database.execute("PRAGMA journal_mode = WAL")
-            self._database.execute("PRAGMA synchronous = NORMAL")
-            self._database.executescript(_SCHEMA)
             self.save_head()
+        except BaseException:
+            self._lock.release()
+            raise
 
     def __enter__(self) -> Self:
         return self
@@ -89,42 +82,35 @@ class RunWriter:
             self._run.status = "interrupted"
         self._run.finished = self._run.finished or timestamp()
         try:
-            with _explained(self._path), closing(self._database):
-                self.save_head()
-                # One plain file can be copied, and read in a read-only folder. A reader that
-                # is busy with it prevents the switch, which loses nothing.
-                with suppress(sqlite3.OperationalError):
-                    self._database.execute("PRAGMA journal_mode = DELETE")
+            # The caller prints and reports this same run, so it loses its secrets too.
+            vars(self._run).update(vars(masked_run(self._run, KNOWN)))
+            self.save_head()
         finally:
-            self._path.with_suffix(".lock").unlink(missing_ok=True)
-            os.close(self._lock)
+            self._lock.release()
 
     def add(self, cases: list[tuple[int, CaseRecord]]) -> None:
         """Save finished cases, each with its position in the plan."""
-        rows = [(case.id, position, _dump(case.to_json())) for position, case in cases]
-        with _explained(self._path), self._transaction():
-            self._database.executemany("INSERT OR REPLACE INTO cases VALUES (?, ?, ?)", rows)
+        rows = [(x.id, position, _dump(masked_case(x, KNOWN).to_json())) for position, x in cases]
+        ids = {case.id for _, case in cases}
+        self._saved |= ids
+        self._dropped -= ids
+        with _explained(self._files.path):
+            self._files.append(rows)
 
     def keep_only(self, ids: set[str]) -> None:
         """Drop the cases that a resumed plan no longer has."""
-        with _explained(self._path), self._transaction():
-            saved = self._database.execute("SELECT id FROM cases").fetchall()
-            stale = [row for row in saved if row[0] not in ids]
-            self._database.executemany("DELETE FROM cases WHERE id = ?", stale)
+        self._dropped = self._saved - ids
+        if self._dropped:
+            self.save_head()
 
     def save_head(self) -> None:
         """Save all of the run but its cases."""
-        head = replace(self._run, cases=[]).to_json()
+        head = masked_run(replace(self._run, cases=[]), KNOWN).to_json()
         parts = {name: head.pop(name) for name in _BULKY_PARTS} | {"head": head}
-        with self._transaction():
-            self._database.executemany(
-                "INSERT OR REPLACE INTO parts VALUES (?, ?)",
-                [(name, _dump(part)) for name, part in parts.items()],
-            )
-
-    def _transaction(self) -> sqlite3.Connection:
-        self._database.execute("BEGIN IMMEDIATE")
-        return self._database
+        texts = {name: _dump(part) for name, part in parts.items()}
+        with _explained(self._files.path):
+            self._saved = self._files.publish(texts, self._dropped)
+        self._dropped = set()
 
 
 class RunStore:
@@ -146,13 +132,17 @@ class RunStore:
         with self.writer(run) as writer:
             writer.add(list(enumerate(run.cases)))
 
+    def ids(self) -> list[str]:
+        """Return the ids of the saved runs, in order."""
+        return sorted(path.stem for path in self._folder.glob("*.sqlite"))
+
     def heads(self) -> list[Run]:
         """Return every readable run, oldest first, without cases, measurements or details."""
         heads = []
-        for path in self._folder.glob("*.sqlite"):
-            # A run that is only being created, or is damaged, must not hide the others.
+        for run_id in self.ids():
+            # A run that is damaged, or was just deleted, must not hide the others.
             with suppress(EarbenchError):
-                heads.append(self._read(path.stem, ()))
+                heads.append(self._read(run_id, ()))
         return sorted(heads, key=lambda run: run.started)
 
     def history(self, run: Run) -> list[Run]:
@@ -170,7 +160,7 @@ class RunStore:
         heads = self.heads()
         if reference == "last" and heads:
             return heads[-1].id
-        saved = sorted(path.stem for path in self._folder.glob("*.sqlite"))
+        saved = self.ids()
         if not saved:
             raise EarbenchError(f"There are no runs in {self.home}. Try `earbench demo`.")
         ids = [run.id for run in heads if run.name == reference] or [
@@ -187,46 +177,81 @@ class RunStore:
         """Give a run a name, taking it from any other run that has it."""
         for run in self.heads():
             if run.id == run_id or (name and run.name == name):
-                whole = self.load(run.id, cases=False)
-                with self.writer(whole):
-                    whole.name = name if run.id == run_id else None
+                self._set_name(run.id, name if run.id == run_id else None)
 
     def delete(self, run_id: str) -> None:
         """Remove a run that is not going on."""
         if self._is_live(run_id):
             raise EarbenchError(f"Run {run_id} is still going on. Stop it before deleting it.")
-        for suffix in (".sqlite", ".sqlite-wal", ".sqlite-shm", ".lock"):
-            self._path(run_id).with_suffix(suffix).unlink(missing_ok=True)
+        RunFiles(self._path(run_id)).delete()
 
     def _path(self, run_id: str) -> Path:
         return self._folder / f"{run_id}.sqlite"
 
     def _is_live(self, run_id: str) -> bool:
+        return is_held(RunFiles(self._path(run_id)).lock)
+
+    def _set_name(self, run_id: str, name: str | None) -> None:
+        files = RunFiles(self._path(run_id))
+        with _writing_in(self.home):
+            lock = _lock(files, run_id)
         try:
-            with self._path(run_id).with_suffix(".lock").open("rb") as lock:
-                fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
-        except FileNotFoundError:
-            return False
-        except BlockingIOError:
-            return True
-        return False
+            with _explained(files.path):
+                with files.reading() as database:
+                    head = _read_part(database, "head")
+                files.publish({"head": _dump(head | {"name": name})})
+        finally:
+            lock.release()
 
     def _read(self, run_id: str, bulk: tuple[str, ...]) -> Run:
-        path = self._path(run_id)
-        address = f"{path.absolute().as_uri()}?mode=ro"
-        with _explained(path), closing(sqlite3.connect(address, uri=True, timeout=30)) as database:
-            require_known_format(database.execute("PRAGMA user_version").fetchone()[0], path)
-            data: dict[str, Any] = {name: [] for name in _BULKY_PARTS}
-            for name in ("head", *bulk):
-                for (text,) in database.execute("SELECT json FROM parts WHERE name = ?", [name]):
-                    data |= json.loads(text) if name == "head" else {name: json.loads(text)}
-            if "cases" in bulk:
-                rows = database.execute("SELECT json FROM cases ORDER BY position")
-                data["cases"] = [json.loads(text) for (text,) in rows]
-        run = Run.from_json(data, origin=path)
-        if run.status == "running" and not self._is_live(run_id):
-            run.status = "interrupted"
-        return run
+        files = RunFiles(self._path(run_id))
+        with _explained(files.path):
+            data = _read_patiently(files, bulk)
+            if data.get("status") == "running" and not self._is_live(run_id):
+                # It may have ended properly a moment ago.
+                data = _read_patiently(files, bulk)
+                if data["status"] == "running":
+                    data["status"] = "interrupted"
+        return masked_run(Run.from_json(data, origin=files.path), Masker())
+
+
+def _lock(files: RunFiles, run_id: str) -> RunLock:
+    try:
+        return RunLock(files.lock)
+    except BlockingIOError:
+        raise EarbenchError(f"Run {run_id} is still going on. Wait for it to end.") from None
+
+
+def _read_patiently(files: RunFiles, bulk: tuple[str, ...]) -> dict[str, Any]:
+    """On NFS, a file that another machine replaces is taken away from those who read it."""
+    for _ in range(_READ_ATTEMPTS - 1):
+        with suppress(OSError, sqlite3.OperationalError):
+            return _read_data(files, bulk)
+        time.sleep(0.01)
+    return _read_data(files, bulk)
+
+
+def _read_data(files: RunFiles, bulk: tuple[str, ...]) -> dict[str, Any]:
+    # The log comes first. If it moves into the database meanwhile, no case is missed.
+    logged = list(files.logged()) if "cases" in bulk else []
+    with files.reading() as database:
+        data: dict[str, Any] = _read_part(database, "head")
+        data |= {name: _read_part(database, name) if name in bulk else [] for name in _BULKY_PARTS}
+        if "cases" in bulk:
+            rows = database.execute("SELECT id, position, json FROM cases").fetchall()
+            if data.get("status") == "running":
+                rows += logged
+            latest = {case_id: (position, text) for case_id, position, text in rows}
+            in_order = sorted(latest.values(), key=lambda row: row[0])
+            data["cases"] = [json.loads(text) for _, text in in_order]
+    return data
+
+
+def _read_part(database: sqlite3.Connection, name: str) -> Any:
+    row = database.execute("SELECT json FROM parts WHERE name = ?", [name]).fetchone()
+    if row is None:
+        raise ValueError(f"its {name} is missing")
+    return json.loads(row[0])
 
 
 def _dump(data: Any) -> str:
@@ -237,5 +262,6 @@ def _dump(data: Any) -> str:
 def _explained(path: Path) -> Iterator[None]:
     try:
         yield
-    except (sqlite3.Error, json.JSONDecodeError) as error:
-        raise EarbenchError(f"{path}: cannot use this run's file: {error}.") from error
+    except (sqlite3.Error, ValueError, OSError) as error:
+        reason = error.strerror if isinstance(error, OSError) else error
+        raise EarbenchError(f"{path}: cannot use this run's file: {reason}.") from error

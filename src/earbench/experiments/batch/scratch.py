@@ -35,8 +35,12 @@ def tidy(run: Run, store: RunStore) -> None:
             if x.environment.get(INPUTS) == run.environment[INPUTS]
         )
         spent = [run.id, *(head.id for head in alike)]
-    for folder in list(folder_of(run.id, store).parent.glob(_RUN_IDS)):
-        if folder.name in spent or not (store.home / "runs" / f"{folder.name}.sqlite").exists():
+    # A run is saved before its folder is made, so the folders are listed first. NFS renews a
+    # listing when it is asked for, but may remember for a minute that a single file was absent.
+    folders = list(folder_of(run.id, store).parent.glob(_RUN_IDS))
+    saved = set(store.ids())
+    for folder in folders:
+        if folder.name in spent or folder.name not in saved:
             shutil.rmtree(folder, ignore_errors=True)
 
 

@@ -9,6 +9,8 @@ from earbench.errors import EarbenchError, suggest
 from earbench.runs import Run, RunStore
 
 _NamedSide = tuple[Run, str | None]
+from earbench.runs.masking import masked_run
+from earbench.secrets import Masker
 
 
 def find_run(reference: str | os.PathLike[str] = "last") -> Run:
@@ -24,7 +26,7 @@ def find_run(reference: str | os.PathLike[str] = "last") -> Run:
         raise EarbenchError(
             f"{text}: this is not JSON ({error}). Export a run with `earbench runs export`."
         ) from error
-    return Run.from_json(data, origin=text)
+    return masked_run(Run.from_json(data, origin=text), Masker())
 
 
 def tools_of(run: Run) -> list[str]:

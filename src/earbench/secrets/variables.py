@@ -1,0 +1,82 @@
+"""`{env:NAME}`: a value that is read from the environment when a suite loads."""
+
+import os
+import re
+from collections.abc import Mapping
+from typing import Any, Self
+
+from earbench.errors import EarbenchError
+from earbench.secrets.masker import KNOWN, Secret, seal
+from earbench.secrets.named import hide_in_settings, hide_in_urls, is_certain
+
+PLACEHOLDER = re.compile(r"\{env: ?([A-Za-z_]\w*)\}", re.IGNORECASE | re.ASCII)
+
+
+def read_variable(name: str) -> Secret:
+    """Return the value of an environment variable, and make it known as a secret."""
+    stand_in = f"{{env:{name}}}"
+    if name not in os.environ:
+        raise EarbenchError(
+            f"{stand_in}: the environment variable {name} is not set. Try: export {name}=..."
+        )
+    secret = Secret(os.environ[name], stand_in, is_certain(name))
+    # Such a variable may be a URL, of which a tool may repeat only the password.
+    parts: list[Secret] = []
+    hide_in_urls(secret.value, parts)
+    KNOWN.add([secret, *parts])
+    return secret
+
+
+def as_written(value: Any) -> Any:
+    """Without quotes, YAML reads `{env:NAME}` as a mapping. Return the text that was meant."""
+    if isinstance(value, Mapping) and len(value) == 1:
+        [(key, item)] = value.items()
+        if not item and PLACEHOLDER.fullmatch(f"{{{key}}}"):
+            return f"{{{key}}}"
+    return value
+
+
+def fill_variables(data: Any, found: list[Secret]) -> Any:
+    """Fill each `{env:NAME}` in text, lists and mappings. Append the values to `found`."""
+
+    def value_of(match: re.Match[str]) -> str:
+        found.append(read_variable(match[1]))
+        return found[-1].value
+
+    data = as_written(data)
+    if isinstance(data, Mapping):
+        return {key: fill_variables(item, found) for key, item in data.items()}
+    if isinstance(data, list):
+        return [fill_variables(item, found) for item in data]
+    return PLACEHOLDER.sub(value_of, data) if isinstance(data, str) else data
+
+
+class Settings(dict[str, Any]):
+    """A tool's settings with their true values. `shown` is what may be recorded of them."""
+
+    shown: dict[str, Any]
+    secrets: list[Secret]
+
+    @classmethod
+    def of(cls, written: Mapping[str, Any]) -> Self:
+        """Fill in the variables, and make every secret known."""
+        if isinstance(written, cls):
+            return written
+        secrets: list[Secret] = []
+        settings = cls({key: fill_variables(x, secrets) for key, x in written.items()})
+        settings.shown = hide_in_settings(_unfilled(dict(written)), secrets)
+        settings.secrets = secrets
+        KNOWN.add(secrets)
+        return settings
+
+    def definition(self, key: str) -> dict[str, Any]:
+        """Return the part of a tool's definition that stands for these settings."""
+        sealed = {f"{key}_{name}": digest for name, digest in seal(self.secrets).items()}
+        return {key: self.shown, **sealed}
+
+
+def _unfilled(data: Any) -> Any:
+    data = as_written(data)
+    if isinstance(data, Mapping):
+        return {key: _unfilled(item) for key, item in data.items()}
+    return [_unfilled(item) for item in data] if isinstance(data, list) else data
