@@ -4,6 +4,7 @@ import sys
 import textwrap
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -11,7 +12,7 @@ from typing import Annotated
 import typer
 
 from earbench.cli.repeats import NoRepeats
-from earbench.events import ALL_LABELS, FIELDS
+from earbench.events import ALL_LABELS, FIELDS, Event
 from earbench.formats import (
     Annotations,
     parse_annotations,
@@ -33,7 +34,8 @@ Columns = Annotated[
         "--column",
         "--columns",
         metavar="FIELD=NAME",
-        help="Take a field from this column, given by name or by number. May be repeated.",
+        help="Take a field from this column, given by name or by number. May be repeated. "
+        "tier=NAME and annotator=NAME choose among a file's annotations.",
     ),
 ]
 
@@ -58,6 +60,14 @@ def convert(
 ) -> None:
     """Rewrite an annotation file in another format, on stdout and in file order."""
     read = _read(file, column)
+    if read.format == "uem" and len(read.annotated):
+        _warn(f"{file}: these are the stretches to score, and no events. Give it to --annotated.")
+        read = replace(read, events=read.annotated)
+    elif len(read.annotated) or len(read.unjudged):
+        _warn(
+            f"{file}: it also says which stretches are not judged, and that is not written. "
+            "Score against the original."
+        )
     events = read.events if recording is None else events_of_recording(read, str(file), recording)
     sys.stdout.reconfigure(encoding="utf-8", errors=sys.stdout.errors)  # type: ignore[union-attr]
     write_events(events, format, sys.stdout)
@@ -130,6 +140,9 @@ def _print_reading(file: Path, read: Annotations) -> None:
         facts.append(
             ("Recordings", f"{len(read.recordings):,}{silent}: {_few(read.recordings, 3)}")
         )
+    for title, stretches in (("Annotated", read.annotated), ("Not judged", read.unjudged)):
+        if len(stretches):
+            facts.append((title, _few([_stretch(each) for each in stretches], 3)))
     if counts := Counter(events.label.tolist()).most_common():
         facts.append(("Labels", _few([f"{label or '(none)'} ({n:,})" for label, n in counts])))
     if events.extra:
@@ -145,6 +158,11 @@ def _print_reading(file: Path, read: Annotations) -> None:
         _print_table([shown, *([_cell(getattr(each, name)) for name in shown] for each in first)])
         if len(events) > len(first):
             print(f"and {len(events) - len(first):,} more")
+
+
+def _stretch(stretch: Event) -> str:
+    times = f"{_cell(stretch.start)}-{_cell(stretch.end)} s"
+    return f"{times} of {stretch.file}" if stretch.file else times
 
 
 def _few(names: Sequence[str], most: int = _SHOWN_NAMES) -> str:

@@ -17,7 +17,7 @@ from earbench.formats import (
     split_by_recording,
 )
 
-_MACHINE_FORMATS = ("birdnet", "batdetect2_csv", "ap_")
+_MACHINE_FORMATS = ("birdnet", "batdetect2_csv", "ap_", "label_studio_predictions")
 
 
 @dataclass(eq=False)
@@ -29,6 +29,8 @@ class LabelFile:
     mode: str
     is_output: bool
     last_start: float | None
+    only_limits: bool = False
+    """Whether it only says which stretches were annotated, as a UEM does."""
     audio: list[Path] = field(default_factory=list)
 
     @property
@@ -67,7 +69,8 @@ def read_tables(root: Path, left_out: list[str]) -> list[LabelFile]:
             mode = "onset"
         names = list(split_by_recording(read, path))
         last_start = float(events.start.max()) if len(events) and mode != "clip" else None
-        tables.append(LabelFile(path, names, mode, _is_detector_output(path, read), last_start))
+        is_output, only_limits = _is_detector_output(path, read), read.format == "uem"
+        tables.append(LabelFile(path, names, mode, is_output, last_start, only_limits))
     # A detector that found nothing leaves an empty file, named like its others.
     endings = {(each.path.parent, each.ending) for each in tables if each.is_output}
     for table in tables:
@@ -80,7 +83,8 @@ def _is_detector_output(path: Path, read: Annotations) -> bool:
     """People rate their certainty in whole numbers, if at all; detectors give fractions."""
     return (
         read.format.startswith(_MACHINE_FORMATS)
-        or bool((read.events.score % 1 > 0).any())
+        # In JAMS, a fraction may be the share of listeners who agreed.
+        or (bool((read.events.score % 1 > 0).any()) and read.format != "jams")
         or (read.format == "kaleidoscope" and not read.columns.get("label", "").endswith("AL ID"))
         or bool(re.search(r"birdnet|\.(results|detections|predictions)\.", path.name.casefold()))
     )
@@ -132,6 +136,8 @@ def choose_truth(
                 f"{table.path}: {absent:,} of its {len(table.recordings):,} recordings are not "
                 "here. Fetch them, or remove their rows."
             )
+        elif table.only_limits:
+            chosen.append(table)
         elif taken := next((key for key in keys if key in labellers), None):
             left_out.append(
                 f"{table.path}: {labellers[taken]} labels {taken[1].name} already, and copies of "

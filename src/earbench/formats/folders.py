@@ -9,6 +9,7 @@ from pathlib import Path
 from earbench.errors import EarbenchError
 from earbench.formats.reading import read_annotations
 from earbench.formats.recordings import files_under, is_audio_name, is_table_name, recording_name
+from earbench.formats.twins import without_twins
 
 _log = logging.getLogger(__name__)
 
@@ -24,6 +25,7 @@ _is_never_events = re.compile(
 _is_settings_or_log = re.compile(
     r"species_list\.txt|.*_summary\.txt|config\.(?:txt|json)"
     r"|(?:.*[._-])?(?:params|parameters|settings)\.(?:txt|csv|json|ini|ya?ml)"
+    r"|(?:.*[._-])?(?:recordings|features)(?:[._-].*)?\.jsonl\.gz"  # lhotse's lists of audio
     r"|(?:.*error[._-])?log\.(?:txt|csv)",
     re.IGNORECASE,
 ).fullmatch
@@ -53,14 +55,14 @@ def find_annotation_files(
     ]
     suspects = [path for path in tables if _is_document(path.name) or is_side_file(path.name)]
     if not suspects:
-        return tables
+        return without_twins(tables, warn)
     recorded = {recording_name(path) for path in files if is_audio_name(path.name)}
     skipped = {
         path
         for path in suspects
         if recording_name(path) not in recorded and not _holds_events(path, warn)
     }
-    return [path for path in tables if path not in skipped]
+    return without_twins([path for path in tables if path not in skipped], warn)
 
 
 def _holds_events(path: Path, warn: Callable[[str], object]) -> bool:
