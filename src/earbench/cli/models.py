@@ -19,7 +19,6 @@ from earbench.cli.measuring import (
     progress_bar,
     require_writable,
 )
-from earbench.cli.synth_output import stdout_kept_clean
 from earbench.errors import EarbenchError
 from earbench.outputs import LATENCY_LOG, LATENCY_RESULTS
 from earbench.report import words
@@ -46,6 +45,15 @@ _BlockSize = Annotated[
     int | None,
     typer.Option("--block-size", metavar="N", min=1, help="Feed the model N samples at a time."),
 ]
+_LoadTimeout = Annotated[
+    float | None,
+    typer.Option("--load-timeout", metavar="S", help="Seconds to load the model.  [default: 600]"),
+]
+
+
+def _timeout_option(what: str) -> Any:
+    text = f"Seconds for each {what}.  [default: 60, plus twice its length]"
+    return typer.Option("--timeout", metavar="S", help=text)
 
 
 def _list_option(flag: str, text: str) -> Any:
@@ -92,6 +100,8 @@ def latency(
         bool, typer.Option("--legacy", help="Use nas-eval's detectors and harmonic signal.")
     ] = False,
     seed: SeedOption = 42,
+    timeout: Annotated[float | None, _timeout_option("trial")] = None,
+    load_timeout: _LoadTimeout = None,
     run_format: FormatOption = RunFormat.TEXT,
     output: Annotated[
         Path | None,
@@ -122,7 +132,7 @@ def latency(
     )
     layouts = [(output, LATENCY_RESULTS), (log, LATENCY_LOG)]
     require_writable(report, others=layouts, folders=[figures])
-    with stdout_kept_clean(), progress_bar("Trials") as progress:
+    with progress_bar("Trials") as progress:
         run = run_latency(
             model,
             sample_rate=sample_rate,
@@ -135,6 +145,8 @@ def latency(
             device=device,
             config=_config(settings),
             seed=seed,
+            timeout=timeout,
+            load_timeout=load_timeout,
             output=output,
             log=log,
             progress=progress,
@@ -166,6 +178,8 @@ def render(
     device: _Device = "cpu",
     settings: _Settings = None,
     seed: SeedOption = 0,
+    timeout: Annotated[float | None, _timeout_option("recording")] = None,
+    load_timeout: _LoadTimeout = None,
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Replace files in OUT that were not rendered.")
     ] = False,
@@ -177,7 +191,7 @@ def render(
     """
     from earbench.experiments.render import render_folder
 
-    with stdout_kept_clean(), progress_bar("Files") as progress:
+    with progress_bar("Files") as progress:
         rendering = render_folder(
             model,
             inputs,
@@ -189,10 +203,13 @@ def render(
             config=_config(settings),
             seed=seed,
             overwrite=overwrite,
+            timeout=timeout,
+            load_timeout=load_timeout,
             progress=progress,
         )
     lines = [f"Warning: {warning}" for warning in rendering.warnings]
-    lines += [f"Error: {error}" for error in rendering.errors[:_MOST_ERRORS]]
+    # A model that can no longer be loaded gives one and the same error for every recording.
+    lines += list(dict.fromkeys(f"Error: {error}" for error in rendering.errors))[:_MOST_ERRORS]
     for line in lines:
         print(words.printable(line), file=sys.stderr)
     done = f"{words.plural(len(rendering.written), 'recording')} ({rendering.seconds:,.1f} s)"

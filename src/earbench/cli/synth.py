@@ -43,7 +43,7 @@ _HELP = {
 _USED_BY = {
     **dict.fromkeys(("pitch", "device", "weights", "dither"), ("pitch",)),
     **dict.fromkeys(("save", "plot"), ("timbre",)),
-    **dict.fromkeys(("align", "embed", "sets"), ("distance",)),
+    **dict.fromkeys(("align", "embed", "sets", "timeout", "load_timeout"), ("distance",)),
     "activation": ("loudness",),
     "skip_unpaired": ("pitch", "loudness", "distance"),
     "recursive": ("timbre", "distance"),
@@ -95,6 +95,13 @@ def _compare(
     align: Annotated[bool, _flag("--align", "Take each output's delay out first.")] = False,
     embed: Annotated[
         str | None, _flag("--embed", "Add FAD and KAD over f(samples, sample_rate).", "FILE.py:f")
+    ] = None,
+    timeout: Annotated[
+        float | None,
+        _flag("--timeout", "Seconds to embed a file.  [default: 60, plus twice its length]", "S"),
+    ] = None,
+    load_timeout: Annotated[
+        float | None, _flag("--load-timeout", "Seconds to load --embed.  [default: 600]", "S")
     ] = None,
     sets: Annotated[bool, _flag("--sets", "Pair nothing: only FAD and KAD, of all files.")] = False,
     legacy: Annotated[bool, _flag("--legacy", "Use nas-eval's trackers, faults and all.")] = False,
@@ -157,7 +164,14 @@ def _compare(
         ),
         "loudness": partial(synthesis.compare_loudness, activation=activation),
         "timbre": partial(synthesis.compare_timbre),
-        "distance": partial(synthesis.compare_distance, align=align, embed=embed, sets=sets),
+        "distance": partial(
+            synthesis.compare_distance,
+            align=align,
+            embed=embed,
+            sets=sets,
+            timeout=timeout,
+            load_timeout=load_timeout,
+        ),
     }[kind]
     files: list[tuple[Path, outputs.Kind, Callable[[Run], bytes]]] = []
     if output:

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -15,15 +16,10 @@ from earbench.conditions import write_audio
 from earbench.errors import AudioError, EarbenchError, ExitCode, ToolError, some
 from earbench.experiments.synthesis.folders import list_recordings
 from earbench.runs.store import usable_home
-from earbench.synth.models import (
-    differ,
-    load_model,
-    render_samples,
-    require_block_size,
-    require_room,
-)
-
-_Renderer = Callable[..., Samples]
+from earbench.synth.models import Model, differ, render_samples, require_block_size, require_room
+from earbench.tools.hosted_models import load_supervised
+from earbench.tools.hosting import CannotLoadError, Host, hosting
+from earbench.tools.supervision import Allowance
 
 
 @dataclass
@@ -41,6 +37,27 @@ class Rendering:
         return max((error.exit_code for error in self.errors), default=ExitCode.OK)
 
 
+@dataclass(frozen=True)
+class _Renderer:
+    """A loaded model, and how it is to be fed."""
+
+    host: Host[Model]
+    block_size: int | None
+    seed: int
+    whole: bool
+
+    def render(self, samples: Samples, sample_rate: int) -> Samples:
+        call = partial(
+            render_samples,
+            samples=samples,
+            sample_rate=sample_rate,
+            block_size=self.block_size,
+            seed=self.seed,
+            whole=self.whole,
+        )
+        return self.host.apply(call, len(samples) / sample_rate)
+
+
 def render_folder(
     model: str,
     inputs: Path,
@@ -53,14 +70,20 @@ def render_folder(
     config: Mapping[str, Any] | None = None,
     seed: int = 0,
     overwrite: bool = False,
+    timeout: float | None = None,
+    load_timeout: float | None = None,
     progress: Callable[[int, int], None] | None = None,
 ) -> Rendering:
     """Run a model over a recording or a folder of them, writing float WAV files of the same names.
 
     The rate is the model's own, else `sample_rate`, else each recording's. A file in `outputs` that
     an earlier rendering did not write is replaced only with `overwrite`.
+
+    The model runs in a child process, with `load_timeout` seconds to load and `timeout` for each
+    recording. One that crashes or hangs is an error of that recording, and is loaded again.
     """
     require_block_size(block_size)
+    allowance = Allowance(timeout, load_timeout_s=load_timeout)
     if whole and not block_size:
         raise EarbenchError("--whole pads to a block size, so it needs --block-size.")
     sources = _sources_by_target(Path(inputs), Path(outputs))
@@ -72,33 +95,31 @@ def render_folder(
             f"{outputs}: it holds files that were not rendered from here, and would be lost: "
             f"{some([path.name for path in foreign])}. Choose another folder, or add --overwrite."
         )
-    loaded = load_model(model, device=device, config=config)
-    rate = loaded.rate(sample_rate)
-    renderer = partial(render_samples, loaded, block_size=block_size, seed=seed, whole=whole)
-    rendering = Rendering(warnings=list(loaded.warnings))
-    flawed: dict[str, list[str]] = {}
-    # After a failure or an interruption, another model's output would be scored as this one's.
-    for path in filter(is_ours.get, is_ours):
-        path.unlink()
-    for done, (target, source) in enumerate(sources.items(), 1):
-        try:
-            given, audio, flaws = _reconstruct(source, renderer, rate)
-        except (AudioError, ToolError) as error:
-            rendering.errors.append(error)
-        else:
-            if not rendering.written:
-                is_chopped = bool(block_size) and not whole and loaded.keeps_state is False
-                rendering.warnings += [
-                    f"{model}: {x}" for x in _doubts(renderer, given, is_chopped)
-                ]
-            write_audio(audio, target, bits=32, overwrite=overwrite)
-            ours.put(_key(target), True)
-            rendering.written.append(target)
-            rendering.seconds += audio.duration
-            for flaw in flaws:
-                flawed.setdefault(flaw, []).append(str(source))
-        if progress:
-            progress(done, len(sources))
+    load = partial(load_supervised, str(model), device, dict(config or {}))
+    with hosting(str(model), load, allowance) as host:
+        rate = host.apply(partial(Model.rate, asked=sample_rate))
+        renderer = _Renderer(host, block_size, seed, whole)
+        rendering = Rendering(warnings=list(host.apply(attrgetter("warnings"))))
+        flawed: dict[str, list[str]] = {}
+        # After a failure or an interruption, another model's output would be scored as this one's.
+        for path in filter(is_ours.get, is_ours):
+            path.unlink()
+        for done, (target, source) in enumerate(sources.items(), 1):
+            try:
+                given, audio, flaws = _reconstruct(source, renderer, rate)
+            except (AudioError, ToolError) as error:
+                rendering.errors.append(error)
+            else:
+                if not rendering.written:
+                    rendering.warnings += [f"{model}: {x}" for x in _doubts(renderer, given)]
+                write_audio(audio, target, bits=32, overwrite=overwrite)
+                ours.put(_key(target), True)
+                rendering.written.append(target)
+                rendering.seconds += audio.duration
+                for flaw in flaws:
+                    flawed.setdefault(flaw, []).append(str(source))
+            if progress:
+                progress(done, len(sources))
     rendering.warnings += [f"{some(names)}: {flaw}" for flaw, names in flawed.items()]
     return rendering
 
@@ -140,7 +161,9 @@ def _reconstruct(
     if not len(given.samples) or not np.isfinite(given.samples).all():
         raise AudioError(f"{source}: the recording holds NaN or infinite samples, or none at all.")
     try:
-        made = renderer(given.samples, given.sample_rate)
+        made = renderer.render(given.samples, given.sample_rate)
+    except CannotLoadError:
+        raise
     except ToolError as error:
         raise ToolError(f"{source}: {error}") from error
     flaws = {
@@ -153,19 +176,21 @@ def _reconstruct(
     return given, Audio(made, given.sample_rate), [flaw for flaw, holds in flaws.items() if holds]
 
 
-def _doubts(renderer: _Renderer, audio: Audio, is_chopped: bool) -> Iterator[str]:
+def _doubts(renderer: _Renderer, audio: Audio) -> Iterator[str]:
     """Render half a second again, in ways that should change nothing."""
     rate = audio.sample_rate
     excerpt = audio.samples[max(0, len(audio.samples) - rate // 2) // 2 :][: rate // 2]
     # A model may take only whole recordings, or only single blocks.
     with suppress(ToolError):
-        first = renderer(excerpt, rate)
-        if differ(first, renderer(excerpt, rate)):
+        first = renderer.render(excerpt, rate)
+        is_in_blocks = bool(renderer.block_size) and not renderer.whole
+        is_chopped = is_in_blocks and renderer.host.apply(attrgetter("keeps_state")) is False
+        if differ(first, renderer.render(excerpt, rate)):
             yield (
                 "it gave two different outputs with one seed. Either its reset() leaves state, or "
                 "it has a random generator of its own."
             )
-        elif is_chopped and differ(first, renderer(excerpt, rate, whole=True)):
+        elif is_chopped and differ(first, replace(renderer, whole=True).render(excerpt, rate)):
             yield (
                 "it keeps no state between blocks, and sounds different without them. If it is "
                 "not a streaming model, add --whole."

@@ -122,6 +122,7 @@ class ToolSection(Section):
     depends: Texts = _key("More files, folders or globs that the outputs depend on.", [])
     deploy: Texts = _key("Files, folders or globs that a program needs on a remote target.", [])
     timeout: float | None = _key("Seconds per recording. Default: 60 plus twice its length.", gt=0)
+    load_timeout: float | None = _key("Seconds to load. Default: 600; none for a program.", gt=0)
     max_output_mb: float | None = _key("Output beyond this is a flood. Default: 100.", gt=0, le=1e6)
 
 

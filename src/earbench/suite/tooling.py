@@ -179,7 +179,9 @@ def _reader(section: ToolSection) -> Reader:
 
 def allowance_of(section: ToolSection) -> Allowance:
     """Return how long a tool may take, and how much it may write."""
-    return Allowance(section.timeout, section.max_output_mb or DEFAULT_OUTPUT_MB)
+    return Allowance(
+        section.timeout, section.max_output_mb or DEFAULT_OUTPUT_MB, section.load_timeout
+    )
 
 
 def depends_of(section: ToolSection) -> tuple[Path, ...]:

@@ -1,8 +1,6 @@
 """What a model's supervised child process runs."""
 
 import json
-import time
-from collections.abc import Callable, Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -10,35 +8,12 @@ from typing import Any
 import soundfile
 
 from earbench.audio import Samples
-from earbench.synth.models import Model, load_model, render_samples
-from earbench.tools.messages import Notice
-from earbench.tools.worker import notify
+from earbench.synth.models import Model, render_samples
+from earbench.tools.hosted_models import load_supervised, trial_counter
 
 _TRIALS_PER_SIGNAL = 20
-# Each notice wakes the parent, which would disturb a model that is being timed.
-_NOTICE_EVERY_S = 0.05
 # Each child has one model.
 _loaded: list[Model] = []
-
-
-def load_supervised(spec: str, device: str, config: Mapping[str, Any]) -> Model:
-    """Load a model that tells the supervisor whenever it loads, so that the right limit holds."""
-    return load_model(
-        spec, device=device, config=config, on_stage=lambda loading: notify(Notice(loading))
-    )
-
-
-def trial_counter() -> Callable[[int, int], None]:
-    """Return a function that tells the supervisor of finished trials. Each has its own limit."""
-    last = time.monotonic()
-
-    def count(done: int, total: int) -> None:
-        nonlocal last
-        if done == total or time.monotonic() - last > _NOTICE_EVERY_S:
-            notify(Notice(done=done, total=total))
-            last = time.monotonic()
-
-    return count
 
 
 def render(
