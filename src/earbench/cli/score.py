@@ -2,14 +2,13 @@
 
 import csv
 import json
-import os
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from earbench.cache import write_atomically
+from earbench import outputs
 from earbench.cli.measuring import (
     FiguresOption,
     FormatOption,
@@ -18,6 +17,7 @@ from earbench.cli.measuring import (
     SeedOption,
     command_line,
     finish,
+    require_writable,
 )
 from earbench.cli.repeats import NoRepeats
 from earbench.errors import EarbenchError
@@ -208,9 +208,13 @@ def score(
     )
     read = [truth, *estimates, *filter(None, (durations, label_map))]
     written = [path for path in (output, save_thresholds, report) if path]
-    for path in written:
-        if path.is_dir() or os.path.realpath(path) in map(os.path.realpath, read):
-            raise EarbenchError(f"{path}: this is a folder or an input. Choose a file to write.")
+    require_writable(
+        output,
+        report,
+        others=[(save_thresholds, outputs.THRESHOLDS)],
+        folders=[figures],
+        inputs=[*read, *([Path(threshold)] if threshold else [])],
+    )
     run = score_files(
         truth,
         estimates,
@@ -225,7 +229,7 @@ def score(
         command=command_line(),
     )
     if output:
-        write_atomically(output, json.dumps(run.to_json()).encode())
+        outputs.write(output, json.dumps(run.to_json()).encode(), outputs.REPORT)
     if save_thresholds:
         write_thresholds(run, save_thresholds)
     finish(run, run_format, report, figures)

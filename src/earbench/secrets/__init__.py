@@ -20,6 +20,7 @@ from earbench.secrets.named import (
     hide_in_text,
     hide_in_urls,
     hide_in_words,
+    is_certain,
     is_secret,
     register_environment,
 )
@@ -45,6 +46,7 @@ __all__ = [
     "hide_in_text",
     "hide_in_urls",
     "hide_in_words",
+    "is_certain",
     "is_secret",
     "read_variable",
     "register_environment",

@@ -6,7 +6,6 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import lru_cache
-from os.path import commonprefix
 from typing import Any
 from urllib.parse import quote, quote_plus
 
@@ -149,7 +148,10 @@ def _mask_starts(text: str, value: str, stand_in: str) -> str:
     parts, done = [], 0
     while (at := text.find(value[:_FRAGMENT], done)) >= 0:
         parts += [text[done:at], stand_in]
-        done = at + len(commonprefix([value, text[at : at + len(value)]]))
+        length = _FRAGMENT
+        while length < len(value) and text.startswith(value[length], at + length):
+            length += 1
+        done = at + length
     return "".join([*parts, text[done:]])
 
 

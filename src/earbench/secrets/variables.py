@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 from earbench.errors import EarbenchError
@@ -54,8 +54,14 @@ def fill_variables(data: Any, found: list[Secret]) -> Any:
 class Settings(dict[str, Any]):
     """A tool's settings with their true values. `shown` is what may be recorded of them."""
 
-    shown: dict[str, Any]
-    secrets: list[Secret]
+    def __init__(
+        self,
+        values: Mapping[str, Any] | None = None,
+        shown: Mapping[str, Any] | None = None,
+        secrets: Sequence[Secret] = (),
+    ) -> None:
+        super().__init__(values or {})
+        self.shown, self.secrets = dict(shown or {}), tuple(secrets)
 
     @classmethod
     def of(cls, written: Mapping[str, Any]) -> Self:
@@ -63,11 +69,17 @@ class Settings(dict[str, Any]):
         if isinstance(written, cls):
             return written
         secrets: list[Secret] = []
-        settings = cls({key: fill_variables(x, secrets) for key, x in written.items()})
-        settings.shown = hide_in_settings(_unfilled(dict(written)), secrets)
-        settings.secrets = secrets
+        values = {key: fill_variables(item, secrets) for key, item in written.items()}
+        shown = hide_in_settings({key: _unfilled(x) for key, x in written.items()}, secrets)
         KNOWN.add(secrets)
-        return settings
+        return cls(values, shown, secrets)
+
+    def converted(self, values: Mapping[str, Any]) -> Self:
+        """Return the same settings with other values, such as numbers in place of text."""
+        shown = {
+            key: x if self.shown[key] == self[key] else self.shown[key] for key, x in values.items()
+        }
+        return type(self)(values, shown, self.secrets)
 
     def definition(self, key: str) -> dict[str, Any]:
         """Return the part of a tool's definition that stands for these settings."""

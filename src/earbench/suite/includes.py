@@ -11,6 +11,7 @@ from earbench.errors import EarbenchError, suggest
 from earbench.events import Events
 from earbench.formats import find_annotation_files
 from earbench.formats.yaml_files import Map, PlacedError, read_document, shown_path
+from earbench.secrets import fill_variables, slow_digest
 from earbench.suite.expect import ValueReader, build_expectation
 from earbench.suite.globs import find_files, is_glob, local_path, name_filter
 from earbench.suite.model import Test
@@ -125,14 +126,18 @@ class Gatherer:
     def _download(self, section: TestSection) -> Test:
         if section.uri is None:
             raise section.place.error("file", "a test needs a `file` or a `uri`.")
-        if not section.uri.lower().startswith(("http://", "https://")):
+        with section.place.blaming("uri"):
+            # The test keeps the address as written. It is filled in again for the download.
+            address = fill_variables(section.uri, [])
+        if not address.lower().startswith(("http://", "https://")):
             raise section.place.error("uri", "this must start with http:// or https://.")
         try:
             name = PurePosixPath(unquote(urlsplit(section.uri).path)).name
         except ValueError as error:
             raise section.place.error("uri", f"this is not an address: {error}.") from error
         name = name[-60:].replace("\0", "").lstrip(".") or "recording"
-        folder = self._library.downloads / data_digest(section.uri, section.checksum)[:16]
+        version = section.uri if address == section.uri else slow_digest(address)
+        folder = self._library.downloads / data_digest(version, section.checksum)[:16]
         return Test(folder / name, uri=section.uri, checksum=section.checksum)
 
     def _of_include(self, include: IncludeSection, values: ValueReader) -> Iterator[Test]:

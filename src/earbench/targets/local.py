@@ -3,7 +3,6 @@
 import itertools
 import logging
 import os
-import shlex
 import shutil
 import sys
 import tempfile
@@ -14,6 +13,7 @@ from pathlib import Path
 from typing import IO
 
 from earbench.errors import ToolError
+from earbench.secrets import hide_in_command
 from earbench.targets.process import Process
 from earbench.targets.sweep import MARK_VARIABLE, kill_marked
 from earbench.targets.target import Ending, Limits, Outcome, require_inside, too_many_results
@@ -103,7 +103,7 @@ class LocalTarget:
     ) -> Process:
         """Start a program that the caller supervises, and must `end`."""
         if _log.isEnabledFor(logging.DEBUG):
-            _log.debug("Starting %s", shlex.join(words))
+            _log.debug("Starting %s", hide_in_command(words))
         mark = f"{self._mark}{next(self._serial)}."
         more = {MARK_VARIABLE: mark, **(environment or {})}
         variables = self._environment | {os.fsencode(k): os.fsencode(v) for k, v in more.items()}

@@ -5,7 +5,6 @@ import itertools
 import logging
 import os
 import re
-import shlex
 import signal
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -15,6 +14,7 @@ from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
 from earbench.errors import EarbenchError, ToolError
+from earbench.secrets import hide_in_command
 from earbench.targets import archives, scripts
 from earbench.targets.addresses import Address, ask_adb
 from earbench.targets.connection import (
@@ -114,7 +114,8 @@ class RemoteTarget:
         environment: Mapping[str, str] | None = None,
     ) -> Outcome:
         """Run a program exactly once, whatever happens to the connection meanwhile."""
-        _log.debug("Starting on %s: %s", self.name, shlex.join(words))
+        if _log.isEnabledFor(logging.DEBUG):
+            _log.debug("Starting on %s: %s", self.name, hide_in_command(words))
         if any("\0" in word for word in words):
             raise EarbenchError("a command cannot hold a NUL character.")
         number, abilities = next(self._serial), self.abilities

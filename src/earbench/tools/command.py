@@ -10,7 +10,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
+from earbench import secrets
 from earbench.errors import EarbenchError, suggest
+from earbench.secrets import Secret
 
 BUILT_IN = ("source", "output", "TempDir", "ConfigDir")
 # An identifier's commands have these too. `{sources}` becomes a word for each file.
@@ -36,7 +38,16 @@ class _Slot(NamedTuple):
     key: str
 
 
-_Word = tuple[str | _Slot, ...]
+class _Hidden(NamedTuple):
+    """The value of an `{env:NAME}`, or of a placeholder whose name says that it is secret."""
+
+    secret: Secret
+    # A variable's value is data. What the suite itself spells out may be part of a script.
+    is_variable: bool
+
+
+_Piece = str | _Slot | _Hidden
+_Word = tuple[_Piece, ...]
 _MANY = _Slot("sources")
 
 
@@ -45,6 +56,8 @@ class Command:
     """A program and its arguments, with only the built-in placeholders left open."""
 
     words: tuple[_Word, ...]
+    # Every secret in the words, however it got there.
+    secrets: tuple[Secret, ...] = ()
 
     @classmethod
     def parse(
@@ -59,18 +72,24 @@ class Command:
         Without an `executable`, the first argument is the program.
         """
         values = {_key(name): value for name, value in extra.items()}
+        secret_names = {_key(x): x for x, value in extra.items() if secrets.is_secret(x, value)}
         texts = [arguments] if isinstance(arguments, str) else arguments
         _check_text([executable or "", *texts], values)
         written = _split(arguments) if isinstance(arguments, str) else [*arguments]
         written = written if executable is None else [executable, *written]
-        words = tuple(word for text in written for word in _parse_word(text, values, built_in))
+        words = tuple(
+            word for text in written for word in _parse_word(text, values, built_in, secret_names)
+        )
         if not words:
             raise EarbenchError("this is empty.")
         if any(_MANY in word and len(word) > 1 for word in words):
             raise EarbenchError(
                 '{sources} must be a word of its own. Give it to a script as arguments: "$@".'
             )
-        return cls(words)
+        found = [piece.secret for word in words for piece in word if isinstance(piece, _Hidden)]
+        secrets.hide_in_words([_as_written(word) for word in words], found)
+        secrets.KNOWN.add(found)
+        return cls(words, tuple(found))
 
     def uses(self, placeholder: str) -> bool:
         """Whether a built-in placeholder occurs in the command."""
@@ -94,7 +113,7 @@ class Command:
             if word == (_MANY,):
                 filled += sources
                 continue
-            text = "".join(values[x.key] if isinstance(x, _Slot) else x for x in word)
+            text = "".join(_value_of(piece, values) for piece in word)
             if script_follows and not text.startswith("-"):
                 text, in_shell, script_follows = _fill_script(word, values), False, False
             elif in_shell and _SCRIPT_OPTION.fullmatch(text):
@@ -104,12 +123,34 @@ class Command:
             filled.append(text)
         return filled
 
+    def without_secrets(self) -> Self:
+        """Return the command with a stand-in for each placeholder that holds a secret."""
+        return type(self)(
+            tuple(
+                tuple(x.secret.stand_in if isinstance(x, _Hidden) else x for x in word)
+                for word in self.words
+            )
+        )
+
     def template(self) -> list[str]:
-        """Return the words with their placeholders as written."""
-        return [
-            "".join(f"{{{x.key}}}" if isinstance(x, _Slot) else _escaped(x) for x in word)
-            for word in self.words
-        ]
+        """Return the words with their placeholders as written, and without secrets."""
+        return secrets.hide_in_words([_as_written(word) for word in self.words], [])
+
+
+def _value_of(piece: _Piece, values: Mapping[str, str]) -> str:
+    if isinstance(piece, _Hidden):
+        return piece.secret.value
+    return values[piece.key] if isinstance(piece, _Slot) else piece
+
+
+def _as_written(word: _Word) -> str:
+    parts = []
+    for piece in word:
+        if isinstance(piece, _Hidden):
+            parts.append(piece.secret.stand_in)
+        else:
+            parts.append(f"{{{piece.key}}}" if isinstance(piece, _Slot) else _escaped(piece))
+    return "".join(parts)
 
 
 def _check_text(texts: Sequence[str], values: Mapping[str, str]) -> None:
@@ -130,7 +171,8 @@ def _split(text: str) -> list[str]:
     try:
         return shlex.split(text)
     except ValueError as error:
-        raise EarbenchError(f"cannot cut {text!r} into words: {str(error).lower()}.") from error
+        shown = secrets.hide_in_text(text, [])
+        raise EarbenchError(f"cannot cut {shown!r} into words: {str(error).lower()}.") from error
 
 
 def _key(name: str) -> str:
@@ -141,10 +183,12 @@ def _escaped(text: str) -> str:
     return text.replace("{", "{{").replace("}", "}}")
 
 
-def _parse_word(text: str, values: Mapping[str, str], built_in: Sequence[str]) -> list[_Word]:
+def _parse_word(
+    text: str, values: Mapping[str, str], built_in: Sequence[str], secret_names: Mapping[str, str]
+) -> list[_Word]:
     """Read one word, which `{name:unquoted}` may turn into several, or none."""
     slots = frozenset(map(_key, built_in))
-    words: list[list[str | _Slot]] = [[]]
+    words: list[list[_Piece]] = [[]]
     done = 0
     for piece in _PIECE.finditer(text):
         words[-1].append(text[done : piece.start()])
@@ -153,7 +197,10 @@ def _parse_word(text: str, values: Mapping[str, str], built_in: Sequence[str]) -
         if piece[0] in ("{{", "}}"):
             words[-1].append(piece[0][0])
         elif name is None:
-            raise EarbenchError(f"{text!r} has a lone {piece[0]}. For a brace, write two.")
+            shown = secrets.hide_in_text(text, [])
+            raise EarbenchError(f"{shown!r} has a lone {piece[0]}. For a brace, write two.")
+        elif form != "unquoted" and (variable := secrets.PLACEHOLDER.fullmatch(piece[0])):
+            words[-1].append(_Hidden(secrets.read_variable(variable[1]), is_variable=True))
         elif _key(name) not in slots and _key(name) not in values:
             raise EarbenchError(
                 f"unknown placeholder {piece[0]}. {suggest(name, [*built_in, *values])} Define "
@@ -169,31 +216,40 @@ def _parse_word(text: str, values: Mapping[str, str], built_in: Sequence[str]) -
                 return []
             for number, part in enumerate(parts):
                 words += [[]] if number else []
-                words[-1] += _with_built_ins(part, slots)
+                words[-1] += _with_built_ins(part, slots, secret_names.get(_key(name)))
     words[-1].append(text[done:])
     return [tuple(piece for piece in word if piece != "") for word in words]
 
 
-def _with_built_ins(value: str, slots: frozenset[str]) -> list[str | _Slot]:
-    """A user's value may use built-in placeholders; its other braces are just text."""
-    return [
-        _Slot(_key(part[1:-1])) if number % 2 and _key(part[1:-1]) in slots else part
-        for number, part in enumerate(re.split(r"(\{\w+\})", value))
-    ]
+def _with_built_ins(value: str, slots: frozenset[str], secret_name: str | None) -> list[_Piece]:
+    """A user's value may use built-in placeholders and variables; other braces are just text."""
+    pieces: list[_Piece] = []
+    for number, part in enumerate(re.split(r"(\{(?:[eE][nN][vV]: ?)?\w+\})", value)):
+        if variable := secrets.PLACEHOLDER.fullmatch(part):
+            pieces.append(_Hidden(secrets.read_variable(variable[1]), is_variable=True))
+        elif number % 2 and _key(part[1:-1]) in slots:
+            pieces.append(_Slot(_key(part[1:-1])))
+        elif part and secret_name:
+            secret = Secret(part, is_certain=secrets.is_certain(secret_name))
+            pieces.append(_Hidden(secret, is_variable=False))
+        else:
+            pieces.append(part)
+    return pieces
 
 
 def _fill_script(word: _Word, values: Mapping[str, str]) -> str:
     """Fill the script of `sh -c`. An odd path goes in a variable, which is never read as code."""
     script, written = "", ""
     variables = {}
-    for piece in word:
-        written += piece if isinstance(piece, str) else "x"
-        if isinstance(piece, str):
-            script += piece
-        elif shlex.quote(value := values[piece.key]) == value:
+    for number, piece in enumerate(word):
+        value = _value_of(piece, values)
+        is_code = isinstance(piece, str) or (isinstance(piece, _Hidden) and not piece.is_variable)
+        written += value if is_code else "x"
+        if is_code or shlex.quote(value) == value:
             script += value
         else:
-            variables[name := f"earbench_{piece.key}"] = value
+            name = f"earbench_{piece.key if isinstance(piece, _Slot) else number}"
+            variables[name] = value
             quote = "'" * _ends_in_single_quotes(written)
             # This form is one word whether or not double quotes are open.
             script += f'{quote}${{{name}+"${name}"}}{quote}'

@@ -10,6 +10,7 @@ from typing import Any, Self
 
 from earbench.errors import AudioError
 from earbench.runs import Problem
+from earbench.secrets import seal
 from earbench.targets import Limits
 from earbench.tools.command import Command
 from earbench.tools.deployment import in_mini_batches
@@ -72,7 +73,9 @@ class ProgramIdentifier:
 
     def definition(self) -> dict[str, Any]:
         """Return the settings that decide the outputs."""
+        commands = [self.query.command, *self.commands.values()]
         return self.query.definition() | {
+            **seal(secret for command in commands for secret in command.secrets),
             **{step: command.template() for step, command in self.commands.items()},
             "formats": sorted(self.formats),
             "references": [self.references.label(path) for path in self.references.paths],

@@ -19,6 +19,7 @@ from earbench.events import NO_EVENTS, Events
 from earbench.formats import Annotations, is_side_file, split_by_recording
 from earbench.formats.copies import DoubledError, ResultFile, without_copies
 from earbench.runs import Problem, Timing
+from earbench.secrets import Settings, hide_in_words, seal
 from earbench.targets import Outcome, Target, TargetLostError, mirrored
 from earbench.tools.command import Command
 from earbench.tools.deployment import Deployment, in_mini_batches
@@ -55,13 +56,17 @@ class Program:
     # An identifier works in its private index, and may have that as its home.
     index: str | None = None
     environment: Mapping[str, str] = field(default_factory=dict)
+    # What the suite adds to its environment.
+    variables: Settings = field(default_factory=Settings)
 
     @cached_property
     def files(self) -> ToolFiles:
         """The program itself, what its command names, and what the suite lists."""
         program = [Path(self._executable)] if self._executable else []
         inputs = [*program, *self.depends, *self.deploy]
-        return ToolFiles.gather(inputs, self._fixed_words[1:], self.config_dir)
+        return ToolFiles.gather(
+            inputs, [*self._fixed_words[1:], *self.variables.values()], self.config_dir
+        )
 
     def definition(self) -> dict[str, Any]:
         """Return the settings that decide the outputs."""
@@ -73,6 +78,8 @@ class Program:
             "version_pattern": self.version_pattern and self.version_pattern.pattern,
             "per": "folder" if self.per_folder else "file",
             **self.reader.definition(),
+            **seal(self.command.secrets),
+            **(self.variables.definition("env") if self.variables else {}),
         }
 
     def set_up(self, workspace: Workspace) -> Self:
@@ -171,17 +178,23 @@ class Program:
     ) -> tuple[Output, Outcome | None]:
         """Run the command, and return all but its results. The outcome is None if it never ran."""
         device = space.device
-        words = self.command.fill(
-            source=source,
-            folder=folder,
-            config_dir=device.tool_folder(self.config_dir) if device else str(self.config_dir),
-            index=self.index or "",
-            sources=names,
-        )
-        words = self._deployment.adapt(words, device) if device else words
-        command = shlex.join(words)
+
+        def filled(command: Command) -> list[str]:
+            words = command.fill(
+                source=source,
+                folder=folder,
+                config_dir=device.tool_folder(self.config_dir) if device else str(self.config_dir),
+                index=self.index or "",
+                sources=names,
+            )
+            return self._deployment.adapt(words, device) if device else words
+
+        words = filled(self.command)
+        has_secrets = bool(self.command.secrets)
+        shown = hide_in_words(filled(self.command.without_secrets()), []) if has_secrets else words
+        command = shlex.join(shown)
         limits = self.allowance.program_limits([clip.duration for clip in clips] or [0])
-        environment, leaks = self.environment, None
+        environment, leaks = {**self.environment, **self.variables}, None
         if self.index:
             # An index may be of any size, and temporary files are no part of it.
             limits = replace(limits, folder_bytes=None)

@@ -11,6 +11,7 @@ from typing import Any, Literal, Self
 from earbench import __version__
 from earbench.plugins import load_plugin
 from earbench.runs import Problem, Timing
+from earbench.secrets import Settings
 from earbench.targets import Limits
 from earbench.tools.files import ToolFiles, bytes_on_disk
 from earbench.tools.leaks import SLOWDOWN
@@ -38,12 +39,18 @@ class PythonTool:
     mono: bool = True
     depends: tuple[Path, ...] = ()
     batch_size: int = 1
+    # What the suite adds to its environment.
+    variables: Settings = field(default_factory=Settings)
+
+    def __post_init__(self) -> None:
+        # Variables are read here and now, and not by the worker that the tool is sent to.
+        object.__setattr__(self, "config", Settings.of(self.config))
 
     @cached_property
     def files(self) -> ToolFiles:
         """The tool's own source, what its settings name, and what the suite lists."""
         inputs = [*self._source_files(), *self.depends]
-        return ToolFiles.gather(inputs, _texts(self.config), self.config_dir)
+        return ToolFiles.gather(inputs, _texts([self.config, self.variables]), self.config_dir)
 
     @cached_property
     def seed_scope(self) -> Literal["run", "case"] | None:
@@ -57,7 +64,8 @@ class PythonTool:
         return {
             "kind": "python" if self._source else "builtin",
             "entry": self.entry,
-            "config": dict(self.config),
+            **Settings.of(self.config).definition("config"),
+            **(self.variables.definition("env") if self.variables else {}),
             "sample_rate": self.sample_rate,
             "mono": self.mono,
             "earbench": __version__,
@@ -75,7 +83,10 @@ class PythonTool:
     def _detect(self, clip: Clip, config: Mapping[str, Any], workspace: Workspace) -> Output:
         columns = self.reader.columns
         request = Detect(clip.path, config, self.sample_rate, self.mono, columns, clip.seed)
-        arguments = [repr(str(clip.path)), *(f"{k}={v!r}" for k, v in self.config.items())]
+        arguments = [
+            repr(str(clip.path)),
+            *(f"{k}={v!r}" for k, v in Settings.of(self.config).shown.items()),
+        ]
         calls = [request] * (_MOST_TRACED_CALLS if workspace.leaks else 1)
         output = self._ask(calls, self.allowance.limits([clip.duration]), workspace)
         command = f"{self.entry}({', '.join(arguments)})"
@@ -110,6 +121,7 @@ class PythonTool:
         is_file = self._source.endswith(".py")
         entry = str(self.config_dir / self.entry) if is_file else self.entry
         key = f"{self.config_dir}\0{self._worker_name}\0{self.allowance.load_timeout_s}"
+        key += repr(self.variables)
         if key not in workspace.residents:
             workspace.residents[key] = Supervisor(
                 Load(entry), self.config_dir, workspace.host, self.allowance

@@ -1,11 +1,11 @@
 """Running one of a spec's commands, on the host or on a device."""
 
-import shlex
 from collections.abc import Mapping, Sequence
 
 from earbench.errors import EarbenchError, ToolError
 from earbench.experiments.batch.observers import Observed
 from earbench.runs import Problem
+from earbench.secrets import hide_in_command
 from earbench.targets import Limits, Outcome, Target, TargetLostError
 from earbench.tools.supervision import DEFAULT_OUTPUT_MB, problem_of, tail
 
@@ -17,7 +17,7 @@ class CommandError(EarbenchError):
 
     def __init__(self, problem: Problem, words: Sequence[str] = ()) -> None:
         super().__init__(problem.message)
-        self.problem, self.command = problem, shlex.join(words) or None
+        self.problem, self.command = problem, hide_in_command(words) or None
 
     @classmethod
     def of(cls, error: EarbenchError | OSError, words: Sequence[str] = ()) -> "CommandError":

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from earbench.experiments.batch.placeholders import Words
+from earbench.secrets import Secret
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,7 @@ class Benchmark:
     # Masks for `taskset`, from `cpu-list` and from `platform_args`, which is for Android alone.
     cpu_mask: str | None
     android_cpu_mask: str | None
+    secrets: tuple[Secret, ...] = ()
 
     @property
     def title(self) -> str:

@@ -13,13 +13,14 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 from earbench.errors import EarbenchError, suggest
+from earbench.secrets import Secret, is_certain, is_secret, read_variable
 
 INDEX, HOSTDIR, TEMPDIR, TGTDIR, DEVICEHASH = "INDEX", "HOSTDIR", "TEMPDIR", "TGTDIR", "DEVICEHASH"
 PROGRAM = "program"
 
 Words = tuple[str, ...]
 
-_PLACEHOLDER = re.compile(r"\{([^\W\d][\w-]*(?:\.[\w-]+)*)\}")
+_PLACEHOLDER = re.compile(r"\{(env:[A-Za-z_][A-Za-z0-9_]*|[^\W\d][\w-]*(?:\.[\w-]+)*)\}")
 _MARK = "\0"
 _SPLITTING = re.compile(r"""[\s'"\\\x01]""")
 _PROTECTED = re.compile(r"\x01([0-9a-f]{4})")
@@ -79,6 +80,8 @@ class Scope:
         # The names that were asked for, in lower case.
         self.used: set[str] = set()
         self._expansions = 0
+        # The values of variables, and of placeholders whose names say that they are secret.
+        self.secrets: list[Secret] = []
 
     def text(self, template: str, where: str, late: Collection[str] = ()) -> str:
         """Expand a text, leaving marks for the placeholders named in `late`."""
@@ -128,6 +131,8 @@ class Scope:
             # A key may have a hyphen, and so has awk's `{n--}`.
             if value is None and position % 2 and not is_data and "-" not in part.split(".")[0]:
                 raise self._unknown(part, where, late)
+            if value is not None and is_secret(part, _release(value)):
+                self.secrets.append(Secret(_release(value), is_certain=is_certain(part)))
             if value is None:
                 value = f"{{{part}}}" if position % 2 else part
                 value = _protect(value) if is_data else value
@@ -142,6 +147,9 @@ class Scope:
         if name.casefold() in within or len(within) > _DEEPEST:
             circle = " → ".join(f"{{{each}}}" for each in (*within, name))
             raise EarbenchError(f"{where}: a placeholder is defined by itself: {circle}.")
+        if name.startswith("env:"):
+            self.secrets.append(read_variable(name.removeprefix("env:")))
+            return _protect(self.secrets[-1].value)
         self.used.add(name.casefold())
         within = (*within, name.casefold())
         if (key := lookup(self._given, name)) is not None:

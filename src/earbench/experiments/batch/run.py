@@ -27,6 +27,7 @@ from earbench.experiments.batch.sharing import scripts_in
 from earbench.experiments.batch.spec import Given, load_spec
 from earbench.runs import Run, RunStore, new_run
 from earbench.runs.store import make_home
+from earbench.secrets import slow_digest
 from earbench.targets import LOCAL, Target, open_target
 from earbench.targets.remote import RemoteTarget
 
@@ -107,6 +108,8 @@ def run_batch(
     run = new_run("batch", str(Path(spec).resolve()), settings, words)
     inputs = _contents(benchmarks, fixed, given.program)
     run.environment[INPUTS] = data_digest(VERSION, groups, seed, *inputs)
+    if any(benchmark.secrets for benchmark in benchmarks):
+        run.environment[INPUTS] = slow_digest(run.environment[INPUTS])
     run.warnings += warnings
     if any(x.android_cpu_mask for x in benchmarks) and not all("adb:" in x for x in addresses):
         run.warnings.append("`platform_args.taskset` applies only to adb targets.")

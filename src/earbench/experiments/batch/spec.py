@@ -25,11 +25,13 @@ from earbench.experiments.batch.placeholders import (
     as_text,
     lookup,
     mark,
+    shown,
 )
 from earbench.experiments.batch.spec_files import FileReader
 from earbench.experiments.batch.spec_json import checked, require_usable, specs_in
 from earbench.experiments.batch.steps import NO_FAI_PEP, recognise
 from earbench.formats.text import quoted
+from earbench.secrets import KNOWN, Secret, hide_in_settings, hide_in_words
 
 MOST_BATCHES = 1_000_000
 _MOST_BENCHMARKS = 10_000
@@ -128,7 +130,7 @@ class _Reader:
         variables = checked(test.get("env", {}), dict, f"{self._in_test}.env")
         if bad := [name for name in variables if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII)]:
             raise EarbenchError(f"{self._in_test}.env: {bad[0]!r} is not a variable's name.")
-        return Benchmark(
+        benchmark = Benchmark(
             spec=self._spec,
             name=self._text(model, "name", self._in_model) or self._spec.stem,
             format=self._text(model, "format", self._in_model) or "",
@@ -153,6 +155,19 @@ class _Reader:
             cpu_mask=self._cpu_mask(),
             android_cpu_mask=self._android_cpu_mask(),
         )
+        return replace(benchmark, secrets=self._secrets(benchmark))
+
+    def _secrets(self, benchmark: Benchmark) -> tuple[Secret, ...]:
+        """Find the secrets in a benchmark's commands, `env` and URLs, and make them known."""
+        found = list(self.scope.secrets)
+        stages = benchmark.set_up, benchmark.prepare, benchmark.judge, benchmark.conclude
+        commands = [*(x.words for stage in stages for x in stage), *benchmark.commands]
+        locations = [file.location for file in (*benchmark.files, *benchmark.inputs)]
+        for words in (*commands, locations):
+            hide_in_words([shown(word) for word in words], found)
+        hide_in_settings({name: shown(x) for name, x in benchmark.environment.items()}, found)
+        KNOWN.add(found)
+        return tuple(dict.fromkeys(found))
 
     def doubts(self) -> list[str]:
         """Return warnings about what was read, and about what was not."""

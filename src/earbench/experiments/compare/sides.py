@@ -7,10 +7,10 @@ from pathlib import Path
 
 from earbench.errors import EarbenchError, suggest
 from earbench.runs import Run, RunStore
-
-_NamedSide = tuple[Run, str | None]
 from earbench.runs.masking import masked_run
 from earbench.secrets import Masker
+
+_NamedSide = tuple[Run, str | None]
 
 
 def find_run(reference: str | os.PathLike[str] = "last") -> Run:
