@@ -22,6 +22,7 @@ from earbench.cli.measuring import (
 from earbench.errors import EarbenchError
 from earbench.outputs import LATENCY_LOG, LATENCY_RESULTS
 from earbench.report import words
+from earbench.secrets import KNOWN
 
 _MOST_ERRORS = 20
 
@@ -211,7 +212,7 @@ def render(
     # A model that can no longer be loaded gives one and the same error for every recording.
     lines += list(dict.fromkeys(f"Error: {error}" for error in rendering.errors))[:_MOST_ERRORS]
     for line in lines:
-        print(words.printable(line), file=sys.stderr)
+        print(words.printable(KNOWN.message(line)), file=sys.stderr)
     done = f"{words.plural(len(rendering.written), 'recording')} ({rendering.seconds:,.1f} s)"
     failed = f"; {len(rendering.errors):,} failed" if rendering.errors else ""
     print(words.printable(f"Rendered {done} into {outputs}{failed}."))

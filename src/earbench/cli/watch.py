@@ -19,6 +19,7 @@ from earbench.cli.suites import ConditionOption, KeywordOption, SuiteArgument, T
 from earbench.errors import EarbenchError
 from earbench.report import format_of
 from earbench.report.words import plural, printable
+from earbench.secrets import KNOWN
 
 app = typer.Typer()
 
@@ -49,7 +50,7 @@ def watch(
     )
     for outcome in outcomes:
         if isinstance(outcome, EarbenchError):
-            print(f"Error: {printable(str(outcome))}", file=sys.stderr)
+            print(f"Error: {printable(KNOWN.message(str(outcome)))}", file=sys.stderr)
             done = "Nothing ran."
         else:
             print_run(outcome, RunFormat.TEXT)

@@ -17,6 +17,7 @@ from earbench.errors import EarbenchError, ToolError
 from earbench.measurements import Detail
 from earbench.runs import Run, RunStore, new_run
 from earbench.runs.store import usable_home
+from earbench.secrets import Settings
 from earbench.synth.latency import figures
 from earbench.synth.latency.signals import BurstMaker, TestSuiteConfig
 from earbench.synth.latency.timing import BlockTimes
@@ -72,8 +73,9 @@ def run_latency(
     suite = TestSuiteConfig() if suite is None else suite
     usable_home()
     allowance = Allowance(timeout, load_timeout_s=load_timeout)
-    load = partial(_load, str(model), device, dict(config or {}))
-    with hosting(str(model), load, allowance) as host:
+    model_settings = Settings.of(config or {})
+    load = partial(_load, str(model), device, dict(model_settings))
+    with hosting(str(model), load, allowance, has_secrets=bool(model_settings.secrets)) as host:
         rate = host.apply(partial(Model.rate, asked=sample_rate))
         if rate is None:
             raise EarbenchError(
@@ -83,7 +85,7 @@ def run_latency(
         bursts = method.bursts(suite)
         settings = asdict(method) | {
             "model": str(model),
-            "config": dict(config or {}),
+            "config": model_settings.shown,
             "device": device,
             "tests": list(bursts),
             "headline": "latency_samples",

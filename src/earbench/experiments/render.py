@@ -16,6 +16,7 @@ from earbench.conditions import write_audio
 from earbench.errors import AudioError, EarbenchError, ExitCode, ToolError, some
 from earbench.experiments.synthesis.folders import list_recordings
 from earbench.runs.store import usable_home
+from earbench.secrets import Settings
 from earbench.synth.models import Model, differ, render_samples, require_block_size, require_room
 from earbench.tools.hosted_models import load_supervised
 from earbench.tools.hosting import CannotLoadError, Host, hosting
@@ -95,8 +96,9 @@ def render_folder(
             f"{outputs}: it holds files that were not rendered from here, and would be lost: "
             f"{some([path.name for path in foreign])}. Choose another folder, or add --overwrite."
         )
-    load = partial(load_supervised, str(model), device, dict(config or {}))
-    with hosting(str(model), load, allowance) as host:
+    settings = Settings.of(config or {})
+    load = partial(load_supervised, str(model), device, dict(settings))
+    with hosting(str(model), load, allowance, has_secrets=bool(settings.secrets)) as host:
         rate = host.apply(partial(Model.rate, asked=sample_rate))
         renderer = _Renderer(host, block_size, seed, whole)
         rendering = Rendering(warnings=list(host.apply(attrgetter("warnings"))))

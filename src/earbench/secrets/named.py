@@ -37,12 +37,15 @@ _FILE_NAME = re.compile(r"\S+\.(?:wav|flac|mp3|ogg|opus|m4a|csv|tsv|txt|json|pem
 _INDIRECT = re.compile(r"\*\*\*|\{[\w:.]+\}|\$\{?[A-Z_][A-Z0-9_]*\}?|\$\{earbench_.*|\$\(.*")
 _SCHEME = re.compile(r"(?:Bearer|Basic|Token)[ ]+", re.IGNORECASE)
 
-_NAME = rf"[\w.-]{{0,60}}?(?:{_HINT})[\w.-]{{0,60}}"
-_VALUE = r"""(?:"(?P<double>(?:[^"\\]|\\.)*)"|'(?P<single>[^']*)'|(?P<bare>[^\s"'&;]+))"""
-# NAME=VALUE, "NAME": "VALUE", a header such as `Authorization: Bearer VALUE`, or --NAME VALUE.
-_NAMED_VALUE = re.compile(
-    rf"""(?<![\w./-])(?<!\{{env:)(?P<name>{_NAME})
-        (?=(?:["']?(?P<sign>[=:])(?:(?<=:)[ ]*)?|[ ]+)(?:{_SCHEME.pattern})?{_VALUE})""",
+_NAME = re.compile(
+    rf"(?<![\w./-])(?<!\{{env:)[\w.-]{{0,60}}?(?:{_HINT})[\w.-]{{0,60}}", re.IGNORECASE
+)
+# What follows the name in NAME=VALUE, "NAME": "VALUE", `Authorization: Bearer VALUE` and
+# --NAME VALUE.
+_VALUE = re.compile(
+    rf"""(?:["']?(?P<sign>=|:[ ]*)|[ ]+)
+        (?:{_SCHEME.pattern})?
+        (?:"(?P<double>(?:[^"\\]|\\.)*)"|'(?P<single>[^']*)'|(?P<bare>[^\s"'&;]+))""",
     re.IGNORECASE | re.VERBOSE,
 )
 _OPTION = re.compile(r"(--?[\w.-]+)(?:=(.*))?", re.DOTALL)
@@ -124,15 +127,19 @@ def hide_in_text(text: str, found: list[Secret]) -> str:
     if not _HAS_HINT.search(text):
         return text
     parts, done = [], 0
-    for match in _NAMED_VALUE.finditer(text):
-        name = match["name"]
+    for named in _NAME.finditer(text):
+        name = named[0]
+        if named.start() < done or not _secret_words(name):
+            continue
+        if not (match := _VALUE.match(text, named.end())):
+            continue
         is_option = name.startswith("-") and not name.startswith("--no-")
         group = next(x for x in ("double", "single", "bare") if match[x] is not None)
         value = match[group]
         if group == "bare" and not _INDIRECT.fullmatch(value):
             value = value.rstrip(",)]}")
         has_value = match["sign"] or (is_option and not value.startswith("-"))
-        if match.start() >= done and has_value and is_secret(name, value):
+        if has_value and is_secret(name, value):
             parts += [text[done : match.start(group)], _take(name, value, found)]
             done = match.start(group) + len(value)
     return "".join([*parts, text[done:]])
@@ -160,7 +167,7 @@ def hide_in_urls(text: str, found: list[Secret]) -> str:
 def hide_in_command(words: Sequence[str]) -> str:
     """Return a command line that is about to run, as it may be shown. Its secrets become known."""
     found: list[Secret] = []
-    hidden = hide_in_words([KNOWN.message(word) for word in words], found)
+    hidden = hide_in_words([KNOWN.message(str(word)) for word in words], found)
     KNOWN.add(found)
     return shlex.join(hidden)
 

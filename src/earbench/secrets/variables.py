@@ -48,7 +48,9 @@ def fill_variables(data: Any, found: list[Secret]) -> Any:
         return {key: fill_variables(item, found) for key, item in data.items()}
     if isinstance(data, list):
         return [fill_variables(item, found) for item in data]
-    return PLACEHOLDER.sub(value_of, data) if isinstance(data, str) else data
+    if isinstance(data, str) and PLACEHOLDER.search(data):
+        return PLACEHOLDER.sub(value_of, data)
+    return data
 
 
 class Settings(dict[str, Any]):

@@ -112,6 +112,7 @@ class ToolSection(Section):
     columns: dict[str, Text] = _key("Field: column name, for columns that are not recognised.", {})
     label: Text | None = _key("The label of results that have none.")
     config: Settings = _key("Placeholders, or keyword arguments for Python.", {})
+    env: Settings = _key('Environment variables for the tool, such as API_KEY: "{env:MY_KEY}".', {})
     sample_rate: int | None = _key("Resample for a Python tool.", ge=1, le=10_000_000)
     mono: bool = _key("If false, a Python tool gets (frames, channels).", True)
     references: Texts = _key("The recordings that an identifier stores.", [])

@@ -6,7 +6,6 @@ from pathlib import Path, PurePath
 from typing import Any
 
 from earbench.audio import AUDIO_SUFFIXES
-from earbench.formats.yaml_files import typed
 from earbench.runs import default_home
 from earbench.suite.model import LATENCY_UNITS, Gate, Test
 from earbench.suite.schema import SuiteSection, ToolSection
@@ -17,6 +16,8 @@ from earbench.suite.tooling import (
     existing_paths,
     kind_of,
     python_entry,
+    settings_of,
+    variables_of,
 )
 from earbench.tools.reading import Reader
 from earbench.tools.tool import Tool
@@ -98,7 +99,7 @@ def _source(
         else:
             existing_paths([spec], folder)
     return ModelTool(
-        name, MODEL_HOST, folder, typed({**section.config, **overrides}), Reader(),
+        name, MODEL_HOST, folder, settings_of(section, {**section.config, **overrides}), Reader(),
         allowance_of(section), section.sample_rate, depends=depends_of(section), spec=spec,
-        device=section.device, block_size=section.block_size,
+        device=section.device, block_size=section.block_size, variables=variables_of(section),
     )  # fmt: skip

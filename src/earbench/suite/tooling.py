@@ -12,6 +12,7 @@ from earbench.errors import EarbenchError, suggest
 from earbench.formats import COLUMN_FIELDS, find_annotation_files
 from earbench.formats.yaml_files import Map, Place, typed
 from earbench.plugins import load_plugin
+from earbench.secrets import Settings, as_written
 from earbench.suite.globs import find_files, is_glob, local_path
 from earbench.suite.schema import ToolSection
 from earbench.tools.command import BUILT_IN, OF_IDENTIFIERS, Command
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
     from regex import Pattern
 
 _LIMITS = ("timeout", "load_timeout", "max_output_mb")
-_RUNNING = ("config", "depends", *_LIMITS, "label")
+_RUNNING = ("config", "env", "depends", *_LIMITS, "label")
 _READING = ("result_stream", "result_pattern", "result_regex", "version_pattern", "columns")
 _OUTPUT = ("returns", "patterns")
 _PROGRAMS = ("batch_size", "deploy")
@@ -39,7 +40,7 @@ _KINDS = {
     "results": ("result_regex", "columns", "label", *_OUTPUT),
     "builtin": (*_RUNNING, "references", "patterns"),
     "query": (*_RUNNING, *_READING, *_STEPS, "executable", "references", "formats", *_PROGRAMS),
-    "preset": ("executable", "references", "depends", *_LIMITS, *_PROGRAMS),
+    "preset": ("executable", "env", "references", "depends", *_LIMITS, *_PROGRAMS),
 }
 _IDENTIFIER_SLOTS = (*BUILT_IN, *OF_IDENTIFIERS)
 _QUERIES_AT_ONCE = 200
@@ -76,10 +77,10 @@ def build_tool(
     if kind == "builtin":
         entry, settings = str(section.builtin), _builtin_settings(section, config, overrides)
     else:
-        entry, settings = python_entry(section), typed(config)
+        entry, settings = python_entry(section), settings_of(section, config)
     return PythonTool(
         name, entry, folder, settings, _reader(section), allowance_of(section), section.sample_rate,
-        section.mono, depends_of(section),
+        section.mono, depends_of(section), variables=variables_of(section),
     )  # fmt: skip
 
 
@@ -102,7 +103,7 @@ def build_identifier(
         settings = _builtin_settings(section, config, overrides or {})
         return BuiltinIdentifier(
             name, str(section.builtin), section.place.path.parent, settings, _reader(section),
-            allowance_of(section), depends=depends_of(section),
+            allowance_of(section), depends=depends_of(section), variables=variables_of(section),
         )  # fmt: skip
     from earbench.tools.identifier import ProgramIdentifier
     from earbench.tools.presets import PRESETS
@@ -166,6 +167,7 @@ def _program(name: str, section: ToolSection, command: Command, *, per_folder: b
         batch_size=section.batch_size if per_folder else 1,
         depends=depends_of(section),
         deploy=deploy,
+        variables=variables_of(section),
     )
 
 
@@ -184,6 +186,24 @@ def allowance_of(section: ToolSection) -> Allowance:
     )
 
 
+def settings_of(section: ToolSection, config: Mapping[str, Any]) -> Settings:
+    """Return the keyword arguments of a Python tool, with each `{env:NAME}` filled in."""
+    with section.place.blaming("config"):
+        return Settings.of(typed(config))
+
+
+def variables_of(section: ToolSection) -> Settings:
+    """Return what a tool's `env` adds to its environment."""
+    written = {name: as_written(value) for name, value in section.env.items()}
+    for name, value in written.items():
+        if not (name.isascii() and name.isidentifier()):
+            raise section.place.error("env", f"{name!r} is not a variable's name.")
+        if isinstance(value, list | dict) or "\0" in str(value):
+            raise section.place.error("env", f"the value of {name} must be plain text.")
+    with section.place.blaming("env"):
+        return Settings.of({name: str(value or "") for name, value in written.items()})
+
+
 def depends_of(section: ToolSection) -> tuple[Path, ...]:
     """Return what a tool lists under `depends`."""
     with section.place.blaming("depends"):
@@ -192,6 +212,9 @@ def depends_of(section: ToolSection) -> tuple[Path, ...]:
 
 def _command(section: ToolSection, key: str, config: Mapping[str, Any]) -> Command:
     place, arguments = section.place, getattr(section, key) or ""
+    config = {name: as_written(value) for name, value in config.items()}
+    if isinstance(arguments, list):
+        arguments = [as_written(word) for word in arguments]
     words = arguments if isinstance(arguments, list) else [arguments]
     if not all(isinstance(word, str) for word in words):
         raise place.error(key, "expected text. Text that starts with { needs quotes.")
@@ -259,15 +282,17 @@ def python_entry(section: ToolSection, key: str = "python") -> str:
 
 def _builtin_settings(
     section: ToolSection, config: Mapping[str, Any], overrides: Mapping[str, Any]
-) -> dict[str, Any]:
+) -> Settings:
     """Check a built-in's settings against its keyword arguments."""
     with section.place.blaming("builtin"):
         plugin = load_plugin("tools", str(section.builtin))
     parameters = inspect.signature(plugin.detect).parameters.values()
     known = [p.name for p in parameters if p.kind is p.KEYWORD_ONLY and p.name != "index"]
     hints = get_type_hints(plugin.detect)
+    with section.place.blaming("config"):
+        given = Settings.of(config)
     settings = {}
-    for key, value in config.items():
+    for key, value in given.items():
         place = _place_of(key, overrides, section)
         if key not in known:
             raise place.error(key, f"{section.builtin} has no such setting. {suggest(key, known)}")
@@ -279,7 +304,7 @@ def _builtin_settings(
     if hasattr(plugin, "check"):
         with section.place.blaming("config"):
             plugin.check(**settings)
-    return settings
+    return given.converted(settings)
 
 
 def _place_of(key: str, overrides: Mapping[str, Any], section: ToolSection) -> Place:

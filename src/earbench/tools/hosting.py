@@ -68,11 +68,13 @@ class _ChildHost(Host[Hosted]):
 
 
 @contextmanager
-def hosting(name: str, make: Callable[[], Hosted], allowance: Allowance) -> Iterator[Host[Hosted]]:
+def hosting(
+    name: str, make: Callable[[], Hosted], allowance: Allowance, *, has_secrets: bool = False
+) -> Iterator[Host[Hosted]]:
     """Call `make` in a child process, and keep what it returns there.
 
     What the running script or notebook defines, named as `__main__:name`, exists only in this
-    process, and so stays in it.
+    process, and so stays in it. What the child prints is shown, unless it `has_secrets` to repeat.
     """
     if name.startswith("__main__:"):
         yield Host(make())
@@ -86,6 +88,8 @@ def hosting(name: str, make: Callable[[], Hosted], allowance: Allowance) -> Iter
         ) from error
     allowance = replace(allowance, is_from_flags=True)
     with closing(LocalTarget()) as target:
-        supervisor = Supervisor(request, Path.cwd(), target, allowance, shows_output=True)
+        supervisor = Supervisor(
+            request, Path.cwd(), target, allowance, shows_output=not has_secrets
+        )
         with closing(supervisor):
             yield _ChildHost(name, supervisor, allowance)
