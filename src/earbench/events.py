@@ -24,6 +24,9 @@ NUMBER_FIELDS = ("start", "end", "low", "high", "score")
 
 # The extra column that lists every label of an event that has several; `label` is the first.
 ALL_LABELS = "labels"
+# The extra column that marks frame scores: one label's score in one short stretch of time. They are
+# not detections yet, since a threshold forms events from runs of them.
+IS_FRAME = "is_frame_score"
 
 
 @lru_cache(maxsize=4096)

@@ -1,13 +1,13 @@
 """What is to be scored: recordings one by one, or all of them as columns."""
 
-import math
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
 
-from earbench.events import ALL_LABELS, Events, Floats, Indices
+from earbench.events import ALL_LABELS, IS_FRAME, NO_EVENTS, Events, Floats, Indices
+from earbench.scoring.ranges import Edges
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,8 +20,10 @@ class Recording:
     duration: float | None = None
     # Whether every sound was labelled; None if nobody said.
     exhaustive: bool | None = None
-    # The only range of time that was labelled.
-    annotated: tuple[float, float] | None = None
+    # The only ranges of time that were labelled: a start and an end, or several in turn.
+    annotated: Edges | None = None
+    # Stretches where nobody could tell. One without a label is about every label.
+    unjudged: Events = NO_EVENTS
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,31 +56,32 @@ class Corpus:
     # NaN where it is not known.
     duration: Floats
     exhaustive: bool | None = None
-    # A row of start and end for each recording.
-    annotated: Floats | None = None
+    # The ranges of the recordings that were labelled only in part, by number.
+    annotated: Mapping[int, Edges] = field(default_factory=dict)
+    unjudged: Placed | None = None
 
     @classmethod
     def of(cls, recordings: Sequence[Recording]) -> Self:
         """Gather recordings. The truth is exhaustive only if that of each one is."""
         stated = {one.exhaustive for one in recordings}
-        ranges = None
-        if any(one.annotated for one in recordings):
-            ranges = np.array([one.annotated or (-math.inf, math.inf) for one in recordings], float)
+        unjudged = [one.unjudged for one in recordings]
         return cls(
             [one.name for one in recordings],
             Placed.of([one.truth for one in recordings]),
             Placed.of([one.found for one in recordings]),
             np.array([one.duration for one in recordings], dtype=float),
             False if False in stated else (stated == {True} or None),
-            ranges,
+            {number: one.annotated for number, one in enumerate(recordings) if one.annotated},
+            Placed.of(unjudged) if any(map(len, unjudged)) else None,
         )
 
 
 def for_scoring(events: Events) -> Events:
     """Drop the extra columns that scoring does not read."""
-    if events.extra.keys() <= {ALL_LABELS}:
+    read = {ALL_LABELS, IS_FRAME}
+    if events.extra.keys() <= read:
         return events
-    return replace(events, extra={k: v for k, v in events.extra.items() if k == ALL_LABELS})
+    return replace(events, extra={k: v for k, v in events.extra.items() if k in read})
 
 
 def _joined(parts: Sequence[Events]) -> Events:

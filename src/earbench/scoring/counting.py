@@ -1,7 +1,4 @@
-"""From verdicts to a ledger: at one threshold, at all of them, or at separate operating points."""
-
-from collections.abc import Iterable
-from dataclasses import replace
+"""From the verdicts on events to a ledger."""
 
 import numpy as np
 
@@ -10,19 +7,14 @@ from earbench.scoring.ledger import (
     DETECTION,
     FALSE,
     HIT,
-    MOST_THRESHOLDS,
     TRUTH,
     Ledger,
-    spread,
 )
 from earbench.scoring.links import Links, covered_share, link, meet
 from earbench.scoring.options import Scoring
 from earbench.scoring.segments import Segments
-from earbench.scoring.side import Side, merge
+from earbench.scoring.side import Side
 from earbench.scoring.trial import Trial
-
-_FEWEST_THRESHOLDS = 10
-_EVENTS_PER_SWEEP = 3_000_000
 
 
 def judge(trial: Trial, found: Side, links: Links | None = None) -> Ledger:
@@ -38,7 +30,9 @@ def judge(trial: Trial, found: Side, links: Links | None = None) -> Ledger:
         if scoring.alpha_ct:
             parts = _cross_triggers(truth, found.select(false), scoring.option("cttc"))
         # psds_eval holds nothing against a detection that lies outside its recording.
-        false &= ~(found.start >= trial.duration[found.recording])
+        # sed_scores_eval, which scores frames, does.
+        if not trial.joins_frames:
+            false &= ~(found.start >= trial.duration[found.recording])
     parts += [
         Ledger.of(TRUTH, truth.recording, truth.label, np.inf),
         Ledger.of(HIT, truth.recording[hit], truth.label[hit], found.score[links.partner[hit]]),
@@ -48,37 +42,6 @@ def judge(trial: Trial, found: Side, links: Links | None = None) -> Ledger:
         Ledger.of(DETECTION, found.recording, found.label, found.score, count),
     ]
     return Ledger.join(parts)
-
-
-def sweep(trial: Trial) -> Ledger:
-    """Count at every threshold.
-
-    What is merged depends on what a threshold lets through. So if any detections do merge, they
-    are judged anew at each of a limited number of thresholds, spread evenly over the scores.
-    """
-    detections = trial.detections
-    if trial.merge_gap is None or len(merge(detections, trial.merge_gap)) == len(detections):
-        return judge(trial, trial.answers(trial.sift(), sweeping=True))
-    affordable = _EVENTS_PER_SWEEP // (len(detections) + len(trial.truth))
-    count = min(MOST_THRESHOLDS, max(_FEWEST_THRESHOLDS, affordable))
-    levels = spread(np.unique(detections.score), count)
-    if isinstance(trial.scoring.threshold, int | float):
-        levels = np.union1d(levels, [trial.scoring.threshold])
-    return as_changes(
-        (level, judge(trial, trial.sift(detections.score >= level))) for level in levels[::-1]
-    )
-
-
-def as_changes(points: Iterable[tuple[float, Ledger]]) -> Ledger:
-    """Write separate operating points, in order of falling level, as changes from each other."""
-    changes: list[Ledger] = []
-    undo: list[Ledger] = []
-    for level, ledger in points:
-        counts = ledger.summed(level)
-        changes.append(Ledger.join([counts, *undo]).summed(level))
-        undo = [replace(counts, amount=-counts.amount)]
-    joined = Ledger.join(changes)
-    return replace(joined, level=np.where(joined.kind == TRUTH, np.inf, joined.level))
 
 
 def _cross_triggers(truth: Side, false: Side, cttc: float) -> list[Ledger]:

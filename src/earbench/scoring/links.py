@@ -116,19 +116,22 @@ def covered_share(ours: Side, our: Indices, theirs: Side, their: Indices) -> Flo
     return np.asarray(shared / (end - start))
 
 
-def _link_by_coverage(truth: Side, found: Side, dtc: float, gtc: float) -> Links:
-    """Apply the two criteria of Bilen and others (2020), for detections and then for the truth."""
-    plain = Scoring()
+def is_covered(found: Side, truth: Side, dtc: float) -> Mask:
+    """Return whether true events cover at least the share `dtc` of each detection."""
     covered, touched = np.zeros(len(found)), np.zeros(len(found), dtype=bool)
-    for detection, true in meet(found, truth, plain).pairs():
+    for detection, true in meet(found, truth, Scoring()).pairs():
         np.add.at(covered, detection, covered_share(found, detection, truth, true))
         touched[detection] = True
-    right = touched & (covered >= dtc)
+    return touched & (covered >= dtc)
 
+
+def _link_by_coverage(truth: Side, found: Side, dtc: float, gtc: float) -> Links:
+    """Apply the two criteria of Bilen and others (2020), for detections and then for the truth."""
+    right = is_covered(found, truth, dtc)
     best_first = right.nonzero()[0]
     best_first = best_first[(-found.score[best_first]).argsort(kind="stable")]
     partner = np.full(len(truth), UNPAIRED)
-    for true, place in meet(truth, found.select(best_first), plain).pairs():
+    for true, place in meet(truth, found.select(best_first), Scoring()).pairs():
         both = np.sort(true << 32 | place)
         true, detection = both >> 32, best_first[both & 0xFFFFFFFF]
         so_far = _running_sums(covered_share(truth, true, found, detection), place_in_run(true))

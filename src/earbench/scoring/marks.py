@@ -69,6 +69,7 @@ def mark_recording(recording: Recording, scoring: Scoring) -> Marks:
     """Judge each event. The marks add up to the counts that scoring the recording gives."""
     corpus = Corpus.of([recording])
     trial = Trial(corpus, scoring)
+    scoring = trial.scoring
     found = trial.answers(trial.sift(trial.passing))
     if scoring.mode == "segment":
         truth, found, partner, right = Segments(trial, found).stretches()
@@ -80,7 +81,7 @@ def mark_recording(recording: Recording, scoring: Scoring) -> Marks:
         if scoring.merge_overlaps:
             true_gap = 0
             unmerged = replace(scoring, merge_overlaps=None, annotated=None)
-            true_parts = Trial(replace(corpus, annotated=None), unmerged).truth
+            true_parts = Trial(replace(corpus, annotated={}), unmerged).truth
         passing = trial.detections.select(trial.passing)
         names = (
             _own_labels(links.truth, true_parts, true_gap, recording.truth, scoring),

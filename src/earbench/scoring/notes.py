@@ -15,9 +15,12 @@ from earbench.scoring.spans import SLACK_S
 from earbench.scoring.trial import Trial
 
 
-def describe(scoring: Scoring) -> str:
+def describe(trial: Trial) -> str:
     """Say in one sentence how things were judged."""
+    scoring = trial.scoring
     clauses = [_rule(scoring)]
+    if trial.joins_frames:
+        clauses.append("each run of frames that reach the threshold is a detection")
     if isinstance(scoring.threshold, Mapping):
         clauses.append("each label has its own threshold")
     elif scoring.threshold is not None:
@@ -30,6 +33,12 @@ def describe(scoring: Scoring) -> str:
         clauses.append(f"detections up to {scoring.merge_gap:g} s apart are merged")
     if scoring.annotated:
         clauses.append(f"only {scoring.annotated[0]:g} s to {scoring.annotated[1]:g} s is judged")
+    if trial.annotated_in_part:
+        clauses.append("only the annotated ranges are judged")
+    if scoring.shots:
+        clauses.append(f"each recording's first {scoring.shots} true events are only examples")
+    if len(trial.unjudged):
+        clauses.append("detections where the truth is unknown are neither right nor wrong")
     return "; ".join(clauses) + "."
 
 
@@ -205,7 +214,9 @@ def _about_psds(trial: Trial, points: Sequence[Mask]) -> Iterator[str]:
             "The detections have no scores, so PSDS rests on one operating point. "
             "Give scores, or an output for each threshold."
         )
-    outputs = [trial.sift(point) for point in points] or [trial.sift()]
+    outputs = [trial.sift(point) for point in points]
+    if not points and not trial.joins_frames:
+        outputs = [trial.sift()]
     for name, sides in {"true events": [trial.truth], "detections": outputs}.items():
         # A gap just below zero leaves apart the events that only touch.
         if any(len(merge(side, -2 * SLACK_S)) < len(side) for side in sides):

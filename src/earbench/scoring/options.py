@@ -36,6 +36,7 @@ _RANGES: dict[str, tuple[float, float]] = {
     "reach": (0.001, math.inf),
     "iou": (1e-6, 1),
     "top": (1, math.inf),
+    "shots": (1, math.inf),
 }
 
 
@@ -67,6 +68,7 @@ class Scoring:
     merge_gap: float | None = None
     annotated: tuple[float, float] | None = None
     reach: float | None = None
+    shots: int | None = None
 
     def __post_init__(self) -> None:
         if self.mode not in MODES:
@@ -159,8 +161,9 @@ class Scoring:
                 f"{_both('length_fraction')} judges ends, which {_both('onset_only')} ignores. "
                 "Leave one of them out."
             )
-        if self.top is not None and not isinstance(self.top, int):
-            raise EarbenchError(f"{_both('top')} must be a whole number, not {self.top!r}.")
+        for name in ("top", "shots"):
+            if not isinstance(value := getattr(self, name), int | None):
+                raise EarbenchError(f"{_both(name)} must be a whole number, not {value!r}.")
         if self.annotated is not None:
             for time in self.annotated:
                 _require_number(f"A time of {_both('annotated')}", time, 0, math.inf)

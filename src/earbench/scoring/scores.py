@@ -18,7 +18,7 @@ from earbench.scoring.areas import area_figures, tally_areas, tally_psds
 from earbench.scoring.chance import chance_scores
 from earbench.scoring.confusion import describe_confusion
 from earbench.scoring.corpus import Corpus, Placed, Recording
-from earbench.scoring.counting import as_changes, judge, sweep
+from earbench.scoring.counting import judge
 from earbench.scoring.curves import Curve, auroc, describe_curves
 from earbench.scoring.labels import number_labels, spell
 from earbench.scoring.ledger import DETECTION, FALSE, HIT, TRUTH, Ledger
@@ -30,7 +30,9 @@ from earbench.scoring.resampling import Estimate, estimate, named
 from earbench.scoring.segments import Segments, count_segments
 from earbench.scoring.side import Side
 from earbench.scoring.substitutions import find_substitutions
+from earbench.scoring.sweeping import as_changes, sweep
 from earbench.scoring.trial import Trial
+from earbench.scoring.unjudged import without_unjudged
 from earbench.stats import Tally
 
 # Each metric, with the direction in which it is better.
@@ -72,12 +74,16 @@ def score_recordings(
     corpus = recordings if isinstance(recordings, Corpus) else Corpus.of(recordings)
     trial = Trial(corpus, scoring)
     found = trial.answers(trial.sift(trial.passing))
-    links = link(trial.truth, found, scoring)
-    details = {"scoring": _summary(corpus, scoring)}
-    details["confusion"] = describe_confusion(trial, found, links)
-    overall = time_columns(trial.seconds)
+    scoring, segments = trial.scoring, None
     if scoring.mode == "segment":
         segments = Segments(trial, found)
+        # The confusion matrix counts whole events, also in this mode.
+        found = without_unjudged(found, trial.truth, trial.unjudged, scoring)
+    links = link(trial.truth, found, scoring)
+    details = {"scoring": _summary(corpus, trial)}
+    details["confusion"] = describe_confusion(trial, found, links)
+    overall = time_columns(trial.seconds)
+    if segments is not None:
         ledger = segments.ledger()
         if len(trial.labels) > 1:
             overall["substitution"] = segments.substitutions(len(trial.names))
@@ -92,7 +98,7 @@ def score_recordings(
     unsampled += [(name, {}, value, None) for name, value in chance_scores(trial).items()]
 
     if np.isfinite(trial.detections.score).any():
-        if found is not trial.detections:
+        if found is not trial.detections or trial.joins_frames:
             ledger = sweep(trial)
         details["pr_curve"] = _trace_curves(trial, ledger, tallies, unsampled)
     if scoring.mode == "psds":
@@ -122,7 +128,7 @@ def score_operating_points(
     outputs = [trial.passing & (point_of == point) for point in order]
     ledger = as_changes((-step, judge(trial, trial.sift(one))) for step, one in enumerate(outputs))
     tallies: list[Tally] = []
-    details = {"scoring": _summary(pooled, scoring)}
+    details = {"scoring": _summary(pooled, trial)}
     _trace_roc(trial, ledger, tallies, details)
     measurements = _measurements(estimate(tallies, seed), scoring, where)
     return Scores(measurements, _details(details, tallies, where), warn(trial, outputs))
@@ -145,13 +151,14 @@ def score_counts(
     return Scores(measurements, _details({}, tallies, where), [])
 
 
-def _summary(corpus: Corpus, scoring: Scoring) -> dict[str, Any]:
+def _summary(corpus: Corpus, trial: Trial) -> dict[str, Any]:
+    scoring = trial.scoring
     return {
         "mode": scoring.mode,
         "headline": headline_metric(scoring),
         "exhaustive": corpus.exhaustive,
         "recordings": len(corpus.names),
-        "description": describe(scoring),
+        "description": describe(trial),
     }
 
 
@@ -239,6 +246,8 @@ def _trace_curves(
 
 def _count_cases(trial: Trial) -> Floats | None:
     """Count each recording's segments or clips. Other modes have no true negatives to count."""
+    if len(trial.unjudged):
+        return None  # each label would have its own number of them
     if trial.scoring.mode == "segment":
         return count_segments(trial)
     return np.ones(len(trial.names)) if trial.scoring.mode == "clip" else None

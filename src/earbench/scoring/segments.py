@@ -22,8 +22,9 @@ class Segments:
         self._size = trial.scoring.option("resolution")
         self._sides = (trial.truth, found)
         truth, found = segments_of(trial.truth, trial), segments_of(found, trial)
-        edges, (true_first, true_stop, first, stop) = _edges(
-            [keys(side.group, time) for side in (truth, found) for time in (side.start, side.end)]
+        sides = (truth, found, segments_of(trial.unjudged, trial))
+        edges, (true_first, true_stop, first, stop, unjudged_first, unjudged_stop) = _edges(
+            [keys(side.group, time) for side in sides for time in (side.start, side.end)]
         )
         self._runs_of = ((true_first, true_stop), (first, stop))
         self._start, self._end = edges.imag[:-1], edges.imag[1:]
@@ -31,7 +32,8 @@ class Segments:
         group = edges.real[:-1].astype(np.intp)
         self._recording, self._label = np.divmod(group, max(len(trial.labels), 1))
         self._true = depth(true_first, true_stop, runs) > 0
-        self._found = depth(first, stop, runs) > 0
+        self._judged = self._true | (depth(unjudged_first, unjudged_stop, runs) == 0)
+        self._found = (depth(first, stop, runs) > 0) & self._judged
         if (self._end - self._start)[self._true | self._found].sum() > _MOST_SEGMENTS:
             raise EarbenchError(
                 f"The events cover over {_MOST_SEGMENTS:g} segments, too many to count exactly. "
@@ -72,7 +74,7 @@ class Segments:
         # Where events share a segment, it goes to the one with the best score, or else the first.
         best_first = (-side.score).argsort(kind="stable")
         merit = -best_first.argsort().astype(float)
-        painted = paint_max(merit, first, stop, len(other))
+        painted = np.where(self._judged, paint_max(merit, first, stop, len(other)), -np.inf)
         covered = np.isfinite(painted)
         begins = (run_starts(painted) | run_starts(other)) & covered
         place = np.where(covered, begins.cumsum() - 1, -1)

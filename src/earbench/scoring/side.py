@@ -35,6 +35,13 @@ class Side:
             return self
         return type(self)(*[column[which] for column in vars(self).values()])
 
+    def joined_with(self, other: Self) -> Self:
+        """Return these events, and then the others."""
+        if not len(other):
+            return self
+        columns = zip(vars(self).values(), vars(other).values(), strict=True)
+        return type(self)(*map(np.concatenate, columns))
+
     def ignoring_labels(self) -> Self:
         """Return the same events, able to match any of their recording."""
         return replace(self, group=self.recording)

@@ -1,32 +1,52 @@
 """The truth and the detections of all recordings, made ready for judging.
 
-The steps, in order: label map, choice of labels, threshold, collapsing, merging, annotated range,
-reach. A clip's labels are ranked before any is left out, so that no option changes the answer.
+The steps, in order: label map, choice of labels, threshold, collapsing, merging, annotated ranges,
+reach, unjudged stretches. A clip's labels are ranked before any is left out, so that no option
+changes the answer.
 """
 
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from earbench.errors import EarbenchError
-from earbench.events import ALL_LABELS, NUMBER_FIELDS, Floats, Indices, Mask, label_lists
+from earbench.events import (
+    ALL_LABELS,
+    IS_FRAME,
+    NUMBER_FIELDS,
+    Events,
+    Floats,
+    Indices,
+    Mask,
+    label_lists,
+)
 from earbench.scoring.corpus import Corpus, Placed
-from earbench.scoring.labels import COLLAPSED, UNLABELLED, number_labels
+from earbench.scoring.labels import COLLAPSED, UNLABELLED, label_key, number_labels
 from earbench.scoring.options import Scoring
+from earbench.scoring.ranges import Ranges
 from earbench.scoring.reach import cut_at_reach
 from earbench.scoring.side import Side, merge
-from earbench.scoring.spans import keys, place_in_run, run_starts
+from earbench.scoring.spans import SLACK_S, keys, place_in_run, run_starts
+from earbench.scoring.unjudged import without_unjudged
 
 
 class Trial:
     """Recordings under one way of scoring. `truth` is final; `detections` is not yet sifted."""
 
     def __init__(self, corpus: Corpus, scoring: Scoring) -> None:
+        # A clip's score is that of its best frame, so there is nothing to join in clip mode.
+        self.joins_frames = IS_FRAME in corpus.found.events.extra and scoring.mode != "clip"
+        if self.joins_frames:
+            scoring = _for_frames(scoring, corpus.found.events)
         self.scoring = scoring
         self.names, self.duration = corpus.names, corpus.duration
         self._corpus = corpus
-        self._ranges = _annotated_ranges(corpus, scoring)
+        self.annotated_in_part = bool(corpus.annotated)
+        self._ranges = None
+        if corpus.annotated or scoring.annotated:
+            self._ranges = Ranges.of(corpus.annotated, len(corpus.names), scoring.annotated)
         truth, found = _Given(corpus.truth, scoring), _Given(corpus.found, scoring)
         # The labels of each side after the label map, whether or not they are scored.
         self.true_labels, self.found_labels = truth.names, found.names
@@ -47,7 +67,15 @@ class Trial:
         )
         if scoring.merge_overlaps:
             self.truth = merge(self.truth, 0)
+        self.unjudged = self._unjudged(corpus.unjudged, numbers)
+        if scoring.shots:
+            given_until = _end_of_shots(self.truth, scoring.shots, len(self.names))
+            self.truth = self.truth.select(self.truth.end > given_until[self.truth.recording])
+            self.unjudged = self.unjudged.select(
+                self.unjudged.end > given_until[self.unjudged.recording]
+            )
         self.truth = self._within_range(self.truth)
+        self.unjudged = self._within_range(self.unjudged)
         if scoring.mode == "clip":
             self.truth = _best_of_each_label(self.truth)
             self._ranked, self._ranks = self._rank_all(found, numbers)
@@ -61,9 +89,7 @@ class Trial:
         """How much of each recording is judged; NaN where that is not known."""
         if self._ranges is None:
             return self.duration
-        start, end = self._ranges
-        seconds = (np.fmin(end, self.duration) - start.clip(0)).clip(0)
-        return np.where(np.isfinite(seconds), seconds, np.nan)
+        return self._ranges.seconds(self.duration)
 
     @cached_property
     def last_time(self) -> Floats:
@@ -79,15 +105,18 @@ class Trial:
         """Each recording's duration or, where that is not known, the least that it can be."""
         if not np.isnan(self.duration).any():
             return self.duration
-        least = self.last_time
+        least = self.last_time.copy()
         if self._ranges is not None:
-            least = np.maximum(least, np.nan_to_num(self._ranges[1], posinf=0))
+            ends = np.nan_to_num(self._ranges.end, posinf=0)
+            np.maximum.at(least, self._ranges.recording, ends)
         return np.where(np.isnan(self.duration), least, self.duration)
 
     @property
     def merge_gap(self) -> float | None:
         """How close detections must be to become one, if any do."""
         gap = self.scoring.merge_gap
+        if self.joins_frames:
+            return gap or SLACK_S
         return 0.0 if gap is None and self.scoring.merge_overlaps else gap
 
     def sift(self, which: Mask | None = None) -> Side:
@@ -95,16 +124,20 @@ class Trial:
         found = self.detections if which is None else self.detections.select(which)
         if self.merge_gap is not None:
             found = merge(found, self.merge_gap)
+        return self.cut(found)
+
+    def cut(self, found: Side) -> Side:
+        """Return the parts of some detections that are judged."""
         found = self._within_range(found)
         if self.scoring.mode == "clip":
             return _best_of_each_label(found)
-        return self._within_reach(found, self._is_timeless[found.source])
+        return self._judged(self._within_reach(found, self._is_timeless[found.source]))
 
     def always_on(self, recording: Indices, label: Indices) -> Side:
         """Return sifted detections that each last one whole recording."""
         found = self.throughout(recording, label, self.length)
         are_tags = _lack_times(self._corpus.truth).any()
-        return self._within_reach(found, np.full(len(found), are_tags))
+        return self._judged(self._within_reach(found, np.full(len(found), are_tags)))
 
     def throughout(self, recording: Indices, label: Indices, length: Floats) -> Side:
         """Return events that cover all that is judged of recordings of the given lengths."""
@@ -139,17 +172,38 @@ class Trial:
             found = found.at(
                 found.start, np.where(endless, self.length[found.recording], found.end)
             )
-        return cut_at_reach(found, self.truth, self.scoring, exempt)
+        return cut_at_reach(found, self.truth.joined_with(self.unjudged), self.scoring, exempt)
+
+    def _judged(self, found: Side) -> Side:
+        # Segment mode leaves out single segments, not whole detections.
+        if self.scoring.mode == "segment":
+            return found
+        return without_unjudged(found, self.truth, self.unjudged, self.scoring)
+
+    def _unjudged(self, placed: Placed | None, numbers: dict[str, int]) -> Side:
+        """Return the stretches that are not judged, once for each label that they are about."""
+        if placed is None:
+            return self.truth.select(np.empty(0, dtype=np.intp))
+        given = _Given(placed, self.scoring)
+        if self.scoring.collapse:
+            numbers = dict.fromkeys(filter(self.scoring.keeps, given.names), 0)
+        by_key = {label_key(name): number for name, number in numbers.items()}
+        own = {name: by_key.get(label_key(name), -1) for name in given.names}
+        labelled, _ = self._side(given, own | {UNLABELLED: -1})
+        general, _ = self._side(given, {UNLABELLED: 0})
+        label = np.tile(np.arange(len(self.labels)), len(general))
+        general = general.select(np.arange(len(general)).repeat(len(self.labels)))
+        return labelled.joined_with(replace(general, label=label, group=general.group + label))
 
     def answers(self, found: Side, *, sweeping: bool = False) -> Side:
         """Keep what counts as the tool's answer: in clip mode, only a clip's best labels."""
         if self.scoring.mode != "clip":
             return found
         if self.scoring.top is not None:
-            return found.select(self.rank(found) < self.scoring.top)
-        if sweeping or self.scoring.threshold is not None:
-            return found
-        return found.select((self.rank(found) == 0) | np.isinf(found.score))
+            found = found.select(self.rank(found) < self.scoring.top)
+        elif not sweeping and self.scoring.threshold is None:
+            found = found.select((self.rank(found) == 0) | np.isinf(found.score))
+        return self._judged(found)
 
     def rank(self, found: Side) -> Indices:
         """Return the place, from 0, of sifted detections among all the labels of their clip."""
@@ -211,13 +265,16 @@ class Trial:
             side = side.select(side.end > side.start)
         if self._ranges is None:
             return side
-        first, last = (ends[side.recording] for ends in self._ranges)
-        starts_within = (side.start >= first) & (side.start < last)
-        if self.scoring.mode in ("event", "onset"):
-            # Cutting would give events a start or an end that nobody gave them.
-            return side.select(starts_within)
-        cut = replace(side, start=np.maximum(side.start, first), end=np.minimum(side.end, last))
-        return cut.select(starts_within | (cut.start < cut.end))
+        # Cutting would give events a start or an end that nobody gave them.
+        keeps_whole = self.scoring.mode in ("event", "onset")
+        event, within = self._ranges.meeting(
+            side.recording, side.start, side.start if keeps_whole else side.end
+        )
+        side = side.select(event)
+        if keeps_whole:
+            return side
+        first, last = self._ranges.start[within], self._ranges.end[within]
+        return side.at(np.maximum(side.start, first), np.minimum(side.end, last))
 
 
 class _Given:
@@ -260,10 +317,28 @@ def _best_of_each_label(side: Side) -> Side:
     return side.select(np.sort(order[run_starts(side.group[order])]))
 
 
-def _annotated_ranges(corpus: Corpus, scoring: Scoring) -> tuple[Floats, Floats] | None:
-    if scoring.annotated is None and corpus.annotated is None:
-        return None
-    always = (-np.inf, np.inf)
-    own = np.tile(always, (len(corpus.names), 1)) if corpus.annotated is None else corpus.annotated
-    start, end = scoring.annotated or always
-    return np.maximum(own[:, 0], start), np.minimum(own[:, 1], end)
+def _end_of_shots(truth: Side, shots: int, recordings: int) -> Floats:
+    """Return when the last of each recording's examples ends. With too few, all are examples."""
+    truth = truth.select(keys(truth.recording, truth.start).argsort(kind="stable"))
+    last = truth.select(place_in_run(truth.recording) == shots - 1)
+    ends = np.full(recordings, -np.inf)
+    np.maximum.at(ends, truth.recording, truth.end)
+    ends[last.recording] = last.end
+    return ends
+
+
+def _for_frames(scoring: Scoring, frames: Events) -> Scoring:
+    """Complete the options. Without a threshold, frames would form one endless event."""
+    are_probabilities = ((frames.score >= 0) & (frames.score <= 1)).all()
+    usual = 0.5 if are_probabilities else 0.0
+    threshold = usual if scoring.threshold is None else scoring.threshold
+    if isinstance(threshold, Mapping):
+        names = map(scoring.rename, set(frames.label.tolist()))
+        lacking = {name: usual for name in names if scoring.threshold_of(name) is None}
+        threshold = {**lacking, **threshold}
+    scoring = replace(scoring, threshold=threshold)
+    if scoring.mode != "psds":
+        return scoring
+    # Frames lie on a grid, so a share often equals a criterion exactly, but for rounding.
+    dtc, gtc, cttc = (max(scoring.option(x) - 1e-9, 0) for x in ("dtc", "gtc", "cttc"))
+    return replace(scoring, dtc=dtc, gtc=gtc, cttc=cttc)
