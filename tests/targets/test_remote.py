@@ -15,7 +15,7 @@ from pathlib import Path
 import psutil
 import pytest
 from device_kit import bare_system, meddle, open_folder
-from suite_kit import is_alive, lines_of, wait_until, write
+from suite_kit import is_alive, lines_of, wait_until, write, write_program
 
 from earbench.errors import EarbenchError, ToolError
 from earbench.targets import Limits, TargetLostError, archives, open_target, parse_address
@@ -93,6 +93,42 @@ def test_a_bare_system_works_and_reports_null(device, shared, tmp_path, monkeypa
     assert outcome.peak_rss_mb is None
     assert outcome.wall_s >= 0.09
     assert not Path(folder).parent.exists()
+
+
+# What the toybox of Android 7.0 and 8.0 lacks, going by its source.
+OLD_TOYBOX = {
+    "head": "case $1 in -c*) exit 1;; esac",
+    "find": "for word; do case $word in *[0-9]c) exit 1;; esac; done",
+    "date": "case $1 in *%N) echo 1500000000%N; exit;; esac",
+}
+
+
+@pytest.mark.skipif(not shutil.which("busybox"), reason="needs busybox")
+def test_the_utilities_of_android_7_and_8_are_enough(device, shared, tmp_path, monkeypatch):
+    bare_system(device, shared, monkeypatch, "mkdir rm cat tail grep sleep chmod".split())  # noqa: SIM905
+    # BusyBox's own shell would run its applets instead of these stand-ins.
+    (shared / "sh").symlink_to(shutil.which("mksh") or shutil.which("dash"))
+    busybox = shutil.which("busybox")
+    for name, restriction in OLD_TOYBOX.items():
+        write_program(shared / name, f'{restriction}\nexec {busybox} {name} "$@"')
+    # On a full disk, its tar leaves a short file and succeeds.
+    cut_short = f"[ ! -f {shared}/full ] || printf '%4096s' '' >large"
+    write_program(shared / "tar", f'{busybox} tar "$@" || exit\n{cut_short}')
+    with closing(open_target(device)) as target:
+        folder = target.make_folder()
+        files = {
+            "small": write(tmp_path / "a", "hello"),
+            "large": write(tmp_path / "b", "x" * 4097),
+        }
+        target.push(files, folder, verify=True)
+        outcome = target.run(["sh", "-c", "cat large; cat small >&2"], folder, Limits(60, 4097))
+        assert (outcome.ending, outcome.stdout, outcome.stderr) == ("exited", b"x" * 4097, b"hello")
+        assert outcome.wall_s is None or outcome.wall_s < 60
+        for most_bytes in (4096, 100):
+            assert target.run(["cat", "large"], folder, Limits(60, most_bytes)).ending == "flood"
+        (shared / "full").touch()
+        with pytest.raises(ToolError, match="no space left"):
+            target.push(files, folder)
 
 
 def test_nothing_outlives_a_program_or_its_time_out(target, shared):

@@ -86,8 +86,8 @@ class RemoteTarget:
         """Copy files into `folder` as one archive. `verify` compares their digests."""
         if not files:
             return
-        script = f"mkdir -p {quote(folder)} && cd {quote(folder)} && tar -xof -;"
         for _ in range(_SENDINGS):
+            script = scripts.unpack(folder, {name: _size(path) for name, path in files.items()})
             self._require("copy files to it", script, payload=partial(archives.pack, files))
             if not verify or not (damaged := self._damaged(files, folder)):
                 return
@@ -263,6 +263,11 @@ class RemoteTarget:
             found = {name: hashlib.sha256(file.read()).hexdigest() for name, file, _ in copies}
         pairs = zip(files.items(), names, strict=True)
         return [name for (name, path), plain in pairs if found.get(plain) != _sha256(path)]
+
+
+def _size(path: Path) -> int:
+    """Packing says why a file cannot be read."""
+    return path.stat().st_size if path.is_file() else 0
 
 
 def _sha256(path: Path) -> str:

@@ -1,4 +1,7 @@
-"""The POSIX shell that runs on a remote target, and the reading of what it prints."""
+"""The POSIX shell that runs on a remote target, and the reading of what it prints.
+
+Scripts must also run under mksh with the toybox of Android 7, whose commands lack many options.
+"""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -13,6 +16,10 @@ from earbench.targets.target import Ending, Limits, Outcome
 FOLDER_GONE, NO_PROGRAM, DIED, STILL_RAN = 201, 202, 203, 204
 
 _FILE_TOO_LARGE = 128 + 25
+# The unit of `ulimit -f` and of `find -size`, which on Android 8.0 cannot count in bytes.
+_BLOCK_BYTES = 512
+# The utilities of a 32-bit device cannot count further.
+_MOST_BYTES = 2**31 - 1024
 # Each clock, best first: what sets `$now`, a good reading, and its units in a second.
 _CLOCKS = (
     ("now=${EPOCHREALTIME-};", r"\d{9,}[.,]\d+", 1),
@@ -25,7 +32,8 @@ _FACTS = {
     "system": "uname -sr",
     "machine": "uname -m",
     "processor": "getprop ro.product.model || grep -iE '^(model name|hardware)' /proc/cpuinfo",
-    "cores": "getconf _NPROCESSORS_ONLN || nproc",
+    "cores": "getconf _NPROCESSORS_ONLN || nproc || "
+    '{ set -- /sys/devices/system/cpu/cpu[0-9]*; [ -d "$1" ] && echo $#; }',
     "memory": "grep MemTotal /proc/meminfo",
     "space": "df -Pk .",
     "time": "(exec time --version)",
@@ -110,7 +118,7 @@ def run_once(
     """
     clock = "now=;" if abilities.clock is None else _CLOCKS[abilities.clock][0]
     variables = [quote(f"{name}={value}") for name, value in environment.items()]
-    cap = f"ulimit -f {limits.stream_bytes // 512 + 2};" if limits.folder_bytes else ""
+    cap = f"ulimit -f {limits.stream_bytes // _BLOCK_BYTES + 2};" if limits.folder_bytes else ""
     scales = 'time -f %M -o "$r/peak"' if weigh and abilities.can_weigh else ""
     return f"""
         r={quote(record)}; set -- {" ".join(map(quote, words))};
@@ -139,9 +147,25 @@ def run_once(
             done;
         fi;
         [ ! -f "$r/absent" ] || finish {NO_PROGRAM};
-        cat "$r/facts" {'"$r/peak"' if scales else ""} && next_part &&
-            head -c {limits.stream_bytes + 1} "$r/out" && next_part &&
-            head -c {limits.stream_bytes + 1} "$r/err";"""
+        cat "$r/facts" {'"$r/peak"' if scales else ""} && next_part || finish 1;
+        floods=$(find "$r/out" "$r/err" -size +{_blocks(limits.stream_bytes) + 1});
+        if [ -z "$floods" ]; then cat "$r/out" && next_part && cat "$r/err";
+        else next_part; tail -c 2000 "$r/err"; next_part; echo flood; fi;"""
+
+
+def unpack(folder: str, sizes: Mapping[str, int]) -> str:
+    """Unpack the archive on stdin, whose files have these sizes, in order.
+
+    The tar of Android 7 and 8 says nothing when the disk fills up, so the last file is measured.
+    """
+    script = f"mkdir -p {quote(folder)} && cd {quote(folder)} && tar -xof - || finish 1;"
+    filled = [name for name, size in sizes.items() if size]
+    if not filled:
+        return script
+    last = quote(f"./{filled[-1]}")
+    return f"""{script}
+        [ -n "$(find {last} -size +{_blocks(sizes[filled[-1]] - 1)})" ] ||
+            {{ echo "a file was cut short, so there may be no space left" >&2; finish 1; }};"""
 
 
 def end_overdue(record: str, mark: str) -> str:
@@ -171,7 +195,7 @@ def remove(path: str) -> str:
 
 def read_outcome(parts: Sequence[bytes], limits: Limits, abilities: Abilities) -> Outcome:
     """Read the reply to `run_once`."""
-    facts, stdout, stderr = parts
+    facts, stdout, stderr, *flood = parts
     times, _, rest = facts.decode(errors="replace").replace(",", ".").partition("ended ")
     status, *moments = rest.partition("\n")[0].split()
     wall_s = None
@@ -183,15 +207,18 @@ def read_outcome(parts: Sequence[bytes], limits: Limits, abilities: Abilities) -
     cpu_s = round(sum(spent[6:]) - sum(spent[2:4]), 6) if len(spent) == 8 else 0
     peak_kib = re.search(r"\n(\d+)\s*$", rest)
     ending: Ending = "exited"
-    if max(len(stdout), len(stderr)) > limits.stream_bytes or (
-        limits.folder_bytes and int(status) == _FILE_TOO_LARGE
-    ):
+    is_long = max(len(stdout), len(stderr)) > limits.stream_bytes
+    if flood or is_long or (limits.folder_bytes and int(status) == _FILE_TOO_LARGE):
         ending = "flood"
     elif wall_s and wall_s > limits.timeout_s:
         ending = "timeout"
     peak_mb = int(peak_kib[1]) * 1024 / 1e6 if peak_kib else None
     # Nothing takes no time: 0 means less than the clock's tick.
     return Outcome(ending, int(status), stdout, stderr, wall_s, cpu_s or None, peak_mb or None)
+
+
+def _blocks(size_bytes: int) -> int:
+    return min(size_bytes, _MOST_BYTES) // _BLOCK_BYTES
 
 
 def _kill_run(mark: str) -> str:
