@@ -1,7 +1,7 @@
-"""Uncertainty, by resampling recordings.
+"""Counts per recording, from which figures can be computed again on any choice of recordings.
 
-Events of one recording are not independent of each other, so the recording is the unit. A figure
-is a function of counts summed over recordings; a resample only weighs the recordings anew.
+A figure is a function of counts summed over recordings, so a choice only weighs the recordings
+anew. `intervals` builds on this. The bootstrap here is for medians, which have no jackknife.
 """
 
 import zlib

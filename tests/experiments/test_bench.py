@@ -10,7 +10,8 @@ from suite_kit import PYTHON, lines_of, value, write, write_audio, write_suite
 from earbench.errors import EarbenchError
 from earbench.experiments.bench import run_bench
 from earbench.experiments.compare import compare
-from earbench.experiments.uncertainty import mean_interval, ratio_interval
+from earbench.experiments.uncertainty import mean_interval
+from earbench.intervals import ratio_interval
 from earbench.report import render
 
 TESTS = [{"file": "*.wav"}]
@@ -125,5 +126,8 @@ def test_intervals_are_students_and_cover_the_true_ratio():
     sample = rng.normal(5, 0.2, 6)
     expected = stats.ttest_1samp(sample, 0).confidence_interval()
     assert mean_interval(sample) == pytest.approx(tuple(expected), rel=1e-3)
-    ends = [ratio_interval(rng.normal(3, 0.3, 5), rng.normal(1, 0.1, 5)) for _ in range(1000)]
+    ends = [
+        ratio_interval(rng.normal(3, 0.3, 5), rng.normal(1, 0.1, 5), "positive")
+        for _ in range(1000)
+    ]
     assert 0.93 < np.mean([low < 3 < high for low, high in ends]) < 0.97

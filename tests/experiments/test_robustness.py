@@ -7,16 +7,12 @@ import sys
 import numpy as np
 import pytest
 import soundfile
-from hypothesis import given
-from hypothesis import strategies as st
 from identifier_kit import RATE, exact_tool, tune, write_music
-from scipy.stats import binomtest
 from suite_kit import lines_of, value, wait_until, write
 
 from earbench.errors import EarbenchError, ToolError
 from earbench.experiments.compare import compare, find_run
 from earbench.experiments.robustness import run_robustness
-from earbench.experiments.uncertainty import rate_interval
 
 
 def tool_file(folder, **tools):
@@ -147,13 +143,6 @@ def test_mistakes_are_found_before_any_work(tmp_path):
         run_robustness(
             music, tools=[tool_file(tmp_path, t={"preset": "olaf", "executable": "./x"})]
         )
-
-
-@given(st.lists(st.booleans(), min_size=1, max_size=50), st.integers(1, 5))
-def test_the_interval_is_wilsons_and_queries_that_always_agree_add_nothing(hits, copies):
-    expected = binomtest(sum(hits), len(hits)).proportion_ci(method="wilson")
-    found = rate_interval([copies * hit for hit in hits], [copies] * len(hits))
-    assert found == pytest.approx(tuple(expected), abs=1e-6)
 
 
 @pytest.mark.parametrize("change", [None, "tool", "store"])

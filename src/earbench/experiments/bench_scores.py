@@ -12,7 +12,8 @@ from earbench.experiments.gates import applies, check_gate
 from earbench.experiments.leaks import measure_leaks
 from earbench.experiments.placement import by_entrant, name_of
 from earbench.experiments.suite_scores import RUN_METRICS, score_cases
-from earbench.experiments.uncertainty import mean_interval, ratio_interval, ratio_tally
+from earbench.experiments.uncertainty import mean_interval, ratio_tally
+from earbench.intervals import ratio_interval
 from earbench.measurements import Detail, Measurement, Where
 from earbench.runs import CaseRecord, Run
 from earbench.suite import Suite
@@ -128,7 +129,7 @@ def _ratios(rounds: _Rounds, baseline: _Rounds, where: Where) -> Iterator[Measur
         # With -k, tools may have been given different recordings.
         if values is not None and base is not None and rounds.audio_s == baseline.audio_s:
             ratio = float(values.mean() / base.mean()) if base.any() else None
-            interval = None if rounds is baseline else ratio_interval(values, base)
+            interval = None if rounds is baseline else ratio_interval(values, base, "positive")
         yield Measurement(metric, ratio, "x", "lower", interval, where)
 
 

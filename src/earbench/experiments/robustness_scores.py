@@ -6,7 +6,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from earbench.experiments.costs import realtime_factor
-from earbench.experiments.uncertainty import rate_interval, ratio_tally
+from earbench.experiments.uncertainty import ratio_tally
+from earbench.intervals import ratio_interval
 from earbench.measurements import Better, Detail, Measurement, Where
 from earbench.runs import CaseRecord
 
@@ -32,7 +33,7 @@ def measure_answers(
     found: list[Measurement | Detail] = []
     for metric, (hits, trials) in _RATES.items():
         rate = sum(columns[hits]) / sum(columns[trials]) if any(columns[trials]) else None
-        interval = rate_interval(columns[hits], columns[trials])
+        interval = ratio_interval(columns[hits], columns[trials], "share")
         found.append(Measurement(metric, rate, None, "higher", interval, where))
     found += [Measurement(x, sum(columns[x]), "queries", _COUNTS[x], None, where) for x in _COUNTS]
     offsets = [x for x in map(_position_error, cases) if x is not None]

@@ -9,6 +9,8 @@ from earbench.experiments.costs import TIMING_UNITS, realtime_factor, total_timi
 from earbench.experiments.gates import applies, check_gate, needs_conditions
 from earbench.experiments.placement import by_entrant
 from earbench.experiments.sweeps import BREAKING_POINT, condition_where, measure_sweeps
+from earbench.experiments.uncertainty import ratio_tally
+from earbench.intervals import ratio_interval
 from earbench.measurements import Detail, Measurement, Where
 from earbench.runs import CLEAN, CaseRecord, Run
 from earbench.scoring import Recording, Scores, headline_metric, score_counts, score_recordings
@@ -56,9 +58,8 @@ def measure_suites(suites: Sequence[Suite], run: Run, records: list[CaseRecord])
             else:
                 place = {**where, "condition": CLEAN} if has_conditions else where
                 found = [*score_cases(suite, cases, place, run), *_costs(cases, place)]
-                found += [_pass_rate(cases, place)] * any(
-                    x.metric == "pass_rate" for x in suite.gates
-                )
+                if any(x.metric == "pass_rate" for x in suite.gates):
+                    found += _pass_rate(cases, place)
             run.measurements += [item for item in found if isinstance(item, Measurement)]
             run.details += [item for item in found if isinstance(item, Detail)]
             # The cases that failed last time are no fair sample of the suite.
@@ -99,7 +100,7 @@ def _under_conditions(
             continue
         place = {**where, **condition_where(condition)}
         part = [*score_cases(suite, chosen, place, run), *_costs(chosen, place)]
-        part.append(_pass_rate(chosen, place))
+        part += _pass_rate(chosen, place)
         overall = {
             x.metric: x for x in reversed(part) if isinstance(x, Measurement) and x.is_overall
         }
@@ -112,9 +113,16 @@ def _under_conditions(
     return [*found, *measure_sweeps(scores, metric, where, chance)]
 
 
-def _pass_rate(cases: list[CaseRecord], where: Where) -> Measurement:
-    passed = sum(case.status == "passed" for case in cases)
-    return Measurement("pass_rate", passed / len(cases), None, "higher", None, where)
+def _pass_rate(cases: list[CaseRecord], where: Where) -> list[Measurement | Detail]:
+    """Measure the share of cases that passed, with the tally that lets `compare` test it."""
+    tried = Counter(case.file for case in cases)
+    passed = Counter(case.file for case in cases if case.status == "passed")
+    columns = {"passed": [passed[file] for file in tried], "cases": list(tried.values())}
+    interval = ratio_interval(columns["passed"], columns["cases"], "share")
+    return [
+        Measurement("pass_rate", passed.total() / len(cases), None, "higher", interval, where),
+        ratio_tally(where, list(tried), columns, [("pass_rate", "passed", "cases", {})]),
+    ]
 
 
 def _score(suite: Suite, cases: list[CaseRecord], where: Where, seed: int) -> Scores:

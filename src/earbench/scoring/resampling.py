@@ -1,4 +1,4 @@
-"""From tallies to measurements: on the whole set, and on resamples of its recordings."""
+"""From tallies to measurements: on the whole set, and with each recording left out."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import Protocol
@@ -7,13 +7,15 @@ import numpy as np
 
 from earbench.errors import EarbenchError
 from earbench.events import Floats
+from earbench.intervals import Interval, as_interval, leave_out_weights, pooled_intervals
 from earbench.measurements import Where
 from earbench.scoring.areas import AveragePrecision, Psds
-from earbench.scoring.rates import Figures, Rates
-from earbench.stats import Tally, bootstrap_weights, percentile_interval
+from earbench.scoring.denominators import Denominators
+from earbench.scoring.rates import MACRO, Figures, Rates
+from earbench.stats import Tally
 
 # A metric, what tells it from others of that name, its value and its interval.
-Estimate = tuple[str, Where, float, tuple[float, float] | None]
+Estimate = tuple[str, Where, float, Interval | None]
 
 
 class Formula(Protocol):
@@ -56,18 +58,20 @@ def named(figures: Figures, labels: Sequence[str]) -> Iterator[tuple[str, Where,
 def estimate(tallies: Sequence[Tally], seed: int) -> list[Estimate]:
     """Return the rates of tallies over the same recordings, with their intervals."""
     recordings = len(tallies[0].recordings)
-    samplers = [_Sampler(tally) for tally in tallies]
+    jackknives = [_Jackknife(tally, seed) for tally in tallies]
     if recordings > 1:
         width = _ROOM_PER_COLUMN * max(len(tally.columns) for tally in tallies)
-        for weights in bootstrap_weights(recordings, seed=seed, width=width):
-            for sampler in samplers:
-                sampler.add(weights)
-    return [found for sampler in samplers for found in sampler.estimates()]
+        for weights in leave_out_weights(recordings, seed=seed, width=width):
+            for jackknife in jackknives:
+                jackknife.add(weights)
+    return [found for jackknife in jackknives for found in jackknife.estimates()]
 
 
-class _Sampler:
-    def __init__(self, tally: Tally) -> None:
-        self._tally = tally
+class _Jackknife:
+    """Gathers one tally's figures without each group of recordings."""
+
+    def __init__(self, tally: Tally, seed: int) -> None:
+        self._tally, self._seed = tally, seed
         self._formula = formula_of(tally)
         self._whole = self._formula(tally.totals(np.ones((1, len(tally.recordings)))))
         # With very many labels, those that are true somewhere get the intervals.
@@ -75,27 +79,37 @@ class _Sampler:
         for values in self._whole.per_label.values():
             defined += np.isfinite(values[0])
         self._followed = (-defined).argsort(kind="stable")[:_MOST_LABELS_WITH_INTERVALS]
-        self._batches: list[Floats] = []
+        self._batches: list[Figures] = []
 
     def add(self, weights: Floats) -> None:
         figures = self._formula(self._tally.totals(weights))
-        columns = [values for _, _, values in figures.overall]
-        columns += [values[:, self._followed] for values in figures.per_label.values()]
-        self._batches.append(np.column_stack(columns))
+        overall = [(metric, where, values.copy()) for metric, where, values in figures.overall]
+        per_label = {name: table[:, self._followed] for name, table in figures.per_label.items()}
+        self._batches.append(Figures(overall, per_label))
 
     def estimates(self) -> Iterator[Estimate]:
-        labels = self._formula.labels
-        order = [(metric, *where.items()) for metric, where, _ in self._whole.overall]
-        order += [
-            (m, ("label", labels[at])) for m in self._whole.per_label for at in self._followed
-        ]
-        resampled = {}
-        if self._batches:
-            resampled = dict(zip(order, np.concatenate(self._batches).T, strict=True))
-        for metric, where, values in named(self._whole, labels):
-            key = (metric, *where.items())
-            interval = percentile_interval(resampled[key]) if key in resampled else None
-            yield metric, where, float(values[0]), interval
+        intervals = dict(self._intervals()) if self._batches else {}
+        for metric, where, values in named(self._whole, self._formula.labels):
+            interval = intervals.get((metric, *where.items()))
+            # A bias that is the same in every recording has no spread to go by.
+            has_width = interval and interval[0] < interval[1]
+            yield metric, where, float(values[0]), interval if has_width else None
+
+    def _intervals(self) -> Iterator[tuple[object, Interval | None]]:
+        labels = [self._formula.labels[at] for at in self._followed]
+        sizes = Denominators(self._tally, labels, self._seed)
+        for at, (metric, where, values) in enumerate(self._whole.overall):
+            left_out = np.concatenate([batch.overall[at][2] for batch in self._batches])
+            scale, size = sizes.of(metric, values, is_macro=where == MACRO)
+            ends = pooled_intervals(values, left_out[:, None], size, scale)
+            yield (metric, *where.items()), as_interval(ends[:, 0])
+        for metric, table in self._whole.per_label.items():
+            values = table[0, self._followed]
+            left_out = np.concatenate([batch.per_label[metric] for batch in self._batches])
+            scale, size = sizes.of(metric, values, by_label=True)
+            ends = pooled_intervals(values, left_out, size, scale)
+            for label, pair in zip(labels, ends.T, strict=True):
+                yield (metric, ("label", label)), as_interval(pair)
 
 
 def formula_of(tally: Tally) -> Formula:

@@ -12,6 +12,7 @@ import numpy as np
 
 from earbench.errors import EarbenchError
 from earbench.events import Floats, Indices
+from earbench.intervals import jackknife_spread, student_quantile
 from earbench.synth.threads import stop_if_abandoned
 
 # Two sets of this size take some minutes.
@@ -29,6 +30,8 @@ class Estimate(NamedTuple):
     interval: tuple[float, float] | None = None
     # The figure for each output recording alone, NaN where it has too few vectors.
     each: Sequence[float] = ()
+    # For each independent set, the figure without each of its recordings.
+    left_out: Sequence[Floats] = ()
 
 
 def require_few_enough(count: int, what: str, *, where: object) -> None:
@@ -115,15 +118,9 @@ def jackknife(value: float, left_out: Sequence[Floats]) -> Estimate:
     """
     if any(len(values) < 2 or not np.isfinite(values).all() for values in left_out):
         return Estimate(value)
-    variances = np.array([(len(values) - 1) * values.var() for values in left_out])
-    if not variances.sum():
-        return Estimate(value, (value, value))
-    from scipy.special import stdtrit
-
-    shares = variances / variances.sum()
-    freedom = 1 / sum(share**2 / (len(x) - 1) for share, x in zip(shares, left_out, strict=True))
-    reach = float(stdtrit(freedom, 0.975)) * math.sqrt(variances.sum())
-    return Estimate(value, (value - reach, value + reach))
+    error, freedom = jackknife_spread(left_out)
+    reach = float(student_quantile(freedom)) * error
+    return Estimate(value, (value - reach, value + reach), left_out=list(left_out))
 
 
 def median_distance(points: Floats, *, with_diagonal: bool) -> float:

@@ -15,10 +15,12 @@ from numpy.typing import NDArray
 
 from earbench.cache import file_digest
 from earbench.events import Floats, Indices
+from earbench.intervals import Scale, as_interval, pooled_intervals
 from earbench.measurements import Detail, Measurement, Where
-from earbench.stats import Tally, bootstrap_weights, percentile_interval
+from earbench.stats import Tally
 from earbench.synth.metrics import ALL_METRICS, PairMetric
 from earbench.synth.mmd import Estimate, timbre_mmd
+from earbench.synth.sets import SetPair
 from earbench.synth.timbre import COEFFICIENTS
 
 _Components = Mapping[str, Any]
@@ -58,10 +60,17 @@ def pool_pairs(
     tables = {name: _sums(name, entries, is_broken) for name in ALL_METRICS if name in present}
     pooled = {name: _by_owner(table, owner, len(places)) for name, table in tables.items()}
     undefined = {x for x in tables if is_broken.any() and ALL_METRICS[x].pooled_as != "share"}
-    estimates = _estimates({x: pooled[x] for x in tables if x not in undefined}, seed)
+    estimates = {x: _estimate(ALL_METRICS[x], pooled[x]) for x in tables if x not in undefined}
     estimates |= dict.fromkeys(undefined, Estimate(None))
+    jackknives = []
     if any("textures" in one for one in known):
-        estimates["mmd_squared"] = Estimate(None) if is_broken.any() else _timbre(entries)
+        estimates["mmd_squared"] = Estimate(None)
+        if not is_broken.any():
+            sets = _texture_sets(entries)
+            estimates["mmd_squared"] = timbre_mmd(sets.reference, sets.output, paired=True)
+            jackknives.append(
+                sets.detail("mmd_squared", estimates["mmd_squared"], where, seed=seed)
+            )
     titles = {
         name: (nas_eval_names and metric.nas_eval_key) or name
         for name, metric in ALL_METRICS.items()
@@ -88,7 +97,7 @@ def pool_pairs(
     details = [Detail("synthesis", where, summary)]
     if ratios:
         details.append(Detail("tally", where, _tally(list(places), ratios).to_json()))
-    return measurements, details
+    return measurements, [*details, *jackknives]
 
 
 def measurement_of(name: str, metric: PairMetric, estimate: Estimate, where: Where) -> Measurement:
@@ -134,29 +143,32 @@ def _figures(metric: PairMetric, sums: Floats) -> Floats:
     return np.where(is_flat, 0 if metric.nas_eval_key else np.nan, correlation)
 
 
-def _estimates(tables: Mapping[str, Floats], seed: int) -> dict[str, Estimate]:
-    recordings = len(next(iter(tables.values()), ()))
-    resampled: dict[str, list[Floats]] = {name: [] for name in tables}
-    for weights in bootstrap_weights(recordings, seed=seed) if recordings > 1 else ():
-        for name, table in tables.items():
-            resampled[name].append(_figures(ALL_METRICS[name], weights @ table))
-    return {
-        name: Estimate(
-            float(_figures(ALL_METRICS[name], table.sum(axis=0, keepdims=True))[0]),
-            percentile_interval(np.concatenate(resampled[name])) if resampled[name] else None,
-        )
-        for name, table in tables.items()
-    }
+def _estimate(metric: PairMetric, table: Floats) -> Estimate:
+    """Pool a row of sums for each recording."""
+    total = table.sum(axis=0, keepdims=True)
+    value = _figures(metric, total)
+    if len(table) < 2:
+        return Estimate(float(value[0]))
+    sizes = table[:, :1] if metric.pooled_as == "correlation" else table[:, 1:]
+    ends = pooled_intervals(value, _figures(metric, total - table)[:, None], sizes, _scale(metric))
+    return Estimate(float(value[0]), as_interval(ends[:, 0]))
 
 
-def _timbre(entries: _Entries) -> Estimate:
+def _scale(metric: PairMetric) -> Scale:
+    if metric.pooled_as in ("share", "correlation"):
+        return "share" if metric.pooled_as == "share" else "correlation"
+    # The means that are better when lower are errors and distances, which are never negative.
+    return "positive" if metric.better == "lower" else "real"
+
+
+def _texture_sets(entries: _Entries) -> SetPair:
     sides: tuple[dict[str, list[Floats]], ...] = ({}, {})
     for name, one in entries:
         for side, text in zip(sides, (one or {}).get("textures", ("", "")), strict=True):
             windows = np.frombuffer(b64decode(text), "<f4").reshape(-1, COEFFICIENTS)
             side.setdefault(name, []).append(windows.astype(np.float64))
-    reference, output = ([np.concatenate(parts) for parts in side.values()] for side in sides)
-    return timbre_mmd(reference, output, paired=True)
+    reference, output = ({x: np.concatenate(parts) for x, parts in side.items()} for side in sides)
+    return SetPair(reference, output, {name: name for name in reference})
 
 
 def _label(name: str, one: _Components | None) -> str:

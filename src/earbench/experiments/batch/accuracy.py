@@ -10,7 +10,8 @@ from earbench.cache import data_digest
 from earbench.experiments.batch.classification import NO_RANK
 from earbench.experiments.batch.host import Host
 from earbench.experiments.batch.sheet import Sheet
-from earbench.experiments.uncertainty import rate_interval, ratio_tally
+from earbench.experiments.uncertainty import ratio_tally
+from earbench.intervals import ratio_interval
 
 _USUAL_TOPS = (1, 5)
 
@@ -33,7 +34,7 @@ def add_accuracy(sheet: Sheet, host: Host) -> None:
         total = None if lacking is None else judged + lacking
         for top, hits in model.hits.items():
             # Missing items are not a sample of anything, so no interval speaks for them.
-            interval = None if sheet.missing else rate_interval(hits, np.ones(judged))
+            interval = None if sheet.missing else ratio_interval(hits, np.ones(judged), "share")
             metric, value = f"{prefix}top{top}", int(hits.sum()) / total if total else None
             sheet.measure(metric, value, None, "higher", interval, heading=f"{prefix}top-{top}")
         sheet.measure(f"{prefix}items", total, heading=f"{prefix}items")

@@ -16,7 +16,8 @@ from earbench.experiments.batch.observers import Observed, statistic, total_of
 from earbench.experiments.batch.record import JUDGE, Journal, Notes
 from earbench.experiments.batch.schedule import Pass
 from earbench.experiments.batch.sheet import Sheet
-from earbench.experiments.uncertainty import ratio_interval, ratio_tally
+from earbench.experiments.uncertainty import ratio_tally
+from earbench.intervals import ratio_interval
 from earbench.measurements import Better, Detail, Where
 from earbench.runs import CaseRecord, RecordingFacts, Run
 from earbench.targets import LOCAL
@@ -113,7 +114,7 @@ def _spread(
         rows, columns = [f"batch {index}" for index in totals], {"sum": sums, "count": counts}
         tally = ratio_tally(sheet.where, rows, columns, [(name, "sum", "count", {})])
         sheet.run.details.append(tally)
-    return ratio_interval(sums, counts) if (sums > 0).all() else None
+    return ratio_interval(sums, counts, "positive") if (sums > 0).all() else None
 
 
 def _add_costs(sheet: Sheet, state: Pass) -> None:

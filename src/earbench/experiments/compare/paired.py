@@ -21,10 +21,12 @@ from earbench.experiments.compare.tally_figures import Key, TallyFigures
 from earbench.intervals import (
     Z_95,
     Interval,
+    jackknife_groups,
     jackknife_variance,
     leave_out_weights,
     student_quantile,
 )
+from earbench.scoring.ledger import sum_by
 from earbench.stats import Column, Tally, batch_sizes
 
 ROUNDING = 1e-12
@@ -34,6 +36,8 @@ _FINEST_BY_PERMUTATION = 0.02
 # A recording whose effect is below this share of the largest adds almost nothing to a test.
 _SLIGHT_EFFECT = 0.1
 _ROOM_PER_COLUMN = 8
+# Recordings beyond this many are swapped in random groups, which is as valid and much quicker.
+_MOST_SWAPPED = 2000
 
 
 @dataclass(frozen=True)
@@ -61,10 +65,10 @@ def compare_tallies(before: Tally, after: Tally, *, seed: int) -> dict[Key, Pair
     sides = [_rearranged(tally, shared, columns) for tally in (before, after)]
     old, new = (side.totals(np.ones((1, len(shared)))) for side in sides)
     figures = TallyFigures(sides[1])
-    swaps = _Swaps(figures, (old + new) / 2, _changes(*sides))
+    swaps = _Swaps(figures, (old + new) / 2, _changes(*sides, seed))
     values = figures(np.vstack([old, new]))
     differences = values[1] - values[0]
-    reaches = _jackknife_reach(figures, sides, seed)
+    reaches = _jackknife_reach(figures, sides, differences, seed)
     p_values = swaps.p_values(differences, seed)
     events = figures.events(swaps.middle)
 
@@ -160,7 +164,9 @@ def _in_batches(rows: int, width: int) -> Iterator[slice]:
         first += size
 
 
-def _jackknife_reach(figures: TallyFigures, sides: Sequence[Tally], seed: int) -> Floats:
+def _jackknife_reach(
+    figures: TallyFigures, sides: Sequence[Tally], differences: Floats, seed: int
+) -> Floats:
     """Return how far the interval of each difference reaches to either side."""
     width = _ROOM_PER_COLUMN * len(sides[0].columns)
     left_out = np.concatenate(
@@ -169,7 +175,9 @@ def _jackknife_reach(figures: TallyFigures, sides: Sequence[Tally], seed: int) -
             for weights in leave_out_weights(len(sides[0].recordings), seed=seed, width=width)
         ]
     )
-    return student_quantile(len(left_out) - 1) * np.sqrt(jackknife_variance(left_out))
+    # Recordings that have no part in a figure, as most have none in a rare label's, add no freedom.
+    groups = (~(np.abs(left_out - differences) <= ROUNDING)).sum(axis=0)
+    return student_quantile(groups - 1) * np.sqrt(jackknife_variance(left_out))
 
 
 def _by_events(effects: Floats, events: float) -> float | None:
@@ -189,13 +197,13 @@ def _rearranged(tally: Tally, recordings: list[str], columns: list[Column]) -> T
     return Tally(tally.formula, recordings, columns, *entries, tally.parameters)
 
 
-def _changes(before: Tally, after: Tally) -> Tally:
+def _changes(before: Tally, after: Tally, seed: int) -> Tally:
     """Subtract two tallies of one layout. The entries of the result are in the order of rows."""
     width = max(len(after.columns), 1)
     cells = np.concatenate([side.row * width + side.column for side in (before, after)])
-    cell, position = np.unique(cells, return_inverse=True)
-    change = np.bincount(position, np.concatenate([-before.count, after.count]), len(cell))
-    row, column = np.divmod(cell[change != 0], width)
-    differing, row = np.unique(row, return_inverse=True)
-    names = [after.recordings[at] for at in differing.tolist()]
-    return replace(after, recordings=names, row=row, column=column, count=change[change != 0])
+    cell, change = sum_by(cells, np.concatenate([-before.count, after.count]))
+    differing, row = np.unique(cell // width, return_inverse=True)
+    group = jackknife_groups(len(differing), seed=seed, most=_MOST_SWAPPED)
+    cell, change = sum_by(group[row] * width + cell % width, change)
+    names = [str(number) for number in range(min(len(differing), _MOST_SWAPPED))]
+    return replace(after, recordings=names, row=cell // width, column=cell % width, count=change)

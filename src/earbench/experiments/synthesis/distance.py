@@ -16,6 +16,7 @@ from earbench.experiments.synthesis.embedding import (
 from earbench.experiments.synthesis.folders import Side, Warn, list_recordings, list_set, pair_files
 from earbench.experiments.synthesis.intake import Comparing, Intake, Place, Progress
 from earbench.experiments.synthesis.paired import admit_pairs, contenders, score_pairs
+from earbench.experiments.synthesis.set_pairs import pair_sets
 from earbench.measurements import Detail, Measurement
 from earbench.runs import Run
 from earbench.synth.embeddings import frechet_audio_distance, kernel_audio_distance
@@ -105,28 +106,30 @@ def _admit_sets(intake: Intake) -> dict[Path, dict[str, Path]]:
 
 def _score_sets(intake: Intake, sets: Mapping[Path, Mapping[str, Floats]]) -> None:
     _check_sizes(intake, sets)
-    x = list(sets[intake.reference.path].values())
+    references, seed = sets[intake.reference.path], intake.options.seed
 
-    def measure(side: Side) -> list[Measurement]:
-        y = list(sets[side.path].values())
+    def measure(side: Side) -> tuple[list[Measurement], list[Detail]]:
+        pair = pair_sets(references, sets[side.path])
+        x, y, paired = pair.reference, pair.output, pair.paired
         estimates = {
-            "fad": frechet_audio_distance(x, y, seed=intake.options.seed),
-            "kad": kernel_audio_distance(x, y, bandwidth_of=x),
-            "kad_output_bandwidth": kernel_audio_distance(x, y, bandwidth_of=y),
+            "fad": frechet_audio_distance(x, y, seed=seed, paired=paired),
+            "kad": kernel_audio_distance(x, y, bandwidth_of=x, paired=paired),
+            "kad_output_bandwidth": kernel_audio_distance(x, y, bandwidth_of=y, paired=paired),
         }
         where = {"tool": side.name}
-        return [
-            *(
-                Measurement(k, v.value, None, "lower", v.interval, where)
-                for k, v in estimates.items()
-            ),
-            Measurement("embeddings", sum(map(len, y)), where=where),
+        found = [
+            Measurement(metric, estimate.value, None, "lower", estimate.interval, where)
+            for metric, estimate in estimates.items()
         ]
+        found.append(Measurement("embeddings", sum(map(len, y)), where=where))
+        return found, [pair.detail(k, v, where, seed=seed) for k, v in estimates.items()]
 
     keyed = contenders(intake)
     listed = {detail.where["tool"] for detail in intake.run.details if detail.kind == "folder"}
-    for (side, key), found in zip(keyed, intake.map(measure, [x for x, _ in keyed]), strict=True):
+    measured = intake.map(measure, [side for side, _ in keyed])
+    for (side, key), (found, details) in zip(keyed, measured, strict=True):
         intake.run.measurements += found
+        intake.run.details += details
         if any(measurement.value is None for measurement in found):
             intake.warn(
                 f"{side.name}: most embeddings of a set are identical, so a KAD is undefined."

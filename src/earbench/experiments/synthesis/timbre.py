@@ -10,6 +10,7 @@ from earbench.events import Floats
 from earbench.experiments.synthesis.folders import Side, Warn, list_set
 from earbench.experiments.synthesis.intake import Comparing, Intake, Place, Progress
 from earbench.experiments.synthesis.paired import contenders
+from earbench.experiments.synthesis.set_pairs import pair_sets
 from earbench.measurements import Detail, Measurement
 from earbench.runs import Run
 from earbench.synth.features import textures
@@ -17,6 +18,7 @@ from earbench.synth.metrics import PAIR_METRICS
 from earbench.synth.mmd import Estimate, require_few_enough, timbre_mmd
 from earbench.synth.pairs import sound_warnings
 from earbench.synth.pooling import measurement_of
+from earbench.synth.sets import SetPair
 from earbench.synth.timbre import SHORTEST_SAMPLES, count_windows
 
 _METRIC = "mmd_squared"
@@ -53,22 +55,25 @@ def compare_timbre(
         cells = [(rows[0], side, key) for side, key in contenders(intake)]
     windows = _windows(intake, rows, columns)
 
-    def measure(cell: tuple[Side, Side, str]) -> Estimate:
-        x, y = (list(windows[side.path].values()) for side in cell[:2])
-        estimate = timbre_mmd(x, y, paired=cell[0].path == cell[1].path)
+    def measure(cell: tuple[Side, Side, str]) -> tuple[SetPair, Estimate]:
+        sets = pair_sets(windows[cell[0].path], windows[cell[1].path])
+        estimate = timbre_mmd(sets.reference, sets.output, paired=sets.paired)
         if estimate.value is None:
             raise EarbenchError(
                 f"{cell[0].path} and {cell[1].path}: most of their texture windows are identical, "
                 "as silence is, so the kernel has no width and MMD is undefined. Remove silent "
                 "files, or trim the silence from them."
             )
-        return estimate
+        return sets, estimate
 
     values = {}
-    for (row, column, key), estimate in zip(cells, intake.map(measure, cells), strict=True):
+    measured = intake.map(measure, cells)
+    for (row, column, key), (sets, estimate) in zip(cells, measured, strict=True):
         where = {"suite": row.name, "tool": column.name}
         values[row, column] = estimate.value
-        _add(intake.run, estimate, windows[column.path], key, where)
+        each = dict(zip(sets.output_names, estimate.each, strict=True))
+        _add(intake.run, estimate, each, windows[column.path], key, where)
+        intake.run.details.append(sets.detail(_METRIC, estimate, where, seed=intake.options.seed))
     matrix = {
         "rows": [side.name for side in rows],
         "columns": [side.name for side in columns],
@@ -110,17 +115,22 @@ def _windows(
 
 
 def _add(
-    run: Run, estimate: Estimate, outputs: Mapping[str, Floats], key: str, where: dict[str, str]
+    run: Run,
+    estimate: Estimate,
+    each: Mapping[str | None, float],
+    outputs: Mapping[str, Floats],
+    key: str,
+    where: dict[str, str],
 ) -> None:
     metric = PAIR_METRICS[_METRIC]
     run.measurements += [
         measurement_of(_METRIC, metric, estimate, where),
         Measurement("texture_windows", sum(map(len, outputs.values())), where=where),
     ]
-    for (name, windows), value in zip(outputs.items(), estimate.each, strict=True):
+    for name, windows in outputs.items():
         about = where | {"file": name}
         run.measurements += [
-            measurement_of(_METRIC, metric, Estimate(value), about),
+            measurement_of(_METRIC, metric, Estimate(each[name]), about),
             Measurement("texture_windows", len(windows), where=about),
         ]
     run.details.append(Detail("folder", where, {"key": key, "files": list(outputs)}))
