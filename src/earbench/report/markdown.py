@@ -7,6 +7,7 @@ from earbench.experiments.compare import changes_since_previous
 from earbench.report import words
 from earbench.report.comparison import answer, comparison_of, comparison_tables, side_name
 from earbench.report.history import subject_name
+from earbench.report.repeats import fold_repeats
 from earbench.report.tables import Cell, Table, arenas, headline_table
 from earbench.runs import Run
 
@@ -34,9 +35,8 @@ def _summary(run: Run) -> Iterator[str]:
         yield f"### Since run {_text(side_name(data['before']))}\n\n{answer(data)}"
         yield from map(_table, comparison_tables(data))
         yield from _warnings(changes)
-    if failures := sorted(
-        (case for case in run.cases if case.exit_code), key=lambda x: -x.exit_code
-    ):
+    cases, repeats = fold_repeats(run.cases)
+    if failures := sorted((case for case in cases if case.exit_code), key=lambda x: -x.exit_code):
         rows = [
             [
                 Cell(case.status),
@@ -46,7 +46,8 @@ def _summary(run: Run) -> Iterator[str]:
             for case in failures[:_MOST_FAILURES]
         ]
         more = len(failures) - len(rows)
-        notes = [f"... and {more:,} more."] if more else []
+        notes = [f"{case.tool}: {repeats[case.id]}" for case in failures if case.id in repeats]
+        notes += [f"... and {more:,} more."] if more else []
         yield _table(Table("Failures", ["verdict", "case", "why"], rows, notes, 3))
     yield from _warnings(run)
     yield f"Run {_text(run.id)}, earbench {_text(str(run.environment.get('earbench')))}."

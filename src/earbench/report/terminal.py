@@ -2,10 +2,10 @@
 
 import textwrap
 import unicodedata
-from collections import Counter
 from collections.abc import Iterator
 
 from earbench.report import words
+from earbench.report.repeats import fold_repeats
 from earbench.report.tables import (
     Table,
     arenas,
@@ -23,7 +23,6 @@ _MOST_LABELS = 30
 _MOST_CONFUSED_LABELS = 15
 _MOST_FILES = 10
 _MOST_METRICS = 20
-_MOST_REPEATED_ERRORS = 3
 _NOTE_WIDTH = 96
 _OF_FOLDERS = ("pitch", "loudness", "timbre", "distance")
 _BADGES = {"passed": "PASS", "scored": "SCORED", "failed": "FAIL", "error": "ERROR"}
@@ -71,10 +70,9 @@ class _Text:
 
     def _verdicts(self) -> Iterator[str]:
         cases = self._run.cases
-        gating = sorted((case for case in cases if case.exit_code), key=lambda x: -x.exit_code)
-        faults = _faults(cases)
-        repeats = Counter(faults.values())
-        distinct = set(map(id, {faults[id(case)]: case for case in gating[::-1]}.values()))
+        folded, repeats = fold_repeats(cases)
+        gating = sorted((case for case in folded if case.exit_code), key=lambda x: -x.exit_code)
+        distinct = set(map(id, {_fault(case): case for case in gating[::-1]}.values()))
         shown = {case.id for case in [x for x in gating if id(x) in distinct][:_MOST_FAILURES]}
         # Under a condition, or in a benchmark, the figures speak and single cases do not.
         others = {x.id for x in cases if not x.exit_code and x.condition == CLEAN and not x.step}
@@ -86,8 +84,8 @@ class _Text:
                 if case.suite != suite:
                     yield self._paint(suite := case.suite, "title")
                 yield from self._case(case)
-                if (others_alike := repeats[faults[id(case)]] - 1) and case.error:
-                    yield f"{' ' * 9}The same for {words.plural(others_alike, 'more case')}."
+                if case.id in repeats:
+                    yield " " * 9 + repeats[case.id]
         hidden = [x for x in cases if x.id not in shown and (x.exit_code or not x.step)]
         if hidden:
             yield f"Not listed: {words.case_counts(hidden)}. --format json has every case."
@@ -133,20 +131,6 @@ class _Text:
         return (
             f"\x1b[{_COLOURS[style]}m{text}\x1b[0m" if self._colour and style in _COLOURS else text
         )
-
-
-def _faults(cases: list[CaseRecord]) -> dict[int, object]:
-    """Key each case by its fault. A tool that works on no recording has one for all its cases."""
-    working = {(case.tool, case.target) for case in cases if not case.error}
-    errors = Counter((x.tool, x.target, x.error.message) for x in cases if x.error)
-    faults = {id(case): _fault(case) for case in cases}
-    for case in cases:
-        if case.error and case.error.blame == "tool":
-            shared = case.tool, case.target, case.error.message
-            always_fails = shared[:2] not in working and errors[shared] > _MOST_REPEATED_ERRORS
-            if case.error.cannot_start or always_fails:
-                faults[id(case)] = shared
-    return faults
 
 
 def _fault(case: CaseRecord) -> object:

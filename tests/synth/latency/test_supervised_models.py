@@ -59,7 +59,7 @@ def test_latencys_limit_is_for_each_trial_and_progress_comes_back():
 
 
 def test_a_crash_in_latency_or_in_an_embedding_is_a_broken_tool():
-    with pytest.raises(ToolError, match="m.py:crash: the tool was killed by signal 9"):
+    with pytest.raises(ToolError, match=r"m\.py:crash: the tool was killed by signal 9"):
         run_latency("m.py:crash", sample_rate=8000, suite=ONE_SIGNAL)
     with pytest.raises(ToolError, match=r"1\.wav: m.py:crash: the tool was killed"):
         compare_distance("in", "in", embed="m.py:crash", sets=True)
