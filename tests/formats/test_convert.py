@@ -16,7 +16,7 @@ from earbench.formats import parse_annotations, write_events
 
 AWKWARD = ["=CMD()", "'=1", "-", "a,b;c", '"a', 'a "b"', "start", "nan", "7", "# x", "\\", "é🐦"]
 numbers = st.floats(0, 1e6)
-labels = st.none() | st.sampled_from([*AWKWARD, "nocall", "Total", "x.wav", "[1]"])
+labels = st.none() | st.sampled_from([*AWKWARD, "Total", "x.wav", "[1]"])
 
 
 @st.composite

@@ -6,7 +6,7 @@ import numpy as np
 
 from earbench.events import Events, Floats, Mask
 from earbench.formats.cells import is_missing, is_nan
-from earbench.formats.columns import TIME_FIELDS, is_own_layout
+from earbench.formats.columns import TIME_FIELDS, how_to_name, is_own_layout
 from earbench.formats.dialects import Reading
 from earbench.formats.recordings import is_audio_name
 from earbench.formats.table import Table
@@ -29,7 +29,7 @@ def check_rows(
         is_event = ~negative if is_event is None else is_event & ~negative
     if "high" in found or "bandwidth" in found:
         _check_order(
-            table, events.low, events.high, "the high frequency, {1}, is below the low, {0}"
+            table, events.low, events.high, "the high frequency, {1}, is below the low, {0}", "high"
         )
     if "score" in found and np.count_nonzero(unscored := np.isnan(events.score)):
         cells = table.cells(found["score"])
@@ -48,17 +48,21 @@ def check_rows(
     return is_event
 
 
-def _check_order(table: Table, lower: Floats, upper: Floats, problem: str) -> None:
+def _check_order(table: Table, lower: Floats, upper: Floats, problem: str, field: str) -> None:
     if np.count_nonzero(backwards := upper < lower):
         rows = np.flatnonzero(backwards)
         shown = problem.format(f"{lower[rows[0]]:.12g}", f"{upper[rows[0]]:.12g}")
-        table.reject(rows, f"{shown}. Correct it, or check the columns with `earbench munging`.")
+        table.reject(
+            rows,
+            f"{shown}. Correct it, or choose another column (by name, or by number from 1) with "
+            f"{how_to_name(field)}.",
+        )
 
 
 def _check_times(reading: Reading, events: Events, has_classes: bool) -> Mask:
     """Reject missing and reversed times. Return the rows that only name a recording."""
     table, found = reading.table, reading.found
-    _check_order(table, events.start, events.end, "the end, {1}, is before the start, {0}")
+    _check_order(table, events.start, events.end, "the end, {1}, is before the start, {0}", "end")
     timing = {name: table.cells(found[name]) for name in TIME_FIELDS if name in found}
     labels = table.cells(found["label"]) if "label" in found else [None] * table.count
     no_start, no_end = np.isnan(events.start), np.isnan(events.end)
@@ -67,6 +71,8 @@ def _check_times(reading: Reading, events: Events, has_classes: bool) -> Mask:
     negative = np.zeros(table.count, dtype=bool)
     bad = []
     for row in np.flatnonzero(no_start | no_end).tolist():
+        if reading.placeholders is not None and reading.placeholders[row] and events.file[row]:
+            continue
         failed = any(is_nan(cells[row]) for cells in timing.values())
         is_bare = no_start[row] and no_end[row] and events.score[row] != events.score[row]
         label = events.label[row]

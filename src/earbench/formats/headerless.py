@@ -4,13 +4,25 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
 
+import numpy as np
+
 from earbench.errors import EarbenchError
 from earbench.formats.annotations import Annotations, UnknownFormatError
 from earbench.formats.bands import Bands
-from earbench.formats.columns import COLUMN_NAMES, NO_COLUMN, how_to_name, named_columns
+from earbench.formats.cells import read_numbers
+from earbench.formats.columns import (
+    COLUMN_NAMES,
+    NO_COLUMN,
+    TIME_FIELDS,
+    how_to_name,
+    named_columns,
+)
 from earbench.formats.delimited import HEAD_ROWS, commonest_separator, head_lines, split_line
 from earbench.formats.failures import describe_comments
 from earbench.formats.interpret import interpret
+from earbench.formats.layouts import lifeclef
+from earbench.formats.layouts.numeric import numeric_layout
+from earbench.formats.layouts.sample import Layout
 from earbench.formats.numbers import looks_numeric
 from earbench.formats.recordings import is_audio_name
 from earbench.formats.table import Row, Table
@@ -25,10 +37,14 @@ _TWO_INTEGERS = re.compile(r"\s*(\d+),(\d+)\s*").fullmatch
 
 def headerless_separator(text: str, name: str, columns: Mapping[str, str]) -> str:
     """Choose the separator under which a row shows a start and an end."""
+    if columns and (separator := _separator_for_numbers(text, columns)):
+        return separator
     lines = []
     for number, line in head_lines(text):
         if _is_comment(line):
             continue
+        if separator := lifeclef.separator_of(line):
+            return separator
         if _TWO_INTEGERS(line) and "end" not in columns:
             return _comma_or_decimal(text, name, number, line)
         for separator in ("\t", ";", "|", " ", ","):
@@ -43,6 +59,46 @@ def headerless_separator(text: str, name: str, columns: Mapping[str, str]) -> st
     if len(lines) > 1 and all(re.fullmatch(r"\s*\d+\.\d+ +\S+\s*", line) for line in lines):
         return " "
     return commonest_separator(text)
+
+
+def _numbered(columns: Mapping[str, str]) -> dict[str, int]:
+    """Return the position of each field that the user gave by number."""
+    return {
+        field: int(column) - 1
+        for field, column in columns.items()
+        if field in COLUMN_NAMES and column.isdecimal() and len(column) < 6 and int(column)
+    }
+
+
+def _fits_numbers(cells: Sequence[str], numbered: Mapping[str, int]) -> bool:
+    """Whether a row has a number wherever the user says that there is a time."""
+    times = [at for field, at in numbered.items() if field in TIME_FIELDS]
+    return bool(times) and all(at < len(cells) and looks_numeric(cells[at]) for at in times)
+
+
+def _separator_for_numbers(text: str, columns: Mapping[str, str]) -> str | None:
+    """Choose the separator under which a row has the columns that the user gave by number."""
+    numbered = _numbered(columns)
+    last = max(numbered.values(), default=0)
+    is_timed = not numbered.keys().isdisjoint(TIME_FIELDS)
+    for _, line in head_lines(text) if last else ():
+        for separator in ("\t", ";", "|", ",", " "):
+            cells = [] if _is_comment(line) else split_line(line, separator)
+            if len(cells) < 2 or (separator == " " and "\t" in line):
+                continue
+            if separator == "," and _has_decimal_commas(line):
+                continue
+            if _fits_numbers(cells, numbered) or (
+                "file" in numbered and not is_timed and len(cells) > last
+            ):
+                return separator
+    return None
+
+
+def _has_decimal_commas(line: str) -> bool:
+    """Whether a line is like `1,5 2,25 owl`: words between spaces, with commas only in numbers."""
+    words = line.split()
+    return len(words) > 1 and all(looks_numeric(word) for word in words if "," in word)
 
 
 def _is_spaced(cells: list[str], at: int) -> bool:
@@ -90,6 +146,8 @@ def read_headerless(
         for line, cells in opening:
             table.note(describe_comments(line, separator.join(cells)))
         return interpret(table, {}, "empty")
+    if (found := _lifeclef_start(head)) is not None and not _numbered(columns):
+        return _read_lifeclef(chain(head[found:], rows), name, columns)
     titles = _count_titles(head, name, columns, separator)
     skipped, head = head[:titles], head[titles:]
     sample = [_trimmed(cells) for _, cells in head if cells[0].strip() != "\\"]
@@ -99,24 +157,102 @@ def read_headerless(
             f"{name}: there is no header with a column {named[0]!r}. In a table without a "
             "header, give columns by number, as in label=3."
         )
-    by_number = bool({"start", "time"} & given.keys())
-    kind, header = ("table", []) if by_number else _layout(sample, separator)
-    if not header and not by_number:
+    has_bands = len(sample) < len(head)
+    layout = _choose_layout(sample, name, columns, separator, has_bands=has_bands)
+    if layout is None:
         raise _unknown(name, head[0])
+    kind, header = layout.format, list(layout.header)
     while skipped and header[:1] == ["file"] and _is_negative(skipped[-1][1], sample[0][0]):
         head.insert(0, skipped.pop())
     rows = chain(head, rows)
-    if separator == " " and "label" in header and not given:
-        rows = _rejoin_labels(rows, header)
+    if separator == " " and (label := _spaced_label(header, sample, columns)):
+        rows = _rejoin_labels(rows, *label)
     bands = Bands(name)
     table = Table.from_rows(name, header, bands.taken_from(rows))
     _name_later_columns(table, len(header))
     bands.add_to(table)
+    if layout.start_unit_s != 1:
+        table.numbers[0] = np.round(read_numbers(table, 0, "start") * layout.start_unit_s, 9)
     if skipped:
         table.note(f"line {skipped[0][0]}, {_shown(skipped[0])}, was skipped as a title.")
     if kind == "audacity" and (separator == " " or name.casefold().endswith(".lab")):
         kind = "lab"
     return interpret(table, columns, kind)
+
+
+def _lifeclef_start(head: list[Row]) -> int | None:
+    """Return the first row in one of LifeCLEF's layouts, which may be below a title."""
+    rows = enumerate(head[: _MAX_TITLE_ROWS + 1])
+    for at, (_, cells) in rows:
+        if len(cells) > 1 and lifeclef.times_at(cells) is not None:
+            return at
+        if any(map(looks_numeric, cells[:2])):
+            break
+    return None
+
+
+def _read_lifeclef(rows: Iterator[Row], name: str, columns: Mapping[str, str]) -> Annotations:
+    first = next(rows)
+    at = lifeclef.times_at(first[1])
+    assert at is not None
+    header = lifeclef.header_of(_trimmed(first[1]), at)
+    table = Table.from_rows(name, header, lifeclef.split_times(chain([first], rows), at))
+    _name_later_columns(table, len(header))
+    for field in ("start", "end"):
+        read_numbers(table, header.index(field), field)
+    table.notes.clear()  # here, times as h:mm:ss are no cause for doubt
+    return interpret(table, columns, "birdclef")
+
+
+def _choose_layout(
+    sample: list[list[str]],
+    name: str,
+    columns: Mapping[str, str],
+    separator: str,
+    *,
+    has_bands: bool,
+) -> Layout | None:
+    """Say what the columns hold, as far as the user has not."""
+    numbered = _numbered(columns)
+    if numbered.keys() & {"start", "time"}:
+        return Layout("table", ())
+    is_open = not has_bands and not numbered.keys() & {"end", "duration", "label"}
+    is_numeric = is_open and sample and all(map(looks_numeric, sample[0]))
+    if is_numeric and not _is_numbered(sample) and (layout := numeric_layout(sample, name)):
+        return layout
+    kind, header = _layout(sample, separator)
+    if header[2:] == ["label"] and "label" not in columns and separator != " ":
+        return _with_text_after_label(Layout(kind, tuple(header)), sample, name)
+    if not header and "file" in numbered and numbered.keys() & {"label", "labels"}:
+        return Layout("table", ())
+    return Layout(kind, tuple(header)) if header else None
+
+
+def _with_text_after_label(layout: Layout, sample: list[list[str]], name: str) -> Layout:
+    """In `1.5 2.0 1 siren`, the third column may be the label, a class's number or a score."""
+    if not all(len(cells) > 3 and cells[2].isdecimal() and cells[3] for cells in sample):
+        return layout
+    raise EarbenchError(
+        f"{name}: there is no header, and the label may be {quoted(sample[0][2])} or "
+        f"{quoted(sample[0][3])}. Choose with {how_to_name('label', '4')}; "
+        "label=3 takes the number."
+    )
+
+
+def _spaced_label(
+    header: list[str], sample: list[list[str]], columns: Mapping[str, str]
+) -> tuple[int, int] | None:
+    """Return where a label that may have spaces begins, and how many columns follow it."""
+    numbered = _numbered(columns)
+    if "label" in header and not numbered:
+        return header.index("label"), len(header) - header.index("label") - 1
+    at = numbered.get("label", -1)
+    if at != max(numbered.values(), default=0):
+        return None
+    # Further columns would be on every row, while labels differ in their number of words.
+    is_ragged = len({len(cells) for cells in sample}) > 1
+    has_numbers = any(looks_numeric(cells[-1]) for cells in sample if len(cells) > at + 1)
+    return (at, 0) if is_ragged and not has_numbers else None
 
 
 def _trimmed(cells: list[str]) -> list[str]:
@@ -139,8 +275,14 @@ def _is_negative(cells: list[str], other_file: str) -> bool:
 
 
 def _count_titles(head: list[Row], name: str, columns: Mapping[str, str], separator: str) -> int:
+    numbered = _numbered(columns) if columns else {}
+
     def is_data(cells: list[str]) -> bool:
         cells = _trimmed(cells)
+        if numbered and _fits_numbers(cells, numbered):
+            return True
+        if "file" in numbered and numbered.keys().isdisjoint(TIME_FIELDS):
+            return len(cells) > max(numbered.values())
         if separator == " ":
             return bool(any(map(looks_numeric, cells[:1])) or is_audio_name(cells[0])) or (
                 len(cells) > 1 and bool(re.fullmatch(r"\d+\.\d+", cells[1]))
@@ -162,7 +304,7 @@ def _count_titles(head: list[Row], name: str, columns: Mapping[str, str], separa
         named_columns(above, columns, where=name)  # reports a misspelt name
         raise UnknownFormatError(
             f"{name}, line {head[first - 1][0]}: none of the columns {quoted(above)} is known. "
-            f"Name them, as in --column {f'start={above[0]}'!r}, or `columns:` in a suite."
+            f"Name them, as in --column {f'start={next(filter(None, above))}'!r}, or `columns:` in a suite."
         )
     # `soon 2 owl` above `3 4 owl` is a row with a bad start, not a title.
     if first and len(above) == len(data) > 2 and looks_numeric(above[1]):
@@ -244,10 +386,8 @@ def _untimed_layout(sample: list[list[str]], separator: str) -> tuple[str, list[
     return "dcase_plain", ["file", "labels"] if width < 3 else ["file", "label", "score"]
 
 
-def _rejoin_labels(rows: Iterable[Row], header: list[str]) -> Iterator[Row]:
+def _rejoin_labels(rows: Iterable[Row], at: int, after: int) -> Iterator[Row]:
     """Where spaces separate the columns, a label may have spaces of its own."""
-    at = header.index("label")
-    after = len(header) - at - 1
     for line, cells in rows:
         stop = len(cells) - after
         if stop > at + 1:

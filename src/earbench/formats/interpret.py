@@ -1,7 +1,7 @@
 """A table as events. Every format ends up here, so every format is checked alike."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
@@ -20,24 +20,32 @@ from earbench.formats.cells import (
     read_texts,
 )
 from earbench.formats.checks import check_rows
-from earbench.formats.classes import class_columns, one_event_per_class, one_event_per_label
+from earbench.formats.classes import (
+    class_columns,
+    is_absence,
+    one_event_per_class,
+    one_event_per_label,
+    undecided_stretches,
+)
 from earbench.formats.columns import (
     FREQUENCY_FIELDS,
     TIME_FIELDS,
     Found,
     candidate_columns,
     how_to_name,
+    is_own_layout,
     key_of,
     named_columns,
 )
 from earbench.formats.dialects import Reading, apply_dialect
+from earbench.formats.dialects.file_column import find_file_column
 from earbench.formats.failures import ERROR_KEYS, describe_failure, is_complaint
-from earbench.formats.file_column import find_file_column
 from earbench.formats.table import Table
 from earbench.formats.text import quoted
 
 _NUMERIC = (*TIME_FIELDS, *FREQUENCY_FIELDS, "score")
-_GENERAL_FORMATS = ("csv", "tsv", "xlsx", "json", "json_list", "jsonl", "raven")
+_GENERAL_FORMATS = ("csv", "tsv", "xlsx", "json", "json_list", "jsonl", "parquet", "raven")
+_FORMATS_WITHOUT_TIMES = ("audioset_weak", "birdclef", "birdnet_pi", "pexeso", "urbansound8k")
 _sounds_like_a_time = re.compile(r"start|begin|onset|^end|end$|^t\d$", re.IGNORECASE).search
 _is_certainty = re.compile(
     r"\s*(?:very )?(?:high|med|medium|low|good|fair|poor|(?:un)?(?:sure|certain|likely)|possible|"
@@ -51,7 +59,9 @@ def interpret(table: Table, columns: Mapping[str, str], kind: str) -> Annotation
     if not table.header:
         return Annotations(Events.from_columns(), kind)
     reading = Reading(table, kind, _find_fields(table, columns), frozenset(columns))
+    reading.annotator = columns.get("annotator")
     apply_dialect(reading)
+    find_file_column(reading)
     _drop_redundant_fields(reading)
     table, found = reading.table, reading.found
     classes = class_columns(reading, columns.get("classes"))
@@ -63,10 +73,11 @@ def interpret(table: Table, columns: Mapping[str, str], kind: str) -> Annotation
 
     start, end = _read_range(reading, "start", "end", "duration", "time")
     low, high = _read_range(reading, "low", "high", "bandwidth", "frequency")
-    if reading.format == "raven":  # Raven needs numbers there, so unknown edges are written as 0
+    if reading.format in ("raven", "pamguard"):  # both write unknown edges as 0
         unknown = (low == 0) & (high == 0)
         low[unknown] = high[unknown] = np.nan
     label, lists = _read_labels(reading)
+    _mark_absences(reading, label)
     if lists is not None:
         extra[ALL_LABELS] = lists
     events = Events(
@@ -75,14 +86,15 @@ def interpret(table: Table, columns: Mapping[str, str], kind: str) -> Annotation
     recordings = tuple(filter(None, dict.fromkeys(events.file.tolist()))) if "file" in found else ()
 
     is_event = check_rows(reading, events, len(recordings), has_classes=bool(classes))
+    unjudged = undecided_stretches(reading, events)
     if classes:
         events = one_event_per_class(table, events, classes)
     elif is_event is not None:
         events = events.select(is_event)
-    if lists is not None and np.isnan(events.start).all():
+    if lists is not None and (reading.is_event_per_label or np.isnan(events.start).all()):
         events = one_event_per_label(events)
     sources = {name: table.header[found[name]] for name in found}
-    return Annotations(events, reading.format, recordings, sources, tuple(table.notes))
+    return Annotations(events, reading.format, recordings, sources, tuple(table.notes), unjudged)
 
 
 def _find_fields(table: Table, columns: Mapping[str, str]) -> Found:
@@ -98,8 +110,6 @@ def _find_fields(table: Table, columns: Mapping[str, str]) -> Found:
             _reject_twins(table, name, free)
         if name != "score" or not _is_in_words(table, free[0]):
             found[name] = free[0]
-    if "file" not in found and "file" not in columns:
-        found |= find_file_column(table, set(found.values()))
     return found
 
 
@@ -157,7 +167,7 @@ def _drop_redundant_fields(reading: Reading) -> None:
             del found["labels"]  # remarks such as "faint", beside the label
 
 
-def _read_extras(reading: Reading, classes: list[int]) -> dict[str, Objects]:
+def _read_extras(reading: Reading, classes: Iterable[int]) -> dict[str, Objects]:
     table = reading.table
     used = {*reading.found.values(), *reading.spent, *classes}
     extra: dict[str, Objects] = {}
@@ -230,6 +240,8 @@ def _labels_whole_recordings(
         return False
     if reading.chosen & {"label", "labels"}:
         return True
+    if reading.format in _FORMATS_WITHOUT_TIMES:
+        return "label" in found or "labels" in found
     fractional = [name for name, values in numeric.items() if (values % 1 > 0).any()]
     if len(fractional) > 1 or any(map(_sounds_like_a_time, extra)):
         return False
@@ -285,6 +297,15 @@ def _read_files(reading: Reading) -> Objects:
     return read_texts(reading.table, reading.found["file"])
 
 
+def _mark_absences(reading: Reading, label: Objects) -> None:
+    """Make no events of rows which state that nothing was heard."""
+    if not reading.found.keys() & {"label", "labels"} or is_own_layout(reading.table.header):
+        return
+    for text in set(label.tolist()):
+        if is_absence(text) or (text is None and reading.is_event_per_label):
+            reading.mark_absent(label == text)
+
+
 def _read_labels(reading: Reading) -> tuple[Objects, Objects | None]:
     """Return each row's first label, and all its labels if any row has several."""
     table, found = reading.table, reading.found
@@ -302,6 +323,12 @@ def _read_labels(reading: Reading) -> tuple[Objects, Objects | None]:
         [own, *(each for each in more if each != own)] if own else more
         for own, more in zip(label, lists, strict=True)
     ]
+    if not is_own_layout(table.header):
+        # Beside other labels, `nocall` says nothing.
+        lists = [
+            each if len(each) < 2 else [one for one in each if not is_absence(one)] or each[:1]
+            for each in lists
+        ]
     label = objects([each[0] if each else None for each in lists])
     if all(len(each) < 2 for each in lists):
         return label, None

@@ -3,14 +3,24 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import lru_cache
+from itertools import chain
+from typing import NamedTuple
 
 from earbench.errors import EarbenchError, suggest
 from earbench.formats.annotations import Annotations, UnknownFormatError
-from earbench.formats.columns import NO_COLUMN, field_of, how_to_name, key_of
-from earbench.formats.delimited import HEAD_ROWS, SEPARATORS, head_lines, split_line, split_rows
+from earbench.formats.columns import field_of, how_to_name
+from earbench.formats.delimited import HEAD_ROWS, head_lines, split_rows
+from earbench.formats.dialects import basic_pitch, dialects_of
 from earbench.formats.failures import describe_comments
 from earbench.formats.headerless import headerless_separator, read_headerless
+from earbench.formats.headers import (
+    SURE,
+    best_split,
+    commented_header,
+    header_strength,
+    is_comment,
+    wanted_keys,
+)
 from earbench.formats.interpret import interpret
 from earbench.formats.numbers import looks_numeric
 from earbench.formats.recordings import is_audio_name
@@ -18,29 +28,60 @@ from earbench.formats.table import Row, Table
 from earbench.formats.text import quoted
 from earbench.formats.workbooks import read_sheets
 
-_SURE = 4
-
 
 def read_delimited(text: str, name: str, columns: Mapping[str, str]) -> Annotations:
     """Read a table in text, with or without a header."""
-    wanted = _wanted_keys(columns)
-    best, header_line, separator = 0, 0, ""
-    for number, line in head_lines(text):
-        if not best and not wanted and _starts_with_times(line):
-            break
-        strength, mark = _best_split(line[:200_000], wanted)
-        if strength > best:
-            best, header_line, separator = strength, number, mark
-        if best >= _SURE + 2 * len(wanted):
-            break
-    if not best:
+    header = _find_header(text, wanted_keys(columns))
+    if header is None:
         separator = headerless_separator(text, name, columns)
         return read_headerless(split_rows(text, separator, name), name, columns, separator)
-    rows = split_rows(text, separator, name, skip=header_line - 1)
+    line, separator, names = header
+    if names is None:
+        rows = split_rows(text, separator, name, skip=line - 1)
+    else:
+        rows = chain([(line, names)], split_rows(text, separator, name, skip=line))
     container = "csv" if separator != "\t" else "tsv"
     return _read_headed(
         rows, name, columns, container, lambda t: _has_row_names(t, text, separator)
     )
+
+
+class _Header(NamedTuple):
+    line: int
+    separator: str
+    names: list[str] | None = None
+    """Those of a header that is written as a comment."""
+
+
+def _find_header(text: str, wanted: frozenset[str]) -> _Header | None:
+    best, header = 0, None
+    comments: list[tuple[int, str]] = []
+    for number, line in head_lines(text):
+        if is_comment(line):
+            comments.append((number, line))
+            continue
+        if comments and best < SURE and (commented := _header_among(comments, line, wanted)):
+            return commented
+        comments.clear()
+        if not best and not wanted and _starts_with_times(line):
+            return None
+        strength, separator = best_split(line[:200_000], wanted)
+        if strength > best:
+            best, header = strength, _Header(number, separator)
+        if best >= SURE + 2 * len(wanted):
+            break
+    if header is None and comments and comments[0][0] == next(head_lines(text))[0]:
+        return _header_among(comments, None, wanted)
+    return header
+
+
+def _header_among(
+    comments: list[tuple[int, str]], row: str | None, wanted: frozenset[str]
+) -> _Header | None:
+    for number, comment in reversed(comments):
+        if found := commented_header(comment, row, wanted):
+            return _Header(number, found[1], found[0])
+    return None
 
 
 def read_workbook(content: bytes, name: str, columns: Mapping[str, str]) -> Annotations:
@@ -50,14 +91,15 @@ def read_workbook(content: bytes, name: str, columns: Mapping[str, str]) -> Anno
         if chosen not in sheets:
             raise EarbenchError(f"{name}: no sheet {chosen!r} has rows. {suggest(chosen, sheets)}")
         sheets = {chosen: sheets[chosen]}
-    wanted = _wanted_keys(columns)
+    wanted = wanted_keys(columns)
     headers = {
         title: max(
-            (_header_strength(cells, wanted), -at) for at, (_, cells) in enumerate(rows[:HEAD_ROWS])
+            (_strength_in_sheet(cells, wanted), -at)
+            for at, (_, cells) in enumerate(rows[:HEAD_ROWS])
         )
         for title, rows in sheets.items()
     }
-    headed = [title for title, (strength, _) in headers.items() if strength >= _SURE]
+    headed = [title for title, (strength, _) in headers.items() if strength >= SURE]
     headed = headed or [title for title, (strength, _) in headers.items() if strength]
     if not headed:
         return read_headerless(iter(next(iter(sheets.values()), [])), name, columns, "\t")
@@ -72,48 +114,15 @@ def read_workbook(content: bytes, name: str, columns: Mapping[str, str]) -> Anno
     return replace(read, notes=(*read.notes, note))
 
 
-def _wanted_keys(columns: Mapping[str, str]) -> frozenset[str]:
-    names = (name for field, name in columns.items() if field not in ("sheet", "classes"))
-    return frozenset(key_of(name) for name in names if not name.isdecimal() and name != NO_COLUMN)
+def _strength_in_sheet(cells: Sequence[str], wanted: frozenset[str]) -> int:
+    """A comment fills one cell, while a header that begins with `#` fills several."""
+    if cells[0].startswith("#") and not any(cells[1:]):
+        return 0
+    return header_strength(cells, wanted)
 
 
 def _starts_with_times(line: str) -> bool:
     return all(map(looks_numeric, line.split(None, 2)[:2]))
-
-
-@lru_cache(maxsize=64)
-def _best_split(line: str, wanted: frozenset[str]) -> tuple[int, str]:
-    best = (0, "\t")
-    # Beside another separator, spaces are within names: `file name` is not two columns.
-    has_marks = re.search(r"[\t;|,]", re.sub(r'"[^"]*"', "", line).strip())
-    for separator in SEPARATORS[:-1] if has_marks else SEPARATORS:
-        cells = split_line(line, separator)
-        strength = _header_strength(cells, wanted)
-        if separator == " ":
-            # Prose has words like "start" and "end" too.
-            known = sum(
-                bool(field_of(cell)) or key_of(cell) in wanted for cell in cells if cell != "#"
-            )
-            strength *= known * 3 >= len(cells) * 2
-        if strength > best[0]:
-            best = (strength, separator)
-    return best
-
-
-def _header_strength(cells: Sequence[str], wanted: frozenset[str]) -> int:
-    """Say how much a row looks like the header of events; 0 if it does not."""
-    names = [cell for cell in cells if cell.strip()]
-    fields = {field_of(name) for name in names} - {None}
-    named = len(wanted.intersection(map(key_of, names)))
-    if not (fields or named) or (len(fields) < _SURE and any(map(is_audio_name, names))):
-        return 0
-    # A row of data whose label happens to be "start" has numbers; only classes are named by them.
-    if any(map(looks_numeric, names)) and len(fields) + named < 2:
-        return int(field_of(names[0]) == "file" and len(names) > 2)
-    timed = bool(fields & {"start", "time"})
-    if len(names) == 1 and not (timed or named or "file" in fields or "label" in fields):
-        return 0
-    return len(fields) + 2 * timed + 2 * named
 
 
 def _read_headed(
@@ -128,7 +137,11 @@ def _read_headed(
     if header[0] == "#" and len(header) > 1 and container == "csv" and field_of(header[1]):
         rows = _under_commented_header(header, rows)
     comments: list[Row] = []
-    table = Table.from_rows(name, header, _data_rows(rows, first, comments))
+    rows = _data_rows(rows, first, comments)
+    dialects = dialects_of(tuple(header))
+    if basic_pitch in dialects:
+        rows = basic_pitch.join_bends(rows, header)
+    table = Table.from_rows(name, header, rows)
     if comments and not table.count:
         table.note(describe_comments(comments[0][0], " ".join(comments[0][1])))
     if len(table.header) == len(header) + 1 and has_row_names(table):
@@ -144,7 +157,7 @@ def _read_headed(
     # With no rows to check, only the header tells an empty table from a tool's complaint.
     known = {field_of(each) for each in header} - {None}
     is_whole = len(known) == len(header) and bool(known & {"start", "time", "file"})
-    if not (table.count or columns or is_whole or len(known) > 1):
+    if not (table.count or columns or dialects or is_whole or len(known) > 1):
         raise UnknownFormatError(
             f"{name}, line {line}: {quoted(', '.join(header))} is not a known header, and no rows "
             "follow it. `earbench munging` lists the names that are known."
@@ -166,20 +179,24 @@ def _has_row_names(table: Table, text: str, separator: str) -> bool:
 
 
 def _under_commented_header(header: list[str], rows: Iterable[Row]) -> Iterator[Row]:
-    """In `# start end`, as NumPy writes it, the `#` is no column; in `#,start,end` it is."""
+    """In `#,start,end` the `#` heads a column of numbers, unless the rows have none."""
     for line, cells in rows:
         yield line, (["", *cells] if len(cells) == len(header) - 1 else cells)
 
 
 def _data_rows(rows: Iterable[Row], header: list[str], comments: list[Row]) -> Iterator[Row]:
     """Set `comments` aside, and leave out the header where joined files repeat it."""
+    begins_with_time = field_of(header[0]) in ("start", "time")
     for row in rows:
         cells = row[1]
         if cells == header:
             continue
         if cells[0].startswith("#") and not is_audio_name(cells[0]):
-            is_remark = cells[0].startswith("# ") or (len(header) > 1 and not any(cells[1:]))
-            if is_remark and not any(map(looks_numeric, cells)):
+            is_marked = cells[0].startswith("# ") or (cells[0] == "#" and header[0] != "#")
+            is_remark = is_marked or (len(header) > 1 and not any(cells[1:]))
+            if (is_marked and begins_with_time) or (
+                is_remark and not any(map(looks_numeric, cells))
+            ):
                 comments.append(row)
                 continue
         yield row

@@ -11,11 +11,23 @@ from typing import Protocol
 from earbench.formats.columns import is_own_layout, key_of
 from earbench.formats.dialects import (
     analysis_programs,
+    audioset,
+    baf,
+    basic_pitch,
     batdetect2,
+    birdclef,
     birdnet,
+    birdnet_pi,
     dcase,
+    few_shot,
     kaleidoscope,
+    notes,
+    opensoundscape,
+    pamguard,
+    perch,
+    pexeso,
     raven,
+    urbansound,
 )
 from earbench.formats.dialects.base import Keys, Reading
 from earbench.formats.spreadsheets import undo_spreadsheet_safe
@@ -37,7 +49,25 @@ class Dialect(Protocol):
 
 
 # The first that recognises a header reads the table.
-_DIALECTS: tuple[Dialect, ...] = (raven, kaleidoscope, analysis_programs, batdetect2, dcase)
+_DIALECTS: tuple[Dialect, ...] = (
+    raven,
+    kaleidoscope,
+    analysis_programs,
+    batdetect2,
+    dcase,
+    birdclef,
+    birdnet_pi,
+    few_shot,
+    pamguard,
+    perch,
+    audioset,
+    urbansound,
+    pexeso,
+    baf,
+    basic_pitch,
+    notes,
+    opensoundscape,
+)
 
 
 @lru_cache(maxsize=256)

@@ -2,8 +2,6 @@
 
 import re
 
-import numpy as np
-
 from earbench.formats.cells import read_texts
 from earbench.formats.columns import key_of
 from earbench.formats.dialects.base import Keys, Reading
@@ -19,41 +17,50 @@ def apply(reading: Reading) -> None:
     table = reading.table
     if reading.format in ("csv", "tsv"):
         reading.format = "birdnet_csv"
+    elif reading.format == "parquet":
+        reading.format = "birdnet_parquet"
     index = table.find("commonname", "speciescode")
     assert index is not None
     reading.prefer("label", index)
     reading.prefer("score", table.find("confidence"))
-    reading.placeholders = read_texts(table, index) == "nocall"
+    reading.mark_absent(read_texts(table, index) == "nocall")
     scientific = table.find("scientificname")
     if scientific is not None and scientific not in reading.found.values():
         table.header[scientific] = "scientific_name"
 
 
-# "Strix varia, Barred Owl", "Strix varia_Barred Owl", "Engine_Engine"; once "Barred Owl;0.57".
-_BOTH_NAMES = re.compile(r"([A-Z][a-z]+(?: [a-z-]+){1,2}|([^,_]+)(?=(?:, |_)\2$))(?:, |_)(.+)")
-_NAME_AND_SCORE = re.compile(r"([^;]+);([01](?:\.\d+)?)")
+# "Strix varia, Barred Owl", "Strix varia_Barred Owl" and "Engine_Engine".
+_NAMES = (
+    r"(?P<scientific>[A-Z][a-z]+(?: [a-z-]+){1,2}|(?P<noise>[^,_]+)(?=(?:, |_)(?P=noise)(?:,|$)))"
+)
+_BOTH_NAMES = re.compile(rf"{_NAMES}(?:, |_)(?P<common>.+)")
+# Older versions wrote "Strix varia, Barred Owl, 0.57", and BirdNET's first wrote "Barred Owl;0.57".
+_SCORE = r"(?P<score>[01](?:[.,]\d+)?|\d(?:\.\d+)?e-\d+)"
+_NAMES_AND_SCORE = re.compile(rf"{_NAMES}, (?P<common>.+), {_SCORE}")
+_NAME_AND_SCORE = re.compile(rf"(?P<common>[^;]+);{_SCORE}")
 
 
 def unpack_labels(reading: Reading) -> None:
-    """BirdNET packs two things in the label where a format has no other place for them."""
+    """Split labels in which BirdNET has put both names, or the score, for want of a column."""
     table, found = reading.table, reading.found
-    is_audacity = reading.format == "audacity"
+    is_audacity = reading.format in ("audacity", "lab")
     if not table.count or not (is_audacity or "confidence" in map(key_of, table.header)):
         return
-    pattern = _BOTH_NAMES if "score" in found else _NAME_AND_SCORE
     labels = read_texts(table, found["label"])
-    parts = {label: pattern.fullmatch(label or "") for label in set(labels) - {"nocall"}}
+    distinct = set(labels) - {"nocall"}
     is_named_so = "birdnet" in table.name.casefold()
-    if not (any(parts.values()) if is_named_so else parts and all(parts.values())):
-        return
-    name, other = (3, 1) if "score" in found else (1, 2)
-    split = {label: (match[name], match[other]) for label, match in parts.items() if match}
-    table.columns[found["label"]] = [split.get(label, (label or "",))[0] for label in labels]
-    rest = [split.get(label, ("", ""))[1] for label in labels]
-    if "score" in found:
-        table.add("scientific_name", rest)
+    for pattern in (_BOTH_NAMES,) if "score" in found else (_NAMES_AND_SCORE, _NAME_AND_SCORE):
+        matches = {label: pattern.fullmatch(label or "") for label in distinct}
+        if any(matches.values()) and (is_named_so or all(matches.values())):
+            break
     else:
-        found["score"] = table.add("score", rest)
-    reading.placeholders = np.array([cell == "nocall" for cell in table.cells(found["label"])])
+        return
+    parts = {label: match.groupdict() for label, match in matches.items() if match}
+    rows = [parts.get(label) or {"common": label or ""} for label in labels]
+    table.columns[found["label"]] = [row["common"] for row in rows]
+    if "scientific" in pattern.groupindex:
+        table.add("scientific_name", [row.get("scientific", "") for row in rows])
+    if "score" in pattern.groupindex:
+        reading.fill("score", "score", [row.get("score", "") for row in rows])
     if is_audacity:
         reading.format = "birdnet_audacity"

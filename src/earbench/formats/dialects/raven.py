@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from earbench.errors import EarbenchError
 from earbench.events import Indices
 from earbench.formats.cells import is_missing, read_numbers, read_texts
 from earbench.formats.columns import how_to_name, key_of
 from earbench.formats.dialects.base import Keys, Reading, shares_names
+from earbench.formats.dialects.file_column import find_file_column
 from earbench.formats.numbers import looks_numeric
 from earbench.formats.table import Table
 
@@ -19,6 +21,14 @@ _is_raven_column = re.compile(
     r"selection|view|channel|(?:beg|begin|end)\b.*|.*\((?:s|hz|db.*|u|bits|samples|frames|.*/.*)\)",
     re.IGNORECASE,
 ).fullmatch
+# Remarks, in several languages, and what says who annotated, where, when or how well.
+_is_not_a_label = re.compile(
+    r"\bnot(?:e|es|a|as|iz|izen)\b|[ck]omm?ent|remar[kq]|merkung|merking|memo|descri|observ|\bobs\b|"
+    r"annotator|analyst|reviewer|author|\bby\b|qualit|certain|confiden|valid|verif|check|"
+    r"\b(?:date|time|site|location|file|files|path|sex|info)\b"
+).search
+_names_a_species = re.compile(r"\bspp?\b|speci|especie|espèce|\bart\b|taxon|label|class").search
+_names_a_sound = re.compile(r"call|song|sound|type|syllable|annot|code|\bid\b|\btag").search
 # File Offset is written with fewer decimals than Begin Time.
 _OFFSET_ROUNDING = 0.051
 
@@ -45,6 +55,7 @@ def apply(reading: Reading) -> None:
             del found[name]
     if "start" not in found:
         return
+    find_file_column(reading)
     _one_row_per_selection(reading)
     _label_from_own_column(reading)
     path = table.find("beginpath")
@@ -55,20 +66,54 @@ def apply(reading: Reading) -> None:
 
 
 def _label_from_own_column(reading: Reading) -> None:
-    """Raven's users name their label column as they like."""
+    """Raven's users name their label column as they like, so it is known by what it is not."""
     table, found = reading.table, reading.found
     known = found.get("label", found.get("labels"))
-    if reading.chosen & {"label", "labels"} or (known is not None and any(table.cells(known))):
+    if not reading.is_open("label") or (known is not None and any(table.cells(known))):
         return
-    free = (at for at, name in enumerate(table.header) if not _is_raven_column(name[:200]))
-    index = next((at for at in free if at not in found.values() and _holds_text(table, at)), None)
-    if known is None:
-        reading.prefer("label", index)
-    elif index is not None and not table.header[index].startswith("Source "):
-        table.note(
-            f"the column {table.header[known]!r} is empty. If {table.header[index]!r} holds the "
-            f"labels, name it with {how_to_name('label')}."
+    own = [
+        index
+        for index in reading.free_columns()
+        if not _is_raven_column(table.header[index][:200])
+        and not table.header[index].startswith("Source ")
+        and _holds_text(table, index)
+    ]
+    if not own:
+        return
+    fitting, is_named_so = _likeliest_labels(table, own)
+    names = [table.header[index] for index in fitting or own]
+    if known is not None or not fitting:
+        cause = "no column is known to hold labels"
+        if known is not None:
+            cause = f"the column {table.header[known]!r} is empty"
+        table.note(f"{cause}. If {names[0]!r} holds them, name it with {how_to_name('label')}.")
+    elif len(fitting) > 1:
+        raise EarbenchError(
+            f"{table.name}: the labels may be under {' or '.join(map(repr, names[:5]))}. Choose "
+            f"one (or none) with {how_to_name('label')}."
         )
+    else:
+        reading.prefer("label", fitting[0])
+        if not is_named_so:
+            table.note(
+                f"the column {names[0]!r} was taken to hold the labels. If it does not, choose "
+                f"another (or none) with {how_to_name('label')}."
+            )
+
+
+def _likeliest_labels(table: Table, columns: list[int]) -> tuple[list[int], bool]:
+    """Return the columns that may hold labels, and whether their names say so."""
+    words = {index: _words_of(table.header[index]) for index in columns}
+    columns = [index for index in columns if not _is_not_a_label(words[index])]
+    for sounds_right in (_names_a_species, _names_a_sound):
+        if fitting := [index for index in columns if sounds_right(words[index])]:
+            return fitting, True
+    return columns, False
+
+
+def _words_of(name: str) -> str:
+    """Spell `sel.comment` and `CallType` as words in lower case, with spaces between."""
+    return re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", " ", name[:200]).casefold()
 
 
 def _holds_text(table: Table, index: int) -> bool:

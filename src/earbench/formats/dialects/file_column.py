@@ -1,11 +1,10 @@
 """Finding the recordings' column when its name is not known. Without it they would be pooled."""
 
 import re
-from collections.abc import Collection
 
-from earbench.formats.columns import Found, how_to_name, key_of
+from earbench.formats.columns import how_to_name, key_of
+from earbench.formats.dialects.base import Reading
 from earbench.formats.recordings import is_audio_name
-from earbench.formats.table import Table
 
 _sounds_like_a_recording = re.compile(
     r"(?:.*(?:(?<!pro)file|path|wav|audio|recording|clip|soundscape|video)|source|rec|url|utterance)"
@@ -18,8 +17,12 @@ _is_other_audio = re.compile(
 _is_audioset_segment = re.compile(r"[\w-]{11}_\d+").fullmatch
 
 
-def find_file_column(table: Table, taken: Collection[int]) -> Found:
+def find_file_column(reading: Reading) -> None:
     """Take a free column of audio files' names. Warn of any other that may name recordings."""
+    if "file" in reading.found or "file" in reading.chosen:
+        return
+    table = reading.table
+    taken = {*reading.found.values(), *reading.spent, *reading.classes}
     fitting: list[tuple[bool, int]] = []
     doubtful: list[int] = []
     for index, name in enumerate(table.header if table.count else ()):
@@ -43,11 +46,10 @@ def find_file_column(table: Table, taken: Collection[int]) -> Found:
                 f"the column {table.header[index]!r} was taken to name each row's recording. If "
                 f"it does not, choose another (or none) with {how_to_name('file')}."
             )
-        return {"file": index}
-    if doubtful:
+        reading.found["file"] = index
+    elif doubtful:
         table.note(
             "no column is known to name recordings, so all rows are about one. If "
             f"{table.header[doubtful[0]]!r} does, name it with {how_to_name('file')}; "
             "file=none says that none does."
         )
-    return {}

@@ -1,0 +1,19 @@
+"""The annotations and matches of Pexeso's audio fingerprinting benchmark toolkit."""
+
+from earbench.formats.dialects.base import Keys, Reading
+
+
+def recognises(keys: Keys) -> bool:
+    """Whether a header pairs references with queries, and is not that of the toolkit's scores."""
+    return {"referenceid", "queryid"} <= keys and "fscore" not in keys
+
+
+def apply(reading: Reading) -> None:
+    """Take the query as the recording, and the reference that is heard in it as the label."""
+    reading.format = "pexeso"
+    table = reading.table
+    reading.drop("labels")
+    reading.prefer("file", table.find("queryid"))
+    reading.prefer("label", table.find("referenceid"))
+    reading.prefer("start", table.find("querybegin"))
+    reading.prefer("end", table.find("queryend"))

@@ -1,0 +1,84 @@
+"""The first rows of a table of numbers, and what they say about its layout."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from earbench.errors import EarbenchError
+from earbench.events import Floats
+
+# Ranges are implausible if each lasts this many times as long as it takes the next to start.
+_PILE = 8
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What the columns of a table without a header hold."""
+
+    format: str
+    header: tuple[str, ...]
+    start_unit_s: float = 1
+
+
+@dataclass
+class Sample:
+    """Some rows of numbers, all of one length."""
+
+    name: str
+    values: Floats
+    advice: str
+    """The columns to name for each layout that rows of this length may have."""
+
+    @property
+    def count(self) -> int:
+        """The number of rows."""
+        return len(self.values)
+
+    @property
+    def width(self) -> int:
+        """The number of columns."""
+        return int(self.values.shape[1])
+
+    def column(self, index: int) -> Floats:
+        """Return one column."""
+        return self.values[:, index]
+
+    def is_named(self, word: str) -> bool:
+        """Whether the file's ending, or another word of its name, is this one or its plural."""
+        own_name = re.split(r"[/\\]", self.name)[-1]
+        return re.search(rf"(?<![a-z]){word}s?(?![a-z])", own_name.casefold()) is not None
+
+    def has_ending(self, word: str) -> bool:
+        """Whether the file's name ends as `.beats` or `.beats.txt` do, for the word `beat`."""
+        return re.search(rf"\.{word}s?(?:\.\w+)?$", self.name.casefold()) is not None
+
+    @cached_property
+    def backwards(self) -> int:
+        """The number of rows whose second number is below their first."""
+        return int(np.count_nonzero(self.column(1) < self.column(0)))
+
+    @property
+    def may_be_ranges(self) -> bool:
+        """Whether the rows are ranges, but for a few mistakes that can be reported as such."""
+        return self.backwards < 2 or self.backwards * 2 <= self.count
+
+    @cached_property
+    def are_piled_up(self) -> bool:
+        """Whether the rows, read as ranges, would nearly all overlap, as no windows do."""
+        if self.count < 2:
+            return False
+        starts, ends = self.column(0), self.column(1)
+        lengths, steps = ends - starts, np.diff(starts)
+        if (steps < 0).any() or np.count_nonzero(steps) * 4 < len(steps) or not np.ptp(ends):
+            return False
+        are_windows = np.isclose(lengths, lengths[0], atol=0.01).sum() > max(1, self.count / 2)
+        return bool(not are_windows and np.median(lengths) > _PILE * np.median(steps[steps > 0]))
+
+    def ambiguity(self, cause: str) -> EarbenchError:
+        """Return the error for rows whose layout cannot be told."""
+        return EarbenchError(
+            f"{self.name}: these rows of {self.width} numbers have no header, and {cause}. Say "
+            f"what the columns hold with --column, or `columns:` in a suite: {self.advice}."
+        )
