@@ -1,9 +1,18 @@
 """Tools, conditions and formats that register through entry points, loaded on use."""
 
+import importlib
+import sys
+from collections.abc import Collection
 from functools import cache
 from typing import Any
 
+from earbench.dependencies.bytecode import distrusting_older_bytecode
+from earbench.dependencies.interpreters import module_files
+from earbench.dependencies.states import PACKAGE, Stamp, is_library, stamp
 from earbench.errors import EarbenchError, suggest
+
+# The modules that plug-ins brought into this process, each with its file and that file's stamp.
+_imported: dict[str, tuple[str, Stamp]] = {}
 
 
 @cache
@@ -23,4 +32,41 @@ def load_plugin(group: str, name: str) -> Any:
         raise EarbenchError(
             f"{name!r} is not one of the installed {group}. {suggest(name, registered.names)}"
         )
-    return registered[name].load()
+    entry = registered[name]
+    if entry.module.startswith("earbench."):
+        return entry.load()
+    before = set(sys.modules)
+    try:
+        with distrusting_older_bytecode():
+            return entry.load()
+    finally:
+        for module in sys.modules.keys() - before:
+            file = getattr(sys.modules[module], "__dict__", {}).get("__file__") or ""
+            is_its_own = module.partition(".")[0] == entry.module.partition(".")[0]
+            if file.endswith(".py") and (is_its_own or not is_library(file)):
+                _imported[module] = file, stamp(file)
+
+
+def plugin_files(group: str, names: Collection[str] | None = None) -> list[str]:
+    """Return the source files of some or all of a group's plug-ins, without importing them."""
+    from importlib.metadata import entry_points
+    from importlib.util import find_spec
+
+    files = []
+    for name in plugin_names(group) if names is None else names:
+        top, _, rest = entry_points(group=f"earbench.{group}")[name].module.partition(".")
+        if spec := find_spec(top):
+            files += [spec.origin] if spec.origin else []
+            files += module_files(rest, list(spec.submodule_search_locations or ())) if rest else []
+    return [file for file in files if not file.startswith(f"{PACKAGE}/")]
+
+
+def forget_changed_plugins() -> bool:
+    """If a plug-in's code has changed, drop all plug-ins from this process. Say whether it had."""
+    if all(stamp(file) == state for file, state in _imported.values()):
+        return False
+    while _imported:
+        sys.modules.pop(_imported.popitem()[0], None)
+    importlib.invalidate_caches()
+    plugin_names.cache_clear()
+    return True

@@ -364,7 +364,7 @@ def test_jobs_are_drawn_only_as_workers_need_them(farm, tmp_path):
     with closing(ClusterExecutor(farm.add().address)) as executor:
         for batch in executor.run(group_into_jobs(cases), serial=False):
             most_ahead = max(most_ahead, len(drawn) - len(positions))
-            positions += [position for position, _ in batch]
+            positions += [finished.position for finished in batch]
     assert sorted(positions) == list(range(2000))
     assert most_ahead <= 400
 

@@ -129,7 +129,7 @@ def test_the_cache_follows_content_definition_and_files_and_keeps_no_timings(tmp
         return len(new_calls(tmp_path))
 
     assert calls() == 2
-    (tmp_path / "0.wav").rename(tmp_path / "renamed.wav")
+    (tmp_path / "0.wav").touch()
     (tmp_path / "model.bin").touch()
     again = run_suite(suite, cache=True)
     assert (new_calls(tmp_path), again.status) == ([], "passed")

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from earbench.cache import Cache, data_digest
+from earbench.cache import Cache
 from earbench.errors import EarbenchError
 from earbench.measurements import Where
 from earbench.runner import Case, Executor, LocalExecutor
@@ -124,9 +124,4 @@ def name_of(entrant: Where) -> str:
 
 
 def _on(target: str, case: Case) -> Case:
-    if target == case.target:
-        return case
-    # Another machine may give other outputs.
-    return replace(
-        case, target=target, cache_key=case.cache_key and data_digest(case.cache_key, target)
-    )
+    return case if target == case.target else replace(case, target=target)

@@ -1,64 +1,239 @@
 """Carrying outputs over from an earlier run, where nothing that they depend on has changed."""
 
-from collections.abc import Iterable, Mapping
+import os
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from earbench.runner import Case
+from earbench.cache import Cache, data_digest, file_digest
+from earbench.dependencies.states import Stamp, differs_only_in_links, own_version, settle, stamp
+from earbench.dependencies.survey import Origins
+from earbench.dependencies.tracker import Surroundings, Tracker
+from earbench.errors import some
+from earbench.experiments.origins import condition_origins, device_state, tool_origins
+from earbench.runner import Case, Executor
+from earbench.runner.evidence import Tracking
+from earbench.runner.job import Finished
 from earbench.runs import CaseRecord, Run, RunStore
-from earbench.tools.files import signature
+from earbench.runs.store import usable_home
+from earbench.targets import LOCAL
+from earbench.tools.saved import SavedResults
+from earbench.tools.tool import Tool
 
-_NAMED_FILES = "named_files"
+if TYPE_CHECKING:
+    from earbench.conditions import Condition
+
+# The cache holds a case's output for this many versions of its tool.
+_MOST_VERSIONS = 4
 
 
-class FileWatch:
-    """Records the state of the files that tools' commands name.
+class Reuse:
+    """Ties one run's outputs to the files that produced them, and reuses those that still hold.
 
-    One that changes while the tools run is taken for their output, such as a log, and is
-    recorded as None.
+    A case's `inputs` become `SETTINGS.RECORDING.SNAPSHOT[.SNAPSHOT]`: a digest of its settings, a
+    digest of its recording's stamp, and the ids of its tool's and its condition's snapshots.
     """
 
-    def __init__(self, cases: Iterable[Case], run: Run) -> None:
-        tools = {case.tool for case in cases}
-        self._steady = {path: signature(path) for tool in tools for path in tool.files.named}
-        run.settings[_NAMED_FILES] = {str(path): state for path, state in self._steady.items()}
+    def __init__(self, store: RunStore, earlier: Run | None = None) -> None:
+        self._store, self._earlier = store, earlier
+        # By the id of its snapshot, with what a message calls it.
+        self.trackers: dict[str, tuple[str, Tracker]] = {}
+        self._by_key: dict[str, Tracker] = {}
+        self._cases: dict[str, Case] = {}
+        self._recordings: dict[Path, Stamp] = {}
+        self._digests: dict[Path, str | None] = {}
+        self._last_checks: list[Callable[[], None]] = []
 
-    def review(self, run: Run) -> bool:
-        """Strike out the files that have changed, and say whether there were any."""
-        changed = [path for path, state in self._steady.items() if signature(path) != state]
-        for path in changed:
-            del self._steady[path]
-            run.settings[_NAMED_FILES][str(path)] = None
-        return bool(changed)
+    @contextmanager
+    def tracking(
+        self, cases: list[Case], run: Run, executor: Executor, cache: Cache | None = None
+    ) -> Iterator[list[Case]]:
+        """Give the cases with the earlier outcomes that hold. Run them within this context."""
+        self._cache, self._executor = cache, executor
+        with ExitStack() as self._closers:
+            with ExitStack() as on_error:
+                on_error.enter_context(closing(executor))
+                usable_home()
+                tracked = self._track(cases, run)
+                on_error.pop_all()
+            yield tracked
+
+    def review(self, batch: list[Finished]) -> list[tuple[int, CaseRecord]]:
+        """Check the dependencies of finished cases, and then cache their outputs."""
+        concerned: dict[str, None] = {}
+        for _, record, evidence in batch:
+            tracking = self._cases[record.id].tracking
+            if evidence and tracking:
+                concerned.update(dict.fromkeys(tracking.ids))
+                _, tracker = self.trackers[tracking.ids[0]]
+                if evidence.uses:
+                    tracker.learn(evidence.uses)
+                # A device changes only its own copies.
+                for changes in evidence.starts if record.target == LOCAL else ():
+                    tracker.observe(changes)
+        for snapshot in concerned:
+            self.trackers[snapshot][1].review()
+        return [(finished.position, self._kept(finished)) for finished in batch]
+
+    def conclude(self, run: Run) -> None:
+        """Look at everything once more, and say which files changed while the cases ran."""
+        for check in self._last_checks:
+            check()
+        self._closers.close()
+        for name, tracker in self.trackers.values():
+            if changed := tracker.changed:
+                warning = (
+                    f"{name}: {some(changed)} changed during the run, so the results may come "
+                    "from two versions. They will not be reused."
+                )
+                if warning not in run.warnings:
+                    run.warnings.append(warning)
+
+    def _track(self, cases: list[Case], run: Run) -> list[Case]:
+        self._recordings = {path: stamp(str(path)) for path in {case.path for case in cases}}
+        settle(self._recordings.values())
+        definitions = {tool: tool.definition() for tool in {case.tool for case in cases}}
+        linking = {tool for tool, x in definitions.items() if x.get("per") == "folder"}
+        self._around = Surroundings(
+            self._store.home,
+            reads_everything=self._cache is not None,
+            recording_folders={os.path.dirname(path) for path in self._recordings},  # noqa: PTH120
+            recording_stems={path.stem for path in self._recordings},
+            linked={str(case.path) for case in cases if case.tool in linking},
+            ask_workers=getattr(self._executor, "stamps", None) if _is_remote(run) else None,
+        )
+        tools: dict[tuple[Tool, str], Tracking] = {}
+        conditions: dict[Condition, Tracker | None] = {}
+        trackings: dict[object, Tracking] = {}
+        records = {record.id: record for record in self._earlier.cases} if self._earlier else {}
+        is_resumed = bool(self._earlier and self._earlier.id == run.id)
+        tracked = []
+        for case in cases:
+            station, change = (case.tool, case.target), case.change
+            if station not in tools:
+                tools[station] = self._track_tool(case.tool, case.target, run)
+            if change and change not in conditions:
+                conditions[change] = self._track_condition(change)
+            if (station, change) not in trackings:
+                more = conditions[change] if change else None
+                trackings[station, change] = _joined(tools[station], more)
+            tracking = trackings[station, change]
+            audio = f"{hash(self._recordings[case.path] or 0) & 0xFFFFFFFFFFFFFFFF:x}"
+            inputs = ".".join([case.inputs, audio, *tracking.ids])
+            case = replace(case, inputs=inputs, tracking=tracking)
+            if (record := records.get(case.id)) and self._holds(record, case):
+                case = _with_outcome(case, record, is_resumed=is_resumed)
+            self._cases[case.id] = case
+            tracked.append(case)
+        return tracked
+
+    def _track_tool(self, tool: Tool, target: str, run: Run) -> Tracking:
+        origins, definition = tool_origins(tool), tool.definition()
+        place: list[object] = [target, run.settings.get("cluster") if _is_remote(run) else None]
+        device = None if target == LOCAL else self._executor.workspace(target).device
+        if device:
+            state = device_state(tool, origins, device)
+            # What cannot be checked is never taken to be the same.
+            place.append(state[0] if state else os.urandom(8).hex())
+        python = sys.executable, os.environ.get("PYTHONPATH")
+        key = data_digest(definition, origins.folder, origins.inputs, place, python, own_version())
+        tracker = self._new_tracker(tool.name, key, origins)
+        if device:
+            look_again = partial(device_state, tool, origins, device)
+            self._last_checks.append(partial(_check_device, tracker, target, state, look_again))
+        # Saved results go by a recording's name, not its content, and cost little to read again.
+        is_cached = self._cache is not None and definition["kind"] != "results"
+        return Tracking(
+            (tracker.id,),
+            tracker.valid_ids,
+            tracker.observed if target == LOCAL else (),
+            key if is_cached else None,
+            sees_path=definition["kind"] != "python",
+        )
+
+    def _track_condition(self, condition: "Condition") -> Tracker | None:
+        origins = condition_origins(condition)
+        if origins is None:
+            return None
+        key = data_digest("condition", origins.inputs, origins.plugins)
+        return self._new_tracker(f"The condition {condition.name}", key, origins)
+
+    def _new_tracker(self, name: str, key: str, origins: Origins) -> Tracker:
+        # One tool may be in several suites, and one noise in every step of a sweep.
+        if key not in self._by_key:
+            self._by_key[key] = tracker = Tracker(key, origins, self._around)
+            self._closers.callback(tracker.close)
+            self._last_checks.append(tracker.check_workers)
+            self.trackers[tracker.id] = name, tracker
+        return self._by_key[key]
+
+    def _holds(self, record: CaseRecord, case: Case) -> bool:
+        """Whether an earlier outcome came from the same settings, files and recording."""
+        assert case.tracking
+        if record.inputs.count(".") != case.inputs.count(".") or isinstance(
+            case.tool, SavedResults
+        ):
+            return False
+        settings, audio, *ids = record.inputs.split(".")
+        own_settings, own_audio, *_ = case.inputs.split(".")
+        if settings != own_settings or not case.tracking.valid_ids.issuperset(ids):
+            return False
+        if audio == own_audio:
+            return True
+        if case.path not in self._digests:
+            is_readable = case.path.is_file() and os.access(case.path, os.R_OK)
+            self._digests[case.path] = file_digest(case.path) if is_readable else None
+        return record.audio.digest is not None and record.audio.digest == self._digests[case.path]
+
+    def _kept(self, finished: Finished) -> CaseRecord:
+        """Cache a fresh output, unless its recording has changed since the run began."""
+        _, record, evidence = finished
+        case = self._cases[record.id]
+        if not evidence or not case.tracking:
+            return record
+        before, now = self._recordings[case.path], stamp(str(case.path))
+        is_downloaded = case.uri and before is None
+        is_linked = str(case.path) in self._around.linked and differs_only_in_links(before, now)
+        if now != before and not is_downloaded and not is_linked:
+            return replace(record, inputs="")
+        if self._cache and evidence.entry:
+            key, output = evidence.entry
+            versions = [[case.tracking.ids, output], *(self._cache.get(key) or ())]
+            self._cache.put(key, versions[:_MOST_VERSIONS])
+        return record
 
 
-def changed_files(earlier: Run) -> set[Path]:
-    """Return the files that a run's commands named and did not write, and that have changed."""
-    states = earlier.settings.get(_NAMED_FILES, {})
-    return {Path(x) for x, state in states.items() if state and signature(Path(x)) != state}
+def _is_remote(run: Run) -> bool:
+    return run.settings.get("cluster") not in (None, "local")
 
 
-def reuse_outputs(cases: list[Case], earlier: Run, *, keep_timings: bool) -> list[Case]:
-    """Attach to each case its earlier outcome, if that still holds.
+def _joined(tracking: Tracking, condition: Tracker | None) -> Tracking:
+    if condition is None:
+        return tracking
+    valid_ids = tracking.valid_ids | condition.valid_ids
+    return replace(tracking, ids=(*tracking.ids, condition.id), valid_ids=valid_ids)
 
-    Timings belong to the run that took them, and only that run keeps its errors.
-    """
-    changed = changed_files(earlier)
-    stale = {tool for tool in {case.tool for case in cases} if changed & set(tool.files.named)}
-    records = {record.id: record for record in earlier.cases}
-    reused = []
-    for case in cases:
-        record = records.get(case.id)
-        is_lost = record and record.error and record.error.is_lost
-        if not record or is_lost or record.inputs != case.inputs or case.tool in stale:
-            reused.append(case)
-        elif keep_timings:
-            reused.append(replace(case, earlier=record))
-        elif record.error and not record.audio.digest:
-            reused.append(case)
-        else:
-            reused.append(replace(case, earlier=replace(record, timing=None, cached=True)))
-    return reused
+
+def _check_device(
+    tracker: Tracker, target: str, state: object, look_again: Callable[[], object]
+) -> None:
+    now = look_again()
+    # A device that was lost says nothing, and is asked again when the run is resumed.
+    if now is not None and now != state:
+        tracker.spoil(f"a file on {target}")
+
+
+def _with_outcome(case: Case, record: CaseRecord, *, is_resumed: bool) -> Case:
+    """Timings belong to the run that took them, and only that run keeps its errors."""
+    if record.error and (record.error.is_lost or record.error.cannot_start or not is_resumed):
+        return case
+    return replace(
+        case, earlier=record if is_resumed else replace(record, timing=None, cached=True)
+    )
 
 
 def take_over_interrupted(run: Run, selection: Mapping[str, object], store: RunStore) -> Run | None:

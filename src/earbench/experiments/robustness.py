@@ -3,7 +3,7 @@
 import math
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import cast
@@ -20,8 +20,8 @@ from earbench.experiments.identifiers import (
 )
 from earbench.experiments.music import Kinship, Music, Track
 from earbench.experiments.placement import Placement, by_entrant
-from earbench.experiments.reuse import FileWatch, warn_of_lost
-from earbench.experiments.robustness_resuming import resumable
+from earbench.experiments.reuse import Reuse, warn_of_lost
+from earbench.experiments.robustness_resuming import earlier_answers, with_cases
 from earbench.experiments.robustness_scores import measure_answers
 from earbench.experiments.sweeps import condition_where, measure_sweeps
 from earbench.fingerprint import Index
@@ -156,16 +156,19 @@ def run_robustness(
         for tool, target in stations
     ]
     querying = list(_query_jobs(planner, identifiers, split, kinship, changes, placement, run))
-    store_state = data_digest(settings["data"], used)
-    querying = resumable(querying, store_state, run, store if resume else None)
+    stored = data_digest(settings["data"], used)[:16]
+    cases = [replace(x, inputs=stored) for job in (*storing, *querying) for _, x in job.cases]
+    reuse = Reuse(store, earlier_answers(run, store) if resume else None)
     measure = partial(_measure, changes, split, families)
-    stages = [
-        Stage(storing, stage_size(storing), stations, partial(_open, split), serial=jobs == 1),
-        Stage(querying, stage_size(querying), stations, None, tear_down, jobs == 1, measure),
-    ]
-    cases = (case for job in (*storing, *querying) for _, case in job.cases)
-    plan = Plan(stages, FileWatch((job.cases[0][1] for job in storing), run).review)
-    return run_plan(plan, run, store, placement.executor(run, jobs, cases=cases), progress)
+    executor = placement.executor(run, jobs, cases=cases)
+    with reuse.tracking(cases, run, executor) as tracked:
+        storing = with_cases(storing, tracked)
+        querying = with_cases(querying, tracked[stage_size(storing) :])
+        stages = [
+            Stage(storing, stage_size(storing), stations, partial(_open, split), serial=jobs == 1),
+            Stage(querying, stage_size(querying), stations, None, tear_down, jobs == 1, measure),
+        ]
+        return run_plan(Plan(stages, reuse), run, store, executor, progress)
 
 
 def _quotas(asked: dict[str, int | None], usable: int) -> dict[str, int]:

@@ -2,12 +2,9 @@
 
 from dataclasses import replace
 
-from earbench.cache import data_digest
-from earbench.experiments.cases import tool_state
-from earbench.experiments.reuse import reuse_outputs, take_over_interrupted
-from earbench.runner import Job
+from earbench.experiments.reuse import take_over_interrupted
+from earbench.runner import Case, Job
 from earbench.runs import Run, RunStore
-from earbench.tools.files import signature
 
 _SELECTION = (
     "conditions",
@@ -20,21 +17,18 @@ _SELECTION = (
 )
 
 
-def resumable(queries: list[Job], stored: str, run: Run, resume_in: RunStore | None) -> list[Job]:
-    """Stamp each query with what its answer depends on, and attach the answers that still hold."""
-    cases = [case for job in queries for _, case in job.cases]
-    tools = {tool: tool_state(tool) for tool in {case.tool for case in cases}}
-    changes = {case.change for case in cases}
-    files = {change: [*map(signature, change.files)] if change else [] for change in changes}
-    cases = [
-        replace(case, inputs=data_digest(stored, tools[case.tool], files[case.change])[:16])
-        for case in cases
-    ]
+def earlier_answers(run: Run, store: RunStore) -> Run | None:
+    """Return the queries of the run that is resumed, and give `run` its identity."""
     selection = {key: run.settings[key] for key in _SELECTION}
-    if resume_in and (earlier := take_over_interrupted(run, selection, resume_in)):
+    if earlier := take_over_interrupted(run, selection, store):
         # Answers from an index that lacked some tracks do not belong beside those from a whole one.
         flawed = {(x.tool, x.target) for x in earlier.cases if x.step == "store" and x.error}
-        earlier.cases = [x for x in earlier.cases if (x.tool, x.target) not in flawed]
-        cases = reuse_outputs(cases, earlier, keep_timings=True)
+        queries = (case for case in earlier.cases if case.step != "store")
+        earlier.cases = [x for x in queries if (x.tool, x.target) not in flawed]
+    return earlier
+
+
+def with_cases(jobs: list[Job], cases: list[Case]) -> list[Job]:
+    """Put cases into the places that the jobs have, in order."""
     remade = iter(cases)
-    return [replace(job, cases=tuple((at, next(remade)) for at, _ in job.cases)) for job in queries]
+    return [replace(job, cases=tuple((at, next(remade)) for at, _ in job.cases)) for job in jobs]

@@ -8,8 +8,9 @@ from pathlib import Path
 from earbench.cache import Cache
 from earbench.errors import EarbenchError
 from earbench.experiments.cases import make_cases, select_cases
+from earbench.experiments.origins import reload_changed_plugins
 from earbench.experiments.placement import Placement
-from earbench.experiments.reuse import FileWatch, reuse_outputs, take_over_interrupted, warn_of_lost
+from earbench.experiments.reuse import Reuse, take_over_interrupted, warn_of_lost
 from earbench.experiments.suite_scores import MORE_METRICS, measure_suites
 from earbench.outputs import declare_inputs
 from earbench.runner import Case, Plan, Progress, Stage, group_into_jobs, run_plan
@@ -63,7 +64,7 @@ def run_suite(
     """
     store, placement = RunStore(), Placement.of(targets, shard, batch_mb, cluster)
     loaded = load_suite_file(Path(suite), store, tools, conditions)
-    cases = placement.spread(select_cases(make_cases(loaded, seed=seed, cache=cache), keyword))
+    cases = placement.spread(select_cases(make_cases(loaded, seed=seed), keyword))
     selection: dict[str, object] = {
         "tools": sorted(tools),
         "keyword": keyword,
@@ -76,9 +77,8 @@ def run_suite(
     run = start_run(loaded, options, command)
     if last_failed:
         cases = _failed_last_time(cases, run, store)
-    if resume and (earlier := take_over_interrupted(run, selection, store)):
-        cases = reuse_outputs(cases, earlier, keep_timings=True)
-    return run_cases(loaded, cases, run, store, progress, placement)
+    earlier = take_over_interrupted(run, selection, store) if resume else None
+    return run_cases(loaded, cases, run, store, progress, placement, Reuse(store, earlier))
 
 
 def load_suite_file(
@@ -86,6 +86,7 @@ def load_suite_file(
 ) -> SuiteFile:
     """Load a suite file, keeping its downloads beside the runs."""
     downloads = store.home / "downloads"
+    reload_changed_plugins()
     loaded = load_suites(
         path, downloads=downloads, tools=tools, more_metrics=MORE_METRICS, conditions=conditions
     )
@@ -128,10 +129,20 @@ def run_cases(
     store: RunStore,
     progress: Progress | None,
     placement: Placement = _HERE,
+    reuse: Reuse | None = None,
 ) -> Run:
     """Carry out some cases of a suite file, as `run.settings` say."""
-    settings = run.settings
-    stage = Stage(
+    settings, reuse = run.settings, reuse or Reuse(store)
+    weigh = any(gate.metric.endswith("_rss_mb") for suite in loaded.suites for gate in suite.gates)
+    cache = Cache(store.home / "cache") if settings["cache"] else None
+    executor = placement.executor(run, settings["jobs"], cache=cache, weigh=weigh, cases=cases)
+    with reuse.tracking(cases, run, executor, cache) as tracked:
+        plan = Plan([_stage(loaded, tracked, is_serial=settings["jobs"] == 1)], reuse)
+        return run_plan(plan, run, store, executor, progress)
+
+
+def _stage(loaded: SuiteFile, cases: list[Case], *, is_serial: bool) -> Stage:
+    return Stage(
         jobs=group_into_jobs(cases),
         size=len(cases),
         stations=list(
@@ -139,14 +150,9 @@ def run_cases(
         ),
         set_up=lambda tool, workspace: tool.set_up(workspace),
         tear_down=tear_down,
-        serial=settings["jobs"] == 1,
+        serial=is_serial,
         reduce=partial(_measure, loaded),
     )
-    weigh = any(gate.metric.endswith("_rss_mb") for suite in loaded.suites for gate in suite.gates)
-    cache = Cache(store.home / "cache") if settings["cache"] else None
-    plan = Plan([stage], review=FileWatch(cases, run).review)
-    executor = placement.executor(run, settings["jobs"], cache=cache, weigh=weigh, cases=cases)
-    return run_plan(plan, run, store, executor, progress)
 
 
 def _measure(loaded: SuiteFile, run: Run, records: list[CaseRecord]) -> None:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from earbench.cache import data_digest
 from earbench.events import Events
 from earbench.expectations import Aliases, Expectation
+from earbench.runner.evidence import Tracking
 from earbench.runs import CLEAN, CaseRecord, Check, RecordingFacts
 from earbench.scoring import Scoring
 from earbench.tools.tool import Tool, seed_scope
@@ -76,10 +77,10 @@ class Case:
     target: str = "local"
     repeat: int = 0
     run_seed: int = 0
-    # Recorded with the outcome: a digest of all that it depends on.
+    # Recorded with the outcome: a digest of its settings, and the snapshots of its files.
     inputs: str = ""
-    # Names the tool in the cache of outputs. Without it, the cache is not used.
-    cache_key: str | None = None
+    # Without it, the outcome is never reused.
+    tracking: Tracking | None = None
     # An earlier outcome with the same inputs, whose results are judged again instead of made.
     earlier: CaseRecord | None = None
 

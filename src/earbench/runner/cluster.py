@@ -12,6 +12,7 @@ from typing import Any, cast
 from earbench.cache import Cache
 from earbench.cluster import Cluster, current_session
 from earbench.cluster.session import PACKAGE
+from earbench.dependencies.states import Stamp, stamp
 from earbench.errors import WorkerLostError
 from earbench.runner.case import Case
 from earbench.runner.executor import LocalExecutor
@@ -62,6 +63,10 @@ class ClusterExecutor:
         except BaseException:
             self.close()
             raise
+
+    def stamps(self, names: list[str]) -> list[list[Stamp]]:
+        """Return each worker's stamps for some files."""
+        return self._cluster.on_each_worker(_stamps, names)
 
     def workspace(self, target: str) -> Workspace:
         """Return where a tool's set-up and tear-down run, while no job does."""
@@ -209,6 +214,10 @@ def _hire(cache: Cache | None, weigh: bool) -> dict[str, Any]:
     current_session().keep("crew", _Crew(cache, weigh))
     machine = new_run("worker", "", {}).environment
     return {name: machine[name] for name in _HARDWARE}
+
+
+def _stamps(names: list[str]) -> list[Stamp]:
+    return [stamp(name) for name in names]
 
 
 def _receive(tool: Tool) -> None:

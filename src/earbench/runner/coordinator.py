@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, Protocol
 
 from earbench.errors import EarbenchError, ToolError
 from earbench.runner.executor import Executor
@@ -38,12 +38,24 @@ class Stage:
     reduce: Callable[[Run, list[CaseRecord]], None] | None = None
 
 
+class Reviewer(Protocol):
+    """Decides which outputs may be reused later."""
+
+    def review(self, batch: list[Finished]) -> list[tuple[int, CaseRecord]]:
+        """Return finished cases as they are to be saved."""
+        ...
+
+    def conclude(self, run: Run) -> None:
+        """Take a last look, while the targets are still connected."""
+        ...
+
+
 @dataclass(frozen=True)
 class Plan:
-    """Stages, run in order. `review` is called as cases finish; True means it changed the run."""
+    """Stages, run in order."""
 
     stages: Sequence[Stage]
-    review: Callable[[Run], bool] | None = None
+    reviewer: Reviewer | None = None
 
 
 def run_plan(
@@ -54,6 +66,8 @@ def run_plan(
         coordinator = _Coordinator(plan, run, writer, executor, progress)
         for stage in plan.stages:
             coordinator.run_stage(stage)
+        if plan.reviewer:
+            plan.reviewer.conclude(run)
         writer.keep_only({case.id for case in run.cases})
         run.conclude()
     return run
@@ -73,12 +87,11 @@ class _Coordinator:
         self._progress(len(self._run.cases), self._total)
         if stage.set_up:
             self._at_each_station(stage, stage.set_up)
-        finished: list[Finished] = []
+        finished: list[tuple[int, CaseRecord]] = []
         jobs = map(self._equip, stage.jobs)
         with closing(self._executor.run(jobs, serial=stage.serial or stage.size < 2)) as batches:
             for batch in batches:
-                self._save(batch)
-                finished += batch
+                finished += self._save(batch)
                 self._progress(len(self._run.cases) + len(finished), self._total)
         if stage.tear_down:
             self._at_each_station(stage, stage.tear_down)
@@ -87,12 +100,15 @@ class _Coordinator:
         if stage.reduce:
             stage.reduce(self._run, records)
 
-    def _save(self, batch: list[Finished]) -> None:
-        if self._plan.review and self._plan.review(self._run):
-            self._writer.save_head()
-        self._writer.add(batch)
-        for _, case in batch:
+    def _save(self, batch: list[Finished]) -> list[tuple[int, CaseRecord]]:
+        if self._plan.reviewer:
+            records = self._plan.reviewer.review(batch)
+        else:
+            records = [(finished.position, finished.record) for finished in batch]
+        self._writer.add(records)
+        for _, case in records:
             _log.info("%s: %s, %s, %s", case.status, case.suite, case.file, case.tool)
+        return records
 
     def _at_each_station(
         self, stage: Stage, step: Callable[[Tool, Workspace], Tool | None]

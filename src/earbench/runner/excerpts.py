@@ -7,6 +7,7 @@ import numpy as np
 
 from earbench.audio import Audio, AudioStream, Samples, open_audio
 from earbench.audio.source import UndecodableError
+from earbench.dependencies.states import Stamp, stamp
 from earbench.errors import AudioError
 
 # The usual decoder reads these up to the excerpt, and libsndfile can seek in them.
@@ -18,7 +19,7 @@ _PROBE = (1.0, 1.2)
 
 def read_excerpt(path: Path, start: float, end: float) -> Audio:
     """Read from `start` to `end` seconds, in all channels."""
-    can_seek = path.suffix.lower() in _LOSSY_SUFFIXES and _seeks_truly(path)
+    can_seek = path.suffix.lower() in _LOSSY_SUFFIXES and _seeks_truly(path, stamp(str(path)))
     with _open_for_seeking(path) if can_seek else open_audio(path) as stream:
         samples = _read(stream, start, end)
     if not len(samples):
@@ -41,7 +42,7 @@ def _read(stream: AudioStream, start: float, end: float) -> Samples:
 
 
 @lru_cache(maxsize=1024)
-def _seeks_truly(path: Path) -> bool:
+def _seeks_truly(path: Path, _stamp: Stamp) -> bool:
     """In some files the two decoders disagree on where the sound starts."""
     try:
         with open_audio(path) as usual, _open_for_seeking(path) as seeking:

@@ -3,20 +3,18 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass, replace
-from typing import cast
+from typing import NamedTuple, cast
 
 from earbench.cache import Cache, data_digest
 from earbench.errors import EarbenchError
 from earbench.events import Events
 from earbench.runner.case import Case
+from earbench.runner.evidence import Evidence, Observer
 from earbench.runner.recordings import Prepared, Recordings
 from earbench.runner.staging import Staged, stage
 from earbench.runner.verdict import judge_case
 from earbench.runs import CaseRecord, Problem
 from earbench.tools.tool import Clip, Identifier, Output, Tool, Workspace
-
-# A finished case, and its position in the plan.
-Finished = tuple[int, CaseRecord]
 
 # The steps that change an identifier's index.
 CHANGING_STEPS = ("store", "delete")
@@ -24,6 +22,14 @@ CHANGING_STEPS = ("store", "delete")
 # A batch is cut short when its temporary audio reaches this.
 _MOST_STAGED_BYTES = 500_000_000
 _TOO_LONG = "there is too little memory to change this recording. Cut it, or use fewer --jobs."
+
+
+class Finished(NamedTuple):
+    """A finished case, its position in the plan, and what running its tool has shown."""
+
+    position: int
+    record: CaseRecord
+    evidence: Evidence | None = None
 
 
 @dataclass(frozen=True)
@@ -58,18 +64,23 @@ class Job:
             if output is None
         ]
         workspace = replace(workspace, leaks=True) if self.leaks else workspace
-        fresh = self._outputs(pending, workspace, recordings)
+        evidence = Evidence()
+        fresh = self._outputs(pending, workspace, recordings, evidence)
         finished = []
         for (position, case), audio, key, old in zip(
             self.cases, prepared, keys, known, strict=True
         ):
             output = old or next(fresh)
-            if cache and key and not old and not output.error:
-                cache.put(
-                    key, [output.events.to_json(), output.version, output.warnings, output.pair]
-                )
+            own = None
+            if case.tracking and not old:
+                own = Evidence(evidence.starts, evidence.uses)
+                evidence.starts, evidence.uses = [], []
+                if key and not output.error:
+                    made = [output.events.to_json(), output.version, output.warnings, output.pair]
+                    own.entry = key, made
             cached = case.earlier.cached if case.earlier else bool(old and not old.error)
-            finished.append((position, replace(judge_case(case, audio, output), cached=cached)))
+            record = replace(judge_case(case, audio, output), cached=cached)
+            finished.append(Finished(position, record, own))
         return finished
 
     def _known(
@@ -82,15 +93,19 @@ class Job:
             return Output(*made, pair=old.pair)
         if problem := audio.problem or self.problem:
             return Output(error=problem)
-        if cache and key and (kept := cache.get(key)):
-            events, version, notes, pair = kept
-            return Output(
-                Events.from_json(events), version=version, warnings=tuple(notes), pair=pair
-            )
+        if cache and key and case.tracking:
+            for ids, (events, version, notes, pair) in cache.get(key) or ():
+                if case.tracking.valid_ids.issuperset(ids):
+                    found = Events.from_json(events)
+                    return Output(found, version=version, warnings=tuple(notes), pair=pair)
         return None
 
     def _outputs(
-        self, pending: list[tuple[Case, Prepared]], workspace: Workspace, recordings: Recordings
+        self,
+        pending: list[tuple[Case, Prepared]],
+        workspace: Workspace,
+        recordings: Recordings,
+        evidence: Evidence,
     ) -> Iterator[Output]:
         """Give the tool one batch at a time, whose temporary audio is removed as it ends."""
         device = workspace.device
@@ -118,8 +133,12 @@ class Job:
                     for item, source in zip(batch, pending[done : done + most], strict=False)
                     if isinstance(item, Staged)
                 ]
+                tracking = pending[done][0].tracking
+                observer = Observer(tracking, workspace) if tracking and clips else None
                 with device.turn if device else nullcontext():
                     outputs = iter(self._execute(clips, workspace) if clips else ())
+                if observer:
+                    observer.add_to(evidence)
             done += len(batch)
             for item in batch:
                 yield (
@@ -169,7 +188,10 @@ def _back(staged: Staged, output: Output) -> Output:
 
 
 def _cache_key(case: Case, audio: Prepared) -> str | None:
-    if not case.cache_key:
+    if not case.tracking or not case.tracking.cache_key:
         return None
     change = [case.condition, case.seed, case.excerpt] if case.change or case.excerpt else []
-    return data_digest("output", case.cache_key, audio.facts.digest, case.tool_seed, *change)
+    # A program may go by a recording's name, for its date or for a file beside it.
+    path = str(case.path) if case.tracking.sees_path else None
+    parts = case.tracking.cache_key, audio.facts.digest, path, case.tool_seed
+    return data_digest("outputs", *parts, *change)

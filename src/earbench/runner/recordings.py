@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from earbench.audio import Audio, AudioInfo, measure_audio, read_audio
 from earbench.cache import Cache, data_digest, file_digest
+from earbench.dependencies.states import own_version, stamp
 from earbench.errors import AudioError
 from earbench.runner.case import Case
 from earbench.runner.excerpts import read_excerpt
@@ -60,11 +61,11 @@ class Recordings:
             ensure_downloaded(case.uri, case.checksum, case.path)
         if self._cache and case.path.is_file():
             # Measuring a compressed recording decodes all of it.
-            digest = file_digest(case.path)
-            key = data_digest("recording", digest)
+            before, digest = stamp(str(case.path)), file_digest(case.path)
+            key = data_digest("recording", digest, own_version())
             known = self._cache.get(key)
             info = AudioInfo(**known) if known else measure_audio(case.path)
-            if not known and not info.flaw:
+            if not known and not info.flaw and stamp(str(case.path)) == before:
                 self._cache.put(key, vars(info))
         else:
             info, digest = measure_audio(case.path), file_digest(case.path)

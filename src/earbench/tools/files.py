@@ -1,16 +1,14 @@
 """The files that a tool's outputs depend on."""
 
 import os
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import Self
 
-from earbench.cache import file_digest
+from earbench.dependencies.survey import possible_paths
 
-_SEPARATORS = re.compile(r"""[\s=:,;<>|&()'"@]+""")
 _SCRIPT_SUFFIXES = frozenset((".py", ".sh", ".r", ".jl", ".m", ".js", ".jar", ".pl", ".rb"))
 # A folder that a command merely names may be a model, or a whole archive of recordings.
 _MOST_FILES_OF_A_NAMED_FOLDER = 1000
@@ -22,20 +20,30 @@ class ToolFiles:
 
     inputs: tuple[Path, ...] = ()
     named: tuple[Path, ...] = ()
+    # What they were gathered from, which `dependencies.survey` follows further.
+    given: tuple[Path, ...] | None = None
+    words: tuple[str, ...] = ()
+    folder: Path = Path("/")
 
     @classmethod
     def gather(cls, inputs: Iterable[Path], words: Iterable[str], folder: Path) -> Self:
         """Add to `inputs` the files that `words` name, taken from `folder` if relative."""
-        paths = [folder / part for word in words for part in _possible_paths(word, folder)]
+        inputs, words = tuple(inputs), tuple(words)
+        paths = [folder / part for word in words for part in possible_paths(word, str(folder))]
         named = dict.fromkeys(file for path in paths for file in _named_files(path, folder))
         scripts = [file for file in named if file.suffix.lower() in _SCRIPT_SUFFIXES]
         sure = dict.fromkeys([*(file for path in inputs for file in _files_in(path)), *scripts])
-        return cls(tuple(sure), tuple(file for file in named if file not in sure))
+        others = tuple(file for file in named if file not in sure)
+        return cls(tuple(sure), others, inputs, words, folder)
 
-    def digests(self) -> list[str | None]:
-        """Return a digest of each file's content."""
-        paths = (*self.inputs, *self.named)
-        return [file_digest(path) if os.access(path, os.R_OK) else None for path in paths]
+    @classmethod
+    def of_all(cls, parts: Sequence[Self], more: Sequence[Path]) -> Self:
+        """Join the files of a tool's several commands, and `more` inputs."""
+        inputs = dict.fromkeys([*(path for part in parts for path in part.inputs), *more])
+        named = dict.fromkeys(path for part in parts for path in part.named)
+        given = dict.fromkeys([*(path for part in parts for path in part.given or ()), *more])
+        words = tuple(word for part in parts for word in part.words)
+        return cls(tuple(inputs), tuple(named), tuple(given), words, parts[0].folder)
 
 
 def signature(path: Path) -> list[int] | None:
@@ -52,13 +60,6 @@ def bytes_on_disk(folder: Path, but: Sequence[Path] = ()) -> int:
     paths = (Path(parent, name) for parent, _, names in os.walk(folder) for name in names)
     states = (path.lstat() for path in paths if path not in but)
     return sum(min(state.st_size, max(state.st_blocks, 8) * 512) for state in states)
-
-
-def _possible_paths(word: str, folder: Path) -> list[str]:
-    """A word may be a path, an option such as `--model=PATH`, or a shell script with paths."""
-    # The suite's own folder may hold any of the separators.
-    parts = _SEPARATORS.split(word.replace(f"{folder}/", " "))
-    return list(filter(None, [word, word.partition("=")[2], *parts]))
 
 
 def _named_files(path: Path, folder: Path) -> list[Path]:

@@ -66,10 +66,8 @@ class ProgramIdentifier:
     @cached_property
     def files(self) -> ToolFiles:
         """What any of its commands names, and the references."""
-        parts = [self.query.files, self._program("store").files]
-        inputs = [*(path for part in parts for path in part.inputs), *self.references.paths]
-        named = [path for part in parts for path in part.named]
-        return ToolFiles(tuple(dict.fromkeys(inputs)), tuple(dict.fromkeys(named)))
+        parts = [program.files for program in (self.query, *map(self._program, self.commands))]
+        return ToolFiles.of_all(parts, self.references.paths)
 
     def definition(self) -> dict[str, Any]:
         """Return the settings that decide the outputs."""

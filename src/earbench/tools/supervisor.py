@@ -10,12 +10,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from earbench.dependencies.tracing import UNTRACED, Use
 from earbench.runs import Problem
 from earbench.targets import Ending, Limits, LocalTarget, Process
 from earbench.targets.memory import TreeSampler
 from earbench.tools.messages import Notice, receive, send
 from earbench.tools.supervision import Allowance, problem_of, tail
-from earbench.tools.worker import Load, Make, Raised, Request
+from earbench.tools.worker import Load, Make, Raised, Request, Used
 
 # -P keeps the suite's folder from shadowing earbench's imports; -B leaves no bytecode there.
 _WORKER = (sys.executable, "-P", "-B", "-c", "from earbench.tools.worker import main; main()")
@@ -44,6 +45,9 @@ class Supervisor:
         self.version: str | None = None
         # The memory of the child's process tree, during the last request that was weighed.
         self.tree: TreeSampler | None = None
+        # All that its children have imported, opened and started, and how often it was asked.
+        self.uses: list[Use] = []
+        self.requests = 0
 
     def ask(
         self,
@@ -54,6 +58,7 @@ class Supervisor:
         progress: Callable[[int, int], None] | None = None,
     ) -> Any:
         """Return the child's answer, or the `Problem` that prevented one."""
+        self.requests += 1
         if self._child is None and self._load_failure is None:
             self._load(limits)
         self.tree = self._child[0].sample_tree() if self._child and weigh else None
@@ -124,6 +129,9 @@ class Supervisor:
             send(connection, pickle.dumps(request))
             while (ending := process.wait(limits, or_readable=connection.fileno())) is None:
                 answer = pickle.loads(receive(connection))
+                if isinstance(answer, Used):
+                    self.uses += answer.uses
+                    continue
                 if not isinstance(answer, Notice):
                     process.drain()
                     if isinstance(answer, Problem):
@@ -134,6 +142,7 @@ class Supervisor:
                 if progress and answer.total:
                     progress(answer.done, answer.total)
         self._child = None
+        self.uses.append(UNTRACED)
         connection.close()
         outcome = self._target.end(process, ending or process.wait(limits) or "exited")
         return problem_of(outcome, limits, self._allowance.setting(is_loading=self._is_loading))

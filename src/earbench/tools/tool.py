@@ -67,6 +67,8 @@ class Workspace:
     # The folder for the audio that a tool returns.
     sounds: str | None = None
     residents: dict[str, Resident] = field(default_factory=dict)
+    # By snapshot and resident, how much of what the resident has used was reported.
+    reported: dict[tuple[str, str], int] = field(default_factory=dict)
     # By program and target, what its batches have shown.
     histories: "dict[str, History]" = field(default_factory=dict)
     # Where programs run, if not on the host.
@@ -79,6 +81,7 @@ class Workspace:
 
     def close(self) -> None:
         """End what the tools kept alive."""
+        self.reported.clear()
         while self.residents:
             self.residents.popitem()[1].close()
 

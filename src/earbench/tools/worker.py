@@ -17,6 +17,8 @@ from typing import Any
 
 from earbench import __version__
 from earbench.audio import read_audio
+from earbench.dependencies.bytecode import distrusting_older_bytecode
+from earbench.dependencies.tracing import Tracer, Use
 from earbench.errors import AudioError, EarbenchError, ToolError
 from earbench.events import NO_EVENTS, Events
 from earbench.formats import events_from_records
@@ -92,6 +94,13 @@ class Raised:
 
     kind: type[EarbenchError]
     message: str
+
+
+@dataclass(frozen=True)
+class Used:
+    """Sent before an answer: what the tool has imported, opened or started since the last one."""
+
+    uses: list[Use]
 
 
 Request = Load | Call | Trace | Make | Apply
@@ -208,16 +217,33 @@ def main() -> None:
     if len(sys.argv) > 2:
         _print_to(int(sys.argv[2]))
     sys.argv = sys.argv[:1]
-    with suppress(EOFError, ConnectionError):
+    tracer = None
+    with suppress(EOFError, ConnectionError), distrusting_older_bytecode():
         while True:
             request = pickle.loads(receive(connection))
+            if isinstance(request, Load):
+                tracer = Tracer()
             try:
                 reply = pickle.dumps(host.answer(request))
             except Exception as error:
                 reply = pickle.dumps(_problem(error))
             sys.stdout.flush()
             sys.stderr.flush()
+            if tracer and (uses := tracer.take(_paths_given(request))):
+                send(connection, pickle.dumps(Used(uses)))
             send(connection, reply)
+
+
+def _paths_given(request: Request) -> set[str]:
+    """Return the recordings and the index of a request, which are no part of the tool."""
+    if isinstance(request, Trace):
+        return {path for call in request.calls for path in _paths_given(call)}
+    paths: list[object] = []
+    if isinstance(request, Change):
+        paths = [*request.references, request.index]
+    elif isinstance(request, Detect):
+        paths = [request.path, request.config.get("index")]
+    return {os.path.normpath(path.absolute()) for path in paths if isinstance(path, Path)}
 
 
 def _print_to(descriptor: int) -> None:

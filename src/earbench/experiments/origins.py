@@ -1,0 +1,101 @@
+"""Where the dependencies of a tool or a condition start, here and on a device."""
+
+import os
+import sys
+from typing import TYPE_CHECKING
+
+from earbench.cache import data_digest
+from earbench.dependencies import kinds
+from earbench.dependencies.states import PACKAGE
+from earbench.dependencies.survey import Origins, possible_paths
+from earbench.errors import ToolError
+from earbench.plugins import forget_changed_plugins, plugin_files
+from earbench.targets import Limits
+from earbench.tools.tool import Tool
+
+if TYPE_CHECKING:
+    from earbench.conditions import Condition
+    from earbench.targets.device import Device
+
+_PROBING = Limits(600, 10_000_000)
+# Prints the content of each program, file or folder, and of the scripts beside a program that is
+# not the system's. After a line "times", it prints when each of them last changed.
+_PROBE = """
+each() {
+  action=$1; shift
+  for word in "$@"; do
+    case $word in "~/"*) word=$HOME/${word#"~/"};; /*) ;; *) word=$(command -v "$word");; esac
+    if [ -d "$word" ]; then find "$word" -type f | sort | while read -r x; do $action "$x"; done
+    elif [ -f "$word" ]; then
+      $action "$word"
+      case $word in /bin/*|/usr/bin/*|/system/*) continue;; esac
+      [ -x "$word" ] || case $word in *.py|*.sh) ;; *) continue;; esac
+      for x in "${word%/*}"/*.sh "${word%/*}"/*.py "${word%/*}"/*.so "${word%/*}"/*/*.py; do
+        if [ -f "$x" ]; then $action "$x"; fi
+      done
+    fi
+  done
+}
+content() { cksum "$1" || md5sum "$1" || ls -lLn "$1"; }
+changed() { stat -Lc '%Z %i' "$1"; }
+each content "$@"; echo times; each changed "$@"; true
+"""
+
+
+def tool_origins(tool: Tool) -> Origins:
+    """Return what a tool's definition names. A plug-in may be what reads its results."""
+    files, kind = tool.files, tool.definition()["kind"]
+    given = files.inputs if files.given is None else files.given
+    inputs = tuple(os.path.normpath(path.absolute()) for path in given)
+    plugins = plugin_files("formats")
+    if kind == "builtin":
+        plugins += [x for x in inputs if x.endswith(".py") and not x.startswith(f"{PACKAGE}/")]
+    folder = os.path.normpath(files.folder.absolute())
+    return Origins(folder, inputs, files.words, kind == "program", tuple(plugins))
+
+
+def condition_origins(condition: "Condition") -> Origins | None:
+    """Return a condition's files and plug-ins, if it has any."""
+    from earbench.conditions.catalogue import BUILT_IN
+
+    effects = [step.effect for step in condition.steps if step.effect not in BUILT_IN]
+    plugins = tuple(plugin_files("conditions", effects)) if effects else ()
+    inputs = tuple(os.path.normpath(path.absolute()) for path in condition.files)
+    return Origins("/", inputs, plugins=plugins) if inputs or plugins else None
+
+
+def reload_changed_plugins() -> None:
+    """Have a plug-in that was edited since this process imported it be imported again."""
+    if forget_changed_plugins() and "earbench.conditions.catalogue" in sys.modules:
+        from earbench.conditions.catalogue import find_effect
+
+        find_effect.cache_clear()
+
+
+def device_state(tool: Tool, origins: Origins, device: "Device") -> tuple[str, str] | None:
+    """Digest the content, and the times, of the device's own files that a command names.
+
+    Return None if the device does not answer.
+    """
+    definition = tool.definition()
+    if definition["kind"] != "program":
+        return "", ""
+    theirs = [word.replace(f"{origins.folder}/", "") for word in origins.words]
+    parts = [part for word in theirs for part in possible_paths(word, origins.folder)]
+    paths = [x for x in parts if x.startswith(("/", "~/")) and x.count("/") > 1 and "\0" not in x]
+    inputs = [
+        path
+        for path in paths
+        if not path.startswith(("/dev/", "/proc/", "/sys/"))
+        and not f"{origins.folder}/".startswith(f"{path.rstrip('/')}/")
+        and not kinds.is_named_like_output(path.rstrip("/"))
+    ]
+    words = ["sh", "-c", _PROBE, "sh", definition["command"][0], *dict.fromkeys(inputs)]
+    try:
+        outcome = device.target.run(words, "/", _PROBING)
+    except ToolError:
+        return None
+    if outcome.ending != "exited" or outcome.status:
+        return None
+    content, _, times = outcome.stdout.rpartition(b"times\n")
+    return data_digest(content), data_digest(times)
