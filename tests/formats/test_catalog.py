@@ -43,6 +43,13 @@ def test_brackets_alone_do_not_make_a_label_nested():
     assert list(parse_annotations(text, name="x").events.label) == ["[noise]", "{breath}", "[1]"]
 
 
+@pytest.mark.parametrize("above", ["// made by a tool", "```json", "Loading the model"])
+def test_json_below_other_lines_is_not_taken_for_a_table(above):
+    text = above + '\n[\n {\n  "start": 1,\n  "label": "owl"\n }\n]\n'
+    with pytest.raises(EarbenchError, match="line 2: JSON begins here"):
+        parse_annotations(text.encode(), name="x")
+
+
 def test_compressed_files_are_read_within_a_limit():
     packed = gzip.compress(b"1\t2\towl\n")
     assert list(parse_annotations(packed, name="x").events.label) == ["owl"]

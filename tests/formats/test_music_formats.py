@@ -130,6 +130,7 @@ def test_a_sonic_visualiser_session_needs_a_choice_of_layer():
         ("0.500000000,1.1\n1.000000000,1.2\n", (0.5, None, "1.1")),
         ("0.500000000,440,a\n1.000000000,441,b\n", (0.5, None, "a")),
         ("0.500000000,3,2.000000000,verse\n", (2.5, None, "verse")),
+        ('Layer 1\n\n"0,500000000"; 3;"2,000000000";verse\n;;;\n', (2.5, None, "verse")),
         ("0.500000000,440.2,0.250000000,0.8,\n", (0.75, None, "69")),
         ("TIME,VALUE,DURATION,LEVEL,LABEL\n0.500000000,60,0.250000000,1,\n", (0.75, None, "60")),
         ("START,END,EXTENT START,EXTENT END,LABEL\n0.5,2.0,300,900,owl\n", (2, 900, "owl")),

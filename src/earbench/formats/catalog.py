@@ -66,6 +66,7 @@ TEXT_FORMATS: Sequence[Format[str]] = (
     Format("speech.uem", ("uem",)),
     Format("speech.kaldi", ("segments",)),
     Format("music.sonic_visualiser_csv"),
+    Format("general.stray_json"),
 )
 """These are given the decoded text, in which every line ends with `\\n`."""
 

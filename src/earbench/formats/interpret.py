@@ -54,13 +54,19 @@ _is_certainty = re.compile(
 ).fullmatch
 
 
-def interpret(table: Table, columns: Mapping[str, str], kind: str) -> Annotations:
-    """Find the fields among a table's columns, check every row, and keep the rest as extras."""
+def interpret(
+    table: Table, columns: Mapping[str, str], kind: str, *, has_dialects: bool = True
+) -> Annotations:
+    """Find the fields among a table's columns, check every row, and keep the rest as extras.
+
+    A reader that made the table itself turns off `has_dialects`, as no program wrote that header.
+    """
     if not table.header:
         return Annotations(Events.from_columns(), kind)
     reading = Reading(table, kind, _find_fields(table, columns), frozenset(columns))
     reading.annotator = columns.get("annotator")
-    apply_dialect(reading)
+    if has_dialects:
+        apply_dialect(reading)
     find_file_column(reading)
     _drop_redundant_fields(reading)
     table, found = reading.table, reading.found

@@ -54,7 +54,7 @@ def interpret_known(
         if len(chosen := alternatives & columns.keys()) == 1 and chosen != {"label"}:
             [other] = alternatives - chosen
             fields[other] = NO_COLUMN
-    return interpret(table, fields | dict(columns), kind)
+    return interpret(table, fields | dict(columns), kind, has_dialects=False)
 
 
 def with_recordings(

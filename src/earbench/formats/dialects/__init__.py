@@ -27,6 +27,7 @@ from earbench.formats.dialects import (
     perch,
     pexeso,
     raven,
+    sonic_visualiser,
     urbansound,
 )
 from earbench.formats.dialects.base import Keys, Reading
@@ -65,6 +66,7 @@ _DIALECTS: tuple[Dialect, ...] = (
     pexeso,
     baf,
     basic_pitch,
+    sonic_visualiser,
     notes,
     opensoundscape,
 )

@@ -14,7 +14,7 @@ _HEAD_RECORDS = 50
 NUMBER = r"[-+]?(?:\d++(?:[.,]\d*+)?|\.\d++)(?:[eE][-+]?\d++)?"
 is_number = re.compile(NUMBER).fullmatch
 
-COMMENTS = r"(?:\s*+(?:;;|#).*+\n)*+\s*+"
+COMMENTS = r"(?:\s*+[;#].*+\n)*+\s*+"
 """A pattern for the comments and empty lines above the first record."""
 
 
@@ -22,7 +22,7 @@ def records_in(text: str) -> Iterator[Row]:
     """Yield the number and the words of each line that is no comment."""
     for number, line in enumerate(lines_of(text), 1):
         words = line.split()
-        if words and not words[0].startswith((";;", "#")):
+        if words and not words[0].startswith((";", "#")):
             yield number, words
 
 

@@ -7,6 +7,7 @@ names of files and speakers as they are, even with spaces, so a line is divided 
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from operator import itemgetter
 
 from earbench.errors import EarbenchError
 from earbench.formats.annotations import Annotations
@@ -22,6 +23,7 @@ _TYPES = (
     "NON-SPEECH", "FILLER", "EDIT", "IP", "SU", "CB", "A/P",
 )  # fmt: skip
 _HEADER = ("file", "channel", "onset", "duration", "speaker", "confidence")
+_usual_cells = itemgetter(1, 2, 3, 4, 7)
 _starts_with_record = re.compile(
     rf"{COMMENTS}(?:(?:SPEAKER|SPKR-INFO)[ \t]+\S+[ \t]+(?:\d+|<NA>)(?:[ \t]+\S+){{4}}"
     rf"|(?:{'|'.join(_TYPES)})[ \t].{{1,1000}}?[ \t](?:{NUMBER}|<NA>)[ \t].{{0,1000}}?<NA>)"
@@ -41,7 +43,9 @@ def parse(text: str, *, name: str, columns: Mapping[str, str]) -> Annotations:
     def turns() -> Iterator[Row]:
         for number, words in records_in(text):
             kind = words[0]
-            if kind in _TYPES and kind not in ("SPEAKER", "NOSCORE"):
+            if kind == "SPEAKER" and _is_usual(words):
+                yield number, ["" if word == _NOTHING else word for word in _usual_cells(words)]
+            elif kind in _TYPES and kind not in ("SPEAKER", "NOSCORE"):
                 skipped.add(kind)
             elif kind not in _TYPES or (cells := _cells(words)) is None:
                 raise EarbenchError(
@@ -62,6 +66,11 @@ def parse(text: str, *, name: str, columns: Mapping[str, str]) -> Annotations:
     files = {"file": columns["file"]} if "file" in columns else {}
     stretches = interpret(Table.from_rows(name, _HEADER[:4], unscored), files, "rttm")
     return replace(with_recordings(read, stretches.recordings, columns), unjudged=stretches.events)
+
+
+def _is_usual(words: list[str]) -> bool:
+    """Whether a line is as nearly all are: no name has a space, and there is no confidence."""
+    return len(words) == 10 and words[5] == words[8] == words[9] == _NOTHING
 
 
 def _cells(words: list[str]) -> list[str] | None:

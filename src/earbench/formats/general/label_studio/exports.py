@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from earbench.errors import EarbenchError
+from earbench.formats.columns import key_of
 from earbench.formats.containers.json_shapes import as_shape
 from earbench.formats.containers.json_text import first_object, looks_like_json, values_by_line
 from earbench.formats.delimited import split_rows
@@ -30,9 +31,9 @@ _BOOKKEEPING = frozenset((
 _has_own_key = re.compile(r'"(?:from_name|completed_by|annotation_id|drafts|predictions)"').search
 _starts_list_of_objects = re.compile(r"\s*\[\s*\{").match
 _header = re.compile(
-    r"^(?=.*\bannotator\b)(?=.*\blead_time\b).*?(?:\bannotation_id\"?([,;\t|])"
-    r"|([,;\t|])\"?annotation_id\b)",
-    re.MULTILINE,
+    r'^(?=.*\bannotator\b)(?=.*\blead.time\b).*?(?:\bannotation.id[ "]*([,;\t|])'
+    r'|([,;\t|])[ "]*annotation.id\b)',
+    re.MULTILINE | re.IGNORECASE,
 ).search
 
 
@@ -70,7 +71,7 @@ def export_kind(text: str) -> Literal["full", "flat", "table"] | None:
     """Return which export the text is, if it is one."""
     if not looks_like_json(text):
         head = text[:_TABLE_HEAD_CHARACTERS]
-        return "table" if "annotation_id" in head and _header(head) else None
+        return "table" if "annotator" in head.lower() and _header(head) else None
     if not (_starts_list_of_objects(text) or _has_own_key(text, 0, _HEAD_CHARACTERS)):
         return None
     first = first_object(text)
@@ -120,7 +121,8 @@ def _table_rows(text: str, name: str) -> Iterator[tuple[int, Any]]:
     assert match is not None
     rows = split_rows(text, match[1] or match[2], name, skip=text.count("\n", 0, match.start()))
     _, header = next(rows)
-    keys = [cell.strip() for cell in header]
+    usual = {key_of(key): key for key in (*_BOOKKEEPING, "audio") if key}
+    keys = [usual.get(key_of(cell), cell.strip()) for cell in header]
     for line, cells in rows:
         if cells == header or (cells[0].startswith("#") and not any(cells[1:])):
             continue
@@ -133,7 +135,7 @@ def _table_rows(text: str, name: str) -> Iterator[tuple[int, Any]]:
 
 
 def _decoded(cell: str, where: str) -> Any:
-    if not cell.startswith(('[{"', '["', '{"', "[]")):
+    if not cell.startswith(("[{", '["', '{"', "[]")) and '"start":' not in cell:
         return cell or None
     try:
         return json.loads(cell)
