@@ -113,6 +113,8 @@ def notify(notice: Notice) -> None:
 
 
 class _Host:
+    _tool: Any
+
     def answer(self, request: Request) -> Any:
         if isinstance(request, Make | Apply):
             return self._make_or_apply(request)
