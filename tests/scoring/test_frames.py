@@ -123,13 +123,13 @@ def test_psds_equals_sed_scores_eval(sed_scores_eval, options, step, decimals):
         cttc_threshold=options.get("cttc"),
         alpha_ct=options.get("alpha_ct", 0),
         alpha_st=options.get("alpha_st", 0),
-        max_efpr=5000,
+        max_efpr=500,
     )[0]
     recordings = [
         Recording(name, events(*truth), frames_of(scores, step), 100 * step)
         for name, (truth, scores) in made.items()
     ]
-    ours = score_recordings(recordings, Scoring(mode="psds", max_efpr=5000, **options), where={})
+    ours = score_recordings(recordings, Scoring(mode="psds", max_efpr=500, **options), where={})
     assert 0.01 < expected < 0.99
     assert value(ours, "psds") == pytest.approx(expected, abs=1e-9)
 

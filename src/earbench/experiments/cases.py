@@ -50,7 +50,7 @@ def _cases(suite: Suite, folder: Path, seed: int) -> list[Case]:
         seen[name, file] += 1
         oracle = Oracle(
             test.expectations, suite.aliases, test.truth, suite.scoring, test.exhaustive,
-            test.annotated,
+            test.annotated, test.unjudged,
         )  # fmt: skip
         if id(test.expectations) not in stated:
             stated[id(test.expectations)] = data_digest(repr(test.expectations))

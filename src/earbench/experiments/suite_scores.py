@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from earbench.errors import EarbenchError
+from earbench.events import NO_EVENTS
 from earbench.experiments.costs import TIMING_UNITS, realtime_factor, total_timing
 from earbench.experiments.gates import applies, check_gate, needs_conditions
 from earbench.experiments.placement import by_entrant
@@ -150,7 +151,8 @@ def _score_tables(suite: Suite, cases: list[CaseRecord], where: Where, seed: int
             case.found,
             case.duration,
             case.exhaustive,
-            (case.annotated[0], case.annotated[1]) if case.annotated else None,
+            case.annotated,
+            case.unjudged or NO_EVENTS,
         )
         for case in cases
         if case.truth is not None

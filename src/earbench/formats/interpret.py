@@ -40,6 +40,7 @@ from earbench.formats.columns import (
 from earbench.formats.dialects import Reading, apply_dialect
 from earbench.formats.dialects.file_column import find_file_column
 from earbench.formats.failures import ERROR_KEYS, describe_failure, is_complaint
+from earbench.formats.frame_scores import read_frame_table
 from earbench.formats.table import Table
 from earbench.formats.text import quoted
 
@@ -63,6 +64,8 @@ def interpret(
     """
     if not table.header:
         return Annotations(Events.from_columns(), kind)
+    if frames := read_frame_table(table, columns):
+        return frames
     reading = Reading(table, kind, _find_fields(table, columns), frozenset(columns))
     reading.annotator = columns.get("annotator")
     if has_dialects:

@@ -10,6 +10,7 @@ from earbench.errors import EarbenchError
 from earbench.events import FIELDS, Event, Events
 from earbench.formats.annotations import UnknownFormatError
 from earbench.formats.columns import check_fields
+from earbench.formats.frame_scores import read_frame_array
 from earbench.formats.interpret import interpret
 from earbench.formats.nested import refuse_nested
 from earbench.formats.table import Table, check_size
@@ -27,10 +28,13 @@ def events_from_records(
 
     That may be `Events`; None; an iterable of `Event`s, of dicts, of `(start, end[, label[,
     score]])` tuples or of onset times; a dict of columns; a NumPy array; or a pandas DataFrame.
+    Frame scores are `(scores, step, labels)`, or a dict with those keys.
     """
     columns = check_fields(columns)
     if records is None:
         return Events.from_columns()
+    if (frames := read_frame_array(records, name)) is not None:
+        return frames
     if isinstance(records, Events):
         fields = {field: getattr(records, field) for field in FIELDS}
         records = {

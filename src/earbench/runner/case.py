@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from earbench.cache import data_digest
-from earbench.events import Events
+from earbench.events import NO_EVENTS, Events
 from earbench.expectations import Aliases, Expectation
 from earbench.runner.evidence import Tracking
 from earbench.runs import CLEAN, CaseRecord, Check, RecordingFacts
@@ -42,9 +42,10 @@ class Oracle:
     aliases: Aliases = field(default_factory=dict)
     truth: Events | None = None
     scoring: Scoring = field(default_factory=Scoring)
-    # Whether the table holds every call, and the range of time that it covers.
+    # Whether the table holds every call, and the ranges of time that it covers.
     exhaustive: bool = False
-    annotated: tuple[float, float] | None = None
+    annotated: tuple[float, ...] | None = None
+    unjudged: Events = NO_EVENTS
     # False when mistakes against the table count only in the measurements.
     truth_gates: bool = True
     # False when no mistake fails a case, as in a benchmark.

@@ -114,8 +114,10 @@ class CaseRecord:
     # The tool's results at the source's times and frequencies, and the test's label table.
     found: Events = NO_EVENTS
     truth: Events | None = None
-    # The [start, end] that the label table covers, if not all of the recording.
+    # What the label table covers, if not all of the recording: starts and ends in turn.
     annotated: list[float] | None = None
+    # Stretches where its annotators could not tell.
+    unjudged: Events | None = None
     # Whether every result had to be expected.
     exhaustive: bool = False
     # What the label table was compared with, after relabelling, thresholds and merging.
@@ -147,6 +149,7 @@ class CaseRecord:
             "leaks": None if self.leaks is None else [vars(leak) for leak in self.leaks],
             "found": self.found.to_json(),
             "truth": _unless_none(Events.to_json, self.truth),
+            "unjudged": _unless_none(Events.to_json, self.unjudged),
         }
 
     @classmethod
@@ -160,6 +163,7 @@ class CaseRecord:
             "leaks": data.get("leaks") and [Leak(**leak) for leak in data["leaks"]],
             "found": Events.from_json(data["found"]),
             "truth": _unless_none(Events.from_json, data["truth"]),
+            "unjudged": _unless_none(Events.from_json, data.get("unjudged")),
         }
         return cls(**{**data, **parts})
 

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from earbench.events import ALL_LABELS, Events, Indices, Mask, Objects, labels_of
+from earbench.events import ALL_LABELS, IS_FRAME, Events, Indices, Mask, Objects, labels_of
 from earbench.scoring.corpus import Corpus, Recording
 from earbench.scoring.labels import COLLAPSED, UNLABELLED, number_labels
 from earbench.scoring.links import Links, link
@@ -138,5 +138,7 @@ def _as_events(side: Side, given: Events, labels: Objects) -> Events:
         label=np.where(labels == UNLABELLED, np.array(None), labels),
         score=np.where(np.isinf(side.score), np.nan, side.score),
         file=given.file[side.source],
-        extra={name: column[side.source] for name, column in given.extra.items()},
+        extra={
+            name: column[side.source] for name, column in given.extra.items() if name != IS_FRAME
+        },
     )

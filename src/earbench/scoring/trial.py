@@ -56,6 +56,9 @@ class Trial:
             self.labels, numbers = [COLLAPSED], dict.fromkeys(kept, 0)
 
         self.truth, _ = self._side(truth, numbers)
+        if IS_FRAME in corpus.truth.events.extra:
+            # The truth may be given frame by frame too, as ones and zeros.
+            self.truth = merge(self.truth.select(self.truth.score >= 0.5), SLACK_S)
         if scoring.collapse:
             # A detection without a label says "something", which is all that is asked here.
             numbers = numbers | {UNLABELLED: 0}

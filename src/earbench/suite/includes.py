@@ -10,12 +10,19 @@ from earbench.cache import data_digest
 from earbench.errors import EarbenchError, suggest
 from earbench.events import Events
 from earbench.formats import find_annotation_files
+from earbench.formats.ranges import ListedRanges, read_ranges
 from earbench.formats.yaml_files import Map, PlacedError, read_document, shown_path
 from earbench.secrets import fill_variables, slow_digest
 from earbench.suite.expect import ValueReader, build_expectation
 from earbench.suite.globs import find_files, is_glob, local_path, name_filter
 from earbench.suite.model import Test
-from earbench.suite.schema import Document, IncludeSection, SuiteSection, TestSection
+from earbench.suite.schema import (
+    Document,
+    IncludeSection,
+    ScoringSection,
+    SuiteSection,
+    TestSection,
+)
 from earbench.suite.section import validate
 from earbench.suite.tables import tests_from_tables
 
@@ -166,7 +173,19 @@ class Gatherer:
         ):
             include = include.model_copy(update={"exhaustive": True})
         fresh = [path for path in paths if self._is_new((path, settings))]
-        yield from tests_from_tables(include, fresh, values, has_scoring=bool(self._suite.scoring))
+        listed = [
+            self._listed_ranges(section)
+            for section in (include, self._suite.scoring)
+            if section and isinstance(section.annotated, str)
+        ]
+        has_scoring = bool(self._suite.scoring)
+        yield from tests_from_tables(include, fresh, listed, values, has_scoring=has_scoring)
+
+    def _listed_ranges(self, section: IncludeSection | ScoringSection) -> ListedRanges:
+        with section.place.blaming("annotated"):
+            ranges = read_ranges(local_path(str(section.annotated), section.place.path.parent))
+        self._library.sources.update(dict.fromkeys(ranges.files))
+        return ranges
 
     def _of_documents(
         self,
@@ -237,4 +256,10 @@ def _pooled(first: Test, second: Test, values: ValueReader) -> Test:
     values.warnings.setdefault("pooled", f"{tables}; tables of one recording are pooled.")
     truth = Events.concatenate([first.truth, second.truth])
     exhaustive = first.exhaustive and second.exhaustive
-    return replace(first, truth=truth, tables=first.tables + second.tables, exhaustive=exhaustive)
+    return replace(
+        first,
+        truth=truth,
+        unjudged=Events.concatenate([first.unjudged, second.unjudged]),
+        tables=first.tables + second.tables,
+        exhaustive=exhaustive,
+    )

@@ -63,6 +63,8 @@ def build_scoring(
     scoring = Scoring()
     if section := suite.scoring:
         options = section.model_dump(exclude={"place", "label_map", "threshold", "exhaustive"})
+        if isinstance(section.annotated, str):
+            options["annotated"] = None  # each test has its own ranges from that file
         with section.place.blaming("label_map"):
             options["label_map"] = _label_map(section, sources)
         with section.place.blaming("threshold"):

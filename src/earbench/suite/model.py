@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from earbench.events import Events
+from earbench.events import NO_EVENTS, Events
 from earbench.expectations import Aliases, Expectation, Range
 from earbench.scoring import Scoring
 from earbench.tools.tool import Tool
@@ -32,7 +32,9 @@ class Test:
     # The files that `truth` was read from.
     tables: tuple[Path, ...] = ()
     exhaustive: bool = False
-    annotated: tuple[float, float] | None = None
+    # The only ranges that were labelled, as starts and ends in turn.
+    annotated: tuple[float, ...] | None = None
+    unjudged: Events = NO_EVENTS
     # The name as written, which unlike `name` has no number of a glob's match.
     written_name: str | None = None
 

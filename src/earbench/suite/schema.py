@@ -197,7 +197,9 @@ class IncludeSection(Section):
     audio: Text | None = _key("A folder or glob of the recordings, if not beside their labels.")
     columns: dict[str, Text] = _key("Field: column name, for columns that are not recognised.", {})
     exhaustive: bool = _key("Every call is labelled, so any other result is a failure.", False)
-    annotated: tuple[float, float] | None = _key("[start, end]: only this part is labelled.")
+    annotated: tuple[float, float] | Text | None = _key(
+        "Only this part is labelled: [start, end], or a file of each recording's ranges."
+    )
     temporal_tolerance: float | None = _key("Make each row an expectation, ± seconds.", ge=0)
     spectral_tolerance: float | None = _key("Make each box an expectation, ± hertz.", ge=0)
     override: OverrideSection | None = _key("Values that replace those of every imported box.")
@@ -233,8 +235,11 @@ class ScoringSection(Section):
     )
     exhaustive: bool | None = _key("Every call is labelled, in every table.")
     collapse: bool | None = _key("Treat all labels as one.")
+    shots: int | None = _key("The first so many true events of a recording are only examples.")
     merge_gap: float | None = _key("Merge detections of one label this many seconds apart.")
-    annotated: tuple[float, float] | None = _key("[start, end]: only this part is labelled.")
+    annotated: tuple[float, float] | Text | None = _key(
+        "Only this part is labelled: [start, end], or a file of each recording's ranges."
+    )
 
 
 class SuiteSection(Section):

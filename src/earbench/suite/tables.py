@@ -1,12 +1,12 @@
 """Tests made from annotation files."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from earbench.audio import AUDIO_SUFFIXES
-from earbench.errors import EarbenchError
-from earbench.events import ALL_LABELS, Event, Events, labels_of
+from earbench.errors import EarbenchError, some
+from earbench.events import ALL_LABELS, NO_EVENTS, Event, Events, labels_of
 from earbench.expectations import (
     EventExpectation,
     Expectation,
@@ -15,6 +15,13 @@ from earbench.expectations import (
     parse_range,
 )
 from earbench.formats import join_recordings, read_annotations, recording_name, split_by_recording
+from earbench.formats.ranges import (
+    Edges,
+    ListedRanges,
+    annotated_by_recording,
+    shared_ranges,
+    unjudged_by_recording,
+)
 from earbench.formats.recordings import files_under, tell_apart
 from earbench.formats.yaml_files import shown_path
 from earbench.suite.expect import ValueReader
@@ -26,33 +33,117 @@ from earbench.suite.schema import IncludeSection
 _USUAL_TOLERANCE = 0.5
 
 
+@dataclass(frozen=True, eq=False)
+class _Labelled:
+    """What one table says of one recording."""
+
+    table: Path
+    name: str
+    format: str
+    events: Events
+    annotated: Edges | None = None
+    unjudged: Events = NO_EVENTS
+
+
 def tests_from_tables(
-    include: IncludeSection, paths: Sequence[Path], values: ValueReader, *, has_scoring: bool
+    include: IncludeSection,
+    paths: Sequence[Path],
+    listed: Sequence[ListedRanges],
+    values: ValueReader,
+    *,
+    has_scoring: bool,
 ) -> Iterator[Test]:
-    """Make a test for each recording that the files speak of."""
-    labelled: list[tuple[Path, str, Events, bool]] = []
+    """Make a test for each recording that the files speak of, within the `listed` ranges."""
+    labelled: list[_Labelled] = []
+    uem_ranges: dict[tuple[Path, str], Edges] = {}
+    names_recordings = False
     for path in paths:
         table = read_annotations(path, columns=include.columns or None)
         values.warnings.update({note: note for note in table.notes})
-        is_avianz = table.format == "avianz" and not has_scoring
-        labelled += [(path, *part, is_avianz) for part in split_by_recording(table, path).items()]
-    recordings = _find_recordings(include, [(path, name) for path, name, _, _ in labelled])
+        ranges, unjudged = annotated_by_recording(table, path), unjudged_by_recording(table, path)
+        if table.format == "uem":
+            uem_ranges |= {(path, name): edges for name, edges in ranges.items()}
+            continue
+        names_recordings |= bool(table.recordings)
+        labelled += [
+            _Labelled(path, name, table.format, x, ranges.get(name), unjudged.get(name, NO_EVENTS))
+            for name, x in split_by_recording(table, path).items()
+        ]
+    found = _find_recordings(include, [(one.table, one.name) for one in labelled])
+    parts = list(zip(labelled, found, strict=True))
+    if uem_ranges:
+        listed = [*listed, ListedRanges(uem_ranges, None, [])]
+    for ranges_file in listed:
+        adds_quiet = names_recordings or include.exhaustive
+        parts = _within(include, parts, ranges_file, values, adds_quiet=adds_quiet)
+
+    own_range = None if isinstance(include.annotated, str) else include.annotated
     stated = include.given("temporal_tolerance", "spectral_tolerance", "override")
-    for (path, _, events, is_avianz), audio in zip(labelled, recordings, strict=True):
-        test = Test(audio, name=path.name, exhaustive=include.exhaustive)
-        if is_avianz or stated:
-            boxes = is_avianz or include.spectral_tolerance is not None
-            yield replace(test, expectations=_expectations(include, path, events, values, boxes))
-        else:
-            truth = events.with_text("file", None)
-            yield replace(test, truth=truth, tables=(path.resolve(),), annotated=include.annotated)
+    for one, audio in parts:
+        test = Test(audio, name=one.table.name, exhaustive=include.exhaustive)
+        annotated = shared_ranges(one.annotated, own_range)
+        is_avianz = one.format == "avianz" and not has_scoring
+        if not (is_avianz or stated):
+            yield replace(
+                test,
+                truth=one.events.with_text("file", None),
+                tables=(one.table.resolve(),),
+                annotated=annotated,
+                unjudged=one.unjudged,
+            )
+            continue
+        if annotated or (include.exhaustive and len(one.unjudged)):
+            raise include.place.error(
+                "annotated" if include.annotated else "from",
+                "to judge only a part of a recording, rows must be scored, not expected.",
+            )
+        boxes = is_avianz or include.spectral_tolerance is not None
+        expectations = _expectations(include, one.table, one.events, values, boxes)
+        yield replace(test, expectations=expectations)
+
+
+def _within(
+    include: IncludeSection,
+    parts: list[tuple[_Labelled, Path]],
+    listed: ListedRanges,
+    values: ValueReader,
+    *,
+    adds_quiet: bool,
+) -> list[tuple[_Labelled, Path]]:
+    """Limit labels to the listed ranges. A recording that has only ranges may have no events."""
+    if not parts:
+        return parts
+    ranges: dict[Path, Edges] = {}
+    if listed.common:
+        ranges = {audio: listed.common for _, audio in parts}
+    labelled = {audio for _, audio in parts}
+    keys = list(listed.by_recording)
+    names = tell_apart(keys)
+    paired = join_recordings(map(str, labelled), dict.fromkeys(names))
+    quiet: dict[Path, _Labelled] = {}
+    for key, name, likeliest in zip(keys, names, _find_recordings(include, keys), strict=True):
+        audio = Path(paired.get(name, likeliest))
+        ranges[audio] = ranges.get(audio, ()) + listed.by_recording[key]
+        if adds_quiet and audio not in labelled and audio.is_file():
+            quiet[audio] = _Labelled(*key, "ranges", NO_EVENTS)
+    whole = sorted(audio.name for audio in labelled if audio not in ranges)
+    if len(whole) == len(labelled):
+        raise EarbenchError(
+            f"the annotated ranges are for {some(names, 3)}, but the labels are about "
+            f"{some(whole, 3)}. Name the recordings alike."
+        )
+    if whole:
+        note = f"There is no annotated range for {some(whole)}, so all their time is judged."
+        values.warnings[note] = note
+    return [
+        (replace(one, annotated=shared_ranges(one.annotated, ranges.get(audio))), audio)
+        for one, audio in [*parts, *((one, audio) for audio, one in quiet.items())]
+    ]
 
 
 def _expectations(
     include: IncludeSection, path: Path, events: Events, values: ValueReader, boxes: bool
 ) -> tuple[Expectation, ...]:
-    if include.annotated:
-        raise include.place.error("annotated", "this needs rows that are scored, not expected.")
     source = shown_path(path)
     if not len(events):
         return (SegmentExpectation("no_events", source=source),)

@@ -160,7 +160,8 @@ def _newly_failing(before: CaseRecord, after: CaseRecord) -> Iterator[tuple[str,
 def _expected(case: CaseRecord) -> object:
     truth = case.truth and {k: v for k, v in case.truth.to_json().items() if k != "extra"}
     written = sorted((x.name, str(x.box)) for x in case.checks if x.kind != "truth")
-    return truth or None, written, case.annotated, case.exhaustive
+    unjudged = case.unjudged and case.unjudged.to_json()
+    return truth or None, written, case.annotated, unjudged, case.exhaustive
 
 
 def _changed(before: Any, after: Any, path: str) -> Iterator[str]:
