@@ -75,6 +75,11 @@ def test_a_chosen_tier_keeps_its_rows_of_a_table_that_has_tiers():
     assert labels(grid, "phones") == ["h"]
 
 
+def test_a_chosen_annotator_reaches_the_reader_of_a_table():
+    text = b"query,reference,query_start,query_end,x_tag\nq,r,1,2,unanimity\nq,r,3,4,single\n"
+    assert len(parse_annotations(text, name="x", columns={"annotator": "single"}).events) == 2
+
+
 def test_each_format_is_found_in_a_folder_and_named_after_its_recording(tmp_path):
     endings = ["eaf", "srt", "vtt", "ctm", "uem", "jams", "jamz", "svl", "MID", "jsonl.gz"]
     names = [f"r{number}.{ending}" for number, ending in enumerate(endings)]

@@ -47,9 +47,9 @@ def read_chosen_rows(
 
     A table without one is read whole, since one choice may be given for truth and detections alike.
     """
+    read = read_table(columns)
     if not (choices := [field for field in ROW_CHOICES if field in columns]):
-        return read_table(columns)
-    read = read_table({field: each for field, each in columns.items() if field not in choices})
+        return read
     events = read.events
     for field in choices:
         column = next((key for key in events.extra if key_of(key) == field), None)
