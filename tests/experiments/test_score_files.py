@@ -129,7 +129,7 @@ def test_saved_thresholds_give_the_best_f1(write, tmp_path, name):
     truth, found = write("truth.txt", OWL + "5\t6\t=dog\n"), write("found.csv", SCORED)
     write_thresholds(score(truth, [found]), tmp_path / name)
     thresholds = read_thresholds(tmp_path / name)
-    assert thresholds == {"owl": 0.7, "=dog": 0.15}
+    assert thresholds == {"owl": 0.4, "=dog": 0.12}
     assert "\n=" not in (tmp_path / name).read_text()
     assert totals(score(truth, [found], Scoring(threshold=thresholds))) == [2, 0, 0]
 

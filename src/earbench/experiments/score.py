@@ -23,6 +23,7 @@ from earbench.experiments.score_inputs import (
     read_source,
     tool_names,
 )
+from earbench.formats.yaml_files import shown_path
 from earbench.measurements import Detail
 from earbench.runs import Run, RunStore, new_run
 from earbench.scoring import (
@@ -33,6 +34,7 @@ from earbench.scoring import (
     score_operating_points,
     score_recordings,
 )
+from earbench.scoring.plausibility import check_detections, check_truth
 from earbench.scoring_files import read_durations
 
 _MOST_LISTED = 1000
@@ -56,9 +58,9 @@ def score(
 
     In psds mode, estimates without scores are the operating points of one tool, as are a
     folder's files if they are about the same recordings. `durations` is a table or a folder of
-    audio. `exhaustive` states whether every sound was labelled. `columns` names columns on both
-    sides, and its two kin on one. `ignore` names files in the folders that hold no events, and
-    `command` is recorded with the run.
+    audio. `exhaustive` states whether every sound was labelled; if so, a recording that only
+    `durations` names has no calls. `columns` names columns on both sides, and its two kin on one.
+    `ignore` names files in the folders that hold no events, and `command` is recorded with the run.
     """
     scoring = scoring or Scoring()
     truth, estimates = Path(truth), [Path(estimate) for estimate in estimates]
@@ -90,7 +92,9 @@ def score(
     }
     run = new_run("score", str(true.path), settings, command)
     run.warnings += [note for source in chain([true], *outputs) for note in source.notes]
-    seconds = _durations_of(true, Path(durations), scoring, run.warnings) if durations else {}
+    seconds = {}
+    if durations:
+        seconds = _durations_of(true, Path(durations), scoring, bool(exhaustive), run.warnings)
     names = true.short(true.recordings)
     duration = np.array([seconds.get(name) for name in true.recordings], dtype=float)
 
@@ -98,6 +102,8 @@ def score(
     for tool, points in tools.items():
         joins = [join(true, point) for point in points]
         each = [Corpus(names, true.placed, one.found, duration, exhaustive) for one in joins]
+        for corpus, point in zip(each, points, strict=True):
+            _check_times(corpus, scoring, true.path, point.path)
         if len(each) > 1:
             scores = score_operating_points(each, scoring, where={"tool": tool}, seed=seed)
         else:
@@ -107,14 +113,30 @@ def score(
     return run
 
 
+def _check_times(corpus: Corpus, scoring: Scoring, truth: Path, estimate: Path) -> None:
+    for check, path in ((check_truth, truth), (check_detections, estimate)):
+        try:
+            check(corpus, scoring)
+        except EarbenchError as error:
+            raise EarbenchError(f"{shown_path(path)}: {error}") from error
+
+
 def _durations_of(
-    true: Source, path: Path, scoring: Scoring, warnings: list[str]
+    true: Source, path: Path, scoring: Scoring, exhaustive: bool, warnings: list[str]
 ) -> dict[str, float]:
-    """Return the annotated recordings' lengths. For PSDS, the table may add recordings."""
+    """Return the annotated recordings' lengths, and add to the truth those that have no calls."""
     listed = read_durations(path)
     pairs = pair_names(true.recordings, listed)
     if not pairs and true.is_one_recording and len(listed) == 1:
         pairs = dict(zip(listed, true.recordings, strict=True))
+    if not pairs and exhaustive:
+        if true.is_folder or true.names_recordings or len(true.placed.events):
+            raise EarbenchError(
+                f"{path} names none of the recordings of the truth, such as "
+                f"{some(true.short(true.recordings), 3)}, so all that it lists would count as "
+                "having no calls. Name the recordings alike."
+            )
+        true.recordings.clear()  # an empty table is about no recording at all
     seconds = {ours: listed[theirs] for theirs, ours in pairs.items()}
     if lacking := true.short(name for name in true.recordings if name not in seconds):
         problem = f"{path}: there is no duration for {some(lacking)}."
@@ -122,14 +144,19 @@ def _durations_of(
             raise EarbenchError(f"{problem} PSDS needs one for every annotated recording.")
         warnings.append(f"{problem} So false alarms per hour are unknown.")
     unlabelled = [name for name in listed if name not in pairs]
-    if unlabelled and scoring.mode == "psds" and not path.is_dir():
+    if not exhaustive:
+        if not unlabelled or scoring.mode != "psds" or path.is_dir():
+            return seconds
         warnings.append(
             f"{path} lists recordings that the truth does not name. As in psds_eval, they count as "
             f"having no events ({len(unlabelled):,}): {some(unlabelled)}."
         )
-        for name in unlabelled:
-            true.recordings.setdefault(name, len(true.recordings))
-            seconds[name] = listed[name]
+    for name in unlabelled:
+        # A folder's recordings are named from the folder on, so that the name survives a move.
+        own = name.removeprefix(f"{path.absolute()}/")
+        own = name if own in true.recordings else own
+        true.recordings.setdefault(own, len(true.recordings))
+        seconds[own] = listed[name]
     return seconds
 
 

@@ -18,6 +18,7 @@ from earbench.formats import (
     find_annotation_files,
     join_recordings,
     read_annotations,
+    read_as_estimate,
     recording_name,
     split_by_recording,
 )
@@ -139,7 +140,7 @@ def read_source(
     results: list[ResultFile] = []
     parts, names_recordings = [], False
     for file, name in zip(files, shown, strict=True):
-        annotations = read_annotations(name, columns=columns)
+        annotations = _read(name, columns, is_truth=is_truth)
         notes += annotations.notes
         names_recordings |= bool(annotations.recordings)
         names, place = _recordings_of(annotations, file)
@@ -164,6 +165,12 @@ def read_source(
         doubt = f"{shown[first]} and {shown[second]} both have events of one label for {about}"
         notes.append(f"{doubt}. All of them count.")
     return source
+
+
+def _read(path: Path, columns: Mapping[str, str], *, is_truth: bool) -> Annotations:
+    if is_truth:
+        return read_annotations(path, columns=columns)
+    return read_as_estimate(lambda chosen: read_annotations(path, columns=chosen), columns)
 
 
 def _are_counted(results: list[ResultFile], recordings: list[str], may_be_points: bool) -> Mask:
@@ -275,7 +282,8 @@ def join(truth: Source, estimate: Source) -> Joined:
     if unannotated:
         count = f"{len(unannotated):,} of {len(estimate.recordings):,}"
         warnings.append(
-            f"{count} recordings are not annotated, and are left out: {some(unannotated, 10)}."
+            f"{count} recordings are not annotated, and are left out: {some(unannotated, 10)}. "
+            "If they have no calls, list them in --durations and add --exhaustive."
         )
     return Joined(found, without_output, unannotated, warnings)
 

@@ -11,7 +11,8 @@ from earbench.runner.case import Case, Oracle
 from earbench.runner.recordings import Prepared
 from earbench.runs import CaseRecord, Check, Problem
 from earbench.runs.record import CaseStatus
-from earbench.scoring import Marks, Recording, mark_recording
+from earbench.scoring import Corpus, Marks, Recording, mark_recording
+from earbench.scoring.plausibility import check_detections, check_truth
 from earbench.tools.tool import Output
 
 _NAMED_IN_A_REASON = 3
@@ -26,6 +27,7 @@ def judge_case(case: Case, audio: Prepared, output: Output) -> CaseRecord:
     marks: dict[str, Any] | None = None
     truth_checks: list[Check] = []
     judgement: Judgement | None = None
+    error = error or _implausible_times(case, output.events, duration)
     if not error:
         try:
             judgement = judge(oracle.expectations, output.events, oracle.aliases)
@@ -72,6 +74,25 @@ def judge_case(case: Case, audio: Prepared, output: Output) -> CaseRecord:
         counts=judgement.counts,
         pair=output.pair,
     )
+
+
+def _implausible_times(case: Case, found: Events, duration: float | None) -> Problem | None:
+    """Find labels or results whose times cannot be seconds of the recording."""
+    oracle = case.oracle
+    if oracle.answer or (oracle.truth is None and not len(found)):
+        return None
+    truth = NO_EVENTS if oracle.truth is None else oracle.truth
+    corpus = Corpus.of([Recording(case.file, truth, found, duration, None, oracle.annotated)])
+    try:
+        check_truth(corpus, oracle.scoring)
+    except EarbenchError as cause:
+        return Problem("input", str(cause))
+    try:
+        # Written expectations state their own times, and so judge what is only a little late.
+        check_detections(corpus, oracle.scoring, only_far=oracle.truth is None)
+    except EarbenchError as cause:
+        return Problem("tool", str(cause))
+    return None
 
 
 def _status(case: Case, checks: list[Check]) -> CaseStatus:

@@ -7,12 +7,15 @@ mostly outside, or if most of them lie outside.
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from earbench.errors import EarbenchError
-from earbench.events import Floats, Mask
-from earbench.scoring.corpus import Placed
+from earbench.events import Floats, Indices, Mask
+from earbench.scoring.corpus import Corpus, Placed
+from earbench.scoring.options import Scoring
+from earbench.scoring.trial import Trial
 
 # No detector pads to a longer window than this, which is Whisper's.
 _FAR_S = 30.0
@@ -22,80 +25,116 @@ _FEWEST_FRAMES = 4
 _FEWEST_FRAMES_IF_SHORT, _SHORT_S = 20, 1.5
 
 
-def check_truth(truth: Placed, duration: Floats, names: Sequence[str]) -> None:
-    """Refuse true events that mostly lie outside their recordings. An unknown duration is NaN."""
-    start, end = _times(truth)
-    length = duration[truth.recording]
-    outside = ((start + end) / 2 > length) & (end > length + _ROUNDING_S)
-    if (worst := _culprit(outside, outside, end - length)) is not None:
+@dataclass(frozen=True, eq=False)
+class _Times:
+    """Events, each with the length of its recording. Whatever is not known is NaN."""
+
+    recording: Indices
+    start: Floats
+    end: Floats
+    length: Floats
+
+    @classmethod
+    def of(cls, placed: Placed, duration: Floats) -> "_Times":
+        start, end = placed.events.start, placed.events.end
+        length = duration[placed.recording]
+        return cls(placed.recording, np.fmin(start, end), np.fmax(start, end), length)
+
+    @property
+    def overshoot(self) -> Floats:
+        return self.end - self.length
+
+    @property
+    def is_mostly_outside(self) -> Mask:
+        return (self.start + self.end) / 2 > self.length
+
+
+def check_truth(corpus: Corpus, scoring: Scoring) -> None:
+    """Refuse true events that are judged, and mostly lie outside their recordings."""
+    given = _Times.of(corpus.truth, corpus.duration)
+    if scoring.mode == "clip" or not (given.overshoot > _ROUNDING_S).any():
+        return
+    judged = Trial(corpus, scoring).truth
+    truth = _Times(judged.recording, judged.start, judged.end, corpus.duration[judged.recording])
+    outside = truth.is_mostly_outside & (truth.overshoot > _ROUNDING_S)
+    if (worst := _culprit(truth, outside)) is not None:
         raise EarbenchError(
-            f"{_describe(truth, worst, outside, duration, names, 'true events')} Check that the "
-            "times are seconds, not milliseconds or samples, and that the labels belong to this "
-            "audio. If the audio is an excerpt, state its range with --annotated (`annotated:`)."
+            f"{_describe(truth, worst, corpus.names, 'true events')} Check that the times are "
+            "seconds, not milliseconds or samples, and that the labels belong to this audio. If "
+            "the audio is an excerpt, state its range with --annotated (`annotated:`)."
         )
 
 
-def check_detections(found: Placed, duration: Floats, names: Sequence[str]) -> None:
-    """Refuse detections whose times are not seconds of their recordings."""
-    start, end = _times(found)
-    length = duration[found.recording]
-    mostly_outside = (start + end) / 2 > length
-    outside = (start > length) & (end > length + _ROUNDING_S)
-    if (worst := _culprit(outside, mostly_outside, end - length)) is not None:
-        cause = "milliseconds, frame numbers or sample indices, or belong to a longer recording"
-        if end[worst] > 1000 * length[worst]:
-            cause = "sample indices, which must be divided by the sample rate"
-        raise EarbenchError(
-            f"{_describe(found, worst, mostly_outside, duration, names, 'detections')} The times "
-            f"are probably {cause}. Give seconds from the start of the recording."
-        )
-    if len(suspects := _hold_probabilities(found, duration)):
+def check_detections(corpus: Corpus, scoring: Scoring, *, only_far: bool = False) -> None:
+    """Refuse detections whose times are not seconds of their recordings.
+
+    With `only_far`, any number of them may lie in what could be the padding of a short clip.
+    """
+    if scoring.mode == "clip":
+        return
+    found = _Times.of(corpus.found, corpus.duration)
+    if (found.overshoot > _ROUNDING_S).any():
+        if scoring.annotated or corpus.annotated:
+            found = _Times.of(
+                corpus.found, np.where(_are_excerpts(corpus), np.nan, corpus.duration)
+            )
+        outside = (found.start > found.length) & (found.overshoot > _ROUNDING_S) & (not only_far)
+        if (worst := _culprit(found, outside)) is not None:
+            cause = "milliseconds, frame numbers or sample indices, or belong to a longer recording"
+            if found.end[worst] > 1000 * found.length[worst]:
+                cause = "sample indices, which must be divided by the sample rate"
+            raise EarbenchError(
+                f"{_describe(found, worst, corpus.names, 'detections')} The times are probably "
+                f"{cause}. Give seconds from the start of the recording."
+            )
+    if suspects := _hold_probabilities(corpus.found, found, corpus.duration):
         count = np.count_nonzero(found.recording == suspects[0])
         raise EarbenchError(
-            f"{names[suspects[0]]}: the {count:,} onsets all lie between 0 and 1 s, and do not "
-            "rise as onsets do. They are probably a probability for each frame. Give the times of "
-            "events in seconds, or give the frames with their step and label."
+            f"{corpus.names[suspects[0]]}: all {count:,} onsets lie between 0 and 1 s, and they "
+            "are out of order or crowded. They are probably a probability for each frame. Give "
+            "the times of events in seconds, or give the frames with their step and labels."
         )
 
 
-def _times(placed: Placed) -> tuple[Floats, Floats]:
-    events = placed.events
-    return np.fmin(events.start, events.end), np.fmax(events.start, events.end)
+def _are_excerpts(corpus: Corpus) -> Mask:
+    """Tell which recordings, of which only a range is judged, seem cut from longer ones.
+
+    Their labels go on past the end, or their detections begin within them.
+    """
+    truth, found = (_Times.of(placed, corpus.duration) for placed in (corpus.truth, corpus.found))
+    telling = [truth.recording[truth.start > truth.length], found.recording[found.overshoot <= 0]]
+    return np.bincount(np.concatenate(telling), minlength=len(corpus.names)) > 0
 
 
-def _culprit(outside: Mask, mostly_outside: Mask, overshoot: Floats) -> int | None:
+def _culprit(times: _Times, outside: Mask) -> int | None:
     """Return the event that lies furthest out, if the events are to be refused."""
-    suspect = mostly_outside & (overshoot > _FAR_S)
-    if 2 * outside.sum() > np.isfinite(overshoot).sum():
+    suspect = times.is_mostly_outside & (times.overshoot > _FAR_S)
+    if 2 * outside.sum() > np.isfinite(times.overshoot).sum():
         suspect |= outside
-    return int(np.where(suspect, overshoot, 0).argmax()) if suspect.any() else None
+    return int(np.where(suspect, times.overshoot, 0).argmax()) if suspect.any() else None
 
 
-def _describe(
-    placed: Placed, worst: int, outside: Mask, duration: Floats, names: Sequence[str], what: str
-) -> str:
-    recording = placed.recording[worst]
-    own = placed.recording == recording
-    start, end = (times[worst] for times in _times(placed))
-    others = len(np.unique(placed.recording[outside])) - 1
+def _describe(times: _Times, worst: int, names: Sequence[str], what: str) -> str:
+    own, outside = times.recording == times.recording[worst], times.is_mostly_outside
+    others = len(np.unique(times.recording[outside])) - 1
     more = f" So do some in {others:,} of the other recordings." if others else ""
     return (
-        f"{names[recording]} lasts {duration[recording]:g} s, but {(outside & own).sum():,} of its "
-        f"{own.sum():,} {what} lie past the end, as far as {start:.10g} to {end:.10g} s.{more}"
+        f"{names[times.recording[worst]]} lasts {times.length[worst]:g} s, but "
+        f"{(outside & own).sum():,} of its {own.sum():,} {what} lie past the end, such as "
+        f"{times.start[worst]:.10g} to {times.end[worst]:.10g} s.{more}"
     )
 
 
-def _hold_probabilities(found: Placed, duration: Floats) -> Sequence[int]:
+def _hold_probabilities(found: Placed, times: _Times, duration: Floats) -> list[int]:
     """List the recordings whose detections are bare numbers from 0 to 1 that do not just rise."""
-    start, end = _times(found)
-    bare = (start == end) & (end <= 1) & np.isnan(found.events.score)
+    bare = (times.start == times.end) & (times.end <= 1) & np.isnan(found.events.score)
     if bare.sum() < _FEWEST_FRAMES:
         return []
     count = np.bincount(found.recording, minlength=len(duration))
     fewest = np.where(duration > _SHORT_S, _FEWEST_FRAMES, _FEWEST_FRAMES_IF_SHORT)
     all_bare = np.bincount(found.recording[bare], minlength=len(duration)) == count
     order = found.recording.argsort(kind="stable")
-    recording, label, time = found.recording[order], found.events.label[order], start[order]
+    recording, label, time = found.recording[order], found.events.label[order], times.start[order]
     follows = recording[1:] == recording[:-1]
     has_labels = np.bincount(
         recording[1:][follows & (label[1:] != label[:-1])], minlength=len(count)
@@ -104,4 +143,4 @@ def _hold_probabilities(found: Placed, duration: Floats) -> Sequence[int]:
     # Even in rising order, no tool finds so many onsets in the first second and none later.
     is_crowded = (count >= 2 * _FEWEST_FRAMES_IF_SHORT) & (duration > _SHORT_S)
     suspect = all_bare & (has_labels == 0) & (count >= fewest) & ((falls > 0) | is_crowded)
-    return np.flatnonzero(suspect).tolist()
+    return [int(recording) for recording in np.flatnonzero(suspect)]

@@ -8,7 +8,13 @@ import numpy as np
 
 from earbench.errors import EarbenchError
 from earbench.events import Events
-from earbench.formats import Annotations, events_from_records, join_recordings, parse_annotations
+from earbench.formats import (
+    Annotations,
+    events_from_records,
+    join_recordings,
+    parse_annotations,
+    read_as_estimate,
+)
 from earbench.formats.copies import ResultFile, spell_alike
 
 if TYPE_CHECKING:
@@ -28,7 +34,9 @@ class Reader:
     def read(self, content: bytes, name: str) -> Annotations:
         """Read one stream or file, or raise `EarbenchError` naming it."""
         if self.regex is None:
-            return parse_annotations(content, name=name, columns=self.columns or None)
+            return read_as_estimate(
+                lambda chosen: parse_annotations(content, name=name, columns=chosen), self.columns
+            )
         text = content.decode(errors="replace").replace("\r\n", "\n")
         try:
             records = [x.groupdict() for x in self.regex.finditer(text, timeout=_REGEX_TIMEOUT_S)]
