@@ -88,7 +88,7 @@ def test_plain_text_needs_nothing_heavy():
     code = (
         "import sys; from earbench.formats import parse_annotations;"
         "parse_annotations('1\\t2\\té'.encode(), name='x');"
-        "print({'openpyxl', 'scipy', 'charset_normalizer', 'importlib.metadata'} & {*sys.modules})"
+        "print({'openpyxl', 'scipy', 'pyarrow', 'importlib.metadata'} & {*sys.modules})"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
 

@@ -26,6 +26,8 @@ class Annotations:
     """
     annotated: Events = NO_EVENTS
     """The only stretches that were annotated, for each recording that has any here."""
+    doubtful_texts: Mapping[str, frozenset[str]] = field(default_factory=dict)
+    """For the note that a file is not Unicode, the labels and names that may be misspelt."""
 
 
 class UnknownFormatError(EarbenchError):

@@ -23,19 +23,20 @@ COLUMN_NAMES: Mapping[str, tuple[str, ...]] = {
     ),
     "start": _names(
         "start, event start, start offset, event start offset, begin time, start time, onset, "
-        "onset time, event onset, begin, ev start abs, time start, t start, tmin, min t, xmin, from"
+        "onset time, event onset, begin, ev start abs, time start, t start, tmin, min t, xmin, "
+        "from, window start"
     ),
     "end": _names(
         "end, event end, end offset, event end offset, end time, offset, offset time, "
-        "event offset, stop, stop time, finish, time end, t end, tmax, max t, xmax, to"
+        "event offset, stop, stop time, finish, time end, t end, tmax, max t, xmax, to, window end"
     ),
     "low": _names(
         "low, event low, low frequency, min hz, low freq, min freq, min frequency, freq min, "
-        "frequency min, freq low, bottom freq, fmin, min f, f low"
+        "frequency min, freq low, bottom freq, fmin, min f, f low, low f"
     ),
     "high": _names(
         "high, event high, high frequency, max hz, high freq, max freq, max frequency, freq max, "
-        "frequency max, freq high, top freq, fmax, max f, f high"
+        "frequency max, freq high, top freq, fmax, max f, f high, high f"
     ),
     "label": _names(
         "label, tag, species, event label, common name, annotation, class, name, species name, "
@@ -44,7 +45,8 @@ COLUMN_NAMES: Mapping[str, tuple[str, ...]] = {
     ),
     "labels": _names("labels, tags, names, event labels"),
     "score": _names(
-        "score, confidence, det prob, probability, prob, conf, confidence score, match ratio"
+        "score, confidence, det prob, probability, prob, conf, confidence score, match ratio, "
+        "logit, logits"
     ),
     "duration": _names("duration, event duration, delta time, dur, length"),
     "bandwidth": _names("bandwidth, delta freq"),

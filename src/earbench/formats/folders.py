@@ -29,6 +29,12 @@ _is_settings_or_log = re.compile(
     r"|(?:.*error[._-])?log\.(?:txt|csv)",
     re.IGNORECASE,
 ).fullmatch
+# Pictures, documents, code, checksums, and what audio editors keep beside a recording.
+_is_other_kind = re.compile(
+    r"\.(?:png|jpe?g|gif|svg|tiff?|webp|pdf|html?|md|rst|py|sh|r|ipynb|ya?ml|toml|ini|cfg|md5|sha\d*"
+    r"|err|bak|asd|pkf|pk|sfk|reapeaks|aup3?|ds_store)$|~$",
+    re.IGNORECASE,
+).search
 _has_rows_of_times = re.compile(
     rb"^(?:Selection\t|(?:[^\t,;\n]*[\t,;])?[\d.]+[\t,; ][\d.]+(?:[\t,;\r]|$))", re.MULTILINE
 ).search
@@ -63,6 +69,37 @@ def find_annotation_files(
         if recording_name(path) not in recorded and not _holds_events(path, warn)
     }
     return without_twins([path for path in tables if path not in skipped], warn)
+
+
+def passed_over(folder: str | os.PathLike[str]) -> dict[str, Path]:
+    """Return the files that may hold annotations but have an unknown ending, by their recordings.
+
+    A caller that finds nothing for a recording asks here before it concludes that there is nothing.
+    """
+    return {
+        recording_name(path.with_suffix(".txt")): path
+        for path in files_under(folder)
+        if not is_table_name(path.name) and may_hold_annotations(path.name) and _has_content(path)
+    }
+
+
+def may_hold_annotations(name: str) -> bool:
+    """Whether a file's name leaves open that it holds annotations, in a known format or not."""
+    is_other = _is_other_kind(name) or is_audio_name(name) or _is_document(name)
+    return not (is_other or is_side_file(name))
+
+
+def describe_passed_over(path: str | os.PathLike[str]) -> str:
+    """Say why a file in a folder was not read, and what to do."""
+    return (
+        f"{path} was not read, as its ending is not that of an annotation file. If "
+        "`earbench munging` can read it, end its name with .txt; if not, save it as CSV. If it "
+        "holds no events, move it out of the folder."
+    )
+
+
+def _has_content(path: Path) -> bool:
+    return not path.exists() or path.stat().st_size > 0
 
 
 def _holds_events(path: Path, warn: Callable[[str], object]) -> bool:

@@ -302,9 +302,10 @@ def _count_titles(head: list[Row], name: str, columns: Mapping[str, str], separa
     is_header = first and separator != " " and len(above) >= max(2, len(data))
     if is_header and not any(map(str.isdecimal, columns.values())):
         named_columns(above, columns, where=name)  # reports a misspelt name
+        example = f"start={next(filter(None, above))}"
         raise UnknownFormatError(
             f"{name}, line {head[first - 1][0]}: none of the columns {quoted(above)} is known. "
-            f"Name them, as in --column {f'start={next(filter(None, above))}'!r}, or `columns:` in a suite."
+            f"Name them, as in --column {example!r}, or `columns:` in a suite."
         )
     # `soon 2 owl` above `3 4 owl` is a row with a bad start, not a title.
     if first and len(above) == len(data) > 2 and looks_numeric(above[1]):

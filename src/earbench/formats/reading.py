@@ -5,12 +5,13 @@ import os
 import re
 import stat
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
-from earbench.errors import EarbenchError
-from earbench.events import Events
+from earbench.errors import EarbenchError, some
+from earbench.events import Events, label_lists
 from earbench.formats.annotations import Annotations, UnknownFormatError
 from earbench.formats.catalog import BINARY_FORMATS, TEXT_FORMATS, find_reader
 from earbench.formats.columns import check_fields
@@ -20,7 +21,7 @@ from earbench.formats.nested import refuse_nested
 from earbench.formats.recordings import plugin_for_ending
 from earbench.formats.table import Row
 from earbench.formats.tabular import read_delimited
-from earbench.formats.text import decode
+from earbench.formats.text import decode, decode_with_encoding
 from earbench.formats.tiers import read_chosen_rows
 from earbench.formats.workbooks import is_workbook, read_sheets
 from earbench.plugins import load_plugin, plugin_names
@@ -58,9 +59,10 @@ def _recognise(load: Callable[[], bytes], name: str, columns: Mapping[str, str])
         content = unpacked(content, name, most_bytes=_MAX_BYTES)
         if reader := find_reader(BINARY_FORMATS, content, name):
             return refuse_nested(reader.parse(content, name=name, columns=columns), name)
-        text = decode(content, name)
+        text, is_unicode = decode_with_encoding(content, name)
         del content  # a large file's bytes would stay in memory beside its text
-        return refuse_nested(_read_text(text, name, columns), name)
+        read = refuse_nested(_read_text(text, name, columns), name)
+        return read if is_unicode else _with_doubtful_labels(read, name)
     except EarbenchError:
         # A plug-in's format may look like a broken table, so any failure is offered to them.
         for plugin in plugin_names("formats"):
@@ -76,6 +78,20 @@ def _read_text(text: str, name: str, columns: Mapping[str, str]) -> Annotations:
     if reader := find_reader(TEXT_FORMATS, text, name):
         return reader.parse(text, name=name, columns=columns)
     return read_chosen_rows(partial(read_delimited, text, name), columns, name)
+
+
+def _with_doubtful_labels(read: Annotations, name: str) -> Annotations:
+    """Say which labels and names depend on the code page that a file was taken to be in."""
+    texts = {label for labels in label_lists(read.events) for label in labels}
+    doubtful = sorted(text for text in texts.union(read.recordings) if not text.isascii())
+    if not doubtful:
+        return read
+    note = (
+        f"{name}: it is not Unicode, and was read as Windows-1252, which gives "
+        f"{some(doubtful, 3)}. If that is misspelt or matches nothing, the encoding is the cause: "
+        "save the file as UTF-8."
+    )
+    return replace(read, notes=(*read.notes, note), doubtful_texts={note: frozenset(doubtful)})
 
 
 def read_rows(path: str | os.PathLike[str]) -> list[Row]:

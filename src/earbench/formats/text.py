@@ -5,31 +5,45 @@ from collections.abc import Iterator
 
 from earbench.formats.annotations import UnknownFormatError
 
-_WIDE = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
-_NARROW = ["utf_8", "cp1252"]
+_CODE_PAGE = "cp1252"
+_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", _CODE_PAGE]
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x19]")
 _BLOCK = 1 << 16
 
 
 def decode(content: bytes, name: str) -> str:
     """Return the text, with `\\n` for every kind of line end."""
-    text = content.decode(errors="replace")
-    if "\0" in text or "\ufffd" in text:
-        from charset_normalizer import from_bytes
+    return decode_with_encoding(content, name)[0]
 
-        # Any mess is allowed: a table of numbers and codes does not look like a language.
-        encodings = _WIDE if content.count(0) * 10 > len(content) else _NARROW
-        match = from_bytes(content, cp_isolation=encodings, threshold=100).best()
-        if match is None:
-            raise UnknownFormatError(
-                f"{name}: this is not text in a known encoding. Save it as UTF-8 text or as .xlsx."
-            )
-        text = str(match)
+
+def decode_with_encoding(content: bytes, name: str) -> tuple[str, bool]:
+    """Return the text as `decode` does, and whether it was Unicode and not Windows-1252."""
+    from charset_normalizer import from_bytes
+
+    # A table of numbers and codes looks like no language, so the library is given next to nothing
+    # to judge. It then takes the encoding of a BOM, or else the first under which all is valid.
+    match = from_bytes(
+        content,
+        cp_isolation=_ENCODINGS,
+        steps=1,
+        chunk_size=1,
+        threshold=100,
+        preemptive_behaviour=False,
+    ).best()
+    if match is None:
+        raise UnknownFormatError(
+            f"{name}: this is not text in a known encoding. Save it as UTF-8 text or as .xlsx."
+        )
+    return _tidy(str(match), name), match.encoding != _CODE_PAGE
+
+
+def _tidy(text: str, name: str) -> str:
     text = text.replace("\ufeff", "")  # also where files were joined
     if control := _CONTROL.search(text, 0, _BLOCK) or ("\0" in text and _CONTROL.search(text)):
         raise UnknownFormatError(
             f"{name}, line {line_at(text, control.start())}: this is not text; it has the control "
-            f"character {control[0]!r}. Save the table as UTF-8 text or as .xlsx."
+            f"character {control[0]!r}. If it is text, its encoding is not known (UTF-16 needs a "
+            "BOM). Save it as UTF-8 text or as .xlsx."
         )
     if "\r" in text:
         text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")

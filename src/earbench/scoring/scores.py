@@ -20,6 +20,7 @@ from earbench.scoring.confusion import describe_confusion
 from earbench.scoring.corpus import Corpus, Placed, Recording
 from earbench.scoring.counting import judge
 from earbench.scoring.curves import Curve, auroc, describe_curves
+from earbench.scoring.encodings import check_encodings
 from earbench.scoring.labels import number_labels, spell
 from earbench.scoring.ledger import DETECTION, FALSE, HIT, TRUTH, Ledger
 from earbench.scoring.links import Links, is_one_to_one, link, meet
@@ -73,6 +74,7 @@ def score_recordings(
     """Measure one tool. `where` becomes part of every measurement and detail."""
     corpus = recordings if isinstance(recordings, Corpus) else Corpus.of(recordings)
     trial = Trial(corpus, scoring)
+    check_encodings(trial)
     found = trial.answers(trial.sift(trial.passing))
     scoring, segments = trial.scoring, None
     if scoring.mode == "segment":
@@ -121,6 +123,7 @@ def score_operating_points(
     # One trial of all the detections gives every point the same numbers for labels.
     pooled = replace(points[0], found=Placed.join([point.found for point in points]))
     trial = Trial(pooled, scoring)
+    check_encodings(trial)
     point_of = np.arange(len(points)).repeat([len(point.found.events) for point in points])
     point_of = point_of[trial.detections.source]
     # From the strictest point to the loosest, however they were given, so that runs compare.

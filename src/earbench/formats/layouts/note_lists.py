@@ -25,16 +25,16 @@ def layout_of(sample: Sample) -> Layout | None:
     second, third = sample.column(1), sample.column(2)
     is_named = sample.is_named("note")
     if _are_pitches(second) and _are_durations(third):
-        is_evident = not sample.may_be_ranges or (
+        is_evident = sample.backwards > max(1, sample.count / 4) or (
             sample.are_piled_up and (is_named or sample.count >= _ENOUGH_ROWS)
         )
-        if is_evident or sample.has_ending("note"):
+        if is_evident or sample.has_ending("note") or (is_named and sample.backwards):
             return _layout(sample, "onset", "pitch", "duration")
     if not _are_pitches(third):
         return None
     if _are_durations(second) and (not sample.may_be_ranges or (is_named and sample.backwards)):
         return _layout(sample, "onset", "duration", "pitch")
-    if not sample.may_be_ranges or (sample.are_piled_up and not is_named and sample.width == 3):
+    if not sample.may_be_ranges:
         return None
     if sample.width == 4:
         return _layout(sample, "onset", "offset", "pitch") if _has_velocities(sample) else None

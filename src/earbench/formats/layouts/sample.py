@@ -74,7 +74,9 @@ class Sample:
         if (steps < 0).any() or np.count_nonzero(steps) * 4 < len(steps) or not np.ptp(ends):
             return False
         are_windows = np.isclose(lengths, lengths[0], atol=0.01).sum() > max(1, self.count / 2)
-        return bool(not are_windows and np.median(lengths) > _PILE * np.median(steps[steps > 0]))
+        span = starts[-1] - starts[0]
+        least = max(span / 2, _PILE * span / len(steps))
+        return bool(not are_windows and np.median(lengths) > least)
 
     def ambiguity(self, cause: str) -> EarbenchError:
         """Return the error for rows whose layout cannot be told."""
