@@ -1,8 +1,9 @@
 """One streaming decoder for every audio format, and for the sound track of a video."""
 
-from earbench.audio.convert import Resampler, mix_down
+from earbench.audio.convert import Resampler
 from earbench.audio.decoder import (
     AUDIO_SUFFIXES,
+    DECODER_VERSION,
     Audio,
     AudioInfo,
     AudioStream,
@@ -10,16 +11,21 @@ from earbench.audio.decoder import (
     open_audio,
     read_audio,
 )
-from earbench.audio.source import Samples
+from earbench.audio.mixing import Mixer, mix_blocks, mix_down
+from earbench.audio.source import Depth, Samples
 
 __all__ = [
     "AUDIO_SUFFIXES",
+    "DECODER_VERSION",
     "Audio",
     "AudioInfo",
     "AudioStream",
+    "Depth",
+    "Mixer",
     "Resampler",
     "Samples",
     "measure_audio",
+    "mix_blocks",
     "mix_down",
     "open_audio",
     "read_audio",

@@ -1,6 +1,6 @@
-"""Changing the rate and the channels of sound that arrives in blocks."""
+"""Changing the rate of sound that arrives in blocks."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -37,20 +37,3 @@ class Resampler:
                 yield self.convert(block[first : first + self._most_frames])
         if self._soxr:
             yield self.flush()
-
-
-def mix_down(block: Samples) -> Samples:
-    """Return the mean of the channels of a block shaped (frames, channels)."""
-    return mean_of(list(block.T))
-
-
-def mean_of(channels: Sequence[Samples]) -> Samples:
-    """Return the mean of separate channels."""
-    if len(channels) == 1:
-        return channels[0]
-    # Adding them is many times faster than `mean` along so short an axis.
-    mixed = channels[0] + channels[1]
-    for channel in channels[2:]:
-        mixed += channel
-    mixed *= np.float32(1 / len(channels))
-    return mixed

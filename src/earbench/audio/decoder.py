@@ -3,7 +3,7 @@
 import os
 import stat
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO, Self
@@ -11,9 +11,14 @@ from typing import BinaryIO, Self
 import numpy as np
 
 from earbench.audio.convert import Resampler
-from earbench.audio.source import Samples, Source, UndecodableError
+from earbench.audio.framing import ogg_pages
+from earbench.audio.headers import MARKS, Correction, find_correction
+from earbench.audio.mixing import Mixer
+from earbench.audio.source import Depth, Samples, Source, UndecodableError
 from earbench.errors import AudioError
 
+# Part of the key of whatever is cached about a recording. Raise it when a file's sound changes.
+DECODER_VERSION = 2
 # For finding recordings in a folder. Decoding itself goes by content.
 _SUFFIXES = """
     .3gp .aac .ac3 .aif .aifc .aiff .amr .ape .au .avi .caf .flac .flv .m4a .m4b .m4v .mka .mkv .mov
@@ -21,16 +26,20 @@ _SUFFIXES = """
 """
 AUDIO_SUFFIXES = frozenset(_SUFFIXES.split())
 _PLAIN_WAV = struct.Struct("<4s4x14sHI4xHH4sI")
-_OGG_PAGE = struct.Struct("<4s2xq12xB")
-_LOSSLESS_MARKS = (b"RIFF", b"RIFX", b"RF64", b"riff", b"FORM", b"fLaC", b"caff", b".snd")
+# The first packet of an Ogg file follows a page header of this size.
+_OGG_FIRST_PACKET = 28
 
 
 @dataclass(frozen=True, eq=False)
 class Audio:
-    """Sound in memory: `samples` is shaped (frames,) if mono, else (frames, channels)."""
+    """Sound in memory: `samples` is shaped (frames,) if mono, else (frames, channels).
+
+    The samples are always floats. `depth` is that of their source, which writing them keeps.
+    """
 
     samples: Samples
     sample_rate: int
+    depth: Depth = Depth.INT_16
 
     @property
     def duration(self) -> float:
@@ -56,6 +65,7 @@ class AudioStream:
         self._source = source
         self.sample_rate = source.sample_rate
         self.channels = source.channels
+        self.depth = source.depth
 
     def __enter__(self) -> Self:
         return self
@@ -66,8 +76,12 @@ class AudioStream:
     def blocks(
         self, *, sample_rate: int | None = None, mono: bool = True, start: float = 0.0
     ) -> Iterator[Samples]:
-        """Yield the sound from `start` seconds on. Mono is the mean of the channels."""
-        blocks = self._decoded(round(start * self.sample_rate), mono)
+        """Yield the sound from `start` seconds on.
+
+        Mono is the mean of the channels, unless they would cancel (see `Mixer`).
+        """
+        decoded = self._decoded(round(start * self.sample_rate))
+        blocks = _mixed(decoded) if mono else map(_interleaved, decoded)
         channels = None if mono else self.channels
         yield from Resampler(self.sample_rate, sample_rate or self.sample_rate, channels).stream(
             blocks
@@ -75,20 +89,32 @@ class AudioStream:
 
     def measure(self) -> AudioInfo:
         """Find the true length, decoding the whole of a file whose header cannot be trusted."""
-        frames = self._source.frames or sum(map(len, self._decoded(0, mono=True)))
+        frames = self._source.frames or sum(len(_channels(block)[0]) for block in self._decoded(0))
         flaw = self._source.flaw and f"{self._path} {self._source.flaw}."
         return AudioInfo(self.sample_rate, self.channels, frames / self.sample_rate, flaw)
 
-    def _decoded(self, skip_frames: int, mono: bool) -> Iterator[Samples]:
+    def _decoded(self, skip_frames: int) -> Iterator[Samples | Sequence[Samples]]:
         is_empty = not skip_frames
         try:
-            for block in self._source.blocks(skip_frames, mono):
+            for block in self._source.blocks(skip_frames):
                 is_empty = False
                 yield block
         except UndecodableError as error:
             raise _undecodable(self._path, error) from error
         if is_empty:
             raise AudioError(f"{self._path}: the recording is empty (it holds no samples).")
+
+
+def _channels(block: Samples | Sequence[Samples]) -> Sequence[Samples]:
+    return list(block.T) if isinstance(block, np.ndarray) else block
+
+
+def _interleaved(block: Samples | Sequence[Samples]) -> Samples:
+    return block if isinstance(block, np.ndarray) else np.stack(block, axis=1)
+
+
+def _mixed(blocks: Iterator[Samples | Sequence[Samples]]) -> Iterator[Samples]:
+    return map(Mixer().mix, map(_channels, blocks))
 
 
 def open_audio(path: str | os.PathLike[str]) -> AudioStream:
@@ -99,7 +125,10 @@ def open_audio(path: str | os.PathLike[str]) -> AudioStream:
             raise AudioError(f"{path}: this is not a file.")
         with path.open("rb", buffering=0) as stream:
             mark = stream.read(4)
-            suits_sndfile = mark in _LOSSLESS_MARKS or _is_one_page_of_vorbis(stream)
+            suits_sndfile = mark in MARKS or mark == b"fLaC" or _is_one_page_of_vorbis(stream)
+            correction = find_correction(stream) if mark in MARKS else None
+    except UndecodableError as error:
+        raise _undecodable(path, error) from error
     except OSError as error:
         raise AudioError(f"{path}: cannot open the recording: {error.strerror}.") from error
     if not mark:
@@ -107,10 +136,10 @@ def open_audio(path: str | os.PathLike[str]) -> AudioStream:
     # Each library opens real files that the other refuses.
     first, second = (_sndfile, _ffmpeg) if suits_sndfile else (_ffmpeg, _sndfile)
     try:
-        return AudioStream(path, first(path))
+        return AudioStream(path, first(path, correction))
     except UndecodableError as error:
         try:
-            return AudioStream(path, second(path))
+            return AudioStream(path, second(path, correction))
         except UndecodableError:
             raise _undecodable(path, error) from error
 
@@ -151,33 +180,34 @@ def read_audio(
         for block in stream.blocks(sample_rate=sample_rate, mono=mono):
             content += block.tobytes()
         samples = np.frombuffer(content, block.dtype).reshape(-1, *block.shape[1:])
-        return Audio(samples, sample_rate or stream.sample_rate)
+        return Audio(samples, sample_rate or stream.sample_rate, stream.depth)
 
 
 def _is_one_page_of_vorbis(stream: BinaryIO) -> bool:
     """FFmpeg gets the end wrong if all the sound, a few seconds at most, is on one Ogg page."""
-    stream.seek(_OGG_PAGE.size + 1)
+    stream.seek(_OGG_FIRST_PACKET)
     if stream.read(7) != b"\x01vorbis":
         return False
-    stream.seek(0)
-    while len(header := stream.read(_OGG_PAGE.size)) == _OGG_PAGE.size:
-        mark, samples_so_far, segments = _OGG_PAGE.unpack(header)
-        end = stream.seek(sum(stream.read(segments)), os.SEEK_CUR)
-        if mark != b"OggS" or samples_so_far > 0:
-            return end == stream.seek(0, os.SEEK_END)
-    return False
+    first = next((page for page in ogg_pages(stream) if page.samples_so_far > 0), None)
+    return first is not None and first.end == stream.seek(0, os.SEEK_END)
 
 
-def _sndfile(path: Path) -> Source:
+def _sndfile(path: Path, correction: Correction | None) -> Source:
     from earbench.audio.sndfile import SndfileSource
 
-    return SndfileSource(path)
+    source = SndfileSource(path, correction)
+    try:
+        source.require_whole()
+    except UndecodableError:
+        source.close()
+        raise
+    return source
 
 
-def _ffmpeg(path: Path) -> Source:
+def _ffmpeg(path: Path, correction: Correction | None) -> Source:
     from earbench.audio.ffmpeg import FfmpegSource
 
-    return FfmpegSource(path)
+    return FfmpegSource(path, correction)
 
 
 def _undecodable(path: Path, cause: UndecodableError) -> AudioError:

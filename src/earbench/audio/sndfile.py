@@ -1,20 +1,22 @@
 """Decoding by libsndfile: the quick way for WAV, AIFF and FLAC."""
 
 import os
-import re
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 import soundfile
 
-from earbench.audio.convert import mix_down
-from earbench.audio.source import BLOCK_SAMPLES, Samples, UndecodableError, require_finite
+from earbench.audio.framing import Framing, check_framing, is_chained_ogg
+from earbench.audio.headers import Correction
+from earbench.audio.source import BLOCK_SAMPLES, Depth, Samples, UndecodableError, require_finite
 
-_SHORT_DATA = re.compile(r"^ *(?:data|SSND) *: *(\d+) \(should be (\d+)\)", re.MULTILINE)
-# A recorder that streams cannot know the length, and writes one near the largest instead.
-_UNKNOWN_LENGTH_BYTES = 0x7FFF0000
 _LARGEST_HEADER_BYTES = 1 << 13
+_DEPTHS = {
+    **dict.fromkeys(("PCM_24", "ALAC_20", "ALAC_24", "DWVW_24"), Depth.INT_24),
+    **dict.fromkeys(("PCM_32", "ALAC_32"), Depth.INT_32),
+    **dict.fromkeys(("FLOAT", "DOUBLE"), Depth.FLOAT),
+}
 # Vorbis has its own order of surround channels. FFmpeg gives WAV's, and so must this.
 _VORBIS_ORDERS = {
     3: [0, 2, 1],
@@ -34,27 +36,40 @@ class _SequentialFile(soundfile.SoundFile):  # type: ignore[misc]
 class SndfileSource:
     """A recording that libsndfile has opened."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, correction: Correction | None = None) -> None:
+        self._path = path
+        self._view = correction.open(path) if correction else None
         try:
             # A descriptor keeps the suffix from deciding the format.
-            self._file = _SequentialFile(os.open(path, os.O_RDONLY), closefd=True)
+            self._file = _SequentialFile(self._view or os.open(path, os.O_RDONLY), closefd=True)
         except soundfile.LibsndfileError as error:
+            if self._view:
+                self._view.close()
             raise UndecodableError(error.error_string) from error
         if not self._file.frames and path.stat().st_size > _LARGEST_HEADER_BYTES:
-            # A recorder that lost power never wrote the length. FFmpeg reads on regardless.
+            # FFmpeg reads on regardless.
             self.close()
             raise UndecodableError("its header says that it is empty")
         self.sample_rate: int = self._file.samplerate
         self.channels: int = self._file.channels
+        self.depth = _DEPTHS.get(self._file.subtype, Depth.INT_16)
+        # For a lossy file, this is only an estimate.
+        self.stated_frames: int = self._file.frames
         is_plain = self._file.subtype.startswith("PCM") and self._file.format != "FLAC"
         self.frames: int | None = self._file.frames if is_plain else None
-        self.flaw: str | None = None
-        short = _SHORT_DATA.search(self._file.extra_info)
-        if short and int(short[2]) + 1 < int(short[1]) < _UNKNOWN_LENGTH_BYTES:
-            self.flaw = f"is cut short: it holds {short[2]} of the {short[1]} bytes that it states"
+        self.flaw = correction.flaw if correction else None
 
-    def blocks(self, skip_frames: int, mono: bool) -> Iterator[Samples]:
-        """Yield blocks shaped (frames, channels), or (frames,) if mono, from `skip_frames` on."""
+    def require_whole(self) -> None:
+        """Refuse an Ogg file of which libsndfile would silently read only a part."""
+        if self._file.format != "OGG":
+            return
+        if check_framing(self._path, "ogg") is Framing.DAMAGED:
+            raise UndecodableError("it is damaged")
+        if is_chained_ogg(self._path):
+            raise UndecodableError("only the first of its chained streams can be read")
+
+    def blocks(self, skip_frames: int) -> Iterator[Samples]:
+        """Yield blocks shaped (frames, channels), from `skip_frames` on."""
         if skip_frames and skip_frames >= self._file.frames:
             return
         may_hold_nan = self._file.subtype in ("FLOAT", "DOUBLE")
@@ -67,16 +82,19 @@ class SndfileSource:
                 if may_hold_nan:
                     require_finite(block)
                 position += len(block)
-                yield mix_down(block) if mono else block
+                yield block
         except soundfile.LibsndfileError as error:
             raise UndecodableError(error.error_string) from error
         # A FLAC stream of unknown length states the largest count that there is.
-        if self._file.format == "FLAC" and position < self._file.frames < 1 << 62:
+        must_be_whole = self._file.format == "FLAC" or self.frames is not None
+        if must_be_whole and position < self._file.frames < 1 << 62:
             raise UndecodableError(f"it ends after {position} of {self._file.frames} samples")
 
     def close(self) -> None:
         """Release the file."""
         self._file.close()
+        if self._view:
+            self._view.close()
 
     def _read(self, frames: int) -> Samples:
         if self._file.subtype == "PCM_16":

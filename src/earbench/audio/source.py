@@ -1,6 +1,7 @@
 """What the decoder asks of a decoding library."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from enum import Enum
 from typing import Protocol
 
 import numpy as np
@@ -12,6 +13,15 @@ Samples = NDArray[np.float32]
 BLOCK_SAMPLES = 1 << 17
 # Some programs store 32-bit integers as floats. Far beyond those, sums and squares overflow.
 _LOUDEST = 1e10
+
+
+class Depth(Enum):
+    """How finely samples are stored. Lossy sound, and any with fewer bits, counts as 16 bits."""
+
+    INT_16 = "16-bit"
+    INT_24 = "24-bit"
+    INT_32 = "32-bit"
+    FLOAT = "float"
 
 
 class UndecodableError(Exception):
@@ -31,13 +41,14 @@ class Source(Protocol):
 
     sample_rate: int
     channels: int
+    depth: Depth
     # The length, if it is certain without decoding.
     frames: int | None
     # Something wrong with a file that can still be read.
     flaw: str | None
 
-    def blocks(self, skip_frames: int, mono: bool) -> Iterator[Samples]:
-        """Yield blocks shaped (frames, channels), or (frames,) if mono, from `skip_frames` on."""
+    def blocks(self, skip_frames: int) -> Iterator[Samples | Sequence[Samples]]:
+        """Yield blocks from `skip_frames` on: shaped (frames, channels), or a list of channels."""
         ...
 
     def close(self) -> None:

@@ -52,6 +52,7 @@ def degrade(
         list[str],
         typer.Option(
             "--condition",
+            "-c",
             metavar="CONDITION",
             help="Such as echo, noise:snr_db=10 or reverb+mp3:kbps=32. Repeated, they are chained.",
         ),
@@ -59,7 +60,10 @@ def degrade(
     seed: Annotated[
         int, typer.Option(min=0, help="Decides noise, dropouts and drawn strengths.")
     ] = 0,
-    bits: Annotated[int, typer.Option(help="Of a lossless file: 16, 24, or 32 for floats.")] = 16,
+    bits: Annotated[
+        int | None,
+        typer.Option(help="Of a lossless file: 16, 24, or 32 for floats. By default, as in IN."),
+    ] = None,
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Replace a file that earbench did not write.")
     ] = False,
@@ -102,7 +106,7 @@ def degrade(
         ) from None
 
 
-def _save(degraded: Degraded, path: Path, bits: int, overwrite: bool) -> None:
+def _save(degraded: Degraded, path: Path, bits: int | None, overwrite: bool) -> None:
     notes = list(degraded.notes)
     if lowered_db := write_audio(degraded.audio, path, bits=bits, overwrite=overwrite):
         notes.append(f"It was turned down by {lowered_db:.2g} dB, so as not to clip.")

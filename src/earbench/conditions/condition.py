@@ -160,4 +160,5 @@ class Condition:
                 raise EarbenchError(
                     f"condition {self.text!r}: it makes audio over {_MOST_SLOWING} times as long."
                 )
-        return replace(result, applied=chain_text(applied))
+        made = replace(result.audio, depth=audio.depth)
+        return replace(result, audio=made, applied=chain_text(applied))

@@ -6,7 +6,8 @@ which could be the whole of a bat's call, so a joint waits until such a short so
 
 import numpy as np
 
-from earbench.audio import Samples, mix_down
+from earbench.audio import Mixer, Samples
+from earbench.audio.mixing import weighted_mean
 from earbench.conditions.dsp import BLOCK, blank, columns, excerpt, spans
 
 _HOP_S = 0.070
@@ -30,6 +31,9 @@ def spliced(samples: Samples, rate: float, factor: float, frames: int | None = N
     hop = max(fade, round(_HOP_S * rate / max(1, 4 * abs(factor - 1))))
     falling = ((np.arange(fade, 0, -1, dtype=np.float32) - 0.5) / fade)[:, None]
     short_sounds = _ShortSounds(source, rate)
+    # Channels that cancel would leave no waveform to compare.
+    mixer = Mixer()
+    opposing = [mixer.opposing(list(source[a:b].T)) for a, b in spans(len(source), BLOCK)]
 
     def due(start: int) -> int:
         """Where a piece begins in the source if its middle is to be on time."""
@@ -59,7 +63,9 @@ def spliced(samples: Samples, rate: float, factor: float, frames: int | None = N
         if fading.any():
             first = max(0, place - reach)
             searched = excerpt(source, first, place + reach + fade)
-            place = first + _best_shift(mix_down(searched), mix_down(fading))
+            inverted = opposing[min(place // BLOCK, len(opposing) - 1)]
+            mono = (weighted_mean(list(part.T), inverted) for part in (searched, fading))
+            place = first + _best_shift(*mono)
     return made
 
 

@@ -2,8 +2,9 @@
 
 import math
 import os
+import struct
 import wave
-import zlib
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any
@@ -11,13 +12,15 @@ from typing import Any
 import numpy as np
 
 from earbench import outputs
-from earbench.audio import Audio, Samples
+from earbench.audio import Audio, Depth, Samples
+from earbench.audio.framing import ogg_checksum
 from earbench.conditions.codecs import AAC_RATES, MP3_KBPS, av_frames, av_layout, rate_for
 from earbench.conditions.dsp import BLOCK, columns, peak, resampled, spans
 from earbench.errors import EarbenchError
 
 _LOSSLESS = {".wav": "WAV", ".flac": "FLAC", ".aiff": "AIFF", ".aif": "AIFF"}
-_SUBTYPES = {16: "PCM_16", 24: "PCM_24", 32: "FLOAT"}
+_DEPTHS = {16: Depth.INT_16, 24: Depth.INT_24, 32: Depth.FLOAT}
+_INTEGER_BITS = {Depth.INT_16: 16, Depth.INT_24: 24, Depth.INT_32: 32}
 # suffix: (container, encoder, sample rates, kbps a channel)
 _LOSSY = {
     ".mp3": ("mp3", "libmp3lame", tuple(MP3_KBPS), 128),
@@ -30,13 +33,13 @@ _VORBIS = ".ogg"
 _LARGEST_WAV_BYTES = 2**32 - 4096
 
 
-def check_writable(path: Path, bits: int = 16) -> None:
+def check_writable(path: Path, bits: int | None = None) -> None:
     """Refuse a name or a depth that `write_audio` would refuse."""
     suffix = path.suffix.lower()
     known = [*_LOSSLESS, _VORBIS, *_LOSSY]
     if suffix not in known:
         raise EarbenchError(f"{path}: the name must end in one of {', '.join(known)}.")
-    if bits not in _SUBTYPES:
+    if bits is not None and bits not in _DEPTHS:
         raise EarbenchError(f"{path}: a sample has 16, 24 or 32 bits, not {bits}.")
     if bits == 32 and suffix != ".wav":
         raise EarbenchError(f"{path}: only a .wav file can hold 32-bit floats.")
@@ -44,12 +47,23 @@ def check_writable(path: Path, bits: int = 16) -> None:
         raise EarbenchError(f"{path}: this is a folder. Name a file.")
 
 
+def depth_in(suffix: str, depth: Depth) -> Depth:
+    """Return the nearest to `depth` that a file with this suffix can hold."""
+    form = _LOSSLESS.get(suffix.lower())
+    if form is None:
+        return Depth.INT_16
+    if form == "WAV" or depth in (Depth.INT_16, Depth.INT_24):
+        return depth
+    return Depth.INT_32 if form == "AIFF" else Depth.INT_24
+
+
 def write_audio(
-    audio: Audio, path: str | os.PathLike[str], *, bits: int = 16, overwrite: bool = False
+    audio: Audio, path: str | os.PathLike[str], *, bits: int | None = None, overwrite: bool = False
 ) -> float:
     """Write audio in the format of the suffix, and return by how many dB it was turned down.
 
-    Lossless files hold 16-bit PCM, which every tool reads, unless `bits` is 24, or 32 for floats.
+    A lossless file keeps the audio's `depth` as far as its format can, unless `bits` is 16, 24,
+    or 32 for floats.
     Audio that exceeds full scale is turned down as a whole just enough to fit; floats need not be.
     The file appears complete or not at all, and equal audio gives equal bytes.
     A file that this function did not write, such as a recording, is replaced only with `overwrite`.
@@ -58,43 +72,56 @@ def write_audio(
     return _write(audio, path, bits, outputs.writing(path, outputs.AUDIO, overwrite=overwrite))
 
 
-def write_temporary_audio(audio: Audio, path: Path, *, bits: int = 16) -> float:
+def write_temporary_audio(audio: Audio, path: Path, *, bits: int | None = None) -> float:
     """Do as `write_audio`, but quickly, at a new path in one of earbench's temporary folders."""
     path.parent.mkdir(parents=True, exist_ok=True)
     return _write(audio, path, bits, nullcontext(path))
 
 
-def _write(audio: Audio, path: Path, bits: int, destination: AbstractContextManager[Path]) -> float:
+def _write(
+    audio: Audio, path: Path, bits: int | None, destination: AbstractContextManager[Path]
+) -> float:
     check_writable(path, bits)
     samples = columns(np.asarray(audio.samples, np.float32))
     largest = peak(samples)
     if not math.isfinite(largest):
         raise EarbenchError(f"{path}: some samples are NaN or infinite.")
-    excess = 1.0 if bits == 32 else max(1.0, largest)
-    is_wav = path.suffix.lower() == ".wav" and samples.size * bits // 8 <= _LARGEST_WAV_BYTES
+    depth = _DEPTHS[bits] if bits else depth_in(path.suffix, audio.depth)
+    excess = 1.0 if depth is Depth.FLOAT else max(1.0, largest)
+    is_wav = path.suffix.lower() == ".wav" and _fits_wav(samples, depth)
     try:
         with destination as partial:
             # Opening it here gives the system's own reason when it cannot be written.
             partial.touch()
             if path.suffix.lower() in _LOSSY:
                 _write_lossy(samples / np.float32(excess), audio.sample_rate, partial, path)
-            elif is_wav and bits == 16:
-                _write_plain_wav(samples, audio.sample_rate, partial, 1 / excess)
-            elif is_wav and bits == 32:
+            elif is_wav and depth is not Depth.FLOAT:
+                _write_plain_wav(samples, audio.sample_rate, partial, depth, 1 / excess)
+            elif is_wav:
                 _write_float_wav(samples, audio.sample_rate, partial)
             else:
-                _write_sndfile(samples, audio.sample_rate, partial, path, bits, 1 / excess)
+                _write_sndfile(samples, audio.sample_rate, partial, path, depth, 1 / excess)
     except OSError as error:
         raise EarbenchError(f"{path}: cannot write the audio: {error.strerror}.") from error
     return 20 * math.log10(excess)
 
 
-def _write_plain_wav(samples: Samples, rate: int, partial: Path, scale: float) -> None:
+def _fits_wav(samples: Samples, depth: Depth) -> bool:
+    return samples.size * _INTEGER_BITS.get(depth, 32) // 8 <= _LARGEST_WAV_BYTES
+
+
+def _write_plain_wav(
+    samples: Samples, rate: int, partial: Path, depth: Depth, scale: float
+) -> None:
     """Write what tools are usually given. soundfile would wait for the disk after each file."""
+    bits = _INTEGER_BITS[depth]
     with partial.open("wb") as stream, wave.open(stream, "wb") as file:
-        file.setparams((samples.shape[1], 2, rate, len(samples), "NONE", ""))
+        file.setparams((samples.shape[1], bits // 8, rate, len(samples), "NONE", ""))
         for start, stop in spans(len(samples), 4 * BLOCK):
-            file.writeframesraw(_whole_numbers(samples[start:stop], 16, scale).tobytes())
+            numbers = _whole_numbers(samples[start:stop], bits, scale)
+            if bits == 24:
+                numbers = numbers.astype("<i4").reshape(-1, 1).view(np.uint8)[:, 1:]
+            file.writeframesraw(numbers.tobytes())
 
 
 def _write_float_wav(samples: Samples, rate: int, partial: Path) -> None:
@@ -105,12 +132,13 @@ def _write_float_wav(samples: Samples, rate: int, partial: Path) -> None:
 
 
 def _write_sndfile(
-    samples: Samples, rate: int, partial: Path, path: Path, bits: int, scale: float
+    samples: Samples, rate: int, partial: Path, path: Path, depth: Depth, scale: float
 ) -> None:
     import soundfile
 
-    form, subtype = _LOSSLESS.get(path.suffix.lower(), "OGG"), _SUBTYPES[bits]
-    if form == "WAV" and samples.size * bits // 8 > _LARGEST_WAV_BYTES:
+    form, bits = _LOSSLESS.get(path.suffix.lower(), "OGG"), _INTEGER_BITS.get(depth, 32)
+    subtype = "FLOAT" if depth is Depth.FLOAT else f"PCM_{bits}"
+    if form == "WAV" and not _fits_wav(samples, depth):
         form = "RF64"
     if form == "OGG":
         subtype = "VORBIS"
@@ -138,16 +166,13 @@ def _write_sndfile(
 
 def _clear_ogg_serial(path: Path) -> None:
     """Zero the random number that libsndfile puts on each page. Remuxing would alter the length."""
-    mirrored = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))
     content, start = bytearray(path.read_bytes()), 0
     while start < len(content):
         # RFC 3533: the serial number is at byte 14, the checksum at 22, and the sizes follow 26.
         body = start + 27 + content[start + 26]
         stop = body + sum(content[start + 27 : body])
         content[start + 14 : start + 18] = content[start + 22 : start + 26] = bytes(4)
-        # Ogg's checksum is zlib's with the bits mirrored, and without its inversions.
-        checksum = zlib.crc32(content[start:stop].translate(mirrored), 0xFFFFFFFF) ^ 0xFFFFFFFF
-        content[start + 22 : start + 26] = checksum.to_bytes(4, "big").translate(mirrored)
+        content[start + 22 : start + 26] = ogg_checksum(content[start:stop])
         start = stop
     path.write_bytes(content)
 
@@ -155,9 +180,10 @@ def _clear_ogg_serial(path: Path) -> None:
 def _whole_numbers(block: Samples, bits: int, scale: float) -> "np.ndarray":
     """Undo the decoder's scaling exactly, so that untouched audio keeps every bit."""
     full = 1 << (bits - 1)
-    scaled = block * np.float32(full * scale)
+    # Single precision cannot hold the largest of 32-bit numbers.
+    scaled = block * (np.float64 if bits == 32 else np.float32)(full * scale)
     np.clip(np.rint(scaled, out=scaled), -full, full - 1, out=scaled)
-    return scaled.astype(np.int16) if bits == 16 else scaled.astype(np.int32) << 8
+    return scaled.astype(np.int16) if bits == 16 else scaled.astype(np.int32) << 32 - bits
 
 
 def _write_lossy(samples: Samples, own_rate: int, partial: Path, path: Path) -> None:
@@ -175,7 +201,25 @@ def _write_lossy(samples: Samples, own_rate: int, partial: Path, path: Path) -> 
             stream: Any = container.add_stream(encoder, rate)
             stream.layout = av_layout(samples)
             stream.bit_rate = channels * min(kbps * 1000, 4 * rate)
-            for frame in av_frames(samples, own_rate, rate):
-                container.mux(stream.encode(frame))
+            frames = av_frames(samples, own_rate, rate)
+            packets = (packet for frame in frames for packet in stream.encode(frame))
+            for packet in _with_whole_delay(packets) if container_name == "mp3" else packets:
+                container.mux(packet)
     except av.FFmpegError as error:
         raise EarbenchError(f"{path}: cannot write the audio: {error.strerror}.") from error
+
+
+def _with_whole_delay(packets: Iterable[Any]) -> Iterator[Any]:
+    """Make the first packets of an MP3 state all of the encoder's delay.
+
+    Below 32 kHz the delay is longer than a packet. FFmpeg 9 then spreads it over two packets,
+    but writes only one packet's share into the file's header.
+    """
+    delay = None
+    for packet in packets:
+        if packet.pts < 0 and packet.has_sidedata("skip_samples"):
+            delay = delay or -packet.pts
+            skipped = packet.get_sidedata("skip_samples")
+            skipped.update(struct.pack("<I", delay) + bytes(skipped)[4:])
+            packet.set_sidedata(skipped)
+        yield packet

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from earbench.audio import Samples, open_audio
+from earbench.audio import DECODER_VERSION, Samples, open_audio
 from earbench.cache import Cache, data_digest, file_digest
 from earbench.errors import AudioError, EarbenchError
 from earbench.fingerprint import Index
@@ -201,7 +201,7 @@ def _survey(job: tuple[Path, str, Cache]) -> Track | str:
     try:
         with open_audio(path) as stream:
             digest = file_digest(path)
-            key = data_digest("track", str(path), digest)
+            key = data_digest("track", str(path), digest, DECODER_VERSION)
             file = cache.folder / "tracks" / f"{key}{CACHE_SUFFIX}"
             kept = cache.get(key)
             if not kept or not _is_current(file):

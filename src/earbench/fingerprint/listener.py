@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from earbench.audio import Samples, mix_down
+from earbench.audio import Mixer, Samples
 from earbench.errors import AudioError
 from earbench.fingerprint.downsample import resampler_from
 from earbench.fingerprint.occurrences import Match
@@ -25,12 +25,13 @@ class Listener:
         self._scanner = scanner
         self._resampler = resampler_from(sample_rate)
         self._finder = PeakFinder(QUERY)
+        self._mixer = Mixer()
         self._taken_s = 0.0
 
     def hear(self, samples: NDArray[Any]) -> list[Match]:
         """Take the next samples, and return the matches that are now over."""
         matches = []
-        for piece in mono_pieces(samples):
+        for piece in mono_pieces(samples, self._mixer):
             self._finder.hear(self._resampler.convert(piece))
             if self._finder.duration - self._taken_s >= _STEP_S:
                 matches += self._catch_up()
@@ -53,7 +54,7 @@ class Listener:
         return self._scanner.feed(self._finder.take(), self._finder.settled)
 
 
-def mono_pieces(samples: NDArray[Any]) -> Iterator[Samples]:
+def mono_pieces(samples: NDArray[Any], mixer: Mixer | None = None) -> Iterator[Samples]:
     """Cut up floats or signed integers, shaped (frames,) or (frames, channels), as mono floats."""
     samples = np.asarray(samples)
     if samples.ndim not in (1, 2) or samples.dtype.kind not in "fi":
@@ -65,6 +66,7 @@ def mono_pieces(samples: NDArray[Any]) -> Iterator[Samples]:
         raise AudioError(
             f"Samples shaped {samples.shape} have their channels first. Transpose them."
         )
+    mixer = mixer or Mixer()
     for first in range(0, len(samples), _PIECE_SAMPLES):
         piece = samples[first : first + _PIECE_SAMPLES].astype(np.float32)
         if samples.dtype.kind == "i":
@@ -72,4 +74,4 @@ def mono_pieces(samples: NDArray[Any]) -> Iterator[Samples]:
             piece /= 2 ** (15 if samples.itemsize == 8 else 8 * samples.itemsize - 1)
         if not np.isfinite(piece).all():
             raise AudioError("Some samples are NaN or infinite.")
-        yield piece if piece.ndim == 1 else mix_down(piece)
+        yield piece if piece.ndim == 1 else mixer.mix(list(piece.T))

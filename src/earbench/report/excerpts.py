@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from earbench.audio import Audio, Samples, open_audio, read_audio
+from earbench.audio import Audio, Samples, mix_down, open_audio, read_audio
 from earbench.cache import file_digest
 from earbench.conditions import parse_conditions
 from earbench.errors import AudioError
@@ -80,7 +80,7 @@ def _cut_remade(source: Source, windows: list[Window]) -> Iterator[Cut]:
     [condition] = parse_conditions(source.condition, folder=Path(folder) if folder else None)
     degraded = condition.apply(audio, seed=source.seed)
     samples = degraded.audio.samples
-    mono = samples.reshape(len(samples), -1).mean(axis=1)
+    mono = mix_down(samples.reshape(len(samples), -1))
     times = np.array(windows) * degraded.time_scale + degraded.delay
     heard = [(max(start, 0.0), end) for start, end in times.tolist()]
     pieces = _slices([mono], degraded.audio.sample_rate, heard, 0.0)

@@ -31,12 +31,13 @@ class Staged(NamedTuple):
 def stage(case: Case, recordings: Recordings, target: Target, files: ExitStack) -> Staged:
     """Write a case's audio under its recording's name. It is removed when `files` closes."""
     from earbench.conditions import Condition
-    from earbench.conditions.writing import write_temporary_audio
+    from earbench.conditions.writing import depth_in, write_temporary_audio
 
     degraded = (case.change or Condition()).apply(recordings.sound(case), seed=case.seed)
     folder = target.make_folder()
     files.callback(target.remove, folder)
-    keeps_name = case.path.suffix.lower() in _KEPT_SUFFIXES and not case.excerpt
+    suffix, depth = case.path.suffix.lower(), degraded.audio.depth
+    keeps_name = suffix in _KEPT_SUFFIXES and depth_in(suffix, depth) is depth and not case.excerpt
     path = Path(folder, as_printed(case.path.name if keeps_name else f"{case.path.stem}.wav"))
     turned_down_db = write_temporary_audio(degraded.audio, path)
     warnings = degraded.notes

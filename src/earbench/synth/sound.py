@@ -11,7 +11,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from earbench.audio import Samples, measure_audio, mix_down, open_audio
+from earbench.audio import Samples, measure_audio, mix_blocks, open_audio
 from earbench.cache import file_digest
 from earbench.synth.frames import sliced
 from earbench.synth.resampling import resample, resampled_length
@@ -87,8 +87,8 @@ class Sound:
 
     def blocks(self) -> Iterator[Samples]:
         """Read the sound from its start."""
-        channel = self.channel
-        mono = (mix_down(x) if channel is None else x[:, channel] for x in self.recording.read())
+        channel, blocks = self.channel, self.recording.read()
+        mono = mix_blocks(blocks) if channel is None else (x[:, channel] for x in blocks)
         converted = resample(mono, self.recording.sample_rate, self.sample_rate)
         for block in sliced(converted, self.start, self.stop):
             stop_if_abandoned()

@@ -12,7 +12,7 @@ import numpy as np
 import soundfile
 
 from earbench import __version__
-from earbench.audio import mix_down
+from earbench.audio import mix_blocks
 from earbench.cache import write_atomically
 from earbench.errors import AudioError
 from earbench.runs import Problem
@@ -85,7 +85,7 @@ class Synthesizer(Wrapper):
     def _keep(self, recording: Recording) -> str:
         """A report can remake any excerpt but these, so they are kept, by their content."""
         rate = recording.sample_rate
-        samples = np.concatenate(list(sliced(map(mix_down, recording.read()), 0, _KEPT_S * rate)))
+        samples = np.concatenate(list(sliced(mix_blocks(recording.read()), 0, _KEPT_S * rate)))
         samples /= max(1.0, float(np.abs(samples).max()))
         content = io.BytesIO()
         soundfile.write(content, samples, rate, format="WAV", subtype="PCM_16")
