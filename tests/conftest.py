@@ -36,6 +36,14 @@ def private_folders(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
 
 
+@pytest.fixture(autouse=True)
+def no_known_secrets():
+    """One test's secrets must not be masked in the next one's results."""
+    from earbench.secrets import KNOWN
+
+    KNOWN.clear()
+
+
 @pytest.fixture(scope="session")
 def events_data():
     """Real recordings and annotations, which belong to others and are not in the project."""

@@ -6,7 +6,7 @@ label table or something that earbench knows nothing about. Files are told apart
 and their inode, so the spelling of a path and links to it make no difference.
 
 Most outputs are recognised by their text. For the others, such as audio, a digest is remembered
-in the user's data folder, and in `$EARBENCH_HOME` if that is set.
+in the user's data folder, or in `$EARBENCH_HOME` if that folder cannot be written.
 """
 
 import os
@@ -251,3 +251,4 @@ def _remember(path: Path, kind: Kind, digest: str) -> None:
         # Without the entry, the worst outcome is that the next command refuses to replace the file.
         with suppress(OSError):
             ledger.put(_ledger_key(path, kind), [digest, *_remembered(ledger, path, kind)[:1]])
+            return

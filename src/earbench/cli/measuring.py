@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Annotated, NoReturn
 
 import typer
-from typer.main import get_current_context
+from typer.main import get_current_context  # type: ignore[attr-defined]
 
 from earbench import outputs
 from earbench.errors import ExitCode

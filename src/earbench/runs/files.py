@@ -14,8 +14,8 @@ import sqlite3
 import tempfile
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO
 
 from earbench.runs.record import FORMAT_VERSION, require_known_format
 
@@ -32,11 +32,12 @@ _SQLITE_LOGS = ("-wal", "-shm", "-journal")
 Row = tuple[str, int, str]
 
 
-@dataclass(frozen=True)
 class RunFiles:
     """The database at `path`, and the files beside it."""
 
-    path: Path
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._open_log: BinaryIO | None = None
 
     @property
     def lock(self) -> Path:
@@ -52,10 +53,11 @@ class RunFiles:
         return self.path.with_suffix(".draft")
 
     def append(self, rows: list[Row]) -> None:
-        """Add cases to the log. Closing it each time shows them to other machines."""
+        """Add cases to the log, which stays open until `publish`."""
         lines = (f"{json.dumps(case_id)}\t{position}\t{text}\n" for case_id, position, text in rows)
-        with self._log.open("ab") as log:
-            log.write("".join(lines).encode())
+        self._open_log = self._open_log or self._log.open("ab")
+        self._open_log.write("".join(lines).encode())
+        self._open_log.flush()
 
     def logged(self) -> Iterator[Row]:
         """Yield the cases of the log, up to where a crash or a full disk cut it."""
@@ -69,7 +71,10 @@ class RunFiles:
 
     def publish(self, parts: Mapping[str, str], dropped: Collection[str] = ()) -> set[str]:
         """Replace the database by one with these parts and the logged cases. Return its ids."""
+        log, self._open_log = self._open_log, None
         try:
+            if log:
+                log.close()
             self._remove_draft()
             if self.path.exists():
                 self._copy_to(self._draft)

@@ -60,14 +60,17 @@ def masked_case(case: CaseRecord, masker: Masker) -> CaseRecord:
     if case.command:
         found: list[Secret] = []
         changes["command"] = hide_in_text(masker.message(case.command), found)
-        masker.add(found)
+        if found:
+            masker.add(found)
     if case.error:
         message, stderr = (_message(x, masker) for x in (case.error.message, case.error.stderr))
         changes["error"] = replace(case.error, message=message, stderr=stderr)
     if case.tool_version:
         changes["tool_version"] = masker.result(case.tool_version)
-    changes["warnings"] = [_message(warning, masker) for warning in case.warnings]
-    changes["file"], changes["test"] = (hide_in_urls(x, []) for x in (case.file, case.test))
+    if case.warnings:
+        changes["warnings"] = [_message(warning, masker) for warning in case.warnings]
+    if "://" in case.file:
+        changes["file"], changes["test"] = (hide_in_urls(x, []) for x in (case.file, case.test))
     if any(getattr(case, name) != value for name, value in changes.items()):
         case = replace(case, **changes)
     if masker and masker.occurs_in(_texts_found(case)):

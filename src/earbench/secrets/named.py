@@ -15,7 +15,7 @@ from urllib.parse import unquote
 from earbench.secrets.masker import KNOWN, MASK, Secret
 
 _HINT = r"key|token|secret|passw|passphrase|credential|authorization"
-_HAS_HINT = re.compile(_HINT, re.IGNORECASE)
+_HAS_HINT = re.compile(_HINT)
 _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _SECRET_WORD = re.compile(
     r"(?:api|access|secret|private|licen[cs]e|auth|app|client|ssh)?keys?"
@@ -124,7 +124,7 @@ def hide_in_words(words: Sequence[str], found: list[Secret]) -> list[str]:
 def hide_in_text(text: str, found: list[Secret]) -> str:
     """Hide secrets in a shell script, a line of JSON, a header or a call of a function."""
     text = hide_in_urls(text, found)
-    if not _HAS_HINT.search(text):
+    if not _HAS_HINT.search(text.lower()):
         return text
     parts, done = [], 0
     for named in _NAME.finditer(text):

@@ -124,7 +124,11 @@ class PythonTool:
         key += repr(self.variables)
         if key not in workspace.residents:
             workspace.residents[key] = Supervisor(
-                Load(entry), self.config_dir, workspace.host, self.allowance
+                Load(entry),
+                self.config_dir,
+                workspace.host,
+                self.allowance,
+                variables=self.variables,
             )
         supervisor = workspace.residents[key]
         assert isinstance(supervisor, Supervisor)

@@ -4,7 +4,7 @@ import os
 import pickle
 import socket
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -36,10 +36,12 @@ class Supervisor:
         allowance: Allowance,
         *,
         shows_output: bool = False,
+        variables: Mapping[str, str] | None = None,
     ) -> None:
         self._load_request, self._folder, self._target = load, folder, target
         self._allowance, self._shows_output = allowance, shows_output
         self._child: tuple[Process, socket.socket] | None = None
+        self._variables = dict(variables or {})
         self._is_loading = False
         self._load_failure: Problem | Raised | None = None
         self.version: str | None = None
@@ -94,7 +96,7 @@ class Supervisor:
                 [*_WORKER, *map(str, descriptors)],
                 str(self._folder),
                 keep_fds=descriptors,
-                environment=environment,
+                environment=environment | self._variables,
             )
         self._child = process, ours
         self._is_loading = True
