@@ -47,6 +47,7 @@ class Format(Generic[Content]):
 
 BINARY_FORMATS: Sequence[Format[bytes]] = (
     Format("general.workbook", ("xlsx",)),
+    Format("general.parquet", ("parquet",)),
     Format("music.midi", ("mid", "midi")),
 )
 """These are given a file's bytes."""
@@ -70,7 +71,7 @@ TEXT_FORMATS: Sequence[Format[str]] = (
 )
 """These are given the decoded text, in which every line ends with `\\n`."""
 
-TABLE_ENDINGS = ("txt", "csv", "tsv", "tab", "lab", "onsets")
+TABLE_ENDINGS = ("txt", "csv", "tsv", "tab", "lab", "onsets", "beats", "downbeats", "notes")
 """The endings of tables in text, whose layouts `tabular` tells apart."""
 
 ENDINGS = (

@@ -47,7 +47,9 @@ def find_files(text: str, folder: Path, *, audio: bool = False) -> list[Path]:
         any_ending = pattern.endswith("*")
         for path in sorted(_matches(pattern, folder), key=lambda path: path.parts):
             is_other = audio and any_ending and path.suffix.lower() not in AUDIO_SUFFIXES
-            if path.is_file() and not is_other and unwanted.isdisjoint((path, *path.parents)):
+            # A broken link is kept, to be reported by whoever opens it.
+            is_file = path.is_file() or not path.exists()
+            if is_file and not is_other and unwanted.isdisjoint((path, *path.parents)):
                 found[path] = None
     if not found:
         raise EarbenchError(f"{text!r} matches no {'recording' if audio else 'file'} in {folder}.")
@@ -79,12 +81,16 @@ def _matches(pattern: str, folder: Path) -> set[Path]:
     reached = {start} if start.exists() else set()
     for part in [*parts[fixed:], *["*"] * (parts[-1] == "**")]:
         if part == "**":
-            reached = {below for path in _distinct(reached) for below, _ in walk(path)}
+            reached = {below for path in _distinct(reached) for below, _ in walk(path, _stop)}
         elif "*" in part or "?" in part:
             reached = {child for path in _distinct(reached) for child in _children(path, part)}
         else:
             reached = {child for path in reached if (child := local_path(part, path)).exists()}
     return reached
+
+
+def _stop(error: OSError) -> None:
+    raise EarbenchError(f"{error.filename}: {error.strerror}. Make the folder readable.")
 
 
 def _distinct(paths: set[Path]) -> list[Path]:

@@ -6,11 +6,14 @@ from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from urllib.parse import unquote, urlsplit
 
+from earbench.audio import AUDIO_SUFFIXES
 from earbench.cache import data_digest
-from earbench.errors import EarbenchError, suggest
+from earbench.errors import EarbenchError, some, suggest
 from earbench.events import Events
-from earbench.formats import find_annotation_files
+from earbench.formats import find_annotation_files, recording_name
+from earbench.formats.folders import describe_passed_over, passed_over
 from earbench.formats.ranges import ListedRanges, read_ranges
+from earbench.formats.recordings import files_under
 from earbench.formats.yaml_files import Map, PlacedError, read_document, shown_path
 from earbench.secrets import fill_variables, slow_digest
 from earbench.suite.expect import ValueReader, build_expectation
@@ -153,7 +156,7 @@ class Gatherer:
             chosen = include.filter if include.from_ in _GROUPS else include.from_
             yield from self._of_documents(include, [own], chosen, values, with_suites=False)
             return
-        paths = _included_files(include, own)
+        paths = _included_files(include, own, values)
         is_suite = {path.suffix.lower() in (".yml", ".yaml") for path in paths}
         if len(is_suite) > 1:
             raise EarbenchError("this matches both suite files and annotation files.")
@@ -228,18 +231,35 @@ class Gatherer:
         return is_new
 
 
-def _included_files(include: IncludeSection, own: Document) -> list[Path]:
+def _included_files(include: IncludeSection, own: Document, values: ValueReader) -> list[Path]:
     folder = include.place.path.parent
     if is_glob(include.from_, folder):
         return find_files(include.from_, folder)
     path = local_path(include.from_, folder)
     paths = find_annotation_files(path) if path.is_dir() else [path] if path.is_file() else []
+    if path.is_dir():
+        _name_unread_files(path, paths, values)
     if not paths:
         known = ["common_tests", *own.common_tests, *(child.name for child in folder.iterdir())]
         raise EarbenchError(
             f"{include.from_!r} is no group, and names no file. {suggest(include.from_, known)}"
         )
     return paths
+
+
+def _name_unread_files(folder: Path, read: list[Path], values: ValueReader) -> None:
+    """Keep a recording from going untested because its labels have an unknown ending."""
+    labelled = set(map(recording_name, read))
+    unread = {name: path for name, path in passed_over(folder).items() if name not in labelled}
+    if not unread:
+        return
+    recorded = set(map(recording_name, files_under(folder, AUDIO_SUFFIXES)))
+    for name, path in unread.items():
+        if name in recorded or not read:
+            raise EarbenchError(f"{describe_passed_over(path)} A glob reads files of any ending.")
+    first, *others = unread.values()
+    more = f" Likewise {some([path.name for path in others])}." if others else ""
+    values.warnings[f"unread {folder}"] = describe_passed_over(first) + more
 
 
 def _pooled(first: Test, second: Test, values: ValueReader) -> Test:

@@ -10,6 +10,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from earbench.errors import EarbenchError, suggest
 from earbench.formats import COLUMN_FIELDS, find_annotation_files
+from earbench.formats.folders import passed_over
 from earbench.formats.yaml_files import Map, Place, typed
 from earbench.plugins import load_plugin
 from earbench.secrets import Settings, as_written
@@ -66,7 +67,11 @@ def build_tool(
         with place.blaming("results"):
             paths, written = _result_files(section), str(section.results)
             is_one_file = not is_glob(written, folder) and local_path(written, folder).is_file()
-            return SavedResults.load(name, paths, reader, recordings, is_one_file=is_one_file)
+            is_folder = not is_glob(written, folder) and not is_one_file
+            unread = passed_over(local_path(written, folder)) if is_folder else None
+            return SavedResults.load(
+                name, paths, reader, recordings, is_one_file=is_one_file, passed_over=unread
+            )
     if kind == "executable":
         command = _command(section, "command", config)
         return _program(name, section, command, per_folder=section.per == "folder")

@@ -4,13 +4,14 @@ import itertools
 import logging
 import os
 import shutil
+import stat
 import sys
 import tempfile
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import IO
+from typing import IO, NoReturn
 
 from earbench.errors import ToolError
 from earbench.secrets import hide_in_command
@@ -129,17 +130,22 @@ class LocalTarget:
     ) -> Iterator[tuple[str, bytes]]:
         """Yield the relative path and content of each file under `folder` with a wanted name."""
         left = limit_bytes
-        for parent, subfolders, names in os.walk(folder):
+        for parent, subfolders, names in os.walk(folder, onerror=_refuse_unreadable):
             subfolders.sort()
             for name in sorted(filter(wanted, names)):
                 path = Path(parent, name)
-                # Reading a pipe would wait for ever.
-                if not path.is_file():
-                    continue
-                left -= path.stat().st_size
-                if left < 0:
-                    raise too_many_results(limit_bytes)
-                yield str(path)[len(folder) + 1 :], path.read_bytes()
+                try:
+                    status = path.stat()
+                    # Reading a pipe would wait for ever.
+                    if not stat.S_ISREG(status.st_mode):
+                        continue
+                    left -= status.st_size
+                    if left < 0:
+                        raise too_many_results(limit_bytes)
+                    content = path.read_bytes()
+                except OSError as error:
+                    _refuse_unreadable(error)
+                yield str(path)[len(folder) + 1 :], content
 
     def remove(self, folder: str) -> None:
         """Be done with a folder that `make_folder` made."""
@@ -171,3 +177,10 @@ def _copy(source: Path, copy: Path) -> None:
     # An earlier copy may be read-only, or a link to somewhere else.
     copy.unlink(missing_ok=True)
     shutil.copy(source, copy)
+
+
+def _refuse_unreadable(error: OSError) -> NoReturn:
+    raise ToolError(
+        f"{Path(error.filename or '').name}: {error.strerror}. Make the program write its results "
+        "as readable files."
+    )

@@ -14,10 +14,11 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
-from earbench.errors import EarbenchError, ToolError
+from earbench.errors import EarbenchError, ToolError, some
 from earbench.events import NO_EVENTS, Events
 from earbench.formats import Annotations, is_side_file, split_by_recording
 from earbench.formats.copies import DoubledError, ResultFile, without_copies
+from earbench.formats.folders import may_hold_annotations
 from earbench.runs import Problem, Timing
 from earbench.secrets import Settings, hide_in_words, seal
 from earbench.targets import Outcome, Target, TargetLostError, mirrored
@@ -162,7 +163,9 @@ class Program:
         self, outcome: Outcome, folder: str, names: list[str], workspace: Workspace
     ) -> list[Output]:
         """Return what the program made of each recording, or raise `EarbenchError`."""
-        shares = self._share_out(self._read(outcome, workspace.target, folder), names)
+        unmatched: list[str] = []
+        tables = self._read(outcome, workspace.target, folder, unmatched)
+        shares = self._share_out(tables, names, unmatched)
         return [self._pooled(files, notes) for files, notes in shares]
 
     def _pooled(self, files: list[ResultFile], notes: tuple[str, ...]) -> Output:
@@ -228,28 +231,43 @@ class Program:
         return Output(NO_EVENTS, timing, command, error=problem, leaks=leaks), outcome
 
     def _read(
-        self, outcome: Outcome, target: Target, folder: str
+        self, outcome: Outcome, target: Target, folder: str, unmatched: list[str]
     ) -> list[tuple[str | None, Annotations]]:
-        """Return each result file's name, or None for a stream, with what it holds."""
+        """Return each result file's name, or None for a stream, with what it holds.
+
+        The names of other files that may hold results are added to `unmatched`.
+        """
+
+        def is_wanted(name: str) -> bool:
+            is_match = self._is_result_file.match(name) is not None
+            if not is_match and may_hold_annotations(name):
+                unmatched.append(name)
+            return is_match
+
         tables: list[tuple[str | None, Annotations]] = []
         if self.result_stream:
             content = getattr(outcome, self.result_stream)
             tables.append((None, self.reader.read(content, self.result_stream)))
         if self.result_pattern:
             most_bytes = self.allowance.limits([0]).stream_bytes
-            files = list(target.get(folder, self._is_result_file.match, most_bytes))
+            files = list(target.get(folder, is_wanted, most_bytes))
             # A pattern such as *.csv also catches the settings that a tool saves beside results.
             files = [x for x in files if not is_side_file(Path(x[0]).name)] or files
             tables += [(name, self.reader.read(content, name)) for name, content in files]
         return tables
 
     def _share_out(
-        self, tables: list[tuple[str | None, Annotations]], names: list[str]
+        self, tables: list[tuple[str | None, Annotations]], names: list[str], unmatched: list[str]
     ) -> list[tuple[list[ResultFile], tuple[str, ...]]]:
         """Return the results and warnings of each recording."""
         notes = tuple(note for _, table in tables for note in table.notes)
         stream = self.result_stream or "stream"
-        absent = (*notes, "the tool wrote no result file for it, which counts as no events.")
+        absence = "the tool wrote no result file for it, which counts as no events."
+        if unmatched:
+            absence += (
+                f" `result_pattern` does not match {some(sorted(unmatched))}, which it wrote."
+            )
+        absent = (*notes, absence)
         if len(names) == 1 and all(len(table.recordings) < 2 for _, table in tables):
             files = [ResultFile(Path(file or stream), x.format, x.events) for file, x in tables]
             return [(files, notes if tables else absent)]

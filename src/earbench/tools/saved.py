@@ -9,6 +9,7 @@ from earbench.errors import EarbenchError
 from earbench.events import Events
 from earbench.formats import join_recordings, recording_name, split_by_recording
 from earbench.formats.copies import ResultFile, spell_alike, without_copies
+from earbench.formats.folders import describe_passed_over
 from earbench.formats.recordings import tell_apart
 from earbench.runs import Problem
 from earbench.tools.files import ToolFiles
@@ -37,14 +38,22 @@ class SavedResults:
         audio: Iterable[Path],
         *,
         is_one_file: bool,
+        passed_over: Mapping[str, Path] | None = None,
     ) -> Self:
-        """Read the files. An unreadable one is an error of the recording that it is named for."""
+        """Read the files. An unreadable one is an error of the recording that it is named for.
+
+        So is one of `passed_over`, which have unknown endings, if the recording has no other.
+        """
         recordings = list(dict.fromkeys(map(str, audio)))
         parts: list[_Part] = []
         faults: dict[str, EarbenchError] = {}
         for path in paths:
             try:
                 table = reader.read(path.read_bytes(), str(path))
+            except OSError as error:
+                fault = EarbenchError(f"{path}: {error.strerror}. Make it readable, or remove it.")
+                faults[recording_name(path)] = fault
+                continue
             except EarbenchError as error:
                 faults[recording_name(path)] = error
                 continue
@@ -78,6 +87,10 @@ class SavedResults:
                 # It might hold any recording's results.
                 raise fault
             outputs[blamed[key]] = Output(error=Problem("input", str(fault)))
+        if passed_over:
+            for key, recording in join_recordings(recordings, passed_over).items():
+                problem = Problem("input", describe_passed_over(passed_over[key]))
+                outputs.setdefault(recording, Output(error=problem))
         return cls(name, ToolFiles(tuple(paths)), reader, outputs)
 
     def definition(self) -> dict[str, Any]:

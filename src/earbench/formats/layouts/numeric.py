@@ -9,6 +9,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from earbench.errors import EarbenchError
 from earbench.formats.layouts import beats, note_lists
 from earbench.formats.layouts.sample import Layout, Sample
 from earbench.formats.numbers import parse_number
@@ -36,6 +37,15 @@ def numeric_layout(rows: Sequence[Sequence[str]], name: str) -> Layout | None:
     if width == 3 and _are_scores(sample):
         return Layout("table", ("start", "end", "score"))
     return None
+
+
+def are_notes(rows: Sequence[Sequence[str]]) -> bool:
+    """Whether some first rows show by their content alone that they are a list of notes."""
+    try:
+        layout = numeric_layout(rows, "")
+    except EarbenchError:
+        return False
+    return layout is not None and layout.format == "notes"
 
 
 def _are_scores(sample: Sample) -> bool:

@@ -12,6 +12,7 @@ from earbench.formats.annotations import Annotations
 from earbench.formats.columns import field_of
 from earbench.formats.delimited import head_lines, split_line, split_rows
 from earbench.formats.interpret import interpret
+from earbench.formats.layouts.numeric import are_notes
 from earbench.formats.numbers import looks_numeric
 from earbench.formats.table import Table
 
@@ -27,11 +28,14 @@ class _Layout:
     titles: int
     """The number of lines above the first row."""
     header: list[str]
+    is_note_list: bool
+    """Whether the values are pitches, which the reader of note lists turns into labels."""
 
 
 def recognises(text: str, name: str) -> bool:
     """Whether each of the first rows has a time and then a value."""
-    return _layout(text) is not None
+    layout = _layout(text)
+    return layout is not None and not layout.is_note_list
 
 
 def parse(text: str, *, name: str, columns: Mapping[str, str]) -> Annotations:
@@ -70,7 +74,7 @@ def _layout(text: str) -> _Layout | None:
     else:
         # The number after an instant is its label, such as the 2.1 of a bar's first beat.
         header = ["time", "label"] if width == 2 else ["time", "value", "label"]
-    return _Layout(separator, titles, header)
+    return _Layout(separator, titles, header, width == 3 and are_notes(rows))
 
 
 def _has_time_and_value(cells: list[str]) -> bool:
