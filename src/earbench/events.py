@@ -167,6 +167,11 @@ def label_lists(events: Events) -> Iterator[list[str]]:
     return map(labels_of, events.extra.get(ALL_LABELS, repeat(None)), events.label.tolist())
 
 
+def is_frame(events: Events) -> Mask:
+    """Return which events are frame scores."""
+    return events.extra.get(IS_FRAME, np.zeros(len(events))).astype(bool)
+
+
 def _unpickle(numbers: bytes, labels: list[Any], files: list[Any], extra: Any) -> Events:
     start, end, low, high, score = np.frombuffer(bytearray(numbers)).reshape(5, len(labels))
     return Events(start, end, low, high, objects(labels), score, objects(files), extra)

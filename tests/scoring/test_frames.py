@@ -102,7 +102,7 @@ def sed_scores_eval(monkeypatch):
     "options",
     [
         {"dtc": 0.7, "gtc": 0.7, "alpha_st": 1},
-        {"dtc": 0.1, "gtc": 0.1, "cttc": 0.3, "alpha_ct": 0.5, "alpha_st": 1},
+        {"dtc": 0.8, "gtc": 0.1, "cttc": 0.3, "alpha_ct": 0.5, "alpha_st": 1},
         {"dtc": 0.5, "gtc": 0.5},
     ],
 )
@@ -123,13 +123,13 @@ def test_psds_equals_sed_scores_eval(sed_scores_eval, options, step, decimals):
         cttc_threshold=options.get("cttc"),
         alpha_ct=options.get("alpha_ct", 0),
         alpha_st=options.get("alpha_st", 0),
-        max_efpr=500,
+        max_efpr=3000,
     )[0]
     recordings = [
         Recording(name, events(*truth), frames_of(scores, step), 100 * step)
         for name, (truth, scores) in made.items()
     ]
-    ours = score_recordings(recordings, Scoring(mode="psds", max_efpr=500, **options), where={})
+    ours = score_recordings(recordings, Scoring(mode="psds", max_efpr=3000, **options), where={})
     assert 0.01 < expected < 0.99
     assert value(ours, "psds") == pytest.approx(expected, abs=1e-9)
 

@@ -143,7 +143,15 @@ def score(
     ] = None,
     annotated: Annotated[
         str | None,
-        _option("--annotated", "START-END", "Only this range of each recording was labelled."),
+        _option(
+            "--annotated",
+            "START-END|FILE",
+            "Only this range was labelled, or the ranges that a table or a UEM lists.",
+        ),
+    ] = None,
+    shots: Annotated[
+        int | None,
+        _option("--shots", "N", "Each recording's first N true events are only examples."),
     ] = None,
     exhaustive: Annotated[
         bool | None,
@@ -180,6 +188,7 @@ def score(
     Files in any known format are joined by recording. In psds mode, several estimates without
     scores, or a folder of them, are the operating points of one tool.
     """
+    ranges_file = Path(annotated) if annotated and Path(annotated).exists() else None
     scoring = Scoring(
         mode=mode.lower(),
         collar=collar,
@@ -204,9 +213,10 @@ def score(
         threshold=None if threshold is None else _threshold(threshold),
         collapse=collapse,
         merge_gap=merge_gap,
-        annotated=None if annotated is None else _time_range(annotated),
+        annotated=None if annotated is None or ranges_file else _time_range(annotated),
+        shots=shots,
     )
-    read = [truth, *estimates, *filter(None, (durations, label_map))]
+    read = [truth, *estimates, *filter(None, (durations, ranges_file, label_map))]
     written = [path for path in (output, save_thresholds, report) if path]
     require_writable(
         output,
@@ -220,6 +230,7 @@ def score(
         estimates,
         scoring,
         durations=durations,
+        annotated=ranges_file,
         exhaustive=exhaustive,
         columns=parse_column_options(column),
         truth_columns=parse_column_options(truth_column),
@@ -263,4 +274,6 @@ def _time_range(text: str) -> tuple[float, float]:
                 for time in text.split(mark)
             )
             return start, end
-    raise EarbenchError(f"--annotated: {text!r} is not a range of time. Try 0-60, or 1:00-2:30.")
+    raise EarbenchError(
+        f"--annotated: {text!r} is not a range of time, nor a file. Try 0-60, or 1:00-2:30."
+    )

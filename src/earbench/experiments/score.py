@@ -23,6 +23,8 @@ from earbench.experiments.score_inputs import (
     read_source,
     tool_names,
 )
+from earbench.experiments.score_ranges import limit_to_ranges
+from earbench.formats.ranges import read_ranges
 from earbench.formats.yaml_files import shown_path
 from earbench.measurements import Detail
 from earbench.runs import Run, RunStore, new_run
@@ -46,6 +48,7 @@ def score(
     scoring: Scoring | None = None,
     *,
     durations: Path | None = None,
+    annotated: Path | None = None,
     exhaustive: bool | None = None,
     columns: Mapping[str, str] | None = None,
     truth_columns: Mapping[str, str] | None = None,
@@ -61,20 +64,25 @@ def score(
     audio. `exhaustive` states whether every sound was labelled; if so, a recording that only
     `durations` names has no calls. `columns` names columns on both sides, and its two kin on one.
     `ignore` names files in the folders that hold no events, and `command` is recorded with the run.
+    `annotated` is a table, a UEM or a folder of them, with the only ranges of time to judge.
     """
     scoring = scoring or Scoring()
     truth, estimates = Path(truth), [Path(estimate) for estimate in estimates]
     if not estimates:
         raise EarbenchError("There is nothing to score. Give one estimate or more.")
-    if scoring.mode == "psds" and not (durations or scoring.annotated):
+    others = [truth, *estimates, *ignore, *(Path(x) for x in (durations, annotated) if x)]
+    truth_columns = {**(columns or {}), **(truth_columns or {})}
+    estimate_columns = {**(columns or {}), **(estimate_columns or {})}
+    true = read_source(truth, truth_columns, others, is_truth=True)
+    for listed in (true.uem, annotated and read_ranges(Path(annotated))):
+        if listed:
+            limit_to_ranges(true, listed, exhaustive=bool(exhaustive))
+    is_in_ranges = scoring.annotated or len(true.annotated) == len(true.recordings)
+    if scoring.mode == "psds" and not (durations or is_in_ranges):
         raise EarbenchError(
             "PSDS counts false alarms per hour, so it needs --durations: a table of file names "
             "and seconds, or the folder of the recordings."
         )
-    others = [truth, *estimates, *ignore, *([Path(durations)] if durations else [])]
-    truth_columns = {**(columns or {}), **(truth_columns or {})}
-    estimate_columns = {**(columns or {}), **(estimate_columns or {})}
-    true = read_source(truth, truth_columns, others, is_truth=True)
     points_of = true if scoring.mode == "psds" else None
     outputs = [
         read_estimate(path, estimate_columns, others, as_points_of=points_of) for path in estimates
@@ -83,6 +91,7 @@ def score(
         "truth": str(true.path),
         "estimates": [str(absolute(path)) for path in estimates],
         "durations": str(Path(durations).absolute()) if durations else None,
+        **({"annotated": str(Path(annotated).absolute())} if annotated else {}),
         "exhaustive": exhaustive,
         "truth_columns": truth_columns,
         "estimate_columns": estimate_columns,
@@ -101,7 +110,12 @@ def score(
     tools = _group_into_tools(tool_names(estimates), outputs, scoring, run.warnings)
     for tool, points in tools.items():
         joins = [join(true, point) for point in points]
-        each = [Corpus(names, true.placed, one.found, duration, exhaustive) for one in joins]
+        each = [
+            Corpus(
+                names, true.placed, one.found, duration, exhaustive, true.annotated, true.unjudged
+            )
+            for one in joins
+        ]
         for corpus, point in zip(each, points, strict=True):
             _check_times(corpus, scoring, true.path, point.path)
         if len(each) > 1:

@@ -6,13 +6,13 @@ import os
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
 from earbench.errors import EarbenchError, some
-from earbench.events import Indices, Mask
+from earbench.events import Events, Indices, Mask
 from earbench.formats import (
     Annotations,
     find_annotation_files,
@@ -23,6 +23,12 @@ from earbench.formats import (
     split_by_recording,
 )
 from earbench.formats.copies import DoubledError, ResultFile, spell_alike, without_copies
+from earbench.formats.ranges import (
+    Edges,
+    ListedRanges,
+    annotated_by_recording,
+    unjudged_by_recording,
+)
 from earbench.formats.recordings import tell_apart
 from earbench.scoring.corpus import Placed, for_scoring
 
@@ -43,6 +49,11 @@ class Source:
     # Whether any row says which recording it is about.
     names_recordings: bool
     notes: list[str]
+    unjudged: Placed | None = None
+    # The ranges of the recordings that were annotated only in part, by number.
+    annotated: dict[int, Edges] = field(default_factory=dict)
+    # What the UEMs among the files list. It is not yet joined to the recordings.
+    uem: ListedRanges | None = None
 
     @property
     def is_one_recording(self) -> bool:
@@ -61,6 +72,12 @@ class Source:
         content = hashlib.sha256(json.dumps([names, events.label.tolist()], default=str).encode())
         for column in (self.placed.recording, events.start, events.end, events.low, events.high):
             content.update(np.nan_to_num(column, nan=-1).astype("<f8").tobytes())
+        if self.annotated or self.unjudged:
+            unjudged = self.unjudged and [
+                self.unjudged.recording.tolist(),
+                self.unjudged.events.with_text("file", None).to_json(),
+            ]
+            content.update(json.dumps([sorted(self.annotated.items()), unjudged]).encode())
         return content.hexdigest()
 
 
@@ -139,17 +156,35 @@ def read_source(
     named: list[tuple[Path, str]] = []
     results: list[ResultFile] = []
     parts, names_recordings = [], False
+    # These two are by position in `named`.
+    unjudged: dict[int, Events] = {}
+    annotated: dict[int, Edges] = {}
+    uem_ranges: dict[tuple[Path, str], Edges] = {}
+    read: list[Path] = []
     for file, name in zip(files, shown, strict=True):
         annotations = _read(name, columns, is_truth=is_truth)
         notes += annotations.notes
+        ranges = annotated_by_recording(annotations, file)
+        if annotations.format == "uem":
+            uem_ranges |= {(file, recording): edges for recording, edges in ranges.items()}
+            continue
+        read.append(name)
         names_recordings |= bool(annotations.recordings)
         names, place = _recordings_of(annotations, file)
+        if (stretches := unjudged_by_recording(annotations, file)) or ranges:
+            position = {recording: len(named) + at for at, recording in enumerate(names)}
+            annotated |= {position[key.replace("\\", "/")]: x for key, x in ranges.items()}
+            unjudged |= {position[key.replace("\\", "/")]: x for key, x in stretches.items()}
         parts.append(Placed(for_scoring(annotations.events), place + len(named)))
         named += ((file, name) for name in names)
         if is_folder and not is_truth:
             split = split_by_recording(annotations, file)
             by_name = {key.replace("\\", "/"): events for key, events in split.items()}
             results += (ResultFile(name, annotations.format, by_name[key]) for key in names)
+    if uem_ranges and not read:
+        raise EarbenchError(
+            f"{given}: a UEM has no events, only the ranges to judge. Give it with --annotated."
+        )
     names = tell_apart(named) if is_folder else [name for _, name in named]
     names = spell_alike(results, names) if results else names
     is_counted = _are_counted(results, names, may_be_points) if results else None
@@ -159,10 +194,19 @@ def read_source(
     numbers = np.array([recordings[name] for name in names], dtype=np.intp)
     parts = [replace(part, recording=numbers[part.recording]) for part in parts]
     source = Source(path, is_folder, recordings, Placed.join(parts), names_recordings, notes)
+    if uem_ranges:
+        uem_files = list(dict.fromkeys(file for file, _ in uem_ranges))
+        source = replace(source, uem=ListedRanges(uem_ranges, None, uem_files))
+    if unjudged:
+        placed = Placed.of(list(unjudged.values()))
+        recording_of = numbers[list(unjudged)][placed.recording]
+        source = replace(source, unjudged=replace(placed, recording=recording_of))
+    for at, edges in annotated.items():
+        source.annotated[int(numbers[at])] = source.annotated.get(int(numbers[at]), ()) + edges
     if is_folder and is_truth and (doubled := _doubled(parts)):
         first, second, recording = doubled
         [about] = source.short([list(recordings)[recording]])
-        doubt = f"{shown[first]} and {shown[second]} both have events of one label for {about}"
+        doubt = f"{read[first]} and {read[second]} both have events of one label for {about}"
         notes.append(f"{doubt}. All of them count.")
     return source
 

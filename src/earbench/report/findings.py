@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from earbench.events import Events, Floats
+from earbench.events import Events, Floats, is_frame
 from earbench.expectations import describe_event
 from earbench.runs import CLEAN, CaseRecord, Check, Run
 from earbench.scoring import Marks
@@ -84,11 +84,11 @@ def _written(case: CaseRecord) -> Iterator[Finding]:
     checks = [check for check in case.checks if check.kind != "truth"]
     if all(check.passed for check in checks):
         return
-    expected = _expected_boxes(checks)
+    expected, found = _expected_boxes(checks), case.found.select(~is_frame(case.found))
     for position, check in enumerate(checks):
         if not check.passed:
             own = (position,) if check.box and any(x is not None for x in check.box) else ()
-            scene = Scene(expected, case.found, own, tuple(check.results))
+            scene = Scene(expected, found, own, tuple(check.results))
             label = check.label or (case.found.label[check.results[0]] if check.results else None)
             reason = f"{check.reason[:1].upper()}{check.reason[1:]}."
             title = f"Expected {check.name}"

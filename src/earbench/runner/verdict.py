@@ -5,13 +5,14 @@ from typing import Any
 import numpy as np
 
 from earbench.errors import EarbenchError
-from earbench.events import NO_EVENTS, Events, Mask
+from earbench.events import IS_FRAME, NO_EVENTS, Events, Mask, is_frame
 from earbench.expectations import Judgement, describe_event, judge, without_results
 from earbench.runner.case import Case, Oracle
 from earbench.runner.recordings import Prepared
 from earbench.runs import CaseRecord, Check, Problem
 from earbench.runs.record import CaseStatus
 from earbench.scoring import Corpus, Marks, Recording, mark_recording
+from earbench.scoring.marks import events_of_frames
 from earbench.scoring.plausibility import check_detections, check_truth
 from earbench.tools.tool import Output
 
@@ -28,9 +29,15 @@ def judge_case(case: Case, audio: Prepared, output: Output) -> CaseRecord:
     truth_checks: list[Check] = []
     judgement: Judgement | None = None
     error = error or _implausible_times(case, output.events, duration)
+    found = results = output.events
     if not error:
         try:
-            judgement = judge(oracle.expectations, output.events, oracle.aliases)
+            if IS_FRAME in found.extra and oracle.truth is None:
+                # Expectations are about events. The frames are kept too, for another threshold.
+                frames = found.select(is_frame(found))
+                results = events_of_frames(frames, oracle.scoring)
+                found = Events.concatenate([results, frames])
+            judgement = judge(oracle.expectations, results, oracle.aliases)
             if oracle.truth is not None:
                 marked = _mark(case, oracle.truth, output.events, duration)
                 marks, truth_checks = marked.to_json(), _truth_checks(marked, oracle)
@@ -66,9 +73,10 @@ def judge_case(case: Case, audio: Prepared, output: Output) -> CaseRecord:
         tool_version=output.version,
         timing=output.timing,
         leaks=output.leaks,
-        found=NO_EVENTS if error else output.events,
+        found=NO_EVENTS if error else found,
         truth=oracle.truth,
         annotated=oracle.annotated and list(oracle.annotated),
+        unjudged=oracle.unjudged or None,
         exhaustive=oracle.exhaustive or judgement.exhaustive,
         marks=marks,
         counts=judgement.counts,
@@ -113,7 +121,9 @@ def _length_check(pair: dict[str, Any], duration: float) -> Check:
 
 def _mark(case: Case, truth: Events, found: Events, duration: float | None) -> Marks:
     oracle = case.oracle
-    recording = Recording(case.file, truth, found, duration, oracle.exhaustive, oracle.annotated)
+    recording = Recording(
+        case.file, truth, found, duration, oracle.exhaustive, oracle.annotated, oracle.unjudged
+    )
     return mark_recording(recording, oracle.scoring)
 
 

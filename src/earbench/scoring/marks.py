@@ -6,7 +6,16 @@ from typing import Any, Self
 
 import numpy as np
 
-from earbench.events import ALL_LABELS, IS_FRAME, Events, Indices, Mask, Objects, labels_of
+from earbench.events import (
+    ALL_LABELS,
+    IS_FRAME,
+    NO_EVENTS,
+    Events,
+    Indices,
+    Mask,
+    Objects,
+    labels_of,
+)
 from earbench.scoring.corpus import Corpus, Recording
 from earbench.scoring.labels import COLLAPSED, UNLABELLED, number_labels
 from earbench.scoring.links import Links, link
@@ -98,6 +107,18 @@ def mark_recording(recording: Recording, scoring: Scoring) -> Marks:
         links.truth.counts().astype(np.intp),
         found.counts().astype(np.intp),
     )
+
+
+def events_of_frames(frames: Events, scoring: Scoring) -> Events:
+    """Return the events that the threshold forms from one recording's frame scores."""
+    forming = Scoring(
+        mode="onset",  # no event is cut or left out in this mode
+        label_map=scoring.label_map,
+        threshold=scoring.threshold,
+        merge_gap=scoring.merge_gap,
+    )
+    found = mark_recording(Recording("frames", NO_EVENTS, frames), forming).found
+    return found.select(found.start.argsort(kind="stable"))
 
 
 def _own_labels(

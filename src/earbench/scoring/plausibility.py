@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from earbench.errors import EarbenchError
-from earbench.events import Floats, Indices, Mask
+from earbench.events import IS_FRAME, Floats, Indices, Mask
 from earbench.scoring.corpus import Corpus, Placed
 from earbench.scoring.options import Scoring
 from earbench.scoring.trial import Trial
@@ -78,6 +78,8 @@ def check_detections(corpus: Corpus, scoring: Scoring, *, only_far: bool = False
             found = _Times.of(
                 corpus.found, np.where(_are_excerpts(corpus), np.nan, corpus.duration)
             )
+        # A model that gives frame scores gives them for the padding too.
+        only_far |= IS_FRAME in corpus.found.events.extra
         outside = (found.start > found.length) & (found.overshoot > _ROUNDING_S) & (not only_far)
         if (worst := _culprit(found, outside)) is not None:
             cause = "milliseconds, frame numbers or sample indices, or belong to a longer recording"
@@ -92,7 +94,7 @@ def check_detections(corpus: Corpus, scoring: Scoring, *, only_far: bool = False
         raise EarbenchError(
             f"{corpus.names[suspects[0]]}: all {count:,} onsets lie between 0 and 1 s, and they "
             "are out of order or crowded. They are probably a probability for each frame. Give "
-            "the times of events in seconds, or give the frames with their step and labels."
+            "the times of events in seconds, or return frame scores as (scores, step, labels)."
         )
 
 
