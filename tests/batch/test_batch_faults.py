@@ -158,9 +158,12 @@ def test_the_next_batch_is_prepared_while_one_runs_without_touching_its_input(tm
         "postprocess": ["grep -qx {INDEX} {output_files.y}"],
     }
     spec = write_spec(tmp_path, test, repeat=3)
-    run = run_batch(spec, program=write_script(tmp_path / "wait", wait), timeout_s=100)
+    run = run_batch(
+        spec, program=write_script(tmp_path / "wait", wait), timeout_s=100, overlap=True
+    )
     assert (run.exit_code, has_overlapped(run)) == (0, True)
-    assert not has_overlapped(run_batch(spec, program="true", overlap=False))
+    for overlap in (None, False):
+        assert not has_overlapped(run_batch(spec, program="true", overlap=overlap))
 
 
 @pytest.mark.parametrize(
@@ -185,7 +188,7 @@ def test_steps_that_share_a_file_go_strictly_in_turn(tmp_path, monkeypatch, writ
         "preprocess": [f"sh -c 'echo $1 > $2; {writes}' - {{INDEX}} {{input_files.x}}"],
         "postprocess": [f"sh -c '({reads}) | cmp - {{output_files.y}}'"],
     }
-    run = run_batch(write_spec(tmp_path, test, repeat=3))
+    run = run_batch(write_spec(tmp_path, test, repeat=3), overlap=True)
     assert (run.exit_code, has_overlapped(run)) == (0, False)
     assert "strictly in turn" in str(run.details)
 

@@ -79,9 +79,14 @@ def batch(
         float, typer.Option(metavar="SECONDS", help="The limit of each command.")
     ] = 300,
     batch_mb: BatchMbOption = None,
-    no_overlap: Annotated[
-        bool, typer.Option("--no-overlap", help="Never prepare a batch while another runs.")
-    ] = False,
+    overlap: Annotated[
+        bool | None,
+        typer.Option(
+            "--overlap/--no-overlap",
+            help="Prepare a batch while another runs.  [default: only with built-in steps]",
+            show_default=False,
+        ),
+    ] = None,
     resume: Annotated[
         bool, typer.Option("--resume", help="Go on from the last whole batch.")
     ] = False,
@@ -120,7 +125,7 @@ def batch(
             root_model_dir=root_model_dir,
             timeout_s=timeout,
             batch_mb=batch_mb,
-            overlap=not no_overlap,
+            overlap=overlap,
             resume=resume,
             seed=seed,
             command=command_line(),

@@ -3,7 +3,8 @@
 import os
 import time
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from shutil import which
@@ -160,6 +161,24 @@ class Tracker:
         if is_due != self._is_checked:
             self._folder.set_checked(self._now, is_due)
             self._is_checked = is_due
+
+    @contextmanager
+    def making_inputs(self) -> Iterator[None]:
+        """Around a step whose job is to write inputs. It is not expected to change any code."""
+        self._check()
+        try:
+            yield
+        finally:
+            self._found = self._survey(self._now)
+            now = {name: stamp(name) for name in self._found.names | self._now.stamps.keys()}
+            states.settle(now.values())
+            for name, state in now.items():
+                was_code = self._now.stamps.get(name) and kinds.is_code(name)
+                if self._now.stamps.get(name, state) != state and not was_code:
+                    del self._now.stamps[name]
+                    self._now.digests.pop(name, None)
+            self._record(now)
+            self._is_saved = False
 
     def check_workers(self) -> None:
         """Check that no dependency has changed on a cluster's workers."""

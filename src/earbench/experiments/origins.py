@@ -2,20 +2,21 @@
 
 import os
 import sys
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from earbench.cache import data_digest
 from earbench.dependencies import kinds
+from earbench.dependencies.scripts import mentions_in
 from earbench.dependencies.states import PACKAGE
 from earbench.dependencies.survey import Origins, possible_paths
 from earbench.errors import ToolError
 from earbench.plugins import forget_changed_plugins, plugin_files
-from earbench.targets import Limits
+from earbench.targets import Limits, Target
 from earbench.tools.tool import Tool
 
 if TYPE_CHECKING:
     from earbench.conditions import Condition
-    from earbench.targets.device import Device
 
 _PROBING = Limits(600, 10_000_000)
 # Prints the content of each program, file or folder, and of the scripts beside a program that is
@@ -72,27 +73,30 @@ def reload_changed_plugins() -> None:
         find_effect.cache_clear()
 
 
-def device_state(tool: Tool, origins: Origins, device: "Device") -> tuple[str, str] | None:
-    """Digest the content, and the times, of the device's own files that a command names.
+def device_state(
+    target: Target, programs: Sequence[str], words: Sequence[str], *, folder: str
+) -> tuple[str, str] | None:
+    """Digest the content, and the times, of a device's own programs and the files that words name.
 
-    Return None if the device does not answer.
+    What lies in `folder` is sent from here. Return None if the device does not answer.
     """
-    definition = tool.definition()
-    if definition["kind"] != "program":
-        return "", ""
-    theirs = [word.replace(f"{origins.folder}/", "") for word in origins.words]
-    parts = [part for word in theirs for part in possible_paths(word, origins.folder)]
+    theirs = [word for word in words if not word.startswith(f"{folder}/")]
+    parts = [part for word in theirs for part in possible_paths(word, folder)]
     paths = [x for x in parts if x.startswith(("/", "~/")) and x.count("/") > 1 and "\0" not in x]
+    written = mentions_in(" ".join(theirs), is_python=False).written
     inputs = [
         path
         for path in paths
         if not path.startswith(("/dev/", "/proc/", "/sys/"))
-        and not f"{origins.folder}/".startswith(f"{path.rstrip('/')}/")
+        and not f"{folder}/".startswith(f"{path.rstrip('/')}/")
+        and path.rpartition("/")[2] not in written
         and not kinds.is_named_like_output(path.rstrip("/"))
     ]
-    words = ["sh", "-c", _PROBE, "sh", definition["command"][0], *dict.fromkeys(inputs)]
+    if not programs and not inputs:
+        return "", ""
+    command = ["sh", "-c", _PROBE, "sh", *programs, *dict.fromkeys(inputs)]
     try:
-        outcome = device.target.run(words, "/", _PROBING)
+        outcome = target.run(command, "/", _PROBING)
     except ToolError:
         return None
     if outcome.ending != "exited" or outcome.status:

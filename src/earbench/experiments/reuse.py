@@ -135,16 +135,21 @@ class Reuse:
         origins, definition = tool_origins(tool), tool.definition()
         place: list[object] = [target, run.settings.get("cluster") if _is_remote(run) else None]
         device = None if target == LOCAL else self._executor.workspace(target).device
-        if device:
-            state = device_state(tool, origins, device)
+        look = None
+        if device and origins.is_program:
+            # A program with a placeholder in its path is sent from here.
+            programs = [word for word in definition["command"][:1] if "{" not in word]
+            look = partial(
+                device_state, device.target, programs, origins.words, folder=origins.folder
+            )
+            state = look()
             # What cannot be checked is never taken to be the same.
             place.append(state[0] if state else os.urandom(8).hex())
         python = sys.executable, os.environ.get("PYTHONPATH")
         key = data_digest(definition, origins.folder, origins.inputs, place, python, own_version())
         tracker = self._new_tracker(tool.name, key, origins)
-        if device:
-            look_again = partial(device_state, tool, origins, device)
-            self._last_checks.append(partial(_check_device, tracker, target, state, look_again))
+        if look:
+            self._last_checks.append(partial(_check_device, tracker, target, state, look))
         # Saved results go by a recording's name, not its content, and cost little to read again.
         is_cached = self._cache is not None and definition["kind"] != "results"
         return Tracking(

@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
 from earbench.errors import EarbenchError, ToolError
@@ -21,6 +21,7 @@ from earbench.experiments.batch.placeholders import (
     fill,
 )
 from earbench.experiments.batch.record import CONCLUDE, JUDGE, PREPARE, SET_UP, Journal, Notes
+from earbench.experiments.batch.resuming import Dependencies, numbered_texts
 from earbench.experiments.batch.sharing import Sharing
 from earbench.experiments.batch.staging import Freshness, set_aside
 from earbench.experiments.batch.step_files import StepFiles
@@ -40,9 +41,16 @@ class Host:
         cache: ModelCache,
         fixed: Mapping[str, Path],
         device: str,
+        dependencies: Dependencies,
     ) -> None:
         self._benchmark, self._options, self._folder = benchmark, options, folder
         self._local, self._cache, self._fixed = local, cache, fixed
+        self._dependencies = dependencies
+        preparing = [word for command in benchmark.prepare for word in command.words]
+        preparing += [file.location for file in benchmark.inputs]
+        preparing += [word for words in benchmark.commands for word in words]
+        judging = [word for command in benchmark.judge for word in command.words]
+        self._numbered = {PREPARE: numbered_texts(preparing), JUDGE: numbered_texts(judging)}
         self._cwd = str(Path.cwd())
         self._constants = {key: str(path) for key, path in fixed.items()}
         self._constants |= {DEVICEHASH: device, PROGRAM: options.program or ""}
@@ -54,7 +62,7 @@ class Host:
         self.warnings: list[str] = []
         self._take_back()
         prepared = self.journal.batches(PREPARE).values()
-        # Why batches go strictly in turn, if they do.
+        # The file that the steps are seen to share, if there is one.
         self.shared = self._sharing.named() or next(
             (x.sharing for x in prepared if x.sharing), None
         )
@@ -62,9 +70,24 @@ class Host:
         self._cut_into = next((notes.cut_into for notes in prepared), None)
 
     @property
+    def why_in_turn(self) -> str | None:
+        """Why each batch must be judged before the next one is prepared, if it must."""
+        stages = self._benchmark.prepare, self._benchmark.judge
+        if self.shared or self._options.overlap or not any(map(_has_scripts, stages)):
+            return self.shared
+        return "a step runs a program that may share files between batches. If not, add --overlap"
+
+    @property
+    def may_run_ahead(self) -> bool:
+        """Whether a batch may be prepared while every target is busy."""
+        return self._options.overlap is not False
+
+    @property
     def can_pass_over(self) -> bool:
-        """Whether later batches are sound after one has failed."""
-        return not (self.shared or self._sharing.needs_order)
+        """Whether later batches are sound after one has failed, and it is when it is resumed."""
+        stages = self._benchmark.prepare, self._benchmark.judge
+        may_share = all(map(_has_scripts, stages)) and not self._options.overlap
+        return not (self.shared or may_share or self._sharing.needs_order)
 
     def values(self, index: int) -> dict[str, str]:
         """Return the late placeholders of a batch, as the host's commands see them."""
@@ -85,6 +108,9 @@ class Host:
         if (SET_UP, 0) not in self.journal.done:
             with self._stage(SET_UP, 0, self._all_scratch(), Notes()) as notes:
                 self._run(self._benchmark.set_up, self.values(0), notes)
+                # A script may have listed items that lie in a folder that no command names.
+                if _has_scripts(self._benchmark.set_up):
+                    self._dependencies.read_lists(Path(self._constants[HOSTDIR]).iterdir())
         return {file.key: self._locate(file, self.values(0)) for file in self._benchmark.files}
 
     def prepare(self, index: int) -> dict[str, Path]:
@@ -125,6 +151,7 @@ class Host:
         roots = self._scratch(self._benchmark.judge, values, judging=True)
         with self._stage(JUDGE, index, roots, notes):
             self._run(self._benchmark.judge, values, notes)
+            self._dependencies.batch_ended()
         _delete(self._staged(index))
         # The model's `postprocess` may name the outputs of the last batch.
         if not any("output_files." in word for x in self._benchmark.conclude for word in x.words):
@@ -162,13 +189,21 @@ class Host:
     def _stage(self, stage: str, index: int, roots: list[str], notes: Notes) -> Iterator[Notes]:
         self._undo.begin(stage, index, roots)
         try:
-            yield notes
+            with self._following(stage, index):
+                yield notes
             self.journal.add(stage, index, notes)
         except (EarbenchError, OSError) as error:
             self.warnings += notes.warnings
             self._take_back()
             raise CommandError.of(error) from error
         self._undo.end()
+
+    def _following(self, stage: str, index: int) -> AbstractContextManager[None]:
+        """Record the files that a stage reads, before the stage counts as done."""
+        if stage in self._numbered:
+            return self._dependencies.batch_stage(self._numbered[stage], index)
+        commands = self._benchmark.set_up if stage == SET_UP else self._benchmark.conclude
+        return self._dependencies.model_stage(commands)
 
     def _take_back(self) -> None:
         lost = self._undo.take_back(self.journal.done.__contains__)
@@ -207,6 +242,7 @@ class Host:
         if step == "list":
             list_items(options, self._options.seed, files, notes)
         elif step == "cut":
+            self._dependencies.read_list(options.labels)
             cut_items(options, index, repeat, files, notes)
         elif step == "compare":
             compare_scores(options, self._benchmark.name, files, notes)
@@ -233,6 +269,10 @@ class Host:
             # The links that `cut` makes lead to the data set, which no built-in step changes.
             name, source = fill(file.filename, values), self._locate(file, values)
             set_aside(source, name, staged, keep_links=is_built_in)
+
+
+def _has_scripts(commands: Sequence[Command]) -> bool:
+    return any(not command.step for command in commands)
 
 
 def _delete(folder: Path) -> None:

@@ -76,5 +76,6 @@ class Options:
     program: str | None
     timeout_s: float
     batch_mb: float | None
-    overlap: bool
+    # Whether the next batch may be prepared early. None means only where that is known to be safe.
+    overlap: bool | None
     seed: int

@@ -8,11 +8,12 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from earbench.cache import data_digest, file_digest
-from earbench.errors import EarbenchError, ToolError
+from earbench.errors import EarbenchError, ToolError, some
 from earbench.experiments.batch.commands import CommandError
 from earbench.experiments.batch.files import ModelCache, contents
 from earbench.experiments.batch.host import Host
@@ -20,9 +21,10 @@ from earbench.experiments.batch.model import Benchmark, Options
 from earbench.experiments.batch.placeholders import marks_in
 from earbench.experiments.batch.platforms import choose_targets
 from earbench.experiments.batch.record import VERSION
+from earbench.experiments.batch.resuming import Dependencies, target_has_changed
 from earbench.experiments.batch.schedule import Failure, Pass, run_pass
 from earbench.experiments.batch.scores import measure_pass
-from earbench.experiments.batch.scratch import INPUTS, tidy, unfinished, working_folder
+from earbench.experiments.batch.scratch import INPUTS, folder_of, tidy, unfinished, working_folder
 from earbench.experiments.batch.sharing import scripts_in
 from earbench.experiments.batch.spec import Given, load_spec
 from earbench.runs import Run, RunStore, new_run
@@ -50,7 +52,7 @@ def run_batch(
     root_model_dir: _PathLike | None = None,
     timeout_s: float = 300,
     batch_mb: float | None = None,
-    overlap: bool = True,
+    overlap: bool | None = None,
     resume: bool = False,
     seed: int = 0,
     command: Sequence[str] = (),
@@ -70,7 +72,8 @@ def run_batch(
         root_model_dir: The folder of locations that start with `//`.
         timeout_s: The limit of each command. The spec's `timeout` overrides it on the target.
         batch_mb: The most that a target may hold. The default is half of its free space.
-        overlap: Prepare the next batch while one runs, if the spec's steps share no files.
+        overlap: Prepare the next batch while one runs. By default that is done only if every step
+            of a batch is built in. True says that the spec's own programs share no files.
         resume: Go on with the last unfinished run of this spec, if nothing has changed.
         seed: Seeds the shuffle of the built-in list.
         command: The command line that repeats the run, for the record.
@@ -113,7 +116,9 @@ def run_batch(
     run.warnings += warnings
     if any(x.android_cpu_mask for x in benchmarks) and not all("adb:" in x for x in addresses):
         run.warnings.append("`platform_args.taskset` applies only to adb targets.")
-    run = _resumed(run, store) if resume else run
+    key = run.environment[INPUTS]
+    dependencies = Dependencies(benchmarks, fixed, given.program, key, store.home)
+    run = _resumed(run, store, dependencies) if resume else run
 
     done, to_come = 0, len(groups) * sum(benchmark.repeat for benchmark in benchmarks)
 
@@ -122,26 +127,42 @@ def run_batch(
             progress(done + over, done + batches + to_come)
 
     with (
+        closing(dependencies),
         store.writer(run) as writer,
         working_folder(run, store) as folder,
         closing(open_target(LOCAL)) as local,
     ):
         writer.keep_only(set())
+        dependencies.begin(folder)
         for number, (benchmark, files) in enumerate(zip(benchmarks, fixed, strict=True)):
             time.sleep(benchmarks[number - 1].cooldown_s if number else 0)
             for place, group in enumerate(groups):
                 device = "+".join(address.rpartition("://")[2] for address in group)
                 own = folder / f"{number}-{place}"
-                host = Host(benchmark, options, own, local, cache, files, device)
-                state = Pass(benchmark, " + ".join(group), host)
+                make_host = partial(
+                    Host, benchmark, options, own, local, cache, files, device, dependencies
+                )
+                state = Pass(benchmark, " + ".join(group), make_host())
                 to_come -= benchmark.repeat
                 with ExitStack() as stack:
                     opened = [stack.enter_context(closing(open_target(x))) for x in group]
                     usable = _meet(opened, state, run) if state.missing() else opened
+                    if state.missing() and (
+                        other := _changed_target(usable, benchmark, options, own)
+                    ):
+                        shutil.rmtree(own)
+                        state.host = make_host()
+                        _changed_target(usable, benchmark, options, own)
+                        state.warnings.append(f"A file on {other} has changed, so all batches ran.")
                     if usable:
                         run_pass(state, usable, options, advance)
                 measure_pass(state, run)
-                done += host.batch_count
+                done += state.host.batch_count
+        if changed := dependencies.changed:
+            run.warnings.append(
+                f"{some(changed)} changed during the run, so the results may come from two "
+                "versions. The run cannot be resumed."
+            )
         writer.add(list(enumerate(run.cases)))
         run.conclude()
     tidy(run, store)
@@ -164,6 +185,15 @@ def _meet(targets: list[Target], state: Pass, run: Run) -> list[Target]:
     else:
         state.failures.append(Failure("connecting", None, CommandError.of(errors[0])))
     return usable
+
+
+def _changed_target(
+    targets: list[Target], benchmark: Benchmark, options: Options, folder: Path
+) -> str | None:
+    """Name a device whose own programs are not those that the batches in `folder` ran with."""
+    devices = [target for target in targets if isinstance(target, RemoteTarget)]
+    changed = [x.name for x in devices if target_has_changed(x, benchmark, options.program, folder)]
+    return changed[0] if changed else None
 
 
 def _find_program(path: _PathLike, flag: str, *, on_host: bool) -> str:
@@ -201,9 +231,10 @@ def _unplaced(fields: list[tuple[str, Any]]) -> dict[str, Any]:
     return {name: value for name, value in fields if name != "where"}
 
 
-def _resumed(run: Run, store: RunStore) -> Run:
+def _resumed(run: Run, store: RunStore, dependencies: Dependencies) -> Run:
     earlier = unfinished(run, store)
-    if alike := [x for x in earlier if x.environment.get(INPUTS) == run.environment[INPUTS]]:
+    alike = [x for x in earlier if x.environment.get(INPUTS) == run.environment[INPUTS]]
+    if alike := [x for x in alike if dependencies.hold_for(folder_of(x.id, store))]:
         last = alike[-1]
         run.environment |= {key: x for key, x in last.environment.items() if key == "targets"}
         return replace(run, id=last.id, started=last.started, name=last.name)
@@ -211,8 +242,8 @@ def _resumed(run: Run, store: RunStore) -> Run:
         # Said at once, while the user can still stop and put it right.
         _log.warning("Run %s cannot be resumed, since something has changed.", earlier[-1].id)
         run.warnings.append(
-            f"The spec, its files or programs, the targets or the seed have changed since run "
-            f"{earlier[-1].id}. It was not resumed, so all batches ran."
+            f"The spec, its data, files or programs, the targets or the seed have changed since "
+            f"run {earlier[-1].id}. It was not resumed, so all batches ran."
         )
     else:
         run.warnings.append("There is no unfinished run of this spec to resume, so all of it ran.")

@@ -69,7 +69,7 @@ def run_pass(
         state.failures.append(Failure("the model's preprocess", None, CommandError.of(error)))
         return
     with ThreadPoolExecutor(len(stations)) as threads:
-        scheduler = _Scheduler(state, _Fleet(stations, state.warnings), threads, options.overlap)
+        scheduler = _Scheduler(state, _Fleet(stations, state.warnings), threads)
         try:
             scheduler.run(advance)
         finally:
@@ -77,8 +77,8 @@ def run_pass(
                 threads.shutdown(wait=False, cancel_futures=True)
                 for target in targets:
                     target.stop()
-    if len(stations) > 1 and state.host.shared:
-        state.warnings.append(f"The shards took turns, since {state.host.shared}.")
+    if len(stations) > 1 and state.host.why_in_turn:
+        state.warnings.append(f"The shards took turns, since {state.host.why_in_turn}.")
     if not state.missing():
         try:
             state.host.conclude()
@@ -123,11 +123,9 @@ class _Fleet:
 
 
 class _Scheduler:
-    def __init__(
-        self, state: Pass, fleet: _Fleet, threads: ThreadPoolExecutor, overlap: bool
-    ) -> None:
+    def __init__(self, state: Pass, fleet: _Fleet, threads: ThreadPoolExecutor) -> None:
         self._state, self._host, self._fleet, self._threads = state, state.host, fleet, threads
-        self._overlap, self._has_overlapped = overlap, False
+        self._has_overlapped = False
         self._waiting = deque(state.missing())
         # Prepared and not yet judged, in order. A preparation that failed holds its place.
         self._under_way: deque[tuple[int, Future[Notes] | CommandError]] = deque()
@@ -163,10 +161,10 @@ class _Scheduler:
     def _may_prepare(self, running: int) -> bool:
         if not self._waiting or not self._under_way:
             return bool(self._waiting)
-        if self._host.shared or any(isinstance(x, CommandError) for _, x in self._under_way):
+        if self._host.why_in_turn or any(isinstance(x, CommandError) for _, x in self._under_way):
             return False
         has_room = len(self._under_way) < _MOST_AHEAD + self._fleet.size
-        return has_room and running < self._fleet.size + self._overlap
+        return has_room and running < self._fleet.size + self._host.may_run_ahead
 
     def _prepare(self, index: int) -> None:
         try:

@@ -140,8 +140,8 @@ def _add_costs(sheet: Sheet, state: Pass) -> None:
         sheet.notes.append(
             "Batches were prepared while this machine ran others. To time it, add --no-overlap."
         )
-    elif state.host.shared and state.host.batch_count > 1:
-        sheet.notes.append(f"Batches went strictly in turn: {state.host.shared}.")
+    elif state.host.why_in_turn and state.host.batch_count > 1:
+        sheet.notes.append(f"Batches went strictly in turn: {state.host.why_in_turn}.")
 
 
 def _by_batch(state: Pass) -> dict[str, Any]:
