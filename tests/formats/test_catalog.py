@@ -33,6 +33,20 @@ def test_nested_data_is_never_a_label_or_a_recording(text):
         parse_annotations(text.encode(), name="x")
 
 
+@pytest.mark.parametrize(
+    "outer", ['"start": 0, "duration": 30', '"file": "a.wav", "label": "pond"']
+)
+def test_a_wrapper_around_events_is_not_taken_for_one(outer):
+    text = f'[{{{outer}, "calls": [{{"start": 1, "end": 2}}]}}]'.encode()
+    with pytest.raises(EarbenchError, match="nested under 'calls'"):
+        parse_annotations(text, name="x")
+
+
+def test_a_labelled_event_may_list_its_parts():
+    text = b'[{"start": 0, "end": 2, "text": "hi", "words": [{"start": 0, "end": 1}]}]'
+    assert list(parse_annotations(text, name="x").events.label) == ["hi"]
+
+
 def test_a_python_tool_cannot_return_nested_labels_either():
     with pytest.raises(EarbenchError, match="nested data"):
         events_from_records([{"start": 1, "label": {"owl": 0.9}}], name="tool")

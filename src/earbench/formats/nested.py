@@ -2,12 +2,14 @@
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from itertools import chain
+
+import numpy as np
 
 from earbench.events import ALL_LABELS
 from earbench.formats.annotations import Annotations, UnknownFormatError
-from earbench.formats.columns import how_to_name
+from earbench.formats.columns import field_of, how_to_name
 from earbench.formats.text import quoted
 
 # Python prints an object with single quotes, and a list of labels may have been cut at its commas.
@@ -33,6 +35,32 @@ def refuse_nested(read: Annotations, name: str) -> Annotations:
             f"{how_to_name('file')}."
         )
     return read
+
+
+def refuse_inner_events(read: Annotations, name: str, columns: Mapping[str, str]) -> None:
+    """Stop where the objects that were read as events are only wrappers around the real ones.
+
+    An object with both times and a label is an event, even if it lists its parts, such as words.
+    """
+    events = read.events
+    if "label" in columns or "start" in columns:
+        return
+    if read.columns.keys() & {"label", "labels"} and not np.isnan(events.start).all():
+        return
+    for key, cells in events.extra.items():
+        if list in set(map(type, cells)) and any(map(_lists_events, cells)):
+            raise UnknownFormatError(
+                f"{name}: the events seem to be nested under {key!r}, in a layout that is not "
+                "known. Write one flat list of them. If the outer objects "
+                f"are the events, name their label (or none) with {how_to_name('label')}."
+            )
+
+
+def _lists_events(value: object) -> bool:
+    if not (isinstance(value, list) and value and isinstance(value[0], dict)):
+        return False
+    fields = set(map(field_of, value[0]))
+    return bool(fields & {"start", "time"} and fields & {"end", "duration", "label", "labels"})
 
 
 def _first_nested(texts: Iterable[str | None]) -> str | None:

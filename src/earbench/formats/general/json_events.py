@@ -21,6 +21,7 @@ from earbench.formats.containers.json_text import (
 )
 from earbench.formats.failures import failure_in
 from earbench.formats.interpret import interpret
+from earbench.formats.nested import refuse_inner_events
 from earbench.formats.recordings import is_audio_name
 from earbench.formats.records import as_mapping, table_of
 from earbench.formats.text import line_at, quoted
@@ -42,6 +43,7 @@ def parse(text: str, *, name: str, columns: Mapping[str, str]) -> Annotations:
     failures: list[Item] = []
     with explaining_errors(name):
         read = read_chosen_rows(lambda fields: _read(text, name, fields, failures), columns, name)
+    refuse_inner_events(read, name, columns)
     if not failures:
         return read
     position, failure = failures[0]
