@@ -299,7 +299,9 @@ def _count_titles(head: list[Row], name: str, columns: Mapping[str, str], separa
             f"{name}, line {head[first - 1][0]}: {quoted(above[0])} is neither a time nor a known "
             f"column. Correct it, or if it is a header, name it with {how_to_name('start')}."
         )
-    is_header = first and separator != " " and len(above) >= max(2, len(data))
+    is_header = first and len(above) >= max(2, len(data))
+    if is_header and separator == " ":
+        is_header = len(above) == len(data) and _are_column_names(above)
     if is_header and not any(map(str.isdecimal, columns.values())):
         named_columns(above, columns, where=name)  # reports a misspelt name
         example = f"start={next(filter(None, above))}"
@@ -311,6 +313,13 @@ def _count_titles(head: list[Row], name: str, columns: Mapping[str, str], separa
     if first and len(above) == len(data) > 2 and looks_numeric(above[1]):
         return first - 1
     return first
+
+
+def _are_column_names(words: list[str]) -> bool:
+    """Tell `t0 t1 what` and `Beg_s End_s Sp` from a title, such as `Dawn chorus 2024`."""
+    if any(map(looks_numeric, words)):
+        return False
+    return words[0].islower() or all(re.search(r"[\d_(]", word) for word in words[:2])
 
 
 def _layout(sample: list[list[str]], separator: str) -> tuple[str, list[str]]:

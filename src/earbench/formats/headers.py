@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from earbench.formats.columns import COLUMN_NAMES, NO_COLUMN, field_of, key_of
 from earbench.formats.delimited import SEPARATORS, split_line
-from earbench.formats.dialects import dialects_of
+from earbench.formats.dialects import audioset, dialects_of
 from earbench.formats.numbers import looks_numeric
 from earbench.formats.recordings import is_audio_name
 
@@ -97,7 +97,7 @@ def commented_header(
     for separator in (own_separator, *SEPARATORS):
         cells = split_line(row, separator)
         is_alike = separator == own_separator
-        if is_alike and separator != " " and dialects_of(tuple(names)):
+        if is_alike and len(cells) >= len(names) and audioset in dialects_of(tuple(names)):
             return names, separator
         if (separator != " " or "\t" not in row) and _heads(
             names, cells, wanted, is_alike, separator
@@ -126,7 +126,8 @@ def _heads(
         return False
     if is_alike and separator != " ":
         return True
-    return all(looks_numeric(cell) and " " not in name for name, cell in unknown)
+    begins_well = all(_is_known(name, wanted) for name in names[:2])
+    return begins_well and all(looks_numeric(cell) and " " not in name for name, cell in unknown)
 
 
 def _without_trailing_blanks(cells: list[str]) -> list[str]:

@@ -33,7 +33,7 @@ def apply(reading: Reading) -> None:
 
 def _keep_agreed(reading: Reading, index: int) -> None:
     table = reading.table
-    least = (reading.annotator or _AGREEMENTS[0]).casefold()
+    least = (reading.annotator or _AGREEMENTS[0]).casefold().replace("*", _AGREEMENTS[-1])
     if least not in _AGREEMENTS:
         raise EarbenchError(f"{table.name}: no x_tag is {least!r}. {suggest(least, _AGREEMENTS)}")
     tags = [(tag or "").casefold() for tag in read_texts(table, index)]

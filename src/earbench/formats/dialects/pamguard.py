@@ -59,8 +59,9 @@ def _sample_rate(reading: Reading, sample_column: int, second_column: int) -> fl
     seconds = read_numbers(table, second_column, "start")
     usable = np.flatnonzero((samples > 0) & (seconds > 0))
     if len(usable):
-        earliest = usable[np.argsort(seconds[usable])[:9]]
-        rate = round(float(np.median(samples[earliest] / seconds[earliest])))
+        ratios = samples[usable] / seconds[usable]
+        # Where the count has started again, the ratio is a third of the rate at most.
+        rate = round(float(np.median(ratios[ratios > ratios.max() / 2])))
         expected = seconds[usable] * rate
         error = (samples[usable] - expected + _SAMPLE_RANGE / 2) % _SAMPLE_RANGE - _SAMPLE_RANGE / 2
         # A spreadsheet may have rounded the seconds.
