@@ -142,7 +142,12 @@ def test_an_excerpt_is_that_part_of_the_whole(tmp_path, suffix):
         path := tmp_path / f"a{suffix}", 0.3 * np.sin(300 * time**2 + 900 * time), 22050
     )
     whole = read_audio(path, mono=False).samples
-    assert np.abs(read_excerpt(path, 5.2, 7.2).samples - whole[114660:158760]).max() < 0.01
+    assert (
+        np.abs(
+            read_excerpt(path, 5.2, 7.2, len(whole) / 22050).samples - whole[114660:158760]
+        ).max()
+        < 0.01
+    )
 
 
 def test_a_recording_too_long_for_memory_is_an_error_of_its_case_alone(tmp_path, earbench):

@@ -37,6 +37,11 @@ _SMALL_ELEMENTS = frozenset((0xE7, 0x5854, 0xA7, 0xAB, 0xEC, 0xBF))
 _ELEMENTS = _BLOCKS | _SMALL_ELEMENTS | {_SEGMENT, _CLUSTER, _EBML_HEADER, _SEEK_HEAD, _INFO}
 _ELEMENTS |= {_TRACKS, _CUES, _ATTACHMENTS, _CHAPTERS, _TAGS}
 
+_ASF_FILE_PROPERTIES = bytes.fromhex("a1dcab8c47a9cf118ee400c00c205365")
+_ASF_SIZE_AND_FLAGS = struct.Struct("<40xQ40xI")
+# A broadcast does not know its size.
+_ASF_BROADCAST = 1
+
 
 class OggPage(NamedTuple):
     """A page whose checksum is right."""
@@ -162,6 +167,16 @@ def _walk_avi(file: BinaryIO, size: int) -> Framing:
     return Framing.CUT_SHORT if size + 1 < stated_end < 0xFFFFFFFF else Framing.WHOLE
 
 
+def _check_asf(file: BinaryIO, size: int) -> Framing:
+    """Holes in ASF show in its timestamps, so only its stated size is looked at."""
+    header = file.read(_SEARCH_BYTES)
+    start = header.find(_ASF_FILE_PROPERTIES)
+    if not 0 <= start <= len(header) - _ASF_SIZE_AND_FLAGS.size:
+        return Framing.WHOLE
+    stated, flags = _ASF_SIZE_AND_FLAGS.unpack_from(header, start)
+    return Framing.CUT_SHORT if stated > size and not flags & _ASF_BROADCAST else Framing.WHOLE
+
+
 def _find(file: BinaryIO, mark: bytes, position: int) -> int | None:
     while True:
         file.seek(position)
@@ -177,4 +192,5 @@ _WALKS: dict[str, Callable[[BinaryIO, int], Framing]] = {
     "ogg": _walk_ogg,
     "matroska": _walk_matroska,
     "avi": _walk_avi,
+    "asf": _check_asf,
 }

@@ -118,7 +118,9 @@ def find_correction(file: BinaryIO) -> Correction | None:
             # A last byte of padding is often counted and not written.
             return _corrected(file, sound, available, flaw if available + 1 < stated else None)
     elif _is_end_of_sound(file, layout, sound.start + stated, size, is_sure=not is_unknown):
-        return None
+        # libsndfile reads a Wave64 file to its end, whatever follows the sound.
+        must_be_ended = mark == b"riff" and stated < available
+        return _corrected(file, sound, stated, None) if must_be_ended else None
     after = sound.start + (0 if is_unknown else stated)
     length = _start_of_metadata(file, layout, after, size) - sound.start
     if length == stated:

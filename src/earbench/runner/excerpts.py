@@ -1,5 +1,6 @@
 """Reading part of a recording without decoding all that comes before it."""
 
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
@@ -15,16 +16,26 @@ _LOSSY_SUFFIXES = (".ogg", ".oga", ".opus", ".mp3")
 # A lossy decoder needs this much sound after a seek to settle.
 _RUN_UP_S = 0.5
 _PROBE = (1.0, 1.2)
+_LENGTH_TOLERANCE_S = 0.05
 
 
-def read_excerpt(path: Path, start: float, end: float) -> Audio:
-    """Read from `start` to `end` seconds, in all channels."""
-    can_seek = path.suffix.lower() in _LOSSY_SUFFIXES and _seeks_truly(path, stamp(str(path)))
-    with _open_for_seeking(path) if can_seek else open_audio(path) as stream:
+def read_excerpt(path: Path, start: float, end: float, duration: float | None = None) -> Audio:
+    """Read from `start` to `end` seconds, in all channels.
+
+    A lossy file is reached quickly only if its true `duration` is given. The decoder that seeks
+    may merely estimate a length, or see just the first of several joined streams.
+    """
+    is_lossy = path.suffix.lower() in _LOSSY_SUFFIXES
+    if duration and is_lossy and _seeks_truly(path, duration, stamp(str(path))):
+        with suppress(AudioError), _open_for_seeking(path) as stream:
+            samples = _read(stream, start, end)
+            if len(samples) == round((end - start) * stream.sample_rate):
+                return Audio(samples, stream.sample_rate, stream.depth)
+    with open_audio(path) as stream:
         samples = _read(stream, start, end)
     if not len(samples):
         raise AudioError(f"{path}: the recording ends before {start:g} s.")
-    return Audio(samples, stream.sample_rate)
+    return Audio(samples, stream.sample_rate, stream.depth)
 
 
 def _read(stream: AudioStream, start: float, end: float) -> Samples:
@@ -42,10 +53,15 @@ def _read(stream: AudioStream, start: float, end: float) -> Samples:
 
 
 @lru_cache(maxsize=1024)
-def _seeks_truly(path: Path, _stamp: Stamp) -> bool:
-    """In some files the two decoders disagree on where the sound starts."""
+def _seeks_truly(path: Path, duration: float, _stamp: Stamp) -> bool:
+    """In some files the two decoders disagree on where the sound starts or ends."""
+    from earbench.audio.sndfile import SndfileSource
+
     try:
-        with open_audio(path) as usual, _open_for_seeking(path) as seeking:
+        source = SndfileSource(path)
+        with AudioStream(path, source) as seeking, open_audio(path) as usual:
+            if abs(source.stated_frames / source.sample_rate - duration) > _LENGTH_TOLERANCE_S:
+                return False
             one, other = _read(usual, *_PROBE), _read(seeking, *_PROBE)
     except (UndecodableError, AudioError):
         return False

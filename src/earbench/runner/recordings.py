@@ -48,10 +48,11 @@ class Recordings:
         kept: dict[object, Audio] = vars(self._last).setdefault("sounds", {})
         if key not in kept:
             kept.clear()
-            excerpt = case.excerpt
-            kept[key] = (
-                read_excerpt(case.path, *excerpt) if excerpt else read_audio(case.path, mono=False)
-            )
+            if case.excerpt:
+                duration = case.facts.duration if case.facts else None
+                kept[key] = read_excerpt(case.path, *case.excerpt, duration)
+            else:
+                kept[key] = read_audio(case.path, mono=False)
         return kept[key]
 
     def _examine(self, case: Case) -> Prepared:

@@ -20,7 +20,7 @@ from earbench.synth.sound import Sound
 TRACKERS = ("crepe", "pyin", "swift")
 
 # Raise this whenever a feature's values change.
-_FEATURE_VERSION = 1
+_FEATURE_VERSION = 2
 _NEEDS = {"crepe": "numba", "pyin": "numba", "swift": "swift_f0"}
 
 
