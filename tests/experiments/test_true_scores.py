@@ -159,3 +159,50 @@ def test_an_estimate_from_kaleidoscope_is_its_auto_id(tmp_path, second):
     tools = {"t": {"results": "id.csv"}}
     run = run_suite(write_suite(tmp_path, tools, [], include_tests=["id.csv"]))
     assert counts(run) == (1, 1, 1)
+
+
+@pytest.mark.parametrize(
+    ("tests", "include", "scoring", "false_alarms"),
+    [
+        ([], {"audio": "audio"}, {}, 0),
+        ([], {"audio": "audio", "exhaustive": True}, {}, 2),
+        ([], {"audio": "audio/*.wav"}, {"exhaustive": True}, 2),
+        ([], {"audio": "audio", "exhaustive": True, "annotated": [0, 2.5]}, {}, 1),
+        ([{"file": "audio/*.wav"}], {}, {"exhaustive": True}, 2),
+        ([{"file": "audio/r2.wav"}], {"audio": "audio", "exhaustive": True}, {}, 2),
+    ],
+)
+def test_a_suites_quiet_recordings_count_once(deployment, tests, include, scoring, false_alarms):
+    includes = [{"from": "truth.csv", **include}]
+    tools = {"t": {"results": "out"}}
+    run = run_suite(write_suite(deployment, tools, tests, include_tests=includes, scoring=scoring))
+    assert counts(run) == (2, 0, false_alarms)
+    assert run.exit_code == bool(false_alarms)
+
+
+def test_a_recording_that_another_include_labels_is_not_quiet(deployment):
+    write(deployment / "more.csv", "file,start,end,label\nr2.wav,0,4,owl\n")
+    includes = [{"from": name, "audio": "audio"} for name in ("truth.csv", "more.csv")]
+    more = {"include_tests": includes, "scoring": {"exhaustive": True}}
+    run = run_suite(write_suite(deployment, {"t": {"results": "out"}}, [], **more))
+    assert (counts(run), len(run.cases), run.warnings) == ((3, 0, 0), 3, [])
+
+
+def test_a_tools_own_threshold_replaces_the_suites(tmp_path):
+    write_audio(tmp_path / "a.wav", 9, rate=1000)
+    write(tmp_path / "a.txt", "4\t5\towl\n")
+    write(tmp_path / "out.csv", "start,end,label,score\n1,2,owl,0.1\n4,5,owl,0.3\n")
+    write(tmp_path / "best.csv", "owl,0.2\n")
+    own = {"number": 0.2, "map": {"Owl": 0.2}, "file": "best.csv"}
+    tools = {name: {"results": "out.csv", "threshold": value} for name, value in own.items()}
+    tools["plain"] = {"results": "out.csv"}
+    written = [{"file": "a.wav", "expect": [{"time": [4, 5]}, "no_other_events"]}]
+    more = {"include_tests": ["a.txt"], "scoring": {"threshold": 0.5}}
+    run = run_suite(write_suite(tmp_path, tools, written, **more))
+    assert [counts(run, tool=name) for name in tools] == [(1, 0, 0)] * 3 + [(0, 1, 0)]
+    assert {case.tool for case in run.cases if case.status == "failed"} == {"plain"}
+    assert run.cases[0].checks[0].results == [1]
+    assert run.settings["suites"]["s"]["tools"]["file"]["threshold"] == {"owl": 0.2}
+    tools["plain"]["threshold"] = [1]
+    with pytest.raises(EarbenchError, match=r"suite.yml:\d+.*must be a finite number"):
+        run_suite(write_suite(tmp_path, tools, written))

@@ -10,6 +10,7 @@ from earbench.cache import data_digest
 from earbench.errors import EarbenchError
 from earbench.experiments.suite_scores import judges_clean_accuracy
 from earbench.runner import Case, Oracle
+from earbench.scoring import Scoring
 from earbench.suite import Suite, SuiteFile
 
 
@@ -63,7 +64,7 @@ def _cases(suite: Suite, folder: Path, seed: int) -> list[Case]:
                 file,
                 test.path,
                 tool,
-                replace(oracle, truth_gates=False) if is_scored[tool] else oracle,
+                _for_tool(oracle, suite.own_scorings.get(tool.name), is_scored[tool]),
                 test.uri,
                 test.checksum,
                 change,
@@ -74,6 +75,12 @@ def _cases(suite: Suite, folder: Path, seed: int) -> list[Case]:
             for tool in suite.tools
         ]
     return cases
+
+
+def _for_tool(oracle: Oracle, own_scoring: Scoring | None, is_scored: bool) -> Oracle:
+    if own_scoring:
+        oracle = replace(oracle, scoring=own_scoring, has_own_threshold=True)
+    return replace(oracle, truth_gates=False) if is_scored else oracle
 
 
 def _relative(path: Path, folder: Path) -> str:

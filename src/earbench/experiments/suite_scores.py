@@ -157,8 +157,9 @@ def _score_tables(suite: Suite, cases: list[CaseRecord], where: Where, seed: int
         for case in cases
         if case.truth is not None
     ]
+    scoring = suite.scoring_of(str(where["tool"]))
     try:
-        scores = score_recordings(recordings, suite.scoring, where=where, seed=seed)
+        scores = score_recordings(recordings, scoring, where=where, seed=seed)
     except EarbenchError as error:
         if not any(case.error for case in cases):
             raise

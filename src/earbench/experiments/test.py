@@ -4,6 +4,7 @@ import os
 from collections.abc import Collection, Iterator, Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from earbench.cache import Cache
 from earbench.errors import EarbenchError
@@ -16,8 +17,8 @@ from earbench.outputs import declare_inputs
 from earbench.runner import Case, Plan, Progress, Stage, group_into_jobs, run_plan
 from earbench.runs import CaseRecord, Run, RunStore, new_run
 from earbench.scoring import headline_metric
-from earbench.suite import SuiteFile, load_suites
-from earbench.tools.tool import tear_down
+from earbench.suite import Suite, SuiteFile, load_suites
+from earbench.tools.tool import Tool, tear_down
 
 _HERE = Placement()
 
@@ -111,7 +112,7 @@ def start_run(
         suite.name: {
             "scoring": suite.scoring.to_json(),
             "headline": headline_metric(suite.scoring) if suite.has_tables else "f1",
-            "tools": {tool.name: tool.definition() for tool in suite.tools},
+            "tools": {tool.name: _tool_settings(suite, tool) for tool in suite.tools},
             "conditions": list(dict.fromkeys(condition.text for condition in suite.conditions)),
         }
         for suite in loaded.suites
@@ -177,3 +178,9 @@ def _failed_last_time(cases: list[Case], run: Run, store: RunStore) -> list[Case
     run.settings["last_failed"] = False
     run.warnings.append("No case failed in the last run, so all of them ran.")
     return cases
+
+
+def _tool_settings(suite: Suite, tool: Tool) -> dict[str, Any]:
+    if tool.name not in suite.own_scorings:
+        return tool.definition()
+    return tool.definition() | {"threshold": suite.own_scorings[tool.name].to_json()["threshold"]}

@@ -51,6 +51,8 @@ class Oracle:
     # False when no mistake fails a case, as in a benchmark.
     gates: bool = True
     answer: Answer | None = None
+    # Whether the threshold of `scoring` is the tool's own, which holds for expectations too.
+    has_own_threshold: bool = False
 
 
 @dataclass(frozen=True, eq=False)

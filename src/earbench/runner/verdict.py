@@ -1,5 +1,6 @@
 """From a tool's output to a case's record."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -37,7 +38,7 @@ def judge_case(case: Case, audio: Prepared, output: Output) -> CaseRecord:
                 frames = found.select(is_frame(found))
                 results = events_of_frames(frames, oracle.scoring)
                 found = Events.concatenate([results, frames])
-            judgement = judge(oracle.expectations, results, oracle.aliases)
+            judgement = _judge_written(oracle, results)
             if oracle.truth is not None:
                 marked = _mark(case, oracle.truth, output.events, duration)
                 marks, truth_checks = marked.to_json(), _truth_checks(marked, oracle)
@@ -82,6 +83,18 @@ def judge_case(case: Case, audio: Prepared, output: Output) -> CaseRecord:
         counts=judgement.counts,
         pair=output.pair,
     )
+
+
+def _judge_written(oracle: Oracle, results: Events) -> Judgement:
+    """Judge the results that reach the tool's own threshold. The record keeps them all."""
+    if not (oracle.expectations and oracle.has_own_threshold):
+        return judge(oracle.expectations, results, oracle.aliases)
+    scoring, labels = oracle.scoring, results.label.tolist()
+    least = {label: scoring.threshold_of(scoring.rename(label)) for label in set(labels)}
+    kept = np.flatnonzero(~(results.score < np.array([least[x] for x in labels], dtype=float)))
+    judgement = judge(oracle.expectations, results.select(kept), oracle.aliases)
+    checks = [replace(check, results=kept[check.results].tolist()) for check in judgement.checks]
+    return replace(judgement, checks=checks)
 
 
 def _implausible_times(case: Case, found: Events, duration: float | None) -> Problem | None:

@@ -9,7 +9,7 @@ from urllib.parse import unquote, urlsplit
 from earbench.audio import AUDIO_SUFFIXES
 from earbench.cache import data_digest
 from earbench.errors import EarbenchError, some, suggest
-from earbench.events import Events
+from earbench.events import NO_EVENTS, Events
 from earbench.formats import find_annotation_files, recording_name
 from earbench.formats.folders import describe_passed_over, passed_over
 from earbench.formats.ranges import ListedRanges, read_ranges
@@ -86,7 +86,7 @@ class Gatherer:
         """Return the tests, with one for each recording that label tables speak of."""
         tests: list[Test] = []
         labelled: dict[Path, int] = {}
-        for test in self._of_suite(self._suite, values):
+        for test in _with_quiet_recordings(list(self._of_suite(self._suite, values))):
             if test.truth is not None and test.path in labelled:
                 tests[labelled[test.path]] = _pooled(tests[labelled[test.path]], test, values)
                 continue
@@ -260,6 +260,31 @@ def _name_unread_files(folder: Path, read: list[Path], values: ValueReader) -> N
     first, *others = unread.values()
     more = f" Likewise {some([path.name for path in others])}." if others else ""
     values.warnings[f"unread {folder}"] = describe_passed_over(first) + more
+
+
+def _with_quiet_recordings(tests: list[Test]) -> Iterator[Test]:
+    """Judge once, as having no calls, each recording that exhaustive labels do not mention.
+
+    The suite names it through an include's `audio`, or in a test that expects nothing.
+    """
+    tables = [test for test in tests if test.truth is not None]
+    are_exhaustive = bool(tables) and all(test.exhaustive for test in tables)
+    judged = {
+        os.path.normpath(test.path)
+        for test in tests
+        if not test.is_unlisted and (test.truth is not None or test.expectations)
+    }
+    for test in tests:
+        path = os.path.normpath(test.path)
+        is_bare = test.truth is None and not test.expectations
+        if test.is_unlisted and path not in judged:
+            judged.add(path)
+            yield test
+        elif is_bare and are_exhaustive and path not in judged:
+            judged.add(path)
+            yield replace(test, truth=NO_EVENTS, exhaustive=True)
+        elif not test.is_unlisted:
+            yield test
 
 
 def _pooled(first: Test, second: Test, values: ValueReader) -> Test:

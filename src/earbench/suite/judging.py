@@ -18,7 +18,7 @@ from earbench.suite.expect import ValueReader
 from earbench.suite.forms import as_list, as_value
 from earbench.suite.globs import local_path
 from earbench.suite.model import Gate, Test
-from earbench.suite.schema import ScoringSection, SuiteSection
+from earbench.suite.schema import ScoringSection, SuiteSection, ToolSection
 
 _WHERE_KEYS = ("tool", "condition", "strength", "target", "label", "average", "mode", "statistic")
 
@@ -84,6 +84,12 @@ def build_scoring(
                 raise suite.place.error("label_aliases", message)
     with suite.place.blaming("label_aliases"):
         return replace(scoring, label_map={**renamed, **(scoring.label_map or {})} or None)
+
+
+def with_own_threshold(scoring: Scoring, tool: ToolSection, sources: dict[Path, None]) -> Scoring:
+    """Put a tool's `threshold` in place of the suite's. Two tools' scores seldom mean the same."""
+    with tool.place.blaming("threshold"):
+        return replace(scoring, threshold=_threshold(tool, sources))
 
 
 def build_gates(
@@ -156,7 +162,7 @@ def _label_map(section: ScoringSection, sources: dict[Path, None]) -> dict[str, 
     return None
 
 
-def _threshold(section: ScoringSection, sources: dict[Path, None]) -> Any:
+def _threshold(section: ScoringSection | ToolSection, sources: dict[Path, None]) -> Any:
     written = typed(section.threshold)
     if not isinstance(written, str):
         return written
@@ -166,7 +172,7 @@ def _threshold(section: ScoringSection, sources: dict[Path, None]) -> Any:
         return read_thresholds(_source(written, section, sources))
 
 
-def _source(text: str, section: ScoringSection, sources: dict[Path, None]) -> Path:
+def _source(text: str, section: ScoringSection | ToolSection, sources: dict[Path, None]) -> Path:
     path = local_path(text, section.place.path.parent)
     sources[path] = None
     return path

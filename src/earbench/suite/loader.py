@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from earbench.errors import EarbenchError, suggest
-from earbench.scoring import metric_names
+from earbench.scoring import Scoring, metric_names
 from earbench.suite.conditions import read_conditions, with_clean
 from earbench.suite.expect import ValueReader
 from earbench.suite.includes import Gatherer, Library
@@ -18,6 +18,7 @@ from earbench.suite.judging import (
     build_gates,
     build_scoring,
     misspelt_labels,
+    with_own_threshold,
 )
 from earbench.suite.model import Suite, SuiteFile
 from earbench.suite.schema import Document, SuiteSection, ToolSection
@@ -94,7 +95,12 @@ def load_suites(
         library.sources.update(dict.fromkeys(file for x in changes for file in x.files))
         aliases = build_aliases(groups)
         warnings |= {warning: warning for warning in misspelt_labels(tests, aliases)}
-        suites[name] = Suite(name, tests, built, aliases, scoring, gates, changes)
+        own_scorings = {
+            tool: _own_scoring(scoring, entry, library)
+            for tool, entry in chosen.items()
+            if entry.threshold is not None
+        }
+        suites[name] = Suite(name, tests, built, aliases, scoring, gates, changes, own_scorings)
     return SuiteFile(path, list(suites.values()), list(warnings.values()), list(library.sources))
 
 
@@ -110,6 +116,12 @@ def load_identifiers(path: Path) -> dict[str, Identifier]:
         message = "none is an identifier. Give one `store` and `query` commands, or a `preset`."
         raise document.place.error("tools", message)
     return tools
+
+
+def _own_scoring(scoring: Scoring, tool: ToolSection, library: Library) -> Scoring:
+    if returns_audio(tool) or is_identifier(tool):
+        raise tool.place.error("threshold", "this is for detectors, whose events have scores.")
+    return with_own_threshold(scoring, tool, library.sources)
 
 
 def _conditions(

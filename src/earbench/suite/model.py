@@ -1,7 +1,7 @@
 """A suite file after loading: includes and globs are expanded, and everything is checked."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -37,6 +37,8 @@ class Test:
     unjudged: Events = NO_EVENTS
     # The name as written, which unlike `name` has no number of a glob's match.
     written_name: str | None = None
+    # Whether it is taken to have no calls because exhaustive labels do not mention it.
+    is_unlisted: bool = False
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,12 @@ class Suite:
     gates: list[Gate]
     # Empty, or clean and then the others.
     conditions: Sequence["Condition"] = ()
+    # For each tool that has a `threshold` of its own, `scoring` with that threshold.
+    own_scorings: Mapping[str, Scoring] = field(default_factory=dict)
+
+    def scoring_of(self, tool: str) -> Scoring:
+        """Return how one tool's results are scored."""
+        return self.own_scorings.get(tool, self.scoring)
 
     @property
     def has_tables(self) -> bool:

@@ -24,6 +24,7 @@ from earbench.suite.forms import (
 from earbench.suite.section import Section, placed
 
 _Words = Annotated[Any, WithJsonSchema({"type": ["string", "array"]})]
+_Threshold = Annotated[Any, WithJsonSchema({"type": ["number", "string", "object"]})]
 
 
 _SEGMENTS = ("no_events", "event_count", "no_other_events", "no_extra_events")
@@ -111,6 +112,9 @@ class ToolSection(Section):
     batch_size: int = _key("The most recordings in one folder.", 1000, ge=1)
     columns: dict[str, Text] = _key("Field: column name, for columns that are not recognised.", {})
     label: Text | None = _key("The label of results that have none.")
+    threshold: _Threshold = _key(
+        "Drop this tool's lower scores, in place of the suite's threshold."
+    )
     config: Settings = _key("Placeholders, or keyword arguments for Python.", {})
     env: Settings = _key('Environment variables for the tool, such as API_KEY: "{env:MY_KEY}".', {})
     sample_rate: int | None = _key("Resample for a Python tool.", ge=1, le=10_000_000)
@@ -230,7 +234,7 @@ class ScoringSection(Section):
         "Old label: new label, or a file of such rows."
     )
     labels: Texts | None = _key("Score only these labels.")
-    threshold: Annotated[Any, WithJsonSchema({"type": ["number", "string", "object"]})] = _key(
+    threshold: _Threshold = _key(
         "Drop lower scores: a number, label: number, or a file of such rows."
     )
     exhaustive: bool | None = _key("Every call is labelled, in every table.")

@@ -43,6 +43,7 @@ class _Labelled:
     events: Events
     annotated: Edges | None = None
     unjudged: Events = NO_EVENTS
+    is_unlisted: bool = False
 
 
 def tests_from_tables(
@@ -71,6 +72,8 @@ def tests_from_tables(
         ]
     found = _find_recordings(include, [(one.table, one.name) for one in labelled])
     parts = list(zip(labelled, found, strict=True))
+    if include.exhaustive and include.audio and parts:
+        parts += _unlisted(include, parts)
     if uem_ranges:
         listed = [*listed, ListedRanges(uem_ranges, None, [])]
     for ranges_file in listed:
@@ -81,6 +84,8 @@ def tests_from_tables(
     stated = include.given("temporal_tolerance", "spectral_tolerance", "override")
     for one, audio in parts:
         test = Test(audio, name=one.table.name, exhaustive=include.exhaustive)
+        if one.is_unlisted:
+            test = replace(test, name="no labels", is_unlisted=True)
         annotated = shared_ranges(one.annotated, own_range)
         is_avianz = one.format == "avianz" and not has_scoring
         if not (is_avianz or stated):
@@ -100,6 +105,18 @@ def tests_from_tables(
         boxes = is_avianz or include.spectral_tolerance is not None
         expectations = _expectations(include, one.table, one.events, values, boxes)
         yield replace(test, expectations=expectations)
+
+
+def _unlisted(
+    include: IncludeSection, parts: list[tuple[_Labelled, Path]]
+) -> list[tuple[_Labelled, Path]]:
+    """Return the recordings that `audio` names and no table does. They have no calls."""
+    listed, first = {audio for _, audio in parts}, parts[0][0]
+    return [
+        (_Labelled(first.table, audio.name, first.format, NO_EVENTS, is_unlisted=True), audio)
+        for audio in _candidates(include, include.place.path.parent)
+        if audio not in listed
+    ]
 
 
 def _within(

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 _LIMITS = ("timeout", "load_timeout", "max_output_mb")
 _RUNNING = ("config", "env", "depends", *_LIMITS, "label")
 _READING = ("result_stream", "result_pattern", "result_regex", "version_pattern", "columns")
-_OUTPUT = ("returns", "patterns")
+_OUTPUT = ("returns", "patterns", "threshold")
 _PROGRAMS = ("batch_size", "deploy")
 _STEPS = ("store", "query", "delete", "clear")
 # Each kind of tool, with the other keys that it takes.
@@ -39,7 +39,7 @@ _KINDS = {
     "python": (*_RUNNING, "sample_rate", "mono", "columns", *_OUTPUT),
     "model": (*_RUNNING, "sample_rate", "device", "block_size"),
     "results": ("result_regex", "columns", "label", *_OUTPUT),
-    "builtin": (*_RUNNING, "references", "patterns"),
+    "builtin": (*_RUNNING, "references", "patterns", "threshold"),
     "query": (*_RUNNING, *_READING, *_STEPS, "executable", "references", "formats", *_PROGRAMS),
     "preset": ("executable", "env", "references", "depends", *_LIMITS, *_PROGRAMS),
 }
