@@ -112,7 +112,7 @@ def main():
                 for name in ("dcase2019t4_gt.csv", "baseline_0.5.csv")
             ]
             for mode in PEERS:
-                race("DESED ten times", 10, mode, *files)
+                race("DESED ten times", 15, mode, *files)
         else:
             print(f"DESED ten times: not measured, as there is no folder {desed}")
         race("5,000 events in one recording", 200, "event", *one_long_recording(folder))
