@@ -81,7 +81,7 @@ def test_breaking_10_of_200_recordings_is_caught():
     assert caught >= 16
 
 
-def test_only_the_primary_measurement_gates_and_only_on_a_loss():
+def test_the_primary_measurement_can_be_chosen_and_gates_only_on_a_loss():
     ones = np.ones(20, int)
     wary, bold = run_of(2 * ones, 8 * ones, 0 * ones), run_of(9 * ones, ones, 3 * ones)
     assert primary(wary, bold)["exit_code"] == 0

@@ -115,6 +115,7 @@ def compare(
         # A suite may hold nothing but expectations that no measurement counts.
         has_verdicts = after.kind == "test" and any(not (a.error or b.error) for a, b in pairs)
         obstacles = chain(
+            gate.obstacles_in_settings(before, after),
             gate.obstacles_in_figures(
                 figures, after.kind, may_be_undefined=has_verdicts and not metric
             ),

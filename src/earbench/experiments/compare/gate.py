@@ -1,6 +1,6 @@
 """The gate of `--fail-on-regression`: what fails it, and when it refuses to give a verdict."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from earbench.errors import EarbenchError, some
@@ -8,10 +8,15 @@ from earbench.experiments.compare.figures import Figure
 from earbench.experiments.compare.significance import fewest_for_a_test
 from earbench.experiments.compare.subjects import Subject
 from earbench.measurements import subject_of
-from earbench.runs import CLEAN, Requirement
+from earbench.runs import CLEAN, Requirement, Run
 
 DEFAULT_MAX_DROP = 0.02
 _TIMED = ("wall_s", "cpu_s", "realtime_factor", "wall_ratio", "cpu_ratio")
+# What decides whether a detection is right. Thresholds and label maps belong to the tool instead.
+_RULES = (
+    "mode", "collar", "length_fraction", "onset_only", "resolution", "min_overlap", "iou", "boxes",
+    "dtc", "gtc", "cttc", "alpha_ct", "alpha_st", "max_efpr", "reach",
+)  # fmt: skip
 _NEW_BASELINE = "If that is meant, make a new baseline."
 
 
@@ -84,13 +89,28 @@ def obstacles_in_figures(
                 "tested: the runs share no recording by name, or were scored in different modes. "
                 "Make a new baseline, or gate with `require`."
             )
-    gone = [x for x in figures if x.role == "label" and x.before and x.after is None]
+    # These two are undefined only for a label that is never true.
+    of_truth = (x for x in figures if x.role == "label" and x.metric in ("f1", "recall"))
+    gone = [x for x in of_truth if x.before and x.after is None]
     if gone:
         labels = dict.fromkeys(str(figure.where["label"]) for figure in gone)
         yield (
             f"The baseline has {gone[0].metric} for labels that the other run does not: "
             f"{some(labels)}. Were the truth or --labels changed? {_NEW_BASELINE}"
         )
+
+
+def obstacles_in_settings(before: Run, after: Run) -> Iterator[str]:
+    """Name a rule of scoring that was changed, since a looser one can hide a loss."""
+    old, new = _scoring_by_suite(before), _scoring_by_suite(after)
+    for suite in (name for name in old if name in new):
+        # A rule that only one run states may be one that the other's version did not have.
+        for rule in (name for name in _RULES if name in old[suite] and name in new[suite]):
+            if old[suite][rule] != new[suite][rule]:
+                yield (
+                    f"The runs were scored by different rules: {rule} went from "
+                    f"{old[suite][rule]} to {new[suite][rule]}. Score both alike. {_NEW_BASELINE}"
+                )
 
 
 def obstacles_in_data(
@@ -120,6 +140,13 @@ def obstacles_in_data(
             f"The other run lacks cases or recordings that the baseline has, so it cannot be "
             f"tested on them: {some(sorted(names))}. Run them all. {_NEW_BASELINE}"
         )
+
+
+def _scoring_by_suite(run: Run) -> dict[str, Mapping[str, Any]]:
+    if run.kind == "score":
+        return {"": run.settings}
+    suites = run.settings.get("suites", {}) if run.kind == "test" else {}
+    return {name: suite.get("scoring", {}) for name, suite in suites.items()}
 
 
 def _too_few_timings(figure: Figure, name: str, kind: str, tests: int) -> Iterator[str]:

@@ -89,8 +89,9 @@ def _name_change(figure: Figure, family: _Family) -> None:
     elif test is None or figure.difference is None:
         figure.change = "untested"
     elif figure.p_value is None or figure.p_value >= LEVEL:
-        has_many = test.recordings >= _MANY_RECORDINGS
-        differing = test.differing if has_many else test.differing_clearly
+        # Slight changes elsewhere must not turn a collapse in a few recordings into "chance".
+        is_strict = test.recordings < _MANY_RECORDINGS or test.is_unanimous
+        differing = test.differing_clearly if is_strict else test.differing
         is_tested = figure.p_value is not None and family.can_test(differing)
         figure.change = "unclear" if is_tested else "too few"
     elif figure.better is None:
@@ -124,6 +125,6 @@ def _could_be_chance(figure: Figure, family: _Family) -> bool:
     test = figure.test
     if test is None or test.recordings < _MANY_RECORDINGS or test.p_value_by_events is None:
         return False
-    if figure.role == "primary" and test.differing < fewest_for_a_test():
+    if figure.role == "primary" and test.differing_clearly < fewest_for_a_test():
         return False
     return test.p_value_by_events > family.level / max(family.changed, 1)

@@ -54,6 +54,8 @@ class Paired:
     p_value: float | None = None
     # The p-value if every event were independent of the others. Only rates have one.
     p_value_by_events: float | None = None
+    # Whether all recordings that differ clearly do so in one direction.
+    is_unanimous: bool = False
 
 
 def compare_tallies(before: Tally, after: Tally, *, seed: int) -> dict[Key, Paired]:
@@ -76,10 +78,10 @@ def compare_tallies(before: Tally, after: Tally, *, seed: int) -> dict[Key, Pair
     for at, (key, effects) in enumerate(zip(figures.keys, swaps.effects(), strict=True)):
         sizes, difference = np.abs(effects), float(differences[at])
         # An effect that is undefined is not slight.
-        slight = int((sizes < _SLIGHT_EFFECT * sizes.max(initial=0)).sum())
+        is_slight = sizes < _SLIGHT_EFFECT * sizes.max(initial=0)
         differing = max(len(effects), int(abs(difference) > ROUNDING))
         first, second = values[:, at].tolist()
-        found[key] = Paired(first, second, len(shared), differing, differing - slight)
+        found[key] = Paired(first, second, len(shared), differing, differing - int(is_slight.sum()))
         if len(shared) < 2 or not math.isfinite(difference):
             continue
         p_value, reach = float(p_values[at]), float(reaches[at])
@@ -93,6 +95,7 @@ def compare_tallies(before: Tally, after: Tally, *, seed: int) -> dict[Key, Pair
             interval=(difference - reach, difference + reach) if math.isfinite(reach) else None,
             p_value=max(p_value, smallest_p_value(differing)),
             p_value_by_events=_by_events(effects, events[key]) if key in events else None,
+            is_unanimous=bool((effects[~is_slight] * difference > 0).all()),
         )
     return found
 
