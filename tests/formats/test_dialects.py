@@ -35,7 +35,8 @@ BIRDS = [("77", 5, 10, "wren1", None), ("77", 5, 10, "owl2", None)]
 TABLES = [
     (
         "birdclef",
-        "row_id,site,audio_id,seconds,birds\n8_COR_5,COR,8,5,nocall\n77_SSW_10,SSW,77,10,wren1 owl2",
+        "row_id,site,audio_id,seconds,birds\n8_COR_5,COR,8,5,nocall\n"
+        "77_SSW_10,SSW,77,10,wren1 owl2",
         BIRDS,
         ("8", "77"),
     ),
@@ -171,6 +172,18 @@ TABLES = [
         ("-ab",),
     ),
     (
+        "audioset_weak",
+        '# YTID, start_seconds, end_seconds, positive_labels,,\nab,0,10," ""/m/a",/m/b,"/m/c"""',
+        [("ab", None, None, f"/m/{letter}", None) for letter in "abc"],
+        ("ab",),
+    ),
+    (
+        "opensoundscape",
+        "file,start_time,end_time,WOTH,EATO,Remarks\na.wav,0,3,2.25,,checked",
+        [("a.wav", 0, 3, "WOTH", 2.25)],
+        ("a.wav",),
+    ),
+    (
         "urbansound8k",
         "slice_file_name,fsID,start,end,salience,fold,classID,class\n4-8.wav,4,40.5,44.5,1,3,8,siren",
         [("4-8.wav", None, None, "siren", None)],
@@ -234,6 +247,7 @@ def test_a_header_alone_has_no_events(text):
     ("text", "message"),
     [
         ("row_id,birds\na_5,owl\nlast,owl", "line 3: the id 'last' does not end"),
+        ("file,start_time,end_time,owl\na,0,3,1.5\na,3,6,(4.2)", "line 3: the score is"),
         ("row_id,owl\na_0,0.5\na_3,0.5", "line 2: the id 'a_0' does not end"),
         ("row_id,birds\nsite_1_a_5,owl\nsite_3_b,owl", "line 3: this row of site 3"),
         ("Audiofilename,Starttime,Endtime,Q\na,1,2,POS\na,3,4,PSO", "line 3: Q is 'PSO'"),

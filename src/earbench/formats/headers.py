@@ -94,10 +94,10 @@ def commented_header(
         return (names, own_separator) if is_whole or strength >= SURE else None
     if best_split(row[:200_000], wanted)[0] >= min(strength, SURE):
         return None  # the header is below the comment
-    for separator in (own_separator, *SEPARATORS):
+    for separator in sorted(SEPARATORS, key=lambda each: each not in ("\t", ";", own_separator)):
         cells = split_line(row, separator)
         is_alike = separator == own_separator
-        if is_alike and len(cells) >= len(names) and audioset in dialects_of(tuple(names)):
+        if len(cells) >= len(names) and audioset in dialects_of(tuple(names)):
             return names, separator
         if (separator != " " or "\t" not in row) and _heads(
             names, cells, wanted, is_alike, separator

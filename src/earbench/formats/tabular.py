@@ -10,7 +10,7 @@ from earbench.errors import EarbenchError, suggest
 from earbench.formats.annotations import Annotations, UnknownFormatError
 from earbench.formats.columns import field_of, how_to_name
 from earbench.formats.delimited import HEAD_ROWS, head_lines, split_rows
-from earbench.formats.dialects import basic_pitch, dialects_of
+from earbench.formats.dialects import dialects_of, ends_with_a_list
 from earbench.formats.failures import describe_comments
 from earbench.formats.headerless import headerless_separator, read_headerless
 from earbench.formats.headers import (
@@ -139,8 +139,8 @@ def _read_headed(
     comments: list[Row] = []
     rows = _data_rows(rows, first, comments)
     dialects = dialects_of(tuple(header))
-    if basic_pitch in dialects:
-        rows = basic_pitch.join_bends(rows, header)
+    if dialects and ends_with_a_list(tuple(header)):
+        rows = _with_one_last_cell(rows, header)
     table = Table.from_rows(name, header, rows)
     if comments and not table.count:
         table.note(describe_comments(comments[0][0], " ".join(comments[0][1])))
@@ -163,6 +163,14 @@ def _read_headed(
             "follow it. `earbench munging` lists the names that are known."
         )
     return interpret(table, columns, container)
+
+
+def _with_one_last_cell(rows: Iterable[Row], header: list[str]) -> Iterator[Row]:
+    """Gather the items of a list that ends each row, with a comma and a space between them."""
+    last = max(at for at, name in enumerate(header) if name)
+    for line, cells in rows:
+        items = (cell.strip(' "') for cell in cells[last:])
+        yield line, [*cells[:last], ", ".join(filter(None, items))]
 
 
 def _has_row_names(table: Table, text: str, separator: str) -> bool:

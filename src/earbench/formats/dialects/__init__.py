@@ -34,7 +34,7 @@ from earbench.formats.dialects.base import Keys, Reading
 from earbench.formats.spreadsheets import undo_spreadsheet_safe
 from earbench.formats.table import Table
 
-__all__ = ["Reading", "apply_dialect", "dialects_of"]
+__all__ = ["Reading", "apply_dialect", "dialects_of", "ends_with_a_list"]
 
 
 class Dialect(Protocol):
@@ -80,6 +80,13 @@ def dialects_of(header: tuple[str, ...]) -> tuple[Dialect, ...]:
     if birdnet.recognises(keys):
         found.append(birdnet)
     return tuple(found)
+
+
+def ends_with_a_list(header: tuple[str, ...]) -> bool:
+    """Whether a table's last column is a list, which may run on over further cells."""
+    last = next((key_of(name) for name in reversed(header) if name), "")
+    is_known = not {basic_pitch, audioset}.isdisjoint(dialects_of(header))
+    return is_known and last in ("pitchbend", "positivelabels")
 
 
 def apply_dialect(reading: Reading) -> None:

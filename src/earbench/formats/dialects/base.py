@@ -5,8 +5,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from earbench.events import Floats, Mask
-from earbench.formats.cells import read_numbers, read_texts
+from earbench.formats.cells import is_missing, read_numbers, read_texts
 from earbench.formats.columns import Found
+from earbench.formats.dialects.remarks import names_remarks
+from earbench.formats.numbers import looks_numeric
 from earbench.formats.table import Table
 
 Keys = frozenset[str]
@@ -85,6 +87,18 @@ class Reading:
         """Return the named columns from which nothing has been taken."""
         used = {*self.found.values(), *self.spent}
         return [at for at, name in enumerate(self.table.header) if name and at not in used]
+
+    def score_columns(self) -> list[int]:
+        """Return the free columns, without those that are blank or hold remarks."""
+        table = self.table
+
+        def may_hold_scores(index: int) -> bool:
+            first = next((cell for cell in table.cells(index) if not is_missing(cell)), None)
+            if first is None:
+                return False
+            return bool(looks_numeric(str(first))) or not names_remarks(table.header[index])
+
+        return list(filter(may_hold_scores, self.free_columns()))
 
     def mark_absent(self, rows: Mask) -> None:
         """Make no events of these rows. Their recordings still count as annotated."""

@@ -62,7 +62,8 @@ def apply(reading: Reading) -> None:
         reading.fill("label", "the species in row_id", [part[2] for part in parts])
         _take_answers(reading, target)
     elif reading.is_open("label"):
-        reading.classes = {at: table.header[at] for at in reading.free_columns()}
+        classes = reading.score_columns() or reading.free_columns()
+        reading.classes = {index: table.header[index] for index in classes}
     if (named := table.find("audioid", "filename", "fileid")) is not None:
         reading.prefer("file", named)
     else:

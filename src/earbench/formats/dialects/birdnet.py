@@ -50,7 +50,7 @@ def unpack_labels(reading: Reading) -> None:
     distinct = set(labels) - {"nocall"}
     is_named_so = "birdnet" in table.name.casefold()
     for pattern in (_BOTH_NAMES,) if "score" in found else (_NAMES_AND_SCORE, _NAME_AND_SCORE):
-        matches = {label: pattern.fullmatch(label or "") for label in distinct}
+        matches = {label: pattern.fullmatch(_tidy(label)) for label in distinct}
         if any(matches.values()) and (is_named_so or all(matches.values())):
             break
     else:
@@ -64,3 +64,7 @@ def unpack_labels(reading: Reading) -> None:
         reading.fill("score", "score", [row.get("score", "") for row in rows])
     if is_audacity:
         reading.format = "birdnet_audacity"
+
+
+def _tidy(label: str | None) -> str:
+    return " ".join((label or "").split()).replace(" ,", ",")

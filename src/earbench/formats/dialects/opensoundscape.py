@@ -4,13 +4,16 @@ A class's cells are scores, or say whether it is present. Any plain table may ha
 names, so the rows must also be windows of one length.
 """
 
+import re
+
 import numpy as np
 
 from earbench.errors import EarbenchError
-from earbench.formats.cells import read_numbers, read_texts
+from earbench.formats.cells import is_missing, read_numbers, read_texts
 from earbench.formats.dialects.base import Keys, Reading
 
 _PRESENCE = {"true": 1.0, "false": 0.0}
+_is_like_a_score = re.compile(r"\W*\d+(?:[.,]\d+)?(?:e-?\d+)?\W*").fullmatch
 _ROUNDING_S = 0.0011
 
 
@@ -31,7 +34,7 @@ def apply(reading: Reading) -> None:
             reading.format = "opensoundscape"
             reading.is_event_per_label = True
     elif not fields:
-        classes = reading.free_columns()
+        classes = reading.score_columns()
         if (
             classes
             and _are_windows(reading)
@@ -65,6 +68,11 @@ def _holds_scores(reading: Reading, index: int) -> bool:
         table.numbers[index] = np.array(answers)
         return True
     try:
-        return not np.isnan(read_numbers(table, index, "score")).all()
+        read_numbers(table, index, "score")
     except EarbenchError:
+        # A column of text makes this a plain table. A few bad cells among scores are mistakes.
+        cells = [str(cell) for cell in table.cells(index) if not is_missing(cell)]
+        if sum(map(bool, map(_is_like_a_score, cells))) * 2 > len(cells):
+            raise
         return False
+    return True

@@ -13,6 +13,7 @@ from earbench.formats.cells import is_missing, read_numbers, read_texts
 from earbench.formats.columns import how_to_name, key_of
 from earbench.formats.dialects.base import Keys, Reading, shares_names
 from earbench.formats.dialects.file_column import find_file_column
+from earbench.formats.dialects.remarks import names_remarks, words_of
 from earbench.formats.numbers import looks_numeric
 from earbench.formats.table import Table
 
@@ -21,12 +22,6 @@ _is_raven_column = re.compile(
     r"selection|view|channel|(?:beg|begin|end)\b.*|.*\((?:s|hz|db.*|u|bits|samples|frames|.*/.*)\)",
     re.IGNORECASE,
 ).fullmatch
-# Remarks, in several languages, and what says who annotated, where, when or how well.
-_is_not_a_label = re.compile(
-    r"\bnot(?:e|es|a|as|iz|izen)\b|[ck]omm?ent|remar[kq]|merkung|merking|memo|descri|observ|\bobs\b|"
-    r"annotator|analyst|reviewer|author|\bby\b|qualit|certain|confiden|valid|verif|check|"
-    r"\b(?:date|time|site|location|file|files|path|sex|info)\b"
-).search
 _names_a_species = re.compile(r"\bspp?\b|speci|especie|espèce|\bart\b|taxon|label|class").search
 _names_a_sound = re.compile(r"call|song|sound|type|syllable|annot|code|\bid\b|\btag").search
 # File Offset is written with fewer decimals than Begin Time.
@@ -103,17 +98,12 @@ def _label_from_own_column(reading: Reading) -> None:
 
 def _likeliest_labels(table: Table, columns: list[int]) -> tuple[list[int], bool]:
     """Return the columns that may hold labels, and whether their names say so."""
-    words = {index: _words_of(table.header[index]) for index in columns}
-    columns = [index for index in columns if not _is_not_a_label(words[index])]
+    words = {index: words_of(table.header[index]) for index in columns}
+    columns = [index for index in columns if not names_remarks(table.header[index])]
     for sounds_right in (_names_a_species, _names_a_sound):
         if fitting := [index for index in columns if sounds_right(words[index])]:
             return fitting, True
     return columns, False
-
-
-def _words_of(name: str) -> str:
-    """Spell `sel.comment` and `CallType` as words in lower case, with spaces between."""
-    return re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", " ", name[:200]).casefold()
 
 
 def _holds_text(table: Table, index: int) -> bool:
