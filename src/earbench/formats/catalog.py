@@ -53,6 +53,7 @@ BINARY_FORMATS: Sequence[Format[bytes]] = (
 """These are given a file's bytes."""
 
 TEXT_FORMATS: Sequence[Format[str]] = (
+    Format("general.sed_scores"),
     Format("music.jams", ("jams", "jamz")),
     Format("speech.lhotse"),
     Format("general.label_studio"),

@@ -20,20 +20,30 @@ NO_PARENT = -1
 
 @dataclass(frozen=True, eq=False)
 class EventTree:
-    """The events in order of rising score, which is the threshold at which each appears."""
+    """An event's score is the threshold at which it appears."""
 
     events: Side
     parent: Indices
 
     @classmethod
-    def of(cls, frames: Side) -> Self | None:
-        """Form the events. If frames of one label overlap in part, there is no tree."""
+    def of(cls, frames: Side, timed_groups: Indices | None = None) -> Self | None:
+        """Form the events. If frames of one label overlap in part, there is no tree.
+
+        If times matter only in the `timed_groups`, the others get just as many events at each
+        threshold as they should, but shorter ones. That spares most of the work.
+        """
         frames = _best_at_each_time(frames)
         begins = run_starts(frames.group)
         gap = frames.start - np.roll(frames.end, 1)
         if (gap[~begins] < -SLACK_S).any():
             return None
         begins |= gap > 2 * SLACK_S
+        if timed_groups is not None:
+            # Only a peak starts an event, and only a trough joins two.
+            slope = np.sign(np.diff(frames.score, prepend=0, append=0))
+            kept = (slope[:-1] != slope[1:]) | begins | np.roll(begins, -1)
+            kept |= np.isin(frames.group, timed_groups)
+            frames, begins = frames.select(kept), begins[kept]
         # A score that no threshold reaches stands before and after each run of frames.
         place = np.arange(len(frames)) + begins.cumsum()
         score = np.full(len(frames) + begins.sum() + 1, -np.inf)
@@ -45,7 +55,6 @@ class EventTree:
         after = len(score) - 1 - _nearest_lower_before(score[::-1], or_equal=False)[::-1]
         # Where an event has several lowest frames, the first stands for it.
         lowest = place[score[before[place]] < score[place]]
-        lowest = lowest[score[lowest].argsort()]
         event_at = np.full(len(score), NO_PARENT)
         event_at[lowest] = np.arange(len(lowest))
 
@@ -66,7 +75,9 @@ class EventTree:
 
 def _best_at_each_time(frames: Side) -> Side:
     """Sort frames. Labels that were mapped to one have a frame each, of which the best counts."""
-    frames = frames.select(keys(frames.group, frames.start).argsort(kind="stable"))
+    in_order = keys(frames.group, frames.start)
+    if (in_order[1:] < in_order[:-1]).any():
+        frames = frames.select(in_order.argsort(kind="stable"))
     is_new = run_starts(frames.group) | run_starts(frames.start) | run_starts(frames.end)
     if is_new.all():
         return frames

@@ -13,7 +13,7 @@ from earbench.pairing import UNPAIRED, expand_windows
 from earbench.scoring.counting import judge
 from earbench.scoring.frame_events import NO_PARENT, EventTree
 from earbench.scoring.ledger import DETECTION, FALSE, HIT, TRUTH, Ledger, sum_by
-from earbench.scoring.links import Links, covered_share, is_covered, is_one_to_one, meet
+from earbench.scoring.links import Links, covered_share, is_covered, is_one_to_one, link, meet
 from earbench.scoring.matching import list_options
 from earbench.scoring.options import Scoring
 from earbench.scoring.side import Side
@@ -26,14 +26,16 @@ def sweep_frames(trial: Trial) -> Ledger | None:
     scoring = trial.scoring
     if scoring.merge_gap or (is_one_to_one(scoring) and len(trial.unjudged)):
         return None
-    tree = EventTree.of(trial.detections)
+    # Where its label is never true in its recording, an event is one false alarm at any length.
+    length_matters = scoring.mode != "psds" or scoring.alpha_ct or trial.is_judged_in_part
+    tree = EventTree.of(trial.detections, None if length_matters else trial.truth.group)
     if tree is None:
         return None
     if scoring.mode == "segment":
         # A segment that an event marks stays marked when the event grows.
         return judge(trial, trial.cut(tree.events))
-    # An event's number stands in for its score. That keeps their order, and lets every piece of an
-    # event, and every entry about one, say which event it came from.
+    # An event's number stands in for its score, so that every piece of an event, and every entry
+    # about one, says which event it came from.
     found = trial.cut(replace(tree.events, score=np.arange(len(tree.parent), dtype=float)))
     truth = trial.truth
     if is_one_to_one(scoring):
@@ -51,9 +53,10 @@ def sweep_frames(trial: Trial) -> Ledger | None:
         ledger = judge(trial, found, Links(truth, np.full(len(truth), UNPAIRED), right))
     else:
         # A true event that is overlapped stays so when the detection grows.
-        ledger = judge(trial, found)
+        links = link(truth, replace(found, score=_lifetimes(found.score, tree)[0]), scoring)
+        ledger = judge(trial, found, links)
         hits = ledger.select(ledger.kind == HIT)
-        hits = replace(hits, level=tree.events.score[hits.level.astype(np.intp)])
+        hits = replace(hits, level=_lifetimes(hits.level, tree)[0])
     detected = _while_present(ledger.select(ledger.kind > HIT), tree)
     return Ledger.join([ledger.select(ledger.kind == TRUTH), hits, detected])
 

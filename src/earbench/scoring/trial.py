@@ -88,6 +88,11 @@ class Trial:
             self.passing = ~(self.detections.score < least[name])
 
     @property
+    def is_judged_in_part(self) -> bool:
+        """Whether any time is outside the annotated ranges, or unjudged."""
+        return self._ranges is not None or len(self.unjudged) > 0
+
+    @property
     def seconds(self) -> Floats:
         """How much of each recording is judged; NaN where that is not known."""
         if self._ranges is None:
