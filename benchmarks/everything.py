@@ -19,7 +19,12 @@ _SPLIT = "--positives 40 --negatives 30 --distractors 9"
 MEASURES = {
     "performance": ["startup.py", "runner.py", "judging.py", "report_size.py"],
     "formats": ["formats_reading.py"],
-    "scoring": ["scoring_speed.py", "scoring_million.py", "scoring_frames.py"],
+    "scoring": [
+        "scoring_speed.py",
+        "scoring_million.py",
+        "scoring_frames.py",
+        "interval_coverage.py",
+    ],
     "compare": ["compare_errors.py"],
     "conditions": ["conditions.py {track} --repeat 21", "conditions.py {track} --memory"],
     "robustness": [

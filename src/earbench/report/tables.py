@@ -123,7 +123,7 @@ def headline_table(title: str, contestants: list[Contestant], *, every_interval:
     notes = list(dict.fromkeys(note for c in contestants for note in _notes(c)))
     if any(cell.interval for row in rows for cell in row):
         units = "trials" if any(c.overall("trials") for c in contestants) else "recordings"
-        notes.append(f"Intervals are 95%, from resampling the {units}.")
+        notes.append(f"Intervals are 95%, from the variation between {units}.")
     if f"chance_{headline}" in metrics:
         notes.append(_CHANCE)
         notes += dict.fromkeys(filter(None, map(_no_better_than_chance, contestants)))
