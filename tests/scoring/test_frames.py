@@ -61,7 +61,7 @@ def events_at(scores, step, threshold):
         {"mode": "onset", "collar": 1.5},
         {"mode": "segment"},
         {"mode": "segment", "min_overlap": 0.4},
-        {"mode": "psds"},
+        {"mode": "psds", "dtc": 0.501, "gtc": 0.501},  # psds_eval leaves a tie to rounding
         {"mode": "event", "collar": 1, "collapse": True, "merge_gap": 0},
         {"merge_gap": 0.3},
     ],
