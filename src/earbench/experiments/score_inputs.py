@@ -12,9 +12,10 @@ from pathlib import Path
 import numpy as np
 
 from earbench.errors import EarbenchError, some
-from earbench.events import Events, Indices, Mask
+from earbench.events import Events, Indices, Mask, fold, label_lists
 from earbench.formats import (
     Annotations,
+    RecordingIndex,
     find_annotation_files,
     join_recordings,
     read_annotations,
@@ -23,6 +24,7 @@ from earbench.formats import (
     split_by_recording,
 )
 from earbench.formats.copies import DoubledError, ResultFile, spell_alike, without_copies
+from earbench.formats.folders import describe_passed_over, passed_over
 from earbench.formats.ranges import (
     Edges,
     ListedRanges,
@@ -54,6 +56,10 @@ class Source:
     annotated: dict[int, Edges] = field(default_factory=dict)
     # What the UEMs among the files list. It is not yet joined to the recordings.
     uem: ListedRanges | None = None
+    # The files of a folder that were not read for their endings, by the recordings they name.
+    unread: dict[str, Path] = field(default_factory=dict)
+    # Under each note that a file is not Unicode, the labels and names that may be misspelt.
+    doubtful_texts: dict[str, frozenset[str]] = field(default_factory=dict)
 
     @property
     def is_one_recording(self) -> bool:
@@ -132,6 +138,16 @@ def _files_in(folder: Path, others: Collection[Path], notes: list[str]) -> list[
     ]
 
 
+def _unread_in(folder: Path, others: Collection[Path]) -> dict[str, Path]:
+    path = absolute(folder)
+    inner = {other for other in map(absolute, others) if path in other.parents}
+    return {
+        name: folder / file.relative_to(path)
+        for name, file in passed_over(path).items()
+        if inner.isdisjoint((file, *file.parents))
+    }
+
+
 def read_source(
     given: Path,
     columns: Mapping[str, str],
@@ -147,9 +163,13 @@ def read_source(
     """
     path = absolute(given)
     files, shown, notes = [path], [given], list[str]()
+    unread: dict[str, Path] = {}
     if is_folder := path.is_dir():
         inner = _files_in(given, others, notes)
         files, shown = [path / file for file in inner], [given / file for file in inner]
+        unread = _unread_in(given, others)
+        if unread and not files:
+            raise EarbenchError(describe_passed_over(next(iter(unread.values()))))
         if not files and is_truth:
             problem = f"{given}: there are no annotation files here. Check the path."
             raise EarbenchError(" ".join([problem, *notes]))
@@ -161,9 +181,11 @@ def read_source(
     annotated: dict[int, Edges] = {}
     uem_ranges: dict[tuple[Path, str], Edges] = {}
     read: list[Path] = []
+    doubtful_texts: dict[str, frozenset[str]] = {}
     for file, name in zip(files, shown, strict=True):
         annotations = _read(name, columns, is_truth=is_truth)
-        notes += annotations.notes
+        notes += (note for note in annotations.notes if note not in annotations.doubtful_texts)
+        doubtful_texts |= annotations.doubtful_texts
         ranges = annotated_by_recording(annotations, file)
         if annotations.format == "uem":
             uem_ranges |= {(file, recording): edges for recording, edges in ranges.items()}
@@ -194,6 +216,7 @@ def read_source(
     numbers = np.array([recordings[name] for name in names], dtype=np.intp)
     parts = [replace(part, recording=numbers[part.recording]) for part in parts]
     source = Source(path, is_folder, recordings, Placed.join(parts), names_recordings, notes)
+    source = replace(source, unread=unread, doubtful_texts=doubtful_texts)
     if uem_ranges:
         uem_files = list(dict.fromkeys(file for file, _ in uem_ranges))
         source = replace(source, uem=ListedRanges(uem_ranges, None, uem_files))
@@ -212,9 +235,18 @@ def read_source(
 
 
 def _read(path: Path, columns: Mapping[str, str], *, is_truth: bool) -> Annotations:
-    if is_truth:
-        return read_annotations(path, columns=columns)
-    return read_as_estimate(lambda chosen: read_annotations(path, columns=chosen), columns)
+    try:
+        if is_truth:
+            return read_annotations(path, columns=columns)
+        return read_as_estimate(lambda chosen: read_annotations(path, columns=chosen), columns)
+    except EarbenchError as error:
+        if "--column" not in str(error):
+            raise
+        # --column would also be applied to the other side, which may not have that column.
+        option = "--truth-column" if is_truth else "--estimate-column"
+        raise EarbenchError(
+            f"{error} To name a column of this side alone, use {option}."
+        ) from error
 
 
 def _are_counted(results: list[ResultFile], recordings: list[str], may_be_points: bool) -> Mask:
@@ -309,6 +341,9 @@ def join(truth: Source, estimate: Source) -> Joined:
         found = Placed(found.events.select(annotated), found.recording[annotated])
 
     answered = set(pairs.values())
+    _refuse_unread(estimate, [name for name in truth.recordings if name not in answered])
+    _refuse_unread(truth, [name for name in estimate.recordings if name not in pairs])
+    warnings += [*_encoding_notes(truth, estimate), *_encoding_notes(estimate, truth)]
     without_output = truth.short(name for name in truth.recordings if name not in answered)
     unannotated = estimate.short(name for name in estimate.recordings if name not in pairs)
     if not (estimate.is_folder or estimate.names_recordings or len(estimate.placed.events)):
@@ -330,6 +365,28 @@ def join(truth: Source, estimate: Source) -> Joined:
             "If they have no calls, list them in --durations and add --exhaustive."
         )
     return Joined(found, without_output, unannotated, warnings)
+
+
+def _refuse_unread(source: Source, lacking: list[str]) -> None:
+    """Refuse a file that was not read, if it is named after a recording that `source` lacks."""
+    if source.unread and lacking:
+        index = RecordingIndex(lacking)
+        for name, path in source.unread.items():
+            if index.find(name) is not None:
+                raise EarbenchError(describe_passed_over(path))
+
+
+def _encoding_notes(source: Source, other: Source) -> list[str]:
+    """Return the notes on files that are not Unicode, where a label or a name matches nothing."""
+    if not source.doubtful_texts:
+        return []
+    known = {fold(label) for labels in label_lists(other.placed.events) for label in labels}
+    known.update(fold(Path(name).name) for name in other.recordings)
+    return [
+        note
+        for note, texts in source.doubtful_texts.items()
+        if not known.issuperset(map(fold, texts))
+    ]
 
 
 def tool_names(paths: Sequence[Path]) -> list[str]:

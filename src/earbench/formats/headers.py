@@ -35,7 +35,7 @@ def best_split(line: str, wanted: frozenset[str]) -> tuple[int, str]:
     """Return how much a line looks like a header, and the separator under which it does."""
     best = (0, "\t")
     # Beside another separator, spaces are within names: `file name` is not two columns.
-    has_marks = re.search(r"[\t;|,]", re.sub(r'"[^"]*"', "", line).strip())
+    has_marks = re.search(r"[\t;|,]", re.sub(r'"[^"]*"', "x", line).strip())
     for separator in SEPARATORS[:-1] if has_marks else SEPARATORS:
         cells = split_line(line, separator)
         strength = header_strength(cells, wanted)
