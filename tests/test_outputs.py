@@ -39,7 +39,7 @@ def assert_refused(command, match="would be lost|an input"):
 def project(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name in ("a.wav", "other.wav", "ref/a.wav", "rec/a.wav"):
-        write_audio(tmp_path / name, seconds=4, seed=sum(name.encode()))
+        write_audio(tmp_path / name, seconds=12, seed=sum(name.encode()))
     write(tmp_path / "a.csv", "start,end,label\n0.1,0.5,owl\n")
     write(tmp_path / "out/a.csv", "start,end,label,score\n0.1,0.5,owl,0.9\n")
     write(tmp_path / "labels.json", '[{"start": 1, "end": 2, "label": "owl"}]')

@@ -186,12 +186,16 @@ def _require_distinct(files: list[Path], folders: list[Path]) -> None:
         identity = _inode(path) or real
         is_new_folder = not real.exists() and any(x.is_relative_to(real) for x in real_folders)
         if identity in seen or is_new_folder:
-            raise EarbenchError(f"{path} is named for two outputs. Each needs a file of its own.")
+            raise EarbenchError(
+                f"{path} is named for two outputs. They each need a file of their own."
+            )
         seen.add(identity)
 
 
 def _input_error(path: Path) -> EarbenchError:
-    return EarbenchError(f"{path}: this would overwrite an input. Choose another name.")
+    return EarbenchError(
+        f"{path}: this would overwrite an input. Outputs each need a file of their own."
+    )
 
 
 def _inode(path: Path) -> tuple[int, int] | None:

@@ -132,7 +132,8 @@ def latency(
         [decay],
     )
     layouts = [(output, LATENCY_RESULTS), (log, LATENCY_LOG)]
-    require_writable(report, others=layouts, folders=[figures])
+    model_files = [Path(model), Path(model.rpartition(":")[0])]
+    require_writable(report, others=layouts, folders=[figures], inputs=model_files)
     with progress_bar("Trials") as progress:
         run = run_latency(
             model,

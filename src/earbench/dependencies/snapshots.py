@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from earbench.dependencies.states import Stamp
+from earbench.secrets import KNOWN
 
 _VERSION = 1
 # Enough to go back and forth between several versions of a tool.
@@ -50,7 +51,7 @@ class SnapshotFolder:
         snapshots = []
         for path in self._paths():
             with suppress(OSError, ValueError, TypeError, KeyError):
-                data = json.loads(path.read_bytes())
+                data = json.loads(KNOWN.reveal(path.read_text()))
                 if data.pop("version") == _VERSION and not _is_locked(path.with_suffix(".lock")):
                     snapshot = Snapshot(**data)
                     snapshot.stamps = {name: _stamp(x) for name, x in data["stamps"].items()}
@@ -68,7 +69,8 @@ class SnapshotFolder:
             with suppress(OSError):
                 fcntl.flock(self._lock, fcntl.LOCK_EX)
         draft = self._path(snapshot, ".draft")
-        draft.write_text(json.dumps({"version": _VERSION, **vars(snapshot)}))
+        # Paths and commands may hold the value of an {env:NAME}, or a key.
+        draft.write_text(KNOWN.conceal(json.dumps({"version": _VERSION, **vars(snapshot)})))
         draft.replace(self._path(snapshot, ".json"))
 
     def is_checked(self, snapshot: Snapshot) -> bool:

@@ -19,6 +19,7 @@ _SHORTEST_WITHIN_WORDS = 8
 # A message may hold only the start or the end of a secret. This much of either gives it away.
 _FRAGMENT = 8
 _STAND_IN = r"\{env:\w+\}"
+_MARKER = r"<secret [0-9a-f]{32} \d+>"
 _WORD = r"(?:[A-Z]?[a-z]{1,14}|[A-G][#b]?)"
 _PLAIN_WORDS = re.compile(rf"{_WORD}(?:[ _-]{_WORD})*|[-+]?\d{{0,6}}(?:\.\d+)?")
 
@@ -80,6 +81,31 @@ class Masker:
         """Mask a label or the like. Only values that cannot be there by chance are replaced."""
         return self._in_results.mask(text)
 
+    def conceal(self, document: str) -> str:
+        """Take secrets out of JSON text in a way that `reveal` undoes, if it knows them too."""
+        secrets = (x for x in self._secrets.values() if x.stand_in != MASK or not x.is_ordinary)
+        markers = {
+            spelling: _marker(secret, number)
+            for secret in secrets
+            for number, spelling in enumerate(_spellings_in_json(secret.value))
+            if spelling in document
+        }
+        if not markers:
+            return document
+        pattern = "|".join(map(re.escape, sorted(markers, key=len, reverse=True)))
+        return re.sub(pattern, lambda found: markers[found[0]], document)
+
+    def reveal(self, document: str) -> str:
+        """Undo `conceal`."""
+        if not re.search(_MARKER, document):
+            return document
+        spellings = {
+            _marker(secret, number): spelling
+            for secret in self._secrets.values()
+            for number, spelling in enumerate(_spellings_in_json(secret.value))
+        }
+        return re.sub(_MARKER, lambda found: spellings.get(found[0], found[0]), document)
+
     def occurs_in(self, data: Any) -> bool:
         """Whether `result` would change any text within JSON data."""
         if not self._in_results:
@@ -128,6 +154,14 @@ def _spellings(value: str) -> set[str]:
     lines = [line.strip() for line in value.splitlines()]
     long_lines = [line for line in lines if len(line) >= _SHORTEST_WITHIN_WORDS]
     return {value, *escaped, *quoted, quote(raw, safe=""), quote_plus(raw), *long_lines}
+
+
+def _spellings_in_json(value: str) -> list[str]:
+    return sorted(json.dumps(spelling)[1:-1] for spelling in _spellings(value))
+
+
+def _marker(secret: Secret, spelling: int) -> str:
+    return f"<secret {slow_digest(secret.value)} {spelling}>"
 
 
 def _pattern(spelling: str) -> str:
