@@ -71,9 +71,8 @@ def test_a_programs_files_that_were_not_read_are_named(folder):
     write_program(folder / "tool", 'ln -s gone "$1/found.csv"')
     assert set(statuses(run_suite(suite_of(folder, {"tool": program}))).values()) == {"error"}
     write_program(folder / "tool", 'echo 0.1 > "$1/found.tsv"')
-    assert "does not match 'found.tsv'" in " ".join(
-        run_suite(suite_of(folder, {"tool": program})).warnings
-    )
+    run = run_suite(suite_of(folder, {"tool": program}))
+    assert "does not match 'found.tsv'" in next(iter(run.cases)).warnings[0]
 
 
 @pytest.mark.parametrize(
