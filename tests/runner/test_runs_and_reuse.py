@@ -208,6 +208,16 @@ def test_a_uri_is_downloaded_once_and_checked(tmp_path, server):
     assert (requests.count("/a.wav"), requests.count("/unused.wav")) == (1, 0)
 
 
+def test_a_uri_without_a_checksum_is_fetched_again_once_it_has_changed(tmp_path, server):
+    address, _ = server
+    served = write_audio(tmp_path / "served" / "a.wav")
+    suite = write_suite(tmp_path, {"t": {"executable": "true"}}, [{"uri": f"{address}/a.wav"}])
+    assert [run_suite(suite, cache=True).cases[0].cached for _ in range(2)] == [False, True]
+    write_audio(served, seconds=1)
+    [case] = run_suite(suite, cache=True).cases
+    assert (case.cached, case.audio.duration) == (False, 1)
+
+
 def test_jobs_are_picklable_and_runs_survive_json_and_the_store(tmp_path):
     suite = write_demo(tmp_path / "demo")
     jobs = list(group_into_jobs(make_cases(load_suite_file(suite, RunStore()))))

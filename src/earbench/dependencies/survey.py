@@ -20,12 +20,18 @@ from earbench.dependencies.states import PACKAGE, is_library
 _SEPARATORS = re.compile(r"""[\s=:,;<>|&()'"@]+""")
 _SKIPPED_FOLDERS = frozenset(("__pycache__", "node_modules", "site-packages"))
 _VIRTUAL = ("/dev/", "/proc/", "/sys/")
+# A folder that holds everything is named for some other reason than to read it all.
+_SHARED_FOLDER = re.compile(
+    r"/+(|(home|Users|var)(/[^/]+)?|root|media|mnt|opt|private|run|srv|tmp|usr(/local)?)"
+)
 _SEARCH_PATHS = ("PYTHONPATH", "LD_LIBRARY_PATH", "R_LIBS", "PERL5LIB", "CLASSPATH", "NODE_PATH")
 # It changes whenever a shared library is installed or upgraded.
 _SYSTEM_LIBRARIES = "/etc/ld.so.cache"
 _LONGEST_SCRIPT = 1 << 20
 # Subfolders beside a program are searched, nearest first, until this many names have been seen.
 _MOST_NAMES_BESIDE = 20_000
+# The same holds for all the folders that scripts mention, together.
+_MOST_FILES_MENTIONED = 50_000
 # A folder that is larger and holds the run's recordings is an archive, not a model.
 _MOST_FILES_OF_A_MODEL = 1000
 
@@ -89,6 +95,7 @@ class _Search:
         self._is_untraced = False
         self._seen: set[tuple[str, str]] = set()
         self._scripts: deque[tuple[str, bool]] = deque()
+        self._mentioned_left = _MOST_FILES_MENTIONED
         self._written: set[str] = set()
         self._imports: set[str] = set()
         self._import_folders = {folder: None}
@@ -206,7 +213,7 @@ class _Search:
         """Add the code, weights and settings in and under a folder."""
         if not self._is_new("beside", folder) or _holds_installed_programs(folder):
             return
-        is_shared = folder in ("/", "/tmp", os.path.expanduser("~"))
+        is_shared = _is_shared(folder)
         waiting, seen = deque([folder]), 0
         while waiting and seen < _MOST_NAMES_BESIDE:
             files, folders = _entries(parent := waiting.popleft())
@@ -227,14 +234,15 @@ class _Search:
                 self._beside(folder)
             return
         is_above = f"{self._folder}/".startswith(f"{folder.rstrip('/')}/")
-        if is_above or folder in ("/tmp", os.path.expanduser("~")):
+        if is_above or _is_shared(folder):
             return
         if is_mention and (is_library(folder) or kinds.is_output_folder(os.path.basename(folder))):
             return
         if not self._is_new(f"folder {is_mention}", folder):
             return
         if is_mention:
-            files = list(self._files_under(folder, most=_MOST_NAMES_BESIDE))
+            files = list(self._files_under(folder, most=max(self._mentioned_left, 1)))
+            self._mentioned_left -= len(files)
         else:
             files = list(self._files_under(folder))
         if is_mention or len(files) > _MOST_FILES_OF_A_MODEL:
@@ -301,6 +309,8 @@ class _Search:
             self._import_folders.update(dict.fromkeys(inner))
             for module in mentions.modules:
                 name = module.lstrip(".")
+                if module.partition(".")[0] == "earbench":
+                    continue
                 if name == module:
                     self._imports.add(name)
                     continue
@@ -316,10 +326,10 @@ class _Search:
             if not relative or "\0" in word:
                 continue
             if word[0] in "/~":
-                paths.add(os.path.expanduser(word))
+                paths.add(os.path.expanduser(word) if word[0] == "~" else f"/{relative}")
             first = relative.partition("/")[0]
             for base in bases:
-                if first in (".", "..") or first in self._listing(base):
+                if base != "/" and (first in (".", "..") or first in self._listing(base)):
                     paths.add(f"{base}/{relative}")
         normal = {os.path.normpath(path) for path in paths if path.startswith("/")}
         return sorted(x for x in normal if os.path.exists(x) and not f"{x}/".startswith(_VIRTUAL))
@@ -358,6 +368,10 @@ def possible_paths(word: str, folder: str) -> list[str]:
     # The suite's own folder may hold any of the separators.
     parts = _SEPARATORS.split(word.replace(f"{folder}/", " "))
     return list(filter(None, [word, word.partition("=")[2], *parts]))
+
+
+def _is_shared(folder: str) -> bool:
+    return bool(_SHARED_FOLDER.fullmatch(folder)) or folder == os.path.expanduser("~")
 
 
 def _holds_installed_programs(folder: str) -> bool:

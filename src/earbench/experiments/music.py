@@ -11,6 +11,7 @@ import numpy as np
 
 from earbench.audio import DECODER_VERSION, Samples, open_audio
 from earbench.cache import Cache, data_digest, file_digest
+from earbench.dependencies.states import settle, stamp
 from earbench.errors import AudioError, EarbenchError
 from earbench.fingerprint import Index
 from earbench.fingerprint.extraction import (
@@ -198,6 +199,8 @@ class Music:
 def _survey(job: tuple[Path, str, Cache]) -> Track | str:
     """Decode a track once, for its length, its silences and its fingerprint. Text is an error."""
     path, name, cache = job
+    before = stamp(str(path))
+    settle([before])
     try:
         with open_audio(path) as stream:
             digest = file_digest(path)
@@ -208,6 +211,8 @@ def _survey(job: tuple[Path, str, Cache]) -> Track | str:
                 slices: list[str] = []
                 blocks = _listening(stream.blocks(sample_rate=SAMPLE_RATE), slices)
                 fingerprint, duration = fingerprint_sound(blocks)
+                if stamp(str(path)) != before:
+                    return f"{path}: it changed while it was read."
                 origin = replace(Origin.of(path), digest=bytes.fromhex(digest)[:16])
                 write_cached(file, Extraction(origin, fingerprint, duration))
                 cache.put(key, kept := [duration, "".join(slices)])

@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -13,7 +13,7 @@ from earbench.cache import Cache, data_digest, file_digest
 from earbench.dependencies.states import Stamp, differs_only_in_links, own_version, settle, stamp
 from earbench.dependencies.survey import Origins
 from earbench.dependencies.tracker import Surroundings, Tracker
-from earbench.errors import some
+from earbench.errors import AudioError, some
 from earbench.experiments.origins import condition_origins, device_state, tool_origins
 from earbench.runner import Case, Executor
 from earbench.runner.evidence import Tracking
@@ -94,6 +94,8 @@ class Reuse:
                     run.warnings.append(warning)
 
     def _track(self, cases: list[Case], run: Run) -> list[Case]:
+        if self._earlier:
+            _refresh_downloads(cases)
         self._recordings = {path: stamp(str(path)) for path in {case.path for case in cases}}
         settle(self._recordings.values())
         definitions = {tool: tool.definition() for tool in {case.tool for case in cases}}
@@ -210,6 +212,18 @@ class Reuse:
             versions = [[case.tracking.ids, output], *(self._cache.get(key) or ())]
             self._cache.put(key, versions[:_MOST_VERSIONS])
         return record
+
+
+def _refresh_downloads(cases: list[Case]) -> None:
+    """Fetch again what has no checksum and has changed, before any output of it is reused."""
+    unpinned = {case.path: case.uri for case in cases if case.uri and not case.checksum}
+    for path, uri in unpinned.items():
+        if path.is_file():
+            from earbench.runner.download import ensure_downloaded
+
+            # The case itself reports what goes wrong.
+            with suppress(AudioError):
+                ensure_downloaded(uri, None, path)
 
 
 def _is_remote(run: Run) -> bool:

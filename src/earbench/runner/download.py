@@ -2,17 +2,32 @@
 
 import fcntl
 import hashlib
+import json
+import logging
+import math
 import os
 import shutil
+import time
 import urllib.request
 from contextlib import suppress
+from http import HTTPStatus
 from http.client import HTTPException
 from pathlib import Path
+from urllib.error import HTTPError
+from urllib.parse import urlsplit
 
+from earbench.cache import file_digest
 from earbench.errors import AudioError, EarbenchError
 from earbench.secrets import fill_variables
 
+_log = logging.getLogger(__name__)
+
 _SILENCE_TIMEOUT_S = 60
+_ASKING_TIMEOUT_S = 5
+_VERSION_HEADERS = ("ETag", "Last-Modified", "Content-Length")
+# By server, when it last failed to answer. It is then left alone for a while.
+_silent_since: dict[str, float] = {}
+_LEFT_ALONE_S = 300
 
 
 def ensure_downloaded(
@@ -26,6 +41,7 @@ def ensure_downloaded(
 ) -> None:
     """Make sure that `path` holds what `uri` serves. `checksum` is `algorithm:hex`.
 
+    Without a checksum, the server is asked whether the file has changed since it was fetched.
     An error is a `failure` that speaks of `what` was wanted, and of the `key` with its checksum.
     """
     try:
@@ -35,24 +51,53 @@ def ensure_downloaded(
             # A network disk may have no locks. Each then makes its own draft of the same file.
             with suppress(OSError):
                 fcntl.flock(lock, fcntl.LOCK_EX)
-            if path.is_file() and not checksum_mismatch(path, checksum):
+            address, version = fill_variables(uri, []), path.parent / ".version"
+            if (
+                path.is_file()
+                and not checksum_mismatch(path, checksum)
+                and (checksum or not _has_changed(address, version))
+            ):
                 return
             draft = path.parent / f".partial-{os.urandom(4).hex()}"
             try:
-                _fetch(fill_variables(uri, []), draft)
+                headers = _fetch(address, draft)
                 if found := checksum_mismatch(draft, checksum):
                     raise failure(
                         f"{uri}: the checksum is {found}, not {checksum}. "
                         f"If the {what} was meant to change, update `{key}`."
                     )
-                draft.replace(path)
+                if not path.is_file() or file_digest(path) != file_digest(draft):
+                    draft.replace(path)
+                version.write_text(json.dumps(headers))
             finally:
                 draft.unlink(missing_ok=True)
     except (OSError, HTTPException, ValueError) as error:
         raise failure(f"{uri}: cannot download the {what}: {error}.") from error
 
 
-def _fetch(uri: str, path: Path) -> None:
+def _has_changed(address: str, version: Path) -> bool:
+    """Ask a server about a file that was fetched. If it does not answer, the copy is used."""
+    server = urlsplit(address).hostname or ""
+    if time.monotonic() < _silent_since.get(server, -math.inf) + _LEFT_ALONE_S:
+        return False
+    try:
+        request = urllib.request.Request(address, method="HEAD")
+        with urllib.request.urlopen(request, timeout=_ASKING_TIMEOUT_S) as response:
+            headers = [response.headers.get(name) for name in _VERSION_HEADERS]
+    except HTTPError as error:
+        error.close()
+        # A server that takes only GET must be asked for the whole file.
+        return error.code in (HTTPStatus.METHOD_NOT_ALLOWED, HTTPStatus.NOT_IMPLEMENTED)
+    except (OSError, HTTPException):
+        _silent_since[server] = time.monotonic()
+        _log.warning("%s does not answer, so earlier downloads from it are used unchecked.", server)
+        return False
+    has_version = any(headers[:2])
+    return not (has_version and version.exists() and version.read_text() == json.dumps(headers))
+
+
+def _fetch(uri: str, path: Path) -> list[str | None]:
+    """Return the headers that tell this version of the file from another."""
     with (
         urllib.request.urlopen(uri, timeout=_SILENCE_TIMEOUT_S) as response,
         path.open("wb") as file,
@@ -61,6 +106,7 @@ def _fetch(uri: str, path: Path) -> None:
         promised = response.headers.get("Content-Length")
         if promised and int(promised) != file.tell():
             raise HTTPException(f"only {file.tell()} of {promised} bytes arrived")
+        return [response.headers.get(name) for name in _VERSION_HEADERS]
 
 
 def checksum_mismatch(path: Path, checksum: str | None) -> str | None:

@@ -10,17 +10,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from earbench import __version__
 from earbench.cache import data_digest, write_atomically
+from earbench.dependencies.states import own_version
 from earbench.errors import EarbenchError, suggest
 from earbench.events import Floats
 from earbench.synth import loudness, timbre
-from earbench.synth.sound import Sound
+from earbench.synth.sound import Recording, Sound
 
 TRACKERS = ("crepe", "pyin", "swift")
 
-# Raise this whenever a feature's values change.
-_FEATURE_VERSION = 2
 _NEEDS = {"crepe": "numba", "pyin": "numba", "swift": "swift_f0"}
 
 
@@ -121,14 +119,15 @@ def _kept(
         digest = analysis.cache and sound.recording.digest
         if analysis.cache and digest:
             view = sound.sample_rate, sound.channel, sound.start, sound.length
-            key = data_digest(digest, view, name, _FEATURE_VERSION, __version__)
-            sound.features[name] = _on_disk(analysis.cache / key[:2] / f"{key}.npz", make)
+            key = data_digest(digest, view, name, own_version())
+            path = analysis.cache / key[:2] / f"{key}.npz"
+            sound.features[name] = _on_disk(path, make, sound.recording)
         else:
             sound.features[name] = make()
     return tuple(sound.features[name])
 
 
-def _on_disk(path: Path, make: Callable[[], tuple[Any, ...]]) -> tuple[Any, ...]:
+def _on_disk(path: Path, make: Callable[[], tuple[Any, ...]], source: Recording) -> tuple[Any, ...]:
     try:
         with np.load(io.BytesIO(path.read_bytes())) as kept:
             return tuple(kept.values())
@@ -136,5 +135,6 @@ def _on_disk(path: Path, make: Callable[[], tuple[Any, ...]]) -> tuple[Any, ...]
         pass
     parts, content = make(), io.BytesIO()
     np.savez(content, *parts)
-    write_atomically(path, content.getvalue())
+    if source.is_unchanged:
+        write_atomically(path, content.getvalue())
     return parts

@@ -13,6 +13,7 @@ import numpy as np
 
 from earbench.audio import Samples, measure_audio, mix_blocks, open_audio
 from earbench.cache import file_digest
+from earbench.dependencies.states import Stamp, stamp
 from earbench.synth.frames import sliced
 from earbench.synth.resampling import resample, resampled_length
 from earbench.synth.threads import stop_if_abandoned
@@ -36,19 +37,29 @@ class Recording:
     path: Path | None = None
     # What is wrong with a file that can still be read.
     flaw: str | None = None
+    # The file's stamp before it was first read.
+    first_stamp: Stamp = None
 
     @classmethod
     def from_file(cls, path: Path) -> Self:
         """Look through a file, or raise `AudioError`."""
+        before = stamp(str(path))
         with open_audio(path) as stream:
             length, peaks = _survey(stream.blocks(mono=False), stream.channels)
         facts = measure_audio(path)
-        return cls(partial(_decode, path), facts.sample_rate, length, peaks, path, facts.flaw)
+        return cls(
+            partial(_decode, path), facts.sample_rate, length, peaks, path, facts.flaw, before
+        )
 
     @property
     def is_finite(self) -> bool:
         """Whether it is free of NaN, infinite and absurdly large samples."""
         return all(peak <= _LARGEST_SAMPLE for peak in self.peaks)
+
+    @property
+    def is_unchanged(self) -> bool:
+        """Whether its file is still the one that was looked through."""
+        return stamp(str(self.path)) == self.first_stamp
 
     @cached_property
     def digest(self) -> str | None:

@@ -47,6 +47,9 @@ class ModelCache:
         by_model = self._folder / benchmark.format / benchmark.name / filename
         # Without a checksum, a bare name could be another model's file.
         places = [own, by_model, *([self._folder / filename] if checksum else [])]
+        if file.is_url and not checksum:
+            # An earlier download is used only once the server has been asked about it.
+            places.remove(own)
         wrong = []
         for path in filter(Path.is_file, places):
             if not (found := checksum_mismatch(path, checksum)):

@@ -81,16 +81,16 @@ class Dependencies:
         """Around a stage of one batch. A numbered file that changes in it is its output."""
         numbered = [fill(x, {INDEX: str(index)}) for x in texts]
         before = {name: stamp(name) for name in self._files_named(numbered)}
-        yield
-        uses = [
-            Use("read", name, before[name])
-            if stamp(name) == before.get(name)
-            else Use("wrote", name)
-            for name in self._files_named(numbered)
-        ]
-        if uses:
-            self._tracker.learn(uses)
-        self._tracker.review()
+        try:
+            yield
+        finally:
+            uses = []
+            for name in self._files_named(numbered):
+                is_read = stamp(name) == before.get(name)
+                uses.append(Use("read", name, before[name]) if is_read else Use("wrote", name))
+            if uses:
+                self._tracker.learn(uses)
+            self._tracker.review()
 
     def batch_ended(self) -> None:
         """Note which of the files that the commands name were changed by this batch."""
