@@ -171,7 +171,8 @@ def _includes(tables: list[LabelFile], ending: str, paths: _Paths) -> Iterator[s
         where = "" if audio is None else f"\n        audio: {_quote(paths.of(audio))}"
         return f"      - from: {_quote(source)}{where}"
 
-    if len(tables) >= _FEWEST_FOR_GLOB and (glob := paths.glob([t.path for t in tables], ending)):
+    may_share_entry = len(tables) >= _FEWEST_FOR_GLOB and not any(t.ranges for t in tables)
+    if may_share_entry and (glob := paths.glob([t.path for t in tables], ending)):
         if all(table.is_beside_audio for table in tables):
             yield entry(glob, None)
             return
@@ -181,7 +182,9 @@ def _includes(tables: list[LabelFile], ending: str, paths: _Paths) -> Iterator[s
     for table in tables:
         audio = table.audio[0] if len(table.audio) == 1 else _folder_of(table.audio)
         yield entry(paths.of(table.path), None if table.is_beside_audio else audio)
-        if (seconds := _length_of_excerpt(table)) is not None:
+        if table.ranges is not None:
+            yield f"        annotated: {_quote(paths.of(table.ranges))}"
+        elif (seconds := _length_of_excerpt(table)) is not None:
             yield f"        annotated: [0, {seconds:.3f}]    # the labels outlast the audio"
 
 

@@ -1,5 +1,6 @@
 """What the label files of a folder are, and which recordings each is about."""
 
+import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -32,6 +33,8 @@ class LabelFile:
     only_limits: bool = False
     """Whether it only says which stretches were annotated, as a UEM does."""
     audio: list[Path] = field(default_factory=list)
+    ranges: Path | None = None
+    """The UEM, or the folder of them, that limits its labels."""
 
     @property
     def is_empty(self) -> bool:
@@ -127,17 +130,26 @@ def choose_truth(
 ) -> list[LabelFile]:
     """Return the tables whose recordings are all here, and are not labelled already."""
     find_audio(tables, audio, left_out)
+    limits: dict[Path, list[Path]] = {}
+    for table in (each for each in tables if each.only_limits):
+        for path in table.audio:
+            limits.setdefault(path, []).append(table.path)
     chosen = []
     labellers: dict[tuple[str, Path], Path] = {}
-    for table in (each for each in tables if each.audio):
+    for table in (each for each in tables if each.audio and not each.only_limits):
+        uems = {uem for path in table.audio for uem in limits.get(path, ())}
+        table.ranges = _one_path_for(uems)
         keys = [(table.mode, path) for path in table.audio]
         if absent := len(table.recordings) - len(table.audio):
             left_out.append(
                 f"{table.path}: {absent:,} of its {len(table.recordings):,} recordings are not "
                 "here. Fetch them, or remove their rows."
             )
-        elif table.only_limits:
-            chosen.append(table)
+        elif uems and table.ranges is None:
+            left_out.append(
+                f"{table.path}: several UEM files limit its labels. Put those in a folder of "
+                "their own."
+            )
         elif taken := next((key for key in keys if key in labellers), None):
             left_out.append(
                 f"{table.path}: {labellers[taken]} labels {taken[1].name} already, and copies of "
@@ -146,4 +158,18 @@ def choose_truth(
         else:
             labellers.update(dict.fromkeys(keys, table.path))
             chosen.append(table)
+    used = {uem for table in chosen for path in table.audio for uem in limits.get(path, ())}
+    left_out += [
+        f"{table.path}: it gives stretches to score, but no labels here are about them."
+        for table in tables
+        if table.only_limits and table.audio and table.path not in used
+    ]
     return chosen
+
+
+def _one_path_for(files: set[Path]) -> Path | None:
+    """Return the only file, or else a folder that holds these files and no other labels."""
+    if len(files) < 2:
+        return next(iter(files), None)
+    folder = Path(os.path.commonpath(list(files)))
+    return folder if set(find_annotation_files(folder)) == files else None

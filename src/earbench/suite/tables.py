@@ -74,6 +74,10 @@ def tests_from_tables(
     parts = list(zip(labelled, found, strict=True))
     if include.exhaustive and include.audio and parts:
         parts += _unlisted(include, parts)
+    if uem_ranges and not labelled:
+        raise EarbenchError(
+            "a UEM has no labels of its own. Give it as `annotated:` beside the labels' `from:`."
+        )
     if uem_ranges:
         listed = [*listed, ListedRanges(uem_ranges, None, [])]
     for ranges_file in listed:

@@ -80,4 +80,4 @@ def _layout(text: str) -> _Layout | None:
 def _has_time_and_value(cells: list[str]) -> bool:
     if len(cells) < 2 or not _is_time(cells[0]):
         return False
-    return looks_numeric(cells[1]) and not _is_time(cells[1])
+    return bool(looks_numeric(cells[1])) and not _is_time(cells[1])
