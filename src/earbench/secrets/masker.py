@@ -157,7 +157,11 @@ def _spellings(value: str) -> set[str]:
 
 
 def _spellings_in_json(value: str) -> list[str]:
-    return sorted(json.dumps(spelling)[1:-1] for spelling in _spellings(value))
+    spellings = _spellings(value)
+    # A path may also be saved relative to its folder.
+    if len(name := value.rpartition("/")[2]) >= _SHORTEST_WITHIN_WORDS:
+        spellings.add(name)
+    return sorted(json.dumps(spelling)[1:-1] for spelling in spellings)
 
 
 def _marker(secret: Secret, spelling: int) -> str:
