@@ -22,11 +22,12 @@ from earbench.synth.alignment import find_lag
 from earbench.synth.threads import map_in_threads
 
 MODELS = """
-import os
+import os, time
 def same(x): return x
 def killed_on_b(x, number):
     if len(x) == 4000:
-        os.kill(os.getpid(), number)
+        os.kill(os.getppid(), number)
+        time.sleep(60)
     return x / 2
 """
 
