@@ -10,6 +10,7 @@ import re
 import stat
 import sys
 import time
+import zlib
 from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
@@ -27,7 +28,7 @@ _SECOND_NS = 1_000_000_000
 # File times advance in steps: one tick of the kernel or, on some file systems, two seconds.
 _FINE_STEP_NS, _COARSE_STEP_NS = 20_000_000, 2 * _SECOND_NS
 _LIBRARY = re.compile(
-    r"/(site|dist)-packages(/|$)|/lib(64)?/python3[\d.t]*(/|$|\.zip)|^/(s?bin|lib\w*|etc)(/|$)"
+    r"/(site|dist)-packages(/|$)|/lib(64)?/python3[\d.t]*(/|$|\.zip)|^/(s?bin|lib(32|64)?|etc)(/|$)"
     r"|^/usr/(local/)?(s?bin|lib\w*|share)(/|$)|^/(System|Library|opt/homebrew|nix/store)/"
 )
 _DECODERS = ("av-", "numba-", "numpy-", "scipy-", "soundfile-", "soxr-")
@@ -35,7 +36,10 @@ _DECODERS = ("av-", "numba-", "numpy-", "scipy-", "soundfile-", "soxr-")
 
 def stamp(name: str) -> Stamp:
     """Return what tells, without reading a file, that a dependency is as it was."""
-    if name.startswith("$") or name.endswith("/"):
+    if name.startswith("$"):
+        value = os.environb.get(os.fsencode(name[1:]))
+        return None if value is None else (0, zlib.crc32(value), len(value))
+    if name.endswith("/"):
         summary = digest(name)
         return None if summary is None else (0, int(summary[:12], 16))
     try:

@@ -361,11 +361,13 @@ class Tracker:
         return differences
 
     def _new_differences(self, snapshot: Snapshot) -> list[str]:
+        """Return the files that, where the tool runs now, are not those that it ran with."""
         names = snapshot.stamps.keys() - self._finder.outputs
+        now, before = self._differences(names), snapshot.elsewhere
         return [
             name
-            for name, stamps in self._differences(names).items()
-            if not set(stamps) <= set(snapshot.elsewhere.get(name, ()))
+            for name in names & (now.keys() | before.keys())
+            if name not in now or not set(now[name]) <= set(before.get(name, ()))
         ]
 
     def _save(self) -> None:

@@ -117,7 +117,7 @@ class Reuse:
         for case in cases:
             station, change = (case.tool, case.target), case.change
             if station not in tools:
-                tools[station] = self._track_tool(case.tool, case.target, run)
+                tools[station] = self._track_tool(case.tool, case.target)
             if change and change not in conditions:
                 conditions[change] = self._track_condition(change)
             if (station, change) not in trackings:
@@ -133,9 +133,9 @@ class Reuse:
             tracked.append(case)
         return tracked
 
-    def _track_tool(self, tool: Tool, target: str, run: Run) -> Tracking:
+    def _track_tool(self, tool: Tool, target: str) -> Tracking:
         origins, definition = tool_origins(tool), tool.definition()
-        place: list[object] = [target, run.settings.get("cluster") if _is_remote(run) else None]
+        place: list[object] = [target]
         device = None if target == LOCAL else self._executor.workspace(target).device
         look = None
         if device and origins.is_program:
