@@ -102,6 +102,15 @@ def test_one_lost_label_among_hundreds_fails_and_is_named():
     assert failures(comparison) == [{"tool": "t", "label": "bird 7"}]
 
 
+@pytest.mark.parametrize("recordings", [1, 5])
+def test_a_label_lost_in_all_of_a_few_recordings_fails_though_another_gains(recordings):
+    before = run_of(({}, {"wren": [7] * recordings, "thrush": [2] * recordings}))
+    after = run_of(({}, {"wren": [9] * recordings, "thrush": [0] * recordings}))
+    comparison = gate(before, after)
+    assert failures(comparison) == [{"tool": "t", "label": "thrush"}]
+    assert "no longer found" in render_comparison_text(comparison)
+
+
 def test_labels_that_cannot_be_significant_do_not_make_the_others_stricter():
     rare = {f"bird {at}": [5] * 7 for at in range(50)}
     changed = {name: [5] * 6 + [7] for name in rare}
@@ -207,7 +216,7 @@ def test_an_identifier_that_matches_everything_fails():
 
 
 def test_a_case_that_newly_crashes_fails_even_if_it_had_nothing_to_find(tmp_path):
-    for name, labels in (("a", "1\t2\towl\n"), ("b", "")):
+    for name, labels in (("a", "0.1\t0.2\towl\n"), ("b", "")):
         write_audio(tmp_path / f"{name}.wav")
         write(tmp_path / f"{name}.txt", labels)
     tools = (
@@ -216,7 +225,7 @@ def test_a_case_that_newly_crashes_fails_even_if_it_had_nothing_to_find(tmp_path
     )
     tables = [{"from": "*.txt"}]
     runs = [run_suite(write_suite(tmp_path, x, [], include_tests=tables)) for x in tools]
-    assert [case.status == "error" for case in runs[1].cases] == [False, True]
+    assert [case.file for case in runs[1].cases if case.error] == ["b.wav"], runs[1].cases[0].error
     assert (gate(*runs).exit_code, gate(*reversed(runs)).exit_code) == (1, 0)
 
 
@@ -224,7 +233,7 @@ def test_every_view_gives_the_verdict_that_the_tables_support():
     before = run_of(({}, {"wren": [7] * 12, "thrush": [2] * 12}))
     after = run_of(({}, {"wren": [9] * 12, "thrush": [0] * 12}))
     comparison = gate(before, after)
-    verdict = "Significantly worse for 1 label. This is a regression."
+    verdict = "Worse for 1 label. This is a regression."
     assert render_comparison_text(comparison).endswith(verdict + "\n")
     for view in ("markdown", "html"):
         assert verdict in render(comparison, view).decode()
@@ -252,7 +261,8 @@ def test_distances_between_paired_sets_have_narrow_intervals_and_are_tested(tmp_
         (tmp_path / folder).mkdir()
         for at, array in enumerate(arrays):
             np.save(tmp_path / folder / f"{'other' * (folder == 'renamed')}{at}.npy", array)
-    run = compare_distance(tmp_path / "ref", [tmp_path / x for x in [*sets][1:] + ["renamed"]])
+    outputs = [tmp_path / name for name in ("good", "twin", "bad", "renamed")]
+    run = compare_distance(tmp_path / "ref", outputs)
     for metric in ("fad", "kad"):
         found = {x.where["tool"]: x for x in run.measurements if x.metric == metric}
         assert found["good"].value == pytest.approx(found["renamed"].value)

@@ -1,5 +1,6 @@
 """A comparison of two runs, as sentences and tables for any view."""
 
+import math
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -41,7 +42,7 @@ def answer(data: Mapping[str, Any]) -> str:
     sentences = [_primary_verdict([x for x in data["figures"] if x["primary"]])]
     losses = [x for x in data["figures"] if x["regression"] and not x["primary"]]
     if labels := {x["where"]["label"] for x in losses if "label" in x["where"]}:
-        sentences.append(f"Significantly worse for {words.plural(len(labels), 'label')}.")
+        sentences.append(f"Worse for {words.plural(len(labels), 'label')}.")
     overall = [x for x in losses if "label" not in x["where"]]
     if clean := [x for x in overall if x["where"].get("condition", CLEAN) == CLEAN]:
         sentences.append(f"Worse in {_titles(clean)}.")
@@ -74,10 +75,10 @@ def comparison_tables(data: Mapping[str, Any]) -> Iterator[Table]:
         yield _figure_table("Other measurements that gate", moved, _unchanged(guards, moved))
     if by_label := _label_figures(figures):
         notes = [
-            "Holm's correction allows for the number of labels. --format json has every "
-            "measurement of every label."
+            "Changes that could be chance after Holm's correction are left out. --format json has "
+            "every measurement of every label."
         ]
-        yield _figure_table("Labels that changed significantly", by_label[:_MOST_ROWS], notes)
+        yield _figure_table("Labels that changed", by_label[:_MOST_ROWS], notes)
     for key, title in (("broken", "Cases broken"), ("fixed", "Cases fixed")):
         if data[key]:
             rows = [[_case_name(case), f"{case['before']} → {case['after']}"] for case in data[key]]
@@ -151,12 +152,13 @@ def _other_figures(figures: list[_Figure]) -> list[_Figure]:
 
 
 def _label_figures(figures: list[_Figure]) -> list[_Figure]:
-    """Return the labels' figures that changed significantly, with regressions first."""
+    """Return the labels' figures that changed significantly or were lost, regressions first."""
     if _has_one_label(figures):
         return []
-    changed = [x for x in figures if "label" in x["where"] and x["change"] in ("better", "worse")]
+    by_label = [x for x in figures if "label" in x["where"]]
+    changed = [x for x in by_label if x["regression"] or x["change"] in ("better", "worse")]
     shown = [x for x in changed if x["gates"] or x["metric"] in ("f1", "precision", "recall")]
-    return sorted(shown, key=lambda figure: (not figure["regression"], figure["p_value"]))
+    return sorted(shown, key=lambda figure: (not figure["regression"], figure["p_value"] or 1))
 
 
 def _has_one_label(figures: list[_Figure]) -> bool:
@@ -182,6 +184,8 @@ def _titles(figures: list[_Figure]) -> str:
 
 def _change(figure: _Figure) -> str:
     if figure["regression"] and figure["change"] != "worse":
+        if "label" in figure["where"]:
+            return "no longer found"
         return "no longer defined" if figure["after"] is None else "worse than --max-drop allows"
     return _CHANGES.get(figure["change"], str(figure["change"]))
 
@@ -204,7 +208,8 @@ def _figure_table(title: str, figures: list[_Figure], notes: list[str]) -> Table
 def _difference(figure: Mapping[str, Any]) -> Cell:
     difference, ends = figure["difference"], figure["interval"]
     if ends and isinstance(difference, int):
-        ends = tuple(int(end) if end == int(end) else end for end in ends)
+        # Rounding inwards keeps zero on the side of the interval where the test put it.
+        ends = math.ceil(ends[0]), math.floor(ends[1])
     return Cell(words.number(difference, signed=True), words.interval(ends, signed=True))
 
 

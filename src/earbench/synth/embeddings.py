@@ -76,7 +76,7 @@ class _Fit(NamedTuple):
         most = _MOST_GROUPS_IF_LONG if recordings[0].shape[1] > _LONG else _MOST_GROUPS
         number = jackknife_groups(len(recordings), seed=seed, most=most)
         groups = [
-            np.concatenate([recordings[at] for at in np.flatnonzero(number == each)])
+            np.concatenate([recordings[at] for at in np.flatnonzero(number == each).tolist()])
             for each in range(number.max() + 1)
         ]
         mean = np.sum([group.sum(axis=0) for group in groups], axis=0) / sum(map(len, groups))

@@ -24,6 +24,10 @@ from earbench.experiments.compare.significance import (
 # From this many recordings up, the gate keeps its false alarms in bounds even where a test has
 # little to go on. With fewer it would rather fail.
 _MANY_RECORDINGS = 20
+# Conditions are tested more strictly, to leave room for the false alarms of --max-drop.
+_LEVEL_FOR_CONDITIONS = 0.035
+# The part of a test's level that the sign test on events gets. Events are not truly independent.
+_SHARE_FOR_EVENTS = 0.1
 
 
 @dataclass(frozen=True)
@@ -58,8 +62,9 @@ def judge(figures: Sequence[Figure], max_drop: float) -> None:
         any(x.test and x.test.differing >= fewest_for_a_test() for x in members)
         for members in by_role.values()
     )
-    for members in by_role.values():
-        _judge_together(members, LEVEL / max(testable, 1), max_drop)
+    for role, members in by_role.items():
+        level = LEVEL if role == "label" else _LEVEL_FOR_CONDITIONS
+        _judge_together(members, level / max(testable, 1), max_drop)
 
 
 def _judge_together(figures: Sequence[Figure], level: float, max_drop: float) -> None:
@@ -103,7 +108,9 @@ def _name_change(figure: Figure, family: _Family) -> None:
 def _regression(figure: Figure, family: _Family, max_drop: float) -> str | None:
     if figure.change == "worse":
         return "is a significant loss"
-    if figure.before is None or "label" in figure.where:
+    if "label" in figure.where:
+        return "is the loss of a whole label" if _is_lost_label(figure) else None
+    if figure.before is None:
         return None
     if figure.after is None:
         return "it is no longer defined"
@@ -116,15 +123,26 @@ def _regression(figure: Figure, family: _Family, max_drop: float) -> str | None:
     return f"is a loss of more than {100 * max_drop:g}%, and {cause}"
 
 
+def _is_lost_label(figure: Figure) -> bool:
+    """Whether a label that was found in most of a few recordings is now found in none."""
+    test = figure.test
+    if figure.role != "label" or figure.change != "too few" or test is None:
+        return False
+    is_common = test.recordings < _MANY_RECORDINGS and 2 * test.differing > test.recordings
+    return is_common and figure.after == 0 and figure.loss > 0
+
+
 def _could_be_chance(figure: Figure, family: _Family) -> bool:
     """Whether a loss in a few recordings is no more than the luck of a few events.
 
     Among dozens of conditions, some always lose an event or two, and at the harsh end of a sweep
-    that is a large share of what is left. The primary measurement has no such excuse.
+    that is a large share of what is left. The primary measurement has that excuse only if some
+    recordings gained.
     """
     test = figure.test
     if test is None or test.recordings < _MANY_RECORDINGS or test.p_value_by_events is None:
         return False
-    if figure.role == "primary" and test.differing_clearly < fewest_for_a_test():
+    is_plain_loss = test.is_unanimous and test.differing_clearly < fewest_for_a_test()
+    if figure.role == "primary" and is_plain_loss:
         return False
-    return test.p_value_by_events > family.level / max(family.changed, 1)
+    return test.p_value_by_events > _SHARE_FOR_EVENTS * family.level / max(family.changed, 1)
