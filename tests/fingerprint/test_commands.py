@@ -241,9 +241,11 @@ def test_dedup_names_duplicates_and_overlaps_and_deletes_nothing(library, finger
         ("duplicate", "1"),
     ]
     assert copy.exists()
-    copy.unlink()
     [found] = lines_of(fingerprint("dedup", "--skip-store", "music", "--format", "json"))
     assert found["groups"] == [[str(copy), library[1]]]
+    copy.unlink()
+    [found] = lines_of(fingerprint("dedup", "--skip-store", "music", "--format", "json"))
+    assert (found["groups"], found["missing"]) == ([], [str(copy)])
 
 
 @pytest.fixture

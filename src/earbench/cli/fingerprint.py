@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from earbench.cli.fingerprint_items import id_pairs, index_folder, named_recordings, stored_names
-from earbench.cli.fingerprint_output import Printer, say
+from earbench.cli.fingerprint_output import Printer, say, say_what_was_not_judged
 from earbench.cli.fingerprint_queries import STDIN_SAMPLE_RATE, run_query
 from earbench.cli.fingerprint_storing import reporter, run_store, sum_up
 from earbench.cli.measuring import ClusterOption
@@ -17,8 +17,8 @@ from earbench.errors import EarbenchError, ExitCode
 from earbench.fingerprint import MIN_SCORE, Index, Stats, cache_fingerprints
 from earbench.fingerprint.extraction import CACHE_SUFFIX, StrPath
 from earbench.fingerprint.index import clear_index
+from earbench.fingerprint.ownership import cached_fingerprints, holds_index
 from earbench.fingerprint.parallel import worker_pool
-from earbench.fingerprint.storage import holds_index
 from earbench.report.words import plural
 
 app = typer.Typer()
@@ -144,7 +144,7 @@ def dedup(
     threads: Threads = None,
     output_format: Annotated[_MatchFormat, _FORMAT] = _MatchFormat.CSV,
     skip_store: Annotated[
-        bool, typer.Option("--skip-store", help="The items are stored already; read no audio.")
+        bool, typer.Option("--skip-store", help="The items are stored already; decode no audio.")
     ] = False,
     _fragmented: Annotated[
         bool, typer.Option("--fragmented", help="Changes nothing: overlaps are always found.")
@@ -166,6 +166,7 @@ def dedup(
         with worker_pool(threads, opened.stats().tracks) as pool:
             found = opened.duplicates(names, executor=pool, progress=_show_progress)
     Printer(output_format).duplicates(found)
+    say_what_was_not_judged(found)
     partial_overlaps = sum(not overlap.is_full for overlap in found.overlaps)
     say(
         f"{plural(len(found.groups), 'group')} of duplicates, "
@@ -217,7 +218,7 @@ def clear(
 ) -> None:
     """Empty the index and its cache. No recording is touched."""
     folder = index_folder(index)
-    cached = list((folder / "cache").glob(f"*{CACHE_SUFFIX}"))
+    cached = cached_fingerprints(folder / "cache")
     if not holds_index(folder) and not cached:
         say(f"There is no index in {folder}, so nothing to clear.")
         return

@@ -104,7 +104,11 @@ class Printer:
             )
         if self._format == "json":
             groups = [[track.path for track in group] for group in found.groups]
-            self._rows([{"groups": groups, "matches": rows}])
+            unjudged = {
+                kind: [track.path for track in getattr(found, kind)]
+                for kind in ("too_short", "missing", "changed")
+            }
+            self._rows([{"groups": groups, "matches": rows, **unjudged}])
         elif rows or self._format == "jsonl":
             self._rows(rows)
         else:
@@ -163,6 +167,18 @@ class Printer:
 def say(message: str) -> None:
     """Tell the user how things are going."""
     print(message, file=sys.stderr, flush=True)
+
+
+def say_what_was_not_judged(found: Duplicates) -> None:
+    """Name the tracks of which `dedup` cannot say whether they have duplicates."""
+    reasons = {
+        "Too short to judge": found.too_short,
+        "Left out, as the file is gone (run `relocate` or `prune`)": found.missing,
+        "Left out, as the file has changed (`store` it again)": found.changed,
+    }
+    for reason, tracks in reasons.items():
+        if tracks:
+            say("\n  ".join([f"{reason}:", *(track.path for track in tracks)]))
 
 
 def complain(message: str) -> None:

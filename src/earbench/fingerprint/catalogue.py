@@ -19,7 +19,7 @@ from earbench.fingerprint.prints import FORMAT_VERSION, SETTINGS
 
 FILE_NAME = "catalogue.sqlite"
 
-_APPLICATION_ID = int.from_bytes(b"EBfp")
+APPLICATION_ID = int.from_bytes(b"EBfp")
 _SCHEMA = """
     CREATE TABLE settings (json TEXT NOT NULL);
     CREATE TABLE segments (
@@ -118,12 +118,12 @@ class Catalogue:
                 for statement in _SCHEMA.split(";"):
                     self.run(statement)
                 self.run("INSERT INTO settings VALUES (?)", json.dumps(SETTINGS))
-                self.run(f"PRAGMA application_id = {_APPLICATION_ID}")
+                self.run(f"PRAGMA application_id = {APPLICATION_ID}")
                 self.run(f"PRAGMA user_version = {FORMAT_VERSION}")
 
     def check_format(self) -> None:
         """Refuse a catalogue that this version cannot use."""
-        if self.value("PRAGMA application_id") != _APPLICATION_ID:
+        if self.value("PRAGMA application_id") != APPLICATION_ID:
             raise DamagedIndexError.of(self.path, "this is not an index's catalogue")
         version = self.value("PRAGMA user_version")
         if version > FORMAT_VERSION:

@@ -2,21 +2,28 @@
 
 import json
 import time
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from earbench.fingerprint.catalogue import Entry, Track
+from earbench.fingerprint.currency import find_outdated
 from earbench.fingerprint.occurrences import Match
 from earbench.fingerprint.peaks import FRAMES_PER_S
+from earbench.fingerprint.sameness import are_same_throughout
 from earbench.fingerprint.scanner import STORED, Scanner
 from earbench.fingerprint.storage import Storage
 
 _SAVE_EVERY_S = 2.0
+# With fewer peaks, about 5 s of sound, a copy in another format is not always recognised.
+_FEWEST_PEAKS = 50
+# A match that covers this share of both tracks' peaks is examined peak by peak.
+_LEAST_COVERED = 0.5
 
 
 @dataclass(frozen=True)
 class Overlap:
-    """`match` is heard in `track`. It is full if it is the whole of both."""
+    """`match` is heard in `track`. It is full if the two are the same throughout."""
 
     track: Track
     match: Match
@@ -29,6 +36,11 @@ class Duplicates:
 
     groups: list[list[Track]]
     overlaps: list[Overlap]
+    # These have too little sound to be judged, unless their files are identical.
+    too_short: list[Track]
+    # These are left out, since their files are gone or have other content than was stored.
+    missing: list[Track]
+    changed: list[Track]
 
 
 # A track's id, and for each overlap the other track's id and the facts that are kept.
@@ -94,6 +106,18 @@ def gather(storage: Storage, chosen: set[int]) -> Duplicates:
     with storage.catalogue.transaction():
         entries = {entry.id: entry for entry in storage.catalogue.entries()}
         rows = storage.catalogue.run("SELECT * FROM overlaps ORDER BY rowid")
+    copies = Counter(entry.digest for entry in entries.values())
+    paired = {track_id for row in rows for track_id in row[:2]}
+    paired |= {entry.id for entry in entries.values() if copies[entry.digest] > 1}
+    outdated = find_outdated(entries.values(), worth_reading=paired)
+    relevant = chosen | {row[1 - side] for row in rows for side in (0, 1) if row[side] in chosen}
+    missing, changed = (
+        [entries[track_id].track for track_id in sorted(ids & relevant)]
+        for ids in (outdated.missing, outdated.changed)
+    )
+    for track_id in outdated.missing | outdated.changed:
+        del entries[track_id]
+
     sides: dict[tuple[int, int], list[Overlap]] = {}
     for one, other, text in rows:
         if one in entries and other in entries and (one in chosen or other in chosen):
@@ -101,9 +125,9 @@ def gather(storage: Storage, chosen: set[int]) -> Duplicates:
             match = replace(
                 Match(**facts["match"]), path=reference.path, identifier=reference.identifier
             )
-            sides.setdefault((one, other), []).append(
-                Overlap(entries[one].track, match, facts["is_full"])
-            )
+            # What is kept says only that the match may be full.
+            is_full = facts["is_full"] and _are_same(storage, entries[one], entries[other], match)
+            sides.setdefault((one, other), []).append(Overlap(entries[one].track, match, is_full))
     # Identical files are duplicates even if they are too short or too plain to recognise.
     firsts: dict[bytes, Entry] = {}
     for entry in sorted(entries.values(), key=lambda entry: entry.id not in chosen):
@@ -118,18 +142,33 @@ def gather(storage: Storage, chosen: set[int]) -> Duplicates:
         found = max(sides.get((one, other), []), sides.get((other, one), []), key=_fullness)
         overlaps += [overlap for overlap in found if overlap.is_full] or found
     overlaps.sort(key=lambda overlap: (overlap.track.path, overlap.match.path, overlap.match.start))
-    return Duplicates(_groups(overlaps, [entry.track for entry in entries.values()]), overlaps)
+    groups = _groups(overlaps, [entry.track for entry in entries.values()])
+    grouped = {track.path for group in groups for track in group}
+    too_short = [
+        entry.track
+        for entry in entries.values()
+        if entry.id in chosen and entry.track.peaks < _FEWEST_PEAKS
+        if entry.track.path not in grouped
+    ]
+    return Duplicates(groups, overlaps, too_short, missing, changed)
+
+
+def _are_same(storage: Storage, one: Entry, other: Entry, match: Match) -> bool:
+    if one.digest and one.digest == other.digest:
+        return True
+    ours, theirs = storage.fingerprint(one.id), storage.fingerprint(other.id)
+    if ours is None or theirs is None or min(len(ours), len(theirs)) < _FEWEST_PEAKS:
+        return False
+    return are_same_throughout(ours.peaks(), theirs.peaks(), match)
 
 
 def _covers(storage: Storage, entry: Entry, start: float, end: float) -> bool:
-    """Say whether a stretch is the whole of a track, but for silence and a few seconds' fade."""
+    """Say whether a stretch holds so much of a track that it may be the whole of it."""
     fingerprint = storage.fingerprint(entry.id)
     if fingerprint is None:
         return False
-    left_out = len(fingerprint) - fingerprint.count_between(
-        start * FRAMES_PER_S - 1, end * FRAMES_PER_S + 1
-    )
-    return left_out <= min(max(20, 0.03 * len(fingerprint)), 0.15 * len(fingerprint))
+    covered = fingerprint.count_between(start * FRAMES_PER_S - 1, end * FRAMES_PER_S + 1)
+    return covered >= _LEAST_COVERED * len(fingerprint)
 
 
 def _identical(track: Track, copy: Track) -> Overlap:

@@ -61,15 +61,20 @@ def absolute(path: StrPath) -> str:
     )
 
 
-def extract(job: tuple[Origin, bytes | None]) -> Extraction:
-    """Fingerprint a file, unless its content has the digest that is already known."""
+def content_digest(path: Path) -> bytes:
+    """Return the digest of a file's bytes that an index keeps."""
     from earbench.cache import file_digest
 
+    return bytes.fromhex(file_digest(path))[:16]
+
+
+def extract(job: tuple[Origin, bytes | None]) -> Extraction:
+    """Fingerprint a file, unless its content has the digest that is already known."""
     origin, known_digest = job
     path, began = Path(origin.path), time.thread_time()
     try:
         if origin.digest is None and path.is_file():
-            origin = replace(origin, digest=bytes.fromhex(file_digest(path))[:16])
+            origin = replace(origin, digest=content_digest(path))
         if known_digest and origin.digest == known_digest:
             return Extraction(origin)
         with open_audio(path) as stream:

@@ -34,11 +34,12 @@ from earbench.fingerprint.extraction import (
 from earbench.fingerprint.intake import Outcome
 from earbench.fingerprint.listener import Listener, mono_pieces
 from earbench.fingerprint.occurrences import Match
+from earbench.fingerprint.ownership import holds_index, remove_index_files
 from earbench.fingerprint.parallel import map_in_order
 from earbench.fingerprint.peaks import FRAMES_PER_S, QUERY, PeakFinder
 from earbench.fingerprint.prints import FORMAT_VERSION, fingerprint_sound
 from earbench.fingerprint.scanner import MIN_SCORE, Scanner
-from earbench.fingerprint.storage import Storage, holds_index, remove_index_files
+from earbench.fingerprint.storage import Storage
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -154,8 +155,9 @@ class Index:
         executor: "Executor | None" = None,
         progress: Callable[[int, int], object] | None = None,
     ) -> Duplicates:
-        """Compare the named stored tracks, or all, with the whole index. No audio is read.
+        """Compare the named stored tracks, or all, with the whole index. No audio is decoded.
 
+        A track whose file is gone, or no longer has the content that was stored, is left out.
         Comparisons are kept, so a second call does only what is left. `progress` is called with
         the tracks done and the tracks to do.
         """

@@ -21,7 +21,7 @@ from earbench.fingerprint.prints import Fingerprint
 # Places have 32 bits; this is half of what they could count, about 19,000 hours.
 MOST_BLOCKS = 1 << (31 - BLOCK_BITS)
 
-_MAGIC = b"earbseg1"
+MAGIC = b"earbseg1"
 # The magic, the checksum of all that follows it, and the four counts of a `_Shape`.
 _HEADER = struct.Struct("<8sI4I4x")
 _CHECKED_FROM = 12
@@ -71,7 +71,7 @@ class Segment:
     """A segment's bytes, in memory or mapped from a file."""
 
     def __init__(self, content: bytes | mmap.mmap) -> None:
-        if len(content) < _HEADER.size or content[: len(_MAGIC)] != _MAGIC:
+        if len(content) < _HEADER.size or content[: len(MAGIC)] != MAGIC:
             raise DamagedSegmentError("it does not begin as a segment does")
         self._content = content
         _, self._checksum, *counts = _HEADER.unpack_from(content)
@@ -235,10 +235,10 @@ def _write(
 
 
 def _seal(file: IO[bytes], shape: _Shape) -> None:
-    checksum = zlib.crc32(_HEADER.pack(_MAGIC, 0, *astuple(shape))[_CHECKED_FROM:])
+    checksum = zlib.crc32(_HEADER.pack(MAGIC, 0, *astuple(shape))[_CHECKED_FROM:])
     file.seek(_HEADER.size)
     while part := file.read(_BYTES_AT_ONCE):
         checksum = zlib.crc32(part, checksum)
     file.seek(0)
-    file.write(_HEADER.pack(_MAGIC, checksum, *astuple(shape)))
+    file.write(_HEADER.pack(MAGIC, checksum, *astuple(shape)))
     file.flush()

@@ -26,6 +26,7 @@ from earbench.fingerprint.catalogue import (
 )
 from earbench.fingerprint.extraction import Extraction, Origin
 from earbench.fingerprint.hashes import BLOCK_BITS
+from earbench.fingerprint.ownership import SEGMENT_NAMES, refuse_foreign_files
 from earbench.fingerprint.prints import Fingerprint
 from earbench.fingerprint.segment import (
     MOST_BLOCKS,
@@ -35,7 +36,6 @@ from earbench.fingerprint.segment import (
     write_segment,
 )
 
-_SEGMENT_NAMES = f"{'[0-9]' * 8}.segment"
 # Smaller segments are merged into one that is less than so many times their size.
 _MERGE_RATIO = 5
 _LEAST_LIVE_SHARE = 0.8
@@ -59,6 +59,8 @@ class Storage:
         self.folder = folder
         self._segments: dict[int, Segment] = {}
         self._seen_version: int | None = None
+        if folder:
+            refuse_foreign_files(folder)
         if folder and not (folder / FILE_NAME).exists():
             self._prepare(folder, create)
         self.catalogue = Catalogue(folder)
@@ -299,7 +301,7 @@ class Storage:
                 path.unlink()
 
     def _segment_files(self) -> list[Path]:
-        return list(self.folder.glob(_SEGMENT_NAMES)) if self.folder else []
+        return list(self.folder.glob(SEGMENT_NAMES)) if self.folder else []
 
     def _path(self, number: int) -> Path:
         return (self.folder or Path()) / f"{number:08}.segment"
@@ -310,17 +312,6 @@ class Storage:
             yield
         except DamagedSegmentError as error:
             raise DamagedIndexError.of(self._path(number), error) from error
-
-
-def holds_index(folder: Path) -> bool:
-    """Say whether a folder has any of an index's files."""
-    return (folder / FILE_NAME).exists() or any(folder.glob(_SEGMENT_NAMES))
-
-
-def remove_index_files(folder: Path) -> None:
-    """Remove an index that cannot be opened, and nothing else in its folder."""
-    for path in [*folder.glob(_SEGMENT_NAMES), folder / f"{FILE_NAME}-journal", folder / FILE_NAME]:
-        path.unlink(missing_ok=True)
 
 
 def _worth_merging(sizes: Sequence[tuple[int, int, int]]) -> list[int]:
