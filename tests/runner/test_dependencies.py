@@ -164,6 +164,15 @@ def test_what_a_program_writes_itself_does_not_make_it_run_again(tmp_path):
     assert [outcome(suite)[1], outcome(suite)[1]] == [3, 4]
 
 
+def test_an_input_in_a_folder_of_outputs_is_still_an_input(tmp_path):
+    model = write(tmp_path / "output" / "model.txt", "1\t2\towl\n")
+    write_program(tmp_path / "tool.sh", 'cat "$1"; case $2 in *0.wav) touch "$1";; esac')
+    suite = suite_of(tmp_path, {"executable": "./tool.sh", "command": f"{model} {{source}}"}, 2)
+    outcome(suite)
+    edit(model)
+    assert outcome(suite) == ({"bat"}, 0)
+
+
 def test_both_versions_of_a_tool_stay_in_the_cache(tmp_path):
     tool = write_program(tmp_path / "tool.sh", r"printf '1\t2\towl\n'")
     suite = suite_of(tmp_path, {"executable": "./tool.sh"})

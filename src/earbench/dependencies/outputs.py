@@ -44,7 +44,7 @@ class OutputFinder:
             if change.before == change.after:
                 self._steady.add(name)
                 self.rewrites.pop(name, None)
-                if not self.is_output_by_name(name):
+                if not kinds.is_named_like_output(os.path.basename(name)):
                     self.outputs.discard(name)
             elif name not in self._steady and name not in self.outputs:
                 self._changes[name].append(change)
@@ -64,7 +64,8 @@ class OutputFinder:
         self.rewrites[name] = count
         was_empty = not size_of(changes[0].before)
         has_grown = all(_is_longer(change) for change in changes)
-        if was_empty or count >= (_LEAST_APPENDS if has_grown else _LEAST_REWRITES):
+        is_habit = count >= (_LEAST_APPENDS if has_grown else _LEAST_REWRITES)
+        if was_empty or is_habit or self.is_output_by_name(name):
             self.outputs.add(name)
 
 

@@ -346,8 +346,12 @@ class Tracker:
 
     def _note_change(self, name: str) -> None:
         self._changed.add(name)
-        may_be_output = name in self._found.named or name in self._found.listed
-        if may_be_output and kinds.is_named_like_output(name):
+        # A file that is named singly may well be an input that lies in a folder such as `output`.
+        if name in self._found.named:
+            is_output = kinds.is_named_like_output(os.path.basename(name))
+        else:
+            is_output = name in self._found.listed and kinds.is_named_like_output(name)
+        if is_output:
             self._finder.outputs.add(name)
 
     def _differences(self, names: Iterable[str]) -> dict[str, list[Stamp]]:
