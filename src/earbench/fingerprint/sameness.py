@@ -32,8 +32,9 @@ _STEPS_APART, _BINS_APART = 8, 0.6
 # Peaks this far under a track's median, about 30 dB, are hiss or the end of a fade.
 _INAUDIBLE_LEVELS = 60
 _LEAST_SHARE_OF_LOUD = 0.8
-# The log of the odds against one stretch being as alike as the rest.
-_MOST_EVIDENCE = 22.0
+# The log of the odds against one stretch being as alike as the rest. A longer track has more
+# stretches in which chance may gather misses, so the log of its peaks is added to this.
+_MOST_EVIDENCE = 19.0
 
 
 def are_same_throughout(ours: Peaks, theirs: Peaks, match: Match) -> bool:
@@ -48,7 +49,7 @@ def are_same_throughout(ours: Peaks, theirs: Peaks, match: Match) -> bool:
         return False
     order = time.argsort()
     audible = order[level[order] > -_INAUDIBLE_LEVELS]
-    return _evidence_of_a_change(has_partner[audible]) < _MOST_EVIDENCE
+    return _evidence_of_a_change(has_partner[audible]) < _MOST_EVIDENCE + math.log(len(audible))
 
 
 def _as_heard(reference: Peaks, match: Match) -> Peaks:
