@@ -18,7 +18,16 @@ from earbench.formats import (
     split_by_recording,
 )
 
-_MACHINE_FORMATS = ("birdnet", "batdetect2_csv", "ap_", "label_studio_predictions")
+_MACHINE_FORMATS = (
+    "birdnet",
+    "basic_pitch",
+    "hoplite",
+    "pamguard",
+    "perch",
+    "batdetect2_csv",
+    "ap_",
+    "label_studio_predictions",
+)
 
 
 @dataclass(eq=False)

@@ -50,10 +50,9 @@ def read_numbers(table: Table, index: int, field: str) -> Floats:
     """Return a column in seconds or hertz, with NaN for missing cells."""
     if index in table.numbers:
         return table.numbers[index]
-    cells = table.cells(index)
-    values = _plain_numbers(cells, table.is_text)
+    values = _plain_column(table, index)
     if values is None:
-        values = _written_numbers(table, index, field, cells)
+        values = _written_numbers(table, index, field, table.cells(index))
     check_magnitude(table, values, field)
     scale = scale_of(table.header[index])
     if scale > 1 and field in TIME_FIELDS:
@@ -61,6 +60,7 @@ def read_numbers(table: Table, index: int, field: str) -> Floats:
     unit = seconds_in_unit(table.header[index]) if field in TIME_FIELDS else 1
     if unit > 1:
         # A time like 1:30 is in seconds already.
+        cells = table.cells(index)
         values = np.round(values * [1 if ":" in str(cell) else unit for cell in cells], 9)
     if scale < 1 and field in FREQUENCY_FIELDS:
         values = np.round(values / scale, 9)
@@ -77,6 +77,15 @@ def check_magnitude(table: Table, values: Floats, field: str) -> None:
         rows = np.flatnonzero(excessive)
         size = "infinite" if np.isinf(values[rows[0]]) else f"beyond ±{largest:g}"
         table.reject(rows, f"the {field} is {size}. Correct or remove it.")
+
+
+def _plain_column(table: Table, index: int) -> Floats | None:
+    parts = []
+    for cells in table.blocks(index):
+        if (part := _plain_numbers(cells, table.is_text)) is None:
+            return None
+        parts.append(part)
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
 
 def _plain_numbers(cells: Sequence[Any], is_text: bool) -> Floats | None:
@@ -144,15 +153,19 @@ def check_decimal_marks(table: Table, numeric: Mapping[str, int]) -> None:
 
 def read_texts(table: Table, index: int, *, is_label: bool = False) -> Objects:
     """Return a column as trimmed text, with None for blanks. Equal cells share one string."""
-    cells = table.cells(index)
-    if not table.is_text and not set(map(type, cells)) <= {str, type(None)}:
-        cells = [as_text(cell) for cell in cells]
-    trimmed = {cell: (cell or "").strip() or None for cell in set(cells)}
-    if is_label:  # what looks the same must compare the same
-        for cell, text in trimmed.items():
-            if text and not text.isascii():
-                trimmed[cell] = unicodedata.normalize("NFC", text).replace("\xa0", " ")
-    return np.fromiter(map(trimmed.__getitem__, cells), dtype=object, count=len(cells))
+    trimmed: dict[str | None, str | None] = {}
+    parts = []
+    for cells in table.blocks(index):
+        if not table.is_text and not set(map(type, cells)) <= {str, type(None)}:
+            cells = [as_text(cell) for cell in cells]
+        for cell in set(cells).difference(trimmed):
+            text = (cell or "").strip() or None
+            # Labels that look the same must compare the same.
+            if is_label and text and not text.isascii():
+                text = unicodedata.normalize("NFC", text).replace("\xa0", " ")
+            trimmed[cell] = text
+        parts.append(np.fromiter(map(trimmed.__getitem__, cells), dtype=object, count=len(cells)))
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
 
 def as_text(cell: Any) -> str | None:

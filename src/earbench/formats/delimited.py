@@ -3,7 +3,7 @@
 import csv
 from collections import Counter, deque
 from collections.abc import Iterator
-from itertools import islice
+from itertools import islice, repeat
 
 from earbench.errors import EarbenchError
 from earbench.formats.table import Row
@@ -44,7 +44,7 @@ def split_rows(text: str, separator: str, name: str, *, skip: int = 0) -> Iterat
     lines = islice(lines_of(text), skip, None)
     if '"' not in text:
         mark = None if separator == " " else separator
-        rows: Iterator[Row] = enumerate((line.split(mark) for line in lines), skip + 1)
+        rows: Iterator[Row] = enumerate(map(str.split, lines, repeat(mark)), skip + 1)
     elif separator in "\t ":
         rows = _loosely_quoted(lines, separator, skip + 1)
     else:

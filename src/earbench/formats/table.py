@@ -1,7 +1,7 @@
 """Columns of raw cells that remember where each row came from."""
 
 from array import array
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice, zip_longest
 from typing import Any, NoReturn, Self
@@ -17,6 +17,7 @@ Column = Sequence[Any] | Callable[[], Sequence[Any]]
 
 # Few enough that a block's lists are freed before the garbage collector looks at them.
 _ROWS_PER_BLOCK = 256
+_PIECES_PER_BLOCK = 16
 _MAX_CELLS = 100_000_000
 
 
@@ -76,6 +77,15 @@ class Table:
         column = self.columns[index]
         return column() if callable(column) else column
 
+    def blocks(self, index: int) -> Iterator[Sequence[Any]]:
+        """Yield one column in parts, so that a long one is never in memory as single strings."""
+        column = self.columns[index]
+        if not isinstance(column, _Packed) or len(column.pieces) <= _PIECES_PER_BLOCK:
+            yield self.cells(index)
+            return
+        for at in range(0, len(column.pieces), _PIECES_PER_BLOCK):
+            yield _Packed(column.pieces[at : at + _PIECES_PER_BLOCK])()
+
     def last_cell(self, index: int) -> Any:
         """Return the foot of a column."""
         column = self.columns[index]
@@ -110,7 +120,7 @@ class Table:
             if "" in part:
                 pairs = zip(part, fallback.tolist(), strict=True)
                 part = [whole[spare] if own == "" else own for own, spare in pairs]
-            self.columns[index] = _Packed(["\0".join(part)]) if self.is_text else part
+            self.columns[index] = _Packed.of(part) if self.is_text else part
             del whole, part
         locate = self.locate
         self.locate = lambda row: locate(int(rows[row]))
@@ -135,6 +145,11 @@ class Table:
 @dataclass(slots=True)
 class _Packed:
     pieces: list[str]
+
+    @classmethod
+    def of(cls, cells: Sequence[str]) -> Self:
+        starts = range(0, len(cells), _ROWS_PER_BLOCK)
+        return cls(["\0".join(cells[at : at + _ROWS_PER_BLOCK]) for at in starts])
 
     def __call__(self) -> list[str]:
         return "\0".join(self.pieces).split("\0") if self.pieces else []

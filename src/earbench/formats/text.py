@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import chain
 
 from earbench.formats.annotations import UnknownFormatError
 
@@ -52,11 +53,15 @@ def _tidy(text: str, name: str) -> str:
 
 def lines_of(text: str) -> Iterator[str]:
     """Yield the lines without holding them all at once."""
+    return chain.from_iterable(_blocks_of_lines(text))
+
+
+def _blocks_of_lines(text: str) -> Iterator[list[str]]:
     position = 0
     while (stop := text.find("\n", position + _BLOCK)) >= 0:
-        yield from text[position:stop].split("\n")
+        yield text[position:stop].split("\n")
         position = stop + 1
-    yield from text[position:].split("\n")
+    yield text[position:].split("\n")
 
 
 def line_at(text: str, position: int) -> int:

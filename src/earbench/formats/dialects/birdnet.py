@@ -38,6 +38,7 @@ _BOTH_NAMES = re.compile(rf"{_NAMES}(?:, |_)(?P<common>.+)")
 _SCORE = r"(?P<score>[01](?:[.,]\d+)?|\d(?:\.\d+)?e-\d+)"
 _NAMES_AND_SCORE = re.compile(rf"{_NAMES}, (?P<common>.+), {_SCORE}")
 _NAME_AND_SCORE = re.compile(rf"(?P<common>[^;]+);{_SCORE}")
+_has_a_joint = re.compile(r"[,;_]").search
 
 
 def unpack_labels(reading: Reading) -> None:
@@ -48,6 +49,8 @@ def unpack_labels(reading: Reading) -> None:
         return
     labels = read_texts(table, found["label"])
     distinct = set(labels) - {"nocall"}
+    if not any(map(_has_a_joint, filter(None, distinct))):
+        return
     is_named_so = "birdnet" in table.name.casefold()
     for pattern in (_BOTH_NAMES,) if "score" in found else (_NAMES_AND_SCORE, _NAME_AND_SCORE):
         matches = {label: pattern.fullmatch(_tidy(label)) for label in distinct}

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -115,7 +116,8 @@ def _codes(table: Table, index: int | None) -> Indices:
     if index is None:
         return np.zeros(table.count, dtype=np.intp)
     seen: dict[str, int] = {}
-    codes = map(seen.setdefault, map(str, table.cells(index)), range(table.count))
+    cells = chain.from_iterable(table.blocks(index))
+    codes = map(seen.setdefault, map(str, cells), range(table.count))
     return np.fromiter(codes, np.intp, table.count)
 
 
