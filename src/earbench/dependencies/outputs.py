@@ -44,8 +44,8 @@ class OutputFinder:
             if change.before == change.after:
                 self._steady.add(name)
                 self.rewrites.pop(name, None)
-                if not kinds.is_named_like_output(os.path.basename(name)):
-                    self.outputs.discard(name)
+                if name in self.outputs and not kinds.is_named_like_output(os.path.basename(name)):
+                    self.outputs.remove(name)
             elif name not in self._steady and name not in self.outputs:
                 self._changes[name].append(change)
                 self._judge(name, self._changes[name])

@@ -23,6 +23,7 @@ _MOST_OBSERVED = 32
 # Fewer files are checked after every case. More may take only this share of the time.
 _FEW_FILES = 64
 _SHARE_OF_TIME = 0.02
+_LEAST_SURVEY_PAUSE_S = 2
 # A tool that starts a program for each recording names another file each time.
 _MOST_COMMANDS_OF_A_PROGRAM = 4
 
@@ -151,7 +152,8 @@ class Tracker:
         began = time.monotonic()
         if self._needs_survey or began >= self._next_survey:
             self._admit_new_files()
-            self._next_survey = began + (time.monotonic() - began) / _SHARE_OF_TIME
+            pause_s = (time.monotonic() - began) / _SHARE_OF_TIME
+            self._next_survey = began + max(pause_s, _LEAST_SURVEY_PAUSE_S)
         began = time.monotonic()
         is_due = len(self._now.stamps) <= _FEW_FILES or began >= self._next_check
         if is_due:
@@ -333,7 +335,8 @@ class Tracker:
                 self._now.stamps[name], self._is_saved = state, False
                 self._now.digests.pop(name, None)
         for name, before in self._now.stamps.items():
-            if name in self._changed or name in self._made:
+            # Tools get the environment that the run began with.
+            if name[0] == "$" or name in self._changed or name in self._made:
                 continue
             if (now := stamp(name)) != before and not self._is_as_recorded(name, now):
                 self._note_change(name)
