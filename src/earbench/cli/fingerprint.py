@@ -19,6 +19,7 @@ from earbench.fingerprint.extraction import CACHE_SUFFIX, StrPath
 from earbench.fingerprint.index import clear_index
 from earbench.fingerprint.ownership import cached_fingerprints, holds_index
 from earbench.fingerprint.parallel import worker_pool
+from earbench.folders import files_under
 from earbench.report.words import plural
 
 app = typer.Typer()
@@ -265,7 +266,8 @@ def store_cached(
     places = [*(folders or ()), *filter(None, [cache_folder])] or [index_folder(index) / "cache"]
     files: list[Path] = []
     for place in places:
-        if not (found := [place] if place.is_file() else sorted(place.rglob(f"*{CACHE_SUFFIX}"))):
+        found = files_under(place, [CACHE_SUFFIX]) if place.is_dir() else [place]
+        if not found or not place.exists():
             raise EarbenchError(
                 f"{place}: there are no cached fingerprints here. Run `cache` first."
             )

@@ -11,10 +11,10 @@ from earbench.audio import AUDIO_SUFFIXES, measure_audio
 from earbench.cache import write_atomically
 from earbench.errors import EarbenchError
 from earbench.experiments.init_tables import LabelFile, choose_truth, find_audio, read_tables
+from earbench.folders import files_under
 from earbench.formats import (
     join_recordings,
 )
-from earbench.formats.recordings import files_under
 from earbench.suite import json_schema
 from earbench.suite.globs import find_files
 

@@ -14,6 +14,7 @@ from earbench.errors import EarbenchError
 from earbench.experiments.cases import make_cases, select_cases
 from earbench.experiments.reuse import Reuse
 from earbench.experiments.test import load_suite_file, run_cases, start_run
+from earbench.folders import is_hidden
 from earbench.runner import Case, Progress
 from earbench.runs import Run, RunStore
 from earbench.suite import SuiteFile
@@ -166,7 +167,7 @@ class _Watcher:
             inner[:] = [
                 name
                 for name in inner
-                if name[0] != "."
+                if not is_hidden(name)
                 and name not in _SKIPPED_FOLDERS
                 and Path(parent, name) != self.store.home
             ]

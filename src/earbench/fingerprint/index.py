@@ -40,6 +40,7 @@ from earbench.fingerprint.peaks import FRAMES_PER_S, QUERY, PeakFinder
 from earbench.fingerprint.prints import FORMAT_VERSION, fingerprint_sound
 from earbench.fingerprint.scanner import MIN_SCORE, Scanner
 from earbench.fingerprint.storage import Storage
+from earbench.folders import files_under
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -116,7 +117,7 @@ class Index:
         files = [
             file
             for path in map(Path, _several(paths))
-            for file in (sorted(path.rglob(f"*{CACHE_SUFFIX}")) if path.is_dir() else [path])
+            for file in (files_under(path, [CACHE_SUFFIX]) if path.is_dir() else [path])
         ]
         return intake.take_in(
             self._storage, intake.cached_extractions(self._storage, files), report

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from earbench.audio import AUDIO_SUFFIXES
 from earbench.errors import EarbenchError
+from earbench.folders import files_under
 
 
 def expand_lists(items: Iterable[str]) -> Iterator[str]:
@@ -41,26 +42,9 @@ def find_recordings(items: Iterable[str]) -> tuple[list[Path], list[str]]:
 
 def _within(folder: Path, problems: list[str]) -> list[Path]:
     """List a folder's recordings, those reached through links last, so that true names win."""
-
-    def complain(error: OSError) -> None:
-        problems.append(f"{error.filename}: cannot read the folder: {error.strerror}.")
-
-    plain: list[Path] = []
-    linked: list[Path] = []
-    roots, seen = [folder], set()
-    for root in roots:
-        for parent, folders, names in os.walk(root, onerror=complain):
-            if (real := os.path.realpath(parent)) in seen:
-                folders.clear()
-                continue
-            seen.add(real)
-            folders.sort()
-            roots += [Path(parent, name) for name in folders if Path(parent, name).is_symlink()]
-            for path in (Path(parent, name) for name in sorted(names)):
-                # macOS leaves a "._" file of attributes beside each file on other disks.
-                if path.suffix.lower() in AUDIO_SUFFIXES and not path.name.startswith("._"):
-                    (linked if path.is_symlink() else plain).append(path)
-    return plain + linked
+    paths = files_under(folder, AUDIO_SUFFIXES, lambda error: problems.append(str(error)))
+    root = Path(os.path.realpath(folder))
+    return sorted(paths, key=lambda x: os.path.realpath(x) != str(root / x.relative_to(folder)))
 
 
 def _listed(listing: Path) -> list[Path]:

@@ -2,12 +2,11 @@
 
 import os
 import re
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
-from earbench.errors import EarbenchError
 from earbench.events import Events
 from earbench.formats.annotations import Annotations
 from earbench.formats.catalog import ENDINGS
@@ -105,33 +104,3 @@ def tell_apart(named: Sequence[tuple[Path, str]]) -> list[str]:
     for file, name in named:
         folders.setdefault(name, set()).add(file.parent)
     return [str(file.parent / name) if len(folders[name]) > 1 else name for file, name in named]
-
-
-def walk(
-    folder: str | os.PathLike[str], on_error: Callable[[OSError], None] | None = None
-) -> Iterator[tuple[Path, list[str]]]:
-    """Yield each folder with its files' names: through links, but once, and nothing hidden."""
-    visited = set()
-    for parent, folders, names in os.walk(folder, onerror=on_error, followlinks=True):
-        if (real := os.path.realpath(parent)) in visited:
-            folders.clear()
-            continue
-        visited.add(real)
-        folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
-        yield Path(parent), [name for name in names if not name.startswith(".")]
-
-
-def files_under(folder: str | os.PathLike[str], suffixes: Collection[str] = ()) -> list[Path]:
-    """List in order the files that `walk` finds, or those with one of some lower-case suffixes.
-
-    A broken link is listed, to be reported.
-    """
-
-    def stop(error: OSError) -> None:
-        raise EarbenchError(f"{error.filename}: {error.strerror}. Give a readable folder.")
-
-    paths = (parent / name for parent, names in walk(folder, stop) for name in names)
-    paths = (path for path in paths if not suffixes or path.suffix.lower() in suffixes)
-    # Opening a named pipe would wait for ever.
-    files = (path for path in paths if os.path.isfile(path) or not os.path.exists(path))  # noqa: PTH110, PTH113
-    return sorted(files, key=lambda path: path.parts)

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from earbench.audio import AUDIO_SUFFIXES
 from earbench.errors import EarbenchError
-from earbench.formats.recordings import walk
+from earbench.folders import children, walk
 
 
 def local_path(text: str, folder: Path) -> Path:
@@ -81,16 +81,12 @@ def _matches(pattern: str, folder: Path) -> set[Path]:
     reached = {start} if start.exists() else set()
     for part in [*parts[fixed:], *["*"] * (parts[-1] == "**")]:
         if part == "**":
-            reached = {below for path in _distinct(reached) for below, _ in walk(path, _stop)}
+            reached = {below for path in _distinct(reached) for below, _ in walk(path)}
         elif "*" in part or "?" in part:
             reached = {child for path in _distinct(reached) for child in _children(path, part)}
         else:
             reached = {child for path in reached if (child := local_path(part, path)).exists()}
     return reached
-
-
-def _stop(error: OSError) -> None:
-    raise EarbenchError(f"{error.filename}: {error.strerror}. Make the folder readable.")
 
 
 def _distinct(paths: set[Path]) -> list[Path]:
@@ -102,7 +98,6 @@ def _distinct(paths: set[Path]) -> list[Path]:
 
 
 def _children(folder: Path, pattern: str) -> Iterator[Path]:
-    for child in folder.iterdir():
-        is_hidden = child.name.startswith(".") and not pattern.startswith(".")
-        if not is_hidden and _matcher(pattern)(child.name):
+    for child in children(folder, hidden=pattern.startswith(".")):
+        if _matcher(pattern)(child.name):
             yield child

@@ -10,10 +10,10 @@ from earbench.audio import AUDIO_SUFFIXES
 from earbench.cache import data_digest
 from earbench.errors import EarbenchError, some, suggest
 from earbench.events import NO_EVENTS, Events
+from earbench.folders import files_under
 from earbench.formats import find_annotation_files, recording_name
 from earbench.formats.folders import describe_passed_over, passed_over
 from earbench.formats.ranges import ListedRanges, read_ranges
-from earbench.formats.recordings import files_under
 from earbench.formats.yaml_files import Map, PlacedError, read_document, shown_path
 from earbench.secrets import fill_variables, slow_digest
 from earbench.suite.expect import ValueReader, build_expectation

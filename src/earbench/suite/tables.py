@@ -14,6 +14,7 @@ from earbench.expectations import (
     SegmentExpectation,
     parse_range,
 )
+from earbench.folders import children, files_under
 from earbench.formats import join_recordings, read_annotations, recording_name, split_by_recording
 from earbench.formats.ranges import (
     Edges,
@@ -22,7 +23,7 @@ from earbench.formats.ranges import (
     shared_ranges,
     unjudged_by_recording,
 )
-from earbench.formats.recordings import files_under, tell_apart
+from earbench.formats.recordings import tell_apart
 from earbench.formats.yaml_files import shown_path
 from earbench.suite.expect import ValueReader
 from earbench.suite.globs import find_files, is_glob, local_path
@@ -244,7 +245,7 @@ def _beside(table: Path, name: str, listings: dict[Path, dict[str, list[Path]]])
             return exact
     if as_given.parent not in listings:
         listings[as_given.parent] = {}
-        for path in as_given.parent.iterdir() if as_given.parent.is_dir() else ():
+        for path in children(as_given.parent) if as_given.parent.is_dir() else ():
             if path.suffix.lower() in AUDIO_SUFFIXES:
                 listings[as_given.parent].setdefault(path.stem.casefold(), []).append(path)
     stem = as_given.stem if as_given.suffix.lower() in AUDIO_SUFFIXES else as_given.name

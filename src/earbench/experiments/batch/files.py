@@ -7,7 +7,7 @@ from earbench.cache import data_digest
 from earbench.errors import EarbenchError
 from earbench.experiments.batch.model import Benchmark, File
 from earbench.experiments.batch.placeholders import marks_in, shown
-from earbench.formats.recordings import files_under
+from earbench.folders import files_under
 
 
 class ModelCache:

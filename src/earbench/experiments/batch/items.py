@@ -11,8 +11,8 @@ from earbench.errors import EarbenchError
 from earbench.experiments.batch.record import Notes
 from earbench.experiments.batch.step_files import StepFiles
 from earbench.experiments.batch.steps import SORTED_FOLDERS
+from earbench.folders import files_under, subfolders
 from earbench.formats.delimited import commonest_separator, split_rows
-from earbench.formats.recordings import files_under
 from earbench.formats.text import decode, quoted
 
 _IMAGENET_CLASSES = 1000
@@ -25,8 +25,7 @@ def list_items(options: Namespace, seed: int, files: StepFiles, notes: Notes) ->
     root = options.folder.absolute()
     if not root.is_dir():
         raise EarbenchError(f"{root}: there is no such folder. It should hold one for each class.")
-    names = sorted(path.name for path in root.iterdir() if path.is_dir())
-    folders = [name for name in names if not name.startswith((".", "__MACOSX"))]
+    folders = [path.name for path in subfolders(root)]
     classes = _classes(options.classes, folders, root, notes)
     rng = random.Random(seed)
     items = []

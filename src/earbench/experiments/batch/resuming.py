@@ -16,7 +16,7 @@ from earbench.experiments.batch.items import read_rows
 from earbench.experiments.batch.model import Benchmark, Command
 from earbench.experiments.batch.placeholders import INDEX, PROGRAM, fill, mark, marks_in
 from earbench.experiments.origins import device_state
-from earbench.formats.recordings import files_under
+from earbench.folders import files_under
 from earbench.targets import Target
 
 _SNAPSHOT_FILE = "snapshot"

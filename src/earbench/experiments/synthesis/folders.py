@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 
 from earbench.audio import AUDIO_SUFFIXES
 from earbench.errors import EarbenchError, some
-from earbench.formats.recordings import files_under
+from earbench.folders import files_under, subfolders
 
 MOST_NAMED = 20
 
@@ -65,12 +65,12 @@ def find_matrix(references: Path, reconstructions: Path, spec: str, warn: Warn) 
     splits = [(spec[:at], spec[at + 1 :]) for at in range(1, len(spec) - 1) if spec[at] == mark]
     if not splits:
         raise EarbenchError(f"--matrix {spec}: give two names, such as --matrix voice-sax.")
-    models = _subfolders(reconstructions)
+    models = subfolders(reconstructions)
     known = [(a, b) for a, b in splits if (references / a).is_dir()]
     if not known:
         raise EarbenchError(
             f"--matrix {spec}: {references} has no folder {some((a for a, _ in splits), 1)}. "
-            f"It has {some(x.name for x in _subfolders(references)) or 'no folders'}."
+            f"It has {some(x.name for x in subfolders(references)) or 'no folders'}."
         )
     fitting = [(a, b) for a, b in known if any(b in x.name and (x / a).is_dir() for x in models)]
     if not fitting:
@@ -172,10 +172,6 @@ def require_pairs(
         if names:
             warn(f"{message} Unpaired files are left out.")
     return {name: (references[name], outputs[other]) for name, other in pairs.items()}
-
-
-def _subfolders(folder: Path) -> list[Path]:
-    return sorted(x for x in folder.iterdir() if x.is_dir() and not x.name.startswith("."))
 
 
 def _stem(name: str) -> str:
