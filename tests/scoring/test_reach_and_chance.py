@@ -112,6 +112,13 @@ def test_chance_is_what_a_tool_that_is_always_on_scores(options, truths):
     assert value(silent, "chance_f1") == close(f1(always_on))
 
 
+def test_chance_is_the_same_when_judged_in_batches(monkeypatch):
+    pairs = [([(n, n + 1, label)] * (n % 3), []) for n, label in enumerate("abcabcab")]
+    whole = value(scored(pairs, 30), "chance_f1")
+    monkeypatch.setattr("earbench.scoring.chance._EVENTS_PER_BATCH", 2)
+    assert value(scored(pairs, 30), "chance_f1") == whole
+
+
 def test_chance_in_clips_is_naming_the_commonest_labels():
     pairs = [([(0, 1, label)], [(0, 1, "a", 0.5)]) for label in "aaab"]
     scores = scored(pairs, mode="clip", top=1)

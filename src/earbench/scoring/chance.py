@@ -4,15 +4,20 @@ A score means little unless it is better than this. Where speech fills two third
 voice detector that is stuck on has an F1 of 0.8 in segment mode.
 """
 
+from copy import copy
+
 import numpy as np
 
-from earbench.events import Indices
+from earbench.events import Floats, Indices
 from earbench.scoring.counting import judge
 from earbench.scoring.ledger import KINDS
 from earbench.scoring.rates import precision_recall_f1, ratio
 from earbench.scoring.segments import segments_of
 from earbench.scoring.spans import place_in_run
 from earbench.scoring.trial import Trial
+
+# Judged all at once, a million events would double the command's peak memory.
+_EVENTS_PER_BATCH = 100_000
 
 
 def chance_scores(trial: Trial) -> dict[str, float]:
@@ -26,6 +31,20 @@ def chance_scores(trial: Trial) -> dict[str, float]:
     if not len(groups):
         return {"chance_f1": np.nan}
     recording, label, stands_for = _groups_to_judge(trial, groups)
+    events = np.bincount(trial.truth.recording, minlength=len(trial.names))
+    batch_of = events.cumsum() // _EVENTS_PER_BATCH
+    counts = np.zeros(len(KINDS))
+    for batch in np.unique(batch_of):
+        part, chosen = copy(trial), batch_of[recording] == batch
+        part.truth = trial.truth.select(batch_of[trial.truth.recording] == batch)
+        counts += _count(part, recording[chosen], label[chosen], stands_for[chosen])
+    truth, hit, false, detection = counts
+    f1 = precision_recall_f1(truth, hit, false, detection, trial.scoring.mode)[2]
+    return {"chance_f1": float(f1)}
+
+
+def _count(trial: Trial, recording: Indices, label: Indices, stands_for: Indices) -> Floats:
+    """Return the counts, by kind, of detections that last their whole recordings."""
     ledger = judge(trial, trial.always_on(recording, label))
     ledger = ledger.select(ledger.kind < len(KINDS))
     stand_in = np.full(len(trial.names), -1)
@@ -33,9 +52,7 @@ def chance_scores(trial: Trial) -> dict[str, float]:
     several = stands_for > 1
     stand_in[recording[several]], repeats[recording[several]] = label[several], stands_for[several]
     weight = np.where(ledger.label == stand_in[ledger.recording], repeats[ledger.recording], 1)
-    truth, hit, false, detection = np.bincount(ledger.kind, ledger.amount * weight, len(KINDS))
-    f1 = precision_recall_f1(truth, hit, false, detection, trial.scoring.mode)[2]
-    return {"chance_f1": float(f1)}
+    return np.bincount(ledger.kind, ledger.amount * weight, len(KINDS)).astype(float)
 
 
 def _groups_to_judge(trial: Trial, true_groups: Indices) -> tuple[Indices, Indices, Indices]:

@@ -75,6 +75,7 @@ def score_recordings(
     corpus = recordings if isinstance(recordings, Corpus) else Corpus.of(recordings)
     trial = Trial(corpus, scoring)
     check_encodings(trial)
+    chance = chance_scores(trial)
     found = trial.answers(trial.sift(trial.passing))
     scoring, segments = trial.scoring, None
     if scoring.mode == "segment":
@@ -97,7 +98,7 @@ def score_recordings(
     parameters = {"mode": scoring.mode, "legacy": bool(scoring.legacy)}
     tallies = [tally_counts(trial.names, trial.labels, ledger, overall, parameters)]
     unsampled = list(_counts(tallies[0]))
-    unsampled += [(name, {}, value, None) for name, value in chance_scores(trial).items()]
+    unsampled += [(name, {}, value, None) for name, value in chance.items()]
 
     if np.isfinite(trial.detections.score).any():
         if found is not trial.detections or trial.joins_frames:
