@@ -5,7 +5,7 @@ from fractions import Fraction
 import av
 import numpy as np
 import pytest
-from audio.audio_kit import RATE, TONE_S, encode_all, tone_time, with_a_tone
+from audio.audio_kit import RATE, TONE_S, encode_all, ffmpeg, tone_time, with_a_tone
 
 from earbench.audio import measure_audio, open_audio, read_audio
 from earbench.audio.timeline import Timeline
@@ -41,6 +41,11 @@ def files(tmp_path_factory):
 def test_a_whole_file_has_no_flaw(files, name):
     info = measure_audio(files / name)
     assert (info.duration, info.flaw) == (pytest.approx(10, abs=0.13), None)
+
+
+def test_a_streamed_wma_is_not_taken_for_one_that_is_cut_short(files, tmp_path):
+    (tmp_path / "a.wma").write_bytes(ffmpeg("-i", files / "a.wma", "-c", "copy", "-f", "asf", "-"))
+    assert measure_audio(tmp_path / "a.wma").flaw is None
 
 
 @pytest.mark.parametrize("name", [name for name in WITH_TIMESTAMPS if name != "a.ogg"])

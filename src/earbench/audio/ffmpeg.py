@@ -10,7 +10,7 @@ from typing import Any
 import av
 import numpy as np
 
-from earbench.audio.framing import Framing, check_framing
+from earbench.audio.framing import Framing, check_framing, is_chained_ogg
 from earbench.audio.headers import Correction
 from earbench.audio.source import BLOCK_SAMPLES, Depth, Samples, UndecodableError, require_finite
 from earbench.audio.timeline import Timeline
@@ -58,6 +58,7 @@ class FfmpegSource:
             self._stream = self._sound_track()
             self._codec: str = self._stream.codec_context.name
             self._timeline = Timeline(self._kind, self._codec, self._require_whole)
+            self._is_in_damage = False
             self._last_packet: av.Packet[Any] | None = None
             self._pieces = _in_batches(self._timeline.place(self._decode()))
             # Only a decoded frame tells the true rate: HE-AAC's header states half of it.
@@ -101,7 +102,7 @@ class FfmpegSource:
     def _sound_track(self) -> av.AudioStream:
         if not self._container.streams.audio:
             raise UndecodableError("it has no sound track")
-        stream = self._container.streams.audio[0]
+        stream: av.AudioStream = self._container.streams.audio[0]
         if stream.codec_context is None:
             raise UndecodableError("its sound track is in an unknown codec")
         stream.codec_context.thread_count = 1
@@ -110,21 +111,24 @@ class FfmpegSource:
     def _decode(self) -> Iterator[av.AudioFrame]:
         decode = self._stream.codec_context.decode
         is_bare = self._kind in ("aac", "mp3")
-        is_damaged = False
         try:
             for packet in self._packets():
                 try:
                     frames = decode(packet)
                 except av.InvalidDataError:
                     # Tags before and after the sound are harmless; a hole would shift all times.
-                    is_damaged = self._last_packet is not None
+                    self._is_in_damage = self._last_packet is not None
                     continue
                 if frames and packet.size:
-                    if is_damaged or (is_bare and self._follows_a_hole(packet)):
+                    if self._is_in_damage or (is_bare and self._follows_a_hole(packet)):
                         raise self._timeline.damage()
                     self._last_packet = packet
                 yield from frames
         except av.FFmpegError as error:
+            if self._kind == "ogg" and is_chained_ogg(self._path):
+                raise UndecodableError(
+                    "it is a chain of streams that differ in rate, channels or codec. Split it"
+                ) from error
             raise UndecodableError(error.strerror) from error
 
     def _packets(self) -> Iterator["av.Packet[Any]"]:
@@ -191,11 +195,13 @@ class FfmpegSource:
         # An MP3's length is only a guess, unless it has the header that also gives a start time.
         if self._kind not in _WITH_LENGTH and not (self._kind == "mp3" and stream.start_time):
             return None
+        if self._framing is Framing.OPEN_ENDED:
+            return None
         if self._kind in ("asf", "flv", "rm"):
             # These state the length of the longest track, which may be a film's picture.
             if len(container.streams) > 1 or not container.duration:
                 return None
-            return (container.duration - max(0, container.start_time or 0)) / av.time_base
+            return float(container.duration - max(0, container.start_time or 0)) / av.time_base
         return (
             float(stream.duration * stream.time_base)
             if stream.duration and stream.time_base
@@ -208,7 +214,12 @@ class FfmpegSource:
         if stated_s and heard_s < stated_s - _CUT_SHORT_S:
             last = self._last_packet
             read_share = ((last.pos or 0) + last.size) / self._path.stat().st_size if last else 0
-            if len(self._container.streams) == 1 and 1 - read_share > (1 - heard_s / stated_s) / 2:
+            has_unread_sound = 1 - read_share > (1 - heard_s / stated_s) / 2
+            # What is unread at the end of an MP4 may be its table of contents.
+            is_certain = len(self._container.streams) == 1 and (
+                self._kind != "mov" or self._is_in_damage
+            )
+            if has_unread_sound and is_certain:
                 raise self._timeline.damage()
             return f"is cut short: it holds {heard_s:.1f} of {stated_s:.1f} s"
         if self._framing is Framing.CUT_SHORT:

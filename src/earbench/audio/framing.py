@@ -19,6 +19,8 @@ class Framing(Enum):
     WHOLE = auto()
     CUT_SHORT = auto()
     DAMAGED = auto()
+    # It was written as a stream, and FFmpeg can only guess its length.
+    OPEN_ENDED = auto()
 
 
 # RFC 3533: mark, flags, samples so far, serial number, sequence number, checksum, segments.
@@ -39,7 +41,6 @@ _ELEMENTS |= {_TRACKS, _CUES, _ATTACHMENTS, _CHAPTERS, _TAGS}
 
 _ASF_FILE_PROPERTIES = bytes.fromhex("a1dcab8c47a9cf118ee400c00c205365")
 _ASF_SIZE_AND_FLAGS = struct.Struct("<40xQ40xI")
-# A broadcast does not know its size.
 _ASF_BROADCAST = 1
 
 
@@ -174,7 +175,9 @@ def _check_asf(file: BinaryIO, size: int) -> Framing:
     if not 0 <= start <= len(header) - _ASF_SIZE_AND_FLAGS.size:
         return Framing.WHOLE
     stated, flags = _ASF_SIZE_AND_FLAGS.unpack_from(header, start)
-    return Framing.CUT_SHORT if stated > size and not flags & _ASF_BROADCAST else Framing.WHOLE
+    if flags & _ASF_BROADCAST:
+        return Framing.OPEN_ENDED
+    return Framing.CUT_SHORT if stated > size else Framing.WHOLE
 
 
 def _find(file: BinaryIO, mark: bytes, position: int) -> int | None:

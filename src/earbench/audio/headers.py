@@ -18,8 +18,12 @@ from earbench.audio.source import UndecodableError
 
 # A recorder that streams writes a length near the largest that 31 or 32 bits hold. SoX's AIFF has
 # the smallest of these.
-_PLACEHOLDERS = (range(0x7EFF0000, 0x7F000010), range(0x7FFF0000, 0x80000010))
-_PLACEHOLDERS += (range(0xFFFF0000, 1 << 32), range(1 << 62, 1 << 64))
+_PLACEHOLDERS = (
+    range(0x7EFF0000, 0x7F000010),
+    range(0x7FFF0000, 0x80000010),
+    range(0xFFFF0000, 1 << 32),
+    range(1 << 62, 1 << 64),
+)
 _MOST_CHUNKS = 4096
 # Less than this after the sound is a stray trailer, and so is a short run of zeros.
 _LONGEST_TRAILER_BYTES = 256

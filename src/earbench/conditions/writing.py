@@ -199,8 +199,8 @@ def _write_lossy(samples: Samples, own_rate: int, partial: Path, path: Path) -> 
     try:
         with av.open(f"file:{partial.absolute()}", "w", container_name, options) as container:
             stream: Any = container.add_stream(encoder, rate)
-            stream.layout = av_layout(samples)
-            stream.bit_rate = channels * min(kbps * 1000, 4 * rate)
+            stream.codec_context.layout = av_layout(samples)
+            stream.codec_context.bit_rate = channels * min(kbps * 1000, 4 * rate)
             frames = av_frames(samples, own_rate, rate)
             packets = (packet for frame in frames for packet in stream.encode(frame))
             for packet in _with_whole_delay(packets) if container_name == "mp3" else packets:
