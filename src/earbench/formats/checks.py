@@ -38,7 +38,7 @@ def check_rows(
             table.reject(bad, "the score is NaN. Correct it, or leave it blank.")
         if unscored.any() and not np.isnan(events.score).all():
             table.note(f"{table.locate(int(unscored.argmax()))} has no score, though others do.")
-    if recordings > 1 and None in (files := events.file.tolist()):
+    if recordings > 1 and None in set(files := events.file):
         table.reject(
             [row for row, file in enumerate(files) if file is None],
             "the row names no recording, though the table has several. Fill in its file.",

@@ -92,7 +92,7 @@ def interpret(
     events = Events(
         start, end, low, high, label, _read_scores(reading), _read_files(reading), extra
     )
-    recordings = tuple(filter(None, dict.fromkeys(events.file.tolist()))) if "file" in found else ()
+    recordings = tuple(filter(None, dict.fromkeys(events.file))) if "file" in found else ()
 
     is_event = check_rows(reading, events, len(recordings), has_classes=bool(classes))
     unjudged = undecided_stretches(reading, events)
@@ -310,7 +310,7 @@ def _mark_absences(reading: Reading, label: Objects) -> None:
     """Make no events of rows which state that nothing was heard."""
     if not reading.found.keys() & {"label", "labels"} or is_own_layout(reading.table.header):
         return
-    for text in set(label.tolist()):
+    for text in set(label):
         if is_absence(text) or (text is None and reading.is_event_per_label):
             reading.mark_absent(label == text)
 

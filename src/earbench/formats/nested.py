@@ -18,7 +18,7 @@ _starts_an_object = re.compile(r"""[\[\s]*\{\s*(?:"[^"]*"|'[^']*')\s*:""").match
 
 def refuse_nested(read: Annotations, name: str) -> Annotations:
     """Return what was read, unless a label or a recording's name holds an object or a list."""
-    labels = set(read.events.label.tolist())
+    labels = set(read.events.label)
     if ALL_LABELS in read.events.extra:
         labels.update(chain.from_iterable(filter(None, read.events.extra[ALL_LABELS].tolist())))
     if nested := _first_nested(labels):
