@@ -168,7 +168,7 @@ def _has_one_label(figures: list[_Figure]) -> bool:
 
 
 def _has_moved(figure: _Figure) -> bool:
-    return figure["change"] != "same" and figure["before"] != figure["after"]
+    return bool(figure["change"] != "same" and figure["before"] != figure["after"])
 
 
 def _unchanged(figures: list[_Figure], moved: list[_Figure]) -> list[str]:
