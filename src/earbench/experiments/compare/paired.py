@@ -67,7 +67,7 @@ def compare_tallies(before: Tally, after: Tally, *, seed: int) -> dict[Key, Pair
     sides = [_rearranged(tally, shared, columns) for tally in (before, after)]
     old, new = (side.totals(np.ones((1, len(shared)))) for side in sides)
     figures = TallyFigures(sides[1])
-    swaps = _Swaps(figures, (old + new) / 2, _changes(*sides, seed))
+    swaps = _Swaps(figures, (old + new) / 2, _changes(sides[0], sides[1], seed))
     values = figures(np.vstack([old, new]))
     differences = values[1] - values[0]
     reaches = _jackknife_reach(figures, sides, differences, seed)
@@ -129,7 +129,7 @@ class _Swaps:
                 # A swap that leaves the figure undefined counts against a difference.
                 as_extreme += (~(np.abs(differences) < least)).sum(axis=0)
             tried += len(signs)
-        return as_extreme / tried
+        return np.asarray(as_extreme / tried)
 
     def effects(self) -> list[Floats]:
         """Return, for each figure, what each recording that changes it adds to the difference."""
