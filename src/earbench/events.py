@@ -106,14 +106,15 @@ class Events:
             return parts[0] if parts else cls.from_columns()
         extra_names = dict.fromkeys(name for part in parts for name in part.extra)
         return cls(
-            **{name: np.concatenate([getattr(part, name) for part in parts]) for name in FIELDS},
+            **{name: _end_to_end([getattr(part, name) for part in parts]) for name in FIELDS},
             extra={
-                name: np.concatenate(
-                    [part.extra.get(name, np.full(len(part), None)) for part in parts]
-                )
+                name: _end_to_end([part._extra_or_absent(name) for part in parts])
                 for name in extra_names
             },
         )
+
+    def _extra_or_absent(self, name: str) -> Objects:
+        return self.extra[name] if name in self.extra else np.full(len(self), None)
 
     def __reduce__(self) -> tuple[Any, ...]:
         # One buffer is pickled several times faster than seven small arrays.
@@ -183,6 +184,23 @@ def objects(values: Any) -> Objects:
         return values.astype(object, copy=False)
     # `fromiter` keeps a cell that is itself a list as one cell.
     return np.fromiter(values, dtype=object, count=len(values))
+
+
+@lru_cache(maxsize=16, typed=True)
+def constant(value: object, count: int, dtype: type = object) -> NDArray[Any]:
+    """Return a read-only column with one value for all, which takes no memory."""
+    return np.broadcast_to(np.array(value, dtype=dtype), count)
+
+
+def _end_to_end(columns: Sequence[NDArray[Any]]) -> NDArray[Any]:
+    """Join columns. Those that `constant` made from one value still take no memory."""
+    first = columns[0]
+    if all(len(column) and column.strides == (0,) for column in columns):
+        # For a column of objects, the bytes tell which object it is.
+        value = first[:1].tobytes()
+        if all(column[:1].tobytes() == value for column in columns):
+            return np.broadcast_to(first[:1], sum(map(len, columns)))
+    return np.concatenate(columns)
 
 
 def _plain(column: NDArray[Any]) -> list[Any]:

@@ -46,6 +46,7 @@ class Format(Generic[Content]):
 
 
 BINARY_FORMATS: Sequence[Format[bytes]] = (
+    Format("general.sed_scores"),
     Format("general.workbook", ("xlsx",)),
     Format("general.parquet", ("parquet",)),
     Format("music.midi", ("mid", "midi")),
@@ -53,7 +54,6 @@ BINARY_FORMATS: Sequence[Format[bytes]] = (
 """These are given a file's bytes."""
 
 TEXT_FORMATS: Sequence[Format[str]] = (
-    Format("general.sed_scores"),
     Format("music.jams", ("jams", "jamz")),
     Format("speech.lhotse"),
     Format("general.label_studio"),

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from earbench.errors import EarbenchError
-from earbench.events import IS_FRAME, Events, Floats, Mask, Objects, objects
+from earbench.events import IS_FRAME, Events, Floats, Mask, Objects, constant, objects
 from earbench.formats.annotations import Annotations
 from earbench.formats.cells import check_decimal_marks, read_numbers, read_texts
 from earbench.formats.columns import field_of, key_of, named_columns
@@ -47,13 +47,14 @@ def read_frame_table(table: Table, columns: Mapping[str, str]) -> Annotations | 
         times = _frame_times(table, places, files, may_be_beats=len(classes) < 2 and not are_named)
         if times is None:
             return None
-        scores = np.column_stack([read_numbers(table, at, "score") for at in classes])
+        scores = np.array([read_numbers(table, at, "score") for at in classes]).T
     except EarbenchError:
         return None
     if not are_named and not _are_scores(scores, [fields[at] for at in classes]):
         return None
     check_decimal_marks(table, {name: at for name, at in places.items() if name != "file"})
-    if (rows := np.flatnonzero(np.isnan(scores).any(axis=1))).size:
+    if np.isnan(scores).any():
+        rows = np.flatnonzero(np.isnan(scores).any(axis=1))
         table.reject(rows, "a frame lacks a score. Give every label a number in every frame.")
     events = _frames(*times, scores, [table.header[at] for at in classes], files, table.name)
     recordings = () if files is None else tuple(filter(None, dict.fromkeys(files.tolist())))
@@ -67,14 +68,14 @@ def _frame_times(
     """Return when each row starts and ends, if the rows of each recording are adjacent frames."""
     first = "start" if "start" in places else "time"
     start = read_numbers(table, places[first], first)
-    is_followed: Mask = np.append(np.ones(len(start) - 1, dtype=bool), False)
+    is_followed: Mask = np.arange(len(start)) < len(start) - 1
     if files is not None:
         is_followed[:-1] = files[1:] == files[:-1]
-    following = np.roll(start, -1)
+    following = np.concatenate([start[1:], start[:1]])
     steps = (following - start)[is_followed]
     if not (len(steps) and (steps > 0).all()):
         return None
-    is_even = np.ptp(steps) <= 2 * _ROUNDING_S
+    is_even = steps.max() - steps.min() <= 2 * _ROUNDING_S
     if "end" not in places:
         if may_be_beats or not is_even or steps[0] > _LONGEST_STEP_S + _ROUNDING_S:
             return None
@@ -91,12 +92,15 @@ def _frame_times(
 
 def _are_scores(scores: Floats, fields: Sequence[str | None]) -> bool:
     """Whether columns hold probabilities or logits, and not pitches or the numbers of classes."""
-    known = scores[~np.isnan(scores)]
-    is_fractional = (scores % 1 > 0).any(axis=0)
-    if not len(known) or (not is_fractional[np.array(fields) == "label"].all()):
-        return False
-    is_probability = known.min() >= 0 and known.max() <= 1
-    return bool(is_probability or (len(fields) > 1 and known.min() < 0 and is_fractional.all()))
+    lowest, highest = np.fmin.reduce(scores, axis=None), np.fmax.reduce(scores, axis=None)
+    if lowest >= 0 and highest <= 1:
+        columns = [at for at, field in enumerate(fields) if field == "label"]
+        return not columns or _have_fractions(scores[:, columns])
+    return bool(len(fields) > 1 and lowest < 0 and _have_fractions(scores))
+
+
+def _have_fractions(columns: Floats) -> bool:
+    return bool((columns > np.floor(columns)).any(axis=0).all())
 
 
 def read_frame_array(returned: Any, name: str) -> Events | None:
@@ -161,7 +165,7 @@ def _frames(
             f"{name}: {len(scores):,} frames of {len(labels):,} labels are over {MOST_SCORES:,} "
             "scores. Keep only the labels that are judged, or use shorter recordings."
         )
-    unknown = np.full(scores.size, np.nan)
+    unknown = constant(np.nan, scores.size, np.float64)
     return Events(
         start=np.tile(start, len(labels)),
         end=np.tile(end, len(labels)),
@@ -169,6 +173,6 @@ def _frames(
         high=unknown,
         label=objects(labels).repeat(len(start)),
         score=scores.T.ravel(),
-        file=np.full(scores.size, None) if files is None else np.tile(files, len(labels)),
-        extra={IS_FRAME: np.full(scores.size, True, dtype=object)},
+        file=constant(None, scores.size) if files is None else np.tile(files, len(labels)),
+        extra={IS_FRAME: constant(True, scores.size)},
     )

@@ -33,6 +33,7 @@ from earbench.scoring.ledger import (
     MOST_THRESHOLDS,
     TRUTH,
     Ledger,
+    narrowed,
     spread,
     sum_by,
 )
@@ -73,7 +74,7 @@ class _Ladder:
 
     @classmethod
     def of(cls, kind: Indices, label: Indices, level: Floats) -> "_Ladder":
-        order = np.lexsort((-level, label))
+        order = np.lexsort((-level, narrowed(label)))
         new = run_starts(label[order]) | run_starts(level[order])
         rung = np.empty(len(order), dtype=np.intp)
         rung[order] = new.cumsum() - 1

@@ -90,10 +90,12 @@ def _nearest_lower_before(score: Floats, *, or_equal: bool) -> Indices:
     nearest = np.arange(-1, len(score) - 1).clip(0)
     searching = np.flatnonzero(score > -np.inf)
     is_too_high = np.greater if or_equal else np.greater_equal
+    own, candidate = score[searching], nearest[searching]
     while len(searching):
-        searching = searching[is_too_high(score[nearest[searching]], score[searching])]
+        unsettled = np.flatnonzero(is_too_high(score[candidate], own))
+        searching, own = searching[unsettled], own[unsettled]
         # All that the candidate has already skipped is too high as well.
-        nearest[searching] = nearest[nearest[searching]]
+        candidate = nearest[searching] = nearest[candidate[unsettled]]
     return nearest
 
 

@@ -4,7 +4,9 @@ Each event of the tree (`frame_events`) is judged once. What it adds to the coun
 threshold at which it appears until the one at which it gives way to a longer event.
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -20,24 +22,54 @@ from earbench.scoring.side import Side
 from earbench.scoring.spans import keys, run_starts
 from earbench.scoring.trial import Trial
 
+_FRAMES_PER_BATCH = 40_000
+
 
 def sweep_frames(trial: Trial) -> Ledger | None:
     """Count exactly at every threshold; None if events must be formed anew at each."""
     scoring = trial.scoring
     if scoring.merge_gap or (is_one_to_one(scoring) and len(trial.unjudged)):
         return None
-    # Where its label is never true in its recording, an event is one false alarm at any length.
-    length_matters = scoring.mode != "psds" or scoring.alpha_ct or trial.is_judged_in_part
-    tree = EventTree.of(trial.detections, None if length_matters else trial.truth.group)
-    if tree is None:
-        return None
     if scoring.mode == "segment":
         # A segment that an event marks stays marked when the event grows.
-        return judge(trial, trial.cut(tree.events))
+        tree = EventTree.of(trial.detections)
+        return tree and judge(trial, trial.cut(tree.events))
+    # Where its label is never true in its recording, an event is one false alarm at any length.
+    length_matters = scoring.mode != "psds" or scoring.alpha_ct or trial.is_judged_in_part
+    parts = []
+    for truth, frames in _in_batches(trial):
+        tree = EventTree.of(frames, None if length_matters else truth.group)
+        if tree is None:
+            return None
+        parts.append(_count_tree(trial, truth, tree))
+    ledger = Ledger.join(parts)
+    # Each curve and tally sorts the levels, which is quick once they are in order.
+    return ledger.select((-ledger.level).argsort())
+
+
+def _in_batches(trial: Trial) -> Iterator[tuple[Side, Side]]:
+    """Yield the truth and the frames of a few whole recordings at a time.
+
+    Small arrays stay in the processor's cache, which makes the work about twice as fast.
+    """
+    sides = trial.truth, trial.detections
+    orders = [side.recording.argsort(kind="stable") for side in sides]
+    sizes = [np.bincount(side.recording, minlength=len(trial.names)) for side in sides]
+    true_edges, frame_edges = (np.append(0, size.cumsum()) for size in sizes)
+    # Each batch is cut against the whole truth, so it is not made smaller than that.
+    batch = frame_edges[:-1] // max(_FRAMES_PER_BATCH, len(trial.truth))
+    for first, stop in pairwise([*np.flatnonzero(run_starts(batch)), len(batch)]):
+        yield (
+            trial.truth.select(orders[0][true_edges[first] : true_edges[stop]]),
+            trial.detections.select(orders[1][frame_edges[first] : frame_edges[stop]]),
+        )
+
+
+def _count_tree(trial: Trial, truth: Side, tree: EventTree) -> Ledger:
+    scoring = trial.scoring
     # An event's number stands in for its score, so that every piece of an event, and every entry
     # about one, says which event it came from.
     found = trial.cut(replace(tree.events, score=np.arange(len(tree.parent), dtype=float)))
-    truth = trial.truth
     if is_one_to_one(scoring):
         hits = _largest_matchings(truth, found, tree, scoring)
         all_found = _while_present(
@@ -48,7 +80,9 @@ def sweep_frames(trial: Trial) -> Ledger | None:
         true = Ledger.of(TRUTH, truth.recording, truth.label, np.inf)
         return Ledger.join([true, hits, all_found, false, not_false])
     if scoring.mode == "psds":
-        right = is_covered(found, truth, scoring.option("dtc"))
+        may_be_right = np.isin(found.group, truth.group)
+        right = np.zeros(len(found), dtype=bool)
+        right[may_be_right] = is_covered(found.select(may_be_right), truth, scoring.option("dtc"))
         hits = _covered_enough(truth, found.select(right), tree, scoring.option("gtc"))
         ledger = judge(trial, found, Links(truth, np.full(len(truth), UNPAIRED), right))
     else:

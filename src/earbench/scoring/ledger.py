@@ -41,8 +41,10 @@ class Ledger:
 
     def select(self, which: Mask | Indices) -> Self:
         """Return the entries at a mask or at some positions."""
-        if which.dtype == bool and which.all():
-            return self
+        if which.dtype == bool:
+            if which.all():
+                return self
+            which = which.nonzero()[0]  # several times as fast as a mask for each column
         return type(self)(*[column[which] for column in vars(self).values()])
 
     def by_label(self) -> Iterator[tuple[int, Self]]:
@@ -51,7 +53,7 @@ class Ledger:
         labels = sizes.nonzero()[0]
         if len(labels) == 1:
             return iter([(int(labels[0]), self)])
-        members = np.split(self.label.argsort(kind="stable"), sizes[labels].cumsum()[:-1])
+        members = np.split(narrowed(self.label).argsort(kind="stable"), sizes[labels].cumsum()[:-1])
         return zip(labels.tolist(), map(self.select, members), strict=False)
 
     def summed(self, level: float) -> Self:
@@ -67,11 +69,16 @@ def sum_by(key: Indices, amount: Floats) -> tuple[Indices, Floats]:
     """Return the keys whose amounts do not cancel, in order, and their sums."""
     if len(key) and key.max() < 4 * len(key):
         sums = np.bincount(key, amount)
-        distinct = sums.nonzero()[0]
+        distinct = (sums != 0).nonzero()[0]
         return distinct, sums[distinct].astype(float)
     distinct, position = np.unique(key, return_inverse=True)
     sums = np.bincount(position, amount)
     return distinct[sums != 0], sums[sums != 0].astype(float)
+
+
+def narrowed(numbers: Indices) -> NDArray[Any]:
+    """Return numbers from 0 up in the smallest type, since NumPy sorts small types much faster."""
+    return numbers.astype(np.min_scalar_type(numbers.max(initial=0)))
 
 
 def spread(values: NDArray[Any], most: int) -> NDArray[Any]:

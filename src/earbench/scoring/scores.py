@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from earbench.errors import EarbenchError
-from earbench.events import Floats
+from earbench.events import Floats, Indices
 from earbench.measurements import Better, Detail, Measurement, Where
 from earbench.scoring.areas import area_figures, tally_areas, tally_psds
 from earbench.scoring.chance import chance_scores
@@ -21,8 +21,9 @@ from earbench.scoring.corpus import Corpus, Placed, Recording
 from earbench.scoring.counting import judge
 from earbench.scoring.curves import Curve, auroc, describe_curves
 from earbench.scoring.encodings import check_encodings
+from earbench.scoring.frames import sweep_frames
 from earbench.scoring.labels import number_labels, spell
-from earbench.scoring.ledger import DETECTION, FALSE, HIT, TRUTH, Ledger
+from earbench.scoring.ledger import DETECTION, FALSE, HIT, TRUTH, Ledger, narrowed
 from earbench.scoring.links import Links, is_one_to_one, link, meet
 from earbench.scoring.notes import describe, warn
 from earbench.scoring.options import Scoring
@@ -101,9 +102,13 @@ def score_recordings(
     unsampled += [(name, {}, value, None) for name, value in chance.items()]
 
     if np.isfinite(trial.detections.score).any():
-        if found is not trial.detections or trial.joins_frames:
+        scored = trial.detections.label, trial.detections.score
+        if trial.joins_frames and (exact := sweep_frames(trial)):
+            # Most frames change no count, so a threshold need not tell their scores apart.
+            ledger, scored = exact, (exact.label, exact.level)
+        elif found is not trial.detections or trial.joins_frames:
             ledger = sweep(trial)
-        details["pr_curve"] = _trace_curves(trial, ledger, tallies, unsampled)
+        details["pr_curve"] = _trace_curves(trial, ledger, scored, tallies, unsampled)
     if scoring.mode == "psds":
         # Counts of detections play no part, and a million of them take room.
         ledger = ledger.select(ledger.kind != DETECTION)
@@ -221,14 +226,20 @@ def _counts(tally: Tally) -> Iterator[Estimate]:
 
 
 def _trace_curves(
-    trial: Trial, ledger: Ledger, tallies: list[Tally], unsampled: list[Estimate]
+    trial: Trial,
+    ledger: Ledger,
+    scored: tuple[Indices, Floats],
+    tallies: list[Tally],
+    unsampled: list[Estimate],
 ) -> dict[str, Any]:
-    """Add what a sweep of the threshold shows, and return the data of the curves."""
-    mode, detections = trial.scoring.mode, trial.detections
-    by_label = detections.label.argsort(kind="stable")
-    ends = np.bincount(detections.label, minlength=len(trial.labels)).cumsum()
-    scores = np.split(detections.score[by_label], ends[:-1])
-    overall = Curve.of(ledger, mode, detections.score)
+    """Add what a sweep of the threshold shows, and return the data of the curves.
+
+    `scored` has the labels and scores between which thresholds are placed.
+    """
+    mode, (label, score) = trial.scoring.mode, scored
+    ends = np.bincount(label, minlength=len(trial.labels)).cumsum()
+    scores = np.split(score[narrowed(label).argsort(kind="stable")], ends[:-1])
+    overall = Curve.of(ledger, mode, score)
     curves = {trial.labels[at]: Curve.of(part, mode, scores[at]) for at, part in ledger.by_label()}
     true = {name: curve for name, curve in curves.items() if curve.truth}
     areas = {

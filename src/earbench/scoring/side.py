@@ -31,8 +31,10 @@ class Side:
 
     def select(self, which: Mask | Indices) -> Self:
         """Return the events at a mask or at some positions."""
-        if which.dtype == bool and which.all():
-            return self
+        if which.dtype == bool:
+            if which.all():
+                return self
+            which = which.nonzero()[0]  # several times as fast as a mask for each column
         return type(self)(*[column[which] for column in vars(self).values()])
 
     def joined_with(self, other: Self) -> Self:

@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 
 from earbench.scoring.counting import judge
-from earbench.scoring.frames import sweep_frames
 from earbench.scoring.ledger import MOST_THRESHOLDS, TRUTH, Ledger, spread
 from earbench.scoring.side import merge
 from earbench.scoring.trial import Trial
@@ -22,8 +21,6 @@ def sweep(trial: Trial) -> Ledger:
     are judged anew at each of a limited number of thresholds, spread evenly over the scores.
     """
     detections = trial.detections
-    if trial.joins_frames and (exact := sweep_frames(trial)):
-        return exact
     if trial.merge_gap is None or len(merge(detections, trial.merge_gap)) == len(detections):
         return judge(trial, trial.answers(trial.sift(), sweeping=True))
     affordable = _EVENTS_PER_SWEEP // (len(detections) + len(trial.truth))

@@ -21,6 +21,7 @@ from earbench.events import (
     Indices,
     Mask,
     label_lists,
+    objects,
 )
 from earbench.scoring.corpus import Corpus, Placed
 from earbench.scoring.labels import COLLAPSED, UNLABELLED, label_key, number_labels
@@ -294,17 +295,21 @@ class _Given:
         self.has_timeless = bool(_lack_times(placed).any())
         self.recording = placed.recording
         self.source = np.arange(len(events))
-        labels = events.label.tolist()
+        labels = events.label
         self.has_several_labels = ALL_LABELS in events.extra
         if self.has_several_labels:
             lists = [several or [UNLABELLED] for several in label_lists(events)]
-            labels = [label for several in lists for label in several]
+            labels = objects([label for several in lists for label in several])
             self.source = self.source.repeat([len(several) for several in lists])
             self.recording = self.recording[self.source]
             self.numbers = [column[self.source] for column in self.numbers]
-        position = {label: index for index, label in enumerate(dict.fromkeys(labels))}
+        # Frame scores repeat each label many times in a row.
+        heads = np.flatnonzero(run_starts(labels))
+        listed = labels[heads].tolist()
+        position = {label: index for index, label in enumerate(dict.fromkeys(listed))}
         self.names = [scoring.rename(label) for label in position]
-        self.name = np.fromiter(map(position.__getitem__, labels), np.intp, len(labels))
+        name = np.fromiter(map(position.__getitem__, listed), np.intp, len(listed))
+        self.name = name.repeat(np.diff(heads, append=len(labels)))
 
 
 def _lack_times(placed: Placed) -> Mask:
