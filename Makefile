@@ -35,8 +35,10 @@ bench: .venv/.dev
 .venv/.examples .venv/.dev: .venv/.%: pyproject.toml constraints.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[$*]"
-	@# The tests take CREPE's weights from this wheel, and need none of its dependencies.
-	test $* != dev || $(BIN)/python -m pip install --quiet --no-deps torchcrepe==0.0.24
+	@# The tests take CREPE's weights from torchcrepe, and need none of its dependencies.
+	@# sed_scores_eval, an oracle, would bring an old backport of pathlib. `dev` has what it needs.
+	test $* != dev || $(BIN)/python -m pip install --quiet --no-deps \
+		torchcrepe==0.0.24 sed_scores_eval==0.0.4
 	@# pip does this for all but an editable package.
 	$(BIN)/python -m compileall -q src
 	touch .venv/.examples $@
