@@ -254,12 +254,14 @@ def test_an_input_is_not_taken_for_an_output_of_its_name(tmp_path):
     assert "did not write" in run_batch(write_spec(tmp_path, test)).cases[0].error.message
 
 
-def test_an_input_that_was_not_made_anew_is_reported(tmp_path):
+def test_an_input_that_was_not_made_anew_fails_its_batch(tmp_path):
     write = "sh -c '[ {INDEX} = 1 ] || echo {INDEX} > {input_files.x}; sleep 0.05'"
     run = run_batch(write_spec(tmp_path, COPY | {"preprocess": [write]}, repeat=2))
-    assert "did not always write x anew" in run.warnings[0]
+    [failed] = run.cases
+    assert failed.test == "batch 1"
+    assert "did not write x anew" in failed.error.message
     always = write.replace("= 1", "= 9")
-    assert not run_batch(write_spec(tmp_path, COPY | {"preprocess": [always]}, repeat=3)).warnings
+    assert not run_batch(write_spec(tmp_path, COPY | {"preprocess": [always]}, repeat=3)).cases
 
 
 def test_half_a_line_of_the_journal_is_replaced(tmp_path):

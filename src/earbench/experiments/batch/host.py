@@ -124,11 +124,12 @@ class Host:
                 remade = filter(self._is_remade, self._benchmark.inputs)
                 self._freshness.begin(values[file.key] for file in remade)
                 self._run(self._benchmark.prepare, values, notes)
-                notes.warnings += [
-                    f"preprocess did not always write {Path(path).name} anew, so a batch was given "
-                    "the input of the one before it."
-                    for path in self._freshness.stale()
-                ]
+                if stale := self._freshness.stale():
+                    raise ToolError(
+                        f"preprocess did not write {Path(stale[0]).name} anew, so this batch would "
+                        "be given the input of the one before it. If all batches share that "
+                        "input, make it in the model's `preprocess`."
+                    )
                 self._cut_into = notes.cut_into
                 if before is not None:
                     after = self._sharing.watch(watched, values)
