@@ -144,7 +144,8 @@ def test_all_bad_files_are_named_together(folders, compare):
 def test_warnings_come_before_any_computing(folders):
     write(folders[1] / "a.wav", silence(0.1))
     heard = []
-    loudness(*folders, warn=heard.append, progress=lambda *_: heard.append("work"))
+    options = Comparing(allow_short=True)
+    loudness(*folders, options, warn=heard.append, progress=lambda *_: heard.append("work"))
     early = "\n".join(heard[: heard.index("work")])
     assert all(word in early for word in ("silent", "too short", "shorter"))
 
@@ -162,9 +163,8 @@ def test_a_dead_channel_is_seen(tmp_path):
     write(tmp_path / "out" / "a.wav", np.column_stack([melody(), 0 * melody()]))
     first, mix, each = (
         loudness(tmp_path / "ref", tmp_path / "out", Comparing(channel=x))
-        for x in (None, "mix", "each")
+        for x in ("first", None, "each")
     )
-    assert "--channel" in said(first)
     assert "Channel 2 of the output is silent" in said(first)
     assert [figures(x.measurements)["loudness_accuracy"] for x in (first, mix, each)] == [1, 0, 0.5]
     assert figures(each.measurements, "a.wav (channel 2)")["loudness_accuracy"] == 0

@@ -46,6 +46,7 @@ _USED_BY = {
     **dict.fromkeys(("align", "embed", "sets", "timeout", "load_timeout"), ("distance",)),
     "activation": ("loudness",),
     "skip_unpaired": ("pitch", "loudness", "distance"),
+    "allow_short": ("pitch", "loudness", "distance"),
     "recursive": ("timbre", "distance"),
 }
 # nas-eval takes these for more commands than use them, and so do its users' scripts.
@@ -109,7 +110,7 @@ def _compare(
         int | None, _flag("--maxlen", "Keep N samples of each file, after resampling.", "N")
     ] = None,
     channel: Annotated[
-        str | None, _flag("--channel", "first, mix or each.  [default: first]", "WHICH")
+        str | None, _flag("--channel", "first, mix or each.  [default: mix]", "WHICH")
     ] = None,
     matrix: Annotated[
         str | None,
@@ -117,6 +118,9 @@ def _compare(
     ] = None,
     against_self: Annotated[
         bool, _flag("--self", "Score the references against themselves too.")
+    ] = False,
+    allow_short: Annotated[
+        bool, _flag("--allow-short", "Score the overlap when an output is much too short.")
     ] = False,
     skip_unpaired: Annotated[
         bool, _flag("--skip-unpaired", "Go on when a reference has no reconstruction.")
@@ -150,6 +154,7 @@ def _compare(
         legacy=legacy,
         cache=cache,
         skip_unpaired=skip_unpaired,
+        allow_short=allow_short,
         recursive=recursive,
         jobs=jobs,
         seed=seed,

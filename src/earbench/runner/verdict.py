@@ -15,10 +15,10 @@ from earbench.runs.record import CaseStatus
 from earbench.scoring import Corpus, Marks, Recording, mark_recording
 from earbench.scoring.marks import events_of_frames
 from earbench.scoring.plausibility import check_detections, check_truth
+from earbench.synth.lengths import allowed_shortfall_s
 from earbench.tools.tool import Output
 
 _NAMED_IN_A_REASON = 3
-_ALLOWED_SHORTFALL, _ALLOWED_SHORTFALL_S = 0.1, 0.1
 
 
 def judge_case(case: Case, audio: Prepared, output: Output) -> CaseRecord:
@@ -127,7 +127,7 @@ def _status(case: Case, checks: list[Check]) -> CaseStatus:
 def _length_check(pair: dict[str, Any], duration: float) -> Check:
     """Only the overlap of two sounds is measured, so a stump would meet every requirement."""
     short_s = pair["sums"].get("shortfall_s", [0])[0]
-    is_whole = short_s <= max(_ALLOWED_SHORTFALL_S, duration * _ALLOWED_SHORTFALL)
+    is_whole = short_s <= allowed_shortfall_s(duration)
     reason = "" if is_whole else f"it is {short_s:.3g} s short of {duration:.3g} s"
     return Check("an output as long as the recording", "segment", is_whole, reason)
 

@@ -41,7 +41,7 @@ class Comparing:
     sample_rate: int | None = None
     # Samples to keep of each file, counted after resampling.
     maxlen: int | None = None
-    # "first", "mix" or "each". By default the first, with a warning if there are more.
+    # "first", "mix" or "each". By default the mix, or with `legacy` the first, as in nas-eval.
     channel: str | None = None
     matrix: str | None = None
     # `--self`
@@ -49,6 +49,7 @@ class Comparing:
     legacy: bool = False
     cache: bool = False
     skip_unpaired: bool = False
+    allow_short: bool = False
     recursive: bool = False
     jobs: int | None = None
     seed: int = 0
@@ -136,17 +137,12 @@ class Intake:
             if recording.flaw:
                 self.warn(recording.flaw)
         rate = self.run.settings["sample_rate"] = self.options.sample_rate or _only_rate(recordings)
-        wide = [str(path) for path, one in recordings.items() if len(one.peaks) > 1]
-        if wide and not self.options.channel:
-            self.warn(
-                f"Only the first channel of {some(wide)} is scored. Choose with --channel first, "
-                "mix or each."
-            )
+        choice = self.options.channel or ("first" if self.options.legacy else "mix")
         sound = partial(Sound, sample_rate=rate, stop=self.options.maxlen)
         for path, recording in recordings.items():
-            channels: Mapping[str | None, Sequence[int | None]]
+            channels: Mapping[str, Sequence[int | None]]
             channels = {"mix": [None], "each": range(len(recording.peaks))}
-            chosen = channels.get(self.options.channel, [0])
+            chosen = channels.get(choice, [0])
             self.sounds[path] = [sound(recording, channel=channel) for channel in chosen]
 
     def note_data(self, references: Mapping[str, Path]) -> None:

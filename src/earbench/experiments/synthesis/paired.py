@@ -6,12 +6,13 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from earbench.errors import EarbenchError, suggest
+from earbench.errors import EarbenchError, some, suggest
 from earbench.experiments.synthesis.folders import Side, Warn, list_recordings, require_pairs
 from earbench.experiments.synthesis.intake import Comparing, Intake, Place, Progress
 from earbench.measurements import Detail
 from earbench.runs import Run
 from earbench.synth import features
+from earbench.synth.lengths import allowed_shortfall_s
 from earbench.synth.pairs import measure_pair, pair_warnings
 from earbench.synth.pooling import pool_pairs
 from earbench.synth.sound import Sound
@@ -141,9 +142,26 @@ def admit_pairs(intake: Intake, family: str) -> list[_Contest]:
     intake.note_data(scored)
     for contest in contests:
         jobs = _sound_pairs(intake, contest)
+        if not intake.options.allow_short:
+            _require_whole_outputs(contest.side, jobs)
         said = intake.map(lambda job: pair_warnings(job[1], job[2], [family]), jobs, shown=False)
         intake.warn_of_files(contest.side, zip((job[0] for job in jobs), said, strict=True))
     return contests
+
+
+def _require_whole_outputs(side: Side, pairs: Sequence[tuple[str, Sound, Sound]]) -> None:
+    """Only the overlap is measured, so an output that stops early could score perfectly."""
+    short: dict[str, str] = {}
+    for name, reference, output in pairs:
+        wanted_s, given_s = (sound.length / sound.sample_rate for sound in (reference, output))
+        if wanted_s - given_s > allowed_shortfall_s(wanted_s):
+            short[name] = f"{name} ({given_s:.3g} s of {wanted_s:.3g} s)"
+    if short:
+        raise EarbenchError(
+            f"{side.path}: some outputs are much shorter than their references: "
+            f"{some(short.values())}. Render them whole, or add --allow-short to score only the "
+            "overlap."
+        )
 
 
 def score_pairs(intake: Intake, contests: list[_Contest], family: str, tracker: str = "") -> None:
