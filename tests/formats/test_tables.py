@@ -70,8 +70,8 @@ def test_every_way_of_saving_gives_the_same_events(text, line_end, encoding):
 def test_workbooks():
     rows = [["Survey"], [], [None, "Start", "End", "Species"], [None, 1.5, "2,25", "Mésange"]]
     content = workbook(About=[["Made in May"]], North=[*rows, [None, 3, 4, "owl"]], South=rows)
-    assert events(content) == CLEAN
-    assert "not 'South'" in parse(content).notes[0]
+    assert events(content, sheet="North") == CLEAN
+    assert events(workbook(About=[["Made in May"]], South=rows)) == CLEAN[:1]
     assert events(content, sheet="South") == CLEAN[:1]
     assert events(workbook(Bare=[[1.5, 2.25, "Mésange"], [3, 4, "owl"]])) == CLEAN
     assert events(workbook(Empty=[])) == []
@@ -346,7 +346,8 @@ def test_raven_times_are_within_each_file():
         Event(5, 6, 5, 6, file="south/a.wav"),
     ]
     rows = ("1|Spectrogram 1|1|1|2|5|6|a.wav", "2|Spectrogram 1|1|61|62|5|6|b.wav")
-    assert "no File Offset" in parse(raven("\tBegin File", *rows)).notes[0]
+    with pytest.raises(EarbenchError, match="no File Offset"):
+        parse(raven("\tBegin File", *rows))
 
 
 @pytest.mark.parametrize(

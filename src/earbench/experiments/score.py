@@ -13,6 +13,11 @@ from pathlib import Path
 import numpy as np
 
 from earbench.errors import EarbenchError, some
+from earbench.experiments.score_checks import (
+    require_extent,
+    require_known_columns,
+    require_shared_recording,
+)
 from earbench.experiments.score_inputs import (
     Joined,
     Source,
@@ -110,6 +115,8 @@ def score(
     tools = _group_into_tools(tool_names(estimates), outputs, scoring, run.warnings)
     for tool, points in tools.items():
         joins = [join(true, point) for point in points]
+        require_shared_recording(true, points[0], joins)
+        require_known_columns(true, points[0], scoring, {*truth_columns, *estimate_columns})
         each = [
             Corpus(
                 names, true.placed, one.found, duration, exhaustive, true.annotated, true.unjudged
@@ -118,6 +125,7 @@ def score(
         ]
         for corpus, point in zip(each, points, strict=True):
             _check_times(corpus, scoring, true.path, point.path)
+            require_extent(true, point, scoring)
         if len(each) > 1:
             scores = score_operating_points(each, scoring, where={"tool": tool}, seed=seed)
         else:

@@ -34,6 +34,7 @@ from earbench.formats.ranges import (
 from earbench.formats.recordings import tell_apart
 from earbench.scoring.corpus import Placed, for_scoring
 
+_CHOOSE_LABELS = "Keep one of these label files in the folder, or merge them into one."
 _CHOOSE_RESULTS = (
     "Keep one output per recording in the folder, or name each file as an estimate of its own."
 )
@@ -158,7 +159,7 @@ def read_source(
 ) -> Source:
     """Read a file, or a folder without those of the command's `others` paths that lie in it.
 
-    Detections that a folder holds in several formats count once. If its files `may_be_points`,
+    Events that a folder holds in several formats count once. If its files `may_be_points`,
     two of one format with one label for one recording raise `DoubledError`.
     """
     path = absolute(given)
@@ -199,7 +200,7 @@ def read_source(
             unjudged |= {position[key.replace("\\", "/")]: x for key, x in stretches.items()}
         parts.append(Placed(for_scoring(annotations.events), place + len(named)))
         named += ((file, name) for name in names)
-        if is_folder and not is_truth:
+        if is_folder:
             split = split_by_recording(annotations, file)
             by_name = {key.replace("\\", "/"): events for key, events in split.items()}
             results += (ResultFile(name, annotations.format, by_name[key]) for key in names)
@@ -209,7 +210,8 @@ def read_source(
         )
     names = tell_apart(named) if is_folder else [name for _, name in named]
     names = spell_alike(results, names) if results else names
-    is_counted = _are_counted(results, names, may_be_points) if results else None
+    advice = _CHOOSE_LABELS if is_truth else _CHOOSE_RESULTS
+    is_counted = _are_counted(results, names, may_be_points, advice) if results else None
     if is_counted is not None and not is_counted.all():
         parts = [_select(part, is_counted[part.recording]) for part in parts]
     recordings = {name: number for number, name in enumerate(dict.fromkeys(names))}
@@ -226,11 +228,6 @@ def read_source(
         source = replace(source, unjudged=replace(placed, recording=recording_of))
     for at, edges in annotated.items():
         source.annotated[int(numbers[at])] = source.annotated.get(int(numbers[at]), ()) + edges
-    if is_folder and is_truth and (doubled := _doubled(parts)):
-        first, second, recording = doubled
-        [about] = source.short([list(recordings)[recording]])
-        doubt = f"{read[first]} and {read[second]} both have events of one label for {about}"
-        notes.append(f"{doubt}. All of them count.")
     return source
 
 
@@ -249,7 +246,9 @@ def _read(path: Path, columns: Mapping[str, str], *, is_truth: bool) -> Annotati
         ) from error
 
 
-def _are_counted(results: list[ResultFile], recordings: list[str], may_be_points: bool) -> Mask:
+def _are_counted(
+    results: list[ResultFile], recordings: list[str], may_be_points: bool, advice: str
+) -> Mask:
     """Say of each file's results for a recording whether they count, or are a copy."""
     by_recording: dict[str, list[int]] = {}
     for number, recording in enumerate(recordings):
@@ -261,7 +260,7 @@ def _are_counted(results: list[ResultFile], recordings: list[str], may_be_points
         files = [results[number] for number in numbers]
         if may_be_points:
             _refuse_repeated_labels(files)
-        is_counted[numbers] = [len(events) > 0 for events in without_copies(files, _CHOOSE_RESULTS)]
+        is_counted[numbers] = [len(events) > 0 for events in without_copies(files, advice)]
     return is_counted
 
 
@@ -290,16 +289,6 @@ def _recordings_of(annotations: Annotations, file: Path) -> tuple[list[str], Ind
         return [name.replace("\\", "/")], np.zeros(len(events), dtype=np.intp)
     place = {name: at for at, name in enumerate(annotations.recordings)}
     return names, np.fromiter(map(place.__getitem__, events.file.tolist()), np.intp, len(events))
-
-
-def _doubled(parts: list[Placed]) -> tuple[int, int, int] | None:
-    """Find two files that both give some label for some recording, and that recording."""
-    owners: dict[tuple[int, str | None], int] = {}
-    for number, part in enumerate(parts):
-        for key in dict.fromkeys(zip(part.recording.tolist(), part.events.label, strict=True)):
-            if owners.setdefault(key, number) != number:
-                return owners[key], number, key[0]
-    return None
 
 
 def pair_names(ours: Collection[str], theirs: Collection[str]) -> dict[str, str]:
@@ -348,12 +337,7 @@ def join(truth: Source, estimate: Source) -> Joined:
     unannotated = estimate.short(name for name in estimate.recordings if name not in pairs)
     if not (estimate.is_folder or estimate.names_recordings or len(estimate.placed.events)):
         unannotated = []  # an empty table is about no recording at all
-    if unannotated and not pairs:
-        warnings.append(
-            "No recording has both truth and detections, so everything counts as missed. The "
-            f"truth is about {some(without_output, 3)}. Name the files, or their rows, alike."
-        )
-    elif without_output and estimate.is_folder:
+    if without_output and estimate.is_folder:
         warnings.append(
             f"{len(without_output):,} of {len(truth.recordings):,} recordings have no output, so "
             f"their events count as missed: {some(without_output)}."

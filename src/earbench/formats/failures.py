@@ -1,6 +1,7 @@
 """A tool's own report that it failed, which must not pass for a recording without events."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from earbench.formats.cells import is_missing
@@ -10,6 +11,8 @@ from earbench.formats.text import quoted
 ERROR_KEYS = frozenset(
     ("error", "errors", "err", "errormessage", "errormsg", "exception", "traceback", "failure")
 )
+_FAILURE = "reports a failure"
+_is_error_message = re.compile(r"\W*(?:error\s*:|fatal\b|traceback\b)", re.IGNORECASE).match
 
 
 def is_complaint(value: Any) -> bool:
@@ -21,7 +24,12 @@ def is_complaint(value: Any) -> bool:
 
 def describe_failure(key: str, value: Any) -> str:
     """Finish a sentence about the place that holds this field."""
-    return f"reports a failure ({key}: {quoted(value)}), so events may be missing. Check the tool."
+    return f"{_FAILURE} ({key}: {quoted(value)}), so events may be missing. Check the tool."
+
+
+def reported_failure(notes: Iterable[str]) -> str | None:
+    """Return the first of a file's notes that passes on its report of a failure."""
+    return next((note for note in notes if f" {_FAILURE} (" in note), None)
 
 
 def failure_in(wrapper: Mapping[str, Any]) -> str | None:
@@ -39,4 +47,6 @@ def failure_in(wrapper: Mapping[str, Any]) -> str | None:
 
 def describe_comments(line: int, comment: str) -> str:
     """Say that there are comments where events were expected."""
+    if _is_error_message(comment):
+        return f"line {line} {describe_failure('comment', comment.strip())}"
     return f"there are no events, only comments. Line {line} says {quoted(comment.strip())}."

@@ -39,6 +39,7 @@ from earbench.formats.columns import (
 )
 from earbench.formats.dialects import Reading, apply_dialect
 from earbench.formats.dialects.file_column import find_file_column
+from earbench.formats.doubts import UNKNOWN_LABELS, looks_like_ends
 from earbench.formats.failures import ERROR_KEYS, describe_failure, is_complaint
 from earbench.formats.frame_scores import read_frame_table
 from earbench.formats.table import Table
@@ -221,6 +222,8 @@ def _check_understood(reading: Reading, extra: Mapping[str, Objects]) -> None:
             )
         return
     if numeric and not found.keys() & {"end", "duration"} and "time" not in found:
+        if "end" not in reading.chosen:
+            _refuse_unnamed_ends(reading, numeric)
         table.note(
             f"no column is known to hold end times, so events are points. If "
             f"{next(iter(numeric))!r} or another does, name it with {how_to_name('end')}."
@@ -230,7 +233,7 @@ def _check_understood(reading: Reading, extra: Mapping[str, Objects]) -> None:
     others = (name for name in extra if name not in numeric and key_of(name) not in ERROR_KEYS)
     if texts := [name for name in others if any(extra[name])]:
         table.note(
-            f"no column is known to hold labels. If {texts[0]!r} or another does, name it "
+            f"{UNKNOWN_LABELS}. If {texts[0]!r} or another does, name it "
             f"with {how_to_name('label')}."
         )
     elif sum(((values >= 0) & (values <= 1)).all() for values in numeric.values()) > 1:
@@ -238,6 +241,17 @@ def _check_understood(reading: Reading, extra: Mapping[str, Objects]) -> None:
             "if each further column scores a class, say so with --column 'classes=*', or "
             "`columns:` in a suite."
         )
+
+
+def _refuse_unnamed_ends(reading: Reading, numeric: Mapping[str, Floats]) -> None:
+    """Events that are taken for points would be scored wrongly in every timed mode."""
+    starts = read_numbers(reading.table, reading.found["start"], "start")
+    for name, values in numeric.items():
+        if looks_like_ends(values, starts):
+            raise EarbenchError(
+                f"{reading.table.name}: the column {name!r} seems to hold end times. If it does, "
+                f"name it with {how_to_name('end')}; end=none says that events are points."
+            )
 
 
 def _labels_whole_recordings(

@@ -5,6 +5,7 @@ paths part, the folders may be mere roots (`truth/x` and `out/x`) or different p
 `south/x`). They are places if the other side has a folder of that name at that depth.
 """
 
+import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from itertools import chain, takewhile
@@ -17,6 +18,10 @@ from earbench.formats.recordings import split_by_recording, split_suffixes
 
 # Each tail of a path is kept, which takes memory as the square of its depth.
 _MOST_FOLDERS = 64
+_LANGUAGE = re.compile(
+    r"\.(?:ar|bn|ca|cs|da|de|el|en|eng|es|fa|fi|fr|he|hi|hu|id|it|ja|ko|nl|no|pl|pt|ro|ru|sv|sw|ta|"
+    r"th|tr|uk|ur|vi|zh)(?:[-_][A-Za-z0-9]{2,4})?$"
+)
 
 Tail = tuple[str, ...]
 Places = frozenset[tuple[int, str]]
@@ -148,7 +153,30 @@ def events_of_recording(annotations: Annotations, path: str, wanted: str) -> Eve
 
 def join_recordings(names: Iterable[str], others: Iterable[str]) -> dict[str, str]:
     """Map each of `others` that means one of `names` to it. Raise if either side is ambiguous."""
-    others = list(others)
+    names, others = list(names), list(others)
+    joined = _join(names, others)
+    if len(joined) < len(others):
+        # Subtitles are named for their language: talk.en.srt is about talk.wav.
+        taken = set(joined.values())
+        free = [name for name in names if name not in taken]
+        left = [other for other in others if other not in joined]
+        if plain := _without_languages(left):
+            joined |= {plain[other]: name for other, name in _join(free, list(plain)).items()}
+        elif plain := _without_languages(free):
+            joined |= {other: plain[name] for other, name in _join(list(plain), left).items()}
+    return joined
+
+
+def _without_languages(names: list[str]) -> dict[str, str]:
+    """Map names without their language to the whole ones, where there is only one language."""
+    whole: dict[str, list[str]] = {}
+    for name in dict.fromkeys(names):
+        if language := _LANGUAGE.search(name):
+            whole.setdefault(name[: language.start()], []).append(name)
+    return {plain: found[0] for plain, found in whole.items() if len(found) == 1}
+
+
+def _join(names: list[str], others: list[str]) -> dict[str, str]:
     index, paths = RecordingIndex(names), _parse_all(others)
     folders = _folders_of(paths)
     known: dict[Tail, bool] = {}

@@ -85,7 +85,7 @@ def _header_among(
 
 
 def read_workbook(content: bytes, name: str, columns: Mapping[str, str]) -> Annotations:
-    """Read the sheet that the user chose, or else the first that holds events."""
+    """Read the sheet that the user chose, or else the one that holds events."""
     sheets = read_sheets(content, name)
     if (chosen := columns.get("sheet")) is not None:
         if chosen not in sheets:
@@ -107,6 +107,13 @@ def read_workbook(content: bytes, name: str, columns: Mapping[str, str]) -> Anno
     read = _read_headed(iter(sheets[title][-headers[title][1] :]), name, columns, "xlsx")
     if not others:
         return read
+    # Each sheet may be a site or an annotator, so none can stand for the whole workbook.
+    filled = [x for x in others if headers[x][0] >= SURE and len(sheets[x]) > 1 - headers[x][1]]
+    if filled:
+        raise EarbenchError(
+            f"{name}: the sheets {', '.join(map(repr, [title, *filled]))} all hold events. "
+            f"Choose one with {how_to_name('sheet')}, or save each as a file of its own."
+        )
     note = (
         f"{name}: only the sheet {title!r} was read, not {', '.join(map(repr, others))}. "
         f"Choose with {how_to_name('sheet')}."

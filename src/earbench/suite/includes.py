@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import reduce
 from pathlib import Path, PurePosixPath
 from urllib.parse import unquote, urlsplit
 
@@ -12,6 +13,7 @@ from earbench.errors import EarbenchError, some, suggest
 from earbench.events import NO_EVENTS, Events
 from earbench.folders import files_under
 from earbench.formats import find_annotation_files, recording_name
+from earbench.formats.copies import ResultFile, without_copies
 from earbench.formats.folders import describe_passed_over, passed_over
 from earbench.formats.ranges import ListedRanges, read_ranges
 from earbench.formats.yaml_files import Map, PlacedError, read_document, shown_path
@@ -84,16 +86,16 @@ class Gatherer:
 
     def tests(self, values: ValueReader) -> list[Test]:
         """Return the tests, with one for each recording that label tables speak of."""
-        tests: list[Test] = []
-        labelled: dict[Path, int] = {}
+        groups: list[list[Test]] = []
+        labelled: dict[Path, list[Test]] = {}
         for test in _with_quiet_recordings(list(self._of_suite(self._suite, values))):
             if test.truth is not None and test.path in labelled:
-                tests[labelled[test.path]] = _pooled(tests[labelled[test.path]], test, values)
+                labelled[test.path].append(test)
                 continue
+            groups.append([test if test.name else replace(test, name=f"#{len(groups) + 1}")])
             if test.truth is not None:
-                labelled[test.path] = len(tests)
-            tests.append(test if test.name else replace(test, name=f"#{len(tests) + 1}"))
-        return tests
+                labelled[test.path] = groups[-1]
+        return [reduce(_pooled, _without_copied_labels(group)) for group in groups]
 
     def _of_suite(self, suite: SuiteSection, values: ValueReader) -> Iterator[Test]:
         if any(amount < 0 for amount in (suite.tolerance or {}).values()):
@@ -287,7 +289,20 @@ def _with_quiet_recordings(tests: list[Test]) -> Iterator[Test]:
             yield test
 
 
-def _pooled(first: Test, second: Test, values: ValueReader) -> Test:
+def _without_copied_labels(tests: list[Test]) -> list[Test]:
+    """Empty each of one recording's tables that only repeats another, so that calls count once."""
+    if len(tests) == 1:
+        return tests
+    files: dict[Path, ResultFile] = {}
+    for test in tests:
+        assert test.truth is not None
+        files.setdefault(test.tables[0], ResultFile(test.tables[0], test.table_format, test.truth))
+    advice = "Include one of these label files, or merge them into one."
+    counted = dict(zip(files, without_copies(list(files.values()), advice), strict=True))
+    return [replace(test, truth=counted[test.tables[0]]) for test in tests]
+
+
+def _pooled(first: Test, second: Test) -> Test:
     """Join two tables of one recording, or each of its detections would be counted twice."""
     assert first.truth is not None
     assert second.truth is not None
@@ -298,7 +313,6 @@ def _pooled(first: Test, second: Test, values: ValueReader) -> Test:
     tables = f"{first.name} and {second.name} both label {first.path.name}"
     if first.annotated != second.annotated:
         raise EarbenchError(f"{tables}, over different ranges. Put them in separate suites.")
-    values.warnings.setdefault("pooled", f"{tables}; tables of one recording are pooled.")
     truth = Events.concatenate([first.truth, second.truth])
     exhaustive = first.exhaustive and second.exhaustive
     return replace(

@@ -31,6 +31,8 @@ class Test:
     truth: Events | None = None
     # The files that `truth` was read from.
     tables: tuple[Path, ...] = ()
+    # The format of the first of them.
+    table_format: str = ""
     exhaustive: bool = False
     # The only ranges that were labelled, as starts and ends in turn.
     annotated: tuple[float, ...] | None = None

@@ -98,6 +98,7 @@ def tests_from_tables(
                 test,
                 truth=one.events.with_text("file", None),
                 tables=(one.table.resolve(),),
+                table_format=one.format,
                 annotated=annotated,
                 unjudged=one.unjudged,
             )

@@ -16,6 +16,7 @@ from earbench.formats import (
     read_as_estimate,
 )
 from earbench.formats.copies import ResultFile, spell_alike
+from earbench.formats.failures import reported_failure
 
 if TYPE_CHECKING:
     from regex import Pattern
@@ -34,9 +35,13 @@ class Reader:
     def read(self, content: bytes, name: str) -> Annotations:
         """Read one stream or file, or raise `EarbenchError` naming it."""
         if self.regex is None:
-            return read_as_estimate(
+            read = read_as_estimate(
                 lambda chosen: parse_annotations(content, name=name, columns=chosen), self.columns
             )
+            # Otherwise a tool that failed would pass every test that expects no events.
+            if not len(read.events) and (failure := reported_failure(read.notes)):
+                raise EarbenchError(failure)
+            return read
         text = content.decode(errors="replace").replace("\r\n", "\n")
         try:
             records = [x.groupdict() for x in self.regex.finditer(text, timeout=_REGEX_TIMEOUT_S)]

@@ -4,6 +4,7 @@ import re
 
 from earbench.formats.columns import how_to_name, key_of
 from earbench.formats.dialects.base import Reading
+from earbench.formats.doubts import UNKNOWN_RECORDINGS
 from earbench.formats.recordings import is_audio_name
 
 _sounds_like_a_recording = re.compile(
@@ -49,7 +50,7 @@ def find_file_column(reading: Reading) -> None:
         reading.found["file"] = index
     elif doubtful:
         table.note(
-            "no column is known to name recordings, so all rows are about one. If "
+            f"{UNKNOWN_RECORDINGS}, so all rows are about one. If "
             f"{table.header[doubtful[0]]!r} does, name it with {how_to_name('file')}; "
             "file=none says that none does."
         )

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from itertools import chain
+from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
@@ -159,16 +159,27 @@ def _distinct(cells: Sequence[Any], codes: Indices) -> list[str]:
     return [str(cells[row] or "").strip() for row in np.unique(codes).tolist()]
 
 
+def _may_run_on(reading: Reading) -> bool:
+    """Whether the files follow one another in time. If their selections mingle, times restart."""
+    starts = read_numbers(reading.table, reading.found["start"], "start")
+    files = read_texts(reading.table, reading.found["file"])
+    rows = [row for row in np.argsort(starts, kind="stable") if not np.isnan(starts[row])]
+    turns = [(a, b) for a, b in pairwise(rows) if files[a] != files[b]]
+    count = len({files[row] for row in rows})
+    return count > 1 and len(turns) == count - 1 and all(starts[a] < starts[b] for a, b in turns)
+
+
 def _times_within_files(reading: Reading) -> None:
     """Over a sequence of files Begin Time runs on, while File Offset starts again."""
     table, found = reading.table, reading.found
     files = set(read_texts(table, found["file"])) - {None} if "file" in found else set()
     index = table.find("fileoffsets", "fileoffset")
     if index is None:
-        if len(files) > 1:
-            table.note(
-                "it names several recordings but has no File Offset (s), so times were taken to "
-                "restart in each. If they run on, add that measurement in Raven."
+        if len(files) > 1 and "start" not in reading.chosen and _may_run_on(reading):
+            raise EarbenchError(
+                f"{table.name}: it names several recordings but has no File Offset (s), and its "
+                "times may run on from one to the next. Add that measurement in Raven. If times "
+                f"restart in each recording, name their column with {how_to_name('start')}."
             )
         return
     reading.spent.add(index)
