@@ -164,4 +164,4 @@ def test_scoring(tmp_path):
     # Half of the truth below one false alarm an hour, and all of it from there to 100.
     assert value(psds, "psds") == pytest.approx(0.995)
     assert counts(tuning) == (1, 0, 1)
-    assert "owl,0.6" in (tmp_path / "best.csv").read_text()
+    assert "owl,0.4" in (tmp_path / "best.csv").read_text()

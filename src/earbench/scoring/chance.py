@@ -38,9 +38,9 @@ def chance_scores(trial: Trial) -> dict[str, float]:
         part, chosen = copy(trial), batch_of[recording] == batch
         part.truth = trial.truth.select(batch_of[trial.truth.recording] == batch)
         counts += _count(part, recording[chosen], label[chosen], stands_for[chosen])
-    truth, hit, false, detection = counts
+    truth, hit, false, detection = counts[:, None]
     f1 = precision_recall_f1(truth, hit, false, detection, trial.scoring.mode)[2]
-    return {"chance_f1": float(f1)}
+    return {"chance_f1": float(f1[0])}
 
 
 def _count(trial: Trial, recording: Indices, label: Indices, stands_for: Indices) -> Floats:
