@@ -1,4 +1,4 @@
-"""PSDS from frame scores beside sed_scores_eval, in CPU time, with reading included.
+"""PSDS from frame scores beside sed_scores_eval, in CPU time, from files and from memory.
 
     python benchmarks/scoring_frames.py [DESED_FOLDER]
 
@@ -26,6 +26,9 @@ from scipy.special import expit
 from side_by_side import report
 
 from earbench import Scoring, score
+from earbench.events import Events
+from earbench.formats import events_from_records
+from earbench.scoring import Recording, score_recordings
 
 # sed_eval imports this and never uses it here, and setuptools no longer has it.
 sys.modules.setdefault("pkg_resources", ModuleType("pkg_resources"))
@@ -34,7 +37,8 @@ peer = import_module("sed_scores_eval")
 pd.DataFrame.to_numpy = partialmethod(pd.DataFrame.to_numpy, copy=True)
 
 DESED = Path(__file__).resolve().parents[2] / "shared" / "data" / "events" / "desed"
-EDGES = np.round(np.arange(157) * 0.064, 3)
+STEP_S = 0.064
+EDGES = np.round(np.arange(157) * STEP_S, 3)
 SCENARIOS = {
     "DCASE scenario 1": {"dtc": 0.7, "gtc": 0.7, "alpha_st": 1},
     "DCASE scenario 2": {"dtc": 0.1, "gtc": 0.1, "cttc": 0.3, "alpha_ct": 0.5, "alpha_st": 1},
@@ -80,10 +84,32 @@ def ours(folder, options):
 
 
 def theirs(folder, options):
+    return their_psds(folder / "scores", folder / "truth.tsv", folder / "durations.tsv", options)
+
+
+def load(folder):
+    """Return the scores, the truth and the durations as sed_scores_eval holds them."""
+    scores = {path.stem: peer.io.read_sed_scores(path) for path in (folder / "scores").iterdir()}
+    truth = peer.io.read_ground_truth_events(folder / "truth.tsv")
+    return scores, truth, peer.io.read_audio_durations(folder / "durations.tsv")
+
+
+def our_psds(scores, truth, durations, options):
+    recordings = []
+    for name, table in scores.items():
+        frames = table.to_numpy()[:, 2:], STEP_S, list(table.columns[2:])
+        start, end, label = zip(*truth[name], strict=True)
+        true = Events.from_columns(start=start, end=end, label=label)
+        recordings.append(Recording(name, true, events_from_records(frames), durations[name]))
+    scoring = Scoring(mode="psds", **options)
+    return score_recordings(recordings, scoring, where={}).measurements[0].value
+
+
+def their_psds(scores, truth, durations, options):
     return peer.intersection_based.psds(
-        folder / "scores",
-        folder / "truth.tsv",
-        folder / "durations.tsv",
+        scores,
+        truth,
+        durations,
         dtc_threshold=options["dtc"],
         gtc_threshold=options["gtc"],
         cttc_threshold=options.get("cttc"),
@@ -92,18 +118,25 @@ def theirs(folder, options):
     )[0]
 
 
+def compare(title, ours, theirs, *arguments):
+    our_value, our_s = timed(ours, *arguments)
+    their_value, their_s = timed(theirs, *arguments)
+    difference = abs(our_value - their_value)
+    report(title, f"{our_value:.6f}, off by {difference:.1g}", "1e-6", difference <= 1e-6)
+    times = f"{our_s:.1f} s against {their_s:.1f} s, {our_s / their_s:.2f}x"
+    report(f"{title}, time", times, "a third", our_s <= their_s / 3)
+
+
 def main():
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         os.environ["EARBENCH_HOME"] = str(folder / "home")
         make_inputs(Path(sys.argv[1]) if sys.argv[1:] else DESED, folder)
         for title, options in SCENARIOS.items():
-            our_psds, our_s = timed(ours, folder, options)
-            their_psds, their_s = timed(theirs, folder, options)
-            difference = abs(our_psds - their_psds)
-            report(title, f"{our_psds:.6f}, off by {difference:.1g}", "1e-6", difference <= 1e-6)
-            times = f"{our_s:.1f} s against {their_s:.1f} s, {our_s / their_s:.2f}x"
-            report(f"{title}, time", times, "a third", our_s <= their_s / 3)
+            compare(f"{title}, from files", ours, theirs, folder, options)
+        loaded = load(folder)
+        for title, options in SCENARIOS.items():
+            compare(f"{title}, from memory", our_psds, their_psds, *loaded, options)
 
 
 if __name__ == "__main__":

@@ -128,6 +128,33 @@ def test_expectations_meet_the_events_that_frames_form():
     assert [case.status for case in run.cases] == ["passed"]
 
 
+@pytest.mark.parametrize("patterns", ["{dog: (Dog), duet: '(Dog) -> (speaker)'}", "patterns.yml"])
+def test_patterns_meet_the_events_that_frames_form(patterns):
+    listed = "[{pattern: (Dog), action: dog}, {pattern: (speaker), action: talk}]"
+    write(tool_py=DETECTOR, patterns_yml=f"patterns: {listed}")
+    tool = f"{{python: 'tool.py:detect', patterns: {patterns}}}"
+    [case] = run_suite("[{file: a.wav, expect: [{label: dog}]}]", tool, 4).cases
+    assert [(x.label, x.start, x.end) for x in case.found] == [("dog", 1, 3)]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        FRAMES,
+        FRAMES.replace("speaker", "Cat"),
+        FRAMES.replace("speaker", "Cat").replace("0.9", "1e-05").replace("\n", "\r\n"),
+        FRAMES.replace("speaker", "Cat").replace("0.9", "-2.5"),
+        FRAMES.replace("speaker", "Cat").replace("0.9", ".9"),
+        FRAMES.replace("speaker", "Möwe"),
+    ],
+)
+def test_the_quick_reader_of_frames_agrees_with_the_usual_one(text):
+    quick = parse_annotations(text.encode(), name="a.tsv")
+    usual = parse_annotations(text.replace("\t", ",").encode(), name="a.csv")
+    assert quick.format == "frame_scores"
+    assert list(quick.events) == list(usual.events)
+
+
 @pytest.mark.parametrize(
     ("text", "are_frames"),
     [

@@ -134,6 +134,22 @@ def test_psds_equals_sed_scores_eval(sed_scores_eval, options, step, decimals):
     assert value(ours, "psds") == pytest.approx(expected, abs=1e-9)
 
 
+@pytest.mark.parametrize("options", [{}, {"mode": "event"}, {"mode": "psds", "alpha_ct": 0.5}])
+def test_batches_of_recordings_change_no_figure(monkeypatch, options):
+    rng = np.random.default_rng(0)
+    recordings = []
+    for at, has_frames in enumerate([False, True, True, False, True, False]):
+        truth, scores = noisy_tool(rng, 40, 0.25, 2)
+        found = frames_of(scores, 0.25) if has_frames else events()
+        recordings.append(Recording(str(at), events(*truth[: at * 2]), found, 10))
+    whole = score_recordings(recordings, Scoring(**options), where={})
+    monkeypatch.setattr("earbench.scoring.frames._FRAMES_PER_BATCH", 1)
+    batched = score_recordings(recordings, Scoring(**options), where={})
+    assert detail(batched, "pr_curve") == detail(whole, "pr_curve")
+    assert detail(whole, "pr_curve")["overall"]["tp"] != []
+    assert batched.measurements[0].value == pytest.approx(whole.measurements[0].value)
+
+
 def test_a_clip_takes_the_best_frame_of_each_label():
     scores = np.array([[0.1, 0.3, 0.2], [0.4, 0.3, 0.2]])
     recording = Recording("r", events((None, None, "cat")), frames_of(scores, 1), 2)

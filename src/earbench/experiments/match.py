@@ -18,6 +18,7 @@ from earbench.formats.reading import read_whole
 from earbench.patterns.matching import match_events
 from earbench.patterns.pattern_file import PatternFile
 from earbench.patterns.recording import Recording
+from earbench.scoring.marks import with_frames_joined
 from earbench.suite.pattern_files import read_patterns
 
 __all__ = ["PatternFile", "Trace", "match_events", "match_file", "match_steps", "read_patterns"]
@@ -64,7 +65,7 @@ def match_file(
     heard = {label for labels in label_lists(events) for label in labels or [""]}
     _warn_of_absent_names(patterns, heard, warn)
     try:
-        yield match_events(patterns, events, warn=warn)
+        yield match_events(patterns, with_frames_joined(events), warn=warn)
     except EarbenchError as error:
         raise EarbenchError(f"{name}: {error}") from None
 

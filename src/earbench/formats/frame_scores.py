@@ -135,7 +135,7 @@ def read_frame_array(returned: Any, name: str) -> Events | None:
         )
     if not np.isfinite(scores).all():
         raise EarbenchError(f"{name}: some frame scores are NaN or infinite.")
-    edges = np.round(first + np.arange(len(scores) + 1) * step, 9)
+    edges = np.round(first + np.arange(len(scores) + 1, dtype=np.float64) * step, 9)
     return _frames(edges[:-1], edges[1:], scores, labels, None, name)
 
 

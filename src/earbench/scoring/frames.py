@@ -33,7 +33,7 @@ def sweep_frames(trial: Trial) -> Ledger | None:
     if scoring.mode == "segment":
         # A segment that an event marks stays marked when the event grows.
         tree = EventTree.of(trial.detections)
-        return tree and judge(trial, trial.cut(tree.events))
+        return None if tree is None else judge(trial, trial.cut(tree.events))
     # Where its label is never true in its recording, an event is one false alarm at any length.
     length_matters = scoring.mode != "psds" or scoring.alpha_ct or trial.is_judged_in_part
     parts = []
@@ -124,8 +124,8 @@ def _covered_enough(truth: Side, right: Side, tree: EventTree, gtc: float) -> Le
         # Every share is taken back in the end, so the sums start from zero for each true event.
         covered = np.bincount(position, np.append(share, -share)).cumsum()
         present = np.bincount(position, np.repeat([1, -1], len(share))).cumsum()
-        is_hit = (covered >= gtc) & (present > 0)
-        parts.append(_changes_of_hits(truth, steps.real.astype(np.intp), -steps.imag, is_hit * 1.0))
+        hits = ((covered >= gtc) & (present > 0)).astype(float)
+        parts.append(_changes_of_hits(truth, steps.real.astype(np.intp), -steps.imag, hits))
     return Ledger.join(parts)
 
 

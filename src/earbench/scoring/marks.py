@@ -14,6 +14,7 @@ from earbench.events import (
     Indices,
     Mask,
     Objects,
+    is_frame,
     labels_of,
 )
 from earbench.scoring.corpus import Corpus, Recording
@@ -119,6 +120,18 @@ def events_of_frames(frames: Events, scoring: Scoring) -> Events:
     )
     found = mark_recording(Recording("frames", NO_EVENTS, frames), forming).found
     return found.select(found.start.argsort(kind="stable"))
+
+
+def with_frames_joined(events: Events) -> Events:
+    """Replace any frame scores by the events that the default threshold forms in each recording."""
+    if IS_FRAME not in events.extra:
+        return events
+    frames, others = events.select(is_frame(events)), events.select(~is_frame(events))
+    rows: dict[str | None, list[int]] = {}
+    for row, file in enumerate(frames.file.tolist()):
+        rows.setdefault(file, []).append(row)
+    formed = [events_of_frames(frames.select(np.array(own)), Scoring()) for own in rows.values()]
+    return Events.concatenate([*formed, others] if len(others) else formed)
 
 
 def _own_labels(

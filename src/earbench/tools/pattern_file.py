@@ -8,6 +8,7 @@ from earbench.errors import EarbenchError
 from earbench.patterns.matching import match_events
 from earbench.patterns.pattern_file import PatternFile
 from earbench.runs import Problem
+from earbench.scoring.marks import with_frames_joined
 from earbench.tools.tool import Clip, Output, Workspace
 from earbench.tools.wrapper import Wrapper
 
@@ -31,7 +32,8 @@ class PatternMatcher(Wrapper):
     def _matches_in(self, output: Output) -> Output:
         warnings = list(output.warnings)
         try:
-            found = match_events(self.patterns, output.events, warn=warnings.append)
+            events = with_frames_joined(output.events)
+            found = match_events(self.patterns, events, warn=warnings.append)
         except EarbenchError as error:
             problem = Problem("tool", f"its results cannot be searched for patterns: {error}")
             return Output(command=output.command, error=problem)

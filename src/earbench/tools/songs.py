@@ -8,6 +8,7 @@ from earbench.errors import EarbenchError
 from earbench.events import Events
 from earbench.patterns.sequences import Sequence, find_songs
 from earbench.runs import Problem
+from earbench.scoring.marks import with_frames_joined
 from earbench.tools.tool import Clip, Output, Workspace
 from earbench.tools.wrapper import Wrapper
 
@@ -29,8 +30,9 @@ class SongFinder(Wrapper):
 
     def _songs_in(self, output: Output) -> Output:
         try:
+            events = with_frames_joined(output.events)
             # One label may have several patterns.
-            found = [find_songs(output.events, {label: song}) for label, song in self.songs]
+            found = [find_songs(events, {label: song}) for label, song in self.songs]
         except EarbenchError as error:
             problem = Problem("tool", f"its results cannot be searched for patterns: {error}")
             return Output(command=output.command, error=problem)

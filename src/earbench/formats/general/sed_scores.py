@@ -4,10 +4,14 @@ A data set has thousands of them, with millions of long decimals. A JSON parser 
 times as fast as a reader of tables can. Any table that is not so regular is read as others are.
 """
 
+import struct
 from collections.abc import Mapping
+from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
+from earbench.events import Floats
 from earbench.formats.annotations import Annotations
 from earbench.formats.frame_scores import read_frame_table
 from earbench.formats.numbers import LARGEST
@@ -17,6 +21,8 @@ from earbench.formats.text import decode
 
 _HEADER = b"onset\toffset\t"
 _HEAD = 1 << 16
+# Larger tables are not kept for the next file, as that would save no time worth the memory.
+_MOST_SHARED = 100_000
 _NUMBER_CHARACTERS = b"0123456789.eE+-"
 _TO_COMMAS = bytes.maketrans(b"\t\n", b",,")
 
@@ -34,38 +40,64 @@ def recognises(content: bytes, name: str) -> bool:
 
 def parse(content: bytes, *, name: str, columns: Mapping[str, str]) -> Annotations:
     """Read the frames."""
-    table = None if columns else _table_of_numbers(content, name)
-    frames = table and read_frame_table(table, columns)
+    parsed = None if columns else _parse_numbers(content)
+    frames = parsed and _read_frames(*parsed, name)
     return frames or read_delimited(decode(content, name), name, columns)
 
 
-def _table_of_numbers(content: bytes, name: str) -> Table | None:
-    """Return the table, if every row has nothing but a plain number in every column."""
+def _parse_numbers(content: bytes) -> tuple[str, Floats] | None:
+    """Return the header and the columns, if every cell holds nothing but a plain number."""
     from pydantic_core import from_json
 
     if b"\r" in content:
         content = content.replace(b"\r\n", b"\n")
     heading, _, body = content.rstrip().partition(b"\n")
-    names = heading.decode().split("\t")
-    if b'"' in heading or not "".join(names).isprintable():
+    if b'"' in heading or not heading.decode().replace("\t", "").isprintable():
         return None
+    width = heading.count(b"\t") + 1
     separators = body.translate(None, _NUMBER_CHARACTERS) + b"\n"
-    count = len(separators) // len(names)
-    if separators != (b"\t" * (len(names) - 1) + b"\n") * count:
+    if separators != (b"\t" * (width - 1) + b"\n") * (len(separators) // width):
         return None
     try:
         cells = from_json(b"[%b]" % body.translate(_TO_COMMAS))
-        numbers = np.fromiter(cells, np.float64, len(cells)).reshape(count, len(names)).T.copy()
-    except (ValueError, OverflowError):
+        numbers = np.frombuffer(struct.pack(f"{len(cells)}d", *cells))
+    except (ValueError, OverflowError, struct.error):
         return None
-    if np.abs(numbers).max() > LARGEST:
+    return heading.decode(), numbers.reshape(-1, width).T.copy()
+
+
+def _read_frames(heading: str, columns: Floats, name: str) -> Annotations | None:
+    times, scores = columns[:2], columns[2:].ravel()
+    are_probabilities = scores.min() >= 0 and scores.max() <= 1
+    if are_probabilities and len(scores) <= _MOST_SHARED:
+        blank = _frames_of_zeros(heading, times.tobytes())
+        if blank and len(blank.events) == len(scores):
+            return replace(blank, events=replace(blank.events, score=scores))
+    return _read_columns(heading, columns, name)
+
+
+@lru_cache(maxsize=8)
+def _frames_of_zeros(heading: str, times: bytes) -> Annotations | None:
+    """Read a table whose scores are all zero. Most tables of a data set differ in nothing else."""
+    edges = np.frombuffer(times).reshape(2, -1)
+    zeros = np.zeros((heading.count("\t") - 1, edges.shape[1]))
+    blank = _read_columns(heading, np.concatenate([edges, zeros]), "frames")
+    if blank:
+        for shared in (blank.events.start, blank.events.end, blank.events.label):
+            shared.flags.writeable = False
+    return blank
+
+
+def _read_columns(heading: str, columns: Floats, name: str) -> Annotations | None:
+    if np.abs(columns).max() > LARGEST:
         return None
-    return Table(
+    table = Table(
         name,
-        [cell.strip() for cell in names],
-        [column.tolist for column in numbers],
-        count,
+        [cell.strip() for cell in heading.split("\t")],
+        [column.tolist for column in columns],
+        columns.shape[1],
         lambda row: f"line {row + 2}",
         is_text=False,
-        numbers=dict(enumerate(numbers)),
+        numbers=dict(enumerate(columns)),
     )
+    return read_frame_table(table, {})
