@@ -126,7 +126,7 @@ def test_tiny_scores_are_not_rounded_away(tmp_path):
 
 
 def test_aliases_for_every_species_take_little_memory(tmp_path):
-    results = [{"start": n, "end": n + 1, "label": f"b{n}"} for n in range(2000)]
+    results = [{"start": n / 4096, "end": (n + 1) / 4096, "label": f"b{n}"} for n in range(2000)]
     aliases = f"label_aliases: {{bird: [{', '.join(row['label'] for row in results)}]}}"
     expect = '- {event_count: "[2000, 2000]", label: bird}\n- {sequence: (bird) (b7), count: 1000}'
     judge_yaml(tmp_path, results[:1], expect)
