@@ -100,7 +100,8 @@ def our_psds(scores, truth, durations, options):
         frames = table.to_numpy()[:, 2:], STEP_S, list(table.columns[2:])
         start, end, label = zip(*truth[name], strict=True)
         true = Events.from_columns(start=start, end=end, label=label)
-        recordings.append(Recording(name, true, events_from_records(frames), durations[name]))
+        found = events_from_records(frames, name=name)
+        recordings.append(Recording(name, true, found, durations[name]))
     scoring = Scoring(mode="psds", **options)
     return score_recordings(recordings, scoring, where={}).measurements[0].value
 
