@@ -163,11 +163,20 @@ def test_a_dead_channel_is_seen(tmp_path):
     write(tmp_path / "out" / "a.wav", np.column_stack([melody(), 0 * melody()]))
     first, mix, each = (
         loudness(tmp_path / "ref", tmp_path / "out", Comparing(channel=x))
-        for x in ("first", None, "each")
+        for x in (None, "mix", "each")
     )
     assert "Channel 2 of the output is silent" in said(first)
+    assert "--channel" in said(first)
     assert [figures(x.measurements)["loudness_accuracy"] for x in (first, mix, each)] == [1, 0, 0.5]
     assert figures(each.measurements, "a.wav (channel 2)")["loudness_accuracy"] == 0
+
+
+def test_distance_sees_swapped_channels(tmp_path):
+    left, right = melody(), melody(notes=(60, 53, 65, 57, 69, 50))
+    write(tmp_path / "ref" / "a.wav", np.column_stack([left, right, left]))
+    write(tmp_path / "out" / "a.wav", np.column_stack([left, left, right]))
+    run = synthesis.compare_distance(tmp_path / "ref", tmp_path / "out")
+    assert figures(run.measurements, "a.wav (channel 2)")["si_sdr_db"] < 0
 
 
 def test_the_cache_follows_content_and_settings(folders, tmp_path, monkeypatch):

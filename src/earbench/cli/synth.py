@@ -110,7 +110,8 @@ def _compare(
         int | None, _flag("--maxlen", "Keep N samples of each file, after resampling.", "N")
     ] = None,
     channel: Annotated[
-        str | None, _flag("--channel", "first, mix or each.  [default: mix]", "WHICH")
+        str | None,
+        _flag("--channel", "first, mix or each.  [default: first; distance: each]", "WHICH"),
     ] = None,
     matrix: Annotated[
         str | None,

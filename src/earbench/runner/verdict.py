@@ -76,7 +76,7 @@ def judge_case(case: Case, audio: Prepared, output: Output) -> CaseRecord:
         leaks=output.leaks,
         found=NO_EVENTS if error else found,
         truth=oracle.truth,
-        annotated=oracle.annotated and list(oracle.annotated),
+        annotated=list(oracle.annotated) if oracle.annotated else None,
         unjudged=oracle.unjudged or None,
         exhaustive=oracle.exhaustive or judgement.exhaustive,
         marks=marks,

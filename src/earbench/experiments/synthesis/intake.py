@@ -41,7 +41,7 @@ class Comparing:
     sample_rate: int | None = None
     # Samples to keep of each file, counted after resampling.
     maxlen: int | None = None
-    # "first", "mix" or "each". By default the mix, or with `legacy` the first, as in nas-eval.
+    # "first", "mix" or "each". By default `distance` takes each, and nas-eval's commands the first.
     channel: str | None = None
     matrix: str | None = None
     # `--self`
@@ -137,7 +137,13 @@ class Intake:
             if recording.flaw:
                 self.warn(recording.flaw)
         rate = self.run.settings["sample_rate"] = self.options.sample_rate or _only_rate(recordings)
-        choice = self.options.channel or ("first" if self.options.legacy else "mix")
+        choice = self.options.channel or ("each" if self.run.kind == "distance" else "first")
+        wide = [str(path) for path, one in recordings.items() if len(one.peaks) > 1]
+        if wide and choice == "first" and not self.options.channel:
+            self.warn(
+                f"As in nas-eval, the figures are those of the first channel of {some(wide)}. "
+                "Choose with --channel first, mix or each."
+            )
         sound = partial(Sound, sample_rate=rate, stop=self.options.maxlen)
         for path, recording in recordings.items():
             channels: Mapping[str, Sequence[int | None]]
