@@ -42,7 +42,8 @@ def test_the_p_value_is_that_of_trying_every_swap():
     observed = f1(*after) - f1(*before)
     swaps = (np.array(swap, bool) for swap in itertools.product([0, 1], repeat=9))
     differences = [f1(*np.where(x, before, after)) - f1(*np.where(x, after, before)) for x in swaps]
-    figure = primary(run_of(*before), run_of(*after))
+    comparison = compare(run_of(*before), run_of(*after), primary_only=True)
+    [figure] = comparison.details[0].data["figures"]
     assert figure["difference"] == pytest.approx(observed)
     assert figure["p_value"] == pytest.approx(
         np.mean(np.abs(differences) >= abs(observed) - 1e-9), abs=0.03

@@ -11,6 +11,7 @@ from earbench.errors import EarbenchError
 from earbench.experiments.compare import compare
 from earbench.experiments.compare.gate import read_max_drop
 from earbench.experiments.compare.significance import sign_flip_p_value
+from earbench.experiments.score import score
 from earbench.experiments.synthesis import compare_distance
 from earbench.experiments.test import run_suite
 from earbench.experiments.uncertainty import ratio_tally
@@ -80,6 +81,15 @@ def test_a_slight_gain_elsewhere_does_not_hide_a_collapse():
     assert gate(run_of_rows([90] * 30, 100, 0), broken).exit_code == 1
 
 
+def test_a_large_gain_in_one_of_a_few_recordings_does_not_hide_a_collapse_either():
+    assert gate(owls(10, 10, 10, 10, 10, 5), owls(0, 0, 0, 0, 0, 10)).exit_code == 1
+    assert gate(owls(10, 10, 10, 10, 10, 7, 7), owls(1, 1, 1, 1, 1, 10, 10)).exit_code == 1
+
+
+def test_the_interval_of_a_difference_in_f1_stays_between_minus_one_and_one():
+    assert compare(owls(10, 10), owls(1, 0)).measurements[0].interval[0] == -1
+
+
 def test_max_drop_is_a_share_of_the_value_and_applies_only_without_a_test():
     # Recall goes from 0.50 to 0.48, which is 4% of its value.
     before, after = owls(5, 5, 5, 5, 5), owls(5, 5, 5, 5, 4)
@@ -109,6 +119,28 @@ def test_a_label_lost_in_all_of_a_few_recordings_fails_though_another_gains(reco
     comparison = gate(before, after)
     assert failures(comparison) == [{"tool": "t", "label": "thrush"}]
     assert "no longer found" in render_comparison_text(comparison)
+
+
+@pytest.mark.parametrize(
+    ("recordings", "before", "after", "code"),
+    [
+        (30, [5] * 4, [0] * 4, 1),
+        (30, [1] * 2, [0] * 2, 0),
+        (5, [10] * 5, [1] * 5, 1),
+        (5, [10] * 5, [9] * 5, 0),
+        (1, [1], [0], 0),
+    ],
+)
+def test_a_label_in_too_few_recordings_fails_if_many_calls_are_lost(
+    recordings, before, after, code
+):
+    runs = (run_of(({}, {"wren": [9] * recordings, "thrush": x})) for x in (before, after))
+    assert gate(*runs, max_drop=1).exit_code == code
+
+
+def test_a_lost_label_fails_a_gate_on_precision_too():
+    runs = (run_of(({}, {"wren": [9] * 12, "thrush": [hits] * 12})) for hits in (5, 0))
+    assert failures(gate(*runs, metric="precision")) == [{"tool": "t", "label": "thrush"}]
 
 
 def test_labels_that_cannot_be_significant_do_not_make_the_others_stricter():
@@ -162,7 +194,7 @@ def test_equal_systems_seldom_fail_with_labels_and_conditions():
     [
         ([({"suite": "a"}, {"owl": [5] * 9, "wren": [5] * 9})], "results that the other run lacks"),
         ([({"suite": x}, {"owl": [5] * 8, "wren": [5] * 8}) for x in "ab"], "'8.wav'"),
-        ([({"suite": x}, {"owl": [5] * 9}) for x in "ab"], "does not: 'wren'"),
+        ([({"suite": x}, {"owl": [5] * 9}) for x in "ab"], "truth that was judged is not"),
     ],
 )
 def test_a_run_that_lacks_part_of_the_baseline_cannot_pass(after, message):
@@ -177,6 +209,41 @@ def test_a_looser_rule_of_scoring_cannot_pass():
     before.settings, after.settings = {"collar": 0.2}, {"collar": 2, "reach": 5}
     with pytest.raises(EarbenchError, match=r"collar went from 0\.2 to 2"):
         gate(before, after)
+
+
+CALLS = [f"{name}.wav,{at},{at + 0.5},owl" for name in "ab" for at in (1, 2)]
+TRUTHS = {
+    "a call is deleted": (CALLS[1:], False),
+    "a call is added": ([*CALLS, "a.wav,3,3.5,owl"], False),
+    "a call is moved": (["a.wav,1.2,1.5,owl", *CALLS[1:]], False),
+    "a call is renamed": (["a.wav,1,1.5,wren", *CALLS[1:]], False),
+    "a call is deleted and a recording added": ([*CALLS[1:], "c.wav,1,2,owl"], False),
+    "a recording is added": ([*CALLS, "c.wav,1,2,owl"], True),
+    "it is only written differently": ([x.replace("owl", "Owl") for x in CALLS[::-1]], True),
+}
+
+
+@pytest.mark.parametrize("change", TRUTHS)
+@pytest.mark.parametrize("kind", ["score", "test"])
+def test_a_changed_truth_is_refused_and_one_with_more_recordings_is_not(tmp_path, kind, change):
+    found = write(tmp_path / "found.csv", "\n".join(["file,start,end,label", *CALLS]))
+    for name in "abc":
+        write_audio(tmp_path / f"{name}.wav", seconds=4)
+    tools = {"t": {"executable": "printf", "command": ["1\\t1.5\\towl\\n"]}}
+    suite = write_suite(tmp_path, tools, [], include_tests=["truth.csv"])
+
+    def run(rows):
+        truth = write(tmp_path / "truth.csv", "\n".join(["file,start,end,label", *rows]))
+        return score(truth, [found]) if kind == "score" else run_suite(suite)
+
+    rows, is_same = TRUTHS[change]
+    before, after = run(CALLS), run(rows)
+    assert ("The truth changed" in render_comparison_text(compare(before, after))) != is_same
+    if is_same:
+        assert gate(before, after).exit_code == 0
+    else:
+        with pytest.raises(EarbenchError, match="not the same in both runs"):
+            gate(before, after)
 
 
 def test_without_calls_false_alarms_gate_in_place_of_f1():

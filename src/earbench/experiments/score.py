@@ -103,6 +103,7 @@ def score(
         "seed": seed,
         "headline": headline_metric(scoring),
         "data": true.digest(),
+        "true_events": true.checksum(),
     }
     run = new_run("score", str(true.path), settings, command)
     run.warnings += [note for source in chain([true], *outputs) for note in source.notes]

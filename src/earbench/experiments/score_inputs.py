@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from zlib import crc32
 
 import numpy as np
 
@@ -33,7 +34,9 @@ from earbench.formats.ranges import (
 )
 from earbench.formats.recordings import tell_apart
 from earbench.scoring.corpus import Placed, for_scoring
+from earbench.scoring.labels import label_key
 
+_ODD_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 _CHOOSE_LABELS = "Keep one of these label files in the folder, or merge them into one."
 _CHOOSE_RESULTS = (
     "Keep one output per recording in the folder, or name each file as an estimate of its own."
@@ -86,6 +89,22 @@ class Source:
             ]
             content.update(json.dumps([sorted(self.annotated.items()), unjudged]).encode())
         return content.hexdigest()
+
+    def checksum(self) -> str:
+        """Return a checksum of the events' recordings, labels and times, whatever their order."""
+        events, labels = self.placed.events, self.placed.events.label.tolist()
+        names = [""] if self.is_one_recording else self.short(self.recordings)
+        of_name = np.array([crc32(ascii(name).encode()) for name in names])
+        of_label = {label: crc32(ascii(label_key(label)).encode()) for label in set(labels)}
+        mixed = np.zeros(len(events), np.uint64)
+        for column in (
+            of_name[self.placed.recording],
+            np.fromiter(map(of_label.get, labels), float, len(labels)),
+            *(np.nan_to_num(times, nan=-1).round(3) for times in (events.start, events.end)),
+        ):
+            mixed ^= (column + 0.0).view(np.uint64)
+            mixed = (mixed ^ (mixed >> np.uint64(32))) * _ODD_MULTIPLIER
+        return f"{int((mixed ^ (mixed >> np.uint64(32))).sum()):016x}"
 
 
 def read_estimate(

@@ -59,6 +59,8 @@ def answer(data: Mapping[str, Any]) -> str:
         sentences.append(f"{fixed} fixed, {len(data['broken']):,} broken.")
     if data["regressions"]:
         sentences.append(f"{words.plural(len(data['regressions']), 'expectation')} newly failed.")
+    if not data.get("same_truth", True):
+        sentences.append("The truth changed between the runs, so this is not only about the tool.")
     if data.get("gate"):
         sentences.append("No regression." if data["gate"] == "passed" else "This is a regression.")
     return " ".join(sentences)
@@ -185,7 +187,7 @@ def _titles(figures: list[_Figure]) -> str:
 def _change(figure: _Figure) -> str:
     if figure["regression"] and figure["change"] != "worse":
         if "label" in figure["where"]:
-            return "no longer found"
+            return "no longer found" if not figure["after"] else "mostly lost"
         return "no longer defined" if figure["after"] is None else "worse than --max-drop allows"
     return _CHANGES.get(figure["change"], str(figure["change"]))
 

@@ -13,7 +13,7 @@ _HARDWARE = ("processor", "machine", "cores", "memory_gb")
 # Settings that name what is compared, or that cannot change a result.
 _INCIDENTAL = frozenset(
     ("estimates", "truth", "data", "named_files", "tools", "keyword", "last_failed", "cache")
-) | {"targets", "shard", "batch_mb", "cluster"}
+) | {"targets", "shard", "batch_mb", "cluster", "true_events"}
 _NAMED_IN_A_WARNING = 5
 
 Pair = tuple[CaseRecord, CaseRecord]

@@ -4,7 +4,8 @@ The result is itself a run, of kind "compare", whose measurements are difference
 before). Its detail "comparison" is
 
     {"before": side, "after": side, "figures": [...], "fixed": [...], "broken": [...],
-     "regressions": [...], "gate": "passed", "failed" or null, "max_drop": 0.02}
+     "regressions": [...], "gate": "passed", "failed" or null, "max_drop": 0.02,
+     "same_truth": true}
 
 "fixed", "broken" and "regressions" name cases. A figure has "metric", "where", "unit", "better",
 "before", "after", "difference", "interval", "p_value", "recordings", "differing" (how many of
@@ -31,6 +32,7 @@ from earbench.experiments.compare.judging import judge
 from earbench.experiments.compare.sides import require_tool, tools_of
 from earbench.experiments.compare.significance import fewest_for_a_test
 from earbench.experiments.compare.subjects import Subject, subjects_of
+from earbench.experiments.compare.truth import change_of_truth
 from earbench.measurements import Detail, Measurement
 from earbench.runs import Run, RunStore, new_run
 
@@ -57,7 +59,8 @@ def compare(
         metric: The primary measurement. The default is the headline.
         fail_on_regression: Fail on a case that newly breaks or fails a written expectation, and
             on a loss in the primary measurement or in a label, under any condition. Raise
-            `EarbenchError` if nothing fails but the runs cannot show that nothing got worse.
+            `EarbenchError` if the runs differ in their truth or their rules of scoring, or if
+            nothing fails but they cannot show that nothing got worse.
         max_drop: The share of its value that the primary measurement may lose when too few
             recordings differ for a test.
         conditions: The conditions that gate beside clean audio. The default is all.
@@ -105,8 +108,11 @@ def compare(
         before, after, pairs, sum(map(len, cases)) - 2 * len(pairs)
     )
     run.warnings += _doubts(figures, len(old) + len(new) - 2 * len(shared))
+    other_truth = change_of_truth(before, after, shared, pairs)
     if fail_on_regression:
         _require_direction(figures)
+        if not changes["regressions"]:
+            gate.require_same_terms(before, after, other_truth)
         run.requirements += gate.requirements(
             figures, changes["regressions"], has_cases=bool(pairs)
         )
@@ -115,7 +121,6 @@ def compare(
         # A suite may hold nothing but expectations that no measurement counts.
         has_verdicts = after.kind == "test" and any(not (a.error or b.error) for a, b in pairs)
         obstacles = chain(
-            gate.obstacles_in_settings(before, after),
             gate.obstacles_in_figures(
                 figures, after.kind, may_be_undefined=has_verdicts and not metric
             ),
@@ -136,6 +141,7 @@ def compare(
     outcome = {
         "figures": [figure.to_json() for figure in figures],
         "gate": run.status if fail_on_regression else None,
+        "same_truth": not other_truth,
     }
     run.details = [Detail("comparison", {}, {**settings, **outcome, **changes})]
     return run

@@ -47,6 +47,12 @@ class Figure:
         return None if self.before is None or self.after is None else self.after - self.before
 
     @property
+    def is_share(self) -> bool:
+        """Whether it lies between 0 and 1, as F1 does."""
+        is_within = all(x is not None and 0 <= x <= 1 for x in (self.before, self.after))
+        return is_within and self.unit is None and self.better == "higher"
+
+    @property
     def loss(self) -> float:
         """By how much it became worse: 0 if it did not, or if that is not known."""
         if self.difference is None or self.better is None:
@@ -87,7 +93,12 @@ def choose_roles(before: Subject, after: Subject, metric: str | None) -> dict[Ke
     if len(labels) > 1:
         wanted = main[0] if any(m.metric == main[0] for _, m in by_label) else "f1"
         role: Role = "label" if before.is_clean else "label under a condition"
-        roles |= {key: role for key, m in by_label if m.metric == wanted}
+        for key, measurement in by_label:
+            if measurement.metric == wanted:
+                # A label that is no longer detected has no precision, but it has an F1.
+                is_gone = key in after.figures and after.figures[key].value is None
+                by_f1 = ("f1", key[1])
+                roles[by_f1 if is_gone and by_f1 in before.figures else key] = role
     return roles
 
 

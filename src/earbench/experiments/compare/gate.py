@@ -15,7 +15,7 @@ _TIMED = ("wall_s", "cpu_s", "realtime_factor", "wall_ratio", "cpu_ratio")
 # What decides whether a detection is right. Thresholds and label maps belong to the tool instead.
 _RULES = (
     "mode", "collar", "length_fraction", "onset_only", "resolution", "min_overlap", "iou", "boxes",
-    "dtc", "gtc", "cttc", "alpha_ct", "alpha_st", "max_efpr", "reach",
+    "dtc", "gtc", "cttc", "alpha_ct", "alpha_st", "max_efpr", "reach", "shots",
 )  # fmt: skip
 _NEW_BASELINE = "If that is meant, make a new baseline."
 
@@ -100,17 +100,22 @@ def obstacles_in_figures(
         )
 
 
-def obstacles_in_settings(before: Run, after: Run) -> Iterator[str]:
-    """Name a rule of scoring that was changed, since a looser one can hide a loss."""
+def require_same_terms(before: Run, after: Run, change_of_truth: str | None) -> None:
+    """Refuse runs with other rules or another truth, which can hide a loss or make one up."""
     old, new = _scoring_by_suite(before), _scoring_by_suite(after)
     for suite in (name for name in old if name in new):
         # A rule that only one run states may be one that the other's version did not have.
         for rule in (name for name in _RULES if name in old[suite] and name in new[suite]):
             if old[suite][rule] != new[suite][rule]:
-                yield (
+                raise EarbenchError(
                     f"The runs were scored by different rules: {rule} went from "
                     f"{old[suite][rule]} to {new[suite][rule]}. Score both alike. {_NEW_BASELINE}"
                 )
+    if change_of_truth:
+        raise EarbenchError(
+            f"{change_of_truth} So a difference need not be the tool's. Were the labels, --labels "
+            f"or --annotated changed? {_NEW_BASELINE}"
+        )
 
 
 def obstacles_in_data(

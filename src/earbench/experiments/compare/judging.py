@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from earbench.experiments.compare.figures import Figure
-from earbench.experiments.compare.paired import ROUNDING
+from earbench.experiments.compare.paired import ROUNDING, Paired
 from earbench.experiments.compare.significance import (
     LEVEL,
     fewest_for_a_test,
@@ -42,6 +42,11 @@ class _Family:
 
     def can_test(self, differing: int) -> bool:
         return smallest_p_value(differing) <= self.level / self.tests
+
+    def is_clear_from_events(self, test: Paired) -> bool:
+        """Whether so many events changed one way that it cannot be their luck."""
+        level = _SHARE_FOR_EVENTS * self.level / max(self.changed, 1)
+        return test.p_value_by_events is not None and test.p_value_by_events <= level
 
 
 def judge(figures: Sequence[Figure], max_drop: float) -> None:
@@ -81,6 +86,8 @@ def _judge_together(figures: Sequence[Figure], level: float, max_drop: float) ->
         figure.p_value = min(1.0, (figure.p_value or 0) * LEVEL / level)
         if test.interval and figure.difference is not None:
             figure.interval = interval_that_agrees(test.interval, figure.difference, figure.p_value)
+            if figure.is_share:
+                figure.interval = max(figure.interval[0], -1.0), min(figure.interval[1], 1.0)
     for figure in figures:
         _name_change(figure, family)
         if figure.role:
@@ -97,6 +104,9 @@ def _name_change(figure: Figure, family: _Family) -> None:
         # Slight changes elsewhere must not turn a collapse in a few recordings into "chance".
         is_strict = test.recordings < _MANY_RECORDINGS or test.is_unanimous
         differing = test.differing_clearly if is_strict else test.differing
+        if test.recordings < _MANY_RECORDINGS and family.is_clear_from_events(test):
+            # Nor must a gain in one or two. Recordings that go the other way never help a test.
+            differing = test.agreeing
         is_tested = figure.p_value is not None and family.can_test(differing)
         figure.change = "unclear" if is_tested else "too few"
     elif figure.better is None:
@@ -109,7 +119,9 @@ def _regression(figure: Figure, family: _Family, max_drop: float) -> str | None:
     if figure.change == "worse":
         return "is a significant loss"
     if "label" in figure.where:
-        return "is the loss of a whole label" if _is_lost_label(figure) else None
+        if not _is_lost_label(figure, family):
+            return None
+        return f"is the loss of {'most of a' if figure.after else 'a whole'} label"
     if figure.before is None:
         return None
     if figure.after is None:
@@ -123,13 +135,17 @@ def _regression(figure: Figure, family: _Family, max_drop: float) -> str | None:
     return f"is a loss of more than {100 * max_drop:g}%, and {cause}"
 
 
-def _is_lost_label(figure: Figure) -> bool:
-    """Whether a label that was found in most of a few recordings is now found in none."""
+def _is_lost_label(figure: Figure, family: _Family) -> bool:
+    """Whether a label is plainly lost, though it differs in too few recordings for a test."""
     test = figure.test
-    if figure.role != "label" or figure.change != "too few" or test is None:
+    if figure.role != "label" or figure.change != "too few" or test is None or not figure.loss:
         return False
-    is_common = test.recordings < _MANY_RECORDINGS and 2 * test.differing > test.recordings
-    return is_common and figure.after == 0 and figure.loss > 0
+    if test.recordings >= _MANY_RECORDINGS:
+        return figure.after == 0 and family.is_clear_from_events(test)
+    # A label's only call is no more than any other event.
+    is_common = 2 * test.differing > test.recordings and test.net_events > 1.5
+    is_halved = figure.loss >= (figure.before or 0) / 2
+    return (is_common and figure.after == 0) or (is_halved and family.is_clear_from_events(test))
 
 
 def _could_be_chance(figure: Figure, family: _Family) -> bool:
@@ -145,4 +161,4 @@ def _could_be_chance(figure: Figure, family: _Family) -> bool:
     is_plain_loss = test.is_unanimous and test.differing_clearly < fewest_for_a_test()
     if figure.role == "primary" and is_plain_loss:
         return False
-    return test.p_value_by_events > _SHARE_FOR_EVENTS * family.level / max(family.changed, 1)
+    return not family.is_clear_from_events(test)

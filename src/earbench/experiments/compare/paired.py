@@ -54,8 +54,15 @@ class Paired:
     p_value: float | None = None
     # The p-value if every event were independent of the others. Only rates have one.
     p_value_by_events: float | None = None
-    # Whether all recordings that differ clearly do so in one direction.
-    is_unanimous: bool = False
+    # About how many events were gained or lost on balance. Only rates have that.
+    net_events: float = 0
+    # How many of those that differ clearly do so in the direction of the whole difference.
+    agreeing: int = 0
+
+    @property
+    def is_unanimous(self) -> bool:
+        """Whether all recordings that differ clearly do so in one direction."""
+        return self.agreeing == self.differing_clearly
 
 
 def compare_tallies(before: Tally, after: Tally, *, seed: int) -> dict[Key, Paired]:
@@ -81,7 +88,16 @@ def compare_tallies(before: Tally, after: Tally, *, seed: int) -> dict[Key, Pair
         is_slight = sizes < _SLIGHT_EFFECT * sizes.max(initial=0)
         differing = max(len(effects), int(abs(difference) > ROUNDING))
         first, second = values[:, at].tolist()
-        found[key] = Paired(first, second, len(shared), differing, differing - int(is_slight.sum()))
+        found[key] = Paired(
+            first,
+            second,
+            len(shared),
+            differing,
+            differing - int(is_slight.sum()),
+            p_value_by_events=_by_events(effects, events[key]) if key in events else None,
+            net_events=abs(float(effects.sum())) * events.get(key, 0),
+            agreeing=int((effects[~is_slight] * difference > 0).sum()),
+        )
         if len(shared) < 2 or not math.isfinite(difference):
             continue
         p_value, reach = float(p_values[at]), float(reaches[at])
@@ -94,8 +110,6 @@ def compare_tallies(before: Tally, after: Tally, *, seed: int) -> dict[Key, Pair
             found[key],
             interval=(difference - reach, difference + reach) if math.isfinite(reach) else None,
             p_value=max(p_value, smallest_p_value(differing)),
-            p_value_by_events=_by_events(effects, events[key]) if key in events else None,
-            is_unanimous=bool((effects[~is_slight] * difference > 0).all()),
         )
     return found
 

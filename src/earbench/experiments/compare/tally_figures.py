@@ -47,14 +47,18 @@ class TallyFigures:
         return np.column_stack([values for _, _, values in self._blocks(totals)])
 
     def events(self, totals: Floats) -> dict[Key, float]:
-        """Return, for each overall rate, the number of events that would move it by a whole 1."""
+        """Return, for each rate, the number of events that would move it by a whole 1."""
         if isinstance(self._formula, Rates):
-            truth, hit, _, detection = self._formula.counts(totals).sum(axis=(1, 2)).tolist()
-            both = truth + detection
-            # One more hit raises F1 by (2 - F1) / (true events + detections).
-            for_f1 = both / max(2 - 2 * hit / both, 1) if both else 0
-            counts = {"f1": for_f1, "recall": truth, "precision": detection}
-            events = {key_of(metric, MICRO): count for metric, count in counts.items()}
+            by_label = self._formula.counts(totals)[:, 0]
+            places = [MICRO, *({"label": label} for label in self._formula.labels)]
+            columns = [by_label.sum(axis=1).tolist(), *by_label.T.tolist()]
+            events = {}
+            for where, (truth, hit, _, detection) in zip(places, columns, strict=True):
+                both = truth + detection
+                # One more hit raises F1 by (2 - F1) / (true events + detections).
+                for_f1 = both / max(2 - 2 * hit / both, 1) if both else 0
+                counts = {"f1": for_f1, "recall": truth, "precision": detection}
+                events |= {key_of(metric, where): count for metric, count in counts.items()}
             if ("clips",) in self._position:
                 events[key_of("top1", {})] = float(self._sum(totals, [["clips"]])[0])
             return events
