@@ -65,6 +65,13 @@ def test_no_result_file_is_no_events_with_a_warning(tmp_path):
     assert "no result file" in run.cases[0].warnings[0]
 
 
+@pytest.mark.parametrize(("content", "status"), [(r"1\t2\towl\n", "error"), ("done", "passed")])
+def test_events_that_the_pattern_misses_are_not_taken_for_silence(tmp_path, content, status):
+    script, expect = f"printf '{content}' > $2/a.txt", [{"segment_with": "no_events"}]
+    run = run_script(tmp_path, script, expect=expect, result_pattern="*.csv")
+    assert run.cases[0].status == status
+
+
 def test_placeholders(tmp_path):
     write_audio(tmp_path / "a.wav")
     write_program(tmp_path / "tool.sh", f'printf "%s\\n" "$PWD" "$@" > {tmp_path}/words')

@@ -5,6 +5,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
+from itertools import chain
 from numbers import Real
 from typing import Any
 
@@ -18,7 +19,14 @@ from earbench.formats.columns import (
     scale_of,
     seconds_in_unit,
 )
-from earbench.formats.numbers import LARGEST, find_doubtful, parse_clock, parse_number
+from earbench.formats.numbers import (
+    LARGEST,
+    could_be_thousands,
+    describe_doubt,
+    find_doubtful,
+    parse_clock,
+    parse_number,
+)
 from earbench.formats.table import Table
 from earbench.formats.text import quoted
 
@@ -143,12 +151,35 @@ def _number(cell: Any) -> float:
 
 def check_decimal_marks(table: Table, numeric: Mapping[str, int]) -> None:
     """Stop where `1,234` or `1.234` may be a thousand times what it seems."""
-    if not table.is_text or not any(table.holds(index, ",") for index in numeric.values()):
+    if not table.is_text:
+        return
+    if not any(table.holds(index, ",") for index in numeric.values()):
+        _check_grouped_frequencies(table, numeric)
         return
     columns = ((field, table.cells(index)) for field, index in numeric.items())
     if doubt := find_doubtful(columns, lambda field, _: field in FREQUENCY_FIELDS):
         row, problem = doubt
         table.reject([row], problem)
+
+
+def _check_grouped_frequencies(table: Table, numeric: Mapping[str, int]) -> None:
+    """Stop at a frequency of `15.000` beside a `500`, which with decimals would be `500.000`."""
+    fields = [field for field in numeric if field in FREQUENCY_FIELDS]
+    if not any(table.holds(numeric[field], ".") for field in fields):
+        return
+    if any(scale_of(table.header[numeric[field]]) != 1 for field in fields):
+        return
+    doubt, has_whole = None, False
+    for field in fields:
+        for row, cell in enumerate(chain.from_iterable(table.blocks(numeric[field]))):
+            if "." not in cell:
+                has_whole = has_whole or cell.strip().isdecimal()
+            elif not could_be_thousands(cell):
+                return
+            elif doubt is None and cell.rstrip().endswith("0"):
+                doubt = row, describe_doubt(field, cell.strip(), ".")
+    if doubt and has_whole:
+        table.reject([doubt[0]], doubt[1])
 
 
 def read_texts(table: Table, index: int, *, is_label: bool = False) -> Objects:

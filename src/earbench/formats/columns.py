@@ -41,7 +41,8 @@ COLUMN_NAMES: Mapping[str, tuple[str, ...]] = {
     "label": _names(
         "label, tag, species, event label, common name, annotation, class, name, species name, "
         "manual id, auto id, top1 match, species code, scientific name, class name, category, "
-        "sound type, call type, speaker, scene label, prediction, predicted label, event, text"
+        "sound type, call type, speaker, scene label, prediction, predicted label, event, text, "
+        "species ebird code, species id"
     ),
     "labels": _names("labels, tags, names, event labels"),
     "score": _names(
@@ -66,7 +67,7 @@ NO_COLUMN = "none"
 
 TIME_FIELDS = ("start", "end", "duration", "time")
 FREQUENCY_FIELDS = ("low", "high", "bandwidth", "frequency")
-_TIME_UNITS = ("s", "sec", "secs", "seconds", "ms", "msec", "milliseconds")
+_TIME_UNITS = ("s", "sec", "secs", "seconds", "ssmsec", "ms", "msec", "milliseconds", "hhmmssms")
 _FREQUENCY_UNITS = ("hz", "hertz", "khz")
 
 Found = dict[str, int]
@@ -102,6 +103,8 @@ def field_of(name: str) -> str | None:
 @lru_cache(maxsize=256)
 def scale_of(name: str) -> float:
     """Return how many of a column's units make a second or a hertz."""
+    if key_of(name).endswith(("ssmsec", "mmssms")):  # ELAN's ss.msec are seconds with decimals
+        return 1
     if re.search(r"(?:(?:\b|_)(?i:ms|msec)|(?<=[a-z])Ms|(?i:milliseconds))\W*$", name):
         return 1000
     if key_of(name).endswith("ms") and _RANKED.get(key_of(name)[:-2], ("",))[0] in TIME_FIELDS:

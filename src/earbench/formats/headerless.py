@@ -20,7 +20,7 @@ from earbench.formats.columns import (
 from earbench.formats.delimited import HEAD_ROWS, commonest_separator, head_lines, split_line
 from earbench.formats.failures import describe_comments
 from earbench.formats.interpret import interpret
-from earbench.formats.layouts import lifeclef
+from earbench.formats.layouts import corpora, lifeclef
 from earbench.formats.layouts.numeric import numeric_layout
 from earbench.formats.layouts.sample import Layout
 from earbench.formats.numbers import looks_numeric
@@ -167,12 +167,17 @@ def read_headerless(
     rows = chain(head, rows)
     if separator == " " and (label := _spaced_label(header, sample, columns)):
         rows = _rejoin_labels(rows, *label)
+    elif layout.label_cells > 1:
+        rows = _rejoin_labels(((line, _trimmed(cells)) for line, cells in rows), 2, 0)
+    elif kind == "audioset_weak":
+        rows = ((line, [*cells[:3], ",".join(cells[3:]).replace('"', "")]) for line, cells in rows)
     bands = Bands(name)
     table = Table.from_rows(name, header, bands.taken_from(rows))
     _name_later_columns(table, len(header))
     bands.add_to(table)
-    if layout.start_unit_s != 1:
-        table.numbers[0] = np.round(read_numbers(table, 0, "start") * layout.start_unit_s, 9)
+    if layout.unit_s != 1:
+        for index, field in enumerate(("start", "end") if "end" in header else ("start",)):
+            table.numbers[index] = np.round(read_numbers(table, index, field) * layout.unit_s, 9)
     if skipped:
         table.note(f"line {skipped[0][0]}, {_shown(skipped[0])}, was skipped as a title.")
     if kind == "audacity" and (separator == " " or name.casefold().endswith(".lab")):
@@ -220,7 +225,13 @@ def _choose_layout(
     is_numeric = is_open and sample and all(map(looks_numeric, sample[0]))
     if is_numeric and not _is_numbered(sample) and (layout := numeric_layout(sample, name)):
         return layout
+    if is_open and (layout := corpora.audioset_layout(sample)):
+        return layout
     kind, header = _layout(sample, separator)
+    if header == ["start", "end", "label"] and is_open:
+        plain = Layout(kind, tuple(header))
+        if (layout := corpora.refined(plain, sample, name)) is not plain:
+            return layout
     if header[2:] == ["label"] and "label" not in columns and separator != " ":
         return _with_text_after_label(Layout(kind, tuple(header)), sample, name)
     if not header and "file" in numbered and numbered.keys() & {"label", "labels"}:

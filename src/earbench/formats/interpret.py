@@ -88,6 +88,7 @@ def interpret(
         low[unknown] = high[unknown] = np.nan
     label, lists = _read_labels(reading)
     _mark_absences(reading, label)
+    _mark_not_present(reading, extra)
     if lists is not None:
         extra[ALL_LABELS] = lists
     events = Events(
@@ -327,6 +328,15 @@ def _mark_absences(reading: Reading, label: Objects) -> None:
     for text in set(label):
         if is_absence(text) or (text is None and reading.is_event_per_label):
             reading.mark_absent(label == text)
+
+
+def _mark_not_present(reading: Reading, extra: Mapping[str, Objects]) -> None:
+    """Make no events of rows that a further column marks as AudioSet does, whatever its name."""
+    if is_own_layout(reading.table.header):
+        return
+    for cells in extra.values():
+        if len(cells) and str(cells[0]).casefold() in ("present", "not_present"):
+            reading.mark_absent(np.array([str(x).casefold() == "not_present" for x in cells]))
 
 
 def _read_labels(reading: Reading) -> tuple[Objects, Objects | None]:

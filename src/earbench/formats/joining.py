@@ -22,6 +22,7 @@ _LANGUAGE = re.compile(
     r"\.(?:ar|bn|ca|cs|da|de|el|en|eng|es|fa|fi|fr|he|hi|hu|id|it|ja|ko|nl|no|pl|pt|ro|ru|sv|sw|ta|"
     r"th|tr|uk|ur|vi|zh)(?:[-_][A-Za-z0-9]{2,4})?$"
 )
+_SITE_AND_DATE = re.compile(r"(?<=\d)_(?:COL|COR|SNE|SSW)_\d{8}(?=(?:\.\w+)?$)")
 
 Tail = tuple[str, ...]
 Places = frozenset[tuple[int, str]]
@@ -156,23 +157,24 @@ def join_recordings(names: Iterable[str], others: Iterable[str]) -> dict[str, st
     names, others = list(names), list(others)
     joined = _join(names, others)
     if len(joined) < len(others):
-        # Subtitles are named for their language: talk.en.srt is about talk.wav.
+        # Subtitles are named for their language: talk.en.srt is about talk.wav. The soundscape
+        # that BirdCLEF 2021's tables call 77 is 77_SSW_20170701.ogg.
         taken = set(joined.values())
         free = [name for name in names if name not in taken]
         left = [other for other in others if other not in joined]
-        if plain := _without_languages(left):
+        if plain := _shortened(left):
             joined |= {plain[other]: name for other, name in _join(free, list(plain)).items()}
-        elif plain := _without_languages(free):
+        elif plain := _shortened(free):
             joined |= {other: plain[name] for other, name in _join(list(plain), left).items()}
     return joined
 
 
-def _without_languages(names: list[str]) -> dict[str, str]:
-    """Map names without their language to the whole ones, where there is only one language."""
+def _shortened(names: list[str]) -> dict[str, str]:
+    """Map names without their language, or site and date, to the whole ones, where one fits."""
     whole: dict[str, list[str]] = {}
     for name in dict.fromkeys(names):
-        if language := _LANGUAGE.search(name):
-            whole.setdefault(name[: language.start()], []).append(name)
+        if part := _LANGUAGE.search(name) or _SITE_AND_DATE.search(name):
+            whole.setdefault(name[: part.start()] + name[part.end() :], []).append(name)
     return {plain: found[0] for plain, found in whole.items() if len(found) == 1}
 
 

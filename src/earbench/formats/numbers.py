@@ -17,7 +17,7 @@ _CLOCK = r"(?:(\d+):)?(\d+):([0-5]\d(?:[.,]\d+)?)"
 _is_plain = re.compile(_PLAIN).fullmatch
 _is_grouped = re.compile(_GROUPED).fullmatch
 _is_clock = re.compile(_CLOCK).fullmatch
-_could_be_thousands = re.compile(r"\s*-?[1-9]\d{0,2}[.,]\d{3}\s*").fullmatch
+could_be_thousands = re.compile(r"\s*-?[1-9]\d{0,2}[.,]\d{3}\s*").fullmatch
 
 looks_numeric = re.compile(
     rf"\s*(?:{_PLAIN}|{_GROUPED}|{_CLOCK}|[-+]?(?:nan|inf|infinity))\s*", re.IGNORECASE
@@ -66,7 +66,7 @@ def find_doubtful(
             for row, cell in enumerate(cells):
                 if mark not in cell:
                     continue
-                if _could_be_thousands(cell):
+                if could_be_thousands(cell):
                     doubtful.setdefault(mark, (row, field, cell.strip()))
                 elif cell.rfind(mark) == max(cell.rfind(","), cell.rfind(".")):
                     certain.add(mark)
@@ -74,8 +74,13 @@ def find_doubtful(
     for mark, (row, field, cell) in doubtful.items():
         rivalled = (certain | doubtful.keys()) - {mark}
         if mark not in certain and (rivalled or is_often_grouped(field, mark)):
-            return row, (
-                f"the {field} {cell!r} may be {cell.replace(mark, '')} or {parse_number(cell):g}. "
-                "Save the numbers without thousands separators, and with one kind of decimal mark."
-            )
+            return row, describe_doubt(field, cell, mark)
     return None
+
+
+def describe_doubt(field: str, cell: str, mark: str) -> str:
+    """Say that a number's mark may be decimal or may group thousands, and what to do."""
+    return (
+        f"the {field} {cell!r} may be {cell.replace(mark, '')} or {parse_number(cell):g}. "
+        "Save the numbers without thousands separators, and with one kind of decimal mark."
+    )

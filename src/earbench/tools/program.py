@@ -165,8 +165,24 @@ class Program:
         """Return what the program made of each recording, or raise `EarbenchError`."""
         unmatched: list[str] = []
         tables = self._read(outcome, workspace.target, folder, unmatched)
+        if unmatched and not tables:
+            self._refuse_missed_results(workspace.target, folder, unmatched)
         shares = self._share_out(tables, names, unmatched)
         return [self._pooled(files, notes) for files, notes in shares]
+
+    def _refuse_missed_results(self, target: Target, folder: str, unmatched: list[str]) -> None:
+        """Stop if `result_pattern` matched nothing, although the program wrote a file of events."""
+        most_bytes = self.allowance.limits([0]).stream_bytes
+        for name, content in target.get(folder, set(unmatched).__contains__, most_bytes):
+            try:
+                events = self.reader.read(content, name).events
+            except EarbenchError:
+                continue  # such as a log, or features
+            if len(events):
+                raise EarbenchError(
+                    f"`result_pattern` is {self.result_pattern!r}, which does not match {name}, "
+                    "where the tool wrote events. Make it match that file."
+                )
 
     def _pooled(self, files: list[ResultFile], notes: tuple[str, ...]) -> Output:
         """Add up one recording's results, and count once what is there in several formats."""

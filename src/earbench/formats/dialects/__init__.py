@@ -21,6 +21,7 @@ from earbench.formats.dialects import (
     dcase,
     few_shot,
     kaleidoscope,
+    nighthawk,
     notes,
     opensoundscape,
     pamguard,
@@ -29,6 +30,7 @@ from earbench.formats.dialects import (
     raven,
     sonic_visualiser,
     urbansound,
+    whisper,
 )
 from earbench.formats.dialects.base import Keys, Reading
 from earbench.formats.spreadsheets import undo_spreadsheet_safe
@@ -61,6 +63,7 @@ _DIALECTS: tuple[Dialect, ...] = (
     few_shot,
     pamguard,
     perch,
+    nighthawk,
     audioset,
     urbansound,
     pexeso,
@@ -68,6 +71,7 @@ _DIALECTS: tuple[Dialect, ...] = (
     basic_pitch,
     sonic_visualiser,
     notes,
+    whisper,
     opensoundscape,
 )
 

@@ -64,7 +64,9 @@ def apply(reading: Reading) -> None:
     elif reading.is_open("label"):
         classes = reading.score_columns() or reading.free_columns()
         reading.classes = {index: table.header[index] for index in classes}
-    if (named := table.find("audioid", "filename", "fileid")) is not None:
+    named = table.find("audioid", "filename", "fileid")
+    # In 2020's example summary, `filename` is only the site, and the id has the whole name.
+    if named is not None and table.find("filenameseconds") is None:
         reading.prefer("file", named)
     else:
         reading.fill("file", "the recording in row_id", recordings)
@@ -136,6 +138,7 @@ def _by_file_name(reading: Reading) -> None:
     if not found.keys() >= {"file", "start", "end"}:
         return
     times = [read_numbers(table, found[name], name).tolist() for name in ("start", "end")]
+    table.notes.clear()  # here, times as h:mm:ss are no cause for doubt
     rows = zip(table.cells(found["file"]), *times, read_texts(table, labels), strict=True)
     seen: dict[tuple[object, ...], int] = {}
     repeats = np.array([seen.setdefault(row, at) != at for at, row in enumerate(rows)], dtype=bool)

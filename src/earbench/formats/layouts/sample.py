@@ -11,6 +11,7 @@ from earbench.events import Floats
 
 # Ranges are implausible if each lasts this many times as long as it takes the next to start.
 _PILE = 8
+_LONGEST_FRAME_S = 0.05
 
 
 @dataclass(frozen=True)
@@ -19,7 +20,10 @@ class Layout:
 
     format: str
     header: tuple[str, ...]
-    start_unit_s: float = 1
+    unit_s: float = 1
+    """The seconds in one unit of its times."""
+    label_cells: int = 1
+    """The number of cells that together hold the label."""
 
 
 @dataclass
@@ -77,6 +81,13 @@ class Sample:
         span = starts[-1] - starts[0]
         least = max(span / 2, _PILE * span / len(steps))
         return bool(not are_windows and np.median(lengths) > least)
+
+    @property
+    def are_frames(self) -> bool:
+        """Whether the first numbers are the even, short steps of a pitch track."""
+        steps = np.diff(self.column(0))
+        is_even = len(steps) > 2 and np.ptp(steps) <= steps[0] / 10
+        return bool(is_even and 0 < steps[0] <= _LONGEST_FRAME_S)
 
     def ambiguity(self, cause: str) -> EarbenchError:
         """Return the error for rows whose layout cannot be told."""

@@ -35,6 +35,10 @@ _header = re.compile(
     r'|([,;\t|])[ "]*annotation.id\b)',
     re.MULTILINE | re.IGNORECASE,
 ).search
+# Older exports, and those that people have trimmed, are known by the regions below their header.
+_header_above_regions = re.compile(
+    r'\A(?=.*\bid\b)[^,;\t\n]*+([,;\t])().*+\n.*?\[\{""start"": ?[^{}]*""labels""'
+).search
 
 
 @dataclass
@@ -71,7 +75,7 @@ def export_kind(text: str) -> Literal["full", "flat", "table"] | None:
     """Return which export the text is, if it is one."""
     if not looks_like_json(text):
         head = text[:_TABLE_HEAD_CHARACTERS]
-        return "table" if "annotator" in head.lower() and _header(head) else None
+        return "table" if _table_header(head) else None
     if not (_starts_list_of_objects(text) or _has_own_key(text, 0, _HEAD_CHARACTERS)):
         return None
     first = first_object(text)
@@ -116,8 +120,15 @@ def _lists_regions(value: Any) -> bool:
     return isinstance(first, dict) and {"start", "end", "labels"} <= first.keys()
 
 
+def _table_header(head: str) -> re.Match[str] | None:
+    """Find the header of a CSV or TSV export. One of the match's two groups is the separator."""
+    if "annotator" in head.lower() and (match := _header(head)):
+        return match
+    return _header_above_regions(head) if '""labels""' in head else None
+
+
 def _table_rows(text: str, name: str) -> Iterator[tuple[int, Any]]:
-    match = _header(text[:_TABLE_HEAD_CHARACTERS])
+    match = _table_header(text[:_TABLE_HEAD_CHARACTERS])
     assert match is not None
     rows = split_rows(text, match[1] or match[2], name, skip=text.count("\n", 0, match.start()))
     _, header = next(rows)

@@ -1,0 +1,29 @@
+"""Whisper's TSV, which has `start`, `end` and `text`, and counts in whole milliseconds."""
+
+import numpy as np
+
+from earbench.formats.dialects.base import Keys, Reading
+
+# Most utterances last this many milliseconds or more, and none lasts this many seconds.
+_SHORTEST_USUAL_MS = 500
+
+
+def recognises(keys: Keys) -> bool:
+    """Whether a header has Whisper's three names, and no others."""
+    return keys == {"start", "end", "text"}
+
+
+def apply(reading: Reading) -> None:
+    """Take the times as milliseconds if they are whole, and too far apart to be seconds."""
+    table, found = reading.table, reading.found
+    if reading.format != "tsv" or not table.count or not found.keys() >= {"start", "end"}:
+        return
+    start, end = reading.times("start"), reading.times("end")
+    if (start % 1).any() or (end % 1).any() or not np.median(end - start) >= _SHORTEST_USUAL_MS:
+        return
+    reading.format = "whisper"
+    table.numbers[found["start"]], table.numbers[found["end"]] = start / 1000, end / 1000
+    table.note(
+        "its times were read as milliseconds, as Whisper writes them. If they are seconds, call "
+        "the columns start_s and end_s."
+    )

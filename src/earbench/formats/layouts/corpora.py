@@ -1,0 +1,51 @@
+"""Tables without a header whose meaning is fixed by the data set or the toolkit that wrote them.
+
+| Source | What is peculiar |
+|---|---|
+| AudioSet's weak labels | The times say where a clip was cut from its video. |
+| Isophonics | A section's name follows an empty cell, and a key follows the word `Key`. |
+| RWC's `.CHORUS.TXT` | Times are hundredths of a second. |
+| TIMIT's `.PHN` and `.WRD` | Times are samples at 16 kHz. |
+| HTK's `.lab` | Times are in units of 100 ns. |
+"""
+
+import re
+from dataclasses import replace
+from statistics import median
+
+from earbench.formats.layouts.sample import Layout
+
+_is_audioset_row = re.compile(r'[\w-]{11}\0\d+(?:\.0*)?\0\d+(?:\.0*)?\0"?/[mtg]/').match
+_UNITS_S = {".chorus.txt": 0.01, ".phn": 1 / 16000, ".wrd": 1 / 16000}
+_HTK_UNIT_S = 1e-7
+_HTK_FRAME = 50_000
+"""The shortest usual frame, 5 ms. As seconds, this would be 14 hours."""
+
+
+def audioset_layout(rows: list[list[str]]) -> Layout | None:
+    """Return the layout of rows that were taken from AudioSet's weak labels, if these were."""
+    if rows and all(_is_audioset_row("\0".join(cells[:4])) for cells in rows):
+        return Layout("audioset_weak", ("YTID", "start_seconds", "end_seconds", "positive_labels"))
+    return None
+
+
+def refined(layout: Layout, rows: list[list[str]], name: str) -> Layout:
+    """Correct a layout of `start`, `end` and `label`, where the rows or the name show more."""
+    fourths = [cells for cells in rows if len(cells) > 3]
+    if fourths and not any(cells[2] for cells in rows if len(cells) > 2):
+        return replace(layout, header=("start", "end", "", "label"))
+    if fourths and all(cells[2] == "Key" for cells in fourths):
+        return replace(layout, label_cells=2)
+    if not all(len(cells) > 1 and cells[0].isdecimal() and cells[1].isdecimal() for cells in rows):
+        return layout
+    name = name.casefold().removesuffix(".gz")
+    for ending, unit_s in _UNITS_S.items():
+        if name.endswith(ending):
+            return replace(layout, unit_s=unit_s)
+    if name.endswith(".lab"):
+        lengths = [float(cells[1]) - float(cells[0]) for cells in rows]
+        # Some aligners are off by one unit. Counts of samples are not round at all.
+        are_round = sum((length + 1) % 1000 <= 2 for length in lengths) * 2 > len(lengths)
+        if are_round and median(lengths) >= _HTK_FRAME:
+            return replace(layout, unit_s=_HTK_UNIT_S)
+    return layout
