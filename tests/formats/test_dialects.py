@@ -45,7 +45,7 @@ TABLES = [
     ("birdclef", "row_id,birds\nsite_3_9f,owl2", [("9f", None, None, "owl2", None)], ("9f",)),
     (
         "birdclef",
-        "filename_seconds,birds,filename,seconds\n8_x_5,,8,5\n77_x_10,wren1 owl2,77,10",
+        "filename_seconds,birds,filename,seconds\n8_5,,POND,5\n77_10,wren1 owl2,POND,10",
         BIRDS,
         ("8", "77"),
     ),

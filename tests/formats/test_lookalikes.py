@@ -166,3 +166,19 @@ def test_birdclef_2021_soundscapes_join_their_ids():
     assert join_recordings(["177"], audio) == {audio[1]: "177"}
     assert join_recordings(audio, ["77_SSW_20170702"]) == {}
     assert join_recordings([*audio, "train/77_SSW_20170702.ogg"], ["77"]) == {}
+
+
+@pytest.mark.parametrize("separator", ["\t", ",", ";"])
+def test_tables_without_a_header_survive_a_title_and_another_separator(separator):
+    elan = "Session 2\n\nwords\tAnn\t1200\t2500\t1300\thello\n".replace("\t", separator)
+    assert events(elan) == [(1.2, 2.5, "hello")]
+    beats = 'Take 2\na.wav\t0.250000000\t"1"\t\n \n\t0.750000000\t"2"\t\n'.replace("\t", separator)
+    assert events(beats) == [(0.25, 0.25, "1"), (0.75, 0.75, "2")]
+
+
+def test_frame_scores_beside_remarks_or_with_a_bad_cell():
+    table = "onset,offset,cat,dog,remark\n0,0.1,0.9,0.2,ok\n0.1,0.2,{},0.3,windy\n"
+    read = parse(table.format(0.8))
+    assert (read.format, set(read.events.label)) == ("frame_scores", {"cat", "dog"})
+    with pytest.raises(EarbenchError, match="line 3"):
+        parse(table.format("#DIV/0!"))

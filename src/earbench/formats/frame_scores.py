@@ -5,6 +5,7 @@ writes it, or from Python as an array with its step and labels. Each cell become
 marked with `IS_FRAME`, and scoring forms detections from runs of them.
 """
 
+import re
 from collections.abc import Mapping, Sequence
 from numbers import Real
 from typing import Any
@@ -16,6 +17,7 @@ from earbench.events import IS_FRAME, Events, Floats, Mask, Objects, constant, o
 from earbench.formats.annotations import Annotations
 from earbench.formats.cells import check_decimal_marks, read_numbers, read_texts
 from earbench.formats.columns import field_of, key_of, named_columns
+from earbench.formats.numbers import looks_numeric
 from earbench.formats.table import Table
 
 MOST_SCORES = 20_000_000
@@ -25,6 +27,9 @@ _LONGEST_FRAME_S = 1.0
 _LONGEST_STEP_S = 0.1
 # Times that were printed to the millisecond are this far apart at most.
 _ROUNDING_S = 0.0011
+_is_probability = re.compile(
+    r"\s*(?:0(?:[.,]\d+)?|1(?:[.,]0+)?|\d(?:[.,]\d+)?[eE]-\d+)\s*"
+).fullmatch
 _PLACES = ("start", "end", "time", "file")
 
 
@@ -45,10 +50,22 @@ def read_frame_table(table: Table, columns: Mapping[str, str]) -> Annotations | 
     try:
         files = read_texts(table, places["file"]) if "file" in places else None
         times = _frame_times(table, places, files, may_be_beats=len(classes) < 2 and not are_named)
-        if times is None:
-            return None
+    except EarbenchError:
+        return None
+    if times is None:
+        return None
+    numeric = [at for at in classes if _holds_probabilities(table, at)]
+    # Beside several classes, a column of text that is not known to hold labels holds remarks.
+    others = set(classes).difference(numeric)
+    are_remarks = all(not fields[at] and _holds_text(table, at) for at in others)
+    has_several = len(numeric) > 1 and are_remarks
+    if has_several:
+        classes = numeric
+    try:
         scores = np.array([read_numbers(table, at, "score") for at in classes]).T
     except EarbenchError:
+        if has_several:
+            raise
         return None
     if not are_named and not _are_scores(scores, [fields[at] for at in classes]):
         return None
@@ -60,6 +77,17 @@ def read_frame_table(table: Table, columns: Mapping[str, str]) -> Annotations | 
     recordings = () if files is None else tuple(filter(None, dict.fromkeys(files.tolist())))
     sources = {field: table.header[at] for field, at in places.items()}
     return Annotations(events, "frame_scores", recordings, sources, tuple(table.notes))
+
+
+def _holds_probabilities(table: Table, index: int) -> bool:
+    """Whether a column begins or ends with a number from 0 to 1."""
+    outer = next(table.blocks(index))[0], table.last_cell(index)
+    return any(_is_probability(str(cell)) for cell in outer)
+
+
+def _holds_text(table: Table, index: int) -> bool:
+    first = next(filter(None, table.cells(index)), None)
+    return first is not None and not looks_numeric(str(first))
 
 
 def _frame_times(

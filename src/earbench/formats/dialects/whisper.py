@@ -1,4 +1,4 @@
-"""Whisper's TSV, which has `start`, `end` and `text`, and counts in whole milliseconds."""
+"""Whisper's TSV and CSV, which have `start`, `end` and `text`, and count in milliseconds."""
 
 import numpy as np
 
@@ -9,14 +9,14 @@ _SHORTEST_USUAL_MS = 500
 
 
 def recognises(keys: Keys) -> bool:
-    """Whether a header has Whisper's three names, and no others."""
-    return keys == {"start", "end", "text"}
+    """Whether a header has Whisper's three names."""
+    return keys >= {"start", "end", "text"}
 
 
 def apply(reading: Reading) -> None:
     """Take the times as milliseconds if they are whole, and too far apart to be seconds."""
     table, found = reading.table, reading.found
-    if reading.format != "tsv" or not table.count or not found.keys() >= {"start", "end"}:
+    if not table.is_text or not table.count or not found.keys() >= {"start", "end"}:
         return
     start, end = reading.times("start"), reading.times("end")
     if (start % 1).any() or (end % 1).any() or not np.median(end - start) >= _SHORTEST_USUAL_MS:

@@ -6,13 +6,15 @@ Times and durations have nine decimals. With `--csv-end-times`, an end takes the
 
 import re
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 
 import numpy as np
 
 from earbench.errors import EarbenchError
 from earbench.formats.annotations import Annotations
 from earbench.formats.cells import read_numbers
-from earbench.formats.delimited import split_rows
+from earbench.formats.columns import field_of
+from earbench.formats.delimited import head_lines, split_line, split_rows
 from earbench.formats.interpret import interpret
 from earbench.formats.numbers import looks_numeric
 from earbench.formats.recordings import is_audio_name
@@ -22,34 +24,35 @@ _HEAD_CHARACTERS = 1 << 14
 _ROUNDING_S = 1e-6
 _TIME = r"\d++[.,]\d{9}(?!\d)"
 _is_time = re.compile(_TIME).fullmatch
-_first_rows = re.compile(
-    rf'(?P<above>(?:.*+\n){{0,10}}?)"?(?P<file>[^"\n]+?)"? *(?P<separator>[,;\t|]) *"?{_TIME}.*+'
-    rf'(?:\s*+\Z|\n+(?:"")? *(?P=separator) *"?{_TIME})'
-).match
-_has_nine_decimals = re.compile(r"[.,]\d{9}(?!\d)").search
+_first_time = re.compile(rf'([,;\t|])[ "]*+{_TIME}').search
 
 
 def recognises(text: str, name: str) -> bool:
     """Whether a row has a recording and a time, and the next has only a time."""
-    if not _has_nine_decimals(text, 0, _HEAD_CHARACTERS):
+    first = _first_time(text, 0, _HEAD_CHARACTERS)
+    if first is None:
         return False
-    first = _first_rows(text, 0, _HEAD_CHARACTERS)
-    if first is None or not is_audio_name(first["file"]):
+    titles = text.count("\n", 0, first.start())
+    rows = []
+    for number, line in head_lines(text):
+        cells = [cell.strip() for cell in split_line(line, first[1])]
+        if number > titles:
+            rows.append(cells)
+        elif sum(map(bool, cells)) > 2 or any(map(field_of, cells)) or is_audio_name(cells[0]):
+            return False  # a header, or rows of another layout
+    if not rows or not is_audio_name(rows[0][0]) or len(rows[0]) < 2 or not _is_time(rows[0][1]):
         return False
-    if first["separator"] in first["above"].replace(first["separator"] + "\n", "\n").strip(",;\t|"):
-        return False  # a header, or rows that all name their recordings
-    is_one_row = not text[first.start("separator") :].strip().count("\n")
-    return not is_one_row or text.startswith('"')
+    return not rows[1][0] if len(rows) > 1 else text.startswith('"')
 
 
 def parse(text: str, *, name: str, columns: Mapping[str, str]) -> Annotations:
     """Read each feature as an event. Its label is the plug-in's text, or else its one value."""
-    first = _first_rows(text, 0, _HEAD_CHARACTERS)
+    first = _first_time(text, 0, _HEAD_CHARACTERS)
     assert first is not None
-    rows = split_rows(text, first["separator"], name, skip=first["above"].count("\n"))
+    rows = split_rows(text, first[1], name, skip=text.count("\n", 0, first.start()))
     table = Table.from_rows(name, ["file", "start"], _with_files(rows))
-    rest = list(range(2, len(table.header)))
-    if rest and _is_time(table.cells(2)[0].strip()):
+    rest = [index for index in range(2, len(table.header)) if any(table.cells(index))]
+    if 2 in rest and _is_time(table.cells(2)[0].strip()):
         table.header[rest.pop(0)] = "duration" if _are_durations(table) else "end"
     for index in rest:
         table.header[index] = f"column {index + 1}"
@@ -59,7 +62,8 @@ def parse(text: str, *, name: str, columns: Mapping[str, str]) -> Annotations:
             f"{name}: its rows are frames with many values, and no events. If they are events, "
             "say which column holds the label, as in --column label=3, or `columns:` in a suite."
         )
-    if rest and not is_text and "note" in name.casefold() and table.header[2] != "column 3":
+    has_ends = not {"duration", "end"}.isdisjoint(table.header)
+    if rest and has_ends and not is_text and "note" in Path(name).name.casefold():
         table.header[rest[0]] = "pitch"
     elif rest:
         table.header[rest[-1]] = "label"

@@ -20,20 +20,25 @@ from earbench.formats.tiers import read_chosen_rows
 
 _MOST_FORMS = 3
 _ROUNDING_S = 0.0021
-_TIME = r"\d++(?::\d\d:\d\d)?(?:\.\d{1,3})?"
-_is_time = re.compile(_TIME).fullmatch
-_starts_with_a_row = re.compile(rf"[^\t\n]++\t(?:[^\t\n]*+\t)?(?:{_TIME}\t){{3}}").match
+_HEAD_CHARACTERS = 2048
+# Whole numbers that are closer than this are rather seconds than milliseconds.
+_SHORTEST_MS = 20
+_TIME = r'[ "]*+\d[\d:.,eE+ ]*?"?'
+_three_times = re.compile(rf"([\t,;|])(?:{_TIME}\1){{3}}").search
 
 
 @dataclass(frozen=True)
 class _Layout:
+    separator: str
+    titles: int
+    """The number of lines above the first row."""
     first_time: int
     forms: int
     is_in_milliseconds: bool
 
 
 def recognises(text: str, name: str) -> bool:
-    """Whether each of the first rows has a tier, and then a begin, an end and their difference."""
+    """Whether most of the first rows have a tier, and then a begin, an end and their difference."""
     return _layout(text) is not None
 
 
@@ -44,7 +49,9 @@ def parse(text: str, *, name: str, columns: Mapping[str, str]) -> Annotations:
     start, end = layout.first_time, layout.first_time + layout.forms
     header = ["tier", "participant"][:start] + [""] * (3 * layout.forms) + ["label"]
     header[start], header[end] = "start", "end"
-    table = Table.from_rows(name, header, split_rows(text, "\t", name))
+    table = Table.from_rows(
+        name, header, split_rows(text, layout.separator, name, skip=layout.titles)
+    )
     for index in range(start, len(header) - 1):
         if not header[index]:
             table.columns[index] = [""] * table.count  # the same times in other forms
@@ -57,31 +64,47 @@ def parse(text: str, *, name: str, columns: Mapping[str, str]) -> Annotations:
 
 
 def _layout(text: str) -> _Layout | None:
-    if not _starts_with_a_row(text):
+    match = _three_times(text, 0, _HEAD_CHARACTERS)
+    if match is None:
         return None
-    rows = [split_line(line, "\t") for _, line in head_lines(text)]
-    if any(looks_numeric(cells[0]) or is_audio_name(cells[0]) for cells in rows):
+    separator, titles = match[1], text.count("\n", 0, match.start())
+    rows: list[list[str]] = []
+    for number, line in head_lines(text):
+        cells = split_line(line, separator)
+        if number <= titles:
+            if sum(map(bool, cells)) > 2:
+                return None  # a header
+        elif not rows and (len(cells) < 5 or looks_numeric(cells[0]) or is_audio_name(cells[0])):
+            return None
+        elif len(cells) > 4:
+            rows.append(cells)
+    if not rows:
         return None
     for first_time in (2, 1):
         for forms in range(_MOST_FORMS, 0, -1):
-            if all(_has_times(cells, first_time, forms) for cells in rows):
-                times = [cells[first_time + at * forms] for cells in rows for at in (0, 1)]
-                # From 0, a score may happen to equal the end.
-                if any(map(_value, times[::2])):
-                    return _Layout(first_time, forms, all(map(str.isdecimal, times)))
+            cell = rows[0][first_time]
+            # Without the participant, plain numbers may as well follow the name of a recording.
+            if first_time == forms == 1 and ":" not in cell:
+                continue
+            times = [found for cells in rows if (found := _times(cells, first_time, forms))]
+            # From 0, a score may happen to equal the end.
+            if len(times) * 2 <= len(rows) or not any(begin for begin, _ in times):
+                continue
+            are_whole = ":" not in cell and not any(begin % 1 or end % 1 for begin, end in times)
+            if not are_whole or all(end - begin >= _SHORTEST_MS for begin, end in times):
+                return _Layout(separator, titles, first_time, forms, are_whole)
     return None
 
 
-def _has_times(cells: list[str], first_time: int, forms: int) -> bool:
-    times = cells[first_time : first_time + 3 * forms]
-    if len(cells) <= first_time + 3 * forms or not all(map(_is_time, times)):
-        return False
-    begin, end, duration = map(_value, times[::forms])
-    # Whole numbers as small as this are rather seconds and a class than milliseconds.
-    is_plausible = not times[0].isdecimal() or duration >= 20
-    # Without the participant, plain numbers may as well follow the name of a recording.
-    is_plausible &= first_time == 2 or forms > 1 or ":" in times[0]
-    return is_plausible and abs(end - begin - duration) < _ROUNDING_S
+def _times(cells: list[str], first_time: int, forms: int) -> tuple[float, float] | None:
+    """Return a row's begin and end, if their difference and then an annotation follow them."""
+    if len(cells) <= first_time + 3 * forms:
+        return None
+    try:
+        begin, end, duration = list(map(_value, cells[first_time:][: 3 * forms]))[::forms]
+    except ValueError:
+        return None
+    return (begin, end) if abs(end - begin - duration) < _ROUNDING_S else None
 
 
 def _value(cell: str) -> float:
