@@ -29,12 +29,32 @@ def test_these_names_say_secret(name):
     assert is_secret(name, VALUE)
 
 
+@pytest.mark.parametrize("name", ["OPENAIKEY", "subscriptionkey", "tokenid", "passwordhash"])
+def test_where_words_run_together_the_value_decides(name):
+    assert hide_in_settings({name: VALUE}, []) == {name: "***"}
+    assert hide_in_text(f"t --{name} {VALUE} -v", []) == f"t --{name} *** -v"
+    assert not is_secret(name, "owl")
+
+
+def test_a_key_may_start_with_a_dash():
+    assert hide_in_words(["--api-key", f"-{VALUE}", "-v"], []) == ["--api-key", "***", "-v"]
+    assert hide_in_text(f"t --api-key -{VALUE} -v", []) == "t --api-key *** -v"
+
+
+def test_a_special_token_stays_a_label():
+    masker, found = Masker(), []
+    hide_in_settings({"unknown_token": "[noise]"}, found)
+    masker.add(found)
+    assert masker.result("[noise]") == "[noise]"
+
+
 @pytest.mark.parametrize(
     ("name", "value"),
     [
         *((name, VALUE) for name in ("keyword", "monkey", "keyboard", "tokenizer", "key_file")),
-        *(("key", value) for value in ("C", "F# minor", "Bb", 60, "", "songs/a.wav")),
+        *(("key", value) for value in ("C", "F# minor", "Bb", "C4", 60, "", "songs/a.wav")),
         ("max_tokens", 5),
+        ("token_dropout", 1e-5),
         ("max_tokens", 100_000),
         ("use_token", True),
         ("token", "{env:T}"),
@@ -50,6 +70,7 @@ def test_these_are_harmless(name, value):
         "t --api-key=@ a.wav",
         "t --token @ a.wav",
         "t -password @",
+        "t 'Server=db;Pwd=@'",
         "env API_KEY=@ t",
         "t --set secret=@",
         "t -H 'Authorization: Bearer @'",
@@ -85,6 +106,8 @@ def test_a_harmless_command_is_unchanged(line):
 def test_settings_are_hidden_at_any_depth():
     def config(value):
         nested = {"auth": [{"token": value}], "credentials": {"user": value}, "api_keys": [value]}
+        nested |= {"keys": {"live": value, "tune": "dorian"}}
+        nested |= {"headers": [{"name": "X-Api-Key", "value": value}]}
         return {"key": "C", "args": ["--token", value], "service": nested}
 
     assert hide_in_settings(config(VALUE), []) == config("***")

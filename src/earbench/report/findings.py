@@ -9,6 +9,7 @@ import numpy as np
 
 from earbench.events import Events, Floats, is_frame
 from earbench.expectations import describe_event
+from earbench.report.repeats import fold_repeats
 from earbench.runs import CLEAN, CaseRecord, Check, Run
 from earbench.scoring import Marks
 
@@ -42,7 +43,8 @@ class Finding:
 
 def findings_of(run: Run, most: int) -> tuple[list[Finding], int]:
     """Return up to `most` entries, and how many there are in all."""
-    counted = sorted(((case, _count(case)) for case in run.cases), key=lambda x: -x[1])
+    cases, repeats = fold_repeats(run.cases)
+    counted = sorted(((case, _count(case)) for case in cases), key=lambda x: -x[1])
     severities = [_severity(case) for case, _ in counted]
     places = sorted(
         (severities[rank], turn // _TURN_PER_CASE, rank, turn)
@@ -53,7 +55,8 @@ def findings_of(run: Run, most: int) -> tuple[list[Finding], int]:
     chosen: list[Finding] = []
     for _, _, rank, _ in places[:most]:
         if rank not in entries:
-            entries[rank] = _entries(counted[rank][0])
+            case = counted[rank][0]
+            entries[rank] = _entries(case, repeats.get(case.id, ""))
         chosen += islice(entries[rank], 1)
     return chosen, sum(count for _, count in counted)
 
@@ -71,9 +74,9 @@ def _count(case: CaseRecord) -> int:
     return max(1, written + marks["hit"].count(False) + marks["right"].count(False))
 
 
-def _entries(case: CaseRecord) -> Iterator[Finding]:
+def _entries(case: CaseRecord, repeats: str) -> Iterator[Finding]:
     if case.error:
-        yield Finding(case, "error", "No verdict", case.error.message)
+        yield Finding(case, "error", "No verdict", f"{case.error.message} {repeats}".strip())
         return
     mistakes = chain(_written(case), _against_labels(case) if case.marks else ())
     yield next(mistakes, Finding(case, "no mistake", "As expected"))

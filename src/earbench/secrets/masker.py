@@ -21,7 +21,8 @@ _FRAGMENT = 8
 _STAND_IN = r"\{env:\w+\}"
 _MARKER = r"<secret [0-9a-f]{32} \d+>"
 _WORD = r"(?:[A-Z]?[a-z]{1,14}|[A-G][#b]?)"
-_PLAIN_WORDS = re.compile(rf"{_WORD}(?:[ _-]{_WORD})*|[-+]?\d{{0,6}}(?:\.\d+)?")
+# A speech model's special tokens, such as <blank> and [noise], are words in brackets.
+_PLAIN_WORDS = re.compile(rf"[<\[]?{_WORD}(?:[ _-]{_WORD})*[>\]]?|[-+]?\d{{0,6}}(?:\.\d+)?")
 
 
 @dataclass(frozen=True)

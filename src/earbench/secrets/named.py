@@ -14,23 +14,29 @@ from urllib.parse import unquote
 
 from earbench.secrets.masker import KNOWN, MASK, Secret
 
-_HINT = r"key|token|secret|passw|passphrase|credential|authorization"
+_HINT = r"key|token|secret|passw|pwd|passphrase|credential|authorization"
 _HAS_HINT = re.compile(_HINT)
 _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _SECRET_WORD = re.compile(
-    r"(?:api|access|secret|private|licen[cs]e|auth|app|client|ssh)?keys?"
+    r"(?:api|access|secret|private|licen[cs]e|auth|app|client|ssh)?keys?|pwd"
     r"|\w*(?:token|secret|password|passwd|passphrase|credential)s?|authorization"
+)
+# These only contain such a word. Other names that do, such as OPENAIKEY, may be several words.
+_OTHER_WORDS = re.compile(
+    r"key(?:word|board|frame|point|note)|(?:mon|tur|don|hoc|joc|whis|hot)key|tokeni[sz]|secretar"
 )
 _KEY_QUALIFIERS = frozenset(("api", "access", "private", "license", "licence", "auth", "app"))
 # A name that ends so says something about a secret, and is not the secret.
 _ABOUT = frozenset(
     """file files path dir folder column count size length len limit type name names signature
-    profile shift range mode rate env var url uri""".split()  # noqa: SIM905
+    profile shift range mode rate env var url uri dim""".split()  # noqa: SIM905
 )
 _MUSICAL_KEY = re.compile(
-    r"[A-G](?:[#b♯♭]|[ -]?(?:sharp|flat))?[ :_-]?(?:m|maj|min|major|minor)?", re.IGNORECASE
+    r"[A-G](?:[#b♯♭]|[ -]?(?:sharp|flat))?[ :_-]?(?:m|maj|min|major|minor|\d)?", re.IGNORECASE
 )
-_SMALL_NUMBER = re.compile(r"[-+]?\d{1,3}(?:\.\d+)?")
+_SMALL_NUMBER = re.compile(r"[-+]?\d{1,3}(?:\.\d+)?(?:e-\d+)?")
+# One word that has a digit, or a capital after a small letter, and is not a number.
+_GENERATED = re.compile(r"(?=.*[A-Za-z])(?=.*(?:\d|[a-z][A-Z]))(?!\.{0,2}/|~/|--)\S{8,}")
 # Object stores call a file's name its key.
 _FILE_NAME = re.compile(r"\S+\.(?:wav|flac|mp3|ogg|opus|m4a|csv|tsv|txt|json|pem)", re.IGNORECASE)
 # What stands for a value: a mask, a placeholder, or a shell's variable.
@@ -45,11 +51,13 @@ _NAME = re.compile(
 _VALUE = re.compile(
     rf"""(?:["']?(?P<sign>=|:[ ]*)|[ ]+)
         (?:{_SCHEME.pattern})?
-        (?:"(?P<double>(?:[^"\\]|\\.)*)"|'(?P<single>[^']*)'|(?P<bare>[^\s"'&;]+))""",
+        (?:"(?P<double>(?:[^"\\]|\\.)*)"|'(?P<single>[^']*)'|(?P<bare>(?:\\.|[^\s"'&;])+))""",
     re.IGNORECASE | re.VERBOSE,
 )
 _OPTION = re.compile(r"(--?[\w.-]+)(?:=(.*))?", re.DOTALL)
 _URL_PASSWORD = re.compile(r"(://[^\s/:@]*:)([^\s/]+)(?=@)")
+# Services that take a token in place of the user's name.
+_URL_TOKEN = re.compile(r"(://)([\w.~%-]{16,})(?=@)")
 _URL = re.compile(r"""://[^\s"']+""")
 _QUERY_PART = re.compile(r"([?&]([\w.-]+)=)([^&#]*?)(?=[:.,)]?(?:[&#]|$))")
 _SIGNATURES = ("sig", "signature", "x-amz-signature", "x-goog-signature")
@@ -66,10 +74,11 @@ def _secret_words(name: str) -> tuple[str, ...]:
 
 def is_secret(name: str, value: object) -> bool:
     """Whether a value is to be hidden. `max_tokens: 5`, `key: C` and `keyword: owl` are not."""
-    words = _secret_words(name)
-    if not words or value is None or isinstance(value, bool):
+    if value is None or isinstance(value, bool) or not _HAS_HINT.search(name.lower()):
         return False
-    text = str(value)
+    words, text = _secret_words(name), str(value)
+    if not words:
+        return _may_name_a_secret(name) and _looks_generated(text)
     if text.lower() in ("", "true", "false", "none") or _INDIRECT.fullmatch(text):
         return False
     if ("tokens" in words or "keys" in words) and text.isdecimal():
@@ -78,22 +87,34 @@ def is_secret(name: str, value: object) -> bool:
     return is_certain(name) or not is_harmless
 
 
+def _may_name_a_secret(name: str) -> bool:
+    """Whether a name has such a word within another, as `subscriptionkey` has."""
+    words = [word.lower() for word in _WORDS.findall(name)]
+    if not words or words[-1] in _ABOUT:
+        return False
+    return any(_HAS_HINT.search(word) and not _OTHER_WORDS.search(word) for word in words)
+
+
+def _looks_generated(value: object) -> bool:
+    """Whether a value looks like a credential. This decides where the name leaves a doubt."""
+    if not isinstance(value, str) or _FILE_NAME.fullmatch(value) or _INDIRECT.fullmatch(value):
+        return False
+    return bool(_GENERATED.fullmatch(value))
+
+
 def is_certain(name: str) -> bool:
     """Whether a name can only mean a credential. A key may be musical, and a token a word."""
     words = set(_secret_words(name))
     is_qualified = bool(words & _KEY_QUALIFIERS)
-    plain = {"key", "keys", "token", "tokens"}
+    plain = {"key", "keys", "token", "tokens", "pwd"}
     return is_qualified or any(map(_SECRET_WORD.fullmatch, words - plain))
 
 
 def hide_in_settings(data: Any, found: list[Secret], name: str = "") -> Any:
     """Hide secrets in a tool's settings, at any depth."""
     if isinstance(data, Mapping):
-        # Everything under `credentials:` is secret, whatever it is called.
-        inherited = name if is_certain(name) else ""
         return {
-            key: hide_in_settings(x, found, str(key) if _secret_words(str(key)) else inherited)
-            for key, x in data.items()
+            key: hide_in_settings(x, found, _name_of(key, data, name)) for key, x in data.items()
         }
     if isinstance(data, list | tuple):
         if not _secret_words(name) and all(isinstance(item, str) for item in data):
@@ -104,12 +125,28 @@ def hide_in_settings(data: Any, found: list[Secret], name: str = "") -> Any:
     return hide_in_text(data, found) if isinstance(data, str) else data
 
 
+def _name_of(key: object, settings: Mapping[Any, Any], outer_name: str) -> str:
+    """Return the name that says whether one of some nested settings is secret."""
+    if _secret_words(str(key)):
+        return str(key)
+    # Headers and variables are often listed as {name: API_KEY, value: ...}.
+    if key == "value" and _secret_words(str(settings.get("name"))):
+        return str(settings["name"])
+    # Everything under `credentials:` is secret. Under `keys:`, that depends on the value.
+    if is_certain(outer_name) or (_secret_words(outer_name) and _looks_generated(settings[key])):
+        return outer_name
+    return str(key)
+
+
 def hide_in_words(words: Sequence[str], found: list[Secret]) -> list[str]:
     """Hide secrets in the words of a command line."""
     hidden = []
     waiting = ""
     for word in words:
         option = _OPTION.fullmatch(word)
+        # A generated key may start with a dash.
+        if option and is_secret(waiting, word) and _looks_generated(word):
+            option = None
         if not option and is_secret(waiting, word):
             hidden.append(_take(waiting, word, found))
         elif option and is_secret(option[1], option[2]):
@@ -129,7 +166,7 @@ def hide_in_text(text: str, found: list[Secret]) -> str:
     parts, done = [], 0
     for named in _NAME.finditer(text):
         name = named[0]
-        if named.start() < done or not _secret_words(name):
+        if named.start() < done or not (_secret_words(name) or _may_name_a_secret(name)):
             continue
         if not (match := _VALUE.match(text, named.end())):
             continue
@@ -138,7 +175,8 @@ def hide_in_text(text: str, found: list[Secret]) -> str:
         value = match[group]
         if group == "bare" and not _INDIRECT.fullmatch(value):
             value = value.rstrip(",)]}")
-        has_value = match["sign"] or (is_option and not value.startswith("-"))
+        is_next_option = value.startswith("-") and not _looks_generated(value)
+        has_value = match["sign"] or (is_option and not is_next_option)
         if has_value and is_secret(name, value):
             parts += [text[done : match.start(group)], _take(name, value, found)]
             done = match.start(group) + len(value)
@@ -156,11 +194,16 @@ def hide_in_urls(text: str, found: list[Secret]) -> str:
         found.append(Secret(unquote(match[2]), is_certain=True))
         return match[1] + _take("password", match[2], found)
 
+    def token(match: re.Match[str]) -> str:
+        if not _looks_generated(match[2]):
+            return match[0]
+        return match[1] + _take("token", match[2], found)
+
     def query_part(match: re.Match[str]) -> str:
         name = "secret" if match[2].lower() in _SIGNATURES else match[2]
         return match[1] + _take(name, match[3], found) if is_secret(name, match[3]) else match[0]
 
-    text = _URL_PASSWORD.sub(password, text)
+    text = _URL_TOKEN.sub(token, _URL_PASSWORD.sub(password, text))
     return _URL.sub(lambda url: _QUERY_PART.sub(query_part, url[0]), text)
 
 
