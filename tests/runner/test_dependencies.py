@@ -1,5 +1,6 @@
 """An output is reused while all that produced it is the same, and never after."""
 
+import fcntl
 import os
 import py_compile
 import sys
@@ -8,6 +9,8 @@ from contextlib import suppress
 import pytest
 from suite_kit import PYTHON, write, write_audio, write_program, write_suite
 
+from earbench import lock
+from earbench.dependencies.snapshots import Snapshot, SnapshotFolder
 from earbench.dependencies.survey import Origins, survey
 from earbench.experiments.test import run_suite
 from earbench.experiments.watch import watch_suite
@@ -112,6 +115,49 @@ def test_a_program_depends_on_the_code_that_it_leads_to(tmp_path, monkeypatch, t
     assert outcome(suite) == ({"owl"}, 1)
     edit(helper)
     assert outcome(suite) == ({"bat"}, 0)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "read"),
+    [
+        ("det.py", "Path(__file__).with_suffix('.json')", "det.json"),
+        ("det.sh", 'cat "${0%.sh}.yaml"', "det.yaml"),
+        ("det.sh", "cat $D/rule_*.txt", "rule_1.txt"),
+        ("det.py", "load(f'{HERE}/{size}.onnx')", "small.onnx"),
+        ("det.exe", "MZ\0\0r\0labels.txt\0", "labels.txt"),
+        ("det.yaml", "model: ../models/a.onnx\ninput: 0.txt", "../models/a.onnx"),
+        ("det.json", '{"models": "../models"}', "../models/a.onnx"),
+    ],
+)
+def test_a_file_that_is_not_spelt_out_counts_too(tmp_path, name, text, read):
+    work = tmp_path / "work"
+    start, wanted = write(work / name, text), write(work / read, "owl")
+    labels = write(work / "0.txt", "0\t1\towl")
+    origins = Origins(str(work), (str(start),), is_program="onnx'" not in text)
+    names = survey(origins).names
+    assert os.path.normpath(wanted) in names
+    assert str(labels) not in names
+
+
+@pytest.mark.parametrize("variable", ["SPECIES", "KEYWORD", "KEY"])
+def test_a_variable_counts_whatever_it_is_called(tmp_path, monkeypatch, variable):
+    source = f"import os\nN = {variable!r}\ndetect = lambda *_: [(1, 2, os.environ[N])]"
+    write(tmp_path / "det.py", source)
+    suite = suite_of(tmp_path, {"python": "det.py:detect"})
+    for label in ("owl", "bat"):
+        monkeypatch.setenv(variable, label)
+        assert outcome(suite) == ({label}, 0)
+
+
+def test_another_machines_snapshot_is_not_used_before_its_run_ends(tmp_path, monkeypatch):
+    monkeypatch.setattr(fcntl, "flock", lambda *_: None)
+    folder, snapshot = SnapshotFolder(tmp_path), Snapshot(["1"])
+    with monkeypatch.context() as elsewhere:
+        elsewhere.setattr(lock, "_machine", lambda: b"another")
+        folder.save(snapshot)
+    assert SnapshotFolder(tmp_path).load() == []
+    folder.release(snapshot, [])
+    assert SnapshotFolder(tmp_path).load() == [snapshot]
 
 
 def test_a_script_depends_on_the_packages_of_its_own_interpreter(tmp_path):

@@ -218,6 +218,20 @@ def test_a_uri_without_a_checksum_is_fetched_again_once_it_has_changed(tmp_path,
     assert (case.cached, case.audio.duration) == (False, 1)
 
 
+def test_a_variable_in_a_uri_reaches_only_the_server(tmp_path, server, monkeypatch):
+    address, requests = server
+    write_audio(tmp_path / "served" / "a.wav")
+    monkeypatch.setenv("PASS", "Zq7Xw9Kp41")
+    tests = [{"uri": f"{address}/{name}.wav?p={{env:PASS}}"} for name in ("a", "absent")]
+    run = run_suite(write_suite(tmp_path, {"t": {"executable": "true"}}, tests), cache=True)
+    assert [case.status for case in run.cases] == ["passed", "error"]
+    assert "/a.wav?p=Zq7Xw9Kp41" in requests
+    stored = [path for path in RunStore().home.rglob("*") if path.is_file()]
+    recorded = [json.dumps(run.to_json()).encode(), *map(bytes, stored)]
+    recorded += [path.read_bytes() for path in stored]
+    assert not any(b"Zq7Xw9Kp41" in text for text in recorded)
+
+
 def test_jobs_are_picklable_and_runs_survive_json_and_the_store(tmp_path):
     suite = write_demo(tmp_path / "demo")
     jobs = list(group_into_jobs(make_cases(load_suite_file(suite, RunStore()))))

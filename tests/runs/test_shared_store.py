@@ -15,8 +15,8 @@ from pathlib import Path
 
 import pytest
 
-from earbench import EarbenchError
-from earbench.runs import CaseRecord, RecordingFacts, RunStore, lock, new_run
+from earbench import EarbenchError, lock
+from earbench.runs import CaseRecord, RecordingFacts, RunStore, new_run
 
 VERSION_1 = next(Path(__file__).with_name("version-1").glob("home/runs/*.sqlite"))
 

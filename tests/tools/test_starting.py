@@ -4,6 +4,7 @@ import pytest
 from suite_kit import counts, lines_of, write, write_audio, write_program, write_suite
 
 from earbench.experiments.test import run_suite
+from earbench.report.findings import findings_of
 from earbench.report.terminal import render_text
 
 NOTE_START = 'echo >>"${0%/*}/starts"\n'
@@ -48,6 +49,8 @@ def test_a_program_that_cannot_start_is_not_halved_and_is_shown_once(tmp_path, s
     assert (run.exit_code, counts(run)) == (3, (0, 40, 0))
     assert render_text(run).count("whatever it is given") == 1
     assert "The same for 39 more cases." in render_text(run)
+    [finding], _ = findings_of(run, 100)
+    assert finding.reason.endswith("The same for 39 more cases.")
 
 
 @pytest.mark.parametrize(

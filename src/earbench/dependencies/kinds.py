@@ -13,8 +13,10 @@ _WEIGHTS = """
     .npz .npy .rds .rdata .mat .gguf .model .weights .engine .mlmodel
 """
 _SETTINGS = ".cfg .conf .ini .toml"
-SCRIPT_SUFFIXES = frozenset(_SCRIPTS.split())
-_CODE_SUFFIXES = SCRIPT_SUFFIXES | frozenset(_COMPILED.split())
+# Beside a program, these may as well be suites or results, so they count only if they are named.
+_NAMED_SETTINGS = ".json .yaml .yml"
+_CODE_SUFFIXES = frozenset((*_SCRIPTS.split(), *_COMPILED.split()))
+_SETTINGS_SUFFIXES = frozenset((*_SETTINGS.split(), *_NAMED_SETTINGS.split()))
 _DATA_SUFFIXES = frozenset(_WEIGHTS.split())
 _PROGRAM_SUFFIXES = _CODE_SUFFIXES | _DATA_SUFFIXES | frozenset(_SETTINGS.split())
 _OUTPUT_WORDS = r"(logs?|logfile|reports?|results?|out|outputs?|err|debug|te?mp)"
@@ -41,6 +43,11 @@ def is_code(path: str) -> bool:
 def is_weights(path: str) -> bool:
     """Whether a file is named like a model."""
     return suffix_of(path) in _DATA_SUFFIXES
+
+
+def is_settings(path: str) -> bool:
+    """Whether a file is named like a tool's settings, which may name further files."""
+    return suffix_of(path) in _SETTINGS_SUFFIXES
 
 
 def belongs_to_a_program(path: str) -> bool:

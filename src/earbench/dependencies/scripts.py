@@ -7,6 +7,8 @@ import os
 import re
 from dataclasses import dataclass, field
 
+from earbench.dependencies import kinds
+
 _COMMENT = re.compile(r"^\s*#(?!!).*", re.MULTILINE)
 _QUOTED = re.compile(r""""([^"\n]{1,500})"|'([^'\n]{1,500})'""")
 _WORD = re.compile(r"[\w./~+%-]+")
@@ -21,7 +23,10 @@ _MODULE_OPTION = re.compile(r"""(?:\s-m\s*|import_module\()["']?([A-Za-z_][\w.]*
 # These differ from one shell to the next, and decide no output. A program that is found through
 # PATH is a dependency itself.
 _INCIDENTAL = frozenset(("_", "OLDPWD", "PATH", "PWD", "PYTEST_CURRENT_TEST", "SHLVL", "TMPDIR"))
-_SECRET = re.compile("key|token|secret|passw|credential", re.IGNORECASE)
+_VARIABLE_NAME = re.compile(r"[A-Z][A-Z0-9_]+")
+_WILDCARD = re.compile(r"\$?\{[^{}\n]*\}|\$\w+|%\d*[sd]")
+_NAME_OR_PATTERN = re.compile(r"[\w.*-]+")
+_FILE_NAME_IN_BINARY = re.compile(rb"\0([\w ./~+-]{1,255}\.\w{1,12})(?=\0)")
 
 
 @dataclass
@@ -29,6 +34,8 @@ class Mentions:
     """`written` holds the names of the files that the script redirects to or opens for writing."""
 
     words: set[str] = field(default_factory=set)
+    # The names that it computes, as patterns such as `model_*.onnx`.
+    patterns: set[str] = field(default_factory=set)
     written: set[str] = field(default_factory=set)
     modules: set[str] = field(default_factory=set)
     variables: set[str] = field(default_factory=set)
@@ -38,6 +45,7 @@ def mentions_in(text: str, *, is_python: bool) -> Mentions:
     """Read a script. In Python only strings can be paths, and in other languages any word."""
     text = _COMMENT.sub("", text)
     found = Mentions(modules=_modules(text), variables=set(_GETENV.findall(text)))
+    found.patterns = _patterns(text)
     targets = _OPENED_TO_WRITE.findall(text)
     if not is_python:
         found.variables.update(filter(str.isidentifier, _SHELL_VARIABLE.findall(text)))
@@ -47,9 +55,23 @@ def mentions_in(text: str, *, is_python: bool) -> Mentions:
     strings = [double or single for double, single in _QUOTED.findall(text)]
     found.words = {*strings, *_WORD.findall(" ".join(strings) if is_python else text)}
     found.written = {x.rpartition("/")[2].strip("\"'") for x in targets}
-    # Not even the digest of a secret is saved.
-    found.variables = {x for x in found.variables - _INCIDENTAL if not _SECRET.search(x)}
+    if "environ" in text or "getenv" in text:
+        # A variable's name may be kept in a constant, or passed to a function.
+        found.variables.update(filter(_VARIABLE_NAME.fullmatch, strings))
+    found.variables -= _INCIDENTAL
     return found
+
+
+def names_in_binary(content: bytes) -> set[str]:
+    """Return the strings of a compiled program that look like the names of files."""
+    return {name.decode() for name in _FILE_NAME_IN_BINARY.findall(content)}
+
+
+def _patterns(text: str) -> set[str]:
+    """A bare `*.txt` or `{name}.wav` is left out, since it mostly stands for the recordings."""
+    globs = {x for x in _NAME_OR_PATTERN.findall(text) if x[0].isalnum() and "*." in x}
+    templates = _NAME_OR_PATTERN.findall(_WILDCARD.sub("*", text))
+    return globs | {x for x in templates if "*" in x and kinds.is_weights(x)}
 
 
 def _value(variable: str) -> str:

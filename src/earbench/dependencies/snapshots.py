@@ -4,14 +4,13 @@ Snapshots lie in `dependencies/KEY/ID.json`, where the key stands for the tool's
 may be deleted at any time, which only makes cases run again.
 """
 
-import fcntl
 import json
-import os
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from earbench.dependencies.states import Stamp
+from earbench.lock import RunLock, is_held
 from earbench.secrets import KNOWN
 
 _VERSION = 1
@@ -44,7 +43,7 @@ class SnapshotFolder:
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._lock: int | None = None
+        self._lock: RunLock | None = None
 
     def load(self) -> list[Snapshot]:
         """Return the snapshots of the runs that are over, newest first."""
@@ -52,7 +51,7 @@ class SnapshotFolder:
         for path in self._paths():
             with suppress(OSError, ValueError, TypeError, KeyError):
                 data = json.loads(KNOWN.reveal(path.read_text()))
-                if data.pop("version") == _VERSION and not _is_locked(path.with_suffix(".lock")):
+                if data.pop("version") == _VERSION and not is_held(path.with_suffix(".lock")):
                     snapshot = Snapshot(**data)
                     snapshot.stamps = {name: _stamp(x) for name, x in data["stamps"].items()}
                     for name, stamps in data["elsewhere"].items():
@@ -64,10 +63,7 @@ class SnapshotFolder:
         """Write the snapshot of this run, which no other run uses until `release`."""
         if self._lock is None:
             self._folder.mkdir(parents=True, exist_ok=True)
-            self._lock = os.open(self._path(snapshot, ".lock"), os.O_CREAT | os.O_RDWR, 0o666)
-            # A network disk may have no locks.
-            with suppress(OSError):
-                fcntl.flock(self._lock, fcntl.LOCK_EX)
+            self._lock = RunLock(self._path(snapshot, ".lock"))
         draft = self._path(snapshot, ".draft")
         # Paths and commands may hold the value of an {env:NAME}, or a key.
         draft.write_text(KNOWN.conceal(json.dumps({"version": _VERSION, **vars(snapshot)})))
@@ -88,12 +84,11 @@ class SnapshotFolder:
     def release(self, snapshot: Snapshot, superseded: list[str]) -> None:
         """Let other runs use a snapshot, and delete those that it replaces and the oldest."""
         if self._lock is not None:
-            self._path(snapshot, ".lock").unlink(missing_ok=True)
-            os.close(self._lock)
+            self._lock.release()
             self._lock = None
         others = [path.stem for path in self._paths() if path.stem not in superseded]
         for name in (*superseded, *others[_MOST_KEPT:]):
-            if not _is_locked(self._folder / f"{name}.lock"):
+            if not is_held(self._folder / f"{name}.lock"):
                 for suffix in (".json", ".unchecked", ".lock", ".draft"):
                     (self._folder / f"{name}{suffix}").unlink(missing_ok=True)
 
@@ -107,15 +102,3 @@ class SnapshotFolder:
 
 def _stamp(saved: list[int] | None) -> Stamp:
     return None if saved is None else tuple(saved)
-
-
-def _is_locked(path: Path) -> bool:
-    try:
-        with path.open("rb") as lock:
-            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except FileNotFoundError:
-        return False
-    except OSError:
-        # On a disk without locks, too, the run may still be going on.
-        return True
-    return False

@@ -10,13 +10,13 @@ import re
 import stat
 import sys
 import time
-import zlib
 from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
 from earbench import __version__
 from earbench.cache import data_digest, file_digest
+from earbench.secrets import is_secret, slow_digest
 
 # For a file: its size, mtime, inode and ctime. No program can set the ctime back, so an equal
 # stamp shows that the file has not even been changed and restored. None is for what is absent.
@@ -36,10 +36,7 @@ _DECODERS = ("av-", "numba-", "numpy-", "scipy-", "soundfile-", "soxr-")
 
 def stamp(name: str) -> Stamp:
     """Return what tells, without reading a file, that a dependency is as it was."""
-    if name.startswith("$"):
-        value = os.environb.get(os.fsencode(name[1:]))
-        return None if value is None else (0, zlib.crc32(value), len(value))
-    if name.endswith("/"):
+    if name.startswith("$") or name.endswith("/"):
         summary = digest(name)
         return None if summary is None else (0, int(summary[:12], 16))
     try:
@@ -58,7 +55,8 @@ def digest(name: str) -> str | None:
     """Return a digest of a dependency's content, or None if it cannot be read."""
     try:
         if name.startswith("$"):
-            return data_digest(os.environ[name[1:]])[:32]
+            value = os.environ[name[1:]]
+            return slow_digest(value) if is_secret(name[1:], value) else data_digest(value)[:32]
         if name.endswith("/"):
             names = (x for x in os.listdir(name) if x[0] != "." and x != "__pycache__")
             return data_digest(sorted(names))[:32]

@@ -5,32 +5,23 @@ is better to find too much: an extra file can only make a case run again.
 """
 
 import os
-import re
 import sys
 from collections import deque
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 
-from earbench.dependencies import interpreters, kinds
+from earbench.dependencies import interpreters, kinds, listing
 from earbench.dependencies.bytecode import remove_misleading_bytecode
-from earbench.dependencies.scripts import mentions_in
+from earbench.dependencies.paths import VIRTUAL, PathFinder, possible_paths
+from earbench.dependencies.scripts import mentions_in, names_in_binary
 from earbench.dependencies.states import PACKAGE, is_library
 
-_SEPARATORS = re.compile(r"""[\s=:,;<>|&()'"@]+""")
-_SKIPPED_FOLDERS = frozenset(("__pycache__", "node_modules", "site-packages"))
-_VIRTUAL = ("/dev/", "/proc/", "/sys/")
-# A folder that holds everything is named for some other reason than to read it all.
-_SHARED_FOLDER = re.compile(
-    r"/+(|(home|Users|var)(/[^/]+)?|root|media|mnt|opt|private|run|srv|tmp|usr(/local)?)"
-)
 _SEARCH_PATHS = ("PYTHONPATH", "LD_LIBRARY_PATH", "R_LIBS", "PERL5LIB", "CLASSPATH", "NODE_PATH")
 # It changes whenever a shared library is installed or upgraded.
 _SYSTEM_LIBRARIES = "/etc/ld.so.cache"
 _LONGEST_SCRIPT = 1 << 20
-# Subfolders beside a program are searched, nearest first, until this many names have been seen.
-_MOST_NAMES_BESIDE = 20_000
-# The same holds for all the folders that scripts mention, together.
+_LONGEST_SETTINGS = 1 << 16
+# The folders that scripts mention are searched until this many names have been seen in all.
 _MOST_FILES_MENTIONED = 50_000
 # A folder that is larger and holds the run's recordings is an archive, not a model.
 _MOST_FILES_OF_A_MODEL = 1000
@@ -99,13 +90,13 @@ class _Search:
         self._written: set[str] = set()
         self._imports: set[str] = set()
         self._import_folders = {folder: None}
-        self._listings: dict[str, frozenset[str]] = {}
+        self._paths = PathFinder()
 
     def inputs(self, paths: Iterable[str]) -> None:
         """Add files and folders that are surely read."""
         for path in paths:
             if os.path.isdir(path):
-                for file in self._files_under(path):
+                for file in listing.files_under(path):
                     self._found.listed.add(file)
                     self._add(file)
             else:
@@ -141,7 +132,7 @@ class _Search:
             self._written |= mentions_in(word, is_python=False).written
             for part in possible_paths(word, self._folder):
                 path = os.path.normpath(os.path.join(self._folder, os.path.expanduser(part)))
-                if "\0" in path or path.startswith(_VIRTUAL):
+                if "\0" in path or path.startswith(VIRTUAL):
                     continue
                 if os.path.isdir(path):
                     self._named_folder(path, is_mention=False)
@@ -181,6 +172,9 @@ class _Search:
 
     def _add(self, path: str) -> None:
         self._found.names.add(path)
+        is_named = path not in self._found.listed and not is_library(path)
+        if is_named and kinds.is_settings(path) and self._is_new("settings", path):
+            self._scripts.append((path, self._is_untraced))
         if not kinds.is_code(path) or not self._is_new(f"add {self._is_untraced}", path):
             return
         if not self._is_untraced:
@@ -192,7 +186,7 @@ class _Search:
             for file in {path, os.path.realpath(path)}:
                 self._scripts.append((file, True))
                 self._beside(folder := os.path.dirname(file))
-                if folder.endswith("/bin") and not _holds_installed_programs(folder):
+                if folder.endswith("/bin") and not listing.holds_installed_programs(folder):
                     self._beside(os.path.dirname(folder) + "/lib")
 
     def _interpreter(self, python: str) -> None:
@@ -211,20 +205,10 @@ class _Search:
 
     def _beside(self, folder: str) -> None:
         """Add the code, weights and settings in and under a folder."""
-        if not self._is_new("beside", folder) or _holds_installed_programs(folder):
-            return
-        is_shared = _is_shared(folder)
-        waiting, seen = deque([folder]), 0
-        while waiting and seen < _MOST_NAMES_BESIDE:
-            files, folders = _entries(parent := waiting.popleft())
-            seen += len(files) + len(folders) + 1
-            if f"{parent}/pyvenv.cfg" in files and parent != folder:
-                continue
-            own = list(filter(kinds.belongs_to_a_program, files))
+        if self._is_new("beside", folder):
+            own = listing.parts_of_a_program(folder)
             self._found.names.update(own)
             self._found.listed.update(own)
-            if not is_shared:
-                waiting += (x for x in folders if not kinds.is_output_folder(os.path.basename(x)))
 
     def _named_folder(self, folder: str, *, is_mention: bool) -> None:
         if self._is_untraced:
@@ -234,47 +218,38 @@ class _Search:
                 self._beside(folder)
             return
         is_above = f"{self._folder}/".startswith(f"{folder.rstrip('/')}/")
-        if is_above or _is_shared(folder):
+        if is_above or listing.is_shared(folder):
             return
         if is_mention and (is_library(folder) or kinds.is_output_folder(os.path.basename(folder))):
             return
         if not self._is_new(f"folder {is_mention}", folder):
             return
         if is_mention:
-            files = list(self._files_under(folder, most=max(self._mentioned_left, 1)))
+            files = list(listing.files_under(folder, most=max(self._mentioned_left, 1)))
             self._mentioned_left -= len(files)
         else:
-            files = list(self._files_under(folder))
+            files = list(listing.files_under(folder))
         if is_mention or len(files) > _MOST_FILES_OF_A_MODEL:
             among = self._recording_folders
             files = [x for x in files if os.path.dirname(x) not in among or kinds.is_code(x)]
         self._found.names.update(files)
         self._found.listed.update(files)
 
-    def _files_under(self, folder: str, most: int = sys.maxsize) -> Iterator[str]:
-        waiting, visited = deque([folder]), set()
-        while waiting and most > 0:
-            parent = waiting.popleft()
-            if (real := os.path.realpath(parent)) not in visited:
-                visited.add(real)
-                files, folders = _entries(parent, is_whole=True)
-                most -= len(files) + len(folders)
-                waiting += folders
-                yield from files
-
     def _read_script(self, path: str, is_untraced: bool) -> None:
         try:
             with open(path, "rb") as file:
-                start = file.read(2)
-                is_script = start == b"#!" or kinds.suffix_of(path) in kinds.SCRIPT_SUFFIXES
-                # A script without a first line such as #!/bin/sh is still text.
-                content = start + file.read(_LONGEST_SCRIPT if is_script else 512)
+                content = file.read(_LONGEST_SCRIPT)
         except OSError:
-            return
-        if b"\0" in content[:512]:
             return
         self._is_untraced = is_untraced
         text, folder = os.fsdecode(content), os.path.dirname(path)
+        if b"\0" in content[:512]:
+            if not is_library(path):
+                self._files_named(names_in_binary(content), folder)
+            return
+        if kinds.is_settings(path):
+            self._settings(text[:_LONGEST_SETTINGS], folder)
+            return
         first_line = text.partition("\n")[0] if text.startswith("#!") else ""
         is_python = path.endswith(".py") or "python" in first_line
         if is_untraced:
@@ -282,18 +257,40 @@ class _Search:
             if is_python:
                 self._import_folders[folder] = None
                 self._refresh_bytecode(path)
-        self._read_text(text, folder, is_python=is_python)
+        self._read_text(text, folder, is_python=is_python, script=path)
 
-    def _read_text(self, text: str, folder: str, *, is_python: bool) -> None:
+    def _settings(self, text: str, folder: str) -> None:
+        """Add the code and models that a file of settings names.
+
+        It may name the recordings and a place for results too, which are not parts of the tool.
+        """
+        words = mentions_in(text, is_python=False).words
+        for path in self._paths.existing(words, [folder, self._folder]):
+            if os.path.isdir(path):
+                is_above = f"{self._folder}/".startswith(f"{path}/") or listing.is_shared(path)
+                if not is_above and not kinds.is_output_folder(os.path.basename(path)):
+                    self._beside(path)
+            elif kinds.belongs_to_a_program(path):
+                self._found.named.add(path)
+                self._add(path)
+
+    def _files_named(self, words: Iterable[str], folder: str) -> None:
+        for path in self._paths.existing(words, [folder, self._folder]):
+            if os.path.isfile(path) and os.path.getsize(path) and not is_library(path):
+                self._found.named.add(path)
+                self._add(path)
+
+    def _read_text(self, text: str, folder: str, *, is_python: bool, script: str = "") -> None:
         mentions = mentions_in(text, is_python=is_python)
         self._written |= mentions.written
         self._found.names.update(f"${name}" for name in mentions.variables)
         bases = list(dict.fromkeys([folder, self._folder]))
         # A path may be put together from parts, as in join(here, "..", "lib", "run.py").
-        inner = [x for x in self._existing(mentions.words, bases) if os.path.isdir(x)]
+        inner = [x for x in self._paths.existing(mentions.words, bases) if os.path.isdir(x)]
         if is_python and ("parent" in text or "dirname" in text):
             inner.append(os.path.dirname(folder))
-        for path in self._existing(mentions.words, list(dict.fromkeys([*bases, *inner]))):
+        words = mentions.words | self._paths.computed(mentions, script, bases)
+        for path in self._paths.existing(words, list(dict.fromkeys([*bases, *inner]))):
             if os.path.isdir(path):
                 if path != folder:
                     self._named_folder(path, is_mention=True)
@@ -318,27 +315,11 @@ class _Search:
                 for file in interpreters.module_files(name, [package]):
                     self._module(file)
 
-    def _existing(self, words: Iterable[str], bases: Sequence[str]) -> list[str]:
-        """Return what the words may be: absolute paths, or paths from one of the `bases`."""
-        paths = set()
-        for word in words:
-            relative = word.lstrip("/")
-            if not relative or "\0" in word:
-                continue
-            if word[0] in "/~":
-                paths.add(os.path.expanduser(word) if word[0] == "~" else f"/{relative}")
-            first = relative.partition("/")[0]
-            for base in bases:
-                if base != "/" and (first in (".", "..") or first in self._listing(base)):
-                    paths.add(f"{base}/{relative}")
-        normal = {os.path.normpath(path) for path in paths if path.startswith("/")}
-        return sorted(x for x in normal if os.path.exists(x) and not f"{x}/".startswith(_VIRTUAL))
-
     def _programs(self, words: Iterable[str]) -> None:
         """Add the programs that some words would start."""
         folders = [*filter(os.path.isabs, os.get_exec_path()), os.path.dirname(sys.executable)]
         for word in words:
-            places = (f"{x}/{word}" for x in folders if word in self._listing(x))
+            places = (f"{x}/{word}" for x in folders if word in self._paths.names_in(x))
             path = word if word.startswith("/") else next(places, "")
             if "\0" not in path and os.path.isfile(path) and os.access(path, os.X_OK):
                 if interpreters.is_python(path):
@@ -351,47 +332,6 @@ class _Search:
     def _refresh_bytecode(self, source: str) -> None:
         folder, name = os.path.split(source)
         cache, stem = f"{folder}/__pycache__", name.removesuffix("py")
-        cached = [f"{cache}/{x}" for x in self._listing(cache) if x.startswith(stem)]
+        cached = [f"{cache}/{x}" for x in self._paths.names_in(cache) if x.startswith(stem)]
         if not is_library(source):
             remove_misleading_bytecode(source, cached)
-
-    def _listing(self, folder: str) -> frozenset[str]:
-        if folder not in self._listings:
-            self._listings[folder] = frozenset()
-            with suppress(OSError):
-                self._listings[folder] = frozenset(os.listdir(folder))
-        return self._listings[folder]
-
-
-def possible_paths(word: str, folder: str) -> list[str]:
-    """A word may be a path, an option such as `--model=PATH`, or a shell script with paths."""
-    # The suite's own folder may hold any of the separators.
-    parts = _SEPARATORS.split(word.replace(f"{folder}/", " "))
-    return list(filter(None, [word, word.partition("=")[2], *parts]))
-
-
-def _is_shared(folder: str) -> bool:
-    return bool(_SHARED_FOLDER.fullmatch(folder)) or folder == os.path.expanduser("~")
-
-
-def _holds_installed_programs(folder: str) -> bool:
-    """In a folder such as /usr/bin, a program has nothing to do with its neighbours."""
-    is_shared = folder.endswith(("/.local/bin", "/.cargo/bin", "/shims"))
-    return is_shared or is_library(folder) or os.path.exists(f"{folder}/python3")
-
-
-def _entries(folder: str, *, is_whole: bool = False) -> tuple[list[str], list[str]]:
-    """Return the files and subfolders of a folder, without hidden folders and caches.
-
-    Hidden files, and links to folders, count only if the folder is wanted whole.
-    """
-    files, folders = [], []
-    with suppress(OSError), os.scandir(folder) as entries:
-        for entry in entries:
-            if entry.name[0] == "." and not (is_whole and entry.is_file()):
-                continue
-            if entry.is_file():
-                files.append(entry.path)
-            elif entry.is_dir(follow_symlinks=is_whole) and entry.name not in _SKIPPED_FOLDERS:
-                folders.append(entry.path)
-    return files, sorted(folders)

@@ -11,9 +11,10 @@ from shutil import which
 
 from earbench.dependencies import kinds, states
 from earbench.dependencies.outputs import Change, OutputFinder
+from earbench.dependencies.paths import possible_paths
 from earbench.dependencies.snapshots import Snapshot, SnapshotFolder
 from earbench.dependencies.states import Stamp, digest, is_library, stamp
-from earbench.dependencies.survey import Found, Origins, possible_paths, survey
+from earbench.dependencies.survey import Found, Origins, survey
 from earbench.dependencies.tracing import Use
 
 # A file without a digest is known by its stamp alone, and counts as changed when it is touched.

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING
 
 from earbench.cache import data_digest
 from earbench.dependencies import kinds
+from earbench.dependencies.paths import possible_paths
 from earbench.dependencies.scripts import mentions_in
 from earbench.dependencies.states import PACKAGE
-from earbench.dependencies.survey import Origins, possible_paths
+from earbench.dependencies.survey import Origins
 from earbench.errors import ToolError
 from earbench.plugins import forget_changed_plugins, plugin_files
 from earbench.targets import Limits, Target

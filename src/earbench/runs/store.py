@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import Any, Self
 
 from earbench.errors import EarbenchError, suggest
+from earbench.lock import RunLock, is_held
 from earbench.runs.files import RunFiles
-from earbench.runs.lock import RunLock, is_held
 from earbench.runs.masking import masked_case, masked_run
 from earbench.runs.record import CaseRecord, Run
 from earbench.runs.start import timestamp

@@ -7,8 +7,9 @@ from pathlib import Path
 
 from earbench.cache import data_digest
 from earbench.dependencies.outputs import Change
+from earbench.dependencies.paths import possible_paths
 from earbench.dependencies.states import settle, stamp
-from earbench.dependencies.survey import Origins, possible_paths
+from earbench.dependencies.survey import Origins
 from earbench.dependencies.tracing import Use
 from earbench.dependencies.tracker import Surroundings, Tracker
 from earbench.errors import EarbenchError
