@@ -86,6 +86,32 @@ def test_duplicates_match_throughout(edit):
     assert len(found.groups) == is_duplicate
 
 
+def glide(first_hz, last_hz):
+    return 0.3 * np.sin(2 * np.pi * np.linspace(first_hz, last_hz, 8 * RATE).cumsum() / RATE)
+
+
+@pytest.mark.parametrize(
+    ("middle", "other"),
+    [
+        ((300, 300), (900, 900)),
+        ((440, 440), (0, 0)),
+        ((300, 3000), (3000, 300)),
+        ((5000, 5000), (7000, 7000)),
+    ],
+)
+def test_sounds_that_fingerprints_hardly_hear_tell_files_apart(
+    tmp_path, monkeypatch, middle, other
+):
+    spot = changed(SPOT, 6, 14, glide(*middle))
+    sounds = {"a": spot, "b": changed(SPOT, 6, 14, glide(*other)), "c": np.pad(spot / 4, 3 * RATE)}
+    with Index() as index:
+        index.store([write(tmp_path / f"{name}.wav", x) for name, x in sounds.items()])
+        assert list(map(names, index.duplicates().groups)) == [["a", "c"]]
+        # The verdicts are kept, so nothing is decoded again.
+        monkeypatch.setattr("earbench.fingerprint.spectrograms.open_audio", None)
+        assert list(map(names, index.duplicates().groups)) == [["a", "c"]]
+
+
 def test_a_long_recording_with_a_few_more_seconds_is_no_duplicate():
     long = np.concatenate([music(seed) for seed in range(6)])
     with Index() as index:

@@ -1,17 +1,24 @@
-"""Comparing stored tracks with each other, from their fingerprints alone."""
+"""Comparing stored tracks with each other.
+
+Their fingerprints decide, and only files that seem to be the same are decoded, to make sure.
+"""
 
 import json
 import time
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
+from earbench.errors import AudioError, EarbenchError
 from earbench.fingerprint.catalogue import Entry, Track
 from earbench.fingerprint.currency import find_outdated
 from earbench.fingerprint.occurrences import Match
 from earbench.fingerprint.peaks import FRAMES_PER_S
 from earbench.fingerprint.sameness import are_same_throughout
 from earbench.fingerprint.scanner import STORED, Scanner
+from earbench.fingerprint.spectrograms import read_spectrogram, spectrograms_agree
 from earbench.fingerprint.storage import Storage
 
 _SAVE_EVERY_S = 2.0
@@ -19,6 +26,7 @@ _SAVE_EVERY_S = 2.0
 _FEWEST_PEAKS = 50
 # A match that covers this share of both tracks' peaks is examined peak by peak.
 _LEAST_COVERED = 0.5
+_MOST_SPECTROGRAMS_KEPT = 32
 
 
 @dataclass(frozen=True)
@@ -119,6 +127,7 @@ def gather(storage: Storage, chosen: set[int]) -> Duplicates:
         del entries[track_id]
 
     sides: dict[tuple[int, int], list[Overlap]] = {}
+    files = _FileComparer(storage)
     for one, other, text in rows:
         if one in entries and other in entries and (one in chosen or other in chosen):
             facts, reference = json.loads(text), entries[other].track
@@ -127,6 +136,7 @@ def gather(storage: Storage, chosen: set[int]) -> Duplicates:
             )
             # What is kept says only that the match may be full.
             is_full = facts["is_full"] and _are_same(storage, entries[one], entries[other], match)
+            is_full = is_full and files.agree(entries[one], entries[other], match, text)
             sides.setdefault((one, other), []).append(Overlap(entries[one].track, match, is_full))
     # Identical files are duplicates even if they are too short or too plain to recognise.
     firsts: dict[bytes, Entry] = {}
@@ -160,6 +170,42 @@ def _are_same(storage: Storage, one: Entry, other: Entry, match: Match) -> bool:
     if ours is None or theirs is None or min(len(ours), len(theirs)) < _FEWEST_PEAKS:
         return False
     return are_same_throughout(ours.peaks(), theirs.peaks(), match)
+
+
+class _FileComparer:
+    """Compares the sound of files, and keeps each verdict with its overlap."""
+
+    def __init__(self, storage: Storage) -> None:
+        self._storage = storage
+        self._read = lru_cache(_MOST_SPECTROGRAMS_KEPT)(read_spectrogram)
+        self._verdicts: dict[frozenset[int], bool] = {}
+
+    def agree(self, one: Entry, other: Entry, match: Match, saved_facts: str) -> bool:
+        """Tracks that were stored from samples have no files, so their fingerprints decide."""
+        fingerprint = self._storage.fingerprint(one.id)
+        if not (one.real_path and other.real_path and fingerprint) or one.digest == other.digest:
+            return True
+        facts = json.loads(saved_facts)
+        if "files_agree" in facts:
+            return bool(facts["files_agree"])
+        pair = frozenset((one.id, other.id))
+        if pair not in self._verdicts:
+            try:
+                ours, theirs = self._read(one.track.path), self._read(other.track.path)
+            except AudioError:
+                return False
+            peak_times_s = fingerprint.peaks().time / FRAMES_PER_S
+            self._verdicts[pair] = spectrograms_agree(ours, theirs, match, peak_times_s)
+        # A read-only index only has to decode the files again next time.
+        with suppress(EarbenchError), self._storage.writing():
+            self._storage.catalogue.run(
+                "UPDATE overlaps SET json = ? WHERE track = ? AND other = ? AND json = ?",
+                json.dumps(facts | {"files_agree": self._verdicts[pair]}),
+                one.id,
+                other.id,
+                saved_facts,
+            )
+        return self._verdicts[pair]
 
 
 def _covers(storage: Storage, entry: Entry, start: float, end: float) -> bool:

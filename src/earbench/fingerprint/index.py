@@ -156,8 +156,9 @@ class Index:
         executor: "Executor | None" = None,
         progress: Callable[[int, int], object] | None = None,
     ) -> Duplicates:
-        """Compare the named stored tracks, or all, with the whole index. No audio is decoded.
+        """Compare the named stored tracks, or all, with the whole index.
 
+        Only files whose fingerprints say that they are the same are decoded, to make sure.
         A track whose file is gone, or no longer has the content that was stored, is left out.
         Comparisons are kept, so a second call does only what is left. `progress` is called with
         the tracks done and the tracks to do.
