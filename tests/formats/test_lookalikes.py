@@ -182,3 +182,21 @@ def test_frame_scores_beside_remarks_or_with_a_bad_cell():
     assert (read.format, set(read.events.label)) == ("frame_scores", {"cat", "dog"})
     with pytest.raises(EarbenchError, match="line 3"):
         parse(table.format("#DIV/0!"))
+
+
+def test_xlabel_gives_ends_and_colours():
+    text = "separator ;\nnfields 1\n#\n0.200 125 pau\n  0.310\t125 ao; a; b\n"
+    assert events(text, "a.lab") == [(0, 0.2, "pau"), (0.2, 0.31, "ao")]
+    assert events("#\n0.2 125.5 pau\n", "a.lab") == [(0.2, 125.5, "pau")]
+
+
+def test_two_tabs_between_numbers_are_one_separator():
+    notes = "0.5\t\t440.000\t\t0.250\n1.0\t\t220.000\t\t0.500\n"
+    assert events(notes, "Notes_1_vn.txt") == [(0.5, 0.75, "69"), (1, 1.5, "57")]
+    assert events("1.5\t\t2.5\t\tbarn owl\n") == [(1.5, 2.5, "barn owl")]
+
+
+def test_several_annotators_of_one_recording_get_a_warning():
+    table = "annotator,file,start,end,label\nann,a.wav,1,2,owl\nbob,{}.wav,1,2,owl\n"
+    assert "annotator=ann" in parse(table.format("a")).notes[0]
+    assert parse(table.format("b")).notes == parse(table.format("a"), annotator="*").notes == ()

@@ -67,6 +67,7 @@ TEXT_FORMATS: Sequence[Format[str]] = (
     Format("speech.ctm", ("ctm",)),
     Format("speech.uem", ("uem",)),
     Format("speech.kaldi", ("segments",)),
+    Format("speech.xlabel"),
     Format("speech.elan_table"),
     Format("music.sonic_annotator"),
     Format("music.sonic_visualiser_csv"),

@@ -32,6 +32,8 @@ _MAX_TITLE_ROWS = 5
 _is_formula_error = re.compile(r"#(?:N/A|[A-Z/0]+[!?])").fullmatch
 # Above a list of onsets, these are failed times rather than titles.
 _is_failed_time = re.compile(r"(?!sep=)\S+|(?:\S+ )?\S*\d[.,]\d\S*(?: \S+)?").fullmatch
+# URMP's lists of notes have two tabs between their numbers.
+_has_doubled_tabs = re.compile(r"[\d.]+\t\t+[\d.]+\t+\S").match
 _TWO_INTEGERS = re.compile(r"\s*(\d+),(\d+)\s*").fullmatch
 
 
@@ -45,6 +47,8 @@ def headerless_separator(text: str, name: str, columns: Mapping[str, str]) -> st
             continue
         if separator := lifeclef.separator_of(line):
             return separator
+        if _has_doubled_tabs(line):
+            return " "
         if _TWO_INTEGERS(line) and "end" not in columns:
             return _comma_or_decimal(text, name, number, line)
         for separator in ("\t", ";", "|", " ", ","):
@@ -189,7 +193,7 @@ def _lifeclef_start(head: list[Row]) -> int | None:
     """Return the first row in one of LifeCLEF's layouts, which may be below a title."""
     rows = enumerate(head[: _MAX_TITLE_ROWS + 1])
     for at, (_, cells) in rows:
-        if len(cells) > 1 and lifeclef.times_at(cells) is not None:
+        if len(cells) > 1 and ":" in "".join(cells[:3]) and lifeclef.times_at(cells) is not None:
             return at
         if any(map(looks_numeric, cells[:2])):
             break

@@ -48,6 +48,7 @@ from earbench.formats.text import quoted
 _NUMERIC = (*TIME_FIELDS, *FREQUENCY_FIELDS, "score")
 _GENERAL_FORMATS = ("csv", "tsv", "xlsx", "json", "json_list", "jsonl", "parquet", "raven")
 _FORMATS_WITHOUT_TIMES = ("audioset_weak", "birdclef", "birdnet_pi", "pexeso", "urbansound8k")
+_NOT_PRESENT = ("not_present", "not present")
 _sounds_like_a_time = re.compile(r"start|begin|onset|^end|end$|^t\d$", re.IGNORECASE).search
 _is_certainty = re.compile(
     r"\s*(?:very )?(?:high|med|medium|low|good|fair|poor|(?:un)?(?:sure|certain|likely)|possible|"
@@ -335,8 +336,8 @@ def _mark_not_present(reading: Reading, extra: Mapping[str, Objects]) -> None:
     if is_own_layout(reading.table.header):
         return
     for cells in extra.values():
-        if len(cells) and str(cells[0]).casefold() in ("present", "not_present"):
-            reading.mark_absent(np.array([str(x).casefold() == "not_present" for x in cells]))
+        if len(cells) and str(cells[0]).casefold() in ("present", *_NOT_PRESENT):
+            reading.mark_absent(np.array([str(x).casefold() in _NOT_PRESENT for x in cells]))
 
 
 def _read_labels(reading: Reading) -> tuple[Objects, Objects | None]:

@@ -48,6 +48,8 @@ def read_chosen_rows(
     A table without one is read whole, since one choice may be given for truth and detections alike.
     """
     read = read_table(columns)
+    if read.events.extra and "annotator" not in columns:
+        read = _with_note_on_annotators(read, name)
     if not (choices := [field for field in ROW_CHOICES if field in columns]):
         return read
     events = read.events
@@ -63,6 +65,23 @@ def read_chosen_rows(
             )
         events = events.select(np.array([cell in wanted for cell in cells]))
     return replace(read, events=events)
+
+
+def _with_note_on_annotators(read: Annotations, name: str) -> Annotations:
+    """Warn if several people labelled one recording, as each sound then counts several times."""
+    extra = read.events.extra
+    column = next((key for key in extra if key_of(key) == "annotator"), None)
+    if column is None:
+        return read
+    pairs = dict.fromkeys(zip(read.events.file.tolist(), extra[column].tolist(), strict=True))
+    named = [(file, str(annotator)) for file, annotator in pairs if annotator is not None]
+    if len(named) == len({file for file, _ in named}):
+        return read
+    note = (
+        f"{name}: a recording was labelled by several annotators, so a sound may count more than "
+        f"once. Choose one with {how_to_name('annotator', named[0][1])}; 'annotator=*' reads all."
+    )
+    return replace(read, notes=(*read.notes, note))
 
 
 def listed(names: Sequence[str]) -> str:

@@ -47,6 +47,8 @@ def unpack_labels(reading: Reading) -> None:
     is_audacity = reading.format in ("audacity", "lab")
     if not table.count or not (is_audacity or "confidence" in map(key_of, table.header)):
         return
+    if table.is_text and not any(table.holds(found["label"], joint) for joint in ",;_"):
+        return
     labels = read_texts(table, found["label"])
     distinct = set(labels) - {"nocall"}
     if not any(map(_has_a_joint, filter(None, distinct))):

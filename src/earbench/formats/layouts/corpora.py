@@ -24,7 +24,8 @@ _HTK_FRAME = 50_000
 
 def audioset_layout(rows: list[list[str]]) -> Layout | None:
     """Return the layout of rows that were taken from AudioSet's weak labels, if these were."""
-    if rows and all(_is_audioset_row("\0".join(cells[:4])) for cells in rows):
+    is_possible = bool(rows) and len(rows[0]) > 3
+    if is_possible and all(_is_audioset_row("\0".join(cells[:4])) for cells in rows):
         return Layout("audioset_weak", ("YTID", "start_seconds", "end_seconds", "positive_labels"))
     return None
 

@@ -1,0 +1,38 @@
+"""The label files of ESPS xlabel, which Festival, CMU Arctic and the Buckeye corpus use.
+
+Below a header that ends with `#`, a line is `end colour label`. Each segment starts where the one
+before it ended, and the first at 0.
+"""
+
+import re
+from collections.abc import Iterator, Mapping
+
+from earbench.formats.annotations import Annotations
+from earbench.formats.delimited import split_rows
+from earbench.formats.known_fields import interpret_known
+from earbench.formats.table import Row, Table
+
+_HEAD_CHARACTERS = 2048
+# The colour is one of a few numbers of a palette, which tells these lines from `start end label`.
+_LINE = r"\s*+\d++\.\d++[ \t]++(?:26|76|100|12\d)(?!\S).*+"
+_header_end = re.compile(rf"^#[ \t]*+\n(?=(?:{_LINE}){{2}}|{_LINE}\s*+\Z)", re.MULTILINE).search
+
+
+def recognises(text: str, name: str) -> bool:
+    """Whether a line of only `#` stands above times with colours."""
+    return _header_end(text, 0, _HEAD_CHARACTERS) is not None
+
+
+def parse(text: str, *, name: str, columns: Mapping[str, str]) -> Annotations:
+    """Read the segments. Of a label's fields, which have `;` between them, the first is taken."""
+    header = _header_end(text, 0, _HEAD_CHARACTERS)
+    assert header is not None
+
+    def rows() -> Iterator[Row]:
+        start = "0"
+        for line, words in split_rows(text, " ", name, skip=text.count("\n", 0, header.end())):
+            yield line, [start, words[0], " ".join(words[2:]).partition(";")[0]]
+            start = words[0]
+
+    table = Table.from_rows(name, ("start", "end", "label"), rows())
+    return interpret_known(table, columns, "xlabel")
