@@ -172,7 +172,7 @@ def test_a_dead_channel_is_seen(tmp_path):
 
 
 def test_distance_sees_swapped_channels(tmp_path):
-    left, right = melody(), melody(notes=(60, 53, 65, 57, 69, 50))
+    left, right = melody(), melody()[::-1]
     write(tmp_path / "ref" / "a.wav", np.column_stack([left, right, left]))
     write(tmp_path / "out" / "a.wav", np.column_stack([left, left, right]))
     run = synthesis.compare_distance(tmp_path / "ref", tmp_path / "out")
