@@ -102,6 +102,12 @@ def test_a_value_whose_name_says_secret_is_not_recorded(tool):
     assert_nowhere(run_tool(tool))
 
 
+@pytest.mark.parametrize("value", ["swordfish", "918273"])
+def test_a_plain_word_or_number_that_a_tool_repeats_is_masked(value):
+    run = run_tool(f'{{executable: ./echo, command: "--token {value}"}}')
+    assert run.cases[0].error.stderr == "--token ***"
+
+
 def test_a_key_that_the_tool_inherits_is_masked_in_every_format(monkeypatch):
     monkeypatch.setenv("SERVICE_TOKEN", MARK)
     run = run_tool("""{executable: sh, command: [-c, "echo $SERVICE_TOKEN >&2; exit 1"]}""")

@@ -18,6 +18,7 @@ _SHORTEST_IN_RESULTS = 6
 _SHORTEST_WITHIN_WORDS = 8
 # A message may hold only the start or the end of a secret. This much of either gives it away.
 _FRAGMENT = 8
+_STARTS_OF_PATHS = ("/", "~/", "./")
 _STAND_IN = r"\{env:\w+\}"
 _MARKER = r"<secret [0-9a-f]{32} \d+>"
 _WORD = r"(?:[A-Z]?[a-z]{1,14}|[A-G][#b]?)"
@@ -41,7 +42,7 @@ class Secret:
     @property
     def is_ordinary(self) -> bool:
         """Whether it is a path or plain words, which results may hold for reasons of their own."""
-        if self.value.startswith(("/", "~/", "./")) and not self.is_certain:
+        if self.value.startswith(_STARTS_OF_PATHS) and not self.is_certain:
             return True
         says_so = re.search("secret|token|passw", self.value, re.IGNORECASE)
         return not (self.is_certain or says_so) and bool(_PLAIN_WORDS.fullmatch(self.value))
@@ -64,8 +65,7 @@ class Masker:
         if new.keys() <= self._secrets.keys():
             return
         self._secrets = new | self._secrets
-        # A literal such as `key: minor` is hidden where it is set, and is just a word elsewhere.
-        wanted = [x for x in self._secrets.values() if x.stand_in != MASK or not x.is_ordinary]
+        wanted = [x for x in self._secrets.values() if not _is_harmless_in_messages(x)]
         self._in_messages = _Search(wanted)
         self._in_results = _Search(
             [x for x in wanted if len(x.value) >= _SHORTEST_IN_RESULTS and not x.is_ordinary]
@@ -145,6 +145,13 @@ class _Search:
         if re.fullmatch(_STAND_IN, found[0]):
             return found[0]
         return self._stand_ins.get(found[0].lower(), MASK)
+
+
+def _is_harmless_in_messages(secret: Secret) -> bool:
+    """A path, or a short word as in `key: minor`, is hidden only where it is set."""
+    if secret.stand_in != MASK or not secret.is_ordinary:
+        return False
+    return len(secret.value) < _SHORTEST_IN_RESULTS or secret.value.startswith(_STARTS_OF_PATHS)
 
 
 def _spellings(value: str) -> set[str]:
