@@ -80,6 +80,7 @@ class Intake:
         command: Sequence[str],
     ) -> None:
         self.options = options = options or Comparing()
+        self.channel = options.channel or ("each" if kind == "distance" else "first")
         self._warn, self.progress = warn, progress
         if isinstance(reconstructions, str | os.PathLike):
             reconstructions = [reconstructions]
@@ -137,9 +138,8 @@ class Intake:
             if recording.flaw:
                 self.warn(recording.flaw)
         rate = self.run.settings["sample_rate"] = self.options.sample_rate or _only_rate(recordings)
-        choice = self.options.channel or ("each" if self.run.kind == "distance" else "first")
         wide = [str(path) for path, one in recordings.items() if len(one.peaks) > 1]
-        if wide and choice == "first" and not self.options.channel:
+        if wide and self.channel == "first" and not self.options.channel:
             self.warn(
                 f"As in nas-eval, the figures are those of the first channel of {some(wide)}. "
                 "Choose with --channel first, mix or each."
@@ -148,7 +148,7 @@ class Intake:
         for path, recording in recordings.items():
             channels: Mapping[str, Sequence[int | None]]
             channels = {"mix": [None], "each": range(len(recording.peaks))}
-            chosen = channels.get(choice, [0])
+            chosen = channels.get(self.channel, [0])
             self.sounds[path] = [sound(recording, channel=channel) for channel in chosen]
 
     def note_data(self, references: Mapping[str, Path]) -> None:

@@ -170,7 +170,7 @@ def score_pairs(intake: Intake, contests: list[_Contest], family: str, tracker: 
     def measure(job: tuple[str, Sound, Sound]) -> tuple[str, dict[str, Any]]:
         name, x, y = job
         components = measure_pair(x, y, families=[family], pitch=tracker, analysis=intake.analysis)
-        if intake.options.channel == "each" and len(x.recording.peaks + y.recording.peaks) > 2:
+        if intake.channel == "each" and len(x.recording.peaks + y.recording.peaks) > 2:
             components["channel"] = max(x.channel or 0, y.channel or 0) + 1
         return name, components
 
