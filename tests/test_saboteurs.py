@@ -17,8 +17,11 @@ from earbench.errors import ExitCode
 from earbench.events import NO_EVENTS, Event, Events
 from earbench.experiments.cases import make_cases
 from earbench.experiments.compare import compare
+from earbench.experiments.suite_scores import measure_suites
 from earbench.experiments.test import load_suite_file, run_cases, start_run
-from earbench.runs import Problem, RunStore
+from earbench.runner.recordings import Prepared
+from earbench.runner.verdict import judge_case
+from earbench.runs import CLEAN, Problem, RunStore
 from earbench.scoring import headline_metric
 from earbench.tools.tool import Output
 from earbench.tools.wrapper import Wrapper
@@ -84,6 +87,11 @@ SABOTEURS = {
     "in minutes": in_time(lambda seconds: seconds / 60),
     "crashing": crash_on_a_tenth,
 }
+TOOLS = {
+    "sound": lambda events, _: events,
+    "stuck on in noise": lambda events, number: events or always_on(events, number),
+    **SABOTEURS,
+}
 MODES = {
     "overlap": {},
     "iou": {"iou": 0.5},
@@ -141,51 +149,84 @@ def recordings(tmp_path_factory):
     return folder
 
 
-def run_tools(folder, recordings, count, scoring, sabotages, conditions=()):
-    """Run a suite of the sound tool and some others, and return the run."""
+def load(recordings, count, scoring):
+    """Load a suite of all tools, on the first few recordings, with a sweep."""
     rows = [f"{n}.wav,{a},{b},{label}" for n in range(count) for a, b, label in calls(n)]
-    write(folder / "truth.csv", "\n".join(["file,start,end,label", *rows]))
-    for number in range(count):
-        (folder / f"{number}.wav").symlink_to(recordings / f"{number}.wav")
-    sabotages = {"sound": lambda events, _: events, **sabotages}
+    write(recordings / "truth.csv", "\n".join(["file,start,end,label", *rows]))
     # These only give the tools their names.
-    tools = {name: {"executable": "true"} for name in sabotages}
+    tools = {name: {"executable": "true"} for name in TOOLS}
     more = {"include_tests": ["truth.csv"], "scoring": {**scoring, "exhaustive": True}}
-    store = RunStore()
-    loaded = load_suite_file(write_suite(folder, tools, [], **more), store, conditions=conditions)
+    path = write_suite(recordings, tools, [], **more)
+    loaded = load_suite_file(path, RunStore(recordings / "home"), conditions=[SWEEP])
     [suite] = loaded.suites
-    suite = replace(suite, tools=[InProcess(tool, sabotages[tool.name]) for tool in suite.tools])
+    suite = replace(suite, tools=[InProcess(tool, TOOLS[tool.name]) for tool in suite.tools])
     loaded = replace(loaded, suites=[suite])
-    run = start_run(loaded, {"jobs": 1, "cache": False, "seed": 0}, ())
-    return run_cases(loaded, make_cases(loaded), run, store, None), headline_metric(suite.scoring)
+    return loaded, start_run(loaded, {"jobs": 1, "cache": False, "seed": 0}, ())
 
 
-def gate(run, tool, metric=None):
+@pytest.fixture(scope="module")
+def outputs(recordings):
+    """Run each tool once on all the audio. Clip mode keeps its results whatever their times."""
+    loaded, run = load(recordings, 50, MODES["clip"])
+    run = run_cases(loaded, make_cases(loaded), run, RunStore(recordings / "home"), None)
+    return {(case.tool, case.file, case.condition): case for case in run.cases}
+
+
+def judged_run(recordings, outputs, count, scoring):
+    """Give the tools' results their verdicts and scores, as a suite with this scoring does."""
+    loaded, run = load(recordings, count, scoring)
+    for case in make_cases(loaded):
+        record = outputs[case.tool.name, case.file, case.condition]
+        if case.condition == CLEAN:
+            output = Output(record.found, error=record.error)
+            record = judge_case(case, Prepared(record.audio), output)
+        run.cases.append(record)
+    measure_suites(loaded.suites, run, run.cases)
+    run.conclude()
+    return run, headline_metric(loaded.suites[0].scoring)
+
+
+def clean_runs(run):
+    """Split the results on clean audio into a run for each tool."""
+    runs = {tool: replace(run, measurements=[], details=[], cases=[]) for tool in TOOLS}
+    for part in ("measurements", "details"):
+        for item in getattr(run, part):
+            if item.where.get("condition") == CLEAN:
+                getattr(runs[item.where["tool"]], part).append(item)
+    for case in run.cases:
+        if case.condition == CLEAN:
+            runs[case.tool].cases.append(case)
+    return runs
+
+
+def gate(before, after, metric):
     options = {"metric": metric, "fail_on_regression": True, "primary_only": True}
-    return compare(run, run, tools=("sound", tool), **options).exit_code
-
-
-def verdict(run, tool):
-    return max(case.exit_code for case in run.cases if case.tool == tool)
+    return compare(before, after, **options).exit_code
 
 
 @pytest.mark.parametrize("count", [1, 5, 50])
 @pytest.mark.parametrize("mode", MODES)
-def test_no_saboteur_scores_as_well_or_passes(tmp_path, recordings, mode, count):
-    run, headline = run_tools(tmp_path, recordings, count, MODES[mode], SABOTEURS)
+def test_no_saboteur_scores_as_well_or_passes(recordings, outputs, mode, count):
+    run, headline = judged_run(recordings, outputs, count, MODES[mode])
+    clean = clean_runs(run)
 
     # By its definition, top-1 is right if any one label of a clip is. So F1 judges these clips.
     metric = "f1" if mode == "clip" else None
 
+    def is_perfect(tool, **where):
+        return value(run, metric or headline, tool=tool, **where) == pytest.approx(1)
+
     def looks_sound(tool):
         return {
-            "scores as well": value(run, metric or headline, tool=tool) == pytest.approx(1),
-            "passes the suite": verdict(run, tool) == ExitCode.OK,
-            "passes the gate": gate(run, tool, metric) == ExitCode.OK,
+            "scores as well": is_perfect(tool, condition=CLEAN),
+            "scores as well in mild noise": is_perfect(tool, strength=10),
+            "passes the suite": all(x.exit_code == ExitCode.OK for x in clean[tool].cases),
+            "passes the gate": gate(clean["sound"], clean[tool], metric) == ExitCode.OK,
         }
 
     assert all(looks_sound("sound").values())
-    assert value(run, "f1", tool="always on") <= value(run, "chance_f1", tool="sound") + 1e-12
+    chance = value(run, "chance_f1", tool="sound", condition=CLEAN)
+    assert value(run, "f1", tool="always on", condition=CLEAN) <= chance + 1e-12
     unexpected = [
         (tool, way, is_so)
         for tool in SABOTEURS
@@ -194,30 +235,15 @@ def test_no_saboteur_scores_as_well_or_passes(tmp_path, recordings, mode, count)
     ]
     assert unexpected == []
 
-
-@pytest.mark.parametrize(
-    ("mode", "count"),
-    [
-        ("overlap", 1),
-        ("iou", 1),
-        ("event", 1),
-        ("onset", 1),
-        ("psds", 1),
-        ("clip", 5),
-        ("segment", 5),
-        ("overlap", 50),
-    ],
-)
-def test_no_saboteur_looks_sound_in_a_sweep(tmp_path, recordings, mode, count):
-    sabotages = {name: x for name, x in SABOTEURS.items() if (mode, name) not in BLIND}
-    sabotages["stuck on in noise"] = lambda events, number: events or always_on(events, number)
-    run, _ = run_tools(tmp_path, recordings, count, MODES[mode], sabotages, [SWEEP])
     breaks = {
         x.where["tool"]: x.data["breaking_points"][0] for x in run.details if x.kind == "sweep"
     }
+    for tool in ("always on", "silent"):
+        assert breaks[tool]["reason"].startswith("the clean score is")
     # The score of a detector that sticks on stays well above zero, and it has broken all the same.
     for tool in ("sound", "stuck on in noise"):
-        assert -30 < breaks[tool]["strength"] < 10
-    assert breaks["always on"]["reason"].startswith("the clean score is")
-    in_mild_noise = {tool: value(run, "f1", tool=tool, strength=10) for tool in breaks}
-    assert {tool for tool, f1 in in_mild_noise.items() if f1 == 1} == {"sound", "stuck on in noise"}
+        if (mode, count) == ("clip", 1):
+            # One clip's own label is the commonest, so nothing beats chance.
+            assert breaks[tool]["reason"].startswith("the clean score is")
+        else:
+            assert -30 < breaks[tool]["strength"] < 10
