@@ -10,7 +10,7 @@ from earbench import Scoring, score
 from earbench.errors import EarbenchError
 from earbench.experiments.sweeps import find_breaking_point
 from earbench.experiments.test import run_suite
-from earbench.report import words
+from earbench.report import render, words
 from earbench.report.findings import findings_of
 from earbench.report.terminal import render_text
 
@@ -202,6 +202,7 @@ def test_a_tools_own_threshold_replaces_the_suites(tmp_path):
     assert [counts(run, tool=name) for name in tools] == [(1, 0, 0)] * 3 + [(0, 1, 0)]
     assert {case.tool for case in run.cases if case.status == "failed"} == {"plain"}
     assert run.cases[0].checks[0].results == [1]
+    assert "map, file: A true event is found" in render(run, "markdown").decode()
     assert run.settings["suites"]["s"]["tools"]["file"]["threshold"] == {"owl": 0.2}
     tools["plain"]["threshold"] = [1]
     with pytest.raises(EarbenchError, match=r"suite.yml:\d+.*must be a finite number"):

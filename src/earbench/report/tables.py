@@ -120,7 +120,7 @@ def headline_table(title: str, contestants: list[Contestant], *, every_interval:
         [*place, *(_cell(c.overall(x), every_interval or x == headline) for x in metrics)]
         for c, place in zip(contestants, places, strict=True)
     ]
-    notes = list(dict.fromkeys(note for c in contestants for note in _notes(c)))
+    notes = [*_rules(contestants), *dict.fromkeys(x for c in contestants for x in _notes(c))]
     if any(cell.interval for row in rows for cell in row):
         units = "trials" if any(c.overall("trials") for c in contestants) else "recordings"
         notes.append(f"Intervals are 95%, from the variation between {units}.")
@@ -309,9 +309,18 @@ def _better_threshold(contestant: Contestant) -> str:
     return f"{contestant.name}: {gain} on these recordings."
 
 
+def _rules(contestants: list[Contestant]) -> Iterator[str]:
+    """Say how things were judged, and for which tools if some have a threshold of their own."""
+    tools: dict[str, dict[str, None]] = {}
+    for contestant in contestants:
+        if scoring := contestant.details.get("scoring"):
+            tools.setdefault(scoring["description"], {})[words.entrant(contestant.where)] = None
+    for rule, names in tools.items():
+        yield f"{', '.join(names)}: {rule}" if len(tools) > 1 else rule
+
+
 def _notes(contestant: Contestant) -> Iterator[str]:
     if scoring := contestant.details.get("scoring"):
-        yield scoring["description"]
         is_loose = scoring["mode"] == "expectations" and not scoring["exhaustive"]
         if contestant.overall("precision"):
             yield _WRITTEN_NOT_EXHAUSTIVE if is_loose else _EXHAUSTIVE[scoring["exhaustive"]]
