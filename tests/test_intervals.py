@@ -92,3 +92,19 @@ def test_a_synthesizers_share_has_the_interval_of_a_recall_with_the_same_counts(
     [share], _ = pool_pairs(entries, where={}, per_file=False)
     hits, truth = np.array([counts]).transpose(2, 0, 1)
     assert share.interval == pytest.approx(intervals_by_label(truth, hits, 0 * hits)["recall"][0])
+
+
+@pytest.mark.parametrize(
+    ("metric", "sums", "expected"),
+    [
+        ("loudness_error_db", [60, 10], (6 - 6 * 0.4345, 6 + 6 * 0.4345)),
+        ("loudness_bias_db", [-60, 10], (-6 - 6 * 0.4345, -6 + 6 * 0.4345)),
+        ("loudness_correlation", [2, 3, 3, 5, 5, 5], (1 - 0.4345, 1)),
+        ("loudness_error_db", [0, 10], None),
+    ],
+)
+def test_a_synthesizers_figure_that_never_varies_is_not_called_certain(metric, sums, expected):
+    # Wilson's interval for 0 of 5 ends at 0.4345.
+    entries = [(str(at), {"broken": False, "sums": {metric: sums}}) for at in range(5)]
+    [figure], _ = pool_pairs(entries, where={}, per_file=False)
+    assert figure.interval == (expected and pytest.approx(expected, abs=1e-3))

@@ -26,6 +26,8 @@ Scale = Literal["share", "score", "count", "positive", "correlation", "real"]
 Z_95 = 1.959963984540054
 # With more recordings than this, they are left out in this many random groups.
 MOST_GROUPS = 400
+# A spread below this share of a figure is only rounding, such as that of 32-bit samples.
+_SAME = 1e-6
 # Student's 97.5% quantile at 1 / (degrees of freedom) = 0, 0.1, ... 1. Importing SciPy for it
 # would take longer than scoring a typical set of files.
 _STUDENT = (
@@ -119,8 +121,12 @@ def pooled_intervals(values: Floats, left_out: Floats, sizes: Floats, scale: Sca
             ends = _positive_ends(values, per_value)
         else:
             ends = values + np.outer([-Z_95, Z_95], np.sqrt(variance * widening))
-            ends = ends.clip(-1, 1) if scale == "correlation" else ends
-    return np.where((groups > 1) & np.isfinite(variance), ends, np.nan)
+        if scale in ("positive", "correlation", "real"):
+            agree = variance <= np.square(_SAME * values)
+            ends = np.where(agree, _ends_if_all_agree(values, groups, scale), ends)
+        ends = ends.clip(-1, 1) if scale == "correlation" else ends
+    has_width = ends[1] - ends[0] > 1e-12
+    return np.where((groups > 1) & np.isfinite(variance) & has_width, ends, np.nan)
 
 
 def ratio_interval(numerators: ArrayLike, denominators: ArrayLike, scale: Scale) -> Interval | None:
@@ -207,6 +213,16 @@ def _wilson_low(shares: Floats, trials: Floats) -> Floats:
     reach = np.sqrt(spread * shares * (1 - shares) + np.square(spread) / 4)
     low = np.square(shares) / (shares + spread / 2 + reach)
     return np.asarray(low * np.interp(shares * trials, *_FEW_SUCCESSES))
+
+
+def _ends_if_all_agree(values: Floats, groups: Indices, scale: Scale) -> Floats:
+    """Allow for as many odd recordings as Wilson's interval does when it has seen none.
+
+    Each may be off by the figure's own size, or by 1 for a correlation. So a figure that is zero
+    in every recording has nothing to give it a width.
+    """
+    size = 1.0 if scale == "correlation" else np.abs(values)
+    return np.asarray(values + np.outer([-1, 1], size * Z_95**2 / (groups + Z_95**2)))
 
 
 def _positive_ends(values: Floats, variance_per_value: Floats) -> Floats:

@@ -90,10 +90,7 @@ class _Jackknife:
     def estimates(self) -> Iterator[Estimate]:
         intervals = dict(self._intervals()) if self._batches else {}
         for metric, where, values in named(self._whole, self._formula.labels):
-            interval = intervals.get((metric, *where.items()))
-            # A bias that is the same in every recording has no spread to go by.
-            has_width = interval and interval[0] < interval[1]
-            yield metric, where, float(values[0]), interval if has_width else None
+            yield metric, where, float(values[0]), intervals.get((metric, *where.items()))
 
     def _intervals(self) -> Iterator[tuple[object, Interval | None]]:
         labels = [self._formula.labels[at] for at in self._followed]

@@ -120,7 +120,8 @@ def jackknife(value: float, left_out: Sequence[Floats]) -> Estimate:
         return Estimate(value)
     error, freedom = jackknife_spread(left_out)
     reach = float(student_quantile(freedom)) * error
-    return Estimate(value, (value - reach, value + reach), left_out=list(left_out))
+    interval = (value - reach, value + reach) if reach else None
+    return Estimate(value, interval, left_out=list(left_out))
 
 
 def median_distance(points: Floats, *, with_diagonal: bool) -> float:
