@@ -182,8 +182,8 @@ def test_latex_tables_keep_names_as_text(tmp_path, earbench):
     earbench("score", "truth.txt", "[a]_50%$&.txt")
     earbench("report", "--output", "tables.tex")
     lines = (tmp_path / "tables.tex").read_text().splitlines()
-    assert r"{[}a]\_50\%\$\& & 1 & 1 & 0 & 1.000 & 0.500 & 0.667 \\" in lines
-    assert r"\begin{tabular}{lrrrrrr}" in lines
+    assert r"{[}a]\_50\%\$\& & 1 & 1 & 0 & 1.000 & 0.500 & 0.667 & 1.000 \\" in lines
+    assert r"\begin{tabular}{lrrrrrrr}" in lines
 
 
 def test_any_file_name_works_in_the_c_locale(tmp_path, earbench):

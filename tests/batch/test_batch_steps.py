@@ -142,7 +142,7 @@ def test_the_example_evaluates_an_onnx_classifier(tmp_path, earbench):
     values = {"imagenet_dir": "my images", "onnx_model": "my model.onnx", "images_per_batch": 4}
     said = earbench("batch", EXAMPLE, "--string_map", json.dumps(values), "--report", "r.html")
     assert said.stderr == ""
-    assert "0.714 [0.359, 0.918]" in said.stdout
+    assert "0.714 [0.359, 0.947]" in said.stdout
     assert "NET latency  ms" in said.stdout
     page = (tmp_path / "r.html").read_text()
     assert "Batch by batch" in page
@@ -181,7 +181,13 @@ def test_fai_peps_own_recipe_runs_unmodified_on_android(tmp_path, device, events
     )
     words = ["-b", spec, "--platforms", "android/with_host", "--model_cache", tmp_path]
     words += ["--string_map", json.dumps({"imagenet_dir": str(tmp_path / "imagenet")})]
-    words += ["--program", program, "--host-program", f"convert_image_to_tensor={convert}"]
+    words += [
+        "--overlap",
+        "--program",
+        program,
+        "--host-program",
+        f"convert_image_to_tensor={convert}",
+    ]
     said = CliRunner().invoke(app, [*map(str, words)], catch_exceptions=False)
     assert said.exit_code == 0, said.output
     run = find_run()

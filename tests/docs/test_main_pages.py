@@ -119,7 +119,9 @@ def test_the_plug_in_package(tmp_path, monkeypatch):
     run = find_run()
     assert value(run, "true_positives", condition="clean") == 15
     # The clicks peak at 0.5, and hum of 0.1 has a level of 0.07: a crest of less than 20 dB.
-    assert value(run, "breaking_point") == -25
+    # So F1 falls from 1 to 0 between -30 and -20 dB, and is halfway to chance on the way.
+    halfway = (1 + value(run, "chance_f1", condition="clean")) / 2
+    assert value(run, "breaking_point") == pytest.approx(-20 - 10 * halfway)
 
 
 def test_the_wheel_works_outside_the_checkout(tmp_path, earbench):

@@ -46,7 +46,7 @@ def test_the_pytorch_example_and_the_researchers_job(tmp_path):
     assert 0 < alone["latency"]["latency_samples"] <= 128
 
     compared, _ = follow(DOCS / "tutorial-synthesizers.md", folder)
-    assert compared.endswith("Significantly better.\n")
+    assert compared.endswith("Significantly better in the primary measurement.\n")
     early, late = (overall(find_run(), tool) for tool in ("early", "late"))
     assert early["raw_pitch_accuracy"] < 0.9 < late["raw_pitch_accuracy"]
     assert early["loudness_accuracy"] < 0.8 < late["loudness_accuracy"]

@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 
 from earbench.events import FIELDS, Event, Events
 from earbench.formats import parse_annotations, write_events
+from earbench.formats.annotations import UnknownFormatError
 
 AWKWARD = ["=CMD()", "'=1", "-", "a,b;c", '"a', 'a "b"', "start", "nan", "7", "# x", "\\", "é🐦"]
 numbers = st.floats(0, 1e6)
@@ -42,7 +43,15 @@ def written(events, form):
 def test_events_read_back(form, events):
     if form == "audacity":
         events = [replace(event, file=None) for event in events]
-    read = parse_annotations(written(events, form).encode(), name="written")
+    content = written(events, form).encode()
+    try:
+        read = parse_annotations(content, name="written")
+    except UnknownFormatError:
+        # Four numbers without a header may as well end in a range of frequencies.
+        if form != "audacity" or {"7", "nan"}.isdisjoint(event.label for event in events):
+            raise
+        columns = {"start": "1", "end": "2", "label": "3", "score": "4"}
+        read = parse_annotations(content, name="written", columns=columns)
     assert [replace(event, extra={}) for event in read.events] == events
 
 

@@ -172,8 +172,8 @@ def script_suite(folder, script, count):
 
 
 def results(run):
-    """All but what was timed."""
-    cases = [replace(case, timing=None, command=None).to_json() for case in run.cases]
+    """All but what was timed, and the digest of where each tool's files were seen."""
+    cases = [replace(case, timing=None, command=None, inputs="").to_json() for case in run.cases]
     timed = ("realtime_factor", "wall_s", "cpu_s", "rss_mb")
     figures = [x for x in run.measurements if not x.metric.endswith(timed)]
     return run.status, cases, figures

@@ -108,7 +108,8 @@ def test_a_batch_is_one_archive_and_deployed_files_go_once(device, shared, tmp_p
     meddle(device, tmp_path, monkeypatch, 'tee "$cd/sent-$n" | "$real" "$@"; exit')
     assert run_suite(suite, targets=[device], batch_mb=0.4).status == "passed"
     requests = [path.read_bytes() for path in tmp_path.glob("sent-*")]
-    assert sum(b"cksum" in request for request in requests) == 1
+    # The other checksums, before and after the run, look for a change of the device's own files.
+    assert sum(b"cksum" in request and b"each content" not in request for request in requests) == 1
     archives = [x.count(b"WAVEfmt") for x in requests if b"WAVEfmt" in x]
     assert (len(archives), sum(archives)) == (3, 12)
 

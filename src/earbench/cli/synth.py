@@ -181,8 +181,9 @@ def _compare(
     }[kind]
     files: list[tuple[Path, outputs.Kind, Callable[[Run], bytes]]] = []
     if output:
-        is_bare_name = not output.suffix and not output.is_dir() and not is_stream(output)
-        output = output.with_suffix(".json") if is_bare_name else output
+        # nas-eval replaces any ending.
+        if (legacy or not output.suffix) and not output.is_dir() and not is_stream(output):
+            output = output.with_suffix(".json")
         files.append((output, outputs.RESULTS, results_json))
     elif kind in ("pitch", "loudness"):
         named = f"_{matrix.replace('/', '-')}" if matrix else ""

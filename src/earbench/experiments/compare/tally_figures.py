@@ -52,7 +52,7 @@ class TallyFigures:
             by_label = self._formula.counts(totals)[:, 0]
             places = [MICRO, *({"label": label} for label in self._formula.labels)]
             columns = [by_label.sum(axis=1).tolist(), *by_label.T.tolist()]
-            events = {}
+            events: dict[Key, float] = {}
             for where, (truth, hit, _, detection) in zip(places, columns, strict=True):
                 both = truth + detection
                 # One more hit raises F1 by (2 - F1) / (true events + detections).
