@@ -19,16 +19,14 @@ from earbench.experiments.score_checks import (
     require_shared_recording,
 )
 from earbench.experiments.score_inputs import (
-    Joined,
-    Source,
     absolute,
-    join,
-    pair_names,
     read_estimate,
     read_source,
     tool_names,
 )
+from earbench.experiments.score_joining import Joined, join, pair_names
 from earbench.experiments.score_ranges import limit_to_ranges
+from earbench.experiments.score_source import Source
 from earbench.formats.ranges import read_ranges
 from earbench.formats.yaml_files import shown_path
 from earbench.measurements import Detail

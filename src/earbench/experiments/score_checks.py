@@ -5,7 +5,8 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from earbench.errors import EarbenchError, some
-from earbench.experiments.score_inputs import Joined, Source
+from earbench.experiments.score_joining import Joined
+from earbench.experiments.score_source import Source
 from earbench.formats.doubts import UNKNOWN_LABELS, UNKNOWN_RECORDINGS
 from earbench.formats.yaml_files import shown_path
 from earbench.scoring import Scoring

@@ -1,24 +1,21 @@
-"""The files that `score` is given, read and joined by recording."""
+"""Reading the files and folders that `score` is given."""
 
-import hashlib
-import json
 import os
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from zlib import crc32
 
 import numpy as np
 
-from earbench.errors import EarbenchError, some
-from earbench.events import Events, Indices, Mask, fold, label_lists
+from earbench.errors import EarbenchError
+from earbench.events import Events, Indices, Mask
+from earbench.experiments.score_joining import pair_names
+from earbench.experiments.score_source import Source
 from earbench.formats import (
     Annotations,
-    RecordingIndex,
     find_annotation_files,
-    join_recordings,
     read_annotations,
     read_as_estimate,
     recording_name,
@@ -34,77 +31,11 @@ from earbench.formats.ranges import (
 )
 from earbench.formats.recordings import tell_apart
 from earbench.scoring.corpus import Placed, for_scoring
-from earbench.scoring.labels import label_key
 
-_ODD_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 _CHOOSE_LABELS = "Keep one of these label files in the folder, or merge them into one."
 _CHOOSE_RESULTS = (
     "Keep one output per recording in the folder, or name each file as an estimate of its own."
 )
-
-
-@dataclass(frozen=True, eq=False)
-class Source:
-    """The events of a file or a folder."""
-
-    path: Path
-    is_folder: bool
-    # The number of each recording, under its path.
-    recordings: dict[str, int]
-    placed: Placed
-    # Whether any row says which recording it is about.
-    names_recordings: bool
-    notes: list[str]
-    unjudged: Placed | None = None
-    # The ranges of the recordings that were annotated only in part, by number.
-    annotated: dict[int, Edges] = field(default_factory=dict)
-    # What the UEMs among the files list. It is not yet joined to the recordings.
-    uem: ListedRanges | None = None
-    # The files of a folder that were not read for their endings, by the recordings they name.
-    unread: dict[str, Path] = field(default_factory=dict)
-    # Under each note that a file is not Unicode, the labels and names that may be misspelt.
-    doubtful_texts: dict[str, frozenset[str]] = field(default_factory=dict)
-
-    @property
-    def is_one_recording(self) -> bool:
-        """Whether this is a single file about a single recording."""
-        return not self.is_folder and len(self.recordings) == 1
-
-    def short(self, recordings: Iterable[str]) -> list[str]:
-        """Name recordings in a way that stays the same when the folder is moved."""
-        root = f"{self.path if self.is_folder else self.path.parent}/"
-        return [name.removeprefix(root) for name in recordings]
-
-    def digest(self) -> str:
-        """Return a digest of the events, whatever file or folder they were in."""
-        events = self.placed.events
-        names = [] if self.is_one_recording else self.short(self.recordings)
-        content = hashlib.sha256(json.dumps([names, events.label.tolist()], default=str).encode())
-        for column in (self.placed.recording, events.start, events.end, events.low, events.high):
-            content.update(np.nan_to_num(column, nan=-1).astype("<f8").tobytes())
-        if self.annotated or self.unjudged:
-            unjudged = self.unjudged and [
-                self.unjudged.recording.tolist(),
-                self.unjudged.events.with_text("file", None).to_json(),
-            ]
-            content.update(json.dumps([sorted(self.annotated.items()), unjudged]).encode())
-        return content.hexdigest()
-
-    def checksum(self) -> str:
-        """Return a checksum of the events' recordings, labels and times, whatever their order."""
-        events, labels = self.placed.events, self.placed.events.label.tolist()
-        names = [""] if self.is_one_recording else self.short(self.recordings)
-        of_name = np.array([crc32(ascii(name).encode()) for name in names])
-        of_label = {label: crc32(ascii(label_key(label)).encode()) for label in set(labels)}
-        mixed = np.zeros(len(events), np.uint64)
-        for column in (
-            of_name[self.placed.recording],
-            np.fromiter(map(of_label.get, labels), float, len(labels)),
-            *(np.nan_to_num(times, nan=-1).round(3) for times in (events.start, events.end)),
-        ):
-            mixed ^= (column + 0.0).view(np.uint64)
-            mixed = (mixed ^ (mixed >> np.uint64(32))) * _ODD_MULTIPLIER
-        return f"{int((mixed ^ (mixed >> np.uint64(32))).sum()):016x}"
 
 
 def read_estimate(
@@ -193,61 +124,89 @@ def read_source(
         if not files and is_truth:
             problem = f"{given}: there are no annotation files here. Check the path."
             raise EarbenchError(" ".join([problem, *notes]))
-    named: list[tuple[Path, str]] = []
-    results: list[ResultFile] = []
-    parts, names_recordings = [], False
-    # These two are by position in `named`.
-    unjudged: dict[int, Events] = {}
-    annotated: dict[int, Edges] = {}
-    uem_ranges: dict[tuple[Path, str], Edges] = {}
-    read: list[Path] = []
-    doubtful_texts: dict[str, frozenset[str]] = {}
+    gathered = _Gathered(is_folder)
     for file, name in zip(files, shown, strict=True):
-        annotations = _read(name, columns, is_truth=is_truth)
-        notes += (note for note in annotations.notes if note not in annotations.doubtful_texts)
-        doubtful_texts |= annotations.doubtful_texts
-        ranges = annotated_by_recording(annotations, file)
-        if annotations.format == "uem":
-            uem_ranges |= {(file, recording): edges for recording, edges in ranges.items()}
-            continue
-        read.append(name)
-        names_recordings |= bool(annotations.recordings)
-        names, place = _recordings_of(annotations, file)
-        if (stretches := unjudged_by_recording(annotations, file)) or ranges:
-            position = {recording: len(named) + at for at, recording in enumerate(names)}
-            annotated |= {position[key.replace("\\", "/")]: x for key, x in ranges.items()}
-            unjudged |= {position[key.replace("\\", "/")]: x for key, x in stretches.items()}
-        parts.append(Placed(for_scoring(annotations.events), place + len(named)))
-        named += ((file, name) for name in names)
-        if is_folder:
-            split = split_by_recording(annotations, file)
-            by_name = {key.replace("\\", "/"): events for key, events in split.items()}
-            results += (ResultFile(name, annotations.format, by_name[key]) for key in names)
-    if uem_ranges and not read:
+        gathered.add(_read(name, columns, is_truth=is_truth), file, name)
+    if gathered.uem_ranges and not gathered.parts:
         raise EarbenchError(
             f"{given}: a UEM has no events, only the ranges to judge. Give it with --annotated."
         )
-    names = tell_apart(named) if is_folder else [name for _, name in named]
-    names = spell_alike(results, names) if results else names
-    advice = _CHOOSE_LABELS if is_truth else _CHOOSE_RESULTS
-    is_counted = _are_counted(results, names, may_be_points, advice) if results else None
-    if is_counted is not None and not is_counted.all():
-        parts = [_select(part, is_counted[part.recording]) for part in parts]
-    recordings = {name: number for number, name in enumerate(dict.fromkeys(names))}
-    numbers = np.array([recordings[name] for name in names], dtype=np.intp)
-    parts = [replace(part, recording=numbers[part.recording]) for part in parts]
-    source = Source(path, is_folder, recordings, Placed.join(parts), names_recordings, notes)
-    source = replace(source, unread=unread, doubtful_texts=doubtful_texts)
-    if uem_ranges:
-        uem_files = list(dict.fromkeys(file for file, _ in uem_ranges))
-        source = replace(source, uem=ListedRanges(uem_ranges, None, uem_files))
-    if unjudged:
-        placed = Placed.of(list(unjudged.values()))
-        recording_of = numbers[list(unjudged)][placed.recording]
-        source = replace(source, unjudged=replace(placed, recording=recording_of))
-    for at, edges in annotated.items():
-        source.annotated[int(numbers[at])] = source.annotated.get(int(numbers[at]), ()) + edges
-    return source
+    source = gathered.source(path, may_be_points, _CHOOSE_LABELS if is_truth else _CHOOSE_RESULTS)
+    return replace(source, notes=[*notes, *source.notes], unread=unread)
+
+
+@dataclass
+class _Gathered:
+    """What the files of one source say. Each file's recordings have their own places in `named`."""
+
+    is_folder: bool
+    named: list[tuple[Path, str]] = field(default_factory=list)
+    parts: list[Placed] = field(default_factory=list)
+    results: list[ResultFile] = field(default_factory=list)
+    unjudged: dict[int, Events] = field(default_factory=dict)
+    annotated: dict[int, Edges] = field(default_factory=dict)
+    uem_ranges: dict[tuple[Path, str], Edges] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    doubtful_texts: dict[str, frozenset[str]] = field(default_factory=dict)
+    names_recordings: bool = False
+
+    def add(self, annotations: Annotations, file: Path, shown: Path) -> None:
+        """Take in one file, which messages call `shown`."""
+        self.notes += (x for x in annotations.notes if x not in annotations.doubtful_texts)
+        self.doubtful_texts |= annotations.doubtful_texts
+        ranges = annotated_by_recording(annotations, file)
+        if annotations.format == "uem":
+            self.uem_ranges |= {(file, recording): edges for recording, edges in ranges.items()}
+            return
+        self.names_recordings |= bool(annotations.recordings)
+        names, place = _recordings_of(annotations, file)
+        first = len(self.named)
+        if (stretches := unjudged_by_recording(annotations, file)) or ranges:
+            position = {recording: at for at, recording in enumerate(names, first)}
+            self.annotated |= {position[key.replace("\\", "/")]: x for key, x in ranges.items()}
+            self.unjudged |= {position[key.replace("\\", "/")]: x for key, x in stretches.items()}
+        self.parts.append(Placed(for_scoring(annotations.events), place + first))
+        self.named += ((file, name) for name in names)
+        if self.is_folder and len(names) == 1:
+            self.results.append(ResultFile(shown, annotations.format, annotations.events))
+        elif self.is_folder:
+            split = split_by_recording(annotations, file)
+            by_name = {key.replace("\\", "/"): events for key, events in split.items()}
+            self.results += (ResultFile(shown, annotations.format, by_name[key]) for key in names)
+
+    def source(self, path: Path, may_be_points: bool, advice: str) -> Source:
+        """Number the recordings, and count once what several files repeat."""
+        names = tell_apart(self.named) if self.is_folder else [name for _, name in self.named]
+        parts = self.parts
+        if self.results:
+            names = spell_alike(self.results, names)
+            is_counted = _are_counted(self.results, names, may_be_points, advice)
+            if not is_counted.all():
+                parts = [_select(part, is_counted[part.recording]) for part in parts]
+        recordings = {name: number for number, name in enumerate(dict.fromkeys(names))}
+        numbers = np.array([recordings[name] for name in names], dtype=np.intp)
+        parts = [replace(part, recording=numbers[part.recording]) for part in parts]
+
+        unjudged = None
+        if self.unjudged:
+            unjudged = Placed.of(list(self.unjudged.values()))
+            unjudged = replace(unjudged, recording=numbers[list(self.unjudged)][unjudged.recording])
+        annotated: dict[int, Edges] = {}
+        for at, edges in self.annotated.items():
+            annotated[int(numbers[at])] = annotated.get(int(numbers[at]), ()) + edges
+        uem_files = list(dict.fromkeys(file for file, _ in self.uem_ranges))
+        return Source(
+            path,
+            self.is_folder,
+            recordings,
+            Placed.join(parts),
+            self.names_recordings,
+            self.notes,
+            unjudged=unjudged,
+            annotated=annotated,
+            uem=ListedRanges(self.uem_ranges, None, uem_files) if uem_files else None,
+            doubtful_texts=self.doubtful_texts,
+        )
 
 
 def _read(path: Path, columns: Mapping[str, str], *, is_truth: bool) -> Annotations:
@@ -308,88 +267,6 @@ def _recordings_of(annotations: Annotations, file: Path) -> tuple[list[str], Ind
         return [name.replace("\\", "/")], np.zeros(len(events), dtype=np.intp)
     place = {name: at for at, name in enumerate(annotations.recordings)}
     return names, np.fromiter(map(place.__getitem__, events.file.tolist()), np.intp, len(events))
-
-
-def pair_names(ours: Collection[str], theirs: Collection[str]) -> dict[str, str]:
-    """Map each of their recordings that is one of ours to it."""
-    # Tables made for each other spell their recordings alike, and need no search.
-    if all(name in ours for name in theirs):
-        return {name: name for name in theirs}
-    return join_recordings(ours, theirs)
-
-
-@dataclass(frozen=True, eq=False)
-class Joined:
-    """A tool's detections for the annotated recordings, and the recordings that did not pair."""
-
-    found: Placed
-    without_output: list[str]
-    unannotated: list[str]
-    warnings: list[str]
-
-
-def join(truth: Source, estimate: Source) -> Joined:
-    """Give each annotated recording its detections, by name and never by order."""
-    pairs = pair_names(truth.recordings, estimate.recordings)
-    warnings = []
-    if not pairs and truth.is_one_recording and estimate.is_one_recording:
-        pairs = dict(zip(estimate.recordings, truth.recordings, strict=True))
-        if truth.names_recordings and estimate.names_recordings:
-            warnings.append(
-                f"The truth is about {some(truth.short(truth.recordings))} and the detections are "
-                f"about {some(estimate.short(pairs))}. They are scored as one recording."
-            )
-    numbers = [
-        truth.recordings[pairs[name]] if name in pairs else -1 for name in estimate.recordings
-    ]
-    found = replace(
-        estimate.placed, recording=np.array(numbers, np.intp)[estimate.placed.recording]
-    )
-    if not (annotated := found.recording >= 0).all():
-        found = Placed(found.events.select(annotated), found.recording[annotated])
-
-    answered = set(pairs.values())
-    _refuse_unread(estimate, [name for name in truth.recordings if name not in answered])
-    _refuse_unread(truth, [name for name in estimate.recordings if name not in pairs])
-    warnings += [*_encoding_notes(truth, estimate), *_encoding_notes(estimate, truth)]
-    without_output = truth.short(name for name in truth.recordings if name not in answered)
-    unannotated = estimate.short(name for name in estimate.recordings if name not in pairs)
-    if not (estimate.is_folder or estimate.names_recordings or len(estimate.placed.events)):
-        unannotated = []  # an empty table is about no recording at all
-    if without_output and estimate.is_folder:
-        warnings.append(
-            f"{len(without_output):,} of {len(truth.recordings):,} recordings have no output, so "
-            f"their events count as missed: {some(without_output)}."
-        )
-    if unannotated:
-        count = f"{len(unannotated):,} of {len(estimate.recordings):,}"
-        warnings.append(
-            f"{count} recordings are not annotated, and are left out: {some(unannotated, 10)}. "
-            "If they have no calls, list them in --durations and add --exhaustive."
-        )
-    return Joined(found, without_output, unannotated, warnings)
-
-
-def _refuse_unread(source: Source, lacking: list[str]) -> None:
-    """Refuse a file that was not read, if it is named after a recording that `source` lacks."""
-    if source.unread and lacking:
-        index = RecordingIndex(lacking)
-        for name, path in source.unread.items():
-            if index.find(name) is not None:
-                raise EarbenchError(describe_passed_over(path))
-
-
-def _encoding_notes(source: Source, other: Source) -> list[str]:
-    """Return the notes on files that are not Unicode, where a label or a name matches nothing."""
-    if not source.doubtful_texts:
-        return []
-    known = {fold(label) for labels in label_lists(other.placed.events) for label in labels}
-    known.update(fold(Path(name).name) for name in other.recordings)
-    return [
-        note
-        for note, texts in source.doubtful_texts.items()
-        if not known.issuperset(map(fold, texts))
-    ]
 
 
 def tool_names(paths: Sequence[Path]) -> list[str]:

@@ -3,7 +3,8 @@
 from collections import defaultdict
 
 from earbench.errors import EarbenchError, some
-from earbench.experiments.score_inputs import Source, pair_names
+from earbench.experiments.score_joining import pair_names
+from earbench.experiments.score_source import Source
 from earbench.formats.ranges import Edges, ListedRanges, shared_ranges
 from earbench.formats.recordings import tell_apart
 from earbench.formats.yaml_files import shown_path

@@ -1,7 +1,7 @@
 """Tables without a header: Audacity labels, .lab files, DCASE lists and onset lists."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain, islice
 
 import numpy as np
@@ -17,125 +17,22 @@ from earbench.formats.columns import (
     how_to_name,
     named_columns,
 )
-from earbench.formats.delimited import HEAD_ROWS, commonest_separator, head_lines, split_line
+from earbench.formats.delimited import HEAD_ROWS
 from earbench.formats.failures import describe_comments
 from earbench.formats.interpret import interpret
 from earbench.formats.layouts import corpora, lifeclef
 from earbench.formats.layouts.numeric import numeric_layout
+from earbench.formats.layouts.plain import is_file_name, is_numbered, plain_layout
 from earbench.formats.layouts.sample import Layout
 from earbench.formats.numbers import looks_numeric
 from earbench.formats.recordings import is_audio_name
+from earbench.formats.separators import fits_numbers, is_comment, numbered_columns
 from earbench.formats.table import Row, Table
 from earbench.formats.text import quoted
 
 _MAX_TITLE_ROWS = 5
-_is_formula_error = re.compile(r"#(?:N/A|[A-Z/0]+[!?])").fullmatch
 # Above a list of onsets, these are failed times rather than titles.
 _is_failed_time = re.compile(r"(?!sep=)\S+|(?:\S+ )?\S*\d[.,]\d\S*(?: \S+)?").fullmatch
-# URMP's lists of notes have two tabs between their numbers.
-_has_doubled_tabs = re.compile(r"[\d.]+\t\t+[\d.]+\t+\S").match
-_TWO_INTEGERS = re.compile(r"\s*(\d+),(\d+)\s*").fullmatch
-
-
-def headerless_separator(text: str, name: str, columns: Mapping[str, str]) -> str:
-    """Choose the separator under which a row shows a start and an end."""
-    if columns and (separator := _separator_for_numbers(text, columns)):
-        return separator
-    lines = []
-    for number, line in head_lines(text):
-        if _is_comment(line):
-            continue
-        if separator := lifeclef.separator_of(line):
-            return separator
-        if _has_doubled_tabs(line):
-            return " "
-        if _TWO_INTEGERS(line) and "end" not in columns:
-            return _comma_or_decimal(text, name, number, line)
-        for separator in ("\t", ";", "|", " ", ","):
-            if separator in line:
-                cells = split_line(line, separator)
-                at = _times_at(cells)
-                if at is not None and (separator != " " or _is_spaced(cells, at)):
-                    return separator
-        lines.append(line)
-    if lines and looks_numeric(lines[-1]):
-        return "\t"
-    if len(lines) > 1 and all(re.fullmatch(r"\s*\d+\.\d+ +\S+\s*", line) for line in lines):
-        return " "
-    return commonest_separator(text)
-
-
-def _numbered(columns: Mapping[str, str]) -> dict[str, int]:
-    """Return the position of each field that the user gave by number."""
-    return {
-        field: int(column) - 1
-        for field, column in columns.items()
-        if field in COLUMN_NAMES and column.isdecimal() and len(column) < 6 and int(column)
-    }
-
-
-def _fits_numbers(cells: Sequence[str], numbered: Mapping[str, int]) -> bool:
-    """Whether a row has a number wherever the user says that there is a time."""
-    times = [at for field, at in numbered.items() if field in TIME_FIELDS]
-    return bool(times) and all(at < len(cells) and looks_numeric(cells[at]) for at in times)
-
-
-def _separator_for_numbers(text: str, columns: Mapping[str, str]) -> str | None:
-    """Choose the separator under which a row has the columns that the user gave by number."""
-    numbered = _numbered(columns)
-    last = max(numbered.values(), default=0)
-    is_timed = not numbered.keys().isdisjoint(TIME_FIELDS)
-    for _, line in head_lines(text) if last else ():
-        for separator in ("\t", ";", "|", ",", " "):
-            cells = [] if _is_comment(line) else split_line(line, separator)
-            if len(cells) < 2 or (separator == " " and "\t" in line):
-                continue
-            if separator == "," and _has_decimal_commas(line):
-                continue
-            if _fits_numbers(cells, numbered) or (
-                "file" in numbered and not is_timed and len(cells) > last
-            ):
-                return separator
-    return None
-
-
-def _has_decimal_commas(line: str) -> bool:
-    """Whether a line is like `1,5 2,25 owl`: words between spaces, with commas only in numbers."""
-    words = line.split()
-    return len(words) > 1 and all(looks_numeric(word) for word in words if "," in word)
-
-
-def _is_spaced(cells: list[str], at: int) -> bool:
-    """Tell `1 2 owl` from prose with numbers, and from `1, 2, owl`."""
-    return (at == 0 or is_audio_name(cells[0])) and not cells[at].endswith(",")
-
-
-def _comma_or_decimal(text: str, name: str, number: int, line: str) -> str:
-    lines = [each for _, each in head_lines(text) if "," in each and each.strip()[0].isdigit()]
-    digits = [pair.groups() for each in lines if (pair := _TWO_INTEGERS(each))]
-    if len(digits) < len(lines):
-        return ","
-    if any(
-        (part[0] == "0" and len(part) > 1) or len(part) > len(whole) + 3 for whole, part in digits
-    ):
-        return "\t"
-    raise EarbenchError(
-        f"{name}, line {number}: {line.strip()!r} may be one time with a decimal comma, or a "
-        "start and an end. Add a header line: 'onset', or 'start,end'."
-    )
-
-
-def _is_comment(first_cell: str) -> bool:
-    cell = first_cell.split("\t")[0]
-    return cell.startswith("#") and not is_audio_name(cell) and not _is_formula_error(cell)
-
-
-def _times_at(cells: Sequence[str]) -> int | None:
-    """Return where two numbers stand side by side, after at most a file and a scene."""
-    for at in range(min(3, len(cells) - 1)):
-        if looks_numeric(cells[at]) and looks_numeric(cells[at + 1]):
-            return at
-    return None
 
 
 def read_headerless(
@@ -143,14 +40,14 @@ def read_headerless(
 ) -> Annotations:
     """Read rows whose columns are known by what they hold."""
     opening = list(islice(rows, 1))
-    rows = (r for r in chain(opening, rows) if r[1][0][:1] != "#" or not _is_comment(r[1][0]))
+    rows = (r for r in chain(opening, rows) if r[1][0][:1] != "#" or not is_comment(r[1][0]))
     head = list(islice(rows, HEAD_ROWS))
     if not head:
         table = Table.from_rows(name, ["start"], [])
         for line, cells in opening:
             table.note(describe_comments(line, separator.join(cells)))
         return interpret(table, {}, "empty")
-    if (found := _lifeclef_start(head)) is not None and not _numbered(columns):
+    if (found := _lifeclef_start(head)) is not None and not numbered_columns(columns):
         return _read_lifeclef(chain(head[found:], rows), name, columns)
     titles = _count_titles(head, name, columns, separator)
     skipped, head = head[:titles], head[titles:]
@@ -222,16 +119,16 @@ def _choose_layout(
     has_bands: bool,
 ) -> Layout | None:
     """Say what the columns hold, as far as the user has not."""
-    numbered = _numbered(columns)
+    numbered = numbered_columns(columns)
     if numbered.keys() & {"start", "time"}:
         return Layout("table", ())
     is_open = not has_bands and not numbered.keys() & {"end", "duration", "label"}
     is_numeric = is_open and sample and all(map(looks_numeric, sample[0]))
-    if is_numeric and not _is_numbered(sample) and (layout := numeric_layout(sample, name)):
+    if is_numeric and not is_numbered(sample) and (layout := numeric_layout(sample, name)):
         return layout
     if is_open and (layout := corpora.audioset_layout(sample)):
         return layout
-    kind, header = _layout(sample, separator)
+    kind, header = plain_layout(sample, separator)
     if header == ["start", "end", "label"] and is_open:
         plain = Layout(kind, tuple(header))
         if (layout := corpora.refined(plain, sample, name)) is not plain:
@@ -258,7 +155,7 @@ def _spaced_label(
     header: list[str], sample: list[list[str]], columns: Mapping[str, str]
 ) -> tuple[int, int] | None:
     """Return where a label that may have spaces begins, and how many columns follow it."""
-    numbered = _numbered(columns)
+    numbered = numbered_columns(columns)
     if "label" in header and not numbered:
         return header.index("label"), len(header) - header.index("label") - 1
     at = numbered.get("label", -1)
@@ -277,11 +174,6 @@ def _trimmed(cells: list[str]) -> list[str]:
     return cells
 
 
-def _is_file_name(cell: str, separator: str) -> bool:
-    """Tell `a b.wav` in a table from a message that ends with a file's name."""
-    return is_audio_name(cell) and ": " not in cell and (separator == "\t" or " " not in cell)
-
-
 def _is_negative(cells: list[str], other_file: str) -> bool:
     """Whether a row above the first event names a recording, as that event does."""
     file, *rest = _trimmed(cells)
@@ -290,11 +182,11 @@ def _is_negative(cells: list[str], other_file: str) -> bool:
 
 
 def _count_titles(head: list[Row], name: str, columns: Mapping[str, str], separator: str) -> int:
-    numbered = _numbered(columns) if columns else {}
+    numbered = numbered_columns(columns) if columns else {}
 
     def is_data(cells: list[str]) -> bool:
         cells = _trimmed(cells)
-        if numbered and _fits_numbers(cells, numbered):
+        if numbered and fits_numbers(cells, numbered):
             return True
         if "file" in numbered and numbered.keys().isdisjoint(TIME_FIELDS):
             return len(cells) > max(numbered.values())
@@ -302,7 +194,7 @@ def _count_titles(head: list[Row], name: str, columns: Mapping[str, str], separa
             return bool(any(map(looks_numeric, cells[:1])) or is_audio_name(cells[0])) or (
                 len(cells) > 1 and bool(re.fullmatch(r"\d+\.\d+", cells[1]))
             )
-        names_file = _is_file_name(cells[0], separator) and (len(cells) > 1 or " " not in cells[0])
+        names_file = is_file_name(cells[0], separator) and (len(cells) > 1 or " " not in cells[0])
         return names_file or any(map(looks_numeric, cells))
 
     first = next((at for at, (_, cells) in enumerate(head) if is_data(cells)), len(head))
@@ -335,80 +227,6 @@ def _are_column_names(words: list[str]) -> bool:
     if any(map(looks_numeric, words)):
         return False
     return words[0].islower() or all(re.search(r"[\d_(]", word) for word in words[:2])
-
-
-def _layout(sample: list[list[str]], separator: str) -> tuple[str, list[str]]:
-    """Return the format and the columns' names, which are none if nothing fits."""
-    places = [at for cells in sample if (at := _times_at(cells)) is not None]
-    if not places:
-        return _untimed_layout(sample, separator)
-    # The commonest place, so that a bad first row is reported as a bad row.
-    at = max(dict.fromkeys(places), key=places.count)
-    timed = [cells for cells in sample if _times_at(cells) == at]
-    if at == 0 and _is_numbered(timed):
-        return "numbered", ["id", "start", "end"]
-    after = _after_times([cells[at + 2 :] for cells in timed], separator)
-    if at == 0:
-        return "audacity", ["start", "end", *after] if after else []
-    first = timed[0][0]
-    if at == 1 and len(timed[0]) == 3 and not is_audio_name(first) and "/" not in first:
-        return "table", ["label", "start", "end"]
-    return "dcase_plain", [*["file", "scene"][:at], "start", "end", *after] if after else []
-
-
-def _is_numbered(rows: list[list[str]]) -> bool:
-    """Whether rows are `1 0.2 0.4`, `2 0.7 3.2`, as auditok prints them."""
-    return all(
-        len(cells) == 3
-        and cells[0] == str(number)
-        and "." in cells[1]
-        and "." in cells[2]
-        and looks_numeric(cells[2])
-        for number, cells in enumerate(rows, 1)
-    )
-
-
-def _after_times(rests: list[list[str]], separator: str) -> list[str]:
-    def numeric(at: int) -> bool:
-        cells = [rest[at] for rest in rests if -len(rest) <= at < len(rest) and rest[at]]
-        return sum(map(bool, map(looks_numeric, cells))) * 2 > len(cells)
-
-    width = max(map(len, rests))
-    if width < 2:
-        return ["label"]
-    if numeric(0) and numeric(1):
-        if width > 2 and not numeric(2):
-            return ["low", "high", "label", *["score"] * (numeric(3) and separator != " ")]
-        is_class = all(re.fullmatch(r"\d+ [01](?:[.,]\d+)?", " ".join(rest)) for rest in rests)
-        return ["label", "score"] if is_class else []
-    if separator == " ":
-        scored = all(len(rest) > 1 and re.fullmatch(r"-?\d+[.,]\d+", rest[-1]) for rest in rests)
-        return ["label", "score"] if scored else ["label"]
-    if numeric(0) and not all(rest[0].isdecimal() for rest in rests if rest):
-        return ["score", "label"]
-    return ["label", "score"] if numeric(1) else ["label"]
-
-
-def _untimed_layout(sample: list[list[str]], separator: str) -> tuple[str, list[str]]:
-    first = sample[0] if sample else [""]
-    width = max(map(len, sample), default=0)
-    if looks_numeric(first[0]):
-        if width == 1 or len(first) == 1:
-            return "onsets", ["onset"]
-        # "3 files done" is no onset, and `1.0, x, bird` is an event with a bad end.
-        if width == 2 and (separator in "\t " or "." in first[0]):
-            return "onsets", ["onset", "label"]
-        return "audacity", ["start", "end", "label"] if separator != " " else []
-    if not _is_file_name(first[0], separator):
-        is_bad_event = separator == "\t" and width == 3
-        return "audacity", ["start", "end", "label"] if is_bad_event else []
-    if len(first) == 3 and separator == "\t" and re.fullmatch(r"\d+[.,]\d+", first[1]):
-        return "dcase_plain", ["file", "start", "label"]
-    if width > 3:
-        return "dcase_plain", ["file", "start", "end", "label"]
-    if any(len(cells) == 2 and re.fullmatch(r"\d+[.,]\d+", cells[1]) for cells in sample):
-        return "", []  # an onset, a score or a duration
-    return "dcase_plain", ["file", "labels"] if width < 3 else ["file", "label", "score"]
 
 
 def _rejoin_labels(rows: Iterable[Row], at: int, after: int) -> Iterator[Row]:

@@ -12,7 +12,7 @@ from earbench.formats.columns import field_of, how_to_name
 from earbench.formats.delimited import HEAD_ROWS, head_lines, split_rows
 from earbench.formats.dialects import dialects_of, ends_with_a_list
 from earbench.formats.failures import describe_comments
-from earbench.formats.headerless import headerless_separator, read_headerless
+from earbench.formats.headerless import read_headerless
 from earbench.formats.headers import (
     SURE,
     best_split,
@@ -24,6 +24,7 @@ from earbench.formats.headers import (
 from earbench.formats.interpret import interpret
 from earbench.formats.numbers import looks_numeric
 from earbench.formats.recordings import is_audio_name
+from earbench.formats.separators import headerless_separator
 from earbench.formats.table import Row, Table
 from earbench.formats.text import quoted
 from earbench.formats.workbooks import read_sheets

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from earbench.audio import AUDIO_SUFFIXES
 from earbench.errors import EarbenchError, some
 from earbench.events import ALL_LABELS, NO_EVENTS, Event, Events, labels_of
 from earbench.expectations import (
@@ -14,8 +13,7 @@ from earbench.expectations import (
     SegmentExpectation,
     parse_range,
 )
-from earbench.folders import children, files_under
-from earbench.formats import join_recordings, read_annotations, recording_name, split_by_recording
+from earbench.formats import join_recordings, read_annotations, split_by_recording
 from earbench.formats.ranges import (
     Edges,
     ListedRanges,
@@ -26,7 +24,7 @@ from earbench.formats.ranges import (
 from earbench.formats.recordings import tell_apart
 from earbench.formats.yaml_files import shown_path
 from earbench.suite.expect import ValueReader
-from earbench.suite.globs import find_files, is_glob, local_path
+from earbench.suite.labelled_audio import candidate_recordings, find_recordings
 from earbench.suite.model import Test
 from earbench.suite.schema import IncludeSection
 
@@ -71,7 +69,7 @@ def tests_from_tables(
             _Labelled(path, name, table.format, x, ranges.get(name), unjudged.get(name, NO_EVENTS))
             for name, x in split_by_recording(table, path).items()
         ]
-    found = _find_recordings(include, [(one.table, one.name) for one in labelled])
+    found = find_recordings(include, [(one.table, one.name) for one in labelled])
     parts = list(zip(labelled, found, strict=True))
     if include.exhaustive and include.audio and parts:
         parts += _unlisted(include, parts)
@@ -120,7 +118,7 @@ def _unlisted(
     listed, first = {audio for _, audio in parts}, parts[0][0]
     return [
         (_Labelled(first.table, audio.name, first.format, NO_EVENTS, is_unlisted=True), audio)
-        for audio in _candidates(include, include.place.path.parent)
+        for audio in candidate_recordings(include, include.place.path.parent)
         if audio not in listed
     ]
 
@@ -144,7 +142,7 @@ def _within(
     names = tell_apart(keys)
     paired = join_recordings(map(str, labelled), dict.fromkeys(names))
     quiet: dict[Path, _Labelled] = {}
-    for key, name, likeliest in zip(keys, names, _find_recordings(include, keys), strict=True):
+    for key, name, likeliest in zip(keys, names, find_recordings(include, keys), strict=True):
         audio = Path(paired.get(name, likeliest))
         ranges[audio] = ranges.get(audio, ()) + listed.by_recording[key]
         if adds_quiet and audio not in labelled and audio.is_file():
@@ -201,69 +199,3 @@ def _expectations(
 def _labels(event: Event) -> tuple[LabelTest, ...]:
     names = labels_of(event.extra.get(ALL_LABELS), event.label)
     return (LabelTest(tuple(names)),) if names else ()
-
-
-def _find_recordings(include: IncludeSection, wanted: list[tuple[Path, str]]) -> list[Path]:
-    """Find the audio for each (table, recording's name). What is absent gets its likeliest path."""
-    folder = include.place.path.parent
-    found: dict[tuple[Path, str], Path] = {}
-    if include.audio is None:
-        listings: dict[Path, dict[str, list[Path]]] = {}
-        for table, name in wanted:
-            if audio := _beside(table, name, listings):
-                found[table, name] = audio
-    if missing := [pair for pair in wanted if pair not in found]:
-        candidates = _candidates(include, folder)
-        if include.audio and len(candidates) == len(wanted) == 1:
-            return candidates
-        taken = set(found.values())
-        # A recording that has its labels beside it is not also that of another site's table.
-        others = [str(path) for path in candidates if path not in taken]
-        spelt = dict(zip(missing, tell_apart(missing), strict=True))
-        joined: dict[str, str] = {}
-        # A table named after a recording and one that lists it are not rivals for it.
-        for is_namesake in (True, False):
-            alike = [spelt[x] for x in missing if (x[1] == recording_name(x[0])) == is_namesake]
-            try:
-                joined |= join_recordings(others, dict.fromkeys(alike))
-            except EarbenchError as error:
-                raise EarbenchError(f"{error} An `audio:` key narrows the search.") from error
-        for table, name in missing:
-            likeliest = table.parent / name.replace("\\", "/")
-            if table.suffix.lower() == ".data" and name == recording_name(table):
-                likeliest = table.with_suffix("")
-            elif likeliest.suffix.lower() not in AUDIO_SUFFIXES:
-                likeliest = Path(f"{likeliest}.wav")
-            found[table, name] = Path(joined.get(spelt[table, name], likeliest))
-    return [found[pair] for pair in wanted]
-
-
-def _beside(table: Path, name: str, listings: dict[Path, dict[str, list[Path]]]) -> Path | None:
-    """Look for a recording at the path that a table gives, taken from the table's folder."""
-    as_given = local_path(name, table.parent)
-    for exact in (as_given, table.with_suffix("") if name == recording_name(table) else as_given):
-        if exact.suffix.lower() in AUDIO_SUFFIXES and exact.is_file():
-            return exact
-    if as_given.parent not in listings:
-        listings[as_given.parent] = {}
-        for path in children(as_given.parent) if as_given.parent.is_dir() else ():
-            if path.suffix.lower() in AUDIO_SUFFIXES:
-                listings[as_given.parent].setdefault(path.stem.casefold(), []).append(path)
-    stem = as_given.stem if as_given.suffix.lower() in AUDIO_SUFFIXES else as_given.name
-    same_stem = sorted(listings[as_given.parent].get(stem.casefold(), []))
-    if len(same_stem) > 1:
-        raise EarbenchError(
-            f"{table.name} may be about {' or '.join(path.name for path in same_stem)}. "
-            "Say which with an `audio:` glob."
-        )
-    return same_stem[0] if same_stem else None
-
-
-def _candidates(include: IncludeSection, folder: Path) -> list[Path]:
-    with include.place.blaming("audio" if include.audio else "from"):
-        if include.audio and is_glob(include.audio, folder):
-            return find_files(include.audio, folder, audio=True)
-        root = local_path(include.audio or ".", folder)
-        if root.is_file():
-            return [root]
-        return files_under(root, AUDIO_SUFFIXES)
