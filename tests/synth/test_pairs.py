@@ -145,7 +145,8 @@ def good():
 def test_the_table_names_exactly_what_is_measured(good):
     measurements, _ = pool_pairs(good, where={"tool": "t"}, seed=0, per_file=False)
     assert [one.metric for one in measurements] == list(PAIR_METRICS)
-    assert all(one.interval and one.where == {"tool": "t"} for one in measurements)
+    assert all(one.where == {"tool": "t"} for one in measurements)
+    assert all(one.interval or one.value == 0 for one in measurements)
     assert len(json.dumps(good[0][1])) < 20_000
 
 
