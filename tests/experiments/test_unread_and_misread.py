@@ -72,7 +72,7 @@ def test_a_programs_files_that_were_not_read_are_named(folder):
     assert set(statuses(run_suite(suite_of(folder, {"tool": program}))).values()) == {"error"}
     write_program(folder / "tool", 'echo 0.1 > "$1/found.tsv"')
     run = run_suite(suite_of(folder, {"tool": program}))
-    assert "does not match 'found.tsv'" in next(iter(run.cases)).warnings[0]
+    assert "does not match found.tsv" in next(iter(run.cases)).error.message
 
 
 @pytest.mark.parametrize(
