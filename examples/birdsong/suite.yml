@@ -27,11 +27,13 @@ test_suites:
     label_aliases: {bird: [CRER, SP]}
     include_tests:
       - from: spinetail.txt
+    # The calls are so dense that, within the usual 5 s, a tool that is always on would be right.
+    scoring: {reach: 0.5}
     require:
       recall: ">0.7"
       precision: ">0.7"
 
-  # How much noise each detector takes before its F1 halves.
+  # How much noise each detector takes before it is halfway to chance.
   noise:
     label_aliases: {bird: [CRER, SP]}
     include_tests:

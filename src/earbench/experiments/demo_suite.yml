@@ -39,6 +39,8 @@ test_suites:
     include_tests:
       - from: "forest/*.txt"
         exhaustive: true      # every bird is labelled, so anything else is a false alarm
-    scoring: {mode: overlap}  # a call is found if a detection with its label overlaps it
+    scoring:
+      mode: overlap           # a call is found if a detection with its label overlaps it
+      reach: 1                # in so dense a chorus, a detection must end within 1 s of a call
     require:
       f1: ">0.4"
