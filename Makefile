@@ -26,7 +26,7 @@ test: .venv/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(WITH_DEVICES) $(BIN)/pytest -n auto
+	$(WITH_DEVICES) $(BIN)/pytest -n auto --dist worksteal
 
 bench: .venv/.dev
 	$(WITH_DEVICES) $(BIN)/python benchmarks/everything.py \

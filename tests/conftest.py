@@ -2,10 +2,13 @@ import os
 import signal
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+from earbench.cores import usable_cores
 
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 
@@ -27,10 +30,20 @@ def pytest_configure():
     signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGINT})
 
 
+def pytest_xdist_auto_num_workers():
+    """Many tests wait for a time limit or a device, so one more worker keeps the cores busy."""
+    return usable_cores() + 1
+
+
+@pytest.fixture(scope="session")
+def homes(tmp_path_factory):
+    return tmp_path_factory.mktemp("homes")
+
+
 @pytest.fixture(autouse=True)
-def private_folders(tmp_path_factory, monkeypatch):
+def private_folders(homes, monkeypatch):
     """Keep runs, caches and indexes out of the user's folders."""
-    root = tmp_path_factory.mktemp("home")
+    root = Path(tempfile.mkdtemp(dir=homes))
     monkeypatch.setenv("EARBENCH_HOME", str(root / "earbench"))
     monkeypatch.setenv("XDG_DATA_HOME", str(root / "data"))
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")

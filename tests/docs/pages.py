@@ -97,7 +97,9 @@ def _as_equipped(text):
 
 
 def _run(words, block, folder):
-    environment = os.environ | {"HOME": str(folder)}
+    # The cache folder stays the same, or Matplotlib would list the fonts again for every page.
+    cache = {"XDG_CACHE_HOME": str(Path.home() / ".cache")}
+    environment = cache | os.environ | {"HOME": str(folder)}
     done = subprocess.run(
         words, cwd=folder, env=environment, capture_output=True, text=True, timeout=600
     )
