@@ -8,7 +8,7 @@ import time
 import numpy as np
 from side_by_side import report
 
-from earbench.events import Events
+from earbench.core.events import Events
 from earbench.expectations import EventExpectation, LabelTest, When, judge, parse_range
 
 

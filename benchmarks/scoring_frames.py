@@ -26,7 +26,7 @@ from scipy.special import expit
 from side_by_side import report
 
 from earbench import Scoring, score
-from earbench.events import Events
+from earbench.core.events import Events
 from earbench.formats import events_from_records
 from earbench.scoring import Recording, score_recordings
 

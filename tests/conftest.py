@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from earbench.cores import usable_cores
+from earbench.support.cores import usable_cores
 
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 
@@ -52,7 +52,7 @@ def private_folders(homes, monkeypatch):
 @pytest.fixture(autouse=True)
 def no_known_secrets():
     """One test's secrets must not be masked in the next one's results."""
-    from earbench.secrets import KNOWN
+    from earbench.support.secrets import KNOWN
 
     KNOWN.clear()
 

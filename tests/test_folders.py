@@ -12,8 +12,8 @@ from typer.testing import CliRunner
 
 from earbench.cli.app import app
 from earbench.errors import EarbenchError
-from earbench.folders import files_under
 from earbench.runs import RunStore
+from earbench.support.folders import files_under
 
 HIDDEN = ("._junk", ".junk", ".Trash/junk", ".git/junk", "__MACOSX/junk", "__MACOSX/._junk")
 ENDINGS = (".wav", ".txt", ".npy", ".fingerprint")

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from earbench.intervals import ratio_interval, student_quantile
+from earbench.core.intervals import ratio_interval, student_quantile
 from earbench.scoring import score_counts
 from earbench.synth.pooling import pool_pairs
 

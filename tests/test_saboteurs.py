@@ -13,8 +13,8 @@ import pytest
 import soundfile
 from suite_kit import value, write, write_suite
 
+from earbench.core.events import NO_EVENTS, Event, Events
 from earbench.errors import ExitCode
-from earbench.events import NO_EVENTS, Event, Events
 from earbench.experiments.cases import make_cases
 from earbench.experiments.compare import compare
 from earbench.experiments.suite_scores import measure_suites

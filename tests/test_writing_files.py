@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from earbench.cache import write_atomically
+from earbench.support.cache import write_atomically
 
 
 @pytest.fixture

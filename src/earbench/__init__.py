@@ -10,9 +10,10 @@ __version__ = "0.1.0"
 # Not imported from `typing`, which would double the cost of importing this package.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from earbench.core.events import Event as Event
+    from earbench.core.events import Events as Events
+    from earbench.core.measurements import Measurement as Measurement
     from earbench.errors import EarbenchError as EarbenchError
-    from earbench.events import Event as Event
-    from earbench.events import Events as Events
     from earbench.experiments.batch import run_batch as run_batch
     from earbench.experiments.bench import run_bench as run_bench
     from earbench.experiments.compare import compare as compare
@@ -30,7 +31,6 @@ if TYPE_CHECKING:
     from earbench.experiments.synthesis import compare_timbre as compare_timbre
     from earbench.experiments.test import run_suite as run_suite
     from earbench.formats import read_annotations as read_annotations
-    from earbench.measurements import Measurement as Measurement
     from earbench.report import write_report as write_report
     from earbench.runs import Run as Run
     from earbench.scoring import Scoring as Scoring

@@ -12,9 +12,7 @@ from itertools import dropwhile
 from pathlib import Path
 from typing import Any, TypeVar
 
-from earbench import outputs
 from earbench.errors import EarbenchError
-from earbench.folders import files_under
 from earbench.formats import parse_number, read_rows, spreadsheet_safe
 from earbench.formats.columns import key_of
 from earbench.formats.numbers import LARGEST, find_doubtful
@@ -23,6 +21,8 @@ from earbench.formats.table import Row
 from earbench.formats.text import quoted
 from earbench.runs import CLEAN, Run
 from earbench.scoring.labels import label_key
+from earbench.support import outputs
+from earbench.support.folders import files_under
 
 THRESHOLDS_VERSION = 1
 

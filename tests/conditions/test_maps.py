@@ -6,7 +6,7 @@ from conditions.conditions_kit import decibels, degrade, heard, sound, strongest
 from pytest import approx  # noqa: PT013
 
 from earbench.conditions.catalogue import BUILT_IN
-from earbench.events import Event, Events
+from earbench.core.events import Event, Events
 
 MOVING = [
     "speed:factor=0.8",

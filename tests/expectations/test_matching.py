@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from scipy.optimize import linear_sum_assignment
 
-from earbench.events import Event, Events
+from earbench.core.events import Event, Events
 from earbench.expectations import EventExpectation, LabelTest, When, judge, parse_range
 
 

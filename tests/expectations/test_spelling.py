@@ -3,7 +3,7 @@
 import pytest
 from suite_kit import judge_yaml
 
-from earbench.events import Event, Events
+from earbench.core.events import Event, Events
 from earbench.expectations import EventExpectation, LabelTest, judge
 
 

@@ -7,11 +7,11 @@ import pytest
 from scipy import stats
 from suite_kit import PYTHON, lines_of, value, write, write_audio, write_suite
 
+from earbench.core.intervals import ratio_interval
 from earbench.errors import EarbenchError
 from earbench.experiments.bench import run_bench
 from earbench.experiments.compare import compare
 from earbench.experiments.uncertainty import mean_interval
-from earbench.intervals import ratio_interval
 from earbench.report import render
 
 TESTS = [{"file": "*.wav"}]

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from suite_kit import write, write_audio, write_suite
 
+from earbench.core.measurements import Measurement
 from earbench.errors import EarbenchError
 from earbench.experiments.compare import compare
 from earbench.experiments.compare.gate import read_max_drop
@@ -15,7 +16,6 @@ from earbench.experiments.score import score
 from earbench.experiments.synthesis import compare_distance
 from earbench.experiments.test import run_suite
 from earbench.experiments.uncertainty import ratio_tally
-from earbench.measurements import Measurement
 from earbench.report import render
 from earbench.report.comparison import render_comparison_text
 from earbench.runs import new_run

@@ -11,7 +11,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from earbench.events import FIELDS, Event, Events
+from earbench.core.events import FIELDS, Event, Events
 from earbench.formats import parse_annotations, write_events
 from earbench.formats.annotations import UnknownFormatError
 

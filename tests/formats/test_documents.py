@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 from praatio import textgrid
 
+from earbench.core.events import ALL_LABELS, Event, Events
 from earbench.errors import EarbenchError
-from earbench.events import ALL_LABELS, Event, Events
 from earbench.formats import events_from_records, parse_annotations, read_annotations
 
 OWL = {"start": 1, "end": 2, "label": "owl"}

@@ -12,8 +12,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from earbench.core.events import NUMBER_FIELDS
 from earbench.errors import EarbenchError
-from earbench.events import NUMBER_FIELDS
 from earbench.formats import (
     find_annotation_files,
     join_recordings,

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from earbench.core.events import FIELDS
 from earbench.errors import EarbenchError
-from earbench.events import FIELDS
 from earbench.formats import parse_annotations, read_annotations, write_events
 
 # Three tab-separated columns are all of these at once.

@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from earbench.core.events import ALL_LABELS, Event
 from earbench.errors import EarbenchError
-from earbench.events import ALL_LABELS, Event
 from earbench.formats import parse_annotations, parse_number, read_annotations, read_rows
 
 RAVEN = "Selection\tView\tChannel\tBegin Time (s)\tEnd Time (s)\tLow Freq (Hz)\tHigh Freq (Hz)"

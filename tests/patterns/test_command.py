@@ -11,8 +11,8 @@ from itertools import pairwise
 import mido
 import pytest
 
+from earbench.core.events import Event, Events
 from earbench.errors import EarbenchError
-from earbench.events import Event, Events
 from earbench.experiments.match import match_file, read_patterns
 from earbench.formats import read_annotations
 

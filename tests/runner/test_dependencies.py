@@ -9,11 +9,11 @@ from contextlib import suppress
 import pytest
 from suite_kit import PYTHON, write, write_audio, write_program, write_suite
 
-from earbench import lock
-from earbench.dependencies.snapshots import Snapshot, SnapshotFolder
-from earbench.dependencies.survey import Origins, survey
 from earbench.experiments.test import run_suite
 from earbench.experiments.watch import watch_suite
+from earbench.support import lock
+from earbench.support.dependencies.snapshots import Snapshot, SnapshotFolder
+from earbench.support.dependencies.survey import Origins, survey
 
 OWL = [{"file": "*.wav", "expect": [{"label": "owl"}]}]
 PRINT = "import helper\nprint(1, 2, helper.LABEL, sep='\\t')\n"
@@ -256,7 +256,7 @@ def test_a_noise_file_or_a_plug_in_affects_only_its_own_condition(tmp_path, monk
     write(packages / "louder.py", source)
     gain = write(packages / "louder_gain.py", "GAIN = 2")
     monkeypatch.syspath_prepend(packages)
-    from earbench.plugins import plugin_names
+    from earbench.support.plugins import plugin_names
 
     plugin_names.cache_clear()
     work = tmp_path / "work"
@@ -327,7 +327,7 @@ def test_a_program_that_a_device_has_is_checked_there(tmp_path, device, monkeypa
         inner = write(folder / "inner.sh", r"printf '1\t2\towl\n'")
         suite = suite_of(tmp_path, {"executable": str(folder / "hear")})
         # The server shares this machine's disk, so keep the files out of sight from here.
-        monkeypatch.setattr("earbench.dependencies.survey._Search.command", lambda *_: None)
+        monkeypatch.setattr("earbench.support.dependencies.survey._Search.command", lambda *_: None)
         assert outcome(suite, targets=[device]) == ({"owl"}, 0)
         assert outcome(suite, targets=[device]) == ({"owl"}, 1)
         edit(inner)
@@ -335,8 +335,8 @@ def test_a_program_that_a_device_has_is_checked_there(tmp_path, device, monkeypa
 
 
 def test_a_workers_own_copy_of_a_library_is_checked_there(tmp_path):
-    from earbench.dependencies.tracing import Use
-    from earbench.dependencies.tracker import Surroundings, Tracker
+    from earbench.support.dependencies.tracing import Use
+    from earbench.support.dependencies.tracker import Surroundings, Tracker
 
     library, on_worker = "/opt/absent/site-packages/model.py", [(1, 2, 3, 4)]
     around = Surroundings(tmp_path, ask_workers=lambda names: [on_worker * len(names)])

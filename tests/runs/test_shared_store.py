@@ -15,8 +15,9 @@ from pathlib import Path
 
 import pytest
 
-from earbench import EarbenchError, lock
+from earbench import EarbenchError
 from earbench.runs import CaseRecord, RecordingFacts, RunStore, new_run
+from earbench.support import lock
 
 VERSION_1 = next(Path(__file__).with_name("version-1").glob("home/runs/*.sqlite"))
 

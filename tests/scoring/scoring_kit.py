@@ -5,7 +5,7 @@ import math
 import pytest
 from hypothesis import strategies as st
 
-from earbench.events import Event, Events
+from earbench.core.events import Event, Events
 from earbench.scoring import Recording, Scoring, score_recordings
 
 

@@ -18,9 +18,9 @@ from scoring.scoring_kit import (
 )
 from sklearn.metrics import average_precision_score
 
+from earbench.core.stats import Tally
 from earbench.scoring import Marks, Scoring, mark_recording, recompute, score_counts
 from earbench.scoring.scores import METRICS
-from earbench.stats import Tally
 
 WAYS = [
     {},

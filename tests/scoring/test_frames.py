@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 from scoring.scoring_kit import counts, detail, events, value
 
-from earbench.events import IS_FRAME, Events
+from earbench.core.events import IS_FRAME, Events
 from earbench.scoring import Recording, Scoring, score_recordings
 
 LABELS = ["cat", "dog", "owl"]

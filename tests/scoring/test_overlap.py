@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy.optimize import linear_sum_assignment
 from scoring.scoring_kit import counts, events, rows, scored, value
 
-from earbench.events import Events
+from earbench.core.events import Events
 from earbench.scoring import Recording, Scoring, mark_recording
 
 

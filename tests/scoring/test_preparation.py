@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given
 from scoring.scoring_kit import counts, detail, events, rows, scored, value
 
+from earbench.core.events import ALL_LABELS, Events
 from earbench.errors import EarbenchError
-from earbench.events import ALL_LABELS, Events
 from earbench.scoring import MODES, Recording, Scoring, mark_recording, score_recordings
 
 

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from earbench.secrets import (
+from earbench.support.secrets import (
     Masker,
     Secret,
     hide_in_settings,

@@ -9,9 +9,9 @@ from suite_kit import judge_yaml, write, write_audio, write_suite
 from earbench.errors import EarbenchError
 from earbench.expectations import LabelTest, labels, parse_range
 from earbench.experiments.match import read_patterns
-from earbench.regexes import compile_regex
 from earbench.suite import includes, load_suites, pattern_files
 from earbench.suite.globs import find_files
+from earbench.support.regexes import compile_regex
 
 TRUE = {"t": {"executable": "true"}}
 

@@ -12,8 +12,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from synthesis_kit import RATE, components, figures, melody, noise, pooled, scores, silence, tone
 
+from earbench.core.stats import Tally
 from earbench.errors import AudioError
-from earbench.stats import Tally
 from earbench.synth import comparisons
 from earbench.synth.alignment import find_lag
 from earbench.synth.comparisons import compare_pitch_tracks

@@ -8,7 +8,7 @@ from suite_kit import lines_of, value, write, write_audio, write_suite
 
 from earbench import compare_distance, render_folder
 from earbench.experiments.test import run_suite
-from earbench.synth.seeding import seeded
+from earbench.support.seeding import seeded
 
 SOURCE = """
     import random

@@ -36,7 +36,7 @@ def main() -> NoReturn:
     except BrokenPipeError:
         pass
     except Exception as error:
-        from earbench.secrets import KNOWN, hide_in_urls
+        from earbench.support.secrets import KNOWN, hide_in_urls
 
         if debug:
             import traceback

@@ -12,7 +12,7 @@ from typing import Annotated
 import typer
 
 from earbench.cli.repeats import NoRepeats
-from earbench.events import ALL_LABELS, FIELDS, Event
+from earbench.core.events import ALL_LABELS, FIELDS, Event
 from earbench.formats import (
     Annotations,
     parse_annotations,

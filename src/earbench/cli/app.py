@@ -10,8 +10,8 @@ import typer
 from typer.core import TyperGroup
 
 from earbench import __version__
-from earbench.cores import use_one_matrix_thread
 from earbench.errors import suggest
+from earbench.support.cores import use_one_matrix_thread
 
 # name: (module under earbench.cli, which has an `app` with that command; summary)
 _COMMANDS = {

@@ -8,7 +8,6 @@ from typing import Annotated
 
 import typer
 
-from earbench import outputs
 from earbench.audio import measure_audio, read_audio
 from earbench.cli.repeats import NoRepeats
 from earbench.conditions import Condition, Degraded, parse_conditions, write_audio
@@ -18,7 +17,8 @@ from earbench.conditions.dsp import MOST_SAMPLES
 from earbench.conditions.values import allowed
 from earbench.conditions.writing import check_writable
 from earbench.errors import EarbenchError
-from earbench.plugins import plugin_names
+from earbench.support import outputs
+from earbench.support.plugins import plugin_names
 
 app = typer.Typer()
 

@@ -19,8 +19,8 @@ from earbench.fingerprint.extraction import CACHE_SUFFIX, StrPath
 from earbench.fingerprint.index import clear_index
 from earbench.fingerprint.ownership import cached_fingerprints, holds_index
 from earbench.fingerprint.parallel import worker_pool
-from earbench.folders import files_under
 from earbench.report.words import plural
+from earbench.support.folders import files_under
 
 app = typer.Typer()
 commands = typer.Typer(

@@ -3,8 +3,8 @@
 import gc
 from pathlib import Path
 
-from earbench.cores import use_one_matrix_thread
 from earbench.errors import ExitCode
+from earbench.support.cores import use_one_matrix_thread
 
 # Each command's formats, the default first.
 _FORMATS = {"query": ("csv", "json", "jsonl", "human"), "store": ("human", "csv", "json")}

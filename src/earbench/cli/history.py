@@ -9,7 +9,6 @@ from typing import Annotated
 
 import typer
 
-from earbench import outputs
 from earbench.cli.measuring import (
     FiguresOption,
     FormatOption,
@@ -29,6 +28,7 @@ from earbench.report import FORMAT_OF_SUFFIX, render
 from earbench.report.history import runs_table
 from earbench.report.terminal import table_lines
 from earbench.runs import RunStore
+from earbench.support import outputs
 
 app = typer.Typer()
 runs = typer.Typer(rich_markup_mode=None)

@@ -16,8 +16,8 @@ import typer
 
 from earbench.cli.annotations import Columns
 from earbench.cli.repeats import NoRepeats
+from earbench.core.events import Events
 from earbench.errors import EarbenchError
-from earbench.events import Events
 from earbench.experiments.match import match_file, match_steps, read_patterns
 from earbench.formats import write_events
 from earbench.formats.columns import parse_column_options

@@ -12,11 +12,11 @@ from typing import Annotated, NoReturn
 import typer
 from typer.main import get_current_context  # type: ignore[attr-defined]
 
-from earbench import outputs
 from earbench.errors import ExitCode
 from earbench.report import FORMAT_OF_SUFFIX, format_of, render, words
 from earbench.report.terminal import render_text
 from earbench.runs import CaseRecord, Run
+from earbench.support import outputs
 
 _MOST_ON_STDERR = 20
 _REDRAW_EVERY_S = 0.1

@@ -20,9 +20,9 @@ from earbench.cli.measuring import (
     require_writable,
 )
 from earbench.errors import EarbenchError
-from earbench.outputs import LATENCY_LOG, LATENCY_RESULTS
 from earbench.report import words
-from earbench.secrets import KNOWN
+from earbench.support.outputs import LATENCY_LOG, LATENCY_RESULTS
+from earbench.support.secrets import KNOWN
 
 _MOST_ERRORS = 20
 

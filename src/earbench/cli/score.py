@@ -8,7 +8,6 @@ from typing import Annotated, Any
 
 import typer
 
-from earbench import outputs
 from earbench.cli.measuring import (
     FiguresOption,
     FormatOption,
@@ -26,6 +25,7 @@ from earbench.formats.columns import parse_column_options
 from earbench.formats.numbers import parse_clock, parse_number
 from earbench.scoring import MODES, Scoring
 from earbench.scoring_files import read_label_map, read_thresholds, write_thresholds
+from earbench.support import outputs
 
 app = typer.Typer()
 

@@ -10,7 +10,6 @@ from typing import Annotated
 
 import typer
 
-from earbench import outputs
 from earbench.cli.measuring import (
     BatchMbOption,
     ClusterOption,
@@ -30,6 +29,7 @@ from earbench.cli.measuring import (
     resumable,
 )
 from earbench.runs import Run
+from earbench.support import outputs
 
 app = typer.Typer()
 

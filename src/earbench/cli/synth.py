@@ -10,8 +10,6 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
-from earbench import outputs
-from earbench.cache import is_stream
 from earbench.cli.measuring import (
     FiguresOption,
     FormatOption,
@@ -31,6 +29,8 @@ from earbench.experiments.synthesis.nas_eval_files import matrix_npy, results_js
 from earbench.report import render
 from earbench.report.terminal import render_text
 from earbench.runs import Run
+from earbench.support import outputs
+from earbench.support.cache import is_stream
 
 _HELP = {
     "pitch": "Compare the pitch of reconstructions and references, paired by name.",

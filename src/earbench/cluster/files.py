@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from earbench.cache import file_digest
+from earbench.support.cache import file_digest
 
 # Calls a function on the worker.
 Ask = Callable[..., Awaitable[Any]]

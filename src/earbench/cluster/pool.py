@@ -18,8 +18,8 @@ from earbench.cluster.connection import Connection, quiet_dask
 from earbench.cluster.dispatcher import Dispatcher, RefusalError, Worker
 from earbench.cluster.files import first_difference
 from earbench.cluster.session import pack
-from earbench.cores import usable_cores
 from earbench.errors import EarbenchError
+from earbench.support.cores import usable_cores
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")

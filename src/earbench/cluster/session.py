@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import Any
 
 import earbench
-from earbench.cache import data_digest, file_digest
 from earbench.errors import EarbenchError
+from earbench.support.cache import data_digest, file_digest
 
 PACKAGE = Path(earbench.__file__).parent
 # What a call returned, or else what it raised.

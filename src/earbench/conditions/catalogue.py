@@ -6,7 +6,7 @@ from functools import cache
 from earbench.conditions import codecs, delays, dynamics, filters, noise, reverb, stretch
 from earbench.conditions.effect import Effect
 from earbench.errors import EarbenchError, suggest
-from earbench.plugins import load_plugin, plugin_names
+from earbench.support.plugins import load_plugin, plugin_names
 
 CLEAN = "clean"
 BUILT_IN: dict[str, Effect] = {

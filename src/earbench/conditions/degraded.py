@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from earbench.audio import Audio
-from earbench.events import Events
+from earbench.core.events import Events
 
 
 @dataclass(frozen=True, eq=False)

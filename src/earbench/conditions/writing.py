@@ -11,12 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from earbench import outputs
 from earbench.audio import Audio, Depth, Samples
 from earbench.audio.framing import ogg_checksum
 from earbench.conditions.codecs import AAC_RATES, MP3_KBPS, av_frames, av_layout, rate_for
 from earbench.conditions.dsp import BLOCK, columns, peak, resampled, spans
 from earbench.errors import EarbenchError
+from earbench.support import outputs
 
 _LOSSLESS = {".wav": "WAV", ".flac": "FLAC", ".aiff": "AIFF", ".aif": "AIFF"}
 _DEPTHS = {16: Depth.INT_16, 24: Depth.INT_24, 32: Depth.FLOAT}

@@ -9,12 +9,12 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from earbench.events import Floats, Indices, Mask
+from earbench.core.events import Floats, Indices, Mask
+from earbench.core.pairing import UNPAIRED, expand_windows
 from earbench.expectations.labels import LabelTest
 from earbench.expectations.model import EventExpectation
 from earbench.expectations.results import UNITS, Results
 from earbench.expectations.when import When
-from earbench.pairing import UNPAIRED, expand_windows
 
 # A window up to this size is listed pair by pair. A wider one is searched only as needed.
 NARROW = 32

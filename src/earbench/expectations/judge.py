@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from earbench.events import NO_EVENTS, Events, Indices, fold
+from earbench.core.events import NO_EVENTS, Events, Indices, fold
+from earbench.core.pairing import UNPAIRED
 from earbench.expectations.candidates import Candidates
 from earbench.expectations.labels import Aliases, first_name
 from earbench.expectations.matching import pair_up
@@ -22,7 +23,6 @@ from earbench.expectations.model import (
 from earbench.expectations.results import UNITS, Results
 from earbench.expectations.sequences import judge_sequence
 from earbench.expectations.spelling import misspellings
-from earbench.pairing import UNPAIRED
 from earbench.runs import Check
 
 _NAMED_IN_A_REASON = 3

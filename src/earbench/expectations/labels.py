@@ -6,8 +6,8 @@ from functools import lru_cache
 from time import thread_time
 from typing import Any, Self
 
+from earbench.core.events import fold
 from earbench.errors import EarbenchError
-from earbench.events import fold
 
 # One pattern's time on all of a recording's labels.
 _REGEX_TIMEOUT_S, _REGEX_S_PER_LABEL = 1.0, 1e-4
@@ -69,6 +69,6 @@ def _found_in(pattern: str, labels: Collection[str]) -> list[str]:
 
 @lru_cache(maxsize=4096)
 def _compile(pattern: str) -> Any:
-    from earbench.regexes import compile_regex
+    from earbench.support.regexes import compile_regex
 
     return compile_regex(pattern, ignore_case=True)

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from earbench.events import Floats, Indices, Mask
+from earbench.core.events import Floats, Indices, Mask
+from earbench.core.pairing import UNPAIRED
 from earbench.expectations.candidates import Candidates
 from earbench.expectations.labels import LabelTest
 from earbench.expectations.results import UNITS
 from earbench.expectations.values import short_number
-from earbench.pairing import UNPAIRED
 
 # How many results around the expected place are considered, of any label and of the right one.
 _NEIGHBOURS = 12

@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 
-from earbench.events import Events, Floats, Indices, fold, label_lists
+from earbench.core.events import Events, Floats, Indices, fold, label_lists
 from earbench.expectations.labels import Aliases, LabelTest
 from earbench.expectations.values import short_number
 

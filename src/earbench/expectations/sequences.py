@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
+from earbench.core.events import fold
 from earbench.errors import suggest
-from earbench.events import fold
 from earbench.expectations.model import SequenceExpectation
 from earbench.expectations.results import Results
 from earbench.expectations.values import short_number

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator
 from functools import lru_cache
 from itertools import islice
 
-from earbench.events import fold
+from earbench.core.events import fold
 from earbench.expectations.model import EventExpectation, Expectation, SequenceExpectation
 
 # Shorter labels, such as cat and bat or the four-letter codes of birds, often differ in one letter.

@@ -15,8 +15,8 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from earbench.core.events import Indices, Mask, fold
 from earbench.errors import EarbenchError, suggest
-from earbench.events import Indices, Mask, fold
 from earbench.expectations.results import UNITS, Results
 
 _MAX_LENGTH = 1000

@@ -6,15 +6,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from earbench.events import Floats
+from earbench.core.events import Floats
+from earbench.core.intervals import ratio_interval
+from earbench.core.measurements import Detail, Measurement, Where
 from earbench.experiments.costs import total_timing
 from earbench.experiments.gates import applies, check_gate
 from earbench.experiments.leaks import measure_leaks
 from earbench.experiments.placement import by_entrant, name_of
 from earbench.experiments.suite_scores import RUN_METRICS, score_cases
 from earbench.experiments.uncertainty import mean_interval, ratio_tally
-from earbench.intervals import ratio_interval
-from earbench.measurements import Detail, Measurement, Where
 from earbench.runs import CaseRecord, Run
 from earbench.suite import Suite
 from earbench.targets import LOCAL

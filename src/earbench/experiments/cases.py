@@ -6,12 +6,12 @@ from dataclasses import replace
 from itertools import compress
 from pathlib import Path
 
-from earbench.cache import data_digest
 from earbench.errors import EarbenchError
 from earbench.experiments.suite_scores import judges_clean_accuracy
 from earbench.runner import Case, Oracle
 from earbench.scoring import Scoring
 from earbench.suite import Suite, SuiteFile
+from earbench.support.cache import data_digest
 
 
 def make_cases(loaded: SuiteFile, *, seed: int = 0) -> list[Case]:

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
-from earbench.cache import write_atomically
+from earbench.core.events import Event, Events, Floats
 from earbench.errors import EarbenchError
-from earbench.events import Event, Events, Floats
 from earbench.formats import write_events
+from earbench.support.cache import write_atomically
 
 _RATE = 22_050
 _SECONDS = 15

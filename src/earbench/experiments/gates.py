@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
+from earbench.core.events import fold
+from earbench.core.measurements import Detail, Measurement, Where
 from earbench.errors import EarbenchError
-from earbench.events import fold
 from earbench.experiments.sweeps import BREAKING_POINT
-from earbench.measurements import Detail, Measurement, Where
 from earbench.runs import CLEAN, Requirement, Run
 from earbench.suite import Gate
 

@@ -4,17 +4,17 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from earbench.cache import data_digest
 from earbench.errors import EarbenchError, ToolError, suggest
 from earbench.experiments.music import Excerpt, Track
 from earbench.experiments.placement import Placement
 from earbench.formats.yaml_files import Place
-from earbench.plugins import load_plugin, plugin_names
 from earbench.runner import Answer, Case, Job, Oracle
 from earbench.suite import load_identifiers
 from earbench.suite.schema import ToolSection
 from earbench.suite.section import placed, validate
 from earbench.suite.tooling import build_identifier
+from earbench.support.cache import data_digest
+from earbench.support.plugins import load_plugin, plugin_names
 from earbench.targets import LOCAL
 from earbench.tools.identifier import ProgramIdentifier
 from earbench.tools.presets import PRESETS

@@ -8,15 +8,15 @@ from itertools import count
 from pathlib import Path
 
 from earbench.audio import AUDIO_SUFFIXES, measure_audio
-from earbench.cache import write_atomically
 from earbench.errors import EarbenchError
 from earbench.experiments.init_tables import LabelFile, choose_truth, find_audio, read_tables
-from earbench.folders import files_under
 from earbench.formats import (
     join_recordings,
 )
 from earbench.suite import json_schema
 from earbench.suite.globs import find_files
+from earbench.support.cache import write_atomically
+from earbench.support.folders import files_under
 
 # Fewer files than this are clearer one by one than as a glob.
 _FEWEST_FOR_GLOB = 4

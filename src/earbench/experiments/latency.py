@@ -12,12 +12,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from earbench import outputs
+from earbench.core.measurements import Detail
 from earbench.errors import EarbenchError, ToolError
-from earbench.measurements import Detail
 from earbench.runs import Run, RunStore, new_run
 from earbench.runs.store import usable_home
-from earbench.secrets import Settings
+from earbench.support import outputs
+from earbench.support.secrets import Settings
 from earbench.synth.latency import figures
 from earbench.synth.latency.signals import BurstMaker, TestSuiteConfig
 from earbench.synth.latency.timing import BlockTimes

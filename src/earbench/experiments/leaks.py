@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from earbench.measurements import Detail, Measurement, Where
+from earbench.core.measurements import Detail, Measurement, Where
 from earbench.runs import CaseRecord, Run
 from earbench.tools.leaks import require_valgrind
 from earbench.tools.tool import Tool

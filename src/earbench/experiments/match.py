@@ -7,8 +7,8 @@ from contextlib import nullcontext
 from functools import cache
 from pathlib import Path
 
+from earbench.core.events import Event, Events, fold, label_lists
 from earbench.errors import EarbenchError, suggest
-from earbench.events import Event, Events, fold, label_lists
 from earbench.experiments.match_midi import have_no_octaves, is_midi, read_midi, standard_name
 from earbench.experiments.match_steps import Trace, match_steps
 from earbench.experiments.match_stream import LineStream, first_record, is_instruction, read_head

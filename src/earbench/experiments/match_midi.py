@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from earbench.events import Event, Events
+from earbench.core.events import Event, Events
 from earbench.formats.music import midi
 
 _CLASSES = ("C", "C#", "D", "D#", "E", "F", "F#", "G", "G#", "A", "A#", "B")

@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from earbench.core.events import Event, Events
 from earbench.errors import EarbenchError
-from earbench.events import Event, Events
 from earbench.patterns import Edge, InputEvent, Output, Signal
 from earbench.patterns.pattern_file import PatternFile
 from earbench.patterns.recording import Recording

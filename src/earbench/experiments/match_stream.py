@@ -8,8 +8,8 @@ from itertools import groupby
 from time import monotonic
 from typing import Any
 
+from earbench.core.events import ALL_LABELS, Event, Events, fold
 from earbench.errors import EarbenchError
-from earbench.events import ALL_LABELS, Event, Events, fold
 from earbench.formats.columns import check_fields
 from earbench.formats.interpret import interpret
 from earbench.formats.numbers import LARGEST

@@ -10,8 +10,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from earbench.audio import DECODER_VERSION, Samples, open_audio
-from earbench.cache import Cache, data_digest, file_digest
-from earbench.dependencies.states import settle, stamp
 from earbench.errors import AudioError, EarbenchError
 from earbench.fingerprint import Index
 from earbench.fingerprint.extraction import (
@@ -28,6 +26,8 @@ from earbench.fingerprint.prints import fingerprint_sound
 from earbench.runner import Progress
 from earbench.runs import RecordingFacts
 from earbench.runs.store import make_home
+from earbench.support.cache import Cache, data_digest, file_digest
+from earbench.support.dependencies.states import settle, stamp
 from earbench.tools.references import References
 
 if TYPE_CHECKING:

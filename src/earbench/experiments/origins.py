@@ -5,14 +5,14 @@ import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from earbench.cache import data_digest
-from earbench.dependencies import kinds
-from earbench.dependencies.paths import possible_paths
-from earbench.dependencies.scripts import mentions_in
-from earbench.dependencies.states import PACKAGE
-from earbench.dependencies.survey import Origins
 from earbench.errors import ToolError
-from earbench.plugins import forget_changed_plugins, plugin_files
+from earbench.support.cache import data_digest
+from earbench.support.dependencies import kinds
+from earbench.support.dependencies.paths import possible_paths
+from earbench.support.dependencies.scripts import mentions_in
+from earbench.support.dependencies.states import PACKAGE
+from earbench.support.dependencies.survey import Origins
+from earbench.support.plugins import forget_changed_plugins, plugin_files
 from earbench.targets import Limits, Target
 from earbench.tools.tool import Tool
 

@@ -6,11 +6,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from earbench.cache import Cache
+from earbench.core.measurements import Where
 from earbench.errors import EarbenchError
-from earbench.measurements import Where
 from earbench.runner import Case, Executor, LocalExecutor
 from earbench.runs import CaseRecord, Run
+from earbench.support.cache import Cache
 from earbench.targets import LOCAL, parse_address
 from earbench.tools.tool import Tool
 

@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 
 from earbench.audio import AUDIO_SUFFIXES, Audio, Samples, measure_audio, read_audio
-from earbench.cache import Cache, data_digest, file_digest
 from earbench.conditions import write_audio
 from earbench.errors import AudioError, EarbenchError, ExitCode, ToolError, some
 from earbench.experiments.synthesis.folders import list_recordings
 from earbench.runs.store import usable_home
-from earbench.secrets import Settings
+from earbench.support.cache import Cache, data_digest, file_digest
+from earbench.support.secrets import Settings
 from earbench.synth.models import Model, differ, render_samples, require_block_size, require_room
 from earbench.tools.hosted_models import load_supervised
 from earbench.tools.hosting import CannotLoadError, Host, hosting

@@ -9,10 +9,6 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from earbench.cache import Cache, data_digest, file_digest
-from earbench.dependencies.states import Stamp, differs_only_in_links, own_version, settle, stamp
-from earbench.dependencies.survey import Origins
-from earbench.dependencies.tracker import Surroundings, Tracker
 from earbench.errors import AudioError, some
 from earbench.experiments.origins import condition_origins, device_state, tool_origins
 from earbench.runner import Case, Executor
@@ -20,6 +16,16 @@ from earbench.runner.evidence import Tracking
 from earbench.runner.job import Finished
 from earbench.runs import CaseRecord, Run, RunStore
 from earbench.runs.store import usable_home
+from earbench.support.cache import Cache, data_digest, file_digest
+from earbench.support.dependencies.states import (
+    Stamp,
+    differs_only_in_links,
+    own_version,
+    settle,
+    stamp,
+)
+from earbench.support.dependencies.survey import Origins
+from earbench.support.dependencies.tracker import Surroundings, Tracker
 from earbench.targets import LOCAL
 from earbench.tools.saved import SavedResults
 from earbench.tools.tool import Tool

@@ -8,8 +8,8 @@ from functools import partial
 from pathlib import Path
 from typing import cast
 
-from earbench.cache import data_digest
 from earbench.conditions import Condition
+from earbench.core.measurements import Detail, Measurement
 from earbench.errors import EarbenchError
 from earbench.experiments.identifiers import (
     Planner,
@@ -25,10 +25,10 @@ from earbench.experiments.robustness_resuming import earlier_answers, with_cases
 from earbench.experiments.robustness_scores import measure_answers
 from earbench.experiments.sweeps import condition_where, measure_sweeps
 from earbench.fingerprint import Index
-from earbench.measurements import Detail, Measurement
 from earbench.runner import Job, Plan, Progress, Stage, run_plan
 from earbench.runs import CaseRecord, Run, RunStore, new_run
 from earbench.suite.conditions import read_conditions, with_clean
+from earbench.support.cache import data_digest
 from earbench.tools.python import BuiltinIdentifier
 from earbench.tools.tool import Identifier, Tool, Workspace, tear_down
 

@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from earbench.core.intervals import ratio_interval
+from earbench.core.measurements import Better, Detail, Measurement, Where
 from earbench.experiments.costs import realtime_factor
 from earbench.experiments.uncertainty import ratio_tally
-from earbench.intervals import ratio_interval
-from earbench.measurements import Better, Detail, Measurement, Where
 from earbench.runs import CaseRecord
 
 _COUNTS: dict[str, Better] = {

@@ -4,12 +4,12 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import accumulate
 
+from earbench.core.measurements import Better, Detail, Measurement, Where
 from earbench.errors import ToolError
 from earbench.experiments.costs import realtime_factor, total_timing
 from earbench.experiments.leaks import measure_leaks
 from earbench.experiments.placement import by_entrant, name_of
 from earbench.experiments.uncertainty import growth_exponent, ratio_tally
-from earbench.measurements import Better, Detail, Measurement, Where
 from earbench.runs import CaseRecord, Requirement, Run
 from earbench.targets import Limits
 from earbench.tools.tool import Identifier, Workspace

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
+from earbench.core.measurements import Detail
 from earbench.errors import EarbenchError, some
 from earbench.experiments.score_checks import (
     require_extent,
@@ -29,7 +30,6 @@ from earbench.experiments.score_ranges import limit_to_ranges
 from earbench.experiments.score_source import Source
 from earbench.formats.ranges import read_ranges
 from earbench.formats.yaml_files import shown_path
-from earbench.measurements import Detail
 from earbench.runs import Run, RunStore, new_run
 from earbench.scoring import (
     Corpus,

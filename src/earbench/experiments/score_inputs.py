@@ -9,8 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
+from earbench.core.events import Events, Indices, Mask
 from earbench.errors import EarbenchError
-from earbench.events import Events, Indices, Mask
 from earbench.experiments.score_joining import pair_names
 from earbench.experiments.score_source import Source
 from earbench.formats import (

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
+from earbench.core.events import fold, label_lists
 from earbench.errors import EarbenchError, some
-from earbench.events import fold, label_lists
 from earbench.experiments.score_source import Source
 from earbench.formats import (
     RecordingIndex,

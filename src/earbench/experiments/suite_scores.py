@@ -4,15 +4,15 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from earbench.core.events import NO_EVENTS
+from earbench.core.intervals import ratio_interval
+from earbench.core.measurements import Detail, Measurement, Where
 from earbench.errors import EarbenchError
-from earbench.events import NO_EVENTS
 from earbench.experiments.costs import TIMING_UNITS, realtime_factor, total_timing
 from earbench.experiments.gates import applies, check_gate, needs_conditions
 from earbench.experiments.placement import by_entrant
 from earbench.experiments.sweeps import BREAKING_POINT, condition_where, measure_sweeps
 from earbench.experiments.uncertainty import ratio_tally
-from earbench.intervals import ratio_interval
-from earbench.measurements import Detail, Measurement, Where
 from earbench.runs import CLEAN, CaseRecord, Run
 from earbench.scoring import Recording, Scores, headline_metric, score_counts, score_recordings
 from earbench.suite import Gate, Suite

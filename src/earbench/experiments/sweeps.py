@@ -7,7 +7,7 @@ is always on. For a measurement that has no such figure, chance is zero.
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from earbench.measurements import Detail, Measurement, Where
+from earbench.core.measurements import Detail, Measurement, Where
 
 if TYPE_CHECKING:
     from earbench.conditions import Condition

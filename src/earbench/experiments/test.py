@@ -6,18 +6,18 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from earbench.cache import Cache
 from earbench.errors import EarbenchError
 from earbench.experiments.cases import make_cases, select_cases
 from earbench.experiments.origins import reload_changed_plugins
 from earbench.experiments.placement import Placement
 from earbench.experiments.reuse import Reuse, take_over_interrupted, warn_of_lost
 from earbench.experiments.suite_scores import MORE_METRICS, measure_suites
-from earbench.outputs import declare_inputs
 from earbench.runner import Case, Plan, Progress, Stage, group_into_jobs, run_plan
 from earbench.runs import CaseRecord, Run, RunStore, new_run
 from earbench.scoring import headline_metric
 from earbench.suite import Suite, SuiteFile, load_suites
+from earbench.support.cache import Cache
+from earbench.support.outputs import declare_inputs
 from earbench.tools.tool import Tool, tear_down
 
 _HERE = Placement()

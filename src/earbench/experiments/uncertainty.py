@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from earbench.intervals import Interval, ratio_interval, student_quantile
-from earbench.measurements import Detail, Where
-from earbench.stats import Tally
+from earbench.core.intervals import Interval, ratio_interval, student_quantile
+from earbench.core.measurements import Detail, Where
+from earbench.core.stats import Tally
 
 
 def mean_interval(values: ArrayLike) -> Interval | None:

@@ -8,16 +8,16 @@ from pathlib import Path
 
 import watchfiles
 
-from earbench.dependencies.states import Stamp, is_library, stamp
-from earbench.dependencies.tracker import Tracker
 from earbench.errors import EarbenchError
 from earbench.experiments.cases import make_cases, select_cases
 from earbench.experiments.reuse import Reuse
 from earbench.experiments.test import load_suite_file, run_cases, start_run
-from earbench.folders import is_hidden
 from earbench.runner import Case, Progress
 from earbench.runs import Run, RunStore
 from earbench.suite import SuiteFile
+from earbench.support.dependencies.states import Stamp, is_library, stamp
+from earbench.support.dependencies.tracker import Tracker
+from earbench.support.folders import is_hidden
 
 _FIRST_LOOK_MS = 200
 # Libraries lie in too many folders to watch, so their files are looked at every so many waits.

@@ -63,7 +63,7 @@ def absolute(path: StrPath) -> str:
 
 def content_digest(path: Path) -> bytes:
     """Return the digest of a file's bytes that an index keeps."""
-    from earbench.cache import file_digest
+    from earbench.support.cache import file_digest
 
     return bytes.fromhex(file_digest(path))[:16]
 
@@ -88,7 +88,7 @@ def extract(job: tuple[Origin, bytes | None]) -> Extraction:
 
 def cache_file(job: tuple[Origin, Path]) -> tuple[Extraction, bool]:
     """Fingerprint a file into a folder, unless it is there and unchanged; say if it was new."""
-    from earbench.cache import data_digest
+    from earbench.support.cache import data_digest
 
     origin, folder = job
     target = folder / f"{data_digest(origin.real_path)[:32]}{CACHE_SUFFIX}"
@@ -133,7 +133,7 @@ def read_cached(path: Path) -> Extraction:
 
 
 def write_cached(path: Path, extraction: Extraction) -> None:
-    from earbench.cache import write_atomically
+    from earbench.support.cache import write_atomically
 
     origin, fingerprint = extraction.origin, extraction.fingerprint
     assert origin.digest is not None

@@ -40,7 +40,7 @@ from earbench.fingerprint.peaks import FRAMES_PER_S, QUERY, PeakFinder
 from earbench.fingerprint.prints import FORMAT_VERSION, fingerprint_sound
 from earbench.fingerprint.scanner import MIN_SCORE, Scanner
 from earbench.fingerprint.storage import Storage
-from earbench.folders import files_under
+from earbench.support.folders import files_under
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from earbench.audio import AUDIO_SUFFIXES
 from earbench.errors import EarbenchError
-from earbench.folders import files_under
+from earbench.support.folders import files_under
 
 
 def expand_lists(items: Iterable[str]) -> Iterator[str]:

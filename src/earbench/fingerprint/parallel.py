@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, TypeVar
 
-from earbench.cores import usable_cores
 from earbench.errors import ToolError, WorkerLostError
+from earbench.support.cores import usable_cores
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor, Future

@@ -12,6 +12,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from earbench.core.pairing import expand_windows
 from earbench.fingerprint.arrays import Ints
 from earbench.fingerprint.occurrences import Match
 from earbench.fingerprint.peaks import (
@@ -21,7 +22,6 @@ from earbench.fingerprint.peaks import (
     STEPS_PER_OCTAVE,
     Peaks,
 )
-from earbench.pairing import expand_windows
 
 Mask = NDArray[np.bool_]
 

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from earbench.core.events import NO_EVENTS, Events
 from earbench.errors import EarbenchError
-from earbench.events import NO_EVENTS, Events
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from earbench.events import Floats, Objects, objects
+from earbench.core.events import Floats, Objects, objects
 from earbench.formats.columns import (
     FREQUENCY_FIELDS,
     TIME_FIELDS,

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from earbench.events import Events, Floats, Mask
+from earbench.core.events import Events, Floats, Mask
 from earbench.formats.cells import is_missing, is_nan
 from earbench.formats.columns import TIME_FIELDS, how_to_name, is_own_layout
 from earbench.formats.dialects import Reading

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from earbench.core.events import ALL_LABELS, NO_EVENTS, Events, objects
 from earbench.errors import EarbenchError
-from earbench.events import ALL_LABELS, NO_EVENTS, Events, objects
 from earbench.formats.cells import is_nan, read_numbers
 from earbench.formats.columns import NO_COLUMN, field_of, find_column
 from earbench.formats.dialects import Reading

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 
+from earbench.core.events import FIELDS
 from earbench.errors import EarbenchError, suggest
-from earbench.events import FIELDS
 
 
 def _names(text: str) -> tuple[str, ...]:

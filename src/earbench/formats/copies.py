@@ -15,11 +15,11 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from earbench.core.events import NO_EVENTS, Events, Floats, Indices, Mask, fold
+from earbench.core.pairing import UNPAIRED, enlarge_matching, expand_windows
 from earbench.errors import EarbenchError
-from earbench.events import NO_EVENTS, Events, Floats, Indices, Mask, fold
 from earbench.formats.joining import join_recordings
 from earbench.formats.recordings import recording_name
-from earbench.pairing import UNPAIRED, enlarge_matching, expand_windows
 
 # Detections of two files that come this close may be the same sound.
 _NEAR_S = 0.05

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from earbench.events import Floats
+from earbench.core.events import Floats
 
 # The notes about such columns contain these words, by which `score` knows them.
 UNKNOWN_LABELS = "no column is known to hold labels"

@@ -7,10 +7,10 @@ from collections.abc import Callable
 from pathlib import Path
 
 from earbench.errors import EarbenchError
-from earbench.folders import files_under
 from earbench.formats.reading import read_annotations
 from earbench.formats.recordings import is_audio_name, is_table_name, recording_name
 from earbench.formats.twins import without_twins
+from earbench.support.folders import files_under
 
 _log = logging.getLogger(__name__)
 

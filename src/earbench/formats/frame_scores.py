@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
+from earbench.core.events import IS_FRAME, Events, Floats, Mask, Objects, constant, objects
 from earbench.errors import EarbenchError
-from earbench.events import IS_FRAME, Events, Floats, Mask, Objects, constant, objects
 from earbench.formats.annotations import Annotations
 from earbench.formats.cells import check_decimal_marks, read_numbers, read_texts
 from earbench.formats.columns import field_of, key_of, named_columns

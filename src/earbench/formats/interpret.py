@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
+from earbench.core.events import ALL_LABELS, FIELDS, Events, Floats, Objects, objects
 from earbench.errors import EarbenchError
-from earbench.events import ALL_LABELS, FIELDS, Events, Floats, Objects, objects
 from earbench.formats.annotations import Annotations, UnknownFormatError
 from earbench.formats.cells import (
     check_decimal_marks,

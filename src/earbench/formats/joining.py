@@ -11,8 +11,8 @@ from collections.abc import Iterable, Sequence
 from itertools import chain, takewhile
 from typing import NamedTuple
 
+from earbench.core.events import Events
 from earbench.errors import EarbenchError, suggest
-from earbench.events import Events
 from earbench.formats.annotations import Annotations
 from earbench.formats.recordings import split_by_recording, split_suffixes
 

@@ -7,7 +7,7 @@ from itertools import chain
 
 import numpy as np
 
-from earbench.events import ALL_LABELS
+from earbench.core.events import ALL_LABELS
 from earbench.formats.annotations import Annotations, UnknownFormatError
 from earbench.formats.columns import field_of, how_to_name
 from earbench.formats.text import quoted

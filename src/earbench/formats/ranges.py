@@ -9,8 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
+from earbench.core.events import Events
 from earbench.errors import EarbenchError
-from earbench.events import Events
 from earbench.formats.annotations import Annotations
 from earbench.formats.folders import find_annotation_files
 from earbench.formats.reading import read_annotations

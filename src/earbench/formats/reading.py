@@ -10,8 +10,8 @@ from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
+from earbench.core.events import Events, label_lists
 from earbench.errors import EarbenchError, some
-from earbench.events import Events, label_lists
 from earbench.formats.annotations import Annotations, UnknownFormatError
 from earbench.formats.catalog import BINARY_FORMATS, TEXT_FORMATS, find_reader
 from earbench.formats.columns import check_fields
@@ -24,7 +24,7 @@ from earbench.formats.tabular import read_delimited
 from earbench.formats.text import decode, decode_with_encoding
 from earbench.formats.tiers import read_chosen_rows
 from earbench.formats.workbooks import is_workbook, read_sheets
-from earbench.plugins import load_plugin, plugin_names
+from earbench.support.plugins import load_plugin, plugin_names
 
 _MAX_BYTES = 2 << 30
 _BLOCK_BYTES = 1 << 20

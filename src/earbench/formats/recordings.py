@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from earbench.events import Events
+from earbench.core.events import Events
 from earbench.formats.annotations import Annotations
 from earbench.formats.catalog import ENDINGS
-from earbench.plugins import plugin_names
+from earbench.support.plugins import plugin_names
 
 _AUDIO = (
     "wav|wave|w64|rf64|bwf|flac|mp3|mp2|ogg|oga|opus|m4a|m4b|aac|aif|aiff|aifc|au|caf|wma|wv|ape|"

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from earbench.core.events import FIELDS, Event, Events
 from earbench.errors import EarbenchError
-from earbench.events import FIELDS, Event, Events
 from earbench.formats.annotations import UnknownFormatError
 from earbench.formats.columns import check_fields
 from earbench.formats.frame_scores import read_frame_array

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from itertools import islice, zip_longest
 from typing import Any, NoReturn, Self
 
+from earbench.core.events import Floats, Indices
 from earbench.errors import EarbenchError
-from earbench.events import Floats, Indices
 from earbench.formats.columns import key_of
 
 Row = tuple[int, list[str]]

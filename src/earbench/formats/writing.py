@@ -8,8 +8,8 @@ from typing import Any, TextIO
 
 import numpy as np
 
+from earbench.core.events import ALL_LABELS, FIELDS, Events
 from earbench.errors import EarbenchError, suggest
-from earbench.events import ALL_LABELS, FIELDS, Events
 from earbench.formats.columns import field_of, key_of
 from earbench.formats.spreadsheets import spreadsheet_safe
 

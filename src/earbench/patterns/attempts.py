@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from earbench.events import fold
+from earbench.core.events import fold
 from earbench.patterns.calls import DECIMALS, Call, edges_of
 from earbench.patterns.tokens import Kind, Token
 

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from earbench.events import Indices, Mask, Objects
+from earbench.core.events import Indices, Mask, Objects
 
 
 @dataclass(frozen=True, eq=False)

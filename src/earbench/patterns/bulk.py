@@ -7,7 +7,7 @@ from itertools import count
 import numpy as np
 from numpy.typing import ArrayLike
 
-from earbench.events import Floats, Indices, Mask, fold
+from earbench.core.events import Floats, Indices, Mask, fold
 from earbench.patterns.batch import Batch
 from earbench.patterns.columnar import ColumnarSearch, previous_of_same
 from earbench.patterns.definitions import Pattern

@@ -6,7 +6,7 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
-from earbench.events import Events
+from earbench.core.events import Events
 
 _Input = TypeVar("_Input", bound=Hashable)
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from earbench.events import Indices, Mask
+from earbench.core.events import Indices, Mask
 from earbench.patterns.batch import Batch
 from earbench.patterns.table import Table
 

@@ -4,8 +4,8 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from itertools import pairwise, takewhile
 
+from earbench.core.events import fold
 from earbench.errors import EarbenchError
-from earbench.events import fold
 from earbench.patterns.notation import MAX_TOKENS, parse_tokens
 from earbench.patterns.tokens import Kind, Token, note
 

@@ -4,8 +4,8 @@ import math
 from collections.abc import Callable, Iterable
 from time import monotonic
 
+from earbench.core.events import fold
 from earbench.errors import EarbenchError
-from earbench.events import fold
 from earbench.patterns.buffer import Buffer
 from earbench.patterns.definitions import Pattern
 from earbench.patterns.outputs import InputEvent, Output, Signal, Swallowed

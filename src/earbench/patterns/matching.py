@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
+from earbench.core.events import Event, Events, fold
 from earbench.errors import EarbenchError
-from earbench.events import Event, Events, fold
 from earbench.patterns.calls import timed_rows_by_file
 from earbench.patterns.pattern_file import PatternFile
 from earbench.patterns.recording import Recording

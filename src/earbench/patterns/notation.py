@@ -3,8 +3,8 @@
 import re
 from typing import NamedTuple
 
+from earbench.core.events import fold
 from earbench.errors import EarbenchError
-from earbench.events import fold
 from earbench.patterns.tokens import BARE_NAME, Token, chord, cluster, note, press, release
 
 MAX_TOKENS = 1000

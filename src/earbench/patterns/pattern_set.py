@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Iterable
 from typing import Protocol
 
-from earbench.events import fold
+from earbench.core.events import fold
 from earbench.patterns.automaton import Automaton
 from earbench.patterns.automaton_search import AutomatonSearch
 from earbench.patterns.definitions import Pattern

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import count
 
-from earbench.events import ALL_LABELS, Event, fold, labels_of
+from earbench.core.events import ALL_LABELS, Event, fold, labels_of
 from earbench.patterns.calls import DECIMALS
 from earbench.patterns.matcher import MAX_PENDING, StreamError
 from earbench.patterns.outputs import InputEvent, Match, Output, Signal, Swallowed

@@ -11,8 +11,8 @@ from typing import Self
 
 import numpy as np
 
+from earbench.core.events import Events, fold, label_lists
 from earbench.errors import EarbenchError
-from earbench.events import Events, fold, label_lists
 from earbench.patterns.attempts import Attempt, Names, scan
 from earbench.patterns.calls import merge_calls, summarise, timed_rows_by_file
 from earbench.patterns.notation import parse_tokens

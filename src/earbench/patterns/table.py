@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from earbench.events import Indices
+from earbench.core.events import Indices
 from earbench.patterns.lines import Lines, flatten
 from earbench.patterns.tokens import Kind
 from earbench.patterns.tree import FAILED, ROOT

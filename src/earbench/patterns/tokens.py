@@ -4,8 +4,8 @@ import re
 from enum import IntEnum
 from typing import NamedTuple
 
+from earbench.core.events import fold
 from earbench.errors import EarbenchError
-from earbench.events import fold
 
 BARE_NAME = re.compile(r"""(?!['‘])(?:(?!->)[^\s()\[\]{},"“”→])+""")
 

@@ -4,8 +4,8 @@ import json
 import os
 from pathlib import Path
 
-from earbench import outputs
 from earbench.runs import Run
+from earbench.support import outputs
 
 FORMAT_OF_SUFFIX = {
     ".json": "json",

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from earbench.measurements import subject_of
+from earbench.core.measurements import subject_of
 from earbench.report import words
 from earbench.report.tables import Cell, Table
 from earbench.report.terminal import table_lines

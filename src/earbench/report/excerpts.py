@@ -8,12 +8,12 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from earbench.audio import Audio, Samples, mix_down, open_audio, read_audio
-from earbench.cache import file_digest
 from earbench.conditions import parse_conditions
+from earbench.core.events import Events
 from earbench.errors import AudioError
-from earbench.events import Events
 from earbench.runner.excerpts import read_excerpt
 from earbench.runs import CLEAN, CaseRecord
+from earbench.support.cache import file_digest
 
 # In these a place is reached without decoding all that comes before it.
 _SEEKABLE = frozenset((".wav", ".flac", ".aif", ".aiff", ".w64", ".rf64"))

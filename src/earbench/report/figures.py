@@ -12,11 +12,11 @@ import matplotlib
 from cycler import cycler
 from matplotlib.figure import Figure
 
-from earbench import outputs
 from earbench.report import words
 from earbench.report.blocks import Chart
 from earbench.report.sections import sections_of
 from earbench.runs import Run
+from earbench.support import outputs
 
 _INK, _GRID = "#1a1a1b", "#d9d9da"
 # Okabe and Ito's colours, which suit most kinds of colour blindness and either background.

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from earbench.events import Events, Floats, is_frame
+from earbench.core.events import Events, Floats, is_frame
 from earbench.expectations import describe_event
 from earbench.report.repeats import fold_repeats
 from earbench.runs import CLEAN, CaseRecord, Check, Run

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from earbench.core.events import Events
 from earbench.errors import EarbenchError
-from earbench.events import Events
 from earbench.report.blocks import Sound
 from earbench.report.excerpts import Source, Window, cut
 from earbench.report.findings import Finding, Scene

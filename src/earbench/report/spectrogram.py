@@ -13,7 +13,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from PIL import Image
 
 from earbench.audio import Audio
-from earbench.events import Events
+from earbench.core.events import Events
 from earbench.report.findings import Scene
 
 _WIDTH, _HEIGHT = 560, 200

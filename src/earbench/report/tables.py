@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from earbench.measurements import Measurement, Where, subject_of
+from earbench.core.measurements import Measurement, Where, subject_of
 from earbench.report import words
 from earbench.runs import CLEAN, Run
 

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 
-from earbench.measurements import Measurement, Where
+from earbench.core.measurements import Measurement, Where
 from earbench.runs import CLEAN, CaseRecord, Requirement, Run
 
 UNDEFINED = "n/a"

@@ -9,10 +9,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, cast
 
-from earbench.cache import Cache
 from earbench.cluster import Cluster, current_session
 from earbench.cluster.session import PACKAGE
-from earbench.dependencies.states import Stamp, stamp
 from earbench.errors import WorkerLostError
 from earbench.runner.case import Case
 from earbench.runner.executor import LocalExecutor
@@ -20,6 +18,8 @@ from earbench.runner.job import CHANGING_STEPS, Finished, Job
 from earbench.runner.recordings import Recordings
 from earbench.runs import Problem, RecordingFacts, new_run
 from earbench.runs.store import default_home, make_home
+from earbench.support.cache import Cache
+from earbench.support.dependencies.states import Stamp, stamp
 from earbench.targets import LocalTarget
 from earbench.tools.python import PythonTool
 from earbench.tools.tool import Identifier, Tool, Workspace

@@ -8,13 +8,13 @@ from dataclasses import replace
 from itertools import groupby
 from typing import Any
 
-from earbench.cache import Cache
-from earbench.cores import usable_cores
 from earbench.runner.case import Case
 from earbench.runner.executor import LocalExecutor
 from earbench.runner.job import CHANGING_STEPS, Finished, Job
 from earbench.runner.pools import Crew, in_lanes
 from earbench.runs import Problem
+from earbench.support.cache import Cache
+from earbench.support.cores import usable_cores
 from earbench.targets import LOCAL, TargetLostError
 from earbench.targets.device import Device
 from earbench.tools.files import signature

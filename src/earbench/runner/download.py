@@ -16,9 +16,9 @@ from pathlib import Path
 from urllib.error import HTTPError
 from urllib.parse import urlsplit
 
-from earbench.cache import file_digest
 from earbench.errors import AudioError, EarbenchError
-from earbench.secrets import fill_variables
+from earbench.support.cache import file_digest
+from earbench.support.secrets import fill_variables
 
 _log = logging.getLogger(__name__)
 

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Any, Protocol, runtime_checkable
 
-from earbench.dependencies.outputs import Change
-from earbench.dependencies.states import stamp
-from earbench.dependencies.tracing import Use
+from earbench.support.dependencies.outputs import Change
+from earbench.support.dependencies.states import stamp
+from earbench.support.dependencies.tracing import Use
 from earbench.tools.tool import Workspace
 
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from earbench.audio import Audio, AudioStream, Samples, open_audio
 from earbench.audio.source import UndecodableError
-from earbench.dependencies.states import Stamp, stamp
 from earbench.errors import AudioError
+from earbench.support.dependencies.states import Stamp, stamp
 
 # The usual decoder reads these up to the excerpt, and libsndfile can seek in them.
 _LOSSY_SUFFIXES = (".ogg", ".oga", ".opus", ".mp3")

@@ -5,10 +5,10 @@ from collections.abc import Generator, Iterable
 from contextlib import closing
 from typing import Protocol
 
-from earbench.cache import Cache
-from earbench.cores import usable_cores
 from earbench.runner.job import Finished, Job
 from earbench.runner.pools import Crew, in_forks, in_threads
+from earbench.support.cache import Cache
+from earbench.support.cores import usable_cores
 from earbench.targets import LocalTarget
 from earbench.tools.tool import Workspace
 

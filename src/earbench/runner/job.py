@@ -5,15 +5,15 @@ from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass, replace
 from typing import NamedTuple, cast
 
-from earbench.cache import Cache, data_digest
+from earbench.core.events import Events
 from earbench.errors import EarbenchError
-from earbench.events import Events
 from earbench.runner.case import Case
 from earbench.runner.evidence import Evidence, Observer
 from earbench.runner.recordings import Prepared, Recordings
 from earbench.runner.staging import Staged, stage
 from earbench.runner.verdict import judge_case
 from earbench.runs import CaseRecord, Problem
+from earbench.support.cache import Cache, data_digest
 from earbench.tools.tool import Clip, Identifier, Output, Tool, Workspace
 
 # The steps that change an identifier's index.

@@ -18,10 +18,10 @@ from itertools import islice
 from multiprocessing.connection import Connection, Pipe
 from typing import NoReturn
 
-from earbench.cache import Cache
 from earbench.errors import EarbenchError, ToolError
 from earbench.runner.job import Finished, Job
 from earbench.runner.recordings import Recordings
+from earbench.support.cache import Cache
 from earbench.targets import LocalTarget
 from earbench.tools.tool import Workspace
 

@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from earbench.audio import Audio, AudioInfo, measure_audio, read_audio
-from earbench.cache import Cache, data_digest, file_digest
-from earbench.dependencies.states import own_version, stamp
 from earbench.errors import AudioError
 from earbench.runner.case import Case
 from earbench.runner.excerpts import read_excerpt
 from earbench.runs import Problem, RecordingFacts
+from earbench.support.cache import Cache, data_digest, file_digest
+from earbench.support.dependencies.states import own_version, stamp
 
 
 class Prepared(NamedTuple):

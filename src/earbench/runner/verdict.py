@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from earbench.core.events import IS_FRAME, NO_EVENTS, Events, Mask, is_frame
 from earbench.errors import EarbenchError
-from earbench.events import IS_FRAME, NO_EVENTS, Events, Mask, is_frame
 from earbench.expectations import Judgement, describe_event, judge, without_results
 from earbench.runner.case import Case, Oracle
 from earbench.runner.recordings import Prepared

@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from earbench.runs.record import CaseRecord, Run
-from earbench.secrets import (
+from earbench.support.secrets import (
     Masker,
     Secret,
     hide_in_settings,

@@ -4,9 +4,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal, Self, TypeVar
 
+from earbench.core.events import NO_EVENTS, Events
+from earbench.core.measurements import Detail, Measurement, Where
 from earbench.errors import EarbenchError, ExitCode
-from earbench.events import NO_EVENTS, Events
-from earbench.measurements import Detail, Measurement, Where
 
 FORMAT_VERSION = 1
 CLEAN = "clean"

@@ -13,7 +13,7 @@ import numpy as np
 from earbench import __version__
 from earbench.runs.masking import secrets_of
 from earbench.runs.record import Run
-from earbench.secrets import KNOWN, register_environment
+from earbench.support.secrets import KNOWN, register_environment
 
 
 def new_run(

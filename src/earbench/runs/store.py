@@ -12,12 +12,12 @@ from pathlib import Path
 from typing import Any, Self
 
 from earbench.errors import EarbenchError, suggest
-from earbench.lock import RunLock, is_held
 from earbench.runs.files import RunFiles
 from earbench.runs.masking import masked_case, masked_run
 from earbench.runs.record import CaseRecord, Run
 from earbench.runs.start import timestamp
-from earbench.secrets import KNOWN, Masker
+from earbench.support.lock import RunLock, is_held
+from earbench.support.secrets import KNOWN, Masker
 
 # The bulky `measurements` and `details` are parts of their own, so that listing runs is quick.
 _BULKY_PARTS = ("measurements", "details")

@@ -22,7 +22,8 @@ from typing import Any
 
 import numpy as np
 
-from earbench.events import Floats, Indices
+from earbench.core.events import Floats, Indices
+from earbench.core.stats import Column, Tally
 from earbench.scoring.curves import MOST_LABELS, auroc, average_precision
 from earbench.scoring.labels import label_key, number_labels
 from earbench.scoring.ledger import (
@@ -48,7 +49,6 @@ from earbench.scoring.rates import (
 )
 from earbench.scoring.spans import run_starts
 from earbench.scoring.trial import Trial
-from earbench.stats import Column, Tally
 
 _POOLED = ""
 _SEEN = "seen:"

@@ -8,7 +8,7 @@ from copy import copy
 
 import numpy as np
 
-from earbench.events import Floats, Indices
+from earbench.core.events import Floats, Indices
 from earbench.scoring.counting import judge
 from earbench.scoring.ledger import KINDS
 from earbench.scoring.rates import precision_recall_f1, ratio

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from earbench.events import ALL_LABELS, IS_FRAME, NO_EVENTS, Events, Floats, Indices
+from earbench.core.events import ALL_LABELS, IS_FRAME, NO_EVENTS, Events, Floats, Indices
 from earbench.scoring.ranges import Edges
 
 

@@ -17,7 +17,7 @@ from typing import Any
 
 import numpy as np
 
-from earbench.events import Floats
+from earbench.core.events import Floats
 from earbench.scoring.labels import label_key
 from earbench.scoring.ledger import DETECTION, HIT, KINDS, MOST_THRESHOLDS, TRUTH, Ledger, spread
 from earbench.scoring.rates import precision_recall_f1, ratio

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from earbench.events import Floats
-from earbench.intervals import Scale, jackknife_groups
+from earbench.core.events import Floats
+from earbench.core.intervals import Scale, jackknife_groups
+from earbench.core.stats import Tally
 from earbench.scoring.labels import label_key
-from earbench.stats import Tally
 
 _KINDS = ("truth", "hit", "false", "detection", "seconds", "clips", "timed")
 # An area under a curve can vary less than a share of the same events would, so the least variance

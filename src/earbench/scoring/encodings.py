@@ -9,8 +9,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from itertools import chain, permutations
 
+from earbench.core.events import fold
 from earbench.errors import EarbenchError
-from earbench.events import fold
 from earbench.scoring.trial import Trial
 
 _ASSUMED = "cp1252"

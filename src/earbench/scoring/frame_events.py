@@ -11,7 +11,7 @@ from typing import Self
 
 import numpy as np
 
-from earbench.events import Floats, Indices
+from earbench.core.events import Floats, Indices
 from earbench.scoring.side import Side
 from earbench.scoring.spans import SLACK_S, keys, run_starts
 

@@ -10,8 +10,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from earbench.events import Floats, Indices
-from earbench.pairing import UNPAIRED, expand_windows
+from earbench.core.events import Floats, Indices
+from earbench.core.pairing import UNPAIRED, expand_windows
 from earbench.scoring.counting import judge
 from earbench.scoring.frame_events import NO_PARENT, EventTree
 from earbench.scoring.ledger import DETECTION, FALSE, HIT, TRUTH, Ledger, sum_by

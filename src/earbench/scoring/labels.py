@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from earbench.events import fold
+from earbench.core.events import fold
 
 UNLABELLED = "(unlabelled)"
 COLLAPSED = "any"

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from earbench.events import Floats, Indices, Mask
+from earbench.core.events import Floats, Indices, Mask
 
 # Kinds of entry. A cross-trigger on the label numbered n is of kind CROSS + n.
 TRUTH, HIT, FALSE, DETECTION, CROSS = range(5)

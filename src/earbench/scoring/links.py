@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from earbench.events import Floats, Indices, Mask
-from earbench.pairing import UNPAIRED
+from earbench.core.events import Floats, Indices, Mask
+from earbench.core.pairing import UNPAIRED
 from earbench.scoring.matching import list_options, pair_by_score
 from earbench.scoring.options import Scoring
 from earbench.scoring.side import Side

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from earbench.events import (
+from earbench.core.events import (
     ALL_LABELS,
     IS_FRAME,
     NO_EVENTS,

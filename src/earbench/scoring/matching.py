@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from earbench.events import Floats, Indices, Mask
-from earbench.pairing import UNPAIRED, expand_windows
+from earbench.core.events import Floats, Indices, Mask
+from earbench.core.pairing import UNPAIRED, expand_windows
 from earbench.scoring.options import Scoring
 from earbench.scoring.side import Side
 from earbench.scoring.spans import SLACK_S, batches, keys, run_starts

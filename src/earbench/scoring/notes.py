@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
+from earbench.core.events import Mask
 from earbench.errors import some
-from earbench.events import Mask
 from earbench.scoring.labels import UNLABELLED, label_key, number_labels
 from earbench.scoring.links import accepts_any_label
 from earbench.scoring.options import Scoring

@@ -11,8 +11,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from earbench.core.events import IS_FRAME, Floats, Indices, Mask
 from earbench.errors import EarbenchError
-from earbench.events import IS_FRAME, Floats, Indices, Mask
 from earbench.scoring.corpus import Corpus, Placed
 from earbench.scoring.options import Scoring
 from earbench.scoring.trial import Trial

@@ -10,8 +10,8 @@ from typing import Self
 
 import numpy as np
 
-from earbench.events import Floats, Indices
-from earbench.pairing import expand_windows
+from earbench.core.events import Floats, Indices
+from earbench.core.pairing import expand_windows
 from earbench.scoring.spans import keys, run_starts
 
 Edges = Sequence[float]

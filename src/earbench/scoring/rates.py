@@ -12,11 +12,11 @@ from typing import Any
 
 import numpy as np
 
-from earbench.events import Floats, Indices
-from earbench.measurements import Where
+from earbench.core.events import Floats, Indices
+from earbench.core.measurements import Where
+from earbench.core.stats import Column, Tally
 from earbench.scoring.labels import number_labels
 from earbench.scoring.ledger import DETECTION, FALSE, KINDS, TRUTH, Ledger
-from earbench.stats import Column, Tally
 
 MICRO: Where = {"average": "micro"}
 MACRO: Where = {"average": "macro"}

@@ -13,9 +13,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from earbench.core.events import Floats, Indices, Mask
+from earbench.core.pairing import expand_windows
 from earbench.errors import EarbenchError
-from earbench.events import Floats, Indices, Mask
-from earbench.pairing import expand_windows
 from earbench.scoring.links import meet
 from earbench.scoring.options import Scoring
 from earbench.scoring.side import Side, Stretches, merge

@@ -5,14 +5,14 @@ from typing import Protocol
 
 import numpy as np
 
+from earbench.core.events import Floats
+from earbench.core.intervals import Interval, as_interval, leave_out_weights, pooled_intervals
+from earbench.core.measurements import Where
+from earbench.core.stats import Tally
 from earbench.errors import EarbenchError
-from earbench.events import Floats
-from earbench.intervals import Interval, as_interval, leave_out_weights, pooled_intervals
-from earbench.measurements import Where
 from earbench.scoring.areas import AveragePrecision, Psds
 from earbench.scoring.denominators import Denominators
 from earbench.scoring.rates import MACRO, Figures, Rates
-from earbench.stats import Tally
 
 # A metric, what tells it from others of that name, its value and its interval.
 Estimate = tuple[str, Where, float, Interval | None]

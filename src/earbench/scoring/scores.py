@@ -11,9 +11,10 @@ from typing import Any
 
 import numpy as np
 
+from earbench.core.events import Floats, Indices
+from earbench.core.measurements import Better, Detail, Measurement, Where
+from earbench.core.stats import Tally
 from earbench.errors import EarbenchError
-from earbench.events import Floats, Indices
-from earbench.measurements import Better, Detail, Measurement, Where
 from earbench.scoring.areas import area_figures, tally_areas, tally_psds
 from earbench.scoring.chance import chance_scores
 from earbench.scoring.confusion import describe_confusion
@@ -35,7 +36,6 @@ from earbench.scoring.substitutions import find_substitutions
 from earbench.scoring.sweeping import as_changes, sweep
 from earbench.scoring.trial import Trial
 from earbench.scoring.unjudged import without_unjudged
-from earbench.stats import Tally
 
 # Each metric, with the direction in which it is better.
 _BETTER: dict[str, Better] = {

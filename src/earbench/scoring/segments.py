@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from earbench.core.events import Floats, Indices, Mask
 from earbench.errors import EarbenchError
-from earbench.events import Floats, Indices, Mask
 from earbench.scoring.ledger import DETECTION, FALSE, HIT, TRUTH, Ledger
 from earbench.scoring.links import in_segments
 from earbench.scoring.side import Side, Stretches, merge

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from earbench.events import Floats, Indices, Mask
+from earbench.core.events import Floats, Indices, Mask
 from earbench.scoring.spans import SLACK_S, keys, run_starts
 
 

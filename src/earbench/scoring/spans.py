@@ -10,9 +10,9 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
+from earbench.core.events import Floats, Indices, Mask
+from earbench.core.pairing import expand_windows
 from earbench.errors import EarbenchError
-from earbench.events import Floats, Indices, Mask
-from earbench.pairing import expand_windows
 
 Keys = NDArray[np.complex128]
 

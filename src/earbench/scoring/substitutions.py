@@ -10,7 +10,7 @@ from itertools import filterfalse, groupby
 
 import numpy as np
 
-from earbench.events import Indices
+from earbench.core.events import Indices
 from earbench.scoring.matching import Options, list_options
 from earbench.scoring.options import Scoring
 from earbench.scoring.side import Side

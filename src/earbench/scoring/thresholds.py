@@ -9,7 +9,7 @@ from decimal import ROUND_FLOOR, Context, Decimal
 
 import numpy as np
 
-from earbench.events import Floats
+from earbench.core.events import Floats
 
 _TWO_DIGITS_DOWN = Context(prec=2, rounding=ROUND_FLOOR)
 # Above every probability, so that it keeps nothing of other recordings either.

@@ -11,8 +11,7 @@ from functools import cached_property
 
 import numpy as np
 
-from earbench.errors import EarbenchError
-from earbench.events import (
+from earbench.core.events import (
     ALL_LABELS,
     IS_FRAME,
     NUMBER_FIELDS,
@@ -23,6 +22,7 @@ from earbench.events import (
     label_lists,
     objects,
 )
+from earbench.errors import EarbenchError
 from earbench.scoring.corpus import Corpus, Placed
 from earbench.scoring.labels import COLLAPSED, UNLABELLED, label_key, number_labels
 from earbench.scoring.options import Scoring

@@ -6,7 +6,7 @@ stretch been a true event, is left out: it is neither right nor wrong. A stretch
 
 import numpy as np
 
-from earbench.events import Mask
+from earbench.core.events import Mask
 from earbench.scoring.links import is_covered, link, meet
 from earbench.scoring.options import Scoring
 from earbench.scoring.side import Side, merge

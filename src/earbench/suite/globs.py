@@ -12,7 +12,7 @@ from pathlib import Path
 
 from earbench.audio import AUDIO_SUFFIXES
 from earbench.errors import EarbenchError
-from earbench.folders import children, walk
+from earbench.support.folders import children, walk
 
 
 def local_path(text: str, folder: Path) -> Path:

@@ -8,16 +8,13 @@ from pathlib import Path, PurePosixPath
 from urllib.parse import unquote, urlsplit
 
 from earbench.audio import AUDIO_SUFFIXES
-from earbench.cache import data_digest
+from earbench.core.events import NO_EVENTS, Events
 from earbench.errors import EarbenchError, some, suggest
-from earbench.events import NO_EVENTS, Events
-from earbench.folders import files_under
 from earbench.formats import find_annotation_files, recording_name
 from earbench.formats.copies import ResultFile, without_copies
 from earbench.formats.folders import describe_passed_over, passed_over
 from earbench.formats.ranges import ListedRanges, read_ranges
 from earbench.formats.yaml_files import Map, PlacedError, read_document, shown_path
-from earbench.secrets import fill_variables, slow_digest
 from earbench.suite.expect import ValueReader, build_expectation
 from earbench.suite.globs import find_files, is_glob, local_path, name_filter
 from earbench.suite.model import Test
@@ -30,6 +27,9 @@ from earbench.suite.schema import (
 )
 from earbench.suite.section import validate
 from earbench.suite.tables import tests_from_tables
+from earbench.support.cache import data_digest
+from earbench.support.folders import files_under
+from earbench.support.secrets import fill_variables, slow_digest
 
 _MAX_DEPTH = 32
 # Counted with includes written out, over all suites. A glob or a table counts as one.

@@ -6,12 +6,12 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from earbench.core.events import fold
+from earbench.core.measurements import split_average
 from earbench.errors import EarbenchError, suggest
-from earbench.events import fold
 from earbench.expectations import Aliases
 from earbench.expectations.spelling import forbids, misspellings, named_labels
 from earbench.formats.yaml_files import Map, typed
-from earbench.measurements import split_average
 from earbench.scoring import Scoring
 from earbench.scoring_files import read_label_map, read_thresholds
 from earbench.suite.expect import ValueReader

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from earbench.events import NO_EVENTS, Events
+from earbench.core.events import NO_EVENTS, Events
 from earbench.expectations import Aliases, Expectation, Range
 from earbench.scoring import Scoring
 from earbench.tools.tool import Tool

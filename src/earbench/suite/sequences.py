@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from earbench.cache import file_digest
 from earbench.errors import EarbenchError
 from earbench.suite.globs import local_path
 from earbench.suite.schema import ExpectationSection, SongSection, ToolSection
+from earbench.support.cache import file_digest
 from earbench.tools.tool import Tool
 
 if TYPE_CHECKING:

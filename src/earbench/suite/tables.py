@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from earbench.core.events import ALL_LABELS, NO_EVENTS, Event, Events, labels_of
 from earbench.errors import EarbenchError, some
-from earbench.events import ALL_LABELS, NO_EVENTS, Event, Events, labels_of
 from earbench.expectations import (
     EventExpectation,
     Expectation,

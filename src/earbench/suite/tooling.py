@@ -12,10 +12,10 @@ from earbench.errors import EarbenchError, suggest
 from earbench.formats import COLUMN_FIELDS, find_annotation_files
 from earbench.formats.folders import passed_over
 from earbench.formats.yaml_files import Map, Place, typed
-from earbench.plugins import load_plugin
-from earbench.secrets import Settings, as_written
 from earbench.suite.globs import find_files, is_glob, local_path
 from earbench.suite.schema import ToolSection
+from earbench.support.plugins import load_plugin
+from earbench.support.secrets import Settings, as_written
 from earbench.tools.command import BUILT_IN, OF_IDENTIFIERS, Command
 from earbench.tools.program import Program
 from earbench.tools.reading import Reader
@@ -240,7 +240,7 @@ def _command(section: ToolSection, key: str, config: Mapping[str, Any]) -> Comma
 def _regex(section: ToolSection, key: str) -> "Pattern[str] | None":
     if not (text := getattr(section, key)):
         return None
-    from earbench.regexes import compile_regex
+    from earbench.support.regexes import compile_regex
 
     with section.place.blaming(key):
         pattern = compile_regex(text)

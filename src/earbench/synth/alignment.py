@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from earbench.events import Floats
+from earbench.core.events import Floats
 from earbench.synth.threads import stop_if_abandoned
 
 _CELLS_PER_BATCH = 1 << 16

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from earbench.events import Floats
+from earbench.core.events import Floats
 from earbench.synth import spectral
 from earbench.synth.alignment import find_lag, overlap, padded_alignment
 from earbench.synth.features import Analysis, Track, lufs

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from earbench.events import Floats
-from earbench.intervals import jackknife_groups
+from earbench.core.events import Floats
+from earbench.core.intervals import jackknife_groups
 from earbench.synth.mmd import Estimate, jackknife, median_distance, squared_mmd
 
 # Each group left out costs eigendecompositions, which are slow for long embeddings.

@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from earbench.cache import data_digest, write_atomically
-from earbench.dependencies.states import own_version
+from earbench.core.events import Floats
 from earbench.errors import EarbenchError, suggest
-from earbench.events import Floats
+from earbench.support.cache import data_digest, write_atomically
+from earbench.support.dependencies.states import own_version
 from earbench.synth import loudness, timbre
 from earbench.synth.sound import Recording, Sound
 

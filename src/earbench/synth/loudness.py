@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from earbench.events import Floats
+from earbench.core.events import Floats
 from earbench.synth.frames import frames, padded, power_spectra
 from earbench.synth.sound import Sound
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from types import MappingProxyType
 from typing import Literal
 
-from earbench.measurements import Better
+from earbench.core.measurements import Better
 
 _Family = Literal["pitch", "loudness", "timbre", "distance"]
 FAMILIES: tuple[_Family, ...] = ("pitch", "loudness", "timbre", "distance")

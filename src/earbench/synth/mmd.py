@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from earbench.core.events import Floats, Indices
+from earbench.core.intervals import jackknife_spread, student_quantile
 from earbench.errors import EarbenchError
-from earbench.events import Floats, Indices
-from earbench.intervals import jackknife_spread, student_quantile
 from earbench.synth.threads import stop_if_abandoned
 
 # Two sets of this size take some minutes.

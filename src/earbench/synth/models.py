@@ -16,9 +16,9 @@ import numpy as np
 
 from earbench.audio import Resampler, Samples, mix_down
 from earbench.errors import AudioError, EarbenchError, ToolError
+from earbench.support.seeding import seeded
 from earbench.synth.models_loading import Instance, adapt, build
 from earbench.synth.models_torch import MissingTorchError
-from earbench.synth.seeding import seeded
 
 # A model is given a whole recording, and a few copies of it are held at once.
 _MOST_SAMPLES = 1 << 27

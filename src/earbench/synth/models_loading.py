@@ -11,8 +11,8 @@ from typing import Any
 
 from earbench.audio import Samples
 from earbench.errors import EarbenchError, suggest
+from earbench.support.user_code import attribute_of, load_module
 from earbench.synth import models_torch
-from earbench.user_code import attribute_of, load_module
 
 _RATE_NAMES = ("sample_rate", "sr", "sampling_rate", "samplerate", "fs")
 _RATE_ARGUMENT = re.compile(r"(sr|fs|srate|sampl(e|ing)(rate|freq(uency)?))(hz)?")

@@ -13,11 +13,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from earbench.cache import file_digest
-from earbench.events import Floats, Indices
-from earbench.intervals import Scale, as_interval, pooled_intervals
-from earbench.measurements import Detail, Measurement, Where
-from earbench.stats import Tally
+from earbench.core.events import Floats, Indices
+from earbench.core.intervals import Scale, as_interval, pooled_intervals
+from earbench.core.measurements import Detail, Measurement, Where
+from earbench.core.stats import Tally
+from earbench.support.cache import file_digest
 from earbench.synth.metrics import ALL_METRICS, PairMetric
 from earbench.synth.mmd import Estimate, timbre_mmd
 from earbench.synth.sets import SetPair

@@ -11,7 +11,7 @@ from functools import lru_cache
 import numpy as np
 
 from earbench.audio import Samples
-from earbench.events import Floats
+from earbench.core.events import Floats
 from earbench.synth.frames import frames
 
 _OUTPUTS_PER_TILE = 160

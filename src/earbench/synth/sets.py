@@ -14,10 +14,10 @@ from functools import cached_property
 
 import numpy as np
 
-from earbench.cache import data_digest
-from earbench.events import Floats
-from earbench.intervals import MOST_GROUPS, jackknife_groups
-from earbench.measurements import Detail, Where
+from earbench.core.events import Floats
+from earbench.core.intervals import MOST_GROUPS, jackknife_groups
+from earbench.core.measurements import Detail, Where
+from earbench.support.cache import data_digest
 from earbench.synth.mmd import Estimate
 
 

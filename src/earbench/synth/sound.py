@@ -12,8 +12,8 @@ from typing import Any, Self
 import numpy as np
 
 from earbench.audio import Samples, measure_audio, mix_blocks, open_audio
-from earbench.cache import file_digest
-from earbench.dependencies.states import Stamp, stamp
+from earbench.support.cache import file_digest
+from earbench.support.dependencies.states import Stamp, stamp
 from earbench.synth.frames import sliced
 from earbench.synth.resampling import resample, resampled_length
 from earbench.synth.threads import stop_if_abandoned

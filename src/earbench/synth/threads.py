@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
 from typing import TypeVar
 
-from earbench.cores import usable_cores
+from earbench.support.cores import usable_cores
 
 _Job = TypeVar("_Job")
 _Result = TypeVar("_Result")

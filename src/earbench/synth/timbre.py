@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from earbench.events import Floats
+from earbench.core.events import Floats
 from earbench.synth.frames import FilterBank, power_spectra, triangles
 from earbench.synth.sound import Sound
 

@@ -14,7 +14,7 @@ from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
 from earbench.errors import EarbenchError, ToolError
-from earbench.secrets import hide_in_command
+from earbench.support.secrets import hide_in_command
 from earbench.targets import archives, scripts
 from earbench.targets.addresses import Address, ask_adb
 from earbench.targets.connection import (

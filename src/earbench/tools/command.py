@@ -10,9 +10,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
-from earbench import secrets
 from earbench.errors import EarbenchError, suggest
-from earbench.secrets import Secret
+from earbench.support import secrets
+from earbench.support.secrets import Secret
 
 BUILT_IN = ("source", "output", "TempDir", "ConfigDir")
 # An identifier's commands have these too. `{sources}` becomes a word for each file.

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from earbench.audio import Samples, open_audio
+from earbench.core.events import Event, Floats
 from earbench.errors import EarbenchError
-from earbench.events import Event, Floats
 
 _FRAME_S = 0.012
 # Above 48 kHz frames get shorter, as the calls that are recorded there do.

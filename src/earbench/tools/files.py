@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Self
 
-from earbench.dependencies.paths import possible_paths
+from earbench.support.dependencies.paths import possible_paths
 
 _SCRIPT_SUFFIXES = frozenset((".py", ".sh", ".r", ".jl", ".m", ".js", ".jar", ".pl", ".rb"))
 # A folder that a command merely names may be a model, or a whole archive of recordings.

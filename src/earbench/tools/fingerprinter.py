@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
 
+from earbench.core.events import Event, Events
 from earbench.errors import AudioError
-from earbench.events import Event, Events
 from earbench.fingerprint import MIN_SCORE, Index
 
 _EXTRAS = ("reference_start", "reference_end", "speed", "pitch_cents")

@@ -10,7 +10,7 @@ from typing import Any, Self
 
 from earbench.errors import AudioError
 from earbench.runs import Problem
-from earbench.secrets import seal
+from earbench.support.secrets import seal
 from earbench.targets import Limits
 from earbench.tools.command import Command
 from earbench.tools.deployment import in_mini_batches

@@ -14,13 +14,13 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
+from earbench.core.events import NO_EVENTS, Events
 from earbench.errors import EarbenchError, ToolError, some
-from earbench.events import NO_EVENTS, Events
 from earbench.formats import Annotations, is_side_file, split_by_recording
 from earbench.formats.copies import DoubledError, ResultFile, without_copies
 from earbench.formats.folders import may_hold_annotations
 from earbench.runs import Problem, Timing
-from earbench.secrets import Settings, hide_in_words, seal
+from earbench.support.secrets import Settings, hide_in_words, seal
 from earbench.targets import Outcome, Target, TargetLostError, mirrored
 from earbench.tools.command import Command
 from earbench.tools.deployment import Deployment, in_mini_batches

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 from earbench import __version__
-from earbench.plugins import load_plugin
 from earbench.runs import Problem, Timing
-from earbench.secrets import Settings
+from earbench.support.plugins import load_plugin
+from earbench.support.secrets import Settings
 from earbench.targets import Limits
 from earbench.tools.files import ToolFiles, bytes_on_disk
 from earbench.tools.leaks import SLOWDOWN

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from earbench.core.events import Events
 from earbench.errors import EarbenchError
-from earbench.events import Events
 from earbench.formats import (
     Annotations,
     events_from_records,

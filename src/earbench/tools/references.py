@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from earbench.events import Events
+from earbench.core.events import Events
 from earbench.targets import mirrored
 
 # A reference's length is not known at set-up, and only decides the time-out.

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
+from earbench.core.events import Events
 from earbench.errors import EarbenchError
-from earbench.events import Events
 from earbench.formats import join_recordings, recording_name, split_by_recording
 from earbench.formats.copies import ResultFile, spell_alike, without_copies
 from earbench.formats.folders import describe_passed_over

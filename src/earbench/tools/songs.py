@@ -4,8 +4,8 @@ from collections import abc
 from dataclasses import dataclass, replace
 from typing import Any
 
+from earbench.core.events import Events
 from earbench.errors import EarbenchError
-from earbench.events import Events
 from earbench.patterns.sequences import Sequence, find_songs
 from earbench.runs import Problem
 from earbench.scoring.marks import with_frames_joined

@@ -10,8 +10,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from earbench.dependencies.tracing import UNTRACED, Use
 from earbench.runs import Problem
+from earbench.support.dependencies.tracing import UNTRACED, Use
 from earbench.targets import Ending, Limits, LocalTarget, Process
 from earbench.targets.memory import TreeSampler
 from earbench.tools.messages import Notice, receive, send

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Protocol, Self, runtime_checkable
 
-from earbench.events import NO_EVENTS, Events
+from earbench.core.events import NO_EVENTS, Events
 from earbench.runs import Leak, Problem, Timing
 from earbench.targets import LocalTarget, Target
 from earbench.tools.files import ToolFiles

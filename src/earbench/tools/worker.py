@@ -17,17 +17,17 @@ from typing import Any
 
 from earbench import __version__
 from earbench.audio import read_audio
-from earbench.dependencies.bytecode import distrusting_older_bytecode
-from earbench.dependencies.tracing import Tracer, Use
+from earbench.core.events import NO_EVENTS, Events
 from earbench.errors import AudioError, EarbenchError, ToolError
-from earbench.events import NO_EVENTS, Events
 from earbench.formats import events_from_records
-from earbench.plugins import load_plugin
 from earbench.runs import Leak, Problem, Timing
-from earbench.synth.seeding import seeded
+from earbench.support.dependencies.bytecode import distrusting_older_bytecode
+from earbench.support.dependencies.tracing import Tracer, Use
+from earbench.support.plugins import load_plugin
+from earbench.support.seeding import seeded
+from earbench.support.user_code import attribute_of, load_module
 from earbench.tools.leaks import trace_calls
 from earbench.tools.messages import Notice, receive, send
-from earbench.user_code import attribute_of, load_module
 
 _TRACE_FOR_S = 20
 # The socket to the parent. It is empty in any process but a supervised child.

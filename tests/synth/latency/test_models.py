@@ -10,8 +10,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from earbench.errors import EarbenchError, ToolError
+from earbench.support.user_code import load_attribute
 from earbench.synth.models import Model, load_model, render_samples
-from earbench.user_code import load_attribute
 
 SOURCE = """
 import numpy as np

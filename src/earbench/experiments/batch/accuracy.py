@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from earbench.cache import data_digest
+from earbench.core.intervals import ratio_interval
 from earbench.experiments.batch.classification import NO_RANK
 from earbench.experiments.batch.host import Host
 from earbench.experiments.batch.sheet import Sheet
 from earbench.experiments.uncertainty import ratio_tally
-from earbench.intervals import ratio_interval
+from earbench.support.cache import data_digest
 
 _USUAL_TOPS = (1, 5)
 

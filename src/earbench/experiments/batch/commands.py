@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from earbench.errors import EarbenchError, ToolError
 from earbench.experiments.batch.observers import Observed
 from earbench.runs import Problem
-from earbench.secrets import hide_in_command
+from earbench.support.secrets import hide_in_command
 from earbench.targets import Limits, Outcome, Target, TargetLostError
 from earbench.tools.supervision import DEFAULT_OUTPUT_MB, problem_of, tail
 

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from earbench.cache import data_digest
 from earbench.errors import EarbenchError
 from earbench.experiments.batch.model import Benchmark, File
 from earbench.experiments.batch.placeholders import marks_in, shown
-from earbench.folders import files_under
+from earbench.support.cache import data_digest
+from earbench.support.folders import files_under
 
 
 class ModelCache:

@@ -11,9 +11,9 @@ from earbench.errors import EarbenchError
 from earbench.experiments.batch.record import Notes
 from earbench.experiments.batch.step_files import StepFiles
 from earbench.experiments.batch.steps import SORTED_FOLDERS
-from earbench.folders import files_under, subfolders
 from earbench.formats.delimited import commonest_separator, split_rows
 from earbench.formats.text import decode, quoted
+from earbench.support.folders import files_under, subfolders
 
 _IMAGENET_CLASSES = 1000
 _CLUTTER = frozenset(("thumbs.db", "desktop.ini"))

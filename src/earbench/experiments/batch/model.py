@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from earbench.experiments.batch.placeholders import Words
-from earbench.secrets import Secret
+from earbench.support.secrets import Secret
 
 
 @dataclass(frozen=True)

@@ -5,19 +5,19 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from earbench.cache import data_digest
-from earbench.dependencies.outputs import Change
-from earbench.dependencies.paths import possible_paths
-from earbench.dependencies.states import settle, stamp
-from earbench.dependencies.survey import Origins
-from earbench.dependencies.tracing import Use
-from earbench.dependencies.tracker import Surroundings, Tracker
 from earbench.errors import EarbenchError
 from earbench.experiments.batch.items import read_rows
 from earbench.experiments.batch.model import Benchmark, Command
 from earbench.experiments.batch.placeholders import INDEX, PROGRAM, fill, mark, marks_in
 from earbench.experiments.origins import device_state
-from earbench.folders import files_under
+from earbench.support.cache import data_digest
+from earbench.support.dependencies.outputs import Change
+from earbench.support.dependencies.paths import possible_paths
+from earbench.support.dependencies.states import settle, stamp
+from earbench.support.dependencies.survey import Origins
+from earbench.support.dependencies.tracing import Use
+from earbench.support.dependencies.tracker import Surroundings, Tracker
+from earbench.support.folders import files_under
 from earbench.targets import Target
 
 _SNAPSHOT_FILE = "snapshot"

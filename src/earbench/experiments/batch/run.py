@@ -12,7 +12,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from earbench.cache import data_digest, file_digest
 from earbench.errors import EarbenchError, ToolError, some
 from earbench.experiments.batch.commands import CommandError
 from earbench.experiments.batch.files import ModelCache, contents
@@ -29,7 +28,8 @@ from earbench.experiments.batch.sharing import scripts_in
 from earbench.experiments.batch.spec import Given, load_spec
 from earbench.runs import Run, RunStore, new_run
 from earbench.runs.store import make_home
-from earbench.secrets import slow_digest
+from earbench.support.cache import data_digest, file_digest
+from earbench.support.secrets import slow_digest
 from earbench.targets import LOCAL, Target, open_target
 from earbench.targets.remote import RemoteTarget
 

@@ -10,16 +10,16 @@ from typing import Any
 
 import numpy as np
 
-from earbench.cache import data_digest
+from earbench.core.intervals import ratio_interval
+from earbench.core.measurements import Better, Detail, Where
 from earbench.experiments.batch.accuracy import add_accuracy
 from earbench.experiments.batch.observers import Observed, statistic, total_of
 from earbench.experiments.batch.record import JUDGE, Journal, Notes
 from earbench.experiments.batch.schedule import Pass
 from earbench.experiments.batch.sheet import Sheet
 from earbench.experiments.uncertainty import ratio_tally
-from earbench.intervals import ratio_interval
-from earbench.measurements import Better, Detail, Where
 from earbench.runs import CaseRecord, RecordingFacts, Run
+from earbench.support.cache import data_digest
 from earbench.targets import LOCAL
 
 _TIME_UNITS = frozenset(("s", "sec", "second", "seconds", "ms", "us", "µs", "ns"))

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from earbench.core.measurements import Better, Measurement, Where
 from earbench.experiments.batch.record import Notes
-from earbench.measurements import Better, Measurement, Where
 from earbench.runs import Run
 
 

@@ -31,7 +31,7 @@ from earbench.experiments.batch.spec_files import FileReader
 from earbench.experiments.batch.spec_json import checked, require_usable, specs_in
 from earbench.experiments.batch.steps import NO_FAI_PEP, recognise
 from earbench.formats.text import quoted
-from earbench.secrets import KNOWN, Secret, hide_in_settings, hide_in_words
+from earbench.support.secrets import KNOWN, Secret, hide_in_settings, hide_in_words
 
 MOST_BATCHES = 1_000_000
 _MOST_BENCHMARKS = 10_000

@@ -12,8 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from earbench import outputs
 from earbench.errors import EarbenchError
+from earbench.support import outputs
 
 _READ_OPTIONS = ("labels", "classes", "scores")
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from earbench.core.stats import Tally
 from earbench.runs import CLEAN, CaseRecord, Run
-from earbench.stats import Tally
 
 _HARDWARE = ("processor", "machine", "cores", "memory_gb")
 # Settings that name what is compared, or that cannot change a result.

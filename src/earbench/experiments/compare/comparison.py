@@ -17,6 +17,7 @@ from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import Any
 
+from earbench.core.measurements import Detail, Measurement
 from earbench.errors import EarbenchError, suggest
 from earbench.experiments.compare import gate
 from earbench.experiments.compare.cases import (
@@ -33,7 +34,6 @@ from earbench.experiments.compare.sides import require_tool, tools_of
 from earbench.experiments.compare.significance import fewest_for_a_test
 from earbench.experiments.compare.subjects import Subject, subjects_of
 from earbench.experiments.compare.truth import change_of_truth
-from earbench.measurements import Detail, Measurement
 from earbench.runs import Run, RunStore, new_run
 
 

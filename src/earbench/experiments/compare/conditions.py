@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
+from earbench.core.measurements import Where
 from earbench.errors import EarbenchError, suggest
-from earbench.measurements import Where
 from earbench.runs import CLEAN
 
 

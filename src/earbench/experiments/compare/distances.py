@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
+from earbench.core.intervals import jackknife_spread, student_quantile
 from earbench.experiments.compare.paired import Paired
 from earbench.experiments.compare.significance import smallest_p_value
-from earbench.intervals import jackknife_spread, student_quantile
 
 
 def compare_distances(before: Mapping[str, Any], after: Mapping[str, Any]) -> Paired:

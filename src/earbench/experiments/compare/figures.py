@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from earbench.core.intervals import Interval
+from earbench.core.measurements import Better, Where
 from earbench.experiments.compare.distances import compare_distances
 from earbench.experiments.compare.paired import ROUNDING, Paired, compare_tallies
 from earbench.experiments.compare.subjects import Subject
 from earbench.experiments.compare.tally_figures import Key, key_of
-from earbench.intervals import Interval
-from earbench.measurements import Better, Where
 
 # Why a figure gates. It is the primary measurement on clean audio; a guard, which is that under a
 # condition or a rate that must hold beside it; or a label's, on clean audio or under a condition.

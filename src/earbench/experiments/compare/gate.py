@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from earbench.core.measurements import subject_of
 from earbench.errors import EarbenchError, some
 from earbench.experiments.compare.figures import Figure
 from earbench.experiments.compare.significance import fewest_for_a_test
 from earbench.experiments.compare.subjects import Subject
-from earbench.measurements import subject_of
 from earbench.runs import CLEAN, Requirement, Run
 
 DEFAULT_MAX_DROP = 0.02

@@ -11,14 +11,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from earbench.events import Floats, Indices
-from earbench.experiments.compare.significance import (
-    every_sign,
-    sign_flip_p_value,
-    smallest_p_value,
-)
-from earbench.experiments.compare.tally_figures import Key, TallyFigures
-from earbench.intervals import (
+from earbench.core.events import Floats, Indices
+from earbench.core.intervals import (
     Z_95,
     Interval,
     jackknife_groups,
@@ -26,8 +20,14 @@ from earbench.intervals import (
     leave_out_weights,
     student_quantile,
 )
+from earbench.core.stats import Column, Tally, batch_sizes
+from earbench.experiments.compare.significance import (
+    every_sign,
+    sign_flip_p_value,
+    smallest_p_value,
+)
+from earbench.experiments.compare.tally_figures import Key, TallyFigures
 from earbench.scoring.ledger import sum_by
-from earbench.stats import Column, Tally, batch_sizes
 
 ROUNDING = 1e-12
 _PERMUTATIONS = 2048

@@ -6,8 +6,8 @@ from statistics import NormalDist
 
 import numpy as np
 
-from earbench.events import Floats
-from earbench.intervals import Z_95, Interval
+from earbench.core.events import Floats
+from earbench.core.intervals import Z_95, Interval
 
 LEVEL = 0.05
 # Every assignment of signs is counted for up to this many recordings.

@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from earbench.cache import data_digest
+from earbench.core.measurements import Measurement, Where, split_average, subject_of
+from earbench.core.stats import Tally
 from earbench.experiments.compare.cases import compares_targets, cost_tally
 from earbench.experiments.compare.tally_figures import Key, key_of
-from earbench.measurements import Measurement, Where, split_average, subject_of
 from earbench.runs import CLEAN, CaseRecord, Run
-from earbench.stats import Tally
+from earbench.support.cache import data_digest
 
 # What a `where` leaves unsaid.
 _USUAL = {"condition": CLEAN, "target": "local"}

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from earbench.events import Floats
-from earbench.measurements import Where
+from earbench.core.events import Floats
+from earbench.core.measurements import Where
+from earbench.core.stats import Tally
 from earbench.scoring.rates import MICRO, Rates, ratio
 from earbench.scoring.resampling import formula_of
-from earbench.stats import Tally
 
 # A metric, and what tells it from others of that name.
 Key = tuple[str, frozenset[tuple[str, object]]]

@@ -8,12 +8,12 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from earbench.core.stats import Tally
 from earbench.errors import some
 from earbench.experiments.compare.cases import Pair
 from earbench.experiments.compare.subjects import Subject
 from earbench.runs import CLEAN, CaseRecord, Run
 from earbench.scoring.labels import label_key
-from earbench.stats import Tally
 
 
 def change_of_truth(

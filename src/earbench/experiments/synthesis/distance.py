@@ -3,8 +3,9 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from earbench.core.events import Floats
+from earbench.core.measurements import Detail, Measurement
 from earbench.errors import EarbenchError
-from earbench.events import Floats
 from earbench.experiments.synthesis.embedding import (
     Embed,
     embed_files,
@@ -17,7 +18,6 @@ from earbench.experiments.synthesis.folders import Side, Warn, list_recordings, 
 from earbench.experiments.synthesis.intake import Comparing, Intake, Place, Progress
 from earbench.experiments.synthesis.paired import admit_pairs, contenders, score_pairs
 from earbench.experiments.synthesis.set_pairs import pair_sets
-from earbench.measurements import Detail, Measurement
 from earbench.runs import Run
 from earbench.synth.embeddings import frechet_audio_distance, kernel_audio_distance
 from earbench.synth.mmd import require_few_enough

@@ -10,15 +10,15 @@ from typing import Any
 import numpy as np
 
 from earbench.audio import Samples
+from earbench.core.events import Floats
 from earbench.errors import EarbenchError, ToolError
-from earbench.events import Floats
 from earbench.experiments.synthesis.folders import list_files
 from earbench.experiments.synthesis.intake import Intake
+from earbench.support.seeding import seeded
+from earbench.support.user_code import load_attribute
 from earbench.synth.models import require_room
-from earbench.synth.seeding import seeded
 from earbench.tools.hosting import Host, hosting
 from earbench.tools.supervision import Allowance
-from earbench.user_code import load_attribute
 
 Embed = Callable[[Samples, int], Any]
 

@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 
 from earbench.audio import AUDIO_SUFFIXES
 from earbench.errors import EarbenchError, some
-from earbench.folders import files_under, subfolders
+from earbench.support.folders import files_under, subfolders
 
 MOST_NAMED = 20
 

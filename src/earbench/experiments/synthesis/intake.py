@@ -8,7 +8,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-from earbench.cache import data_digest
 from earbench.errors import AudioError, EarbenchError, some, suggest
 from earbench.experiments.synthesis.folders import (
     MOST_NAMED,
@@ -19,6 +18,7 @@ from earbench.experiments.synthesis.folders import (
 )
 from earbench.runs import Run, RunStore, new_run
 from earbench.runs.store import usable_home
+from earbench.support.cache import data_digest
 from earbench.synth.features import Analysis
 from earbench.synth.pairs import NOT_FINITE
 from earbench.synth.sound import HIGHEST_RATE, LOWEST_RATE, Recording, Sound

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from earbench.measurements import subject_of
+from earbench.core.measurements import subject_of
 from earbench.runs import Run
 
 _FORMAT_VERSION = 1

@@ -6,10 +6,10 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from earbench.core.measurements import Detail
 from earbench.errors import EarbenchError, some, suggest
 from earbench.experiments.synthesis.folders import Side, Warn, list_recordings, require_pairs
 from earbench.experiments.synthesis.intake import Comparing, Intake, Place, Progress
-from earbench.measurements import Detail
 from earbench.runs import Run
 from earbench.synth import features
 from earbench.synth.lengths import allowed_shortfall_s

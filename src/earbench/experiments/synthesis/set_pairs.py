@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+from earbench.core.events import Floats
 from earbench.errors import EarbenchError
-from earbench.events import Floats
 from earbench.experiments.synthesis.folders import pair_files
 from earbench.synth.sets import SetPair
 

@@ -5,13 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
+from earbench.core.events import Floats
+from earbench.core.measurements import Detail, Measurement
 from earbench.errors import EarbenchError
-from earbench.events import Floats
 from earbench.experiments.synthesis.folders import Side, Warn, list_set
 from earbench.experiments.synthesis.intake import Comparing, Intake, Place, Progress
 from earbench.experiments.synthesis.paired import contenders
 from earbench.experiments.synthesis.set_pairs import pair_sets
-from earbench.measurements import Detail, Measurement
 from earbench.runs import Run
 from earbench.synth.features import textures
 from earbench.synth.metrics import PAIR_METRICS

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from earbench.events import Floats, Mask
+from earbench.core.events import Floats, Mask
 from earbench.formats.cells import is_missing, read_numbers, read_texts
 from earbench.formats.columns import Found
 from earbench.formats.dialects.remarks import names_remarks

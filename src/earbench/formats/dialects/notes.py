@@ -5,8 +5,8 @@
 
 import numpy as np
 
+from earbench.core.events import Floats
 from earbench.errors import EarbenchError
-from earbench.events import Floats
 from earbench.formats.cells import read_numbers
 from earbench.formats.columns import field_of, how_to_name, key_of
 from earbench.formats.dialects.base import Keys, Reading

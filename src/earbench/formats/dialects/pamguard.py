@@ -6,8 +6,8 @@ logged, but is the ratio of the first two. Times count from the start of PAMGuar
 
 import numpy as np
 
+from earbench.core.events import Floats
 from earbench.errors import EarbenchError
-from earbench.events import Floats
 from earbench.formats.cells import read_numbers, read_texts
 from earbench.formats.columns import how_to_name
 from earbench.formats.dialects.base import Keys, Reading

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from earbench.core.events import Indices
 from earbench.errors import EarbenchError
-from earbench.events import Indices
 from earbench.formats.cells import is_missing, read_numbers, read_texts
 from earbench.formats.columns import how_to_name, key_of
 from earbench.formats.dialects.base import Keys, Reading, shares_names

@@ -11,7 +11,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from earbench.events import Floats
+from earbench.core.events import Floats
 from earbench.formats.annotations import Annotations
 from earbench.formats.frame_scores import read_frame_table
 from earbench.formats.numbers import LARGEST

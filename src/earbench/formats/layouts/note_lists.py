@@ -7,7 +7,7 @@
 | Onset, offset, pitch, and perhaps velocity | MIREX, mir_eval |
 """
 
-from earbench.events import Floats
+from earbench.core.events import Floats
 from earbench.formats.layouts.sample import Layout, Sample
 
 # From the piano's lowest MIDI note to its highest frequency.

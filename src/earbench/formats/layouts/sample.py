@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
+from earbench.core.events import Floats
 from earbench.errors import EarbenchError
-from earbench.events import Floats
 
 # Ranges are implausible if each lasts this many times as long as it takes the next to start.
 _PILE = 8

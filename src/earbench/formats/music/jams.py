@@ -9,8 +9,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from earbench.core.events import NO_EVENTS, Events
 from earbench.errors import EarbenchError
-from earbench.events import NO_EVENTS, Events
 from earbench.formats.annotations import Annotations
 from earbench.formats.columns import how_to_name
 from earbench.formats.containers.json_shapes import as_shape

@@ -9,8 +9,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from earbench.core.events import Event, Events
 from earbench.errors import EarbenchError
-from earbench.events import Event, Events
 from earbench.formats.annotations import Annotations
 from earbench.formats.containers.json_shapes import as_shape
 from earbench.formats.containers.json_text import first_object, looks_like_json, values_by_line

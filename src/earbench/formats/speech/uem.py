@@ -7,8 +7,8 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
+from earbench.core.events import NO_EVENTS
 from earbench.errors import EarbenchError
-from earbench.events import NO_EVENTS
 from earbench.formats.annotations import Annotations
 from earbench.formats.known_fields import interpret_known
 from earbench.formats.speech.lines import COMMENTS, first_records, is_named, is_number, records_in

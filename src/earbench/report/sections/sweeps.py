@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING
 
-from earbench.measurements import Detail
+from earbench.core.measurements import Detail
 from earbench.report import words
 from earbench.report.blocks import Chart, Section
 from earbench.runs import Run

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeGuard
 
 import numpy as np
 
-from earbench.measurements import Measurement
+from earbench.core.measurements import Measurement
 from earbench.report import words
 from earbench.report.blocks import Block, Chart, Section, Sound
 from earbench.report.tables import Cell, Contestant, Table, arenas

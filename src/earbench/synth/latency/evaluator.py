@@ -4,9 +4,9 @@ import os
 import warnings
 from typing import Any
 
-from earbench import outputs
+from earbench.core.measurements import Measurement
 from earbench.errors import EarbenchError
-from earbench.measurements import Measurement
+from earbench.support import outputs
 from earbench.synth.latency import figures
 from earbench.synth.latency.signals import BurstMaker, TestSuiteConfig
 from earbench.synth.latency.trials import Bench, Method, Trials

@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from earbench import outputs
-from earbench.events import Floats
-from earbench.measurements import Measurement, Where
-from earbench.stats import bootstrap_weights, percentile_interval
+from earbench.core.events import Floats
+from earbench.core.measurements import Measurement, Where
+from earbench.core.stats import bootstrap_weights, percentile_interval
+from earbench.support import outputs
 from earbench.synth.latency.timing import BlockTimes
 from earbench.synth.latency.trials import Method, Trials
 

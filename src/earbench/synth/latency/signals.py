@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from earbench.audio import Samples
+from earbench.core.events import Floats
 from earbench.errors import EarbenchError, suggest
-from earbench.events import Floats
 
 # The least silence before a burst. A trial's length is a multiple of it too.
 LEAD = 2048

@@ -7,7 +7,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft
 
 from earbench.audio import Samples
-from earbench.events import Floats, Indices
+from earbench.core.events import Floats, Indices
 
 MEL_HOP = 512
 _MEL_FRAME = 2048

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from earbench.events import Floats
+from earbench.core.events import Floats
 
 LOWEST_HZ, HIGHEST_HZ = 50.0, 2000.0
 FRAMES_PER_SECOND = 200

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from earbench.audio import Samples
-from earbench.events import Floats
+from earbench.core.events import Floats
 from earbench.synth.frames import centred_frames, power_spectra
 from earbench.synth.loudness import a_weighting_db
 from earbench.synth.pitch.common import FRAMES_PER_SECOND, midi_of

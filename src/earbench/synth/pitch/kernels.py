@@ -11,7 +11,7 @@ from numba.core import event
 from numpy.typing import NDArray
 
 from earbench.audio import Samples
-from earbench.events import Floats
+from earbench.core.events import Floats
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _TINY = float(np.finfo(np.float64).tiny)

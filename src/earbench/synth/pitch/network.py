@@ -11,7 +11,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from earbench.audio import Samples
-from earbench.events import Floats, Indices
+from earbench.core.events import Floats, Indices
 from earbench.synth.pitch.weights import Stage, read_classifier, read_stages
 
 # The first stage works on so many frames and channels at once as stay in the processor's cache.

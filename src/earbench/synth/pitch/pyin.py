@@ -7,7 +7,7 @@ from functools import lru_cache
 import numpy as np
 from scipy import fft
 
-from earbench.events import Floats
+from earbench.core.events import Floats
 from earbench.synth.frames import centred_frames
 from earbench.synth.pitch import kernels
 from earbench.synth.pitch.common import FRAMES_PER_SECOND, HIGHEST_HZ, LOWEST_HZ, midi_of

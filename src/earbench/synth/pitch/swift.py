@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 from swift_f0 import SwiftF0
 
-from earbench.events import Floats
+from earbench.core.events import Floats
 from earbench.synth.frames import padded
 from earbench.synth.pitch.common import HIGHEST_HZ, LOWEST_HZ, midi_of
 from earbench.synth.sound import Sound

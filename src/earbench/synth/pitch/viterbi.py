@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from earbench.events import Floats, Indices
+from earbench.core.events import Floats, Indices
 from earbench.synth.pitch import kernels
 
 # A frame is settled once this many follow it: over ten seconds, long after all paths have met.

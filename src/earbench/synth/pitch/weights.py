@@ -18,8 +18,8 @@ from typing import NamedTuple
 import numpy as np
 
 from earbench.audio import Samples
-from earbench.cache import file_digest, write_atomically
 from earbench.errors import EarbenchError
+from earbench.support.cache import file_digest, write_atomically
 from earbench.targets import Limits, LocalTarget
 
 _REQUIREMENT = "torchcrepe==0.0.24"

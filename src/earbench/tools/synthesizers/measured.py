@@ -13,9 +13,9 @@ import soundfile
 
 from earbench import __version__
 from earbench.audio import mix_blocks
-from earbench.cache import write_atomically
 from earbench.errors import AudioError
 from earbench.runs import Problem
+from earbench.support.cache import write_atomically
 from earbench.synth.frames import sliced
 from earbench.synth.pairs import measure_pair
 from earbench.synth.sound import Recording, Sound

@@ -14,8 +14,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from earbench.core.events import Floats, Indices
 from earbench.errors import EarbenchError
-from earbench.events import Floats, Indices
 
 RESAMPLES = 1000
 _CELLS_PER_BATCH = 2_000_000

@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 from earbench.errors import EarbenchError
-from earbench.secrets.masker import KNOWN, Secret, seal
-from earbench.secrets.named import hide_in_settings, hide_in_urls, is_certain
+from earbench.support.secrets.masker import KNOWN, Secret, seal
+from earbench.support.secrets.named import hide_in_settings, hide_in_urls, is_certain
 
 PLACEHOLDER = re.compile(r"\{env: ?([A-Za-z_]\w*)\}", re.IGNORECASE | re.ASCII)
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from earbench.events import Indices
+from earbench.core.events import Indices
 
 UNPAIRED = -1
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from itertools import product
 
-from earbench.dependencies.scripts import Mentions
+from earbench.support.dependencies.scripts import Mentions
 
 VIRTUAL = ("/dev/", "/proc/", "/sys/")
 _SEPARATORS = re.compile(r"""[\s=:,;<>|&()'"@]+""")

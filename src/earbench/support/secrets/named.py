@@ -12,7 +12,7 @@ from functools import lru_cache
 from typing import Any
 from urllib.parse import unquote
 
-from earbench.secrets.masker import KNOWN, MASK, Secret
+from earbench.support.secrets.masker import KNOWN, MASK, Secret
 
 _HINT = r"key|token|secret|passw|pwd|passphrase|credential|authorization"
 _HAS_HINT = re.compile(_HINT)

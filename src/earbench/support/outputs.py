@@ -18,8 +18,8 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
 
-from earbench.cache import Cache, data_digest, drafting, file_digest, is_stream
 from earbench.errors import EarbenchError
+from earbench.support.cache import Cache, data_digest, drafting, file_digest, is_stream
 
 # A signature is looked for in this much of a file's start and end.
 _SIGNATURE_BYTES = 1 << 16

@@ -6,10 +6,10 @@ from collections.abc import Collection
 from functools import cache
 from typing import Any
 
-from earbench.dependencies.bytecode import distrusting_older_bytecode
-from earbench.dependencies.interpreters import module_files
-from earbench.dependencies.states import PACKAGE, Stamp, is_library, stamp
 from earbench.errors import EarbenchError, suggest
+from earbench.support.dependencies.bytecode import distrusting_older_bytecode
+from earbench.support.dependencies.interpreters import module_files
+from earbench.support.dependencies.states import PACKAGE, Stamp, is_library, stamp
 
 # The modules that plug-ins brought into this process, each with its file and that file's stamp.
 _imported: dict[str, tuple[str, Stamp]] = {}

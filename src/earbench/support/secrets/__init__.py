@@ -6,7 +6,7 @@ A tool may also repeat it, so each secret is registered for the life of the proc
 comes from tools is searched for it.
 """
 
-from earbench.secrets.masker import (
+from earbench.support.secrets.masker import (
     KNOWN,
     MASK,
     Masker,
@@ -14,7 +14,7 @@ from earbench.secrets.masker import (
     seal,
     slow_digest,
 )
-from earbench.secrets.named import (
+from earbench.support.secrets.named import (
     hide_in_command,
     hide_in_settings,
     hide_in_text,
@@ -24,7 +24,7 @@ from earbench.secrets.named import (
     is_secret,
     register_environment,
 )
-from earbench.secrets.variables import (
+from earbench.support.secrets.variables import (
     PLACEHOLDER,
     Settings,
     as_written,

@@ -7,7 +7,7 @@ import os
 import re
 from dataclasses import dataclass, field
 
-from earbench.dependencies import kinds
+from earbench.support.dependencies import kinds
 
 _COMMENT = re.compile(r"^\s*#(?!!).*", re.MULTILINE)
 _QUOTED = re.compile(r""""([^"\n]{1,500})"|'([^'\n]{1,500})'""")

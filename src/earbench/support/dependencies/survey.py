@@ -10,11 +10,11 @@ from collections import deque
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 
-from earbench.dependencies import interpreters, kinds, listing
-from earbench.dependencies.bytecode import remove_misleading_bytecode
-from earbench.dependencies.paths import VIRTUAL, PathFinder, possible_paths
-from earbench.dependencies.scripts import mentions_in, names_in_binary
-from earbench.dependencies.states import PACKAGE, is_library
+from earbench.support.dependencies import interpreters, kinds, listing
+from earbench.support.dependencies.bytecode import remove_misleading_bytecode
+from earbench.support.dependencies.paths import VIRTUAL, PathFinder, possible_paths
+from earbench.support.dependencies.scripts import mentions_in, names_in_binary
+from earbench.support.dependencies.states import PACKAGE, is_library
 
 _SEARCH_PATHS = ("PYTHONPATH", "LD_LIBRARY_PATH", "R_LIBS", "PERL5LIB", "CLASSPATH", "NODE_PATH")
 # It changes whenever a shared library is installed or upgraded.

@@ -9,7 +9,7 @@ from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
-from earbench.dependencies.states import stamp
+from earbench.support.dependencies.states import stamp
 
 _PYTHON = re.compile(r"(python|pypy)[\d.]*")
 _ASK_FOR_PATH = "import json, sys; print(json.dumps(sys.path))"

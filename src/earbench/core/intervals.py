@@ -14,8 +14,8 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from earbench.events import Floats, Indices
-from earbench.stats import batch_sizes
+from earbench.core.events import Floats, Indices
+from earbench.core.stats import batch_sizes
 
 Interval = tuple[float, float]
 # What values a figure can take. A "share" is right answers over trials. A "score" also lies between

@@ -9,9 +9,9 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from earbench.dependencies.states import Stamp
-from earbench.lock import RunLock, is_held
-from earbench.secrets import KNOWN
+from earbench.support.dependencies.states import Stamp
+from earbench.support.lock import RunLock, is_held
+from earbench.support.secrets import KNOWN
 
 _VERSION = 1
 # Enough to go back and forth between several versions of a tool.

@@ -9,13 +9,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from shutil import which
 
-from earbench.dependencies import kinds, states
-from earbench.dependencies.outputs import Change, OutputFinder
-from earbench.dependencies.paths import possible_paths
-from earbench.dependencies.snapshots import Snapshot, SnapshotFolder
-from earbench.dependencies.states import Stamp, digest, is_library, stamp
-from earbench.dependencies.survey import Found, Origins, survey
-from earbench.dependencies.tracing import Use
+from earbench.support.dependencies import kinds, states
+from earbench.support.dependencies.outputs import Change, OutputFinder
+from earbench.support.dependencies.paths import possible_paths
+from earbench.support.dependencies.snapshots import Snapshot, SnapshotFolder
+from earbench.support.dependencies.states import Stamp, digest, is_library, stamp
+from earbench.support.dependencies.survey import Found, Origins, survey
+from earbench.support.dependencies.tracing import Use
 
 # A file without a digest is known by its stamp alone, and counts as changed when it is touched.
 _MOST_BYTES_READ = 256_000_000

@@ -9,8 +9,8 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
-from earbench.dependencies import kinds
-from earbench.dependencies.states import Stamp, size_of
+from earbench.support.dependencies import kinds
+from earbench.support.dependencies.states import Stamp, size_of
 
 # An input that is changed and changed back is rewritten twice.
 _LEAST_REWRITES = 3

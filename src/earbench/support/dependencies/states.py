@@ -15,14 +15,14 @@ from functools import cache
 from pathlib import Path
 
 from earbench import __version__
-from earbench.cache import data_digest, file_digest
-from earbench.secrets import is_secret, slow_digest
+from earbench.support.cache import data_digest, file_digest
+from earbench.support.secrets import is_secret, slow_digest
 
 # For a file: its size, mtime, inode and ctime. No program can set the ctime back, so an equal
 # stamp shows that the file has not even been changed and restored. None is for what is absent.
 Stamp = tuple[int, ...] | None
 
-PACKAGE = str(Path(__file__).parents[1])
+PACKAGE = str(Path(__file__).parents[2])
 _FOLDER = -1
 _SECOND_NS = 1_000_000_000
 # File times advance in steps: one tick of the kernel or, on some file systems, two seconds.

@@ -7,8 +7,8 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 
-from earbench.dependencies import kinds
-from earbench.dependencies.states import is_library
+from earbench.support.dependencies import kinds
+from earbench.support.dependencies.states import is_library
 
 _SKIPPED_FOLDERS = frozenset(("__pycache__", "node_modules", "site-packages"))
 _SHARED_FOLDER = re.compile(

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from earbench.secrets import KNOWN
+from earbench.support.secrets import KNOWN
 
 _LAYOUT = "v1"
 _STREAMS = ("/dev/std", "/dev/fd/", "/proc/self/fd/")

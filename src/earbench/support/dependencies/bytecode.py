@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
 
-from earbench.dependencies.states import is_library
+from earbench.support.dependencies.states import is_library
 
 
 @contextmanager

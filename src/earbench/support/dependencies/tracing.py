@@ -9,7 +9,7 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from typing import Any, Literal, NamedTuple
 
-from earbench.dependencies.states import PACKAGE, Stamp, is_library, stamp
+from earbench.support.dependencies.states import PACKAGE, Stamp, is_library, stamp
 
 _EVENTS = frozenset((
     "open", "os.listdir", "os.scandir", "os.rename", "sqlite3.connect", "ctypes.dlopen",

@@ -1,0 +1,1 @@
+"""The words that every part uses: events, metrics, measurements and their statistics."""

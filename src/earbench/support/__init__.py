@@ -1,0 +1,1 @@
+"""Mechanisms that are not particular to audio. There is one of each."""
