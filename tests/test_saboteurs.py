@@ -13,12 +13,12 @@ import pytest
 import soundfile
 from suite_kit import value, write, write_suite
 
+from earbench.commands.cases import make_cases
+from earbench.commands.compare import compare
+from earbench.commands.suite_scores import measure_suites
+from earbench.commands.test import load_suite_file, run_cases, start_run
 from earbench.core.events import NO_EVENTS, Event, Events
 from earbench.errors import ExitCode
-from earbench.experiments.cases import make_cases
-from earbench.experiments.compare import compare
-from earbench.experiments.suite_scores import measure_suites
-from earbench.experiments.test import load_suite_file, run_cases, start_run
 from earbench.runner.recordings import Prepared
 from earbench.runner.verdict import judge_case
 from earbench.runs import CLEAN, Problem, RunStore

@@ -10,26 +10,26 @@ __version__ = "0.1.0"
 # Not imported from `typing`, which would double the cost of importing this package.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from earbench.commands.batch import run_batch as run_batch
+    from earbench.commands.bench import run_bench as run_bench
+    from earbench.commands.compare import compare as compare
+    from earbench.commands.compare import find_run as find_run
+    from earbench.commands.latency import run_latency as run_latency
+    from earbench.commands.match import match_file as match_file
+    from earbench.commands.render import render_folder as render_folder
+    from earbench.commands.robustness import run_robustness as run_robustness
+    from earbench.commands.scale import run_scale as run_scale
+    from earbench.commands.score import score as score
+    from earbench.commands.synthesis import Comparing as Comparing
+    from earbench.commands.synthesis import compare_distance as compare_distance
+    from earbench.commands.synthesis import compare_loudness as compare_loudness
+    from earbench.commands.synthesis import compare_pitch as compare_pitch
+    from earbench.commands.synthesis import compare_timbre as compare_timbre
+    from earbench.commands.test import run_suite as run_suite
     from earbench.core.events import Event as Event
     from earbench.core.events import Events as Events
     from earbench.core.measurements import Measurement as Measurement
     from earbench.errors import EarbenchError as EarbenchError
-    from earbench.experiments.batch import run_batch as run_batch
-    from earbench.experiments.bench import run_bench as run_bench
-    from earbench.experiments.compare import compare as compare
-    from earbench.experiments.compare import find_run as find_run
-    from earbench.experiments.latency import run_latency as run_latency
-    from earbench.experiments.match import match_file as match_file
-    from earbench.experiments.render import render_folder as render_folder
-    from earbench.experiments.robustness import run_robustness as run_robustness
-    from earbench.experiments.scale import run_scale as run_scale
-    from earbench.experiments.score import score as score
-    from earbench.experiments.synthesis import Comparing as Comparing
-    from earbench.experiments.synthesis import compare_distance as compare_distance
-    from earbench.experiments.synthesis import compare_loudness as compare_loudness
-    from earbench.experiments.synthesis import compare_pitch as compare_pitch
-    from earbench.experiments.synthesis import compare_timbre as compare_timbre
-    from earbench.experiments.test import run_suite as run_suite
     from earbench.formats import read_annotations as read_annotations
     from earbench.report import write_report as write_report
     from earbench.runs import Run as Run
@@ -37,30 +37,30 @@ if TYPE_CHECKING:
     from earbench.suite.pattern_files import read_patterns as read_patterns
 
 _MODULES = {
-    "Comparing": "experiments.synthesis",
+    "Comparing": "commands.synthesis",
     "EarbenchError": "errors",
     "Event": "events",
     "Events": "events",
     "Measurement": "measurements",
     "Run": "runs",
     "Scoring": "scoring",
-    "compare": "experiments.compare",
-    "compare_distance": "experiments.synthesis",
-    "compare_loudness": "experiments.synthesis",
-    "compare_pitch": "experiments.synthesis",
-    "compare_timbre": "experiments.synthesis",
-    "find_run": "experiments.compare",
-    "match_file": "experiments.match",
+    "compare": "commands.compare",
+    "compare_distance": "commands.synthesis",
+    "compare_loudness": "commands.synthesis",
+    "compare_pitch": "commands.synthesis",
+    "compare_timbre": "commands.synthesis",
+    "find_run": "commands.compare",
+    "match_file": "commands.match",
     "read_annotations": "formats",
     "read_patterns": "suite.pattern_files",
-    "render_folder": "experiments.render",
-    "run_batch": "experiments.batch",
-    "run_bench": "experiments.bench",
-    "run_latency": "experiments.latency",
-    "run_robustness": "experiments.robustness",
-    "run_scale": "experiments.scale",
-    "run_suite": "experiments.test",
-    "score": "experiments.score",
+    "render_folder": "commands.render",
+    "run_batch": "commands.batch",
+    "run_bench": "commands.bench",
+    "run_latency": "commands.latency",
+    "run_robustness": "commands.robustness",
+    "run_scale": "commands.scale",
+    "run_suite": "commands.test",
+    "score": "commands.score",
     "write_report": "report",
 }
 __all__ = list(_MODULES)

@@ -25,9 +25,9 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Col
 
 class _SuiteFile(pytest.File):
     def collect(self) -> Iterator[pytest.Item]:
+        from earbench.commands.cases import make_cases
+        from earbench.commands.test import load_suite_file
         from earbench.errors import EarbenchError
-        from earbench.experiments.cases import make_cases
-        from earbench.experiments.test import load_suite_file
         from earbench.runs import CLEAN, RunStore
 
         try:
@@ -52,7 +52,7 @@ class _SuiteFile(pytest.File):
 
     def run_with(self, item: _Item) -> Run:
         """Return a run that has an item's cases. All selected items are served by the first."""
-        from earbench.experiments.test import run_cases, start_run
+        from earbench.commands.test import run_cases, start_run
         from earbench.runs import RunStore
 
         needed = {case.id for case in item.cases}

@@ -20,9 +20,9 @@ from batch_kit import (
 from device_kit import meddle, open_folder
 from suite_kit import wait_until
 
-from earbench.experiments.batch import run_batch
-from earbench.experiments.batch.record import Journal, Notes
-from earbench.experiments.batch.undo import Undo
+from earbench.commands.batch import run_batch
+from earbench.commands.batch.record import Journal, Notes
+from earbench.commands.batch.undo import Undo
 from earbench.runs import Run, RunStore
 
 COPY = {

@@ -11,10 +11,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
+from earbench.commands.batch import run_batch
+from earbench.commands.batch.observers import Observed, statistic
+from earbench.commands.batch.placeholders import Scope, fill
 from earbench.errors import EarbenchError
-from earbench.experiments.batch import run_batch
-from earbench.experiments.batch.observers import Observed, statistic
-from earbench.experiments.batch.placeholders import Scope, fill
 
 NINEFOLD = {f"a{n}": f"{{a{n + 1}}}" * 9 for n in range(20)}
 

@@ -22,9 +22,9 @@ from typer.testing import CliRunner
 
 from earbench import find_run
 from earbench.cli.batch import app
-from earbench.experiments.batch import run_batch
-from earbench.experiments.batch.spec import Given, load_spec
-from earbench.experiments.compare import compare
+from earbench.commands.batch import run_batch
+from earbench.commands.batch.spec import Given, load_spec
+from earbench.commands.compare import compare
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "imagenet" / "spec.json"
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 import soundfile
 
+from earbench.commands.init import init_suite
 from earbench.errors import EarbenchError
-from earbench.experiments.init import init_suite
 from earbench.suite import load_suites
 
 

@@ -11,9 +11,9 @@ from itertools import pairwise
 import mido
 import pytest
 
+from earbench.commands.match import match_file, read_patterns
 from earbench.core.events import Event, Events
 from earbench.errors import EarbenchError
-from earbench.experiments.match import match_file, read_patterns
 from earbench.formats import read_annotations
 
 DUET = "patterns: [{pattern: (owl) -> (frog), action: duet}]"

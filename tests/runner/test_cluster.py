@@ -19,10 +19,10 @@ from suite_kit import is_alive, lines_of, wait_until, write, write_audio, write_
 
 import earbench
 from earbench.cluster import Cluster, connection, dispatcher
+from earbench.commands.cases import make_cases
+from earbench.commands.robustness import run_robustness
+from earbench.commands.test import load_suite_file, run_suite
 from earbench.errors import EarbenchError, ToolError
-from earbench.experiments.cases import make_cases
-from earbench.experiments.robustness import run_robustness
-from earbench.experiments.test import load_suite_file, run_suite
 from earbench.fingerprint import Index
 from earbench.runner import group_into_jobs
 from earbench.runner.cluster import ClusterExecutor

@@ -24,10 +24,10 @@ from suite_kit import (
     write_suite,
 )
 
+from earbench.commands.cases import make_cases
+from earbench.commands.demo import write_demo
+from earbench.commands.test import load_suite_file, run_suite
 from earbench.errors import EarbenchError
-from earbench.experiments.cases import make_cases
-from earbench.experiments.demo import write_demo
-from earbench.experiments.test import load_suite_file, run_suite
 from earbench.runner import group_into_jobs
 from earbench.runs import Run, RunStore
 

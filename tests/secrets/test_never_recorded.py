@@ -12,7 +12,7 @@ import pytest
 from suite_kit import write, write_audio
 
 from earbench import EarbenchError, find_run, run_suite
-from earbench.experiments.batch import run_batch
+from earbench.commands.batch import run_batch
 from earbench.report import FORMAT_OF_SUFFIX, render
 from earbench.report.terminal import render_text
 from earbench.runs import RunStore

@@ -5,8 +5,8 @@ import json
 import pytest
 from suite_kit import counts, statuses, value, write, write_audio, write_suite
 
+from earbench.commands.test import run_suite
 from earbench.errors import EarbenchError
-from earbench.experiments.test import run_suite
 
 SILENT = {"t": {"executable": "true"}}
 

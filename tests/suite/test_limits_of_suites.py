@@ -6,9 +6,9 @@ import tracemalloc
 import pytest
 from suite_kit import judge_yaml, write, write_audio, write_suite
 
+from earbench.commands.match import read_patterns
 from earbench.errors import EarbenchError
 from earbench.expectations import LabelTest, labels, parse_range
-from earbench.experiments.match import read_patterns
 from earbench.suite import includes, load_suites, pattern_files
 from earbench.suite.globs import find_files
 from earbench.support.regexes import compile_regex

@@ -7,9 +7,9 @@ import pytest
 from ruamel.yaml import YAML
 from suite_kit import write, write_audio
 
+from earbench.commands.demo import write_demo
+from earbench.commands.test import run_suite
 from earbench.errors import EarbenchError
-from earbench.experiments.demo import write_demo
-from earbench.experiments.test import run_suite
 
 GOOD = """\
 tools:

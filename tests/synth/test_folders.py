@@ -11,11 +11,11 @@ import pytest
 from synthesis_kit import RATE, figures, melody, noise, silence, tone, write
 
 from earbench import find_run
+from earbench.commands import synthesis
+from earbench.commands.synthesis import Comparing, compare_distance, compare_timbre
+from earbench.commands.synthesis import compare_loudness as loudness
+from earbench.commands.synthesis.nas_eval_files import results_json
 from earbench.errors import EarbenchError, ToolError
-from earbench.experiments import synthesis
-from earbench.experiments.synthesis import Comparing, compare_distance, compare_timbre
-from earbench.experiments.synthesis import compare_loudness as loudness
-from earbench.experiments.synthesis.nas_eval_files import results_json
 from earbench.report import render
 from earbench.report.blocks import Chart, Sound
 from earbench.report.sections.synthesis import sections

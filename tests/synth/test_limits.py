@@ -12,10 +12,10 @@ import pytest
 from synthesis_kit import RATE, melody, noise, write
 from threadpoolctl import threadpool_info, threadpool_limits
 
+from earbench.commands.latency import run_latency
+from earbench.commands.render import render_folder
+from earbench.commands.synthesis import compare_distance, compare_loudness, compare_timbre
 from earbench.errors import AudioError, EarbenchError
-from earbench.experiments.latency import run_latency
-from earbench.experiments.render import render_folder
-from earbench.experiments.synthesis import compare_distance, compare_loudness, compare_timbre
 from earbench.runs import default_home
 from earbench.synth import mmd, models
 from earbench.synth.alignment import find_lag

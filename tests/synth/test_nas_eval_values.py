@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from synthesis_kit import figures
 
-from earbench.experiments import synthesis
-from earbench.experiments.synthesis import Comparing
-from earbench.experiments.synthesis.nas_eval_files import results_json
+from earbench.commands import synthesis
+from earbench.commands.synthesis import Comparing
+from earbench.commands.synthesis.nas_eval_files import results_json
 from earbench.synth import features
 from earbench.synth.sound import Recording, Sound
 

@@ -5,8 +5,8 @@ import soundfile
 from identifier_kit import RATE, exact_tool, tune, write_music
 from suite_kit import lines_of, write, write_suite
 
+from earbench.commands.test import run_suite
 from earbench.errors import EarbenchError
-from earbench.experiments.test import run_suite
 
 TESTS = [
     {"file": "known.wav", "expect": [{"label": "music/tune 1.wav"}]},

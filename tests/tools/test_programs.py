@@ -16,8 +16,8 @@ from suite_kit import (
     write_suite,
 )
 
+from earbench.commands.test import run_suite
 from earbench.errors import EarbenchError
-from earbench.experiments.test import run_suite
 from earbench.tools.command import Command
 
 OWL = [{"label": "owl", "time": [1, 2]}]

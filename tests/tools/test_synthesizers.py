@@ -9,9 +9,9 @@ import pytest
 import soundfile
 from suite_kit import value, write, write_suite
 
+from earbench.commands.compare import compare
+from earbench.commands.test import run_suite
 from earbench.errors import EarbenchError
-from earbench.experiments.compare import compare
-from earbench.experiments.test import run_suite
 from earbench.report import render
 from earbench.report.tables import arenas, headline_table
 

@@ -99,8 +99,8 @@ def batch(
 
     A spec runs programs, like a Makefile: read one before you run it.
     """
-    from earbench.experiments.batch import run_batch
-    from earbench.experiments.batch.spec_json import parse_json
+    from earbench.commands.batch import run_batch
+    from earbench.commands.batch.spec_json import parse_json
 
     chosen = spec or benchmark_file
     if not chosen or (spec and benchmark_file):

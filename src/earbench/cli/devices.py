@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
+from earbench.commands.devices import describe_devices
 from earbench.errors import ExitCode
-from earbench.experiments.devices import describe_devices
 from earbench.report.words import printable
 
 app = typer.Typer()

@@ -21,9 +21,9 @@ from earbench.cli.measuring import (
     require_writable,
     write_outputs,
 )
+from earbench.commands.compare import compare, find_run, find_sides
+from earbench.commands.compare.gate import DEFAULT_MAX_DROP, read_max_drop
 from earbench.errors import EarbenchError
-from earbench.experiments.compare import compare, find_run, find_sides
-from earbench.experiments.compare.gate import DEFAULT_MAX_DROP, read_max_drop
 from earbench.report import FORMAT_OF_SUFFIX, render
 from earbench.report.history import runs_table
 from earbench.report.terminal import table_lines

@@ -16,9 +16,9 @@ import typer
 
 from earbench.cli.annotations import Columns
 from earbench.cli.repeats import NoRepeats
+from earbench.commands.match import match_file, match_steps, read_patterns
 from earbench.core.events import Events
 from earbench.errors import EarbenchError
-from earbench.experiments.match import match_file, match_steps, read_patterns
 from earbench.formats import write_events
 from earbench.formats.columns import parse_column_options
 from earbench.formats.reading import read_bytes, read_whole

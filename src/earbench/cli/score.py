@@ -19,8 +19,8 @@ from earbench.cli.measuring import (
     require_writable,
 )
 from earbench.cli.repeats import NoRepeats
+from earbench.commands.score import score as score_files
 from earbench.errors import EarbenchError
-from earbench.experiments.score import score as score_files
 from earbench.formats.columns import parse_column_options
 from earbench.formats.numbers import parse_clock, parse_number
 from earbench.scoring import MODES, Scoring

@@ -23,9 +23,9 @@ from earbench.cli.measuring import (
     write_outputs,
 )
 from earbench.cli.synth_output import Warner, plot_format, plot_matrix, stdout_kept_clean
+from earbench.commands import synthesis
+from earbench.commands.synthesis.nas_eval_files import matrix_npy, results_json
 from earbench.errors import EarbenchError
-from earbench.experiments import synthesis
-from earbench.experiments.synthesis.nas_eval_files import matrix_npy, results_json
 from earbench.report import render
 from earbench.report.terminal import render_text
 from earbench.runs import Run

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from earbench.experiments.compare import changes_since_previous
+from earbench.commands.compare import changes_since_previous
 from earbench.report import words
 from earbench.report.comparison import answer, comparison_of, comparison_tables, side_name
 from earbench.report.history import subject_name

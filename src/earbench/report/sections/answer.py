@@ -5,8 +5,8 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
+from earbench.commands.compare import changes_since_previous
 from earbench.core.measurements import Measurement
-from earbench.experiments.compare import changes_since_previous
 from earbench.report import words
 from earbench.report.blocks import Block, Chart, Section
 from earbench.report.comparison import (

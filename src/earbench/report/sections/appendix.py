@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING
 
+from earbench.commands.compare import is_whole
 from earbench.core.measurements import Measurement
-from earbench.experiments.compare import is_whole
 from earbench.report import words
 from earbench.report.blocks import Chart, Section
 from earbench.report.history import local_time

@@ -1,0 +1,199 @@
+"""`earbench render`: a synthesizer's reconstruction of each recording in a folder."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import partial
+from operator import attrgetter
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from earbench.audio import AUDIO_SUFFIXES, Audio, Samples, measure_audio, read_audio
+from earbench.commands.synthesis.folders import list_recordings
+from earbench.conditions import write_audio
+from earbench.errors import AudioError, EarbenchError, ExitCode, ToolError, some
+from earbench.runs.store import usable_home
+from earbench.support.cache import Cache, data_digest, file_digest
+from earbench.support.secrets import Settings
+from earbench.synth.models import Model, differ, render_samples, require_block_size, require_room
+from earbench.tools.hosted_models import load_supervised
+from earbench.tools.hosting import CannotLoadError, Host, hosting
+from earbench.tools.supervision import Allowance
+
+
+@dataclass
+class Rendering:
+    """What was written, and why each other recording was not."""
+
+    written: list[Path] = field(default_factory=list)
+    seconds: float = 0.0
+    errors: list[EarbenchError] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def exit_code(self) -> ExitCode:
+        """The highest code that any recording earns."""
+        return max((error.exit_code for error in self.errors), default=ExitCode.OK)
+
+
+@dataclass(frozen=True)
+class _Renderer:
+    """A loaded model, and how it is to be fed."""
+
+    host: Host[Model]
+    block_size: int | None
+    seed: int
+    whole: bool
+
+    def render(self, samples: Samples, sample_rate: int) -> Samples:
+        call = partial(
+            render_samples,
+            samples=samples,
+            sample_rate=sample_rate,
+            block_size=self.block_size,
+            seed=self.seed,
+            whole=self.whole,
+        )
+        return self.host.apply(call, len(samples) / sample_rate)
+
+
+def render_folder(
+    model: str,
+    inputs: Path,
+    outputs: Path,
+    *,
+    sample_rate: int | None = None,
+    block_size: int | None = None,
+    whole: bool = False,
+    device: str = "cpu",
+    config: Mapping[str, Any] | None = None,
+    seed: int = 0,
+    overwrite: bool = False,
+    timeout: float | None = None,
+    load_timeout: float | None = None,
+    progress: Callable[[int, int], None] | None = None,
+) -> Rendering:
+    """Run a model over a recording or a folder of them, writing float WAV files of the same names.
+
+    The rate is the model's own, else `sample_rate`, else each recording's. A file in `outputs` that
+    an earlier rendering did not write is replaced only with `overwrite`.
+
+    The model runs in a child process, with `load_timeout` seconds to load and `timeout` for each
+    recording. One that crashes or hangs is an error of that recording, and is loaded again.
+    """
+    require_block_size(block_size)
+    allowance = Allowance(timeout, load_timeout_s=load_timeout)
+    if whole and not block_size:
+        raise EarbenchError("--whole pads to a block size, so it needs --block-size.")
+    sources = _sources_by_target(Path(inputs), Path(outputs))
+    ours = Cache(usable_home() / "rendered")
+    is_ours = {path: bool(ours.get(_key(path))) for path in sources if path.exists()}
+    foreign = [path for path in is_ours if not is_ours[path]]
+    if foreign and not overwrite:
+        raise EarbenchError(
+            f"{outputs}: it holds files that were not rendered from here, and would be lost: "
+            f"{some([path.name for path in foreign])}. Choose another folder, or add --overwrite."
+        )
+    settings = Settings.of(config or {})
+    load = partial(load_supervised, str(model), device, dict(settings))
+    with hosting(str(model), load, allowance, has_secrets=bool(settings.secrets)) as host:
+        rate = host.apply(partial(Model.rate, asked=sample_rate))
+        renderer = _Renderer(host, block_size, seed, whole)
+        rendering = Rendering(warnings=list(host.apply(attrgetter("warnings"))))
+        flawed: dict[str, list[str]] = {}
+        # After a failure or an interruption, another model's output would be scored as this one's.
+        for path in filter(is_ours.get, is_ours):
+            path.unlink()
+        for done, (target, source) in enumerate(sources.items(), 1):
+            try:
+                given, audio, flaws = _reconstruct(source, renderer, rate)
+            except (AudioError, ToolError) as error:
+                rendering.errors.append(error)
+            else:
+                if not rendering.written:
+                    rendering.warnings += [f"{model}: {x}" for x in _doubts(renderer, given)]
+                write_audio(audio, target, bits=32, overwrite=overwrite)
+                ours.put(_key(target), True)
+                rendering.written.append(target)
+                rendering.seconds += audio.duration
+                for flaw in flaws:
+                    flawed.setdefault(flaw, []).append(str(source))
+            if progress:
+                progress(done, len(sources))
+    rendering.warnings += [f"{some(names)}: {flaw}" for flaw, names in flawed.items()]
+    return rendering
+
+
+def _sources_by_target(inputs: Path, outputs: Path) -> dict[Path, Path]:
+    if not inputs.exists():
+        raise EarbenchError(f"{inputs}: there is no such folder or recording.")
+    if outputs.is_file() or (outputs.suffix.lower() in AUDIO_SUFFIXES and not outputs.is_dir()):
+        raise EarbenchError(f"{outputs}: the reconstructions go in a folder. Give a folder's name.")
+    root = inputs if inputs.is_dir() else inputs.parent
+    if root.resolve() == outputs.resolve():
+        raise EarbenchError(f"{outputs}: this is the folder of the recordings. Choose another.")
+    found = list_recordings(inputs, [outputs]).values()
+    sources: dict[Path, Path] = {}
+    originals = {path.resolve() for path in found}
+    for source in found:
+        name = source.relative_to(root)
+        target = outputs / (name if name.suffix.lower() == ".wav" else name.with_suffix(".wav"))
+        if sources.setdefault(target, source) != source:
+            raise EarbenchError(
+                f"{sources[target]} and {source} would both become {target}. Rename one of them."
+            )
+        if target.resolve() in originals or target.is_dir():
+            raise EarbenchError(f"{target}: this is a recording or a folder. Render to elsewhere.")
+    return sources
+
+
+def _key(path: Path) -> str:
+    return data_digest(bytes(path.resolve()), file_digest(path))
+
+
+def _reconstruct(
+    source: Path, renderer: _Renderer, rate: int | None
+) -> tuple[Audio, Audio, list[str]]:
+    """Return a recording, its reconstruction, and what the user should know about them."""
+    info = measure_audio(source)
+    require_room(source, info.duration, rate or info.sample_rate)
+    given = read_audio(source, sample_rate=rate)
+    if not len(given.samples) or not np.isfinite(given.samples).all():
+        raise AudioError(f"{source}: the recording holds NaN or infinite samples, or none at all.")
+    try:
+        made = renderer.render(given.samples, given.sample_rate)
+    except CannotLoadError:
+        raise
+    except ToolError as error:
+        raise ToolError(f"{source}: {error}") from error
+    flaws = {
+        "the file is damaged or cut short, and was read as far as it goes.": bool(info.flaw),
+        "the channels were mixed to mono for the model.": info.channels > 1,
+        "the output is silent.": bool(given.samples.any() and not made.any()),
+        "the output is not as long as the input. If the model changes the sample rate, resample "
+        "in its wrapper.": len(made) != len(given.samples),
+    }
+    return given, Audio(made, given.sample_rate), [flaw for flaw, holds in flaws.items() if holds]
+
+
+def _doubts(renderer: _Renderer, audio: Audio) -> Iterator[str]:
+    """Render half a second again, in ways that should change nothing."""
+    rate = audio.sample_rate
+    excerpt = audio.samples[max(0, len(audio.samples) - rate // 2) // 2 :][: rate // 2]
+    # A model may take only whole recordings, or only single blocks.
+    with suppress(ToolError):
+        first = renderer.render(excerpt, rate)
+        is_in_blocks = bool(renderer.block_size) and not renderer.whole
+        is_chopped = is_in_blocks and renderer.host.apply(attrgetter("keeps_state")) is False
+        if differ(first, renderer.render(excerpt, rate)):
+            yield (
+                "it gave two different outputs with one seed. Either its reset() leaves state, or "
+                "it has a random generator of its own."
+            )
+        elif is_chopped and differ(first, replace(renderer, whole=True).render(excerpt, rate)):
+            yield (
+                "it keeps no state between blocks, and sounds different without them. If it is "
+                "not a streaming model, add --whole."
+            )

@@ -1,0 +1,142 @@
+"""A user's embeddings: saved in files, or made by their function."""
+
+import zipfile
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from earbench.audio import Samples
+from earbench.commands.synthesis.folders import list_files
+from earbench.commands.synthesis.intake import Intake
+from earbench.core.events import Floats
+from earbench.errors import EarbenchError, ToolError
+from earbench.support.seeding import seeded
+from earbench.support.user_code import load_attribute
+from earbench.synth.models import require_room
+from earbench.tools.hosting import Host, hosting
+from earbench.tools.supervision import Allowance
+
+Embed = Callable[[Samples, int], Any]
+
+_SUFFIXES = (".npy", ".npz")
+# A covariance takes the square of this in memory, and its root the cube in time.
+_WIDEST = 8192
+
+
+def holds_embeddings(path: Path, others: list[Path]) -> bool:
+    """Tell whether a path is a file of embeddings, or a folder with such files and no audio."""
+    if not path.is_dir():
+        return path.suffix.lower() in _SUFFIXES
+    return not list_files(path, others) and bool(list_files(path, others, _SUFFIXES))
+
+
+def read_embeddings(path: Path, others: list[Path]) -> dict[str, Floats]:
+    """Return each recording's rows. An array is a recording, unless it is all there is."""
+    recordings = {}
+    for name, file in list_files(path, others, _SUFFIXES).items():
+        try:
+            with file.open("rb") as stream:
+                loaded = np.load(stream, allow_pickle=False)
+                is_one = isinstance(loaded, np.ndarray)
+                arrays = {name: loaded} if is_one else {f"{name}:{x}": loaded[x] for x in loaded}
+        except (ValueError, EOFError, MemoryError, zipfile.BadZipFile) as error:
+            raise EarbenchError(
+                f"{file}: this is not an array of numbers saved by numpy.save or numpy.savez."
+            ) from error
+        for key, array in arrays.items():
+            try:
+                recordings[key] = _rows(array)
+            except ValueError as error:
+                raise EarbenchError(f"{file}: the array {error}.") from error
+    if not recordings:
+        raise EarbenchError(f"{path}: this holds no embeddings.")
+    if len(recordings) > 1:
+        return recordings
+    (rows,) = recordings.values()
+    return {f"row {index}": row[None] for index, row in enumerate(rows)}
+
+
+@contextmanager
+def hosted_embed(embed: Embed | str, allowance: Allowance) -> Iterator[Host[Embed]]:
+    """Load `file.py:function` in a supervised child. A function that exists already stays here."""
+    if not isinstance(embed, str):
+        yield Host(_load_embed(embed))
+        return
+    with hosting(embed, partial(_load_embed, embed), allowance) as host:
+        # Loaded now, so that a mistake is reported before any pair is measured.
+        host.apply(callable)
+        yield host
+
+
+def _load_embed(embed: Embed | str) -> Embed:
+    try:
+        with seeded(0):
+            function = load_attribute(embed) if isinstance(embed, str) else embed
+    except EarbenchError:
+        raise
+    except (Exception, SystemExit) as error:
+        raise ToolError(f"--embed {embed}: loading it raised {error!r}.") from error
+    if not callable(function):
+        raise EarbenchError(f"--embed {embed}: this is not a function of (samples, sample_rate).")
+    return function
+
+
+def require_embeddable(intake: Intake) -> None:
+    """Refuse a recording that is too long to be held whole."""
+    for path, (sound, *_) in intake.sounds.items():
+        require_room(path, sound.length / sound.sample_rate, sound.sample_rate)
+
+
+def embed_files(host: Host[Embed], files: Mapping[str, Path], intake: Intake) -> dict[str, Floats]:
+    """Embed one file at a time, since a model may not be safe in threads."""
+    recordings = {}
+    for name, path in files.items():
+        parts = []
+        for sound in intake.sounds[path]:
+            samples = np.concatenate(list(sound.blocks()))
+            call = partial(_embed, samples, sound.sample_rate, intake.options.seed)
+            try:
+                parts.append(host.apply(call, len(samples) / sound.sample_rate))
+            except ToolError as error:
+                raise ToolError(f"{path}: {error}") from error
+        recordings[name] = np.concatenate(parts)
+        if intake.progress:
+            intake.progress(len(recordings), len(files))
+    return recordings
+
+
+def _embed(samples: Samples, sample_rate: int, seed: int, embed: Embed) -> Floats:
+    with seeded(seed):
+        try:
+            result = embed(samples, sample_rate)
+        except (Exception, SystemExit) as error:
+            raise ToolError(f"embed(samples, sample_rate) raised {error!r}.") from error
+    try:
+        return _rows(result)
+    except ValueError as error:
+        raise ToolError(f"what the embedding function returned {error}.") from error
+
+
+def _rows(given: Any) -> Floats:
+    """Return embeddings as rows, or raise `ValueError` with the end of a sentence."""
+    if hasattr(given, "detach"):
+        given = given.detach().cpu().double()
+    try:
+        array = np.asarray(given)
+    except (TypeError, ValueError) as error:
+        raise ValueError("is not an array") from error
+    if array.dtype.kind not in "fiub":
+        raise ValueError(f"holds {array.dtype}, not real numbers")
+    if not array.size or not array.ndim or any(size != 1 for size in array.shape[:-2]):
+        raise ValueError(f"is shaped {array.shape}, not (size,) or (embeddings, size)")
+    if array.shape[-1] > _WIDEST:
+        raise ValueError(
+            f"has embeddings of size {array.shape[-1]:,}, and the limit is {_WIDEST:,}"
+        )
+    if not np.isfinite(array).all():
+        raise ValueError("has values that are NaN or infinite")
+    return array.reshape(-1, array.shape[-1]).astype(np.float64)

@@ -1,0 +1,202 @@
+"""What the folder comparisons share: their options, the checks before computing, and the run."""
+
+import os
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeVar
+
+from earbench.commands.synthesis.folders import (
+    MOST_NAMED,
+    Side,
+    Warn,
+    distinct_sides,
+    find_matrix,
+)
+from earbench.errors import AudioError, EarbenchError, some, suggest
+from earbench.runs import Run, RunStore, new_run
+from earbench.runs.store import usable_home
+from earbench.support.cache import data_digest
+from earbench.synth.features import Analysis
+from earbench.synth.pairs import NOT_FINITE
+from earbench.synth.sound import HIGHEST_RATE, LOWEST_RATE, Recording, Sound
+from earbench.synth.threads import map_in_threads
+
+_CHANNELS = ("first", "mix", "each")
+
+Place = str | os.PathLike[str]
+Progress = Callable[[int, int], None]
+
+_Job = TypeVar("_Job")
+_Result = TypeVar("_Result")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Comparing:
+    """The options of every folder comparison. Each is the flag of the same name."""
+
+    # `--sr`. By default the files' own rate, which must then be the same for all.
+    sample_rate: int | None = None
+    # Samples to keep of each file, counted after resampling.
+    maxlen: int | None = None
+    # "first", "mix" or "each". By default `distance` takes each, and nas-eval's commands the first.
+    channel: str | None = None
+    matrix: str | None = None
+    # `--self`
+    against_self: bool = False
+    legacy: bool = False
+    cache: bool = False
+    skip_unpaired: bool = False
+    allow_short: bool = False
+    recursive: bool = False
+    jobs: int | None = None
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if (rate := self.sample_rate) is not None and not LOWEST_RATE <= rate <= HIGHEST_RATE:
+            raise EarbenchError(f"--sr {rate}: give {LOWEST_RATE} to {HIGHEST_RATE} hertz.")
+        for flag, value in (("--maxlen", self.maxlen), ("--jobs", self.jobs)):
+            if value is not None and value < 1:
+                raise EarbenchError(f"{flag} {value}: give 1 or more.")
+        if self.channel not in (None, *_CHANNELS):
+            raise EarbenchError(
+                f"--channel {self.channel}: {suggest(str(self.channel), _CHANNELS)}"
+            )
+
+
+class Intake:
+    """A comparison under way: its run, its folders, and its files once they have been checked."""
+
+    def __init__(
+        self,
+        kind: str,
+        references: Place,
+        reconstructions: Place | Sequence[Place],
+        options: Comparing | None,
+        warn: Warn | None,
+        progress: Progress | None,
+        command: Sequence[str],
+    ) -> None:
+        self.options = options = options or Comparing()
+        self.channel = options.channel or ("each" if kind == "distance" else "first")
+        self._warn, self.progress = warn, progress
+        if isinstance(reconstructions, str | os.PathLike):
+            reconstructions = [reconstructions]
+        self.reference, self.target = Side.at(references), None
+        self.outputs = distinct_sides(reconstructions)
+        settings = {
+            "references": str(self.reference.path),
+            "reconstructions": [str(side.path) for side in self.outputs],
+        }
+        self.run = new_run(kind, str(self.reference.path), settings | asdict(options), command)
+        if options.matrix is not None:
+            if len(self.outputs) > 1:
+                raise EarbenchError("--matrix takes one folder, which has a folder for each model.")
+            roots = self.reference.path, self.outputs[0].path
+            matrix = find_matrix(*roots, options.matrix, self.warn)
+            self.reference, self.outputs, self.target = matrix.source, matrix.outputs, matrix.target
+            self.run.subject += f" ({matrix.source.name} to {matrix.target.name})"
+        self.folders = [self.reference.path, *(side.path for side in self.outputs)]
+        home = usable_home()
+        cache = home / "cache" / "features" if options.cache else None
+        self.analysis = Analysis(legacy=options.legacy, cache=cache)
+        self.sounds: dict[Path, list[Sound]] = {}
+
+    def configure(self, **choices: Any) -> None:
+        """Change the analysis, and record that."""
+        self.analysis = replace(self.analysis, **choices)
+        self.run.settings |= {k: str(v) if isinstance(v, Path) else v for k, v in choices.items()}
+
+    def warn(self, message: str) -> None:
+        """Say something once, and keep it in the run."""
+        if message not in self.run.warnings:
+            self.run.warnings.append(message)
+            if self._warn:
+                self._warn(message)
+
+    def warn_of_files(self, side: Side, warnings: Iterable[tuple[str, Iterable[str]]]) -> None:
+        """Say each sentence once, with the files that it is about."""
+        about: dict[str, dict[str, None]] = {}
+        for name, sentences in warnings:
+            for sentence in sentences:
+                about.setdefault(sentence, {})[name] = None
+        for sentence, names in about.items():
+            self.warn(f"{side.name}: {some(names, MOST_NAMED)}: {sentence}")
+
+    def admit(self, paths: Iterable[Path]) -> None:
+        """Decode every file once, refuse all bad ones together, and settle rate and channels."""
+        wanted = list(dict.fromkeys(paths))
+        surveys = self.map(_survey, wanted, shown=False)
+        if problems := [one for one in surveys if isinstance(one, str)]:
+            more = [f"... and {len(problems) - MOST_NAMED:,} more."][: len(problems) > MOST_NAMED]
+            heading = ["Some files cannot be scored. Replace or remove them:"][: len(problems) > 1]
+            raise AudioError("\n  ".join([*heading, *problems[:MOST_NAMED], *more]))
+        recordings = {x: y for x, y in zip(wanted, surveys, strict=True) if not isinstance(y, str)}
+        for recording in recordings.values():
+            if recording.flaw:
+                self.warn(recording.flaw)
+        rate = self.run.settings["sample_rate"] = self.options.sample_rate or _only_rate(recordings)
+        wide = [str(path) for path, one in recordings.items() if len(one.peaks) > 1]
+        if wide and self.channel == "first" and not self.options.channel:
+            self.warn(
+                f"As in nas-eval, the figures are those of the first channel of {some(wide)}. "
+                "Choose with --channel first, mix or each."
+            )
+        sound = partial(Sound, sample_rate=rate, stop=self.options.maxlen)
+        for path, recording in recordings.items():
+            channels: Mapping[str, Sequence[int | None]]
+            channels = {"mix": [None], "each": range(len(recording.peaks))}
+            chosen = channels.get(self.channel, [0])
+            self.sounds[path] = [sound(recording, channel=channel) for channel in chosen]
+
+    def note_data(self, references: Mapping[str, Path]) -> None:
+        """Record a digest of the references, by which two runs are known to be comparable."""
+        recordings = [self.sounds[path][0].recording for path in references.values()]
+        digests = self.map(lambda one: one.digest, recordings, shown=False)
+        self.run.settings["data"] = data_digest(list(references), digests)
+
+    def prepare(self, feature: Callable[[Sound], object]) -> None:
+        """Make a feature of every sound, the longest first so that the threads end together."""
+        sounds = [sound for channels in self.sounds.values() for sound in channels]
+        self.map(feature, sorted(sounds, key=lambda sound: -sound.length))
+
+    def map(
+        self, work: Callable[[_Job], _Result], jobs: Sequence[_Job], *, shown: bool = True
+    ) -> list[_Result]:
+        """Work on all cores."""
+        return map_in_threads(work, jobs, self.options.jobs, self.progress if shown else None)
+
+    def finish(self) -> Run:
+        """Save the run, and return it."""
+        RunStore().save(self.run)
+        return self.run
+
+
+def _survey(path: Path) -> Recording | str:
+    try:
+        recording = Recording.from_file(path)
+    except AudioError as error:
+        return str(error)
+    if recording.is_finite:
+        return recording
+    return f"{path}: the recording {NOT_FINITE}. If a model made it, the model has diverged."
+
+
+def _only_rate(recordings: Mapping[Path, Recording]) -> int:
+    counts = Counter(one.sample_rate for one in recordings.values())
+    example = {one.sample_rate: path for path, one in reversed(list(recordings.items()))}
+    rate = min(counts)
+    if len(counts) > 1:
+        rates = "; ".join(f"{n:,} at {x} Hz, such as {example[x]}" for x, n in counts.most_common())
+        raise EarbenchError(
+            f"The files have different sample rates ({rates}). The figures depend on the rate, so "
+            f"choose one with --sr, such as --sr {max(rate, LOWEST_RATE)}."
+        )
+    if not LOWEST_RATE <= rate <= HIGHEST_RATE:
+        raise EarbenchError(
+            f"{example[rate]}: its rate of {rate} Hz is outside {LOWEST_RATE} to {HIGHEST_RATE} "
+            "Hz. Choose another with --sr."
+        )
+    return rate
