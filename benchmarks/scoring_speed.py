@@ -21,7 +21,7 @@ from types import ModuleType
 
 import numpy as np
 
-from earbench.commands.score import score
+from earbench.commands.score.run import score
 from earbench.scoring import Scoring
 
 # sed_eval imports this and never uses it here, and setuptools no longer has it.

@@ -14,7 +14,7 @@ from typer.testing import CliRunner
 from earbench import EarbenchError, find_run, write_report
 from earbench.audio import Audio
 from earbench.cli.app import app
-from earbench.commands.batch.step_files import StepFiles
+from earbench.commands.batch.steps.destinations import StepFiles
 from earbench.conditions import write_audio as save_audio
 
 SUITE = "tools: {t: {builtin: energy}}\ntest_suites: {s: {include_tests: [{from: a.csv}]}}\n"

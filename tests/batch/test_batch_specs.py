@@ -13,7 +13,7 @@ from scipy import stats
 
 from earbench.commands.batch import run_batch
 from earbench.commands.batch.observers import Observed, statistic
-from earbench.commands.batch.placeholders import Scope, fill
+from earbench.commands.batch.spec.placeholders import Scope, fill
 from earbench.errors import EarbenchError
 
 NINEFOLD = {f"a{n}": f"{{a{n + 1}}}" * 9 for n in range(20)}

@@ -23,7 +23,7 @@ from typer.testing import CliRunner
 from earbench import find_run
 from earbench.cli.batch import app
 from earbench.commands.batch import run_batch
-from earbench.commands.batch.spec import Given, load_spec
+from earbench.commands.batch.spec.reading import Given, load_spec
 from earbench.commands.compare import compare
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "imagenet" / "spec.json"

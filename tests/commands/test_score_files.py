@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from earbench.commands.score import score
+from earbench.commands.score.run import score
 from earbench.errors import EarbenchError
 from earbench.runs import RunStore
 from earbench.scoring import Scoring

@@ -5,7 +5,7 @@ import json
 import pytest
 from scoring.scoring_kit import close
 
-from earbench.commands.score import score
+from earbench.commands.score.run import score
 from earbench.formats import read_annotations, write_events
 from earbench.scoring import Scoring
 

@@ -3,8 +3,8 @@
 import pytest
 from suite_kit import counts, statuses, write, write_audio, write_program, write_suite
 
-from earbench.commands.score import score
-from earbench.commands.test import run_suite
+from earbench.commands.score.run import score
+from earbench.commands.test.run import run_suite
 from earbench.errors import EarbenchError
 from earbench.scoring import Scoring
 

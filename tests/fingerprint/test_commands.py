@@ -13,7 +13,7 @@ import psutil
 import pytest
 from synthetic_music import cut, music, noise, sox, write
 
-from earbench.cli.fingerprint_quick import run_plain_command
+from earbench.cli.fingerprint.quick import run_plain_command
 from earbench.errors import EarbenchError
 from earbench.fingerprint import Index
 from earbench.fingerprint.items import find_recordings
@@ -127,7 +127,7 @@ def test_fragments_have_true_offsets_and_a_file_need_not_match_itself(
 
 def test_the_quick_way_answers_as_the_full_one_or_declines(library, fingerprint, tmp_path):
     script = (
-        "import sys; from earbench.cli.fingerprint_quick import run_plain_command\n"
+        "import sys; from earbench.cli.fingerprint.quick import run_plain_command\n"
         "code = run_plain_command(sys.argv[1:])\n"
         "assert not {'typer', 'scipy', 'av', 'logging'} & {*sys.modules}; sys.exit(code)"
     )

@@ -11,7 +11,7 @@ from itertools import pairwise
 import mido
 import pytest
 
-from earbench.commands.match import match_file, read_patterns
+from earbench.commands.match.run import match_file, read_patterns
 from earbench.core.events import Event, Events
 from earbench.errors import EarbenchError
 from earbench.formats import read_annotations

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from earbench.commands.match import PatternFile, match_steps, read_patterns
+from earbench.commands.match.run import PatternFile, match_steps, read_patterns
 from earbench.patterns import PatternSet, leader_words, pattern, tap_dance
 
 

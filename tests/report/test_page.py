@@ -11,8 +11,8 @@ import soundfile
 from playwright.sync_api import expect, sync_playwright
 from suite_kit import write, write_audio, write_suite
 
-from earbench.commands.demo import write_demo
-from earbench.commands.test import run_suite
+from earbench.commands.demo.run import write_demo
+from earbench.commands.test.run import run_suite
 from earbench.report import media, page, render
 
 QUIET = "--disable-quic --disable-background-networking --disable-component-update --disable-sync"

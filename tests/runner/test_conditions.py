@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from suite_kit import PYTHON, lines_of, value, write, write_audio, write_program, write_suite
 
 from earbench.audio import read_audio
-from earbench.commands.sweeps import find_breaking_point
-from earbench.commands.test import run_suite
+from earbench.commands.shared.sweeps import find_breaking_point
+from earbench.commands.test.run import run_suite
 from earbench.conditions import parse_conditions
 from earbench.errors import EarbenchError
 from earbench.runner.excerpts import read_excerpt

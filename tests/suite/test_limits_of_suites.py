@@ -6,7 +6,7 @@ import tracemalloc
 import pytest
 from suite_kit import judge_yaml, write, write_audio, write_suite
 
-from earbench.commands.match import read_patterns
+from earbench.commands.match.run import read_patterns
 from earbench.errors import EarbenchError
 from earbench.expectations import LabelTest, labels, parse_range
 from earbench.suite import includes, load_suites, pattern_files

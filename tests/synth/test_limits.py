@@ -12,8 +12,8 @@ import pytest
 from synthesis_kit import RATE, melody, noise, write
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from earbench.commands.latency import run_latency
-from earbench.commands.render import render_folder
+from earbench.commands.latency.run import run_latency
+from earbench.commands.render.run import render_folder
 from earbench.commands.synthesis import compare_distance, compare_loudness, compare_timbre
 from earbench.errors import AudioError, EarbenchError
 from earbench.runs import default_home

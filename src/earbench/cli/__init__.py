@@ -7,7 +7,7 @@ import sys
 from contextlib import suppress
 from typing import NoReturn
 
-from earbench.cli.fingerprint_quick import run_plain_command
+from earbench.cli.fingerprint.quick import run_plain_command
 from earbench.errors import EarbenchError, ExitCode
 
 

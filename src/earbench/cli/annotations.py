@@ -11,7 +11,7 @@ from typing import Annotated
 
 import typer
 
-from earbench.cli.repeats import NoRepeats
+from earbench.cli.shared.repeats import NoRepeats
 from earbench.core.events import ALL_LABELS, FIELDS, Event
 from earbench.formats import (
     Annotations,

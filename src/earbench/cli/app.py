@@ -31,7 +31,7 @@ _COMMANDS = {
     "runs": ("history", "List, show, name, export and delete saved runs."),
     "convert": ("annotations", "Rewrite an annotation file in another format."),
     "munging": ("annotations", "Show accepted column names, or how a file was read."),
-    "fingerprint": ("fingerprint", "Identify audio, and find duplicates."),
+    "fingerprint": ("fingerprint.commands", "Identify audio, and find duplicates."),
     "degrade": ("degrade", "Apply a condition to a recording, to hear it."),
     "pitch": ("synth", "Compare the pitch of reconstructions and references."),
     "loudness": ("synth", "Compare the loudness of reconstructions and references."),
@@ -43,7 +43,7 @@ _COMMANDS = {
     "version": ("app", "Print the version."),
 }
 # These time no tool, which would inherit the limit on threads.
-_SINGLE_THREADED = ("fingerprint", "history", "score", "synth")
+_SINGLE_THREADED = ("fingerprint.commands", "history", "score", "synth")
 
 
 class _LazyGroup(TyperGroup):

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from earbench.cli.measuring import (
+from earbench.cli.shared.measuring import (
     BatchMbOption,
     FiguresOption,
     FormatOption,
@@ -100,7 +100,7 @@ def batch(
     A spec runs programs, like a Makefile: read one before you run it.
     """
     from earbench.commands.batch import run_batch
-    from earbench.commands.batch.spec_json import parse_json
+    from earbench.commands.batch.spec.json_files import parse_json
 
     chosen = spec or benchmark_file
     if not chosen or (spec and benchmark_file):

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from earbench.audio import measure_audio, read_audio
-from earbench.cli.repeats import NoRepeats
+from earbench.cli.shared.repeats import NoRepeats
 from earbench.conditions import Condition, Degraded, parse_conditions, write_audio
 from earbench.conditions.catalogue import BUILT_IN, find_effect
 from earbench.conditions.condition import value_text

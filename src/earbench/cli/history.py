@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from earbench.cli.measuring import (
+from earbench.cli.shared.measuring import (
     FiguresOption,
     FormatOption,
     ReportOption,

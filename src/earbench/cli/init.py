@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from earbench.cli.repeats import NoRepeats
+from earbench.cli.shared.repeats import NoRepeats
 
 app = typer.Typer()
 
@@ -23,7 +23,7 @@ def init(
     ] = None,
 ) -> None:
     """Write a suite for a folder of recordings and labels. Nothing is overwritten."""
-    from earbench.commands.init import init_suite
+    from earbench.commands.init.run import init_suite
 
     suite = init_suite(folder, output=output)
     for reason in suite.left_out[:_SHOWN_WARNINGS]:

@@ -15,8 +15,8 @@ from typing import Annotated
 import typer
 
 from earbench.cli.annotations import Columns
-from earbench.cli.repeats import NoRepeats
-from earbench.commands.match import match_file, match_steps, read_patterns
+from earbench.cli.shared.repeats import NoRepeats
+from earbench.commands.match.run import match_file, match_steps, read_patterns
 from earbench.core.events import Events
 from earbench.errors import EarbenchError
 from earbench.formats import write_events

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from earbench.cli.measuring import (
+from earbench.cli.shared.measuring import (
     FiguresOption,
     FormatOption,
     ReportOption,
@@ -18,8 +18,8 @@ from earbench.cli.measuring import (
     finish,
     require_writable,
 )
-from earbench.cli.repeats import NoRepeats
-from earbench.commands.score import score as score_files
+from earbench.cli.shared.repeats import NoRepeats
+from earbench.commands.score.run import score as score_files
 from earbench.errors import EarbenchError
 from earbench.formats.columns import parse_column_options
 from earbench.formats.numbers import parse_clock, parse_number

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
-from earbench.cli.measuring import (
+from earbench.cli.shared.measuring import (
     FiguresOption,
     FormatOption,
     JobsOption,

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from earbench.commands.batch.model import Benchmark, File
-from earbench.commands.batch.placeholders import marks_in, shown
+from earbench.commands.batch.spec.model import Benchmark, File
+from earbench.commands.batch.spec.placeholders import marks_in, shown
 from earbench.errors import EarbenchError
 from earbench.support.cache import data_digest
 from earbench.support.folders import files_under

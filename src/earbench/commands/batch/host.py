@@ -5,13 +5,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
-from earbench.commands.batch import steps
-from earbench.commands.batch.classification import compare_scores, pool_results, read_labels
 from earbench.commands.batch.commands import CommandError, run_command
 from earbench.commands.batch.files import ModelCache, contents
-from earbench.commands.batch.items import cut_items, list_items
-from earbench.commands.batch.model import Benchmark, Command, File, Options
-from earbench.commands.batch.placeholders import (
+from earbench.commands.batch.record import CONCLUDE, JUDGE, PREPARE, SET_UP, Journal, Notes
+from earbench.commands.batch.resuming import Dependencies, numbered_texts
+from earbench.commands.batch.sharing import Sharing
+from earbench.commands.batch.spec.model import Benchmark, Command, File, Options
+from earbench.commands.batch.spec.placeholders import (
     DEVICEHASH,
     HOSTDIR,
     INDEX,
@@ -19,11 +19,11 @@ from earbench.commands.batch.placeholders import (
     TEMPDIR,
     fill,
 )
-from earbench.commands.batch.record import CONCLUDE, JUDGE, PREPARE, SET_UP, Journal, Notes
-from earbench.commands.batch.resuming import Dependencies, numbered_texts
-from earbench.commands.batch.sharing import Sharing
 from earbench.commands.batch.staging import Freshness, set_aside
-from earbench.commands.batch.step_files import StepFiles
+from earbench.commands.batch.steps import catalogue as steps
+from earbench.commands.batch.steps.classification import compare_scores, pool_results, read_labels
+from earbench.commands.batch.steps.destinations import StepFiles
+from earbench.commands.batch.steps.items import cut_items, list_items
 from earbench.commands.batch.undo import Undo
 from earbench.errors import EarbenchError, ToolError
 from earbench.targets import Target

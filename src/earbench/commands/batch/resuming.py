@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from earbench.commands.batch.items import read_rows
-from earbench.commands.batch.model import Benchmark, Command
-from earbench.commands.batch.placeholders import INDEX, PROGRAM, fill, mark, marks_in
-from earbench.commands.origins import device_state
+from earbench.commands.batch.spec.model import Benchmark, Command
+from earbench.commands.batch.spec.placeholders import INDEX, PROGRAM, fill, mark, marks_in
+from earbench.commands.batch.steps.items import read_rows
+from earbench.commands.shared.origins import device_state
 from earbench.errors import EarbenchError
 from earbench.support.cache import data_digest
 from earbench.support.dependencies.outputs import Change

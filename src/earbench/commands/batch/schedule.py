@@ -15,8 +15,8 @@ from queue import SimpleQueue
 
 from earbench.commands.batch.commands import CommandError
 from earbench.commands.batch.host import Host
-from earbench.commands.batch.model import Benchmark, Options
 from earbench.commands.batch.record import JUDGE, Notes
+from earbench.commands.batch.spec.model import Benchmark, Options
 from earbench.commands.batch.station import Station, TooBigError
 from earbench.errors import EarbenchError
 from earbench.targets import Target, TargetLostError

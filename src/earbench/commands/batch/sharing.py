@@ -10,8 +10,8 @@ import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from earbench.commands.batch.model import Benchmark, Command
-from earbench.commands.batch.placeholders import (
+from earbench.commands.batch.spec.model import Benchmark, Command
+from earbench.commands.batch.spec.placeholders import (
     HOSTDIR,
     INDEX,
     TEMPDIR,

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from earbench.commands.batch.commands import run_command
 from earbench.commands.batch.files import contents, require_md5
-from earbench.commands.batch.model import Benchmark, Options
-from earbench.commands.batch.placeholders import DEVICEHASH, INDEX, PROGRAM, TGTDIR, fill
 from earbench.commands.batch.record import Notes
+from earbench.commands.batch.spec.model import Benchmark, Options
+from earbench.commands.batch.spec.placeholders import DEVICEHASH, INDEX, PROGRAM, TGTDIR, fill
 from earbench.errors import EarbenchError, ToolError
 from earbench.targets import Outcome, Target, TargetLostError
 

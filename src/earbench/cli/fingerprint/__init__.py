@@ -1,0 +1,1 @@
+"""`earbench fingerprint` and its subcommands."""

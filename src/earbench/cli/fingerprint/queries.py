@@ -1,0 +1,176 @@
+"""Answering `fingerprint query`: for a file, for its fragments, or for a stream."""
+
+import os
+import select
+import sys
+import time
+from collections.abc import Iterable, Iterator
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from earbench.audio import Samples, open_audio
+from earbench.cli.fingerprint.items import index_folder, named_recordings
+from earbench.cli.fingerprint.output import Printer, Question, complain
+from earbench.errors import AudioError, EarbenchError
+from earbench.fingerprint import MIN_SCORE, Index, Listener, Match
+from earbench.fingerprint.parallel import map_in_order, worker_pool
+
+STDIN_SAMPLE_RATE = 16000
+
+_FRAGMENT_S = 30
+# A last fragment shorter than this is only a codec's padding.
+_SHORTEST_FRAGMENT_S = 0.25
+# A stream is live once it has kept us waiting this long, beyond what so fast a one would.
+_LIVE_WAIT_S = 0.5
+_FASTEST_LIVE_SPEED = 20
+_ANNOUNCE_EVERY_S = 1.0
+_LOUDEST_SAMPLE = 1e10
+_RAW_ADVICE = (
+    "Standard input takes raw mono float32 samples, as from "
+    "`ffmpeg -i FILE -ac 1 -ar 16000 -f f32le -`."
+)
+
+# Where each piece of a recording begins, in seconds, and its matches.
+Answers = list[tuple[float, list[Match]]]
+
+
+def run_query(
+    items: list[str],
+    index: Path | None = None,
+    output_format: str = "csv",
+    *,
+    threads: int | None = None,
+    fragmented: bool = False,
+    no_identity_match: bool = False,
+    with_ids: bool = False,
+    min_score: float = MIN_SCORE,
+    sample_rate: int = STDIN_SAMPLE_RATE,
+) -> int:
+    """Print the answers, and return how many problems were reported."""
+    printer = Printer(output_format)
+    with Index(index_folder(index), create=False) as opened:
+        if not items or items == ["-"]:
+            _query_stream(opened, printer, sample_rate, min_score, fragmented)
+            return 0
+        recordings, problems = named_recordings(items, with_ids)
+        jobs = [
+            (Path(path), [str(path), identifier or ""] if no_identity_match else [])
+            for path, identifier in recordings.items()
+        ]
+        answer = partial(_answer_file, index=opened, min_score=min_score, fragmented=fragmented)
+        with worker_pool(threads, len(jobs)) as pool:
+            results = zip(recordings, map_in_order(answer, jobs, pool), strict=True)
+            for number, (path, answers) in enumerate(results, 1):
+                if isinstance(answers, Exception):
+                    complain(str(answers))
+                    problems += 1
+                    continue
+                for offset, matches in answers:
+                    printer.matches(Question(number, len(jobs), str(path), offset), matches)
+    return problems
+
+
+def _query_stream(
+    index: Index, printer: Printer, sample_rate: int, min_score: float, fragmented: bool
+) -> None:
+    if fragmented:
+        for offset, piece in _fragments(_stdin_samples(), sample_rate):
+            matches = index.query_samples(piece, sample_rate, min_score=min_score)
+            printer.matches(Question(1, 1, "-", offset), matches)
+        return
+    has_matched = False
+
+    def show(matches: list[Match]) -> None:
+        nonlocal has_matched
+        if matches:
+            has_matched = True
+            printer.matches(Question(1, 1, "-"), matches)
+
+    listener = index.listen(sample_rate, min_score=min_score)
+    try:
+        for matches in _follow_stream(listener, sample_rate):
+            show(matches)
+    except KeyboardInterrupt:
+        # This is how a live stream ends, so what was playing still gets its line.
+        show(listener.finish())
+        raise
+    show(sorted(listener.finish(), key=lambda match: -match.score))
+    if not has_matched:
+        printer.matches(Question(1, 1, "-"), [])
+
+
+def _answer_file(
+    job: tuple[Path, list[str]], *, index: Index, min_score: float, fragmented: bool
+) -> Answers | AudioError:
+    """Match a file, leaving out the tracks that are named with it."""
+    path, exclude = job
+    try:
+        if not fragmented:
+            return [(0.0, index.query(path, min_score=min_score, exclude=exclude))]
+        with open_audio(path) as stream:
+            rate = stream.sample_rate
+            return [
+                (offset, index.query_samples(piece, rate, min_score=min_score, exclude=exclude))
+                for offset, piece in _fragments(stream.blocks(), rate)
+            ]
+    except AudioError as error:
+        return error
+
+
+def _fragments(blocks: Iterable[Samples], sample_rate: int) -> Iterator[tuple[float, Samples]]:
+    """Cut sound into pieces of `_FRAGMENT_S`, and yield each with its start in seconds."""
+    size, offset = _FRAGMENT_S * sample_rate, 0.0
+    waiting: list[Samples] = []
+    for block in blocks:
+        waiting.append(block)
+        while sum(map(len, waiting)) >= size:
+            samples = np.concatenate(waiting)
+            yield offset, samples[:size]
+            waiting, offset = [samples[size:]], offset + _FRAGMENT_S
+    if not offset or sum(map(len, waiting)) >= _SHORTEST_FRAGMENT_S * sample_rate:
+        yield offset, np.concatenate(waiting)
+
+
+def _follow_stream(listener: Listener, sample_rate: int) -> Iterator[list[Match]]:
+    """Yield the matches on standard input as they end and, if it is live, as they begin too."""
+    waited = unannounced_s = 0.0
+    asked = time.monotonic()
+    for samples in _stdin_samples():
+        heard_s = len(samples) / sample_rate
+        waited += time.monotonic() - asked - heard_s / _FASTEST_LIVE_SPEED
+        waited = min(max(waited, 0), 2 * _LIVE_WAIT_S)
+        unannounced_s += heard_s
+        yield listener.hear(samples)
+        if waited >= _LIVE_WAIT_S and unannounced_s > (_ANNOUNCE_EVERY_S if heard_s else 0):
+            unannounced_s = 0
+            yield listener.announce()
+        asked = time.monotonic()
+
+
+def _stdin_samples() -> Iterator[Samples]:
+    """Yield samples as they arrive, and none at all from time to time while the stream stalls."""
+    if sys.stdin is None or sys.stdin.isatty():
+        raise EarbenchError(f"Name a recording, a folder or a list. {_RAW_ADVICE}")
+    descriptor, rest, is_empty = sys.stdin.fileno(), b"", True
+    while True:
+        if not select.select([descriptor], [], [], _LIVE_WAIT_S)[0]:
+            yield np.empty(0, np.float32)
+            continue
+        if not (arrived := os.read(descriptor, 1 << 18)):
+            break
+        if is_empty and arrived.startswith(
+            (b"RIFF", b"fLaC", b"OggS", b"FORM", b"ID3\3", b"ID3\4")
+        ):
+            raise EarbenchError(
+                f"Standard input holds an audio file; name it instead. {_RAW_ADVICE}"
+            )
+        content, is_empty = rest + arrived, False
+        samples = np.frombuffer(content, "<f4", len(content) // 4)
+        rest = content[samples.nbytes :]
+        if not (np.abs(samples) < _LOUDEST_SAMPLE).all():
+            raise EarbenchError(f"Standard input holds numbers that are no samples. {_RAW_ADVICE}")
+        yield samples
+    if is_empty:
+        raise EarbenchError(f"Name a recording, since standard input is empty. {_RAW_ADVICE}")

@@ -1,0 +1,1 @@
+"""Flags and endings that several commands share."""

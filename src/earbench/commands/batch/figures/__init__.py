@@ -1,0 +1,1 @@
+"""The measurements of a pass over a data set."""

@@ -1,0 +1,1 @@
+"""Reading a FAI-PEP specification."""

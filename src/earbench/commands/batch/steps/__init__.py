@@ -1,0 +1,1 @@
+"""The steps that earbench provides in place of FAI-PEP's scripts."""

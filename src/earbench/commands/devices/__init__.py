@@ -1,0 +1,1 @@
+"""`earbench devices`."""

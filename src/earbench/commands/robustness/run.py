@@ -1,0 +1,283 @@
+"""`earbench robustness`: how well identifiers recognise degraded excerpts, and reject others."""
+
+import math
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import cast
+
+from earbench.commands.robustness.resuming import earlier_answers, with_cases
+from earbench.commands.robustness.scores import measure_answers
+from earbench.commands.shared.identifiers import (
+    Planner,
+    choose_identifiers,
+    describe,
+    for_tracks,
+    stage_size,
+)
+from earbench.commands.shared.music import Kinship, Music, Track
+from earbench.commands.shared.placement import Placement, by_entrant
+from earbench.commands.shared.reuse import Reuse, warn_of_lost
+from earbench.commands.shared.sweeps import condition_where, measure_sweeps
+from earbench.conditions import Condition
+from earbench.core.measurements import Detail, Measurement
+from earbench.errors import EarbenchError
+from earbench.fingerprint import Index
+from earbench.runner import Job, Plan, Progress, Stage, run_plan
+from earbench.runs import CaseRecord, Run, RunStore, new_run
+from earbench.suite.conditions import read_conditions, with_clean
+from earbench.support.cache import data_digest
+from earbench.tools.python import BuiltinIdentifier
+from earbench.tools.tool import Identifier, Tool, Workspace, tear_down
+
+CONDITIONS = ("clean", "flanger", "bandpass", "chorus", "echo")
+_TRACKS_A_SIDE = 100
+_SIDES = ("positives", "negatives", "distractors")
+_COLUMNS = [
+    ["TPR", "tpr", None], ["found", "true_positives", None], ["wrong track", "wrong_track", None],
+    ["TNR", "tnr", None], ["false alarms", "false_positives", None],
+    ["position error", "position_error_s", None], ["errors", "errors", None],
+]  # fmt: skip
+
+
+@dataclass(frozen=True)
+class _Split:
+    """Positives and distractors are stored. Positives and negatives are queried."""
+
+    positives: list[Track]
+    negatives: list[Track]
+    distractors: list[Track]
+
+    @property
+    def stored(self) -> list[Track]:
+        # By name, so that their order says nothing of which are asked for.
+        return sorted([*self.positives, *self.distractors], key=lambda track: track.name)
+
+
+def run_robustness(
+    music: str | os.PathLike[str],
+    *,
+    tools: Sequence[str] = ("fingerprint",),
+    positives: int | None = None,
+    negatives: int | None = None,
+    distractors: int | None = None,
+    queries_per_track: int = 1,
+    query_seconds: float = 10.0,
+    conditions: Sequence[str] = CONDITIONS,
+    seed: int = 0,
+    resume: bool = False,
+    jobs: int | None = None,
+    targets: Sequence[str] = (),
+    shard: bool = False,
+    batch_mb: float | None = None,
+    cluster: str | None = None,
+    command: Sequence[str] = (),
+    progress: Progress | None = None,
+) -> Run:
+    """Store some tracks, query degraded excerpts of those and of others, and save the run.
+
+    Args:
+        music: A folder of recordings, or a `.txt` list of them.
+        tools: Each is "fingerprint", "olaf", "audfprint", `FILE.yml` or `FILE.yml:NAME`.
+        positives: Tracks that are stored and queried. The default is 100, or what fits.
+        negatives: Tracks that are only queried. The default is the same.
+        distractors: Tracks that are only stored. The default is the same.
+        queries_per_track: Excerpts of each positive and negative.
+        query_seconds: The length of an excerpt.
+        conditions: Conditions and sweeps. Clean is always run.
+        seed: Seeds the split, the excerpts and the conditions.
+        resume: Go on with the last such run, if it was interrupted. Only storing is done again.
+        jobs: How many cases run at once. The default is one per core.
+        targets: Where programs run: "local", "ssh://HOST" or "adb://SERIAL". Each runs it all.
+        shard: Split the work among the targets instead.
+        batch_mb: The most that a device holds at once. The default is half of its free space.
+        cluster: Run on the Dask scheduler at this address, or on "local".
+        command: The command line that repeats the run, for the record.
+        progress: Called with the number of finished tracks or cases, and of all.
+
+    Raises:
+        EarbenchError: A setting is wrong, or there is too little music.
+    """
+    asked = dict(zip(_SIDES, (positives, negatives, distractors), strict=True))
+    if not 0 < query_seconds < math.inf or queries_per_track < 1:
+        raise EarbenchError("--query-seconds and --queries-per-track must be above 0.")
+    if positives == 0 or any(count and count < 0 for count in asked.values()):
+        raise EarbenchError("--positives must be above 0, and the other counts 0 or more.")
+    placement = Placement.of(targets, shard, batch_mb, cluster)
+    changes, chosen = with_clean(read_conditions(conditions)), choose_identifiers(tools, placement)
+    store = RunStore()
+    folder = Music(Path(music), seed=seed, home=store.home, cluster=cluster)
+    wanted = {side: _TRACKS_A_SIDE if count is None else count for side, count in asked.items()}
+    tracks: list[Track] = []
+    lacking = sum(wanted.values())
+    # Copies stay together, so a side may come out short and need more tracks.
+    while more := lacking and folder.take(
+        lacking, seconds=query_seconds, jobs=jobs, progress=progress
+    ):
+        tracks += more
+        kinship = Kinship.find(tracks)
+        families = kinship.families(tracks)
+        split = _divide(families, _quotas(asked, len(tracks)))
+        lacking = sum(wanted[side] - len(getattr(split, side)) for side in _SIDES)
+    if not tracks:
+        raise EarbenchError(
+            f"{music}: no track has {query_seconds:g} s of sound. {' '.join(folder.notes)} "
+            "Try a lower --query-seconds."
+        )
+    used = {side: [track.name for track in getattr(split, side)] for side in _SIDES}
+    settings = {
+        **{side: len(names) for side, names in used.items()},
+        "queries_per_track": queries_per_track,
+        "query_seconds": query_seconds,
+        "conditions": [change.text for change in changes],
+        "seed": seed,
+        "jobs": jobs,
+        **placement.settings,
+        **describe(chosen, [*split.positives, *split.negatives, *split.distractors]),
+    }
+    words = command or ["earbench", "robustness", str(music)]
+    run = new_run("robustness", str(Path(music).resolve()), settings, words)
+    related = [[track.name for track in family] for family in families if len(family) > 1]
+    run.details.append(Detail("split", {}, {**used, "related": related}))
+    run.warnings += folder.notes
+    if any(len(used[side]) < wanted[side] for side in _SIDES):
+        run.warnings.append(
+            f"Scaled down to {', '.join(f'{len(used[x])} {x}' for x in _SIDES)} from "
+            f"{', '.join(map(str, wanted.values()))}: usable tracks number only {len(tracks)}"
+            + (", and copies stay together." if related else ".")
+        )
+
+    identifiers, planner = for_tracks(chosen, split.stored, folder.folder), Planner(run.kind, seed)
+    stations = [(tool, target) for tool in identifiers for target in placement.targets]
+    storing = [
+        planner.job([planner.case(tool, x, "store", "store", target=target) for x in split.stored])
+        for tool, target in stations
+    ]
+    querying = list(_query_jobs(planner, identifiers, split, kinship, changes, placement, run))
+    stored = data_digest(settings["data"], used)[:16]
+    cases = [replace(x, inputs=stored) for job in (*storing, *querying) for _, x in job.cases]
+    reuse = Reuse(store, earlier_answers(run, store) if resume else None)
+    measure = partial(_measure, changes, split, families)
+    executor = placement.executor(run, jobs, cases=cases)
+    with reuse.tracking(cases, run, executor) as tracked:
+        storing = with_cases(storing, tracked)
+        querying = with_cases(querying, tracked[stage_size(storing) :])
+        stages = [
+            Stage(storing, stage_size(storing), stations, partial(_open, split), serial=jobs == 1),
+            Stage(querying, stage_size(querying), stations, None, tear_down, jobs == 1, measure),
+        ]
+        return run_plan(Plan(stages, reuse), run, store, executor, progress)
+
+
+def _quotas(asked: dict[str, int | None], usable: int) -> dict[str, int]:
+    """Deal the tracks out in turn: first to the sides that were given, then to the others."""
+    quotas = dict.fromkeys(_SIDES, 0)
+    given = {side: count for side, count in asked.items() if count is not None}
+    usual = {side: _TRACKS_A_SIDE for side in _SIDES if side not in given}
+    for wanted in ({"positives": 1}, given, usual):
+        while usable and (short := [side for side in wanted if quotas[side] < wanted[side]]):
+            quotas[min(short, key=lambda side: quotas[side] / wanted[side])] += 1
+            usable -= 1
+    return quotas
+
+
+def _divide(families: list[list[Track]], quotas: dict[str, int]) -> _Split:
+    """A family is stored or it is not: a negative must have no copy in the index."""
+    negatives: list[Track] = []
+    stored = [families[0]]
+    for family in families[1:]:
+        if len(negatives) + len(family) <= quotas["negatives"]:
+            negatives += family
+        else:
+            stored.append(family)
+    if len(negatives) < quotas["negatives"] and len(stored) > 1:
+        smallest = min(stored[1:], key=len)
+        stored.remove(smallest)
+        negatives += smallest[: quotas["negatives"] - len(negatives)]
+    # Copies come last, as a second positive of one family tells little.
+    tracks = [family[0] for family in stored] + [x for family in stored for x in family[1:]]
+    count = quotas["positives"]
+    return _Split(tracks[:count], negatives, tracks[count : count + quotas["distractors"]])
+
+
+def _open(split: _Split, tool: Tool, workspace: Workspace) -> Tool:
+    opened = cast(Identifier, tool).with_empty_index(workspace)
+    if isinstance(opened, BuiltinIdentifier) and opened.entry == "fingerprint":
+        # The search for copies made these already. Its `store` will find them unchanged.
+        with Index(opened.index) as index:
+            index.store_cached([track.fingerprint_file for track in split.stored])
+    return opened
+
+
+def _query_jobs(
+    planner: Planner,
+    tools: list[Identifier],
+    split: _Split,
+    kinship: Kinship,
+    changes: list[Condition],
+    placement: Placement,
+    run: Run,
+) -> Iterator[Job]:
+    count, seconds, seed = (run.settings[x] for x in ("queries_per_track", "query_seconds", "seed"))
+    queries = [
+        (track, excerpt, test, kinship.sources(track, excerpt) if test == "positive" else ())
+        for test, tracks in (("positive", split.positives), ("negative", split.negatives))
+        for track in tracks
+        for excerpt in track.excerpts(count, seconds, seed)
+    ]
+    if len(queries) < count * (len(split.positives) + len(split.negatives)):
+        run.warnings.append(f"Some tracks are too short for {count} different excerpts.")
+    distinct = list(dict.fromkeys(changes))
+    # Tools that take many queries to a start go first, as their jobs are the longest.
+    for tool in sorted(tools, key=lambda tool: -tool.batch_size):
+        cases = [
+            planner.case(tool, track, "query", test, excerpt=cut, sources=sources, condition=change)
+            for track, cut, test, sources in queries
+            for change in distinct
+        ]
+        # A job holds all conditions of its excerpts, so that each is decoded once.
+        size = len(distinct) * max(1, tool.batch_size // len(distinct))
+        cases = placement.spread(cases)
+        for target in placement.targets:
+            own = [case for case in cases if case.target == target]
+            yield from (planner.job(own[at : at + size]) for at in range(0, len(own), size))
+
+
+def _measure(
+    changes: list[Condition],
+    split: _Split,
+    families: list[list[Track]],
+    run: Run,
+    records: list[CaseRecord],
+) -> None:
+    family = {track.name: min(x.name for x in tracks) for tracks in families for track in tracks}
+    is_stored = dict.fromkeys(family, False) | {track.name: True for track in split.stored}
+    found: list[Measurement | Detail] = []
+    order = list(run.settings["tools"])
+    for entrant, own in sorted(by_entrant(run, records), key=lambda x: order.index(x[0]["tool"])):
+        rates = []
+        for change in changes:
+            where = {**entrant, **condition_where(change)}
+            cases = [case for case in own if case.condition == change.text]
+            part = measure_answers(cases, is_stored, family, where)
+            rates.append((change, cast(Measurement, part[0])))
+            summary = {"columns": _COLUMNS, "notes": _notes(cases, is_stored, split, run)}
+            found += [*part, Detail("summary", where, summary)]
+        found += measure_sweeps(rates, "tpr", entrant)
+    run.measurements += [item for item in found if isinstance(item, Measurement)]
+    run.details += [item for item in found if isinstance(item, Detail)]
+    warn_of_lost(run, records)
+
+
+def _notes(
+    cases: list[CaseRecord], is_stored: dict[str, bool], split: _Split, run: Run
+) -> list[str]:
+    positives = sum(is_stored[case.file] for case in cases)
+    return [
+        f"Queries of {run.settings['query_seconds']:g} s in each row: {positives:,} of stored "
+        f"tracks and {len(cases) - positives:,} of others. Stored tracks: {len(split.stored):,}. "
+        "The first match is judged, and a wrong track is a miss. The position error is the median.",
+        "Intervals are 95% (Wilson), allowing for queries that share a track.",
+    ]

@@ -1,0 +1,207 @@
+"""`earbench score`: judge saved detections against the truth.
+
+Beside the details of `earbench.scoring`, each tool has one of the kind "recordings":
+{"unannotated": [names], "without_output": [names], "unannotated_count", "without_output_count"}.
+Each list holds the first 1,000.
+"""
+
+import re
+from collections.abc import Mapping, Sequence
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+
+from earbench.commands.score.checks import (
+    require_extent,
+    require_known_columns,
+    require_shared_recording,
+)
+from earbench.commands.score.inputs import (
+    absolute,
+    read_estimate,
+    read_source,
+    tool_names,
+)
+from earbench.commands.score.joining import Joined, join, pair_names
+from earbench.commands.score.ranges import limit_to_ranges
+from earbench.commands.score.source import Source
+from earbench.core.measurements import Detail
+from earbench.errors import EarbenchError, some
+from earbench.formats.ranges import read_ranges
+from earbench.formats.yaml_files import shown_path
+from earbench.runs import Run, RunStore, new_run
+from earbench.scoring import (
+    Corpus,
+    Scores,
+    Scoring,
+    headline_metric,
+    score_operating_points,
+    score_recordings,
+)
+from earbench.scoring.plausibility import check_detections, check_truth
+from earbench.scoring_files import read_durations
+
+_MOST_LISTED = 1000
+
+
+def score(
+    truth: Path,
+    estimates: Sequence[Path],
+    scoring: Scoring | None = None,
+    *,
+    durations: Path | None = None,
+    annotated: Path | None = None,
+    exhaustive: bool | None = None,
+    columns: Mapping[str, str] | None = None,
+    truth_columns: Mapping[str, str] | None = None,
+    estimate_columns: Mapping[str, str] | None = None,
+    ignore: Sequence[Path] = (),
+    seed: int = 0,
+    command: Sequence[str] = (),
+) -> Run:
+    """Score each estimate, a file or a folder, against the truth; save the run and return it.
+
+    In psds mode, estimates without scores are the operating points of one tool, as are a
+    folder's files if they are about the same recordings. `durations` is a table or a folder of
+    audio. `exhaustive` states whether every sound was labelled; if so, a recording that only
+    `durations` names has no calls. `columns` names columns on both sides, and its two kin on one.
+    `ignore` names files in the folders that hold no events, and `command` is recorded with the run.
+    `annotated` is a table, a UEM or a folder of them, with the only ranges of time to judge.
+    """
+    scoring = scoring or Scoring()
+    truth, estimates = Path(truth), [Path(estimate) for estimate in estimates]
+    if not estimates:
+        raise EarbenchError("There is nothing to score. Give one estimate or more.")
+    others = [truth, *estimates, *ignore, *(Path(x) for x in (durations, annotated) if x)]
+    truth_columns = {**(columns or {}), **(truth_columns or {})}
+    estimate_columns = {**(columns or {}), **(estimate_columns or {})}
+    true = read_source(truth, truth_columns, others, is_truth=True)
+    for listed in (true.uem, annotated and read_ranges(Path(annotated))):
+        if listed:
+            limit_to_ranges(true, listed, exhaustive=bool(exhaustive))
+    is_in_ranges = scoring.annotated or len(true.annotated) == len(true.recordings)
+    if scoring.mode == "psds" and not (durations or is_in_ranges):
+        raise EarbenchError(
+            "PSDS counts false alarms per hour, so it needs --durations: a table of file names "
+            "and seconds, or the folder of the recordings."
+        )
+    points_of = true if scoring.mode == "psds" else None
+    outputs = [
+        read_estimate(path, estimate_columns, others, as_points_of=points_of) for path in estimates
+    ]
+    settings = scoring.to_json() | {
+        "truth": str(true.path),
+        "estimates": [str(absolute(path)) for path in estimates],
+        "durations": str(Path(durations).absolute()) if durations else None,
+        **({"annotated": str(Path(annotated).absolute())} if annotated else {}),
+        "exhaustive": exhaustive,
+        "truth_columns": truth_columns,
+        "estimate_columns": estimate_columns,
+        "seed": seed,
+        "headline": headline_metric(scoring),
+        "data": true.digest(),
+        "true_events": true.checksum(),
+    }
+    run = new_run("score", str(true.path), settings, command)
+    run.warnings += [note for source in chain([true], *outputs) for note in source.notes]
+    seconds = {}
+    if durations:
+        seconds = _durations_of(true, Path(durations), scoring, bool(exhaustive), run.warnings)
+    names = true.short(true.recordings)
+    duration = np.array([seconds.get(name) for name in true.recordings], dtype=float)
+
+    tools = _group_into_tools(tool_names(estimates), outputs, scoring, run.warnings)
+    for tool, points in tools.items():
+        joins = [join(true, point) for point in points]
+        require_shared_recording(true, points[0], joins)
+        require_known_columns(true, points[0], scoring, {*truth_columns, *estimate_columns})
+        each = [
+            Corpus(
+                names, true.placed, one.found, duration, exhaustive, true.annotated, true.unjudged
+            )
+            for one in joins
+        ]
+        for corpus, point in zip(each, points, strict=True):
+            _check_times(corpus, scoring, true.path, point.path)
+            require_extent(true, point, scoring)
+        if len(each) > 1:
+            scores = score_operating_points(each, scoring, where={"tool": tool}, seed=seed)
+        else:
+            scores = score_recordings(each[0], scoring, where={"tool": tool}, seed=seed)
+        _add(run, tool, scores, joins, prefix=f"{tool}: " if len(tools) > 1 else "")
+    RunStore().save(run)
+    return run
+
+
+def _check_times(corpus: Corpus, scoring: Scoring, truth: Path, estimate: Path) -> None:
+    for check, path in ((check_truth, truth), (check_detections, estimate)):
+        try:
+            check(corpus, scoring)
+        except EarbenchError as error:
+            raise EarbenchError(f"{shown_path(path)}: {error}") from error
+
+
+def _durations_of(
+    true: Source, path: Path, scoring: Scoring, exhaustive: bool, warnings: list[str]
+) -> dict[str, float]:
+    """Return the annotated recordings' lengths, and add to the truth those that have no calls."""
+    listed = read_durations(path)
+    pairs = pair_names(true.recordings, listed)
+    if not pairs and true.is_one_recording and len(listed) == 1:
+        pairs = dict(zip(listed, true.recordings, strict=True))
+    if not pairs and exhaustive:
+        if true.is_folder or true.names_recordings or len(true.placed.events):
+            raise EarbenchError(
+                f"{path} names none of the recordings of the truth, such as "
+                f"{some(true.short(true.recordings), 3)}, so all that it lists would count as "
+                "having no calls. Name the recordings alike."
+            )
+        true.recordings.clear()  # an empty table is about no recording at all
+    seconds = {ours: listed[theirs] for theirs, ours in pairs.items()}
+    if lacking := true.short(name for name in true.recordings if name not in seconds):
+        problem = f"{path}: there is no duration for {some(lacking)}."
+        if scoring.mode == "psds":
+            raise EarbenchError(f"{problem} PSDS needs one for every annotated recording.")
+        warnings.append(f"{problem} So false alarms per hour are unknown.")
+    unlabelled = [name for name in listed if name not in pairs]
+    if not exhaustive:
+        if not unlabelled or scoring.mode != "psds" or path.is_dir():
+            return seconds
+        warnings.append(
+            f"{path} lists recordings that the truth does not name. As in psds_eval, they count as "
+            f"having no events ({len(unlabelled):,}): {some(unlabelled)}."
+        )
+    for name in unlabelled:
+        # A folder's recordings are named from the folder on, so that the name survives a move.
+        own = name.removeprefix(f"{path.absolute()}/")
+        own = name if own in true.recordings else own
+        true.recordings.setdefault(own, len(true.recordings))
+        seconds[own] = listed[name]
+    return seconds
+
+
+def _group_into_tools(
+    names: list[str], outputs: list[list[Source]], scoring: Scoring, warnings: list[str]
+) -> dict[str, list[Source]]:
+    """Name each tool's operating points. Beside a folder of them, each estimate is a tool."""
+    singles = list(chain(*outputs))
+    if scoring.mode == "psds" and len(singles) == len(outputs) > 1:
+        if not all(np.isfinite(output.placed.events.score).any() for output in singles):
+            stems = {re.sub(r"[-_. \d]+$", "", name) for name in names}
+            return {(len(stems) == 1 and stems.pop()) or "estimates": singles}
+        warnings.append("Every estimate has scores, so each is a tool, not an operating point.")
+    return dict(zip(names, outputs, strict=True))
+
+
+def _add(run: Run, tool: str, scores: Scores, joins: list[Joined], *, prefix: str) -> None:
+    run.measurements += scores.measurements
+    lists = {
+        "unannotated": sorted({name for joined in joins for name in joined.unannotated}),
+        "without_output": sorted(set.intersection(*(set(j.without_output) for j in joins))),
+    }
+    sizes = {f"{kind}_count": len(names) for kind, names in lists.items()}
+    listed = {kind: names[:_MOST_LISTED] for kind, names in lists.items()}
+    run.details += [*scores.details, Detail("recordings", {"tool": tool}, listed | sizes)]
+    warnings = [*(warning for joined in joins for warning in joined.warnings), *scores.warnings]
+    run.warnings += [prefix + warning for warning in dict.fromkeys(warnings)]

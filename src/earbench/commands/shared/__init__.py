@@ -1,0 +1,1 @@
+"""What several commands need: placement, resuming, gates and sweeps."""

@@ -1,0 +1,119 @@
+"""Checking `require` against measurements."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from earbench.commands.shared.sweeps import BREAKING_POINT
+from earbench.core.events import fold
+from earbench.core.measurements import Detail, Measurement, Where
+from earbench.errors import EarbenchError
+from earbench.runs import CLEAN, Requirement, Run
+from earbench.suite import Gate
+
+if TYPE_CHECKING:
+    from earbench.conditions import Condition
+
+# A gate holds for every value of these that it does not choose.
+_EACH = ("condition", "strength")
+
+
+def needs_conditions(gate: Gate) -> bool:
+    """Whether a gate is about anything but the recordings as they are."""
+    is_clean = fold(gate.where.get("condition", CLEAN)) == CLEAN and "strength" not in gate.where
+    return not is_clean or gate.metric == BREAKING_POINT
+
+
+def applies(gate: Gate, where: Where, run: Run) -> bool:
+    """Whether a gate is about this tool and target. One about an absent target fails on all."""
+    target = fold(gate.where.get("target", ""))
+    compared = {fold(name) for name in run.settings.get("targets", ())} if "target" in where else ()
+    is_anothers = target in compared and target != fold(str(where["target"]))
+    return gate.where.get("tool", where["tool"]) == where["tool"] and not is_anothers
+
+
+def check_gate(
+    gate: Gate,
+    found: Sequence[Measurement | Detail],
+    where: Where,
+    *,
+    conditions: Sequence["Condition"] = (),
+    hint: str = "",
+) -> Iterator[Requirement]:
+    """Judge one tool's figures. `hint` is added to the reason when a figure is missing."""
+    wanted = dict(gate.where)
+    if "condition" in wanted:
+        wanted |= _as_measured(wanted["condition"], conditions)
+    elif gate.metric != BREAKING_POINT and "strength" not in wanted:
+        wanted["condition"] = CLEAN
+    unchosen = {"mode", "label"} - wanted.keys()
+    each = [*_EACH, *(["statistic"] if gate.metric == BREAKING_POINT else [])]
+    fitting: dict[tuple[tuple[str, str | float], ...], Measurement | None] = {}
+    for item in found:
+        is_candidate = isinstance(item, Measurement) and item.metric == gate.metric
+        if is_candidate and unchosen.isdisjoint(item.where) and _fits(item.where, wanted):
+            assert isinstance(item, Measurement)
+            # The plain figure is listed before its macro average and its other statistics.
+            fitting.setdefault(tuple((x, item.where[x]) for x in each if x in item.where), item)
+    for place, measured in (fitting or {(): None}).items():
+        value = measured.value if measured else None
+        reason = ""
+        if value is None:
+            reason = "is undefined" if measured else "was not measured"
+            cause = _why_unbroken(measured, found) if measured else ""
+            reason += f" ({cause or hint})" if cause or hint else ""
+        elif not gate.wanted.accepts(value):
+            reason = gate.wanted.explain_miss(value)
+            if gate.wanted.is_bare:
+                bound, sign = (
+                    ("most", "<=") if measured and measured.better == "lower" else ("least", ">=")
+                )
+                reason += f'; for at {bound} that, write "{sign}{gate.wanted.text}"'
+        shown = {**where, **gate.where, **{key: x for key, x in place if x != CLEAN}}
+        yield Requirement(gate.metric, gate.wanted.text, value, not reason, shown, reason)
+
+
+def _as_measured(text: str, conditions: Sequence["Condition"]) -> dict[str, str]:
+    """A condition may be chosen in any spelling, and one strength of a sweep by its whole text."""
+    if not conditions or any(fold(text) == fold(x.name) for x in conditions):
+        return {}
+    from earbench.conditions import parse_conditions
+
+    try:
+        meant = parse_conditions(text)
+    except EarbenchError:
+        meant = []
+    for condition in conditions:
+        if text == condition.text or meant == [condition]:
+            strength = {} if condition.strength is None else {"strength": str(condition.strength)}
+            return {"condition": condition.name, **strength}
+    return {"condition": meant[0].name} if meant else {}
+
+
+def _fits(where: Where, wanted: Mapping[str, str]) -> bool:
+    stated = {"condition": CLEAN, "target": "local", **where}
+    # A bare effect, such as `noise`, chooses it with any settings.
+    condition = str(stated["condition"])
+    if "+" not in condition and condition.partition(":")[0] == wanted.get("condition"):
+        stated["condition"] = wanted["condition"]
+    return all(_is_same(stated.get(key), text) for key, text in wanted.items())
+
+
+def _is_same(value: object, text: str) -> bool:
+    if not isinstance(value, int | float):
+        return fold(str(value)) == fold(text)
+    try:
+        return value == float(text)
+    except ValueError:
+        return False
+
+
+def _why_unbroken(measured: Measurement, found: Sequence[Measurement | Detail]) -> str:
+    for item in found if measured.metric == BREAKING_POINT else ():
+        if isinstance(item, Detail) and item.kind == "sweep":
+            for point in item.data["breaking_points"]:
+                if (
+                    item.where.items() <= measured.where.items()
+                    and point["side"] == measured.better
+                ):
+                    return str(point["reason"])
+    return ""

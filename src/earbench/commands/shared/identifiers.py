@@ -1,0 +1,128 @@
+"""What `robustness` and `scale` share: choosing identifiers, their cases, and counting answers."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from earbench.commands.shared.music import Excerpt, Track
+from earbench.commands.shared.placement import Placement
+from earbench.errors import EarbenchError, ToolError, suggest
+from earbench.formats.yaml_files import Place
+from earbench.runner import Answer, Case, Job, Oracle
+from earbench.suite import load_identifiers
+from earbench.suite.schema import ToolSection
+from earbench.suite.section import placed, validate
+from earbench.suite.tooling import build_identifier
+from earbench.support.cache import data_digest
+from earbench.support.plugins import load_plugin, plugin_names
+from earbench.targets import LOCAL
+from earbench.tools.identifier import ProgramIdentifier
+from earbench.tools.presets import PRESETS
+from earbench.tools.references import References
+from earbench.tools.tool import Identifier
+
+if TYPE_CHECKING:
+    from earbench.conditions import Condition
+
+_YAML = (".yml", ".yaml")
+_NOTHING_EXPECTED = Oracle(gates=False)
+
+
+def choose_identifiers(names: Sequence[str], placement: Placement) -> list[Identifier]:
+    """Find built-ins, presets, all identifiers of a `FILE.yml`, and one as `FILE.yml:NAME`."""
+    tools: dict[str, Identifier] = {}
+    for text in dict.fromkeys(names):
+        for tool in _named(text):
+            if tools.setdefault(tool.name, tool) is not tool:
+                raise EarbenchError(f"--tool: two tools are called {tool.name!r}. Rename one.")
+            try:
+                if isinstance(tool, ProgramIdentifier) and LOCAL in placement.targets:
+                    tool.require_programs()
+            except ToolError as error:
+                raise ToolError(f"{tool.name}: {error}") from error
+    if not tools:
+        raise EarbenchError("--tool: name at least one tool.")
+    placement.require_fit(tools.values())
+    return list(tools.values())
+
+
+def _named(text: str) -> list[Identifier]:
+    if text.lower().endswith(_YAML):
+        return list(load_identifiers(Path(text)).values())
+    file, _, name = text.rpartition(":")
+    if file.lower().endswith(_YAML):
+        tools = load_identifiers(Path(file))
+        if name not in tools:
+            raise EarbenchError(f"{file}: no identifier is {name!r}. {suggest(name, tools)}")
+        return [tools[name]]
+    if "," in text:
+        return [tool for part in text.split(",") if part.strip() for tool in _named(part.strip())]
+    name = text.lower() if text.lower() in (*PRESETS, "fingerprint") else text
+    if name not in PRESETS:
+        known = [x for x in plugin_names("tools") if hasattr(load_plugin("tools", x), "store")]
+        if name not in known:
+            raise EarbenchError(
+                f"--tool: no identifier is {text!r}. {suggest(text, [*known, *PRESETS])} "
+                "For any other, give a YAML file with its `store` and `query` commands."
+            )
+    place = Place(Path("--tool").absolute(), "--tool", 1, {})
+    section = validate(
+        ToolSection, placed({"preset" if name in PRESETS else "builtin": name}, place)
+    )
+    return [build_identifier(name, section)]
+
+
+def describe(tools: Iterable[Identifier], tracks: Iterable[Track]) -> dict[str, Any]:
+    """Return the settings that tell `compare` what was run, and on what."""
+    definitions = {tool.name: tool.definition() | {"references": None} for tool in tools}
+    data = data_digest([(track.name, track.facts.digest) for track in tracks])[:16]
+    return {"tools": definitions, "data": data}
+
+
+def for_tracks(
+    tools: Iterable[Identifier], tracks: Iterable[Track], folder: Path
+) -> list[Identifier]:
+    """Let the tools name these tracks in their answers."""
+    references = References(tuple(track.path for track in tracks), folder)
+    return [tool.with_references(references) for tool in tools]
+
+
+class Planner:
+    """Makes the cases and jobs of one run, and numbers them in order."""
+
+    def __init__(self, kind: str, seed: int) -> None:
+        self._kind, self._seed = kind, seed
+        self.planned = 0
+
+    def case(
+        self,
+        tool: Identifier,
+        track: Track,
+        step: str,
+        test: str,
+        *,
+        excerpt: Excerpt | None = None,
+        sources: tuple[str, ...] | None = None,
+        condition: "Condition | None" = None,
+        target: str = LOCAL,
+    ) -> Case:
+        """Make a case. A query's answer must be one of `sources` or, without any, nothing."""
+        oracle = (
+            _NOTHING_EXPECTED if sources is None else Oracle(gates=False, answer=Answer(sources))
+        )
+        return Case(
+            self._kind, test, test, track.name, track.path, tool, oracle,
+            change=None if condition is None or condition.is_clean else condition,
+            excerpt=excerpt, step=step, facts=track.facts, target=target, run_seed=self._seed,
+        )  # fmt: skip
+
+    def job(self, cases: Sequence[Case], *, leaks: bool = False) -> Job:
+        """Make a job of one tool's cases."""
+        numbered = tuple(enumerate(cases, self.planned))
+        self.planned += len(cases)
+        return Job(cases[0].tool, cases[0].target, numbered, leaks=leaks)
+
+
+def stage_size(jobs: Iterable[Job]) -> int:
+    """Count the cases of some jobs."""
+    return sum(len(job.cases) for job in jobs)

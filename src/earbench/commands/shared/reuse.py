@@ -1,0 +1,288 @@
+"""Carrying outputs over from an earlier run, where nothing that they depend on has changed."""
+
+import os
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from earbench.commands.shared.origins import condition_origins, device_state, tool_origins
+from earbench.errors import AudioError, some
+from earbench.runner import Case, Executor
+from earbench.runner.evidence import Tracking
+from earbench.runner.job import Finished
+from earbench.runs import CaseRecord, Run, RunStore
+from earbench.runs.store import usable_home
+from earbench.support.cache import Cache, data_digest, file_digest
+from earbench.support.dependencies.states import (
+    Stamp,
+    differs_only_in_links,
+    own_version,
+    settle,
+    stamp,
+)
+from earbench.support.dependencies.survey import Origins
+from earbench.support.dependencies.tracker import Surroundings, Tracker
+from earbench.targets import LOCAL
+from earbench.tools.saved import SavedResults
+from earbench.tools.tool import Tool
+
+if TYPE_CHECKING:
+    from earbench.conditions import Condition
+
+# The cache holds a case's output for this many versions of its tool.
+_MOST_VERSIONS = 4
+
+
+class Reuse:
+    """Ties one run's outputs to the files that produced them, and reuses those that still hold.
+
+    A case's `inputs` become `SETTINGS.RECORDING.SNAPSHOT[.SNAPSHOT]`: a digest of its settings, a
+    digest of its recording's stamp, and the ids of its tool's and its condition's snapshots.
+    """
+
+    def __init__(self, store: RunStore, earlier: Run | None = None) -> None:
+        self._store, self._earlier = store, earlier
+        # By the id of its snapshot, with what a message calls it.
+        self.trackers: dict[str, tuple[str, Tracker]] = {}
+        self._by_key: dict[str, Tracker] = {}
+        self._cases: dict[str, Case] = {}
+        self._recordings: dict[Path, Stamp] = {}
+        self._digests: dict[Path, str | None] = {}
+        self._last_checks: list[Callable[[], None]] = []
+
+    @contextmanager
+    def tracking(
+        self, cases: list[Case], run: Run, executor: Executor, cache: Cache | None = None
+    ) -> Iterator[list[Case]]:
+        """Give the cases with the earlier outcomes that hold. Run them within this context."""
+        self._cache, self._executor = cache, executor
+        with ExitStack() as self._closers:
+            with ExitStack() as on_error:
+                on_error.enter_context(closing(executor))
+                usable_home()
+                tracked = self._track(cases, run)
+                on_error.pop_all()
+            yield tracked
+
+    def review(self, batch: list[Finished]) -> list[tuple[int, CaseRecord]]:
+        """Check the dependencies of finished cases, and then cache their outputs."""
+        concerned: dict[str, None] = {}
+        for _, record, evidence in batch:
+            tracking = self._cases[record.id].tracking
+            if evidence and tracking:
+                concerned.update(dict.fromkeys(tracking.ids))
+                _, tracker = self.trackers[tracking.ids[0]]
+                if evidence.uses:
+                    tracker.learn(evidence.uses)
+                # A device changes only its own copies.
+                for changes in evidence.starts if record.target == LOCAL else ():
+                    tracker.observe(changes)
+        for snapshot in concerned:
+            self.trackers[snapshot][1].review()
+        return [(finished.position, self._kept(finished)) for finished in batch]
+
+    def conclude(self, run: Run) -> None:
+        """Look at everything once more, and say which files changed while the cases ran."""
+        for check in self._last_checks:
+            check()
+        self._closers.close()
+        for name, tracker in self.trackers.values():
+            if changed := tracker.changed:
+                warning = (
+                    f"{name}: {some(changed)} changed during the run, so the results may come "
+                    "from two versions. They will not be reused."
+                )
+                if warning not in run.warnings:
+                    run.warnings.append(warning)
+
+    def _track(self, cases: list[Case], run: Run) -> list[Case]:
+        if self._earlier:
+            _refresh_downloads(cases)
+        self._recordings = {path: stamp(str(path)) for path in {case.path for case in cases}}
+        settle(self._recordings.values())
+        definitions = {tool: tool.definition() for tool in {case.tool for case in cases}}
+        linking = {tool for tool, x in definitions.items() if x.get("per") == "folder"}
+        self._around = Surroundings(
+            self._store.home,
+            reads_everything=self._cache is not None,
+            recording_folders={os.path.dirname(path) for path in self._recordings},  # noqa: PTH120
+            recording_stems={path.stem for path in self._recordings},
+            linked={str(case.path) for case in cases if case.tool in linking},
+            ask_workers=getattr(self._executor, "stamps", None) if _is_remote(run) else None,
+        )
+        tools: dict[tuple[Tool, str], Tracking] = {}
+        conditions: dict[Condition, Tracker | None] = {}
+        trackings: dict[object, Tracking] = {}
+        records = {record.id: record for record in self._earlier.cases} if self._earlier else {}
+        is_resumed = bool(self._earlier and self._earlier.id == run.id)
+        tracked = []
+        for case in cases:
+            station, change = (case.tool, case.target), case.change
+            if station not in tools:
+                tools[station] = self._track_tool(case.tool, case.target)
+            if change and change not in conditions:
+                conditions[change] = self._track_condition(change)
+            if (station, change) not in trackings:
+                more = conditions[change] if change else None
+                trackings[station, change] = _joined(tools[station], more)
+            tracking = trackings[station, change]
+            audio = f"{hash(self._recordings[case.path] or 0) & 0xFFFFFFFFFFFFFFFF:x}"
+            inputs = ".".join([case.inputs, audio, *tracking.ids])
+            case = replace(case, inputs=inputs, tracking=tracking)
+            if (record := records.get(case.id)) and self._holds(record, case):
+                case = _with_outcome(case, record, is_resumed=is_resumed)
+            self._cases[case.id] = case
+            tracked.append(case)
+        return tracked
+
+    def _track_tool(self, tool: Tool, target: str) -> Tracking:
+        origins, definition = tool_origins(tool), tool.definition()
+        place: list[object] = [target]
+        device = None if target == LOCAL else self._executor.workspace(target).device
+        look = None
+        if device and origins.is_program:
+            # A program with a placeholder in its path is sent from here.
+            programs = [word for word in definition["command"][:1] if "{" not in word]
+            look = partial(
+                device_state, device.target, programs, origins.words, folder=origins.folder
+            )
+            state = look()
+            # What cannot be checked is never taken to be the same.
+            place.append(state[0] if state else os.urandom(8).hex())
+        python = sys.executable, os.environ.get("PYTHONPATH")
+        key = data_digest(definition, origins.folder, origins.inputs, place, python, own_version())
+        tracker = self._new_tracker(tool.name, key, origins)
+        if look:
+            self._last_checks.append(partial(_check_device, tracker, target, state, look))
+        # Saved results go by a recording's name, not its content, and cost little to read again.
+        is_cached = self._cache is not None and definition["kind"] != "results"
+        return Tracking(
+            (tracker.id,),
+            tracker.valid_ids,
+            tracker.observed if target == LOCAL else (),
+            key if is_cached else None,
+            sees_path=definition["kind"] != "python",
+        )
+
+    def _track_condition(self, condition: "Condition") -> Tracker | None:
+        origins = condition_origins(condition)
+        if origins is None:
+            return None
+        key = data_digest("condition", origins.inputs, origins.plugins)
+        return self._new_tracker(f"The condition {condition.name}", key, origins)
+
+    def _new_tracker(self, name: str, key: str, origins: Origins) -> Tracker:
+        # One tool may be in several suites, and one noise in every step of a sweep.
+        if key not in self._by_key:
+            self._by_key[key] = tracker = Tracker(key, origins, self._around)
+            self._closers.callback(tracker.close)
+            self._last_checks.append(tracker.check_workers)
+            self.trackers[tracker.id] = name, tracker
+        return self._by_key[key]
+
+    def _holds(self, record: CaseRecord, case: Case) -> bool:
+        """Whether an earlier outcome came from the same settings, files and recording."""
+        assert case.tracking
+        if record.inputs.count(".") != case.inputs.count(".") or isinstance(
+            case.tool, SavedResults
+        ):
+            return False
+        settings, audio, *ids = record.inputs.split(".")
+        own_settings, own_audio, *_ = case.inputs.split(".")
+        if settings != own_settings or not case.tracking.valid_ids.issuperset(ids):
+            return False
+        if audio == own_audio:
+            return True
+        if case.path not in self._digests:
+            is_readable = case.path.is_file() and os.access(case.path, os.R_OK)
+            self._digests[case.path] = file_digest(case.path) if is_readable else None
+        return record.audio.digest is not None and record.audio.digest == self._digests[case.path]
+
+    def _kept(self, finished: Finished) -> CaseRecord:
+        """Cache a fresh output, unless its recording has changed since the run began."""
+        _, record, evidence = finished
+        case = self._cases[record.id]
+        if not evidence or not case.tracking:
+            return record
+        before, now = self._recordings[case.path], stamp(str(case.path))
+        is_downloaded = case.uri and before is None
+        is_linked = str(case.path) in self._around.linked and differs_only_in_links(before, now)
+        if now != before and not is_downloaded and not is_linked:
+            return replace(record, inputs="")
+        if self._cache and evidence.entry:
+            key, output = evidence.entry
+            versions = [[case.tracking.ids, output], *(self._cache.get(key) or ())]
+            self._cache.put(key, versions[:_MOST_VERSIONS])
+        return record
+
+
+def _refresh_downloads(cases: list[Case]) -> None:
+    """Fetch again what has no checksum and has changed, before any output of it is reused."""
+    unpinned = {case.path: case.uri for case in cases if case.uri and not case.checksum}
+    for path, uri in unpinned.items():
+        if path.is_file():
+            from earbench.runner.download import ensure_downloaded
+
+            # The case itself reports what goes wrong.
+            with suppress(AudioError):
+                ensure_downloaded(uri, None, path)
+
+
+def _is_remote(run: Run) -> bool:
+    return run.settings.get("cluster") not in (None, "local")
+
+
+def _joined(tracking: Tracking, condition: Tracker | None) -> Tracking:
+    if condition is None:
+        return tracking
+    valid_ids = tracking.valid_ids | condition.valid_ids
+    return replace(tracking, ids=(*tracking.ids, condition.id), valid_ids=valid_ids)
+
+
+def _check_device(
+    tracker: Tracker, target: str, state: object, look_again: Callable[[], object]
+) -> None:
+    now = look_again()
+    # A device that was lost says nothing, and is asked again when the run is resumed.
+    if now is not None and now != state:
+        tracker.spoil(f"a file on {target}")
+
+
+def _with_outcome(case: Case, record: CaseRecord, *, is_resumed: bool) -> Case:
+    """Timings belong to the run that took them, and only that run keeps its errors."""
+    if record.error and (record.error.is_lost or record.error.cannot_start or not is_resumed):
+        return case
+    return replace(
+        case, earlier=record if is_resumed else replace(record, timing=None, cached=True)
+    )
+
+
+def take_over_interrupted(run: Run, selection: Mapping[str, object], store: RunStore) -> Run | None:
+    """Return the last run of this selection if it is unfinished, and give `run` its identity."""
+    alike = [head for head in store.history(run) if selection.items() <= head.settings.items()]
+    settled = [head for head in alike if head.status != "running"]
+    if settled and settled[-1].status in ("interrupted", "error"):
+        last = store.load(settled[-1].id)
+        if last.status == "interrupted" or _count_lost(last.cases):
+            run.id, run.started, run.name = last.id, last.started, last.name
+            run.environment |= {key: x for key, x in last.environment.items() if key == "targets"}
+            return last
+    run.warnings.append("There is no interrupted run of these cases to resume, so all of them ran.")
+    return None
+
+
+def warn_of_lost(run: Run, records: list[CaseRecord]) -> None:
+    """Say how many cases went with their target, and what to do."""
+    if lost := _count_lost(records):
+        run.warnings.append(
+            f"{lost:,} of the cases were lost with their target, and count as missed. "
+            "When it is back, add --resume."
+        )
+
+
+def _count_lost(records: list[CaseRecord]) -> int:
+    return sum(case.error.is_lost for case in records if case.error)
