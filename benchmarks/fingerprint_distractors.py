@@ -8,11 +8,11 @@ from pathlib import Path
 
 import numpy as np
 
-from earbench.fingerprint.extraction import Extraction, Origin, extract
-from earbench.fingerprint.intake import take_in
-from earbench.fingerprint.peaks import FRAMES_PER_S, PITCH_STEPS, STEPS_PER_OCTAVE, Peaks
-from earbench.fingerprint.prints import Fingerprint
-from earbench.fingerprint.storage import Storage
+from earbench.fingerprint.analysis.extraction import Extraction, Origin, extract
+from earbench.fingerprint.analysis.peaks import FRAMES_PER_S, PITCH_STEPS, STEPS_PER_OCTAVE, Peaks
+from earbench.fingerprint.analysis.prints import Fingerprint
+from earbench.fingerprint.store.intake import take_in
+from earbench.fingerprint.store.storage import Storage
 
 TRACK_S = 240
 PHRASE_S = 4

@@ -15,7 +15,7 @@ from fingerprint_queries import make_queries, parser, split, write_16k_copy
 from side_by_side import report, report_load
 
 from earbench.audio import measure_audio, open_audio, read_audio
-from earbench.fingerprint.downsample import downsampled
+from earbench.fingerprint.analysis.downsample import downsampled
 
 COLD_ROUNDS = 21
 

@@ -14,10 +14,10 @@ from typing import Any, TypeVar
 
 from earbench.errors import EarbenchError
 from earbench.formats import parse_number, read_rows, spreadsheet_safe
-from earbench.formats.columns import key_of
-from earbench.formats.numbers import LARGEST, find_doubtful
+from earbench.formats.fields.columns import key_of
 from earbench.formats.spreadsheets import undo_spreadsheet_safe
-from earbench.formats.table import Row
+from earbench.formats.tables.numbers import LARGEST, find_doubtful
+from earbench.formats.tables.table import Row
 from earbench.formats.text import quoted
 from earbench.runs import CLEAN, Run
 from earbench.scoring.labels import label_key

@@ -20,7 +20,7 @@ from pytest import approx  # noqa: PT013
 from scipy import signal, stats
 
 from earbench.conditions.catalogue import BUILT_IN
-from earbench.conditions.convolution import filtered
+from earbench.conditions.effects.convolution import filtered
 from earbench.errors import EarbenchError
 
 

@@ -12,8 +12,10 @@ import pytest
 from synthetic_music import RATE, cut, music, noise, sox, write
 
 from earbench.errors import EarbenchError
-from earbench.fingerprint import Index, cache_fingerprints, extraction, storage
+from earbench.fingerprint import Index, cache_fingerprints
+from earbench.fingerprint.analysis import extraction
 from earbench.fingerprint.index import clear_index
+from earbench.fingerprint.store import storage
 
 VERSION_1 = Path(__file__).parent / "version-1"
 

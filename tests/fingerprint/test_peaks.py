@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from scipy.ndimage import maximum_filter
 from synthetic_music import music
 
-from earbench.fingerprint.downsample import resampler_from
-from earbench.fingerprint.hashes import BLOCK_BITS, postings
-from earbench.fingerprint.peaks import (
+from earbench.fingerprint.analysis.downsample import resampler_from
+from earbench.fingerprint.analysis.hashes import BLOCK_BITS, postings
+from earbench.fingerprint.analysis.peaks import (
     FRAMES_PER_S,
     QUERY,
     REFERENCE,
@@ -21,8 +21,13 @@ from earbench.fingerprint.peaks import (
     _local_maxima,
     bins_of,
 )
-from earbench.fingerprint.prints import Fingerprint
-from earbench.fingerprint.segment import DamagedSegmentError, Segment, merge_segments, write_segment
+from earbench.fingerprint.analysis.prints import Fingerprint
+from earbench.fingerprint.store.segment import (
+    DamagedSegmentError,
+    Segment,
+    merge_segments,
+    write_segment,
+)
 
 
 def peaks_of(sound, density=REFERENCE):

@@ -20,10 +20,10 @@ from earbench.formats import (
     parse_annotations,
     read_annotations,
     reading,
-    workbooks,
     write_events,
 )
-from earbench.formats.columns import COLUMN_NAMES
+from earbench.formats.fields.columns import COLUMN_NAMES
+from earbench.formats.tables import workbooks
 from earbench.scoring_files import read_durations, read_label_map, read_thresholds
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")

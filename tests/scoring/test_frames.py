@@ -143,7 +143,7 @@ def test_batches_of_recordings_change_no_figure(monkeypatch, options):
         found = frames_of(scores, 0.25) if has_frames else events()
         recordings.append(Recording(str(at), events(*truth[: at * 2]), found, 10))
     whole = score_recordings(recordings, Scoring(**options), where={})
-    monkeypatch.setattr("earbench.scoring.frames._FRAMES_PER_BATCH", 1)
+    monkeypatch.setattr("earbench.scoring.matching.frames._FRAMES_PER_BATCH", 1)
     batched = score_recordings(recordings, Scoring(**options), where={})
     assert detail(batched, "pr_curve") == detail(whole, "pr_curve")
     assert detail(whole, "pr_curve")["overall"]["tp"] != []

@@ -115,7 +115,7 @@ def test_chance_is_what_a_tool_that_is_always_on_scores(options, truths):
 def test_chance_is_the_same_when_judged_in_batches(monkeypatch):
     pairs = [([(n, n + 1, label)] * (n % 3), []) for n, label in enumerate("abcabcab")]
     whole = value(scored(pairs, 30), "chance_f1")
-    monkeypatch.setattr("earbench.scoring.chance._EVENTS_PER_BATCH", 2)
+    monkeypatch.setattr("earbench.scoring.metrics.chance._EVENTS_PER_BATCH", 2)
     assert value(scored(pairs, 30), "chance_f1") == whole
 
 

@@ -8,7 +8,7 @@ from scoring.scoring_kit import close, counts, scored, value
 from sklearn.metrics import precision_recall_fscore_support, roc_auc_score
 
 from earbench.errors import EarbenchError
-from earbench.scoring.thresholds import short_threshold
+from earbench.scoring.metrics.thresholds import short_threshold
 
 
 @pytest.mark.parametrize(

@@ -20,7 +20,7 @@ from earbench.report import render
 from earbench.report.blocks import Chart, Sound
 from earbench.report.sections.synthesis import sections
 from earbench.runs import default_home
-from earbench.synth import loudness as loudness_features
+from earbench.synth.measures import loudness as loudness_features
 
 EMBED = """
 import numpy as np

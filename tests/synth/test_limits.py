@@ -17,8 +17,9 @@ from earbench.commands.render.run import render_folder
 from earbench.commands.synthesis import compare_distance, compare_loudness, compare_timbre
 from earbench.errors import AudioError, EarbenchError
 from earbench.runs import default_home
-from earbench.synth import mmd, models
-from earbench.synth.alignment import find_lag
+from earbench.synth.measures import mmd
+from earbench.synth.measures.alignment import find_lag
+from earbench.synth.models import synthesizer as models
 from earbench.synth.threads import map_in_threads
 
 MODELS = """

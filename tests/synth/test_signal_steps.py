@@ -10,7 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from synthesis_kit import RATE, melody, noise, silence, sound, tone
 
-from earbench.synth import frames, loudness, spectral, timbre
+from earbench.synth import frames
+from earbench.synth.measures import loudness, spectral, timbre
 from earbench.synth.resampling import KAISER_BEST, resample
 from earbench.synth.sound import Recording, Sound
 

@@ -12,7 +12,7 @@ from earbench import Scoring, score
 from earbench.commands.test.run import run_suite
 from earbench.errors import EarbenchError
 from earbench.formats import parse_annotations
-from earbench.formats.copies import DoubledError, ResultFile, without_copies
+from earbench.formats.corpus.copies import DoubledError, ResultFile, without_copies
 
 BAT = "20170701_213954-MYOMYS-LR_0_0.5"
 BIRDS = "Recording_1_Segment_07-snippet"

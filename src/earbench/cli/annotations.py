@@ -19,8 +19,8 @@ from earbench.formats import (
     read_annotations,
     write_events,
 )
-from earbench.formats.columns import COLUMN_NAMES, parse_column_options
-from earbench.formats.joining import events_of_recording
+from earbench.formats.corpus.joining import events_of_recording
+from earbench.formats.fields.columns import COLUMN_NAMES, parse_column_options
 from earbench.formats.reading import read_whole
 
 app = typer.Typer()

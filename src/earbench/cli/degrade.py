@@ -13,7 +13,7 @@ from earbench.cli.shared.repeats import NoRepeats
 from earbench.conditions import Condition, Degraded, parse_conditions, write_audio
 from earbench.conditions.catalogue import BUILT_IN, find_effect
 from earbench.conditions.condition import value_text
-from earbench.conditions.dsp import MOST_SAMPLES
+from earbench.conditions.effects.dsp import MOST_SAMPLES
 from earbench.conditions.values import allowed
 from earbench.conditions.writing import check_writable
 from earbench.errors import EarbenchError

@@ -20,7 +20,7 @@ from earbench.commands.match.run import match_file, match_steps, read_patterns
 from earbench.core.events import Events
 from earbench.errors import EarbenchError
 from earbench.formats import write_events
-from earbench.formats.columns import parse_column_options
+from earbench.formats.fields.columns import parse_column_options
 from earbench.formats.reading import read_bytes, read_whole
 from earbench.formats.text import decode
 

@@ -21,8 +21,8 @@ from earbench.cli.shared.measuring import (
 from earbench.cli.shared.repeats import NoRepeats
 from earbench.commands.score.run import score as score_files
 from earbench.errors import EarbenchError
-from earbench.formats.columns import parse_column_options
-from earbench.formats.numbers import parse_clock, parse_number
+from earbench.formats.fields.columns import parse_column_options
+from earbench.formats.tables.numbers import parse_clock, parse_number
 from earbench.scoring import MODES, Scoring
 from earbench.scoring_files import read_label_map, read_thresholds, write_thresholds
 from earbench.support import outputs

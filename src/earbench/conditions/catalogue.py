@@ -3,8 +3,8 @@
 import re
 from functools import cache
 
-from earbench.conditions import codecs, delays, dynamics, filters, noise, reverb, stretch
 from earbench.conditions.effect import Effect
+from earbench.conditions.effects import codecs, delays, dynamics, filters, noise, reverb, stretch
 from earbench.errors import EarbenchError, suggest
 from earbench.support.plugins import load_plugin, plugin_names
 

@@ -13,8 +13,8 @@ import numpy as np
 
 from earbench.audio import Audio, Depth, Samples
 from earbench.audio.framing import ogg_checksum
-from earbench.conditions.codecs import AAC_RATES, MP3_KBPS, av_frames, av_layout, rate_for
-from earbench.conditions.dsp import BLOCK, columns, peak, resampled, spans
+from earbench.conditions.effects.codecs import AAC_RATES, MP3_KBPS, av_frames, av_layout, rate_for
+from earbench.conditions.effects.dsp import BLOCK, columns, peak, resampled, spans
 from earbench.errors import EarbenchError
 from earbench.support import outputs
 

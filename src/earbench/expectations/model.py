@@ -9,7 +9,7 @@ from earbench.expectations.values import Range
 from earbench.expectations.when import When
 
 if TYPE_CHECKING:
-    from earbench.patterns.sequences import Sequence
+    from earbench.patterns.detections.sequences import Sequence
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,12 @@
 """Which recording did a clip come from, where does known material occur, what is a duplicate?"""
 
-from earbench.fingerprint.catalogue import Track
-from earbench.fingerprint.duplicates import Duplicates, Overlap
+from earbench.fingerprint.dedup.duplicates import Duplicates, Overlap
 from earbench.fingerprint.index import Index, Stats, cache_fingerprints
-from earbench.fingerprint.intake import Outcome
-from earbench.fingerprint.listener import Listener
-from earbench.fingerprint.occurrences import Match
-from earbench.fingerprint.scanner import MIN_SCORE
+from earbench.fingerprint.search.listener import Listener
+from earbench.fingerprint.search.occurrences import Match
+from earbench.fingerprint.search.scanner import MIN_SCORE
+from earbench.fingerprint.store.catalogue import Track
+from earbench.fingerprint.store.intake import Outcome
 
 __all__ = [
     "MIN_SCORE",

@@ -11,18 +11,8 @@ from numpy.typing import NDArray
 
 from earbench.audio import Samples, open_audio
 from earbench.errors import EarbenchError
-from earbench.fingerprint import intake
-from earbench.fingerprint.catalogue import DamagedIndexError, DiskFullError, Entry, Track
-from earbench.fingerprint.downsample import downsampled, resampler_from
-from earbench.fingerprint.duplicates import (
-    Comparison,
-    Duplicates,
-    compare,
-    gather,
-    save_comparisons,
-    still_to_compare,
-)
-from earbench.fingerprint.extraction import (
+from earbench.fingerprint.analysis.downsample import downsampled, resampler_from
+from earbench.fingerprint.analysis.extraction import (
     CACHE_SUFFIX,
     Extraction,
     Origin,
@@ -31,15 +21,25 @@ from earbench.fingerprint.extraction import (
     cache_file,
     extract,
 )
-from earbench.fingerprint.intake import Outcome
-from earbench.fingerprint.listener import Listener, mono_pieces
-from earbench.fingerprint.occurrences import Match
-from earbench.fingerprint.ownership import holds_index, remove_index_files
+from earbench.fingerprint.analysis.peaks import FRAMES_PER_S, QUERY, PeakFinder
+from earbench.fingerprint.analysis.prints import FORMAT_VERSION, fingerprint_sound
+from earbench.fingerprint.dedup.duplicates import (
+    Comparison,
+    Duplicates,
+    compare,
+    gather,
+    save_comparisons,
+    still_to_compare,
+)
 from earbench.fingerprint.parallel import map_in_order
-from earbench.fingerprint.peaks import FRAMES_PER_S, QUERY, PeakFinder
-from earbench.fingerprint.prints import FORMAT_VERSION, fingerprint_sound
-from earbench.fingerprint.scanner import MIN_SCORE, Scanner
-from earbench.fingerprint.storage import Storage
+from earbench.fingerprint.search.listener import Listener, mono_pieces
+from earbench.fingerprint.search.occurrences import Match
+from earbench.fingerprint.search.scanner import MIN_SCORE, Scanner
+from earbench.fingerprint.store import intake
+from earbench.fingerprint.store.catalogue import DamagedIndexError, DiskFullError, Entry, Track
+from earbench.fingerprint.store.intake import Outcome
+from earbench.fingerprint.store.ownership import holds_index, remove_index_files
+from earbench.fingerprint.store.storage import Storage
 from earbench.support.folders import files_under
 
 if TYPE_CHECKING:

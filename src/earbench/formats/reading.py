@@ -14,16 +14,16 @@ from earbench.core.events import Events, label_lists
 from earbench.errors import EarbenchError, some
 from earbench.formats.annotations import Annotations, UnknownFormatError
 from earbench.formats.catalog import BINARY_FORMATS, TEXT_FORMATS, find_reader
-from earbench.formats.columns import check_fields
 from earbench.formats.containers.compression import unpacked
-from earbench.formats.delimited import commonest_separator, split_rows
-from earbench.formats.nested import refuse_nested
-from earbench.formats.recordings import plugin_for_ending
-from earbench.formats.table import Row
-from earbench.formats.tabular import read_delimited
+from earbench.formats.corpus.recordings import plugin_for_ending
+from earbench.formats.fields.columns import check_fields
+from earbench.formats.fields.nested import refuse_nested
+from earbench.formats.fields.tiers import read_chosen_rows
+from earbench.formats.tables.delimited import commonest_separator, split_rows
+from earbench.formats.tables.table import Row
+from earbench.formats.tables.tabular import read_delimited
+from earbench.formats.tables.workbooks import is_workbook, read_sheets
 from earbench.formats.text import decode, decode_with_encoding
-from earbench.formats.tiers import read_chosen_rows
-from earbench.formats.workbooks import is_workbook, read_sheets
 from earbench.support.plugins import load_plugin, plugin_names
 
 _MAX_BYTES = 2 << 30

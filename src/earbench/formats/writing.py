@@ -10,7 +10,7 @@ import numpy as np
 
 from earbench.core.events import ALL_LABELS, FIELDS, Events
 from earbench.errors import EarbenchError, suggest
-from earbench.formats.columns import field_of, key_of
+from earbench.formats.fields.columns import field_of, key_of
 from earbench.formats.spreadsheets import spreadsheet_safe
 
 _ROWS_PER_BLOCK = 10_000

@@ -3,10 +3,10 @@
 from earbench.patterns.batch import Batch
 from earbench.patterns.bulk import BulkMatcher
 from earbench.patterns.definitions import Pattern, leader_words, pattern, tap_dance
+from earbench.patterns.detections.sequences import Sequence, find_songs
 from earbench.patterns.matcher import Matcher, StreamError
 from earbench.patterns.outputs import Edge, InputEvent, Match, Output, Signal, Swallowed
 from earbench.patterns.pattern_set import PatternSet
-from earbench.patterns.sequences import Sequence, find_songs
 from earbench.patterns.tokens import Token, chord, cluster, note, press, release
 
 __all__ = [

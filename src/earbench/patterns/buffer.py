@@ -5,9 +5,9 @@ from collections import deque
 from earbench.patterns.holds import Hold, Holds
 from earbench.patterns.outputs import Edge, InputEvent, Match, Output, Signal
 from earbench.patterns.pattern_set import PatternSet
-from earbench.patterns.rules import DONE, Entry
+from earbench.patterns.search.rules import DONE, Entry
+from earbench.patterns.search.tree import FAILED, UNDECIDED, Ending
 from earbench.patterns.tokens import Kind
-from earbench.patterns.tree import FAILED, UNDECIDED, Ending
 
 # Reading a member of an enum is slow.
 _FAILED_THEN_FLUSH = (Signal.MATCH_FAILED, Signal.FLUSH)

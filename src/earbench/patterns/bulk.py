@@ -9,14 +9,14 @@ from numpy.typing import ArrayLike
 
 from earbench.core.events import Floats, Indices, Mask, fold
 from earbench.patterns.batch import Batch
-from earbench.patterns.columnar import ColumnarSearch, previous_of_same
 from earbench.patterns.definitions import Pattern
-from earbench.patterns.lines import Lines
 from earbench.patterns.matcher import MAX_PENDING, Matcher, StreamError, out_of_turn, silence_limit
 from earbench.patterns.outputs import Edge, InputEvent, Match, Output
 from earbench.patterns.pattern_set import PatternSet
-from earbench.patterns.rules import OTHER
-from earbench.patterns.table import MOST_CELLS, Table, width_of
+from earbench.patterns.search.columnar import ColumnarSearch, previous_of_same
+from earbench.patterns.search.lines import Lines
+from earbench.patterns.search.rules import OTHER
+from earbench.patterns.search.table import MOST_CELLS, Table, width_of
 
 # Small enough for a block's arrays to stay in the processor's cache.
 _BLOCK = 1 << 14

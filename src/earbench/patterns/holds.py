@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from earbench.patterns.outputs import Edge, InputEvent, Match, Output, Swallowed
-from earbench.patterns.rules import Rule
+from earbench.patterns.search.rules import Rule
 
 
 @dataclass(slots=True, eq=False)

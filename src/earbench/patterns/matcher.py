@@ -10,7 +10,7 @@ from earbench.patterns.buffer import Buffer
 from earbench.patterns.definitions import Pattern
 from earbench.patterns.outputs import InputEvent, Output, Signal, Swallowed
 from earbench.patterns.pattern_set import PatternSet
-from earbench.patterns.rules import OTHER
+from earbench.patterns.search.rules import OTHER
 
 MAX_PENDING = 4096
 

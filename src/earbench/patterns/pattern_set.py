@@ -6,13 +6,13 @@ from collections.abc import Iterable
 from typing import Protocol
 
 from earbench.core.events import fold
-from earbench.patterns.automaton import Automaton
-from earbench.patterns.automaton_search import AutomatonSearch
 from earbench.patterns.definitions import Pattern
-from earbench.patterns.lines import Lines, LineSearch, is_made_of_lines
-from earbench.patterns.rules import Entry, Rule
+from earbench.patterns.search.automaton import Automaton
+from earbench.patterns.search.automaton_search import AutomatonSearch
+from earbench.patterns.search.lines import Lines, LineSearch, is_made_of_lines
+from earbench.patterns.search.rules import Entry, Rule
+from earbench.patterns.search.tree import Tree
 from earbench.patterns.tokens import Token
-from earbench.patterns.tree import Tree
 
 _MOST_LAYERS_KEPT = 32
 

@@ -13,7 +13,7 @@ from earbench.runner.recordings import Prepared
 from earbench.runs import CaseRecord, Check, Problem
 from earbench.runs.record import CaseStatus
 from earbench.scoring import Corpus, Marks, Recording, mark_recording
-from earbench.scoring.marks import events_of_frames
+from earbench.scoring.matching.event_verdicts import events_of_frames
 from earbench.scoring.plausibility import check_detections, check_truth
 from earbench.synth.lengths import allowed_shortfall_s
 from earbench.tools.tool import Output

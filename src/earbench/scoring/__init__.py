@@ -1,9 +1,9 @@
 """Metrics over events: which detections were right, and what that adds up to."""
 
 from earbench.scoring.corpus import Corpus, Recording
-from earbench.scoring.marks import Marks, mark_recording
+from earbench.scoring.matching.event_verdicts import Marks, mark_recording
+from earbench.scoring.metrics.resampling import recompute
 from earbench.scoring.options import MODES, Scoring
-from earbench.scoring.resampling import recompute
 from earbench.scoring.scores import (
     Scores,
     headline_metric,

@@ -7,9 +7,9 @@ import numpy as np
 from earbench.core.events import Mask
 from earbench.errors import some
 from earbench.scoring.labels import UNLABELLED, label_key, number_labels
-from earbench.scoring.links import accepts_any_label
+from earbench.scoring.matching.links import accepts_any_label
+from earbench.scoring.matching.segments import segments_of
 from earbench.scoring.options import Scoring
-from earbench.scoring.segments import segments_of
 from earbench.scoring.side import merge
 from earbench.scoring.spans import SLACK_S
 from earbench.scoring.trial import Trial

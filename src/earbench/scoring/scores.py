@@ -15,27 +15,27 @@ from earbench.core.events import Floats, Indices
 from earbench.core.measurements import Better, Detail, Measurement, Where
 from earbench.core.stats import Tally
 from earbench.errors import EarbenchError
-from earbench.scoring.areas import area_figures, tally_areas, tally_psds
-from earbench.scoring.chance import chance_scores
-from earbench.scoring.confusion import describe_confusion
 from earbench.scoring.corpus import Corpus, Placed, Recording
-from earbench.scoring.counting import judge
-from earbench.scoring.curves import Curve, auroc, describe_curves
 from earbench.scoring.encodings import check_encodings
-from earbench.scoring.frames import sweep_frames
 from earbench.scoring.labels import number_labels, spell
-from earbench.scoring.ledger import DETECTION, FALSE, HIT, TRUTH, Ledger, narrowed
-from earbench.scoring.links import Links, is_one_to_one, link, meet
+from earbench.scoring.matching.frames import sweep_frames
+from earbench.scoring.matching.links import Links, is_one_to_one, link, meet
+from earbench.scoring.matching.segments import Segments, count_segments
+from earbench.scoring.matching.substitutions import find_substitutions
+from earbench.scoring.matching.unjudged import without_unjudged
+from earbench.scoring.metrics.areas import area_figures, tally_areas, tally_psds
+from earbench.scoring.metrics.chance import chance_scores
+from earbench.scoring.metrics.confusion import describe_confusion
+from earbench.scoring.metrics.counting import judge
+from earbench.scoring.metrics.curves import Curve, auroc, describe_curves
+from earbench.scoring.metrics.rates import MICRO, Rates, tally_counts, time_columns
+from earbench.scoring.metrics.resampling import Estimate, estimate, named
+from earbench.scoring.metrics.sweeping import as_changes, sweep
+from earbench.scoring.metrics.threshold_counts import DETECTION, FALSE, HIT, TRUTH, Ledger, narrowed
 from earbench.scoring.notes import describe, warn
 from earbench.scoring.options import Scoring
-from earbench.scoring.rates import MICRO, Rates, tally_counts, time_columns
-from earbench.scoring.resampling import Estimate, estimate, named
-from earbench.scoring.segments import Segments, count_segments
 from earbench.scoring.side import Side
-from earbench.scoring.substitutions import find_substitutions
-from earbench.scoring.sweeping import as_changes, sweep
 from earbench.scoring.trial import Trial
-from earbench.scoring.unjudged import without_unjudged
 
 # Each metric, with the direction in which it is better.
 _BETTER: dict[str, Better] = {

@@ -25,12 +25,12 @@ from earbench.core.events import (
 from earbench.errors import EarbenchError
 from earbench.scoring.corpus import Corpus, Placed
 from earbench.scoring.labels import COLLAPSED, UNLABELLED, label_key, number_labels
+from earbench.scoring.matching.reach import cut_at_reach
+from earbench.scoring.matching.unjudged import without_unjudged
 from earbench.scoring.options import Scoring
 from earbench.scoring.ranges import Ranges
-from earbench.scoring.reach import cut_at_reach
 from earbench.scoring.side import Side, merge
 from earbench.scoring.spans import SLACK_S, keys, place_in_run, run_starts
-from earbench.scoring.unjudged import without_unjudged
 
 
 class Trial:

@@ -11,9 +11,9 @@ from earbench.audio import AUDIO_SUFFIXES
 from earbench.core.events import NO_EVENTS, Events
 from earbench.errors import EarbenchError, some, suggest
 from earbench.formats import find_annotation_files, recording_name
-from earbench.formats.copies import ResultFile, without_copies
-from earbench.formats.folders import describe_passed_over, passed_over
-from earbench.formats.ranges import ListedRanges, read_ranges
+from earbench.formats.corpus.copies import ResultFile, without_copies
+from earbench.formats.corpus.folders import describe_passed_over, passed_over
+from earbench.formats.corpus.ranges import ListedRanges, read_ranges
 from earbench.formats.yaml_files import Map, PlacedError, read_document, shown_path
 from earbench.suite.expect import ValueReader, build_expectation
 from earbench.suite.globs import find_files, is_glob, local_path, name_filter

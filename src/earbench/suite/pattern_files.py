@@ -11,8 +11,8 @@ from earbench.errors import EarbenchError
 from earbench.formats.yaml_files import Items, Map, Place, read_document, shown_path, typed
 from earbench.patterns import Pattern, PatternSet, Token, leader_words, pattern, tap_dance
 from earbench.patterns.definitions import can_match, flag_tokens
+from earbench.patterns.detections.pattern_file import PatternFile
 from earbench.patterns.notation import MAX_TOKENS, parse_tokens
-from earbench.patterns.pattern_file import PatternFile
 from earbench.suite.section import Section, mistake, placed, validate
 
 _FORMAT_VERSION = 1

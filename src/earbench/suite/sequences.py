@@ -10,12 +10,12 @@ from earbench.support.cache import file_digest
 from earbench.tools.tool import Tool
 
 if TYPE_CHECKING:
-    from earbench.patterns.sequences import Sequence
+    from earbench.patterns.detections.sequences import Sequence
 
 
 def read_sequence(section: ExpectationSection | SongSection, key: str) -> "Sequence":
     """Read the pattern under `key`, with its `max_gap` and `strict`."""
-    from earbench.patterns.sequences import Sequence
+    from earbench.patterns.detections.sequences import Sequence
 
     with section.place.blaming(key):
         return Sequence.parse(getattr(section, key), max_gap=section.max_gap, strict=section.strict)

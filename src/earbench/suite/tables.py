@@ -14,14 +14,14 @@ from earbench.expectations import (
     parse_range,
 )
 from earbench.formats import join_recordings, read_annotations, split_by_recording
-from earbench.formats.ranges import (
+from earbench.formats.corpus.ranges import (
     Edges,
     ListedRanges,
     annotated_by_recording,
     shared_ranges,
     unjudged_by_recording,
 )
-from earbench.formats.recordings import tell_apart
+from earbench.formats.corpus.recordings import tell_apart
 from earbench.formats.yaml_files import shown_path
 from earbench.suite.expect import ValueReader
 from earbench.suite.labelled_audio import candidate_recordings, find_recordings

@@ -10,7 +10,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from earbench.errors import EarbenchError, suggest
 from earbench.formats import COLUMN_FIELDS, find_annotation_files
-from earbench.formats.folders import passed_over
+from earbench.formats.corpus.folders import passed_over
 from earbench.formats.yaml_files import Map, Place, typed
 from earbench.suite.globs import find_files, is_glob, local_path
 from earbench.suite.schema import ToolSection

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from earbench.synth.latency.evaluator import NeuralLatencyEvaluator
     from earbench.synth.latency.signals import TestSuiteConfig
-    from earbench.synth.models_wrapper import ModelWrapper
+    from earbench.synth.models.wrapper import ModelWrapper
 
 __all__ = ["ModelWrapper", "NeuralLatencyEvaluator", "TestSuiteConfig"]
 
 _HOMES = {
-    "ModelWrapper": "models_wrapper",
+    "ModelWrapper": "models.wrapper",
     "NeuralLatencyEvaluator": "latency.evaluator",
     "TestSuiteConfig": "latency.signals",
 }

@@ -4,11 +4,12 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 from earbench.errors import AudioError
-from earbench.synth import comparisons, features
+from earbench.synth import features
 from earbench.synth.features import Analysis
+from earbench.synth.measures import comparisons
+from earbench.synth.measures.timbre import SHORTEST_SAMPLES
 from earbench.synth.pooling import pack_windows
 from earbench.synth.sound import HIGHEST_RATE, LOWEST_RATE, SILENT_PEAK, Sound
-from earbench.synth.timbre import SHORTEST_SAMPLES
 
 __all__ = ["NOT_FINITE", "measure_pair", "pair_warnings", "sound_warnings"]
 

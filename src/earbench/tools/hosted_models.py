@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from earbench.synth.models import Model, load_model
+from earbench.synth.models.synthesizer import Model, load_model
 from earbench.tools.messages import Notice
 from earbench.tools.worker import notify
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from earbench.errors import EarbenchError
-from earbench.patterns.matching import match_events
-from earbench.patterns.pattern_file import PatternFile
+from earbench.patterns.detections.matching import match_events
+from earbench.patterns.detections.pattern_file import PatternFile
 from earbench.runs import Problem
-from earbench.scoring.marks import with_frames_joined
+from earbench.scoring.matching.event_verdicts import with_frames_joined
 from earbench.tools.tool import Clip, Output, Workspace
 from earbench.tools.wrapper import Wrapper
 

@@ -17,8 +17,8 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 from earbench.core.events import NO_EVENTS, Events
 from earbench.errors import EarbenchError, ToolError, some
 from earbench.formats import Annotations, is_side_file, split_by_recording
-from earbench.formats.copies import DoubledError, ResultFile, without_copies
-from earbench.formats.folders import may_hold_annotations
+from earbench.formats.corpus.copies import DoubledError, ResultFile, without_copies
+from earbench.formats.corpus.folders import may_hold_annotations
 from earbench.runs import Problem, Timing
 from earbench.support.secrets import Settings, hide_in_words, seal
 from earbench.targets import Outcome, Target, TargetLostError, mirrored

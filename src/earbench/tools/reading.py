@@ -15,8 +15,8 @@ from earbench.formats import (
     parse_annotations,
     read_as_estimate,
 )
-from earbench.formats.copies import ResultFile, spell_alike
-from earbench.formats.failures import reported_failure
+from earbench.formats.corpus.copies import ResultFile, spell_alike
+from earbench.formats.fields.failures import reported_failure
 
 if TYPE_CHECKING:
     from regex import Pattern

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple, Self
 from earbench.core.events import Events
 from earbench.errors import EarbenchError
 from earbench.formats import join_recordings, recording_name, split_by_recording
-from earbench.formats.copies import ResultFile, spell_alike, without_copies
-from earbench.formats.folders import describe_passed_over
-from earbench.formats.recordings import tell_apart
+from earbench.formats.corpus.copies import ResultFile, spell_alike, without_copies
+from earbench.formats.corpus.folders import describe_passed_over
+from earbench.formats.corpus.recordings import tell_apart
 from earbench.runs import Problem
 from earbench.tools.files import ToolFiles
 from earbench.tools.reading import Reader

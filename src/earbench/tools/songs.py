@@ -6,9 +6,9 @@ from typing import Any
 
 from earbench.core.events import Events
 from earbench.errors import EarbenchError
-from earbench.patterns.sequences import Sequence, find_songs
+from earbench.patterns.detections.sequences import Sequence, find_songs
 from earbench.runs import Problem
-from earbench.scoring.marks import with_frames_joined
+from earbench.scoring.matching.event_verdicts import with_frames_joined
 from earbench.tools.tool import Clip, Output, Workspace
 from earbench.tools.wrapper import Wrapper
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from earbench.errors import EarbenchError, ToolError
 from earbench.support.user_code import load_attribute
-from earbench.synth.models import Model, load_model, render_samples
+from earbench.synth.models.synthesizer import Model, load_model, render_samples
 
 SOURCE = """
 import numpy as np

@@ -15,10 +15,10 @@ from earbench.cli.fingerprint.storing import reporter, run_store, sum_up
 from earbench.cli.shared.measuring import ClusterOption
 from earbench.errors import EarbenchError, ExitCode
 from earbench.fingerprint import MIN_SCORE, Index, Stats, cache_fingerprints
-from earbench.fingerprint.extraction import CACHE_SUFFIX, StrPath
+from earbench.fingerprint.analysis.extraction import CACHE_SUFFIX, StrPath
 from earbench.fingerprint.index import clear_index
-from earbench.fingerprint.ownership import cached_fingerprints, holds_index
 from earbench.fingerprint.parallel import worker_pool
+from earbench.fingerprint.store.ownership import cached_fingerprints, holds_index
 from earbench.report.words import plural
 from earbench.support.folders import files_under
 

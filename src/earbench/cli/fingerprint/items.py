@@ -5,7 +5,7 @@ from pathlib import Path
 from earbench.cli.fingerprint.output import complain
 from earbench.errors import EarbenchError
 from earbench.fingerprint import Index
-from earbench.fingerprint.extraction import StrPath
+from earbench.fingerprint.analysis.extraction import StrPath
 from earbench.fingerprint.items import expand_lists, find_recordings
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from earbench.cli.fingerprint.items import index_folder, named_recordings
 from earbench.cli.fingerprint.output import Printer, say
 from earbench.fingerprint import Index, Outcome
-from earbench.fingerprint.extraction import absolute
+from earbench.fingerprint.analysis.extraction import absolute
 from earbench.fingerprint.parallel import worker_pool
 
 

@@ -27,7 +27,7 @@ from earbench.core.intervals import (
     student_quantile,
 )
 from earbench.core.stats import Column, Tally, batch_sizes
-from earbench.scoring.ledger import sum_by
+from earbench.scoring.metrics.threshold_counts import sum_by
 
 ROUNDING = 1e-12
 _PERMUTATIONS = 2048

@@ -7,8 +7,8 @@ import numpy as np
 from earbench.core.events import Floats
 from earbench.core.measurements import Where
 from earbench.core.stats import Tally
-from earbench.scoring.rates import MICRO, Rates, ratio
-from earbench.scoring.resampling import formula_of
+from earbench.scoring.metrics.rates import MICRO, Rates, ratio
+from earbench.scoring.metrics.resampling import formula_of
 
 # A metric, and what tells it from others of that name.
 Key = tuple[str, frozenset[tuple[str, object]]]

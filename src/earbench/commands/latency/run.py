@@ -22,7 +22,7 @@ from earbench.synth.latency import figures
 from earbench.synth.latency.signals import BurstMaker, TestSuiteConfig
 from earbench.synth.latency.timing import BlockTimes
 from earbench.synth.latency.trials import Bench, Method, Trials
-from earbench.synth.models import Model
+from earbench.synth.models.synthesizer import Model
 from earbench.tools.hosted_models import load_supervised, trial_counter
 from earbench.tools.hosting import hosting
 from earbench.tools.supervision import Allowance

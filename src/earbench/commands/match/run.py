@@ -13,12 +13,12 @@ from earbench.commands.match.stream import LineStream, first_record, is_instruct
 from earbench.core.events import Event, Events, fold, label_lists
 from earbench.errors import EarbenchError, suggest
 from earbench.formats import RecordingIndex, parse_annotations, read_annotations
-from earbench.formats.joining import events_of_recording
+from earbench.formats.corpus.joining import events_of_recording
 from earbench.formats.reading import read_whole
-from earbench.patterns.matching import match_events
-from earbench.patterns.pattern_file import PatternFile
-from earbench.patterns.recording import Recording
-from earbench.scoring.marks import with_frames_joined
+from earbench.patterns.detections.matching import match_events
+from earbench.patterns.detections.pattern_file import PatternFile
+from earbench.patterns.detections.recording import Recording
+from earbench.scoring.matching.event_verdicts import with_frames_joined
 from earbench.suite.pattern_files import read_patterns
 
 __all__ = ["PatternFile", "Trace", "match_events", "match_file", "match_steps", "read_patterns"]

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from earbench.core.events import Event, Events
 from earbench.errors import EarbenchError
 from earbench.patterns import Edge, InputEvent, Output, Signal
-from earbench.patterns.pattern_file import PatternFile
-from earbench.patterns.recording import Recording
+from earbench.patterns.detections.pattern_file import PatternFile
+from earbench.patterns.detections.recording import Recording
 
 _WAIT = re.compile(r"~([0-9]{1,15}(?:\.[0-9]{1,9})?)")
 _LAYER = re.compile(r"@(-?[0-9]{1,9})")

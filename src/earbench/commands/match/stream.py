@@ -10,12 +10,12 @@ from typing import Any
 
 from earbench.core.events import ALL_LABELS, Event, Events, fold
 from earbench.errors import EarbenchError
-from earbench.formats.columns import check_fields
-from earbench.formats.interpret import interpret
-from earbench.formats.numbers import LARGEST
-from earbench.formats.records import table_of
-from earbench.patterns.pattern_file import PatternFile
-from earbench.patterns.recording import Recording, inputs_of
+from earbench.formats.fields.columns import check_fields
+from earbench.formats.fields.interpret import interpret
+from earbench.formats.fields.records import table_of
+from earbench.formats.tables.numbers import LARGEST
+from earbench.patterns.detections.pattern_file import PatternFile
+from earbench.patterns.detections.recording import Recording, inputs_of
 
 _CHUNK = 1 << 16
 _LONGEST_LINE = 1 << 20

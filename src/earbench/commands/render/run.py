@@ -17,7 +17,13 @@ from earbench.errors import AudioError, EarbenchError, ExitCode, ToolError, some
 from earbench.runs.store import usable_home
 from earbench.support.cache import Cache, data_digest, file_digest
 from earbench.support.secrets import Settings
-from earbench.synth.models import Model, differ, render_samples, require_block_size, require_room
+from earbench.synth.models.synthesizer import (
+    Model,
+    differ,
+    render_samples,
+    require_block_size,
+    require_room,
+)
 from earbench.tools.hosted_models import load_supervised
 from earbench.tools.hosting import CannotLoadError, Host, hosting
 from earbench.tools.supervision import Allowance

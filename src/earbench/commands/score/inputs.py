@@ -21,15 +21,15 @@ from earbench.formats import (
     recording_name,
     split_by_recording,
 )
-from earbench.formats.copies import DoubledError, ResultFile, spell_alike, without_copies
-from earbench.formats.folders import describe_passed_over, passed_over
-from earbench.formats.ranges import (
+from earbench.formats.corpus.copies import DoubledError, ResultFile, spell_alike, without_copies
+from earbench.formats.corpus.folders import describe_passed_over, passed_over
+from earbench.formats.corpus.ranges import (
     Edges,
     ListedRanges,
     annotated_by_recording,
     unjudged_by_recording,
 )
-from earbench.formats.recordings import tell_apart
+from earbench.formats.corpus.recordings import tell_apart
 from earbench.scoring.corpus import Placed, for_scoring
 
 _CHOOSE_LABELS = "Keep one of these label files in the folder, or merge them into one."

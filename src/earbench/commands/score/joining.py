@@ -13,7 +13,7 @@ from earbench.formats import (
     RecordingIndex,
     join_recordings,
 )
-from earbench.formats.folders import describe_passed_over
+from earbench.formats.corpus.folders import describe_passed_over
 from earbench.scoring.corpus import Placed
 
 

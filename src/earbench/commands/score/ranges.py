@@ -5,8 +5,8 @@ from collections import defaultdict
 from earbench.commands.score.joining import pair_names
 from earbench.commands.score.source import Source
 from earbench.errors import EarbenchError, some
-from earbench.formats.ranges import Edges, ListedRanges, shared_ranges
-from earbench.formats.recordings import tell_apart
+from earbench.formats.corpus.ranges import Edges, ListedRanges, shared_ranges
+from earbench.formats.corpus.recordings import tell_apart
 from earbench.formats.yaml_files import shown_path
 
 

@@ -28,7 +28,7 @@ from earbench.commands.score.ranges import limit_to_ranges
 from earbench.commands.score.source import Source
 from earbench.core.measurements import Detail
 from earbench.errors import EarbenchError, some
-from earbench.formats.ranges import read_ranges
+from earbench.formats.corpus.ranges import read_ranges
 from earbench.formats.yaml_files import shown_path
 from earbench.runs import Run, RunStore, new_run
 from earbench.scoring import (

@@ -9,7 +9,7 @@ from zlib import crc32
 
 import numpy as np
 
-from earbench.formats.ranges import (
+from earbench.formats.corpus.ranges import (
     Edges,
     ListedRanges,
 )

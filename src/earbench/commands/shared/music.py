@@ -12,17 +12,17 @@ import numpy as np
 from earbench.audio import DECODER_VERSION, Samples, open_audio
 from earbench.errors import AudioError, EarbenchError
 from earbench.fingerprint import Index
-from earbench.fingerprint.extraction import (
+from earbench.fingerprint.analysis.extraction import (
     CACHE_SUFFIX,
     Extraction,
     Origin,
     read_cached,
     write_cached,
 )
+from earbench.fingerprint.analysis.peaks import SAMPLE_RATE
+from earbench.fingerprint.analysis.prints import fingerprint_sound
 from earbench.fingerprint.items import find_recordings
 from earbench.fingerprint.parallel import map_in_order, worker_pool
-from earbench.fingerprint.peaks import SAMPLE_RATE
-from earbench.fingerprint.prints import fingerprint_sound
 from earbench.runner import Progress
 from earbench.runs import RecordingFacts
 from earbench.runs.store import make_home

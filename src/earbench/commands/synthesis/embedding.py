@@ -16,7 +16,7 @@ from earbench.core.events import Floats
 from earbench.errors import EarbenchError, ToolError
 from earbench.support.seeding import seeded
 from earbench.support.user_code import load_attribute
-from earbench.synth.models import require_room
+from earbench.synth.models.synthesizer import require_room
 from earbench.tools.hosting import Host, hosting
 from earbench.tools.supervision import Allowance
 

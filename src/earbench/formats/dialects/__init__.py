@@ -8,33 +8,35 @@ peculiar to it. The rows are checked afterwards, in the same way for every diale
 from functools import lru_cache
 from typing import Protocol
 
-from earbench.formats.columns import is_own_layout, key_of
 from earbench.formats.dialects import (
-    analysis_programs,
     audioset,
     baf,
     basic_pitch,
-    batdetect2,
-    birdclef,
-    birdnet,
-    birdnet_pi,
     dcase,
-    few_shot,
-    kaleidoscope,
-    nighthawk,
     notes,
-    opensoundscape,
-    pamguard,
-    perch,
     pexeso,
-    raven,
     sonic_visualiser,
     urbansound,
     whisper,
 )
 from earbench.formats.dialects.base import Keys, Reading
+from earbench.formats.dialects.wildlife import (
+    analysis_programs,
+    batdetect2,
+    birdclef,
+    birdnet,
+    birdnet_pi,
+    few_shot,
+    kaleidoscope,
+    nighthawk,
+    opensoundscape,
+    pamguard,
+    perch,
+    raven,
+)
+from earbench.formats.fields.columns import is_own_layout, key_of
 from earbench.formats.spreadsheets import undo_spreadsheet_safe
-from earbench.formats.table import Table
+from earbench.formats.tables.table import Table
 
 __all__ = ["Reading", "apply_dialect", "dialects_of", "ends_with_a_list"]
 

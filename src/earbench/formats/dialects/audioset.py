@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from earbench.formats.cells import read_texts
 from earbench.formats.dialects.base import Keys, Reading
+from earbench.formats.fields.cells import read_texts
 from earbench.formats.text import quoted
 
 

@@ -7,9 +7,9 @@ scorer counts only what all three marked, unless it is told otherwise.
 import numpy as np
 
 from earbench.errors import EarbenchError, suggest
-from earbench.formats.cells import read_texts
-from earbench.formats.columns import how_to_name
 from earbench.formats.dialects.base import Keys, Reading
+from earbench.formats.fields.cells import read_texts
+from earbench.formats.fields.columns import how_to_name
 
 _AGREEMENTS = ("unanimity", "majority", "single")
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from earbench.core.events import Floats, Mask
-from earbench.formats.cells import is_missing, read_numbers, read_texts
-from earbench.formats.columns import Found
 from earbench.formats.dialects.remarks import names_remarks
-from earbench.formats.numbers import looks_numeric
-from earbench.formats.table import Table
+from earbench.formats.fields.cells import is_missing, read_numbers, read_texts
+from earbench.formats.fields.columns import Found
+from earbench.formats.tables.numbers import looks_numeric
+from earbench.formats.tables.table import Table
 
 Keys = frozenset[str]
 """The names in a header, each reduced by `key_of`."""

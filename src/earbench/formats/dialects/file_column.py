@@ -2,10 +2,10 @@
 
 import re
 
-from earbench.formats.columns import how_to_name, key_of
+from earbench.formats.corpus.recordings import is_audio_name
 from earbench.formats.dialects.base import Reading
-from earbench.formats.doubts import UNKNOWN_RECORDINGS
-from earbench.formats.recordings import is_audio_name
+from earbench.formats.fields.columns import how_to_name, key_of
+from earbench.formats.fields.doubts import UNKNOWN_RECORDINGS
 
 _sounds_like_a_recording = re.compile(
     r"(?:.*(?:(?<!pro)file|path|wav|audio|recording|clip|soundscape|video)|source|rec|url|utterance)"

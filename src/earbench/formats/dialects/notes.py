@@ -7,9 +7,9 @@ import numpy as np
 
 from earbench.core.events import Floats
 from earbench.errors import EarbenchError
-from earbench.formats.cells import read_numbers
-from earbench.formats.columns import field_of, how_to_name, key_of
 from earbench.formats.dialects.base import Keys, Reading
+from earbench.formats.fields.cells import read_numbers
+from earbench.formats.fields.columns import field_of, how_to_name, key_of
 
 _PITCH_KEYS = (
     *("midipitch", "pitchmidi", "midinote", "midinumber", "notenumber", "midi"),

@@ -3,8 +3,8 @@
 import numpy as np
 
 from earbench.errors import EarbenchError
-from earbench.formats.cells import read_numbers
 from earbench.formats.dialects.base import Keys, Reading
+from earbench.formats.fields.cells import read_numbers
 from earbench.formats.music.pitches import label_of_hertz, label_of_midi
 
 _NOTES = frozenset(("time", "value", "duration", "level"))

@@ -10,7 +10,6 @@ from typing import Any
 
 from earbench.errors import EarbenchError
 from earbench.formats.annotations import Annotations
-from earbench.formats.columns import field_of, key_of
 from earbench.formats.containers.json_text import (
     Item,
     array_items,
@@ -19,13 +18,14 @@ from earbench.formats.containers.json_text import (
     looks_like_json,
     skip_space,
 )
-from earbench.formats.failures import failure_in
-from earbench.formats.interpret import interpret
-from earbench.formats.nested import refuse_inner_events
-from earbench.formats.recordings import is_audio_name
-from earbench.formats.records import as_mapping, table_of
+from earbench.formats.corpus.recordings import is_audio_name
+from earbench.formats.fields.columns import field_of, key_of
+from earbench.formats.fields.failures import failure_in
+from earbench.formats.fields.interpret import interpret
+from earbench.formats.fields.nested import refuse_inner_events
+from earbench.formats.fields.records import as_mapping, table_of
+from earbench.formats.fields.tiers import read_chosen_rows
 from earbench.formats.text import line_at, quoted
-from earbench.formats.tiers import read_chosen_rows
 
 _LIST_KEYS = frozenset((
     "events", "detections", "annotation", "annotations", "results", "segments", "predictions",

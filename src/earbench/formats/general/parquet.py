@@ -6,9 +6,9 @@ from typing import Any
 
 from earbench.errors import EarbenchError
 from earbench.formats.annotations import Annotations
-from earbench.formats.columns import how_to_name
-from earbench.formats.interpret import interpret
-from earbench.formats.table import Table, check_size
+from earbench.formats.fields.columns import how_to_name
+from earbench.formats.fields.interpret import interpret
+from earbench.formats.tables.table import Table, check_size
 
 _MAGIC = b"PAR1"
 _MAX_UNPACKED_BYTES = 2 << 30

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from functools import partial
 
 from earbench.formats.annotations import Annotations
-from earbench.formats.tabular import read_workbook
-from earbench.formats.tiers import read_chosen_rows
-from earbench.formats.workbooks import is_workbook
+from earbench.formats.fields.tiers import read_chosen_rows
+from earbench.formats.tables.tabular import read_workbook
+from earbench.formats.tables.workbooks import is_workbook
 
 
 def recognises(content: bytes, name: str) -> bool:

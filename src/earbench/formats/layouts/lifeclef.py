@@ -7,7 +7,7 @@ a single recording have `TIMES,SPECIES`.
 import re
 from collections.abc import Iterable, Iterator
 
-from earbench.formats.table import Row
+from earbench.formats.tables.table import Row
 
 _TIMES = r"\d+:\d\d:\d\d-\d+:\d\d:\d\d"
 _is_times = re.compile(rf"\s*{_TIMES}\s*").fullmatch

@@ -12,7 +12,7 @@ import numpy as np
 from earbench.errors import EarbenchError
 from earbench.formats.layouts import beats, note_lists
 from earbench.formats.layouts.sample import Layout, Sample
-from earbench.formats.numbers import parse_number
+from earbench.formats.tables.numbers import parse_number
 
 _ADVICE = {
     2: "start=1 and end=2 for ranges, start=1 and label=2 for beats, or start=1 and duration=2",

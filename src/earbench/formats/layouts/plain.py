@@ -3,8 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from earbench.formats.numbers import looks_numeric
-from earbench.formats.recordings import is_audio_name
+from earbench.formats.corpus.recordings import is_audio_name
+from earbench.formats.tables.numbers import looks_numeric
 
 
 def times_at(cells: Sequence[str]) -> int | None:

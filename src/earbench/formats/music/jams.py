@@ -12,12 +12,17 @@ from typing import Any
 from earbench.core.events import NO_EVENTS, Events
 from earbench.errors import EarbenchError
 from earbench.formats.annotations import Annotations
-from earbench.formats.columns import how_to_name
 from earbench.formats.containers.json_shapes import as_shape
 from earbench.formats.containers.json_text import first_object, looks_like_json, top_values
-from earbench.formats.known_fields import Record, interpret_known, table_of_records, with_extras
+from earbench.formats.fields.columns import how_to_name
+from earbench.formats.fields.known_fields import (
+    Record,
+    interpret_known,
+    table_of_records,
+    with_extras,
+)
+from earbench.formats.fields.tiers import EVERY, MOST_LISTED, chosen_tiers
 from earbench.formats.music.pitches import label_of_hertz, label_of_midi
-from earbench.formats.tiers import EVERY, MOST_LISTED, chosen_tiers
 
 _INSTANTS = ("beat", "beat_position", "onset")
 # Where a value is an object, the keys that make up its label.

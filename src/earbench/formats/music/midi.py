@@ -8,8 +8,8 @@ from typing import Any
 
 from earbench.errors import EarbenchError
 from earbench.formats.annotations import Annotations
-from earbench.formats.known_fields import Record, interpret_known, table_of_records
-from earbench.formats.tiers import chosen_tiers
+from earbench.formats.fields.known_fields import Record, interpret_known, table_of_records
+from earbench.formats.fields.tiers import chosen_tiers
 
 _SMPTE_DROP_FRAME = 29
 _DEFAULT_TEMPO_US = 500_000

@@ -12,13 +12,13 @@ import numpy as np
 
 from earbench.errors import EarbenchError
 from earbench.formats.annotations import Annotations
-from earbench.formats.cells import read_numbers
-from earbench.formats.columns import field_of
-from earbench.formats.delimited import head_lines, split_line, split_rows
-from earbench.formats.interpret import interpret
-from earbench.formats.numbers import looks_numeric
-from earbench.formats.recordings import is_audio_name
-from earbench.formats.table import Row, Table
+from earbench.formats.corpus.recordings import is_audio_name
+from earbench.formats.fields.cells import read_numbers
+from earbench.formats.fields.columns import field_of
+from earbench.formats.fields.interpret import interpret
+from earbench.formats.tables.delimited import head_lines, split_line, split_rows
+from earbench.formats.tables.numbers import looks_numeric
+from earbench.formats.tables.table import Row, Table
 
 _HEAD_CHARACTERS = 1 << 14
 _ROUNDING_S = 1e-6

@@ -11,12 +11,12 @@ from typing import Any
 
 from earbench.errors import EarbenchError
 from earbench.formats.annotations import Annotations
-from earbench.formats.columns import how_to_name
 from earbench.formats.containers.xml_text import Element, elements, root_tag
-from earbench.formats.known_fields import Record, interpret_known, table_of_records
+from earbench.formats.fields.columns import how_to_name
+from earbench.formats.fields.known_fields import Record, interpret_known, table_of_records
+from earbench.formats.fields.tiers import chosen_tiers, listed
 from earbench.formats.music.pitches import label_of_hertz, label_of_midi
 from earbench.formats.text import quoted
-from earbench.formats.tiers import chosen_tiers, listed
 
 _NO_EVENTS = ("path", "image")
 

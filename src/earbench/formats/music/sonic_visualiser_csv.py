@@ -9,12 +9,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from earbench.formats.annotations import Annotations
-from earbench.formats.columns import field_of
-from earbench.formats.delimited import head_lines, split_line, split_rows
-from earbench.formats.interpret import interpret
+from earbench.formats.fields.columns import field_of
+from earbench.formats.fields.interpret import interpret
 from earbench.formats.layouts.numeric import are_notes
-from earbench.formats.numbers import looks_numeric
-from earbench.formats.table import Table
+from earbench.formats.tables.delimited import head_lines, split_line, split_rows
+from earbench.formats.tables.numbers import looks_numeric
+from earbench.formats.tables.table import Table
 
 _HEAD_CHARACTERS = 2048
 _TIME = r"-?\d++[.,]\d{9}"

@@ -8,10 +8,10 @@ from collections.abc import Iterator, Mapping
 
 from earbench.errors import EarbenchError
 from earbench.formats.annotations import Annotations
-from earbench.formats.known_fields import interpret_known, with_recordings
-from earbench.formats.recordings import is_audio_name
+from earbench.formats.corpus.recordings import is_audio_name
+from earbench.formats.fields.known_fields import interpret_known, with_recordings
 from earbench.formats.speech.lines import COMMENTS, first_records, is_named, is_number, records_in
-from earbench.formats.table import Row, Table
+from earbench.formats.tables.table import Row, Table
 from earbench.formats.text import quoted
 
 _HEADER = ("file", "channel", "start", "duration", "word", "confidence", "type", "speaker")

@@ -15,16 +15,16 @@ from urllib.parse import unquote
 from earbench.errors import EarbenchError
 from earbench.formats.annotations import Annotations
 from earbench.formats.containers.xml_text import Element, elements, root_tag
-from earbench.formats.known_fields import (
+from earbench.formats.corpus.recordings import recording_name
+from earbench.formats.fields.known_fields import (
     Record,
     interpret_known,
     table_of_records,
     with_extras,
     with_recordings,
 )
-from earbench.formats.recordings import recording_name
+from earbench.formats.fields.tiers import chosen_tiers
 from earbench.formats.text import quoted
-from earbench.formats.tiers import chosen_tiers
 
 _AGAIN = "Save the file from ELAN again."
 

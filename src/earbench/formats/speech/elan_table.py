@@ -10,13 +10,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from earbench.formats.annotations import Annotations
-from earbench.formats.cells import read_numbers
-from earbench.formats.delimited import head_lines, split_line, split_rows
-from earbench.formats.known_fields import interpret_known
-from earbench.formats.numbers import looks_numeric, parse_clock, parse_number
-from earbench.formats.recordings import is_audio_name
-from earbench.formats.table import Table
-from earbench.formats.tiers import read_chosen_rows
+from earbench.formats.corpus.recordings import is_audio_name
+from earbench.formats.fields.cells import read_numbers
+from earbench.formats.fields.known_fields import interpret_known
+from earbench.formats.fields.tiers import read_chosen_rows
+from earbench.formats.tables.delimited import head_lines, split_line, split_rows
+from earbench.formats.tables.numbers import looks_numeric, parse_clock, parse_number
+from earbench.formats.tables.table import Table
 
 _MOST_FORMS = 3
 _ROUNDING_S = 0.0021

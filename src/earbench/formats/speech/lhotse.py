@@ -14,7 +14,7 @@ from earbench.errors import EarbenchError
 from earbench.formats.annotations import Annotations
 from earbench.formats.containers.json_shapes import as_shape
 from earbench.formats.containers.json_text import first_object, looks_like_json, values_by_line
-from earbench.formats.known_fields import (
+from earbench.formats.fields.known_fields import (
     Record,
     interpret_known,
     table_of_records,

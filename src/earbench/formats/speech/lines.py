@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
-from earbench.formats.table import Row
+from earbench.formats.tables.table import Row
 from earbench.formats.text import lines_of
 
 _HEAD_CHARACTERS = 1 << 14

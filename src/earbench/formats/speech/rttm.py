@@ -11,10 +11,10 @@ from operator import itemgetter
 
 from earbench.errors import EarbenchError
 from earbench.formats.annotations import Annotations
-from earbench.formats.interpret import interpret
-from earbench.formats.known_fields import with_recordings
+from earbench.formats.fields.interpret import interpret
+from earbench.formats.fields.known_fields import with_recordings
 from earbench.formats.speech.lines import COMMENTS, NUMBER, is_number, records_in
-from earbench.formats.table import Row, Table
+from earbench.formats.tables.table import Row, Table
 from earbench.formats.text import quoted
 
 _NOTHING = "<NA>"

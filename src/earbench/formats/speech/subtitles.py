@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 
 from earbench.errors import EarbenchError
 from earbench.formats.annotations import Annotations
-from earbench.formats.known_fields import interpret_known
-from earbench.formats.table import Row, Table
+from earbench.formats.fields.known_fields import interpret_known
+from earbench.formats.tables.table import Row, Table
 from earbench.formats.text import lines_of, quoted
 
 _TIME = r"(?:(\d{1,6}):)?([0-5]?\d):([0-5]?\d)(?:[.,](\d{1,9}))?"

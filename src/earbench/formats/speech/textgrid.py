@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping
 
 from earbench.errors import EarbenchError
 from earbench.formats.annotations import Annotations
-from earbench.formats.interpret import interpret
-from earbench.formats.table import Row, Table
+from earbench.formats.fields.interpret import interpret
+from earbench.formats.fields.tiers import chosen_tiers
+from earbench.formats.tables.table import Row, Table
 from earbench.formats.text import line_at, quoted
-from earbench.formats.tiers import chosen_tiers
 
 _has_file_type = re.compile(r'\s*(?:File type = )?"ooTextFile').match
 

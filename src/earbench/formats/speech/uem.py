@@ -10,9 +10,9 @@ from dataclasses import replace
 from earbench.core.events import NO_EVENTS
 from earbench.errors import EarbenchError
 from earbench.formats.annotations import Annotations
-from earbench.formats.known_fields import interpret_known
+from earbench.formats.fields.known_fields import interpret_known
 from earbench.formats.speech.lines import COMMENTS, first_records, is_named, is_number, records_in
-from earbench.formats.table import Row, Table
+from earbench.formats.tables.table import Row, Table
 from earbench.formats.text import quoted
 
 _STRETCH = r"[^\s,;]++[ \t]++(?:1|NA|<NA>)[ \t]++\d++\.\d++[ \t]++\d++\.\d++[ \t]*+(?:\n|\Z)"

@@ -8,9 +8,9 @@ import re
 from collections.abc import Iterator, Mapping
 
 from earbench.formats.annotations import Annotations
-from earbench.formats.delimited import split_rows
-from earbench.formats.known_fields import interpret_known
-from earbench.formats.table import Row, Table
+from earbench.formats.fields.known_fields import interpret_known
+from earbench.formats.tables.delimited import split_rows
+from earbench.formats.tables.table import Row, Table
 
 _HEAD_CHARACTERS = 2048
 # The colour is one of a few numbers of a palette, which tells these lines from `start end label`.

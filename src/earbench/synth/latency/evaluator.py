@@ -10,7 +10,7 @@ from earbench.support import outputs
 from earbench.synth.latency import figures
 from earbench.synth.latency.signals import BurstMaker, TestSuiteConfig
 from earbench.synth.latency.trials import Bench, Method, Trials
-from earbench.synth.models import Model
+from earbench.synth.models.synthesizer import Model
 
 
 class NeuralLatencyEvaluator:

@@ -17,7 +17,7 @@ from earbench.synth.latency import legacy
 from earbench.synth.latency.onsets import DETECTORS, Answer
 from earbench.synth.latency.signals import LEAD, BurstMaker, Draws, TestSuiteConfig, place
 from earbench.synth.latency.timing import BlockTimes
-from earbench.synth.models import Model, require_block_size, to_multiple
+from earbench.synth.models.synthesizer import Model, require_block_size, to_multiple
 from earbench.synth.sound import HIGHEST_RATE, LOWEST_RATE
 
 _MOST_ITERATIONS = 100_000

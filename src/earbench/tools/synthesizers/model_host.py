@@ -8,7 +8,7 @@ from typing import Any
 import soundfile
 
 from earbench.audio import Samples
-from earbench.synth.models import Model, render_samples
+from earbench.synth.models.synthesizer import Model, render_samples
 from earbench.tools.hosted_models import load_supervised, trial_counter
 
 _TRIALS_PER_SIGNAL = 20

@@ -11,7 +11,7 @@ from earbench.commands.batch.record import Notes
 from earbench.commands.batch.steps.catalogue import SORTED_FOLDERS
 from earbench.commands.batch.steps.destinations import StepFiles
 from earbench.errors import EarbenchError
-from earbench.formats.delimited import commonest_separator, split_rows
+from earbench.formats.tables.delimited import commonest_separator, split_rows
 from earbench.formats.text import decode, quoted
 from earbench.support.folders import files_under, subfolders
 

@@ -8,10 +8,10 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from earbench.formats.annotations import Annotations
+from earbench.formats.fields.known_fields import interpret_known, table_of_records, with_recordings
 from earbench.formats.general.label_studio.choosing import choose_submissions
 from earbench.formats.general.label_studio.exports import export_kind, read_submissions
 from earbench.formats.general.label_studio.results import records_of
-from earbench.formats.known_fields import interpret_known, table_of_records, with_recordings
 
 
 def recognises(text: str, name: str) -> bool:

@@ -3,9 +3,9 @@
 from collections import defaultdict
 
 from earbench.errors import EarbenchError, some
-from earbench.formats.columns import how_to_name
+from earbench.formats.fields.columns import how_to_name
+from earbench.formats.fields.tiers import EVERY, listed
 from earbench.formats.general.label_studio.submissions import Submission
-from earbench.formats.tiers import EVERY, listed
 
 _PREDICTIONS = "predictions"
 

@@ -11,16 +11,16 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from earbench.errors import EarbenchError
-from earbench.formats.columns import key_of
 from earbench.formats.containers.json_shapes import as_shape
 from earbench.formats.containers.json_text import first_object, looks_like_json, values_by_line
-from earbench.formats.delimited import split_rows
+from earbench.formats.fields.columns import key_of
 from earbench.formats.general.label_studio.submissions import (
     Result,
     Submission,
     audio_key,
     file_name,
 )
+from earbench.formats.tables.delimited import split_rows
 
 _HEAD_CHARACTERS = 1 << 16
 _TABLE_HEAD_CHARACTERS = 4096

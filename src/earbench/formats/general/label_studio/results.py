@@ -4,10 +4,10 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from earbench.errors import EarbenchError
-from earbench.formats.columns import how_to_name
+from earbench.formats.fields.columns import how_to_name
+from earbench.formats.fields.known_fields import Record, with_extras
+from earbench.formats.fields.tiers import chosen_tiers, listed
 from earbench.formats.general.label_studio.submissions import Result, Submission
-from earbench.formats.known_fields import Record, with_extras
-from earbench.formats.tiers import chosen_tiers, listed
 
 # The keys that may hold a result's labels. For a region, the first that it has gives the label.
 _LABEL_KEYS = ("labels", "choices", "taxonomy", "text")

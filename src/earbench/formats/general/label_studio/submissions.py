@@ -8,9 +8,9 @@ from typing import Any
 from urllib.parse import unquote
 
 from earbench.errors import EarbenchError
-from earbench.formats.columns import NO_COLUMN, how_to_name
-from earbench.formats.recordings import is_audio_name
-from earbench.formats.tiers import listed
+from earbench.formats.corpus.recordings import is_audio_name
+from earbench.formats.fields.columns import NO_COLUMN, how_to_name
+from earbench.formats.fields.tiers import listed
 
 _USUAL_KEYS = ("audio", "audio_url", "url")
 _upload = re.compile(r"(?:^|/)upload/(?:\d+/)?(?:[0-9a-f]{8}-)?([^/]+)$").search

@@ -1,0 +1,175 @@
+"""A trip through a lossy codec and back, aligned with the original and as long as it."""
+
+import io
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from earbench.audio import Audio, Resampler, Samples
+from earbench.conditions.effect import Parameter, effect
+from earbench.conditions.effects.dsp import blank, blocks, columns, fill, peak, resampled, spans
+
+if TYPE_CHECKING:
+    import av
+
+_MPEG_1_KBPS = (32, 40, 48, 56, 64, 80, 96, 112, 128, 160, 192, 224, 256, 320)
+_MPEG_2_KBPS = (8, 16, 24, 32, 40, 48, 56, 64, 80, 96, 112, 128, 144, 160)
+# The bit rates of each sample rate. Given another, LAME would quietly take the nearest.
+MP3_KBPS = {
+    **dict.fromkeys((8000, 11025, 12000), _MPEG_2_KBPS[:8]),
+    **dict.fromkeys((16000, 22050, 24000), _MPEG_2_KBPS),
+    **dict.fromkeys((32000, 44100, 48000), _MPEG_1_KBPS),
+}
+AAC_RATES = (8000, 11025, 12000, 16000, 22050, 24000, 32000, 44100, 48000)
+# A frame has no room for more, and with fewer the encoder overshoots its bit rate.
+_AAC_BITS_PER_SAMPLE = (6, 0.5)
+_GSM_RATE = 8000
+
+
+def _kbps(low: float, high: float, choices: tuple[float, ...] = ()) -> Parameter:
+    aliases = ("bitrate", "bitrate_kbps")
+    return Parameter("kbps", 32, low, high, harsher="lower", choices=choices, aliases=aliases)
+
+
+@effect(_kbps(8, 320, tuple(sorted({*_MPEG_1_KBPS, *_MPEG_2_KBPS}))))
+def mp3(audio: Audio, _rng: object, *, kbps: float) -> Audio:
+    """MP3 by LAME, at a constant bit rate."""
+    rate = rate_for(audio.sample_rate, [rate for rate, known in MP3_KBPS.items() if kbps in known])
+    # Quality 5 is the quickest at which LAME still shapes its noise, as it does by default.
+    codec = _Codec("libmp3lame", "mp3float", kbps, {"compression_level": "5"})
+    return _in_groups(audio, 2, lambda group: codec.round_trip(group, audio.sample_rate, rate))
+
+
+@effect(_kbps(6, 256))
+def opus(audio: Audio, _rng: object, *, kbps: float) -> Audio:
+    """Opus by libopus, at a constrained variable bit rate."""
+    # At a strictly constant 16 kbps or less, a whistle can come back up to 9 dB too loud.
+    codec = _Codec("libopus", "libopus", kbps, {"vbr": "constrained"})
+    return _in_groups(audio, 2, lambda group: codec.round_trip(group, audio.sample_rate, 48000))
+
+
+@effect(_kbps(8, 256))
+def aac(audio: Audio, _rng: object, *, kbps: float) -> Audio:
+    """AAC-LC by FFmpeg's encoder."""
+
+    def code(samples: Samples) -> Samples:
+        fewest, most = (kbps * 1000 / samples.shape[1] / bits for bits in _AAC_BITS_PER_SAMPLE)
+        rate = rate_for(min(max(audio.sample_rate, fewest), most), AAC_RATES)
+        return _Codec("aac", "aac", kbps, {}).round_trip(samples, audio.sample_rate, rate)
+
+    return _in_groups(audio, 2, code)
+
+
+@effect()
+def gsm(audio: Audio, _rng: object) -> Audio:
+    """The GSM 06.10 telephone codec: 13 kbps at 8 kHz."""
+    return _in_groups(audio, 1, lambda channel: _gsm_trip(channel, audio.sample_rate))
+
+
+def rate_for(wanted: float, rates: Sequence[int]) -> int:
+    """Return the lowest of a codec's rates that loses nothing, or else its highest."""
+    return min((rate for rate in rates if rate >= wanted), default=max(rates))
+
+
+def av_frames(samples: Samples, own_rate: int, rate: int) -> Iterator["av.AudioFrame | None"]:
+    """Yield mono or stereo samples at `rate` as an encoder takes them, then the None that ends."""
+    import av
+
+    start = 0
+    for block in Resampler(own_rate, rate, samples.shape[1]).stream(blocks(samples)):
+        if len(block):
+            frame = av.AudioFrame.from_ndarray(block.reshape(1, -1), "flt", av_layout(samples))
+            frame.sample_rate, frame.pts, frame.time_base = rate, start, Fraction(1, rate)
+            start += len(block)
+            yield frame
+    yield None
+
+
+def av_layout(samples: Samples) -> str:
+    """Return FFmpeg's name for one or two channels."""
+    return "mono" if samples.shape[1] == 1 else "stereo"
+
+
+def _in_groups(audio: Audio, size: int, code: Callable[[Samples], Samples]) -> Audio:
+    """Code the channels `size` at a time."""
+    source = columns(audio.samples)
+    if source.shape[1] <= size:
+        return Audio(code(source).reshape(audio.samples.shape), audio.sample_rate)
+    made = blank(source)
+    for first, last in spans(source.shape[1], size):
+        made[:, first:last] = code(source[:, first:last])
+    return Audio(made, audio.sample_rate)
+
+
+@dataclass(frozen=True)
+class _Codec:
+    encoder: str
+    decoder: str
+    kbps: float
+    options: Mapping[str, str]
+
+    def round_trip(self, samples: Samples, own_rate: int, rate: int) -> Samples:
+        """Code at `rate`, and return as many frames as were given, at their own rate."""
+        made = blank(samples)
+        back = Resampler(rate, own_rate, samples.shape[1])
+        fill(made, back.stream(self._decoded(samples, own_rate, rate)))
+        return made
+
+    def _decoded(self, samples: Samples, own_rate: int, rate: int) -> Iterator[Samples]:
+        import av
+
+        encoder, decoder = self._open(rate, av_layout(samples))
+        decoded = av.AudioFifo()
+        to_skip = None
+        for frame in av_frames(samples, own_rate, rate):
+            for packet in encoder.encode(frame):
+                if to_skip is None:
+                    # The first packet's time is minus the codec's delay.
+                    to_skip = -packet.pts
+                # A bare packet keeps the decoder from trimming on its own as well.
+                for piece in decoder.decode(av.Packet(bytes(packet))):
+                    piece.pts = None
+                    decoded.write(piece)
+            if to_skip is not None and (batch := decoded.read()) is not None:
+                block = batch.to_ndarray()
+                block = block.T if batch.format.is_planar else block.reshape(batch.samples, -1)
+                yield np.ascontiguousarray(block[to_skip:], np.float32)
+                to_skip = max(0, to_skip - len(block))
+
+    def _open(self, rate: int, layout: str) -> tuple[Any, Any]:
+        import av
+
+        encoder: Any = av.CodecContext.create(self.encoder, "w")
+        decoder: Any = av.CodecContext.create(self.decoder, "r")
+        for context in (encoder, decoder):
+            context.sample_rate, context.layout = rate, layout
+        encoder.format = "flt" if self.encoder == "libopus" else "fltp"
+        encoder.bit_rate = round(self.kbps * 1000)
+        encoder.time_base = Fraction(1, rate)
+        encoder.options = dict(self.options)
+        encoder.open()
+        if self.decoder == "aac":
+            decoder.extradata = encoder.extradata
+        if self.decoder == "libopus":
+            decoder.options = {"request_sample_fmt": "flt"}
+        return encoder, decoder
+
+
+def _gsm_trip(samples: Samples, rate: int) -> Samples:
+    import soundfile
+
+    narrow = samples if rate == _GSM_RATE else resampled(samples, _GSM_RATE / rate)
+    # The codec takes whole numbers, which would wrap around past full scale.
+    scale = np.float32(min(32768, 32767 / max(0.5, peak(narrow))))
+    coded = io.BytesIO()
+    form = {"samplerate": _GSM_RATE, "channels": 1, "format": "RAW", "subtype": "GSM610"}
+    with soundfile.SoundFile(coded, "w", **form) as writer:
+        for block in blocks(narrow):
+            writer.write(np.rint(block * scale).astype(np.int16))
+    coded.seek(0)
+    with soundfile.SoundFile(coded, **form) as reader:
+        narrow = reader.read(len(narrow), dtype="int16", always_2d=True) / scale
+    return narrow if rate == _GSM_RATE else resampled(narrow, rate / _GSM_RATE, len(samples))

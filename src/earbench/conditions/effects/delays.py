@@ -1,0 +1,71 @@
+"""Sound mixed with a late copy of itself. The defaults are the sox effects that Olaf is tried on.
+
+What would sound after the end of the recording is left out, so its length stays.
+"""
+
+import numpy as np
+
+from earbench.audio import Audio
+from earbench.conditions.effect import Parameter, effect
+from earbench.conditions.effects.dsp import blank, channel_pairs, excerpt, spans, turns
+
+
+@effect(Parameter("delay_ms", 500, 0.1, 10_000), Parameter("decay", 0.3, 0, 1))
+def echo(audio: Audio, _rng: object, *, delay_ms: float, decay: float) -> Audio:
+    """One late copy, as sox's `echo 0.8 0.9 500 0.3`."""
+    delay = int(delay_ms * audio.sample_rate / 1000)
+    made = audio.samples * np.float32(0.8 * 0.9)
+    for start, stop in spans(len(made) - delay):
+        made[start + delay : stop + delay] += audio.samples[start:stop] * np.float32(decay * 0.9)
+    return Audio(made, audio.sample_rate)
+
+
+@effect(
+    Parameter("depth_ms", 2, 0, 10),
+    Parameter("delay_ms", 55, 20, 100),
+    Parameter("decay", 0.4, 0, 1),
+    Parameter("rate_hz", 0.25, 0.1, 5, aliases=("speed", "speed_hz")),
+)
+def chorus(
+    audio: Audio, _rng: object, *, depth_ms: float, delay_ms: float, decay: float, rate_hz: float
+) -> Audio:
+    """A second voice whose delay wanders, as sox's `chorus 0.7 0.9 55 0.4 0.25 2 -t`."""
+    rate = audio.sample_rate
+    longest = max(0, int((delay_ms + depth_ms) * rate / 1000) - 1)
+    swing = min(longest, 2 * int(depth_ms * rate / 1000))
+    made = blank(audio.samples)
+    for start, stop in spans(len(made)):
+        phase = turns(start, stop, 1 / max(1, int(rate / rate_hz)))
+        # A triangle from the shortest delay to the longest and back, in whole samples.
+        early = np.abs(phase - np.floor(phase) - np.float32(0.5)) * np.float32(2 * swing)
+        places = np.rint(early).astype(np.intp) + np.arange(stop - start)
+        past = excerpt(audio.samples, start - longest, stop - longest + swing)
+        np.multiply(audio.samples[start:stop], np.float32(0.7 * 0.9), out=made[start:stop])
+        made[start:stop] += past.take(places, axis=0) * np.float32(decay * 0.9)
+    return Audio(made, rate)
+
+
+@effect(
+    Parameter("depth_ms", 2, 0, 10),
+    Parameter("rate_hz", 0.5, 0.1, 10, aliases=("speed", "speed_hz")),
+    Parameter("mix_percent", 71, 0, 100, aliases=("width",)),
+)
+def flanger(
+    audio: Audio, _rng: object, *, depth_ms: float, rate_hz: float, mix_percent: float
+) -> Audio:
+    """A comb filter that sweeps, as sox's `flanger`. Each channel is a quarter turn further."""
+    rate = audio.sample_rate
+    depth = int(depth_ms * rate / 1000 + 0.5)
+    wet = mix_percent / (100 + mix_percent)
+    made = blank(audio.samples)
+    for channel, (source, target) in enumerate(channel_pairs(audio.samples, made)):
+        for start, stop in spans(len(made)):
+            phase = turns(start, stop, 1 / max(1, int(rate / rate_hz)), channel / 4)
+            early = (np.cos(phase * np.float32(2 * np.pi)) + 1) * np.float32(depth / 2)
+            whole = np.floor(early)
+            places = whole.astype(np.intp) + np.arange(stop - start)
+            past = excerpt(source, start - depth, stop + 1)
+            late = past.take(places)
+            late += (past[1:].take(places) - late) * (early - whole)
+            target[start:stop] = past[depth:-1] * np.float32(1 - wet) + late * np.float32(wet)
+    return Audio(made, rate)

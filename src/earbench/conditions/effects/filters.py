@@ -1,0 +1,80 @@
+"""Taking frequencies away."""
+
+import math
+
+import numpy as np
+
+from earbench.audio import Audio
+from earbench.conditions.degraded import Degraded
+from earbench.conditions.effect import Parameter, effect
+from earbench.conditions.effects.convolution import filtered
+from earbench.conditions.effects.dsp import resampled
+from earbench.errors import EarbenchError
+
+_HIGHEST_HZ = 1_000_000
+_FREQUENCY = ("hz", "freq", "frequency", "freq_hz", "frequency_hz")
+_ORDER = Parameter("order", 8, 1, 32, is_whole=True)
+
+
+@effect(
+    Parameter("center_hz", 2000, 20, _HIGHEST_HZ, aliases=("centre", "centre_hz", *_FREQUENCY)),
+    Parameter("width_hz", None, 5, _HIGHEST_HZ, harsher="lower"),
+)
+def bandpass(audio: Audio, _rng: object, *, center_hz: float, width_hz: float | None) -> Audio:
+    """A two-pole resonator, as sox's `band 2000`. The width is half the centre unless given."""
+    rate = audio.sample_rate
+    if center_hz >= rate / 2:
+        raise EarbenchError(
+            f"audio at {rate} Hz holds nothing at {center_hz:g} Hz. Lower center_hz."
+        )
+    decay = math.pi * min(width_hz or center_hz / 2, rate / 2) / rate
+    # The poles lie so that the peak, with a gain of one, is exactly at the centre.
+    angle = math.acos(math.cos(2 * math.pi * center_hz / rate) / math.cosh(decay))
+    # By the last tap it has fallen by 113 dB.
+    taps = np.arange(math.ceil(13 / decay))
+    response = -math.expm1(-2 * decay) * np.exp(-decay * taps) * np.sin(angle * (taps + 1))
+    return filtered(audio, response.astype(np.float32))
+
+
+@effect(Parameter("cutoff_hz", 4000, 10, _HIGHEST_HZ, harsher="lower", aliases=_FREQUENCY), _ORDER)
+def lowpass(audio: Audio, _rng: object, *, cutoff_hz: float, order: float) -> Degraded:
+    """A Butterworth slope with no delay, 3 dB down at the cutoff."""
+    return _butterworth(audio, cutoff_hz, order)
+
+
+@effect(Parameter("cutoff_hz", 1000, 10, _HIGHEST_HZ, aliases=_FREQUENCY), _ORDER)
+def highpass(audio: Audio, _rng: object, *, cutoff_hz: float, order: float) -> Degraded:
+    """A Butterworth slope with no delay, 3 dB down at the cutoff."""
+    return _butterworth(audio, cutoff_hz, -order)
+
+
+@effect(
+    Parameter(
+        "rate_hz",
+        8000,
+        500,
+        768_000,
+        harsher="lower",
+        is_whole=True,
+        aliases=("hz", "sr", "sample_rate", "sample_rate_hz"),
+    )
+)
+def resample(audio: Audio, _rng: object, *, rate_hz: float) -> Audio:
+    """Another sample rate, at which the tool then gets the audio."""
+    if rate_hz == audio.sample_rate:
+        return audio
+    return Audio(resampled(audio.samples, rate_hz / audio.sample_rate), int(rate_hz))
+
+
+def _butterworth(audio: Audio, cutoff_hz: float, order: float) -> Degraded:
+    """Filter with a low pass, or a high pass if the order is negative."""
+    nyquist = audio.sample_rate / 2
+    # Steeper and lower filters ring for longer.
+    half = 1 << max(6, math.ceil(math.log2((abs(order) + 8) * nyquist / cutoff_hz)))
+    with np.errstate(divide="ignore", over="ignore"):
+        gains = (1 + (np.linspace(0, nyquist, half + 1) / cutoff_hz) ** (2 * order)) ** -0.5
+    notes = []
+    if cutoff_hz >= nyquist:
+        notes.append(f"The cutoff of {cutoff_hz:g} Hz is above all that the audio can hold.")
+    response = np.fft.fftshift(np.fft.irfft(gains)).astype(np.float32)
+    return Degraded(filtered(audio, response, lead=half), notes=tuple(notes))

@@ -1,0 +1,35 @@
+"""Changes of speed, tempo and pitch: the effects that move times and frequencies."""
+
+from earbench.audio import Audio
+from earbench.conditions.degraded import Degraded
+from earbench.conditions.effect import Parameter, effect
+from earbench.conditions.effects.dsp import resampled
+from earbench.conditions.effects.splicing import spliced
+
+_FACTOR = Parameter("factor", 1.05, 0.25, 4, harsher="away", neutral=1, aliases=("rate", "ratio"))
+
+
+@effect(_FACTOR)
+def speed(audio: Audio, _rng: object, *, factor: float) -> Degraded:
+    """Faster and higher, or slower and lower, like a tape."""
+    made = audio.samples if factor == 1 else resampled(audio.samples, 1 / factor)
+    return Degraded(Audio(made, audio.sample_rate), 1 / factor, factor)
+
+
+@effect(_FACTOR)
+def tempo(audio: Audio, _rng: object, *, factor: float) -> Degraded:
+    """Faster or slower at the same pitch."""
+    made = audio.samples if factor == 1 else spliced(audio.samples, audio.sample_rate, factor)
+    return Degraded(Audio(made, audio.sample_rate), 1 / factor)
+
+
+@effect(Parameter("cents", 100, -2400, 2400, harsher="away"))
+def pitch(audio: Audio, _rng: object, *, cents: float) -> Degraded:
+    """Higher or lower at the same tempo."""
+    samples, rate, ratio = audio.samples, audio.sample_rate, 2 ** (cents / 1200)
+    # The step that shortens comes first, so nothing longer than the recording is ever held.
+    if cents > 0:
+        samples = spliced(resampled(samples, 1 / ratio), rate / ratio, 1 / ratio, len(samples))
+    elif cents < 0:
+        samples = resampled(spliced(samples, rate, 1 / ratio), 1 / ratio, len(samples))
+    return Degraded(Audio(samples, rate), frequency_scale=ratio)

@@ -1,0 +1,1 @@
+"""Finding the stored tracks that are copies of each other."""

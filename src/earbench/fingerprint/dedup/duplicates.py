@@ -1,0 +1,241 @@
+"""Comparing stored tracks with each other.
+
+Their fingerprints decide, and only files that seem to be the same are decoded, to make sure.
+"""
+
+import json
+import time
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+from earbench.errors import AudioError, EarbenchError
+from earbench.fingerprint.analysis.peaks import FRAMES_PER_S
+from earbench.fingerprint.dedup.sameness import are_same_throughout
+from earbench.fingerprint.dedup.spectrograms import read_spectrogram, spectrograms_agree
+from earbench.fingerprint.search.occurrences import Match
+from earbench.fingerprint.search.scanner import STORED, Scanner
+from earbench.fingerprint.store.catalogue import Entry, Track
+from earbench.fingerprint.store.currency import find_outdated
+from earbench.fingerprint.store.storage import Storage
+
+_SAVE_EVERY_S = 2.0
+# With fewer peaks, about 5 s of sound, a copy in another format is not always recognised.
+_FEWEST_PEAKS = 50
+# A match that covers this share of both tracks' peaks is examined peak by peak.
+_LEAST_COVERED = 0.5
+_MOST_SPECTROGRAMS_KEPT = 32
+
+
+@dataclass(frozen=True)
+class Overlap:
+    """`match` is heard in `track`. It is full if the two are the same throughout."""
+
+    track: Track
+    match: Match
+    is_full: bool
+
+
+@dataclass(frozen=True)
+class Duplicates:
+    """Groups of tracks that are wholly the same, and every overlap, each from one side."""
+
+    groups: list[list[Track]]
+    overlaps: list[Overlap]
+    # These have too little sound to be judged, unless their files are identical.
+    too_short: list[Track]
+    # These are left out, since their files are gone or have other content than was stored.
+    missing: list[Track]
+    changed: list[Track]
+
+
+# A track's id, and for each overlap the other track's id and the facts that are kept.
+Comparison = tuple[int, list[tuple[int, str]]]
+
+
+def still_to_compare(storage: Storage, entries: Sequence[Entry]) -> list[int]:
+    """Return the tracks that have not met every other, nor will by the others' turns."""
+    chosen = {entry.id for entry in entries}
+    fresh = storage.catalogue.run("SELECT id FROM tracks WHERE compared_until IS NULL")
+    newest_left_out = max((track_id for (track_id,) in fresh if track_id not in chosen), default=0)
+    return [e.id for e in entries if e.compared_until is None or e.compared_until < newest_left_out]
+
+
+def compare(storage: Storage, track_id: int) -> Comparison:
+    """Search the index with one of its own tracks."""
+    fingerprint = storage.fingerprint(track_id)
+    entries = storage.catalogue.entries("id = ?", track_id)
+    if fingerprint is None or not entries:
+        return track_id, []
+    scanner = Scanner(storage, STORED.telling_score, {track_id}, STORED)
+    length = entries[0].track.duration * FRAMES_PER_S
+    found = []
+    for match in scanner.feed(fingerprint.peaks(), length) + scanner.finish(length):
+        for other in storage.catalogue.entries_at(match.path, None):
+            is_full = _covers(storage, entries[0], match.start, match.end) and _covers(
+                storage, other, match.reference_start, match.reference_end
+            )
+            facts = vars(match) | {"path": "", "identifier": ""}
+            found.append((other.id, json.dumps({"match": facts, "is_full": is_full})))
+    return track_id, found
+
+
+def save_comparisons(storage: Storage, comparisons: Iterable[Comparison]) -> None:
+    """Keep comparisons as they come, so that an interrupted search can resume."""
+    newest = storage.catalogue.value("SELECT max(id) FROM tracks")
+    unsaved: list[Comparison] = []
+
+    def commit() -> None:
+        with storage.writing():
+            for track_id, found in unsaved:
+                run = storage.catalogue.run
+                run("UPDATE tracks SET compared_until = ? WHERE id = ?", newest, track_id)
+                run("DELETE FROM overlaps WHERE track = ?", track_id)
+                for other, facts in found:
+                    run("INSERT INTO overlaps VALUES (?, ?, ?)", track_id, other, facts)
+        unsaved.clear()
+
+    due = time.monotonic() + _SAVE_EVERY_S
+    try:
+        for comparison in comparisons:
+            unsaved.append(comparison)
+            if time.monotonic() > due:
+                commit()
+                due = time.monotonic() + _SAVE_EVERY_S
+    finally:
+        if unsaved:
+            commit()
+
+
+def gather(storage: Storage, chosen: set[int]) -> Duplicates:
+    """Report what is known of some tracks."""
+    with storage.catalogue.transaction():
+        entries = {entry.id: entry for entry in storage.catalogue.entries()}
+        rows = storage.catalogue.run("SELECT * FROM overlaps ORDER BY rowid")
+    copies = Counter(entry.digest for entry in entries.values())
+    paired = {track_id for row in rows for track_id in row[:2]}
+    paired |= {entry.id for entry in entries.values() if copies[entry.digest] > 1}
+    outdated = find_outdated(entries.values(), worth_reading=paired)
+    relevant = chosen | {row[1 - side] for row in rows for side in (0, 1) if row[side] in chosen}
+    missing, changed = (
+        [entries[track_id].track for track_id in sorted(ids & relevant)]
+        for ids in (outdated.missing, outdated.changed)
+    )
+    for track_id in outdated.missing | outdated.changed:
+        del entries[track_id]
+
+    sides: dict[tuple[int, int], list[Overlap]] = {}
+    files = _FileComparer(storage)
+    for one, other, text in rows:
+        if one in entries and other in entries and (one in chosen or other in chosen):
+            facts, reference = json.loads(text), entries[other].track
+            match = replace(
+                Match(**facts["match"]), path=reference.path, identifier=reference.identifier
+            )
+            # What is kept says only that the match may be full.
+            is_full = facts["is_full"] and _are_same(storage, entries[one], entries[other], match)
+            is_full = is_full and files.agree(entries[one], entries[other], match, text)
+            sides.setdefault((one, other), []).append(Overlap(entries[one].track, match, is_full))
+    # Identical files are duplicates even if they are too short or too plain to recognise.
+    firsts: dict[bytes, Entry] = {}
+    for entry in sorted(entries.values(), key=lambda entry: entry.id not in chosen):
+        first = firsts.setdefault(entry.digest, entry) if entry.digest else entry
+        is_known = any(overlap.is_full for overlap in sides.get((first.id, entry.id), []))
+        if first is not entry and first.id in chosen and not is_known:
+            sides[first.id, entry.id] = [_identical(first.track, entry.track)]
+
+    overlaps: list[Overlap] = []
+    for one, other in {(min(pair), max(pair)) for pair in sides}:
+        # Either track may have found the other. Keep the fuller account.
+        found = max(sides.get((one, other), []), sides.get((other, one), []), key=_fullness)
+        overlaps += [overlap for overlap in found if overlap.is_full] or found
+    overlaps.sort(key=lambda overlap: (overlap.track.path, overlap.match.path, overlap.match.start))
+    groups = _groups(overlaps, [entry.track for entry in entries.values()])
+    grouped = {track.path for group in groups for track in group}
+    too_short = [
+        entry.track
+        for entry in entries.values()
+        if entry.id in chosen and entry.track.peaks < _FEWEST_PEAKS
+        if entry.track.path not in grouped
+    ]
+    return Duplicates(groups, overlaps, too_short, missing, changed)
+
+
+def _are_same(storage: Storage, one: Entry, other: Entry, match: Match) -> bool:
+    if one.digest and one.digest == other.digest:
+        return True
+    ours, theirs = storage.fingerprint(one.id), storage.fingerprint(other.id)
+    if ours is None or theirs is None or min(len(ours), len(theirs)) < _FEWEST_PEAKS:
+        return False
+    return are_same_throughout(ours.peaks(), theirs.peaks(), match)
+
+
+class _FileComparer:
+    """Compares the sound of files, and keeps each verdict with its overlap."""
+
+    def __init__(self, storage: Storage) -> None:
+        self._storage = storage
+        self._read = lru_cache(_MOST_SPECTROGRAMS_KEPT)(read_spectrogram)
+        self._verdicts: dict[frozenset[int], bool] = {}
+
+    def agree(self, one: Entry, other: Entry, match: Match, saved_facts: str) -> bool:
+        """Tracks that were stored from samples have no files, so their fingerprints decide."""
+        fingerprint = self._storage.fingerprint(one.id)
+        if not (one.real_path and other.real_path and fingerprint) or one.digest == other.digest:
+            return True
+        facts = json.loads(saved_facts)
+        if "files_agree" in facts:
+            return bool(facts["files_agree"])
+        pair = frozenset((one.id, other.id))
+        if pair not in self._verdicts:
+            try:
+                ours, theirs = self._read(one.track.path), self._read(other.track.path)
+            except AudioError:
+                return False
+            peak_times_s = fingerprint.peaks().time / FRAMES_PER_S
+            self._verdicts[pair] = spectrograms_agree(ours, theirs, match, peak_times_s)
+        # A read-only index only has to decode the files again next time.
+        with suppress(EarbenchError), self._storage.writing():
+            self._storage.catalogue.run(
+                "UPDATE overlaps SET json = ? WHERE track = ? AND other = ? AND json = ?",
+                json.dumps(facts | {"files_agree": self._verdicts[pair]}),
+                one.id,
+                other.id,
+                saved_facts,
+            )
+        return self._verdicts[pair]
+
+
+def _covers(storage: Storage, entry: Entry, start: float, end: float) -> bool:
+    """Say whether a stretch holds so much of a track that it may be the whole of it."""
+    fingerprint = storage.fingerprint(entry.id)
+    if fingerprint is None:
+        return False
+    covered = fingerprint.count_between(start * FRAMES_PER_S - 1, end * FRAMES_PER_S + 1)
+    return covered >= _LEAST_COVERED * len(fingerprint)
+
+
+def _identical(track: Track, copy: Track) -> Overlap:
+    length = round(track.duration, 3)
+    match = Match(copy.path, copy.identifier, 0.0, length, 0.0, length, 1.0, 0.0, 0.0, copy.peaks)
+    return Overlap(track, match, is_full=True)
+
+
+def _fullness(overlaps: list[Overlap]) -> tuple[bool, float]:
+    # Whole seconds, so that the older track's account stands unless the other's is clearly longer.
+    seconds = sum(overlap.match.end - overlap.match.start for overlap in overlaps)
+    return any(overlap.is_full for overlap in overlaps), -(-seconds // 2)
+
+
+def _groups(overlaps: Sequence[Overlap], tracks: Sequence[Track]) -> list[list[Track]]:
+    groups = {track.path: [track] for track in tracks}
+    for overlap in overlaps:
+        one, other = groups[overlap.track.path], groups[overlap.match.path]
+        if overlap.is_full and one is not other:
+            one += other
+            groups.update((track.path, one) for track in other)
+    distinct = {id(group): group for group in groups.values() if len(group) > 1}.values()
+    in_order = [sorted(group, key=lambda track: track.path) for group in distinct]
+    return sorted(in_order, key=lambda group: group[0].path)

@@ -1,0 +1,1 @@
+"""Finding stored tracks in a query."""

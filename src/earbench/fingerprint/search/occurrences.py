@@ -1,0 +1,151 @@
+"""One appearance of a stored track in a query, and the match that is reported for it."""
+
+import math
+from dataclasses import dataclass, replace
+
+from earbench.fingerprint.analysis.peaks import CENTS_PER_STEP, FRAMES_PER_S
+from earbench.fingerprint.search.align import Hits, Line
+from earbench.fingerprint.store.storage import Reference
+
+# A line is anchored on the hits at one end, so that it follows a speed that wanders.
+_ANCHOR_HITS = 150
+_LONGEST_SNAP = 3 * FRAMES_PER_S
+_MOST_MISSED_AT_EDGE = 6
+# How many times more hits a lesser alignment needs, to take a stretch from a greater one.
+_UPSET_RATIO = 1.3
+
+
+@dataclass(frozen=True)
+class Match:
+    """A stored track heard from `start` to `end` seconds of the query.
+
+    `speed` is the seconds of the track in a second of the query, and `pitch_cents` how much
+    higher the query sounds. `score` weighs the evidence and `count` is the peaks that agree. Only
+    on a live stream is a match `ongoing`: its end is then merely the latest that was heard.
+    """
+
+    path: str
+    identifier: str
+    start: float
+    end: float
+    reference_start: float
+    reference_end: float
+    speed: float
+    pitch_cents: float
+    score: float
+    count: int
+    ongoing: bool = False
+
+
+class Occurrence:
+    """Hits along one line, gathered window by window."""
+
+    def __init__(self, reference: Reference, hits: Hits) -> None:
+        self.reference = reference
+        self.is_announced = False
+        self.start, self.end = hits.start, hits.end
+        self.count, self.score = len(hits), hits.score
+        self._parts = [hits]
+
+    @property
+    def hits(self) -> Hits:
+        """All hits so far."""
+        if len(self._parts) > 1:
+            self._parts = [Hits.join(self._parts)]
+        return self._parts[0]
+
+    def add(self, hits: Hits) -> None:
+        """Grow at either end."""
+        self._parts.insert(0 if hits.start < self.start else len(self._parts), hits)
+        self.start, self.end = min(self.start, hits.start), max(self.end, hits.end)
+        self.count += len(hits)
+        self.score += hits.score
+
+    def first_hits(self) -> Hits:
+        """Return the hits of the first seconds."""
+        return Hits.join([part[:_ANCHOR_HITS] for part in self._parts[:4]])[:_ANCHOR_HITS]
+
+    def last_hits(self, count: int = _ANCHOR_HITS) -> Hits:
+        """Return the hits of the latest seconds."""
+        parts: list[Hits] = []
+        for part in reversed(self._parts):
+            parts.insert(0, part[-count:])
+            count -= len(parts[0])
+            if not count:
+                break
+        return Hits.join(parts)
+
+    def overlap(self, other: "Occurrence") -> float:
+        """Return the frames for which both claim the same track."""
+        if other.reference.id != self.reference.id:
+            return 0
+        return max(0, min(self.end, other.end) - max(self.start, other.start))
+
+    def match(self, query_frames: float = math.inf, *, ongoing: bool = False) -> Match:
+        """Describe it in seconds. `query_frames` is the query's length, once that is known."""
+        whole, track = self.hits.line(), self.reference.track
+        head, tail = (_anchored(whole, hits) for hits in (self.first_hits(), self.last_hits()))
+        track_frames = track.duration * FRAMES_PER_S
+        start, end = self.start, self.end
+        lead, trail = head.time_at(0), query_frames - tail.time_at(track_frames)
+        # Less than a frame between the sides is only the error of the fit.
+        first = lead if lead > 1 else 0.0
+        last = tail.time_at(track_frames) if trail > 1 else query_frames
+        if self._runs_through(head, first, start, sides_apart=lead):
+            start = first
+        if self._runs_through(tail, end, last, sides_apart=trail):
+            end = last
+        return Match(
+            track.path,
+            track.identifier,
+            start=round(start / FRAMES_PER_S, 3),
+            end=round(end / FRAMES_PER_S, 3),
+            reference_start=round(max(0.0, head.place_at(start)) / FRAMES_PER_S, 3),
+            reference_end=round(min(track_frames, tail.place_at(end)) / FRAMES_PER_S, 3),
+            speed=round(whole.speed, 4),
+            pitch_cents=round(whole.shift * CENTS_PER_STEP, 1),
+            score=round(self.score, 1),
+            count=self.count,
+            ongoing=ongoing,
+        )
+
+    def _runs_through(self, line: Line, start: float, end: float, sides_apart: float) -> bool:
+        """Say whether a match covers a gap between its outermost hit and where a side stops.
+
+        It does if the gap is short or both sides stop there, and few peaks in it went unheard.
+        """
+        if end - start > _LONGEST_SNAP and abs(sides_apart) > FRAMES_PER_S:
+            return False
+        expected = max(self.count, self._peaks_between(line, self.start, self.end))
+        return self._peaks_between(line, start, end) * self.count / expected <= _MOST_MISSED_AT_EDGE
+
+    def _peaks_between(self, line: Line, start: float, end: float) -> int:
+        return self.reference.fingerprint.count_between(line.place_at(start), line.place_at(end))
+
+
+def settle(occurrences: list[Occurrence], min_score: float) -> list[Occurrence]:
+    """Give each stretch of the query to one alignment per track, since music repeats itself."""
+    settled: list[Occurrence] = []
+    waiting = list(occurrences)
+    while waiting:
+        waiting.sort(key=lambda occurrence: occurrence.score)
+        lesser = waiting.pop()
+        greater = next((other for other in settled if other.overlap(lesser)), None)
+        if greater is None:
+            settled.append(lesser)
+            continue
+        start, end = max(lesser.start, greater.start), min(lesser.end, greater.end)
+        loser = lesser
+        theirs, ours = (len(one.hits.between(start, end)) for one in (greater, lesser))
+        if ours > _UPSET_RATIO * theirs + 5:
+            loser = greater
+            settled.remove(greater)
+            waiting.append(lesser)
+        rests = loser.hits.between(-math.inf, start - 1), loser.hits.between(end + 1, math.inf)
+        waiting += [Occurrence(loser.reference, rest) for rest in rests if rest.score >= min_score]
+    return settled
+
+
+def _anchored(whole: Line, hits: Hits) -> Line:
+    local = hits.line()
+    return replace(whole, time=local.time, place=local.place)

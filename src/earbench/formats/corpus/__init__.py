@@ -1,0 +1,1 @@
+"""Many annotation files together: which of them to read, and which recordings they are about."""

@@ -1,0 +1,1 @@
+"""The tables of programs and data sets in bioacoustics."""

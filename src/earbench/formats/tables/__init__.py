@@ -1,0 +1,1 @@
+"""Finding the rows and cells of a table in text or in a workbook."""

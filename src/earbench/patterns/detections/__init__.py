@@ -1,0 +1,1 @@
+"""Patterns among the events that were detected in a recording."""

@@ -1,0 +1,1 @@
+"""The data structures with which patterns are searched."""

@@ -1,0 +1,186 @@
+"""Counting frame scores at every threshold at once.
+
+Each event of the tree (`frame_events`) is judged once. What it adds to the counts holds from the
+threshold at which it appears until the one at which it gives way to a longer event.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+
+from earbench.core.events import Floats, Indices
+from earbench.core.pairing import UNPAIRED, expand_windows
+from earbench.scoring.matching.frame_events import NO_PARENT, EventTree
+from earbench.scoring.matching.links import (
+    Links,
+    covered_share,
+    is_covered,
+    is_one_to_one,
+    link,
+    meet,
+)
+from earbench.scoring.matching.one_to_one import list_options
+from earbench.scoring.metrics.counting import judge
+from earbench.scoring.metrics.threshold_counts import DETECTION, FALSE, HIT, TRUTH, Ledger, sum_by
+from earbench.scoring.options import Scoring
+from earbench.scoring.side import Side
+from earbench.scoring.spans import keys, run_starts
+from earbench.scoring.trial import Trial
+
+_FRAMES_PER_BATCH = 40_000
+
+
+def sweep_frames(trial: Trial) -> Ledger | None:
+    """Count exactly at every threshold; None if events must be formed anew at each."""
+    scoring = trial.scoring
+    if scoring.merge_gap or (is_one_to_one(scoring) and len(trial.unjudged)):
+        return None
+    if scoring.mode == "segment":
+        # A segment that an event marks stays marked when the event grows.
+        tree = EventTree.of(trial.detections)
+        return None if tree is None else judge(trial, trial.cut(tree.events))
+    # Where its label is never true in its recording, an event is one false alarm at any length.
+    length_matters = scoring.mode != "psds" or scoring.alpha_ct or trial.is_judged_in_part
+    parts = []
+    for truth, frames in _in_batches(trial):
+        tree = EventTree.of(frames, None if length_matters else truth.group)
+        if tree is None:
+            return None
+        parts.append(_count_tree(trial, truth, tree))
+    ledger = Ledger.join(parts)
+    # Each curve and tally sorts the levels, which is quick once they are in order.
+    return ledger.select((-ledger.level).argsort())
+
+
+def _in_batches(trial: Trial) -> Iterator[tuple[Side, Side]]:
+    """Yield the truth and the frames of a few whole recordings at a time.
+
+    Small arrays stay in the processor's cache, which makes the work about twice as fast.
+    """
+    sides = trial.truth, trial.detections
+    orders = [side.recording.argsort(kind="stable") for side in sides]
+    sizes = [np.bincount(side.recording, minlength=len(trial.names)) for side in sides]
+    true_edges, frame_edges = (np.append(0, size.cumsum()) for size in sizes)
+    # Each batch is cut against the whole truth, so it is not made smaller than that.
+    batch = frame_edges[:-1] // max(_FRAMES_PER_BATCH, len(trial.truth))
+    for first, stop in pairwise([*np.flatnonzero(run_starts(batch)), len(batch)]):
+        yield (
+            trial.truth.select(orders[0][true_edges[first] : true_edges[stop]]),
+            trial.detections.select(orders[1][frame_edges[first] : frame_edges[stop]]),
+        )
+
+
+def _count_tree(trial: Trial, truth: Side, tree: EventTree) -> Ledger:
+    scoring = trial.scoring
+    # An event's number stands in for its score, so that every piece of an event, and every entry
+    # about one, says which event it came from.
+    found = trial.cut(replace(tree.events, score=np.arange(len(tree.parent), dtype=float)))
+    if is_one_to_one(scoring):
+        hits = _largest_matchings(truth, found, tree, scoring)
+        all_found = _while_present(
+            Ledger.of(DETECTION, found.recording, found.label, found.score), tree
+        )
+        false = replace(all_found, kind=np.full(len(all_found.kind), FALSE))
+        not_false = replace(hits, kind=np.full(len(hits.kind), FALSE), amount=-hits.amount)
+        true = Ledger.of(TRUTH, truth.recording, truth.label, np.inf)
+        return Ledger.join([true, hits, all_found, false, not_false])
+    if scoring.mode == "psds":
+        may_be_right = np.isin(found.group, truth.group)
+        right = np.zeros(len(found), dtype=bool)
+        right[may_be_right] = is_covered(found.select(may_be_right), truth, scoring.option("dtc"))
+        hits = _covered_enough(truth, found.select(right), tree, scoring.option("gtc"))
+        ledger = judge(trial, found, Links(truth, np.full(len(truth), UNPAIRED), right))
+    else:
+        # A true event that is overlapped stays so when the detection grows.
+        links = link(truth, replace(found, score=_lifetimes(found.score, tree)[0]), scoring)
+        ledger = judge(trial, found, links)
+        hits = ledger.select(ledger.kind == HIT)
+        hits = replace(hits, level=_lifetimes(hits.level, tree)[0])
+    detected = _while_present(ledger.select(ledger.kind > HIT), tree)
+    return Ledger.join([ledger.select(ledger.kind == TRUTH), hits, detected])
+
+
+def _while_present(entries: Ledger, tree: EventTree) -> Ledger:
+    """Take each entry, whose level is an event's number, back where that event's parent appears.
+
+    An event that only grows adds what it takes back, so most entries cancel.
+    """
+    event = entries.level.astype(np.intp)
+    has_parent = tree.parent[event] != NO_PARENT
+    count = len(tree.parent)
+    cells = entries.kind * count + event
+    of_parents = (entries.kind * count + tree.parent[event])[has_parent]
+    cells, amount = sum_by(
+        np.append(cells, of_parents), np.append(entries.amount, -entries.amount[has_parent])
+    )
+    kind, event = np.divmod(cells, count)
+    events = tree.events
+    return Ledger(events.recording[event], events.label[event], kind, events.score[event], amount)
+
+
+def _covered_enough(truth: Side, right: Side, tree: EventTree, gtc: float) -> Ledger:
+    """Follow the share of each true event that right detections cover, as the threshold falls."""
+    parts = [Ledger.of(HIT, truth.recording[:0], truth.label[:0], 0)]
+    for true, detection in meet(truth, right, Scoring()).pairs():
+        share = covered_share(truth, true, right, detection)
+        appears, vanishes = _lifetimes(right.score[detection], tree)
+        changes = keys(np.tile(true, 2), -np.append(appears, vanishes))
+        steps, position = np.unique(changes, return_inverse=True)
+        # Every share is taken back in the end, so the sums start from zero for each true event.
+        covered = np.bincount(position, np.append(share, -share)).cumsum()
+        present = np.bincount(position, np.repeat([1, -1], len(share))).cumsum()
+        hits = ((covered >= gtc) & (present > 0)).astype(float)
+        parts.append(_changes_of_hits(truth, steps.real.astype(np.intp), -steps.imag, hits))
+    return Ledger.join(parts)
+
+
+def _largest_matchings(truth: Side, found: Side, tree: EventTree, scoring: Scoring) -> Ledger:
+    """Pair events one to one at every threshold.
+
+    True events that compete for detections form a cluster. It is copied once for each threshold at
+    which its detections change, and all the copies are matched in one call.
+    """
+    from scipy.sparse import csr_array
+    from scipy.sparse.csgraph import connected_components, maximum_bipartite_matching
+
+    nothing = Ledger.of(HIT, truth.recording[:0], truth.label[:0], 0)
+    if not (len(truth) and len(found)):
+        return nothing
+    options = list_options(truth, found, scoring)
+    true = options.targets.astype(np.intp)
+    detection = np.arange(len(found)).repeat(np.diff(options.offsets))
+    if not len(true):
+        return nothing
+    size = len(truth) + len(found)
+    graph = csr_array((np.ones(len(true)), (true, detection + len(truth))), shape=(size, size))
+    component = connected_components(graph, directed=False)[1][: len(truth)]
+    # A cluster is known by its first true event.
+    _, first, place = np.unique(component, return_index=True, return_inverse=True)
+    cluster = first[place][true]
+
+    appears, vanishes = _lifetimes(found.score[detection], tree)
+    steps = np.unique(keys(np.tile(cluster, 2), -np.append(appears, vanishes)))
+    pair, step = expand_windows(
+        steps.searchsorted(keys(cluster, -appears)), steps.searchsorted(keys(cluster, -vanishes))
+    )
+    true_copies, row = np.unique(step << 32 | true[pair], return_inverse=True)
+    column = np.unique(step << 32 | detection[pair], return_inverse=True)[1]
+    copies = csr_array((np.ones(len(pair)), (row.astype(np.int32), column.astype(np.int32))))
+    is_matched = maximum_bipartite_matching(copies, perm_type="column") >= 0
+    hits = np.bincount(true_copies >> 32, is_matched, len(steps)).astype(float)
+    return _changes_of_hits(truth, steps.real.astype(np.intp), -steps.imag, hits)
+
+
+def _lifetimes(number: Floats, tree: EventTree) -> tuple[Floats, Floats]:
+    event = number.astype(np.intp)
+    return tree.events.score[event], tree.vanishes_at[event]
+
+
+def _changes_of_hits(truth: Side, true: Indices, level: Floats, hits: Floats) -> Ledger:
+    """Turn the hits at each falling level of each true event into changes."""
+    change = np.where(run_starts(true), hits, np.diff(hits, prepend=0))
+    kept = (change != 0) & (level > -np.inf)
+    true = true[kept]
+    return Ledger.of(HIT, truth.recording[true], truth.label[true], level[kept], change[kept])

@@ -1,0 +1,141 @@
+"""Counting in segment mode."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from earbench.core.events import Floats, Indices, Mask
+from earbench.errors import EarbenchError
+from earbench.scoring.matching.links import in_segments
+from earbench.scoring.metrics.threshold_counts import DETECTION, FALSE, HIT, TRUTH, Ledger
+from earbench.scoring.side import Side, Stretches, merge
+from earbench.scoring.spans import SLACK_S, Keys, depth, keys, paint_max, run_starts
+from earbench.scoring.trial import Trial
+
+_MOST_SEGMENTS = 1e15
+
+
+class Segments:
+    """Runs of segments in which nothing changes, so that a long recording costs nothing more."""
+
+    def __init__(self, trial: Trial, found: Side) -> None:
+        self._size = trial.scoring.option("resolution")
+        self._sides = (trial.truth, found)
+        truth, found = segments_of(trial.truth, trial), segments_of(found, trial)
+        sides = (truth, found, segments_of(trial.unjudged, trial))
+        edges, (true_first, true_stop, first, stop, unjudged_first, unjudged_stop) = _edges(
+            [keys(side.group, time) for side in sides for time in (side.start, side.end)]
+        )
+        self._runs_of = ((true_first, true_stop), (first, stop))
+        self._start, self._end = edges.imag[:-1], edges.imag[1:]
+        runs = len(self._start)
+        group = edges.real[:-1].astype(np.intp)
+        self._recording, self._label = np.divmod(group, max(len(trial.labels), 1))
+        self._true = depth(true_first, true_stop, runs) > 0
+        self._judged = self._true | (depth(unjudged_first, unjudged_stop, runs) == 0)
+        self._found = (depth(first, stop, runs) > 0) & self._judged
+        if (self._end - self._start)[self._true | self._found].sum() > _MOST_SEGMENTS:
+            raise EarbenchError(
+                f"The events cover over {_MOST_SEGMENTS:g} segments, too many to count exactly. "
+                "Check that times are in seconds, or choose a coarser `resolution` (--resolution)."
+            )
+        self._score = paint_max(found.score, first, stop, runs)
+
+    def ledger(self) -> Ledger:
+        """Count the segments."""
+        true, found, length = self._true, self._found, self._end - self._start
+        masks = {TRUTH: true, HIT: true & found, FALSE: found & ~true, DETECTION: found}
+        return Ledger.join(
+            [
+                Ledger.of(
+                    kind,
+                    self._recording[mask],
+                    self._label[mask],
+                    np.inf if kind == TRUTH else self._score[mask],
+                    length[mask],
+                )
+                for kind, mask in masks.items()
+            ]
+        )
+
+    def stretches(self) -> tuple[Stretches, Stretches, Indices, Mask]:
+        """Cut the events of both sides where the verdict on their segments changes.
+
+        Return the true stretches, the detected ones, the position of a detected stretch that meets
+        each true one (or -1), and whether each detected one is right. They count their segments.
+        """
+        truth, true_runs, true_place = self._stretches(0, self._found)
+        found, found_runs, found_place = self._stretches(1, self._true)
+        return truth, found, found_place[true_runs], true_place[found_runs] >= 0
+
+    def _stretches(self, which: int, other: Mask) -> tuple[Stretches, Indices, Indices]:
+        """Return one side's stretches, the first run of each, and the stretch of each run or -1."""
+        side, (first, stop) = self._sides[which], self._runs_of[which]
+        # Where events share a segment, it goes to the one with the best score, or else the first.
+        best_first = (-side.score).argsort(kind="stable")
+        merit = -best_first.argsort().astype(float)
+        painted = np.where(self._judged, paint_max(merit, first, stop, len(other)), -np.inf)
+        covered = np.isfinite(painted)
+        begins = (run_starts(painted) | run_starts(other)) & covered
+        place = np.where(covered, begins.cumsum() - 1, -1)
+        heads = np.flatnonzero(begins)
+        count = np.bincount(place[covered], (self._end - self._start)[covered]).astype(float)
+        owner = best_first[(-painted[heads]).astype(np.intp)]
+        events = side.select(owner)
+        opens, closes = (
+            heads == first[owner],
+            self._start[heads] + count == self._end[stop[owner] - 1],
+        )
+        start = np.where(opens, events.start, (self._start[heads] * self._size).round(9))
+        end = np.where(closes, events.end, ((self._start[heads] + count) * self._size).round(9))
+        return Stretches.of(events.at(start, end), count, ~(opens & closes)), heads, place
+
+    def substitutions(self, recordings: int) -> Floats:
+        """Count, per recording, how often a segment has both a missed label and a false one."""
+        edges, (missed_first, missed_stop, false_first, false_stop) = _edges(
+            [
+                keys(self._recording[mask], time[mask])
+                for mask in (self._true & ~self._found, self._found & ~self._true)
+                for time in (self._start, self._end)
+            ]
+        )
+        length = np.diff(edges.imag)
+        both = np.minimum(
+            depth(missed_first, missed_stop, len(length)),
+            depth(false_first, false_stop, len(length)),
+        )
+        return np.bincount(edges.real[:-1].astype(np.intp), both * length, recordings).astype(float)
+
+
+def segments_of(side: Side, trial: Trial) -> Side:
+    """Turn times into segment numbers. With `min_overlap`, the recording's end cuts its last."""
+    scoring = trial.scoring
+    numbered = in_segments(side, scoring)
+    if not scoring.min_overlap:
+        return numbered
+    duration = trial.duration[side.recording]
+    stop = np.fmin(numbered.end, np.ceil(duration / scoring.option("resolution")))
+    is_late = side.start + scoring.min_overlap - SLACK_S > duration
+    return numbered.at(numbered.start, np.where(is_late, numbered.start, stop))
+
+
+def count_segments(trial: Trial) -> Floats:
+    """Count the segments that are judged in each recording, whether or not anything is in them."""
+    length = trial.length
+    if not trial.scoring.min_overlap:
+        length = np.maximum(length, trial.last_time)
+    every = np.arange(len(trial.names))
+    judged = trial.throughout(every, np.zeros_like(every), length)
+    judged = merge(in_segments(judged, replace(trial.scoring, min_overlap=None)), 0)
+    return np.bincount(judged.recording, judged.end - judged.start, len(every)).astype(float)
+
+
+def _edges(parts: list[Keys]) -> tuple[Keys, list[Indices]]:
+    """Return the distinct keys in order, and where those of each part stand among them."""
+    joined = np.concatenate(parts)
+    order = joined.argsort(kind="stable")
+    joined = joined[order]
+    new = run_starts(joined)
+    place = np.empty(len(order), dtype=np.intp)
+    place[order] = new.cumsum() - 1
+    return joined[new], np.split(place, np.cumsum([len(part) for part in parts[:-1]]))

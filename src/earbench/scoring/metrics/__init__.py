@@ -1,0 +1,1 @@
+"""From the verdicts on events to counts, rates and curves."""

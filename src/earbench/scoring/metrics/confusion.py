@@ -1,0 +1,57 @@
+"""What was taken for what.
+
+The detail "confusion" is
+
+    {"labels": [...], "cells": [[true, found, count], ...], "unit": "events", "labels_left_out": 0}
+
+where `true` and `found` are positions in "labels", which holds the 100 commonest labels. A cell
+whose `found` is null counts misses, and one whose `true` is null counts false alarms. Every true
+event is in one cell: a miss is put down to a false alarm with another label that would have
+matched it, if there is one, and that false alarm then leaves the margin. Segment mode counts
+events here too.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from earbench.scoring.matching.links import Links, link, link_by_overlap
+from earbench.scoring.metrics.curves import MOST_LABELS
+from earbench.scoring.metrics.threshold_counts import sum_by
+from earbench.scoring.side import Side
+from earbench.scoring.trial import Trial
+
+
+def describe_confusion(trial: Trial, found: Side, links: Links) -> dict[str, Any]:
+    """Return the data of the detail "confusion"."""
+    truth, scoring, margin = links.truth, trial.scoring, len(trial.labels)
+    missed = truth.select(~links.hit).ignoring_labels()
+    false = found.select(~links.right).ignoring_labels()
+    partner = (link_by_overlap if scoring.mode == "psds" else link)(missed, false, scoring).partner
+    # The last entry serves the partner -1.
+    taken_for = np.append(false.label, margin)[partner]
+    taken_for[taken_for == missed.label] = margin
+    explained = np.bincount(partner[taken_for != margin], minlength=len(false))
+    left = (false.counts() - explained).clip(0)
+    unexplained = false.label[left > 0]
+    hits = truth.label[links.hit]
+    rows = np.concatenate([hits, missed.label, np.full(len(unexplained), margin)])
+    columns = np.concatenate([hits, taken_for, unexplained])
+
+    uses = np.bincount(np.concatenate([truth.label, found.label]), minlength=margin)
+    shown = np.sort((-uses).argsort(kind="stable")[: min(MOST_LABELS, np.count_nonzero(uses))])
+    position: dict[int, int | None] = {label: at for at, label in enumerate(shown.tolist())}
+    position[margin] = None
+    amounts = np.concatenate([np.ones(len(truth)), left[left > 0]])
+    cells, counts = sum_by(rows * (margin + 1) + columns, amounts)
+    pairs = (divmod(cell, margin + 1) for cell in cells.tolist())
+    return {
+        "labels": [trial.labels[label] for label in shown],
+        "cells": [
+            [position[row], position[column], int(count)]
+            for (row, column), count in zip(pairs, counts.tolist(), strict=True)
+            if row in position and column in position
+        ],
+        "unit": "clips" if scoring.mode == "clip" else "events",
+        "labels_left_out": int(np.count_nonzero(uses)) - len(shown),
+    }

@@ -1,0 +1,160 @@
+"""Counts over all thresholds: precision-recall curves, and the best threshold of each label.
+
+The detail "pr_curve" is
+
+    {"applied": null, a number or {label: number}, "unit": "events",
+     "overall": curve, "labels": {label: curve}, "labels_left_out": 0}
+
+for the 100 labels with most true events. A curve has the lists "thresholds" (rising), "tp", "fn",
+"fp", "detections", "precision", "recall" and "f1", exact when scores at or above that threshold
+are kept; and "best", the threshold of the best F1, which is among those listed, or null. The
+thresholds are short numbers between neighbouring scores.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from earbench.core.events import Floats
+from earbench.scoring.labels import label_key
+from earbench.scoring.metrics.rates import precision_recall_f1, ratio
+from earbench.scoring.metrics.threshold_counts import (
+    DETECTION,
+    HIT,
+    KINDS,
+    MOST_THRESHOLDS,
+    TRUTH,
+    Ledger,
+    spread,
+)
+from earbench.scoring.metrics.thresholds import short_threshold
+from earbench.scoring.trial import Trial
+
+MOST_LABELS = 100
+
+
+def average_precision(counts: Floats, mode: str) -> Floats:
+    """Weigh each threshold's precision by the recall that it gains, as scikit-learn does.
+
+    `counts` is by kind first, and by falling threshold last.
+    """
+    truth, hit, false, detection = counts
+    precision = np.nan_to_num(precision_recall_f1(truth, hit, false, detection, mode)[0])
+    gain = np.diff(np.maximum.accumulate(hit, axis=-1), prepend=0)
+    return ratio((precision * gain).sum(axis=-1), truth[..., -1])
+
+
+def auroc(counts: Floats, cases: Floats) -> Floats:
+    """Return the chance that a true case outscores a false one, with a tie counting half.
+
+    `counts` is as for `average_precision`. Of all `cases`, which are segments or clips, those that
+    are never detected tie with each other below every score.
+    """
+    truth, hit, false, _ = counts
+    positives = truth[..., -1]
+    negatives = cases - positives
+    heights = hit - np.diff(hit, prepend=0) / 2
+    area = (np.diff(false, prepend=0) * heights).sum(axis=-1)
+    area += (negatives - false[..., -1]) * (hit[..., -1] + positives) / 2
+    return ratio(area, positives * negatives)
+
+
+@dataclass(frozen=True, eq=False)
+class Curve:
+    """Counts by kind, at each of some falling levels."""
+
+    levels: Floats
+    counts: Floats
+    mode: str
+    # The distinct scores of the detections, rising. Not every one is a level.
+    scores: Floats
+
+    @classmethod
+    def of(cls, ledger: Ledger, mode: str, scores: Floats) -> "Curve":
+        """Accumulate the ledger of detections that have these scores."""
+        ledger = ledger.select(ledger.kind < len(KINDS))
+        # The infinite level, at which no score is enough, is there even if the ledger is empty.
+        falling, step = np.unique(np.append(-ledger.level, -np.inf), return_inverse=True)
+        changes = np.bincount(
+            ledger.kind * len(falling) + step[:-1], ledger.amount, len(KINDS) * len(falling)
+        )
+        counts = changes.reshape(len(KINDS), -1).cumsum(axis=1, dtype=float)
+        return cls(-falling, counts, mode, np.unique(scores[np.isfinite(scores)]))
+
+    @property
+    def truth(self) -> float:
+        """How much there was to find."""
+        return float(self.counts[TRUTH, -1])
+
+    def average_precision(self) -> float:
+        """Return the area under the curve, or NaN if nothing is true."""
+        return float(average_precision(self.counts, self.mode))
+
+    def best(self) -> tuple[float, float] | None:
+        """Return the threshold that gives the best F1, and that F1; None if there are no scores.
+
+        Of equally good thresholds it is the strictest, so it keeps nothing if nothing is right.
+        """
+        if not len(self.scores):
+            return None
+        f1 = self._rates(self.counts)[2]
+        step = np.nan_to_num(f1).argmax()
+        return short_threshold(self.levels[step], self.scores), float(f1[step])
+
+    def to_json(self, applied: float | None) -> dict[str, Any]:
+        """Return some of the points, among them the best one and that of the applied threshold."""
+        best = self.best()
+        finite = self.levels[np.isfinite(self.levels)]
+        # Half are spread over the recall, or a crowd of low scores would take all of them.
+        gaining = self.levels[
+            (np.diff(self.counts[HIT], prepend=0) != 0) & np.isfinite(self.levels)
+        ]
+        if len(finite) > MOST_THRESHOLDS:
+            finite = np.append(*(spread(part, MOST_THRESHOLDS // 2) for part in (finite, gaining)))
+        named = [value for value in (applied, best and best[0]) if value is not None]
+        short = [short_threshold(level, self.scores) for level in finite.tolist()]
+        thresholds = np.union1d(short, named)
+        step = (-self.levels).searchsorted(-thresholds, "right") - 1
+        counts = np.where(step >= 0, self.counts[:, step], 0)
+        truth, hit, false, _ = counts
+        whole = {"tp": hit, "fn": truth - hit, "fp": false, "detections": counts[DETECTION]}
+        rates = dict(zip(("precision", "recall", "f1"), self._rates(counts), strict=True))
+        return {
+            "thresholds": thresholds.tolist(),
+            **{name: values.astype(np.int64).tolist() for name, values in whole.items()},
+            **{
+                name: [None if value != value else value for value in values.round(6).tolist()]
+                for name, values in rates.items()
+            },
+            "best": best and best[0],
+        }
+
+    def _rates(self, counts: Floats) -> tuple[Floats, Floats, Floats]:
+        truth, hit, false, detection = counts
+        return precision_recall_f1(truth, hit, false, detection, self.mode)
+
+
+def describe_curves(trial: Trial, overall: Curve, curves: Mapping[str, Curve]) -> dict[str, Any]:
+    """Return the data of the detail "pr_curve"."""
+    scoring = trial.scoring
+    shown = sorted(
+        sorted(curves, key=lambda name: -curves[name].truth)[:MOST_LABELS], key=label_key
+    )
+    applied: Any = scoring.threshold
+    common = applied
+    if isinstance(applied, Mapping):
+        applied, common = {name: scoring.threshold_of(name) for name in shown}, None
+    # With merging, counts are known only at the thresholds that the sweep tried.
+    is_exact = common is not None or trial.merge_gap is None
+    return {
+        "applied": applied,
+        "unit": scoring.unit,
+        "overall": overall.to_json(common),
+        "labels": {
+            name: curves[name].to_json(scoring.threshold_of(name) if is_exact else None)
+            for name in shown
+        },
+        "labels_left_out": len(curves) - len(shown),
+    }

@@ -1,0 +1,1 @@
+"""The measures of a pair of sounds, and of two sets of sounds."""

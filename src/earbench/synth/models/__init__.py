@@ -1,0 +1,1 @@
+"""Loading a synthesizer, and running sound through it."""
