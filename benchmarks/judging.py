@@ -9,7 +9,13 @@ import numpy as np
 from side_by_side import report
 
 from earbench.core.events import Events
-from earbench.expectations import EventExpectation, LabelTest, When, judge, parse_range
+from earbench.tasks.detection.expectations import (
+    EventExpectation,
+    LabelTest,
+    When,
+    judge,
+    parse_range,
+)
 
 
 def expect(label=None, when=None, match=True, **values):

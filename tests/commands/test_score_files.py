@@ -8,7 +8,7 @@ from earbench.commands.score.run import score
 from earbench.errors import EarbenchError
 from earbench.runs import RunStore
 from earbench.scoring import Scoring
-from earbench.scoring_files import (
+from earbench.tasks.detection.scoring_files import (
     read_durations,
     read_label_map,
     read_thresholds,

@@ -11,7 +11,7 @@ from earbench.commands.shared.sweeps import find_breaking_point
 from earbench.commands.test.run import run_suite
 from earbench.errors import EarbenchError
 from earbench.report import render, words
-from earbench.report.findings import findings_of
+from earbench.report.html.findings import findings_of
 from earbench.report.terminal import render_text
 
 KALEIDOSCOPE = """\

@@ -8,7 +8,13 @@ import pytest
 from scipy.optimize import linear_sum_assignment
 
 from earbench.core.events import Event, Events
-from earbench.expectations import EventExpectation, LabelTest, When, judge, parse_range
+from earbench.tasks.detection.expectations import (
+    EventExpectation,
+    LabelTest,
+    When,
+    judge,
+    parse_range,
+)
 
 
 def random_case(rng, size):

@@ -7,7 +7,7 @@ from suite_kit import counts, judge_yaml, write, write_audio, write_suite
 
 from earbench.commands.test.run import run_suite
 from earbench.errors import EarbenchError
-from earbench.report.findings import findings_of
+from earbench.report.html.findings import findings_of
 
 # owl    owl  wind  frog----
 #                     cricket----        owl    frog

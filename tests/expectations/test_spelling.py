@@ -4,7 +4,7 @@ import pytest
 from suite_kit import judge_yaml
 
 from earbench.core.events import Event, Events
-from earbench.expectations import EventExpectation, LabelTest, judge
+from earbench.tasks.detection.expectations import EventExpectation, LabelTest, judge
 
 
 @pytest.mark.parametrize("written", ["Me\u0301sange bleue", "mésange\xa0bleue", "MÉSANGE  bleue"])

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from earbench.errors import EarbenchError
-from earbench.expectations import parse_count, parse_range
+from earbench.tasks.detection.expectations import parse_count, parse_range
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ from earbench.cli.fingerprint.quick import run_plain_command
 from earbench.errors import EarbenchError
 from earbench.fingerprint import Index
 from earbench.fingerprint.items import find_recordings
-from earbench.tools import fingerprinter
+from earbench.tools.builtin import fingerprinter
 
 OLAF_COLUMNS = (
     "query_index,total_queries,query_path,query_offset,match_count,query_start,query_stop,path,"

@@ -24,7 +24,7 @@ from earbench.formats import (
 )
 from earbench.formats.fields.columns import COLUMN_NAMES
 from earbench.formats.tables import workbooks
-from earbench.scoring_files import read_durations, read_label_map, read_thresholds
+from earbench.tasks.detection.scoring_files import read_durations, read_label_map, read_thresholds
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 

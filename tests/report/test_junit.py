@@ -3,7 +3,7 @@
 from dataclasses import replace
 from xml.etree.ElementTree import fromstring
 
-from earbench.report.junit import render_junit
+from earbench.report.exports.junit import render_junit
 from earbench.runs import CaseRecord, RecordingFacts, Requirement, new_run
 
 CASE = CaseRecord("0a", "s", "owl", "a.wav", "t", "passed", RecordingFacts("a.wav"))

@@ -13,7 +13,8 @@ from suite_kit import write, write_audio, write_suite
 
 from earbench.commands.demo.run import write_demo
 from earbench.commands.test.run import run_suite
-from earbench.report import media, page, render
+from earbench.report import render
+from earbench.report.html import media, page
 
 QUIET = "--disable-quic --disable-background-networking --disable-component-update --disable-sync"
 HOSTILE = "</script><img src=x onerror=window.hacked=1>'\"$x^$"

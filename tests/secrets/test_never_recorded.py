@@ -17,7 +17,7 @@ from earbench.report import FORMAT_OF_SUFFIX, render
 from earbench.report.terminal import render_text
 from earbench.runs import RunStore
 from earbench.support.secrets import KNOWN
-from earbench.tools.command import Command
+from earbench.tools.programs.command import Command
 
 MARK = "Zq7Xw9Kp41"
 # It would break a shell script, a command line or JSON that took it for code.

@@ -8,10 +8,10 @@ from suite_kit import judge_yaml, write, write_audio, write_suite
 
 from earbench.commands.match.run import read_patterns
 from earbench.errors import EarbenchError
-from earbench.expectations import LabelTest, labels, parse_range
 from earbench.suite import includes, load_suites, pattern_files
 from earbench.suite.globs import find_files
 from earbench.support.regexes import compile_regex
+from earbench.tasks.detection.expectations import LabelTest, labels, parse_range
 
 TRUE = {"t": {"executable": "true"}}
 

@@ -18,7 +18,7 @@ from suite_kit import (
 
 from earbench.commands.test.run import run_suite
 from earbench.errors import EarbenchError
-from earbench.tools.command import Command
+from earbench.tools.programs.command import Command
 
 OWL = [{"label": "owl", "time": [1, 2]}]
 ODD_NAMES = ["a b;$(touch pwned)'.wav", "-v.wav", '`touch pwned`"{source}.wav', "é\\n*.wav"]

@@ -6,7 +6,7 @@ import soundfile
 from suite_kit import lines_of, statuses, write, write_audio, write_suite
 
 from earbench.commands.test.run import run_suite
-from earbench.tools.energy import detect
+from earbench.tools.builtin.energy import detect
 
 DETECTOR = """
     import os, sys, time

@@ -24,8 +24,8 @@ from earbench.errors import EarbenchError
 from earbench.formats.fields.columns import parse_column_options
 from earbench.formats.tables.numbers import parse_clock, parse_number
 from earbench.scoring import MODES, Scoring
-from earbench.scoring_files import read_label_map, read_thresholds, write_thresholds
 from earbench.support import outputs
+from earbench.tasks.detection.scoring_files import read_label_map, read_thresholds, write_thresholds
 
 app = typer.Typer()
 

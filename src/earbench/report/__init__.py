@@ -38,23 +38,26 @@ def render(run: Run, file_format: str) -> bytes:
         case "json":
             return f"{json.dumps(run.to_json(), allow_nan=False)}\n".encode()
         case "junit":
-            from earbench.report.junit import render_junit
+            from earbench.report.exports.junit import render_junit
 
             return render_junit(run)
         case "csv":
-            from earbench.report.spreadsheet import render_counts_csv, render_measurements_csv
+            from earbench.report.exports.spreadsheet import (
+                render_counts_csv,
+                render_measurements_csv,
+            )
 
             # Synthesizers find no events, so Egret's table of counts would be empty.
             has_counts = run.kind == "test" and all(x.kind != "synthesis" for x in run.details)
             return (render_counts_csv if has_counts else render_measurements_csv)(run).encode()
         case "latex":
-            from earbench.report.latex import render_latex
+            from earbench.report.exports.latex import render_latex
 
             return render_latex(run).encode()
         case "markdown":
-            from earbench.report.markdown import render_markdown
+            from earbench.report.exports.markdown import render_markdown
 
             return render_markdown(run).encode()
-    from earbench.report.page import render_page
+    from earbench.report.html.page import render_page
 
     return render_page(run).encode()

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from earbench.core.events import NO_EVENTS, Events
-from earbench.expectations import Aliases, Expectation
 from earbench.runner.evidence import Tracking
 from earbench.runs import CLEAN, CaseRecord, Check, RecordingFacts
 from earbench.scoring import Scoring
 from earbench.support.cache import data_digest
+from earbench.tasks.detection.expectations import Aliases, Expectation
 from earbench.tools.tool import Tool, seed_scope
 
 if TYPE_CHECKING:

@@ -21,7 +21,7 @@ from earbench.runs.store import default_home, make_home
 from earbench.support.cache import Cache
 from earbench.support.dependencies.states import Stamp, stamp
 from earbench.targets import LocalTarget
-from earbench.tools.python import PythonTool
+from earbench.tools.python.tool import PythonTool
 from earbench.tools.tool import Identifier, Tool, Workspace
 from earbench.tools.wrapper import Wrapper
 

@@ -9,7 +9,7 @@ from earbench.audio import Audio
 from earbench.runner.case import Case
 from earbench.runner.recordings import Recordings
 from earbench.targets import Target
-from earbench.tools.references import as_printed
+from earbench.tools.identifiers.references import as_printed
 from earbench.tools.tool import Clip
 
 if TYPE_CHECKING:

@@ -7,7 +7,6 @@ import numpy as np
 
 from earbench.core.events import IS_FRAME, NO_EVENTS, Events, Mask, is_frame
 from earbench.errors import EarbenchError
-from earbench.expectations import Judgement, describe_event, judge, without_results
 from earbench.runner.case import Case, Oracle
 from earbench.runner.recordings import Prepared
 from earbench.runs import CaseRecord, Check, Problem
@@ -16,6 +15,7 @@ from earbench.scoring import Corpus, Marks, Recording, mark_recording
 from earbench.scoring.matching.event_verdicts import events_of_frames
 from earbench.scoring.plausibility import check_detections, check_truth
 from earbench.synth.lengths import allowed_shortfall_s
+from earbench.tasks.detection.expectations import Judgement, describe_event, judge, without_results
 from earbench.tools.tool import Output
 
 _NAMED_IN_A_REASON = 3

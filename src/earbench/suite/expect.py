@@ -4,7 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from earbench.errors import EarbenchError
-from earbench.expectations import (
+from earbench.formats.yaml_files import Place
+from earbench.suite.schema import ExpectationSection
+from earbench.suite.sequences import read_sequence
+from earbench.tasks.detection.expectations import (
     EXACT_WITHIN,
     UNITS,
     EventExpectation,
@@ -17,9 +20,6 @@ from earbench.expectations import (
     parse_count,
     parse_range,
 )
-from earbench.formats.yaml_files import Place
-from earbench.suite.schema import ExpectationSection
-from earbench.suite.sequences import read_sequence
 
 _PLACES = ("bounds", "centroid", "time")
 _NUMBERS = ("duration", "bandwidth", "index", "score")

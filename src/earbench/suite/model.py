@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from earbench.core.events import NO_EVENTS, Events
-from earbench.expectations import Aliases, Expectation, Range
 from earbench.scoring import Scoring
+from earbench.tasks.detection.expectations import Aliases, Expectation, Range
 from earbench.tools.tool import Tool
 
 if TYPE_CHECKING:

@@ -6,13 +6,6 @@ from pathlib import Path
 
 from earbench.core.events import ALL_LABELS, NO_EVENTS, Event, Events, labels_of
 from earbench.errors import EarbenchError, some
-from earbench.expectations import (
-    EventExpectation,
-    Expectation,
-    LabelTest,
-    SegmentExpectation,
-    parse_range,
-)
 from earbench.formats import join_recordings, read_annotations, split_by_recording
 from earbench.formats.corpus.ranges import (
     Edges,
@@ -27,6 +20,13 @@ from earbench.suite.expect import ValueReader
 from earbench.suite.labelled_audio import candidate_recordings, find_recordings
 from earbench.suite.model import Test
 from earbench.suite.schema import IncludeSection
+from earbench.tasks.detection.expectations import (
+    EventExpectation,
+    Expectation,
+    LabelTest,
+    SegmentExpectation,
+    parse_range,
+)
 
 # Egret's, in seconds and in hertz alike.
 _USUAL_TOLERANCE = 0.5

@@ -16,10 +16,10 @@ from earbench.suite.globs import find_files, is_glob, local_path
 from earbench.suite.schema import ToolSection
 from earbench.support.plugins import load_plugin
 from earbench.support.secrets import Settings, as_written
-from earbench.tools.command import BUILT_IN, OF_IDENTIFIERS, Command
-from earbench.tools.program import Program
+from earbench.tools.identifiers.references import References
+from earbench.tools.programs.command import BUILT_IN, OF_IDENTIFIERS, Command
+from earbench.tools.programs.program import Program
 from earbench.tools.reading import Reader
-from earbench.tools.references import References
 from earbench.tools.saved import SavedResults
 from earbench.tools.supervision import DEFAULT_OUTPUT_MB, Allowance
 from earbench.tools.tool import Identifier, Tool
@@ -75,7 +75,7 @@ def build_tool(
     if kind == "executable":
         command = _command(section, "command", config)
         return _program(name, section, command, per_folder=section.per == "folder")
-    from earbench.tools.python import PythonTool
+    from earbench.tools.python.tool import PythonTool
 
     if section.references:
         raise place.error("builtin", f"{section.builtin} takes no `references`.")
@@ -103,15 +103,15 @@ def build_identifier(
     """Make an identifier that has no references yet."""
     kind, config = kind_of(name, section), {**section.config, **(overrides or {})}
     if kind == "builtin":
-        from earbench.tools.python import BuiltinIdentifier
+        from earbench.tools.python.tool import BuiltinIdentifier
 
         settings = _builtin_settings(section, config, overrides or {})
         return BuiltinIdentifier(
             name, str(section.builtin), section.place.path.parent, settings, _reader(section),
             allowance_of(section), depends=depends_of(section), variables=variables_of(section),
         )  # fmt: skip
-    from earbench.tools.identifier import ProgramIdentifier
-    from earbench.tools.presets import PRESETS
+    from earbench.tools.identifiers.presets import PRESETS
+    from earbench.tools.identifiers.program import ProgramIdentifier
 
     settings_files: Mapping[str, str] = {}
     if section.preset:

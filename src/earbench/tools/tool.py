@@ -9,11 +9,11 @@ from earbench.core.events import NO_EVENTS, Events
 from earbench.runs import Leak, Problem, Timing
 from earbench.targets import LocalTarget, Target
 from earbench.tools.files import ToolFiles
-from earbench.tools.references import References
+from earbench.tools.identifiers.references import References
 
 if TYPE_CHECKING:
     from earbench.targets.device import Device
-    from earbench.tools.halving import History
+    from earbench.tools.programs.halving import History
 
 
 @dataclass(frozen=True)

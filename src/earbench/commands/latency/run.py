@@ -23,8 +23,8 @@ from earbench.synth.latency.signals import BurstMaker, TestSuiteConfig
 from earbench.synth.latency.timing import BlockTimes
 from earbench.synth.latency.trials import Bench, Method, Trials
 from earbench.synth.models.synthesizer import Model
-from earbench.tools.hosted_models import load_supervised, trial_counter
-from earbench.tools.hosting import hosting
+from earbench.tools.python.hosted_models import load_supervised, trial_counter
+from earbench.tools.python.hosting import hosting
 from earbench.tools.supervision import Allowance
 
 # A trial has up to a second of silence before its burst, and one after.

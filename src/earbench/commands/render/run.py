@@ -24,8 +24,8 @@ from earbench.synth.models.synthesizer import (
     require_block_size,
     require_room,
 )
-from earbench.tools.hosted_models import load_supervised
-from earbench.tools.hosting import CannotLoadError, Host, hosting
+from earbench.tools.python.hosted_models import load_supervised
+from earbench.tools.python.hosting import CannotLoadError, Host, hosting
 from earbench.tools.supervision import Allowance
 
 

@@ -29,7 +29,7 @@ from earbench.runner import Job, Plan, Progress, Stage, run_plan
 from earbench.runs import CaseRecord, Run, RunStore, new_run
 from earbench.suite.conditions import read_conditions, with_clean
 from earbench.support.cache import data_digest
-from earbench.tools.python import BuiltinIdentifier
+from earbench.tools.python.tool import BuiltinIdentifier
 from earbench.tools.tool import Identifier, Tool, Workspace, tear_down
 
 CONDITIONS = ("clean", "flanger", "bandpass", "chorus", "echo")

@@ -23,7 +23,7 @@ from earbench.errors import EarbenchError
 from earbench.runner import Case, Job, Plan, Progress, Stage, run_plan
 from earbench.runs import Run, RunStore, new_run
 from earbench.targets import LOCAL
-from earbench.tools.python import PythonTool
+from earbench.tools.python.tool import PythonTool
 from earbench.tools.tool import Identifier, Tool, Workspace, tear_down
 
 _START = 64

@@ -40,7 +40,7 @@ from earbench.scoring import (
     score_recordings,
 )
 from earbench.scoring.plausibility import check_detections, check_truth
-from earbench.scoring_files import read_durations
+from earbench.tasks.detection.scoring_files import read_durations
 
 _MOST_LISTED = 1000
 

@@ -16,9 +16,9 @@ from earbench.suite.tooling import build_identifier
 from earbench.support.cache import data_digest
 from earbench.support.plugins import load_plugin, plugin_names
 from earbench.targets import LOCAL
-from earbench.tools.identifier import ProgramIdentifier
-from earbench.tools.presets import PRESETS
-from earbench.tools.references import References
+from earbench.tools.identifiers.presets import PRESETS
+from earbench.tools.identifiers.program import ProgramIdentifier
+from earbench.tools.identifiers.references import References
 from earbench.tools.tool import Identifier
 
 if TYPE_CHECKING:

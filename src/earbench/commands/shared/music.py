@@ -28,7 +28,7 @@ from earbench.runs import RecordingFacts
 from earbench.runs.store import make_home
 from earbench.support.cache import Cache, data_digest, file_digest
 from earbench.support.dependencies.states import settle, stamp
-from earbench.tools.references import References
+from earbench.tools.identifiers.references import References
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor

@@ -17,7 +17,7 @@ from earbench.errors import EarbenchError, ToolError
 from earbench.support.seeding import seeded
 from earbench.support.user_code import load_attribute
 from earbench.synth.models.synthesizer import require_room
-from earbench.tools.hosting import Host, hosting
+from earbench.tools.python.hosting import Host, hosting
 from earbench.tools.supervision import Allowance
 
 Embed = Callable[[Samples, int], Any]

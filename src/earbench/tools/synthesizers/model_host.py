@@ -9,7 +9,7 @@ import soundfile
 
 from earbench.audio import Samples
 from earbench.synth.models.synthesizer import Model, render_samples
-from earbench.tools.hosted_models import load_supervised, trial_counter
+from earbench.tools.python.hosted_models import load_supervised, trial_counter
 
 _TRIALS_PER_SIGNAL = 20
 # Each child has one model.

@@ -16,10 +16,10 @@ from earbench.formats import join_recordings
 from earbench.runs import Problem
 from earbench.targets import Outcome
 from earbench.tools.files import ToolFiles
-from earbench.tools.program import Program
-from earbench.tools.python import PythonTool
+from earbench.tools.programs.program import Program
+from earbench.tools.python.tool import PythonTool
+from earbench.tools.python.worker import Detect
 from earbench.tools.tool import Clip, Output, Workspace
-from earbench.tools.worker import Detect
 
 MODEL_HOST = "earbench.tools.synthesizers.model_host:render"
 

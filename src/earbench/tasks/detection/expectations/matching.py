@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from earbench.core.pairing import UNPAIRED, enlarge_matching
-from earbench.expectations.candidates import Candidates, Unused
+from earbench.tasks.detection.expectations.candidates import Candidates, Unused
 
 
 def pair_up(candidates: Candidates, twin: Sequence[int]) -> tuple[list[int], list[int]]:

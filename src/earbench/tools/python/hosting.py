@@ -15,9 +15,9 @@ from typing import Any, Generic, TypeVar
 from earbench.errors import EarbenchError, ToolError
 from earbench.runs import Problem
 from earbench.targets import LocalTarget
+from earbench.tools.python.supervisor import Supervisor
+from earbench.tools.python.worker import Apply, Make, Raised
 from earbench.tools.supervision import Allowance
-from earbench.tools.supervisor import Supervisor
-from earbench.tools.worker import Apply, Make, Raised
 
 Hosted = TypeVar("Hosted")
 Answer = TypeVar("Answer")

@@ -14,7 +14,7 @@ from PIL import Image
 
 from earbench.audio import Audio
 from earbench.core.events import Events
-from earbench.report.findings import Scene
+from earbench.report.html.findings import Scene
 
 _WIDTH, _HEIGHT = 560, 200
 _RANGE_DB = 70

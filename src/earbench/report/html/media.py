@@ -11,9 +11,9 @@ import numpy as np
 from earbench.core.events import Events
 from earbench.errors import EarbenchError
 from earbench.report.blocks import Sound
-from earbench.report.excerpts import Source, Window, cut
-from earbench.report.findings import Finding, Scene
-from earbench.report.spectrogram import Picture, is_ultrasonic, make_picture
+from earbench.report.html.excerpts import Source, Window, cut
+from earbench.report.html.findings import Finding, Scene
+from earbench.report.html.spectrogram import Picture, is_ultrasonic, make_picture
 
 BUDGET_BYTES = 12_000_000
 MOST_EXCERPTS = 150

@@ -12,12 +12,12 @@ from earbench.errors import AudioError
 from earbench.runs import Problem
 from earbench.support.secrets import seal
 from earbench.targets import Limits
-from earbench.tools.command import Command
-from earbench.tools.deployment import in_mini_batches
 from earbench.tools.files import ToolFiles, bytes_on_disk
-from earbench.tools.halving import run_halving
-from earbench.tools.program import Program
-from earbench.tools.references import USUAL_REFERENCE_S, References
+from earbench.tools.identifiers.references import USUAL_REFERENCE_S, References
+from earbench.tools.programs.command import Command
+from earbench.tools.programs.deployment import in_mini_batches
+from earbench.tools.programs.halving import run_halving
+from earbench.tools.programs.program import Program
 from earbench.tools.supervision import as_error
 from earbench.tools.tool import Clip, Output, Workspace
 

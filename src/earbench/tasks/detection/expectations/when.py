@@ -17,7 +17,7 @@ import numpy as np
 
 from earbench.core.events import Indices, Mask, fold
 from earbench.errors import EarbenchError, suggest
-from earbench.expectations.results import UNITS, Results
+from earbench.tasks.detection.expectations.results import UNITS, Results
 
 _MAX_LENGTH = 1000
 _MAX_DEPTH = 40

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 from earbench.core.events import fold
 from earbench.errors import suggest
-from earbench.expectations.model import SequenceExpectation
-from earbench.expectations.results import Results
-from earbench.expectations.values import short_number
+from earbench.tasks.detection.expectations.model import SequenceExpectation
+from earbench.tasks.detection.expectations.results import Results
+from earbench.tasks.detection.expectations.values import short_number
 
 
 class SequenceVerdict(NamedTuple):

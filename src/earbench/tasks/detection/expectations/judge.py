@@ -10,20 +10,20 @@ import numpy as np
 
 from earbench.core.events import NO_EVENTS, Events, Indices, fold
 from earbench.core.pairing import UNPAIRED
-from earbench.expectations.candidates import Candidates
-from earbench.expectations.labels import Aliases, first_name
-from earbench.expectations.matching import pair_up
-from earbench.expectations.misses import explain_misses
-from earbench.expectations.model import (
+from earbench.runs import Check
+from earbench.tasks.detection.expectations.candidates import Candidates
+from earbench.tasks.detection.expectations.labels import Aliases, first_name
+from earbench.tasks.detection.expectations.matching import pair_up
+from earbench.tasks.detection.expectations.misses import explain_misses
+from earbench.tasks.detection.expectations.model import (
     EventExpectation,
     Expectation,
     SegmentExpectation,
     SequenceExpectation,
 )
-from earbench.expectations.results import UNITS, Results
-from earbench.expectations.sequences import judge_sequence
-from earbench.expectations.spelling import misspellings
-from earbench.runs import Check
+from earbench.tasks.detection.expectations.results import UNITS, Results
+from earbench.tasks.detection.expectations.sequences import judge_sequence
+from earbench.tasks.detection.expectations.spelling import misspellings
 
 _NAMED_IN_A_REASON = 3
 _KEPT_IN_A_CHECK = 50

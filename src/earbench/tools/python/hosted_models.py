@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from earbench.synth.models.synthesizer import Model, load_model
-from earbench.tools.messages import Notice
-from earbench.tools.worker import notify
+from earbench.tools.python.messages import Notice
+from earbench.tools.python.worker import notify
 
 # Each notice wakes the parent, which would disturb a model that is being timed.
 _NOTICE_EVERY_S = 0.05

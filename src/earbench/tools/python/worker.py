@@ -27,7 +27,7 @@ from earbench.support.plugins import load_plugin
 from earbench.support.seeding import seeded
 from earbench.support.user_code import attribute_of, load_module
 from earbench.tools.leaks import trace_calls
-from earbench.tools.messages import Notice, receive, send
+from earbench.tools.python.messages import Notice, receive, send
 
 _TRACE_FOR_S = 20
 # The socket to the parent. It is empty in any process but a supervised child.

@@ -14,13 +14,13 @@ from earbench.support.plugins import load_plugin
 from earbench.support.secrets import Settings
 from earbench.targets import Limits
 from earbench.tools.files import ToolFiles, bytes_on_disk
+from earbench.tools.identifiers.references import USUAL_REFERENCE_S, References
 from earbench.tools.leaks import SLOWDOWN
+from earbench.tools.python.supervisor import Supervisor
+from earbench.tools.python.worker import Call, Change, Detect, Load, Trace
 from earbench.tools.reading import Reader
-from earbench.tools.references import USUAL_REFERENCE_S, References
 from earbench.tools.supervision import Allowance, as_error
-from earbench.tools.supervisor import Supervisor
 from earbench.tools.tool import Clip, Output, Workspace, share_output
-from earbench.tools.worker import Call, Change, Detect, Load, Trace
 
 _MOST_TRACED_CALLS = 100
 

@@ -11,10 +11,10 @@ import numpy as np
 
 from earbench.core.events import Floats, Indices, Mask
 from earbench.core.pairing import UNPAIRED, expand_windows
-from earbench.expectations.labels import LabelTest
-from earbench.expectations.model import EventExpectation
-from earbench.expectations.results import UNITS, Results
-from earbench.expectations.when import When
+from earbench.tasks.detection.expectations.labels import LabelTest
+from earbench.tasks.detection.expectations.model import EventExpectation
+from earbench.tasks.detection.expectations.results import UNITS, Results
+from earbench.tasks.detection.expectations.when import When
 
 # A window up to this size is listed pair by pair. A wider one is searched only as needed.
 NARROW = 32

@@ -14,12 +14,18 @@ from earbench.runs import Problem
 from earbench.support.dependencies.tracing import UNTRACED, Use
 from earbench.targets import Ending, Limits, LocalTarget, Process
 from earbench.targets.memory import TreeSampler
-from earbench.tools.messages import Notice, receive, send
+from earbench.tools.python.messages import Notice, receive, send
+from earbench.tools.python.worker import Load, Make, Raised, Request, Used
 from earbench.tools.supervision import Allowance, problem_of, tail
-from earbench.tools.worker import Load, Make, Raised, Request, Used
 
 # -P keeps the suite's folder from shadowing earbench's imports; -B leaves no bytecode there.
-_WORKER = (sys.executable, "-P", "-B", "-c", "from earbench.tools.worker import main; main()")
+_WORKER = (
+    sys.executable,
+    "-P",
+    "-B",
+    "-c",
+    "from earbench.tools.python.worker import main; main()",
+)
 
 
 class Supervisor:

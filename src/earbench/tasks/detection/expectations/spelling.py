@@ -6,7 +6,11 @@ from functools import lru_cache
 from itertools import islice
 
 from earbench.core.events import fold
-from earbench.expectations.model import EventExpectation, Expectation, SequenceExpectation
+from earbench.tasks.detection.expectations.model import (
+    EventExpectation,
+    Expectation,
+    SequenceExpectation,
+)
 
 # Shorter labels, such as cat and bat or the four-letter codes of birds, often differ in one letter.
 _SHORTEST_WITH_A_WRONG_LETTER = 5

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 
-from earbench.expectations.labels import LabelTest, first_name
-from earbench.expectations.values import Range
-from earbench.expectations.when import When
+from earbench.tasks.detection.expectations.labels import LabelTest, first_name
+from earbench.tasks.detection.expectations.values import Range
+from earbench.tasks.detection.expectations.when import When
 
 if TYPE_CHECKING:
     from earbench.patterns.detections.sequences import Sequence

@@ -14,11 +14,11 @@ from earbench.report import words
 from earbench.report.blocks import Block, Chart, Section, Slider, Sound
 from earbench.report.comparison import answer, comparison_of
 from earbench.report.figures import inline_svg
-from earbench.report.findings import Finding, findings_of
 from earbench.report.history import headlines, local_time, subject_name
-from earbench.report.media import BUDGET_BYTES, MOST_EXCERPTS, make_excerpts
+from earbench.report.html.findings import Finding, findings_of
+from earbench.report.html.media import BUDGET_BYTES, MOST_EXCERPTS, make_excerpts
+from earbench.report.html.spectrogram import Picture
 from earbench.report.sections import sections_of
-from earbench.report.spectrogram import Picture
 from earbench.runs import Run
 
 _MOST_ENTRIES = 12_000

@@ -1,0 +1,1 @@
+"""Tasks: what a tool returns, and how that is judged."""

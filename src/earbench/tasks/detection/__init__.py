@@ -1,0 +1,1 @@
+"""Detection: a tool returns events."""

@@ -1,0 +1,1 @@
+"""Tools that store references and then recognise them."""

@@ -1,0 +1,1 @@
+"""Tools that are Python code, which runs in a supervised child process."""
