@@ -126,6 +126,9 @@ class CaseRecord:
     counts: Mapping[str, Any] = field(default_factory=dict)
     # What the audio that a tool returned adds to them.
     pair: dict[str, Any] | None = None
+    # The task that judged the case, and its record of a result that is not events.
+    task: str = "detection"
+    result: Any = None
 
     @property
     def duration(self) -> float | None:
