@@ -29,12 +29,12 @@ if TYPE_CHECKING:
     from earbench.core.events import Event as Event
     from earbench.core.events import Events as Events
     from earbench.core.measurements import Measurement as Measurement
+    from earbench.entries.pattern_files import read_patterns as read_patterns
     from earbench.errors import EarbenchError as EarbenchError
     from earbench.formats import read_annotations as read_annotations
     from earbench.report import write_report as write_report
     from earbench.runs import Run as Run
     from earbench.scoring import Scoring as Scoring
-    from earbench.suite.pattern_files import read_patterns as read_patterns
 
 _MODULES = {
     "Comparing": "commands.synthesis",
@@ -52,7 +52,7 @@ _MODULES = {
     "find_run": "commands.compare",
     "match_file": "commands.match.run",
     "read_annotations": "formats",
-    "read_patterns": "suite.pattern_files",
+    "read_patterns": "entries.pattern_files",
     "render_folder": "commands.render.run",
     "run_batch": "commands.batch",
     "run_bench": "commands.bench.run",

@@ -9,14 +9,14 @@ from urllib.parse import unquote, urlsplit
 
 from earbench.audio import AUDIO_SUFFIXES
 from earbench.core.events import NO_EVENTS, Events
+from earbench.entries.globs import find_files, is_glob, local_path, name_filter
+from earbench.entries.section import validate
 from earbench.errors import EarbenchError, some, suggest
 from earbench.formats import find_annotation_files, recording_name
 from earbench.formats.corpus.copies import ResultFile, without_copies
 from earbench.formats.corpus.folders import describe_passed_over, passed_over
 from earbench.formats.corpus.ranges import ListedRanges, read_ranges
 from earbench.formats.yaml_files import Map, PlacedError, read_document, shown_path
-from earbench.suite.expect import ValueReader, build_expectation
-from earbench.suite.globs import find_files, is_glob, local_path, name_filter
 from earbench.suite.model import Test
 from earbench.suite.schema import (
     Document,
@@ -25,11 +25,11 @@ from earbench.suite.schema import (
     SuiteSection,
     TestSection,
 )
-from earbench.suite.section import validate
-from earbench.suite.tables import tests_from_tables
 from earbench.support.cache import data_digest
 from earbench.support.folders import files_under
 from earbench.support.secrets import fill_variables, slow_digest
+from earbench.tasks.detection.reading.expect import ValueReader, build_expectation
+from earbench.tasks.detection.reading.label_tables import tests_from_tables
 
 _MAX_DEPTH = 32
 # Counted with includes written out, over all suites. A glob or a table counts as one.

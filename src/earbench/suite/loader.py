@@ -6,12 +6,16 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from earbench.entries.tools import build_identifier, build_tool, is_identifier
 from earbench.errors import EarbenchError, suggest
 from earbench.scoring import Scoring, metric_names
 from earbench.suite.conditions import read_conditions, with_clean
-from earbench.suite.expect import ValueReader
 from earbench.suite.includes import Gatherer, Library
-from earbench.suite.judging import (
+from earbench.suite.model import Suite, SuiteFile
+from earbench.suite.schema import Document, SuiteSection, ToolSection
+from earbench.tasks.audio.task import audio_metrics, build_synthesizer, returns_audio
+from earbench.tasks.detection.reading.expect import ValueReader
+from earbench.tasks.detection.reading.rules import (
     alias_groups,
     as_measured,
     build_aliases,
@@ -20,11 +24,7 @@ from earbench.suite.judging import (
     misspelt_labels,
     with_own_threshold,
 )
-from earbench.suite.model import Suite, SuiteFile
-from earbench.suite.schema import Document, SuiteSection, ToolSection
-from earbench.suite.sequences import with_songs
-from earbench.suite.synthesis import audio_metrics, build_synthesizer, returns_audio
-from earbench.suite.tooling import build_identifier, build_tool, is_identifier
+from earbench.tasks.detection.reading.sequences import with_songs
 from earbench.tools.tool import Identifier
 
 if TYPE_CHECKING:

@@ -6,8 +6,7 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BeforeValidator, Discriminator, Field, Tag, WithJsonSchema
 
-from earbench.formats.yaml_files import Items, Map
-from earbench.suite.forms import (
+from earbench.entries.forms import (
     Bounds,
     Centroid,
     Checksum,
@@ -21,7 +20,8 @@ from earbench.suite.forms import (
     Value,
     as_list,
 )
-from earbench.suite.section import Section, placed
+from earbench.entries.section import Section, placed
+from earbench.formats.yaml_files import Items, Map
 
 _Words = Annotated[Any, WithJsonSchema({"type": ["string", "array"]})]
 _Threshold = Annotated[Any, WithJsonSchema({"type": ["number", "string", "object"]})]

@@ -9,12 +9,12 @@ from pathlib import Path
 
 from earbench.audio import AUDIO_SUFFIXES, measure_audio
 from earbench.commands.init.tables import LabelFile, choose_truth, find_audio, read_tables
+from earbench.entries.globs import find_files
 from earbench.errors import EarbenchError
 from earbench.formats import (
     join_recordings,
 )
 from earbench.suite import json_schema
-from earbench.suite.globs import find_files
 from earbench.support.cache import write_atomically
 from earbench.support.folders import files_under
 

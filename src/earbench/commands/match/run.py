@@ -11,6 +11,7 @@ from earbench.commands.match.midi import have_no_octaves, is_midi, read_midi, st
 from earbench.commands.match.steps import Trace, match_steps
 from earbench.commands.match.stream import LineStream, first_record, is_instruction, read_head
 from earbench.core.events import Event, Events, fold, label_lists
+from earbench.entries.pattern_files import read_patterns
 from earbench.errors import EarbenchError, suggest
 from earbench.formats import RecordingIndex, parse_annotations, read_annotations
 from earbench.formats.corpus.joining import events_of_recording
@@ -19,7 +20,6 @@ from earbench.patterns.detections.matching import match_events
 from earbench.patterns.detections.pattern_file import PatternFile
 from earbench.patterns.detections.recording import Recording
 from earbench.scoring.matching.event_verdicts import with_frames_joined
-from earbench.suite.pattern_files import read_patterns
 
 __all__ = ["PatternFile", "Trace", "match_events", "match_file", "match_steps", "read_patterns"]
 

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 from earbench.commands.shared.music import Excerpt, Track
 from earbench.commands.shared.placement import Placement
+from earbench.entries.section import placed, validate
+from earbench.entries.tools import build_identifier
 from earbench.errors import EarbenchError, ToolError, suggest
 from earbench.formats.yaml_files import Place
 from earbench.runner import Answer, Case, Job, Oracle
 from earbench.suite import load_identifiers
 from earbench.suite.schema import ToolSection
-from earbench.suite.section import placed, validate
-from earbench.suite.tooling import build_identifier
 from earbench.support.cache import data_digest
 from earbench.support.plugins import load_plugin, plugin_names
 from earbench.targets import LOCAL

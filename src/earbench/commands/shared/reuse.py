@@ -27,7 +27,7 @@ from earbench.support.dependencies.states import (
 from earbench.support.dependencies.survey import Origins
 from earbench.support.dependencies.tracker import Surroundings, Tracker
 from earbench.targets import LOCAL
-from earbench.tools.saved import SavedResults
+from earbench.tasks.detection.saved import SavedResults
 from earbench.tools.tool import Tool
 
 if TYPE_CHECKING:

@@ -22,11 +22,11 @@ from earbench.formats.corpus.folders import may_hold_annotations
 from earbench.runs import Problem, Timing
 from earbench.support.secrets import Settings, hide_in_words, seal
 from earbench.targets import Outcome, Target, TargetLostError, mirrored
+from earbench.tasks.detection.results import Reader, by_recording
 from earbench.tools.files import ToolFiles
 from earbench.tools.programs.command import Command
 from earbench.tools.programs.deployment import Deployment, in_mini_batches
 from earbench.tools.programs.halving import History, run_halving, write_control
-from earbench.tools.reading import Reader, by_recording
 from earbench.tools.supervision import Allowance, problem_of, tail
 from earbench.tools.tool import Clip, Output, Workspace, share_output
 

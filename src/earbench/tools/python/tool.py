@@ -13,12 +13,12 @@ from earbench.runs import Problem, Timing
 from earbench.support.plugins import load_plugin
 from earbench.support.secrets import Settings
 from earbench.targets import Limits
+from earbench.tasks.detection.results import Reader
 from earbench.tools.files import ToolFiles, bytes_on_disk
 from earbench.tools.identifiers.references import USUAL_REFERENCE_S, References
 from earbench.tools.leaks import SLOWDOWN
 from earbench.tools.python.supervisor import Supervisor
 from earbench.tools.python.worker import Call, Change, Detect, Load, Trace
-from earbench.tools.reading import Reader
 from earbench.tools.supervision import Allowance, as_error
 from earbench.tools.tool import Clip, Output, Workspace, share_output
 

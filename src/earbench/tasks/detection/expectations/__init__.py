@@ -1,5 +1,11 @@
 """What a suite expects of a tool's results, and the verdicts on them."""
 
+from earbench.entries.values import (
+    EXACT_WITHIN,
+    Range,
+    parse_count,
+    parse_range,
+)
 from earbench.tasks.detection.expectations.judge import Judgement, judge, without_results
 from earbench.tasks.detection.expectations.labels import Aliases, LabelTest
 from earbench.tasks.detection.expectations.model import (
@@ -9,12 +15,6 @@ from earbench.tasks.detection.expectations.model import (
     SequenceExpectation,
 )
 from earbench.tasks.detection.expectations.results import UNITS, describe_event
-from earbench.tasks.detection.expectations.values import (
-    EXACT_WITHIN,
-    Range,
-    parse_count,
-    parse_range,
-)
 from earbench.tasks.detection.expectations.when import When
 
 __all__ = [

@@ -8,10 +8,10 @@ import numpy as np
 
 from earbench.core.events import Floats, Indices, Mask
 from earbench.core.pairing import UNPAIRED
+from earbench.entries.values import short_number
 from earbench.tasks.detection.expectations.candidates import Candidates
 from earbench.tasks.detection.expectations.labels import LabelTest
 from earbench.tasks.detection.expectations.results import UNITS
-from earbench.tasks.detection.expectations.values import short_number
 
 # How many results around the expected place are considered, of any label and of the right one.
 _NEIGHBOURS = 12

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 
+from earbench.entries.values import Range
 from earbench.tasks.detection.expectations.labels import LabelTest, first_name
-from earbench.tasks.detection.expectations.values import Range
 from earbench.tasks.detection.expectations.when import When
 
 if TYPE_CHECKING:

@@ -7,8 +7,8 @@ from functools import cache
 import numpy as np
 
 from earbench.core.events import Events, Floats, Indices, fold, label_lists
+from earbench.entries.values import short_number
 from earbench.tasks.detection.expectations.labels import Aliases, LabelTest
-from earbench.tasks.detection.expectations.values import short_number
 
 # Every number that an expectation can check. `time` and `frequency` are the centroid.
 UNITS = {

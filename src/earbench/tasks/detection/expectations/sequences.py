@@ -3,10 +3,10 @@
 from typing import NamedTuple
 
 from earbench.core.events import fold
+from earbench.entries.values import short_number
 from earbench.errors import suggest
 from earbench.tasks.detection.expectations.model import SequenceExpectation
 from earbench.tasks.detection.expectations.results import Results
-from earbench.tasks.detection.expectations.values import short_number
 
 
 class SequenceVerdict(NamedTuple):

@@ -6,8 +6,8 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, WithJsonSchema
 
+from earbench.entries.section import mistake
 from earbench.errors import suggest
-from earbench.suite.section import mistake
 
 _SCALAR = {"type": ["string", "number", "boolean"]}
 _VALUE = {

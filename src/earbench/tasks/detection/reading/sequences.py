@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from earbench.entries.globs import local_path
 from earbench.errors import EarbenchError
-from earbench.suite.globs import local_path
 from earbench.suite.schema import ExpectationSection, SongSection, ToolSection
 from earbench.support.cache import file_digest
 from earbench.tools.tool import Tool
@@ -28,7 +28,7 @@ def with_songs(
     if not section.patterns:
         return tool
     if isinstance(section.patterns, str):
-        from earbench.suite.pattern_files import read_patterns
+        from earbench.entries.pattern_files import read_patterns
         from earbench.tools.pattern_file import PatternMatcher
 
         with section.place.blaming("patterns"):
@@ -41,7 +41,7 @@ def with_songs(
         sources[path] = None
         warnings.update({warning: warning for warning in patterns.warnings})
         return PatternMatcher(tool, patterns, file_digest(path))
-    from earbench.tools.songs import SongFinder
+    from earbench.tasks.detection.pattern_filters import SongFinder
 
     return SongFinder(
         tool, tuple((x.action, read_sequence(x, "pattern")) for x in section.patterns)

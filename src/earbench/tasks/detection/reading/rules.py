@@ -8,16 +8,16 @@ from typing import Any
 
 from earbench.core.events import fold
 from earbench.core.measurements import split_average
+from earbench.entries.forms import as_list, as_value
+from earbench.entries.globs import local_path
 from earbench.errors import EarbenchError, suggest
 from earbench.formats.yaml_files import Map, typed
 from earbench.scoring import Scoring
-from earbench.suite.expect import ValueReader
-from earbench.suite.forms import as_list, as_value
-from earbench.suite.globs import local_path
 from earbench.suite.model import Gate, Test
 from earbench.suite.schema import ScoringSection, SuiteSection, ToolSection
 from earbench.tasks.detection.expectations import Aliases
 from earbench.tasks.detection.expectations.spelling import forbids, misspellings, named_labels
+from earbench.tasks.detection.reading.expect import ValueReader
 from earbench.tasks.detection.scoring_files import read_label_map, read_thresholds
 
 _WHERE_KEYS = ("tool", "condition", "strength", "target", "label", "average", "mode", "statistic")

@@ -16,8 +16,6 @@ from earbench.formats.corpus.ranges import (
 )
 from earbench.formats.corpus.recordings import tell_apart
 from earbench.formats.yaml_files import shown_path
-from earbench.suite.expect import ValueReader
-from earbench.suite.labelled_audio import candidate_recordings, find_recordings
 from earbench.suite.model import Test
 from earbench.suite.schema import IncludeSection
 from earbench.tasks.detection.expectations import (
@@ -27,6 +25,8 @@ from earbench.tasks.detection.expectations import (
     SegmentExpectation,
     parse_range,
 )
+from earbench.tasks.detection.reading.expect import ValueReader
+from earbench.tasks.detection.reading.labelled_audio import candidate_recordings, find_recordings
 
 # Egret's, in seconds and in hertz alike.
 _USUAL_TOLERANCE = 0.5

@@ -8,19 +8,19 @@ from typing import TYPE_CHECKING, Any, get_type_hints
 
 from pydantic import TypeAdapter, ValidationError
 
+from earbench.entries.globs import find_files, is_glob, local_path
 from earbench.errors import EarbenchError, suggest
 from earbench.formats import COLUMN_FIELDS, find_annotation_files
 from earbench.formats.corpus.folders import passed_over
 from earbench.formats.yaml_files import Map, Place, typed
-from earbench.suite.globs import find_files, is_glob, local_path
 from earbench.suite.schema import ToolSection
 from earbench.support.plugins import load_plugin
 from earbench.support.secrets import Settings, as_written
+from earbench.tasks.detection.results import Reader
+from earbench.tasks.detection.saved import SavedResults
 from earbench.tools.identifiers.references import References
 from earbench.tools.programs.command import BUILT_IN, OF_IDENTIFIERS, Command
 from earbench.tools.programs.program import Program
-from earbench.tools.reading import Reader
-from earbench.tools.saved import SavedResults
 from earbench.tools.supervision import DEFAULT_OUTPUT_MB, Allowance
 from earbench.tools.tool import Identifier, Tool
 

@@ -12,8 +12,8 @@ from earbench.formats.corpus.copies import ResultFile, spell_alike, without_copi
 from earbench.formats.corpus.folders import describe_passed_over
 from earbench.formats.corpus.recordings import tell_apart
 from earbench.runs import Problem
+from earbench.tasks.detection.results import Reader
 from earbench.tools.files import ToolFiles
-from earbench.tools.reading import Reader
 from earbench.tools.tool import Clip, Output, Workspace
 
 _ABSENT = Output(warnings=("no saved result names it, which counts as no events.",))

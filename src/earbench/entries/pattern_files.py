@@ -7,13 +7,13 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
+from earbench.entries.section import Section, mistake, placed, validate
 from earbench.errors import EarbenchError
 from earbench.formats.yaml_files import Items, Map, Place, read_document, shown_path, typed
 from earbench.patterns import Pattern, PatternSet, Token, leader_words, pattern, tap_dance
 from earbench.patterns.definitions import can_match, flag_tokens
 from earbench.patterns.detections.pattern_file import PatternFile
 from earbench.patterns.notation import MAX_TOKENS, parse_tokens
-from earbench.suite.section import Section, mistake, placed, validate
 
 _FORMAT_VERSION = 1
 # Counted with taps and words written out.

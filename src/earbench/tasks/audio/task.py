@@ -6,10 +6,7 @@ from pathlib import Path, PurePath
 from typing import Any
 
 from earbench.audio import AUDIO_SUFFIXES
-from earbench.runs import default_home
-from earbench.suite.model import LATENCY_UNITS, Gate, Test
-from earbench.suite.schema import SuiteSection, ToolSection
-from earbench.suite.tooling import (
+from earbench.entries.tools import (
     allowance_of,
     build_tool,
     depends_of,
@@ -19,7 +16,10 @@ from earbench.suite.tooling import (
     settings_of,
     variables_of,
 )
-from earbench.tools.reading import Reader
+from earbench.runs import default_home
+from earbench.suite.model import LATENCY_UNITS, Gate, Test
+from earbench.suite.schema import SuiteSection, ToolSection
+from earbench.tasks.detection.results import Reader
 from earbench.tools.tool import Tool
 
 # These need no pitch tracker, whose model is large.
@@ -80,8 +80,8 @@ def build_synthesizer(
 def _source(
     name: str, section: ToolSection, overrides: Mapping[str, Any], recordings: list[Path]
 ) -> Tool:
+    from earbench.tools.python.model import MODEL_HOST
     from earbench.tools.synthesizers import AudioProgram, ModelTool, SavedAudio
-    from earbench.tools.synthesizers.sources import MODEL_HOST
 
     kind, folder = kind_of(name, section), section.place.path.parent
     if kind == "executable":

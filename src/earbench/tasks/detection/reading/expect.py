@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from earbench.errors import EarbenchError
 from earbench.formats.yaml_files import Place
 from earbench.suite.schema import ExpectationSection
-from earbench.suite.sequences import read_sequence
 from earbench.tasks.detection.expectations import (
     EXACT_WITHIN,
     UNITS,
@@ -20,6 +19,7 @@ from earbench.tasks.detection.expectations import (
     parse_count,
     parse_range,
 )
+from earbench.tasks.detection.reading.sequences import read_sequence
 
 _PLACES = ("bounds", "centroid", "time")
 _NUMBERS = ("duration", "bandwidth", "index", "score")

@@ -21,7 +21,7 @@ from earbench.tools.python.tool import PythonTool
 from earbench.tools.python.worker import Detect
 from earbench.tools.tool import Clip, Output, Workspace
 
-MODEL_HOST = "earbench.tools.synthesizers.model_host:render"
+MODEL_HOST = "earbench.tools.python.model_host:render"
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,0 +1,1 @@
+"""Audio: a tool returns sound, which is measured against the recording."""

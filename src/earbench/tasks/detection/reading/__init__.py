@@ -1,0 +1,1 @@
+"""Reading what a suite expects of a detector: written expectations, and tables of labels."""
