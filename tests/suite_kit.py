@@ -10,7 +10,7 @@ import numpy as np
 import psutil
 import soundfile
 
-from earbench.commands.test.run import run_suite
+from earbench.commands.suites.test import run_suite
 
 PYTHON = sys.executable
 

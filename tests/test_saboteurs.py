@@ -16,7 +16,7 @@ from suite_kit import value, write, write_suite
 from earbench.commands.compare import compare
 from earbench.commands.shared.suite_cases import make_cases
 from earbench.commands.shared.suite_scores import measure_suites
-from earbench.commands.test.run import load_suite_file, run_cases, start_run
+from earbench.commands.suites.test import load_suite_file, run_cases, start_run
 from earbench.core.events import NO_EVENTS, Event, Events
 from earbench.errors import ExitCode
 from earbench.runner.recordings import Prepared

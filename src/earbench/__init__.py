@@ -11,21 +11,21 @@ __version__ = "0.1.0"
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from earbench.commands.batch import run_batch as run_batch
-    from earbench.commands.bench.run import run_bench as run_bench
     from earbench.commands.compare import compare as compare
     from earbench.commands.compare import find_run as find_run
+    from earbench.commands.identifiers.robustness.run import run_robustness as run_robustness
+    from earbench.commands.identifiers.scale.run import run_scale as run_scale
     from earbench.commands.latency.run import run_latency as run_latency
     from earbench.commands.match.run import match_file as match_file
     from earbench.commands.render.run import render_folder as render_folder
-    from earbench.commands.robustness.run import run_robustness as run_robustness
-    from earbench.commands.scale.run import run_scale as run_scale
     from earbench.commands.score.run import score as score
+    from earbench.commands.suites.bench.run import run_bench as run_bench
+    from earbench.commands.suites.test import run_suite as run_suite
     from earbench.commands.synthesis import Comparing as Comparing
     from earbench.commands.synthesis import compare_distance as compare_distance
     from earbench.commands.synthesis import compare_loudness as compare_loudness
     from earbench.commands.synthesis import compare_pitch as compare_pitch
     from earbench.commands.synthesis import compare_timbre as compare_timbre
-    from earbench.commands.test.run import run_suite as run_suite
     from earbench.core.events import Event as Event
     from earbench.core.events import Events as Events
     from earbench.core.measurements import Measurement as Measurement
@@ -39,9 +39,9 @@ if TYPE_CHECKING:
 _MODULES = {
     "Comparing": "commands.synthesis",
     "EarbenchError": "errors",
-    "Event": "events",
-    "Events": "events",
-    "Measurement": "measurements",
+    "Event": "core.events",
+    "Events": "core.events",
+    "Measurement": "core.measurements",
     "Run": "runs",
     "Scoring": "scoring",
     "compare": "commands.compare",
@@ -55,11 +55,11 @@ _MODULES = {
     "read_patterns": "entries.pattern_files",
     "render_folder": "commands.render.run",
     "run_batch": "commands.batch",
-    "run_bench": "commands.bench.run",
+    "run_bench": "commands.suites.bench.run",
     "run_latency": "commands.latency.run",
-    "run_robustness": "commands.robustness.run",
-    "run_scale": "commands.scale.run",
-    "run_suite": "commands.test.run",
+    "run_robustness": "commands.identifiers.robustness.run",
+    "run_scale": "commands.identifiers.scale.run",
+    "run_suite": "commands.suites.test",
     "score": "commands.score.run",
     "write_report": "report",
 }

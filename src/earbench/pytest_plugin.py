@@ -26,7 +26,7 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Col
 class _SuiteFile(pytest.File):
     def collect(self) -> Iterator[pytest.Item]:
         from earbench.commands.shared.suite_cases import make_cases
-        from earbench.commands.test.run import load_suite_file
+        from earbench.commands.suites.test import load_suite_file
         from earbench.errors import EarbenchError
         from earbench.runs import CLEAN, RunStore
 
@@ -52,7 +52,7 @@ class _SuiteFile(pytest.File):
 
     def run_with(self, item: _Item) -> Run:
         """Return a run that has an item's cases. All selected items are served by the first."""
-        from earbench.commands.test.run import run_cases, start_run
+        from earbench.commands.suites.test import run_cases, start_run
         from earbench.runs import RunStore
 
         needed = {case.id for case in item.cases}

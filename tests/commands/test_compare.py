@@ -8,7 +8,7 @@ import pytest
 from suite_kit import write, write_audio, write_suite
 
 from earbench.commands.compare import compare
-from earbench.commands.test.run import run_suite
+from earbench.commands.suites.test import run_suite
 from earbench.errors import EarbenchError
 from earbench.runs import new_run
 from earbench.scoring import score_counts

@@ -12,8 +12,8 @@ from earbench.commands.compare.gate import read_max_drop
 from earbench.commands.compare.significance import sign_flip_p_value
 from earbench.commands.score.run import score
 from earbench.commands.shared.uncertainty import ratio_tally
+from earbench.commands.suites.test import run_suite
 from earbench.commands.synthesis import compare_distance
-from earbench.commands.test.run import run_suite
 from earbench.core.measurements import Measurement
 from earbench.errors import EarbenchError
 from earbench.report import render

@@ -11,7 +11,7 @@ import soundfile
 from ruamel.yaml import YAML
 from suite_kit import write_audio
 
-from earbench.commands.init.run import init_suite
+from earbench.commands.suites.init.run import init_suite
 from earbench.errors import EarbenchError
 from earbench.suite import load_suites
 

@@ -11,7 +11,7 @@ from identifier_kit import RATE, exact_tool, tune, write_music
 from suite_kit import lines_of, value, wait_until, write
 
 from earbench.commands.compare import compare, find_run
-from earbench.commands.robustness.run import run_robustness
+from earbench.commands.identifiers.robustness.run import run_robustness
 from earbench.errors import EarbenchError, ToolError
 
 

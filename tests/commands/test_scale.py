@@ -8,8 +8,8 @@ from identifier_kit import exact_tool, write_music
 from scipy.stats import linregress
 from suite_kit import value, write
 
-from earbench.commands.scale.run import choose_sizes, run_scale
-from earbench.commands.shared.identifiers import choose_identifiers
+from earbench.commands.identifiers.planning import choose_identifiers
+from earbench.commands.identifiers.scale.run import choose_sizes, run_scale
 from earbench.commands.shared.placement import Placement
 from earbench.commands.shared.uncertainty import growth_exponent
 from earbench.report import render

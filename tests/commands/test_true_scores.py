@@ -8,7 +8,7 @@ from suite_kit import counts, statuses, value, write, write_audio, write_suite
 
 from earbench import Scoring, score
 from earbench.commands.shared.sweeps import find_breaking_point
-from earbench.commands.test.run import run_suite
+from earbench.commands.suites.test import run_suite
 from earbench.errors import EarbenchError
 from earbench.report import render, words
 from earbench.report.html.findings import findings_of

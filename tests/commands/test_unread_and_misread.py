@@ -4,7 +4,7 @@ import pytest
 from suite_kit import counts, statuses, write, write_audio, write_program, write_suite
 
 from earbench.commands.score.run import score
-from earbench.commands.test.run import run_suite
+from earbench.commands.suites.test import run_suite
 from earbench.errors import EarbenchError
 from earbench.scoring import Scoring
 

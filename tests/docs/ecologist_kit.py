@@ -4,7 +4,7 @@ import subprocess
 from pathlib import Path
 
 from earbench import read_annotations
-from earbench.commands.demo.run import write_demo
+from earbench.commands.suites.demo.run import write_demo
 from earbench.formats import write_events
 
 

@@ -15,7 +15,7 @@ from pages import PAGES, ROOT, blocks_of, follow
 from suite_kit import value, write, write_audio, write_program
 
 from earbench import find_run, run_suite
-from earbench.commands.demo.run import write_demo
+from earbench.commands.suites.demo.run import write_demo
 
 DOCS = ROOT / "docs"
 

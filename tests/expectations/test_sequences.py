@@ -5,7 +5,7 @@ import json
 import pytest
 from suite_kit import counts, judge_yaml, write, write_audio, write_suite
 
-from earbench.commands.test.run import run_suite
+from earbench.commands.suites.test import run_suite
 from earbench.errors import EarbenchError
 from earbench.report.html.findings import findings_of
 

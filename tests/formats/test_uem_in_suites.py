@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import soundfile
 
-from earbench.commands.init.run import init_suite
+from earbench.commands.suites.init.run import init_suite
 from earbench.errors import EarbenchError
 from earbench.suite import load_suites
 

@@ -11,8 +11,8 @@ import soundfile
 from playwright.sync_api import expect, sync_playwright
 from suite_kit import write, write_audio, write_suite
 
-from earbench.commands.demo.run import write_demo
-from earbench.commands.test.run import run_suite
+from earbench.commands.suites.demo.run import write_demo
+from earbench.commands.suites.test import run_suite
 from earbench.report import render
 from earbench.report.html import media, page
 

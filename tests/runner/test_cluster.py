@@ -19,9 +19,9 @@ from suite_kit import is_alive, lines_of, wait_until, write, write_audio, write_
 
 import earbench
 from earbench.cluster import Cluster, connection, dispatcher
-from earbench.commands.robustness.run import run_robustness
+from earbench.commands.identifiers.robustness.run import run_robustness
 from earbench.commands.shared.suite_cases import make_cases
-from earbench.commands.test.run import load_suite_file, run_suite
+from earbench.commands.suites.test import load_suite_file, run_suite
 from earbench.errors import EarbenchError, ToolError
 from earbench.fingerprint import Index
 from earbench.runner import group_into_jobs

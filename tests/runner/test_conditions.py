@@ -11,7 +11,7 @@ from suite_kit import PYTHON, lines_of, value, write, write_audio, write_program
 
 from earbench.audio import read_audio
 from earbench.commands.shared.sweeps import find_breaking_point
-from earbench.commands.test.run import run_suite
+from earbench.commands.suites.test import run_suite
 from earbench.conditions import parse_conditions
 from earbench.errors import EarbenchError
 from earbench.runner.excerpts import read_excerpt

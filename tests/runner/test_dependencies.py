@@ -9,8 +9,8 @@ from contextlib import suppress
 import pytest
 from suite_kit import PYTHON, write, write_audio, write_program, write_suite
 
-from earbench.commands.test.run import run_suite
-from earbench.commands.watch.run import watch_suite
+from earbench.commands.suites.test import run_suite
+from earbench.commands.suites.watch import watch_suite
 from earbench.support import lock
 from earbench.support.dependencies.snapshots import Snapshot, SnapshotFolder
 from earbench.support.dependencies.survey import Origins, survey

@@ -24,9 +24,9 @@ from suite_kit import (
     write_suite,
 )
 
-from earbench.commands.demo.run import write_demo
 from earbench.commands.shared.suite_cases import make_cases
-from earbench.commands.test.run import load_suite_file, run_suite
+from earbench.commands.suites.demo.run import write_demo
+from earbench.commands.suites.test import load_suite_file, run_suite
 from earbench.errors import EarbenchError
 from earbench.runner import group_into_jobs
 from earbench.runs import Run, RunStore

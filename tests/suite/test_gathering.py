@@ -5,7 +5,7 @@ import json
 import pytest
 from suite_kit import counts, statuses, value, write, write_audio, write_suite
 
-from earbench.commands.test.run import run_suite
+from earbench.commands.suites.test import run_suite
 from earbench.errors import EarbenchError
 
 SILENT = {"t": {"executable": "true"}}

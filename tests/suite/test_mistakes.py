@@ -7,8 +7,8 @@ import pytest
 from ruamel.yaml import YAML
 from suite_kit import write, write_audio
 
-from earbench.commands.demo.run import write_demo
-from earbench.commands.test.run import run_suite
+from earbench.commands.suites.demo.run import write_demo
+from earbench.commands.suites.test import run_suite
 from earbench.errors import EarbenchError
 
 GOOD = """\

@@ -5,7 +5,7 @@ import soundfile
 from identifier_kit import RATE, exact_tool, tune, write_music
 from suite_kit import lines_of, write, write_suite
 
-from earbench.commands.test.run import run_suite
+from earbench.commands.suites.test import run_suite
 from earbench.errors import EarbenchError
 
 TESTS = [

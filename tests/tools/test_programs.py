@@ -16,7 +16,7 @@ from suite_kit import (
     write_suite,
 )
 
-from earbench.commands.test.run import run_suite
+from earbench.commands.suites.test import run_suite
 from earbench.errors import EarbenchError
 from earbench.tools.programs.command import Command
 

@@ -5,7 +5,7 @@ import pytest
 import soundfile
 from suite_kit import lines_of, statuses, write, write_audio, write_suite
 
-from earbench.commands.test.run import run_suite
+from earbench.commands.suites.test import run_suite
 from earbench.tools.builtin.energy import detect
 
 DETECTOR = """

@@ -9,7 +9,7 @@ import pytest
 from suite_kit import counts, write, write_audio, write_program, write_suite
 
 from earbench import Scoring, score
-from earbench.commands.test.run import run_suite
+from earbench.commands.suites.test import run_suite
 from earbench.errors import EarbenchError
 from earbench.formats import parse_annotations
 from earbench.formats.corpus.copies import DoubledError, ResultFile, without_copies

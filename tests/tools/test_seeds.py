@@ -7,7 +7,7 @@ import pytest
 from suite_kit import lines_of, value, write, write_audio, write_suite
 
 from earbench import compare_distance, render_folder
-from earbench.commands.test.run import run_suite
+from earbench.commands.suites.test import run_suite
 from earbench.support.seeding import seeded
 
 SOURCE = """

@@ -3,7 +3,7 @@
 import pytest
 from suite_kit import counts, lines_of, write, write_audio, write_program, write_suite
 
-from earbench.commands.test.run import run_suite
+from earbench.commands.suites.test import run_suite
 from earbench.report.html.findings import findings_of
 from earbench.report.terminal import render_text
 

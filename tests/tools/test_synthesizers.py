@@ -10,7 +10,7 @@ import soundfile
 from suite_kit import value, write, write_suite
 
 from earbench.commands.compare import compare
-from earbench.commands.test.run import run_suite
+from earbench.commands.suites.test import run_suite
 from earbench.errors import EarbenchError
 from earbench.report import render
 from earbench.report.tables import arenas, headline_table

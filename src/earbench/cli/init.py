@@ -23,7 +23,7 @@ def init(
     ] = None,
 ) -> None:
     """Write a suite for a folder of recordings and labels. Nothing is overwritten."""
-    from earbench.commands.init.run import init_suite
+    from earbench.commands.suites.init.run import init_suite
 
     suite = init_suite(folder, output=output)
     for reason in suite.left_out[:_SHOWN_WARNINGS]:

@@ -90,7 +90,7 @@ def robustness(
 
     Each tool gets a private, empty index.
     """
-    from earbench.commands.robustness.run import CONDITIONS, run_robustness
+    from earbench.commands.identifiers.robustness.run import CONDITIONS, run_robustness
 
     require_writable(report, folders=[figures])
     with resumable(), progress_bar() as progress:
@@ -142,7 +142,7 @@ def scale(
 
     Each tool gets a private, empty index.
     """
-    from earbench.commands.scale.run import run_scale
+    from earbench.commands.identifiers.scale.run import run_scale
 
     require_writable(report, folders=[figures])
     with progress_bar() as progress:
@@ -186,7 +186,7 @@ def bench(
 
     A suite runs programs, like a Makefile: read one before you run it.
     """
-    from earbench.commands.bench.run import run_bench
+    from earbench.commands.suites.bench.run import run_bench
 
     require_writable(report, folders=[figures])
     with progress_bar() as progress:

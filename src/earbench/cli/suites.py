@@ -90,7 +90,7 @@ def run_tests(
 
     A suite runs programs, like a Makefile: read one before you run it.
     """
-    from earbench.commands.test.run import run_suite
+    from earbench.commands.suites.test import run_suite
 
     wanted = {".json": as_json, ".csv": as_csv, ".xml": as_junit, ".html": as_html}
     suffixes = [suffix for suffix in wanted if wanted[suffix]]
@@ -127,8 +127,8 @@ def demo(
     seed: SeedOption = 0,
 ) -> None:
     """Write a small soundscape with labels and a suite, and test two detectors on it."""
-    from earbench.commands.demo.run import write_demo
-    from earbench.commands.test.run import run_suite
+    from earbench.commands.suites.demo.run import write_demo
+    from earbench.commands.suites.test import run_suite
 
     report = report or folder / "report.html"
     require_writable(report, folders=[figures])

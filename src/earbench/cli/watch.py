@@ -36,7 +36,7 @@ def watch(
     seed: SeedOption = 0,
 ) -> None:
     """Run a suite, then run the affected cases again whenever its files change."""
-    from earbench.commands.watch.run import watch_suite
+    from earbench.commands.suites.watch import watch_suite
 
     require_writable(report)
     outcomes = watch_suite(

@@ -8,11 +8,16 @@ from typing import Annotated
 
 import typer
 
-from earbench.cli.fingerprint.items import id_pairs, index_folder, named_recordings, stored_names
 from earbench.cli.fingerprint.output import Printer, say, say_what_was_not_judged
-from earbench.cli.fingerprint.queries import STDIN_SAMPLE_RATE, run_query
-from earbench.cli.fingerprint.storing import reporter, run_store, sum_up
 from earbench.cli.shared.measuring import ClusterOption
+from earbench.commands.fingerprint.items import (
+    id_pairs,
+    index_folder,
+    named_recordings,
+    stored_names,
+)
+from earbench.commands.fingerprint.queries import STDIN_SAMPLE_RATE, run_query
+from earbench.commands.fingerprint.storing import reporter, run_store, sum_up
 from earbench.errors import EarbenchError, ExitCode
 from earbench.fingerprint import MIN_SCORE, Index, Stats, cache_fingerprints
 from earbench.fingerprint.analysis.extraction import CACHE_SUFFIX, StrPath

@@ -33,8 +33,8 @@ def run_plain_command(words: list[str]) -> ExitCode | None:
     use_one_matrix_thread()
     # Modules are never garbage, so looking through them for some is time lost.
     gc.disable()
-    from earbench.cli.fingerprint.queries import run_query
-    from earbench.cli.fingerprint.storing import run_store
+    from earbench.commands.fingerprint.queries import run_query
+    from earbench.commands.fingerprint.storing import run_store
 
     gc.freeze()
     gc.enable()

@@ -10,7 +10,7 @@ import watchfiles
 
 from earbench.commands.shared.reuse import Reuse
 from earbench.commands.shared.suite_cases import make_cases, select_cases
-from earbench.commands.test.run import load_suite_file, run_cases, start_run
+from earbench.commands.suites.test import load_suite_file, run_cases, start_run
 from earbench.errors import EarbenchError
 from earbench.runner import Case, Progress
 from earbench.runs import Run, RunStore

@@ -8,16 +8,16 @@ from functools import partial
 from pathlib import Path
 from typing import cast
 
-from earbench.commands.robustness.resuming import earlier_answers, with_cases
-from earbench.commands.robustness.scores import measure_answers
-from earbench.commands.shared.identifiers import (
+from earbench.commands.identifiers.music import Kinship, Music, Track
+from earbench.commands.identifiers.planning import (
     Planner,
     choose_identifiers,
     describe,
     for_tracks,
     stage_size,
 )
-from earbench.commands.shared.music import Kinship, Music, Track
+from earbench.commands.identifiers.robustness.resuming import earlier_answers, with_cases
+from earbench.commands.identifiers.robustness.scores import measure_answers
 from earbench.commands.shared.placement import Placement, by_entrant
 from earbench.commands.shared.reuse import Reuse, warn_of_lost
 from earbench.commands.shared.sweeps import condition_where, measure_sweeps

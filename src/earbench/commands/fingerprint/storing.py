@@ -6,8 +6,8 @@ from contextlib import ExitStack
 from itertools import count
 from pathlib import Path
 
-from earbench.cli.fingerprint.items import index_folder, named_recordings
 from earbench.cli.fingerprint.output import Printer, say
+from earbench.commands.fingerprint.items import index_folder, named_recordings
 from earbench.fingerprint import Index, Outcome
 from earbench.fingerprint.analysis.extraction import absolute
 from earbench.fingerprint.parallel import worker_pool

@@ -8,16 +8,16 @@ from itertools import count, islice, takewhile, zip_longest
 from pathlib import Path
 from typing import cast
 
-from earbench.commands.scale.scores import MEMORY_STEP, Growth
-from earbench.commands.shared.identifiers import (
+from earbench.commands.identifiers.music import Excerpt, Kinship, Music, Track
+from earbench.commands.identifiers.planning import (
     Planner,
     choose_identifiers,
     describe,
     for_tracks,
     stage_size,
 )
+from earbench.commands.identifiers.scale.scores import MEMORY_STEP, Growth
 from earbench.commands.shared.leaks import require_tracers
-from earbench.commands.shared.music import Excerpt, Kinship, Music, Track
 from earbench.commands.shared.placement import Placement
 from earbench.errors import EarbenchError
 from earbench.runner import Case, Job, Plan, Progress, Stage, run_plan

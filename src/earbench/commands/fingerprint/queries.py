@@ -11,8 +11,8 @@ from pathlib import Path
 import numpy as np
 
 from earbench.audio import Samples, open_audio
-from earbench.cli.fingerprint.items import index_folder, named_recordings
 from earbench.cli.fingerprint.output import Printer, Question, complain
+from earbench.commands.fingerprint.items import index_folder, named_recordings
 from earbench.errors import AudioError, EarbenchError
 from earbench.fingerprint import MIN_SCORE, Index, Listener, Match
 from earbench.fingerprint.parallel import map_in_order, worker_pool

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from earbench.commands.shared.music import Excerpt, Track
+from earbench.commands.identifiers.music import Excerpt, Track
 from earbench.commands.shared.placement import Placement
 from earbench.entries.section import placed, validate
 from earbench.entries.tools import build_identifier

@@ -8,12 +8,12 @@ from functools import partial
 from itertools import zip_longest
 from pathlib import Path
 
-from earbench.commands.bench.scores import LEAKS, TIMED, WARM_UP, measure_bench
 from earbench.commands.shared.gates import needs_conditions
 from earbench.commands.shared.leaks import require_tracers
 from earbench.commands.shared.placement import Placement
 from earbench.commands.shared.suite_cases import make_cases, select_cases
-from earbench.commands.test.run import load_suite_file, start_run
+from earbench.commands.suites.bench.scores import LEAKS, TIMED, WARM_UP, measure_bench
+from earbench.commands.suites.test import load_suite_file, start_run
 from earbench.errors import EarbenchError
 from earbench.runner import (
     Case,

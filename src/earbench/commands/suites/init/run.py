@@ -8,7 +8,7 @@ from itertools import count
 from pathlib import Path
 
 from earbench.audio import AUDIO_SUFFIXES, measure_audio
-from earbench.commands.init.tables import LabelFile, choose_truth, find_audio, read_tables
+from earbench.commands.suites.init.tables import LabelFile, choose_truth, find_audio, read_tables
 from earbench.entries.globs import find_files
 from earbench.errors import EarbenchError
 from earbench.formats import (

@@ -1,0 +1,1 @@
+"""`earbench fingerprint`: what its subcommands do with an index."""

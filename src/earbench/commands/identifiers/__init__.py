@@ -1,0 +1,1 @@
+"""The commands that measure identifiers on a folder of music: `robustness` and `scale`."""

@@ -1,0 +1,1 @@
+"""The commands on suite files: `test`, `watch`, `bench`, `init` and `demo`."""
