@@ -1,0 +1,1 @@
+"""What `--resume` needs: a folder that outlives the run, and proof that its work still holds."""

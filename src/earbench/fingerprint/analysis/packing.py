@@ -1,0 +1,100 @@
+"""A recording's fingerprint, packed at 3 bytes a peak, and how it is made from sound."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from earbench.audio import Samples
+from earbench.fingerprint.analysis.hashes import BLOCK_BITS, BLOCK_FRAMES
+from earbench.fingerprint.analysis.peaks import (
+    FRAMES_PER_S,
+    HOP,
+    REFERENCE,
+    SAMPLE_RATE,
+    STEPS_PER_OCTAVE,
+    WINDOW,
+    PeakFinder,
+    Peaks,
+)
+from earbench.fingerprint.arrays import Ints
+
+# Of indexes and cached fingerprints. It must rise with any change to stored peaks or their keys.
+FORMAT_VERSION = 1
+SETTINGS = {
+    "sample_rate": SAMPLE_RATE,
+    "window": WINDOW,
+    "hop": HOP,
+    "pitch_steps_per_octave": STEPS_PER_OCTAVE,
+    "peak_bins": REFERENCE.bins,
+    "peak_frames": REFERENCE.frames,
+    "peaks_per_second": REFERENCE.per_second,
+}
+
+_PITCH_BITS = 16 - BLOCK_BITS
+
+
+@dataclass(frozen=True, eq=False)
+class Fingerprint:
+    """Peaks in blocks of 32 frames: block `b` holds those from `starts[b]` to `starts[b + 1]`.
+
+    A code holds a peak's frame within its block, and its pitch. The arrays may be a segment's.
+    """
+
+    starts: Ints
+    codes: Ints
+    levels: Ints
+
+    @classmethod
+    def pack(cls, peaks: Peaks, duration: float) -> Self:
+        """Round the peaks of a recording of `duration` seconds."""
+        frames = np.rint(peaks.time).astype(np.uint32)
+        blocks = int(duration * FRAMES_PER_S + 1) // BLOCK_FRAMES + 1
+        starts = frames.searchsorted(np.arange(blocks + 1, dtype=np.uint32) << BLOCK_BITS)
+        codes = (frames << _PITCH_BITS).astype(np.uint16) | np.rint(peaks.pitch).astype(np.uint16)
+        # Only floats far beyond full scale are too loud for a byte.
+        levels = peaks.level - (peaks.level.max(initial=255) - 255)
+        return cls(starts.astype(np.uint32), codes, levels.clip(1).astype(np.uint8))
+
+    def __len__(self) -> int:
+        return int(self.starts[-1] - self.starts[0])
+
+    @property
+    def blocks(self) -> int:
+        """The length of the recording, rounded up to whole blocks."""
+        return len(self.starts) - 1
+
+    def is_consistent(self) -> bool:
+        """Say whether arrays from outside fit together."""
+        forms = [(array.dtype.str, array.ndim) for array in (self.starts, self.codes, self.levels)]
+        return bool(
+            forms == [("<u4", 1), ("<u2", 1), ("|u1", 1)]
+            and self.blocks > 0
+            and self.starts[0] == 0
+            and self.starts[-1] == len(self.codes) == len(self.levels)
+            and (self.starts[1:] >= self.starts[:-1]).all()
+        )
+
+    def count_between(self, start: float, end: float) -> int:
+        """Count the peaks from one frame until just before another."""
+        return len(self.peaks(start, end).between(start, end))
+
+    def peaks(self, start: float = 0, end: float = np.inf) -> Peaks:
+        """Unpack the blocks that touch the frames from `start` to `end`."""
+        first = int(min(max(start / BLOCK_FRAMES, 0), self.blocks))
+        last = int(min(max(end / BLOCK_FRAMES + 1, first), self.blocks))
+        starts = self.starts[first : last + 1].astype(np.intp)
+        which = slice(starts[0], starts[-1])
+        codes = self.codes[which]
+        block_times = np.arange(first, last) * float(BLOCK_FRAMES)
+        time = block_times.repeat(starts[1:] - starts[:-1]) + (codes >> _PITCH_BITS)
+        pitch = (codes & ((1 << _PITCH_BITS) - 1)).astype(np.float32)
+        return Peaks(time, pitch, self.levels[which])
+
+
+def fingerprint_sound(blocks: Iterable[Samples]) -> tuple[Fingerprint, float]:
+    """Return the fingerprint and the duration of mono sound at the fingerprinter's rate."""
+    finder = PeakFinder(REFERENCE)
+    peaks = Peaks.join(list(finder.read(blocks)))
+    return Fingerprint.pack(peaks, finder.duration), finder.duration
