@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from earbench.fingerprint.analysis.extraction import Extraction, Origin, extract
+from earbench.fingerprint.analysis.packing import Fingerprint
 from earbench.fingerprint.analysis.peaks import FRAMES_PER_S, PITCH_STEPS, STEPS_PER_OCTAVE, Peaks
-from earbench.fingerprint.analysis.prints import Fingerprint
-from earbench.fingerprint.store.intake import take_in
+from earbench.fingerprint.store.ingest import take_in
 from earbench.fingerprint.store.storage import Storage
 
 TRACK_S = 240

@@ -21,8 +21,8 @@ from device_kit import meddle, open_folder
 from suite_kit import wait_until
 
 from earbench.commands.batch import run_batch
-from earbench.commands.batch.record import Journal, Notes
-from earbench.commands.batch.undo import Undo
+from earbench.commands.batch.journal import Journal, Notes
+from earbench.commands.batch.resuming.undo import Undo
 from earbench.runs import Run, RunStore
 
 COPY = {

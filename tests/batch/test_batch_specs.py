@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from earbench.commands.batch import run_batch
-from earbench.commands.batch.observers import Observed, statistic
+from earbench.commands.batch.metric_lines import Observed, statistic
 from earbench.commands.batch.spec.placeholders import Scope, fill
 from earbench.errors import EarbenchError
 

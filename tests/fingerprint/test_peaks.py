@@ -10,6 +10,7 @@ from synthetic_music import music
 
 from earbench.fingerprint.analysis.downsample import resampler_from
 from earbench.fingerprint.analysis.hashes import BLOCK_BITS, postings
+from earbench.fingerprint.analysis.packing import Fingerprint
 from earbench.fingerprint.analysis.peaks import (
     FRAMES_PER_S,
     QUERY,
@@ -21,7 +22,6 @@ from earbench.fingerprint.analysis.peaks import (
     _local_maxima,
     bins_of,
 )
-from earbench.fingerprint.analysis.prints import Fingerprint
 from earbench.fingerprint.store.segment import (
     DamagedSegmentError,
     Segment,

@@ -108,7 +108,7 @@ def test_sounds_that_fingerprints_hardly_hear_tell_files_apart(
         index.store([write(tmp_path / f"{name}.wav", x) for name, x in sounds.items()])
         assert list(map(names, index.duplicates().groups)) == [["a", "c"]]
         # The verdicts are kept, so nothing is decoded again.
-        monkeypatch.setattr("earbench.fingerprint.dedup.spectrograms.open_audio", None)
+        monkeypatch.setattr("earbench.fingerprint.dedup.spectrogram_comparison.open_audio", None)
         assert list(map(names, index.duplicates().groups)) == [["a", "c"]]
 
 

@@ -1,6 +1,5 @@
 """One streaming decoder for every audio format, and for the sound track of a video."""
 
-from earbench.audio.convert import Resampler
 from earbench.audio.decoder import (
     AUDIO_SUFFIXES,
     DECODER_VERSION,
@@ -12,6 +11,7 @@ from earbench.audio.decoder import (
     read_audio,
 )
 from earbench.audio.mixing import Mixer, mix_blocks, mix_down
+from earbench.audio.resampler import Resampler
 from earbench.audio.source import Depth, Samples
 
 __all__ = [

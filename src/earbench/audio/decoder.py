@@ -10,10 +10,10 @@ from typing import BinaryIO, Self
 
 import numpy as np
 
-from earbench.audio.convert import Resampler
 from earbench.audio.framing import ogg_pages
 from earbench.audio.headers import MARKS, Correction, find_correction
 from earbench.audio.mixing import Mixer
+from earbench.audio.resampler import Resampler
 from earbench.audio.source import Depth, Samples, Source, UndecodableError
 from earbench.errors import AudioError
 

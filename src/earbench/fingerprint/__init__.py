@@ -6,7 +6,7 @@ from earbench.fingerprint.search.listener import Listener
 from earbench.fingerprint.search.occurrences import Match
 from earbench.fingerprint.search.scanner import MIN_SCORE
 from earbench.fingerprint.store.catalogue import Track
-from earbench.fingerprint.store.intake import Outcome
+from earbench.fingerprint.store.ingest import Outcome
 
 __all__ = [
     "MIN_SCORE",

@@ -21,8 +21,8 @@ from earbench.fingerprint.analysis.extraction import (
     cache_file,
     extract,
 )
+from earbench.fingerprint.analysis.packing import FORMAT_VERSION, fingerprint_sound
 from earbench.fingerprint.analysis.peaks import FRAMES_PER_S, QUERY, PeakFinder
-from earbench.fingerprint.analysis.prints import FORMAT_VERSION, fingerprint_sound
 from earbench.fingerprint.dedup.duplicates import (
     Comparison,
     Duplicates,
@@ -35,10 +35,10 @@ from earbench.fingerprint.parallel import map_in_order
 from earbench.fingerprint.search.listener import Listener, mono_pieces
 from earbench.fingerprint.search.occurrences import Match
 from earbench.fingerprint.search.scanner import MIN_SCORE, Scanner
-from earbench.fingerprint.store import intake
+from earbench.fingerprint.store import ingest
 from earbench.fingerprint.store.catalogue import DamagedIndexError, DiskFullError, Entry, Track
-from earbench.fingerprint.store.intake import Outcome
-from earbench.fingerprint.store.ownership import holds_index, remove_index_files
+from earbench.fingerprint.store.index_files import holds_index, remove_index_files
+from earbench.fingerprint.store.ingest import Outcome
 from earbench.fingerprint.store.storage import Storage
 from earbench.support.folders import files_under
 
@@ -98,9 +98,9 @@ class Index:
 
         `report` is called with each outcome as soon as that is safe on disk.
         """
-        jobs = intake.extraction_jobs(self._storage, _origins(paths))
+        jobs = ingest.extraction_jobs(self._storage, _origins(paths))
         extractions = map_in_order(extract, jobs, executor, _failed_extraction)
-        return intake.take_in(self._storage, extractions, report)
+        return ingest.take_in(self._storage, extractions, report)
 
     def store_samples(self, name: str, samples: NDArray[Any], sample_rate: int) -> Track:
         """Store sound from memory under a name, which its matches give as their path."""
@@ -119,8 +119,8 @@ class Index:
             for path in map(Path, _several(paths))
             for file in (files_under(path, [CACHE_SUFFIX]) if path.is_dir() else [path])
         ]
-        return intake.take_in(
-            self._storage, intake.cached_extractions(self._storage, files), report
+        return ingest.take_in(
+            self._storage, ingest.cached_extractions(self._storage, files), report
         )
 
     def query(

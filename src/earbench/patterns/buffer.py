@@ -2,7 +2,7 @@
 
 from collections import deque
 
-from earbench.patterns.holds import Hold, Holds
+from earbench.patterns.held_inputs import Hold, Holds
 from earbench.patterns.outputs import Edge, InputEvent, Match, Output, Signal
 from earbench.patterns.pattern_set import PatternSet
 from earbench.patterns.search.rules import DONE, Entry

@@ -14,7 +14,7 @@ from earbench.patterns.matcher import MAX_PENDING, Matcher, StreamError, out_of_
 from earbench.patterns.outputs import Edge, InputEvent, Match, Output
 from earbench.patterns.pattern_set import PatternSet
 from earbench.patterns.search.columnar import ColumnarSearch, previous_of_same
-from earbench.patterns.search.lines import Lines
+from earbench.patterns.search.note_lines import Lines
 from earbench.patterns.search.rules import OTHER
 from earbench.patterns.search.table import MOST_CELLS, Table, width_of
 

@@ -9,7 +9,7 @@ from earbench.core.events import fold
 from earbench.patterns.definitions import Pattern
 from earbench.patterns.search.automaton import Automaton
 from earbench.patterns.search.automaton_search import AutomatonSearch
-from earbench.patterns.search.lines import Lines, LineSearch, is_made_of_lines
+from earbench.patterns.search.note_lines import Lines, LineSearch, is_made_of_lines
 from earbench.patterns.search.rules import Entry, Rule
 from earbench.patterns.search.tree import Tree
 from earbench.patterns.tokens import Token

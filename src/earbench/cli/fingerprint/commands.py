@@ -23,7 +23,7 @@ from earbench.fingerprint import MIN_SCORE, Index, Stats, cache_fingerprints
 from earbench.fingerprint.analysis.extraction import CACHE_SUFFIX, StrPath
 from earbench.fingerprint.index import clear_index
 from earbench.fingerprint.parallel import worker_pool
-from earbench.fingerprint.store.ownership import cached_fingerprints, holds_index
+from earbench.fingerprint.store.index_files import cached_fingerprints, holds_index
 from earbench.report.words import plural
 from earbench.support.folders import files_under
 

@@ -12,18 +12,24 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from earbench.commands.batch.commands import CommandError
+from earbench.commands.batch.execution import CommandError
 from earbench.commands.batch.figures.scores import measure_pass
 from earbench.commands.batch.files import ModelCache, contents
-from earbench.commands.batch.host import Host
-from earbench.commands.batch.platforms import choose_targets
-from earbench.commands.batch.record import VERSION
-from earbench.commands.batch.resuming import Dependencies, target_has_changed
+from earbench.commands.batch.host_stages import Host
+from earbench.commands.batch.journal import VERSION
+from earbench.commands.batch.resuming.dependencies import Dependencies, target_has_changed
+from earbench.commands.batch.resuming.working_folder import (
+    INPUTS,
+    folder_of,
+    tidy,
+    unfinished,
+    working_folder,
+)
 from earbench.commands.batch.schedule import Failure, Pass, run_pass
-from earbench.commands.batch.scratch import INPUTS, folder_of, tidy, unfinished, working_folder
-from earbench.commands.batch.sharing import scripts_in
+from earbench.commands.batch.shared_files import scripts_in
 from earbench.commands.batch.spec.model import Benchmark, Options
 from earbench.commands.batch.spec.placeholders import marks_in
+from earbench.commands.batch.spec.platforms import choose_targets
 from earbench.commands.batch.spec.reading import Given, load_spec
 from earbench.errors import EarbenchError, ToolError, some
 from earbench.runs import Run, RunStore, new_run

@@ -13,11 +13,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from queue import SimpleQueue
 
-from earbench.commands.batch.commands import CommandError
-from earbench.commands.batch.host import Host
-from earbench.commands.batch.record import JUDGE, Notes
+from earbench.commands.batch.execution import CommandError
+from earbench.commands.batch.host_stages import Host
+from earbench.commands.batch.journal import JUDGE, Notes
 from earbench.commands.batch.spec.model import Benchmark, Options
-from earbench.commands.batch.station import Station, TooBigError
+from earbench.commands.batch.target_stage import Station, TooBigError
 from earbench.errors import EarbenchError
 from earbench.targets import Target, TargetLostError
 

@@ -19,8 +19,8 @@ from earbench.fingerprint.analysis.extraction import (
     read_cached,
     write_cached,
 )
+from earbench.fingerprint.analysis.packing import fingerprint_sound
 from earbench.fingerprint.analysis.peaks import SAMPLE_RATE
-from earbench.fingerprint.analysis.prints import fingerprint_sound
 from earbench.fingerprint.items import find_recordings
 from earbench.fingerprint.parallel import map_in_order, worker_pool
 from earbench.runner import Progress

@@ -4,7 +4,7 @@ from earbench.audio import Audio
 from earbench.conditions.degraded import Degraded
 from earbench.conditions.effect import Parameter, effect
 from earbench.conditions.effects.dsp import resampled
-from earbench.conditions.effects.splicing import spliced
+from earbench.conditions.effects.wsola import spliced
 
 _FACTOR = Parameter("factor", 1.05, 0.25, 4, harsher="away", neutral=1, aliases=("rate", "ratio"))
 

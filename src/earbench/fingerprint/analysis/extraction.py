@@ -12,7 +12,7 @@ import numpy as np
 from earbench.audio import open_audio
 from earbench.errors import AudioError, EarbenchError
 from earbench.fingerprint.analysis.downsample import downsampled
-from earbench.fingerprint.analysis.prints import (
+from earbench.fingerprint.analysis.packing import (
     FORMAT_VERSION,
     SETTINGS,
     Fingerprint,

@@ -7,8 +7,8 @@ from typing import Self
 
 import numpy as np
 
+from earbench.fingerprint.analysis.packing import Fingerprint
 from earbench.fingerprint.analysis.peaks import PITCH_STEPS, STEPS_PER_OCTAVE, Peaks, bins_of
-from earbench.fingerprint.analysis.prints import Fingerprint
 from earbench.fingerprint.arrays import Ints, Reals, expand_ranges
 
 _LAG_FRAMES = 1.7

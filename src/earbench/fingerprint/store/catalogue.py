@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from earbench.errors import EarbenchError
-from earbench.fingerprint.analysis.prints import FORMAT_VERSION, SETTINGS
+from earbench.fingerprint.analysis.packing import FORMAT_VERSION, SETTINGS
 
 FILE_NAME = "catalogue.sqlite"
 

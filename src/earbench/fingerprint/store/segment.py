@@ -15,7 +15,7 @@ from typing import IO, Any
 import numpy as np
 
 from earbench.fingerprint.analysis.hashes import BLOCK_BITS, KEY_BITS, postings
-from earbench.fingerprint.analysis.prints import Fingerprint
+from earbench.fingerprint.analysis.packing import Fingerprint
 from earbench.fingerprint.arrays import Ints, expand_ranges
 
 # Places have 32 bits; this is half of what they could count, about 19,000 hours.

@@ -18,7 +18,7 @@ from typing import IO
 from earbench.errors import EarbenchError
 from earbench.fingerprint.analysis.extraction import Extraction, Origin
 from earbench.fingerprint.analysis.hashes import BLOCK_BITS
-from earbench.fingerprint.analysis.prints import Fingerprint
+from earbench.fingerprint.analysis.packing import Fingerprint
 from earbench.fingerprint.store.catalogue import (
     FILE_NAME,
     Catalogue,
@@ -27,7 +27,7 @@ from earbench.fingerprint.store.catalogue import (
     Track,
     warn,
 )
-from earbench.fingerprint.store.ownership import SEGMENT_NAMES, refuse_foreign_files
+from earbench.fingerprint.store.index_files import SEGMENT_NAMES, refuse_foreign_files
 from earbench.fingerprint.store.segment import (
     MOST_BLOCKS,
     DamagedSegmentError,

@@ -5,7 +5,7 @@ from itertools import pairwise
 import numpy as np
 
 from earbench.core.events import Indices
-from earbench.patterns.search.lines import Lines, flatten
+from earbench.patterns.search.note_lines import Lines, flatten
 from earbench.patterns.search.tree import FAILED, ROOT
 from earbench.patterns.tokens import Kind
 

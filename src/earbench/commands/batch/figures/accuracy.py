@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from earbench.commands.batch.figures.sheet import Sheet
-from earbench.commands.batch.host import Host
+from earbench.commands.batch.figures.collector import Sheet
+from earbench.commands.batch.host_stages import Host
 from earbench.commands.batch.steps.classification import NO_RANK
 from earbench.commands.shared.uncertainty import ratio_tally
 from earbench.core.intervals import ratio_interval

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 
 from earbench.commands.batch.figures.accuracy import add_accuracy
-from earbench.commands.batch.figures.sheet import Sheet
-from earbench.commands.batch.observers import Observed, statistic, total_of
-from earbench.commands.batch.record import JUDGE, Journal, Notes
+from earbench.commands.batch.figures.collector import Sheet
+from earbench.commands.batch.journal import JUDGE, Journal, Notes
+from earbench.commands.batch.metric_lines import Observed, statistic, total_of
 from earbench.commands.batch.schedule import Pass
 from earbench.commands.shared.uncertainty import ratio_tally
 from earbench.core.intervals import ratio_interval

@@ -10,7 +10,7 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-from earbench.commands.batch.observers import STATISTICS, is_statistic
+from earbench.commands.batch.metric_lines import STATISTICS, is_statistic
 from earbench.commands.batch.spec.file_groups import FileReader
 from earbench.commands.batch.spec.json_files import checked, require_usable, specs_in
 from earbench.commands.batch.spec.model import Benchmark, Command

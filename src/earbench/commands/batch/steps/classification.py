@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from earbench.commands.batch.record import Notes
+from earbench.commands.batch.journal import Notes
 from earbench.commands.batch.steps.destinations import StepFiles
 from earbench.commands.batch.steps.items import read_rows
 from earbench.errors import EarbenchError, ToolError

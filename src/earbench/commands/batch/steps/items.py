@@ -7,7 +7,7 @@ from argparse import Namespace
 from functools import lru_cache
 from pathlib import Path
 
-from earbench.commands.batch.record import Notes
+from earbench.commands.batch.journal import Notes
 from earbench.commands.batch.steps.catalogue import SORTED_FOLDERS
 from earbench.commands.batch.steps.destinations import StepFiles
 from earbench.errors import EarbenchError
