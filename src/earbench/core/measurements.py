@@ -33,13 +33,13 @@ class Measurement:
 
     @property
     def is_overall(self) -> bool:
-        """Whether this speaks of everything at once, not of one label or of a mean of labels."""
+        """Whether this is the pooled figure, not that of a label, a file or a mean of labels."""
         return _PARTS.isdisjoint(self.where) and self.where.get("average", "micro") == "micro"
 
 
 @dataclass(frozen=True)
 class Detail:
-    """JSON data beyond single figures, such as a curve. Views pick what they know by `kind`."""
+    """Data beyond single figures, such as a curve, as a run stores it. See `core.details`."""
 
     kind: str
     where: Where

@@ -14,6 +14,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from earbench.core.details import TypedDetail
 from earbench.core.events import Floats, Indices
 from earbench.errors import EarbenchError
 
@@ -24,12 +25,14 @@ Column = tuple[str, ...]
 
 
 @dataclass(frozen=True, eq=False)
-class Tally:
+class Tally(TypedDetail):
     """Counts per recording, from which `formula` makes measurements on any resample.
 
     The table is sparse: entry `i` adds `count[i]` to `columns[column[i]]` of
     `recordings[row[i]]`. A column's name means the same in every tally of one formula.
     """
+
+    kind = "tally"
 
     formula: str
     recordings: Sequence[str]

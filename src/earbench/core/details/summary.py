@@ -1,0 +1,90 @@
+"""How a subject is summed up: the titles of its metrics, its headline, its columns and notes.
+
+Whoever measures a subject records this with `declare`. Every view reads it from the run, so a
+run can be shown and compared where its task is not installed.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal, NamedTuple
+
+from earbench.core.details import TypedDetail
+from earbench.core.measurements import Detail, Where
+from earbench.core.metrics import Metric
+
+
+class Column(NamedTuple):
+    """A column of the table that puts subjects side by side."""
+
+    heading: str
+    metric: str
+    statistic: str | None = None
+    # Some subject must have such a value for the column to appear.
+    needs: Literal["measured", "defined", "nonzero"] = "defined"
+    # "wide" keeps the interval for views with room for it, which a terminal lacks.
+    interval: Literal["always", "wide", "never"] = "always"
+
+
+@dataclass(frozen=True)
+class Summary(TypedDetail):
+    """What a view needs to know about a subject, beside its measurements."""
+
+    kind = "summary"
+
+    # By the name of the metric.
+    titles: dict[str, str] = field(default_factory=dict)
+    headline: str | None = None
+    # Where the headline is undefined, the first of these that is defined takes its place.
+    stand_ins: list[str] = field(default_factory=list)
+    columns: list[Column] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    # Subjects of one suite share a table if they have the same title.
+    title: str = ""
+    # What the intervals show the variation between. None if the notes say so.
+    sampled: str | None = None
+    # Whether the terminal also lists every measurement.
+    in_full: bool = False
+
+    @classmethod
+    def joined(cls, parts: Iterable["Summary"]) -> "Summary":
+        """Join what a task and a command declared of one subject. The headline's part leads."""
+        ordered = sorted(parts, key=lambda part: part.headline is None) or [cls()]
+        return replace(
+            ordered[0],
+            titles={name: title for part in ordered[::-1] for name, title in part.titles.items()},
+            columns=[column for part in ordered for column in part.columns],
+            notes=[note for part in ordered for note in part.notes],
+            in_full=any(part.in_full for part in ordered),
+        )
+
+    def title_of(self, metric: str) -> str:
+        """Return a metric's name for people."""
+        return self.titles.get(metric) or metric.replace("_", " ")
+
+
+def declare(
+    metrics: Sequence[Metric],
+    where: Where,
+    *,
+    headline: str | None = None,
+    stand_ins: Sequence[str] = (),
+    columns: Sequence[Column] | None = None,
+    notes: Sequence[str] = (),
+    title: str = "",
+    sampled: str | None = "recordings",
+    in_full: bool = False,
+) -> Detail:
+    """Return the detail that records a subject's metrics. The arguments are those of `Summary`.
+
+    By default the headline is the metric that `is_headline`, and each metric has a column.
+    """
+    headline = headline or next((metric.name for metric in metrics if metric.is_headline), None)
+    if columns is None:
+        columns = [
+            Column(x.title, x.name, None, "measured", "always" if x.name == headline else "wide")
+            for x in metrics
+        ]
+    titles = {metric.name: metric.title for metric in metrics}
+    return Summary(
+        titles, headline, [*stand_ins], [*columns], [*notes], title, sampled, in_full
+    ).at(where)

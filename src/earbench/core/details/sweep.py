@@ -1,0 +1,42 @@
+"""A score against the strength of a condition."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from earbench.core.details import TypedDetail
+
+
+class Point(NamedTuple):
+    """The score at one strength."""
+
+    strength: float
+    score: float | None
+    interval: tuple[float, float] | None
+
+
+@dataclass(frozen=True)
+class BreakingPoint:
+    """The strength at which a tool breaks, or the reason why there is none."""
+
+    # "lower" or "higher": the direction in which the strengths get harsher.
+    side: str
+    strength: float | None
+    reason: str = ""
+
+
+@dataclass(frozen=True)
+class Sweep(TypedDetail):
+    """One subject's `metric` as a condition's `parameter` changes, by rising strength."""
+
+    kind = "sweep"
+
+    parameter: str
+    metric: str
+    clean: float | None
+    points: list[Point]
+    breaking_points: list[BreakingPoint]
+    # The score at which the tool counts as broken, and words for it that follow "the score".
+    level: float | None = None
+    rule: str = "falls to half of the clean one"
+    # What a tool scores that is always on, or 0 if that is not measured.
+    chance: float = 0

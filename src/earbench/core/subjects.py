@@ -1,0 +1,47 @@
+"""A run's measurements and details, grouped by subject: one tool, on one target and condition."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from earbench.core.details.summary import Summary
+from earbench.core.measurements import Detail, Measurement, Where, subject_of
+
+
+@dataclass
+class Subject:
+    """One thing that was measured, with all that a run says about it."""
+
+    where: Where
+    measurements: list[Measurement] = field(default_factory=list)
+    details: list[Detail] = field(default_factory=list)
+
+    @cached_property
+    def summary(self) -> Summary:
+        """What was declared of its metrics."""
+        return Summary.joined(summary for _, summary in Summary.among(self.details))
+
+    @property
+    def headline(self) -> Measurement | None:
+        """The one figure that sums it up."""
+        return self.overall(self.summary.headline) if self.summary.headline else None
+
+    def overall(self, metric: str) -> Measurement | None:
+        """Return the measurement of everything at once, as opposed to one label or file."""
+        return next((x for x in self.measurements if x.metric == metric and x.is_overall), None)
+
+
+def group_by_subject(
+    measurements: Iterable[Measurement], details: Iterable[Detail]
+) -> list[Subject]:
+    """Return the subjects in the order in which they were measured."""
+    subjects: dict[object, Subject] = {}
+    for measurement in measurements:
+        where = subject_of(measurement.where)
+        if (key := frozenset(where.items())) not in subjects:
+            subjects[key] = Subject(where)
+        subjects[key].measurements.append(measurement)
+    for detail in details:
+        if subject := subjects.get(frozenset(detail.where.items())):
+            subject.details.append(detail)
+    return list(subjects.values())
