@@ -15,9 +15,7 @@ if TYPE_CHECKING:
     from earbench.commands.compare import find_run as find_run
     from earbench.commands.identifiers.robustness.run import run_robustness as run_robustness
     from earbench.commands.identifiers.scale.run import run_scale as run_scale
-    from earbench.commands.latency.run import run_latency as run_latency
     from earbench.commands.match.run import match_file as match_file
-    from earbench.commands.render.run import render_folder as render_folder
     from earbench.commands.score.run import score as score
     from earbench.commands.suites.bench.run import run_bench as run_bench
     from earbench.commands.suites.test import run_suite as run_suite
@@ -26,6 +24,8 @@ if TYPE_CHECKING:
     from earbench.commands.synthesis import compare_loudness as compare_loudness
     from earbench.commands.synthesis import compare_pitch as compare_pitch
     from earbench.commands.synthesis import compare_timbre as compare_timbre
+    from earbench.commands.synthesis.latency import run_latency as run_latency
+    from earbench.commands.synthesis.render import render_folder as render_folder
     from earbench.core.events import Event as Event
     from earbench.core.events import Events as Events
     from earbench.core.measurements import Measurement as Measurement

@@ -14,13 +14,13 @@ from earbench import find_run
 from earbench.commands import synthesis
 from earbench.commands.synthesis import Comparing, compare_distance, compare_timbre
 from earbench.commands.synthesis import compare_loudness as loudness
-from earbench.commands.synthesis.nas_eval_files import results_json
 from earbench.errors import EarbenchError, ToolError
 from earbench.report import render
 from earbench.report.blocks import Chart, Sound
 from earbench.report.sections.synthesis import sections
 from earbench.runs import default_home
-from earbench.synth.measures import loudness as loudness_features
+from earbench.synth import levels as loudness_features
+from earbench.synth.nas_eval.files import results_json
 
 EMBED = """
 import numpy as np

@@ -12,14 +12,14 @@ import pytest
 from synthesis_kit import RATE, melody, noise, write
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from earbench.commands.latency.run import run_latency
-from earbench.commands.render.run import render_folder
 from earbench.commands.synthesis import compare_distance, compare_loudness, compare_timbre
+from earbench.commands.synthesis.latency import run_latency
+from earbench.commands.synthesis.render import render_folder
 from earbench.errors import AudioError, EarbenchError
 from earbench.runs import default_home
-from earbench.synth.measures import mmd
-from earbench.synth.measures.alignment import find_lag
+from earbench.synth.measures.tracks import find_lag
 from earbench.synth.models import synthesizer as models
+from earbench.synth.sets import mmd
 from earbench.synth.threads import map_in_threads
 
 MODELS = """

@@ -8,8 +8,8 @@ from synthesis_kit import figures
 
 from earbench.commands import synthesis
 from earbench.commands.synthesis import Comparing
-from earbench.commands.synthesis.nas_eval_files import results_json
 from earbench.synth import features
+from earbench.synth.nas_eval.files import results_json
 from earbench.synth.sound import Recording, Sound
 
 

@@ -16,8 +16,8 @@ from earbench.core.stats import Tally
 from earbench.errors import AudioError
 from earbench.synth.features import Analysis, Track
 from earbench.synth.measures import comparisons
-from earbench.synth.measures.alignment import find_lag
 from earbench.synth.measures.comparisons import compare_pitch_tracks
+from earbench.synth.measures.tracks import find_lag
 from earbench.synth.metrics import FAMILIES, PAIR_METRICS
 from earbench.synth.pooling import pool_pairs
 

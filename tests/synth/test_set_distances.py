@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from scipy.linalg import sqrtm
 from scipy.spatial.distance import cdist, pdist
 
-from earbench.synth.measures import mmd
-from earbench.synth.measures.embeddings import frechet_audio_distance, kernel_audio_distance
+from earbench.synth.sets import mmd
+from earbench.synth.sets.embeddings import frechet_audio_distance, kernel_audio_distance
 
 
 def lower_median(values):

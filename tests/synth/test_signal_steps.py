@@ -11,7 +11,9 @@ from hypothesis import strategies as st
 from synthesis_kit import RATE, melody, noise, silence, sound, tone
 
 from earbench.synth import frames
-from earbench.synth.measures import loudness, spectral, timbre
+from earbench.synth import levels as loudness
+from earbench.synth import textures as timbre
+from earbench.synth.measures import distance as spectral
 from earbench.synth.resampling import KAISER_BEST, resample
 from earbench.synth.sound import Recording, Sound
 

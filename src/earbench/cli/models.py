@@ -122,7 +122,7 @@ def latency(
     Bursts of noise and tones start at random moments, and the latency is the median time until the
     output starts. With --block-size, each block is also timed against its deadline.
     """
-    from earbench.commands.latency.run import run_latency
+    from earbench.commands.synthesis.latency import run_latency
     from earbench.synth.latency.signals import TestSuiteConfig
 
     suite = TestSuiteConfig(
@@ -191,7 +191,7 @@ def render(
     Each file is rendered from the same seed and a fresh state, into a float WAV file of the same
     name and length, ready for pitch, loudness, timbre and distance.
     """
-    from earbench.commands.render.run import render_folder
+    from earbench.commands.synthesis.render import render_folder
 
     with progress_bar("Files") as progress:
         rendering = render_folder(

@@ -24,13 +24,13 @@ from earbench.cli.shared.measuring import (
 )
 from earbench.cli.synth_output import Warner, plot_format, plot_matrix, stdout_kept_clean
 from earbench.commands import synthesis
-from earbench.commands.synthesis.nas_eval_files import matrix_npy, results_json
 from earbench.errors import EarbenchError
 from earbench.report import render
 from earbench.report.terminal import render_text
 from earbench.runs import Run
 from earbench.support import outputs
 from earbench.support.cache import is_stream
+from earbench.synth.nas_eval.files import matrix_npy, results_json
 
 _HELP = {
     "pitch": "Compare the pitch of reconstructions and references, paired by name.",

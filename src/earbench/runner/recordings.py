@@ -57,7 +57,7 @@ class Recordings:
 
     def _examine(self, case: Case) -> Prepared:
         if case.uri:
-            from earbench.runner.download import ensure_downloaded
+            from earbench.support.download import ensure_downloaded
 
             ensure_downloaded(case.uri, case.checksum, case.path)
         if self._cache and case.path.is_file():

@@ -7,15 +7,15 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from earbench.synth.latency.evaluator import NeuralLatencyEvaluator
     from earbench.synth.latency.signals import TestSuiteConfig
-    from earbench.synth.models.wrapper import ModelWrapper
+    from earbench.synth.nas_eval.evaluator import NeuralLatencyEvaluator
+    from earbench.synth.nas_eval.wrapper import ModelWrapper
 
 __all__ = ["ModelWrapper", "NeuralLatencyEvaluator", "TestSuiteConfig"]
 
 _HOMES = {
-    "ModelWrapper": "models.wrapper",
-    "NeuralLatencyEvaluator": "latency.evaluator",
+    "ModelWrapper": "nas_eval.wrapper",
+    "NeuralLatencyEvaluator": "nas_eval.evaluator",
     "TestSuiteConfig": "latency.signals",
 }
 

@@ -14,7 +14,8 @@ from earbench.core.events import Floats
 from earbench.errors import EarbenchError, suggest
 from earbench.support.cache import data_digest, write_atomically
 from earbench.support.dependencies.states import own_version
-from earbench.synth.measures import loudness, timbre
+from earbench.synth import levels as loudness
+from earbench.synth import textures as timbre
 from earbench.synth.sound import Recording, Sound
 
 TRACKERS = ("crepe", "pyin", "swift")

@@ -7,9 +7,9 @@ from earbench.errors import AudioError
 from earbench.synth import features
 from earbench.synth.features import Analysis
 from earbench.synth.measures import comparisons
-from earbench.synth.measures.timbre import SHORTEST_SAMPLES
 from earbench.synth.pooling import pack_windows
 from earbench.synth.sound import HIGHEST_RATE, LOWEST_RATE, SILENT_PEAK, Sound
+from earbench.synth.textures import SHORTEST_SAMPLES
 
 __all__ = ["NOT_FINITE", "measure_pair", "pair_warnings", "sound_warnings"]
 

@@ -18,10 +18,10 @@ from earbench.core.intervals import Scale, as_interval, pooled_intervals
 from earbench.core.measurements import Detail, Measurement, Where
 from earbench.core.stats import Tally
 from earbench.support.cache import file_digest
-from earbench.synth.measures.mmd import Estimate, timbre_mmd
-from earbench.synth.measures.sets import SetPair
-from earbench.synth.measures.timbre import COEFFICIENTS
 from earbench.synth.metrics import ALL_METRICS, PairMetric
+from earbench.synth.sets.mmd import Estimate, timbre_mmd
+from earbench.synth.sets.pairing import SetPair
+from earbench.synth.textures import COEFFICIENTS
 
 _Components = Mapping[str, Any]
 _Entries = Sequence[tuple[str, _Components | None]]

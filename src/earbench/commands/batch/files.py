@@ -40,7 +40,7 @@ class ModelCache:
         return self._found[key]
 
     def _from_cache(self, file: File, location: str, filename: str, benchmark: Benchmark) -> Path:
-        from earbench.runner.download import checksum_mismatch, ensure_downloaded
+        from earbench.support.download import checksum_mismatch, ensure_downloaded
 
         checksum = file.md5 and f"md5:{file.md5}"
         own = self._folder / (file.md5 or data_digest(location)[:32]) / Path(filename).name
@@ -81,7 +81,7 @@ def _checked(file: File, path: Path) -> Path:
 
 def require_md5(file: File, path: Path, failure: type[EarbenchError]) -> None:
     """Refuse a file that is not the one that the spec states."""
-    from earbench.runner.download import checksum_mismatch
+    from earbench.support.download import checksum_mismatch
 
     if found := checksum_mismatch(path, f"md5:{file.md5}"):
         raise failure(

@@ -1,7 +1,7 @@
 """The difference in a distance between sets, such as FAD, from the details "jackknife" of two runs.
 
 Such a figure is no sum over recordings, so results cannot be swapped between the runs. The test is
-Student's, on the jackknife of the difference. `earbench.synth.measures.sets` describes the detail.
+Student's, on the jackknife of the difference. `earbench.synth.sets.pairing` describes the detail.
 """
 
 import math

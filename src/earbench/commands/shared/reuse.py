@@ -225,7 +225,7 @@ def _refresh_downloads(cases: list[Case]) -> None:
     unpinned = {case.path: case.uri for case in cases if case.uri and not case.checksum}
     for path, uri in unpinned.items():
         if path.is_file():
-            from earbench.runner.download import ensure_downloaded
+            from earbench.support.download import ensure_downloaded
 
             # The case itself reports what goes wrong.
             with suppress(AudioError):

@@ -19,9 +19,9 @@ from earbench.core.events import Floats
 from earbench.core.measurements import Detail, Measurement
 from earbench.errors import EarbenchError
 from earbench.runs import Run
-from earbench.synth.measures.embeddings import frechet_audio_distance, kernel_audio_distance
-from earbench.synth.measures.mmd import require_few_enough
 from earbench.synth.pairs import sound_warnings
+from earbench.synth.sets.embeddings import frechet_audio_distance, kernel_audio_distance
+from earbench.synth.sets.mmd import require_few_enough
 from earbench.tools.supervision import Allowance
 
 

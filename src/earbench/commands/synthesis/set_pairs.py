@@ -6,7 +6,7 @@ from pathlib import Path
 from earbench.commands.synthesis.folders import pair_files
 from earbench.core.events import Floats
 from earbench.errors import EarbenchError
-from earbench.synth.measures.sets import SetPair
+from earbench.synth.sets.pairing import SetPair
 
 
 def pair_sets(references: Mapping[str, Floats], outputs: Mapping[str, Floats]) -> SetPair:

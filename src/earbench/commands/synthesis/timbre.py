@@ -14,12 +14,12 @@ from earbench.core.measurements import Detail, Measurement
 from earbench.errors import EarbenchError
 from earbench.runs import Run
 from earbench.synth.features import textures
-from earbench.synth.measures.mmd import Estimate, require_few_enough, timbre_mmd
-from earbench.synth.measures.sets import SetPair
-from earbench.synth.measures.timbre import SHORTEST_SAMPLES, count_windows
 from earbench.synth.metrics import PAIR_METRICS
 from earbench.synth.pairs import sound_warnings
 from earbench.synth.pooling import measurement_of
+from earbench.synth.sets.mmd import Estimate, require_few_enough, timbre_mmd
+from earbench.synth.sets.pairing import SetPair
+from earbench.synth.textures import SHORTEST_SAMPLES, count_windows
 
 _METRIC = "mmd_squared"
 

@@ -13,11 +13,11 @@ import numpy as np
 from earbench.audio import Samples
 from earbench.errors import EarbenchError, suggest
 from earbench.support.seeding import seeded
-from earbench.synth.latency import legacy
 from earbench.synth.latency.onsets import DETECTORS, Answer
 from earbench.synth.latency.signals import LEAD, BurstMaker, Draws, TestSuiteConfig, place
 from earbench.synth.latency.timing import BlockTimes
 from earbench.synth.models.synthesizer import Model, require_block_size, to_multiple
+from earbench.synth.nas_eval import onsets as legacy
 from earbench.synth.sound import HIGHEST_RATE, LOWEST_RATE
 
 _MOST_ITERATIONS = 100_000

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from earbench.core.events import Floats
 from earbench.synth.features import Analysis, Track, lufs
-from earbench.synth.measures import spectral
-from earbench.synth.measures.alignment import find_lag, overlap, padded_alignment
-from earbench.synth.measures.loudness import LUFS_GATE, SILENCE_DB
+from earbench.synth.levels import LUFS_GATE, SILENCE_DB
+from earbench.synth.measures import distance as spectral
+from earbench.synth.measures.tracks import find_lag, overlap, padded_alignment
 from earbench.synth.sound import Sound
 
 _LARGE_LAG_S = 0.1

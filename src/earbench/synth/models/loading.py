@@ -155,7 +155,7 @@ def _plain_name(parameter: inspect.Parameter) -> str:
 
 def _reset_of(owner: object) -> Callable[[], object] | None:
     reset = getattr(owner, "reset", None)
-    is_inherited = getattr(reset, "__module__", "") == "earbench.synth.models.wrapper"
+    is_inherited = getattr(reset, "__module__", "") == "earbench.synth.nas_eval.wrapper"
     return reset if callable(reset) and not is_inherited else None
 
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from earbench.audio import Samples
 from earbench.core.events import Floats
 from earbench.synth.frames import centred_frames, power_spectra
-from earbench.synth.measures.loudness import a_weighting_db
+from earbench.synth.levels import a_weighting_db
 from earbench.synth.pitch.common import FRAMES_PER_SECOND, midi_of
 from earbench.synth.pitch.network import SpectralNetwork
 from earbench.synth.pitch.viterbi import Transitions

@@ -18,7 +18,7 @@ from earbench.core.events import Floats
 from earbench.core.intervals import MOST_GROUPS, jackknife_groups
 from earbench.core.measurements import Detail, Where
 from earbench.support.cache import data_digest
-from earbench.synth.measures.mmd import Estimate
+from earbench.synth.sets.mmd import Estimate
 
 
 class SetPair:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from earbench.core.events import Floats
 from earbench.core.intervals import jackknife_groups
-from earbench.synth.measures.mmd import Estimate, jackknife, median_distance, squared_mmd
+from earbench.synth.sets.mmd import Estimate, jackknife, median_distance, squared_mmd
 
 # Each group left out costs eigendecompositions, which are slow for long embeddings.
 _MOST_GROUPS, _MOST_GROUPS_IF_LONG, _LONG = 50, 10, 256

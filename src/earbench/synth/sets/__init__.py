@@ -1,0 +1,1 @@
+"""Distances between two sets of recordings, which need not be paired."""
