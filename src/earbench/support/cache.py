@@ -1,10 +1,14 @@
-"""Digests of content, and results kept under them."""
+"""Digests of content, safe writing, and the one store for whatever is kept under a digest.
+
+Tools' outputs, the features of sounds, the sounds that a report plays and CREPE's weights are each
+kept in a `Cache`. Files that come from a server are fetched by `download`.
+"""
 
 import hashlib
 import json
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,13 +20,27 @@ _LAYOUT = "v1"
 _STREAMS = ("/dev/std", "/dev/fd/", "/proc/self/fd/")
 
 
-def file_digest(path: Path) -> str:
-    """Return the SHA-256 of a file's content."""
-    digest = hashlib.sha256()
+def file_digest(path: Path, algorithm: str = "sha256") -> str:
+    """Return the digest of a file's content."""
+    digest = hashlib.new(algorithm)
     with path.open("rb", buffering=0) as stream:
         while block := stream.read(1 << 16):
             digest.update(block)
     return digest.hexdigest()
+
+
+def checksum_mismatch(path: Path, checksum: str | None) -> str | None:
+    """Return the file's checksum if it is not the wanted one, which is written `algorithm:hex`."""
+    if checksum is None:
+        return None
+    algorithm = checksum.partition(":")[0]
+    found = f"{algorithm}:{file_digest(path, algorithm)}"
+    return found if found != checksum else None
+
+
+def first_intact(places: Iterable[Path], checksum: str | None) -> Path | None:
+    """Return the first of these files that exists and has the checksum."""
+    return next((x for x in places if x.is_file() and not checksum_mismatch(x, checksum)), None)
 
 
 def data_digest(*parts: Any) -> str:
@@ -70,22 +88,31 @@ def drafting(path: Path) -> Iterator[Path]:
 
 @dataclass(frozen=True)
 class Cache:
-    """JSON values under digests. Any entry may be deleted at any time."""
+    """Files under digests. Any of them may be deleted at any time."""
 
     folder: Path
 
+    def path(self, key: str, suffix: str) -> Path:
+        """Return where the file with this key is kept."""
+        return self.folder / _LAYOUT / key[:2] / f"{key}{suffix}"
+
+    def write(self, key: str, suffix: str, content: bytes) -> Path:
+        """Keep a file under `key`, and return its path."""
+        write_atomically(self.path(key, suffix), content)
+        return self.path(key, suffix)
+
+    def keep(self, content: bytes, suffix: str) -> Path:
+        """Keep a file under the SHA-256 of its own content, and return its path."""
+        return self.write(hashlib.sha256(content).hexdigest(), suffix, content)
+
     def get(self, key: str) -> Any:
-        """Return what was kept under `key`, or None."""
+        """Return the JSON value that was kept under `key`, or None."""
         try:
-            return json.loads(self._path(key).read_bytes())
+            return json.loads(self.path(key, ".json").read_bytes())
         except (FileNotFoundError, ValueError):
             return None
 
     def put(self, key: str, value: Any) -> None:
-        """Keep `value` under `key`, unless a tool has repeated a secret in it."""
-        if KNOWN.occurs_in(value):
-            return
-        write_atomically(self._path(key), json.dumps(value).encode())
-
-    def _path(self, key: str) -> Path:
-        return self.folder / _LAYOUT / key[:2] / f"{key}.json"
+        """Keep a JSON value under `key`, unless a tool has repeated a secret in it."""
+        if not KNOWN.occurs_in(value):
+            self.write(key, ".json", json.dumps(value).encode())

@@ -1,12 +1,11 @@
-"""Fetching a file once: a test's `uri`, or a model."""
+"""Fetching a file from a server once: the recording of a test, or a file of a batch's model."""
 
 import fcntl
-import hashlib
 import json
 import logging
 import math
-import os
 import shutil
+import tempfile
 import time
 import urllib.request
 from contextlib import suppress
@@ -17,7 +16,7 @@ from urllib.error import HTTPError
 from urllib.parse import urlsplit
 
 from earbench.errors import AudioError, EarbenchError
-from earbench.support.cache import file_digest
+from earbench.support.cache import checksum_mismatch, file_digest, first_intact
 from earbench.support.secrets import fill_variables
 
 _log = logging.getLogger(__name__)
@@ -52,14 +51,10 @@ def ensure_downloaded(
             with suppress(OSError):
                 fcntl.flock(lock, fcntl.LOCK_EX)
             address, version = fill_variables(uri, []), path.parent / ".version"
-            if (
-                path.is_file()
-                and not checksum_mismatch(path, checksum)
-                and (checksum or not _has_changed(address, version))
-            ):
+            if first_intact([path], checksum) and (checksum or not _has_changed(address, version)):
                 return
-            draft = path.parent / f".partial-{os.urandom(4).hex()}"
-            try:
+            with tempfile.TemporaryDirectory(dir=path.parent, prefix=".partial-") as folder:
+                draft = Path(folder, "draft")
                 headers = _fetch(address, draft)
                 if found := checksum_mismatch(draft, checksum):
                     raise failure(
@@ -69,8 +64,6 @@ def ensure_downloaded(
                 if not path.is_file() or file_digest(path) != file_digest(draft):
                     draft.replace(path)
                 version.write_text(json.dumps(headers))
-            finally:
-                draft.unlink(missing_ok=True)
     except (OSError, HTTPException, ValueError) as error:
         raise failure(f"{uri}: cannot download the {what}: {error}.") from error
 
@@ -107,13 +100,3 @@ def _fetch(uri: str, path: Path) -> list[str | None]:
         if promised and int(promised) != file.tell():
             raise HTTPException(f"only {file.tell()} of {promised} bytes arrived")
         return [response.headers.get(name) for name in _VERSION_HEADERS]
-
-
-def checksum_mismatch(path: Path, checksum: str | None) -> str | None:
-    """Return the file's checksum if it is not the one wanted."""
-    if checksum is None:
-        return None
-    algorithm = checksum.partition(":")[0]
-    with path.open("rb") as file:
-        found = f"{algorithm}:{hashlib.file_digest(file, algorithm).hexdigest()}"
-    return found if found != checksum else None

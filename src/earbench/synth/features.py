@@ -3,6 +3,7 @@
 import io
 import zipfile
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
@@ -12,15 +13,16 @@ import numpy as np
 
 from earbench.core.events import Floats
 from earbench.errors import EarbenchError, suggest
-from earbench.support.cache import data_digest, write_atomically
+from earbench.support.cache import Cache, data_digest
 from earbench.support.dependencies.states import own_version
 from earbench.synth import levels as loudness
 from earbench.synth import textures as timbre
-from earbench.synth.sound import Recording, Sound
+from earbench.synth.sound import Sound
 
 TRACKERS = ("crepe", "pyin", "swift")
 
 _NEEDS = {"crepe": "numba", "pyin": "numba", "swift": "swift_f0"}
+_Maker = Callable[[], tuple[Any, ...]]
 
 
 @dataclass(frozen=True)
@@ -37,8 +39,8 @@ class Analysis:
     dither: int | None = None
     device: str = "cpu"
     weights: Path | None = None
-    # The folder in which the features of files are kept.
-    cache: Path | None = None
+    # Where the features of files are kept.
+    cache: Cache | None = None
 
 
 class Track(NamedTuple):
@@ -113,29 +115,24 @@ def textures(sound: Sound, analysis: Analysis) -> Floats:
     )
 
 
-def _kept(
-    sound: Sound, name: str, analysis: Analysis, make: Callable[[], tuple[Any, ...]]
-) -> tuple[Any, ...]:
+def _kept(sound: Sound, name: str, analysis: Analysis, make: _Maker) -> tuple[Any, ...]:
+    """Return the arrays of a feature: from the sound, from the cache, or newly made."""
     if name not in sound.features:
-        digest = analysis.cache and sound.recording.digest
-        if analysis.cache and digest:
-            view = sound.sample_rate, sound.channel, sound.start, sound.length
-            key = data_digest(digest, view, name, own_version())
-            path = analysis.cache / key[:2] / f"{key}.npz"
-            sound.features[name] = _on_disk(path, make, sound.recording)
-        else:
-            sound.features[name] = make()
-    return tuple(sound.features[name])
+        cache = analysis.cache if sound.recording.path else None
+        sound.features[name] = _from_cache(cache, sound, name, make) if cache else make()
+    return sound.features[name]
 
 
-def _on_disk(path: Path, make: Callable[[], tuple[Any, ...]], source: Recording) -> tuple[Any, ...]:
-    try:
-        with np.load(io.BytesIO(path.read_bytes())) as kept:
-            return tuple(kept.values())
-    except (OSError, ValueError, EOFError, zipfile.BadZipFile):
-        pass
-    parts, content = make(), io.BytesIO()
-    np.savez(content, *parts)
-    if source.is_unchanged:
-        write_atomically(path, content.getvalue())
-    return parts
+def _from_cache(cache: Cache, sound: Sound, name: str, make: _Maker) -> tuple[Any, ...]:
+    view = sound.sample_rate, sound.channel, sound.start, sound.length
+    key = data_digest(sound.recording.digest, view, name, own_version())
+    with (
+        suppress(OSError, ValueError, EOFError, zipfile.BadZipFile),
+        np.load(io.BytesIO(cache.path(key, ".npz").read_bytes())) as kept,
+    ):
+        return tuple(kept.values())
+    arrays, content = make(), io.BytesIO()
+    np.savez(content, *arrays)
+    if sound.recording.is_unchanged:
+        cache.write(key, ".npz", content.getvalue())
+    return arrays

@@ -77,7 +77,7 @@ class Sound:
     start: int = 0
     stop: int | None = None
     # Features already made, since one reference may meet many outputs.
-    features: dict[str, Any] = field(default_factory=dict, init=False)
+    features: dict[str, tuple[Any, ...]] = field(default_factory=dict, init=False)
 
     @property
     def length(self) -> int:

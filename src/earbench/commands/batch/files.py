@@ -6,7 +6,7 @@ from pathlib import Path
 from earbench.commands.batch.spec.model import Benchmark, File
 from earbench.commands.batch.spec.placeholders import marks_in, shown
 from earbench.errors import EarbenchError
-from earbench.support.cache import data_digest
+from earbench.support.cache import checksum_mismatch, data_digest, first_intact
 from earbench.support.folders import files_under
 
 
@@ -40,7 +40,7 @@ class ModelCache:
         return self._found[key]
 
     def _from_cache(self, file: File, location: str, filename: str, benchmark: Benchmark) -> Path:
-        from earbench.support.download import checksum_mismatch, ensure_downloaded
+        from earbench.support.download import ensure_downloaded
 
         checksum = file.md5 and f"md5:{file.md5}"
         own = self._folder / (file.md5 or data_digest(location)[:32]) / Path(filename).name
@@ -50,11 +50,12 @@ class ModelCache:
         if file.is_url and not checksum:
             # An earlier download is used only once the server has been asked about it.
             places.remove(own)
-        wrong = []
-        for path in filter(Path.is_file, places):
-            if not (found := checksum_mismatch(path, checksum)):
-                return path
-            wrong.append(f" {path} has {found}, not {checksum}.")
+        if kept := first_intact(places, checksum):
+            return kept
+        wrong = (
+            f" {path} has {checksum_mismatch(path, checksum)}, not {checksum}."
+            for path in filter(Path.is_file, places)
+        )
         advice = f"{''.join(wrong)} If you have the right file, copy it to {places[-1]}."
         if not file.is_url:
             raise EarbenchError(f"{file.where}: there is no file {location}.{advice}")
@@ -81,8 +82,6 @@ def _checked(file: File, path: Path) -> Path:
 
 def require_md5(file: File, path: Path, failure: type[EarbenchError]) -> None:
     """Refuse a file that is not the one that the spec states."""
-    from earbench.support.download import checksum_mismatch
-
     if found := checksum_mismatch(path, f"md5:{file.md5}"):
         raise failure(
             f"{file.where}: the checksum of {path} is {found}, not md5:{file.md5}. "

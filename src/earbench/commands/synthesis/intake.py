@@ -18,7 +18,7 @@ from earbench.commands.synthesis.folders import (
 from earbench.errors import AudioError, EarbenchError, some, suggest
 from earbench.runs import Run, RunStore, new_run
 from earbench.runs.store import usable_home
-from earbench.support.cache import data_digest
+from earbench.support.cache import Cache, data_digest
 from earbench.synth.features import Analysis
 from earbench.synth.pairs import NOT_FINITE
 from earbench.synth.sound import HIGHEST_RATE, LOWEST_RATE, Recording, Sound
@@ -100,7 +100,7 @@ class Intake:
             self.run.subject += f" ({matrix.source.name} to {matrix.target.name})"
         self.folders = [self.reference.path, *(side.path for side in self.outputs)]
         home = usable_home()
-        cache = home / "cache" / "features" if options.cache else None
+        cache = Cache(home / "cache" / "features") if options.cache else None
         self.analysis = Analysis(legacy=options.legacy, cache=cache)
         self.sounds: dict[Path, list[Sound]] = {}
 
