@@ -8,7 +8,7 @@ and Graubard, 1998). `benchmarks/interval_coverage.py` measures how often it hol
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Literal
 
 import numpy as np
@@ -135,13 +135,30 @@ def ratio_interval(numerators: ArrayLike, denominators: ArrayLike, scale: Scale)
     >>> [round(end, 2) for end in ratio_interval([8, 10, 6, 9] * 8, [10] * 32, "share")]
     [0.76, 0.87]
     """
-    over, under = (np.asarray(x, np.float64)[:, None] for x in (numerators, denominators))
-    if len(over) < 2 or not under.sum() > 0:
+    sums = np.column_stack([numerators, denominators]).astype(np.float64)
+    if not sums[:, 1].sum() > 0:
         return None
+    return pooled_estimate(sums, lambda x: x[:, 0] / x[:, 1], sums[:, 1], scale)[1]
+
+
+def pooled_estimate(
+    sums: Floats, formula: Callable[[Floats], Floats], sizes: Floats, scale: Scale
+) -> tuple[float, Interval | None]:
+    """Return the value and the interval of any figure that is a function of a few sums.
+
+    Args:
+        sums: A row for each recording.
+        formula: Returns the figure for each row of sums, or NaN.
+        sizes: What each recording adds to the figure's denominator.
+        scale: What values the figure can take.
+    """
+    total = sums.sum(axis=0, keepdims=True)
     with np.errstate(divide="ignore", invalid="ignore"):
-        left_out = (over.sum() - over) / (under.sum() - under)
-    ends = pooled_intervals(over.sum(axis=0) / under.sum(), left_out, under, scale)
-    return as_interval(ends[:, 0])
+        value, left_out = formula(total), formula(total - sums)
+    if len(sums) < 2:
+        return float(value[0]), None
+    ends = pooled_intervals(value, left_out[:, None], sizes.reshape(-1, 1), scale)
+    return float(value[0]), as_interval(ends[:, 0])
 
 
 def as_interval(ends: Floats) -> Interval | None:

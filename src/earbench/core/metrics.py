@@ -5,9 +5,18 @@ Each metric is declared once, by the task or command that measures it. Everythin
 """
 
 from dataclasses import dataclass
+from typing import Literal
 
 from earbench.core.intervals import Interval, Scale
 from earbench.core.measurements import Better, Measurement, Where
+
+# How `compare` treats a metric, if not in the usual way.
+#   "guard": it gates beside the headline, since a tool can gain in one by giving up the other.
+#   "cost": it varies from run to run, as times and memory do, so only a test can judge it.
+#   "labels": it judges single labels where the primary measurement cannot.
+#   "derived": it sums up other subjects, which gate in its place.
+#   "legacy": it repeats another program's faults, and is left out of the tables.
+Role = Literal["guard", "cost", "labels", "derived", "legacy"]
 
 
 @dataclass(frozen=True)
@@ -19,6 +28,10 @@ class Metric:
     unit: str | None = None
     better: Better = None
     is_headline: bool = False
+    role: Role | None = None
+    # What a useless tool scores, such as a word error rate of 1. A tool breaks halfway to it.
+    # The default is 0 if higher is better, and 1 for a share of which lower is better.
+    worst: float | None = None
 
     def measured(
         self, value: float | None, where: Where, interval: Interval | None = None
@@ -34,3 +47,6 @@ class Ratio(Metric):
     numerator: str
     denominator: str | None = None
     scale: Scale = "share"
+    # Whether a share or a count is of separate events, such as queries or words. The frames of a
+    # signal are not: neighbours have the same outcome.
+    counts_events: bool = True

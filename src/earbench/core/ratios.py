@@ -1,14 +1,35 @@
-"""Measuring ratios from counts per recording, with their intervals and their tally."""
+"""The formula "ratio": one count over another, each summed over recordings.
 
-from collections.abc import Mapping, Sequence
+Its tally lists the "ratios" among its parameters. Each has a "metric", a "where" that tells it from
+others of that name, the columns of its "numerator" and "denominator" (none for a plain total), and
+whether it "counts_events".
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from earbench.core.events import Floats
+from earbench.core.formulas import Figures, Formula, ratio
 from earbench.core.intervals import ratio_interval
 from earbench.core.measurements import Detail, Measurement, Where
 from earbench.core.metrics import Ratio
-from earbench.core.stats import Tally
+from earbench.core.stats import Column, Tally
+
+RATIO = "ratio"
+
+
+@dataclass(frozen=True, eq=False)
+class RatioCounts:
+    """The two parts of a ratio, with one value per recording."""
+
+    metric: str
+    numerators: ArrayLike
+    denominators: ArrayLike | None = None
+    where: Where = field(default_factory=dict)
+    counts_events: bool = False
 
 
 def measure_ratios(
@@ -18,27 +39,78 @@ def measure_ratios(
     where: Where,
 ) -> list[Measurement | Detail]:
     """Measure each ratio. `counts` has, for each name of a count, one value per recording."""
-    columns = {name: np.asarray(values, float) for name, values in counts.items()}
     found: list[Measurement | Detail] = []
-    formulas = []
+    parts = []
     for metric in metrics:
-        numerator = columns[metric.numerator]
+        over = np.asarray(counts[metric.numerator])
         if metric.denominator is None:
-            found.append(metric.measured(float(numerator.sum()), where))
-        else:
-            denominator = columns[metric.denominator]
-            value = float(numerator.sum() / denominator.sum()) if denominator.any() else None
-            interval = ratio_interval(numerator, denominator, metric.scale)
-            found.append(metric.measured(value, where, interval))
-        formulas.append(
+            found.append(metric.measured(over.sum().item(), where))
+            parts.append(RatioCounts(metric.name, over))
+            continue
+        under = np.asarray(counts[metric.denominator])
+        value = float(ratio(over.sum(), under.sum()))
+        found.append(metric.measured(value, where, ratio_interval(over, under, metric.scale)))
+        counts_events = metric.counts_events and metric.scale in ("share", "count")
+        parts.append(RatioCounts(metric.name, over, under, counts_events=counts_events))
+    return [*found, tally_ratios(recordings, parts).at(where)]
+
+
+def tally_ratios(recordings: Sequence[str], parts: Sequence[RatioCounts]) -> Tally:
+    """Return the tally that lets `compare` test these ratios."""
+    columns: dict[Column, Floats] = {}
+    ratios = []
+    for part in parts:
+        name = " ".join([part.metric, *map(str, part.where.values())])
+        columns[name, "total"] = np.asarray(part.numerators, float)
+        if part.denominators is not None:
+            columns[name, "count"] = np.asarray(part.denominators, float)
+        ratios.append(
             {
-                "metric": metric.name,
-                "where": {},
-                "numerator": [[metric.numerator]],
-                "denominator": [[metric.denominator]] if metric.denominator else [],
+                "metric": part.metric,
+                "where": dict(part.where),
+                "numerator": [[name, "total"]],
+                "denominator": [] if part.denominators is None else [[name, "count"]],
+                "counts_events": part.counts_events,
             }
         )
     nothing = np.empty(0, np.intp)
-    empty = Tally("ratio", recordings, [], nothing, nothing, np.empty(0), {"ratios": formulas})
-    tally = empty.with_columns({(name,): values for name, values in columns.items()})
-    return [*found, Detail("tally", where, tally.to_json())]
+    empty = Tally(RATIO, recordings, [], nothing, nothing, np.empty(0), {"ratios": ratios})
+    return empty.with_columns(columns)
+
+
+class Ratios(Formula):
+    """The formula "ratio"."""
+
+    def __init__(self, tally: Tally) -> None:
+        self._ratios = tally.parameters["ratios"]
+        self._position = {name: at for at, name in enumerate(tally.columns)}
+
+    def __call__(self, totals: Floats) -> Figures:
+        """Return each ratio for each row of sums."""
+        found = Figures()
+        for part in self.parts(totals):
+            values = np.asarray(part.numerators)
+            if part.denominators is not None:
+                values = ratio(values, part.denominators)
+            found.overall.append((part.metric, part.where, values))
+        return found
+
+    def events(self, totals: Floats) -> Figures:
+        """Return the denominators of the ratios that count events."""
+        rates = (part for part in self.parts(totals) if part.counts_events)
+        return Figures([(x.metric, x.where, np.asarray(x.denominators)) for x in rates])
+
+    def parts(self, totals: Floats) -> Iterator[RatioCounts]:
+        """Yield the two parts of each ratio, with one value for each row of sums."""
+        for each in self._ratios:
+            over, under = (
+                totals[:, [self._position[tuple(name)] for name in each[side]]].sum(axis=1)
+                for side in ("numerator", "denominator")
+            )
+            yield RatioCounts(
+                each["metric"],
+                over,
+                under if each["denominator"] else None,
+                each["where"],
+                each.get("counts_events", False),
+            )

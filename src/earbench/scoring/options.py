@@ -24,6 +24,10 @@ _DEFAULTS: dict[str, dict[str, Any]] = {
     "clip": {"top": None},
 }
 MODES = tuple(_DEFAULTS)
+_RULES = (
+    "mode", "collar", "length_fraction", "onset_only", "resolution", "min_overlap", "iou", "boxes",
+    "dtc", "gtc", "cttc", "alpha_ct", "alpha_st", "max_efpr", "reach", "shots",
+)  # fmt: skip
 
 # As in files of events. Far beyond these, sums and products overflow.
 _LARGEST_TIME, _LARGEST_SCORE = 1e15, 1e100
@@ -104,6 +108,13 @@ class Scoring:
             elif name in ("labels", "annotated"):
                 options[name] = list(value)
         return options
+
+    def rules(self) -> dict[str, Any]:
+        """Return the options that decide whether a detection is right.
+
+        `compare` gates only runs that agree in these. Thresholds and label maps belong to the tool.
+        """
+        return {name: value for name, value in self.to_json().items() if name in _RULES}
 
     def rename(self, label: object) -> str:
         """Return a label as the label map has it."""

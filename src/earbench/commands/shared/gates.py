@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from earbench.commands.shared.sweeps import BREAKING_POINT
+from earbench.core.details.sweep import Sweep
 from earbench.core.events import fold
 from earbench.core.measurements import Detail, Measurement, Where
 from earbench.errors import EarbenchError
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
 
 # A gate holds for every value of these that it does not choose.
 _EACH = ("condition", "strength")
+# A measurement with any other key, such as a label, is gated only if the gate chooses that key.
+_OPTIONAL = (*_EACH, "average", "statistic")
 
 
 def needs_conditions(gate: Gate) -> bool:
@@ -45,13 +48,13 @@ def check_gate(
         wanted |= _as_measured(wanted["condition"], conditions)
     elif gate.metric != BREAKING_POINT and "strength" not in wanted:
         wanted["condition"] = CLEAN
-    unchosen = {"mode", "label"} - wanted.keys()
+    allowed = {*where, *wanted, *_OPTIONAL}
     each = [*_EACH, *(["statistic"] if gate.metric == BREAKING_POINT else [])]
     fitting: dict[tuple[tuple[str, str | float], ...], Measurement | None] = {}
     for item in found:
-        is_candidate = isinstance(item, Measurement) and item.metric == gate.metric
-        if is_candidate and unchosen.isdisjoint(item.where) and _fits(item.where, wanted):
-            assert isinstance(item, Measurement)
+        if not isinstance(item, Measurement) or item.metric != gate.metric:
+            continue
+        if item.where.keys() <= allowed and _fits(item.where, wanted):
             # The plain figure is listed before its macro average and its other statistics.
             fitting.setdefault(tuple((x, item.where[x]) for x in each if x in item.where), item)
     for place, measured in (fitting or {(): None}).items():
@@ -64,9 +67,8 @@ def check_gate(
         elif not gate.wanted.accepts(value):
             reason = gate.wanted.explain_miss(value)
             if gate.wanted.is_bare:
-                bound, sign = (
-                    ("most", "<=") if measured and measured.better == "lower" else ("least", ">=")
-                )
+                is_limit = measured and measured.better == "lower"
+                bound, sign = ("most", "<=") if is_limit else ("least", ">=")
                 reason += f'; for at {bound} that, write "{sign}{gate.wanted.text}"'
         shown = {**where, **gate.where, **{key: x for key, x in place if x != CLEAN}}
         yield Requirement(gate.metric, gate.wanted.text, value, not reason, shown, reason)
@@ -108,12 +110,8 @@ def _is_same(value: object, text: str) -> bool:
 
 
 def _why_unbroken(measured: Measurement, found: Sequence[Measurement | Detail]) -> str:
-    for item in found if measured.metric == BREAKING_POINT else ():
-        if isinstance(item, Detail) and item.kind == "sweep":
-            for point in item.data["breaking_points"]:
-                if (
-                    item.where.items() <= measured.where.items()
-                    and point["side"] == measured.better
-                ):
-                    return str(point["reason"])
-    return ""
+    if measured.metric != BREAKING_POINT:
+        return ""
+    sweeps = (x for where, x in Sweep.among(found) if where.items() <= measured.where.items())
+    points = (point for sweep in sweeps for point in sweep.breaking_points)
+    return next((point.reason for point in points if point.side == measured.better), "")

@@ -1,19 +1,28 @@
 """Where a tool breaks: the strength at which its score is halfway from the clean one to chance.
 
 Noise often makes a detector stick on, and its score then falls no further than that of a tool that
-is always on. For a measurement that has no such figure, chance is zero.
+is always on. Where no such figure is measured, chance is the metric's worst value. A score of which
+lower is better, such as an error rate, rises towards it.
 """
 
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
+from earbench.core.details.summary import declare
+from earbench.core.details.sweep import BreakingPoint, Point, Sweep
 from earbench.core.measurements import Detail, Measurement, Where
+from earbench.core.metrics import Metric, Ratio
 
 if TYPE_CHECKING:
     from earbench.conditions import Condition
 
 BREAKING_POINT = "breaking_point"
+_DECLARED = Metric(BREAKING_POINT, "breaking point", is_headline=True, role="derived")
 _ROUNDING = 1e-9
+
+_Scores = Sequence[tuple["Condition", Measurement | None]]
+# Pairs of a strength and a score, from mild to harsh.
+_Curve = Sequence[tuple[float, float | None]]
 
 
 class Breaking(NamedTuple):
@@ -35,19 +44,22 @@ def condition_where(condition: "Condition") -> Where:
 
 
 def find_breaking_point(
-    clean: float | None, points: Sequence[tuple[float, float | None]], chance: float = 0
+    clean: float | None, points: _Curve, chance: float | None = 0, *, rises: bool = False
 ) -> Breaking:
-    """Interpolate the first fall halfway from `clean` to `chance`, going from mild to harsh."""
-    if not clean:
+    """Interpolate where the score first gets halfway from `clean` to `chance`."""
+    sign = -1 if rises else 1
+    if clean is None or (clean == 0 and not rises):
         return Breaking(None, f"the clean score is {'undefined' if clean is None else 'zero'}")
-    if clean <= chance + _ROUNDING:
+    if chance is None:
+        return Breaking(None, "the metric declares no worst value")
+    if sign * (clean - chance) <= _ROUNDING:
         return Breaking(None, f"the clean score is no better than chance, {chance:.3f}")
     half = (clean + chance) / 2
     last: tuple[float, float] | None = None
     for strength, score in points:
         if score is None:
             return Breaking(None, f"the score at {strength:g} is undefined")
-        if score > half:
+        if sign * (score - half) > 0:
             last = strength, score
         elif last:
             return Breaking(last[0] + (strength - last[0]) * (last[1] - half) / (last[1] - score))
@@ -59,48 +71,69 @@ def find_breaking_point(
 
 
 def measure_sweeps(
-    scores: Sequence[tuple["Condition", Measurement | None]],
-    metric: str,
-    where: Where,
-    chance: float = 0,
+    scores: _Scores, metric: Metric, where: Where, chance: float | None = None
 ) -> Iterator[Measurement | Detail]:
-    """Yield the breaking points and the curve of each sweep, from one tool's `metric`."""
+    """Yield the breaking points and the curve of each sweep, from one subject's `metric`.
+
+    `chance` is what a useless tool scores on these recordings, if that was measured.
+    """
+    if isinstance(metric, str):  # TEMPORARY
+        metric = Metric(metric, metric, None, "higher")
+    chance = _worst(metric) if chance is None else chance
+    rises = metric.better == "lower"
     clean_score = next((score for x, score in scores if x.is_clean), None)
     clean = clean_score.value if clean_score else None
+    level = None if clean is None or chance is None else (clean + chance) / 2
+    rule = "falls halfway from the clean one to chance" if chance else Sweep.rule
+    if rises:
+        rule = "rises halfway from the clean one to the worst"
     sweeps: dict[str, list[tuple[Condition, Measurement | None]]] = {}
     for condition, score in sorted(scores, key=lambda pair: pair[0].harshness):
         if condition.strength is not None:
             sweeps.setdefault(condition.name, []).append((condition, score))
     for name, sweep in sweeps.items():
-        mildest, harshest = sweep[0][0], sweep[-1][0]
-        points = [(x.strength or 0.0, score.value if score else None) for x, score in sweep]
-        sides = {"lower" if points[-1][0] < points[0][0] else "higher": points}
-        if (neutral := mildest.neutral) is not None:
-            origin = [x for x in points if x[0] == neutral] or [(neutral, clean)]
-            lower = [x for x in points if x[0] < neutral]
-            higher = [x for x in points if x[0] > neutral]
-            sides = {x: origin + rest for x, rest in (("lower", lower), ("higher", higher)) if rest}
+        neutral, parameter = sweep[0][0].neutral, sweep[-1][0].parameter or ""
         place = {**where, "condition": name}
-        found = {
-            side: find_breaking_point(clean, ordered, chance) for side, ordered in sides.items()
-        }
-        for side, breaking in found.items():
+        sides, found = _sides(sweep, clean), []
+        for side, curve in sides.items():
+            breaking = find_breaking_point(clean, curve, chance, rises=rises)
+            found.append(BreakingPoint(side, *breaking))
             yield Measurement(
                 BREAKING_POINT,
                 breaking.strength,
-                harshest.parameter,
+                parameter,
                 "lower" if side == "lower" else "higher",
-                where={**place, "statistic": side} if len(found) > 1 else place,
+                where={**place, "statistic": side} if len(sides) > 1 else place,
             )
         # Clean is a point of the curve too, where some strength changes nothing.
-        curve = {} if neutral is None else {neutral: clean_score}
-        curve |= {x.strength or 0.0: score for x, score in sweep}
-        data = {
-            "parameter": harshest.parameter,
-            "metric": metric,
-            "clean": clean,
-            "chance": chance,
-            "points": [[at, x and x.value, x and x.interval] for at, x in sorted(curve.items())],
-            "breaking_points": [{"side": side, **x._asdict()} for side, x in found.items()],
-        }
-        yield Detail("sweep", place, data)
+        drawn = {} if neutral is None else {neutral: clean_score}
+        drawn |= {x.strength or 0.0: score for x, score in sweep}
+        points = [
+            Point(at, x.value, x.interval) if x else Point(at, None, None)
+            for at, x in sorted(drawn.items())
+        ]
+        yield Sweep(parameter, metric.name, clean, points, found, level, rule, chance or 0).at(
+            place
+        )
+        yield declare([_DECLARED], place, columns=[], title="Breaking points")
+
+
+def _worst(metric: Metric) -> float | None:
+    if metric.worst is not None:
+        return metric.worst
+    if metric.better == "higher":
+        return 0.0
+    is_share = isinstance(metric, Ratio) and metric.denominator and metric.scale == "share"
+    return 1.0 if metric.better == "lower" and is_share else None
+
+
+def _sides(sweep: _Scores, clean: float | None) -> dict[str, _Curve]:
+    """Split a sweep by the direction in which its strengths get harsher."""
+    points = [(x.strength or 0.0, score.value if score else None) for x, score in sweep]
+    neutral = sweep[0][0].neutral
+    if neutral is None:
+        return {"lower" if points[-1][0] < points[0][0] else "higher": points}
+    origin = [x for x in points if x[0] == neutral] or [(neutral, clean)]
+    lower = [x for x in points if x[0] < neutral]
+    higher = [x for x in points if x[0] > neutral]
+    return {side: origin + rest for side, rest in (("lower", lower), ("higher", higher)) if rest}

@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 
 from earbench.core.details import TypedDetail
 from earbench.core.measurements import Detail, Where
-from earbench.core.metrics import Metric
+from earbench.core.metrics import Metric, Role
 
 
 class Column(NamedTuple):
@@ -44,6 +44,8 @@ class Summary(TypedDetail):
     sampled: str | None = None
     # Whether the terminal also lists every measurement.
     in_full: bool = False
+    # The metrics that `compare` treats specially.
+    roles: dict[str, Role] = field(default_factory=dict)
 
     @classmethod
     def joined(cls, parts: Iterable["Summary"]) -> "Summary":
@@ -54,6 +56,7 @@ class Summary(TypedDetail):
             titles={name: title for part in ordered[::-1] for name, title in part.titles.items()},
             columns=[column for part in ordered for column in part.columns],
             notes=[note for part in ordered for note in part.notes],
+            roles={name: role for part in ordered for name, role in part.roles.items()},
             in_full=any(part.in_full for part in ordered),
         )
 
@@ -85,6 +88,7 @@ def declare(
             for x in metrics
         ]
     titles = {metric.name: metric.title for metric in metrics}
+    roles = {metric.name: metric.role for metric in metrics if metric.role}
     return Summary(
-        titles, headline, [*stand_ins], [*columns], [*notes], title, sampled, in_full
+        titles, headline, [*stand_ins], [*columns], [*notes], title, sampled, in_full, roles
     ).at(where)

@@ -7,12 +7,12 @@ and ("clips",) with ("top1",) and the like.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from earbench.core.events import Floats, Indices
+from earbench.core.formulas import Figures, Formula, ratio
 from earbench.core.measurements import Where
 from earbench.core.stats import Column, Tally
 from earbench.scoring.labels import number_labels
@@ -20,19 +20,6 @@ from earbench.scoring.metrics.threshold_counts import DETECTION, FALSE, KINDS, T
 
 MICRO: Where = {"average": "micro"}
 MACRO: Where = {"average": "macro"}
-
-
-@dataclass(frozen=True, eq=False)
-class Figures:
-    """Values with one row per resample: of the whole, and with one column per label."""
-
-    overall: list[tuple[str, Where, Floats]]
-    per_label: dict[str, Floats]
-
-
-def ratio(top: Any, bottom: Any) -> Floats:
-    """Divide, with NaN where there is nothing to divide by."""
-    return np.asarray(top / np.where(bottom > 0, bottom, np.nan))
 
 
 def mean_of_defined(values: Floats) -> Floats:
@@ -70,7 +57,7 @@ def tally_counts(
     return tally.with_columns({(name,): values for name, values in overall.items()})
 
 
-class Rates:
+class Rates(Formula):
     """The formula "counts"."""
 
     def __init__(self, tally: Tally) -> None:
@@ -85,6 +72,7 @@ class Rates:
             for at in self._labelled
         ]
         self._cells = np.array(cells, dtype=np.intp)
+        self.truth_columns = [at for at in self._labelled if columns[at][0] == KINDS[TRUTH]]
 
     def counts(self, totals: Floats) -> Floats:
         """Arrange totals by kind, resample and label."""
@@ -115,6 +103,25 @@ class Rates:
         ]
         return Figures(overall + macro, per_label)
 
+    def plain_counts(self, totals: Floats) -> Figures:
+        """Return the numbers of hits, misses, false alarms and detections."""
+        truth, hit, false, detection = self.counts(totals)
+        per_label = {
+            "true_positives": hit,
+            "false_negatives": truth - hit,
+            "false_positives": false,
+            "detections": detection,
+        }
+        return Figures([(name, {}, x.sum(axis=1)) for name, x in per_label.items()], per_label)
+
+    def events(self, totals: Floats) -> Figures:
+        """Return how many events would move each rate by 1."""
+        counts = self.counts(totals)
+        overall = [(name, MICRO, x) for name, x in _events_per_unit(counts.sum(axis=2)).items()]
+        if "clips" in self._plain:
+            overall.append(("top1", {}, totals[:, self._plain["clips"]]))
+        return Figures(overall, _events_per_unit(counts))
+
     def _rates(self, counts: Floats, substitutions: Floats | int) -> dict[str, Floats]:
         truth, hit, false, detection = counts
         precision, recall, f1 = precision_recall_f1(truth, hit, false, detection, self._mode)
@@ -131,6 +138,14 @@ class Rates:
             present = counts[TRUTH] + counts[DETECTION] > 0
             values = np.where(present & np.isnan(values), 0.0, values)
         return mean_of_defined(values)
+
+
+def _events_per_unit(counts: Floats) -> dict[str, Floats]:
+    truth, hit, _, detection = counts
+    # One more hit raises F1 by (2 - F1) / (true events + detections).
+    f1 = np.nan_to_num(ratio(2 * hit, truth + detection))
+    for_f1 = (truth + detection) / np.maximum(2 - f1, 1)
+    return {"f1": for_f1, "recall": truth, "precision": detection}
 
 
 def sum_columns(values: Floats, into: Indices, width: int) -> Floats:

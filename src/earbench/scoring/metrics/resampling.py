@@ -1,34 +1,26 @@
 """From tallies to measurements: on the whole set, and with each recording left out."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Protocol
 
 import numpy as np
 
 from earbench.core.events import Floats
+from earbench.core.formulas import Figures, Formula
 from earbench.core.intervals import Interval, as_interval, leave_out_weights, pooled_intervals
 from earbench.core.measurements import Where
+from earbench.core.ratios import RATIO, Ratios
 from earbench.core.stats import Tally
 from earbench.errors import EarbenchError
 from earbench.scoring.metrics.areas import AveragePrecision, Psds
 from earbench.scoring.metrics.denominators import Denominators
-from earbench.scoring.metrics.rates import MACRO, Figures, Rates
+from earbench.scoring.metrics.rates import MACRO, Rates
 
 # A metric, what tells it from others of that name, its value and its interval.
 Estimate = tuple[str, Where, float, Interval | None]
 
 
-class Formula(Protocol):
-    """Turns rows of column sums into rows of figures."""
-
-    labels: list[str]
-
-    def __call__(self, totals: Floats) -> Figures:
-        """Return the figures for each row of sums."""
-        ...
-
-
 _FORMULAS: dict[str, Callable[[Tally], Formula]] = {
+    RATIO: Ratios,
     "counts": Rates,
     "average_precision": AveragePrecision,
     "psds": Psds,
@@ -44,15 +36,10 @@ def recompute(tally: Tally, weights: Floats) -> list[tuple[str, Where, Floats]]:
     A row has a weight per recording. A row of ones gives the reported values.
     """
     formula = formula_of(tally)
-    return list(named(formula(tally.totals(weights)), formula.labels))
+    return list(formula(tally.totals(weights)).named(formula.labels))
 
 
-def named(figures: Figures, labels: Sequence[str]) -> Iterator[tuple[str, Where, Floats]]:
-    """List figures one by one."""
-    yield from figures.overall
-    for position, label in enumerate(labels):
-        for metric, values in figures.per_label.items():
-            yield metric, {"label": label}, values[:, position]
+named = Figures.named
 
 
 def estimate(tallies: Sequence[Tally], seed: int) -> list[Estimate]:
@@ -89,7 +76,7 @@ class _Jackknife:
 
     def estimates(self) -> Iterator[Estimate]:
         intervals = dict(self._intervals()) if self._batches else {}
-        for metric, where, values in named(self._whole, self._formula.labels):
+        for metric, where, values in self._whole.named(self._formula.labels):
             yield metric, where, float(values[0]), intervals.get((metric, *where.items()))
 
     def _intervals(self) -> Iterator[tuple[object, Interval | None]]:
