@@ -1,8 +1,10 @@
 """One-to-one pairing of two sets, as large as the allowed pairs permit."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from earbench.core.events import Indices
 
@@ -11,9 +13,15 @@ UNPAIRED = -1
 
 def expand_windows(first: Indices, stop: Indices) -> tuple[Indices, Indices]:
     """List every pair `(i, j)` with `first[i] <= j < stop[i]`, in order."""
-    sizes = np.maximum(stop - first, 0)
-    owner = np.repeat(np.arange(len(first)), sizes)
-    return owner, np.arange(len(owner)) + np.repeat(first - (np.cumsum(sizes) - sizes), sizes)
+    return expand_ranges(first, np.maximum(stop - first, 0))
+
+
+def expand_ranges(firsts: NDArray[Any], counts: NDArray[Any]) -> tuple[Indices, Indices]:
+    """List every pair `(i, j)` with `firsts[i] <= j < firsts[i] + counts[i]`, in order."""
+    owners = np.arange(len(counts)).repeat(counts)
+    indices = (firsts - (counts.cumsum() - counts)).take(owners)
+    indices += np.arange(len(owners))
+    return owners, indices
 
 
 def enlarge_matching(

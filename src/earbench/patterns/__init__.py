@@ -1,11 +1,15 @@
-"""Patterns over streams of presses and releases: notes, chords, clusters, tap dances and words."""
+"""Finding patterns in a stream of inputs that turn on (a press) and off (a release).
 
-from earbench.patterns.batch import Batch
+An input may be a key, a MIDI note or a detector's label. A pattern is a sequence of tokens (notes,
+chords and clusters) with an action that fires when it matches. `Matcher` takes one event at a
+time, `BulkMatcher` takes arrays, and `detections` applies patterns to detected events.
+"""
+
 from earbench.patterns.bulk import BulkMatcher
 from earbench.patterns.definitions import Pattern, leader_words, pattern, tap_dance
 from earbench.patterns.detections.sequences import Sequence, find_songs
 from earbench.patterns.matcher import Matcher, StreamError
-from earbench.patterns.outputs import Edge, InputEvent, Match, Output, Signal, Swallowed
+from earbench.patterns.outputs import Batch, Edge, InputEvent, Match, Output, Signal, Swallowed
 from earbench.patterns.pattern_set import PatternSet
 from earbench.patterns.tokens import Token, chord, cluster, note, press, release
 

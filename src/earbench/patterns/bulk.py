@@ -1,4 +1,4 @@
-"""Matching arrays of events."""
+"""Matching a stream that comes as NumPy arrays."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -8,10 +8,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from earbench.core.events import Floats, Indices, Mask, fold
-from earbench.patterns.batch import Batch
 from earbench.patterns.definitions import Pattern
-from earbench.patterns.matcher import MAX_PENDING, Matcher, StreamError, out_of_turn, silence_limit
-from earbench.patterns.outputs import Edge, InputEvent, Match, Output
+from earbench.patterns.matcher import (
+    MAX_PENDING,
+    Matcher,
+    StreamError,
+    alternation_problem,
+    silence_limit,
+)
+from earbench.patterns.outputs import Batch, Edge, InputEvent, Match, Output
 from earbench.patterns.pattern_set import PatternSet
 from earbench.patterns.search.columnar import ColumnarSearch, previous_of_same
 from earbench.patterns.search.note_lines import Lines
@@ -25,8 +30,8 @@ _BLOCK = 1 << 14
 class BulkMatcher:
     """Matches one stream that comes as arrays, with the same results as `Matcher`.
 
-    An event's input is a position in `names`. Note lines take the fast way; any other patterns
-    go one event at a time.
+    An event's input is a position in `names`. Patterns made only of plain notes, or only of
+    presses and releases, are matched with array operations. Others go one event at a time.
     """
 
     def __init__(
@@ -42,15 +47,15 @@ class BulkMatcher:
         patterns = patterns if isinstance(patterns, PatternSet) else PatternSet(patterns)
         self._names = list(names)
         firsts: dict[str, int] = {}
-        # Spellings of one name all stand for the first.
-        self._same = np.array([firsts.setdefault(fold(n), at) for at, n in enumerate(names)], int)
+        # Names that differ only in spelling are one input, numbered as the first of them.
+        self._input = np.array([firsts.setdefault(fold(n), at) for at, n in enumerate(names)], int)
         self._limit = silence_limit(timeout)
         self._releases = releases
         self._down = np.zeros(len(names), bool)
         self._count = 0
         self._last_time = -math.inf
         self._search: ColumnarSearch | Matcher
-        if table := _table(patterns, layer, len(names)):
+        if table := _transition_table(patterns, layer, len(names)):
             numbers = np.array([patterns.inputs.get(fold(name), OTHER) for name in names], int)
             abort = None if abort_input is None else firsts.get(fold(abort_input))
             self._search = ColumnarSearch(table, numbers, abort, releases)
@@ -77,16 +82,16 @@ class BulkMatcher:
         gaps = np.zeros(0) if times is None else self._gaps(seconds)
         down = self._down.copy()
         for block in blocks:
-            self._check_turns(self._same[codes[block]], downs[block], down, block.start)
+            self._check_alternation(self._input[codes[block]], downs[block], down, block.start)
         self._down = down
         batches = []
         for block in blocks:
             if isinstance(self._search, Matcher):
                 events = self._events(codes[block], downs[block], seconds[block], block.start)
-                batches.append(_gather(o for event in events for o in self._search.feed(event)))
+                batches.append(_to_batch(o for event in events for o in self._search.feed(event)))
             else:
                 timeouts = np.flatnonzero(gaps[block] > self._limit)
-                batches.append(self._search.feed(self._same[codes[block]], downs[block], timeouts))
+                batches.append(self._search.feed(self._input[codes[block]], downs[block], timeouts))
         if len(codes):
             self._count, self._last_time = self._count + len(codes), float(seconds[-1])
         return Batch.concatenate(batches)
@@ -94,7 +99,7 @@ class BulkMatcher:
     def finish(self) -> Batch:
         """Time out now, as at the end of a recording."""
         if isinstance(self._search, Matcher):
-            return _gather(self._search.finish())
+            return _to_batch(self._search.finish())
         return self._search.feed(np.empty(0, np.intp), np.empty(0, bool), np.zeros(1, np.intp))
 
     def _are_inputs(self, codes: Indices) -> bool:
@@ -109,7 +114,7 @@ class BulkMatcher:
             raise StreamError(f"{problem}. Give events in order of time.")
         return gaps
 
-    def _check_turns(self, inputs: Indices, pressed: Mask, down: Mask, first: int) -> None:
+    def _check_alternation(self, inputs: Indices, pressed: Mask, down: Mask, first: int) -> None:
         """Check that presses and releases alternate, and bring `down` up to date."""
         if self._releases:
             previous, lasts = previous_of_same(inputs, len(down))
@@ -119,27 +124,26 @@ class BulkMatcher:
             wrong = ~pressed
         if wrong.any():
             at = int(wrong.argmax())
-            problem = out_of_turn(self._names[inputs[at]], bool(pressed[at]))
+            problem = alternation_problem(self._names[inputs[at]], bool(pressed[at]))
             raise StreamError(f"event {self._count + first + at}: {problem}")
 
     def _events(
         self, inputs: Indices, pressed: Mask, seconds: Floats, first: int
     ) -> Iterable[InputEvent]:
         names = map(self._names.__getitem__, inputs.tolist())
-        return map(
-            InputEvent, names, pressed.tolist(), seconds.tolist(), count(self._count + first)
-        )
+        numbers = count(self._count + first)
+        return map(InputEvent, names, pressed.tolist(), seconds.tolist(), numbers)
 
 
-def _table(patterns: PatternSet, layer: int, inputs: int) -> Table | None:
+def _transition_table(patterns: PatternSet, layer: int, inputs: int) -> Table | None:
     lines = patterns.compiled(layer)
     if not isinstance(lines, Lines) or len(lines.link) * width_of(lines) > MOST_CELLS:
         return None
-    # The table knows no overflow, so none must be possible.
+    # A table cannot signal an overflow, so it is used only where none is possible.
     return Table(lines) if 2 * max(lines.tree.depth) + inputs <= MAX_PENDING else None
 
 
-def _gather(outputs: Iterable[Output]) -> Batch:
+def _to_batch(outputs: Iterable[Output]) -> Batch:
     passed, matches, edges = [], [], []
     for output in outputs:
         if type(output) is InputEvent:

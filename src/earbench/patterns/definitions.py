@@ -1,4 +1,4 @@
-"""Patterns: tokens in a row, and the actions that they carry."""
+"""A pattern is a sequence of tokens, with the actions that fire when it matches."""
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -19,11 +19,12 @@ class Pattern:
 
     tokens: tuple[Token, ...]
     action: str | None = None
-    """The last token's."""
+    """The action of the last token."""
     layer: int = 0
     token_actions: tuple[tuple[int, str], ...] = ()
     """The actions of earlier tokens, by position from 1."""
     fallback: frozenset[int] = frozenset()
+    """The positions at which a match also fires the action of the token before."""
     interruptible: bool = False
     """Whether an interruption, like a time-out, fires the action that has been reached."""
 
@@ -56,31 +57,31 @@ def pattern(
     token_actions: Mapping[int, str] | None = None,
 ) -> Pattern:
     """Define a pattern. The options name tokens by position, counted from 1."""
-    row = flag_tokens(tokens, pedantic=pedantic, no_release=no_release)
-    if not row:
+    parsed = flag_tokens(tokens, pedantic=pedantic, no_release=no_release)
+    if not parsed:
         raise EarbenchError("the pattern is empty. Write one such as (A) -> (B).")
-    if len(row) > MAX_TOKENS:
+    if len(parsed) > MAX_TOKENS:
         raise EarbenchError(f"a pattern has at most {MAX_TOKENS:,} tokens.")
     if not fallback and not token_actions:
-        return Pattern(row, action, layer)
+        return Pattern(parsed, action, layer)
     actions = dict(token_actions or {})
-    _check_positions("fallback", fallback, row)
-    _check_positions("token_actions", actions, row)
-    last = actions.pop(len(row), action)
+    _check_positions("fallback", fallback, parsed)
+    _check_positions("token_actions", actions, parsed)
+    last = actions.pop(len(parsed), action)
     if action not in (None, last):
         raise EarbenchError(f"the last token has two actions, {action!r} and {last!r}; keep one.")
-    return Pattern(row, last, layer, tuple(sorted(actions.items())), frozenset(fallback))
+    return Pattern(parsed, last, layer, tuple(sorted(actions.items())), frozenset(fallback))
 
 
 def tap_dance(tap: Tokens, taps: Mapping[int, str], *, layer: int = 0) -> Pattern:
     """Repeat one token, with actions at chosen counts. Any other count fires the one below it."""
-    row = flag_tokens(tap)
-    if len(row) != 1 or row[0].is_explicit:
+    parsed = flag_tokens(tap)
+    if len(parsed) != 1 or parsed[0].is_explicit:
         raise EarbenchError("a tap dance repeats one token, such as (A).")
     if not taps or min(taps) < 1 or max(taps) > MAX_TOKENS:
         raise EarbenchError(f"a tap dance needs counts from 1 to {MAX_TOKENS:,}.")
     gaps = set(range(1, max(taps))) - taps.keys()
-    dance = pattern(row * max(taps), layer=layer, fallback=gaps, token_actions=taps)
+    dance = pattern(parsed * max(taps), layer=layer, fallback=gaps, token_actions=taps)
     return replace(dance, interruptible=True)
 
 
@@ -96,7 +97,7 @@ def leader_words(
     spelled = {word: word.split() if " " in word.strip() else list(word.strip()) for word in words}
     if not spelled or not all(spelled.values()):
         raise EarbenchError("a leader sequence needs words, each of at least one letter.")
-    shared = _shared_beginnings(spelled)
+    shared = _shared_prefix_lengths(spelled)
     patterns = []
     for word, names in spelled.items():
         whole = pattern((*lead, *map(note, names)), words[word], layer=layer)
@@ -112,17 +113,17 @@ def flag_tokens(
     tokens: Tokens, *, pedantic: Collection[int] = (), no_release: Collection[int] = ()
 ) -> tuple[Token, ...]:
     """Return the tokens with flags set at some positions, where their kind has the flag."""
-    row = parse_tokens(tokens) if isinstance(tokens, str) else tuple(tokens)
+    parsed = parse_tokens(tokens) if isinstance(tokens, str) else tuple(tokens)
     if not pedantic and not no_release:
-        return row
-    _check_positions("pedantic", pedantic, row)
-    _check_positions("no_release", no_release, row)
+        return parsed
+    _check_positions("pedantic", pedantic, parsed)
+    _check_positions("no_release", no_release, parsed)
     return tuple(
         token._replace(
             pedantic=token.pedantic or (at in pedantic and not token.is_explicit),
             no_release=token.no_release or (at in no_release and token.is_group),
         )
-        for at, token in enumerate(row, 1)
+        for at, token in enumerate(parsed, 1)
     )
 
 
@@ -131,19 +132,20 @@ def can_match(candidate: Pattern) -> bool:
     return candidate.tokens[0].kind is not Kind.RELEASE
 
 
-def _shared_beginnings(spelled: Mapping[str, list[str]]) -> dict[str, int]:
+def _shared_prefix_lengths(spelled: Mapping[str, list[str]]) -> dict[str, int]:
     """Return how many of each word's first notes some other word has too."""
     folded = sorted((list(map(fold, names)), word) for word, names in spelled.items())
     shared = dict.fromkeys(spelled, 0)
     for (names, word), (next_names, next_word) in pairwise(folded):
-        shared[next_word] = sum(takewhile(bool, map(str.__eq__, names, next_names)))
+        same = (ours == theirs for ours, theirs in zip(names, next_names, strict=False))
+        shared[next_word] = sum(takewhile(bool, same))
         shared[word] = max(shared[word], shared[next_word])
     return shared
 
 
-def _check_positions(option: str, positions: Iterable[int], row: tuple[Token, ...]) -> None:
+def _check_positions(option: str, positions: Iterable[int], parsed: tuple[Token, ...]) -> None:
     for at in positions:
-        if not 1 <= at <= len(row):
+        if not 1 <= at <= len(parsed):
             raise EarbenchError(
-                f"{option} names token {at}, and the pattern has {len(row)}, counted from 1."
+                f"{option} names token {at}, and the pattern has {len(parsed)}, counted from 1."
             )

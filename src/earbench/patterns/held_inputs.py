@@ -1,4 +1,8 @@
-"""Matched tokens whose inputs are still down: they swallow events, and turn actions off."""
+"""Inputs that are still down after their match has been decided.
+
+Their releases belong to the match, so they are swallowed instead of passed through, and the last
+one turns the token's action off. A held chord or cluster swallows its members' presses too.
+"""
 
 from dataclasses import dataclass, field
 
@@ -7,8 +11,8 @@ from earbench.patterns.search.rules import Rule
 
 
 @dataclass(slots=True, eq=False)
-class Hold:
-    """One token of a match."""
+class HeldToken:
+    """One token of a match, and those of its inputs that are still down."""
 
     rule: Rule
     match: Match
@@ -17,43 +21,45 @@ class Hold:
     """The action that it has turned on."""
 
 
-class Holds:
-    """The holds of one stream."""
+class HeldInputs:
+    """The held tokens of one stream. Inputs are numbers, and events are symbols: see `rules`."""
 
     def __init__(self) -> None:
-        self.owners: dict[int, Hold] = {}
-        """The hold that consumed the press of each input that is still down."""
-        self.groups: list[Hold] = []
+        self.owners: dict[int, HeldToken] = {}
+        """The token that consumed the press of each input that is still down."""
+        self.groups: list[HeldToken] = []
         """Completed chords and clusters, oldest first, which also swallow presses."""
 
-    def press(self, number: int, hold: Hold) -> None:
-        """Put an input down in a hold."""
-        hold.down.add(number)
-        self.owners[number] = hold
+    def press(self, number: int, token: HeldToken) -> None:
+        """Record that an input is down, and belongs to a token."""
+        token.down.add(number)
+        self.owners[number] = token
 
     def release(self, number: int, event: InputEvent, outputs: list[Output]) -> None:
-        """Lift an owned input, turning its token's action off if it was the last."""
-        hold = self.owners.pop(number)
-        hold.down.remove(number)
-        if not hold.down:
-            if hold in self.groups:
-                self.groups.remove(hold)
-            if hold.action is not None:
-                outputs.append(Edge(hold.action, False, event))
+        """Release a held input, turning its token's action off if it was the last."""
+        token = self.owners.pop(number)
+        token.down.remove(number)
+        if not token.down:
+            if token in self.groups:
+                self.groups.remove(token)
+            if token.action is not None:
+                outputs.append(Edge(token.action, False, event))
 
-    def claimant(self, symbol: int) -> Hold | None:
-        """Return the hold that an event belongs to, if any."""
+    def owner_of(self, symbol: int) -> HeldToken | None:
+        """Return the token that an event belongs to, if any."""
         if symbol & 1:
             return self.owners.get(symbol >> 1)
-        for hold in reversed(self.groups):
-            if symbol >> 1 in hold.rule.bits:
-                return hold
+        for token in reversed(self.groups):
+            if symbol >> 1 in token.rule.bits:
+                return token
         return None
 
-    def swallow(self, hold: Hold, event: InputEvent, symbol: int, outputs: list[Output]) -> None:
-        """Give an event to its claimant."""
-        outputs.append(Swallowed(event, hold.match))
+    def swallow(
+        self, token: HeldToken, event: InputEvent, symbol: int, outputs: list[Output]
+    ) -> None:
+        """Give an event to the token that it belongs to."""
+        outputs.append(Swallowed(event, token.match))
         if symbol & 1:
             self.release(symbol >> 1, event, outputs)
         else:
-            self.press(symbol >> 1, hold)
+            self.press(symbol >> 1, token)

@@ -1,4 +1,4 @@
-"""The streaming matcher: one event in, its consequences out."""
+"""The streaming matcher, which takes one event at a time and returns what follows from it."""
 
 import math
 from collections.abc import Callable, Iterable
@@ -14,8 +14,8 @@ from earbench.patterns.search.rules import OTHER
 
 MAX_PENDING = 4096
 
-# Silence exactly as long as the limit survives, even where a sum of floats overshoots it.
-_SLACK_S = 5e-7
+# A silence exactly as long as the time-out is allowed, even if rounding makes it a little longer.
+_ROUNDING_S = 5e-7
 
 
 class StreamError(EarbenchError):
@@ -26,10 +26,10 @@ def silence_limit(timeout: float | None) -> float:
     """Return the longest silence that is not a time-out."""
     if timeout is not None and not timeout >= 0:
         raise EarbenchError(f"a time-out cannot be {timeout:g} s. Give 0 or more, or none.")
-    return math.inf if timeout is None else timeout + _SLACK_S
+    return math.inf if timeout is None else timeout + _ROUNDING_S
 
 
-def out_of_turn(name: str, pressed: bool) -> str:
+def alternation_problem(name: str, pressed: bool) -> str:
     """Say what is wrong with a press or release that does not alternate."""
     what = "pressed twice without a release" if pressed else "released without a press"
     return f"{name!r} is {what}. An input's presses and releases must alternate."
@@ -107,7 +107,7 @@ class Matcher:
                 f"{self._last_time:.10g} s. Give events in order of time."
             )
         if pressed == (key in self._down):
-            raise StreamError(out_of_turn(name, pressed))
+            raise StreamError(alternation_problem(name, pressed))
         if not pressed:
             self._down.remove(key)
         elif self._releases:
@@ -116,8 +116,8 @@ class Matcher:
         self._last_time = time
         symbol = 2 * self._inputs.get(key, OTHER) + (not pressed)
         if not self._enabled:
-            if not pressed and (hold := self._buffer.holds.claimant(symbol)):
-                self._buffer.holds.swallow(hold, event, symbol, outputs)
+            if not pressed and (owner := self._buffer.held.owner_of(symbol)):
+                self._buffer.held.swallow(owner, event, symbol, outputs)
         elif pressed and key == self._abort_input:
             outputs += *self.abort(), Swallowed(event, None)
         else:
@@ -134,7 +134,7 @@ class Matcher:
         if not self._buffer.waiting:
             return []
         outputs: list[Output] = [Signal.TIMEOUT]
-        self._buffer.settle(outputs, expired=True)
+        self._buffer.apply_verdicts(outputs, expired=True)
         return outputs
 
     def abort(self) -> list[Output]:

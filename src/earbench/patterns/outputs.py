@@ -1,9 +1,13 @@
-"""What a matcher gives back."""
+"""What a matcher returns: an object for each output, or from `BulkMatcher` a `Batch`."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
 from enum import Enum
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
+import numpy as np
+
+from earbench.core.events import Indices, Mask, Objects
 from earbench.patterns.definitions import Pattern
 
 
@@ -34,7 +38,7 @@ class Swallowed(NamedTuple):
 
 
 class Edge(NamedTuple):
-    """An action turning on or off, and the event that it is due to."""
+    """An action turning on or off, and the event that caused it."""
 
     action: str
     on: bool
@@ -42,7 +46,7 @@ class Edge(NamedTuple):
 
 
 class Signal(Enum):
-    """News of the matcher's own state."""
+    """A change in the matcher's own state."""
 
     ABORT = "abort"
     TIMEOUT = "timeout"
@@ -59,3 +63,24 @@ class Signal(Enum):
 
 
 Output = InputEvent | Match | Swallowed | Edge | Signal
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """A matcher's outputs as columns. Events are numbered from the start of the stream."""
+
+    passed: Indices
+    """The events passed through."""
+    match_firsts: Indices
+    match_lasts: Indices
+    """The first event of each match, and the one that completed it."""
+    edge_actions: Objects
+    edge_on: Mask
+    edge_events: Indices
+    """Each edge's action, whether it turns on, and the event that caused it."""
+
+    @classmethod
+    def concatenate(cls, parts: Sequence[Self]) -> Self:
+        """Join batches, of which there is at least one, end to end."""
+        columns = ([getattr(part, column.name) for part in parts] for column in fields(cls))
+        return cls(*map(np.concatenate, columns))

@@ -1,4 +1,4 @@
-"""Patterns made ready for searching."""
+"""Compiling patterns, and the interface of the two searches that `buffer` drives."""
 
 from bisect import bisect_right
 from collections import deque

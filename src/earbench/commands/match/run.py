@@ -2,23 +2,21 @@
 
 import os
 import sys
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import nullcontext
-from functools import cache
 from pathlib import Path
 
 from earbench.commands.match.midi import have_no_octaves, is_midi, read_midi, standard_name
 from earbench.commands.match.steps import Trace, match_steps
 from earbench.commands.match.stream import LineStream, first_record, is_instruction, read_head
-from earbench.core.events import Event, Events, fold, label_lists
+from earbench.core.events import Events, fold, label_lists
 from earbench.entries.pattern_files import read_patterns
 from earbench.errors import EarbenchError, suggest
-from earbench.formats import RecordingIndex, parse_annotations, read_annotations
+from earbench.formats import parse_annotations, read_annotations
 from earbench.formats.corpus.joining import events_of_recording
 from earbench.formats.reading import read_whole
-from earbench.patterns.detections.matching import match_events
+from earbench.patterns.detections.matching import Warn, match_events
 from earbench.patterns.detections.pattern_file import PatternFile
-from earbench.patterns.detections.recording import Recording
 from earbench.scoring.matching.event_verdicts import with_frames_joined
 
 __all__ = ["PatternFile", "Trace", "match_events", "match_file", "match_steps", "read_patterns"]
@@ -32,7 +30,7 @@ def match_file(
     *,
     columns: Mapping[str, str] | None = None,
     recording: str | None = None,
-    warn: Callable[[str], None] = lambda _: None,
+    warn: Warn = lambda _: None,
 ) -> Iterator[Events]:
     """Match an annotation file, a MIDI file or JSON Lines; `-` is standard input.
 
@@ -44,15 +42,7 @@ def match_file(
     with nullcontext(sys.stdin.buffer) if is_stdin else Path(path).open("rb") as source:
         head = read_head(source.fileno())
         if (record := first_record(head)) is not None and (not is_file or is_instruction(record)):
-
-            def begin(file: str | None, found: list[Event]) -> Recording:
-                return Recording(patterns, file, found, warn)
-
-            @cache
-            def wanted(file: str | None) -> bool:
-                return recording is None or bool(file and RecordingIndex([file]).find(recording))
-
-            stream = LineStream(name, patterns, begin, columns=columns, wanted=wanted)
+            stream = LineStream(name, patterns, columns=columns, recording=recording, warn=warn)
             yield from stream.matches(source.fileno(), head)
             _warn_of_absent_names(patterns, stream.labels, warn)
             return
@@ -61,7 +51,14 @@ def match_file(
         patterns = patterns.renamed(standard_name)
         events = read_midi(content, name, octaves=not have_no_octaves(patterns.names()))
     else:
-        events = _read(name, content, columns, recording, warn)
+        read = (
+            read_annotations(name, columns=columns)
+            if content is None
+            else parse_annotations(content, name=name, columns=columns)
+        )
+        for note in read.notes:
+            warn(note)
+        events = read.events if recording is None else events_of_recording(read, name, recording)
     heard = {label for labels in label_lists(events) for label in labels or [""]}
     _warn_of_absent_names(patterns, heard, warn)
     try:
@@ -70,27 +67,7 @@ def match_file(
         raise EarbenchError(f"{name}: {error}") from None
 
 
-def _read(
-    name: str,
-    content: bytes | None,
-    columns: Mapping[str, str] | None,
-    recording: str | None,
-    warn: Callable[[str], None],
-) -> Events:
-    if content is None:
-        read = read_annotations(name, columns=columns)
-    else:
-        read = parse_annotations(content, name=name, columns=columns)
-    for note in read.notes:
-        warn(note)
-    if recording is None:
-        return read.events
-    return events_of_recording(read, name, recording)
-
-
-def _warn_of_absent_names(
-    patterns: PatternFile, labels: Collection[str], warn: Callable[[str], None]
-) -> None:
+def _warn_of_absent_names(patterns: PatternFile, labels: Collection[str], warn: Warn) -> None:
     heard = set(map(fold, labels))
     absent = [name for name in patterns.names() if heard and fold(name) not in heard]
     for name in absent[:_MOST_NAMES_WARNED_OF]:

@@ -1,14 +1,16 @@
-"""Steps: `A` presses, `a` releases, `~N` waits N ms, `@N` sets the layer, `!` aborts."""
+"""Playing a typed list of steps through a matcher, to try patterns out without any audio.
+
+`A` presses, `a` releases, `~N` waits N ms, `@N` sets the layer, and `!` aborts.
+"""
 
 import re
-from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from earbench.core.events import Event, Events
 from earbench.errors import EarbenchError
 from earbench.patterns import Edge, InputEvent, Output, Signal
+from earbench.patterns.detections.matching import RecordingMatcher, Warn
 from earbench.patterns.detections.pattern_file import PatternFile
-from earbench.patterns.detections.recording import Recording
 
 _WAIT = re.compile(r"~([0-9]{1,15}(?:\.[0-9]{1,9})?)")
 _LAYER = re.compile(r"@(-?[0-9]{1,9})")
@@ -17,7 +19,7 @@ _FORMS = "A presses, a releases, ~600 waits 600 ms, @1 sets the layer and ! abor
 
 @dataclass
 class Trace:
-    """All that some steps caused."""
+    """Everything that the matcher did in response to some steps."""
 
     matches: Events = field(default_factory=Events.from_columns)
     edges: list[tuple[int, str, str]] = field(default_factory=list)
@@ -35,16 +37,11 @@ class Trace:
         }
 
 
-def match_steps(
-    patterns: PatternFile,
-    steps: str,
-    *,
-    warn: Callable[[str], None] = lambda _: None,
-) -> Trace:
-    """Play steps on a simulated clock. Their end flushes nothing."""
+def match_steps(patterns: PatternFile, steps: str, *, warn: Warn = lambda _: None) -> Trace:
+    """Play steps on a simulated clock. Events that still wait at the end stay undecided."""
     trace = Trace()
     found: list[Event] = []
-    recording = Recording(patterns, None, found, warn)
+    recording = RecordingMatcher(patterns, None, found, warn)
     now_ms = 0.0
     for number, step in enumerate(steps.split()):
         if wait := _WAIT.fullmatch(step):
@@ -65,11 +62,11 @@ def match_steps(
     return trace
 
 
-def _play(recording: Recording, step: str, now_ms: float) -> list[Output]:
+def _play(recording: RecordingMatcher, step: str, now_ms: float) -> list[Output]:
     if step == "!":
-        return recording.note(recording.matcher.abort())
+        return recording.collect(recording.matcher.abort())
     if layer := _LAYER.fullmatch(step):
-        return recording.note(recording.matcher.set_layer(int(layer[1])))
+        return recording.collect(recording.matcher.set_layer(int(layer[1])))
     if not re.fullmatch(r"\w[\w#'-]*", step) or step.lower() == step.upper():
         raise EarbenchError(f"this is not a step. {_FORMS}")
     return recording.switch(step, step != step.lower(), now_ms / 1000)

@@ -1,21 +1,26 @@
-"""JSON Lines matched as they arrive."""
+"""Matching JSON Lines as they arrive from a pipe.
+
+A line is an event with a start and an end, or an instruction: a press, a release, or a command to
+the matcher. Presses without a `time` are timed on arrival, so a keyboard can be followed live.
+"""
 
 import json
 import os
 import select
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from itertools import groupby
 from time import monotonic
 from typing import Any
 
 from earbench.core.events import ALL_LABELS, Event, Events, fold
 from earbench.errors import EarbenchError
+from earbench.formats import RecordingIndex
 from earbench.formats.fields.columns import check_fields
 from earbench.formats.fields.interpret import interpret
 from earbench.formats.fields.records import table_of
 from earbench.formats.tables.numbers import LARGEST
+from earbench.patterns.detections.matching import RecordingMatcher, Warn, inputs_of
 from earbench.patterns.detections.pattern_file import PatternFile
-from earbench.patterns.detections.recording import Recording, inputs_of
 
 _CHUNK = 1 << 16
 _LONGEST_LINE = 1 << 20
@@ -24,7 +29,7 @@ _MOST_OTHER_LABELS = 1000
 _QUIET_S = 0.05
 _SWITCH_KEYS = ("on", "pressed", "edge")
 # These make a line a press or a release only if their value says so.
-_VAGUE_SWITCH_KEYS = ("state", "type", "event", "action", "kind", "status", "value")
+_AMBIGUOUS_SWITCH_KEYS = ("state", "type", "event", "action", "kind", "status", "value")
 _STATES = {
     **dict.fromkeys(("on", "press", "pressed", "down", "keydown", "noteon"), True),
     **dict.fromkeys(("off", "release", "released", "up", "keyup", "noteoff"), False),
@@ -60,9 +65,8 @@ def is_instruction(record: Mapping[str, Any]) -> bool:
     """Whether a line is a press, a release or a command, and not an event with its own end."""
     if "start" in record:
         return False
-    return bool(_switch_key(record)) or (
-        record.keys() <= _COMMAND_KEYS and record.keys() != {"file"}
-    )
+    is_command = record.keys() <= _COMMAND_KEYS and record.keys() != {"file"}
+    return is_command or _switch_key(record) is not None
 
 
 def _switch_key(record: Mapping[str, Any]) -> str | None:
@@ -72,11 +76,10 @@ def _switch_key(record: Mapping[str, Any]) -> str | None:
     # With an end of its own, {"label": "sweep", "type": "up"} is an event.
     if record.keys().isdisjoint(("input", "label")) or not record.keys().isdisjoint(_END_KEYS):
         return None
-    for key in _VAGUE_SWITCH_KEYS:
+    for key in _AMBIGUOUS_SWITCH_KEYS:
         # Under the other keys, 0 and 1 may be a class or a score.
-        if (key == "state" or isinstance(record.get(key), str)) and _state(
-            record.get(key)
-        ) is not None:
+        value = record.get(key)
+        if (key == "state" or isinstance(value, str)) and _state(value) is not None:
             return key
     return None
 
@@ -94,18 +97,18 @@ class LineStream:
         self,
         name: str,
         patterns: PatternFile,
-        begin: Callable[[str | None, list[Event]], Recording],
         *,
         columns: Mapping[str, str] | None,
-        wanted: Callable[[str | None], bool],
+        recording: str | None,
+        warn: Warn,
     ) -> None:
-        self._name, self._begin, self._wanted = name, begin, wanted
+        self._name, self._patterns, self._wanted, self._warn = name, patterns, recording, warn
         self._columns = check_fields(columns)
-        self._named = patterns.patterns.inputs
+        self._unwanted: set[str | None] = set()
         self.labels: set[str] = set()
         """Every label heard that a pattern names, and the first of the others."""
         self._found: list[Event] = []
-        self._recordings: dict[str | None, Recording] = {}
+        self._recordings: dict[str | None, RecordingMatcher] = {}
         self._latest: str | None = None
         self._lines = 0
         self._started = monotonic()
@@ -121,38 +124,41 @@ class LineStream:
                 self._take(lines)
                 if len(rest) > _LONGEST_LINE:
                     raise self._error(self._lines + 1, f"this line is over 1 MB long. {_FORMS}")
-                yield from self._drain()
+                yield from self._take_matches()
                 yield from self._wait(descriptor)
                 chunk = os.read(descriptor, _CHUNK)
             self._take([rest])
         except EarbenchError:
             self._report_known()
-            yield from self._drain()
+            yield from self._take_matches()
             raise
         for recording in self._recordings.values():
             recording.finish()
-        yield from self._drain()
+        yield from self._take_matches()
 
     def _wait(self, descriptor: int) -> Iterator[Events]:
-        """Until there is more to read, or nothing more can happen without it."""
+        """Yield time-outs' matches until there is more to read, or nothing is left to time out."""
         seconds = _QUIET_S
         while not select.select([descriptor], [], [], seconds)[0]:
             self._report_known()
-            deadlines = []
-            for recording in self._recordings.values() if self._is_live else ():
-                recording.advance(self._clock())
-                if recording.matcher.deadline is not None:
-                    deadlines.append(recording.matcher.deadline)
-            yield from self._drain()
+            deadlines = self._advance_clocks() if self._is_live else []
+            yield from self._take_matches()
             if not deadlines:
                 return
             seconds = min(max(min(deadlines) - self._clock(), 0.001), 60)
+
+    def _advance_clocks(self) -> list[float]:
+        """Bring every matcher up to the present, and return the times at which they time out."""
+        for recording in self._recordings.values():
+            recording.advance(self._clock())
+        deadlines = (recording.matcher.deadline for recording in self._recordings.values())
+        return [deadline for deadline in deadlines if deadline is not None]
 
     def _report_known(self) -> None:
         for recording in self._recordings.values():
             recording.report_known()
 
-    def _drain(self) -> Iterator[Events]:
+    def _take_matches(self) -> Iterator[Events]:
         if self._found:
             found = Events.of(self._found)
             self._found.clear()
@@ -169,9 +175,13 @@ class LineStream:
                 records.append((self._lines, record))
         for instructions, run in groupby(records, key=lambda entry: is_instruction(entry[1])):
             numbered = list(run)
-            for number, item in numbered if instructions else self._events(numbered):
+            items = numbered if instructions else self._events(numbered)
+            for number, item in items:
                 try:
-                    self._hear(item) if isinstance(item, Event) else self._obey(item)
+                    if isinstance(item, Event):
+                        self._take_event(item)
+                    else:
+                        self._take_instruction(item)
                 except EarbenchError as error:
                     raise self._error(number, str(error)) from None
         if problem:
@@ -195,18 +205,18 @@ class LineStream:
             for entry in numbered:
                 yield from self._events([entry])
 
-    def _hear(self, event: Event) -> None:
+    def _take_event(self, event: Event) -> None:
         self._is_live = False
         if recording := self._recording(event.file):
-            recording.hear(event)
+            recording.add_event(event)
             for label in inputs_of(event):
                 self._note_label(label)
 
     def _note_label(self, label: str) -> None:
-        if len(self.labels) < _MOST_OTHER_LABELS or fold(label) in self._named:
+        if len(self.labels) < _MOST_OTHER_LABELS or fold(label) in self._patterns.patterns.inputs:
             self.labels.add(label)
 
-    def _obey(self, record: dict[str, Any]) -> None:
+    def _take_instruction(self, record: dict[str, Any]) -> None:
         file, time = record.get("file", self._latest), record.get("time")
         if not isinstance(file, str | None):
             raise EarbenchError("`file` must be text.")
@@ -222,16 +232,13 @@ class LineStream:
         if "layer" in record:
             if type(record["layer"]) is not int:
                 raise EarbenchError("`layer` must be a whole number.")
-            recording.note(recording.matcher.set_layer(record["layer"]))
+            recording.collect(recording.matcher.set_layer(record["layer"]))
         if record.get("abort"):
-            recording.note(recording.matcher.abort())
+            recording.collect(recording.matcher.abort())
 
-    def _switch(self, recording: Recording, record: dict[str, Any], key: str) -> None:
-        name, state, time = (
-            record.get("input", record.get("label")),
-            _state(record[key]),
-            record.get("time"),
-        )
+    def _switch(self, recording: RecordingMatcher, record: dict[str, Any], key: str) -> None:
+        name = record.get("input", record.get("label"))
+        state, time = _state(record[key]), record.get("time")
         if type(name) not in (str, int):
             raise EarbenchError(f"a press or release needs its `input`. {_FORMS}")
         if state is None:
@@ -242,10 +249,14 @@ class LineStream:
         recording.switch(str(name), state, self._clock() if time is None else time)
         self._note_label(str(name))
 
-    def _recording(self, file: str | None) -> Recording | None:
+    def _recording(self, file: str | None) -> RecordingMatcher | None:
         self._latest = file
-        if file not in self._recordings and self._wanted(file):
-            self._recordings[file] = self._begin(file, self._found)
+        if file not in self._recordings and file not in self._unwanted:
+            if self._wanted is None or (file and RecordingIndex([file]).find(self._wanted)):
+                matcher = RecordingMatcher(self._patterns, file, self._found, self._warn)
+                self._recordings[file] = matcher
+            else:
+                self._unwanted.add(file)
         return self._recordings.get(file)
 
     def _clock(self) -> float:

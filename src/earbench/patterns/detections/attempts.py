@@ -1,4 +1,8 @@
-"""Trying one pattern from each call of a recording in turn."""
+"""Trying one pattern from each call of a recording in turn.
+
+A call is a stretch for which a label is on. Failed attempts are yielded too, so that a test can
+say how far the pattern got.
+"""
 
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -15,18 +19,18 @@ Names = tuple[str, ...]
 class Attempt:
     """How far the pattern got from one call, and what stopped it."""
 
-    reach: float
+    latest_end: float
     """The latest end of the calls taken. Silence counts from here."""
     calls: list[Call[Names]] = field(default_factory=list)
     completed: int = 0
     partial: set[str] = field(default_factory=set)
     """The members heard of the token that it was in."""
-    breaker: tuple[Call[Names], bool] | None = None
+    broken_by: tuple[Call[Names], bool] | None = None
     """The press or release that broke it."""
     silence: float | None = None
 
     @property
-    def merit(self) -> tuple[int, int]:
+    def progress(self) -> tuple[int, int]:
         """Higher for an attempt that got further."""
         return self.completed, len(self.partial)
 
@@ -79,18 +83,21 @@ class _Scan:
             if call in self._swallowed:
                 continue
             token, inputs = self._steps[attempt.completed]
-            if pressed and (gap := round(call.start - attempt.reach, DECIMALS)) > self._max_gap:
+            if (
+                pressed
+                and (gap := round(call.start - attempt.latest_end, DECIMALS)) > self._max_gap
+            ):
                 attempt.silence = gap
                 break
             if not pressed and not token.is_explicit:
                 sounding.discard(call)
                 continue
             if inputs.isdisjoint(call.input) or pressed == (token.kind is Kind.RELEASE):
-                attempt.breaker = call, pressed
+                attempt.broken_by = call, pressed
                 break
             if pressed:
                 attempt.calls.append(call)
-                attempt.reach = max(attempt.reach, call.end)
+                attempt.latest_end = max(attempt.latest_end, call.end)
                 taken[-1].append(call)
                 sounding.add(call)
             attempt.partial |= inputs.intersection(call.input)
@@ -105,7 +112,7 @@ class _Scan:
                     return at + 1
                 taken.append([])
             else:
-                state = attempt.completed, frozenset(heard), frozenset(sounding), attempt.reach
+                state = attempt.completed, frozenset(heard), frozenset(sounding), attempt.latest_end
                 if state in self._dead_ends.get(at, ()):
                     stop = None
                     break

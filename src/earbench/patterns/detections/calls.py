@@ -1,4 +1,4 @@
-"""Events as presses and releases: an input is on while any of its events lasts."""
+"""Turning detected events into calls. Overlapping events of one label make one call."""
 
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
@@ -56,8 +56,8 @@ def edges_of(calls: Sequence[Call[_Input]]) -> list[tuple[Call[_Input], bool]]:
     """
     start = np.array([call.start for call in calls])
     end = np.array([call.end for call in calls])
-    turn = np.concatenate([np.ones(len(calls)), np.where(end > start, 0, 2)])
-    order = np.lexsort((turn, np.concatenate([start, end])))
+    order_at_instant = np.concatenate([np.ones(len(calls)), np.where(end > start, 0, 2)])
+    order = np.lexsort((order_at_instant, np.concatenate([start, end])))
     return [(calls[at % len(calls)], at < len(calls)) for at in order.tolist()]
 
 
@@ -70,7 +70,7 @@ def timed_rows_by_file(events: Events) -> dict[str | None, list[int]]:
     return dict(sorted(rows.items(), key=lambda item: item[0] or ""))
 
 
-def summarise(events: Events, groups: Sequence[Sequence[int]]) -> Events:
+def bounding_events(events: Events, groups: Sequence[Sequence[int]]) -> Events:
     """Make an event of each group of positions: the box around them, with their mean score."""
     if not groups:
         return Events.from_columns()

@@ -1,4 +1,4 @@
-"""What a file of patterns holds."""
+"""The contents of a pattern file, after it has been read."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace

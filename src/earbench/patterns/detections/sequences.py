@@ -14,7 +14,7 @@ import numpy as np
 from earbench.core.events import Events, fold, label_lists
 from earbench.errors import EarbenchError
 from earbench.patterns.detections.attempts import Attempt, Names, scan
-from earbench.patterns.detections.calls import merge_calls, summarise, timed_rows_by_file
+from earbench.patterns.detections.calls import bounding_events, merge_calls, timed_rows_by_file
 from earbench.patterns.notation import parse_tokens
 from earbench.patterns.tokens import Kind, Token
 
@@ -99,10 +99,10 @@ class Sequence:
             for attempt in scan(self.tokens, calls, max_gap):
                 if attempt.completed == len(self.tokens):
                     members.append(attempt.members())
-                elif best is None or attempt.merit > best.merit:
+                elif best is None or attempt.progress > best.progress:
                     best = attempt
         explained = self._explain(best, events) if best else None
-        return SequenceSearch(summarise(events, members), members, explained)
+        return SequenceSearch(bounding_events(events, members), members, explained)
 
     def _inputs(self, names: abc.Sequence[abc.Collection[str]]) -> list[Names]:
         """Return what each event counts as here; nothing, if it is to be ignored."""
@@ -120,18 +120,18 @@ class Sequence:
         steps = [str(token) for token in self.tokens[: attempt.completed]]
         if len(steps) > _MOST_STEPS_SHOWN:
             steps[2:-3] = ["..."]
-        total = f"{len(self.tokens)} step{'s' * (len(self.tokens) > 1)}"
-        got = f"got {attempt.completed} of {total}"
+        noun = "steps" if len(self.tokens) > 1 else "step"
+        got = f"got {attempt.completed} of {len(self.tokens)} {noun}"
         if steps:
             got += f", {' -> '.join(steps)}"
         waiting = self.tokens[attempt.completed]
         if attempt.partial:
             heard = [name for name in waiting.inputs if fold(name) in attempt.partial]
-            apart = ", never all at once" * (len(heard) == len(waiting.inputs))
+            apart = ", never all at once" if len(heard) == len(waiting.inputs) else ""
             got += f", with {' and '.join(map(repr, heard))} of {waiting}{apart}"
-        breaker, time = None, attempt.reach
-        if attempt.breaker:
-            call, pressed = attempt.breaker
+        breaker, time = None, attempt.latest_end
+        if attempt.broken_by:
+            call, pressed = attempt.broken_by
             breaker, time = call.members[0], call.start if pressed else call.end
             label = events.label[breaker]
             what = repr(label) if label else "an unlabelled event"

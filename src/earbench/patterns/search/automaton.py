@@ -52,15 +52,15 @@ class Automaton:
         self._states = {self.idle.attempts: self.idle}
         self._children: dict[int, list[int]] = {}
         self._children_by_input: dict[tuple[int, int], list[int]] = {}
-        self._heeding_strays = set()
+        self._seeing_stray_releases = set()
         for node, rule in sorted(tree.rule.items(), key=lambda item: item[1].rank):
             parent = tree.parent[node]
             self._children.setdefault(parent, []).append(node)
             for number in rule.bits:
                 self._children_by_input.setdefault((parent, number), []).append(node)
-            if rule.heeds_strays:
-                self._heeding_strays.add(parent)
-        self.heeds_strays = bool(self._heeding_strays)
+            if rule.sees_stray_releases:
+                self._seeing_stray_releases.add(parent)
+        self.sees_stray_releases = bool(self._seeing_stray_releases)
         """Whether taking a release out of the buffer can change a verdict."""
 
     def add_move(self, state: State, symbol: int) -> Move:
@@ -95,7 +95,7 @@ class Automaton:
         return None
 
     def advance(self, branches: Branches, symbol: int) -> tuple[Branches, int | None]:
-        """Return the branches still undecided, and the ending that shadows all the others."""
+        """Return the branches still undecided, and any ending that outranks all the others."""
         tree = self.tree
         kept = []
         for place, progress in branches:
@@ -103,7 +103,7 @@ class Automaton:
                 nodes = [place]
             elif not symbol & 1:
                 nodes, progress = self._children_by_input.get((place, symbol >> 1), []), 0
-            elif place in self._heeding_strays:
+            elif place in self._seeing_stray_releases:
                 nodes, progress = self._children[place], 0
             else:
                 kept.append((place, progress))

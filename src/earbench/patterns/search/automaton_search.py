@@ -1,4 +1,4 @@
-"""One stream's attempts, as an `Automaton` moves them."""
+"""The state of one stream in an `Automaton`. See `Search` for what the methods do."""
 
 import math
 from collections import deque
@@ -20,7 +20,7 @@ class _Attempt:
         self.ending = FAILED
         self.reached_at: float = 0
         self.joined: _Attempt | None = None
-        """The attempt whose fate it shares from `joined_at` on."""
+        """The attempt whose outcome it shares from `joined_at` on."""
         self.joined_at = 0
 
     def outcome(self) -> tuple[int, bool]:
@@ -69,7 +69,9 @@ class AutomatonSearch:
         If that would cost more than a search of the whole buffer, the whole is searched.
         """
         presses = [at for at, (_, symbol, _) in enumerate(front) if not symbol & 1]
-        if not self._automaton.heeds_strays and all(front[at][2] not in removed for at in presses):
+        if not self._automaton.sees_stray_releases and all(
+            front[at][2] not in removed for at in presses
+        ):
             return
         checks_before = self._automaton.checks
         most_checks = checks_before + len(front) + len(rest)
@@ -122,7 +124,7 @@ class AutomatonSearch:
     def _redo(
         self, old: _Attempt, events: Iterable[Entry], removed: set[int], last: int, most_checks: int
     ) -> _Attempt | None:
-        """Follow an attempt without the removed events, until it ends or meets its old self."""
+        """Follow an attempt without the removed events, until it ends or rejoins its old path."""
         automaton, new = self._automaton, _Attempt(is_open=False)
         with_them = without = FRESH
         for _, symbol, serial in events:

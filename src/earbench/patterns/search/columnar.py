@@ -1,11 +1,12 @@
-"""Note lines matched a block of events at a time: a walk through the table, then array work."""
+"""Matching note lines in blocks: one walk through a `Table`, then array operations on its cells."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from earbench.core.events import Indices, Mask
-from earbench.patterns.batch import Batch
+from earbench.core.pairing import expand_ranges
+from earbench.patterns.outputs import Batch
 from earbench.patterns.search.table import Table
 
 _NONE = -1
@@ -28,7 +29,7 @@ class _Matches(NamedTuple):
 
 
 class ColumnarSearch:
-    """One stream's place in a `Table`. It gives what `Matcher` gives, and trusts its input."""
+    """The state of one stream in a `Table`. It agrees with `Matcher`, but does not check events."""
 
     def __init__(self, table: Table, numbers: Indices, abort: int | None, releases: bool) -> None:
         """`numbers` has the patterns' number for each of the stream's inputs."""
@@ -48,9 +49,8 @@ class ColumnarSearch:
         table = self._table
         serials = np.arange(self._count, self._count + len(inputs))
         self._count += len(inputs)
-        block = _Block._make(
-            map(np.concatenate, zip(self._waiting, (inputs, pressed, serials), strict=True))
-        )
+        columns = zip(self._waiting, (inputs, pressed, serials), strict=True)
+        block = _Block(*map(np.concatenate, columns))
         seen = np.flatnonzero(block.pressed) if table.shift else np.arange(len(block.inputs))
         matches = self._find(block, seen, timeouts + len(self._waiting.inputs))
         lengths = table.lengths[matches.endings]
@@ -61,7 +61,8 @@ class ColumnarSearch:
         consumed = np.zeros(len(block.inputs), bool)
         consumed[seen] = cover[:-1].cumsum(dtype=np.int8).view(bool)
 
-        match, action = expand(table.action_firsts, table.action_counts, matches.endings)
+        endings = matches.endings
+        match, action = expand_ranges(table.action_firsts[endings], table.action_counts[endings])
         on = seen[matches.firsts[match] + table.action_offsets[action]]
         edges = np.stack([matches.moments[match], on, action])
         if self._owns_releases:
@@ -76,9 +77,7 @@ class ColumnarSearch:
         depth = table.depth[self._row // table.width]
         undecided = seen[-depth] if depth else len(consumed)
         waiting = undecided + np.flatnonzero(~consumed[undecided:])
-        self._waiting = _Block(
-            block.inputs[waiting], block.pressed[waiting], block.serials[waiting]
-        )
+        self._waiting = _Block(*(column[waiting] for column in block))
         return Batch(
             passed=block.serials[:undecided][~consumed[:undecided]],
             match_firsts=block.serials[seen[matches.firsts]],
@@ -115,7 +114,7 @@ class ColumnarSearch:
         distinct, which = np.unique(cells[steps], return_inverse=True)
         listed = [table.matches_in(cell) for cell in distinct.tolist()]
         counts = np.array(list(map(len, listed)))
-        which, rows = expand(np.cumsum(counts) - counts, counts, which)
+        which, rows = expand_ranges((np.cumsum(counts) - counts)[which], counts[which])
         offsets, endings = np.array([pair for each in listed for pair in each])[rows].T
         steps = steps[which]
         oldest = before[steps] - table.depth[cells[steps] // table.width]
@@ -123,7 +122,7 @@ class ColumnarSearch:
         return _Matches(*both[:, np.argsort(both[0])])
 
     def _swallow_releases(self, block: _Block, consumed: Mask, ons: Indices) -> Indices:
-        """Mark the releases of consumed presses, and return the off edges as `ons` has the on."""
+        """Mark the releases of consumed presses, and return the off edges, laid out like `ons`."""
         moment, action = np.zeros(len(consumed), np.intp), np.full(len(consumed), _NONE)
         moment[ons[1]], action[ons[1]] = ons[0], ons[2]
         previous, lasts = previous_of_same(block.inputs, len(self._held))
@@ -139,7 +138,7 @@ class ColumnarSearch:
 
 
 def previous_of_same(inputs: Indices, count: int) -> tuple[Indices, Indices]:
-    """Return the position of each event's forerunner on its input, or -1, and each input's last."""
+    """Return where each event's input had its previous event, or -1, and each input's last."""
     # NumPy sorts the narrowest integers in linear time.
     narrow = inputs.astype(np.min_scalar_type(count))
     order = np.argsort(narrow, kind="stable")
@@ -148,10 +147,3 @@ def previous_of_same(inputs: Indices, count: int) -> tuple[Indices, Indices]:
     previous[order[1:]] = order[:-1]
     previous[order[(ends + 1) % max(len(order), 1)]] = _NONE
     return previous, order[ends]
-
-
-def expand(firsts: Indices, counts: Indices, lists: Indices) -> tuple[Indices, Indices]:
-    """Write out chosen lists of rows: return each row's position in `lists`, and the row."""
-    sizes = counts[lists]
-    owners = np.repeat(np.arange(len(lists)), sizes)
-    return owners, (firsts[lists] - (np.cumsum(sizes) - sizes))[owners] + np.arange(len(owners))

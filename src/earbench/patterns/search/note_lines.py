@@ -1,7 +1,7 @@
-"""Note lines, searched with failure links.
+"""Searching note lines (patterns of plain notes, or of presses and releases) with failure links.
 
 When a node cannot go on, its failure link leads to where a search of the rest of the buffer would
-stand, and its pops are the verdicts that this search would have given on the way. Matches never
+stand, and its "pops" are the verdicts that this search would have given on the way. Matches never
 overlap, so these differ from Aho and Corasick's links. Each link followed shortens the buffer:
 an event costs at most two look-ups on average, whatever the patterns.
 """
@@ -99,14 +99,13 @@ class Lines:
             if node in reached or parent == ROOT:
                 self.link[node], self.pops[node] = ROOT, reached.get(node, FAILED)
             else:
-                self.link[node], pops, _ = self.follow(
-                    self.link[parent], self.tree.rule[node].symbol
-                )
+                symbol = self.tree.rule[node].symbol
+                self.link[node], pops, _ = self.follow(self.link[parent], symbol)
                 self.pops[node] = _join(self.pops[parent], pops)
 
 
 class LineSearch:
-    """One stream's place in `Lines`."""
+    """The state of one stream in `Lines`. See `Search` for what the methods do."""
 
     def __init__(self, lines: Lines) -> None:
         self.tree = lines.tree
@@ -145,6 +144,6 @@ class LineSearch:
 
 
 def _join(earlier: Pops, later: Pops) -> Pops:
-    if earlier is None or later is None:
-        return later if earlier is None else earlier
-    return earlier, later
+    if earlier is None:
+        return later
+    return earlier if later is None else (earlier, later)

@@ -1,6 +1,7 @@
-"""What one event does to one token.
+"""How one event advances or breaks one token.
 
-An input is a number, and a symbol is twice its input, plus one for a release.
+For speed, an input is a number, and an event is a symbol: twice its input, plus one for a release.
+So `symbol >> 1` is the input, and `symbol & 1` tells a release from a press.
 """
 
 from collections.abc import Sequence
@@ -24,7 +25,7 @@ _RANKS = {Kind.CHORD: 0, Kind.PRESS: 1, Kind.RELEASE: 1, Kind.NOTE: 2, Kind.CLUS
 class Rule:
     """A token over numbered inputs. Equal tokens have the same rule."""
 
-    __slots__ = ("_all", "_width", "bits", "heeds_strays", "kind", "rank", "symbol", "token")
+    __slots__ = ("_all", "_width", "bits", "kind", "rank", "sees_stray_releases", "symbol", "token")
 
     def __init__(self, token: Token, inputs: Sequence[int]) -> None:
         self.token = token
@@ -33,7 +34,7 @@ class Rule:
         self.bits = {number: 1 << at for at, number in enumerate(inputs)}
         self.symbol = 2 * inputs[0] + (token.kind is Kind.RELEASE)
         """The symbol that completes a plain note or an explicit token."""
-        self.heeds_strays = (
+        self.sees_stray_releases = (
             token.is_explicit or token.no_release or (token.pedantic and not token.is_group)
         )
         """Whether the release of a press that it did not see can matter to it."""

@@ -1,4 +1,4 @@
-"""`Lines` with every failure link followed in advance: one look-up an event."""
+"""A transition table for note lines, in which every failure link has been followed in advance."""
 
 from itertools import pairwise
 
@@ -114,14 +114,9 @@ class Table:
         """How many rows each ending has in the next three columns, which list endings in turn."""
         self.actions = np.array([name for each in fired for name in each.values()], object)
         self.action_offsets = np.array([at - 1 for each in fired for at in each], np.intp)
-        self.action_on_release = np.array(
-            [
-                ending.pattern.tokens[at - 1].kind is Kind.RELEASE
-                for ending, each in zip(endings, fired, strict=True)
-                for at in each
-            ],
-            bool,
-        )
+        pairs = zip(endings, fired, strict=True)
+        tokens = [ending.pattern.tokens[at - 1] for ending, each in pairs for at in each]
+        self.action_on_release = np.array([token.kind is Kind.RELEASE for token in tokens], bool)
         self.action_firsts = np.cumsum(self.action_counts) - self.action_counts
 
 

@@ -1,4 +1,4 @@
-"""The patterns of one layer as a tree that shares equal tokens, except final ones."""
+"""The patterns of one layer as a prefix tree. Equal tokens share a node, unless they are final."""
 
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
@@ -44,7 +44,7 @@ class Tree:
                     child = shared[node, rule] = self._add(node, rule)
                 node = child
                 if pattern.token_actions:
-                    self._offer(node, pattern)
+                    self._add_early_ending(node, pattern)
             self.leaves[self._add(node, last)] = len(self.endings)
             self.endings.append(Ending(pattern, len(pattern.tokens)))
 
@@ -55,7 +55,7 @@ class Tree:
         self.rule[node] = rule
         return node
 
-    def _offer(self, node: int, pattern: Pattern) -> None:
+    def _add_early_ending(self, node: int, pattern: Pattern) -> None:
         if pattern.fired(self.depth[node]):
             self.on_timeout.setdefault(node, len(self.endings))
             if pattern.interruptible:
