@@ -16,7 +16,7 @@ from suite_kit import value, write, write_suite
 from earbench.commands.compare import compare
 from earbench.commands.shared.suite_cases import make_cases
 from earbench.commands.shared.suite_scores import measure_suites
-from earbench.commands.suites.test import load_suite_file, run_cases, start_run
+from earbench.commands.suites.test import RunSuiteOptions, load_suite_file, run_cases, start_run
 from earbench.core.events import NO_EVENTS, Event, Events
 from earbench.errors import ExitCode
 from earbench.runner.recordings import Prepared
@@ -161,14 +161,15 @@ def load(recordings, count, scoring):
     [suite] = loaded.suites
     suite = replace(suite, tools=[InProcess(tool, TOOLS[tool.name]) for tool in suite.tools])
     loaded = replace(loaded, suites=[suite])
-    return loaded, start_run(loaded, {"jobs": 1, "cache": False, "seed": 0}, ())
+    return loaded, start_run(loaded, RunSuiteOptions(path, jobs=1))
 
 
 @pytest.fixture(scope="module")
 def outputs(recordings):
     """Run each tool once on all the audio. Clip mode keeps its results whatever their times."""
     loaded, run = load(recordings, 50, MODES["clip"])
-    run = run_cases(loaded, make_cases(loaded), run, RunStore(recordings / "home"), None)
+    options = RunSuiteOptions(loaded.path, jobs=1)
+    run = run_cases(loaded, make_cases(loaded), run, RunStore(recordings / "home"), options)
     return {(case.tool, case.file, case.condition): case for case in run.cases}
 
 

@@ -25,14 +25,12 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Col
 
 class _SuiteFile(pytest.File):
     def collect(self) -> Iterator[pytest.Item]:
-        from earbench.commands.shared.suite_cases import make_cases
-        from earbench.commands.suites.test import load_suite_file
+        from earbench.commands.suites.test import RunSuiteOptions, load_cases
         from earbench.errors import EarbenchError
         from earbench.runs import CLEAN, RunStore
 
         try:
-            self._loaded = load_suite_file(self.path, RunStore())
-            self._cases = make_cases(self._loaded)
+            self._loaded, self._cases = load_cases(RunSuiteOptions(self.path), RunStore())
         except EarbenchError as error:
             raise self.CollectError(str(error)) from error
         self._runs: list[tuple[set[str], Run]] = []
@@ -52,7 +50,7 @@ class _SuiteFile(pytest.File):
 
     def run_with(self, item: _Item) -> Run:
         """Return a run that has an item's cases. All selected items are served by the first."""
-        from earbench.commands.suites.test import run_cases, start_run
+        from earbench.commands.suites.test import RunSuiteOptions, run_cases, start_run
         from earbench.runs import RunStore
 
         needed = {case.id for case in item.cases}
@@ -65,9 +63,9 @@ class _SuiteFile(pytest.File):
             needed |= {case.id for sibling in siblings for case in sibling.cases}
         cases = [case for case in self._cases if case.id in needed]
         keyword = "(selected by pytest)" if len(cases) < len(self._cases) else None
-        selection: dict[str, object] = {"tools": [], "keyword": keyword, "last_failed": False}
-        run = start_run(self._loaded, selection | {"jobs": None, "cache": False, "seed": 0}, ())
-        self._runs.append((needed, run_cases(self._loaded, cases, run, RunStore(), None)))
+        options = RunSuiteOptions(self.path, keyword=keyword)
+        run = start_run(self._loaded, options)
+        self._runs.append((needed, run_cases(self._loaded, cases, run, RunStore(), options)))
         return run
 
 

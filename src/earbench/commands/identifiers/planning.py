@@ -1,10 +1,12 @@
-"""What `robustness` and `scale` share: choosing identifiers, their cases, and counting answers."""
+"""What `robustness` and `scale` share: their options, choosing identifiers, and making cases."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from earbench.commands.identifiers.music import Excerpt, Track
+from earbench.commands.shared.options import Options, StrPath
 from earbench.commands.shared.placement import Placement
 from earbench.entries.section import placed, validate
 from earbench.entries.tools import build_identifier
@@ -26,6 +28,20 @@ if TYPE_CHECKING:
 
 _YAML = (".yml", ".yaml")
 _NOTHING_EXPECTED = Oracle(gates=False)
+
+
+@dataclass(frozen=True)
+class MusicOptions(Placement, Options):
+    """What `robustness` and `scale` both take.
+
+    Attributes:
+        music: A folder of recordings, or a `.txt` list of them.
+        tools: Each is "fingerprint", "olaf", "audfprint", `FILE.yml` or `FILE.yml:NAME`.
+    """
+
+    music: StrPath
+    _: KW_ONLY
+    tools: Sequence[str] = ("fingerprint",)
 
 
 def choose_identifiers(names: Sequence[str], placement: Placement) -> list[Identifier]:

@@ -3,8 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from dataclasses import dataclass, field, replace
 
 from earbench.core.measurements import Where
 from earbench.errors import EarbenchError
@@ -17,38 +16,51 @@ from earbench.tools.tool import Tool
 _PORTABLE_KINDS = ("program", "results")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Placement:
-    """Each target runs every case or, with `shard`, its share of the recordings."""
+    """The options that say where cases run. A command's options inherit them.
 
-    targets: tuple[str, ...] = (LOCAL,)
+    Attributes:
+        targets: Where programs run: "local", "ssh://HOST" or "adb://SERIAL". Each runs it all.
+        shard: Split the work among the targets instead.
+        batch_mb: The most that a device holds at once. The default is half of its free space.
+    """
+
+    targets: Sequence[str] = ()
     shard: bool = False
     batch_mb: float | None = None
-    cluster: str | None = None
+    # A command that can use a cluster declares this again, as an argument.
+    cluster: str | None = field(default=None, init=False)
 
-    @classmethod
-    def of(
-        cls, targets: Sequence[str], shard: bool, batch_mb: float | None, cluster: str | None = None
-    ) -> Self:
+    def __post_init__(self) -> None:
         """Check the options, and give each address its one spelling."""
-        addresses = [targets] if isinstance(targets, str) else targets or [LOCAL]
+        addresses = [self.targets] if isinstance(self.targets, str) else self.targets or [LOCAL]
         names = tuple(dict.fromkeys(str(parse_address(text)) for text in addresses))
-        if batch_mb is not None and not 0 < batch_mb < math.inf:
+        if self.batch_mb is not None and not 0 < self.batch_mb < math.inf:
             raise EarbenchError("--batch-mb must be above 0.")
-        if cluster is not None and names != (LOCAL,):
+        if self.cluster is not None and names != (LOCAL,):
             raise EarbenchError("--cluster runs tools on its own workers. Leave out --target.")
-        return cls(names, shard and len(names) > 1, batch_mb, cluster)
+        # The class is frozen, so the fields cannot be assigned.
+        vars(self).update(targets=names, shard=self.shard and len(names) > 1)
 
-    @property
-    def settings(self) -> dict[str, Any]:
-        """What a run records of this."""
-        return vars(self) | {"targets": list(self.targets)}
+    def subject(self, tool: str, target: str) -> dict[str, str]:
+        """Return the `where` of a tool's figures. Pooled and local runs name no target."""
+        if self.shard or self.targets == (LOCAL,):
+            return {"tool": tool}
+        return {"tool": tool, "target": target}
+
+    def by_subject(self, records: Iterable[CaseRecord]) -> list[tuple[Where, list[CaseRecord]]]:
+        """Group cases by what is measured: a tool, on each target if those are compared."""
+        groups: dict[tuple[tuple[str, str], ...], list[CaseRecord]] = defaultdict(list)
+        for record in records:
+            groups[tuple(self.subject(record.tool, record.target).items())].append(record)
+        return [(dict(key), cases) for key, cases in groups.items()]
 
     def require_fit(self, tools: Iterable[Tool]) -> None:
-        """Refuse a tool that lives in Python on a device, which need not have Python."""
+        """Refuse to run a Python or built-in tool on a device, which may have no Python."""
         remote = [name for name in self.targets if name != LOCAL]
-        for tool in tools if remote else ():
-            if tool.definition()["kind"] not in _PORTABLE_KINDS:
+        for tool in tools:
+            if remote and tool.definition()["kind"] not in _PORTABLE_KINDS:
                 raise EarbenchError(
                     f"{tool.name} is a Python or built-in tool, and only programs can run on "
                     f"{remote[0]}. Choose programs with --tool, or leave out --target."
@@ -60,8 +72,8 @@ class Placement:
         if not self.shard:
             return [_on(target, case) for case in cases for target in self.targets]
         sounds = dict.fromkeys((case.path, case.excerpt) for case in cases)
-        dealt = {sound: self.targets[at % len(self.targets)] for at, sound in enumerate(sounds)}
-        return [_on(dealt[case.path, case.excerpt], case) for case in cases]
+        shards = {sound: self.targets[at % len(self.targets)] for at, sound in enumerate(sounds)}
+        return [_on(shards[case.path, case.excerpt], case) for case in cases]
 
     def executor(
         self,
@@ -74,7 +86,7 @@ class Placement:
     ) -> Executor:
         """Connect to the targets or the cluster, and note in the run what they are.
 
-        A cluster must see what `cases` need.
+        A cluster's workers must be able to read the files of `cases`.
         """
         if self.cluster is not None:
             from earbench.runner.cluster import ClusterExecutor
@@ -118,9 +130,9 @@ def by_entrant(run: Run, records: Iterable[CaseRecord]) -> list[tuple[Where, lis
     return [(dict(key), cases) for key, cases in groups.items()]
 
 
-def name_of(entrant: Where) -> str:
-    """Name a tool in a sentence, with its target if that is said."""
-    return " on ".join(str(entrant[key]) for key in ("tool", "target") if key in entrant)
+def name_of(subject: Where) -> str:
+    """Name a tool in a sentence, with its target if the subject has one."""
+    return " on ".join(str(subject[key]) for key in ("tool", "target") if key in subject)
 
 
 def _on(target: str, case: Case) -> Case:

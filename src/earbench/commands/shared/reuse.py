@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
@@ -261,8 +261,9 @@ def _with_outcome(case: Case, record: CaseRecord, *, is_resumed: bool) -> Case:
     )
 
 
-def take_over_interrupted(run: Run, selection: Mapping[str, object], store: RunStore) -> Run | None:
-    """Return the last run of this selection if it is unfinished, and give `run` its identity."""
+def take_over_interrupted(run: Run, keys: Sequence[str], store: RunStore) -> Run | None:
+    """If the last run with the same settings under `keys` is unfinished, continue it in `run`."""
+    selection = {key: run.settings[key] for key in keys}
     alike = [head for head in store.history(run) if selection.items() <= head.settings.items()]
     settled = [head for head in alike if head.status != "running"]
     if settled and settled[-1].status in ("interrupted", "error"):

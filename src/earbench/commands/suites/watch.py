@@ -1,18 +1,18 @@
 """`earbench watch`: run a suite again whenever something that it depends on changes."""
 
 import os
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import watchfiles
 
+from earbench.commands.shared.options import takes_options
 from earbench.commands.shared.reuse import Reuse
-from earbench.commands.shared.suite_cases import make_cases, select_cases
-from earbench.commands.suites.test import load_suite_file, run_cases, start_run
+from earbench.commands.suites.test import RunSuiteOptions, load_cases, run_cases, start_run
 from earbench.errors import EarbenchError
-from earbench.runner import Case, Progress
+from earbench.runner import Case
 from earbench.runs import Run, RunStore
 from earbench.suite import SuiteFile
 from earbench.support.dependencies.states import Stamp, is_library, stamp
@@ -20,49 +20,44 @@ from earbench.support.dependencies.tracker import Tracker
 from earbench.support.folders import is_hidden
 
 _FIRST_LOOK_MS = 200
-# Libraries lie in too many folders to watch, so their files are looked at every so many waits.
+# Libraries are in too many folders to watch, so their files are checked once in this many waits.
 _WAITS_BETWEEN_LOOKS = 10
 # A tool that changes its own inputs would otherwise start the next round for ever.
 _MOST_SELF_MADE_ROUNDS = 2
 _SKIPPED_FOLDERS = frozenset(("__pycache__", "node_modules"))
 
 
-def watch_suite(
-    suite: Path,
-    *,
-    tools: Collection[str] = (),
-    keyword: str | None = None,
-    conditions: Collection[str] = (),
-    jobs: int | None = None,
-    poll: bool = False,
-    seed: int = 0,
-    command: Sequence[str] = (),
-    progress: Progress | None = None,
-) -> Iterator[Run | EarbenchError]:
+@dataclass(frozen=True, kw_only=True)
+class WatchOptions(RunSuiteOptions):
+    """The options of `earbench watch`.
+
+    Attributes:
+        poll: Look for changes at intervals, which network drives need.
+    """
+
+    poll: bool = False
+
+
+@takes_options(WatchOptions)
+def watch_suite(options: WatchOptions) -> Iterator[Run | EarbenchError]:
     """Yield a run, or the suite's mistake, at first and after each change. It never ends.
 
     Cases that no change affects keep their outputs, and are marked as cached.
     """
+    suite = Path(options.suite)
     if not suite.is_file():
         raise EarbenchError(f"{suite}: there is no such file.")
     store, last = RunStore(), None
-    options: dict[str, object] = {
-        "tools": sorted(tools),
-        "keyword": keyword,
-        "last_failed": False,
-        "jobs": jobs,
-    }
-    options |= {"conditions": list(conditions), "cache": False, "seed": seed}
-    watcher = _Watcher(suite.absolute(), store, tools, keyword, conditions, seed, poll)
+    watcher = _Watcher(suite.absolute(), store, options)
     now = watcher.look()
     while True:
         if now.loaded is None:
             yield EarbenchError(now.mistake)
         else:
-            run = start_run(now.loaded, options, command)
+            run = start_run(now.loaded, options)
             reuse = Reuse(store, last)
             try:
-                last = run_cases(now.loaded, now.cases, run, store, progress, reuse=reuse)
+                last = run_cases(now.loaded, now.cases, run, store, options, reuse)
                 watcher.follow(reuse)
                 yield last
             except EarbenchError as error:
@@ -85,12 +80,8 @@ class _Look:
 class _Watcher:
     suite: Path
     store: RunStore
-    tools: Collection[str]
-    keyword: str | None
-    conditions: Collection[str]
-    seed: int
-    poll: bool
-    # Kept through a mistake in the suite, whose cure may lie in any of them.
+    options: WatchOptions
+    # Still watched while the suite has a mistake, since a change in any of them may mend it.
     outside_folders: set[Path] = field(default_factory=set)
     trackers: list[Tracker] = field(default_factory=list)
     # The changes to the tools' files that start no new round.
@@ -99,7 +90,7 @@ class _Watcher:
     changed_in_rounds: list[set[str]] = field(default_factory=list)
 
     def follow(self, reuse: Reuse) -> None:
-        """Take over the dependencies of the round that has just ended."""
+        """Watch the files that the tools used in the round that has just ended."""
         self.trackers = [tracker for _, tracker in reuse.trackers.values()]
         changes = self._tool_changes()
         earlier = self.changed_in_rounds[-_MOST_SELF_MADE_ROUNDS:]
@@ -109,8 +100,7 @@ class _Watcher:
 
     def look(self) -> _Look:
         try:
-            loaded = load_suite_file(self.suite, self.store, self.tools, self.conditions)
-            cases = select_cases(make_cases(loaded, seed=self.seed), self.keyword)
+            loaded, cases = load_cases(replace(self.options, suite=self.suite), self.store)
         except (EarbenchError, OSError) as error:
             return _Look(mistake=str(error), state=str(error))
         read = [*loaded.sources, *(case.path for case in cases if not case.uri)]
@@ -152,7 +142,7 @@ class _Watcher:
             *folders,
             watch_filter=None,
             recursive=False,
-            force_polling=self.poll or None,
+            force_polling=self.options.poll or None,
             rust_timeout=_FIRST_LOOK_MS,
             yield_on_timeout=True,
             ignore_permission_denied=True,

@@ -19,8 +19,7 @@ _SELECTION = (
 
 def earlier_answers(run: Run, store: RunStore) -> Run | None:
     """Return the queries of the run that is resumed, and give `run` its identity."""
-    selection = {key: run.settings[key] for key in _SELECTION}
-    if earlier := take_over_interrupted(run, selection, store):
+    if earlier := take_over_interrupted(run, _SELECTION, store):
         # Answers from an index that lacked some tracks do not belong beside those from a whole one.
         flawed = {(x.tool, x.target) for x in earlier.cases if x.step == "store" and x.error}
         queries = (case for case in earlier.cases if case.step != "store")

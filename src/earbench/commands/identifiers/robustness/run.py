@@ -1,7 +1,6 @@
 """`earbench robustness`: how well identifiers recognise degraded excerpts, and reject others."""
 
 import math
-import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -10,6 +9,7 @@ from typing import cast
 
 from earbench.commands.identifiers.music import Kinship, Music, Track
 from earbench.commands.identifiers.planning import (
+    MusicOptions,
     Planner,
     choose_identifiers,
     describe,
@@ -18,15 +18,15 @@ from earbench.commands.identifiers.planning import (
 )
 from earbench.commands.identifiers.robustness.resuming import earlier_answers, with_cases
 from earbench.commands.identifiers.robustness.scores import measure_answers
-from earbench.commands.shared.placement import Placement, by_entrant
+from earbench.commands.shared.options import takes_options
 from earbench.commands.shared.reuse import Reuse, warn_of_lost
 from earbench.commands.shared.sweeps import condition_where, measure_sweeps
 from earbench.conditions import Condition
 from earbench.core.measurements import Detail, Measurement
 from earbench.errors import EarbenchError
 from earbench.fingerprint import Index
-from earbench.runner import Job, Plan, Progress, Stage, run_plan
-from earbench.runs import CaseRecord, Run, RunStore, new_run
+from earbench.runner import Job, Plan, Stage, run_plan
+from earbench.runs import CaseRecord, Run, RunStore
 from earbench.suite.conditions import read_conditions, with_clean
 from earbench.support.cache import data_digest
 from earbench.tools.python.tool import BuiltinIdentifier
@@ -56,65 +56,56 @@ class _Split:
         return sorted([*self.positives, *self.distractors], key=lambda track: track.name)
 
 
-def run_robustness(
-    music: str | os.PathLike[str],
-    *,
-    tools: Sequence[str] = ("fingerprint",),
-    positives: int | None = None,
-    negatives: int | None = None,
-    distractors: int | None = None,
-    queries_per_track: int = 1,
-    query_seconds: float = 10.0,
-    conditions: Sequence[str] = CONDITIONS,
-    seed: int = 0,
-    resume: bool = False,
-    jobs: int | None = None,
-    targets: Sequence[str] = (),
-    shard: bool = False,
-    batch_mb: float | None = None,
-    cluster: str | None = None,
-    command: Sequence[str] = (),
-    progress: Progress | None = None,
-) -> Run:
-    """Store some tracks, query degraded excerpts of those and of others, and save the run.
+@dataclass(frozen=True, kw_only=True)
+class RobustnessOptions(MusicOptions):
+    """The options of `earbench robustness`.
 
-    Args:
-        music: A folder of recordings, or a `.txt` list of them.
-        tools: Each is "fingerprint", "olaf", "audfprint", `FILE.yml` or `FILE.yml:NAME`.
+    Attributes:
         positives: Tracks that are stored and queried. The default is 100, or what fits.
         negatives: Tracks that are only queried. The default is the same.
         distractors: Tracks that are only stored. The default is the same.
         queries_per_track: Excerpts of each positive and negative.
         query_seconds: The length of an excerpt.
         conditions: Conditions and sweeps. Clean is always run.
-        seed: Seeds the split, the excerpts and the conditions.
         resume: Go on with the last such run, if it was interrupted. Only storing is done again.
         jobs: How many cases run at once. The default is one per core.
-        targets: Where programs run: "local", "ssh://HOST" or "adb://SERIAL". Each runs it all.
-        shard: Split the work among the targets instead.
-        batch_mb: The most that a device holds at once. The default is half of its free space.
         cluster: Run on the Dask scheduler at this address, or on "local".
-        command: The command line that repeats the run, for the record.
-        progress: Called with the number of finished tracks or cases, and of all.
+    """
+
+    positives: int | None = None
+    negatives: int | None = None
+    distractors: int | None = None
+    queries_per_track: int = 1
+    query_seconds: float = 10.0
+    conditions: Sequence[str] = CONDITIONS
+    resume: bool = False
+    jobs: int | None = None
+    cluster: str | None = None
+
+
+@takes_options(RobustnessOptions)
+def run_robustness(options: RobustnessOptions) -> Run:
+    """Store some tracks, query degraded excerpts of those and of others, and save the run.
 
     Raises:
         EarbenchError: A setting is wrong, or there is too little music.
     """
-    asked = dict(zip(_SIDES, (positives, negatives, distractors), strict=True))
-    if not 0 < query_seconds < math.inf or queries_per_track < 1:
+    asked: dict[str, int | None] = {side: getattr(options, side) for side in _SIDES}
+    seconds, jobs = options.query_seconds, options.jobs
+    if not 0 < seconds < math.inf or options.queries_per_track < 1:
         raise EarbenchError("--query-seconds and --queries-per-track must be above 0.")
-    if positives == 0 or any(count and count < 0 for count in asked.values()):
+    if options.positives == 0 or any(count and count < 0 for count in asked.values()):
         raise EarbenchError("--positives must be above 0, and the other counts 0 or more.")
-    placement = Placement.of(targets, shard, batch_mb, cluster)
-    changes, chosen = with_clean(read_conditions(conditions)), choose_identifiers(tools, placement)
+    changes = with_clean(read_conditions(options.conditions))
+    chosen = choose_identifiers(options.tools, options)
     store = RunStore()
-    folder = Music(Path(music), seed=seed, home=store.home, cluster=cluster)
+    folder = Music(Path(options.music), seed=options.seed, home=store.home, cluster=options.cluster)
     wanted = {side: _TRACKS_A_SIDE if count is None else count for side, count in asked.items()}
     tracks: list[Track] = []
     lacking = sum(wanted.values())
     # Copies stay together, so a side may come out short and need more tracks.
     while more := lacking and folder.take(
-        lacking, seconds=query_seconds, jobs=jobs, progress=progress
+        lacking, seconds=seconds, jobs=jobs, progress=options.progress
     ):
         tracks += more
         kinship = Kinship.find(tracks)
@@ -123,22 +114,18 @@ def run_robustness(
         lacking = sum(wanted[side] - len(getattr(split, side)) for side in _SIDES)
     if not tracks:
         raise EarbenchError(
-            f"{music}: no track has {query_seconds:g} s of sound. {' '.join(folder.notes)} "
+            f"{options.music}: no track has {seconds:g} s of sound. {' '.join(folder.notes)} "
             "Try a lower --query-seconds."
         )
     used = {side: [track.name for track in getattr(split, side)] for side in _SIDES}
-    settings = {
+    described = describe(chosen, [*split.positives, *split.negatives, *split.distractors])
+    run = options.start_run(
+        "robustness",
+        options.music,
         **{side: len(names) for side, names in used.items()},
-        "queries_per_track": queries_per_track,
-        "query_seconds": query_seconds,
-        "conditions": [change.text for change in changes],
-        "seed": seed,
-        "jobs": jobs,
-        **placement.settings,
-        **describe(chosen, [*split.positives, *split.negatives, *split.distractors]),
-    }
-    words = command or ["earbench", "robustness", str(music)]
-    run = new_run("robustness", str(Path(music).resolve()), settings, words)
+        conditions=[change.text for change in changes],
+        **described,
+    )
     related = [[track.name for track in family] for family in families if len(family) > 1]
     run.details.append(Detail("split", {}, {**used, "related": related}))
     run.warnings += folder.notes
@@ -149,18 +136,19 @@ def run_robustness(
             + (", and copies stay together." if related else ".")
         )
 
-    identifiers, planner = for_tracks(chosen, split.stored, folder.folder), Planner(run.kind, seed)
-    stations = [(tool, target) for tool in identifiers for target in placement.targets]
+    identifiers = for_tracks(chosen, split.stored, folder.folder)
+    planner = Planner(run.kind, options.seed)
+    stations = [(tool, target) for tool in identifiers for target in options.targets]
     storing = [
         planner.job([planner.case(tool, x, "store", "store", target=target) for x in split.stored])
         for tool, target in stations
     ]
-    querying = list(_query_jobs(planner, identifiers, split, kinship, changes, placement, run))
-    stored = data_digest(settings["data"], used)[:16]
+    querying = list(_query_jobs(planner, identifiers, split, kinship, changes, options, run))
+    stored = data_digest(described["data"], used)[:16]
     cases = [replace(x, inputs=stored) for job in (*storing, *querying) for _, x in job.cases]
-    reuse = Reuse(store, earlier_answers(run, store) if resume else None)
-    measure = partial(_measure, changes, split, families)
-    executor = placement.executor(run, jobs, cases=cases)
+    reuse = Reuse(store, earlier_answers(run, store) if options.resume else None)
+    measure = partial(_measure, options, [tool.name for tool in chosen], changes, split, families)
+    executor = options.executor(run, jobs, cases=cases)
     with reuse.tracking(cases, run, executor) as tracked:
         storing = with_cases(storing, tracked)
         querying = with_cases(querying, tracked[stage_size(storing) :])
@@ -168,7 +156,7 @@ def run_robustness(
             Stage(storing, stage_size(storing), stations, partial(_open, split), serial=jobs == 1),
             Stage(querying, stage_size(querying), stations, None, tear_down, jobs == 1, measure),
         ]
-        return run_plan(Plan(stages, reuse), run, store, executor, progress)
+        return run_plan(Plan(stages, reuse), run, store, executor, options.progress)
 
 
 def _quotas(asked: dict[str, int | None], usable: int) -> dict[str, int]:
@@ -217,15 +205,15 @@ def _query_jobs(
     split: _Split,
     kinship: Kinship,
     changes: list[Condition],
-    placement: Placement,
+    options: RobustnessOptions,
     run: Run,
 ) -> Iterator[Job]:
-    count, seconds, seed = (run.settings[x] for x in ("queries_per_track", "query_seconds", "seed"))
+    count = options.queries_per_track
     queries = [
         (track, excerpt, test, kinship.sources(track, excerpt) if test == "positive" else ())
         for test, tracks in (("positive", split.positives), ("negative", split.negatives))
         for track in tracks
-        for excerpt in track.excerpts(count, seconds, seed)
+        for excerpt in track.excerpts(count, options.query_seconds, options.seed)
     ]
     if len(queries) < count * (len(split.positives) + len(split.negatives)):
         run.warnings.append(f"Some tracks are too short for {count} different excerpts.")
@@ -239,13 +227,15 @@ def _query_jobs(
         ]
         # A job holds all conditions of its excerpts, so that each is decoded once.
         size = len(distinct) * max(1, tool.batch_size // len(distinct))
-        cases = placement.spread(cases)
-        for target in placement.targets:
+        cases = options.spread(cases)
+        for target in options.targets:
             own = [case for case in cases if case.target == target]
             yield from (planner.job(own[at : at + size]) for at in range(0, len(own), size))
 
 
 def _measure(
+    options: RobustnessOptions,
+    tool_names: list[str],
     changes: list[Condition],
     split: _Split,
     families: list[list[Track]],
@@ -255,28 +245,28 @@ def _measure(
     family = {track.name: min(x.name for x in tracks) for tracks in families for track in tracks}
     is_stored = dict.fromkeys(family, False) | {track.name: True for track in split.stored}
     found: list[Measurement | Detail] = []
-    order = list(run.settings["tools"])
-    for entrant, own in sorted(by_entrant(run, records), key=lambda x: order.index(x[0]["tool"])):
+    subjects = sorted(options.by_subject(records), key=lambda x: tool_names.index(x[1][0].tool))
+    for subject, own in subjects:
         rates = []
         for change in changes:
-            where = {**entrant, **condition_where(change)}
+            where = {**subject, **condition_where(change)}
             cases = [case for case in own if case.condition == change.text]
             part = measure_answers(cases, is_stored, family, where)
             rates.append((change, cast(Measurement, part[0])))
-            summary = {"columns": _COLUMNS, "notes": _notes(cases, is_stored, split, run)}
+            summary = {"columns": _COLUMNS, "notes": _notes(cases, is_stored, split, options)}
             found += [*part, Detail("summary", where, summary)]
-        found += measure_sweeps(rates, "tpr", entrant)
+        found += measure_sweeps(rates, "tpr", subject)
     run.measurements += [item for item in found if isinstance(item, Measurement)]
     run.details += [item for item in found if isinstance(item, Detail)]
     warn_of_lost(run, records)
 
 
 def _notes(
-    cases: list[CaseRecord], is_stored: dict[str, bool], split: _Split, run: Run
+    cases: list[CaseRecord], is_stored: dict[str, bool], split: _Split, options: RobustnessOptions
 ) -> list[str]:
     positives = sum(is_stored[case.file] for case in cases)
     return [
-        f"Queries of {run.settings['query_seconds']:g} s in each row: {positives:,} of stored "
+        f"Queries of {options.query_seconds:g} s in each row: {positives:,} of stored "
         f"tracks and {len(cases) - positives:,} of others. Stored tracks: {len(split.stored):,}. "
         "The first match is judged, and a wrong track is a miss. The position error is the median.",
         "Intervals are 95% (Wilson), allowing for queries that share a track.",

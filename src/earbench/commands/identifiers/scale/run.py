@@ -1,8 +1,7 @@
 """`earbench scale`: how identifiers' time, memory and index grow with what they store."""
 
-import os
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import partial
 from itertools import count, islice, takewhile, zip_longest
 from pathlib import Path
@@ -10,6 +9,7 @@ from typing import cast
 
 from earbench.commands.identifiers.music import Excerpt, Kinship, Music, Track
 from earbench.commands.identifiers.planning import (
+    MusicOptions,
     Planner,
     choose_identifiers,
     describe,
@@ -18,10 +18,11 @@ from earbench.commands.identifiers.planning import (
 )
 from earbench.commands.identifiers.scale.scores import MEMORY_STEP, Growth
 from earbench.commands.shared.leaks import require_tracers
+from earbench.commands.shared.options import takes_options
 from earbench.commands.shared.placement import Placement
 from earbench.errors import EarbenchError
-from earbench.runner import Case, Job, Plan, Progress, Stage, run_plan
-from earbench.runs import Run, RunStore, new_run
+from earbench.runner import Case, Job, Plan, Stage, run_plan
+from earbench.runs import Run, RunStore
 from earbench.targets import LOCAL
 from earbench.tools.python.tool import PythonTool
 from earbench.tools.tool import Identifier, Tool, Workspace, tear_down
@@ -32,55 +33,46 @@ _QUERY_S = 20
 _TRACED_FILES = 16
 
 
-def run_scale(
-    music: str | os.PathLike[str],
-    *,
-    tools: Sequence[str] = ("fingerprint",),
-    start: int | None = None,
-    every: int | None = None,
-    most: int | None = None,
-    queries: int = 10,
-    leaks: bool = False,
-    seed: int = 0,
-    targets: Sequence[str] = (),
-    shard: bool = False,
-    batch_mb: float | None = None,
-    command: Sequence[str] = (),
-    progress: Progress | None = None,
-) -> Run:
-    """Store ever more tracks, time the same queries at each size, and save the run.
+@dataclass(frozen=True, kw_only=True)
+class ScaleOptions(MusicOptions):
+    """The options of `earbench scale`.
 
-    Args:
-        music: A folder of recordings, or a `.txt` list of them.
-        tools: Each is "fingerprint", "olaf", "audfprint", `FILE.yml` or `FILE.yml:NAME`.
+    Attributes:
         start: The first size in files. The default is 64, or less for a small folder.
         every: Add this many files at each step, instead of doubling.
         most: The largest size in files. The default is as many as there are.
         queries: How many excerpts of 20 s are timed at each size.
         leaks: Also trace store, query and delete for leaked memory.
-        seed: Seeds the order of the files, and the excerpts.
-        targets: Where programs run: "local", "ssh://HOST" or "adb://SERIAL". Each runs it all.
-        shard: Split the work among the targets instead.
-        batch_mb: The most that a device holds at once. The default is half of its free space.
-        command: The command line that repeats the run, for the record.
-        progress: Called with the number of finished tracks or cases, and of all.
+    """
+
+    start: int | None = None
+    every: int | None = None
+    most: int | None = None
+    queries: int = 10
+    leaks: bool = False
+
+
+@takes_options(ScaleOptions)
+def run_scale(options: ScaleOptions) -> Run:
+    """Store ever more tracks, time the same queries at each size, and save the run.
 
     Raises:
         EarbenchError: A setting is wrong, or there is too little music.
     """
+    start, every, most, queries = options.start, options.every, options.most, options.queries
     if any(number is not None and number < 1 for number in (start, every, most, queries)):
         raise EarbenchError("--start, --every, --max and --queries must be above 0.")
     if start and most and start > most:
         raise EarbenchError(f"--start {start} is above --max {most}.")
-    placement = Placement.of(targets, shard, batch_mb)
-    chosen = choose_identifiers(tools, placement)
-    if leaks and LOCAL in placement.targets:
+    chosen = choose_identifiers(options.tools, options)
+    if options.leaks and LOCAL in options.targets:
         require_tracers(chosen)
-    store = RunStore()
-    folder = Music(Path(music), seed=seed, home=store.home)
-    tracks = folder.take(most or len(folder.waiting), seconds=0, jobs=None, progress=progress)
+    store, seed = RunStore(), options.seed
+    folder = Music(Path(options.music), seed=seed, home=store.home)
+    wanted = most or len(folder.waiting)
+    tracks = folder.take(wanted, seconds=0, jobs=None, progress=options.progress)
     if not tracks:
-        raise EarbenchError(f"{music}: no track has any sound. {' '.join(folder.notes)}")
+        raise EarbenchError(f"{options.music}: no track has any sound. {' '.join(folder.notes)}")
     sizes = choose_sizes(len(tracks), start, every)
     seconds = _query_seconds(tracks)
     # The queries must be of tracks that the smallest index has.
@@ -88,13 +80,11 @@ def run_scale(
     usable, tracks = len(tracks), list(dict.fromkeys([*fit, *tracks]))[: sizes[-1]]
     rows = zip_longest(*([(x, cut) for cut in x.excerpts(queries, seconds, seed)] for x in fit))
     excerpts = [query for row in rows for query in row if query][:queries]
-
-    settings = {"sizes": sizes, "queries": len(excerpts), "query_seconds": seconds, "leaks": leaks}
-    if placement.shard and len(excerpts) < len(placement.targets):
+    if options.shard and len(excerpts) < len(options.targets):
         raise EarbenchError("--shard: there are fewer queries than targets. Raise --queries.")
-    settings |= {"seed": seed, **describe(chosen, tracks), **placement.settings}
-    words = command or ["earbench", "scale", str(music)]
-    run = new_run("scale", str(Path(music).resolve()), settings, words)
+
+    resolved = {"sizes": sizes, "queries": len(excerpts), "query_seconds": seconds}
+    run = options.start_run("scale", options.music, **resolved, **describe(chosen, tracks))
     run.warnings += folder.notes
     if sizes[0] < (start or every or _START):
         run.warnings.append(f"Scaled down to start at {sizes[0]}, to have several sizes.")
@@ -111,10 +101,13 @@ def run_scale(
         tracks,
         excerpts,
         Kinship.find(tracks, fit),
-        placement,
+        options,
+        # Every shard builds an index of its own, so their figures are not pooled.
+        Growth([tool.name for tool in chosen], Placement(targets=options.targets)),
     )
-    stages = [*steps.growing(sizes), *(steps.tracing() if leaks else ())]
-    return run_plan(Plan(stages), run, store, placement.executor(run, 1, weigh=True), progress)
+    stages = [*steps.growing(sizes), *(steps.tracing() if options.leaks else ())]
+    executor = options.executor(run, 1, weigh=True)
+    return run_plan(Plan(stages), run, store, executor, options.progress)
 
 
 def choose_sizes(available: int, start: int | None, every: int | None) -> list[int]:
@@ -144,7 +137,7 @@ class _Steps:
     excerpts: list[tuple[Track, Excerpt]]
     kinship: Kinship
     placement: Placement
-    growth: Growth = field(default_factory=Growth)
+    growth: Growth
 
     @property
     def stations(self) -> list[tuple[Identifier, str]]:

@@ -6,7 +6,7 @@ from itertools import accumulate
 
 from earbench.commands.shared.costs import realtime_factor, total_timing
 from earbench.commands.shared.leaks import measure_leaks
-from earbench.commands.shared.placement import by_entrant, name_of
+from earbench.commands.shared.placement import Placement, name_of
 from earbench.commands.shared.uncertainty import growth_exponent, ratio_tally
 from earbench.core.measurements import Better, Detail, Measurement, Where
 from earbench.errors import ToolError
@@ -47,6 +47,8 @@ _Figures = dict[str, float | None]
 class Growth:
     """Gathers the figures as the stages end."""
 
+    tool_names: list[str]
+    placement: Placement
     # By the names of the tool and of the target.
     _indexes: dict[tuple[str, str], tuple[Identifier, Workspace]] = field(default_factory=dict)
     _empty_program_mb: dict[str, float | None] = field(default_factory=dict)
@@ -54,7 +56,7 @@ class Growth:
     _series: dict[tuple[str, str], list[_Figures]] = field(default_factory=dict)
 
     def watch(self, tool: Identifier, workspace: Workspace) -> None:
-        """Take note of a tool's index, and of what a program weighs that does nothing."""
+        """Remember a tool's index, and measure the memory of a program that does nothing."""
         target = workspace.target
         self._indexes[tool.name, target.name] = tool, workspace
         if target.name not in self._empty_program_mb:
@@ -64,15 +66,15 @@ class Growth:
     def stored(self, size: int, audio_s: float, run: Run, records: list[CaseRecord]) -> None:
         """Measure one step of storing."""
         self._audio_s[size] = audio_s
-        for entrant, cases in by_entrant(run, records):
+        for subject, cases in self.placement.by_subject(records):
             timing = total_timing(cases)
             figures = _times(cases) | {"peak_rss_mb": timing.peak_rss_mb if timing else None}
             figures["index_bytes"] = self._index_bytes(cases[0])
-            self._add(run, entrant, "store", size, figures, cases)
+            self._add(run, subject, "store", size, figures, cases)
 
     def queried(self, size: int, run: Run, records: list[CaseRecord], *, is_last: bool) -> None:
         """Measure the queries at one size, and after the last one, the growth."""
-        for entrant, cases in by_entrant(run, records):
+        for subject, cases in self.placement.by_subject(records):
             timed = [case for case in cases if case.step != MEMORY_STEP]
             memory = total_timing([case for case in cases if case.step == MEMORY_STEP])
             peak = memory.peak_rss_mb if memory else None
@@ -84,7 +86,7 @@ class Growth:
                 "tree_rss_mb": memory.tree_rss_mb if memory else None,
                 "tpr": right / len(timed),
             }
-            where = self._add(run, entrant, "query", size, figures, timed)
+            where = self._add(run, subject, "query", size, figures, timed)
             if right < _LEAST_RIGHT * len(timed):
                 reason = "is too low: the speed of wrong answers says nothing"
                 run.requirements.append(
@@ -94,22 +96,22 @@ class Growth:
                 )
             elif right < len(timed):
                 run.warnings.append(
-                    f"{name_of(entrant)} answered only {right} of {len(timed)} queries rightly "
+                    f"{name_of(subject)} answered only {right} of {len(timed)} queries rightly "
                     f"at size {size}."
                 )
         if is_last:
-            self._fit(run, [entrant for entrant, _ in by_entrant(run, records)])
+            self._fit(run, [subject for subject, _ in self.placement.by_subject(records)])
 
     def traced(self, run: Run, records: list[CaseRecord]) -> None:
         """Measure the leaks of each tool's steps."""
-        for entrant, cases in by_entrant(run, records):
+        for subject, cases in self.placement.by_subject(records):
             for step in ("store", "query", "delete"):
-                where = {**entrant, "step": step}
+                where = {**subject, "step": step}
                 if chosen := [case for case in cases if case.step == step]:
                     _sum_up_growth(run, where, measure_leaks(chosen, where, run))
                 else:
-                    run.warnings.append(f"{name_of(entrant)} has no `{step}` to trace for leaks.")
-        _order_by_tool(run)
+                    run.warnings.append(f"{name_of(subject)} has no `{step}` to trace for leaks.")
+        self._order_by_tool(run)
 
     def _index_bytes(self, case: CaseRecord) -> int | None:
         if opened := self._indexes.get((case.tool, case.target)):
@@ -120,15 +122,15 @@ class Growth:
     def _add(
         self,
         run: Run,
-        entrant: Where,
+        subject: Where,
         step: str,
         size: int,
         figures: _Figures,
         cases: list[CaseRecord],
     ) -> Where:
-        where: Where = {**entrant, "step": step, "size": size}
+        where: Where = {**subject, "step": step, "size": size}
         figures |= {"audio_s": self._audio_s[size], "errors": sum(bool(x.error) for x in cases)}
-        self._series.setdefault((name_of(entrant), step), []).append(figures)
+        self._series.setdefault((name_of(subject), step), []).append(figures)
         run.measurements += [
             Measurement(metric, value, *_METRICS[metric], None, where)
             for metric, value in figures.items()
@@ -149,12 +151,12 @@ class Growth:
             run.details.append(ratio_tally(where, rows, columns, ratios))
         return where
 
-    def _fit(self, run: Run, entrants: list[Where]) -> None:
-        for entrant in entrants:
+    def _fit(self, run: Run, subjects: list[Where]) -> None:
+        for subject in subjects:
             for step, last in (("store", "index_bytes"), ("query", "peak_rss_mb")):
-                where = {**entrant, "step": step}
+                where = {**subject, "step": step}
                 for metric in ("wall_s", "cpu_s", last):
-                    series = self._series[name_of(entrant), step]
+                    series = self._series[name_of(subject), step]
                     values = [figures[metric] or 0 for figures in series]
                     is_total = step == "store" and metric != last and all(values)
                     values = list(accumulate(values)) if is_total else values
@@ -166,11 +168,10 @@ class Growth:
                         Measurement("growth_exponent", exponent, None, "lower", interval, place)
                     )
                 _sum_up_growth(run, where, [])
-        _order_by_tool(run)
+        self._order_by_tool(run)
 
-
-def _order_by_tool(run: Run) -> None:
-    run.measurements.sort(key=lambda x: list(run.settings["tools"]).index(x.where["tool"]))
+    def _order_by_tool(self, run: Run) -> None:
+        run.measurements.sort(key=lambda x: self.tool_names.index(str(x.where["tool"])))
 
 
 def _sum_up_growth(run: Run, where: Where, notes: list[str]) -> None:

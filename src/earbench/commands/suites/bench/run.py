@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import zip_longest
@@ -10,90 +10,53 @@ from pathlib import Path
 
 from earbench.commands.shared.gates import needs_conditions
 from earbench.commands.shared.leaks import require_tracers
-from earbench.commands.shared.placement import Placement
+from earbench.commands.shared.options import takes_options
 from earbench.commands.shared.suite_cases import make_cases, select_cases
+from earbench.commands.suites.bench.options import BenchOptions
 from earbench.commands.suites.bench.scores import LEAKS, TIMED, WARM_UP, measure_bench
 from earbench.commands.suites.test import load_suite_file, start_run
 from earbench.errors import EarbenchError
-from earbench.runner import (
-    Case,
-    Job,
-    Plan,
-    Progress,
-    Stage,
-    group_into_jobs,
-    run_plan,
-)
+from earbench.runner import Case, Job, Plan, Stage, group_into_jobs, run_plan
 from earbench.runs import Run, RunStore
 from earbench.suite import Suite
 from earbench.targets import LOCAL
 from earbench.tools.tool import tear_down
 
 
-def run_bench(
-    suite: str | os.PathLike[str],
-    *,
-    tools: Collection[str] = (),
-    keyword: str | None = None,
-    repeat: int = 10,
-    warmup: int = 1,
-    leaks: bool = False,
-    seed: int = 0,
-    targets: Sequence[str] = (),
-    shard: bool = False,
-    batch_mb: float | None = None,
-    command: Sequence[str] = (),
-    progress: Progress | None = None,
-) -> Run:
+@takes_options(BenchOptions)
+def run_bench(options: BenchOptions) -> Run:
     """Time every tool on a suite file's clean recordings, then save and return the run.
-
-    Args:
-        suite: The suite file. It runs programs, like a Makefile.
-        tools: Time only these tools.
-        keyword: Run only the cases whose suite, test, file or tool holds this text.
-        repeat: Timed rounds. In each, every tool takes every recording.
-        warmup: Rounds before those, which are not counted.
-        leaks: Also trace each tool for leaked memory, as is done if a suite requires that figure.
-        seed: Seeds whatever is random.
-        targets: Where programs run: "local", "ssh://HOST" or "adb://SERIAL". Each runs it all.
-        shard: Split the work among the targets instead.
-        batch_mb: The most that a device holds at once. The default is half of its free space.
-        command: The command line that repeats the run, for the record.
-        progress: Called with the number of finished cases, and of all.
 
     Raises:
         EarbenchError: The suite has a mistake. A crash or a time-out is recorded, not raised.
     """
-    if repeat < 1 or warmup < 0:
+    if options.repeat < 1 or options.warmup < 0:
         raise EarbenchError("--repeat must be above 0, and --warmup 0 or more.")
-    store, placement = RunStore(), Placement.of(targets, shard, batch_mb)
-    loaded = load_suite_file(Path(suite), store, tools)
-    is_cut = any(needs_conditions(gate) for each in loaded.suites for gate in each.gates)
+    store = RunStore()
+    loaded = load_suite_file(Path(options.suite), store, options.tools)
+    skips_gates = any(needs_conditions(gate) for each in loaded.suites for gate in each.gates)
     loaded = replace(loaded, suites=[_clean(each) for each in loaded.suites])
-    cases = select_cases(make_cases(loaded, seed=seed), keyword)
+    cases = select_cases(make_cases(loaded, seed=options.seed), options.keyword)
     saved = {x.name for s in loaded.suites for x in s.tools if x.definition()["kind"] == "results"}
     cases = [
         replace(x, oracle=replace(x.oracle, gates=False)) for x in cases if x.tool.name not in saved
     ]
     if not cases:
-        raise EarbenchError(f"{suite}: saved results cannot be timed, and there is no other tool.")
-    cases = placement.spread(cases)
+        raise EarbenchError(
+            f"{options.suite}: saved results cannot be timed, and there is no other tool."
+        )
+    cases = options.spread(cases)
     stations = list(dict.fromkeys((case.tool, case.target) for case in cases))
-    leaks |= any(gate.metric == "leaked_bytes" for each in loaded.suites for gate in each.gates)
-    if leaks:
+    if any(gate.metric == "leaked_bytes" for each in loaded.suites for gate in each.gates):
+        options = replace(options, leaks=True)
+    if options.leaks:
         require_tracers(tool for tool, target in stations if target == LOCAL)
-    options: dict[str, object] = {
-        "tools": sorted(tools),
-        "keyword": keyword,
-        "repeat": repeat,
-        "warmup": warmup,
-    }
-    options |= {"leaks": leaks, "seed": seed, **placement.settings}
-    run = start_run(loaded, options, command, "bench")
+    run = start_run(loaded, options, "bench")
     run.warnings += [f"{name} has saved results, which cannot be timed." for name in sorted(saved)]
-    if is_cut:
+    if skips_gates:
         run.warnings.append("Only clean audio is timed, so `require` on conditions is not checked.")
-    rounds = [(WARM_UP, x) for x in range(warmup)] + [(TIMED, x) for x in range(repeat)]
+    rounds = [(WARM_UP, x) for x in range(options.warmup)]
+    rounds += [(TIMED, x) for x in range(options.repeat)]
     timing = Stage(
         _in_turns(cases, rounds),
         len(cases) * len(rounds),
@@ -102,15 +65,15 @@ def run_bench(
         serial=True,
     )
     tracing = Stage(
-        _traced(cases, run) if leaks else (),
-        len(cases) * leaks,
+        _traced(cases, run) if options.leaks else (),
+        len(cases) if options.leaks else 0,
         stations,
         tear_down=tear_down,
         serial=True,
-        reduce=partial(measure_bench, loaded.suites, os.getloadavg()[0]),
+        reduce=partial(measure_bench, loaded.suites, options, os.getloadavg()[0]),
     )
-    executor = placement.executor(run, 1, weigh=True)
-    return run_plan(Plan([timing, tracing]), run, store, executor, progress)
+    executor = options.executor(run, 1, weigh=True)
+    return run_plan(Plan([timing, tracing]), run, store, executor, options.progress)
 
 
 def _clean(suite: Suite) -> Suite:
@@ -137,8 +100,8 @@ def _in_turns(cases: list[Case], rounds: list[tuple[str, int]]) -> Iterator[Job]
 def _traced(cases: list[Case], run: Run) -> Iterator[Job]:
     """Leave out the tools that broke: traced, one that hangs would be given far longer."""
     broken = {(x.suite, x.tool, x.target) for x in run.cases if x.error and x.error.blame == "tool"}
-    sound = [
+    working = [
         replace(x, step=LEAKS) for x in cases if (x.suite, x.tool.name, x.target) not in broken
     ]
-    for job in group_into_jobs(sound, first_position=len(run.cases)):
+    for job in group_into_jobs(working, first_position=len(run.cases)):
         yield replace(job, leaks=True)

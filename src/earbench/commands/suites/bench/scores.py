@@ -9,9 +9,10 @@ import numpy as np
 from earbench.commands.shared.costs import total_timing
 from earbench.commands.shared.gates import applies, check_gate
 from earbench.commands.shared.leaks import measure_leaks
-from earbench.commands.shared.placement import by_entrant, name_of
+from earbench.commands.shared.placement import name_of
 from earbench.commands.shared.suite_scores import RUN_METRICS, score_cases
 from earbench.commands.shared.uncertainty import mean_interval, ratio_tally
+from earbench.commands.suites.bench.options import BenchOptions
 from earbench.core.events import Floats
 from earbench.core.intervals import ratio_interval
 from earbench.core.measurements import Detail, Measurement, Where
@@ -60,10 +61,12 @@ class _Rounds:
         return sum(case.duration or 0 for each in self.cases[:1] for case in each)
 
 
-def measure_bench(suites: Sequence[Suite], load: float, run: Run, _: list[CaseRecord]) -> None:
+def measure_bench(
+    suites: Sequence[Suite], options: BenchOptions, load: float, run: Run, _: list[CaseRecord]
+) -> None:
     """Add each tool's figures and requirements to the run. `load` is the machine's at the start."""
     cores = run.environment["cores"] or 1
-    if load > 0.75 * cores and LOCAL in run.settings["targets"]:
+    if load > 0.75 * cores and LOCAL in options.targets:
         run.warnings.append(
             f"Noise: the machine was busy (load {load:.1f} on {cores} cores). Close other "
             "programs, or go by CPU time."
@@ -73,24 +76,26 @@ def measure_bench(suites: Sequence[Suite], load: float, run: Run, _: list[CaseRe
         groups[record.suite].append(record)
     for suite in suites:
         order = [tool.name for tool in suite.tools]
-        found = sorted(by_entrant(run, groups[suite.name]), key=lambda x: order.index(x[1][0].tool))
-        entrants = {name_of(entrant): entrant for entrant, _ in found}
-        cases = {name_of(entrant): own for entrant, own in found}
+        found = sorted(
+            options.by_subject(groups[suite.name]), key=lambda x: order.index(x[1][0].tool)
+        )
+        subjects = {name_of(subject): subject for subject, _ in found}
+        cases = {name_of(subject): own for subject, own in found}
         rounds = {tool: _Rounds.of(own) for tool, own in cases.items()}
         baseline = next((x for x in rounds if rounds[x].figures["wall_s"] is not None), None)
         for tool, own in rounds.items():
-            where = {"suite": suite.name, **entrants[tool]}
+            where = {"suite": suite.name, **subjects[tool]}
             first = len(run.measurements)
             run.measurements += _costs(own, where)
             notes = [
                 "Times are a round's total over the recordings. The first is the mean of "
-                f"{run.settings['repeat']} rounds, with its 95% interval."
+                f"{options.repeat} rounds, with its 95% interval."
             ]
             if baseline and len(rounds) > 1:
                 run.measurements += _ratios(own, rounds[baseline], where)
                 notes.append(f"A ratio is to the time of {baseline}.")
             run.measurements += _failures(cases[tool], own, where)
-            if run.settings["leaks"]:
+            if options.leaks:
                 notes += measure_leaks([x for x in cases[tool] if x.step == LEAKS], where, run)
             run.details += _details(own, where, notes)
             run.warnings += [f"{suite.name}, {tool}: {text}" for text in _doubts(own)]

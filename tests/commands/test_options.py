@@ -1,0 +1,44 @@
+"""A command's options: given as keywords, documented, and recorded in its run."""
+
+import inspect
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import earbench
+from earbench.commands.suites.test import RunSuiteOptions
+
+
+@pytest.mark.parametrize("name", ["run_suite", "run_bench", "run_robustness", "run_scale"])
+def test_help_shows_and_explains_every_argument(name):
+    function = getattr(earbench, name)
+    parameters = inspect.signature(function).parameters
+    assert {"seed", "progress"} < set(parameters)
+    assert [x for x in parameters if f"    {x}: " not in function.__doc__] == []
+
+
+def test_an_option_that_the_command_lacks_is_refused():
+    with pytest.raises(TypeError, match="cluster"):
+        earbench.run_bench("suite.yml", cluster="local")
+
+
+def test_a_run_records_its_options_as_plain_json():
+    options = RunSuiteOptions(
+        Path("suite.yml"), conditions={"echo"}, seed=np.int64(3), shard=True, progress=print
+    )
+    run = options.start_run("test", options.suite, tools=["a"])
+    assert run.command == ["earbench", "test", "suite.yml"]
+    assert run.settings == {
+        "tools": ["a"],
+        "keyword": None,
+        "conditions": ["echo"],
+        "last_failed": False,
+        "targets": ["local"],
+        "shard": False,
+        "batch_mb": None,
+        "cluster": None,
+        "jobs": None,
+        "cache": False,
+        "seed": 3,
+    }
