@@ -10,11 +10,11 @@ import earbench
 from earbench.commands.suites.test import RunSuiteOptions
 
 
-@pytest.mark.parametrize("name", ["run_suite", "run_bench", "run_robustness", "run_scale"])
+@pytest.mark.parametrize("name", ["run_suite", "run_bench", "run_robustness", "run_scale", "score"])
 def test_help_shows_and_explains_every_argument(name):
     function = getattr(earbench, name)
     parameters = inspect.signature(function).parameters
-    assert {"seed", "progress"} < set(parameters)
+    assert {"seed", "command"} < set(parameters)
     assert [x for x in parameters if f"    {x}: " not in function.__doc__] == []
 
 

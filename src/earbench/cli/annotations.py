@@ -4,24 +4,18 @@ import sys
 import textwrap
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from earbench.cli.shared.messages import warn
 from earbench.cli.shared.repeats import NoRepeats
-from earbench.core.events import ALL_LABELS, FIELDS, Event
-from earbench.formats import (
-    Annotations,
-    parse_annotations,
-    read_annotations,
-    write_events,
-)
-from earbench.formats.corpus.joining import events_of_recording
+from earbench.commands.convert import count_silent, events_to_convert, read_file
+from earbench.core.events import FIELDS, Event
+from earbench.formats import Annotations, write_events
 from earbench.formats.fields.columns import COLUMN_NAMES, parse_column_options
-from earbench.formats.reading import read_whole
 
 app = typer.Typer()
 
@@ -59,29 +53,10 @@ def convert(
     ] = None,
 ) -> None:
     """Rewrite an annotation file in another format, on stdout and in file order."""
-    read = _read(file, column)
-    if read.format == "uem" and len(read.annotated):
-        _warn(f"{file}: these are the stretches to score, and no events. Give it to --annotated.")
-        read = replace(read, events=read.annotated)
-    elif len(read.annotated) or len(read.unjudged):
-        _warn(
-            f"{file}: it also says which stretches are not judged, and that is not written. "
-            "Score against the original."
-        )
-    events = read.events if recording is None else events_of_recording(read, str(file), recording)
+    columns = parse_column_options(column)
+    events = events_to_convert(file, format, columns=columns, recording=recording, warn=warn)
     sys.stdout.reconfigure(encoding="utf-8", errors=sys.stdout.errors)  # type: ignore[union-attr]
     write_events(events, format, sys.stdout)
-    several = sum(map(bool, events.extra.get(ALL_LABELS, ())))
-    if several and format is _Format.AUDACITY:
-        _warn(
-            f"{file}: {several:,} of its events have several labels, and Audacity holds only the "
-            "first. Any other format keeps them all."
-        )
-    if recording is None and len(read.recordings) > 1 and (silent := _without_events(read)):
-        _warn(
-            f"{file}: {silent:,} of its recordings have no events, and so are not written. "
-            "Score against the original, where they count as negatives."
-        )
 
 
 @app.command(cls=NoRepeats)
@@ -95,27 +70,7 @@ def munging(
     if file is None:
         _print_accepted_names()
     else:
-        _print_reading(file, _read(file, column))
-
-
-def _read(file: Path, options: list[str] | None) -> Annotations:
-    columns = parse_column_options(options)
-    if str(file) == "-":
-        content = read_whole(sys.stdin.buffer, "standard input")
-        read = parse_annotations(content, name="standard input", columns=columns)
-    else:
-        read = read_annotations(file, columns=columns)
-    for note in read.notes:
-        _warn(note)
-    return read
-
-
-def _warn(text: str) -> None:
-    print(f"Warning: {text}", file=sys.stderr)
-
-
-def _without_events(read: Annotations) -> int:
-    return len(set(read.recordings) - set(read.events.file.tolist()))
+        _print_reading(file, read_file(file, parse_column_options(column), warn))
 
 
 def _print_accepted_names() -> None:
@@ -136,7 +91,7 @@ def _print_reading(file: Path, read: Annotations) -> None:
     events = read.events
     facts = [("File", str(file)), ("Format", read.format), ("Events", f"{len(events):,}")]
     if read.recordings:
-        silent = f" ({count:,} without events)" if (count := _without_events(read)) else ""
+        silent = f" ({count:,} without events)" if (count := count_silent(read)) else ""
         facts.append(
             ("Recordings", f"{len(read.recordings):,}{silent}: {_few(read.recordings, 3)}")
         )

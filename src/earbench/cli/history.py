@@ -2,7 +2,6 @@
 
 import json
 import sys
-from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -23,6 +22,7 @@ from earbench.cli.shared.measuring import (
 )
 from earbench.commands.compare import compare, find_run, find_sides
 from earbench.commands.compare.gate import DEFAULT_MAX_DROP, read_max_drop
+from earbench.commands.history import delete_runs, name_run, saved_runs
 from earbench.errors import EarbenchError
 from earbench.report import FORMAT_OF_SUFFIX, render
 from earbench.report.history import runs_table
@@ -167,17 +167,13 @@ def _runs(context: typer.Context, list_format: ListFormatOption = ListFormat.TEX
 @runs.command("list")
 def list_runs(list_format: ListFormatOption = ListFormat.TEXT) -> None:
     """List the saved runs, oldest first."""
-    store = RunStore()
-    saved = [store.load(head.id, cases=False, details=False) for head in store.heads()]
+    saved = saved_runs(overall_only=list_format == ListFormat.JSON)
     if list_format == ListFormat.JSON:
-        brief = (
-            replace(x, measurements=[m for m in x.measurements if m.is_overall]) for x in saved
-        )
-        print(json.dumps([run.to_json() for run in brief]))
+        print(json.dumps([run.to_json() for run in saved]))
     elif saved:
         print(*table_lines(runs_table(saved)), sep="\n")
     else:
-        print(f"There are no runs in {store.home}. Try `earbench demo`.")
+        print(f"There are no runs in {RunStore().home}. Try `earbench demo`.")
 
 
 @runs.command()
@@ -189,10 +185,7 @@ def show(run: RunArgument = "last", run_format: FormatOption = RunFormat.TEXT) -
 @runs.command()
 def name(run: Annotated[str, typer.Argument(metavar="RUN")], name: str) -> None:
     """Name a run, such as `baseline`. A run that had the name loses it; "" removes a name."""
-    if name == "last" or ":" in name or name.endswith(".json") or not name.isprintable():
-        raise EarbenchError(f"{name!r} would be taken for something else. Choose another name.")
-    store = RunStore()
-    store.rename(run_id := store.find(run), name or None)
+    run_id = name_run(run, name)
     print(f"Run {run_id} is now {f'called {name}' if name else 'unnamed'}.")
 
 
@@ -212,9 +205,7 @@ def export(
 @runs.command()
 def delete(references: Annotated[list[str], typer.Argument(metavar="RUN...")]) -> None:
     """Delete runs."""
-    store = RunStore()
-    for run_id in dict.fromkeys([store.find(reference) for reference in references]):
-        store.delete(run_id)
+    for run_id in delete_runs(references):
         print(f"Deleted run {run_id}.")
 
 

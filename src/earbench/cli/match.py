@@ -2,8 +2,6 @@
 
 import io
 import json
-import os
-import re
 import sys
 from collections.abc import Iterable
 from dataclasses import replace
@@ -15,16 +13,14 @@ from typing import Annotated
 import typer
 
 from earbench.cli.annotations import Columns
+from earbench.cli.shared.messages import warn
 from earbench.cli.shared.repeats import NoRepeats
 from earbench.commands.match.run import match_file, match_steps, read_patterns
+from earbench.commands.match.steps import read_steps
 from earbench.core.events import Events
 from earbench.errors import EarbenchError
 from earbench.formats import write_events
 from earbench.formats.fields.columns import parse_column_options
-from earbench.formats.reading import read_bytes, read_whole
-from earbench.formats.text import decode
-
-_LIKE_A_PATH = re.compile(r"[/.]\S*|\S+\.[A-Za-z]{1,5}")
 
 app = typer.Typer()
 
@@ -75,11 +71,7 @@ def match(
         raise EarbenchError('--format trace describes steps. Add --steps, as in --steps "A a B b".')
     if steps and (column or recording):
         raise EarbenchError("--column and --recording are for annotation files, not for --steps.")
-
-    @cache
-    def warn_once(text: str) -> None:
-        print(f"Warning: {text}", file=sys.stderr)
-
+    warn_once = cache(warn)
     read = read_patterns(patterns)
     if ignore_unnamed:
         read = replace(read, ignore_unnamed=True)
@@ -96,19 +88,11 @@ def match(
         )
         _write(batches, format)
         return
-    trace = match_steps(read, _steps(events), warn=warn_once)
+    trace = match_steps(read, read_steps(events), warn=warn_once)
     if format is _Format.TRACE:
         print(json.dumps(trace.to_json(), ensure_ascii=False))
     else:
         _write([trace.matches], format)
-
-
-def _steps(events: str) -> str:
-    if events == "-":
-        return decode(read_whole(sys.stdin.buffer, "standard input"), "standard input")
-    # Steps may be too long for a file's name, which only `os.path` takes calmly.
-    is_path = os.path.isfile(events) or _LIKE_A_PATH.fullmatch(events)  # noqa: PTH113
-    return decode(read_bytes(events), events) if is_path else events
 
 
 def _write(batches: Iterable[Events], format: _Format) -> None:

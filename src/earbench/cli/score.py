@@ -3,6 +3,7 @@
 import csv
 import json
 from contextlib import suppress
+from dataclasses import fields
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -36,6 +37,7 @@ def _option(flag: str, metavar: str | None, text: str) -> Any:
 
 @app.command(cls=NoRepeats)
 def score(
+    context: typer.Context,
     truth: Annotated[Path, typer.Argument(metavar="TRUTH", help="Labels: a file or a folder.")],
     estimates: Annotated[
         list[Path],
@@ -189,41 +191,26 @@ def score(
     scores, or a folder of them, are the operating points of one tool.
     """
     ranges_file = Path(annotated) if annotated and Path(annotated).exists() else None
-    scoring = Scoring(
-        mode=mode.lower(),
-        collar=collar,
-        length_fraction=length_fraction,
-        onset_only=onset_only,
-        resolution=resolution,
-        min_overlap=min_overlap,
-        reach=reach,
-        iou=iou,
-        boxes=boxes,
-        dtc=dtc,
-        gtc=gtc,
-        cttc=cttc,
-        alpha_ct=alpha_ct,
-        alpha_st=alpha_st,
-        max_efpr=max_efpr,
-        merge_overlaps=merge_overlaps,
-        top=top,
-        legacy=legacy,
-        label_map=read_label_map(label_map) if label_map else None,
-        labels=_labels(labels) if labels else None,
-        threshold=None if threshold is None else _threshold(threshold),
-        collapse=collapse,
-        merge_gap=merge_gap,
-        annotated=None if annotated is None or ranges_file else _time_range(annotated),
-        shots=shots,
-    )
+    # Each field of `Scoring` has a flag of the same name. These need more than Typer's parsing.
+    parsed = {
+        "mode": mode.lower(),
+        "label_map": read_label_map(label_map) if label_map else None,
+        "labels": _labels(labels) if labels else None,
+        "threshold": None if threshold is None else _threshold(threshold),
+        "annotated": None if annotated is None or ranges_file else _time_range(annotated),
+    }
+    given = context.params | parsed
+    scoring = Scoring(**{field.name: given[field.name] for field in fields(Scoring)})
     read = [truth, *estimates, *filter(None, (durations, ranges_file, label_map))]
+    if threshold:
+        read.append(Path(threshold))
     written = [path for path in (output, save_thresholds, report) if path]
     require_writable(
         output,
         report,
         others=[(save_thresholds, outputs.THRESHOLDS)],
         folders=[figures],
-        inputs=[*read, *([Path(threshold)] if threshold else [])],
+        inputs=read,
     )
     run = score_files(
         truth,
@@ -235,7 +222,7 @@ def score(
         columns=parse_column_options(column),
         truth_columns=parse_column_options(truth_column),
         estimate_columns=parse_column_options(estimate_column),
-        ignore=[*read, *written, *([Path(threshold)] if threshold else [])],
+        ignore=[*read, *written],
         seed=seed,
         command=command_line(),
     )

@@ -3,17 +3,22 @@
 `A` presses, `a` releases, `~N` waits N ms, `@N` sets the layer, and `!` aborts.
 """
 
+import os
 import re
+import sys
 from dataclasses import dataclass, field
 
 from earbench.core.events import Event, Events
 from earbench.errors import EarbenchError
+from earbench.formats.reading import read_bytes, read_whole
+from earbench.formats.text import decode
 from earbench.patterns import Edge, InputEvent, Output, Signal
 from earbench.patterns.detections.matching import RecordingMatcher, Warn
 from earbench.patterns.detections.pattern_file import PatternFile
 
 _WAIT = re.compile(r"~([0-9]{1,15}(?:\.[0-9]{1,9})?)")
 _LAYER = re.compile(r"@(-?[0-9]{1,9})")
+_LIKE_A_PATH = re.compile(r"[/.]\S*|\S+\.[A-Za-z]{1,5}")
 _FORMS = "A presses, a releases, ~600 waits 600 ms, @1 sets the layer and ! aborts."
 
 
@@ -35,6 +40,15 @@ class Trace:
             "flushed": " ".join(self.flushed),
             "signals": [s.value for s in (Signal.ABORT, Signal.TIMEOUT) if s in self.signals],
         }
+
+
+def read_steps(events: str) -> str:
+    """Return steps that are given as text, as the name of a file, or as `-` for standard input."""
+    if events == "-":
+        return decode(read_whole(sys.stdin.buffer, "standard input"), "standard input")
+    # Steps may be too long for a file's name, at which `Path.is_file` would raise.
+    is_path = os.path.isfile(events) or _LIKE_A_PATH.fullmatch(events)  # noqa: PTH113
+    return decode(read_bytes(events), events) if is_path else events
 
 
 def match_steps(patterns: PatternFile, steps: str, *, warn: Warn = lambda _: None) -> Trace:

@@ -7,6 +7,7 @@ Each list holds the first 1,000.
 
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
 from itertools import chain
 from pathlib import Path
 
@@ -26,6 +27,7 @@ from earbench.commands.score.inputs import (
 from earbench.commands.score.joining import Joined, join, pair_names
 from earbench.commands.score.ranges import limit_to_ranges
 from earbench.commands.score.source import Source
+from earbench.commands.shared.options import takes_options
 from earbench.core.measurements import Detail
 from earbench.errors import EarbenchError, some
 from earbench.formats.corpus.ranges import read_ranges
@@ -45,37 +47,56 @@ from earbench.tasks.detection.scoring_files import read_durations
 _MOST_LISTED = 1000
 
 
-def score(
-    truth: Path,
-    estimates: Sequence[Path],
-    scoring: Scoring | None = None,
-    *,
-    durations: Path | None = None,
-    annotated: Path | None = None,
-    exhaustive: bool | None = None,
-    columns: Mapping[str, str] | None = None,
-    truth_columns: Mapping[str, str] | None = None,
-    estimate_columns: Mapping[str, str] | None = None,
-    ignore: Sequence[Path] = (),
-    seed: int = 0,
-    command: Sequence[str] = (),
-) -> Run:
+@dataclass(frozen=True)
+class ScoreOptions:
+    """The options of `earbench score`.
+
+    Attributes:
+        truth: The labels: a file or a folder.
+        estimates: A file or a folder for each tool.
+        scoring: How they are judged. The default is by overlap.
+        durations: A table of names and seconds, or a folder of audio.
+        annotated: A table, a UEM or a folder of them, with the only ranges of time to judge.
+        exhaustive: Whether every sound was labelled. If so, a recording that only `durations`
+            names has no calls.
+        columns: The column of each field, on both sides.
+        truth_columns: The same, for the truth alone.
+        estimate_columns: The same, for the estimates alone.
+        ignore: Files in the folders that hold no events.
+        seed: Seeds the intervals.
+        command: The command line that repeats the run, for the record.
+    """
+
+    truth: Path
+    estimates: Sequence[Path]
+    scoring: Scoring | None = None
+    _: KW_ONLY
+    durations: Path | None = None
+    annotated: Path | None = None
+    exhaustive: bool | None = None
+    columns: Mapping[str, str] | None = None
+    truth_columns: Mapping[str, str] | None = None
+    estimate_columns: Mapping[str, str] | None = None
+    ignore: Sequence[Path] = ()
+    seed: int = 0
+    command: Sequence[str] = ()
+
+
+@takes_options(ScoreOptions)
+def score(options: ScoreOptions) -> Run:
     """Score each estimate, a file or a folder, against the truth; save the run and return it.
 
     In psds mode, estimates without scores are the operating points of one tool, as are a
-    folder's files if they are about the same recordings. `durations` is a table or a folder of
-    audio. `exhaustive` states whether every sound was labelled; if so, a recording that only
-    `durations` names has no calls. `columns` names columns on both sides, and its two kin on one.
-    `ignore` names files in the folders that hold no events, and `command` is recorded with the run.
-    `annotated` is a table, a UEM or a folder of them, with the only ranges of time to judge.
+    folder's files if they are about the same recordings.
     """
-    scoring = scoring or Scoring()
-    truth, estimates = Path(truth), [Path(estimate) for estimate in estimates]
+    scoring, exhaustive = options.scoring or Scoring(), options.exhaustive
+    truth, estimates = Path(options.truth), [Path(estimate) for estimate in options.estimates]
+    durations, annotated = options.durations, options.annotated
     if not estimates:
         raise EarbenchError("There is nothing to score. Give one estimate or more.")
-    others = [truth, *estimates, *ignore, *(Path(x) for x in (durations, annotated) if x)]
-    truth_columns = {**(columns or {}), **(truth_columns or {})}
-    estimate_columns = {**(columns or {}), **(estimate_columns or {})}
+    others = [truth, *estimates, *options.ignore, *(Path(x) for x in (durations, annotated) if x)]
+    truth_columns = {**(options.columns or {}), **(options.truth_columns or {})}
+    estimate_columns = {**(options.columns or {}), **(options.estimate_columns or {})}
     true = read_source(truth, truth_columns, others, is_truth=True)
     for listed in (true.uem, annotated and read_ranges(Path(annotated))):
         if listed:
@@ -98,12 +119,12 @@ def score(
         "exhaustive": exhaustive,
         "truth_columns": truth_columns,
         "estimate_columns": estimate_columns,
-        "seed": seed,
+        "seed": options.seed,
         "headline": headline_metric(scoring),
         "data": true.digest(),
         "true_events": true.checksum(),
     }
-    run = new_run("score", str(true.path), settings, command)
+    run = new_run("score", str(true.path), settings, options.command)
     run.warnings += [note for source in chain([true], *outputs) for note in source.notes]
     seconds = {}
     if durations:
@@ -126,9 +147,9 @@ def score(
             _check_times(corpus, scoring, true.path, point.path)
             require_extent(true, point, scoring)
         if len(each) > 1:
-            scores = score_operating_points(each, scoring, where={"tool": tool}, seed=seed)
+            scores = score_operating_points(each, scoring, where={"tool": tool}, seed=options.seed)
         else:
-            scores = score_recordings(each[0], scoring, where={"tool": tool}, seed=seed)
+            scores = score_recordings(each[0], scoring, where={"tool": tool}, seed=options.seed)
         _add(run, tool, scores, joins, prefix=f"{tool}: " if len(tools) > 1 else "")
     RunStore().save(run)
     return run
