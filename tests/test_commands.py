@@ -124,7 +124,7 @@ def test_egrets_switches_write_their_files(mixed, tmp_path, earbench):
     table, record, junit = sorted((tmp_path / "out").iterdir())
     assert re.fullmatch(r"\d{8}-\d{6}_suite_results\.csv", table.name)
     run = json.loads(record.read_text())
-    assert (run["format_version"], run["kind"], run["status"]) == (1, "test", "error")
+    assert (run["format_version"], run["kind"], run["status"]) == (2, "test", "error")
 
     cases = list(ElementTree.parse(junit).iter("testcase"))
     assert [[child.tag for child in case] for case in cases] == [

@@ -176,12 +176,14 @@ def outputs(recordings):
 def judged_run(recordings, outputs, count, scoring):
     """Give the tools' results their verdicts and scores, as a suite with this scoring does."""
     loaded, run = load(recordings, count, scoring)
+    records = []
     for case in make_cases(loaded):
         record = outputs[case.tool.name, case.file, case.condition]
         if case.condition == CLEAN:
             output = Output(record.found, error=record.error)
             record = judge_case(case, Prepared(record.audio), output)
-        run.cases.append(record)
+        records.append(record)
+    run.cases = records
     measure_suites(loaded.suites, run, run.cases)
     run.conclude()
     return run, headline_metric(loaded.suites[0].scoring)
@@ -194,9 +196,8 @@ def clean_runs(run):
         for item in getattr(run, part):
             if item.where.get("condition") == CLEAN:
                 getattr(runs[item.where["tool"]], part).append(item)
-    for case in run.cases:
-        if case.condition == CLEAN:
-            runs[case.tool].cases.append(case)
+    for tool in TOOLS:
+        runs[tool].cases = run.cases.where(tool=tool, condition=CLEAN)
     return runs
 
 

@@ -241,8 +241,8 @@ def test_jobs_are_picklable_and_runs_survive_json_and_the_store(tmp_path):
     text = json.dumps(run.to_json(), allow_nan=False, sort_keys=True)
     for again in (Run.from_json(json.loads(text)), RunStore().load(run.id)):
         assert json.dumps(again.to_json(), sort_keys=True) == text
-    with pytest.raises(EarbenchError, match="format version 2"):
-        Run.from_json(json.loads(text) | {"format_version": 2})
+    with pytest.raises(EarbenchError, match="format version 3"):
+        Run.from_json(json.loads(text) | {"format_version": 3})
 
 
 @pytest.mark.parametrize(

@@ -76,8 +76,9 @@ def test_a_killed_run_keeps_its_cases_and_goes_on(store, killed):
     run = store.load(killed)
     assert (run.status, ids(run)) == ("interrupted", ["id0", "id1"])
     with store.writer(replace(run, status="running")) as writer:
-        writer.add([(2, case(2))])
-        writer.keep_only({"id1", "id2"})
+        writer.add([(2, case(2)), (1, case(1))])
+        assert [one.id for one in writer.read_back()] == ["id1", "id2"]
+        writer.drop_earlier()
     assert (ids(store.load(killed)), files(store)) == (["id1", "id2"], [".sqlite"])
 
 
@@ -124,7 +125,7 @@ def test_a_reader_never_misses_a_saved_case(store):
             writer.add([(number, case(number))])
             done.append(number)
             if number % 3 == 0:
-                writer.save_head()
+                writer.read_back()
 
     with store.writer(run) as writer:
         (thread := threading.Thread(target=write)).start()

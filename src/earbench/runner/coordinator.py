@@ -1,4 +1,7 @@
-"""Running a plan's stages, and writing the run as cases finish."""
+"""Running a plan's stages, and writing the run as cases finish.
+
+No finished case is kept in memory. When a stage ends, its cases are read back from the run's file.
+"""
 
 import logging
 from collections.abc import Callable, Iterable, Sequence
@@ -9,7 +12,7 @@ from typing import Literal, Protocol
 from earbench.errors import EarbenchError, ToolError
 from earbench.runner.executor import Executor
 from earbench.runner.job import Finished, Job
-from earbench.runs import CaseRecord, Problem, Run, RunStore, RunWriter
+from earbench.runs import CaseRecord, Cases, Problem, Run, RunStore, RunWriter
 from earbench.targets import TargetLostError
 from earbench.tools.tool import Tool, Workspace
 
@@ -35,7 +38,7 @@ class Stage:
     set_up: Callable[[Tool, Workspace], Tool] | None = None
     tear_down: Callable[[Tool, Workspace], None] | None = None
     serial: bool = False
-    reduce: Callable[[Run, list[CaseRecord]], None] | None = None
+    reduce: Callable[[Run, Cases], None] | None = None
 
 
 class Reviewer(Protocol):
@@ -52,7 +55,7 @@ class Reviewer(Protocol):
 
 @dataclass(frozen=True)
 class Plan:
-    """Stages, run in order."""
+    """Stages, run in order. The positions of their cases rise from one stage to the next."""
 
     stages: Sequence[Stage]
     reviewer: Reviewer | None = None
@@ -68,7 +71,7 @@ def run_plan(
             coordinator.run_stage(stage)
         if plan.reviewer:
             plan.reviewer.conclude(run)
-        writer.keep_only({case.id for case in run.cases})
+        writer.drop_earlier()
         run.conclude()
     return run
 
@@ -84,23 +87,23 @@ class _Coordinator:
         self._broken: dict[Station, Problem] = {}
 
     def run_stage(self, stage: Stage) -> None:
-        self._progress(len(self._run.cases), self._total)
+        before = done = len(self._run.cases)
+        self._progress(done, self._total)
         if stage.set_up:
             self._at_each_station(stage, stage.set_up)
-        finished: list[tuple[int, CaseRecord]] = []
         jobs = map(self._equip, stage.jobs)
         with closing(self._executor.run(jobs, serial=stage.serial or stage.size < 2)) as batches:
             for batch in batches:
-                finished += self._save(batch)
-                self._progress(len(self._run.cases) + len(finished), self._total)
+                self._save(batch)
+                done += len(batch)
+                self._progress(done, self._total)
         if stage.tear_down:
             self._at_each_station(stage, stage.tear_down)
-        records = [case for _, case in sorted(finished, key=lambda item: item[0])]
-        self._run.cases += records
+        self._run.cases = self._writer.read_back()
         if stage.reduce:
-            stage.reduce(self._run, records)
+            stage.reduce(self._run, self._run.cases[before:])
 
-    def _save(self, batch: list[Finished]) -> list[tuple[int, CaseRecord]]:
+    def _save(self, batch: list[Finished]) -> None:
         if self._plan.reviewer:
             records = self._plan.reviewer.review(batch)
         else:
@@ -108,7 +111,6 @@ class _Coordinator:
         self._writer.add(records)
         for _, case in records:
             _log.info("%s: %s, %s, %s", case.status, case.suite, case.file, case.tool)
-        return records
 
     def _at_each_station(
         self, stage: Stage, step: Callable[[Tool, Workspace], Tool | None]

@@ -1,24 +1,23 @@
 """The record of a measuring command, and the store that keeps it."""
 
+from earbench.runs.cases import Cases
 from earbench.runs.record import (
     CLEAN,
-    FORMAT_VERSION,
     CaseRecord,
     Check,
     Leak,
     Problem,
     RecordingFacts,
-    Requirement,
-    Run,
     Timing,
 )
+from earbench.runs.run import Requirement, Run
 from earbench.runs.start import new_run
 from earbench.runs.store import RunStore, RunWriter, default_home
 
 __all__ = [
     "CLEAN",
-    "FORMAT_VERSION",
     "CaseRecord",
+    "Cases",
     "Check",
     "Leak",
     "Problem",

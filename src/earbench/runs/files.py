@@ -12,24 +12,29 @@ import os
 import shutil
 import sqlite3
 import tempfile
-from collections.abc import Collection, Iterator, Mapping
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
-from earbench.runs.record import FORMAT_VERSION, require_known_format
+from earbench.errors import EarbenchError
+from earbench.runs.migration import require_known_format
 
-_SCHEMA = f"""
-CREATE TABLE IF NOT EXISTS parts (name TEXT PRIMARY KEY, json TEXT NOT NULL);
-CREATE TABLE IF NOT EXISTS cases (id TEXT PRIMARY KEY, position INTEGER, json TEXT NOT NULL);
-PRAGMA user_version = {FORMAT_VERSION};
-"""
+_PARTS_TABLE = "CREATE TABLE IF NOT EXISTS parts (name TEXT PRIMARY KEY, json TEXT NOT NULL)"
+CASES_TABLE = (
+    "CREATE TABLE IF NOT EXISTS cases (id TEXT PRIMARY KEY, position INTEGER, json TEXT NOT NULL)"
+)
+_INSERT_CASE = "INSERT OR REPLACE INTO cases VALUES (?, ?, ?)"
+# A run of less than this is read into memory, so that a program may hold any number of them.
+SMALL_BYTES = 8_000_000
 # Byte 18 of a database is 2 if it uses a write-ahead log, as an earlier release's runs may.
 _WAL_OFFSET, _WAL = 18, b"\x02"
 _SQLITE_LOGS = ("-wal", "-shm", "-journal")
 
 # A case's id, its position in the plan, and its JSON.
 Row = tuple[str, int, str]
+
+as_text = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
 
 
 class RunFiles:
@@ -59,59 +64,81 @@ class RunFiles:
         self._open_log.write("".join(lines).encode())
         self._open_log.flush()
 
-    def logged(self) -> Iterator[Row]:
-        """Yield the cases of the log, up to where a crash or a full disk cut it."""
-        with suppress(FileNotFoundError), self._log.open("rb") as log:
-            for line in log:
-                # After a power cut, blocks that never reached the disk read as zeros.
-                if not line.endswith(b"\n") or b"\0" in line:
-                    return
-                case_id, position, text = line.decode().rstrip("\n").split("\t")
-                yield json.loads(case_id), int(position), text
+    def publish(
+        self,
+        parts: Mapping[str, str],
+        version: int,
+        *,
+        rewrite: Callable[[str], str] | None = None,
+        drop_to_row: int = 0,
+    ) -> int:
+        """Replace the database by one with these parts and the logged cases.
 
-    def publish(self, parts: Mapping[str, str], dropped: Collection[str] = ()) -> set[str]:
-        """Replace the database by one with these parts and the logged cases. Return its ids."""
-        log, self._open_log = self._open_log, None
+        `rewrite` changes the JSON of every case. Return the number of the last row: a case that
+        is saved later, or saved again, gets a higher one.
+        """
+        open_log, self._open_log = self._open_log, None
         try:
-            if log:
-                log.close()
+            if open_log:
+                open_log.close()
             self._remove_draft()
             if self.path.exists():
                 self._copy_to(self._draft)
             with closing(_open_copy(self._draft)) as database:
                 require_known_format(_version(database), self.path)
                 database.execute("PRAGMA journal_mode = OFF")
-                database.executescript(_SCHEMA)
-                database.execute("BEGIN")
+                database.executescript(
+                    f"{_PARTS_TABLE}; {CASES_TABLE}; PRAGMA user_version = {version:d}; BEGIN"
+                )
                 # What is dropped or replaced may be a secret that an earlier release recorded.
                 database.execute("PRAGMA secure_delete = ON")
                 database.executemany("INSERT OR REPLACE INTO parts VALUES (?, ?)", parts.items())
-                database.executemany("INSERT OR REPLACE INTO cases VALUES (?, ?, ?)", self.logged())
-                database.executemany("DELETE FROM cases WHERE id = ?", [(x,) for x in dropped])
+                with suppress(FileNotFoundError), self._log.open("rb") as log:
+                    database.executemany(_INSERT_CASE, _logged(log))
+                database.execute("DELETE FROM cases WHERE rowid <= ?", [drop_to_row])
+                if rewrite:
+                    database.create_function("rewrite", 1, rewrite)
+                    database.execute("UPDATE cases SET json = rewrite(json)")
                 database.execute("COMMIT")
-                ids = {case_id for (case_id,) in database.execute("SELECT id FROM cases")}
+                last_row = database.execute("SELECT max(rowid) FROM cases").fetchone()[0]
             with self._draft.open("r+b") as draft:
                 os.fsync(draft.fileno())
             self._draft.replace(self.path)
         finally:
             self._remove_draft()
         self._remove_logs()
-        return ids
+        return last_row or 0
 
-    @contextmanager
-    def reading(self) -> Iterator[sqlite3.Connection]:
+    def open(self) -> sqlite3.Connection:
         """Open the database without locking or changing anything beside it."""
-        if not self._sqlite_logs():
-            address = f"{self.path.absolute().as_uri()}?mode=ro&immutable=1"
-            with closing(sqlite3.connect(address, uri=True)) as database:
-                require_known_format(_version(database), self.path)
-                yield database
-            return
-        with tempfile.TemporaryDirectory() as folder:
-            self._copy_to(copy := Path(folder, "run.sqlite"))
-            with closing(_open_copy(copy)) as database:
-                require_known_format(_version(database), self.path)
-                yield database
+        with ExitStack() as opened:
+            if self._sqlite_logs():
+                with tempfile.TemporaryDirectory() as folder:
+                    self._copy_to(copy := Path(folder, "run.sqlite"))
+                    database = _private_copy(_open_copy(copy), "")
+            else:
+                address = f"{self.path.absolute().as_uri()}?mode=ro&immutable=1"
+                database = sqlite3.connect(address, uri=True, check_same_thread=False)
+            opened.callback(database.close)
+            require_known_format(_version(database), self.path)
+            opened.pop_all()
+        return database
+
+    def open_with_cases(self) -> sqlite3.Connection:
+        """Open the database as it would be if the logged cases were moved into it now."""
+        with ExitStack() as opened:
+            # The log comes first. If it moves into the database meanwhile, no case is missed.
+            log = None
+            with suppress(FileNotFoundError):
+                log = opened.enter_context(self._log.open("rb"))
+            is_small = self.path.stat().st_size < SMALL_BYTES
+            database = self.open()
+            if log or is_small:
+                database = _private_copy(database, "" if log else ":memory:")
+            # A crash may leave the log of a run that has ended, with cases that were dropped.
+            if log and read_part(database, "head")["status"] == "running":
+                database.executemany(_INSERT_CASE, _logged(log))
+            return database
 
     def delete(self) -> None:
         """Remove all of the run's files."""
@@ -139,6 +166,37 @@ class RunFiles:
     def _remove_draft(self) -> None:
         for ending in ("", *_SQLITE_LOGS):
             Path(f"{self._draft}{ending}").unlink(missing_ok=True)
+
+
+def read_part(database: sqlite3.Connection, name: str) -> Any:
+    """Return the JSON data of one part of a run."""
+    row = database.execute("SELECT json FROM parts WHERE name = ?", [name]).fetchone()
+    if row is None:
+        raise ValueError(f"its {name} is missing")
+    return json.loads(row[0])
+
+
+def explained(path: object, cause: object) -> EarbenchError:
+    """Return the error for a run that cannot be read or written."""
+    reason = cause.strerror if isinstance(cause, OSError) else cause
+    return EarbenchError(f"{path}: cannot use this run's file: {reason}.")
+
+
+def _logged(log: BinaryIO) -> Iterator[Row]:
+    """Yield the cases of a log, up to where a crash or a full disk cut it."""
+    for line in log:
+        # After a power cut, blocks that never reached the disk read as zeros.
+        if not line.endswith(b"\n") or b"\0" in line:
+            return
+        case_id, position, text = line.decode().rstrip("\n").split("\t")
+        yield json.loads(case_id), int(position), text
+
+
+def _private_copy(database: sqlite3.Connection, place: str) -> sqlite3.Connection:
+    """Close a database, and return a copy. To SQLite, the place "" is a temporary file."""
+    with closing(database):
+        database.backup(copy := sqlite3.connect(place, check_same_thread=False))
+    return copy
 
 
 def _open_copy(path: Path) -> sqlite3.Connection:

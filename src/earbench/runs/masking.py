@@ -4,10 +4,12 @@ Cases are judged and measured first, so masking never changes a verdict or a fig
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
-from earbench.runs.record import CaseRecord, Run
+from earbench.runs.cases import Cases
+from earbench.runs.record import CaseRecord
+from earbench.runs.run import Run
 from earbench.support.secrets import (
     Masker,
     Secret,
@@ -37,25 +39,50 @@ def secrets_of(run: Run) -> list[Secret]:
 
 
 def masked_run(run: Run, masker: Masker) -> Run:
-    """Return a copy of the run that holds no secret. `masker` learns those that the run names."""
+    """Return a copy of a run that was read, without any secret that it names."""
+    masking = Masking(masker)
     masker.add(secrets_of(run))
-    masked = replace(
-        run,
-        command=hide_in_words([masker.result(word) for word in run.command], []),
-        settings=_masked_settings(run.settings, [], masker),
-        warnings=[_message(warning, masker) for warning in run.warnings],
-        cases=[masked_case(case, masker) for case in run.cases],
-    )
-    has_masked_labels = any(case.inputs == _NOT_REUSABLE for case in masked.cases)
-    if has_masked_labels or (masker and masker.occurs_in(_names_measured(run))):
-        _change_figures(masked, masker.result, "label")
-    if any(old.file != new.file for old, new in zip(run.cases, masked.cases, strict=True)):
-        _change_figures(masked, lambda text: hide_in_urls(text, []), "file")
-    return masked
+    return masking.head(replace(run, cases=Cases(map(masking.case, run.cases))))
 
 
-def masked_case(case: CaseRecord, masker: Masker) -> CaseRecord:
-    """Return a case that holds no secret."""
+@dataclass
+class Masking:
+    """Masks a run's cases one at a time, and then the rest of the run to match them."""
+
+    masker: Masker
+    _has_masked_labels: bool = False
+    _has_masked_files: bool = False
+
+    def case(self, case: CaseRecord) -> CaseRecord:
+        """Return a case that holds no secret."""
+        masked = _masked_case(case, self.masker)
+        self._has_masked_labels |= masked.inputs == _NOT_REUSABLE
+        self._has_masked_files |= masked.file != case.file
+        return masked
+
+    def head(self, run: Run) -> Run:
+        """Return a copy of the run that holds no secret outside its cases."""
+        masker = self.masker
+        masker.add(secrets_of(run))
+        masked = replace(
+            run,
+            command=hide_in_words([masker.result(word) for word in run.command], []),
+            settings=_masked_settings(run.settings, [], masker),
+            warnings=[_message(warning, masker) for warning in run.warnings],
+        )
+        if self._has_masked_labels or (masker and masker.occurs_in(_names_measured(run))):
+            _change_figures(masked, masker.result, "label")
+        if self._has_masked_files:
+            _change_figures(masked, lambda text: hide_in_urls(text, []), "file")
+        return masked
+
+
+def changes_figures(case: CaseRecord, masked: CaseRecord) -> bool:
+    """Whether measuring the masked case might give other figures."""
+    return masked.inputs == _NOT_REUSABLE or masked.file != case.file
+
+
+def _masked_case(case: CaseRecord, masker: Masker) -> CaseRecord:
     changes: dict[str, Any] = {}
     if case.command:
         found: list[Secret] = []

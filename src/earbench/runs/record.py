@@ -1,19 +1,16 @@
-"""What a run holds, and its form as JSON. Every report and comparison is made from this alone."""
+"""The record of one case, and its form as JSON."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from typing import Any, Literal, Self, TypeVar
 
 from earbench.core.events import NO_EVENTS, Events
-from earbench.core.measurements import Detail, Measurement, Where
-from earbench.errors import EarbenchError, ExitCode
+from earbench.errors import ExitCode
 
-FORMAT_VERSION = 1
 CLEAN = "clean"
 
 # A case is "scored" when it has mistakes that count in the measurements but gate nothing.
 CaseStatus = Literal["passed", "scored", "failed", "error"]
-RunStatus = Literal["running", "interrupted", "passed", "failed", "error"]
 
 _T = TypeVar("_T")
 
@@ -138,9 +135,7 @@ class CaseRecord:
     @property
     def exit_code(self) -> ExitCode:
         """The exit code that this case alone would earn."""
-        if self.error:
-            return ExitCode.BROKEN if self.error.blame == "tool" else ExitCode.BAD_INPUT
-        return ExitCode.FAILED if self.status == "failed" else ExitCode.OK
+        return exit_code_of(self.status, self.error.blame if self.error else None)
 
     def to_json(self) -> dict[str, Any]:
         """Return the case as JSON data."""
@@ -171,98 +166,11 @@ class CaseRecord:
         return cls(**{**data, **parts})
 
 
-@dataclass(frozen=True)
-class Requirement:
-    """A gate on one measurement, and whether it held."""
-
-    metric: str
-    expected: str
-    value: float | None
-    passed: bool
-    where: Where
-    reason: str = ""
-
-
-@dataclass
-class Run:
-    """The record of one measuring command."""
-
-    id: str
-    kind: str
-    # What was measured, such as a suite file. Runs of one kind and subject form a history.
-    subject: str
-    started: str
-    status: RunStatus = "running"
-    finished: str | None = None
-    name: str | None = None
-    # The words of the command line that repeats the run, from `environment["folder"]`.
-    command: list[str] = field(default_factory=list)
-    settings: dict[str, Any] = field(default_factory=dict)
-    environment: dict[str, Any] = field(default_factory=dict)
-    warnings: list[str] = field(default_factory=list)
-    requirements: list[Requirement] = field(default_factory=list)
-    measurements: list[Measurement] = field(default_factory=list)
-    details: list[Detail] = field(default_factory=list)
-    cases: list[CaseRecord] = field(default_factory=list)
-
-    @property
-    def exit_code(self) -> ExitCode:
-        """The highest code that any case or requirement earns."""
-        if self.status in ("running", "interrupted"):
-            return ExitCode.INTERRUPTED
-        unmet = not all(requirement.passed for requirement in self.requirements)
-        return max([ExitCode(unmet), *(case.exit_code for case in self.cases)])
-
-    def entrant(self, tool: str, target: str) -> dict[str, str]:
-        """Return the `where` of a tool's figures. It names the target, unless that goes unsaid."""
-        # In `scale` every shard builds an index of its own, so there is nothing to pool.
-        is_pooled = self.settings.get("shard") and self.kind != "scale"
-        is_unsaid = is_pooled or self.settings.get("targets", ["local"]) == ["local"]
-        return {"tool": tool} if is_unsaid else {"tool": tool, "target": target}
-
-    def conclude(self) -> None:
-        """Set the status that the cases and requirements earn."""
-        self.status = "passed"
-        if self.exit_code:
-            self.status = "failed" if self.exit_code == ExitCode.FAILED else "error"
-
-    def to_json(self) -> dict[str, Any]:
-        """Return the run as JSON data."""
-        return {
-            "format_version": FORMAT_VERSION,
-            **{part.name: getattr(self, part.name) for part in fields(self)},
-            "requirements": [vars(requirement) for requirement in self.requirements],
-            "measurements": [vars(measurement) for measurement in self.measurements],
-            "details": [vars(detail) for detail in self.details],
-            "cases": [case.to_json() for case in self.cases],
-        }
-
-    @classmethod
-    def from_json(cls, data: Mapping[str, Any], *, origin: object = "this run") -> Self:
-        """Undo `to_json`. `origin` names the file in errors."""
-        try:
-            require_known_format(data["format_version"], origin)
-            parts = {
-                "requirements": [Requirement(**item) for item in data["requirements"]],
-                "measurements": [Measurement(**item) for item in data["measurements"]],
-                "details": [Detail(**item) for item in data["details"]],
-                "cases": [CaseRecord.from_json(item) for item in data["cases"]],
-            }
-            return cls(**{k: v for k, v in {**data, **parts}.items() if k != "format_version"})
-        except (KeyError, TypeError, ValueError) as error:
-            raise EarbenchError(
-                f"{origin}: this is not a whole earbench run ({error!r}). "
-                "Export one with `earbench runs export`."
-            ) from error
-
-
-def require_known_format(version: int, origin: object) -> None:
-    """Refuse a run that a later earbench wrote."""
-    if version > FORMAT_VERSION:
-        raise EarbenchError(
-            f"{origin}: this run has format version {version}, and this earbench reads up to "
-            f"{FORMAT_VERSION}. Upgrade earbench."
-        )
+def exit_code_of(status: str, blame: str | None) -> ExitCode:
+    """Return the exit code that a case earns by its status and the blame for its error."""
+    if blame:
+        return ExitCode.BROKEN if blame == "tool" else ExitCode.BAD_INPUT
+    return ExitCode.FAILED if status == "failed" else ExitCode.OK
 
 
 def _unless_none(convert: Callable[[Any], _T], value: Any) -> _T | None:

@@ -12,7 +12,7 @@ import numpy as np
 
 from earbench import __version__
 from earbench.runs.masking import secrets_of
-from earbench.runs.record import Run
+from earbench.runs.run import Run
 from earbench.support.secrets import KNOWN, register_environment
 
 

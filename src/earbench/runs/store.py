@@ -5,21 +5,25 @@ import os
 import sqlite3
 import tempfile
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from functools import partial
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 from earbench.errors import EarbenchError, suggest
-from earbench.runs.files import RunFiles
-from earbench.runs.masking import masked_case, masked_run
-from earbench.runs.record import CaseRecord, Run
+from earbench.runs.cases import Cases
+from earbench.runs.files import RunFiles, as_text, explained, read_part
+from earbench.runs.masking import Masking, changes_figures, masked_run, secrets_of
+from earbench.runs.migration import FORMAT_VERSION, migrated_case
+from earbench.runs.record import CaseRecord
+from earbench.runs.run import Run
 from earbench.runs.start import timestamp
 from earbench.support.lock import RunLock, is_held
 from earbench.support.secrets import KNOWN, Masker
 
-# The bulky `measurements` and `details` are parts of their own, so that listing runs is quick.
+# The bulky `measurements` and `details` are parts of their own, so that listing runs is quick. The
+# part `summaries` repeats the few details that say what the measurements mean.
 _BULKY_PARTS = ("measurements", "details")
 _READ_ATTEMPTS = 3
 
@@ -65,52 +69,97 @@ class RunWriter:
         self._files = RunFiles(path)
         self._run = run
         self._lock = _lock(self._files, run.id)
-        self._saved: set[str] = set()
-        self._dropped: set[str] = set()
+        self._masking = Masking(KNOWN)
+        # By id, the JSON of the cases that must be measured as they were before masking.
+        self._originals: dict[str, str] = {}
+        self._read_back: Cases | None = None
+        self._drops_earlier = False
+        # A resumed run starts with cases, which have the rows up to this one.
+        self._last_earlier_row = 0
         try:
-            self.save_head()
+            self._last_earlier_row = self._publish(self._migration())
         except BaseException:
             self._lock.release()
             raise
+        self._secrets_at_start = len(KNOWN)
 
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, error: object, *_: object) -> None:
         """Save the run as it now stands; one that was not concluded counts as interrupted."""
-        if self._run.status == "running":
-            self._run.status = "interrupted"
-        self._run.finished = self._run.finished or timestamp()
+        run = self._run
+        if run.status == "running":
+            run.status = "interrupted"
+        run.finished = run.finished or timestamp()
         try:
+            # A secret that a later case has shown may be in the earlier ones.
+            has_new_secrets = len(KNOWN) > self._secrets_at_start
+            if has_new_secrets:
+                self._publish(self._masked_again)
+            self._publish()
             # The caller prints and reports this same run, so it loses its secrets too.
-            vars(self._run).update(vars(masked_run(self._run, KNOWN)))
-            self.save_head()
+            vars(run).update(vars(self._masking.head(run)))
+            if error:
+                run.cases = Cases()
+            elif run.cases is not self._read_back or self._originals or has_new_secrets:
+                with _explained(self._files.path):
+                    run.cases = Cases.stored(self._files.open_with_cases(), self._files.path)
         finally:
             self._lock.release()
 
-    def add(self, cases: list[tuple[int, CaseRecord]]) -> None:
+    def add(self, cases: Iterable[tuple[int, CaseRecord]]) -> None:
         """Save finished cases, each with its position in the plan."""
-        rows = [(x.id, position, _dump(masked_case(x, KNOWN).to_json())) for position, x in cases]
-        ids = {case.id for _, case in cases}
-        self._saved |= ids
-        self._dropped -= ids
+        rows = []
+        for position, case in cases:
+            masked = self._masking.case(case)
+            if changes_figures(case, masked):
+                self._originals[case.id] = as_text(case.to_json())
+            rows.append((case.id, position, as_text(masked.to_json())))
+        self._read_back = None
         with _explained(self._files.path):
             self._files.append(rows)
 
-    def keep_only(self, ids: set[str]) -> None:
-        """Drop the cases that a resumed plan no longer has."""
-        self._dropped = self._saved - ids
-        if self._dropped:
-            self.save_head()
+    def read_back(self) -> Cases:
+        """Return the cases that this writer was given, for measuring."""
+        self._publish()
+        with _explained(path := self._files.path):
+            database = self._files.open_with_cases()
+            self._read_back = Cases.stored(database, path, self._last_earlier_row, self._originals)
+        return self._read_back
 
-    def save_head(self) -> None:
-        """Save all of the run but its cases."""
-        head = masked_run(replace(self._run, cases=[]), KNOWN).to_json()
+    def drop_earlier(self) -> None:
+        """Drop, with the next save, the cases of a resumed run that were not added again."""
+        self._drops_earlier = True
+
+    def keep_only(self, _: set[str]) -> None:
+        """Do as `drop_earlier` does."""
+        self.drop_earlier()
+
+    def _publish(self, rewrite: Callable[[str], str] | None = None) -> int:
+        head = self._masking.head(self._run).head_json()
         parts = {name: head.pop(name) for name in _BULKY_PARTS} | {"head": head}
-        texts = {name: _dump(part) for name, part in parts.items()}
+        parts["summaries"] = [x for x in parts["details"] if x["kind"] == "summary"]
+        texts = {name: as_text(part) for name, part in parts.items()}
+        dropped = self._last_earlier_row if self._drops_earlier else 0
         with _explained(self._files.path):
-            self._saved = self._files.publish(texts, self._dropped)
-        self._dropped = set()
+            last_row = self._files.publish(
+                texts, FORMAT_VERSION, rewrite=rewrite, drop_to_row=dropped
+            )
+        self._last_earlier_row -= dropped
+        return last_row
+
+    def _migration(self) -> Callable[[str], str] | None:
+        """Return what updates the cases, if an earlier release began this run."""
+        if not self._files.path.exists():
+            return None
+        with _explained(self._files.path), closing(self._files.open()) as database:
+            version = read_part(database, "head")["format_version"]
+        return partial(self._masked_again, version=version) if version < FORMAT_VERSION else None
+
+    def _masked_again(self, text: str, version: int = FORMAT_VERSION) -> str:
+        case = CaseRecord.from_json(migrated_case(json.loads(text), version))
+        return as_text(self._masking.case(case).to_json())
 
 
 class RunStore:
@@ -130,7 +179,7 @@ class RunStore:
         """Conclude and save a run that was made in one piece."""
         run.conclude()
         with self.writer(run) as writer:
-            writer.add(list(enumerate(run.cases)))
+            writer.add(enumerate(run.cases))
 
     def ids(self) -> list[str]:
         """Return the ids of the saved runs, in order."""
@@ -151,7 +200,7 @@ class RunStore:
         return [head for head in alike if head.subject == run.subject]
 
     def load(self, run_id: str, *, cases: bool = True, details: bool = True) -> Run:
-        """Read a run by its exact id, leaving out the bulk that is not wanted."""
+        """Read a run by its exact id, leaving out its cases, or all details but the summaries."""
         wanted = {"measurements": True, "details": details, "cases": cases}
         return self._read(run_id, tuple(part for part in wanted if wanted[part]))
 
@@ -197,22 +246,22 @@ class RunStore:
             lock = _lock(files, run_id)
         try:
             with _explained(files.path):
-                with files.reading() as database:
-                    head = _read_part(database, "head")
-                files.publish({"head": _dump(head | {"name": name})})
+                with closing(files.open()) as database:
+                    head = read_part(database, "head")
+                files.publish({"head": as_text(head | {"name": name})}, head["format_version"])
         finally:
             lock.release()
 
     def _read(self, run_id: str, bulk: tuple[str, ...]) -> Run:
         files = RunFiles(self._path(run_id))
         with _explained(files.path):
-            data = _read_patiently(files, bulk)
-            if data.get("status") == "running" and not self._is_live(run_id):
+            run = _read_patiently(files, bulk)
+            if run.status == "running" and not self._is_live(run_id):
                 # It may have ended properly a moment ago.
-                data = _read_patiently(files, bulk)
-                if data["status"] == "running":
-                    data["status"] = "interrupted"
-        return masked_run(Run.from_json(data, origin=files.path), Masker())
+                run = _read_patiently(files, bulk)
+                if run.status == "running":
+                    run.status = "interrupted"
+        return run
 
 
 def _lock(files: RunFiles, run_id: str) -> RunLock:
@@ -222,40 +271,33 @@ def _lock(files: RunFiles, run_id: str) -> RunLock:
         raise EarbenchError(f"Run {run_id} is still going on. Wait for it to end.") from None
 
 
-def _read_patiently(files: RunFiles, bulk: tuple[str, ...]) -> dict[str, Any]:
+def _read_patiently(files: RunFiles, bulk: tuple[str, ...]) -> Run:
     """On NFS, a file that another machine replaces is taken away from those who read it."""
     for _ in range(_READ_ATTEMPTS - 1):
         with suppress(OSError, sqlite3.OperationalError):
-            return _read_data(files, bulk)
+            return _read_run(files, bulk)
         time.sleep(0.01)
-    return _read_data(files, bulk)
+    return _read_run(files, bulk)
 
 
-def _read_data(files: RunFiles, bulk: tuple[str, ...]) -> dict[str, Any]:
-    # The log comes first. If it moves into the database meanwhile, no case is missed.
-    logged = list(files.logged()) if "cases" in bulk else []
-    with files.reading() as database:
-        data: dict[str, Any] = _read_part(database, "head")
-        data |= {name: _read_part(database, name) if name in bulk else [] for name in _BULKY_PARTS}
-        if "cases" in bulk:
-            rows = database.execute("SELECT id, position, json FROM cases").fetchall()
-            if data.get("status") == "running":
-                rows += logged
-            latest = {case_id: (position, text) for case_id, position, text in rows}
-            in_order = sorted(latest.values(), key=lambda row: row[0])
-            data["cases"] = [json.loads(text) for _, text in in_order]
-    return data
-
-
-def _read_part(database: sqlite3.Connection, name: str) -> Any:
-    row = database.execute("SELECT json FROM parts WHERE name = ?", [name]).fetchone()
-    if row is None:
-        raise ValueError(f"its {name} is missing")
-    return json.loads(row[0])
-
-
-def _dump(data: Any) -> str:
-    return json.dumps(data, separators=(",", ":"), allow_nan=False)
+def _read_run(files: RunFiles, bulk: tuple[str, ...]) -> Run:
+    with ExitStack() as opened:
+        database = files.open_with_cases() if "cases" in bulk else files.open()
+        opened.callback(database.close)
+        data = read_part(database, "head") | {"cases": []}
+        data |= {name: read_part(database, name) if name in bulk else [] for name in _BULKY_PARTS}
+        is_current = data.get("format_version") == FORMAT_VERSION
+        if "measurements" in bulk and "details" not in bulk:
+            data["details"] = read_part(database, "summaries" if is_current else "details")
+        if "cases" in bulk and not is_current:
+            rows = database.execute("SELECT json FROM cases ORDER BY position")
+            data["cases"] = (json.loads(text) for (text,) in rows)
+        run = Run.from_json(data, origin=files.path)
+        if "cases" in bulk and is_current:
+            run.cases = Cases.stored(database, files.path)
+            opened.pop_all()
+    # Only an earlier release can have saved a secret.
+    return run if is_current and not secrets_of(run) else masked_run(run, Masker())
 
 
 @contextmanager
@@ -263,5 +305,4 @@ def _explained(path: Path) -> Iterator[None]:
     try:
         yield
     except (sqlite3.Error, ValueError, OSError) as error:
-        reason = error.strerror if isinstance(error, OSError) else error
-        raise EarbenchError(f"{path}: cannot use this run's file: {reason}.") from error
+        raise explained(path, error) from error

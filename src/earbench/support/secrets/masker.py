@@ -74,6 +74,9 @@ class Masker:
     def __bool__(self) -> bool:
         return bool(self._in_messages)
 
+    def __len__(self) -> int:
+        return len(self._secrets)
+
     def message(self, text: str) -> str:
         """Mask text that is only for people to read, such as an error or a tool's stderr."""
         return self._in_messages.mask(text)

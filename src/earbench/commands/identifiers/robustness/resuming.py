@@ -21,9 +21,10 @@ def earlier_answers(run: Run, store: RunStore) -> Run | None:
     """Return the queries of the run that is resumed, and give `run` its identity."""
     if earlier := take_over_interrupted(run, _SELECTION, store):
         # Answers from an index that lacked some tracks do not belong beside those from a whole one.
-        flawed = {(x.tool, x.target) for x in earlier.cases if x.step == "store" and x.error}
-        queries = (case for case in earlier.cases if case.step != "store")
-        earlier.cases = [x for x in queries if (x.tool, x.target) not in flawed]
+        flawed = earlier.cases.where(step="store", status="error").grouped("tool", "target")
+        fields = enumerate(earlier.cases.values("step", "tool", "target"))
+        kept = [at for at, (step, *who) in fields if step != "store" and tuple(who) not in flawed]
+        earlier.cases = earlier.cases[kept]
     return earlier
 
 

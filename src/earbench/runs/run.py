@@ -1,0 +1,123 @@
+"""What a run holds, and its form as JSON. Every report and comparison is made from this alone."""
+
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any, Literal, Self
+
+from earbench.core.measurements import Detail, Measurement, Where
+from earbench.errors import EarbenchError, ExitCode
+from earbench.runs.cases import Cases
+from earbench.runs.migration import (
+    FORMAT_VERSION,
+    migrated_case,
+    migrated_run,
+    require_known_format,
+)
+from earbench.runs.record import CaseRecord
+
+RunStatus = Literal["running", "interrupted", "passed", "failed", "error"]
+
+
+@dataclass(frozen=True)
+class Requirement:
+    """A gate on one measurement, and whether it held."""
+
+    metric: str
+    expected: str
+    value: float | None
+    passed: bool
+    where: Where
+    reason: str = ""
+
+
+@dataclass
+class Run:
+    """The record of one measuring command."""
+
+    id: str
+    kind: str
+    # What was measured, such as a suite file. Runs of one kind and subject form a history.
+    subject: str
+    started: str
+    status: RunStatus = "running"
+    finished: str | None = None
+    name: str | None = None
+    # The words of the command line that repeats the run, from `environment["folder"]`.
+    command: list[str] = field(default_factory=list)
+    settings: dict[str, Any] = field(default_factory=dict)
+    environment: dict[str, Any] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+    requirements: list[Requirement] = field(default_factory=list)
+    measurements: list[Measurement] = field(default_factory=list)
+    details: list[Detail] = field(default_factory=list)
+    cases: Cases = field(default_factory=Cases)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        """Accept a list as `cases`, from a program that keeps only some of them."""
+        is_list = name == "cases" and not isinstance(value, Cases)
+        super().__setattr__(name, Cases(value) if is_list else value)
+
+    @property
+    def exit_code(self) -> ExitCode:
+        """The highest code that any case or requirement earns."""
+        if self.status in ("running", "interrupted"):
+            return ExitCode.INTERRUPTED
+        unmet = not all(requirement.passed for requirement in self.requirements)
+        return max(ExitCode(unmet), self.cases.exit_code)
+
+    def entrant(self, tool: str, target: str) -> dict[str, str]:
+        """Return the `where` of a tool's figures. It names the target, unless that goes unsaid."""
+        # In `scale` every shard builds an index of its own, so there is nothing to pool.
+        is_pooled = self.settings.get("shard") and self.kind != "scale"
+        is_unsaid = is_pooled or self.settings.get("targets", ["local"]) == ["local"]
+        return {"tool": tool} if is_unsaid else {"tool": tool, "target": target}
+
+    def conclude(self) -> None:
+        """Set the status that the cases and requirements earn."""
+        self.status = "passed"
+        if self.exit_code:
+            self.status = "failed" if self.exit_code == ExitCode.FAILED else "error"
+
+    def to_json(self) -> dict[str, Any]:
+        """Return the run as JSON data, with all of its cases in memory."""
+        return self.head_json() | {"cases": [json.loads(text) for text in self.cases.texts()]}
+
+    def json_pieces(self) -> Iterator[str]:
+        """Yield the run as JSON text, one case at a time."""
+        yield json.dumps(self.head_json(), allow_nan=False).removesuffix("}") + ', "cases": ['
+        for number, text in enumerate(self.cases.texts()):
+            yield f", {text}" if number else text
+        yield "]}\n"
+
+    def head_json(self) -> dict[str, Any]:
+        """Return all of the run but its cases as JSON data."""
+        return {
+            "format_version": FORMAT_VERSION,
+            **{
+                part.name: getattr(self, part.name) for part in fields(self) if part.name != "cases"
+            },
+            "requirements": [vars(requirement) for requirement in self.requirements],
+            "measurements": [vars(measurement) for measurement in self.measurements],
+            "details": [vars(detail) for detail in self.details],
+        }
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any], *, origin: object = "this run") -> Self:
+        """Undo `to_json`, also that of an earlier release. `origin` names the file in errors."""
+        try:
+            require_known_format(version := data["format_version"], origin)
+            cases = (CaseRecord.from_json(migrated_case(x, version)) for x in data["cases"])
+            data = migrated_run(dict(data), version)
+            parts = {
+                "requirements": [Requirement(**item) for item in data["requirements"]],
+                "measurements": [Measurement(**item) for item in data["measurements"]],
+                "details": [Detail(**item) for item in data["details"]],
+                "cases": Cases(cases),
+            }
+            return cls(**{k: v for k, v in {**data, **parts}.items() if k != "format_version"})
+        except (KeyError, TypeError, ValueError) as error:
+            raise EarbenchError(
+                f"{origin}: this is not a whole earbench run ({error!r}). "
+                "Export one with `earbench runs export`."
+            ) from error
