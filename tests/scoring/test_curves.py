@@ -19,8 +19,7 @@ from scoring.scoring_kit import (
 from sklearn.metrics import average_precision_score
 
 from earbench.core.stats import Tally
-from earbench.scoring import Marks, Scoring, mark_recording, recompute, score_counts
-from earbench.scoring.scores import METRICS
+from earbench.scoring import Marks, Scoring, mark_recording, metric_names, recompute, score_counts
 
 WAYS = [
     {},
@@ -90,7 +89,7 @@ def test_weighing_a_tally_equals_repeating_its_recordings(options, pairs, repeat
             assert reported[0][key] == close(values[0], 1e-14)
             if key in reported[1]:
                 assert reported[1][key] == close(values[1]), key
-    assert {m.metric for m in scores.measurements} <= set(METRICS)
+    assert {m.metric for m in scores.measurements} <= set(metric_names(Scoring()))
 
 
 @ways

@@ -23,8 +23,9 @@ class Subject:
 
     @property
     def headline(self) -> Measurement | None:
-        """The one figure that sums it up."""
-        return self.overall(self.summary.headline) if self.summary.headline else None
+        """The one figure that sums it up: the pooled one, if there is one."""
+        found = (x for x in self.measurements if x.metric == self.summary.headline)
+        return min(found, key=lambda x: not x.is_overall, default=None)
 
     def overall(self, metric: str) -> Measurement | None:
         """Return the measurement of everything at once, as opposed to one label or file."""

@@ -1,17 +1,11 @@
 """Metrics over events: which detections were right, and what that adds up to."""
 
 from earbench.scoring.corpus import Corpus, Recording
+from earbench.scoring.declarations import headline_metric, metric_names, scoring_metrics
 from earbench.scoring.matching.event_verdicts import Marks, mark_recording
 from earbench.scoring.metrics.resampling import recompute
 from earbench.scoring.options import MODES, Scoring
-from earbench.scoring.scores import (
-    Scores,
-    headline_metric,
-    metric_names,
-    score_counts,
-    score_operating_points,
-    score_recordings,
-)
+from earbench.scoring.scores import Scores, score_counts, score_operating_points, score_recordings
 
 __all__ = [
     "MODES",
@@ -27,4 +21,5 @@ __all__ = [
     "score_counts",
     "score_operating_points",
     "score_recordings",
+    "scoring_metrics",
 ]

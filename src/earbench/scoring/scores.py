@@ -1,21 +1,18 @@
-"""Score whole sets of recordings.
-
-The detail "scoring" is {"mode", "headline" (a metric's name), "exhaustive" (true, false, or null
-if not stated), "recordings" (how many), "description" (one sentence)}. A detail "tally" is a
-`Tally` as JSON. The others are described where they are made: in `confusion`, `curves` and `areas`.
-"""
+"""Score whole sets of recordings."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
+from earbench.core.details import TypedDetail
+from earbench.core.details.scoring import PrecisionRecall, ScoringRules
 from earbench.core.events import Floats, Indices
-from earbench.core.measurements import Better, Detail, Measurement, Where
+from earbench.core.measurements import Detail, Measurement, Where
 from earbench.core.stats import Tally
 from earbench.errors import EarbenchError
 from earbench.scoring.corpus import Corpus, Placed, Recording
+from earbench.scoring.declarations import COUNTS, declare_scores, headline_metric, scoring_metrics
 from earbench.scoring.encodings import check_encodings
 from earbench.scoring.labels import number_labels, spell
 from earbench.scoring.matching.frames import sweep_frames
@@ -37,18 +34,6 @@ from earbench.scoring.options import Scoring
 from earbench.scoring.side import Side
 from earbench.scoring.trial import Trial
 
-# Each metric, with the direction in which it is better.
-_BETTER: dict[str, Better] = {
-    **dict.fromkeys(("f1", "precision", "recall", "psds", "top1", "top5"), "higher"),
-    **dict.fromkeys(("average_precision", "auroc", "best_f1", "true_positives"), "higher"),
-    **dict.fromkeys(("error_rate", "false_alarms_per_hour"), "lower"),
-    **dict.fromkeys(("false_negatives", "false_positives"), "lower"),
-    **dict.fromkeys(("onset_bias", "offset_bias", "best_threshold", "detections"), None),
-    **dict.fromkeys(("chance_f1", "chance_top1"), None),
-}
-_COUNTS = ("true_positives", "false_negatives", "false_positives", "detections")
-METRICS = tuple(_BETTER)
-
 
 @dataclass(frozen=True)
 class Scores:
@@ -57,16 +42,6 @@ class Scores:
     measurements: list[Measurement]
     details: list[Detail]
     warnings: list[str]
-
-
-def headline_metric(scoring: Scoring) -> str:
-    """Name the one figure that sums up a mode."""
-    return {"psds": "psds", "clip": "top1"}.get(scoring.mode, "f1")
-
-
-def metric_names(scoring: Scoring) -> tuple[str, ...]:
-    """Return `METRICS`, and the accuracy that `top` adds to them, such as "top3"."""
-    return tuple(dict.fromkeys([*METRICS, f"top{scoring.top or 1}"]))
 
 
 def score_recordings(
@@ -84,8 +59,8 @@ def score_recordings(
         # The confusion matrix counts whole events, also in this mode.
         found = without_unjudged(found, trial.truth, trial.unjudged, scoring)
     links = link(trial.truth, found, scoring)
-    details = {"scoring": _summary(corpus, trial)}
-    details["confusion"] = describe_confusion(trial, found, links)
+    details: list[TypedDetail | None] = [_rules(corpus, trial)]
+    details.append(describe_confusion(trial, found, links))
     overall = time_columns(trial.seconds)
     if segments is not None:
         ledger = segments.ledger()
@@ -108,13 +83,15 @@ def score_recordings(
             ledger, scored = exact, (exact.label, exact.level)
         elif found is not trial.detections or trial.joins_frames:
             ledger = sweep(trial)
-        details["pr_curve"] = _trace_curves(trial, ledger, scored, tallies, unsampled)
+        details.append(_trace_curves(trial, ledger, scored, tallies, unsampled))
     if scoring.mode == "psds":
         # Counts of detections play no part, and a million of them take room.
         ledger = ledger.select(ledger.kind != DETECTION)
-        _trace_roc(trial, ledger, tallies, details)
-    measurements = _measurements([*estimate(tallies, seed), *unsampled], scoring, where)
-    return Scores(measurements, _details(details, tallies, where), warn(trial))
+        tally, roc = tally_psds(trial, ledger)
+        tallies.append(tally)
+        details.append(roc)
+    estimates = [*estimate(tallies, seed), *unsampled]
+    return _scores(estimates, [*details, *tallies], warn(trial), scoring, where)
 
 
 def score_operating_points(
@@ -136,11 +113,9 @@ def score_operating_points(
     order = np.bincount(point_of, minlength=len(points)).argsort(kind="stable")
     outputs = [trial.passing & (point_of == point) for point in order]
     ledger = as_changes((-step, judge(trial, trial.sift(one))) for step, one in enumerate(outputs))
-    tallies: list[Tally] = []
-    details = {"scoring": _summary(pooled, trial)}
-    _trace_roc(trial, ledger, tallies, details)
-    measurements = _measurements(estimate(tallies, seed), scoring, where)
-    return Scores(measurements, _details(details, tallies, where), warn(trial, outputs))
+    tally, roc = tally_psds(trial, ledger)
+    details = [_rules(pooled, trial), roc, tally]
+    return _scores(estimate([tally], seed), details, warn(trial, outputs), scoring, where)
 
 
 def score_counts(
@@ -156,19 +131,11 @@ def score_counts(
     amounts = {TRUTH: hit + missed, HIT: hit, FALSE: false, DETECTION: hit + false}
     ledger = Ledger.join([Ledger.of(kind, recording, label, 0, n) for kind, n in amounts.items()])
     tallies = [tally_counts(list(names), labels, ledger, {}, {"mode": None, "legacy": False})]
-    measurements = _measurements([*estimate(tallies, seed), *_counts(tallies[0])], Scoring(), where)
-    return Scores(measurements, _details({}, tallies, where), [])
+    return _scores([*estimate(tallies, seed), *_counts(tallies[0])], tallies, [], Scoring(), where)
 
 
-def _summary(corpus: Corpus, trial: Trial) -> dict[str, Any]:
-    scoring = trial.scoring
-    return {
-        "mode": scoring.mode,
-        "headline": headline_metric(scoring),
-        "exhaustive": corpus.exhaustive,
-        "recordings": len(corpus.names),
-        "description": describe(trial),
-    }
+def _rules(corpus: Corpus, trial: Trial) -> ScoringRules:
+    return ScoringRules(trial.scoring.mode, corpus.exhaustive, len(corpus.names), describe(trial))
 
 
 def _substitutions(trial: Trial, found: Side, links: Links) -> dict[str, Floats]:
@@ -219,7 +186,7 @@ def _counts(tally: Tally) -> Iterator[Estimate]:
     rates = Rates(tally)
     truth, hit, false, detection = rates.counts(tally.totals(np.ones((1, len(tally.recordings)))))
     table = np.concatenate([hit, truth - hit, false, detection])
-    for metric, values in zip(_COUNTS, table, strict=True):
+    for metric, values in zip((count.name for count in COUNTS), table, strict=True):
         yield metric, {}, int(values.sum()), None
         for label, value in zip(rates.labels, values.tolist(), strict=True):
             yield metric, {"label": label}, int(value), None
@@ -231,8 +198,8 @@ def _trace_curves(
     scored: tuple[Indices, Floats],
     tallies: list[Tally],
     unsampled: list[Estimate],
-) -> dict[str, Any]:
-    """Add what a sweep of the threshold shows, and return the data of the curves.
+) -> PrecisionRecall:
+    """Add what a sweep of the threshold shows, and return the curves.
 
     `scored` has the labels and scores between which thresholds are placed.
     """
@@ -268,39 +235,23 @@ def _count_cases(trial: Trial) -> Floats | None:
     return np.ones(len(trial.names)) if trial.scoring.mode == "clip" else None
 
 
-def _trace_roc(trial: Trial, ledger: Ledger, tallies: list[Tally], details: dict[str, Any]) -> None:
-    tally, roc = tally_psds(trial, ledger)
-    tallies.append(tally)
-    if roc:
-        details["psd_roc"] = roc
-
-
-def _measurements(estimates: list[Estimate], scoring: Scoring, where: Where) -> list[Measurement]:
-    headline = headline_metric(scoring)
-    units = dict.fromkeys(_COUNTS, scoring.unit) | {"onset_bias": "s", "offset_bias": "s"}
-    units["false_alarms_per_hour"] = f"{scoring.unit}/h"
+def _scores(
+    estimates: list[Estimate],
+    details: Sequence[TypedDetail | None],
+    warnings: list[str],
+    scoring: Scoring,
+    where: Where,
+) -> Scores:
+    metrics, headline = scoring_metrics(scoring), headline_metric(scoring)
 
     def place(found: Estimate) -> tuple[str, bool, bool]:
         metric, more = found[:2]
-        return (
-            str(more.get("label", "")).casefold(),
-            more.get("average") == "macro",
-            metric != headline,
-        )
+        label = str(more.get("label", "")).casefold()
+        return label, more.get("average") == "macro", metric != headline
 
-    return [
-        Measurement(
-            metric,
-            value,
-            units.get(metric),
-            _BETTER.get(metric, "higher"),
-            interval,
-            {**where, **more},
-        )
+    measurements = [
+        metrics[metric].measured(value, {**where, **more}, interval)
         for metric, more, value, interval in sorted(estimates, key=place)
     ]
-
-
-def _details(data: dict[str, Any], tallies: list[Tally], where: Where) -> list[Detail]:
-    parts = [*data.items(), *(("tally", tally.to_json()) for tally in tallies)]
-    return [Detail(kind, dict(where), part) for kind, part in parts]
+    stored = [detail.at(where) for detail in details if detail]
+    return Scores(measurements, [*stored, declare_scores(measurements, scoring, where)], warnings)

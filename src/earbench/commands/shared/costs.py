@@ -1,10 +1,36 @@
-"""What a tool spent on several cases together."""
+"""The time and memory that a tool spent on several cases together, and its errors."""
 
 from collections.abc import Callable, Sequence
 
+from earbench.core.details.summary import Column, declare
+from earbench.core.measurements import Detail, Measurement, Where
+from earbench.core.metrics import Metric
 from earbench.runs import CaseRecord, Timing
 
-TIMING_UNITS = {"wall_s": "s", "cpu_s": "s", "peak_rss_mb": "MB", "tree_rss_mb": "MB"}
+SPEED = Metric("realtime_factor", "speed", "x", "higher")
+TIME = Metric("wall_s", "time", "s", "lower")
+CPU_TIME = Metric("cpu_s", "CPU time", "s", "lower")
+PEAK_MEMORY = Metric("peak_rss_mb", "peak memory", "MB", "lower")
+TREE_MEMORY = Metric("tree_rss_mb", "memory of all processes", "MB", "lower")
+ERRORS = Metric("errors", "errors", "cases", "lower")
+# Each of these is a field of `Timing`.
+TIMINGS = (TIME, CPU_TIME, PEAK_MEMORY, TREE_MEMORY)
+TIMING_UNITS = {x.name: x.unit for x in TIMINGS}
+
+SPEED_COLUMN = Column(SPEED.title, SPEED.name, interval="never")
+ERRORS_COLUMN = Column(ERRORS.title, ERRORS.name, needs="nonzero")
+
+
+def measure_costs(cases: Sequence[CaseRecord], where: Where) -> list[Measurement | Detail]:
+    """Measure what is known of any tool, whatever its task."""
+    readable = [case for case in cases if case.duration]
+    timing = total_timing(readable)
+    return [
+        ERRORS.measured(sum(bool(case.error) for case in cases), where),
+        SPEED.measured(realtime_factor(readable), where),
+        *(metric.measured(getattr(timing, metric.name, None), where) for metric in TIMINGS),
+        declare([ERRORS, SPEED, *TIMINGS], where, columns=[SPEED_COLUMN, ERRORS_COLUMN]),
+    ]
 
 
 def total_timing(cases: Sequence[CaseRecord]) -> Timing | None:

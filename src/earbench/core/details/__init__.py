@@ -70,7 +70,7 @@ def _encode(value: Any) -> Any:
 
 def _decode(wanted: Any, data: Any) -> Any:
     container, parts = get_origin(wanted), get_args(wanted)
-    if data is None or type(data) in _SCALARS:
+    if type(data) in _SCALARS:
         return data
     if container in (Union, UnionType):
         return _decode(next((x for x in parts if x not in _SCALARS), Any), data)
@@ -81,7 +81,7 @@ def _decode(wanted: Any, data: Any) -> Any:
         return wanted(*map(_decode, _field_types(wanted).values(), data))
     if container is tuple:
         return tuple(data)
-    if not parts or parts[-1] in _SCALARS:
+    if not parts or (isinstance(data, list) and _SCALARS.issuperset(map(type, data))):
         return data
     if isinstance(data, Mapping):
         return {key: _decode(parts[-1], x) for key, x in data.items()}

@@ -9,10 +9,6 @@ counted, the first formula gives the AUROC too. For that, ("cases",) holds how m
 A tally keeps a limited number of levels. What that takes from an area is put back through the
 column ("correction", label) or ("auroc_correction", label), shared out over recordings, so that the
 whole set gives the exact figure and resamples scatter around it.
-
-The detail "psd_roc" is {"efpr": [...], "etpr": [...], "max_efpr": 100, "labels": {label:
-{"efpr": [...], "tpr": [...]}}, "labels_left_out": 0}. Each curve holds its value until its next
-point, and ends at "max_efpr".
 """
 
 from collections import defaultdict
@@ -22,6 +18,7 @@ from typing import Any
 
 import numpy as np
 
+from earbench.core.details.scoring import LabelRoc, PsdRoc
 from earbench.core.events import Floats, Indices
 from earbench.core.stats import Column, Tally
 from earbench.scoring.labels import label_key, number_labels
@@ -260,17 +257,17 @@ class _Roc:
         widths = np.diff(np.minimum(self.efpr, self._limit), axis=1, append=self._limit)
         return np.where(self._defined, (widths * self.etpr).sum(axis=1) / self._limit, np.nan)
 
-    def corners(self, efpr: Floats, rate: Floats, name: str) -> dict[str, list[float]]:
+    def corners(self, efpr: Floats, rate: Floats) -> tuple[list[float], list[float]]:
         """Return a curve, thinned, from 0 to the limit."""
         x, y = np.append(0, efpr), np.append(0, rate)
         last_at_x = np.append(x[1:] != x[:-1], True) & (x <= self._limit)
         x, y = x[last_at_x], y[last_at_x]
         kept = spread(run_starts(y).nonzero()[0], MOST_THRESHOLDS)
-        return {"efpr": [*x[kept].tolist(), self._limit], name: [*y[kept].tolist(), float(y[-1])]}
+        return [*x[kept].tolist(), self._limit], [*y[kept].tolist(), float(y[-1])]
 
 
-def tally_psds(trial: Trial, ledger: Ledger) -> tuple[Tally, dict[str, Any] | None]:
-    """Tally a sweep, and return the data of the detail "psd_roc" too, if there is a curve."""
+def tally_psds(trial: Trial, ledger: Ledger) -> tuple[Tally, PsdRoc | None]:
+    """Tally a sweep, and return its curve too, if there is one."""
     options = {name: trial.scoring.option(name) for name in _PSDS_OPTIONS}
     ledger = _with_truth(ledger.select(ledger.kind != DETECTION))
     truth, seconds = trial.truth, trial.seconds
@@ -289,12 +286,9 @@ def tally_psds(trial: Trial, ledger: Ledger) -> tuple[Tally, dict[str, Any] | No
     if abs(error) > 1e-13:
         tally = tally.with_columns({("correction", _POOLED): seconds * error})
     shown = sorted(sorted(roc.of_label, key=lambda label: -true_seconds[label])[:MOST_LABELS])
-    return tally, {
-        **roc.corners(roc.efpr[0], roc.etpr[0], "etpr"),
-        "max_efpr": options["max_efpr"],
-        "labels": {trial.labels[one]: roc.corners(*roc.of_label[one], "tpr") for one in shown},
-        "labels_left_out": len(roc.of_label) - len(shown),
-    }
+    labels = {trial.labels[one]: LabelRoc(*roc.corners(*roc.of_label[one])) for one in shown}
+    efpr, etpr = roc.corners(roc.efpr[0], roc.etpr[0])
+    return tally, PsdRoc(efpr, etpr, options["max_efpr"], labels, len(roc.of_label) - len(shown))
 
 
 def _with_truth(ledger: Ledger) -> Ledger:

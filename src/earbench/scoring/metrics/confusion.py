@@ -1,20 +1,13 @@
 """What was taken for what.
 
-The detail "confusion" is
-
-    {"labels": [...], "cells": [[true, found, count], ...], "unit": "events", "labels_left_out": 0}
-
-where `true` and `found` are positions in "labels", which holds the 100 commonest labels. A cell
-whose `found` is null counts misses, and one whose `true` is null counts false alarms. Every true
-event is in one cell: a miss is put down to a false alarm with another label that would have
-matched it, if there is one, and that false alarm then leaves the margin. Segment mode counts
+Every true event is in one cell. A miss is put down to a false alarm with another label that would
+have matched it, if there is one, and that false alarm then leaves the margin. Segment mode counts
 events here too.
 """
 
-from typing import Any
-
 import numpy as np
 
+from earbench.core.details.scoring import Confusion, ConfusionCell
 from earbench.scoring.matching.links import Links, link, link_by_overlap
 from earbench.scoring.metrics.curves import MOST_LABELS
 from earbench.scoring.metrics.threshold_counts import sum_by
@@ -22,8 +15,8 @@ from earbench.scoring.side import Side
 from earbench.scoring.trial import Trial
 
 
-def describe_confusion(trial: Trial, found: Side, links: Links) -> dict[str, Any]:
-    """Return the data of the detail "confusion"."""
+def describe_confusion(trial: Trial, found: Side, links: Links) -> Confusion:
+    """Count what was taken for what."""
     truth, scoring, margin = links.truth, trial.scoring, len(trial.labels)
     missed = truth.select(~links.hit).ignoring_labels()
     false = found.select(~links.right).ignoring_labels()
@@ -45,13 +38,13 @@ def describe_confusion(trial: Trial, found: Side, links: Links) -> dict[str, Any
     amounts = np.concatenate([np.ones(len(truth)), left[left > 0]])
     cells, counts = sum_by(rows * (margin + 1) + columns, amounts)
     pairs = (divmod(cell, margin + 1) for cell in cells.tolist())
-    return {
-        "labels": [trial.labels[label] for label in shown],
-        "cells": [
-            [position[row], position[column], int(count)]
+    return Confusion(
+        labels=[trial.labels[label] for label in shown],
+        cells=[
+            ConfusionCell(position[row], position[column], int(count))
             for (row, column), count in zip(pairs, counts.tolist(), strict=True)
             if row in position and column in position
         ],
-        "unit": "clips" if scoring.mode == "clip" else "events",
-        "labels_left_out": int(np.count_nonzero(uses)) - len(shown),
-    }
+        unit="clips" if scoring.mode == "clip" else "events",
+        labels_left_out=int(np.count_nonzero(uses)) - len(shown),
+    )

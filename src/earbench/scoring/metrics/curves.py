@@ -1,22 +1,13 @@
-"""Counts over all thresholds: precision-recall curves, and the best threshold of each label.
+"""Counts over all thresholds: precision-recall curves, and the best threshold of each label."""
 
-The detail "pr_curve" is
-
-    {"applied": null, a number or {label: number}, "unit": "events",
-     "overall": curve, "labels": {label: curve}, "labels_left_out": 0}
-
-for the 100 labels with most true events. A curve has the lists "thresholds" (rising), "tp", "fn",
-"fp", "detections", "precision", "recall" and "f1", exact when scores at or above that threshold
-are kept; and "best", the threshold of the best F1, which is among those listed, or null. The
-thresholds are short numbers between neighbouring scores.
-"""
-
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from earbench.core.details.scoring import CurvePoints, PrecisionRecall
 from earbench.core.events import Floats
 from earbench.scoring.labels import label_key
 from earbench.scoring.metrics.rates import precision_recall_f1, ratio
@@ -103,7 +94,7 @@ class Curve:
         step = np.nan_to_num(f1).argmax()
         return short_threshold(self.levels[step], self.scores), float(f1[step])
 
-    def to_json(self, applied: float | None) -> dict[str, Any]:
+    def points(self, applied: float | None) -> CurvePoints:
         """Return some of the points, among them the best one and that of the applied threshold."""
         best = self.best()
         finite = self.levels[np.isfinite(self.levels)]
@@ -119,25 +110,32 @@ class Curve:
         step = (-self.levels).searchsorted(-thresholds, "right") - 1
         counts = np.where(step >= 0, self.counts[:, step], 0)
         truth, hit, false, _ = counts
-        whole = {"tp": hit, "fn": truth - hit, "fp": false, "detections": counts[DETECTION]}
-        rates = dict(zip(("precision", "recall", "f1"), self._rates(counts), strict=True))
-        return {
-            "thresholds": thresholds.tolist(),
-            **{name: values.astype(np.int64).tolist() for name, values in whole.items()},
-            **{
-                name: [None if value != value else value for value in values.round(6).tolist()]
-                for name, values in rates.items()
-            },
-            "best": best and best[0],
-        }
+        tp, fn, fp, detections = np.array(
+            [hit, truth - hit, false, counts[DETECTION]], np.int64
+        ).tolist()
+        precision, recall, f1 = (
+            [None if math.isnan(value) else value for value in values.round(6).tolist()]
+            for values in self._rates(counts)
+        )
+        return CurvePoints(
+            thresholds.tolist(),
+            tp,
+            fn,
+            fp,
+            detections,
+            precision,
+            recall,
+            f1,
+            best[0] if best else None,
+        )
 
     def _rates(self, counts: Floats) -> tuple[Floats, Floats, Floats]:
         truth, hit, false, detection = counts
         return precision_recall_f1(truth, hit, false, detection, self.mode)
 
 
-def describe_curves(trial: Trial, overall: Curve, curves: Mapping[str, Curve]) -> dict[str, Any]:
-    """Return the data of the detail "pr_curve"."""
+def describe_curves(trial: Trial, overall: Curve, curves: Mapping[str, Curve]) -> PrecisionRecall:
+    """Return the overall curve, and those of the labels with the most true events."""
     scoring = trial.scoring
     shown = sorted(
         sorted(curves, key=lambda name: -curves[name].truth)[:MOST_LABELS], key=label_key
@@ -148,13 +146,6 @@ def describe_curves(trial: Trial, overall: Curve, curves: Mapping[str, Curve]) -
         applied, common = {name: scoring.threshold_of(name) for name in shown}, None
     # With merging, counts are known only at the thresholds that the sweep tried.
     is_exact = common is not None or trial.merge_gap is None
-    return {
-        "applied": applied,
-        "unit": scoring.unit,
-        "overall": overall.to_json(common),
-        "labels": {
-            name: curves[name].to_json(scoring.threshold_of(name) if is_exact else None)
-            for name in shown
-        },
-        "labels_left_out": len(curves) - len(shown),
-    }
+    labels = {x: curves[x].points(scoring.threshold_of(x) if is_exact else None) for x in shown}
+    left_out = len(curves) - len(shown)
+    return PrecisionRecall(applied, scoring.unit, overall.points(common), labels, left_out)
