@@ -13,7 +13,7 @@ from earbench.commands.compare import compare
 from earbench.commands.suites.test import run_suite
 from earbench.errors import EarbenchError
 from earbench.report import render
-from earbench.report.tables import arenas, headline_table
+from earbench.report.tables import headline_table, subject_groups
 
 MODEL = """
     def process(samples, gain=1.0):
@@ -163,7 +163,7 @@ def test_a_bare_effect_chooses_a_condition_and_the_table_shows_the_pooled_figure
         write_suite(notes, tools, TESTS, conditions=["noise:snr_db=10"], require=require)
     )
     assert run.status == "passed"
-    [clean, *_] = arenas(run)["s"]
+    [clean, *_] = subject_groups(run)["s"]
     clean.measurements.append(replace(clean.overall("si_sdr_db"), value=7.0, where={"file": "x"}))
-    table = headline_table("", [clean], every_interval=False)
+    table = headline_table("", [clean], is_wide=False)
     assert table.rows[0][table.header.index("si_sdr_db")].text == "100.0"

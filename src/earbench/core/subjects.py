@@ -31,6 +31,11 @@ class Subject:
         """Return the measurement of everything at once, as opposed to one label or file."""
         return next((x for x in self.measurements if x.metric == metric and x.is_overall), None)
 
+    def value(self, metric: str) -> float | None:
+        """Return the value of `overall`, or None if it is undefined or was not measured."""
+        measurement = self.overall(metric)
+        return measurement.value if measurement else None
+
 
 def group_by_subject(
     measurements: Iterable[Measurement], details: Iterable[Detail]

@@ -42,14 +42,9 @@ def render(run: Run, file_format: str) -> bytes:
 
             return render_junit(run)
         case "csv":
-            from earbench.report.exports.spreadsheet import (
-                render_counts_csv,
-                render_measurements_csv,
-            )
+            from earbench.report.exports.spreadsheet import render_csv
 
-            # Synthesizers find no events, so Egret's table of counts would be empty.
-            has_counts = run.kind == "test" and all(x.kind != "synthesis" for x in run.details)
-            return (render_counts_csv if has_counts else render_measurements_csv)(run).encode()
+            return render_csv(run).encode()
         case "latex":
             from earbench.report.exports.latex import render_latex
 

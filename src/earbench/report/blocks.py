@@ -5,10 +5,11 @@ To add to the report, put a module in `report/sections` with a number `ORDER` an
 by rising `ORDER`: the answer is at 0, scoring at 30 and the history at 100.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from earbench.core.details.scoring import PrecisionRecall
 from earbench.report.tables import Table
 
 if TYPE_CHECKING:
@@ -46,10 +47,10 @@ class Sound:
 
 @dataclass(frozen=True)
 class Slider:
-    """Counts that follow a threshold, from the data of a "pr_curve" detail."""
+    """Counts that follow a threshold that the reader moves."""
 
     title: str
-    curves: Mapping[str, Any]
+    curves: PrecisionRecall
 
 
 # Text is a paragraph.

@@ -111,7 +111,7 @@ def figure_subject(figure: Mapping[str, Any]) -> str:
     parts = [
         where.get("suite"),
         where.get("mode"),
-        words.contestant(subject_of(where)),
+        words.subject_name(subject_of(where)),
         where.get("label"),
     ]
     return ", ".join(str(part) for part in parts if part)
@@ -223,4 +223,4 @@ def _listing(title: str, header: list[str], rows: list[list[str]]) -> Table:
 
 
 def _case_name(case: Mapping[str, Any]) -> str:
-    return f"{case['suite']}: {case['test']}: {case['file']} [{words.contestant(case)}]"
+    return f"{case['suite']}: {case['test']}: {case['file']} [{words.subject_name(case)}]"

@@ -1,10 +1,11 @@
 """A list of runs."""
 
 from datetime import datetime
+from itertools import chain
 from pathlib import Path
 
 from earbench.report import words
-from earbench.report.tables import Cell, Table, arenas
+from earbench.report.tables import Cell, Table, subject_groups
 from earbench.runs import Run
 
 _MOST_HEADLINES = 3
@@ -18,7 +19,7 @@ def runs_table(runs: list[Run]) -> Table:
             run.name or "",
             local_time(run),
             run.kind,
-            subject_name(run),
+            input_name(run),
             run.status,
             headlines(run),
         ]
@@ -33,17 +34,21 @@ def local_time(run: Run) -> str:
     return f"{datetime.fromisoformat(run.started).astimezone():%Y-%m-%d %H:%M}"
 
 
-def subject_name(run: Run) -> str:
+def input_name(run: Run) -> str:
     """Name what a run measured by the end of its path."""
     return "/".join(Path(run.subject).parts[-2:]).lstrip("/")
 
 
 def headlines(run: Run) -> str:
     """Give a run's first few headline figures in one line."""
-    figures = [
-        f"{contestant.name} {words.metric_title(headline.metric)} {words.figure(headline)}".strip()
-        for group in arenas(run).values()
-        for contestant in group
-        if (headline := contestant.headline)
-    ]
-    return "; ".join(figures[:_MOST_HEADLINES] + ["..."] * (len(figures) > _MOST_HEADLINES))
+    figures = []
+    for subject in chain.from_iterable(subject_groups(run).values()):
+        if headline := subject.headline:
+            name, metric = (
+                words.subject_name(subject.where),
+                subject.summary.title_of(headline.metric),
+            )
+            figures.append(f"{name} {metric} {words.figure(headline)}".strip())
+    if len(figures) > _MOST_HEADLINES:
+        figures[_MOST_HEADLINES:] = ["..."]
+    return "; ".join(figures)

@@ -1,33 +1,22 @@
 """A run's measurements as tables, for any view to draw."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from earbench.core.measurements import Measurement, Where, subject_of
+from earbench.core.details.scoring import Confusion, ScoringRules
+from earbench.core.details.summary import Column
+from earbench.core.details.sweep import Sweep
+from earbench.core.measurements import Measurement
+from earbench.core.subjects import Subject, group_by_subject
 from earbench.report import words
-from earbench.runs import CLEAN, Run
+from earbench.report.scoring_notes import notes_on_results, notes_on_rules
+from earbench.runs import Run
 
+# Of all that scoring measures for each label, these fit a table.
 _COUNTS = ("true_positives", "false_negatives", "false_positives")
 _PER_LABEL = (*_COUNTS, "precision", "recall", "f1", "average_precision", "auroc", "best_threshold")
-_PLACES = ("tool", "condition", "strength", "target", "step", "size")
-# Beside the interval of the time, these would only make a table wider.
-_WITHOUT_INTERVAL = ("cpu_s", "realtime_factor")
-_BREAKING = (
-    "A breaking point is the strength at which the score falls {}, "
-    "interpolated between the strengths that were run."
-)
-_CHANCE = "Chance is what a tool scores that is always on."
-_EXHAUSTIVE = {
-    True: "The truth is exhaustive, so every other detection is a false alarm.",
-    False: "The truth is not exhaustive: a false alarm may be a real call that nobody labelled, "
-    "so precision may be too low.",
-    None: "It is not stated whether the truth is exhaustive. If it is not, precision is too low.",
-}
-_WRITTEN_NOT_EXHAUSTIVE = (
-    "The expectations are not exhaustive: only results that miss or break one count as false "
-    "alarms, so precision may be too high."
-)
+_PLACES = ("condition", "strength", "target", "step", "size")
 
 
 class Cell(NamedTuple):
@@ -35,6 +24,12 @@ class Cell(NamedTuple):
 
     text: str
     interval: str = ""
+
+    @classmethod
+    def of(cls, measurement: Measurement | None, with_interval: bool = True) -> "Cell":
+        """Return the cell of a measurement."""
+        ends = measurement.interval if measurement and with_interval else None
+        return cls(words.figure(measurement), words.interval(ends))
 
 
 @dataclass(frozen=True)
@@ -48,283 +43,167 @@ class Table:
     text_columns: int = 1
 
 
-@dataclass
-class Contestant:
-    """One tool in one suite, under one condition, with its measurements."""
+def subject_groups(run: Run) -> dict[str, list[Subject]]:
+    """Group the subjects that share a table, under its title."""
+    from earbench.runs.migration_summaries import add_summaries  # TEMPORARY
 
-    where: Where
-    measurements: list[Measurement] = field(default_factory=list)
-    details: dict[str, Mapping[str, Any]] = field(default_factory=dict)
-
-    @property
-    def name(self) -> str:
-        """What a table calls it."""
-        return words.contestant(self.where)
-
-    @property
-    def title(self) -> str:
-        """Its name with its suite's, for a table or chart of its own."""
-        return ": ".join(filter(None, [_arena(self.where), self.name]))
-
-    @property
-    def headline(self) -> Measurement | None:
-        """Its one most telling figure."""
-        metric = self.details.get("scoring", {}).get("headline")
-        return self.overall(metric) if metric else next(iter(self.measurements), None)
-
-    def overall(self, metric: str) -> Measurement | None:
-        """Return a measurement of everything at once."""
-        return next((m for m in self.measurements if m.metric == metric and m.is_overall), None)
+    details = add_summaries(run.measurements, run.details)
+    groups: dict[str, list[Subject]] = {}
+    for subject in group_by_subject(run.measurements, details):
+        title = words.joined(words.suite_name(subject.where), subject.summary.title)
+        groups.setdefault(title, []).append(subject)
+    return groups
 
 
-def arenas(run: Run) -> dict[str, list[Contestant]]:
-    """Group the tools that were measured on the same thing, under that thing's name."""
-    contestants: dict[frozenset[Any], Contestant] = {}
-    for measurement in run.measurements:
-        where = subject_of(measurement.where)
-        key = frozenset(where.items())
-        contestants.setdefault(key, Contestant(where)).measurements.append(measurement)
-    for detail in run.details:
-        if (key := frozenset(detail.where.items())) in contestants:
-            contestants[key].details[detail.kind] = detail.data
-    grouped: dict[str, list[Contestant]] = {}
-    for contestant in contestants.values():
-        topic = contestant.details.get("summary", {}).get("title")
-        topic = "Breaking points" if "sweep" in contestant.details else topic
-        name = ": ".join(filter(None, [_arena(contestant.where), topic]))
-        grouped.setdefault(name, []).append(contestant)
-    return grouped
-
-
-def headline_table(title: str, contestants: list[Contestant], *, every_interval: bool) -> Table:
-    """Put tools side by side on the few figures that matter most."""
-    if any("sweep" in c.details for c in contestants):
-        return _breaking_table(title, contestants)
-    if any("summary" in c.details for c in contestants):
-        return _summary_table(title, contestants)
-    headline = next((c.headline.metric for c in contestants if c.headline), "")
-    metrics = [headline, "chance_top1", "top5"]
-    if headline in ("f1", "psds"):
-        # One detection may find several calls, and then the other counts do not give precision.
-        extra = ["detections"] * any(map(_counts_differ, contestants))
-        metrics = [*_COUNTS, *extra, "precision", "recall", headline]
-        metrics += ["chance_f1"] if headline == "f1" else []
-    metrics = [x for x in metrics if x == headline or any(c.overall(x) for c in contestants)]
-    metrics += [
-        metric
-        for metric in ("realtime_factor", "errors")
-        if metric != headline and any((m := c.overall(metric)) and m.value for c in contestants)
+def headline_table(title: str, subjects: list[Subject], *, is_wide: bool) -> Table:
+    """Put subjects side by side, in the columns that were declared for them."""
+    if any(Sweep.first(subject.details) for subject in subjects):
+        return _breaking_table(title, subjects)
+    header, rows = _places(subjects)
+    text_columns = len(header)
+    figures = [
+        {
+            (x.metric, x.where.get("statistic")): x
+            for x in subject.measurements
+            if _is_of_all_parts(x) and x.where.get("average") != "macro"
+        }
+        for subject in subjects
     ]
-    keys, places = _places(contestants)
-    rows = [
-        [*place, *(_cell(c.overall(x), every_interval or x == headline) for x in metrics)]
-        for c, place in zip(contestants, places, strict=True)
-    ]
-    notes = [*_rules(contestants), *dict.fromkeys(x for c in contestants for x in _notes(c))]
+    # The longest list gives the order, since the others usually only lack a column or two.
+    declared = sorted((subject.summary.columns for subject in subjects), key=len, reverse=True)
+    columns = {(x.metric, x.statistic): x for each in declared for x in each}
+    for key, column in columns.items():
+        found = [each.get(key) for each in figures]
+        if any(_is_worth_a_column(x, column) for x in found if x):
+            header.append(column.heading)
+            for row, measurement in zip(rows, found, strict=True):
+                row.append(_column_cell(measurement, column, is_wide))
+    notes = [*notes_on_rules(subjects), *(x for each in subjects for x in each.summary.notes)]
     if any(cell.interval for row in rows for cell in row):
-        units = "trials" if any(c.overall("trials") for c in contestants) else "recordings"
-        notes.append(f"Intervals are 95%, from the variation between {units}.")
-    if f"chance_{headline}" in metrics:
-        notes.append(_CHANCE)
-        notes += dict.fromkeys(filter(None, map(_no_better_than_chance, contestants)))
-    notes += filter(None, map(_better_threshold, contestants))
-    return Table(title, [*keys, *map(words.metric_title, metrics)], rows, notes, len(keys))
+        sampled = filter(None, (subject.summary.sampled for subject in subjects))
+        notes += (f"Intervals are 95%, from the variation between {units}." for units in sampled)
+    notes += notes_on_results(subjects)
+    return Table(title, header, rows, list(dict.fromkeys(notes)), text_columns)
 
 
-def full_table(title: str, contestants: list[Contestant]) -> Table:
-    """List every measurement that is not of one label or file, with a column for each tool."""
+def full_table(title: str, subjects: list[Subject]) -> Table:
+    """List every measurement that is not of one label or file, with a column for each subject."""
     columns = [
         {
-            words.metric_title(m.metric, m.where): m
-            for m in contestant.measurements
-            if not m.where.keys() & {"label", "file"}
+            words.qualified(subject.summary.title_of(x.metric), x.where): x
+            for x in filter(_is_of_all_parts, subject.measurements)
         }
-        for contestant in contestants
+        for subject in subjects
     ]
     names = dict.fromkeys(name for column in columns for name in column)
-    if len(contestants) > len(names):
-        keys, places = _places(contestants)
+    if len(subjects) > len(names):
+        keys, places = _places(subjects)
         rows = [
-            [*place, *(_cell(column[x]) if x in column else Cell("") for x in names)]
+            [*place, *(Cell.of(column[x]) if x in column else Cell("") for x in names)]
             for place, column in zip(places, columns, strict=True)
         ]
         return Table(title, [*keys, *names], rows, [], len(keys))
-    rows = [[Cell(name), *(_cell(column.get(name)) for column in columns)] for name in names]
-    return Table(title, ["measurement", *(c.name for c in contestants)], rows)
+    rows = [[Cell(name), *(Cell.of(column.get(name)) for column in columns)] for name in names]
+    return Table(title, ["measurement", *(words.subject_name(x.where) for x in subjects)], rows)
 
 
-def label_table(contestant: Contestant, *, most: int, every_interval: bool) -> Table | None:
+def label_table(subject: Subject, *, most: int, is_wide: bool) -> Table | None:
     """Give a row to each label. If there are too many, to those with the most true events."""
     by_label: dict[str, dict[str, Measurement]] = {}
-    for measurement in contestant.measurements:
-        if "label" in measurement.where:
-            by_label.setdefault(str(measurement.where["label"]), {})[measurement.metric] = (
-                measurement
-            )
+    for found in subject.measurements:
+        if "label" in found.where:
+            by_label.setdefault(str(found.where["label"]), {})[found.metric] = found
     if len(by_label) < 2:
         return None
 
-    def weight(label: str) -> tuple[float, float]:
-        found, missed, wrong = ((by_label[label].get(x) or _ZERO).value or 0 for x in _COUNTS)
+    def frequency(label: str) -> tuple[float, float]:
+        row = by_label[label]
+        found, missed, wrong = ((row[x].value or 0) if x in row else 0 for x in _COUNTS)
         return found + missed, wrong
 
-    shown = set(sorted(by_label, key=weight, reverse=True)[:most])
-    present = dict.fromkeys(metric for row in by_label.values() for metric in row)
-    metrics = [metric for metric in _PER_LABEL if metric in present] or list(present)
+    shown = set(sorted(by_label, key=frequency, reverse=True)[:most])
+    metrics = list(dict.fromkeys(metric for row in by_label.values() for metric in row))
+    if ScoringRules.first(subject.details):
+        metrics = [metric for metric in _PER_LABEL if metric in metrics] or metrics
     rows = [
-        [Cell(label), *(_cell(row.get(x), every_interval) for x in metrics)]
+        [Cell(label), *(Cell.of(row.get(x), is_wide) for x in metrics)]
         for label, row in by_label.items()
         if label in shown
     ]
     left_out = len(by_label) - len(shown)
     notes = [f"{words.plural(left_out, 'rarer label')} left out; --format json has all."]
-    header = ["label", *map(words.metric_title, metrics)]
-    return Table(f"{contestant.title}, by label", header, rows, notes if left_out else [])
+    header = ["label", *map(subject.summary.title_of, metrics)]
+    title = f"{words.subject_title(subject.where)}, by label"
+    return Table(title, header, rows, notes if left_out else [])
 
 
-def confusion_table(contestant: Contestant, *, most: int) -> Table | None:
+def confusion_table(subject: Subject, *, most: int) -> Table | None:
     """Show what was taken for what, if there are from two to `most` labels."""
-    data = contestant.details.get("confusion")
-    if not data or not 2 <= len(data["labels"]) <= most:
+    confusion = Confusion.first(subject.details)
+    if not confusion or not 2 <= len(confusion.labels) <= most:
         return None
-    counts = {(true, found): count for true, found, count in data["cells"]}
-    places = [*range(len(data["labels"])), None]
+    counts = {(true, found): count for true, found, count in confusion.cells}
+    places = [*range(len(confusion.labels)), None]
     rows = [
         [
-            Cell("false alarm" if true is None else f"{true + 1} {data['labels'][true]}"),
+            Cell("false alarm" if true is None else f"{true + 1} {confusion.labels[true]}"),
             *(Cell(f"{counts[true, x]:,}" if (true, x) in counts else ".") for x in places),
         ]
         for true in places
     ]
     header = ["true \\ found", *(str(place + 1) for place in range(len(places) - 1)), "missed"]
-    return Table(f"{contestant.title}, confusion", header, rows)
+    return Table(f"{words.subject_title(subject.where)}, confusion", header, rows)
 
 
-_ZERO = Measurement("", 0)
+def _is_of_all_parts(measurement: Measurement) -> bool:
+    return "label" not in measurement.where and "file" not in measurement.where
 
 
-def _counts_differ(contestant: Contestant) -> bool:
-    names = ("true_positives", "false_positives", "detections")
-    found, false, detections = ((contestant.overall(x) or _ZERO).value or 0 for x in names)
-    return found + false != detections
-
-
-def _places(contestants: list[Contestant]) -> tuple[list[str], list[list[Cell]]]:
+def _places(subjects: Sequence[Subject]) -> tuple[list[str], list[list[Cell]]]:
     """Give a column to the tool, and to whatever else tells the rows apart."""
-    varied = (key for key in _PLACES[1:] if len({c.where.get(key) for c in contestants}) > 1)
-    keys = ["tool", *varied]
-    if "target" not in keys and any("target" in c.where for c in contestants):
+    keys = ["tool", *(key for key in _PLACES if len({x.where.get(key) for x in subjects}) > 1)]
+    if "target" not in keys and any("target" in x.where for x in subjects):
         keys.insert(1, "target")
-    return keys, [[Cell(str(c.where.get(key, ""))) for key in keys] for c in contestants]
+    return keys, [[Cell(str(x.where.get(key, ""))) for key in keys] for x in subjects]
 
 
-def _summary_table(title: str, contestants: list[Contestant]) -> Table:
-    """Show the `columns` that a "summary" detail asks for: [heading, metric, statistic or None]."""
-    summaries = [c.details["summary"] for c in contestants if "summary" in c.details]
-    header, rows = _places(contestants)
-    text_columns = len(header)
-    figures = [
-        {
-            (m.metric, m.where.get("statistic")): m
-            for m in c.measurements
-            if not m.where.keys() & {"label", "file"} and m.where.get("average") != "macro"
-        }
-        for c in contestants
-    ]
-    for heading, *key in dict.fromkeys(tuple(x) for each in summaries for x in each["columns"]):
-        column = [each.get((key[0], key[1])) for each in figures]
-        values = [m.value for m in column if m and m.value is not None]
-        if not values or (key[0] in ("errors", "timeouts") and not any(values)):
-            continue
-        header.append(heading)
-        for row, measurement in zip(rows, column, strict=True):
-            row.append(_summary_cell(measurement))
-    notes = dict.fromkeys(note for each in summaries for note in each.get("notes", ()))
-    return Table(title, header, rows, list(notes), text_columns)
+def _is_worth_a_column(measurement: Measurement, column: Column) -> bool:
+    if column.needs == "nonzero":
+        return bool(measurement.value)
+    return column.needs == "measured" or measurement.value is not None
 
 
-def _summary_cell(measurement: Measurement | None) -> Cell:
+def _column_cell(measurement: Measurement | None, column: Column, is_wide: bool) -> Cell:
     if measurement is None:
         return Cell("")
     value = measurement.value
-    ends = None if measurement.metric in _WITHOUT_INTERVAL else measurement.interval
-    if measurement.metric == "index_bytes" and value is not None:
+    with_interval = column.interval == "always" or (column.interval == "wide" and is_wide)
+    if column.in_megabytes and value is not None:
         return Cell(f"{words.number(value / 1e6)} MB")
-    if measurement.unit == "s" and value is not None and value < 1:
+    if measurement.unit == "s" and value is not None and abs(value) < 1:
+        ends = measurement.interval if with_interval else None
         interval = words.interval(ends and (1000 * ends[0], 1000 * ends[1]))
         return Cell(f"{words.number(1000 * value)} ms", interval)
-    return Cell(words.figure(measurement), words.interval(ends))
+    return Cell.of(measurement, with_interval)
 
 
-def _breaking_table(title: str, contestants: list[Contestant]) -> Table:
+def _breaking_table(title: str, subjects: list[Subject]) -> Table:
+    sweeps = [(x, sweep) for x in subjects if (sweep := Sweep.first(x.details))]
+    has_chance = any(sweep.chance for _, sweep in sweeps)
     rows = []
-    has_chance = any(c.details["sweep"].get("chance") for c in contestants)
-    for contestant in contestants:
-        sweep = contestant.details["sweep"]
-        names = words.entrant(contestant.where), contestant.where["condition"], sweep["parameter"]
-        clean = f"{words.metric_title(sweep['metric'])} {words.number(sweep['clean'])}"
+    for subject, sweep in sweeps:
+        names = words.tool_name(subject.where), str(subject.where["condition"])
+        clean = f"{subject.summary.title_of(sweep.metric)} {words.number(sweep.clean)}"
         if has_chance:
-            clean += f" (chance {words.number(sweep.get('chance', 0.0))})"
-        for point in sweep["breaking_points"]:
-            found = point["reason"] or f"{point['strength']:.4g}"
-            side = f", {point['side']}" if len(sweep["breaking_points"]) > 1 else ""
-            rows.append([Cell(str(x)) for x in (*names[:2], names[2] + side, clean, found)])
+            clean += f" (chance {words.number(sweep.chance)})"
+        for point in sweep.breaking_points:
+            found = point.reason or f"{point.strength:.4g}"
+            side = f", {point.side}" if len(sweep.breaking_points) > 1 else ""
+            rows.append([Cell(x) for x in (*names, sweep.parameter + side, clean, found)])
     header = ["tool", "condition", "parameter", "clean", "breaking point"]
-    fall = "halfway from the clean one to chance" if has_chance else "to half of the clean one"
-    return Table(title, header, rows, [_BREAKING.format(fall)], len(header))
-
-
-def _arena(where: Where) -> str:
-    name = str(where.get("suite", ""))
-    mode = {"expectations": "written expectations"}.get(str(where.get("mode")), where.get("mode"))
-    return f"{name} ({mode})".strip() if mode else name
-
-
-def _cell(measurement: Measurement | None, with_interval: bool = True) -> Cell:
-    ends = measurement.interval if measurement and with_interval else None
-    return Cell(words.figure(measurement), words.interval(ends))
-
-
-def _no_better_than_chance(contestant: Contestant) -> str:
-    score = contestant.headline
-    chance = contestant.overall(f"chance_{score.metric}") if score else None
-    is_clean = contestant.where.get("condition", CLEAN) == CLEAN
-    if not (is_clean and score and chance and score.value and chance.value):
-        return ""
-    if chance.value == 1 and contestant.details["scoring"]["mode"] == "overlap":
-        return (
-            "Here even that scores 1, since every moment is within reach of a true event. To tell "
-            "a tool from it, use a shorter --reach (`reach:`), or segment mode."
-        )
-    return f"{contestant.name} is no better than chance." if score.value <= chance.value else ""
-
-
-def _better_threshold(contestant: Contestant) -> str:
-    now, best, threshold = map(contestant.overall, ("f1", "best_f1", "best_threshold"))
-    is_clean = contestant.where.get("condition", CLEAN) == CLEAN
-    # Only a gain that the table's three places would show is worth a line.
-    if not (is_clean and now and best) or (best.value or 0) < (now.value or 0) + 0.001:
-        return ""
-    gain = f"a threshold of {words.figure(threshold)} would give F1 {words.figure(best)}"
-    return f"{contestant.name}: {gain} on these recordings."
-
-
-def _rules(contestants: list[Contestant]) -> Iterator[str]:
-    """Say how things were judged, and for which tools if some have a threshold of their own."""
-    tools: dict[str, dict[str, None]] = {}
-    for contestant in contestants:
-        if scoring := contestant.details.get("scoring"):
-            tools.setdefault(scoring["description"], {})[words.entrant(contestant.where)] = None
-    for rule, names in tools.items():
-        yield f"{', '.join(names)}: {rule}" if len(tools) > 1 else rule
-
-
-def _notes(contestant: Contestant) -> Iterator[str]:
-    if scoring := contestant.details.get("scoring"):
-        is_loose = scoring["mode"] == "expectations" and not scoring["exhaustive"]
-        if contestant.overall("precision"):
-            yield _WRITTEN_NOT_EXHAUSTIVE if is_loose else _EXHAUSTIVE[scoring["exhaustive"]]
-        if scoring["mode"] == "segment":
-            yield "The counts are of segments, not of events."
-    if (errors := contestant.overall("errors")) and errors.value:
-        yield "What a case with an error should have found counts as missed."
+    rule = words.breaking_rule(sweep for _, sweep in sweeps)
+    note = (
+        f"A breaking point is the strength at which the score {rule}, "
+        "interpolated between the strengths that were run."
+    )
+    return Table(title, header, rows, [note], len(header))

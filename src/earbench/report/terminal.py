@@ -6,13 +6,14 @@ from collections.abc import Iterator
 
 from earbench.report import words
 from earbench.report.repeats import fold_repeats
+from earbench.report.sections.batch import reported_tables
 from earbench.report.tables import (
     Table,
-    arenas,
     confusion_table,
     full_table,
     headline_table,
     label_table,
+    subject_groups,
 )
 from earbench.runs import CLEAN, CaseRecord, Run
 
@@ -24,7 +25,6 @@ _MOST_CONFUSED_LABELS = 15
 _MOST_FILES = 10
 _MOST_METRICS = 20
 _NOTE_WIDTH = 96
-_OF_FOLDERS = ("pitch", "loudness", "timbre", "distance")
 _BADGES = {"passed": "PASS", "scored": "SCORED", "failed": "FAIL", "error": "ERROR"}
 _COLOURS = {"passed": "32", "scored": "36", "failed": "31", "error": "35", "title": "1"}
 
@@ -103,24 +103,20 @@ class _Text:
             yield textwrap.indent(words.printable(reasons), " " * 9)
 
     def _tables(self) -> Iterator[Table]:
-        if self._run.kind in _OF_FOLDERS:
+        run = self._run
+        if any(detail.kind == "folder" for detail in run.details):
             from earbench.report.sections.synthesis import summary_tables
 
-            yield from summary_tables(self._run, most_files=_MOST_FILES)
+            yield from summary_tables(run, most_files=_MOST_FILES)
             return
-        if self._run.kind == "batch":
-            from earbench.report.sections.batch import observed_tables
-
-            yield from observed_tables(self._run, _MOST_METRICS)
-        for title, contestants in arenas(self._run).items():
-            yield headline_table(title, contestants, every_interval=False)
-            # A suite's verdicts come first, and its report has the rest.
-            is_summed_up = any(c.details.keys() & {"summary", "sweep"} for c in contestants)
-            if self._run.kind not in ("test", "bench") and not is_summed_up:
-                yield full_table("All measurements", contestants)
-                for contestant in contestants:
-                    labels = label_table(contestant, most=_MOST_LABELS, every_interval=False)
-                    confusion = confusion_table(contestant, most=_MOST_CONFUSED_LABELS)
+        yield from reported_tables(run, _MOST_METRICS)
+        for title, subjects in subject_groups(run).items():
+            yield headline_table(title, subjects, is_wide=False)
+            if any(subject.summary.in_full for subject in subjects):
+                yield full_table("All measurements", subjects)
+                for subject in subjects:
+                    labels = label_table(subject, most=_MOST_LABELS, is_wide=False)
+                    confusion = confusion_table(subject, most=_MOST_CONFUSED_LABELS)
                     yield from filter(None, [labels, confusion])
 
     def _badge(self, status: str) -> str:

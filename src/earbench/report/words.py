@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 
+from earbench.core.details.sweep import Sweep
 from earbench.core.measurements import Measurement, Where
 from earbench.runs import CLEAN, CaseRecord, Requirement, Run
 
@@ -38,8 +39,11 @@ def plural(count: int, noun: str) -> str:
 
 def metric_title(metric: str, where: Where | None = None) -> str:
     """Name a metric for people."""
-    title = _TITLES.get(metric, metric.replace("_", " "))
-    where = where or {}
+    return qualified(_TITLES.get(metric, metric.replace("_", " ")), where or {})
+
+
+def qualified(title: str, where: Where) -> str:
+    """Add to a metric's title the statistic or average that a measurement gives of it."""
     qualifiers = [where.get("statistic"), where.get("average") == "macro" and "macro"]
     return " ".join([title, *(f"({word})" for word in qualifiers if word)])
 
@@ -71,22 +75,44 @@ def interval(ends: tuple[float, float] | None, *, signed: bool = False) -> str:
     return f"[{number(ends[0], signed=signed)}, {number(ends[1], signed=signed)}]" if ends else ""
 
 
-def contestant(where: Where) -> str:
+def subject_name(where: Where) -> str:
     """Name a tool, with the condition and target if they are not the usual ones."""
     usual = (None, CLEAN, "local")
-    keys = ("tool", "condition", "strength", "target", "size", "step")
-    parts = [where.get("tool"), *(where[key] for key in keys[1:] if where.get(key) not in usual)]
+    keys = ("condition", "strength", "target", "size", "step")
+    parts = [where.get("tool"), *(where[key] for key in keys if where.get(key) not in usual)]
     return ", ".join(str(part) for part in parts if part is not None)
 
 
-def entrant(where: Where) -> str:
+def subject_title(where: Where) -> str:
+    """Name a subject with its suite, for a table or chart of its own."""
+    return joined(suite_name(where), subject_name(where))
+
+
+def suite_name(where: Where) -> str:
+    """Name a suite, with the way of scoring if it has two."""
+    name = str(where.get("suite", ""))
+    mode = "written expectations" if where.get("mode") == "expectations" else where.get("mode")
+    return f"{name} ({mode})".strip() if mode else name
+
+
+def tool_name(where: Where) -> str:
     """Name a tool with its target alone, for a chart that is about one condition or step."""
-    return contestant({key: where[key] for key in ("tool", "target") if key in where})
+    return subject_name({key: where[key] for key in ("tool", "target") if key in where})
+
+
+def joined(*names: str) -> str:
+    """Make one title of the names that are not empty."""
+    return ": ".join(filter(None, names))
+
+
+def breaking_rule(sweeps: Iterable[Sweep]) -> str:
+    """Say what the score does at a breaking point."""
+    return ", or ".join(dict.fromkeys(sweep.rule for sweep in sweeps))
 
 
 def case_title(case: CaseRecord) -> str:
     """Name a case, without its suite."""
-    tool = contestant({"tool": case.tool, "condition": case.condition, "target": case.target})
+    tool = subject_name({"tool": case.tool, "condition": case.condition, "target": case.target})
     return f"{case.test}: {case.file} [{tool}]"
 
 

@@ -16,7 +16,7 @@ COUNTS = (
     Metric("detections", "detections"),
 )
 _OTHERS = (
-    Metric("f1", "F1", None, "higher"),
+    Metric("f1", "F1", None, "higher", role="labels"),
     Metric("precision", "precision", None, "higher"),
     Metric("recall", "recall", None, "higher"),
     Metric("psds", "PSDS", None, "higher"),
@@ -67,4 +67,7 @@ def declare_scores(measurements: Sequence[Measurement], scoring: Scoring, where:
         shown.append("chance_f1")
     elif headline == "top1":
         shown = [headline, "chance_top1", "top5"]
-    return declare(list(metrics.values()), where, columns=[Column.of(metrics[x]) for x in shown])
+    columns = [Column.of(metrics[name], headline) for name in shown]
+    # F1 is undefined on recordings without calls.
+    stand_ins = ["pass_rate", "false_positives"]
+    return declare(list(metrics.values()), where, stand_ins=stand_ins, columns=columns)

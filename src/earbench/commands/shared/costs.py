@@ -7,11 +7,11 @@ from earbench.core.measurements import Detail, Measurement, Where
 from earbench.core.metrics import Metric
 from earbench.runs import CaseRecord, Timing
 
-SPEED = Metric("realtime_factor", "speed", "x", "higher")
-TIME = Metric("wall_s", "time", "s", "lower")
-CPU_TIME = Metric("cpu_s", "CPU time", "s", "lower")
-PEAK_MEMORY = Metric("peak_rss_mb", "peak memory", "MB", "lower")
-TREE_MEMORY = Metric("tree_rss_mb", "memory of all processes", "MB", "lower")
+SPEED = Metric("realtime_factor", "speed", "x", "higher", role="cost")
+TIME = Metric("wall_s", "time", "s", "lower", role="cost")
+CPU_TIME = Metric("cpu_s", "CPU time", "s", "lower", role="cost")
+PEAK_MEMORY = Metric("peak_rss_mb", "peak memory", "MB", "lower", role="cost")
+TREE_MEMORY = Metric("tree_rss_mb", "memory of all processes", "MB", "lower", role="cost")
 ERRORS = Metric("errors", "errors", "cases", "lower")
 # Each of these is a field of `Timing`.
 TIMINGS = (TIME, CPU_TIME, PEAK_MEMORY, TREE_MEMORY)

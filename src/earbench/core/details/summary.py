@@ -23,6 +23,14 @@ class Column(NamedTuple):
     needs: Literal["measured", "defined", "nonzero"] = "defined"
     # "wide" keeps the interval for views with room for it, which a terminal lacks.
     interval: Literal["always", "wide", "never"] = "always"
+    # For a metric in bytes.
+    in_megabytes: bool = False
+
+    @classmethod
+    def of(cls, metric: Metric, headline: str | None) -> "Column":
+        """Return a metric's usual column."""
+        column = cls(metric.title, metric.name, needs="measured")
+        return column if metric.name == headline else column._replace(interval="wide")
 
 
 @dataclass(frozen=True)
@@ -83,10 +91,7 @@ def declare(
     """
     headline = headline or next((metric.name for metric in metrics if metric.is_headline), None)
     if columns is None:
-        columns = [
-            Column(x.title, x.name, None, "measured", "always" if x.name == headline else "wide")
-            for x in metrics
-        ]
+        columns = [Column.of(metric, headline) for metric in metrics]
     titles = {metric.name: metric.title for metric in metrics}
     roles = {metric.name: metric.role for metric in metrics if metric.role}
     return Summary(

@@ -33,7 +33,7 @@ def render_junit(run: Run) -> bytes:
     for case, name in zip(run.cases, _case_names(run.cases), strict=True):
         _describe(add(case.suite, name, case.timing.wall_s if case.timing else 0), case)
     for unmet in (requirement for requirement in run.requirements if not requirement.passed):
-        name = f"require {unmet.metric} {unmet.expected} [{words.contestant(unmet.where)}]"
+        name = f"require {unmet.metric} {unmet.expected} [{words.subject_name(unmet.where)}]"
         for key, value in unmet.where.items():
             if key not in _NAMED_ALREADY:
                 name += f" {key}={value}"

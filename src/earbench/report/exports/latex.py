@@ -4,7 +4,7 @@ import re
 
 from earbench.report import words
 from earbench.report.comparison import comparison_of, comparison_tables
-from earbench.report.tables import Table, arenas, headline_table
+from earbench.report.tables import Table, headline_table, subject_groups
 from earbench.runs import Run
 
 # Braces keep a bracket or a star from being read as an option of the row's end before it.
@@ -23,7 +23,7 @@ def render_latex(run: Run) -> str:
     if run.kind == "compare":
         tables = list(comparison_tables(comparison_of(run)))
     else:
-        tables = [headline_table(*arena, every_interval=True) for arena in arenas(run).items()]
+        tables = [headline_table(*group, is_wide=True) for group in subject_groups(run).items()]
     head = f"% Run {_text(run.id)}. These tables need \\usepackage{{booktabs}}."
     return "\n\n".join([head, *map(_table, tables)]) + "\n"
 

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from earbench.commands.compare import changes_since_previous
 from earbench.report import words
 from earbench.report.comparison import answer, comparison_of, comparison_tables, side_name
-from earbench.report.history import subject_name
+from earbench.report.history import input_name
 from earbench.report.repeats import fold_repeats
-from earbench.report.tables import Cell, Table, arenas, headline_table
+from earbench.report.tables import Cell, Table, headline_table, subject_groups
 from earbench.runs import Run
 
 _MOST_FAILURES = 15
@@ -25,10 +25,10 @@ def render_markdown(run: Run) -> str:
 
 
 def _summary(run: Run) -> Iterator[str]:
-    yield f"## earbench {run.kind}: {_text(subject_name(run))}"
+    yield f"## earbench {run.kind}: {_text(input_name(run))}"
     yield f"**{words.verdict(run)}**"
-    for title, contestants in arenas(run).items():
-        yield _table(headline_table(title, contestants, every_interval=False))
+    for title, subjects in subject_groups(run).items():
+        yield _table(headline_table(title, subjects, is_wide=False))
     yield from _requirements(run)
     if changes := changes_since_previous(run):
         data = comparison_of(changes)

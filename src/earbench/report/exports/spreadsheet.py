@@ -5,9 +5,12 @@ import io
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+from earbench.core.details.scoring import ExpectationCounts, ScoringRules
+from earbench.core.details.sweep import Sweep
+from earbench.core.subjects import Subject
 from earbench.formats import spreadsheet_safe
 from earbench.report import words
-from earbench.report.tables import Contestant, arenas
+from earbench.report.tables import subject_groups
 from earbench.runs import Run
 
 _COUNTS = ("true_positives", "false_negatives", "false_positives", "true_negatives")
@@ -19,28 +22,40 @@ _COLUMNS = (
 )  # fmt: skip
 
 
-def render_counts_csv(run: Run) -> str:
+def render_csv(run: Run) -> str:
+    """Return the table of counts for cases whose events were counted, or else all measurements."""
+    subjects = [subject for group in subject_groups(run).values() for subject in group]
+    declared = [x.summary.titles for x in subjects if not Sweep.first(x.details)]
+    has_counts = all(titles.keys() >= set(_COUNTS[:3]) | {"precision"} for titles in declared)
+    return _counts_csv(run, subjects) if run.cases and has_counts else _measurements_csv(run)
+
+
+def _counts_csv(run: Run, subjects: list[Subject]) -> str:
     """Return a row for each suite, tool, and `Events` or `Segments`."""
-    contestants = [contestant for group in arenas(run).values() for contestant in group]
-    whole = {(c.where.get("suite"), c.name): c for c in contestants if c.overall("errors")}
+
+    def names(subject: Subject) -> tuple[object, str]:
+        return subject.where.get("suite"), words.subject_name(subject.where)
+
+    # Written expectations that stand beside label tables share the costs of those.
+    with_costs = {names(subject): subject for subject in subjects if subject.overall("errors")}
     rows = []
-    for contestant in contestants:
-        costs = whole.get((contestant.where.get("suite"), contestant.name), contestant)
-        scoring = contestant.details.get("scoring", {})
+    for subject in subjects:
+        costs = with_costs.get(names(subject), subject)
+        rules = ScoringRules.first(subject.details)
         shared = {
-            "suite": contestant.where.get("suite"),
-            "tool": contestant.name,
-            "basis": scoring.get("mode"),
-            "exhaustive": scoring.get("exhaustive"),
-            "errors": _value(costs, "errors"),
-            "time_taken_s": _value(costs, "wall_s"),
+            "suite": subject.where.get("suite"),
+            "tool": words.subject_name(subject.where),
+            "basis": rules and rules.mode,
+            "exhaustive": rules and rules.exhaustive,
+            "errors": costs.value("errors"),
+            "time_taken_s": costs.value("wall_s"),
             "config_path": run.subject,
         }
-        rows += [shared | row for row in _count_rows(contestant)]
+        rows += [shared | row for row in _count_rows(subject)]
     return _csv(_COLUMNS, rows)
 
 
-def render_measurements_csv(run: Run) -> str:
+def _measurements_csv(run: Run) -> str:
     """Return a row for each measurement."""
     keys = list(dict.fromkeys(key for measurement in run.measurements for key in measurement.where))
     rows = (
@@ -51,17 +66,18 @@ def render_measurements_csv(run: Run) -> str:
     return _csv([*keys, "metric", "value", "interval_low", "interval_high", "unit"], rows)
 
 
-def _count_rows(contestant: Contestant) -> Iterator[dict[str, Any]]:
-    written = contestant.details.get("expectation_counts", {})
-    found, missed, wrong = (_value(contestant, name) for name in _COUNTS[:3])
+def _count_rows(subject: Subject) -> Iterator[dict[str, Any]]:
+    written = ExpectationCounts.first(subject.details)
+    found, missed, wrong = map(subject.value, _COUNTS[:3])
     if found is None or missed is None or wrong is None:
         yield {"type": "Events"}
         return
     # The run's own rates stand, since one detection may find several calls.
-    rates = {name: _value(contestant, name) for name in ("precision", "recall", "f1")}
+    rates = {name: subject.value(name) for name in ("precision", "recall", "f1")}
     rates["false_discovery_rate"] = None if rates["precision"] is None else 1 - rates["precision"]
-    yield {"type": "Events"} | _rates(found, missed, wrong, written.get("true_negatives")) | rates
-    if segments := written.get("segments"):
+    true_negatives = written.true_negatives if written else None
+    yield {"type": "Events"} | _rates(found, missed, wrong, true_negatives) | rates
+    if written and (segments := written.segments):
         yield {"type": "Segments"} | _rates(*(segments[key] for key in ("tp", "fn", "fp", "tn")))
 
 
@@ -85,11 +101,6 @@ def _rates(tp: float, fn: float, fp: float, tn: float | None) -> dict[str, Any]:
         }
     rates = {name: part / whole for name, (part, whole) in fractions.items() if whole}
     return dict(zip(_COUNTS, (tp, fn, fp, tn), strict=True)) | rates
-
-
-def _value(contestant: Contestant, metric: str) -> float | None:
-    measurement = contestant.overall(metric)
-    return measurement.value if measurement else None
 
 
 def _csv(columns: Iterable[str], rows: Iterable[Mapping[str, Any]]) -> str:

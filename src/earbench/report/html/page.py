@@ -14,7 +14,7 @@ from earbench.report import words
 from earbench.report.blocks import Block, Chart, Section, Slider, Sound
 from earbench.report.comparison import answer, comparison_of
 from earbench.report.figures import inline_svg
-from earbench.report.history import headlines, local_time, subject_name
+from earbench.report.history import headlines, input_name, local_time
 from earbench.report.html.findings import Finding, findings_of
 from earbench.report.html.media import BUDGET_BYTES, MOST_EXCERPTS, make_excerpts
 from earbench.report.html.spectrogram import Picture
@@ -47,7 +47,7 @@ def render_page(run: Run) -> str:
     listed = findings[: len(entries)]
     return environment.get_template("report.html").render(
         run=run,
-        subject=subject_name(run),
+        subject=input_name(run),
         started=local_time(run),
         verdict=_verdict(run),
         warnings=_capped(words.run_warnings(run)),

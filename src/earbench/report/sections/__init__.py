@@ -9,6 +9,9 @@ from earbench.runs import Run
 
 def sections_of(run: Run) -> list[Section]:
     """Return the sections that have something to show, in order."""
-    names = (found.name for found in pkgutil.iter_modules(__path__))
+    names = [found.name for found in pkgutil.iter_modules(__path__)]
+    if any(detail.kind == "comparison" for detail in run.details):
+        # Its measurements are differences, which the other sections would draw as scores.
+        names = ["answer"]
     modules = sorted((import_module(f"{__name__}.{name}") for name in names), key=lambda x: x.ORDER)
     return [section for module in modules for section in module.sections(run) if section.blocks]

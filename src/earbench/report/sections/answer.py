@@ -6,6 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from earbench.commands.compare import changes_since_previous
+from earbench.core.details.sweep import Sweep
 from earbench.core.measurements import Measurement
 from earbench.report import words
 from earbench.report.blocks import Block, Chart, Section
@@ -16,7 +17,7 @@ from earbench.report.comparison import (
     figure_subject,
     side_name,
 )
-from earbench.report.tables import Table, arenas, headline_table
+from earbench.report.tables import Table, headline_table, subject_groups
 from earbench.runs import Run
 
 if TYPE_CHECKING:
@@ -47,20 +48,21 @@ def sections(run: Run) -> Iterator[Section]:
 
 def _side_by_side(run: Run) -> Iterator[Block]:
     charts = []
-    for title, contestants in arenas(run).items():
-        table = headline_table(title, contestants, every_interval=True)
-        headline = contestants[0].headline
-        yield _with_first(table, words.metric_title(headline.metric)) if headline else table
+    for title, subjects in subject_groups(run).items():
+        table = headline_table(title, subjects, is_wide=True)
+        summary = subjects[0].summary
+        metric = summary.title_of(summary.headline or "")
+        yield _with_first(table, metric)
         # A sweep has a chart of its own.
         rows = [
-            (c.name, c.headline) for c in contestants if c.headline and "strength" not in c.where
+            (words.subject_name(subject.where), headline)
+            for subject in subjects
+            if "strength" not in subject.where and not Sweep.first(subject.details)
+            if (headline := subject.headline) and headline.metric == summary.headline
+            if headline.value is not None
         ]
-        rows = [
-            row for row in rows if row[1].metric == rows[0][1].metric and row[1].value is not None
-        ]
-        if rows and len(rows) <= _MOST_ROWS and rows[0][1].metric != "breaking_point":
-            metric = words.metric_title(rows[0][1].metric)
-            charts.append((rows, _chart(f"{title}: {metric}".strip(": "), metric, rows)))
+        if 0 < len(rows) <= _MOST_ROWS:
+            charts.append((rows, _chart(words.joined(title, metric), metric, rows)))
     # A lone dot says no more than its table does.
     telling = [chart for rows, chart in charts if any(words.interval(m.interval) for _, m in rows)]
     yield from (telling or [chart for _, chart in charts[-1:]])[:_MOST_CHARTS]

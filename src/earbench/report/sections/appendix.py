@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING
 
 from earbench.commands.compare import is_whole
 from earbench.core.measurements import Measurement
+from earbench.core.subjects import Subject
 from earbench.report import words
 from earbench.report.blocks import Chart, Section
 from earbench.report.history import local_time
-from earbench.report.tables import Contestant, arenas, full_table
+from earbench.report.tables import full_table, subject_groups
 from earbench.runs import CLEAN, Run, RunStore
 
 if TYPE_CHECKING:
@@ -20,6 +21,7 @@ _MOST_RUNS = 50
 _MOST_CHARTS = 8
 _MOST_LINES = 7
 _MOST_TICKS = 4
+_ALSO_FOLLOWED = ("precision", "recall", "realtime_factor")
 
 # For each tool, its measurement in each run that has one, by the run's position.
 _Series = dict[str, dict[int, Measurement]]
@@ -27,10 +29,8 @@ _Series = dict[str, dict[int, Measurement]]
 
 def sections(run: Run) -> Iterator[Section]:
     """Yield the history, if there is one, and the full tables."""
-    if run.kind == "compare":
-        return
     yield Section("History", list(_history(run)), after_cases=True)
-    tables = [full_table(*arena) for arena in arenas(run).items()]
+    tables = [full_table(*group) for group in subject_groups(run).items()]
     yield Section("All measurements", tables, after_cases=True)
 
 
@@ -40,30 +40,30 @@ def _history(run: Run) -> Iterator[Chart]:
     if not heads or not is_whole(run):
         return
     runs = [*(store.load(x.id, cases=False, details=False) for x in heads[1 - _MOST_RUNS :]), run]
-    past = [arenas(each) for each in runs]
-    wanted = [
-        (title, group[0].headline.metric) for title, group in past[-1].items() if group[0].headline
-    ]
-    wanted += [(title, x) for x in ("precision", "recall", "realtime_factor") for title in past[-1]]
+    past = [subject_groups(each) for each in runs]
+    wanted = [(title, group[0].summary.headline) for title, group in past[-1].items()]
+    wanted += [(title, metric) for metric in _ALSO_FOLLOWED for title in past[-1]]
     drawn = 0
     for title, metric in dict.fromkeys(wanted):
+        if metric is None:
+            continue
         series = _series([each.get(title, []) for each in past], metric)
         if any(len(points) > 1 for points in series.values()) and drawn < _MOST_CHARTS:
-            name = words.metric_title(metric)
+            name = past[-1][title][0].summary.title_of(metric)
             description = f"The last {len(runs)} runs, oldest first. Bars are 95% intervals."
             draw = partial(_draw, series, runs, name)
-            yield Chart(f"{title}: {name} over time".strip(": "), draw, description, (5.2, 3))
+            yield Chart(words.joined(title, f"{name} over time"), draw, description, (5.2, 3))
             drawn += 1
 
 
-def _series(runs: list[list[Contestant]], metric: str) -> _Series:
+def _series(runs: list[list[Subject]], metric: str) -> _Series:
     series: _Series = {}
-    for position, contestants in reversed(list(enumerate(runs))):
-        for contestant in contestants:
-            measurement = contestant.overall(metric)
-            is_clean = contestant.where.get("condition", CLEAN) == CLEAN
+    for position, subjects in reversed(list(enumerate(runs))):
+        for subject in subjects:
+            measurement = subject.overall(metric)
+            is_clean = subject.where.get("condition", CLEAN) == CLEAN
             if is_clean and measurement and measurement.value is not None:
-                series.setdefault(contestant.name, {})[position] = measurement
+                series.setdefault(words.subject_name(subject.where), {})[position] = measurement
     return dict(list(series.items())[:_MOST_LINES])
 
 

@@ -4,9 +4,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from earbench.core.details.costs import Batches, ReportedMetrics
+from earbench.core.subjects import Subject
 from earbench.report import words
 from earbench.report.blocks import Chart, Section
-from earbench.report.tables import Cell, Contestant, Table, arenas
+from earbench.report.tables import Cell, Table, subject_groups
 from earbench.runs import Run
 
 if TYPE_CHECKING:
@@ -18,8 +20,8 @@ _MOST_METRICS = 500
 _MOST_CHARTS = 8
 _MOST_MARKED = 50
 _FIGURES = {
-    "wall_s": ("time, s", "A rising time may be a device that heats up or fills up."),
-    "top1": ("top-1", "A step in accuracy may be data that was not shuffled."),
+    "wall_s": ("time", "time, s", "A rising time may be a device that heats up or fills up."),
+    "top1": ("top-1", "top-1", "A step in accuracy may be data that was not shuffled."),
 }
 
 # For each line, its batches and their values.
@@ -27,24 +29,26 @@ _Lines = Mapping[str, Sequence[tuple[int, float]]]
 
 
 def sections(run: Run) -> Iterator[Section]:
-    """Yield the sections of a run of `batch`."""
-    if run.kind == "batch":
-        yield Section("Reported by the commands", list(observed_tables(run, _MOST_METRICS)))
-        yield Section("Batch by batch", list(_charts(run))[:_MOST_CHARTS])
+    """Yield the metrics that commands printed, and the course of time and accuracy."""
+    yield Section("Reported by the commands", list(reported_tables(run, _MOST_METRICS)))
+    yield Section("Batch by batch", list(_charts(run))[:_MOST_CHARTS])
 
 
-def observed_tables(run: Run, most: int) -> Iterator[Table]:
+def reported_tables(run: Run, most: int) -> Iterator[Table]:
     """Give a row to each metric line's name, for up to `most` names of each model and target."""
-    for title, group in arenas(run).items():
-        for contestant in (each for each in group if "observed" in each.details):
-            yield _observed_table(f"{title}, {contestant.name}", contestant, most)
+    if not ReportedMetrics.first(run.details):
+        return
+    for title, group in subject_groups(run).items():
+        for subject in group:
+            if reported := ReportedMetrics.first(subject.details):
+                name = f"{title}, {words.subject_name(subject.where)}"
+                yield _reported_table(name, subject, reported, most)
 
 
-def _observed_table(title: str, contestant: Contestant, most: int) -> Table:
-    data = contestant.details["observed"]
+def _reported_table(title: str, subject: Subject, reported: ReportedMetrics, most: int) -> Table:
     figures = {
         (m.metric, str(m.where["statistic"])): m.value
-        for m in contestant.measurements
+        for m in subject.measurements
         if "statistic" in m.where
     }
     statistics = list(dict.fromkeys(name for _, name in figures))
@@ -52,32 +56,35 @@ def _observed_table(title: str, contestant: Contestant, most: int) -> Table:
         [
             name,
             unit,
-            f"{data['counts'][name]:,}",
+            f"{reported.counts[name]:,}",
             *(words.number(figures[name, x]) for x in statistics),
         ]
-        for name, unit in list(data["units"].items())[:most]
+        for name, unit in list(reported.units.items())[:most]
     ]
-    notes = [f"{name}: {words.shortened(text, 200)}" for name, text in data["texts"].items()][:most]
-    if left_out := len(data["units"]) - len(rows):
+    notes = [f"{name}: {words.shortened(text, 200)}" for name, text in reported.texts.items()][
+        :most
+    ]
+    if left_out := len(reported.units) - len(rows):
         notes.append(f"{words.plural(left_out, 'more metric')} left out; --format json has all.")
     cells = [[Cell(text) for text in row] for row in rows]
     return Table(title, ["metric", "unit", "values", *statistics], cells, notes, 2)
 
 
 def _charts(run: Run) -> Iterator[Chart]:
-    for title, group in arenas(run).items():
-        for metric, (axis, description) in _FIGURES.items():
+    for title, group in subject_groups(run).items():
+        for metric, (quantity, axis, description) in _FIGURES.items():
             lines: dict[str, list[tuple[int, float]]] = {}
-            for contestant in group:
-                data: Any = contestant.details["batches"]
-                for index, target, value in zip(
-                    data["index"], data["target"], data[metric], strict=True
-                ):
-                    name = words.contestant({"tool": contestant.where["tool"], "target": target})
-                    if value is not None:
-                        lines.setdefault(name, []).append((index, value))
+            for subject in group:
+                for where, batches in Batches.among(subject.details):
+                    values = getattr(batches, metric)
+                    for index, target, value in zip(
+                        batches.index, batches.target, values, strict=True
+                    ):
+                        name = words.tool_name({**where, "target": target})
+                        if value is not None:
+                            lines.setdefault(name, []).append((index, value))
             if any(len(points) > 1 for points in lines.values()):
-                name = f"{title}: {words.metric_title(metric)} by batch"
+                name = f"{title}: {quantity} by batch"
                 yield Chart(name, partial(_draw, lines, axis), description)
 
 

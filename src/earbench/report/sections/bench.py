@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import TYPE_CHECKING
 
+from earbench.core.details.costs import Leaks, Rounds
 from earbench.report import words
 from earbench.report.blocks import Chart, Section
 from earbench.report.tables import Cell, Table
@@ -16,17 +17,17 @@ ORDER = 14
 
 # Tools further apart than this factor get a logarithmic axis.
 _WIDE = 20
-_FIGURES = {"wall_s": "time", "cpu_s": "CPU time"}
 
 
 def sections(run: Run) -> Iterator[Section]:
-    """Yield the timings of `bench`, and the leaks that it or `scale` found."""
+    """Yield a chart of the rounds for each suite, and a table of the leaks."""
     series: dict[tuple[str, str], dict[str, list[float]]] = {}
-    for detail in run.details:
-        for metric in _FIGURES if detail.kind == "rounds" else ():
-            if metric in detail.data:
-                key = str(detail.where["suite"]), _FIGURES[metric]
-                series.setdefault(key, {})[words.entrant(detail.where)] = detail.data[metric]
+    for where, rounds in Rounds.among(run.details):
+        for figure, values in (("time", rounds.wall_s), ("CPU time", rounds.cpu_s)):
+            if values:
+                series.setdefault((str(where["suite"]), figure), {})[words.tool_name(where)] = (
+                    values
+                )
     description = (
         "Each round in order. A slope is drift, and a spike that all tools share is noise."
     )
@@ -36,10 +37,9 @@ def sections(run: Run) -> Iterator[Section]:
     ]
     yield Section("Timings", charts)
     rows = [
-        [Cell(words.contestant(x.where)), Cell(leak["origin"]), Cell(f"{leak['size_bytes']:,}")]
-        for x in run.details
-        if x.kind == "leaks"
-        for leak in x.data["origins"]
+        [Cell(words.subject_name(where)), Cell(leak.origin), Cell(f"{leak.size_bytes:,}")]
+        for where, leaks in Leaks.among(run.details)
+        for leak in leaks.origins
     ]
     notes = ["Bytes lost in one start of a program, or kept by each call of a Python tool."]
     yield Section("Leaks", [Table("", ["tool", "origin", "bytes"], rows, notes, 2)] if rows else [])

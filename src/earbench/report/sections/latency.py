@@ -2,14 +2,12 @@
 
 from collections.abc import Iterator, Mapping
 from functools import partial
-from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from earbench.report import words
 from earbench.report.blocks import Block, Chart, Section
-from earbench.report.tables import arenas, label_table
 from earbench.runs import Run
 
 if TYPE_CHECKING:
@@ -25,10 +23,10 @@ _Found = Mapping[str, list[int]]
 
 def sections(run: Run) -> Iterator[Section]:
     """Yield a section for each model whose latency was measured."""
-    for model in chain.from_iterable(arenas(run).values()):
-        if data := model.details.get("latency_trials"):
-            table = label_table(model, most=len(data["tests"]), every_interval=True)
-            yield Section(f"Latency of {model.name}", [*_blocks(data), *filter(None, [table])])
+    for detail in run.details:
+        if detail.kind == "latency_trials":
+            title = f"Latency of {words.subject_name(detail.where)}"
+            yield Section(title, list(_blocks(detail.data)))
 
 
 def _blocks(data: Mapping[str, Any]) -> Iterator[Block]:

@@ -26,16 +26,15 @@ _Lines = dict[str, list[tuple[float, float]]]
 
 def sections(run: Run) -> Iterator[Section]:
     """Yield a chart for each figure, with the tools side by side."""
-    if run.kind != "scale":
-        return
-    audio_s = {m.where["size"]: m.value or 0 for m in run.measurements if m.metric == "audio_s"}
+    sized = [m for m in run.measurements if "size" in m.where]
+    audio_s = {m.where["size"]: m.value or 0 for m in sized if m.metric == "audio_s"}
     charts = []
     for title, (step, metric, axis, divisor) in _CHARTS.items():
         lines: _Lines = {}
-        for m in run.measurements:
-            if m.metric == metric and m.where["step"] == step and m.value:
+        for m in sized:
+            if m.metric == metric and m.where.get("step") == step and m.value:
                 point = audio_s[m.where["size"]], m.value / divisor
-                lines.setdefault(words.entrant(m.where), []).append(point)
+                lines.setdefault(words.tool_name(m.where), []).append(point)
         ends = "; ".join(
             f"{tool} from {words.number(line[0][1])} to {words.number(line[-1][1])}"
             for tool, line in lines.items()

@@ -1,120 +1,118 @@
 """Per-label tables, curves, confusion matrices and the threshold slider."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from earbench.core.details.scoring import Confusion, CurvePoints, PrecisionRecall, PsdRoc
+from earbench.core.measurements import Where
+from earbench.core.subjects import Subject
 from earbench.report import words
 from earbench.report.blocks import Chart, Section, Slider
-from earbench.report.tables import Contestant, arenas, label_table
+from earbench.report.tables import label_table, subject_groups
 from earbench.runs import CLEAN, Run
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 ORDER = 30
-_MOST_CONTESTANTS = 12
+_MOST_SUBJECTS = 12
 _MOST_TABLE_ROWS = 200
 _MOST_CURVES = 7
 _MOST_CONFUSED = 20
 _LONGEST_NAME = 22
 
-_Curves = Sequence[tuple[str, Mapping[str, Any]]]
-
 
 def sections(run: Run) -> Iterator[Section]:
-    """Yield what scoring says beyond its headline, for the clean audio."""
-    if run.kind == "compare":
-        return
+    """Yield the tables by label and the details of scoring, for the clean audio."""
     clean = [
-        (title, contestant)
-        for title, group in arenas(run).items()
-        for contestant in group
-        if contestant.where.get("condition", CLEAN) == CLEAN and "scoring" in contestant.details
+        (title, subject)
+        for title, group in subject_groups(run).items()
+        for subject in group
+        if subject.where.get("condition", CLEAN) == CLEAN
+        and any("label" in measurement.where for measurement in subject.measurements)
     ]
-    shown = [contestant for _, contestant in clean[:_MOST_CONTESTANTS]]
-    left_out = len(clean) - len(shown)
-    note = [f"{left_out:,} more tools and suites are left out of the sections below."] * bool(
-        left_out
-    )
-    tables = (label_table(c, most=_MOST_TABLE_ROWS, every_interval=True) for c in shown)
-    yield Section("By label", [*note, *filter(None, tables)])
-    by_arena: dict[str, list[Contestant]] = {}
-    for title, contestant in clean[:_MOST_CONTESTANTS]:
-        by_arena.setdefault(title, []).append(contestant)
-    charts = [chart for arena in by_arena.items() for chart in _curve_charts(*arena)]
+    shown = [subject for _, subject in clean[:_MOST_SUBJECTS]]
+    notes = []
+    if left_out := len(clean) - len(shown):
+        notes.append(f"{left_out:,} more tools and suites are left out of the sections below.")
+    tables = (label_table(subject, most=_MOST_TABLE_ROWS, is_wide=True) for subject in shown)
+    yield Section("By label", [*notes, *filter(None, tables)])
+    by_group: dict[str, list[Subject]] = {}
+    for title, subject in clean[:_MOST_SUBJECTS]:
+        by_group.setdefault(title, []).append(subject)
+    charts = [chart for group in by_group.items() for chart in _curve_charts(*group)]
+    details = [detail for subject in shown for detail in subject.details]
     sliders = [
-        Slider(c.title, curves)
-        for c in shown
-        if (curves := c.details.get("pr_curve")) and curves["overall"]["thresholds"]
+        Slider(words.subject_title(where), curves)
+        for where, curves in PrecisionRecall.among(details)
+        if curves.overall.thresholds
     ]
     yield Section("Thresholds", [*charts, *sliders])
-    yield Section("Confusion", list(filter(None, map(_confusion_chart, shown))))
+    confusions = (_confusion_chart(where, x) for where, x in Confusion.among(details) if x.cells)
+    yield Section("Confusion", list(confusions))
 
 
-def _curve_charts(arena: str, contestants: list[Contestant]) -> Iterator[Chart]:
-    prefix = f"{arena}: " if arena else ""
-    scored = [(c, c.details["pr_curve"]) for c in contestants if "pr_curve" in c.details]
+def _curve_charts(title: str, subjects: list[Subject]) -> Iterator[Chart]:
+    details = [detail for subject in subjects for detail in subject.details]
+    scored = list(PrecisionRecall.among(details))
     if scored:
-        curves = [(c.name, data["overall"]) for c, data in scored]
+        curves = {words.subject_name(where): found.overall for where, found in scored}
         description = "Each point is a threshold. The marker is the one with the best F1."
-        yield Chart(f"{prefix}precision and recall", partial(_draw_precision, curves), description)
-    for contestant, data in scored:
-        true = {
-            name: x for name, x in data["labels"].items() if x["tp"] and x["tp"][0] + x["fn"][0]
-        }
-        commonest = sorted(true, key=lambda name: -true[name]["tp"][0] - true[name]["fn"][0])
+        name = words.joined(title, "precision and recall")
+        yield Chart(name, partial(_draw_precision, curves), description)
+    for where, found in scored:
+        truths = {name: x.tp[0] + x.fn[0] for name, x in found.labels.items() if x.tp}
+        commonest = sorted((x for x in truths if truths[x]), key=lambda name: -truths[name])
         if len(commonest) > 1:
-            curves = [(name, true[name]) for name in commonest[:_MOST_CURVES]]
+            curves = {name: found.labels[name] for name in commonest[:_MOST_CURVES]}
             description = f"The {len(curves)} commonest of {len(commonest)} labels with detections."
-            title = f"{contestant.title}: precision and recall by label"
-            yield Chart(title, partial(_draw_precision, curves), description, (5.2, 4.2))
-    if rocs := [(c.name, c.details["psd_roc"]) for c in contestants if "psd_roc" in c.details]:
+            name = f"{words.subject_title(where)}: precision and recall by label"
+            yield Chart(name, partial(_draw_precision, curves), description, (5.2, 4.2))
+    if rocs := {words.subject_name(where): roc for where, roc in PsdRoc.among(details)}:
         description = "PSDS is the area under this curve, as a share of the whole."
-        yield Chart(f"{prefix}PSD-ROC", partial(_draw_roc, rocs), description)
+        yield Chart(words.joined(title, "PSD-ROC"), partial(_draw_roc, rocs), description)
 
 
-def _draw_precision(curves: _Curves, axes: "Axes") -> None:
-    for name, curve in curves:
-        recall, precision = (np.array(curve[key], float) for key in ("recall", "precision"))
-        best = [curve["thresholds"].index(curve["best"])] if curve["best"] is not None else None
+def _draw_precision(curves: Mapping[str, CurvePoints], axes: "Axes") -> None:
+    for name, curve in curves.items():
+        recall, precision = np.array([curve.recall, curve.precision], float)
+        best = None if curve.best is None else [curve.thresholds.index(curve.best)]
         # A label that starts with an underscore would be left out of the legend.
         label = f" {name}" if name.startswith("_") else name
         axes.plot(recall, precision, label=label, markevery=best, markersize=7, clip_on=False)
     axes.set(xlabel="recall", ylabel="precision", xlim=(0, 1), ylim=(0, 1.02))
 
 
-def _draw_roc(curves: _Curves, axes: "Axes") -> None:
-    for name, roc in curves:
-        x, y = [*roc["efpr"], roc["max_efpr"]], [*roc["etpr"], *(roc["etpr"][-1:] or [0])]
-        axes.step(x, y, where="post", label=name, marker="")
-        axes.set_xlim(0, roc["max_efpr"])
+def _draw_roc(curves: Mapping[str, PsdRoc], axes: "Axes") -> None:
+    for name, roc in curves.items():
+        axes.step(roc.efpr, roc.etpr, where="post", label=name, marker="")
+        axes.set_xlim(0, roc.max_efpr)
     axes.set(
         xlabel="effective false alarms per hour", ylabel="effective true positive rate", ylim=(0, 1)
     )
 
 
-def _confusion_chart(contestant: Contestant) -> Chart | None:
-    data = contestant.details.get("confusion")
-    if not data or not data["cells"]:
-        return None
-    margin = len(data["labels"])
+def _confusion_chart(where: Where, confusion: Confusion) -> Chart:
+    margin = len(confusion.labels)
     counts = np.zeros((margin + 1, margin + 1), np.int64)
-    for true, found, count in data["cells"]:
+    for true, found, count in confusion.cells:
         counts[margin if true is None else true, margin if found is None else found] = count
     uses = (counts.sum(axis=0) + counts.sum(axis=1))[:margin]
     kept = sorted(np.argsort(-uses, kind="stable")[:_MOST_CONFUSED].tolist())
-    names = [words.printable(words.shortened(data["labels"][at], _LONGEST_NAME)) for at in kept]
+    names = [words.printable(words.shortened(confusion.labels[at], _LONGEST_NAME)) for at in kept]
     description = "Rows are the truth, and columns what the tool said."
     if margin > 1:
         description += " A call that got another label is in that label's column, not the margins."
-    if (total := margin + data["labels_left_out"]) > len(kept):
+    if (total := margin + confusion.labels_left_out) > len(kept):
         description += f" These are the {len(kept)} commonest of {total:,} labels."
     draw = partial(_draw_confusion, counts[np.ix_([*kept, margin], [*kept, margin])], names)
     side = 1.9 + 0.42 * len(kept)
-    return Chart(f"{contestant.title}: confusion", draw, description, (max(5.2, side + 1), side))
+    return Chart(
+        f"{words.subject_title(where)}: confusion", draw, description, (max(5.2, side + 1), side)
+    )
 
 
 def _draw_confusion(counts: Any, names: list[str], axes: "Axes") -> None:

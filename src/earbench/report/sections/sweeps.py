@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 from functools import partial
+from itertools import chain
 from typing import TYPE_CHECKING
 
-from earbench.core.measurements import Detail
+from earbench.core.details.sweep import Sweep
 from earbench.report import words
 from earbench.report.blocks import Chart, Section
+from earbench.report.tables import subject_groups
 from earbench.runs import Run
 
 if TYPE_CHECKING:
@@ -16,58 +18,65 @@ ORDER = 10
 # Strengths that span more than this factor, such as bit rates, get a logarithmic axis.
 _WIDE = 12
 
+# By the name of the tool.
+_Sweeps = dict[str, Sweep]
+
 
 def sections(run: Run) -> Iterator[Section]:
     """Yield a chart for each sweep, with the tools side by side."""
-    sweeps: dict[str, list[Detail]] = {}
-    for detail in run.details:
-        if detail.kind == "sweep":
-            names = [
-                str(detail.where[key]) for key in ("suite", "condition") if key in detail.where
-            ]
-            sweeps.setdefault(": ".join(names), []).append(detail)
+    # Tools share a chart only if the same metric was followed for them.
+    by_chart: dict[tuple[str, str], _Sweeps] = {}
+    for subject in chain.from_iterable(subject_groups(run).values()):
+        for where, sweep in Sweep.among(subject.details):
+            name = words.joined(str(where.get("suite", "")), str(where["condition"]))
+            metric = subject.summary.title_of(sweep.metric)
+            by_chart.setdefault((name, metric), {})[words.tool_name(where)] = sweep
     charts = [
-        Chart(f"{name} sweep", partial(_draw, curves), _describe(curves))
-        for name, curves in sweeps.items()
+        Chart(f"{name} sweep", partial(_draw, sweeps, metric), _describe(sweeps))
+        for (name, metric), sweeps in by_chart.items()
     ]
     yield Section("Where the tools break", charts)
 
 
-def _describe(curves: list[Detail]) -> str:
-    said = []
-    for curve in curves:
-        for point in curve.data["breaking_points"]:
-            found = f"breaks at {point['strength']:.4g}" if not point["reason"] else point["reason"]
-            said.append(f"{words.entrant(curve.where)}: {found}")
-    rule = "A cross marks the fall to half of the clean score."
-    if any(curve.data.get("chance") for curve in curves):
-        rule = "A cross marks the fall halfway from the clean score to chance, the dashed line."
-    return f"{rule} {'; '.join(said)}."
+def _describe(sweeps: _Sweeps) -> str:
+    outcomes = [
+        f"{tool}: {point.reason or f'breaks at {point.strength:.4g}'}"
+        for tool, sweep in sweeps.items()
+        for point in sweep.breaking_points
+    ]
+    legend = f"A cross marks where the score {words.breaking_rule(sweeps.values())}."
+    if any(sweep.chance for sweep in sweeps.values()):
+        legend += " The dashed line is chance."
+    return f"{legend} {'; '.join(outcomes)}."
 
 
-def _draw(curves: list[Detail], axes: "Axes") -> None:
-    for curve in curves:
-        points = [point for point in curve.data["points"] if point[1] is not None]
-        strengths, scores = [point[0] for point in points], [point[1] for point in points]
-        [line] = axes.plot(strengths, scores, label=words.entrant(curve.where), clip_on=False)
+def _draw(sweeps: _Sweeps, metric: str, axes: "Axes") -> None:
+    all_scores = []
+    for tool, sweep in sweeps.items():
+        points = [point for point in sweep.points if point.score is not None]
+        strengths, scores = [x.strength for x in points], [x.score or 0 for x in points]
+        all_scores += scores
+        [line] = axes.plot(strengths, scores, label=tool, clip_on=False)
         colour = line.get_color()
-        if points and all(point[2] for point in points):
-            low, high = zip(*(point[2] for point in points), strict=True)
+        intervals = [point.interval for point in points if point.interval]
+        if points and len(intervals) == len(points):
+            low, high = zip(*intervals, strict=True)
             axes.fill_between(strengths, low, high, color=colour, alpha=0.12, linewidth=0)
-        if chance := curve.data.get("chance", 0):
-            axes.axhline(chance, color="grey", linewidth=1, linestyle="--", marker="")
-        for point in curve.data["breaking_points"]:
-            if point["strength"] is not None:
-                half = (curve.data["clean"] + chance) / 2
-                axes.vlines(point["strength"], 0, half, colors=colour, linewidth=1, linestyle=":")
-                axes.scatter([point["strength"]], [half], 90, colour, marker="x", zorder=3)
-    data = curves[0].data
-    least, most = data["points"][0][0], data["points"][-1][0]
-    if least > 0 and most > _WIDE * least and not data["parameter"].endswith("db"):
+        if sweep.chance:
+            axes.axhline(sweep.chance, color="grey", linewidth=1, linestyle="--", marker="")
+        for strength in (point.strength for point in sweep.breaking_points):
+            if strength is not None and sweep.level is not None:
+                axes.vlines(strength, 0, sweep.level, colors=colour, linewidth=1, linestyle=":")
+                axes.scatter([strength], [sweep.level], 90, colour, marker="x", zorder=3)
+    first = next(iter(sweeps.values()))
+    least, most = first.points[0].strength, first.points[-1].strength
+    if least > 0 and most > _WIDE * least and not first.parameter.endswith("db"):
         axes.set_xscale("log")
-    sides = [point["side"] for point in data["breaking_points"]]
+    sides = [point.side for point in first.breaking_points]
     # Harsher is to the right, as in an audiogram.
     if sides == ["lower"]:
         axes.invert_xaxis()
-    axes.set_xlabel(data["parameter"] + (" (harsher →)" if len(sides) == 1 else ""))
-    axes.set(ylabel=words.metric_title(data["metric"]), ylim=(0, 1.02))
+    axes.set(xlabel=first.parameter + (" (harsher →)" if len(sides) == 1 else ""), ylabel=metric)
+    # A share gets its whole range. An error rate or a distance may exceed 1.
+    if all(0 <= score <= 1 for score in all_scores):
+        axes.set_ylim(0, 1.02)

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any, TypeGuard
 import numpy as np
 
 from earbench.core.measurements import Measurement
+from earbench.core.subjects import Subject
 from earbench.report import words
 from earbench.report.blocks import Block, Chart, Section, Sound
-from earbench.report.tables import Cell, Contestant, Table, arenas
+from earbench.report.tables import Cell, Table, subject_groups
 from earbench.runs import Run
 from earbench.synth.metrics import NAS_EVAL_NAMES
 
@@ -58,26 +59,28 @@ _MMD_NOTE = (
 
 def sections(run: Run) -> Iterator[Section]:
     """Yield an overview, the MMD matrix, and for each synthesizer a section per family."""
-    groups = arenas(run)
-    contestants = [one for group in groups.values() for one in group]
+    groups = subject_groups(run)
+    subjects = [one for group in groups.values() for one in group]
     if overviews := list(filter(None, starmap(_overview, groups.items()))):
         yield Section("Synthesizers", overviews)
     # Two each of several synthesizers are as many as anyone listens to.
-    most_pairs = 2 if sum("synthesis" in one.details for one in contestants) > 1 else None
+    most_pairs = 2 if sum(bool(_synthesis(one)) for one in subjects) > 1 else None
     if chart := mmd_chart(run):
-        table = _file_table(contestants[0], _MMD, _MOST_FILES) if len(contestants) == 1 else None
+        table = _file_table(subjects[0], _MMD, _MOST_FILES) if len(subjects) == 1 else None
         yield Section("Timbre", [chart, table] if table else [chart])
-    for contestant in contestants:
-        summary = contestant.details.get("synthesis", {})
+    for subject in subjects:
+        summary = _synthesis(subject)
         for family, worst in summary.get("worst", {}).items():
-            table = _file_table(contestant, worst["metric"], _MOST_FILES)
+            table = _file_table(subject, worst["metric"], _MOST_FILES)
             blocks: list[Block] = [table] if table else []
             if family == "pitch":
                 blocks.insert(0, f"Tracker: {summary['tracker']}.")
-            title = f"{family.capitalize()} of {contestant.title}"
+            title = f"{family.capitalize()} of {words.subject_title(subject.where)}"
             for pair in worst["pairs"][:most_pairs]:
                 blocks += _pair(
-                    pair, worst["metric"], f"{family.capitalize()} of {contestant.name}"
+                    pair,
+                    worst["metric"],
+                    f"{family.capitalize()} of {words.subject_name(subject.where)}",
                 )
             if family != "distance":
                 blocks.append(_KEYS_NOTES[family])
@@ -86,23 +89,23 @@ def sections(run: Run) -> Iterator[Section]:
 
 def summary_tables(run: Run, *, most_files: int) -> Iterator[Table]:
     """Yield a folder comparison's corrected figures, its worst files, and nas-eval's keys."""
-    groups = list(arenas(run).values())
+    groups = list(subject_groups(run).values())
     if run.kind == "timbre":
         yield _mmd_table(run)
     else:
         yield from filter(None, (_figures(group, legacy=False) for group in groups))
     if len(groups) == 1:
-        for contestant in groups[0]:
-            headline = contestant.measurements[0].metric
+        for subject in groups[0]:
+            headline = subject.measurements[0].metric
             if headline in _FILE_COLUMNS and len(groups[0]) == 1:
-                yield from filter(None, [_file_table(contestant, headline, most_files)])
+                yield from filter(None, [_file_table(subject, headline, most_files)])
         yield from filter(None, [_figures(groups[0], legacy=True)])
 
 
-def _file_table(contestant: Contestant, headline: str, most: int) -> Table | None:
+def _file_table(subject: Subject, headline: str, most: int) -> Table | None:
     """List files from the worst on, if there are several."""
     rows: dict[str, dict[str, Measurement]] = {}
-    for one in contestant.measurements:
+    for one in subject.measurements:
         if "file" in one.where:
             rows.setdefault(str(one.where["file"]), {})[one.metric] = one
     rows = {
@@ -144,24 +147,28 @@ def mmd_chart(run: Run) -> Chart | None:
     return Chart("MMD matrix", partial(_draw_matrix, rows, columns, values), description, size)
 
 
-def _overview(title: str, group: list[Contestant]) -> Chart | None:
+def _overview(title: str, group: list[Subject]) -> Chart | None:
     """Put synthesizers side by side, in a panel for each family that was measured."""
-    tools = [one for one in group if "synthesis" in one.details][:_MOST_IN_OVERVIEW]
+    tools = [one for one in group if _synthesis(one)][:_MOST_IN_OVERVIEW]
     panels = {name: [one.overall(metric) for one in tools] for metric, name in _PANELS.items()}
     panels = {name: row for name, row in panels.items() if any(map(_is_defined, row))}
     if len(panels) < 2:
         return None
     description = "Bars are 95% intervals, by recording. Each arrow points to the better end."
-    draw = partial(_draw_panels, [one.name for one in tools], panels)
+    draw = partial(_draw_panels, [words.subject_name(one.where) for one in tools], panels)
     size = 1 + 1.9 * len(panels), 0.8 + 0.36 * len(tools)
     return Chart(f"{title}: overview".strip(": "), draw, description, size)
+
+
+def _synthesis(subject: Subject) -> Mapping[str, Any]:
+    return next((x.data for x in subject.details if x.kind == "synthesis"), {})
 
 
 def _is_defined(measurement: Measurement | None) -> TypeGuard[Measurement]:
     return measurement is not None and measurement.value is not None
 
 
-def _figures(group: list[Contestant], *, legacy: bool) -> Table | None:
+def _figures(group: list[Subject], *, legacy: bool) -> Table | None:
     columns = [
         {
             m.metric: m
@@ -171,11 +178,11 @@ def _figures(group: list[Contestant], *, legacy: bool) -> Table | None:
         for one in group
     ]
     names = dict.fromkeys(name for column in columns for name in column)
-    rows = [[Cell(name), *(_cell(column.get(name)) for column in columns)] for name in names]
-    header = ["measure", *(one.name for one in group)]
+    rows = [[Cell(name), *(Cell.of(column.get(name)) for column in columns)] for name in names]
+    header = ["measure", *(words.subject_name(one.where) for one in group)]
     if legacy:
         return Table("nas-eval's keys", header, rows, [_NAS_EVAL_NOTE]) if rows else None
-    tracker = group[0].details.get("synthesis", {}).get("tracker")
+    tracker = _synthesis(group[0]).get("tracker")
     return Table(
         "", header, rows, [*([f"Tracker: {tracker}."] if tracker else []), *_intervals(rows)]
     )
@@ -183,7 +190,7 @@ def _figures(group: list[Contestant], *, legacy: bool) -> Table | None:
 
 def _mmd_table(run: Run) -> Table:
     rows, columns, cells = _mmd_cells(run)
-    lines = [[Cell(x), *(_cell(row[at]) for row in cells)] for at, x in enumerate(columns)]
+    lines = [[Cell(x), *(Cell.of(row[at]) for row in cells)] for at, x in enumerate(columns)]
     return Table(
         "", [_MMD, *(f"against {x}" for x in rows)], lines, [_MMD_NOTE, *_intervals(lines)]
     )
@@ -195,14 +202,9 @@ def _intervals(rows: list[list[Cell]]) -> list[str]:
     return []
 
 
-def _cell(measurement: Measurement | None) -> Cell:
-    ends = measurement.interval if measurement else None
-    return Cell(words.figure(measurement), words.interval(ends))
-
-
 def _mmd_cells(run: Run) -> tuple[list[str], list[str], list[list[Measurement | None]]]:
     found = {
-        (str(one.where.get("suite", "")), words.contestant(one.where)): one
+        (str(one.where.get("suite", "")), words.subject_name(one.where)): one
         for one in run.measurements
         if one.metric == _MMD and one.is_overall
     }

@@ -1,0 +1,87 @@
+"""Giving the subjects of a version 1 run the summaries that later versions record.
+
+Version 1 kept titles, columns and the choice of the headline in the code of its views. The tables
+here are a fixed copy of those. A new metric is never added to them.
+"""
+
+from dataclasses import replace
+
+from earbench.core.details.summary import Column, Summary
+from earbench.core.details.sweep import Sweep
+from earbench.core.measurements import Detail, Measurement
+from earbench.core.metrics import Role
+from earbench.core.subjects import Subject, group_by_subject
+
+_TITLES = {
+    "f1": "F1", "psds": "PSDS", "top1": "top-1", "top5": "top-5", "best_f1": "best F1",
+    "true_positives": "found", "false_negatives": "missed", "false_positives": "false alarms",
+    "realtime_factor": "speed", "wall_s": "time", "cpu_s": "CPU time", "peak_rss_mb": "peak memory",
+    "tpr": "TPR", "tnr": "TNR", "chance_f1": "chance F1", "chance_top1": "chance top-1",
+    "auroc": "AUROC",
+}  # fmt: skip
+_ROLES: dict[str, Role] = {
+    **dict.fromkeys(("tpr", "tnr"), "guard"),
+    **dict.fromkeys(("breaking_point", "growth_exponent"), "derived"),
+    "f1": "labels",
+}
+_COUNTS = ("true_positives", "false_negatives", "false_positives")
+_STAND_INS = ["pass_rate", "false_positives", "loudness_accuracy", "stft_distance"]
+
+
+def add_summaries(measurements: list[Measurement], details: list[Detail]) -> list[Detail]:
+    """Return the details of a version 1 run as version 2 has them."""
+    subjects = [x for x in group_by_subject(measurements, details) if not x.summary.headline]
+    places = [x.where for x in subjects]
+    kept = [x for x in details if x.kind != Summary.kind or x.where not in places]
+    return [*map(_with_level, kept), *(_summary(x).at(x.where) for x in subjects)]
+
+
+def _with_level(detail: Detail) -> Detail:
+    sweep = Sweep.first([detail])
+    if not sweep or sweep.level is not None:
+        return detail
+    if sweep.chance:
+        sweep = replace(sweep, rule="falls halfway from the clean one to chance")
+    return replace(sweep, level=((sweep.clean or 0) + sweep.chance) / 2).at(detail.where)
+
+
+def _summary(subject: Subject) -> Summary:
+    names = list(dict.fromkeys(x.metric for x in subject.measurements))
+    headline = names[0]
+    sweep = Sweep.first(subject.details)
+    summary = replace(
+        subject.summary,
+        titles={name: _TITLES.get(name, name.replace("_", " ")) for name in names},
+        headline=headline,
+        stand_ins=_STAND_INS,
+        roles={name: _ROLES[name] for name in names if name in _ROLES},
+    )
+    if sweep:
+        titles = {sweep.metric: _TITLES.get(sweep.metric, "")}
+        return replace(summary, titles=titles, title="Breaking points")
+    if summary.columns:
+        return replace(summary, columns=[_upgraded(column) for column in summary.columns])
+    shown = [headline, "chance_top1", "top5"]
+    if headline in ("f1", "psds"):
+        found, false, detections = (subject.value(x) or 0 for x in (*_COUNTS[::2], "detections"))
+        extra = [] if found + false == detections else ["detections"]
+        shown = [*_COUNTS, *extra, "precision", "recall", headline, "chance_f1"]
+    columns = [
+        Column(summary.title_of(x), x, None, "measured", "always" if x == headline else "wide")
+        for x in shown
+    ]
+    columns += [_upgraded(Column(summary.title_of(x), x)) for x in ("realtime_factor", "errors")]
+    return replace(
+        summary,
+        columns=columns,
+        sampled="trials" if "trials" in names else "recordings",
+        in_full="errors" not in names and "mode" not in subject.where,
+    )
+
+
+def _upgraded(column: Column) -> Column:
+    return column._replace(
+        needs="nonzero" if column.metric in ("errors", "timeouts") else "defined",
+        interval="never" if column.metric in ("cpu_s", "realtime_factor") else "always",
+        in_megabytes=column.metric == "index_bytes",
+    )
