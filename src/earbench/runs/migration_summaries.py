@@ -6,10 +6,11 @@ here are a fixed copy of those. A new metric is never added to them.
 
 from dataclasses import replace
 
+from earbench.core.details.costs import ReportedMetrics
 from earbench.core.details.summary import Column, Summary
 from earbench.core.details.sweep import Sweep
 from earbench.core.measurements import Detail, Measurement
-from earbench.core.metrics import Role
+from earbench.core.metrics import Metric, Role
 from earbench.core.subjects import Subject, group_by_subject
 
 _TITLES = {
@@ -22,6 +23,11 @@ _TITLES = {
 _ROLES: dict[str, Role] = {
     **dict.fromkeys(("tpr", "tnr"), "guard"),
     **dict.fromkeys(("breaking_point", "growth_exponent"), "derived"),
+    **dict.fromkeys(("wall_s", "cpu_s"), "cost"),
+    **dict.fromkeys(("rpa_0.5", "rpa_1.0", "rpa_2.0", "pva", "fpr", "fnr", "accuracy"), "legacy"),
+    **dict.fromkeys(("mae_masked_output", "mae_masked_ref", "mae_masked_both"), "legacy"),
+    **dict.fromkeys(("mae", "pitch_mae", "loudness_mae"), "legacy"),
+    **dict.fromkeys(("ncc", "pitch_ncc", "loudness_ncc"), "legacy"),
     "f1": "labels",
 }
 _COUNTS = ("true_positives", "false_negatives", "false_positives")
@@ -33,7 +39,10 @@ def add_summaries(measurements: list[Measurement], details: list[Detail]) -> lis
     subjects = [x for x in group_by_subject(measurements, details) if not x.summary.headline]
     places = [x.where for x in subjects]
     kept = [x for x in details if x.kind != Summary.kind or x.where not in places]
-    return [*map(_with_level, kept), *(_summary(x).at(x.where) for x in subjects)]
+    return [
+        *map(_with_event_counts, map(_with_level, kept)),
+        *(_summary(x).at(x.where) for x in subjects),
+    ]
 
 
 def _with_level(detail: Detail) -> Detail:
@@ -45,20 +54,25 @@ def _with_level(detail: Detail) -> Detail:
     return replace(sweep, level=((sweep.clean or 0) + sweep.chance) / 2).at(detail.where)
 
 
+def _with_event_counts(detail: Detail) -> Detail:
+    if detail.kind != "tally" or detail.data["formula"] != "ratio":
+        return detail
+    ratios = [
+        {"counts_events": ratio["metric"] in ("tpr", "tnr", "pass_rate"), **ratio}
+        for ratio in detail.data["parameters"]["ratios"]
+    ]
+    return replace(detail, data={**detail.data, "parameters": {"ratios": ratios}})
+
+
 def _summary(subject: Subject) -> Summary:
-    names = list(dict.fromkeys(x.metric for x in subject.measurements))
-    headline = names[0]
-    sweep = Sweep.first(subject.details)
-    summary = replace(
-        subject.summary,
-        titles={name: _TITLES.get(name, name.replace("_", " ")) for name in names},
-        headline=headline,
-        stand_ins=_STAND_INS,
-        roles={name: _ROLES[name] for name in names if name in _ROLES},
-    )
-    if sweep:
-        titles = {sweep.metric: _TITLES.get(sweep.metric, "")}
-        return replace(summary, titles=titles, title="Breaking points")
+    names = {x.metric: x for x in reversed(subject.measurements)}
+    headline = subject.measurements[0].metric
+    reported = ReportedMetrics.first(subject.details)
+    metrics = [_metric(measured, reported) for measured in names.values()]
+    summary = replace(subject.summary, metrics=metrics, headline=headline, stand_ins=_STAND_INS)
+    if sweep := Sweep.first(subject.details):
+        swept = _metric(Measurement(sweep.metric, None), None)
+        return replace(summary, metrics=[*metrics, swept], title="Breaking points")
     if summary.columns:
         return replace(summary, columns=[_upgraded(column) for column in summary.columns])
     shown = [headline, "chance_top1", "top5"]
@@ -77,6 +91,16 @@ def _summary(subject: Subject) -> Summary:
         sampled="trials" if "trials" in names else "recordings",
         in_full="errors" not in names and "mode" not in subject.where,
     )
+
+
+def _metric(measured: Measurement, reported: ReportedMetrics | None) -> Metric:
+    name, role = measured.metric, _ROLES.get(measured.metric)
+    if reported and name in reported.units:
+        role = "cost"
+    elif measured.unit in ("MB", "x"):
+        role = role or "cost"
+    title = _TITLES.get(name, name.replace("_", " "))
+    return Metric(name, title, measured.unit, measured.better, role=role)
 
 
 def _upgraded(column: Column) -> Column:

@@ -1,4 +1,4 @@
-"""How a subject is summed up: the titles of its metrics, its headline, its columns and notes.
+"""How a subject is summed up: its metrics, its headline, its columns and its notes.
 
 Whoever measures a subject records this with `declare`. Every view reads it from the run, so a
 run can be shown and compared where its task is not installed.
@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 
 from earbench.core.details import TypedDetail
 from earbench.core.measurements import Detail, Where
-from earbench.core.metrics import Metric, Role
+from earbench.core.metrics import Metric
 
 
 class Column(NamedTuple):
@@ -39,8 +39,7 @@ class Summary(TypedDetail):
 
     kind = "summary"
 
-    # By the name of the metric.
-    titles: dict[str, str] = field(default_factory=dict)
+    metrics: list[Metric] = field(default_factory=list)
     headline: str | None = None
     # Where the headline is undefined, the first of these that is defined takes its place.
     stand_ins: list[str] = field(default_factory=list)
@@ -52,8 +51,6 @@ class Summary(TypedDetail):
     sampled: str | None = None
     # Whether the terminal also lists every measurement.
     in_full: bool = False
-    # The metrics that `compare` treats specially.
-    roles: dict[str, Role] = field(default_factory=dict)
 
     @classmethod
     def joined(cls, parts: Iterable["Summary"]) -> "Summary":
@@ -61,16 +58,21 @@ class Summary(TypedDetail):
         ordered = sorted(parts, key=lambda part: part.headline is None) or [cls()]
         return replace(
             ordered[0],
-            titles={name: title for part in ordered[::-1] for name, title in part.titles.items()},
+            metrics=[metric for part in ordered for metric in part.metrics],
+            stand_ins=[name for part in ordered[::-1] for name in part.stand_ins],
             columns=[column for part in ordered for column in part.columns],
             notes=[note for part in ordered for note in part.notes],
-            roles={name: role for part in ordered for name, role in part.roles.items()},
             in_full=any(part.in_full for part in ordered),
         )
 
-    def title_of(self, metric: str) -> str:
+    def metric(self, name: str) -> Metric:
+        """Return a metric's declaration. One that was not declared is titled by its name."""
+        declared = (metric for metric in self.metrics if metric.name == name)
+        return next(declared, None) or Metric(name, name.replace("_", " "))
+
+    def title_of(self, name: str) -> str:
         """Return a metric's name for people."""
-        return self.titles.get(metric) or metric.replace("_", " ")
+        return self.metric(name).title
 
 
 def declare(
@@ -92,8 +94,6 @@ def declare(
     headline = headline or next((metric.name for metric in metrics if metric.is_headline), None)
     if columns is None:
         columns = [Column.of(metric, headline) for metric in metrics]
-    titles = {metric.name: metric.title for metric in metrics}
-    roles = {metric.name: metric.role for metric in metrics if metric.role}
     return Summary(
-        titles, headline, [*stand_ins], [*columns], [*notes], title, sampled, in_full, roles
+        [*metrics], headline, [*stand_ins], [*columns], [*notes], title, sampled, in_full
     ).at(where)

@@ -25,8 +25,8 @@ _COLUMNS = (
 def render_csv(run: Run) -> str:
     """Return the table of counts for cases whose events were counted, or else all measurements."""
     subjects = [subject for group in subject_groups(run).values() for subject in group]
-    declared = [x.summary.titles for x in subjects if not Sweep.first(x.details)]
-    has_counts = all(titles.keys() >= set(_COUNTS[:3]) | {"precision"} for titles in declared)
+    declared = [x.summary.metrics for x in subjects if not Sweep.first(x.details)]
+    has_counts = all({x.name for x in each} >= {*_COUNTS[:3], "precision"} for each in declared)
     return _counts_csv(run, subjects) if run.cases and has_counts else _measurements_csv(run)
 
 
