@@ -11,7 +11,7 @@ import numpy as np
 from earbench.fingerprint.analysis.extraction import Extraction, Origin, extract
 from earbench.fingerprint.analysis.packing import Fingerprint
 from earbench.fingerprint.analysis.peaks import FRAMES_PER_S, PITCH_STEPS, STEPS_PER_OCTAVE, Peaks
-from earbench.fingerprint.store.ingest import take_in
+from earbench.fingerprint.store.ingest import store_extractions
 from earbench.fingerprint.store.storage import Storage
 
 TRACK_S = 240
@@ -24,7 +24,7 @@ def add_distractors(index: Path, models: list[Path], numbers: range) -> None:
     storage = Storage(index, create=True)
     fingerprints = [extract((Origin.of(model), None)).fingerprint for model in models]
     peaks = [fingerprint.peaks() for fingerprint in fingerprints if fingerprint]
-    take_in(storage, _distractors(peaks, numbers), None)
+    store_extractions(storage, _distractors(peaks, numbers), None)
     storage.close()
 
 

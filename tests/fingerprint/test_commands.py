@@ -254,7 +254,7 @@ def many(tmp_path):
     for number in range(40):
         write(tmp_path / "many" / f"{number}.wav", cut(music(number % 8), 0, 6 + number / 100))
     script = (
-        "from earbench.fingerprint import intake; intake._BATCH_S = 0\n"
+        "from earbench.fingerprint.store import ingest; ingest._BATCH_S = 0\n"
         "from earbench.cli import main; main()"
     )
     return [

@@ -1,4 +1,9 @@
-"""Which recording did a clip come from, where does known material occur, what is a duplicate?"""
+"""An audio fingerprinter: it identifies clips, monitors streams and finds duplicate files.
+
+`analysis` reduces sound to spectral peaks, and hashes neighbouring peaks into keys. `store` keeps
+those on disk. `search` looks a query's keys up, then verifies the best candidates peak by peak.
+`dedup` searches the index with its own tracks. `Index` is the way in to all of them.
+"""
 
 from earbench.fingerprint.dedup.duplicates import Duplicates, Overlap
 from earbench.fingerprint.index import Index, Stats, cache_fingerprints

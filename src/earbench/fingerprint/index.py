@@ -1,4 +1,4 @@
-"""The index: store recordings, then ask where a clip came from."""
+"""`Index`, the fingerprinter's public interface: store recordings, then identify clips."""
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -26,8 +26,8 @@ from earbench.fingerprint.analysis.peaks import FRAMES_PER_S, QUERY, PeakFinder
 from earbench.fingerprint.dedup.duplicates import (
     Comparison,
     Duplicates,
+    collect_duplicates,
     compare,
-    gather,
     save_comparisons,
     still_to_compare,
 )
@@ -100,12 +100,11 @@ class Index:
         """
         jobs = ingest.extraction_jobs(self._storage, _origins(paths))
         extractions = map_in_order(extract, jobs, executor, _failed_extraction)
-        return ingest.take_in(self._storage, extractions, report)
+        return ingest.store_extractions(self._storage, extractions, report)
 
     def store_samples(self, name: str, samples: NDArray[Any], sample_rate: int) -> Track:
         """Store sound from memory under a name, which its matches give as their path."""
-        resampler = resampler_from(sample_rate)
-        fingerprint, duration = fingerprint_sound(resampler.stream(mono_pieces(samples)))
+        fingerprint, duration = fingerprint_sound(_downsampled_samples(samples, sample_rate))
         [track] = self._storage.add([Extraction(Origin(name), fingerprint, duration)])
         self._storage.tidy()
         return track
@@ -114,14 +113,11 @@ class Index:
         self, paths: Iterable[StrPath], *, report: Report | None = None
     ) -> list[Outcome]:
         """Store what `cache_fingerprints` wrote: its files, or folders of them."""
-        files = [
-            file
-            for path in map(Path, _several(paths))
-            for file in (files_under(path, [CACHE_SUFFIX]) if path.is_dir() else [path])
-        ]
-        return ingest.take_in(
-            self._storage, ingest.cached_extractions(self._storage, files), report
-        )
+        files: list[Path] = []
+        for path in map(Path, _as_iterable(paths)):
+            files += files_under(path, [CACHE_SUFFIX]) if path.is_dir() else [path]
+        extractions = ingest.cached_extractions(self._storage, files)
+        return ingest.store_extractions(self._storage, extractions, report)
 
     def query(
         self, path: StrPath, *, min_score: float = MIN_SCORE, exclude: Iterable[StrPath] = ()
@@ -142,8 +138,7 @@ class Index:
         exclude: Iterable[StrPath] = (),
     ) -> list[Match]:
         """Work as `query` does, on samples shaped (frames,) or (frames, channels)."""
-        blocks = resampler_from(sample_rate).stream(mono_pieces(samples))
-        return self._search(blocks, min_score, exclude)
+        return self._search(_downsampled_samples(samples, sample_rate), min_score, exclude)
 
     def listen(self, sample_rate: int, *, min_score: float = MIN_SCORE) -> Listener:
         """Start following a stream."""
@@ -173,7 +168,7 @@ class Index:
                     progress(done, len(waiting))
 
         save_comparisons(self._storage, comparisons())
-        return gather(self._storage, {entry.id for entry in entries})
+        return collect_duplicates(self._storage, {entry.id for entry in entries})
 
     def tracks(self, paths: Iterable[StrPath] | None = None) -> list[Track]:
         """Return the stored tracks that are named, as for `delete`, or else all, oldest first."""
@@ -208,19 +203,15 @@ class Index:
                     moves[entry.id] = Origin.of(Path(new, Path(place).relative_to(root)))
             for track_id in moves:
                 # Out of the way first, since one track may move to where another was.
-                catalogue.run(
-                    "UPDATE tracks SET path = id, real_path = NULL WHERE id = ?", track_id
-                )
+                catalogue.update_track(track_id, path=track_id, real_path=None)
             for track_id, origin in moves.items():
                 if catalogue.entries_at(origin.path, origin.real_path):
                     raise EarbenchError(
                         f"{origin.path} is already stored, so nothing was relocated. Delete it "
                         "from the index first, or run `prune` to forget the old paths."
                     )
-                paths = os.fsencode(origin.path), os.fsencode(str(origin.real_path))
-                catalogue.run(
-                    "UPDATE tracks SET path = ?, real_path = ? WHERE id = ?", *paths, track_id
-                )
+                path, real_path = os.fsencode(origin.path), os.fsencode(str(origin.real_path))
+                catalogue.update_track(track_id, path=path, real_path=real_path)
             return [catalogue.entries("id = ?", track_id)[0].track for track_id in sorted(moves)]
 
     def clear(self) -> None:
@@ -243,9 +234,9 @@ class Index:
         self, blocks: Iterable[Samples], min_score: float, exclude: Iterable[StrPath]
     ) -> list[Match]:
         scanner, finder = self._scanner(min_score, exclude), PeakFinder(QUERY)
-        matches = [
-            m for peaks in finder.read(blocks) for m in scanner.feed(peaks, finder.settled - 1)
-        ]
+        matches = []
+        for peaks in finder.read(blocks):
+            matches += scanner.feed(peaks, finder.settled - 1)
         matches += scanner.finish(finder.duration * FRAMES_PER_S)
         return sorted(matches, key=lambda match: (-match.score, match.start, match.path))
 
@@ -261,15 +252,15 @@ class Index:
         return compare(self._storage, track_id)
 
     def _find(self, names: Iterable[StrPath]) -> list[Entry]:
+        """Return the tracks that are named by path, else by folder, else by identifier."""
+        catalogue = self._storage.catalogue
         found: dict[int, Entry] = {}
-        for name in (os.fspath(name) for name in _several(names) if name):
+        for name in (os.fspath(name) for name in _as_iterable(names) if name):
             entries = (
-                self._storage.catalogue.entries_at(name, None)
+                catalogue.entries_at(name, None)
                 or self._under("path", absolute(name))
                 + self._under("real_path", os.path.realpath(name))
-                or self._storage.catalogue.entries(
-                    "identifier = CAST(? AS TEXT)", os.fsencode(name)
-                )
+                or catalogue.entries("identifier = CAST(? AS TEXT)", os.fsencode(name))
             )
             found.update((entry.id, entry) for entry in entries)
         return list(found.values())
@@ -298,9 +289,8 @@ def cache_fingerprints(
             outcomes.append(Outcome(path, "failed", error=made.error))
         else:
             track = Track(path, made.origin.identifier or "", made.duration, len(made.fingerprint))
-            outcomes.append(
-                Outcome(path, "stored" if is_new else "unchanged", track, None, made.cpu_s)
-            )
+            status: ingest.Status = "stored" if is_new else "unchanged"
+            outcomes.append(Outcome(path, status, track, cpu_s=made.cpu_s))
         if report:
             report(outcomes[-1])
     return outcomes
@@ -318,17 +308,21 @@ def clear_index(folder: StrPath) -> None:
         Index(folder).close()
 
 
+def _downsampled_samples(samples: NDArray[Any], sample_rate: int) -> Iterator[Samples]:
+    return resampler_from(sample_rate).stream(mono_pieces(samples))
+
+
 def _failed_extraction(job: tuple[Origin, bytes | None], error: Exception) -> Extraction:
     return Extraction(job[0], error=f"{job[0].path}: {error}")
 
 
 def _origins(paths: Iterable[StrPath] | Mapping[StrPath, str | None]) -> Iterator[Origin]:
     """Describe files that may come with identifiers."""
-    for path in _several(paths):
+    for path in _as_iterable(paths):
         yield Origin.of(path, paths[path] if isinstance(paths, Mapping) else None)
 
 
-def _several(paths: Iterable[StrPath]) -> Iterable[StrPath]:
+def _as_iterable(paths: Iterable[StrPath]) -> Iterable[StrPath]:
     # A lone string would be taken letter by letter, and "/" names every track.
     return [paths] if isinstance(paths, str | os.PathLike) else paths
 
@@ -342,6 +336,7 @@ def _is_gone(path: str) -> bool:
 
 
 def _unpickled(folder: Path, token: bytes) -> Index:
+    """Open an index once in each worker process, however many jobs refer to it."""
     return _opened_once(folder, token, os.getpid())
 
 

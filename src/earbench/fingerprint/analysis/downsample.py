@@ -1,4 +1,9 @@
-"""Bringing sound to the fingerprinter's rate, with no more care than peaks need."""
+"""Resampling to the fingerprinter's rate of 8 kHz.
+
+Peaks survive a little aliasing, so common rates go through a short filter that is faster than a
+high-quality resampler. The filter's weights repeat in a cycle, which is computed in groups of
+output samples, each by one matrix product.
+"""
 
 import math
 from collections.abc import Iterable, Iterator
@@ -10,11 +15,11 @@ from numpy.lib.stride_tricks import as_strided
 from earbench.audio import AudioStream, Resampler, Samples
 from earbench.fingerprint.analysis.peaks import SAMPLE_RATE
 
-# A Kaiser-windowed sinc: flat to 3.5 kHz, and 50 dB down from 4.5 kHz. It reaches so many new
-# samples each way.
+# A Kaiser-windowed sinc: flat to 3.5 kHz, and 50 dB down from 4.5 kHz. It reaches this many
+# output samples each way.
 _REACH = 12
 _KAISER_BETA = 4.55
-# One product makes so many samples of so many cycles: too little for BLAS to start threads.
+# The samples in a group, and the cycles in one product: too few for BLAS to start threads.
 _GROUP = 16
 _CYCLES_AT_ONCE = 32
 _HIGHEST_RATE = 192_000
@@ -27,16 +32,16 @@ class Downsampler:
         self._rate = rate
         self._weights, self._cycle, self._stride, lead = _design(rate)
         self._waiting = np.zeros(lead, np.float32)
-        self._heard = self._made = 0
+        self._samples_in = self._samples_out = 0
 
     def convert(self, block: Samples) -> Samples:
         """Return as much of the new sound as is known after this block."""
-        self._heard += len(block)
+        self._samples_in += len(block)
         return self._filter(block)
 
     def flush(self) -> Samples:
         """Return the rest, once the sound has ended."""
-        missing = round(self._heard * SAMPLE_RATE / self._rate) - self._made
+        missing = round(self._samples_in * SAMPLE_RATE / self._rate) - self._samples_out
         return self._filter(np.zeros(3 * self._cycle, np.float32))[:missing]
 
     def stream(self, blocks: Iterable[Samples]) -> Iterator[Samples]:
@@ -59,7 +64,7 @@ class Downsampler:
         made = np.empty((batches, _CYCLES_AT_ONCE, groups, _GROUP), np.float32)
         np.matmul(spans, self._weights, out=made.swapaxes(1, 2))
         self._waiting = samples[cycles * cycle : known].copy()
-        self._made += cycles * groups * _GROUP
+        self._samples_out += cycles * groups * _GROUP
         return made.ravel()[: cycles * groups * _GROUP]
 
 
@@ -78,7 +83,7 @@ def downsampled(stream: AudioStream) -> Iterator[Samples]:
 def _design(rate: int) -> tuple[Samples, int, int, int]:
     """Return the weights of each group in a cycle, after which they repeat.
 
-    With them come the old samples in a cycle, between groups, and before the first new sample.
+    Also return the input samples in a cycle, between groups, and before the first output sample.
     """
     ratio = rate / SAMPLE_RATE
     stride, lead = int(_GROUP * ratio), int(_REACH * ratio)
@@ -89,9 +94,8 @@ def _design(rate: int) -> tuple[Samples, int, int, int]:
     centres -= stride * np.arange(groups)[:, None, None]
     taps = np.arange(math.ceil(centres.max() + _REACH * ratio))
     distance = (taps[:, None] - centres) / ratio
-    window = np.interp(
-        distance, np.linspace(-_REACH, _REACH, 257), np.kaiser(257, _KAISER_BETA), 0, 0
-    )
+    kaiser = np.kaiser(257, _KAISER_BETA)
+    window = np.interp(distance, np.linspace(-_REACH, _REACH, 257), kaiser, 0, 0)
     weights = np.sinc(distance) * window
     weights /= weights.sum(axis=1, keepdims=True)
     return weights.astype(np.float32), groups * _GROUP * rate // SAMPLE_RATE, stride, lead

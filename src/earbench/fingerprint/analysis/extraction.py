@@ -1,4 +1,4 @@
-"""Fingerprinting files, on any executor, and keeping the results to be stored later."""
+"""Fingerprinting one file, and the cache files that keep fingerprints to be stored later."""
 
 import io
 import json
@@ -30,7 +30,7 @@ class Origin:
     path: str
     identifier: str | None = None
     real_path: str | None = None
-    # Changes whenever the file may have; only then is the digest worth computing.
+    # The file's size and times. The digest of its content is computed again only if these change.
     stamp: str | None = None
     digest: bytes | None = None
 
@@ -59,11 +59,9 @@ class Extraction:
 def absolute(path: StrPath) -> str:
     """Make a path absolute, keeping its links unless it steps back out of a folder."""
     full = Path(path).absolute()
-    return str(
-        Path(os.path.realpath(full.parent), full.name)
-        if ".." in full.parts[:-1]
-        else os.path.normpath(full)
-    )
+    if ".." in full.parts[:-1]:
+        return str(Path(os.path.realpath(full.parent), full.name))
+    return os.path.normpath(full)
 
 
 def content_digest(path: Path) -> bytes:
@@ -148,8 +146,6 @@ def write_cached(path: Path, extraction: Extraction) -> None:
         "origin": vars(origin) | {"digest": origin.digest.hex()},
         "duration": extraction.duration,
     }
-    content = io.BytesIO()
-    np.savez(
-        content, facts=np.frombuffer(json.dumps(facts).encode(), np.uint8), **vars(fingerprint)
-    )
+    content, encoded = io.BytesIO(), np.frombuffer(json.dumps(facts).encode(), np.uint8)
+    np.savez(content, facts=encoded, **vars(fingerprint))
     write_atomically(path, content.getvalue())

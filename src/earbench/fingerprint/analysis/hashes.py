@@ -1,7 +1,8 @@
-"""Keys made of neighbouring peaks, by which a query finds the places worth a closer look.
+"""Hashing neighbouring peaks into keys, by which a query finds candidates in the index.
 
 A pair holds two exact frequencies and their time gap: few peaks must survive, so it suits noise
 and short clips. A triplet holds mostly ratios, so it survives changes of speed, tempo and pitch.
+A reference stores postings (a key, and its place in frames), and a query looks up probes.
 """
 
 from collections.abc import Sequence
@@ -30,8 +31,8 @@ _MIXER = np.uint32(0x9E3779B1)
 
 
 @dataclass(frozen=True)
-class Fan:
-    """Each peak is joined to so many of the strongest peaks that follow it."""
+class FanOut:
+    """The fan-out: with how many of the strongest following peaks each peak is combined."""
 
     pair_partners: int
     triplet_partners: int
@@ -73,12 +74,12 @@ def postings(peaks: Peaks) -> tuple[Ints, Ints]:
     return np.concatenate(keys), np.concatenate(places)
 
 
-def pair_probes(peaks: Peaks, ranks: Ints, fan: Fan) -> Probes:
+def pair_probes(peaks: Peaks, ranks: Ints, fan: FanOut) -> Probes:
     """Return a query's pairs, with the keys of their near misses too."""
     return _pairs(peaks, _partners(peaks, fan.pair_partners), ranks)
 
 
-def triplet_probes(peaks: Peaks, ranks: Ints, fan: Fan) -> Probes:
+def triplet_probes(peaks: Peaks, ranks: Ints, fan: FanOut) -> Probes:
     """Return a query's triplets, with the keys of their near misses too."""
     strong = np.flatnonzero(ranks < fan.triplet_rank)
     return _triplets(peaks[strong], _partners(peaks[strong], fan.triplet_partners), ranks[strong])
@@ -160,7 +161,7 @@ def _triplets(peaks: Peaks, partners: Ints, ranks: Ints | None) -> Probes:
 
 
 def _odds(choices: Ints, ranks: Ints) -> Reals:
-    """A reference keeps only strong peaks, and only their first choice of partners."""
+    """Rate keys as unlikely, since a reference keeps only strong peaks and their best partners."""
     odds: Reals = (1 + 2 * choices) * (1 + (ranks / 10) ** 3 * 2)
     return odds
 
@@ -168,19 +169,19 @@ def _odds(choices: Ints, ranks: Ints) -> Reals:
 def _keys(
     kind: int, measures: Sequence[tuple[Reals, float]], *, is_query: bool
 ) -> tuple[Ints, Ints, Reals]:
-    """Hash the whole parts of some measures and, for a query, of all within each one's doubt.
+    """Hash the integer parts of some measures and, for a query, any within their tolerances.
 
     Return the keys, the row that each came from, and its share of that row's likelihood.
     """
     sources = np.arange(len(measures[0][0]))
     keys: Ints = np.full(len(sources), kind << 20, np.uint32)
     shares = np.ones(len(sources), np.float32)
-    for measure, doubt in measures:
+    for measure, tolerance in measures:
         whole = np.floor(measure)
         cells = whole.astype(np.int32).view(np.uint32)
         if is_query:
             off_centre = (measure - whole - 0.5).astype(np.float32)
-            spill = np.maximum(0.5 - (0.5 - abs(off_centre)) * (0.45 / doubt), 0)[sources]
+            spill = np.maximum(0.5 - (0.5 - abs(off_centre)) * (0.45 / tolerance), 0)[sources]
             split = np.flatnonzero(spill > 0.05)
             more = sources[split]
             neighbours = (whole + np.copysign(1, off_centre)).astype(np.int32).view(np.uint32)

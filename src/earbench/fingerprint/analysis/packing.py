@@ -1,4 +1,4 @@
-"""A recording's fingerprint, packed at 3 bytes a peak, and how it is made from sound."""
+"""A recording's fingerprint: its peaks, packed into 3 bytes each."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ from earbench.fingerprint.analysis.peaks import (
 )
 from earbench.fingerprint.arrays import Ints
 
-# Of indexes and cached fingerprints. It must rise with any change to stored peaks or their keys.
+# The version of indexes and cached fingerprints. Raise it if stored peaks or their keys change.
 FORMAT_VERSION = 1
 SETTINGS = {
     "sample_rate": SAMPLE_RATE,
@@ -39,7 +39,7 @@ _PITCH_BITS = 16 - BLOCK_BITS
 class Fingerprint:
     """Peaks in blocks of 32 frames: block `b` holds those from `starts[b]` to `starts[b + 1]`.
 
-    A code holds a peak's frame within its block, and its pitch. The arrays may be a segment's.
+    A code holds a peak's frame within its block, and its pitch. The arrays may be views of a file.
     """
 
     starts: Ints

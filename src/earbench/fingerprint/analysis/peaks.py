@@ -1,4 +1,4 @@
-"""Spectral peaks: all that is kept of a recording.
+"""Finding the peaks of a spectrogram, which are all that is kept of a recording.
 
 Times are frames of 32 ms, with frame 0 centred on the first sample. Pitches are steps of 3.125
 cents above 93.75 Hz, so that a change of pitch is an addition.
@@ -26,7 +26,7 @@ CENTS_PER_STEP = 1200 / STEPS_PER_OCTAVE
 
 _HIGHEST_BIN = 468
 _BATCH_FRAMES = 758
-# So many frames stay in the processor's cache from one step to the next.
+# This many frames stay in the processor's cache from one step to the next.
 _CACHED_FRAMES = 128
 _RIVAL_FRAMES = 16
 _HANN = np.hanning(WINDOW + 1)[:-1].astype(np.float32)
@@ -44,7 +44,7 @@ _WEIGHTS = _TILT * np.exp(-_DECAY * np.arange(_CACHED_FRAMES, dtype=np.float32))
 
 @dataclass(frozen=True)
 class Density:
-    """A peak tops all within ±`bins` and ±`frames`, and is among its second's strongest."""
+    """A peak is the maximum within ±`bins` and ±`frames`, and among its second's strongest."""
 
     bins: int
     frames: int
@@ -152,12 +152,9 @@ class PeakFinder:
         samples = np.concatenate(self._waiting)
         count = max(0, (len(samples) - WINDOW) // HOP + 1 - 2 * margin)
         frames = as_strided(samples, (count + 2 * margin, WINDOW), (4 * HOP, 4))
-        found = [
-            _maxima(
-                frames[at : at + _BATCH_FRAMES + 2 * margin], self._next_frame + at, self._density
-            )
-            for at in range(0, count, _BATCH_FRAMES)
-        ]
+        size, first = _BATCH_FRAMES + 2 * margin, self._next_frame
+        starts = range(0, count, _BATCH_FRAMES)
+        found = [_maxima(frames[at : at + size], first + at, self._density) for at in starts]
         self._waiting = [samples[count * HOP :].copy()]
         self._waiting_samples = len(self._waiting[0])
         self._next_frame += count
@@ -190,7 +187,7 @@ def _weighted_spectrum(frames: Samples) -> Samples:
     windowed = np.empty((_CACHED_FRAMES, WINDOW), np.float32)
     transformed = np.empty(_WEIGHTS.shape, np.complex64)
     with np.errstate():
-        # Or NumPy copies the overlapping frames into a buffer before it multiplies them.
+        # Otherwise NumPy copies the overlapping frames into a buffer before it multiplies them.
         np.setbufsize(WINDOW // 2)
         for first in range(0, len(frames), _CACHED_FRAMES):
             part = spectrum[first : first + _CACHED_FRAMES]
@@ -205,7 +202,7 @@ def _weighted_spectrum(frames: Samples) -> Samples:
 
 
 def _local_maxima(spectrum: Samples, density: Density) -> Ints:
-    """Return the flat indices of the cells that top all around them, except in the outer rows.
+    """Return the flat indices of the cells that exceed all around them, except in the outer rows.
 
     Rows run into each other harmlessly, since `_TILT` silences both ends of each.
     """
@@ -217,7 +214,7 @@ def _local_maxima(spectrum: Samples, density: Density) -> Ints:
     rows = spectrum[reach - size :][: pools * size]
     pooled = rows.reshape(pools, size, width).max(axis=1).ravel()
     highest = _running_max(_running_max(pooled, 1, width), bins, 1)
-    # Or all of a digital silence would be maxima.
+    # Otherwise all of a digital silence would be maxima.
     highest += np.float32(1e-30)
     cells = np.flatnonzero(pooled[width + bins : -width - bins] >= highest) + bins
     at = cells + (cells // width * (size - 1) + reach) * width

@@ -1,14 +1,16 @@
-"""Comparing stored tracks with each other.
+"""Finding duplicates, by searching the index with each of its own tracks.
 
-Their fingerprints decide, and only files that seem to be the same are decoded, to make sure.
+Matches are saved in the catalogue as overlaps. Two tracks are duplicates only if a match covers
+both, their peaks agree throughout, and so do the spectrograms of their decoded files.
 """
 
 import json
+import math
 import time
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache
 
 from earbench.errors import AudioError, EarbenchError
@@ -56,7 +58,7 @@ Comparison = tuple[int, list[tuple[int, str]]]
 
 
 def still_to_compare(storage: Storage, entries: Sequence[Entry]) -> list[int]:
-    """Return the tracks that have not met every other, nor will by the others' turns."""
+    """Return the tracks that must be searched with, for each to have been compared with all."""
     chosen = {entry.id for entry in entries}
     fresh = storage.catalogue.run("SELECT id FROM tracks WHERE compared_until IS NULL")
     newest_left_out = max((track_id for (track_id,) in fresh if track_id not in chosen), default=0)
@@ -66,17 +68,17 @@ def still_to_compare(storage: Storage, entries: Sequence[Entry]) -> list[int]:
 def compare(storage: Storage, track_id: int) -> Comparison:
     """Search the index with one of its own tracks."""
     fingerprint = storage.fingerprint(track_id)
-    entries = storage.catalogue.entries("id = ?", track_id)
-    if fingerprint is None or not entries:
+    entry = storage.catalogue.entry(track_id)
+    if fingerprint is None or entry is None:
         return track_id, []
-    scanner = Scanner(storage, STORED.telling_score, {track_id}, STORED)
-    length = entries[0].track.duration * FRAMES_PER_S
+    scanner = Scanner(storage, STORED.opening_score, {track_id}, STORED)
+    length = entry.track.duration * FRAMES_PER_S
     found = []
     for match in scanner.feed(fingerprint.peaks(), length) + scanner.finish(length):
         for other in storage.catalogue.entries_at(match.path, None):
-            is_full = _covers(storage, entries[0], match.start, match.end) and _covers(
-                storage, other, match.reference_start, match.reference_end
-            )
+            covers_ours = _covers(storage, entry, match.start, match.end)
+            covers_theirs = _covers(storage, other, match.reference_start, match.reference_end)
+            is_full = covers_ours and covers_theirs
             facts = vars(match) | {"path": "", "identifier": ""}
             found.append((other.id, json.dumps({"match": facts, "is_full": is_full})))
     return track_id, found
@@ -91,7 +93,7 @@ def save_comparisons(storage: Storage, comparisons: Iterable[Comparison]) -> Non
         with storage.writing():
             for track_id, found in unsaved:
                 run = storage.catalogue.run
-                run("UPDATE tracks SET compared_until = ? WHERE id = ?", newest, track_id)
+                storage.catalogue.update_track(track_id, compared_until=newest)
                 run("DELETE FROM overlaps WHERE track = ?", track_id)
                 for other, facts in found:
                     run("INSERT INTO overlaps VALUES (?, ?, ?)", track_id, other, facts)
@@ -109,57 +111,50 @@ def save_comparisons(storage: Storage, comparisons: Iterable[Comparison]) -> Non
             commit()
 
 
-def gather(storage: Storage, chosen: set[int]) -> Duplicates:
-    """Report what is known of some tracks."""
+def collect_duplicates(storage: Storage, chosen: set[int]) -> Duplicates:
+    """Confirm the saved overlaps of the `chosen` tracks, and group those that are the same."""
     with storage.catalogue.transaction():
         entries = {entry.id: entry for entry in storage.catalogue.entries()}
         rows = storage.catalogue.run("SELECT * FROM overlaps ORDER BY rowid")
     copies = Counter(entry.digest for entry in entries.values())
     paired = {track_id for row in rows for track_id in row[:2]}
     paired |= {entry.id for entry in entries.values() if copies[entry.digest] > 1}
-    outdated = find_outdated(entries.values(), worth_reading=paired)
+    missing_ids, changed_ids = find_outdated(entries.values(), worth_reading=paired)
     relevant = chosen | {row[1 - side] for row in rows for side in (0, 1) if row[side] in chosen}
-    missing, changed = (
-        [entries[track_id].track for track_id in sorted(ids & relevant)]
-        for ids in (outdated.missing, outdated.changed)
-    )
-    for track_id in outdated.missing | outdated.changed:
+    missing = [entries[track_id].track for track_id in sorted(missing_ids & relevant)]
+    changed = [entries[track_id].track for track_id in sorted(changed_ids & relevant)]
+    for track_id in missing_ids | changed_ids:
         del entries[track_id]
 
-    sides: dict[tuple[int, int], list[Overlap]] = {}
+    by_pair: dict[tuple[int, int], list[Overlap]] = {}
     files = _FileComparer(storage)
     for one, other, text in rows:
         if one in entries and other in entries and (one in chosen or other in chosen):
             facts, reference = json.loads(text), entries[other].track
-            match = replace(
-                Match(**facts["match"]), path=reference.path, identifier=reference.identifier
-            )
-            # What is kept says only that the match may be full.
+            names = {"path": reference.path, "identifier": reference.identifier}
+            match = Match(**facts["match"] | names)
+            # The saved `is_full` says only that the match is long enough to be full.
             is_full = facts["is_full"] and _are_same(storage, entries[one], entries[other], match)
             is_full = is_full and files.agree(entries[one], entries[other], match, text)
-            sides.setdefault((one, other), []).append(Overlap(entries[one].track, match, is_full))
+            by_pair.setdefault((one, other), []).append(Overlap(entries[one].track, match, is_full))
     # Identical files are duplicates even if they are too short or too plain to recognise.
     firsts: dict[bytes, Entry] = {}
     for entry in sorted(entries.values(), key=lambda entry: entry.id not in chosen):
         first = firsts.setdefault(entry.digest, entry) if entry.digest else entry
-        is_known = any(overlap.is_full for overlap in sides.get((first.id, entry.id), []))
+        is_known = any(overlap.is_full for overlap in by_pair.get((first.id, entry.id), []))
         if first is not entry and first.id in chosen and not is_known:
-            sides[first.id, entry.id] = [_identical(first.track, entry.track)]
+            by_pair[first.id, entry.id] = [_identical(first.track, entry.track)]
 
     overlaps: list[Overlap] = []
-    for one, other in {(min(pair), max(pair)) for pair in sides}:
-        # Either track may have found the other. Keep the fuller account.
-        found = max(sides.get((one, other), []), sides.get((other, one), []), key=_fullness)
+    for one, other in {(min(pair), max(pair)) for pair in by_pair}:
+        # Either track may have found the other. Keep the more complete result.
+        found = max(by_pair.get((one, other), []), by_pair.get((other, one), []), key=_completeness)
         overlaps += [overlap for overlap in found if overlap.is_full] or found
     overlaps.sort(key=lambda overlap: (overlap.track.path, overlap.match.path, overlap.match.start))
     groups = _groups(overlaps, [entry.track for entry in entries.values()])
     grouped = {track.path for group in groups for track in group}
-    too_short = [
-        entry.track
-        for entry in entries.values()
-        if entry.id in chosen and entry.track.peaks < _FEWEST_PEAKS
-        if entry.track.path not in grouped
-    ]
+    alone = (e.track for e in entries.values() if e.id in chosen and e.track.path not in grouped)
+    too_short = [track for track in alone if track.peaks < _FEWEST_PEAKS]
     return Duplicates(groups, overlaps, too_short, missing, changed)
 
 
@@ -223,10 +218,10 @@ def _identical(track: Track, copy: Track) -> Overlap:
     return Overlap(track, match, is_full=True)
 
 
-def _fullness(overlaps: list[Overlap]) -> tuple[bool, float]:
-    # Whole seconds, so that the older track's account stands unless the other's is clearly longer.
+def _completeness(overlaps: list[Overlap]) -> tuple[bool, float]:
+    # Rounded up to 2 s, so that the older track's result stands unless the other is clearly longer.
     seconds = sum(overlap.match.end - overlap.match.start for overlap in overlaps)
-    return any(overlap.is_full for overlap in overlaps), -(-seconds // 2)
+    return any(overlap.is_full for overlap in overlaps), math.ceil(seconds / 2)
 
 
 def _groups(overlaps: Sequence[Overlap], tracks: Sequence[Track]) -> list[list[Track]]:

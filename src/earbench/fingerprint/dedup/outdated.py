@@ -1,27 +1,18 @@
-"""Whether a stored track's file is still there, with the content that was stored."""
+"""Finding the stored tracks whose files have since been removed or changed."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 from pathlib import Path
 
 from earbench.fingerprint.analysis.extraction import Origin, content_digest
 from earbench.fingerprint.store.catalogue import Entry
 
 
-@dataclass
-class Outdated:
-    """The ids of tracks that no longer stand for a file of their own."""
-
-    missing: set[int] = field(default_factory=set)
-    changed: set[int] = field(default_factory=set)
-
-
-def find_outdated(entries: Iterable[Entry], *, worth_reading: set[int]) -> Outdated:
-    """Check each track's file. Only those `worth_reading` are read, if their times have changed.
+def find_outdated(entries: Iterable[Entry], worth_reading: set[int]) -> tuple[set[int], set[int]]:
+    """Return the ids of missing and of changed files. Only those `worth_reading` are ever read.
 
     A path that has become another name of a stored file counts as missing: it is no second copy.
     """
-    outdated = Outdated()
+    missing, changed = set(), set()
     files = [entry for entry in entries if entry.real_path is not None]
     now = {entry.id: Origin.of(entry.track.path) for entry in files}
     seen: set[object] = set()
@@ -30,17 +21,17 @@ def find_outdated(entries: Iterable[Entry], *, worth_reading: set[int]) -> Outda
         origin = now[entry.id]
         try:
             identity = _identity(origin)
-            is_doubtful = origin.stamp != entry.stamp and entry.id in worth_reading
-            if is_doubtful and content_digest(Path(origin.path)) != entry.digest:
-                outdated.changed.add(entry.id)
+            may_differ = origin.stamp != entry.stamp and entry.id in worth_reading
+            if may_differ and content_digest(Path(origin.path)) != entry.digest:
+                changed.add(entry.id)
                 continue
         except OSError:
-            outdated.missing.add(entry.id)
+            missing.add(entry.id)
             continue
         if identity in seen:
-            outdated.missing.add(entry.id)
+            missing.add(entry.id)
         seen.add(identity)
-    return outdated
+    return missing, changed
 
 
 def _identity(origin: Origin) -> object:

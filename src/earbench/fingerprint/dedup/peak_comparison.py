@@ -1,17 +1,17 @@
-"""Whether two tracks that match are the same sound throughout.
+"""Checking, peak by peak, that two tracks which match are the same sound throughout.
 
-A match may bridge a stretch that differs, as in two spots with one opening and one close. It may
+A match may bridge a stretch that differs, as in two adverts that begin and end alike. It may
 also rest on a backing track under two different voices. People delete duplicates, so here every
 audible peak of either track looks for its partner in the other, and the misses must be few and
 scattered, as those that a codec causes are.
 """
 
 import math
-from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
+from earbench.core.events import Mask
 from earbench.core.pairing import expand_windows
 from earbench.fingerprint.analysis.peaks import (
     CENTS_PER_STEP,
@@ -23,9 +23,7 @@ from earbench.fingerprint.analysis.peaks import (
 from earbench.fingerprint.arrays import Ints
 from earbench.fingerprint.search.occurrences import Match
 
-Mask = NDArray[np.bool_]
-
-# A tape's speed wanders, so each stretch of so many frames has its own offset, up to a limit.
+# A tape's speed wanders, so each stretch of this many frames has its own offset, up to a limit.
 _STRETCH_FRAMES, _MOST_OFFSET_FRAMES = 128, 16
 _FRAMES_APART = 2.5
 _STEPS_APART, _BINS_APART = 8, 0.6
@@ -56,11 +54,8 @@ def _as_heard(reference: Peaks, match: Match) -> Peaks:
     """Move a reference's peaks to the times and pitches at which the match says they are heard."""
     speed = (match.reference_end - match.reference_start) / (match.end - match.start)
     time = (reference.time - match.reference_start * FRAMES_PER_S) / max(speed, 1e-3)
-    return replace(
-        reference,
-        time=time + match.start * FRAMES_PER_S,
-        pitch=reference.pitch + match.pitch_cents / CENTS_PER_STEP,
-    )
+    pitch = reference.pitch + match.pitch_cents / CENTS_PER_STEP
+    return Peaks(time + match.start * FRAMES_PER_S, pitch, reference.level)
 
 
 def _partners(ours: Peaks, theirs: Peaks) -> tuple[Mask, Mask]:

@@ -1,1 +1,1 @@
-"""Finding stored tracks in a query."""
+"""Finding stored tracks in a query: `candidates` votes, `align` verifies, `scanner` drives both."""

@@ -1,4 +1,8 @@
-"""Verifying: laying a reference's peaks over a query's, and weighing how well they agree."""
+"""Verifying a candidate, by laying a reference's peaks over a query's and scoring their agreement.
+
+A frame of the query is called a time, and a frame of the reference a place. A `Line` maps one
+to the other, and a hit is a peak that both have.
+"""
 
 import math
 from collections.abc import Sequence
@@ -7,14 +11,15 @@ from typing import Self
 
 import numpy as np
 
+from earbench.core.pairing import expand_ranges
 from earbench.fingerprint.analysis.packing import Fingerprint
 from earbench.fingerprint.analysis.peaks import PITCH_STEPS, STEPS_PER_OCTAVE, Peaks, bins_of
-from earbench.fingerprint.arrays import Ints, Reals, expand_ranges
+from earbench.fingerprint.arrays import Ints, Reals
 
 _LAG_FRAMES = 1.7
 _FEWEST_HITS = 3
 _FEWEST_MOMENTS = 3
-# A match needs so many times the hits of chance, and more if it is as plain as a tone.
+# A match needs this many times the hits of chance, and more if it is as plain as a tone.
 _BEYOND_CHANCE = 2.3
 _BEYOND_TONES = 4.5
 _STEADY_LEVELS = 2
@@ -33,9 +38,9 @@ _TOLERANCE = np.hypot(0.55 * _STEPS_PER_BIN, 1.8)
 
 @dataclass(frozen=True)
 class Line:
-    """The query's frame `time` is the reference's `place`; each one after is `speed` of those.
+    """A straight line from the query's frames to the reference's, through `time` and `place`.
 
-    The query's pitches are `shift` steps higher.
+    Its slope is `speed`, and the query's pitches are `shift` steps higher.
     """
 
     time: float
@@ -127,7 +132,7 @@ class Excerpt:
         end = min(self.end, rough.time + _FIT_FRAMES) + _SEARCH_FRAMES
         peaks = reference.peaks(rough.place_at(start), rough.place_at(end))
         tolerance = _TOLERANCE.take(peaks.pitch.astype(np.intp))
-        theirs, ours, crowds = self._alike(peaks.pitch + rough.shift, tolerance + 2)
+        theirs, ours, counts = self._at_same_pitch(peaks.pitch + rough.shift, tolerance + 2)
         times, places = self._time[ours] - rough.time, peaks.time[theirs] - rough.place
         near = np.flatnonzero(abs(places - times) < _SEARCH_FRAMES + abs(times) * 0.12)
         if len(near) < 4:
@@ -137,7 +142,7 @@ class Excerpt:
         cells = (places + (_SEARCH_FRAMES + 1) - _SPEEDS * times).clip(0, width - 1).astype(np.intp)
         cells += width * np.arange(len(_SPEEDS))[:, None]
         # A frequency that the query is full of says little.
-        weights = np.tile((crowds[theirs] + 2) ** -0.5, len(_SPEEDS))
+        weights = np.tile((counts[theirs] + 2) ** -0.5, len(_SPEEDS))
         tally = np.bincount(cells.ravel(), weights, width * len(_SPEEDS)).reshape(-1, width)
         tally = tally[:, 1:-3] + 1.3 * tally[:, 2:-2] + tally[:, 3:-1]
         row, column = divmod(int(tally.argmax()), tally.shape[1])
@@ -150,18 +155,18 @@ class Excerpt:
         columns = [self._time[ours], peaks.time[theirs], shifts, tolerance[theirs] ** -2]
         return Hits(np.array(columns)).line()
 
-    def weigh(
+    def find_hits(
         self, reference: Fingerprint, line: Line, start: float = -math.inf, end: float = math.inf
     ) -> Hits | None:
         """Find the stretch in which the query holds a reference's peaks, and score each of them.
 
-        The exponents were fitted to part true matches from the best chance ones, on real music.
+        The exponents were fitted to separate true matches from the best chance ones, on real music.
         """
         first, last = line.place_at(max(start, self.start)), line.place_at(min(end, self.end))
         peaks = reference.peaks(first, last).between(first, last)
         expected = line.time + (peaks.time - line.place) / line.speed
         tolerance = _TOLERANCE.take(peaks.pitch.astype(np.intp))
-        theirs, ours, crowds = self._alike(peaks.pitch + line.shift, tolerance)
+        theirs, ours, counts = self._at_same_pitch(peaks.pitch + line.shift, tolerance)
         lags = self._time[ours] - expected[theirs]
         close = np.flatnonzero(abs(lags) < _LAG_FRAMES)
         if len(close) < _FEWEST_HITS:
@@ -170,7 +175,7 @@ class Excerpt:
         shifts, tolerance = self._pitch[ours] - peaks.pitch[theirs], tolerance[theirs]
         frames = self.end - self.start
         # How likely the query was to have a peak there anyway, from how often it has that pitch.
-        chance = (2 * _LAG_FRAMES * (crowds[theirs] - 1) + 1.8) / (frames + 60)
+        chance = (2 * _LAG_FRAMES * (counts[theirs] - 1) + 1.8) / (frames + 60)
         error = (lags / _LAG_FRAMES) ** 2 + 0.6 * ((shifts - line.shift) / tolerance) ** 2
         run = _matching_run(np.maximum(-np.log(chance) - error, 0.1), theirs)
         theirs, ours, places = theirs[run], ours[run], peaks.time[theirs[run]]
@@ -178,21 +183,19 @@ class Excerpt:
             return None
         gains = self._level[ours] - peaks.level[theirs]
         gain = float(np.sort(gains)[len(gains) // 2])
-        merits = (20 * chance[run]) ** -0.3 * _level_agreement(gains - gain, peaks.pitch[theirs])
+        scores = (20 * chance[run]) ** -0.3 * _level_agreement(gains - gain, peaks.pitch[theirs])
         # The partials of one note come together, so they are not separate evidence.
-        merits *= (
-            places.searchsorted(places + 2, "right") - places.searchsorted(places - 2)
-        ) ** -0.3
-        # Noise may hide a weak peak, but one that should stand out and is absent speaks against.
-        heard = np.sort(
-            self._peaks.between(expected[theirs[0]] - 8, expected[theirs[-1]] + 8).level
-        )
+        together = places.searchsorted(places + 2, "right") - places.searchsorted(places - 2)
+        scores *= together**-0.3
+        # Noise may hide a weak peak, but a strong one that is absent lowers the score.
+        nearby = self._peaks.between(expected[theirs[0]] - 8, expected[theirs[-1]] + 8)
+        heard = np.sort(nearby.level)
         is_loud = peaks.level > heard[len(heard) // 2] - gain
         loud_share = (is_loud[theirs].sum() + 1) / (is_loud[theirs[0] : theirs[-1] + 1].sum() + 1)
         # Chance has more tries in a longer excerpt, and at another speed or pitch.
         tries = (frames / _USUAL_FRAMES) ** 0.22 * (1.33 if line.is_changed else 1)
-        merits *= min(loud_share, 1) ** 0.75 / tries
-        return Hits(np.array([self._time[ours], places, shifts[run], tolerance[run] ** -2, merits]))
+        scores *= min(loud_share, 1) ** 0.75 / tries
+        return Hits(np.array([self._time[ours], places, shifts[run], tolerance[run] ** -2, scores]))
 
     def could_be_tones(self, reference: Fingerprint, hits: Hits) -> bool:
         """Say whether two steady tones would agree as well.
@@ -206,23 +209,23 @@ class Excerpt:
         peaks = reference.peaks(places[0], places[-1]).between(places[0], places[-1] + 1)
         pitches = np.sort(peaks.pitch)
         tolerance = _TOLERANCE.take(pitches.astype(np.intp))
-        theirs, ours, crowds = self._alike(pitches + hits.line().shift, tolerance)
-        by_chance = np.minimum(2 * _LAG_FRAMES * crowds / (self.end - self.start), 0.9).sum()
+        theirs, ours, counts = self._at_same_pitch(pitches + hits.line().shift, tolerance)
+        by_chance = np.minimum(2 * _LAG_FRAMES * counts / (self.end - self.start), 0.9).sum()
         if len(hits) >= _BEYOND_TONES * by_chance:
             return False
-        levels, counts = self._level[ours], crowds[theirs]
-        deviations = levels - np.bincount(theirs, levels)[theirs] / counts
-        spreads = np.sqrt(np.bincount(theirs, deviations**2 / counts, len(crowds)))
+        levels, sizes = self._level[ours], counts[theirs]
+        deviations = levels - np.bincount(theirs, levels)[theirs] / sizes
+        spreads = np.sqrt(np.bincount(theirs, deviations**2 / sizes, len(counts)))
         variety = 1 + (np.diff(pitches) > tolerance[1:]).sum()
         # A short clip of music, too, has few pitches and changes little.
         length = min(1, (self.end - self.start) / _USUAL_FRAMES)
         return bool(
             len(hits) < _BEYOND_CHANCE * by_chance
             or variety < _FEWEST_PITCHES * length
-            or np.median(spreads[crowds > 0]) < _STEADY_LEVELS * length
+            or np.median(spreads[counts > 0]) < _STEADY_LEVELS * length
         )
 
-    def _alike(self, pitches: Reals, tolerance: Reals) -> tuple[Ints, Ints, Ints]:
+    def _at_same_pitch(self, pitches: Reals, tolerance: Reals) -> tuple[Ints, Ints, Ints]:
         """Pair given pitches with all of the query's near them, and count those for each."""
         firsts = self._pitch.searchsorted(pitches - tolerance)
         counts = self._pitch.searchsorted(pitches + tolerance) - firsts

@@ -1,4 +1,8 @@
-"""Voting: the few places in an index where many keys of a query agree."""
+"""Finding candidates by voting.
+
+Each key that a query shares with the index votes for an offset in time (and, for triplets, for a
+shift in pitch). The offsets with the most votes are the candidates.
+"""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -41,9 +45,9 @@ def exact_candidates(
     from_probe = ((1 << _TIME_BITS) - times << _TIME_BITS) + times
     votes = []
     for number, rows, places in _hits(segments, pairs, budget):
-        ballots = (from_probe + (number << _OFFSET_BITS + _TIME_BITS)).take(rows)
-        ballots += places.astype(np.int64) << _TIME_BITS
-        votes.append(ballots)
+        cast = (from_probe + (number << _OFFSET_BITS + _TIME_BITS)).take(rows)
+        cast += places.astype(np.int64) << _TIME_BITS
+        votes.append(cast)
     for count, cell, time in _winners(votes, 2):
         number, offset = divmod(cell, 1 << _OFFSET_BITS)
         yield Candidate(count, number, offset - (1 << _TIME_BITS) + time, origin + time, 0, True)
@@ -66,24 +70,23 @@ def changed_candidates(
     for number, rows, places in _hits(segments, triplets, budget):
         shifts = details.take(rows) - (places.astype(np.int8) & BLOCK_FRAMES - 1)
         near = np.flatnonzero(shifts.view(np.uint8) <= 2 * widest)
-        ballots = (from_probe + (number << _OFFSET_BITS + _TIME_BITS)).take(rows.take(near))
-        ballots += (places.take(near) >> BLOCK_BITS).astype(np.int64) << BLOCK_BITS + _TIME_BITS
+        cast = (from_probe + (number << _OFFSET_BITS + _TIME_BITS)).take(rows.take(near))
+        cast += (places.take(near) >> BLOCK_BITS).astype(np.int64) << BLOCK_BITS + _TIME_BITS
         # Two staggered grids, so that no shift falls on an edge in both.
         shifts = shifts.take(near).astype(np.int64)
-        votes += [ballots + (cell << shift_bit) for cell in (shifts | 1, shifts + 1 & ~1)]
+        votes += [cast + (cell << shift_bit) for cell in (shifts | 1, shifts + 1 & ~1)]
     for count, cell, time in _winners(votes, 2 * BLOCK_FRAMES):
         shift_cell, cell = divmod(cell, 1 << shift_bit - _TIME_BITS)
         number, offset = divmod(cell, 1 << _OFFSET_BITS)
         shift = (shift_cell - 0.5 - widest) * DETAIL_STEPS
-        yield Candidate(
-            count, number, offset - (1 << _TIME_BITS) + time, origin + time, shift, False
-        )
+        place = offset - (1 << _TIME_BITS) + time
+        yield Candidate(count, number, place, origin + time, shift, is_exact=False)
 
 
 def _hits(
     segments: Sequence[Segment], probes: Probes, budget: int
 ) -> Iterator[tuple[int, Ints, Ints]]:
-    """Yield each segment's number and hits. Past the budget, the least telling keys are skipped."""
+    """Yield each segment's number and hits. Past the budget, the least useful keys are skipped."""
     keys = probes.keys
     buckets = [segment.buckets(keys) for segment in segments]
     totals = sum((sizes for _, sizes in buckets), np.zeros(len(keys), np.intp))

@@ -1,4 +1,4 @@
-"""Matching sound that arrives piece by piece."""
+"""Matching a live stream, or any sound that arrives in blocks."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -45,9 +45,8 @@ class Listener:
         """End the stream, and return its remaining matches."""
         self._finder.hear(self._resampler.flush())
         length = self._finder.duration * FRAMES_PER_S
-        return self._scanner.feed(self._finder.take(last=True), length) + self._scanner.finish(
-            length
-        )
+        matches = self._scanner.feed(self._finder.take(last=True), length)
+        return matches + self._scanner.finish(length)
 
     def _catch_up(self) -> list[Match]:
         self._taken_s = self._finder.duration
@@ -62,7 +61,7 @@ def mono_pieces(samples: NDArray[Any], mixer: Mixer | None = None) -> Iterator[S
             "Samples must be floats or signed integers shaped (frames,) or (frames, channels), "
             f"not {samples.dtype} shaped {samples.shape}."
         )
-    if samples.ndim == 2 and 0 < len(samples) <= 8 < samples.shape[1] / 8:
+    if samples.ndim == 2 and 0 < len(samples) <= 8 and samples.shape[1] > 64:
         raise AudioError(
             f"Samples shaped {samples.shape} have their channels first. Transpose them."
         )

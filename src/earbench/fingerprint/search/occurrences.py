@@ -9,10 +9,10 @@ from earbench.fingerprint.store.storage import Reference
 
 # A line is anchored on the hits at one end, so that it follows a speed that wanders.
 _ANCHOR_HITS = 150
-_LONGEST_SNAP = 3 * FRAMES_PER_S
+_LONGEST_EDGE_GAP = 3 * FRAMES_PER_S
 _MOST_MISSED_AT_EDGE = 6
-# How many times more hits a lesser alignment needs, to take a stretch from a greater one.
-_UPSET_RATIO = 1.3
+# How many times more hits a weaker alignment needs, to take a stretch from a stronger one.
+_OVERRULING_RATIO = 1.3
 
 
 @dataclass(frozen=True)
@@ -114,7 +114,7 @@ class Occurrence:
 
         It does if the gap is short or both sides stop there, and few peaks in it went unheard.
         """
-        if end - start > _LONGEST_SNAP and abs(sides_apart) > FRAMES_PER_S:
+        if end - start > _LONGEST_EDGE_GAP and abs(sides_apart) > FRAMES_PER_S:
             return False
         expected = max(self.count, self._peaks_between(line, self.start, self.end))
         return self._peaks_between(line, start, end) * self.count / expected <= _MOST_MISSED_AT_EDGE
@@ -123,24 +123,24 @@ class Occurrence:
         return self.reference.fingerprint.count_between(line.place_at(start), line.place_at(end))
 
 
-def settle(occurrences: list[Occurrence], min_score: float) -> list[Occurrence]:
+def resolve_overlaps(occurrences: list[Occurrence], min_score: float) -> list[Occurrence]:
     """Give each stretch of the query to one alignment per track, since music repeats itself."""
     settled: list[Occurrence] = []
     waiting = list(occurrences)
     while waiting:
         waiting.sort(key=lambda occurrence: occurrence.score)
-        lesser = waiting.pop()
-        greater = next((other for other in settled if other.overlap(lesser)), None)
-        if greater is None:
-            settled.append(lesser)
+        weaker = waiting.pop()
+        stronger = next((other for other in settled if other.overlap(weaker)), None)
+        if stronger is None:
+            settled.append(weaker)
             continue
-        start, end = max(lesser.start, greater.start), min(lesser.end, greater.end)
-        loser = lesser
-        theirs, ours = (len(one.hits.between(start, end)) for one in (greater, lesser))
-        if ours > _UPSET_RATIO * theirs + 5:
-            loser = greater
-            settled.remove(greater)
-            waiting.append(lesser)
+        start, end = max(weaker.start, stronger.start), min(weaker.end, stronger.end)
+        loser = weaker
+        theirs, ours = (len(one.hits.between(start, end)) for one in (stronger, weaker))
+        if ours > _OVERRULING_RATIO * theirs + 5:
+            loser = stronger
+            settled.remove(stronger)
+            waiting.append(weaker)
         rests = loser.hits.between(-math.inf, start - 1), loser.hits.between(end + 1, math.inf)
         waiting += [Occurrence(loser.reference, rest) for rest in rests if rest.score >= min_score]
     return settled

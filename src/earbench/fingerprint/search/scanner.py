@@ -1,15 +1,19 @@
-"""Searching a query of any length, window by window, in constant memory."""
+"""Searching a query of any length, window by window, in constant memory.
+
+In each window the open occurrences are extended first, and then new candidates are verified. An
+occurrence closes once its track has not been heard for a while, and is then reported as a match.
+"""
 
 import math
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
-from earbench.fingerprint.analysis.hashes import BLOCK_FRAMES, Fan, pair_probes, triplet_probes
+from earbench.fingerprint.analysis.hashes import BLOCK_FRAMES, FanOut, pair_probes, triplet_probes
 from earbench.fingerprint.analysis.peaks import FRAMES_PER_S, Peaks
 from earbench.fingerprint.search.align import Excerpt, Hits, Line
 from earbench.fingerprint.search.candidates import Candidate, changed_candidates, exact_candidates
-from earbench.fingerprint.search.occurrences import Match, Occurrence, settle
+from earbench.fingerprint.search.occurrences import Match, Occurrence, resolve_overlaps
 from earbench.fingerprint.store.segment import DamagedSegmentError, Segment
 from earbench.fingerprint.store.storage import Reference, Storage
 
@@ -31,25 +35,25 @@ class Effort:
 
     window: int
     hop: int
-    fan: Fan
+    fan: FanOut
     # The most postings read for each kind of key, in a window.
     budget: int
-    # So many failed candidates of a kind end a window's search, or more in a large index.
-    patience: int
+    # This many failed candidates of a kind end a window's search, or more in a large index.
+    most_failures: int
     # What one window must score to open an occurrence, however much more is asked of the whole.
-    telling_score: float = MIN_SCORE
+    opening_score: float = MIN_SCORE
 
 
-THOROUGH = Effort(window=384, hop=256, fan=Fan(4, 4, 16), budget=150_000, patience=3)
+THOROUGH = Effort(window=384, hop=256, fan=FanOut(4, 4, 16), budget=150_000, most_failures=3)
 # For a query that is itself a stored fingerprint, and so no denser than the references. Every
-# track meets every other, so chance gets far more tries than in a query.
+# track is compared with every other, so chance matches are far likelier than in one query.
 STORED = Effort(
     window=1024,
     hop=896,
-    fan=Fan(1, 2, 12),
+    fan=FanOut(1, 2, 12),
     budget=100_000,
-    patience=2,
-    telling_score=1.25 * MIN_SCORE,
+    most_failures=2,
+    opening_score=1.25 * MIN_SCORE,
 )
 
 
@@ -65,7 +69,7 @@ class Scanner:
     ) -> None:
         self._storage = storage
         self._min_score = min_score
-        self._telling_score = min(min_score, effort.telling_score)
+        self._opening_score = min(min_score, effort.opening_score)
         self._excluded = excluded
         self._effort = effort
         self._history = Peaks.join([])
@@ -116,7 +120,7 @@ class Scanner:
         excerpt = Excerpt(peaks, start, end)
         for occurrence in self._open:
             line = occurrence.last_hits().line()
-            self._grow(occurrence, excerpt, line, occurrence.end + 1, end)
+            self._extend(occurrence, excerpt, line, occurrence.end + 1, end)
         try:
             self._search(peaks, excerpt)
         except (DamagedSegmentError, IndexError, ValueError):
@@ -139,15 +143,14 @@ class Scanner:
     def _verify(
         self, candidates: Iterator[Candidate], segments: Sequence[Segment], excerpt: Excerpt
     ) -> None:
-        # The more there is, the more chance alignments outvote a faint true one.
+        # The larger the index, the more chance alignments outvote a faint true one.
         growth = sum(segment.blocks for segment in segments) / _SMALL_INDEX_BLOCKS
-        patience = self._effort.patience * max(1, growth) ** 0.25
+        failures_left = self._effort.most_failures * max(1, growth) ** 0.25
         tries: Counter[int] = Counter()
         best_votes: dict[int, int] = {}
         for candidate in candidates:
-            reference, origin = self._storage.reference_at(
-                segments[candidate.segment], candidate.place
-            )
+            segment = segments[candidate.segment]
+            reference, origin = self._storage.reference_at(segment, candidate.place)
             if reference is None or reference.id in self._excluded:
                 continue
             rough = Line(candidate.time, candidate.place - origin, 1.0, candidate.shift)
@@ -168,10 +171,10 @@ class Scanner:
                     continue
             hits = self._align(reference, rough, candidate.is_exact, excerpt)
             if hits is not None:
-                self._admit(Occurrence(reference, hits))
+                self._open_occurrence(Occurrence(reference, hits))
             elif not rivals:
-                patience -= 1
-                if patience <= 0:
+                failures_left -= 1
+                if failures_left <= 0:
                     return
 
     def _align(
@@ -180,30 +183,28 @@ class Scanner:
         line = rough if is_exact else excerpt.fit(reference.fingerprint, rough)
         best = None
         while line is not None:
-            hits = excerpt.weigh(reference.fingerprint, line)
-            if hits is None or hits.score < self._telling_score / 2:
+            hits = excerpt.find_hits(reference.fingerprint, line)
+            if hits is None or hits.score < self._opening_score / 2:
                 break
             has_grown = best is None or len(hits) > 1.1 * len(best)
             if best is None or hits.score > best.score:
                 best = hits
             line = hits.line() if has_grown and best is hits else None
-        if best is None or best.score < self._telling_score:
+        if best is None or best.score < self._opening_score:
             return None
         return None if excerpt.could_be_tones(reference.fingerprint, best) else best
 
-    def _admit(self, occurrence: Occurrence) -> None:
+    def _open_occurrence(self, occurrence: Occurrence) -> None:
         window_start = self._scanned - self._effort.window
         for rival in self._open:
             if rival.overlap(occurrence):
-                theirs = rival.last_hits(self._effort.window).between(
-                    occurrence.start, occurrence.end
-                )
+                recent = rival.last_hits(self._effort.window)
+                theirs = recent.between(occurrence.start, occurrence.end)
                 if occurrence.score <= theirs.score * (1.1 if rival.start < window_start else 1):
                     return
         # What comes before may have been too faint to recognise, or taken for a repeat.
-        floor = max(
-            self._reported_until.get(occurrence.reference.id, 0), self._next_start - _HISTORY
-        )
+        reported = self._reported_until.get(occurrence.reference.id, 0)
+        floor = max(reported, self._next_start - _HISTORY)
         if occurrence.end <= floor + BLOCK_FRAMES:
             return
         end = window_start + BLOCK_FRAMES
@@ -211,40 +212,38 @@ class Scanner:
             start = max(floor, end - self._effort.window)
             excerpt = Excerpt(self._history.between(start - 1, end + 1), start, end)
             line = occurrence.first_hits().line()
-            self._grow(occurrence, excerpt, line, start, occurrence.start - 1)
+            self._extend(occurrence, excerpt, line, start, occurrence.start - 1)
             end -= self._effort.hop
         self._open.append(occurrence)
 
-    def _grow(
+    def _extend(
         self, occurrence: Occurrence, excerpt: Excerpt, line: Line, start: float, end: float
     ) -> None:
-        """Add the hits along a line, if they carry on at much the same rate or are telling."""
-        hits = excerpt.weigh(occurrence.reference.fingerprint, line, start, end)
+        """Add the hits along a line, if they carry on at much the same rate or score well."""
+        hits = excerpt.find_hits(occurrence.reference.fingerprint, line, start, end)
         if hits is None:
             return
         added_frames = max(hits.end - occurrence.end, occurrence.start - hits.start)
         usual = occurrence.count * added_frames / max(1, occurrence.end - occurrence.start)
-        if len(hits) >= usual / 2 or hits.score >= 0.6 * self._telling_score:
+        if len(hits) >= usual / 2 or hits.score >= 0.6 * self._opening_score:
             occurrence.add(hits)
 
     def _take_closed(self, query_frames: float) -> list[Match]:
         matches = []
-        settled, self._closed = settle(self._closed, self._telling_score), []
+        settled, self._closed = resolve_overlaps(self._closed, self._opening_score), []
         for occurrence in sorted(settled, key=lambda occurrence: occurrence.start):
             if any(other.overlap(occurrence) for other in self._open):
                 self._closed.append(occurrence)
-            else:
-                track = occurrence.reference.id
-                self._reported_until[track] = max(
-                    occurrence.end, self._reported_until.get(track, 0)
-                )
-                if occurrence.score >= self._min_score:
-                    matches.append(occurrence.match(query_frames))
+                continue
+            track = occurrence.reference.id
+            self._reported_until[track] = max(occurrence.end, self._reported_until.get(track, 0))
+            if occurrence.score >= self._min_score:
+                matches.append(occurrence.match(query_frames))
         return matches
 
 
 def _explains(occurrence: Occurrence, rough: Line, excerpt: Excerpt) -> bool:
-    """Say whether a candidate is only a known occurrence, and one that fits well, again."""
+    """Say whether a candidate merely repeats a known occurrence that fits well."""
     line = occurrence.last_hits().line()
     is_near = abs(line.place_at(rough.time) - rough.place) <= 1.5 * BLOCK_FRAMES
     return is_near and _fits_well(occurrence, line, excerpt)
@@ -252,10 +251,8 @@ def _explains(occurrence: Occurrence, rough: Line, excerpt: Excerpt) -> bool:
 
 def _is_plain_fit(occurrence: Occurrence, excerpt: Excerpt) -> bool:
     """Say whether a track at its own speed and pitch leaves nothing of an excerpt to explain."""
-    if (
-        occurrence.start > excerpt.start + BLOCK_FRAMES
-        or occurrence.end < excerpt.end - BLOCK_FRAMES
-    ):
+    starts_late = occurrence.start > excerpt.start + BLOCK_FRAMES
+    if starts_late or occurrence.end < excerpt.end - BLOCK_FRAMES:
         return False
     line = occurrence.last_hits().line()
     return not line.is_changed and _fits_well(occurrence, line, excerpt)

@@ -1,1 +1,1 @@
-"""An index on disk."""
+"""An index on disk: a SQLite `catalogue` of tracks, and `segment` files of their peaks and keys."""

@@ -48,8 +48,8 @@ _SCHEMA = """
     CREATE INDEX overlaps_by_track ON overlaps (track);
     CREATE INDEX overlaps_by_other ON overlaps (other)
 """
-_PATIENCE_S = 0.2
-_QUIET_WAITS = 10
+_LOCK_TIMEOUT_S = 0.2
+_WAITS_BEFORE_WARNING = 10
 
 
 class DamagedIndexError(EarbenchError):
@@ -98,10 +98,10 @@ class Catalogue:
     def __init__(self, folder: Path | None) -> None:
         self.path = (folder or Path()) / FILE_NAME
         self._lock = threading.RLock()
-        with self._explained():
+        with self._explaining_errors():
             self._connection = sqlite3.connect(
                 self.path if folder else ":memory:",
-                timeout=_PATIENCE_S,
+                timeout=_LOCK_TIMEOUT_S,
                 isolation_level=None,
                 check_same_thread=False,
             )
@@ -148,7 +148,7 @@ class Catalogue:
     def run(self, statement: str, *values: object) -> list[Any]:
         """Run SQL, waiting for as long as another process holds the catalogue."""
         waits = 0
-        with self._lock, self._explained():
+        with self._lock, self._explaining_errors():
             while True:
                 try:
                     return self._connection.execute(statement, values).fetchall()
@@ -156,7 +156,7 @@ class Catalogue:
                     if getattr(error, "sqlite_errorcode", 0) & 0xFF != sqlite3.SQLITE_BUSY:
                         raise
                 waits += 1
-                if waits == _QUIET_WAITS:
+                if waits == _WAITS_BEFORE_WARNING:
                     warn(f"{self.path}: waiting for another process to finish writing.")
 
     def value(self, statement: str, *values: object) -> Any:
@@ -167,15 +167,20 @@ class Catalogue:
     def entries(self, condition: str = "1", *values: object) -> list[Entry]:
         """Return the tracks that meet an SQL condition, oldest first."""
         rows = self.run(f"SELECT * FROM tracks WHERE {condition} ORDER BY id", *values)
-        return [
-            Entry(
-                track_id,
-                Track(os.fsdecode(path), identifier, duration, peaks),
-                real_path and os.fsdecode(real_path),
-                *rest,
-            )
-            for track_id, path, identifier, duration, peaks, real_path, *rest in rows
-        ]
+        entries = []
+        for track_id, path, identifier, duration, peaks, real_path, *rest in rows:
+            track = Track(os.fsdecode(path), identifier, duration, peaks)
+            entries.append(Entry(track_id, track, real_path and os.fsdecode(real_path), *rest))
+        return entries
+
+    def entry(self, track_id: int) -> Entry | None:
+        """Return a track, unless it was deleted."""
+        return next(iter(self.entries("id = ?", track_id)), None)
+
+    def update_track(self, track_id: int, **columns: object) -> None:
+        """Set some columns of a track's row."""
+        changes = ", ".join(f"{name} = ?" for name in columns)
+        self.run(f"UPDATE tracks SET {changes} WHERE id = ?", *columns.values(), track_id)
 
     def entries_at(self, path: str, real_path: str | None) -> list[Entry]:
         """Return what is stored under a path, or is the same file by another link."""
@@ -187,18 +192,15 @@ class Catalogue:
         for entry in entries:
             self.run("DELETE FROM tracks WHERE id = ?", entry.id)
             self.run("DELETE FROM overlaps WHERE track = ? OR other = ?", entry.id, entry.id)
-            self.run(
-                "UPDATE segments SET live_blocks = live_blocks - ? WHERE id = ?",
-                entry.blocks,
-                entry.segment,
-            )
+            shrink = "UPDATE segments SET live_blocks = live_blocks - ? WHERE id = ?"
+            self.run(shrink, entry.blocks, entry.segment)
 
     def close(self) -> None:
         """Release the file."""
         self._connection.close()
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _explaining_errors(self) -> Iterator[None]:
         try:
             yield
         except (sqlite3.DatabaseError, UnicodeDecodeError) as error:

@@ -12,7 +12,7 @@ from earbench.fingerprint.store.catalogue import APPLICATION_ID, FILE_NAME
 from earbench.fingerprint.store.segment import MAGIC
 
 SEGMENT_NAMES = f"{'[0-9]' * 8}.segment"
-# These are from the description of SQLite's file format.
+# From the description of SQLite's file format.
 _SQLITE_MAGIC = b"SQLite format 3\0"
 _APPLICATION_ID_AT = slice(68, 72)
 

@@ -1,4 +1,4 @@
-"""Storing files: telling what is new, and committing it in batches."""
+"""Adding files to an index: skipping unchanged ones, and committing the rest in batches."""
 
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -16,12 +16,15 @@ _BATCH_S = 1.0
 _BATCH_PEAKS = 400_000
 
 
+Status = Literal["stored", "replaced", "unchanged", "failed"]
+
+
 @dataclass(frozen=True)
 class Outcome:
     """What became of one file. It has a `track` unless it failed, and then an `error`."""
 
     path: str
-    status: Literal["stored", "replaced", "unchanged", "failed"]
+    status: Status
     track: Track | None = None
     error: str | None = None
     cpu_s: float = 0.0
@@ -53,7 +56,7 @@ def cached_extractions(storage: Storage, files: Iterable[Path]) -> Iterator[Extr
             yield cached
 
 
-def take_in(
+def store_extractions(
     storage: Storage, extractions: Iterable[Extraction], report: Callable[[Outcome], object] | None
 ) -> list[Outcome]:
     """Store extractions, and report each one, in order, once it is safe on disk."""
@@ -105,15 +108,8 @@ def _commit(storage: Storage, batch: list[Extraction]) -> list[Outcome]:
     for extraction, entry in zip(batch, before, strict=True):
         origin = extraction.origin
         if extraction.fingerprint is not None:
-            outcomes.append(
-                Outcome(
-                    origin.path,
-                    "replaced" if entry else "stored",
-                    next(added),
-                    None,
-                    extraction.cpu_s,
-                )
-            )
+            status: Status = "replaced" if entry else "stored"
+            outcomes.append(Outcome(origin.path, status, next(added), cpu_s=extraction.cpu_s))
         elif extraction.error or entry is None:
             error = extraction.error or f"{origin.path}: it was deleted meanwhile. Store it again."
             outcomes.append(Outcome(origin.path, "failed", error=error))
@@ -121,11 +117,11 @@ def _commit(storage: Storage, batch: list[Extraction]) -> list[Outcome]:
             track = replace(entry.track, identifier=origin.identifier or entry.track.identifier)
             outcomes.append(Outcome(origin.path, "unchanged", track))
             if origin.stamp != entry.stamp or track != entry.track:
-                touched.append((entry, origin))
+                touched.append((entry.id, origin.stamp, track.identifier))
     if touched:
         with storage.writing():
-            for entry, origin in touched:
-                storage.restamp(entry, origin)
+            for track_id, stamp, identifier in touched:
+                storage.catalogue.update_track(track_id, stamp=stamp, identifier=identifier)
     return outcomes
 
 

@@ -1,4 +1,4 @@
-"""Immutable, sorted tables from keys to places, with the fingerprints that they were made of.
+"""Segments: immutable files that hold some tracks' fingerprints, and a table from keys to places.
 
 The tracks of a segment lie end to end on one timeline, and a place is a frame of it. Postings are
 sorted by key. A directory over the keys' leading bits says where each bucket begins, so a posting
@@ -14,9 +14,10 @@ from typing import IO, Any
 
 import numpy as np
 
+from earbench.core.pairing import expand_ranges
 from earbench.fingerprint.analysis.hashes import BLOCK_BITS, KEY_BITS, postings
 from earbench.fingerprint.analysis.packing import Fingerprint
-from earbench.fingerprint.arrays import Ints, expand_ranges
+from earbench.fingerprint.arrays import Ints
 
 # Places have 32 bits; this is half of what they could count, about 19,000 hours.
 MOST_BLOCKS = 1 << (31 - BLOCK_BITS)
@@ -199,9 +200,8 @@ def _write(
     """Write tracks (id, fingerprint, count of postings) and ranges of keys (end, entries)."""
     ids, fingerprints, posting_counts = zip(*rows, strict=True)
     first_blocks = np.cumsum([0, *(fingerprint.blocks for fingerprint in fingerprints)])
-    shape = _Shape(
-        len(rows), int(first_blocks[-1]), sum(map(len, fingerprints)), sum(posting_counts)
-    )
+    total_peaks = sum(map(len, fingerprints))
+    shape = _Shape(len(rows), int(first_blocks[-1]), total_peaks, sum(posting_counts))
     layout, _ = shape.layout()
     offsets = {name: offset for name, (_, _, offset) in layout.items()}
 
@@ -231,10 +231,10 @@ def _write(
         if shape.tail_bits:
             append("tails", entries >> 32 & (1 << shape.tail_bits) - 1)
         written, bucket = written + len(entries), end_bucket
-    _seal(file, shape)
+    _write_header(file, shape)
 
 
-def _seal(file: IO[bytes], shape: _Shape) -> None:
+def _write_header(file: IO[bytes], shape: _Shape) -> None:
     checksum = zlib.crc32(_HEADER.pack(MAGIC, 0, *astuple(shape))[_CHECKED_FROM:])
     file.seek(_HEADER.size)
     while part := file.read(_BYTES_AT_ONCE):

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import IO
 
 from earbench.errors import EarbenchError
-from earbench.fingerprint.analysis.extraction import Extraction, Origin
+from earbench.fingerprint.analysis.extraction import Extraction
 from earbench.fingerprint.analysis.hashes import BLOCK_BITS
 from earbench.fingerprint.analysis.packing import Fingerprint
 from earbench.fingerprint.store.catalogue import (
@@ -36,7 +36,7 @@ from earbench.fingerprint.store.segment import (
     write_segment,
 )
 
-# Smaller segments are merged into one that is less than so many times their size.
+# Smaller segments are merged into one that is less than this many times their size.
 _MERGE_RATIO = 5
 _LEAST_LIVE_SHARE = 0.8
 # Checking more on opening would slow a single query down.
@@ -53,7 +53,7 @@ class Reference:
 
 
 class Storage:
-    """The files of an index in a folder, or their like in memory."""
+    """The files of an index in a folder, or their equivalent in memory."""
 
     def __init__(self, folder: Path | None, *, create: bool) -> None:
         self.folder = folder
@@ -86,22 +86,16 @@ class Storage:
         """Return the track at a place of a segment, unless deleted, and the place of its start."""
         block = min(max(place >> BLOCK_BITS, 0), segment.blocks - 1)
         # A plain int would make NumPy convert the whole array.
-        row = (
-            int(segment.first_blocks.searchsorted(segment.first_blocks.dtype.type(block), "right"))
-            - 1
-        )
-        entries = self.catalogue.entries("id = ?", int(segment.ids[row]))
-        reference = (
-            Reference(entries[0].id, entries[0].track, segment.fingerprint(row))
-            if entries
-            else None
-        )
-        return reference, int(segment.first_blocks[row]) << BLOCK_BITS
+        first_blocks = segment.first_blocks
+        row = int(first_blocks.searchsorted(first_blocks.dtype.type(block), "right")) - 1
+        entry = self.catalogue.entry(int(segment.ids[row]))
+        reference = Reference(entry.id, entry.track, segment.fingerprint(row)) if entry else None
+        return reference, int(first_blocks[row]) << BLOCK_BITS
 
     def fingerprint(self, track_id: int) -> Fingerprint | None:
         """Return a track's peaks, unless it was deleted."""
         with self.catalogue.transaction():
-            for entry in self.catalogue.entries("id = ?", track_id):
+            if entry := self.catalogue.entry(track_id):
                 segment = self._refreshed()[entry.segment]
                 return segment.fingerprint(int((segment.ids == track_id).argmax()))
         return None
@@ -111,19 +105,10 @@ class Storage:
         with self.writing():
             number = self._new_segment_number()
             entries = [self._insert(extraction, number) for extraction in extractions]
-            prints = [e.fingerprint for e in extractions if e.fingerprint is not None]
-            rows = list(zip([entry.id for entry in entries], prints, strict=True))
+            fingerprints = [e.fingerprint for e in extractions if e.fingerprint is not None]
+            rows = list(zip([entry.id for entry in entries], fingerprints, strict=True))
             self._write(number, partial(write_segment, tracks=rows))
         return [entry.track for entry in entries]
-
-    def restamp(self, entry: Entry, origin: Origin) -> None:
-        """Note, inside `writing`, that a file's content is unchanged though its facts are not."""
-        self.catalogue.run(
-            "UPDATE tracks SET stamp = ?, identifier = ? WHERE id = ?",
-            origin.stamp,
-            origin.identifier or entry.track.identifier,
-            entry.id,
-        )
 
     def tidy(self) -> None:
         """Merge small segments, and rewrite those with many deleted tracks."""
@@ -145,7 +130,7 @@ class Storage:
                 raise DamagedIndexError.of(self.catalogue.path, " ".join(verdict.split()))
             segments = dict(self._refreshed())
         for number, segment in segments.items():
-            with self._blaming(number):
+            with self._reporting_damage(number):
                 segment.verify()
 
     def size(self) -> int:
@@ -195,7 +180,7 @@ class Storage:
         return self._segments
 
     def _open(self, number: int) -> Segment:
-        with self._blaming(number):
+        with self._reporting_damage(number):
             try:
                 with self._path(number).open("rb") as file:
                     segment = Segment(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
@@ -223,12 +208,6 @@ class Storage:
             fingerprint.blocks,
             segment,
         )
-        self.catalogue.run(
-            "UPDATE segments SET blocks = blocks + ?, live_blocks = live_blocks + ? WHERE id = ?",
-            fingerprint.blocks,
-            fingerprint.blocks,
-            segment,
-        )
         return self.catalogue.entries("id = last_insert_rowid()")[0]
 
     def _free_identifier(self, path: str) -> str:
@@ -247,23 +226,13 @@ class Storage:
                 return False
             sources = [self._refreshed()[number] for number in numbers]
             merged = self._new_segment_number()
+            run = self.catalogue.run
             for number, source in zip(numbers, sources, strict=True):
-                with self._blaming(number):
+                with self._reporting_damage(number):
                     source.verify()
-                self.catalogue.run(
-                    "UPDATE tracks SET segment = ? WHERE segment = ?", merged, number
-                )
-                self.catalogue.run("DELETE FROM segments WHERE id = ?", number)
-            live = dict(
-                self.catalogue.run("SELECT id, blocks FROM tracks WHERE segment = ?", merged)
-            )
-            blocks = sum(live.values())
-            self.catalogue.run(
-                "UPDATE segments SET blocks = ?, live_blocks = ? WHERE id = ?",
-                blocks,
-                blocks,
-                merged,
-            )
+                run("UPDATE tracks SET segment = ? WHERE segment = ?", merged, number)
+                run("DELETE FROM segments WHERE id = ?", number)
+            live = {row[0] for row in run("SELECT id FROM tracks WHERE segment = ?", merged)}
             self._write(merged, partial(merge_segments, segments=sources, live=live))
             return True
 
@@ -272,6 +241,10 @@ class Storage:
         return int(self.catalogue.value("SELECT last_insert_rowid()"))
 
     def _write(self, number: int, fill: Callable[[IO[bytes]], None]) -> None:
+        """Write the segment that the catalogue's tracks already name, and record its size."""
+        size = self.catalogue.value("SELECT sum(blocks) FROM tracks WHERE segment = ?", number)
+        statement = "UPDATE segments SET blocks = ?, live_blocks = ? WHERE id = ?"
+        self.catalogue.run(statement, size, size, number)
         if self.folder is None:
             content = io.BytesIO()
             fill(content)
@@ -307,7 +280,7 @@ class Storage:
         return (self.folder or Path()) / f"{number:08}.segment"
 
     @contextmanager
-    def _blaming(self, number: int) -> Iterator[None]:
+    def _reporting_damage(self, number: int) -> Iterator[None]:
         try:
             yield
         except DamagedSegmentError as error:
