@@ -18,7 +18,7 @@ from fingerprint_commands import Olaf
 from side_by_side import EARBENCH, report
 
 from earbench.conditions import parse_conditions
-from earbench.runner import Case, Oracle
+from earbench.runner import Case
 from earbench.runner.recordings import Recordings
 from earbench.runner.staging import stage
 from earbench.runs import CaseRecord, RunStore
@@ -46,7 +46,7 @@ def making_cpu_s(query: CaseRecord, recordings: Recordings, target: LocalTarget)
     """Make one query as a job does: cut, degrade, write and remove."""
     [change] = parse_conditions(query.condition)
     path, excerpt = Path(query.audio.path), tuple(query.excerpt)
-    case = Case("", "", "", query.file, path, None, Oracle(), change=change, excerpt=excerpt)
+    case = Case("", "", "", query.file, path, None, None, None, change=change, excerpt=excerpt)
     began = time.process_time()
     with ExitStack() as files:
         stage(case, recordings, target, files)

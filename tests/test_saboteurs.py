@@ -14,15 +14,15 @@ import soundfile
 from suite_kit import value, write, write_suite
 
 from earbench.commands.compare import compare
+from earbench.commands.shared.placement import Placement
 from earbench.commands.shared.suite_cases import make_cases
 from earbench.commands.shared.suite_scores import measure_suites
 from earbench.commands.suites.test import RunSuiteOptions, load_suite_file, run_cases, start_run
-from earbench.core.events import NO_EVENTS, Event, Events
+from earbench.core.events import Event, Events
 from earbench.errors import ExitCode
 from earbench.runner.recordings import Prepared
 from earbench.runner.verdict import judge_case
 from earbench.runs import CLEAN, Problem, RunStore
-from earbench.scoring import headline_metric
 from earbench.tools.tool import Output
 from earbench.tools.wrapper import Wrapper
 
@@ -133,7 +133,7 @@ class InProcess(Wrapper):
         try:
             return Output(Events.of(self.sabotage(heard, int(path.stem))))
         except RuntimeError as error:
-            return Output(NO_EVENTS, error=Problem("tool", str(error)))
+            return Output(error=Problem("tool", str(error)))
 
 
 @pytest.fixture(scope="module")
@@ -159,7 +159,8 @@ def load(recordings, count, scoring):
     path = write_suite(recordings, tools, [], **more)
     loaded = load_suite_file(path, RunStore(recordings / "home"), conditions=[SWEEP])
     [suite] = loaded.suites
-    suite = replace(suite, tools=[InProcess(tool, TOOLS[tool.name]) for tool in suite.tools])
+    tools = {InProcess(tool, TOOLS[tool.name]): task for tool, task in suite.tools.items()}
+    suite = replace(suite, parts=[replace(suite.parts[0], tools=tools)])
     loaded = replace(loaded, suites=[suite])
     return loaded, start_run(loaded, RunSuiteOptions(path, jobs=1))
 
@@ -184,9 +185,9 @@ def judged_run(recordings, outputs, count, scoring):
             record = judge_case(case, Prepared(record.audio), output)
         records.append(record)
     run.cases = records
-    measure_suites(loaded.suites, run, run.cases)
+    measure_suites(loaded.suites, run, run.cases, placement=Placement(), seed=0)
     run.conclude()
-    return run, headline_metric(loaded.suites[0].scoring)
+    return run, loaded.suites[0].parts[0].task.swept_metrics()[0].name
 
 
 def clean_runs(run):

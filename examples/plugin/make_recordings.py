@@ -1,4 +1,4 @@
-"""Write three recordings of five clicks, each with its click log."""
+"""Write three recordings of five clicks, each with its click log, and six of metronomes."""
 
 from pathlib import Path
 
@@ -16,3 +16,10 @@ for number in range(3):
     soundfile.write(f"recordings/dive_{number}.wav", samples, RATE)
     log = b"CLK1" + np.array([RATE, *frames], "<u4").tobytes()
     Path(f"recordings/dive_{number}.clk").write_bytes(log)
+
+for tempo in (60, 96, 132):
+    Path(f"metronomes/{tempo}").mkdir(parents=True, exist_ok=True)
+    for name, decay_s in (("short", 0.005), ("long", 0.03)):
+        since_beat = (np.arange(5 * RATE) / RATE) % (60 / tempo)
+        samples = 0.2 * np.sin(2 * np.pi * 1000 * since_beat) * np.exp(-since_beat / decay_s)
+        soundfile.write(f"metronomes/{tempo}/{name}.wav", samples, RATE)

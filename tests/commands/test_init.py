@@ -37,8 +37,9 @@ def loaded(suite, folder):
     """Each suite's recordings, with the labels of their truth."""
     return {
         each.name: {
-            str(test.path.relative_to(folder)): test.truth and test.truth.label.tolist()
-            for test in each.tests
+            str(test.path.relative_to(folder)): test.truth.events
+            and test.truth.events.label.tolist()
+            for test in each.parts[0].tests
         }
         for each in load_suites(suite.path, downloads=folder).suites
     }
@@ -111,8 +112,8 @@ def test_what_cannot_be_used_is_left_out_with_its_reason(tmp_path):
 
 def test_one_table_pairs_with_one_recording_as_far_as_that_goes(tmp_path):
     suite = init_suite(fill(tmp_path, {"cut.wav": None, "whole.txt": f"{LABEL}5\t6\tfrog\n"}))
-    [test] = load_suites(suite.path, downloads=tmp_path).suites[0].tests
-    assert (test.path.name, test.annotated) == ("cut.wav", (0, 1))
+    [test] = load_suites(suite.path, downloads=tmp_path).suites[0].parts[0].tests
+    assert (test.path.name, test.truth.annotated) == ("cut.wav", (0, 1))
 
 
 def test_nothing_is_overwritten(tmp_path):

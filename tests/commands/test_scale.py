@@ -55,7 +55,7 @@ def test_real_identifiers_add_to_their_index_and_delete_from_it(tmp_path, name):
         steps = tool.store([first], space) + tool.store([second], space)
         steps += tool.delete([first], space)
         assert [step.error for step in steps] == [None] * 3
-        answers = [tool.run([clip], space)[0].events.label for clip in clips]
+        answers = [tool.run([clip], space)[0].result.label for clip in clips]
     assert "tune 0.wav" not in answers[0]
     assert answers[1][0] == "tune 1.wav"
 

@@ -16,6 +16,7 @@ from suite_kit import value, write, write_audio, write_program
 
 from earbench import find_run, run_suite
 from earbench.commands.suites.demo.run import write_demo
+from earbench.runs import RunStore
 
 DOCS = ROOT / "docs"
 
@@ -116,7 +117,8 @@ def test_the_plug_in_package(tmp_path, monkeypatch):
     ).items():
         monkeypatch.setenv(name, str(setting))
     follow(folder / "README.md", folder)
-    run = find_run()
+    run, tempo_run = (RunStore().load(head.id) for head in RunStore().heads())
+    assert value(tempo_run, "tempo_accuracy", condition="clean") == 1
     assert value(run, "true_positives", condition="clean") == 15
     # The clicks peak at 0.5, and hum of 0.1 has a level of 0.07: a crest of less than 20 dB.
     # So F1 falls from 1 to 0 between -30 and -20 dB, and is halfway to chance on the way.

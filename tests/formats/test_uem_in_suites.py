@@ -19,7 +19,9 @@ def folder(tmp_path):
 
 def test_init_gives_the_labels_their_uem(folder):
     [suite] = load_suites(init_suite(folder).path, downloads=folder).suites
-    assert [(len(test.truth), test.annotated) for test in suite.tests] == [(1, (0, 0.5))]
+    assert [(len(x.truth.events), x.truth.annotated) for x in suite.parts[0].tests] == [
+        (1, (0, 0.5))
+    ]
 
 
 def test_a_uem_that_is_included_by_itself_is_refused(folder):

@@ -223,7 +223,7 @@ def test_a_synthesizer_gives_the_results_of_one_machine(farm, tmp_path):
     tools = {"copy": {"executable": "cat", "command": "{source}", "returns": "audio"}}
     suite = write_suite(tmp_path, tools, [{"file": "*.wav"}], measures=["loudness"])
     spread = run_suite(suite, cluster=farm.add().address)
-    assert [Path(case.pair["files"][1]).exists() for case in spread.cases] == [True, True]
+    assert [Path(case.result["files"][1]).exists() for case in spread.cases] == [True, True]
     assert results(spread) == results(run_suite(suite, jobs=1))
 
 

@@ -256,9 +256,7 @@ def test_a_noise_file_or_a_plug_in_affects_only_its_own_condition(tmp_path, monk
     write(packages / "louder.py", source)
     gain = write(packages / "louder_gain.py", "GAIN = 2")
     monkeypatch.syspath_prepend(packages)
-    from earbench.support.plugins import plugin_names
 
-    plugin_names.cache_clear()
     work = tmp_path / "work"
     write_program(work / "tool.sh", r"""printf '1\t2\tsum%s\n' $(cksum < "$1" | cut -d' ' -f1)""")
     write_audio(work / "noises" / "rain.wav", seed=7)
@@ -274,7 +272,6 @@ def test_a_noise_file_or_a_plug_in_affects_only_its_own_condition(tmp_path, monk
         third, cached = outcome(suite)
         assert (len(second & third), cached) == (2, 2)
     finally:
-        plugin_names.cache_clear()
         for name in ("louder", "louder_gain"):
             sys.modules.pop(name, None)
 

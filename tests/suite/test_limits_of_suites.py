@@ -55,7 +55,7 @@ def test_a_mistake_in_a_suite_that_is_written_as_a_list(tmp_path):
 
 def test_a_label_that_json_escapes_in_two_halves(tmp_path):
     suite = write_suite(tmp_path, TRUE, [{"file": "a.wav", "expect": [{"label": "🦉"}]}])
-    assert load(suite).suites[0].tests[0].expectations[0].label == "🦉"
+    assert load(suite).suites[0].parts[0].tests[0].truth.expectations[0].label == "🦉"
 
 
 def test_links_that_loop(tmp_path):

@@ -1,6 +1,6 @@
 """The base of the schema's classes, and how their complaints reach the user."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cache
 from typing import Any, ClassVar, TypeVar
 
@@ -23,7 +23,7 @@ _WANTED = {
 _S = TypeVar("_S", bound="Section")
 
 
-def _show_other_spellings(schema: dict[str, Any], section: type["Section"]) -> None:
+def _add_other_spellings(schema: dict[str, Any], section: type["Section"]) -> None:
     for spelling, key in section.other_spellings.items():
         schema["properties"][spelling] = schema["properties"][key]
     for entry in schema["properties"].values():
@@ -31,6 +31,11 @@ def _show_other_spellings(schema: dict[str, Any], section: type["Section"]) -> N
         # Any key may be left empty.
         if "type" in entry:
             entry["type"] = sorted({*_listed(entry["type"]), "null"})
+    schema["properties"] |= dict.fromkeys(section.short_keys, True)
+    if section.short_form:
+        long_form = dict(schema)
+        schema.clear()
+        schema["anyOf"] = [long_form, section.short_form]
 
 
 class Section(BaseModel):
@@ -41,9 +46,12 @@ class Section(BaseModel):
         allow_inf_nan=False,
         arbitrary_types_allowed=True,
         defer_build=True,
-        json_schema_extra=_show_other_spellings,
+        json_schema_extra=_add_other_spellings,
     )
     other_spellings: ClassVar[Mapping[str, str]] = {}
+    # For the JSON Schema: another form of the whole section, and keys that `expand` replaces.
+    short_form: ClassVar[Mapping[str, Any]] = {}
+    short_keys: ClassVar[tuple[str, ...]] = ()
 
     place: SkipJsonSchema[Place] = Field(alias="\0place")
 
@@ -74,6 +82,16 @@ class Section(BaseModel):
     def given(self, *keys: str) -> list[str]:
         """Return those of the keys that the user wrote."""
         return [key for key in keys if key in self.model_fields_set]
+
+    def refuse(self, keys: Iterable[str], reason: str) -> None:
+        """Raise `PlacedError` if the user wrote any of these keys."""
+        if written := self.given(*keys):
+            raise self.place.error(written[0], reason)
+
+
+def key(description: str, default: Any = None, **rules: Any) -> Any:
+    """Declare a key of a section. `rules` are those of pydantic's `Field`, such as `gt=0`."""
+    return Field(default, description=description, **rules)
 
 
 def mistake(message: str, *, key: str | None = None) -> PydanticCustomError:

@@ -1,143 +1,106 @@
-"""From a `tools` entry to a tool, as one suite configures it."""
+"""From a `tools` entry to a tool: a program, a Python function or a built-in.
+
+The entry's task supplies the reader of the tool's output, and may wrap the tool in further steps.
+"""
 
 import inspect
-import shutil
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_type_hints
 
 from pydantic import TypeAdapter, ValidationError
 
+from earbench.entries.gates import Gate
 from earbench.entries.globs import find_files, is_glob, local_path
+from earbench.entries.sections import ToolSection
 from earbench.errors import EarbenchError, suggest
-from earbench.formats import COLUMN_FIELDS, find_annotation_files
-from earbench.formats.corpus.folders import passed_over
-from earbench.formats.yaml_files import Map, Place, typed
-from earbench.suite.schema import ToolSection
+from earbench.formats.yaml_files import Map, typed
 from earbench.support.plugins import load_plugin
 from earbench.support.secrets import Settings, as_written
-from earbench.tasks.detection.results import Reader
-from earbench.tasks.detection.saved import SavedResults
-from earbench.tools.identifiers.references import References
-from earbench.tools.programs.command import BUILT_IN, OF_IDENTIFIERS, Command
+from earbench.tools.programs.command import BUILT_IN, Command
 from earbench.tools.programs.program import Program
+from earbench.tools.reading import Reader
 from earbench.tools.supervision import DEFAULT_OUTPUT_MB, Allowance
-from earbench.tools.tool import Identifier, Tool
+from earbench.tools.tool import Tool
 
 if TYPE_CHECKING:
     from regex import Pattern
 
 _LIMITS = ("timeout", "load_timeout", "max_output_mb")
-_RUNNING = ("config", "env", "depends", *_LIMITS, "label")
-_READING = ("result_stream", "result_pattern", "result_regex", "version_pattern", "columns")
-_OUTPUT = ("returns", "patterns", "threshold")
-_PROGRAMS = ("batch_size", "deploy")
-_STEPS = ("store", "query", "delete", "clear")
-# Each kind of tool, with the other keys that it takes.
+_RUNNING = ("config", "env", "depends", *_LIMITS)
+_PROGRAMS = ("result_stream", "result_pattern", "version_pattern", "batch_size", "deploy")
+IDENTIFIER_STEPS = ("store", "query", "delete", "clear")
+# Each kind of tool, with the other common keys that it takes.
 _KINDS = {
-    "executable": (*_RUNNING, *_READING, "command", "per", *_PROGRAMS, *_OUTPUT),
-    "python": (*_RUNNING, "sample_rate", "mono", "columns", *_OUTPUT),
+    "executable": (*_RUNNING, *_PROGRAMS, "command", "per"),
+    "python": (*_RUNNING, "sample_rate", "mono"),
     "model": (*_RUNNING, "sample_rate", "device", "block_size"),
-    "results": ("result_regex", "columns", "label", *_OUTPUT),
-    "builtin": (*_RUNNING, "references", "patterns", "threshold"),
-    "query": (*_RUNNING, *_READING, *_STEPS, "executable", "references", "formats", *_PROGRAMS),
-    "preset": ("executable", "env", "references", "depends", *_LIMITS, *_PROGRAMS),
+    "results": (),
+    "builtin": (*_RUNNING, "references"),
+    "query": (*_RUNNING, *_PROGRAMS, *IDENTIFIER_STEPS, "executable", "references", "formats"),
+    "preset": ("executable", "env", "references", "depends", *_LIMITS, "batch_size", "deploy"),
 }
-_IDENTIFIER_SLOTS = (*BUILT_IN, *OF_IDENTIFIERS)
-_QUERIES_AT_ONCE = 200
 
 
-def build_tool(
-    name: str, section: ToolSection, overrides: Mapping[str, Any], recordings: Sequence[Path]
-) -> Tool:
-    """Make a tool. `overrides` is its entry in the suite's `tool_configs`."""
-    kind = kind_of(name, section)
-    place, folder = section.place, section.place.path.parent
-    config = {**section.config, **overrides}
-    if is_identifier(section):
-        if section.patterns:
-            raise place.error("patterns", "an identifier's matches cannot be turned into songs.")
-        if not section.references:
-            raise place.error(kind, "in a suite, an identifier needs `references`.")
-        with place.blaming("references"):
-            references = References(existing_paths(section.references, folder, audio=True), folder)
-        return build_identifier(name, section, overrides).with_references(references)
-    if kind == "results":
-        reader = _reader(section)
-        with place.blaming("results"):
-            paths, written = _result_files(section), str(section.results)
-            is_one_file = not is_glob(written, folder) and local_path(written, folder).is_file()
-            is_folder = not is_glob(written, folder) and not is_one_file
-            unread = passed_over(local_path(written, folder)) if is_folder else None
-            return SavedResults.load(
-                name, paths, reader, recordings, is_one_file=is_one_file, passed_over=unread
-            )
+@dataclass(frozen=True)
+class ToolEntry:
+    """A tool as one suite configures it, and what that suite will ask of it."""
+
+    name: str
+    # A `ToolSection` that also has the keys of every task.
+    section: Any
+    # Its entry in the suite's `tool_configs`.
+    overrides: Mapping[str, Any]
+    # Those of every suite in the file, or one suite might take the saved results of another.
+    recordings: Sequence[Path] = ()
+    gates: Sequence[Gate] = ()
+    has_conditions: bool = False
+
+    @property
+    def kind(self) -> str:
+        """Which key says what it is, such as "executable" or "python"."""
+        return kind_of(self.name, self.section)
+
+    @property
+    def config(self) -> dict[str, Any]:
+        """Its settings in this suite."""
+        return {**self.section.config, **self.overrides}
+
+    @property
+    def folder(self) -> Path:
+        """The folder that its paths are relative to."""
+        return Path(self.section.place.path.parent)
+
+
+def build_running_tool(entry: ToolEntry, reader: Reader) -> Tool:
+    """Make a program, a Python function or a built-in."""
+    section, kind = entry.section, entry.kind
     if kind == "executable":
-        command = _command(section, "command", config)
-        return _program(name, section, command, per_folder=section.per == "folder")
+        command = read_command(section, "command", entry.config, BUILT_IN)
+        return build_program(entry, command, reader, per_folder=section.per == "folder")
+    if kind not in ("python", "builtin"):
+        raise section.place.error("returns", f"a tool with `{kind}` cannot return this.")
     from earbench.tools.python.tool import PythonTool
 
     if section.references:
-        raise place.error("builtin", f"{section.builtin} takes no `references`.")
+        raise section.place.error("builtin", f"{section.builtin} takes no `references`.")
     if kind == "builtin":
-        entry, settings = str(section.builtin), _builtin_settings(section, config, overrides)
+        code, settings = str(section.builtin), builtin_settings(entry)
     else:
-        entry, settings = python_entry(section), settings_of(section, config)
+        code, settings = python_entry(section), settings_of(section, entry.config)
     return PythonTool(
-        name, entry, folder, settings, _reader(section), allowance_of(section), section.sample_rate,
-        section.mono, depends_of(section), variables=variables_of(section),
-    )  # fmt: skip
-
-
-def is_identifier(section: ToolSection) -> bool:
-    """Whether a tool stores references."""
-    if section.builtin is None:
-        return bool(section.given("preset", *_STEPS))
-    with section.place.blaming("builtin"):
-        return hasattr(load_plugin("tools", section.builtin), "store")
-
-
-def build_identifier(
-    name: str, section: ToolSection, overrides: Mapping[str, Any] | None = None
-) -> Identifier:
-    """Make an identifier that has no references yet."""
-    kind, config = kind_of(name, section), {**section.config, **(overrides or {})}
-    if kind == "builtin":
-        from earbench.tools.python.tool import BuiltinIdentifier
-
-        settings = _builtin_settings(section, config, overrides or {})
-        return BuiltinIdentifier(
-            name, str(section.builtin), section.place.path.parent, settings, _reader(section),
-            allowance_of(section), depends=depends_of(section), variables=variables_of(section),
-        )  # fmt: skip
-    from earbench.tools.identifiers.presets import PRESETS
-    from earbench.tools.identifiers.program import ProgramIdentifier
-
-    settings_files: Mapping[str, str] = {}
-    if section.preset:
-        preset = PRESETS[section.preset]
-        installed = next(filter(shutil.which, preset.executables), preset.executables[0])
-        with section.place.blaming("executable"):
-            commands = {
-                step: Command.parse(section.executable or installed, text, {}, _IDENTIFIER_SLOTS)
-                for step, text in preset.commands.items()
-            }
-        given = {"result_regex": preset.result_regex, "formats": preset.formats}
-        section, settings_files = section.model_copy(update=given), preset.settings_files
-    else:
-        if section.store is None:
-            raise section.place.error("query", "an identifier needs a `store` command too.")
-        commands = {step: _command(section, step, config) for step in section.given(*_STEPS)}
-        for step, command in commands.items():
-            if step != "clear" and command.uses("source") == command.uses("sources"):
-                message = "this needs either {source}, for one file, or {sources}, for many."
-                raise section.place.error(step, message)
-    query = commands.pop("query")
-    if not section.given("batch_size"):
-        section = section.model_copy(update={"batch_size": _QUERIES_AT_ONCE})
-    program = _program(name, section, query, per_folder=query.uses("sources"))
-    formats = frozenset(f".{text.lstrip('*.').lower()}" for text in section.formats)
-    return ProgramIdentifier(program, commands, formats=formats, settings_files=settings_files)
+        entry.name,
+        code,
+        entry.folder,
+        settings,
+        reader,
+        allowance_of(section),
+        sample_rate=section.sample_rate,
+        mono=section.mono,
+        depends=depends_of(section),
+        variables=variables_of(section),
+    )
 
 
 def kind_of(name: str, section: ToolSection) -> str:
@@ -145,43 +108,46 @@ def kind_of(name: str, section: ToolSection) -> str:
     kinds = section.given(*_KINDS)
     if {"query", "preset"} & set(kinds):
         kinds = [kind for kind in kinds if kind != "executable"]
-    elif steps := section.given(*_STEPS):
+    elif steps := section.given(*IDENTIFIER_STEPS):
         raise section.place.error(steps[0], "an identifier needs a `query` command too.")
     if len(kinds) != 1:
         key = kinds[1] if kinds else name
         raise section.place.error(key, f"a tool needs exactly one of {', '.join(_KINDS)}.")
-    for key in sorted(section.model_fields_set - {"place", *kinds, *_KINDS[kinds[0]]}):
-        owners = " or ".join(f"`{kind}`" for kind, keys in _KINDS.items() if key in keys)
-        raise section.place.error(key, f"this goes with {owners}, not with `{kinds[0]}`.")
+    common = section.model_fields_set & ToolSection.model_fields.keys()
+    for key in sorted(common - {"place", "returns", *kinds}):
+        require_kind(section, key, kinds[0], [x for x, keys in _KINDS.items() if key in keys])
     return kinds[0]
 
 
-def _program(name: str, section: ToolSection, command: Command, *, per_folder: bool) -> Program:
+def require_kind(section: ToolSection, key: str, kind: str, allowed: Sequence[str]) -> None:
+    """Refuse a key that belongs to other kinds of tool."""
+    if kind not in allowed:
+        owners = " or ".join(f"`{owner}`" for owner in allowed)
+        raise section.place.error(key, f"this goes with {owners}, not with `{kind}`.")
+
+
+def build_program(
+    entry: ToolEntry, command: Command, reader: Reader, *, per_folder: bool
+) -> Program:
+    """Make the program that runs one of an entry's commands."""
+    section = entry.section
     with section.place.blaming("deploy"):
         deploy = existing_paths(section.deploy, section.place.path.parent)
     return Program(
-        name,
+        entry.name,
         command,
-        section.place.path.parent,
-        _reader(section),
+        entry.folder,
+        reader,
         allowance_of(section),
         section.result_stream or (None if section.result_pattern else "stdout"),
         section.result_pattern or None,
-        _regex(section, "version_pattern"),
+        read_regex(section, "version_pattern"),
         per_folder=per_folder,
         batch_size=section.batch_size if per_folder else 1,
         depends=depends_of(section),
         deploy=deploy,
         variables=variables_of(section),
     )
-
-
-def _reader(section: ToolSection) -> Reader:
-    for field in section.columns:
-        if field.casefold() not in COLUMN_FIELDS:
-            message = f"no field is {field!r}. {suggest(field, COLUMN_FIELDS)}"
-            raise section.place.error("columns", message)
-    return Reader(section.columns, _regex(section, "result_regex"), section.label)
 
 
 def allowance_of(section: ToolSection) -> Allowance:
@@ -215,7 +181,10 @@ def depends_of(section: ToolSection) -> tuple[Path, ...]:
         return existing_paths(section.depends, section.place.path.parent)
 
 
-def _command(section: ToolSection, key: str, config: Mapping[str, Any]) -> Command:
+def read_command(
+    section: ToolSection, key: str, config: Mapping[str, Any], slots: Sequence[str]
+) -> Command:
+    """Read the command line under a key. `slots` are the placeholders that earbench fills."""
     place, arguments = section.place, getattr(section, key) or ""
     config = {name: as_written(value) for name, value in config.items()}
     if isinstance(arguments, list):
@@ -233,11 +202,11 @@ def _command(section: ToolSection, key: str, config: Mapping[str, Any]) -> Comma
         with place.blaming("executable"):
             Command.parse(section.executable, "", values)
     with place.blaming(key):
-        slots = BUILT_IN if key == "command" else _IDENTIFIER_SLOTS
         return Command.parse(section.executable, arguments, values, slots)
 
 
-def _regex(section: ToolSection, key: str) -> "Pattern[str] | None":
+def read_regex(section: ToolSection, key: str) -> "Pattern[str] | None":
+    """Compile the regular expression under a key, if there is one."""
     if not (text := getattr(section, key)):
         return None
     from earbench.support.regexes import compile_regex
@@ -246,19 +215,7 @@ def _regex(section: ToolSection, key: str) -> "Pattern[str] | None":
         pattern = compile_regex(text)
         if key == "version_pattern" and pattern.groups != 1:
             raise EarbenchError(f"this needs exactly one (group), not {pattern.groups}.")
-        if key == "result_regex" and not pattern.groupindex:
-            raise EarbenchError(r"this needs named groups, such as (?P<start>[\d.]+).")
     return pattern
-
-
-def _result_files(section: ToolSection) -> list[Path]:
-    folder = section.place.path.parent
-    paths = existing_paths([str(section.results)], folder)
-    if not paths[0].is_dir():
-        return list(paths)
-    if files := find_annotation_files(paths[0]):
-        return files
-    raise EarbenchError(f"{paths[0]} holds no result files. To read other endings, use a glob.")
 
 
 def existing_paths(texts: list[str], folder: Path, *, audio: bool = False) -> tuple[Path, ...]:
@@ -285,20 +242,20 @@ def python_entry(section: ToolSection, key: str = "python") -> str:
     return f"{source.replace(chr(92), '/')}:{attribute}"
 
 
-def _builtin_settings(
-    section: ToolSection, config: Mapping[str, Any], overrides: Mapping[str, Any]
-) -> Settings:
+def builtin_settings(entry: ToolEntry) -> Settings:
     """Check a built-in's settings against its keyword arguments."""
+    section = entry.section
     with section.place.blaming("builtin"):
         plugin = load_plugin("tools", str(section.builtin))
     parameters = inspect.signature(plugin.detect).parameters.values()
     known = [p.name for p in parameters if p.kind is p.KEYWORD_ONLY and p.name != "index"]
     hints = get_type_hints(plugin.detect)
     with section.place.blaming("config"):
-        given = Settings.of(config)
+        given = Settings.of(entry.config)
     settings = {}
     for key, value in given.items():
-        place = _place_of(key, overrides, section)
+        written = entry.overrides if key in entry.overrides else section.config
+        place = written.place if isinstance(written, Map) else section.place
         if key not in known:
             raise place.error(key, f"{section.builtin} has no such setting. {suggest(key, known)}")
         try:
@@ -310,8 +267,3 @@ def _builtin_settings(
         with section.place.blaming("config"):
             plugin.check(**settings)
     return given.converted(settings)
-
-
-def _place_of(key: str, overrides: Mapping[str, Any], section: ToolSection) -> Place:
-    written = overrides if key in overrides else section.config
-    return written.place if isinstance(written, Map) else section.place

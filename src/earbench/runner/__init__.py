@@ -1,17 +1,15 @@
 """The one runner. Every command that runs tools hands it a plan."""
 
-from earbench.runner.case import Answer, Case, Oracle
+from earbench.runner.case import Case
 from earbench.runner.coordinator import Plan, Progress, Stage, run_plan
 from earbench.runner.executor import Executor, LocalExecutor
 from earbench.runner.job import Job, group_into_jobs
 
 __all__ = [
-    "Answer",
     "Case",
     "Executor",
     "Job",
     "LocalExecutor",
-    "Oracle",
     "Plan",
     "Progress",
     "Stage",

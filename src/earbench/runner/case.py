@@ -1,58 +1,18 @@
 """A case: one recording, one condition, one tool, and what is expected."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, Literal
 
-from earbench.core.events import NO_EVENTS, Events
 from earbench.runner.evidence import Tracking
-from earbench.runs import CLEAN, CaseRecord, Check, RecordingFacts
-from earbench.scoring import Scoring
+from earbench.runs import CLEAN, CaseRecord, RecordingFacts
 from earbench.support.cache import data_digest
-from earbench.tasks.detection.expectations import Aliases, Expectation
-from earbench.tools.tool import Tool, seed_scope
+from earbench.tasks.task import AnyTask
+from earbench.tools.tool import Tool
 
 if TYPE_CHECKING:
     from earbench.conditions import Condition
-
-
-@dataclass(frozen=True)
-class Answer:
-    """What an identifier's first match must be: any of `labels` or, without any, nothing."""
-
-    labels: tuple[str, ...] = ()
-
-    def check(self, found: Events) -> Check:
-        """Judge an identifier's matches."""
-        name = f"{self.labels[0]} as the first match" if self.labels else "no match"
-        label = self.labels[0] if self.labels else None
-        if not len(found):
-            return Check(name, "event", not label, "found nothing" if label else "", label=label)
-        is_right = found.label[0] in self.labels
-        reason = "" if is_right else f"answered {found.label[0]}"
-        return Check(name, "event", is_right, reason, label=label, results=[0])
-
-
-@dataclass(frozen=True, eq=False)
-class Oracle:
-    """What is expected of a recording: written expectations, or a table of labels."""
-
-    expectations: tuple[Expectation, ...] = ()
-    aliases: Aliases = field(default_factory=dict)
-    truth: Events | None = None
-    scoring: Scoring = field(default_factory=Scoring)
-    # Whether the table holds every call, and the ranges of time that it covers.
-    exhaustive: bool = False
-    annotated: tuple[float, ...] | None = None
-    unjudged: Events = NO_EVENTS
-    # False when mistakes against the table count only in the measurements.
-    truth_gates: bool = True
-    # False when no mistake fails a case, as in a benchmark.
-    gates: bool = True
-    answer: Answer | None = None
-    # Whether the threshold of `scoring` is the tool's own, which holds for expectations too.
-    has_own_threshold: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,14 +27,21 @@ class Case:
     # Where the audio is or, with a `uri`, will be once it is downloaded.
     path: Path
     tool: Tool
-    oracle: Oracle
+    # The task judges the tool's result against the truth, which only the task understands.
+    task: AnyTask
+    truth: Any
     uri: str | None = None
     checksum: str | None = None
     # None for clean.
     change: "Condition | None" = None
     excerpt: tuple[float, float] | None = None
-    # "store" and "delete" change an identifier's index. Any other step runs the tool.
+    # What the case is for, in a plan that has several steps, such as "warm-up".
     step: str | None = None
+    # The tool's method that gets the recording. Any other than "run" changes the tool's state.
+    method: str = "run"
+    # Which checks fail the case. Where a suite requires a metric, mistakes against the truth
+    # count only through that metric, and in a benchmark no mistake fails a case.
+    fails_on: Literal["any check", "written checks", "nothing"] = "any check"
     # Given if the plan has measured the recording already.
     facts: RecordingFacts | None = None
     target: str = "local"
@@ -118,7 +85,7 @@ class Case:
     @property
     def tool_seed(self) -> int | None:
         """The seed that the tool is given, if it takes one."""
-        scope = seed_scope(self.tool)
+        scope = self.tool.traits.seed_scope
         if scope is None:
             return None
         return self.run_seed % (1 << 64) if scope == "run" else self.seed

@@ -36,7 +36,8 @@ class Stage:
     size: int
     stations: Sequence[Station] = ()
     set_up: Callable[[Tool, Workspace], Tool] | None = None
-    tear_down: Callable[[Tool, Workspace], None] | None = None
+    # Whether its tools are torn down after it.
+    tears_down: bool = False
     serial: bool = False
     reduce: Callable[[Run, Cases], None] | None = None
 
@@ -97,8 +98,8 @@ class _Coordinator:
                 self._save(batch)
                 done += len(batch)
                 self._progress(done, self._total)
-        if stage.tear_down:
-            self._at_each_station(stage, stage.tear_down)
+        if stage.tears_down:
+            self._at_each_station(stage, lambda tool, workspace: tool.tear_down(workspace))
         self._run.cases = self._writer.read_back()
         if stage.reduce:
             stage.reduce(self._run, self._run.cases[before:])

@@ -1,11 +1,10 @@
 """A job: cases that one tool handles together. Prepare, execute, judge."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass, replace
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
-from earbench.core.events import Events
 from earbench.errors import EarbenchError
 from earbench.runner.case import Case
 from earbench.runner.evidence import Evidence, Observer
@@ -14,9 +13,8 @@ from earbench.runner.staging import Staged, stage
 from earbench.runner.verdict import judge_case
 from earbench.runs import CaseRecord, Problem
 from earbench.support.cache import Cache, data_digest
-from earbench.tools.tool import Clip, Identifier, Output, Tool, Workspace
+from earbench.tools.tool import Clip, Output, Tool, Workspace
 
-# The steps that change an identifier's index.
 CHANGING_STEPS = ("store", "delete")
 
 # A batch is cut short when its temporary audio reaches this.
@@ -36,7 +34,7 @@ class Finished(NamedTuple):
 class Job:
     """Picklable data. `problem` is set when the tool could not be set up.
 
-    Its cases have one `step`. With `leaks`, the tool is traced instead of timed.
+    Its cases have one `method`. With `leaks`, the tool is traced instead of timed.
     """
 
     tool: Tool
@@ -47,8 +45,13 @@ class Job:
 
     @property
     def step(self) -> str | None:
-        """What the tool is to do."""
+        """What its cases are for."""
         return self.cases[0][1].step
+
+    @property
+    def method(self) -> str:
+        """The tool's method that gets the recordings."""
+        return self.cases[0][1].method
 
     def run(
         self, workspace: Workspace, recordings: Recordings, cache: Cache | None
@@ -76,8 +79,8 @@ class Job:
                 own = Evidence(evidence.starts, evidence.uses)
                 evidence.starts, evidence.uses = [], []
                 if key and not output.error:
-                    made = [output.events.to_json(), output.version, output.warnings, output.pair]
-                    own.entry = key, made
+                    result = case.task.to_json(output.result)
+                    own.entry = key, [result, output.version, output.warnings]
             cached = case.earlier.cached if case.earlier else bool(old and not old.error)
             record = replace(judge_case(case, audio, output), cached=cached)
             finished.append(Finished(position, record, own))
@@ -88,16 +91,15 @@ class Job:
     ) -> Output | None:
         """Return the output that a case has without running its tool."""
         if old := case.earlier:
-            warnings = tuple(old.warnings)
-            made = old.found, old.timing, old.command, old.tool_version, warnings, old.error
-            return Output(*made, pair=old.pair)
+            result, warnings = case.task.recorded_result(old), tuple(old.warnings)
+            return Output(result, old.timing, old.command, old.tool_version, warnings, old.error)
         if problem := audio.problem or self.problem:
             return Output(error=problem)
         if cache and key and case.tracking:
-            for ids, (events, version, notes, pair) in cache.get(key) or ():
+            for ids, (result, version, notes) in cache.get(key) or ():
                 if case.tracking.valid_ids.issuperset(ids):
-                    found = Events.from_json(events)
-                    return Output(found, version=version, warnings=tuple(notes), pair=pair)
+                    result = case.task.from_json(result)
+                    return Output(result, version=version, warnings=tuple(notes))
         return None
 
     def _outputs(
@@ -109,7 +111,8 @@ class Job:
     ) -> Iterator[Output]:
         """Give the tool one batch at a time, whose temporary audio is removed as it ends."""
         device = workspace.device
-        most = len(pending) if device or self.step in CHANGING_STEPS else self.tool.batch_size
+        most = len(pending) if device or self.method != "run" else self.tool.batch_size
+        execute = getattr(self.tool, self.method)
         done = 0
         while done < len(pending):
             batch: list[Staged | Problem] = []
@@ -136,21 +139,15 @@ class Job:
                 tracking = pending[done][0].tracking
                 observer = Observer(tracking, workspace) if tracking and clips else None
                 with device.turn if device else nullcontext():
-                    outputs = iter(self._execute(clips, workspace) if clips else ())
+                    outputs = iter(execute(clips, workspace) if clips else ())
                 if observer:
                     observer.add_to(evidence)
+            for item, (case, _) in zip(batch, pending[done : done + most], strict=False):
+                if isinstance(item, Problem):
+                    yield Output(error=item)
+                else:
+                    yield _to_source(case, item, next(outputs))
             done += len(batch)
-            for item in batch:
-                yield (
-                    Output(error=item) if isinstance(item, Problem) else _back(item, next(outputs))
-                )
-
-    def _execute(self, clips: Sequence[Clip], space: Workspace) -> list[Output]:
-        if self.step == "store":
-            return cast(Identifier, self.tool).store(clips, space)
-        if self.step == "delete":
-            return cast(Identifier, self.tool).delete(clips, space)
-        return self.tool.run(clips, space)
 
 
 def group_into_jobs(cases: Iterable[Case], *, first_position: int = 0) -> Iterator[Job]:
@@ -179,12 +176,14 @@ def _described(clip: Clip, case: Case, audio: Prepared) -> Clip:
     return replace(clip, seed=case.tool_seed or 0, layout=layout)
 
 
-def _back(staged: Staged, output: Output) -> Output:
-    """Move what was heard to the source's times and frequencies."""
+def _to_source(case: Case, staged: Staged, output: Output) -> Output:
+    """Undo in a result what the case's condition did to times and frequencies."""
     if not staged.way_back:
         return output
-    events = staged.way_back.to_source(output.events)
-    return replace(output, events=events, warnings=(*staged.warnings, *output.warnings))
+    result = output.result
+    if result is not None:
+        result = case.task.to_source(result, staged.way_back)
+    return replace(output, result=result, warnings=(*staged.warnings, *output.warnings))
 
 
 def _cache_key(case: Case, audio: Prepared) -> str | None:
@@ -194,4 +193,4 @@ def _cache_key(case: Case, audio: Prepared) -> str | None:
     # A program may go by a recording's name, for its date or for a file beside it.
     path = str(case.path) if case.tracking.sees_path else None
     parts = case.tracking.cache_key, audio.facts.digest, path, case.tool_seed
-    return data_digest("outputs", *parts, *change)
+    return data_digest("results", case.task.name, *parts, *change)

@@ -43,7 +43,11 @@ def _run_from_version_1(run: _Json) -> _Json:
 
 
 def _case_from_version_1(case: _Json) -> _Json:
-    return case
+    """Version 1 named no task, and had the measures of returned audio under `pair`."""
+    if (pair := case.pop("pair", None)) is not None:
+        return case | {"task": "audio", "result": pair}
+    is_identifiers = case.get("step") is not None and case["suite"] in ("robustness", "scale")
+    return case | {"task": "matches" if is_identifiers else "events"}
 
 
 _RUN_STEPS: list[Callable[[_Json], _Json]] = [_run_from_version_1]

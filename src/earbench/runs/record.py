@@ -119,13 +119,12 @@ class CaseRecord:
     exhaustive: bool = False
     # What the label table was compared with, after relabelling, thresholds and merging.
     marks: Mapping[str, Any] | None = None
-    # What written expectations add to the suite's totals.
+    # What the case adds to the totals that metrics are made of.
     counts: Mapping[str, Any] = field(default_factory=dict)
-    # What the audio that a tool returned adds to them.
-    pair: dict[str, Any] | None = None
-    # The task that judged the case, and its record of a result that is not events.
-    task: str = "detection"
+    # The task that judged the case. If that is not about events, its result and its truth.
+    task: str = "events"
     result: Any = None
+    expected: Any = None
 
     @property
     def duration(self) -> float | None:

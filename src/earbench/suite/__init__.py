@@ -1,7 +1,7 @@
-"""Suite files: their schema, includes and globs."""
+"""Loading suite files. What is particular to one kind of result is read by that result's task."""
 
-from earbench.suite.loader import load_identifiers, load_suites
-from earbench.suite.model import Gate, Suite, SuiteFile, Test
+from earbench.suite.loader import load_suites, load_tool_entries
+from earbench.suite.model import Suite, SuiteFile
 from earbench.suite.schema import json_schema
 
-__all__ = ["Gate", "Suite", "SuiteFile", "Test", "json_schema", "load_identifiers", "load_suites"]
+__all__ = ["Suite", "SuiteFile", "json_schema", "load_suites", "load_tool_entries"]

@@ -2,30 +2,24 @@
 
 import re
 from collections.abc import Collection, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from earbench.entries.tools import build_identifier, build_tool, is_identifier
+from earbench.entries.gates import Gate, read_gates
+from earbench.entries.loading import Loading
+from earbench.entries.section import Section
+from earbench.entries.sections import SuiteSection, TestSection, ToolSection
+from earbench.entries.tools import ToolEntry
 from earbench.errors import EarbenchError, suggest
-from earbench.scoring import Scoring, metric_names
 from earbench.suite.conditions import read_conditions, with_clean
 from earbench.suite.includes import Gatherer, Library
-from earbench.suite.model import Suite, SuiteFile
-from earbench.suite.schema import Document, SuiteSection, ToolSection
-from earbench.tasks.audio.task import audio_metrics, build_synthesizer, returns_audio
-from earbench.tasks.detection.reading.expect import ValueReader
-from earbench.tasks.detection.reading.rules import (
-    alias_groups,
-    as_measured,
-    build_aliases,
-    build_gates,
-    build_scoring,
-    misspelt_labels,
-    with_own_threshold,
-)
-from earbench.tasks.detection.reading.sequences import with_songs
-from earbench.tools.tool import Identifier
+from earbench.suite.model import Part, Suite, SuiteFile
+from earbench.suite.schema import Document
+from earbench.tasks.registry import installed_tasks, task_of
+from earbench.tasks.task import AnyTask, Test
 
 if TYPE_CHECKING:
     from earbench.conditions import Condition
@@ -41,7 +35,7 @@ def load_suites(
 ) -> SuiteFile:
     """Load a suite file, with only the named `tools` if any are named.
 
-    `more_metrics` are those that `require` may name besides the metrics of scoring.
+    `more_metrics` are those that `require` may name besides the metrics of the tools' tasks.
     `conditions` are added to each suite's own.
     """
     path = path.absolute()
@@ -50,78 +44,109 @@ def load_suites(
     for key in ("tools", "test_suites"):
         if not getattr(document, key):
             raise document.place.error(key, "there are none. `earbench demo` writes an example.")
-    for name in set(tools) - document.tools.keys():
-        raise EarbenchError(f"--tool: no tool is {name!r}. {suggest(name, document.tools)}")
-    chosen = {name: tool for name, tool in document.tools.items() if name in tools or not tools}
-    added = read_conditions(conditions)
-    warnings: dict[str, str] = {}
-    readers = {key: ValueReader({}, x.epsilon, warnings) for key, x in document.test_suites.items()}
-    tests_of = {
-        key: Gatherer(library, x).tests(readers[key]) for key, x in document.test_suites.items()
-    }
-    # Saved results are joined to all of them, or one suite might take another's.
-    recordings = [test.path for tests in tests_of.values() for test in tests]
-    if any(map(returns_audio, document.tools.values())):
-        more_metrics = [*more_metrics, *audio_metrics()]
-    suites: dict[str, Suite] = {}
-    for key, section in document.test_suites.items():
-        name, tests = section.name or key, tests_of[key]
-        if name in suites:
-            raise section.place.error("name", f"two suites are called {name!r}.")
-        if not tests:
-            raise section.place.error(key, "this suite has no `tests` and includes none.")
-        _check_tool_configs(section, document, warnings)
-        groups = alias_groups(section, tests)
-        has_tables = any(test.truth is not None for test in tests)
-        if section.scoring and not has_tables:
-            place = section.place.at("scoring")
-            warnings[place] = f"{place}: `scoring` applies to label tables, and none is scored."
-        scoring = build_scoring(section, groups if has_tables else {}, library.sources)
-        metrics = [*metric_names(scoring), *more_metrics]
-        gates = build_gates(section, readers[key], metrics, document.tools)
-        gates = [as_measured(gate, scoring, has_tables=has_tables) for gate in gates]
-        changes = _conditions(section, added, chosen)
-        built = [
-            build_synthesizer(tool, entry, section, tests, gates, has_conditions=bool(changes))
-            if returns_audio(entry)
-            else with_songs(
-                build_tool(tool, entry, section.tool_configs.get(tool) or {}, recordings),
-                entry,
-                library.sources,
-                warnings,
-            )
-            for tool, entry in chosen.items()
-        ]
-        library.sources.update(dict.fromkeys(file for x in changes for file in x.files))
-        aliases = build_aliases(groups)
-        warnings |= {warning: warning for warning in misspelt_labels(tests, aliases)}
-        own_scorings = {
-            tool: _own_scoring(scoring, entry, library)
-            for tool, entry in chosen.items()
-            if entry.threshold is not None
-        }
-        suites[name] = Suite(name, tests, built, aliases, scoring, gates, changes, own_scorings)
-    return SuiteFile(path, list(suites.values()), list(warnings.values()), list(library.sources))
+    for name in tools:
+        if name not in document.tools:
+            raise EarbenchError(f"--tool: no tool is {name!r}. {suggest(name, document.tools)}")
+    loader = _Loader(document, library, tools, more_metrics, read_conditions(conditions))
+    suites = loader.suites()
+    return SuiteFile(path, suites, list(loader.warnings.values()), list(library.sources))
 
 
-def load_identifiers(path: Path) -> dict[str, Identifier]:
-    """Load the identifiers among a file's `tools`. It needs no suites and no `references`."""
+def load_tool_entries(path: Path) -> list[ToolEntry]:
+    """Load only a file's `tools`. It needs no suites."""
     document = Library(path.parent).document(path.absolute())
-    tools = {
-        name: build_identifier(name, section)
-        for name, section in document.tools.items()
-        if is_identifier(section)
-    }
-    if not tools:
-        message = "none is an identifier. Give one `store` and `query` commands, or a `preset`."
-        raise document.place.error("tools", message)
-    return tools
+    return [ToolEntry(name, section, {}) for name, section in document.tools.items()]
 
 
-def _own_scoring(scoring: Scoring, tool: ToolSection, library: Library) -> Scoring:
-    if returns_audio(tool) or is_identifier(tool):
-        raise tool.place.error("threshold", "this is for detectors, whose events have scores.")
-    return with_own_threshold(scoring, tool, library.sources)
+@dataclass
+class _Loader:
+    document: Document
+    library: Library
+    chosen_names: Collection[str]
+    more_metrics: Collection[str]
+    added_conditions: list["Condition"]
+
+    def __post_init__(self) -> None:
+        self.warnings: dict[str, str] = {}
+        self._chosen: dict[type[AnyTask], dict[str, ToolSection]] = {}
+        # Those of tools that were not chosen too, since the suites may have keys for them.
+        self._tasks: set[type[AnyTask]] = set()
+        for name, section in self.document.tools.items():
+            if name in self.chosen_names or not self.chosen_names:
+                self._chosen.setdefault(task_of(section), {})[name] = section
+            with suppress(EarbenchError):
+                self._tasks.add(task_of(section))
+
+    def suites(self) -> list[Suite]:
+        unused_keys = _foreign_keys(self._tasks, TestSection)
+        gathered = []
+        for key, section in self.document.test_suites.items():
+            loading = Loading(section, self.warnings, self.library.sources, {}, section.epsilon)
+            tests = {
+                task: Gatherer(self.library, task(), unused_keys).tests(loading)
+                for task in self._chosen
+            }
+            if not all(tests.values()):
+                raise section.place.error(key, "this suite has no `tests` and includes none.")
+            gathered.append((section.name or key, loading, tests))
+        self._recordings = {
+            task: [test.path for _, _, tests in gathered for test in tests[task]]
+            for task in self._chosen
+        }
+        suites: dict[str, Suite] = {}
+        for name, loading, tests in gathered:
+            if name in suites:
+                raise loading.suite.place.error("name", f"two suites are called {name!r}.")
+            suites[name] = self._suite(name, loading, tests)
+        return list(suites.values())
+
+    def _suite(
+        self, name: str, loading: Loading, tests: Mapping[type[AnyTask], list[Test[Any]]]
+    ) -> Suite:
+        _check_tool_configs(loading, self.document)
+        tasks = {kind: kind().for_suite(tests[kind], loading) for kind in tests}
+        gates = self._gates(loading, tasks)
+        sections = {name: x for tools in self._chosen.values() for name, x in tools.items()}
+        conditions = _conditions(loading.suite, self.added_conditions, sections)
+        loading.sources.update(dict.fromkeys(file for x in conditions for file in x.files))
+        parts = []
+        for kind, task in tasks.items():
+            part = Part(task, tests[kind], {})
+            for tool, section in self._chosen[kind].items():
+                for key, owner in _foreign_keys([kind], ToolSection).items():
+                    section.refuse([key], f"this is for {owner}, and the tool returns {kind.name}.")
+                overrides = loading.suite.tool_configs.get(tool) or {}
+                entry = ToolEntry(
+                    tool, section, overrides, self._recordings[kind], gates, bool(conditions)
+                )
+                own_task = task.for_tool(entry, loading)
+                part.tools[own_task.build_tool(entry, loading)] = own_task
+            parts.append(part)
+        return Suite(name, parts, gates, conditions)
+
+    def _gates(self, loading: Loading, tasks: Mapping[type[AnyTask], AnyTask]) -> list[Gate]:
+        unheard = replace(loading, warnings={})
+        others = [kind().for_suite([], unheard) for kind in self._tasks - tasks.keys()]
+        metrics = [metric.name for task in (*tasks.values(), *others) for metric in task.metrics]
+        gates = read_gates(loading, [*metrics, *self.more_metrics], self.document.tools)
+        for task in tasks.values():
+            gates = [task.spell_gate(gate) for gate in gates]
+        return gates
+
+
+def _foreign_keys(tasks: Collection[type[AnyTask]], common: type[Section]) -> dict[str, str]:
+    """Return the keys of one kind of section that only other tasks have, each with such a task."""
+
+    def keys_of(task: type[AnyTask]) -> list[str]:
+        return [key for own in task.keys if issubclass(own, common) for key in own.model_fields]
+
+    known = {*common.model_fields, *(key for task in tasks for key in keys_of(task))}
+    foreign: dict[str, str] = {}
+    for name, task in installed_tasks().items():
+        for key in keys_of(task):
+            if key not in known:
+                foreign.setdefault(key, name)
+    return foreign
 
 
 def _conditions(
@@ -155,8 +180,9 @@ def _rejoined(items: list[str]) -> list[str]:
     return texts
 
 
-def _check_tool_configs(suite: SuiteSection, document: Document, warnings: dict[str, str]) -> None:
+def _check_tool_configs(loading: Loading, document: Document) -> None:
     """Settings for a tool that is commented out are harmless; a misspelt name loses them."""
+    suite = loading.suite
     unconfigured = [name for name in document.tools if name not in suite.tool_configs]
     for name, settings in suite.tool_configs.items():
         if name in document.tools or not settings:
@@ -165,4 +191,4 @@ def _check_tool_configs(suite: SuiteSection, document: Document, warnings: dict[
             message = f"no tool is {name!r}. {suggest(name, unconfigured)}"
             raise suite.place.error("tool_configs", message)
         place = suite.place.at("tool_configs")
-        warnings[place + name] = f"{place}: `tool_configs` names {name!r}, which is no tool."
+        loading.warn(f"{place}: `tool_configs` names {name!r}, which is no tool.")

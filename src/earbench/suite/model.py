@@ -1,80 +1,46 @@
 """A suite file after loading: includes and globs are expanded, and everything is checked."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from earbench.core.events import NO_EVENTS, Events
-from earbench.scoring import Scoring
-from earbench.tasks.detection.expectations import Aliases, Expectation, Range
+from earbench.entries.gates import Gate
+from earbench.tasks.task import AnyTask, Test
 from earbench.tools.tool import Tool
 
 if TYPE_CHECKING:
     from earbench.conditions import Condition
 
-# What a gate may also ask of a model.
-LATENCY_UNITS = {"latency_samples": "samples", "latency_ms": "ms"}
-
 
 @dataclass(frozen=True, eq=False)
-class Test:
-    """One recording, with written expectations or a table of labels."""
+class Part:
+    """The tools of a suite that have one task, and the suite's tests as that task reads them."""
 
-    __test__ = False
-
-    path: Path
-    name: str | None = None
-    uri: str | None = None
-    checksum: str | None = None
-    expectations: tuple[Expectation, ...] = ()
-    truth: Events | None = None
-    # The files that `truth` was read from.
-    tables: tuple[Path, ...] = ()
-    # The format of the first of them.
-    table_format: str = ""
-    exhaustive: bool = False
-    # The only ranges that were labelled, as starts and ends in turn.
-    annotated: tuple[float, ...] | None = None
-    unjudged: Events = NO_EVENTS
-    # The name as written, which unlike `name` has no number of a glob's match.
-    written_name: str | None = None
-    # Whether it is taken to have no calls because exhaustive labels do not mention it.
-    is_unlisted: bool = False
-
-
-@dataclass(frozen=True)
-class Gate:
-    """A measurement that `require` demands."""
-
-    metric: str
-    wanted: Range
-    where: Mapping[str, str]
+    task: AnyTask
+    tests: list[Test[Any]]
+    # Each tool, with the task as it judges that tool.
+    tools: dict[Tool, AnyTask]
 
 
 @dataclass(frozen=True, eq=False)
 class Suite:
-    """Tests, and the tools as this suite configures them."""
+    """Tests, and the tools as this suite configures them. Most suites have one part."""
 
     name: str
-    tests: list[Test]
-    tools: list[Tool]
-    aliases: Aliases
-    scoring: Scoring
+    parts: list[Part]
     gates: list[Gate]
     # Empty, or clean and then the others.
     conditions: Sequence["Condition"] = ()
-    # For each tool that has a `threshold` of its own, `scoring` with that threshold.
-    own_scorings: Mapping[str, Scoring] = field(default_factory=dict)
-
-    def scoring_of(self, tool: str) -> Scoring:
-        """Return how one tool's results are scored."""
-        return self.own_scorings.get(tool, self.scoring)
 
     @property
-    def has_tables(self) -> bool:
-        """Whether any test is judged by `scoring`."""
-        return any(test.truth is not None for test in self.tests)
+    def tools(self) -> dict[Tool, AnyTask]:
+        """Every tool, with the task that judges it."""
+        return {tool: task for part in self.parts for tool, task in part.tools.items()}
+
+    def task_of(self, tool_name: str) -> AnyTask:
+        """Return the task that judges a tool."""
+        return next(task for tool, task in self.tools.items() if tool.name == tool_name)
 
 
 @dataclass(frozen=True, eq=False)

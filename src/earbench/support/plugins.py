@@ -1,33 +1,43 @@
-"""Tools, conditions and formats that register through entry points, loaded on use."""
+"""Tasks, tools, conditions and formats that register through entry points, loaded on use."""
 
 import importlib
 import sys
 from collections.abc import Collection
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from earbench.errors import EarbenchError, suggest
 from earbench.support.dependencies.bytecode import distrusting_older_bytecode
 from earbench.support.dependencies.interpreters import module_files
 from earbench.support.dependencies.states import PACKAGE, Stamp, is_library, stamp
 
+if TYPE_CHECKING:
+    from importlib.metadata import EntryPoints
+
 # The modules that plug-ins brought into this process, each with its file and that file's stamp.
 _imported: dict[str, tuple[str, Stamp]] = {}
 
 
+def _registered(group: str) -> "EntryPoints":
+    return _scan(group, tuple(sys.path))
+
+
 @cache
-def plugin_names(group: str) -> tuple[str, ...]:
-    """Return the names registered under `earbench.<group>`."""
+def _scan(group: str, _import_path: tuple[str, ...]) -> "EntryPoints":
+    """Looking through the installed packages takes several milliseconds, so it is done once."""
     from importlib.metadata import entry_points
 
-    return tuple(sorted(entry_points(group=f"earbench.{group}").names))
+    return entry_points(group=f"earbench.{group}")
+
+
+def plugin_names(group: str) -> tuple[str, ...]:
+    """Return the names registered under `earbench.<group>`."""
+    return tuple(sorted(_registered(group).names))
 
 
 def load_plugin(group: str, name: str) -> Any:
     """Import what is registered as `name` under `earbench.<group>`."""
-    from importlib.metadata import entry_points
-
-    registered = entry_points(group=f"earbench.{group}")
+    registered = _registered(group)
     if name not in registered.names:
         raise EarbenchError(
             f"{name!r} is not one of the installed {group}. {suggest(name, registered.names)}"
@@ -49,12 +59,11 @@ def load_plugin(group: str, name: str) -> Any:
 
 def plugin_files(group: str, names: Collection[str] | None = None) -> list[str]:
     """Return the source files of some or all of a group's plug-ins, without importing them."""
-    from importlib.metadata import entry_points
     from importlib.util import find_spec
 
     files = []
     for name in plugin_names(group) if names is None else names:
-        top, _, rest = entry_points(group=f"earbench.{group}")[name].module.partition(".")
+        top, _, rest = _registered(group)[name].module.partition(".")
         if spec := find_spec(top):
             files += [spec.origin] if spec.origin else []
             files += module_files(rest, list(spec.submodule_search_locations or ())) if rest else []
@@ -68,5 +77,5 @@ def forget_changed_plugins() -> bool:
     while _imported:
         sys.modules.pop(_imported.popitem()[0], None)
     importlib.invalidate_caches()
-    plugin_names.cache_clear()
+    _scan.cache_clear()
     return True

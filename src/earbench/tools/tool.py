@@ -1,11 +1,15 @@
-"""What the runner asks of any tool."""
+"""What the runner asks of any tool.
 
+A tool knows how to start a program, a function or a model. It does not know what the output means:
+it hands that to a reader (`tools.reading`), which its task supplies.
+"""
+
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Protocol, Self, runtime_checkable
+from typing import TYPE_CHECKING, Any, Literal, Protocol, Self
 
-from earbench.core.events import NO_EVENTS, Events
 from earbench.runs import Leak, Problem, Timing
 from earbench.targets import LocalTarget, Target
 from earbench.tools.files import ToolFiles
@@ -25,7 +29,7 @@ class Clip:
     # Made for this case alone. `original` is then the recording, if that lines up with it.
     is_temporary: bool = False
     original: Path | None = None
-    # For a tool that is seeded: see `seed_scope`.
+    # For a tool that is seeded: see `Traits.seed_scope`.
     seed: int = 0
     # The recording's sample rate and number of channels, where they are known.
     layout: tuple[int | None, int | None] = (None, None)
@@ -33,18 +37,37 @@ class Clip:
 
 @dataclass(frozen=True)
 class Output:
-    """What a tool made of one clip. With an `error`, there are no events."""
+    """What a tool made of one clip. `result` is what its reader made of the output."""
 
-    events: Events = NO_EVENTS
+    result: Any = None
     timing: Timing | None = None
     command: str | None = None
     version: str | None = None
     warnings: tuple[str, ...] = ()
     error: Problem | None = None
     leaks: list[Leak] | None = None
-    # The audio that a tool returned, until it is measured; then what it adds to the figures.
-    sound: Path | None = None
-    pair: dict[str, Any] | None = None
+
+
+@dataclass(frozen=True)
+class Traits:
+    """What the runner must know of a tool in order to place it, seed it and reuse its outputs."""
+
+    # A program can run on a device, and under valgrind.
+    is_program: bool = False
+    # Saved results were made elsewhere, so they are neither timed nor cached.
+    is_saved: bool = False
+    # False for results that are read when the suite loads, where reuse would save nothing.
+    is_reusable: bool = True
+    # Whether its code comes from an installed package, whose files its outputs then depend on.
+    is_plugin: bool = False
+    # Whether it sees a recording's path, and not only its samples.
+    sees_path: bool = True
+    # Whether it is given hard links to recordings, which change their time stamps.
+    links_recordings: bool = False
+    # Whether it gets the run's own seed, one that is derived for each case, or none.
+    seed_scope: Literal["run", "case"] | None = None
+    # The folder that its process starts in, which every machine that runs it must have.
+    working_folder: Path | None = None
 
 
 class Resident(Protocol):
@@ -64,8 +87,8 @@ class Workspace:
     weigh: bool = False
     # Whether to trace the tool for leaks, which makes its timings worthless.
     leaks: bool = False
-    # The folder for the audio that a tool returns.
-    sounds: str | None = None
+    # The folder for results that are files, such as audio. Whoever sets it also removes it.
+    result_folder: str | None = None
     residents: dict[str, Resident] = field(default_factory=dict)
     # By snapshot and resident, how much of what the resident has used was reported.
     reported: dict[tuple[str, str], int] = field(default_factory=dict)
@@ -78,6 +101,11 @@ class Workspace:
     def target(self) -> Target:
         """Where programs run."""
         return self.device.target if self.device else self.host
+
+    def new_result_file(self, suffix: str) -> Path:
+        """Return an unused path in `result_folder`."""
+        assert self.result_folder
+        return Path(self.result_folder, os.urandom(8).hex() + suffix)
 
     def close(self) -> None:
         """End what the tools kept alive."""
@@ -104,8 +132,13 @@ class Tool(Protocol):
         """The files that its outputs depend on."""
         ...
 
+    @property
+    def traits(self) -> Traits:
+        """How it may be run."""
+        ...
+
     def definition(self) -> dict[str, Any]:
-        """Return as JSON data all else that its outputs depend on; `kind` says what it is."""
+        """Return, as JSON data, all else that its outputs depend on."""
         ...
 
     def set_up(self, workspace: Workspace) -> Self:
@@ -116,8 +149,11 @@ class Tool(Protocol):
         """Return an output for each clip. A failure is an output with an `error`."""
         ...
 
+    def tear_down(self, workspace: Workspace) -> None:
+        """Undo what `set_up` did, after the last clip."""
+        ...
 
-@runtime_checkable
+
 class Identifier(Tool, Protocol):
     """A tool that stores references. `run` queries them, and `set_up` stores them all."""
 
@@ -145,41 +181,16 @@ class Identifier(Tool, Protocol):
         ...
 
     def store(self, clips: Sequence[Clip], workspace: Workspace) -> list[Output]:
-        """Add references to the index, and return an output without events for each."""
+        """Add references to the index, and return an output without a result for each."""
         ...
 
     def delete(self, clips: Sequence[Clip], workspace: Workspace) -> list[Output]:
-        """Take references out of the index, and return an output without events for each."""
+        """Take references out of the index, and return an output without a result for each."""
         ...
 
     def index_bytes(self, workspace: Workspace) -> int:
         """Return the size of the index."""
         ...
-
-    def tear_down(self, workspace: Workspace) -> None:
-        """Be done with the index."""
-        ...
-
-
-@runtime_checkable
-class MeasuredTool(Protocol):
-    """A tool that returns audio, whose outputs are measures of that audio instead of events."""
-
-    @property
-    def families(self) -> tuple[str, ...]:
-        """What is measured."""
-        ...
-
-
-def seed_scope(tool: Tool) -> Literal["run", "case"] | None:
-    """Say whether a tool gets the run's own seed, one that is derived for each case, or none."""
-    return getattr(tool, "seed_scope", None)
-
-
-def tear_down(tool: Tool, workspace: Workspace) -> None:
-    """Let any tool be done with what its set-up made."""
-    if isinstance(tool, Identifier):
-        tool.tear_down(workspace)
 
 
 def share_output(start: Output, clips: Sequence[Clip]) -> list[Output]:

@@ -1,10 +1,10 @@
 """A tool that does something more with another's outputs."""
 
 from dataclasses import dataclass, replace
-from typing import Literal, Self
+from typing import Self
 
 from earbench.tools.files import ToolFiles
-from earbench.tools.tool import Tool, Workspace, seed_scope
+from earbench.tools.tool import Tool, Traits, Workspace
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,11 +29,15 @@ class Wrapper:
         return self.inner.files
 
     @property
-    def seed_scope(self) -> Literal["run", "case"] | None:
-        """Which seed it gets."""
-        return seed_scope(self.inner)
+    def traits(self) -> Traits:
+        """How it may be run."""
+        return self.inner.traits
 
     def set_up(self, workspace: Workspace) -> Self:
         """Set up the inner tool."""
         ready = self.inner.set_up(workspace)
         return self if ready is self.inner else replace(self, inner=ready)
+
+    def tear_down(self, workspace: Workspace) -> None:
+        """Tear down the inner tool."""
+        self.inner.tear_down(workspace)

@@ -9,15 +9,17 @@ from earbench.commands.identifiers.music import Excerpt, Track
 from earbench.commands.shared.options import Options, StrPath
 from earbench.commands.shared.placement import Placement
 from earbench.entries.section import placed, validate
-from earbench.entries.tools import build_identifier
+from earbench.entries.tools import ToolEntry
 from earbench.errors import EarbenchError, ToolError, suggest
 from earbench.formats.yaml_files import Place
-from earbench.runner import Answer, Case, Job, Oracle
-from earbench.suite import load_identifiers
-from earbench.suite.schema import ToolSection
+from earbench.runner import Case, Job
+from earbench.suite import load_tool_entries
 from earbench.support.cache import data_digest
 from earbench.support.plugins import load_plugin, plugin_names
 from earbench.targets import LOCAL
+from earbench.tasks.detection.reading.keys import DetectorKeys
+from earbench.tasks.identification.task import Answer, Identification
+from earbench.tasks.identification.tools import build_identifier, is_identifier
 from earbench.tools.identifiers.presets import PRESETS
 from earbench.tools.identifiers.program import ProgramIdentifier
 from earbench.tools.identifiers.references import References
@@ -27,7 +29,7 @@ if TYPE_CHECKING:
     from earbench.conditions import Condition
 
 _YAML = (".yml", ".yaml")
-_NOTHING_EXPECTED = Oracle(gates=False)
+_TASK = Identification()
 
 
 @dataclass(frozen=True)
@@ -64,10 +66,10 @@ def choose_identifiers(names: Sequence[str], placement: Placement) -> list[Ident
 
 def _named(text: str) -> list[Identifier]:
     if text.lower().endswith(_YAML):
-        return list(load_identifiers(Path(text)).values())
+        return list(_in_file(Path(text)).values())
     file, _, name = text.rpartition(":")
     if file.lower().endswith(_YAML):
-        tools = load_identifiers(Path(file))
+        tools = _in_file(Path(file))
         if name not in tools:
             raise EarbenchError(f"{file}: no identifier is {name!r}. {suggest(name, tools)}")
         return [tools[name]]
@@ -83,9 +85,20 @@ def _named(text: str) -> list[Identifier]:
             )
     place = Place(Path("--tool").absolute(), "--tool", 1, {})
     section = validate(
-        ToolSection, placed({"preset" if name in PRESETS else "builtin": name}, place)
+        DetectorKeys, placed({"preset" if name in PRESETS else "builtin": name}, place)
     )
-    return [build_identifier(name, section)]
+    return [build_identifier(ToolEntry(name, section, {}))]
+
+
+def _in_file(path: Path) -> dict[str, Identifier]:
+    """Load the identifiers among a file's `tools`. They need no `references`."""
+    entries = [entry for entry in load_tool_entries(path) if is_identifier(entry.section)]
+    if not entries:
+        raise EarbenchError(
+            f"{path}: tools: none is an identifier. Give one `store` and `query` commands, or a "
+            "`preset`."
+        )
+    return {entry.name: build_identifier(entry) for entry in entries}
 
 
 def describe(tools: Iterable[Identifier], tracks: Iterable[Track]) -> dict[str, Any]:
@@ -123,14 +136,24 @@ class Planner:
         target: str = LOCAL,
     ) -> Case:
         """Make a case. A query's answer must be one of `sources` or, without any, nothing."""
-        oracle = (
-            _NOTHING_EXPECTED if sources is None else Oracle(gates=False, answer=Answer(sources))
-        )
         return Case(
-            self._kind, test, test, track.name, track.path, tool, oracle,
+            self._kind,
+            test,
+            test,
+            track.name,
+            track.path,
+            tool,
+            _TASK,
+            None if sources is None else Answer(sources),
             change=None if condition is None or condition.is_clean else condition,
-            excerpt=excerpt, step=step, facts=track.facts, target=target, run_seed=self._seed,
-        )  # fmt: skip
+            excerpt=excerpt,
+            step=step,
+            method=step if step in ("store", "delete") else "run",
+            fails_on="nothing",
+            facts=track.facts,
+            target=target,
+            run_seed=self._seed,
+        )
 
     def job(self, cases: Sequence[Case], *, leaks: bool = False) -> Job:
         """Make a job of one tool's cases."""

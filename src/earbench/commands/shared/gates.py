@@ -7,9 +7,9 @@ from earbench.commands.shared.sweeps import BREAKING_POINT
 from earbench.core.details.sweep import Sweep
 from earbench.core.events import fold
 from earbench.core.measurements import Detail, Measurement, Where
+from earbench.entries.gates import Gate
 from earbench.errors import EarbenchError
-from earbench.runs import CLEAN, Requirement, Run
-from earbench.suite import Gate
+from earbench.runs import CLEAN, Requirement
 
 if TYPE_CHECKING:
     from earbench.conditions import Condition
@@ -26,10 +26,10 @@ def needs_conditions(gate: Gate) -> bool:
     return not is_clean or gate.metric == BREAKING_POINT
 
 
-def applies(gate: Gate, where: Where, run: Run) -> bool:
+def applies(gate: Gate, where: Where, targets: Sequence[str]) -> bool:
     """Whether a gate is about this tool and target. One about an absent target fails on all."""
     target = fold(gate.where.get("target", ""))
-    compared = {fold(name) for name in run.settings.get("targets", ())} if "target" in where else ()
+    compared = {fold(name) for name in targets} if "target" in where else ()
     is_anothers = target in compared and target != fold(str(where["target"]))
     return gate.where.get("tool", where["tool"]) == where["tool"] and not is_anothers
 

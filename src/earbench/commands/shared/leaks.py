@@ -15,7 +15,7 @@ _ORIGINS_IN_A_NOTE = 3
 
 def require_tracers(tools: Iterable[Tool]) -> None:
     """Find out before the run that programs cannot be traced."""
-    if any(tool.definition()["kind"] == "program" for tool in tools):
+    if any(tool.traits.is_program for tool in tools):
         require_valgrind()
 
 

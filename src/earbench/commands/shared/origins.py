@@ -46,14 +46,14 @@ each content "$@"; echo times; each changed "$@"; true
 
 def tool_origins(tool: Tool) -> Origins:
     """Return what a tool's definition names. A plug-in may be what reads its results."""
-    files, kind = tool.files, tool.definition()["kind"]
+    files = tool.files
     given = files.inputs if files.given is None else files.given
     inputs = tuple(os.path.normpath(path.absolute()) for path in given)
-    plugins = plugin_files("formats")
-    if kind == "builtin":
+    plugins = plugin_files("formats") + plugin_files("tasks")
+    if tool.traits.is_plugin:
         plugins += [x for x in inputs if x.endswith(".py") and not x.startswith(f"{PACKAGE}/")]
     folder = os.path.normpath(files.folder.absolute())
-    return Origins(folder, inputs, files.words, kind == "program", tuple(plugins))
+    return Origins(folder, inputs, files.words, tool.traits.is_program, tuple(plugins))
 
 
 def condition_origins(condition: "Condition") -> Origins | None:

@@ -13,8 +13,6 @@ from earbench.support.cache import Cache
 from earbench.targets import LOCAL, parse_address
 from earbench.tools.tool import Tool
 
-_PORTABLE_KINDS = ("program", "results")
-
 
 @dataclass(frozen=True, kw_only=True)
 class Placement:
@@ -60,7 +58,7 @@ class Placement:
         """Refuse to run a Python or built-in tool on a device, which may have no Python."""
         remote = [name for name in self.targets if name != LOCAL]
         for tool in tools:
-            if remote and tool.definition()["kind"] not in _PORTABLE_KINDS:
+            if remote and not (tool.traits.is_program or tool.traits.is_saved):
                 raise EarbenchError(
                     f"{tool.name} is a Python or built-in tool, and only programs can run on "
                     f"{remote[0]}. Choose programs with --tool, or leave out --target."
@@ -120,14 +118,6 @@ class Placement:
                 "To compare them, leave out --shard."
             )
         return executor
-
-
-def by_entrant(run: Run, records: Iterable[CaseRecord]) -> list[tuple[Where, list[CaseRecord]]]:
-    """Group cases by what is measured on its own: a tool, on each target if those are compared."""
-    groups: dict[tuple[tuple[str, str], ...], list[CaseRecord]] = defaultdict(list)
-    for record in records:
-        groups[tuple(run.entrant(record.tool, record.target).items())].append(record)
-    return [(dict(key), cases) for key, cases in groups.items()]
 
 
 def name_of(subject: Where) -> str:

@@ -27,7 +27,6 @@ from earbench.support.dependencies.states import (
 from earbench.support.dependencies.survey import Origins
 from earbench.support.dependencies.tracker import Surroundings, Tracker
 from earbench.targets import LOCAL
-from earbench.tasks.detection.saved import SavedResults
 from earbench.tools.tool import Tool
 
 if TYPE_CHECKING:
@@ -104,14 +103,12 @@ class Reuse:
             _refresh_downloads(cases)
         self._recordings = {path: stamp(str(path)) for path in {case.path for case in cases}}
         settle(self._recordings.values())
-        definitions = {tool: tool.definition() for tool in {case.tool for case in cases}}
-        linking = {tool for tool, x in definitions.items() if x.get("per") == "folder"}
         self._around = Surroundings(
             self._store.home,
             reads_everything=self._cache is not None,
             recording_folders={os.path.dirname(path) for path in self._recordings},  # noqa: PTH120
             recording_stems={path.stem for path in self._recordings},
-            linked={str(case.path) for case in cases if case.tool in linking},
+            linked={str(case.path) for case in cases if case.tool.traits.links_recordings},
             ask_workers=getattr(self._executor, "stamps", None) if _is_remote(run) else None,
         )
         tools: dict[tuple[Tool, str], Tracking] = {}
@@ -159,13 +156,13 @@ class Reuse:
         if look:
             self._last_checks.append(partial(_check_device, tracker, target, state, look))
         # Saved results go by a recording's name, not its content, and cost little to read again.
-        is_cached = self._cache is not None and definition["kind"] != "results"
+        is_cached = self._cache is not None and not tool.traits.is_saved
         return Tracking(
             (tracker.id,),
             tracker.valid_ids,
             tracker.observed if target == LOCAL else (),
             key if is_cached else None,
-            sees_path=definition["kind"] != "python",
+            sees_path=tool.traits.sees_path,
         )
 
     def _track_condition(self, condition: "Condition") -> Tracker | None:
@@ -187,9 +184,7 @@ class Reuse:
     def _holds(self, record: CaseRecord, case: Case) -> bool:
         """Whether an earlier outcome came from the same settings, files and recording."""
         assert case.tracking
-        if record.inputs.count(".") != case.inputs.count(".") or isinstance(
-            case.tool, SavedResults
-        ):
+        if record.inputs.count(".") != case.inputs.count(".") or not case.tool.traits.is_reusable:
             return False
         settings, audio, *ids = record.inputs.split(".")
         own_settings, own_audio, *_ = case.inputs.split(".")

@@ -2,21 +2,23 @@
 
 import os
 from collections import Counter
-from dataclasses import replace
-from itertools import compress
+from collections.abc import Iterator
+from itertools import compress, product
 from pathlib import Path
 
 from earbench.commands.shared.suite_scores import judges_clean_accuracy
 from earbench.errors import EarbenchError
-from earbench.runner import Case, Oracle
-from earbench.scoring import Scoring
+from earbench.runner import Case
 from earbench.suite import Suite, SuiteFile
+from earbench.suite.model import Part
 from earbench.support.cache import data_digest
 
 
 def make_cases(loaded: SuiteFile, *, seed: int = 0) -> list[Case]:
     """Return a case for each test, condition and tool of each suite."""
-    return [case for suite in loaded.suites for case in _cases(suite, loaded.path.parent, seed)]
+    folder = loaded.path.parent
+    parts = ((suite, part) for suite in loaded.suites for part in suite.parts)
+    return [case for suite, part in parts for case in _cases(suite, part, folder, seed)]
 
 
 def select_cases(cases: list[Case], keyword: str | None) -> list[Case]:
@@ -36,51 +38,33 @@ def _holds(name: str, term: str) -> bool:
     return term[4:].strip() not in name if term.startswith("not ") else term.strip() in name
 
 
-def _cases(suite: Suite, folder: Path, seed: int) -> list[Case]:
+def _cases(suite: Suite, part: Part, folder: Path, seed: int) -> Iterator[Case]:
     # A suite that says how good is good enough does not also demand every single call.
-    held = {gate.where.get("tool") for gate in suite.gates if judges_clean_accuracy(gate)}
-    is_scored = {tool: not held.isdisjoint((None, tool.name)) for tool in suite.tools}
-    states = {tool: data_digest(tool.definition()) for tool in suite.tools}
+    gated = {gate.where.get("tool") for gate in suite.gates if judges_clean_accuracy(gate)}
+    definitions = {tool: data_digest(part.task.name, tool.definition()) for tool in part.tools}
     changes = [None, *dict.fromkeys(x for x in suite.conditions if not x.is_clean)]
-    seen: Counter[tuple[str | None, str]] = Counter()
-    stated: dict[int, str] = {}
-    cases = []
-    for test in suite.tests:
+    seen: Counter[tuple[str, str]] = Counter()
+    for test in part.tests:
         file = test.uri or _relative(test.path, folder)
-        name = "" if test.truth is not None else test.written_name or "#"
-        seen[name, file] += 1
-        oracle = Oracle(
-            test.expectations, suite.aliases, test.truth, suite.scoring, test.exhaustive,
-            test.annotated, test.unjudged,
-        )  # fmt: skip
-        if id(test.expectations) not in stated:
-            stated[id(test.expectations)] = data_digest(repr(test.expectations))
-        inputs = test.uri, test.checksum, stated[id(test.expectations)], seed
-        cases += [
-            Case(
+        seen[test.key, file] += 1
+        for change, (tool, task) in product(changes, part.tools.items()):
+            is_gated = None in gated or tool.name in gated
+            yield Case(
                 suite.name,
                 str(test.name),
-                f"{name}/{seen[name, file]}",
+                f"{test.key}/{seen[test.key, file]}",
                 file,
                 test.path,
                 tool,
-                _for_tool(oracle, suite.own_scorings.get(tool.name), is_scored[tool]),
-                test.uri,
-                test.checksum,
-                change,
+                task,
+                test.truth,
+                uri=test.uri,
+                checksum=test.checksum,
+                change=change,
+                fails_on="written checks" if is_gated else "any check",
                 run_seed=seed,
-                inputs=data_digest(states[tool], *inputs)[:16],
+                inputs=data_digest(definitions[tool], test.uri, test.checksum, seed)[:16],
             )
-            for change in changes
-            for tool in suite.tools
-        ]
-    return cases
-
-
-def _for_tool(oracle: Oracle, own_scoring: Scoring | None, is_scored: bool) -> Oracle:
-    if own_scoring:
-        oracle = replace(oracle, scoring=own_scoring, has_own_threshold=True)
-    return replace(oracle, truth_gates=False) if is_scored else oracle
 
 
 def _relative(path: Path, folder: Path) -> str:

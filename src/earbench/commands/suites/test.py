@@ -4,7 +4,6 @@ from collections.abc import Collection, Iterator
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from earbench.commands.shared.options import Options, StrPath, takes_options
 from earbench.commands.shared.origins import reload_changed_plugins
@@ -15,11 +14,9 @@ from earbench.commands.shared.suite_scores import MORE_METRICS, measure_suites
 from earbench.errors import EarbenchError
 from earbench.runner import Case, Plan, Stage, group_into_jobs, run_plan
 from earbench.runs import CaseRecord, Run, RunStore
-from earbench.scoring import headline_metric
-from earbench.suite import Suite, SuiteFile, load_suites
+from earbench.suite import SuiteFile, load_suites
 from earbench.support.cache import Cache
 from earbench.support.outputs import declare_inputs
-from earbench.tools.tool import Tool, tear_down
 
 # A run resumes an earlier one only if these settings are the same.
 _SELECTION = ("tools", "keyword", "conditions", "last_failed", "targets", "shard")
@@ -106,24 +103,26 @@ def load_suite_file(
 def _files_read(loaded: SuiteFile) -> Iterator[Path]:
     yield from loaded.sources
     for suite in loaded.suites:
-        for test in suite.tests:
-            yield from (test.path, *test.tables)
+        yield from (test.path for part in suite.parts for test in part.tests)
         for tool in suite.tools:
             yield from (*tool.files.inputs, *tool.files.named)
 
 
 def start_run(loaded: SuiteFile, options: SuiteOptions, kind: str = "test") -> Run:
     """Begin the record of a run of a suite file."""
-    suites = {
-        suite.name: {
-            "scoring": suite.scoring.to_json(),
-            "headline": headline_metric(suite.scoring) if suite.has_tables else "f1",
-            "tools": {tool.name: _tool_settings(suite, tool) for tool in suite.tools},
+    suites, rules = {}, {}
+    for suite in loaded.suites:
+        tasks = [part.task for part in suite.parts]
+        suites[suite.name] = {
+            **{key: value for task in tasks for key, value in task.suite_settings().items()},
+            "tools": {
+                x.name: x.definition() | task.tool_settings() for x, task in suite.tools.items()
+            },
             "conditions": list(dict.fromkeys(condition.text for condition in suite.conditions)),
         }
-        for suite in loaded.suites
-    }
-    run = options.start_run(kind, loaded.path, tools=sorted(options.tools), suites=suites)
+        rules[suite.name] = {key: value for task in tasks for key, value in task.rules().items()}
+    tools = sorted(options.tools)
+    run = options.start_run(kind, loaded.path, tools=tools, suites=suites, rules=rules)
     run.warnings += loaded.warnings
     return run
 
@@ -147,15 +146,24 @@ def run_cases(
             size=len(tracked),
             stations=list(dict.fromkeys((x.tool, x.target) for x in tracked if not x.earlier)),
             set_up=lambda tool, workspace: tool.set_up(workspace),
-            tear_down=tear_down,
+            tears_down=True,
             serial=options.jobs == 1,
-            reduce=partial(_measure, loaded),
+            reduce=partial(_measure, loaded, options),
         )
         return run_plan(Plan([stage], reuse), run, store, executor, options.progress)
 
 
-def _measure(loaded: SuiteFile, run: Run, records: list[CaseRecord]) -> None:
-    measure_suites(loaded.suites, run, records)
+def _measure(
+    loaded: SuiteFile, options: RunSuiteOptions, run: Run, records: list[CaseRecord]
+) -> None:
+    measure_suites(
+        loaded.suites,
+        run,
+        records,
+        placement=options,
+        seed=options.seed,
+        checks_gates=not options.last_failed,
+    )
     warn_of_lost(run, records)
 
 
@@ -171,9 +179,3 @@ def _failed_last_time(cases: list[Case], run: Run, store: RunStore) -> list[Case
         if not any(head.settings.get(key) for key in ("keyword", "last_failed", "tools")):
             break
     return [case for case in cases if latest.get(case.id)]
-
-
-def _tool_settings(suite: Suite, tool: Tool) -> dict[str, Any]:
-    if tool.name not in suite.own_scorings:
-        return tool.definition()
-    return tool.definition() | {"threshold": suite.own_scorings[tool.name].to_json()["threshold"]}

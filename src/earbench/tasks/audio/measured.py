@@ -20,6 +20,7 @@ from earbench.synth.frames import sliced
 from earbench.synth.pairs import measure_pair
 from earbench.synth.sound import Recording, Sound
 from earbench.synth.threads import one_matrix_thread
+from earbench.tools.python.model import ReturnedAudio
 from earbench.tools.tool import Clip, Output, Workspace
 from earbench.tools.wrapper import Wrapper
 
@@ -28,7 +29,7 @@ _KEPT_S = 12
 
 
 @dataclass(frozen=True, eq=False)
-class Synthesizer(Wrapper):
+class Measured(Wrapper):
     """Turns the inner tool's sounds into measures. Their beginnings are kept in `keep_in`."""
 
     families: tuple[str, ...]
@@ -44,7 +45,7 @@ class Synthesizer(Wrapper):
         """Run the inner tool, and measure each sound that it returns."""
         folder = workspace.host.make_folder()
         try:
-            outputs = self.inner.run(clips, replace(workspace, sounds=folder))
+            outputs = self.inner.run(clips, replace(workspace, result_folder=folder))
             with one_matrix_thread():
                 return [self._measured(*pair, folder) for pair in zip(clips, outputs, strict=True)]
         finally:
@@ -52,11 +53,13 @@ class Synthesizer(Wrapper):
 
     def _measured(self, clip: Clip, output: Output, folder: str) -> Output:
         made, files = None, list[str | None]([None, None])
-        is_saved = output.sound is not None and not output.sound.is_relative_to(folder)
+        returned: ReturnedAudio | None = output.result
+        sound = returned.path if returned else None
+        is_saved = sound is not None and not sound.is_relative_to(folder)
         try:
-            made = Recording.from_file(output.sound) if output.sound else None
+            made = Recording.from_file(sound) if sound else None
         except AudioError as error:
-            message = str(error) if is_saved else str(error).replace(str(output.sound), "its audio")
+            message = str(error) if is_saved else str(error).replace(str(sound), "its audio")
             output = replace(
                 output, timing=None, error=Problem("input" if is_saved else "tool", message)
             )
@@ -66,10 +69,10 @@ class Synthesizer(Wrapper):
                 is_lasting = clip.original or not clip.is_temporary
                 files = [
                     str(clip.original or clip.path) if is_lasting else self._keep(reference),
-                    str(output.sound) if is_saved else self._keep(made),
+                    str(sound) if is_saved else self._keep(made),
                 ]
             mixed = partial(Sound, sample_rate=reference.sample_rate, channel=None)
-            pair = (output.pair or {}) | measure_pair(
+            pair = measure_pair(
                 mixed(reference),
                 mixed(made) if made else None,
                 families=self.families,
@@ -77,10 +80,10 @@ class Synthesizer(Wrapper):
                 files=files,
             )
         except AudioError as error:
-            return replace(output, sound=None, error=Problem("input", str(error)))
-        return replace(
-            output, sound=None, pair=pair, warnings=(*output.warnings, *pair["warnings"])
-        )
+            return replace(output, result=None, error=Problem("input", str(error)))
+        if returned and returned.latency:
+            pair["latency"] = returned.latency
+        return replace(output, result=pair, warnings=(*output.warnings, *pair["warnings"]))
 
     def _keep(self, recording: Recording) -> str:
         """A report can remake any excerpt but these, so they are kept, by their content."""

@@ -1,1 +1,1 @@
-"""Detection: a tool returns events."""
+"""Detection: a tool returns events, which are judged by expectations or by tables of labels."""

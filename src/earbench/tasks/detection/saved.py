@@ -1,22 +1,22 @@
-"""A tool whose results were made elsewhere."""
+"""A detector whose results were made elsewhere. One file may be about many recordings."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-from earbench.core.events import Events
+from earbench.core.events import NO_EVENTS, Events
 from earbench.errors import EarbenchError
 from earbench.formats import join_recordings, recording_name, split_by_recording
 from earbench.formats.corpus.copies import ResultFile, spell_alike, without_copies
 from earbench.formats.corpus.folders import describe_passed_over
 from earbench.formats.corpus.recordings import tell_apart
 from earbench.runs import Problem
-from earbench.tasks.detection.results import Reader
+from earbench.tasks.detection.results import EventReader
 from earbench.tools.files import ToolFiles
-from earbench.tools.tool import Clip, Output, Workspace
+from earbench.tools.tool import Clip, Output, Traits, Workspace
 
-_ABSENT = Output(warnings=("no saved result names it, which counts as no events.",))
+_ABSENT = Output(NO_EVENTS, warnings=("no saved result names it, which counts as no events.",))
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,16 +25,17 @@ class SavedResults:
 
     name: str
     files: ToolFiles
-    reader: Reader
+    reader: EventReader
     outputs: Mapping[str, Output]
     batch_size: int = 1
+    traits = Traits(is_saved=True, is_reusable=False)
 
     @classmethod
     def load(
         cls,
         name: str,
         paths: Sequence[Path],
-        reader: Reader,
+        reader: EventReader,
         audio: Iterable[Path],
         *,
         is_one_file: bool,
@@ -105,6 +106,9 @@ class SavedResults:
         """Look up each clip's results."""
         return [self.outputs.get(str(clip.path), _ABSENT) for clip in clips]
 
+    def tear_down(self, workspace: Workspace) -> None:
+        """There is nothing to undo."""
+
 
 class _Part(NamedTuple):
     """What one file says of one recording."""
@@ -114,7 +118,7 @@ class _Part(NamedTuple):
     notes: tuple[str, ...]
 
 
-def _output(parts: list[_Part], reader: Reader) -> Output:
+def _output(parts: list[_Part], reader: EventReader) -> Output:
     """Add up one recording's results, and count once what is there in several formats."""
     counted = without_copies([part.file for part in parts], "Choose one of them with a glob.")
     events = reader.finish(Events.concatenate(counted))

@@ -19,7 +19,7 @@ from earbench.tools.programs.deployment import in_mini_batches
 from earbench.tools.programs.halving import run_halving
 from earbench.tools.programs.program import Program
 from earbench.tools.supervision import as_error
-from earbench.tools.tool import Clip, Output, Workspace
+from earbench.tools.tool import Clip, Output, Traits, Workspace
 
 # Keeps a command line, and the decoded copies that exist at one time, within bounds.
 _MOST_STORED_AT_ONCE = 200
@@ -57,6 +57,11 @@ class ProgramIdentifier:
     def batch_size(self) -> int:
         """How many queries one start takes."""
         return self.query.batch_size
+
+    @property
+    def traits(self) -> Traits:
+        """How it may be run."""
+        return self.query.traits
 
     @property
     def can_delete(self) -> bool:
@@ -190,11 +195,15 @@ class ProgramIdentifier:
         return outputs, not (outputs[0].error and outputs[0].error.timed_out)
 
     def _as_matches(self, output: Output) -> Output:
-        named = output.events.select(output.events.label.astype(bool))
-        warnings = [_UNNAMED] * (len(named) < len(output.events))
-        warnings += [_NOT_PRIVATE] * (not self._is_private[0] and not output.error)
-        events = self.references.relabel(named)
-        return replace(output, events=events, warnings=(*output.warnings, *warnings))
+        if output.error:
+            return output
+        named = output.result.select(output.result.label.astype(bool))
+        warnings = list(output.warnings)
+        if len(named) < len(output.result):
+            warnings.append(_UNNAMED)
+        if not self._is_private[0]:
+            warnings.append(_NOT_PRIVATE)
+        return replace(output, result=self.references.relabel(named), warnings=tuple(warnings))
 
     def _readable(self, clip: Clip, copies: ExitStack) -> Clip:
         is_listed = not self.formats or clip.path.suffix.lower() in self.formats

@@ -1,4 +1,8 @@
-"""A tool that is a program."""
+"""A tool that is a program.
+
+Each start gets an empty folder to work and write in. A program that takes a folder of recordings
+is given links to them, and a batch that fails is halved until the cause is found.
+"""
 
 import fnmatch
 import os
@@ -14,27 +18,22 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
-from earbench.core.events import NO_EVENTS, Events
-from earbench.errors import EarbenchError, ToolError, some
-from earbench.formats import Annotations, is_side_file, split_by_recording
-from earbench.formats.corpus.copies import DoubledError, ResultFile, without_copies
-from earbench.formats.corpus.folders import may_hold_annotations
+from earbench.errors import EarbenchError, ToolError
 from earbench.runs import Problem, Timing
 from earbench.support.secrets import Settings, hide_in_words, seal
 from earbench.targets import Outcome, Target, TargetLostError, mirrored
-from earbench.tasks.detection.results import Reader, by_recording
 from earbench.tools.files import ToolFiles
 from earbench.tools.programs.command import Command
 from earbench.tools.programs.deployment import Deployment, in_mini_batches
 from earbench.tools.programs.halving import History, run_halving, write_control
+from earbench.tools.reading import Reader, UnattributedResultsError, Written, unreadable
 from earbench.tools.supervision import Allowance, problem_of, tail
-from earbench.tools.tool import Clip, Output, Workspace, share_output
+from earbench.tools.tool import Clip, Output, Traits, Workspace, share_output
 
 if TYPE_CHECKING:
     from regex import Pattern
 
 _NOT_YET_KNOWN = "\0"
-_CHOOSE_RESULTS = "Make `result_pattern` match only one of them."
 _TOO_NEW = "valgrind lacks some instructions, such as AVX-512: build it for a generic processor."
 
 
@@ -68,6 +67,11 @@ class Program:
         return ToolFiles.gather(
             inputs, [*self._fixed_words[1:], *self.variables.values()], self.config_dir
         )
+
+    @cached_property
+    def traits(self) -> Traits:
+        """How it may be run."""
+        return Traits(is_program=True, links_recordings=self.per_folder)
 
     def definition(self) -> dict[str, Any]:
         """Return the settings that decide the outputs."""
@@ -107,6 +111,9 @@ class Program:
 
         return in_mini_batches(clips, device, len(clips), one_by_one)
 
+    def tear_down(self, workspace: Workspace) -> None:
+        """Its files on a device are removed with the device's other folders."""
+
     def act(self, clips: Sequence[Clip], workspace: Workspace) -> list[Output]:
         """Start once on the clips as they lie, for what it does: its results are not read."""
         target = workspace.target
@@ -141,13 +148,13 @@ class Program:
             if done.error or not outcome:
                 return share_output(done, clips), outcome is not None
             try:
-                heard = self._results(outcome, folder, names, workspace)
+                written = self._written(outcome, folder, names, target)
+                outputs = self.reader.read_written(written, workspace)
             except TargetLostError:
                 raise
             except EarbenchError as error:
-                message = f"the tool's results cannot be read: {error}"
-                problem = Problem("tool", message, tail(outcome.stderr))
-                may_differ = not isinstance(error, _NamelessResultsError)
+                problem = Problem("tool", unreadable(error), tail(outcome.stderr))
+                may_differ = not isinstance(error, UnattributedResultsError)
                 return [Output(command=done.command, error=problem)] * len(clips), may_differ
         finally:
             target.remove(folder)
@@ -156,41 +163,20 @@ class Program:
         version = self._version(outcome)
         return [
             replace(own, timing=x.timing, command=x.command, version=version, leaks=x.leaks)
-            for own, x in zip(heard, share_output(done, clips), strict=True)
+            for own, x in zip(outputs, share_output(done, clips), strict=True)
         ], True
 
-    def _results(
-        self, outcome: Outcome, folder: str, names: list[str], workspace: Workspace
-    ) -> list[Output]:
-        """Return what the program made of each recording, or raise `EarbenchError`."""
-        unmatched: list[str] = []
-        tables = self._read(outcome, workspace.target, folder, unmatched)
-        if unmatched and not tables:
-            self._refuse_missed_results(workspace.target, folder, unmatched)
-        shares = self._share_out(tables, names, unmatched)
-        return [self._pooled(files, notes) for files, notes in shares]
-
-    def _refuse_missed_results(self, target: Target, folder: str, unmatched: list[str]) -> None:
-        """Stop if `result_pattern` matched nothing, although the program wrote a file of events."""
-        most_bytes = self.allowance.limits([0]).stream_bytes
-        for name, content in target.get(folder, set(unmatched).__contains__, most_bytes):
-            try:
-                events = self.reader.read(content, name).events
-            except EarbenchError:
-                continue  # such as a log, or features
-            if len(events):
-                raise EarbenchError(
-                    f"`result_pattern` is {self.result_pattern!r}, which does not match {name}, "
-                    "where the tool wrote events. Make it match that file."
-                )
-
-    def _pooled(self, files: list[ResultFile], notes: tuple[str, ...]) -> Output:
-        """Add up one recording's results, and count once what is there in several formats."""
-        try:
-            events = Events.concatenate(without_copies(files, _CHOOSE_RESULTS))
-        except DoubledError as error:
-            return Output(error=Problem("input", str(error)))
-        return Output(self.reader.finish(events), warnings=notes)
+    def _written(self, outcome: Outcome, folder: str, names: list[str], target: Target) -> Written:
+        most_bytes = self.allowance.limits([0]).stream_bytes * len(names)
+        stream = self.result_stream
+        return Written(
+            names,
+            self.per_folder,
+            (stream, getattr(outcome, stream)) if stream else None,
+            self.result_pattern,
+            lambda name: self._is_result_file.match(name) is not None,
+            lambda is_wanted: target.get(folder, is_wanted, most_bytes),
+        )
 
     def _launch(
         self, source: str, names: list[str], clips: Sequence[Clip], folder: str, space: Workspace
@@ -244,74 +230,7 @@ class Program:
         timing = None
         if outcome.wall_s and not space.leaks and (not problem or problem.timed_out):
             timing = Timing(outcome.wall_s, outcome.cpu_s, outcome.peak_rss_mb, outcome.tree_rss_mb)
-        return Output(NO_EVENTS, timing, command, error=problem, leaks=leaks), outcome
-
-    def _read(
-        self, outcome: Outcome, target: Target, folder: str, unmatched: list[str]
-    ) -> list[tuple[str | None, Annotations]]:
-        """Return each result file's name, or None for a stream, with what it holds.
-
-        The names of other files that may hold results are added to `unmatched`.
-        """
-
-        def is_wanted(name: str) -> bool:
-            is_match = self._is_result_file.match(name) is not None
-            if not is_match and may_hold_annotations(name):
-                unmatched.append(name)
-            return is_match
-
-        tables: list[tuple[str | None, Annotations]] = []
-        if self.result_stream:
-            content = getattr(outcome, self.result_stream)
-            tables.append((None, self.reader.read(content, self.result_stream)))
-        if self.result_pattern:
-            most_bytes = self.allowance.limits([0]).stream_bytes
-            files = list(target.get(folder, is_wanted, most_bytes))
-            # A pattern such as *.csv also catches the settings that a tool saves beside results.
-            files = [x for x in files if not is_side_file(Path(x[0]).name)] or files
-            tables += [(name, self.reader.read(content, name)) for name, content in files]
-        return tables
-
-    def _share_out(
-        self, tables: list[tuple[str | None, Annotations]], names: list[str], unmatched: list[str]
-    ) -> list[tuple[list[ResultFile], tuple[str, ...]]]:
-        """Return the results and warnings of each recording."""
-        notes = tuple(note for _, table in tables for note in table.notes)
-        stream = self.result_stream or "stream"
-        absence = "the tool wrote no result file for it, which counts as no events."
-        if unmatched:
-            absence += (
-                f" `result_pattern` does not match {some(sorted(unmatched))}, which it wrote."
-            )
-        absent = (*notes, absence)
-        if len(names) == 1 and all(len(table.recordings) < 2 for _, table in tables):
-            files = [ResultFile(Path(file or stream), x.format, x.events) for file, x in tables]
-            return [(files, notes if tables else absent)]
-        named: list[tuple[str, ResultFile]] = []
-        for file, table in tables:
-            if file is None and len(table.events) and not table.recordings:
-                raise _NamelessResultsError(
-                    "with `per: folder`, results on a stream need a column that names the file."
-                )
-            if file or table.recordings:
-                path = Path(file or stream)
-                split = split_by_recording(table, path)
-                named += [(name, ResultFile(path, table.format, split[name])) for name in split]
-        found, strays = by_recording(named, names)
-        lost = [name for name, part in named if len(part.events) and name in strays]
-        if lost and self.per_folder:
-            raise _NamelessResultsError(
-                f"results for {lost[0]!r} fit no recording. With `per: folder`, name each result "
-                "file after its recording, or add a column that names the file."
-            )
-        if lost and not found:
-            notes += (f"its results name only other recordings, such as {lost[0]!r}.",)
-        # A table of many recordings has no rows for one in which nothing was heard.
-        is_complete = bool(self.result_stream) or any(len(t.recordings) > 1 for _, t in tables)
-        return [
-            (found.get(name, []), notes if name in found or is_complete else absent)
-            for name in names
-        ]
+        return Output(timing=timing, command=command, error=problem, leaks=leaks), outcome
 
     def _version(self, outcome: Outcome) -> str | None:
         for stream in (outcome.stdout, outcome.stderr) if self.version_pattern else ():
@@ -365,10 +284,6 @@ class Program:
     def _is_result_file(self) -> re.Pattern[str]:
         name = (self.result_pattern or "").replace("\\", "/").rpartition("/")[2]
         return re.compile(fnmatch.translate(name.replace("[", "[[]")), re.IGNORECASE)
-
-
-class _NamelessResultsError(EarbenchError):
-    """Results do not say which recording of a folder they belong to."""
 
 
 def _path_of(clip: Clip, workspace: Workspace) -> str:

@@ -6,21 +6,22 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from importlib.machinery import PathFinder
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 from earbench import __version__
+from earbench.errors import EarbenchError
 from earbench.runs import Problem, Timing
 from earbench.support.plugins import load_plugin
 from earbench.support.secrets import Settings
 from earbench.targets import Limits
-from earbench.tasks.detection.results import Reader
 from earbench.tools.files import ToolFiles, bytes_on_disk
 from earbench.tools.identifiers.references import USUAL_REFERENCE_S, References
 from earbench.tools.leaks import SLOWDOWN
 from earbench.tools.python.supervisor import Supervisor
-from earbench.tools.python.worker import Call, Change, Detect, Load, Trace
+from earbench.tools.python.worker import Call, Change, Load, Process, Trace
+from earbench.tools.reading import Reader, unreadable
 from earbench.tools.supervision import Allowance, as_error
-from earbench.tools.tool import Clip, Output, Workspace, share_output
+from earbench.tools.tool import Clip, Output, Traits, Workspace, share_output
 
 _MOST_TRACED_CALLS = 100
 
@@ -53,11 +54,16 @@ class PythonTool:
         return ToolFiles.gather(inputs, _texts([self.config, self.variables]), self.config_dir)
 
     @cached_property
-    def seed_scope(self) -> Literal["run", "case"] | None:
-        """Each case has a seed of its own. earbench's built-ins draw nothing at random."""
-        if not self._source and load_plugin("tools", self.entry).__name__.startswith("earbench."):
-            return None
-        return "case"
+    def traits(self) -> Traits:
+        """How it may be run. earbench's own built-ins draw nothing at random, and need no seed."""
+        is_builtin = not self._source
+        is_ours = is_builtin and load_plugin("tools", self.entry).__name__.startswith("earbench.")
+        return Traits(
+            is_plugin=is_builtin,
+            sees_path=is_builtin,
+            seed_scope=None if is_ours else "case",
+            working_folder=self.config_dir,
+        )
 
     def definition(self) -> dict[str, Any]:
         """Return the settings that decide the outputs."""
@@ -78,19 +84,30 @@ class PythonTool:
 
     def run(self, clips: Sequence[Clip], workspace: Workspace) -> list[Output]:
         """Call the tool on each clip."""
-        return [self._detect(clip, self.config, workspace) for clip in clips]
+        return [self._read(self._process(clip, self.config, workspace)) for clip in clips]
 
-    def _detect(self, clip: Clip, config: Mapping[str, Any], workspace: Workspace) -> Output:
-        columns = self.reader.columns
-        request = Detect(clip.path, config, self.sample_rate, self.mono, columns, clip.seed)
+    def tear_down(self, workspace: Workspace) -> None:
+        """Its process ends with the workspace, and its folders are removed with the target's."""
+
+    def _process(self, clip: Clip, config: Mapping[str, Any], workspace: Workspace) -> Output:
+        """Call the tool on one clip. The output's result is not yet read."""
+        conversion = self.reader.conversion
+        request = Process(clip.path, config, self.sample_rate, self.mono, conversion, clip.seed)
         arguments = [
             repr(str(clip.path)),
             *(f"{k}={v!r}" for k, v in Settings.of(self.config).shown.items()),
         ]
         calls = [request] * (_MOST_TRACED_CALLS if workspace.leaks else 1)
         output = self._ask(calls, self.allowance.limits([clip.duration]), workspace)
-        command = f"{self.entry}({', '.join(arguments)})"
-        return replace(output, events=self.reader.finish(output.events), command=command)
+        return replace(output, command=f"{self.entry}({', '.join(arguments)})")
+
+    def _read(self, output: Output) -> Output:
+        if output.error:
+            return output
+        try:
+            return replace(output, result=self.reader.read_value(output.result))
+        except EarbenchError as error:
+            return Output(command=output.command, error=Problem("tool", unreadable(error)))
 
     def _ask(self, calls: Sequence[Call], limits: Limits, workspace: Workspace) -> Output:
         """Have the child make one timed call, or several traced ones."""
@@ -103,10 +120,10 @@ class PythonTool:
             is_timed = answer.timed_out and not answer.cannot_start and not workspace.leaks
             timing = Timing(limits.timeout_s) if is_timed else None
             return Output(timing=timing, error=answer)
-        events, timing, leaks = answer
+        value, timing, leaks = answer
         if timing and supervisor.tree:
             timing = replace(timing, tree_rss_mb=supervisor.tree.peak_mb(timing.peak_rss_mb))
-        return Output(events, timing, version=supervisor.version, leaks=leaks)
+        return Output(value, timing, version=supervisor.version, leaks=leaks)
 
     @property
     def _source(self) -> str:
@@ -188,14 +205,12 @@ class BuiltinIdentifier(PythonTool):
             raise as_error("cannot store the references", problem)
         return tool
 
-    def tear_down(self, workspace: Workspace) -> None:
-        """Its index is removed with the target's other folders."""
-
     def run(self, clips: Sequence[Clip], workspace: Workspace) -> list[Output]:
         """Query the index. A label is a reference's name."""
         config = {**self.config, "index": self.index}
-        outputs = [self._detect(clip, config, workspace) for clip in clips]
-        return [replace(x, events=self.references.relabel(x.events)) for x in outputs]
+        outputs = [self._read(self._process(clip, config, workspace)) for clip in clips]
+        relabel = self.references.relabel
+        return [x if x.error else replace(x, result=relabel(x.result)) for x in outputs]
 
     def store(self, clips: Sequence[Clip], workspace: Workspace) -> list[Output]:
         """Add references to the index."""

@@ -10,16 +10,14 @@ import time
 import traceback
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from earbench import __version__
 from earbench.audio import read_audio
-from earbench.core.events import NO_EVENTS, Events
 from earbench.errors import AudioError, EarbenchError, ToolError
-from earbench.formats import events_from_records
 from earbench.runs import Leak, Problem, Timing
 from earbench.support.dependencies.bytecode import distrusting_older_bytecode
 from earbench.support.dependencies.tracing import Tracer, Use
@@ -28,6 +26,7 @@ from earbench.support.seeding import seeded
 from earbench.support.user_code import attribute_of, load_module
 from earbench.tools.leaks import trace_calls
 from earbench.tools.python.messages import Notice, receive, send
+from earbench.tools.python.values import plain_data
 
 _TRACE_FOR_S = 20
 # The socket to the parent. It is empty in any process but a supervised child.
@@ -51,18 +50,19 @@ class Change:
 
 
 @dataclass(frozen=True)
-class Detect:
+class Process:
     """Run the tool on one recording."""
 
     path: Path
     config: Mapping[str, Any]
     sample_rate: int | None = None
     mono: bool = True
-    columns: Mapping[str, str] = field(default_factory=dict)
+    # Applied to the value that the tool returns.
+    conversion: Callable[[Any], Any] = plain_data
     seed: int = 0
 
 
-Call = Change | Detect
+Call = Change | Process
 
 
 @dataclass(frozen=True)
@@ -123,7 +123,7 @@ class _Host:
             with seeded(0):
                 return self._load(request.entry)
         call = request.calls[0] if isinstance(request, Trace) else request
-        with seeded(call.seed if isinstance(call, Detect) else 0):
+        with seeded(call.seed if isinstance(call, Process) else 0):
             return self._traced(request.calls) if isinstance(request, Trace) else self._timed(call)
 
     def _make_or_apply(self, request: Make | Apply) -> Any:
@@ -149,38 +149,37 @@ class _Host:
         self._tool = attribute_of(module, attribute, where=source)
         return _version(module)
 
-    def _call(self, call: Call) -> Events:
+    def _call(self, call: Call) -> Any:
         if isinstance(call, Change):
             getattr(self._tool, call.step)(call.references, call.index)
-            return NO_EVENTS
+            return None
         if self._is_builtin:
-            records = self._tool.detect(call.path, **call.config)
+            value = self._tool.detect(call.path, **call.config)
         else:
             audio = read_audio(call.path, sample_rate=call.sample_rate, mono=call.mono)
-            records = self._tool(audio.samples, audio.sample_rate, **call.config)
-        # Read before the clock stops, as a generator does its work only now.
-        return events_from_records(
-            records, name="what the tool returned", columns=call.columns or None
-        )
+            value = self._tool(audio.samples, audio.sample_rate, **call.config)
+        # Converted before the clock stops, as a generator does its work only now.
+        return call.conversion(value)
 
-    def _timed(self, call: Call) -> tuple[Events, Timing, None]:
+    def _timed(self, call: Call) -> tuple[Any, Timing, None]:
         _reset_peak_memory()
         before = resource.getrusage(resource.RUSAGE_CHILDREN)
         wall, cpu = time.perf_counter(), time.process_time()
-        events = self._call(call)
+        value = self._call(call)
         wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
         after, peak_mb = resource.getrusage(resource.RUSAGE_CHILDREN), _peak_memory_mb()
         cpu += after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
         if peak_mb and after != before:
             # The system keeps only the largest child so far, which may be an earlier call's.
             peak_mb = max(peak_mb, after.ru_maxrss * 1024 / 1e6)
-        return events, Timing(wall, cpu, peak_mb), None
+        return value, Timing(wall, cpu, peak_mb), None
 
-    def _traced(self, calls: tuple[Call, ...]) -> tuple[Events, None, list[Leak] | None]:
+    def _traced(self, calls: tuple[Call, ...]) -> tuple[Any, None, list[Leak] | None]:
         # Each call gets a copy, since a path keeps what was worked out from it.
         copies = (partial(self._call, pickle.loads(pickle.dumps(call))) for call in calls)
         leaks = trace_calls(copies, _TRACE_FOR_S)
-        return self._call(calls[0]) if isinstance(calls[0], Detect) else NO_EVENTS, None, leaks
+        value = self._call(calls[0]) if isinstance(calls[0], Process) else None
+        return value, None, leaks
 
 
 def _version(module: object) -> str | None:
@@ -243,7 +242,7 @@ def _paths_given(request: Request) -> set[str]:
     paths: list[object] = []
     if isinstance(request, Change):
         paths = [*request.references, request.index]
-    elif isinstance(request, Detect):
+    elif isinstance(request, Process):
         paths = [request.path, request.config.get("index")]
     return {os.path.normpath(path.absolute()) for path in paths if isinstance(path, Path)}
 

@@ -30,7 +30,7 @@ from earbench.runs import CaseRecord, Run, RunStore
 from earbench.suite.conditions import read_conditions, with_clean
 from earbench.support.cache import data_digest
 from earbench.tools.python.tool import BuiltinIdentifier
-from earbench.tools.tool import Identifier, Tool, Workspace, tear_down
+from earbench.tools.tool import Identifier, Tool, Workspace
 
 CONDITIONS = ("clean", "flanger", "bandpass", "chorus", "echo")
 _TRACKS_A_SIDE = 100
@@ -154,7 +154,7 @@ def run_robustness(options: RobustnessOptions) -> Run:
         querying = with_cases(querying, tracked[stage_size(storing) :])
         stages = [
             Stage(storing, stage_size(storing), stations, partial(_open, split), serial=jobs == 1),
-            Stage(querying, stage_size(querying), stations, None, tear_down, jobs == 1, measure),
+            Stage(querying, stage_size(querying), stations, None, True, jobs == 1, measure),
         ]
         return run_plan(Plan(stages, reuse), run, store, executor, options.progress)
 

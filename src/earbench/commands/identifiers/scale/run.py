@@ -24,8 +24,7 @@ from earbench.errors import EarbenchError
 from earbench.runner import Case, Job, Plan, Stage, run_plan
 from earbench.runs import Run, RunStore
 from earbench.targets import LOCAL
-from earbench.tools.python.tool import PythonTool
-from earbench.tools.tool import Identifier, Tool, Workspace, tear_down
+from earbench.tools.tool import Identifier, Tool, Workspace
 
 _START = 64
 _QUERY_S = 20
@@ -157,15 +156,14 @@ class _Steps:
             jobs += [self.planner.job(x) for turn in zip_longest(*batches) for x in turn if x]
             is_last = size == sizes[-1]
             queried = partial(self.growth.queried, size, is_last=is_last)
-            finish = tear_down if is_last else None
-            yield Stage(jobs, stage_size(jobs), stations, None, finish, True, queried)
+            yield Stage(jobs, stage_size(jobs), stations, None, is_last, True, queried)
 
     def tracing(self) -> Iterator[Stage]:
         """Trace each step on a few short tracks, in a new index."""
         jobs = []
         shortest = sorted(self.tracks, key=lambda track: track.duration)
         for tool, target in self.stations:
-            files = _TRACED_FILES if isinstance(tool, PythonTool) else 1
+            files = 1 if tool.traits.is_program else _TRACED_FILES
             tracks = list(dict.fromkeys([self.excerpts[0][0], *shortest]))[:files]
             jobs.append(self._job(tool, target, tracks, "store", "leaks", leaks=True))
             query = self._queries(tool, target, "query", "leaks")[:1]
@@ -173,7 +171,7 @@ class _Steps:
             if tool.can_delete:
                 jobs.append(self._job(tool, target, tracks, "delete", "leaks", leaks=True))
         yield Stage(
-            jobs, stage_size(jobs), self.stations, self._open, tear_down, True, self.growth.traced
+            jobs, stage_size(jobs), self.stations, self._open, True, True, self.growth.traced
         )
 
     def _open(self, tool: Tool, workspace: Workspace) -> Tool:

@@ -20,7 +20,6 @@ from earbench.runner import Case, Job, Plan, Stage, group_into_jobs, run_plan
 from earbench.runs import Run, RunStore
 from earbench.suite import Suite
 from earbench.targets import LOCAL
-from earbench.tools.tool import tear_down
 
 
 @takes_options(BenchOptions)
@@ -37,10 +36,8 @@ def run_bench(options: BenchOptions) -> Run:
     skips_gates = any(needs_conditions(gate) for each in loaded.suites for gate in each.gates)
     loaded = replace(loaded, suites=[_clean(each) for each in loaded.suites])
     cases = select_cases(make_cases(loaded, seed=options.seed), options.keyword)
-    saved = {x.name for s in loaded.suites for x in s.tools if x.definition()["kind"] == "results"}
-    cases = [
-        replace(x, oracle=replace(x.oracle, gates=False)) for x in cases if x.tool.name not in saved
-    ]
+    saved = {x.name for s in loaded.suites for x in s.tools if x.traits.is_saved}
+    cases = [replace(x, fails_on="nothing") for x in cases if x.tool.name not in saved]
     if not cases:
         raise EarbenchError(
             f"{options.suite}: saved results cannot be timed, and there is no other tool."
@@ -68,7 +65,7 @@ def run_bench(options: BenchOptions) -> Run:
         _traced(cases, run) if options.leaks else (),
         len(cases) if options.leaks else 0,
         stations,
-        tear_down=tear_down,
+        tears_down=True,
         serial=True,
         reduce=partial(measure_bench, loaded.suites, options, os.getloadavg()[0]),
     )

@@ -99,7 +99,7 @@ def measure_bench(
                 notes += measure_leaks([x for x in cases[tool] if x.step == LEAKS], where, run)
             run.details += _details(own, where, notes)
             run.warnings += [f"{suite.name}, {tool}: {text}" for text in _doubts(own)]
-            _require(suite, cases[tool], run.measurements[first:], where, run)
+            _require(suite, cases[tool], run.measurements[first:], where, run, options)
 
 
 def _costs(rounds: _Rounds, where: Where) -> Iterator[Measurement]:
@@ -188,13 +188,18 @@ def _doubts(rounds: _Rounds) -> Iterator[str]:
 
 
 def _require(
-    suite: Suite, cases: list[CaseRecord], costs: list[Measurement], where: Where, run: Run
+    suite: Suite,
+    cases: list[CaseRecord],
+    costs: list[Measurement],
+    where: Where,
+    run: Run,
+    options: BenchOptions,
 ) -> None:
-    gates = [x for x in suite.gates if applies(x, where, run)]
+    gates = [x for x in suite.gates if applies(x, where, options.targets)]
     found: list[Measurement | Detail] = [*costs]
     if any(gate.metric not in RUN_METRICS for gate in gates):
         once = [case for case in cases if case.step == TIMED and not case.repeat]
-        found += score_cases(suite, once, where, run)
+        found += score_cases(suite, once, where, run, options.seed)
     for gate in gates:
         hint = "a case broke or timed out" if any(case.error for case in cases) else ""
         run.requirements += check_gate(gate, found, where, hint=hint)

@@ -5,28 +5,32 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from earbench.core.events import ALL_LABELS, NO_EVENTS, Event, Events, labels_of
+from earbench.entries.globs import local_path
+from earbench.entries.loading import Loading
 from earbench.errors import EarbenchError, some
 from earbench.formats import join_recordings, read_annotations, split_by_recording
 from earbench.formats.corpus.ranges import (
     Edges,
     ListedRanges,
     annotated_by_recording,
+    read_ranges,
     shared_ranges,
     unjudged_by_recording,
 )
 from earbench.formats.corpus.recordings import tell_apart
 from earbench.formats.yaml_files import shown_path
-from earbench.suite.model import Test
-from earbench.suite.schema import IncludeSection
 from earbench.tasks.detection.expectations import (
+    UNITS,
     EventExpectation,
     Expectation,
     LabelTest,
     SegmentExpectation,
     parse_range,
 )
-from earbench.tasks.detection.reading.expect import ValueReader
+from earbench.tasks.detection.reading.keys import LabelTableKeys, ScoringSection
 from earbench.tasks.detection.reading.labelled_audio import candidate_recordings, find_recordings
+from earbench.tasks.detection.truth import Expected
+from earbench.tasks.task import Test
 
 # Egret's, in seconds and in hertz alike.
 _USUAL_TOLERANCE = 0.5
@@ -46,20 +50,26 @@ class _Labelled:
 
 
 def tests_from_tables(
-    include: IncludeSection,
+    include: LabelTableKeys,
     paths: Sequence[Path],
-    listed: Sequence[ListedRanges],
-    values: ValueReader,
-    *,
-    has_scoring: bool,
-) -> Iterator[Test]:
-    """Make a test for each recording that the files speak of, within the `listed` ranges."""
+    scoring: ScoringSection | None,
+    loading: Loading,
+) -> Iterator[Test[Expected]]:
+    """Make a test for each recording that the files speak of, within the annotated ranges."""
+    if scoring and scoring.exhaustive and not include.given("exhaustive"):
+        include = include.model_copy(update={"exhaustive": True})
+    listed = [
+        _listed_ranges(section, loading)
+        for section in (include, scoring)
+        if section and isinstance(section.annotated, str)
+    ]
     labelled: list[_Labelled] = []
     uem_ranges: dict[tuple[Path, str], Edges] = {}
     names_recordings = False
     for path in paths:
         table = read_annotations(path, columns=include.columns or None)
-        values.warnings.update({note: note for note in table.notes})
+        for note in table.notes:
+            loading.warn(note)
         ranges, unjudged = annotated_by_recording(table, path), unjudged_by_recording(table, path)
         if table.format == "uem":
             uem_ranges |= {(path, name): edges for name, edges in ranges.items()}
@@ -78,28 +88,28 @@ def tests_from_tables(
             "a UEM has no labels of its own. Give it as `annotated:` beside the labels' `from:`."
         )
     if uem_ranges:
-        listed = [*listed, ListedRanges(uem_ranges, None, [])]
+        listed.append(ListedRanges(uem_ranges, None, []))
     for ranges_file in listed:
         adds_quiet = names_recordings or include.exhaustive
-        parts = _within(include, parts, ranges_file, values, adds_quiet=adds_quiet)
+        parts = _within(include, parts, ranges_file, loading, adds_quiet=adds_quiet)
 
     own_range = None if isinstance(include.annotated, str) else include.annotated
     stated = include.given("temporal_tolerance", "spectral_tolerance", "override")
     for one, audio in parts:
-        test = Test(audio, name=one.table.name, exhaustive=include.exhaustive)
-        if one.is_unlisted:
-            test = replace(test, name="no labels", is_unlisted=True)
+        name = "no labels" if one.is_unlisted else one.table.name
+        expected = Expected(exhaustive=include.exhaustive, is_unlisted=one.is_unlisted)
         annotated = shared_ranges(one.annotated, own_range)
-        is_avianz = one.format == "avianz" and not has_scoring
+        is_avianz = one.format == "avianz" and not scoring
         if not (is_avianz or stated):
-            yield replace(
-                test,
-                truth=one.events.with_text("file", None),
+            expected = replace(
+                expected,
+                events=one.events.with_text("file", None),
                 tables=(one.table.resolve(),),
                 table_format=one.format,
                 annotated=annotated,
                 unjudged=one.unjudged,
             )
+            yield Test(audio, expected, name, key="")
             continue
         if annotated or (include.exhaustive and len(one.unjudged)):
             raise include.place.error(
@@ -107,12 +117,19 @@ def tests_from_tables(
                 "to judge only a part of a recording, rows must be scored, not expected.",
             )
         boxes = is_avianz or include.spectral_tolerance is not None
-        expectations = _expectations(include, one.table, one.events, values, boxes)
-        yield replace(test, expectations=expectations)
+        expectations = _expectations(include, one.table, one.events, loading, boxes)
+        yield Test(audio, replace(expected, expectations=expectations), name)
+
+
+def _listed_ranges(section: LabelTableKeys | ScoringSection, loading: Loading) -> ListedRanges:
+    with section.place.blaming("annotated"):
+        ranges = read_ranges(local_path(str(section.annotated), section.place.path.parent))
+    loading.sources.update(dict.fromkeys(ranges.files))
+    return ranges
 
 
 def _unlisted(
-    include: IncludeSection, parts: list[tuple[_Labelled, Path]]
+    include: LabelTableKeys, parts: list[tuple[_Labelled, Path]]
 ) -> list[tuple[_Labelled, Path]]:
     """Return the recordings that `audio` names and no table does. They have no calls."""
     listed, first = {audio for _, audio in parts}, parts[0][0]
@@ -124,10 +141,10 @@ def _unlisted(
 
 
 def _within(
-    include: IncludeSection,
+    include: LabelTableKeys,
     parts: list[tuple[_Labelled, Path]],
     listed: ListedRanges,
-    values: ValueReader,
+    loading: Loading,
     *,
     adds_quiet: bool,
 ) -> list[tuple[_Labelled, Path]]:
@@ -154,8 +171,7 @@ def _within(
             f"{some(whole, 3)}. Name the recordings alike."
         )
     if whole:
-        note = f"There is no annotated range for {some(whole)}, so all their time is judged."
-        values.warnings[note] = note
+        loading.warn(f"There is no annotated range for {some(whole)}, so all their time is judged.")
     return [
         (replace(one, annotated=shared_ranges(one.annotated, ranges.get(audio))), audio)
         for one, audio in [*parts, *((one, audio) for audio, one in quiet.items())]
@@ -163,7 +179,7 @@ def _within(
 
 
 def _expectations(
-    include: IncludeSection, path: Path, events: Events, values: ValueReader, boxes: bool
+    include: LabelTableKeys, path: Path, events: Events, loading: Loading, boxes: bool
 ) -> tuple[Expectation, ...]:
     source = shown_path(path)
     if not len(events):
@@ -175,12 +191,11 @@ def _expectations(
     tolerances = {"start": seconds, "end": seconds} | (
         {"low": hertz, "high": hertz} if boxes else {}
     )
-    override = include.override
-    replaced = {
-        name: values.read(name, getattr(override, name), override.place, name)
-        for name in (override.given("start", "end", "low", "high") if override else ())
-        if override
-    }
+    replaced = {}
+    if override := include.override:
+        for name in override.given("start", "end", "low", "high"):
+            text = getattr(override, name)
+            replaced[name] = loading.read_range(text, override.place, name, unit=UNITS[name])
     expected: list[Expectation] = []
     for number, event in enumerate(events, 1):
         is_box = bool(event.low or event.high)

@@ -4,10 +4,10 @@ from pathlib import Path
 
 from earbench.audio import AUDIO_SUFFIXES
 from earbench.entries.globs import find_files, is_glob, local_path
+from earbench.entries.sections import IncludeSection
 from earbench.errors import EarbenchError
 from earbench.formats import join_recordings, recording_name
 from earbench.formats.corpus.recordings import tell_apart
-from earbench.suite.schema import IncludeSection
 from earbench.support.folders import children, files_under
 
 

@@ -1,33 +1,27 @@
-"""A suite's rules of judgement: aliases, scoring and required measurements."""
+"""A suite's rules of judgement: the other names of labels, and the options of scoring."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 from earbench.core.events import fold
-from earbench.core.measurements import split_average
-from earbench.entries.forms import as_list, as_value
-from earbench.entries.globs import local_path
-from earbench.errors import EarbenchError, suggest
-from earbench.formats.yaml_files import Map, typed
+from earbench.entries.loading import Loading
+from earbench.errors import EarbenchError
+from earbench.formats.yaml_files import typed
 from earbench.scoring import Scoring
-from earbench.suite.model import Gate, Test
-from earbench.suite.schema import ScoringSection, SuiteSection, ToolSection
 from earbench.tasks.detection.expectations import Aliases
 from earbench.tasks.detection.expectations.spelling import forbids, misspellings, named_labels
-from earbench.tasks.detection.reading.expect import ValueReader
+from earbench.tasks.detection.reading.keys import DetectorKeys, ScoringKeys, ScoringSection
 from earbench.tasks.detection.scoring_files import read_label_map, read_thresholds
+from earbench.tasks.detection.truth import Expected
 
-_WHERE_KEYS = ("tool", "condition", "strength", "target", "label", "average", "mode", "statistic")
 
-
-def alias_groups(suite: SuiteSection, tests: Sequence[Test]) -> dict[str, list[str]]:
+def alias_groups(suite: ScoringKeys, truths: Sequence[Expected]) -> dict[str, list[str]]:
     """Return each label with its other names. A flat list goes to the label that it can mean."""
     groups = {label: others for label, others in suite.label_aliases.items() if label}
     if flat := suite.label_aliases.get(""):
-        expected = _expected_labels(tests)
+        expected = _expected_labels(truths)
         listed = [label for key, label in expected.items() if key in set(map(fold, flat))]
         owners = listed or (list(expected.values()) if len(expected) == 1 else flat)
         groups[owners[0]] = flat
@@ -50,15 +44,13 @@ def build_aliases(groups: Mapping[str, list[str]]) -> Aliases:
     return {name: union(*numbers) for name, numbers in memberships.items()}
 
 
-def misspelt_labels(tests: Sequence[Test], aliases: Aliases) -> Iterable[str]:
+def misspelt_labels(truths: Sequence[Expected], aliases: Aliases) -> Iterable[str]:
     """Warn of forbidden labels that are nearly, but not quite, some that the suite wants."""
-    expectations = [expectation for test in tests for expectation in test.expectations]
-    return misspellings(expectations, dict.fromkeys([*_expected_labels(tests), *aliases]))
+    expectations = [expectation for truth in truths for expectation in truth.expectations]
+    return misspellings(expectations, dict.fromkeys([*_expected_labels(truths), *aliases]))
 
 
-def build_scoring(
-    suite: SuiteSection, groups: Mapping[str, list[str]], sources: dict[Path, None]
-) -> Scoring:
+def build_scoring(suite: ScoringKeys, groups: Mapping[str, list[str]], loading: Loading) -> Scoring:
     """Return the scoring of label tables, whose label map takes in the aliases."""
     scoring = Scoring()
     if section := suite.scoring:
@@ -66,9 +58,9 @@ def build_scoring(
         if isinstance(section.annotated, str):
             options["annotated"] = None  # each test has its own ranges from that file
         with section.place.blaming("label_map"):
-            options["label_map"] = _label_map(section, sources)
+            options["label_map"] = _label_map(section, loading)
         with section.place.blaming("threshold"):
-            options["threshold"] = _threshold(section, sources)
+            options["threshold"] = _threshold(section, loading)
         try:
             scoring = Scoring(**options)
         except EarbenchError as error:
@@ -86,75 +78,29 @@ def build_scoring(
         return replace(scoring, label_map={**renamed, **(scoring.label_map or {})} or None)
 
 
-def with_own_threshold(scoring: Scoring, tool: ToolSection, sources: dict[Path, None]) -> Scoring:
+def with_own_threshold(scoring: Scoring, tool: DetectorKeys, loading: Loading) -> Scoring:
     """Put a tool's `threshold` in place of the suite's. Two tools' scores seldom mean the same."""
     with tool.place.blaming("threshold"):
-        return replace(scoring, threshold=_threshold(tool, sources))
+        return replace(scoring, threshold=_threshold(tool, loading))
 
 
-def build_gates(
-    suite: SuiteSection, values: ValueReader, metrics: Collection[str], tools: Collection[str]
-) -> list[Gate]:
-    """Read `require`: a map of metrics to values, or a list of such maps, each with a `where`."""
-    gates = []
-    for entry in as_list(suite.require) if suite.require is not None else ():
-        if not isinstance(entry, Map):
-            raise suite.place.error("require", 'write a map, such as {f1: ">0.8"}.')
-        demands = {key: value for key, value in entry.items() if key != "where"}
-        if demands.keys() == {"metric", "value"}:
-            demands = {str(demands["metric"]): demands["value"]}
-        if not demands:
-            raise entry.place.error("require", "this names no measurement.")
-        for key, demand in demands.items():
-            metric, average = split_average(key)
-            if metric not in metrics:
-                raise entry.place.error(key, f"no such measurement. {suggest(metric, metrics)}")
-            where = _where(entry, tools) | average
-            if isinstance(demand, Map) and demand.keys() <= {"value", "where"}:
-                where, demand = where | _where(demand, tools), demand.get("value")
-            if not isinstance(text := as_value(demand), str):
-                raise entry.place.error(key, 'expected a value, such as ">0.8".')
-            gates.append(Gate(metric, values.read(metric, text, entry.place, key), where))
-    return gates
-
-
-def as_measured(gate: Gate, scoring: Scoring, *, has_tables: bool) -> Gate:
-    """Spell a gate's `where` as measurements do: without the usual mode, and with no alias."""
-    usual = scoring.mode if has_tables else "expectations"
-    where = {key: value for key, value in gate.where.items() if (key, value) != ("mode", usual)}
-    if "label" in where and "mode" not in where:
-        where["label"] = scoring.rename(where["label"])
-    return replace(gate, where=where)
-
-
-def _where(entry: Map, tools: Collection[str]) -> dict[str, str]:
-    where = entry.get("where")
-    if where is None:
-        return {}
-    if not isinstance(where, Map) or not all(isinstance(value, str) for value in where.values()):
-        raise entry.place.error("where", "write a map, such as {label: owl}.")
-    for key in where.keys() - _WHERE_KEYS:
-        raise where.place.error(key, f"unknown key. {suggest(key, _WHERE_KEYS)}")
-    if (tool := where.get("tool")) is not None and tool not in tools:
-        raise where.place.error("tool", f"no tool is {str(tool)!r}. {suggest(tool, tools)}")
-    return {key: str(value) for key, value in where.items()}
-
-
-def _expected_labels(tests: Iterable[Test]) -> dict[str, str]:
+def _expected_labels(truths: Iterable[Expected]) -> dict[str, str]:
     """Return the labels that the suite wants to hear or, failing any, those that it forbids."""
-    wanted: list[str] = []
-    forbidden: list[str] = []
-    for test in tests:
-        wanted += filter(None, dict.fromkeys(test.truth.label)) if test.truth else ()
-        for expectation in test.expectations:
-            (forbidden if forbids(expectation) else wanted).extend(named_labels(expectation))
+    wanted: dict[str, None] = {}
+    forbidden: dict[str, None] = {}
+    for truth in truths:
+        if truth.events:
+            wanted.update(dict.fromkeys(filter(None, truth.events.label)))
+        for expectation in truth.expectations:
+            names = forbidden if forbids(expectation) else wanted
+            names.update(dict.fromkeys(named_labels(expectation)))
     return {fold(name): name for name in wanted or forbidden}
 
 
-def _label_map(section: ScoringSection, sources: dict[Path, None]) -> dict[str, str] | None:
+def _label_map(section: ScoringSection, loading: Loading) -> dict[str, str] | None:
     written = section.label_map
     if isinstance(written, str):
-        return read_label_map(_source(written, section, sources))
+        return read_label_map(loading.source(written, section))
     if isinstance(written, dict) and all(isinstance(new, str) for new in written.values()):
         return {old: str(new) for old, new in written.items()}
     if written is not None:
@@ -162,17 +108,11 @@ def _label_map(section: ScoringSection, sources: dict[Path, None]) -> dict[str, 
     return None
 
 
-def _threshold(section: ScoringSection | ToolSection, sources: dict[Path, None]) -> Any:
+def _threshold(section: ScoringSection | DetectorKeys, loading: Loading) -> Any:
     written = typed(section.threshold)
     if not isinstance(written, str):
         return written
     try:
         return float(written)
     except ValueError:
-        return read_thresholds(_source(written, section, sources))
-
-
-def _source(text: str, section: ScoringSection | ToolSection, sources: dict[Path, None]) -> Path:
-    path = local_path(text, section.place.path.parent)
-    sources[path] = None
-    return path
+        return read_thresholds(loading.source(written, section))

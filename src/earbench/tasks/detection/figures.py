@@ -1,0 +1,102 @@
+"""A detector's figures: its scores against label tables, and its counts of written expectations."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import replace
+
+from earbench.core.details.scoring import ExpectationCounts, ScoringRules
+from earbench.core.events import NO_EVENTS
+from earbench.core.measurements import Where
+from earbench.errors import EarbenchError
+from earbench.runs import CaseRecord
+from earbench.scoring import Recording, Scoring, score_counts, score_recordings
+from earbench.scoring.declarations import declare_scores
+from earbench.tasks.task import Figures
+
+_WRITTEN = "Each written expectation is paired with one result that passes all of its checks."
+
+
+def summarise(
+    cases: Iterable[CaseRecord], scoring: Scoring, where: Where, seed: int, *, has_tables: bool
+) -> Figures:
+    """Measure one tool. Beside label tables, the figures of expectations have their own mode."""
+    labelled: list[Recording] = []
+    has_broken = False
+    written = _WrittenCounts()
+    for case in cases:
+        if case.truth is not None:
+            recording = Recording(
+                case.file,
+                case.truth,
+                case.found,
+                case.duration,
+                case.exhaustive,
+                case.annotated,
+                case.unjudged or NO_EVENTS,
+            )
+            labelled.append(recording)
+            has_broken |= case.error is not None
+        if case.counts:
+            written.add(case)
+    parts = []
+    if labelled:
+        parts.append(_score_tables(labelled, scoring, where, seed, has_broken=has_broken))
+    if written.recordings:
+        own_mode = {"mode": "expectations"} if has_tables else {}
+        parts.append(written.figures({**where, **own_mode}, seed))
+    return Figures(
+        [item for part in parts for item in part.items],
+        [warning for part in parts for warning in part.warnings],
+    )
+
+
+def _score_tables(
+    recordings: list[Recording], scoring: Scoring, where: Where, seed: int, *, has_broken: bool
+) -> Figures:
+    try:
+        scores = score_recordings(recordings, scoring, where=where, seed=seed)
+    except EarbenchError as error:
+        if not has_broken:
+            raise
+        return Figures(
+            [declare_scores([], scoring, where)], [f"the label tables cannot be scored: {error}"]
+        )
+    measurements = scores.measurements
+    if has_broken:
+        # The hours that a broken tool never heard would lower its rate.
+        rate = "false_alarms_per_hour"
+        measurements = [replace(x, value=None) if x.metric == rate else x for x in measurements]
+    return Figures([*measurements, *scores.details], scores.warnings)
+
+
+class _WrittenCounts:
+    """The totals of written expectations, over the cases that have been added."""
+
+    def __init__(self) -> None:
+        self.recordings: set[str] = set()
+        # A recording, a label, and its hits, misses and false alarms.
+        self._rows: list[tuple[str, str | None, int, int, int]] = []
+        self._without_rows: list[str] = []
+        self._segments: Counter[str] = Counter()
+        self._true_negatives = 0
+        self._are_exhaustive = True
+
+    def add(self, case: CaseRecord) -> None:
+        self.recordings.add(case.file)
+        for label, hits, misses, false_alarms in case.counts["events"]:
+            self._rows.append((case.file, label, hits, misses, false_alarms))
+        if not case.counts["events"]:
+            self._without_rows.append(case.file)
+        self._segments.update(case.counts["segments"])
+        self._true_negatives += case.counts["true_negatives"]
+        self._are_exhaustive &= case.exhaustive
+
+    def figures(self, where: Where, seed: int) -> Figures:
+        # A recording with nothing to count still belongs in the resampling.
+        label = self._rows[0][1] if self._rows else None
+        rows = self._rows + [(file, label, 0, 0, 0) for file in self._without_rows]
+        scores = score_counts(rows, where=where, seed=seed)
+        rules = ScoringRules("expectations", self._are_exhaustive, len(self.recordings), _WRITTEN)
+        counts = ExpectationCounts(self._true_negatives, dict(self._segments))
+        details = [rules.at(where), counts.at(where), *scores.details]
+        return Figures([*scores.measurements, *details], scores.warnings)
