@@ -188,7 +188,7 @@ class Dispatcher:
         while worker.steps_taken < len(self.steps):
             try:
                 await self.steps[worker.steps_taken](worker)
-            except (OSError, RuntimeError) as error:
+            except (OSError, RuntimeError, MemoryError, UnicodeError) as error:
                 raise RefusalError(f"failed to get ready: {error}") from error
             worker.steps_taken += 1
             self._has_news.set()

@@ -1,7 +1,7 @@
 """`--cluster local`: a scheduler and workers on this machine, which listen on loopback only.
 
 They run under a program of their own, this module, so that Ctrl-C does not reach them and they
-never import the user's main script. It ends when its standard input does.
+never import the user's main script. Its standard input is a lifeline.
 """
 
 import os
@@ -13,6 +13,7 @@ import tempfile
 from contextlib import suppress
 
 from earbench.errors import ToolError
+from earbench.support.lifeline import Lifeline
 
 _LOOPBACK = "127.0.0.1"
 
@@ -22,9 +23,10 @@ class LocalCluster:
 
     def __init__(self, workers: int) -> None:
         self._folder = tempfile.mkdtemp(prefix="earbench-dask-")
+        self._lifeline = Lifeline()
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-m", __name__, str(workers), self._folder],
-            stdin=subprocess.PIPE,
+            stdin=self._lifeline.child_end.fileno(),
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
             text=True,
@@ -43,6 +45,7 @@ class LocalCluster:
         """End the scheduler and the workers, without waiting for those that are still starting."""
         with suppress(ProcessLookupError):
             os.killpg(self._process.pid, signal.SIGTERM)
+        self._lifeline.close()
         self._process.communicate()
         shutil.rmtree(self._folder, ignore_errors=True)
 

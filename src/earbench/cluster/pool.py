@@ -55,7 +55,7 @@ class Cluster(Executor):
             raise
 
     @property
-    def appetite(self) -> int:
+    def max_in_flight(self) -> int:
         """How many calls should be under way to keep every worker busy."""
         return 2 * self._dispatcher.threads * self._dispatcher.backlog.calls_a_task
 

@@ -1,22 +1,24 @@
-"""What runs in a cluster's worker: one command's session, which never outlives that command."""
+"""What runs in a cluster's worker: one command's session, which never outlives that command.
+
+A lifeline cannot reach another machine, so the session watches a Dask task that the command holds.
+"""
 
 import os
 import pickle
 import socket
 import threading
 import time
-import traceback
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
-import earbench
-from earbench.errors import EarbenchError
-from earbench.support.cache import data_digest, file_digest
+from earbench import __version__
+from earbench.support.cache import data_digest
+from earbench.support.dependencies.states import source_digest
+from earbench.support.workers import picklable_error
 
-PACKAGE = Path(earbench.__file__).parent
 # What a call returned, or else what it raised.
 Outcome = tuple[Any, Exception | None]
 
@@ -26,10 +28,7 @@ _LOOK_EVERY_S = 0.2
 
 # Every commit between two releases has the same number. Taken on import, since a worker goes on
 # running the code that it loaded.
-VERSION = "{} (source {})".format(
-    earbench.__version__,
-    data_digest([file_digest(path) for path in sorted(PACKAGE.rglob("*.py"))])[:8],
-)
+VERSION = f"{__version__} (source {source_digest()[:8]})"
 
 
 class Session:
@@ -38,21 +37,21 @@ class Session:
     def __init__(self) -> None:
         self.kept: dict[str, Any] = {}
         self.has_ended = False
+        self._callbacks = ExitStack()
         self._lock = threading.Lock()
 
-    def keep(self, name: str, resource: Any) -> None:
-        """Keep something for later calls, and call its `close` when the session ends."""
+    def at_end(self, callback: Callable[[], None]) -> None:
+        """Have a function called when the session ends, before those that were given earlier."""
         with self._lock:
-            self.kept[name] = resource
-            if self.has_ended:
-                resource.close()
+            self._callbacks.callback(callback)
+        if self.has_ended:
+            self.end()
 
     def end(self) -> None:
-        """Close what is kept. Whoever else asks meanwhile waits until that is done."""
+        """Call those functions. Whoever else asks meanwhile waits until that is done."""
         with self._lock:
-            had_ended, self.has_ended = self.has_ended, True
-            for resource in () if had_ended else self.kept.values():
-                resource.close()
+            self.has_ended = True
+            self._callbacks.close()
 
 
 _sessions: dict[str, Session] = {}
@@ -65,7 +64,7 @@ def current_session() -> Session:
 
 
 def begin(name: str) -> tuple[str, str]:
-    """Begin a session. Return this earbench's version, and a name for how it sees files.
+    """Begin a session. Return this earbench's version, and a digest of its view of the disks.
 
     The command holds the result of a task called `name`. Dask drops that when the command goes
     away, however it does, and the session then ends.
@@ -104,7 +103,7 @@ def make_calls(name: str, calls: list[bytes]) -> bytes | None:
         try:
             outcomes.append((pickle.loads(call), None))
         except Exception as error:
-            outcomes.append((None, _portable(error)))
+            outcomes.append((None, picklable_error(error)))
         if session.has_ended or time.monotonic() > due:
             break
     _current.reset(token)
@@ -126,13 +125,6 @@ class _Call:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return self._parts
-
-
-def _portable(error: Exception) -> Exception:
-    """Only these are sure to survive the journey to another process."""
-    failure = error if isinstance(error, EarbenchError | OSError) else RuntimeError(repr(error))
-    failure.add_note("".join(traceback.format_tb(error.__traceback__)))
-    return failure
 
 
 def _view() -> str:

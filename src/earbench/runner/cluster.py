@@ -1,7 +1,6 @@
 """Running jobs on a Dask cluster."""
 
 import queue
-import threading
 from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import Future
 from contextlib import ExitStack, closing
@@ -10,16 +9,16 @@ from pathlib import Path
 from typing import Any, cast
 
 from earbench.cluster import Cluster, current_session
-from earbench.cluster.session import PACKAGE
 from earbench.errors import WorkerLostError
 from earbench.runner.case import Case
 from earbench.runner.executor import LocalExecutor
 from earbench.runner.job import CHANGING_STEPS, Finished, Job
 from earbench.runner.recordings import Recordings
+from earbench.runner.worker import Worker
 from earbench.runs import Problem, RecordingFacts, new_run
 from earbench.runs.store import default_home, make_home
 from earbench.support.cache import Cache
-from earbench.support.dependencies.states import Stamp, stamp
+from earbench.support.dependencies.states import PACKAGE, Stamp, stamp
 from earbench.targets import LocalTarget
 from earbench.tools.python.tool import PythonTool
 from earbench.tools.tool import Identifier, Tool, Workspace
@@ -51,7 +50,7 @@ class ClusterExecutor:
             # Closed after the cluster, so that no tool is still at work in an index that goes.
             self._own_closers = closers.enter_context(ExitStack())
             self._cluster = closers.enter_context(Cluster(address, workers))
-            machines = self._cluster.on_each_worker(_hire, cache, weigh)
+            machines = self._cluster.on_each_worker(_start_worker, cache, weigh)
             # Each kind of machine that the workers were on at the start.
             self.hardware = sorted({str(x): x for x in machines}.values(), key=str)
             self._closers = closers.pop_all()
@@ -80,19 +79,19 @@ class ClusterExecutor:
         """Yield cases as they finish. Closing the generator stops the jobs."""
         if self._own:
             self._own.close()
-        under_way: dict[Future[list[Finished]], Job] = {}
+        in_flight: dict[Future[list[Finished]], Job] = {}
         ended: queue.SimpleQueue[Future[list[Finished]]] = queue.SimpleQueue()
 
         def submit(job: Job) -> None:
-            future = self._cluster.submit(_work, self._number(job.tool), _with_tool(job, None))
-            under_way[future] = job
+            future = self._cluster.submit(_run_job, self._number(job.tool), _with_tool(job, None))
+            in_flight[future] = job
             future.add_done_callback(ended.put)
 
         def collect(most_left: int) -> Iterator[list[Finished]]:
-            while len(under_way) > most_left:
+            while len(in_flight) > most_left:
                 batch: list[Finished] = []
                 while not batch or not ended.empty():
-                    job = under_way.pop(future := ended.get())
+                    job = in_flight.pop(future := ended.get())
                     error = future.exception()
                     if not isinstance(error, WorkerLostError):
                         if error:
@@ -113,9 +112,9 @@ class ClusterExecutor:
                         yield from here.run([job], serial=True)
                 else:
                     submit(job)
-                    yield from collect(0 if serial else self._cluster.appetite - 1)
+                    yield from collect(0 if serial else self._cluster.max_in_flight - 1)
             yield from collect(0)
-            self._cluster.on_each_worker(_rest)
+            self._cluster.on_each_worker(_unload_tools)
         except BaseException:
             self._cluster.shutdown()
             raise
@@ -146,14 +145,14 @@ class ClusterExecutor:
             self._cluster.require_shared(self.workspace("local").host.make_folder(), what)
 
     def _number(self, tool: Tool) -> int:
-        """A tool may hold a million saved results, so it travels once, apart from its jobs."""
+        """Send a tool once and not with each job, as it may hold a million saved results."""
         if tool not in self._sent:
             self._sent[tool] = len(self._sent)
-            self._cluster.on_each_worker(_receive, tool, wait=False)
+            self._cluster.on_each_worker(_add_tool, tool, wait=False)
         return self._sent[tool]
 
     def _unread(self, job: Job) -> list[Finished]:
-        """Record a job whose very recordings kill workers, without opening them."""
+        """Record a job as failed without opening its recordings, since that kills workers."""
         cases = [(at, replace(x, facts=RecordingFacts(str(x.path)))) for at, x in job.cases]
         return replace(job, cases=tuple(cases)).run(self.workspace("local"), Recordings(None), None)
 
@@ -163,7 +162,7 @@ def _layers(tool: Tool) -> list[Tool]:
 
 
 def _needs(tool: Tool) -> list[Path]:
-    """earbench's own files may lie anywhere, as its version is checked."""
+    """List the files that a worker must see. earbench's own may lie anywhere."""
     files = [x for x in (*tool.files.inputs, *tool.files.named) if not x.is_relative_to(PACKAGE)]
     return [*files, tool.config_dir] if isinstance(tool, PythonTool) else files
 
@@ -174,44 +173,14 @@ def _with_tool(job: Job, tool: Tool | None) -> Job:
     return replace(job, tool=given, cases=cases)
 
 
-class _Crew:
-    """What the threads of one worker share."""
-
-    def __init__(self, cache: Cache | None, weigh: bool) -> None:
-        self.tools: list[Tool] = []
-        self._cache, self._weigh = cache, weigh
-        self._recordings = Recordings(cache)
-        self._target = LocalTarget()
-        self._idle: list[Workspace] = []
-        self._lock = threading.Lock()
-
-    def work(self, job: Job) -> list[Finished]:
-        with self._lock:
-            workspace = self._idle.pop() if self._idle else Workspace(self._target, self._weigh)
-        try:
-            return job.run(workspace, self._recordings, self._cache)
-        finally:
-            self._idle.append(workspace)
-            if current_session().has_ended:
-                self.rest()
-
-    def rest(self) -> None:
-        with self._lock:
-            while self._idle:
-                self._idle.pop().close()
-
-    def close(self) -> None:
-        with closing(self._target):
-            self._target.stop()
-            self.rest()
+# The functions below run on the cluster's workers.
 
 
-def _crew() -> _Crew:
-    return cast(_Crew, current_session().kept["crew"])
-
-
-def _hire(cache: Cache | None, weigh: bool) -> dict[str, Any]:
-    current_session().keep("crew", _Crew(cache, weigh))
+def _start_worker(cache: Cache | None, weigh: bool) -> dict[str, Any]:
+    session, worker = current_session(), Worker(cache, weigh)
+    session.kept |= {"worker": worker, "tools": []}
+    session.at_end(worker.close)
+    session.at_end(worker.stop)
     machine = new_run("worker", "", {}).environment
     return {name: machine[name] for name in _HARDWARE}
 
@@ -220,13 +189,15 @@ def _stamps(names: list[str]) -> list[Stamp]:
     return [stamp(name) for name in names]
 
 
-def _receive(tool: Tool) -> None:
-    _crew().tools.append(tool)
+def _add_tool(tool: Tool) -> None:
+    current_session().kept["tools"].append(tool)
 
 
-def _work(tool_number: int, job: Job) -> list[Finished]:
-    return _crew().work(_with_tool(job, _crew().tools[tool_number]))
+def _run_job(tool_number: int, job: Job) -> list[Finished]:
+    kept = current_session().kept
+    worker: Worker = kept["worker"]
+    return worker.run(_with_tool(job, kept["tools"][tool_number]))
 
 
-def _rest() -> None:
-    _crew().rest()
+def _unload_tools() -> None:
+    current_session().kept["worker"].unload_tools()

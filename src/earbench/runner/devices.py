@@ -5,16 +5,18 @@ from collections import defaultdict
 from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
-from itertools import groupby
+from functools import partial
+from itertools import groupby, islice
 from typing import Any
 
 from earbench.runner.case import Case
 from earbench.runner.executor import LocalExecutor
 from earbench.runner.job import CHANGING_STEPS, Finished, Job
-from earbench.runner.pools import Crew, in_lanes
+from earbench.runner.worker import Worker
 from earbench.runs import Problem
 from earbench.support.cache import Cache
 from earbench.support.cores import usable_cores
+from earbench.support.workers import in_threads
 from earbench.targets import LOCAL, TargetLostError
 from earbench.targets.device import Device
 from earbench.tools.files import signature
@@ -24,6 +26,8 @@ _log = logging.getLogger(__name__)
 
 # Bounds what an interruption loses, when a program is started for each recording.
 _MOST_STARTS_IN_A_BATCH = 100
+# Jobs are regrouped into mini-batches this many at a time, which bounds the memory.
+_MOST_JOBS_HELD = 20_000
 _ATTEMPTS = 3
 # While one thread's batch runs on a device, the other judges its last and prepares its next.
 _THREADS_A_DEVICE = 2
@@ -67,15 +71,17 @@ class DeviceExecutor:
     def run(self, jobs: Iterable[Job], *, serial: bool) -> Generator[list[Finished], None, None]:
         """Yield cases as their mini-batches finish. Closing the generator stops the jobs."""
         self._local.workspace(LOCAL).close()
-        queues: dict[str, list[Job]] = defaultdict(list)
-        takes_turns = serial and not self._is_sharded
-        for job in self._mini_batches(jobs):
-            queues["" if takes_turns else job.target].append(job)
-        lanes = [
-            (queue, 1 if serial else self._workers if target == LOCAL else _THREADS_A_DEVICE)
-            for target, queue in queues.items()
-        ]
-        return in_lanes(lanes, lambda: _DeviceCrew(self._cache, self._weigh, self._devices))
+        make_worker = partial(_DeviceWorker, self._cache, self._weigh, self._devices)
+        takes_turns, pending = serial and not self._is_sharded, iter(jobs)
+        while held := list(islice(pending, _MOST_JOBS_HELD)):
+            queues: dict[str, list[Job]] = defaultdict(list)
+            for job in self._mini_batches(held):
+                queues["" if takes_turns else job.target].append(job)
+            lanes = [
+                (queue, 1 if serial else self._workers if target == LOCAL else _THREADS_A_DEVICE)
+                for target, queue in queues.items()
+            ]
+            yield from in_threads(make_worker, lanes)
 
     def close(self) -> None:
         """Leave no process or temporary file, here or on a device."""
@@ -90,7 +96,8 @@ class DeviceExecutor:
                 is_merged = starts_singly and job.target in self._devices
                 gathered[(job.tool, job.target, job.leaks) if is_merged else number].append(job)
             for group in gathered.values():
-                yield from self._cut(replace(group[0], cases=_all_cases(group)))
+                cases = tuple(numbered for job in group for numbered in job.cases)
+                yield from self._cut(replace(group[0], cases=cases))
 
     def _cut(self, job: Job) -> Iterator[Job]:
         if job.target not in self._devices or job.step in CHANGING_STEPS:
@@ -102,32 +109,28 @@ class DeviceExecutor:
             yield replace(job, cases=job.cases[part])
 
 
-class _DeviceCrew(Crew):
+class _DeviceWorker(Worker):
     def __init__(self, cache: Cache | None, weigh: bool, devices: Mapping[str, Device]) -> None:
         super().__init__(cache, weigh)
         self._devices = devices
 
-    def abandon(self) -> None:
-        super().abandon()
+    def stop(self) -> None:
+        super().stop()
         for device in self._devices.values():
             device.target.stop()
 
-    def _carry_out(self, job: Job, workspace: Workspace) -> list[Finished]:
+    def _run_in(self, workspace: Workspace, job: Job) -> list[Finished]:
         workspace = replace(workspace, device=self._devices.get(job.target))
         # An index that was half changed cannot be changed again.
         for _ in range(1 if job.step in CHANGING_STEPS else _ATTEMPTS):
             try:
-                return super()._carry_out(job, workspace)
+                return super()._run_in(workspace, job)
             except TargetLostError as error:
                 _log.info("%s", error)
                 problem = Problem("tool", str(error), is_lost=True)
                 if error.for_good:
                     break
-        return super()._carry_out(replace(job, problem=problem), workspace)
-
-
-def _all_cases(jobs: list[Job]) -> tuple[tuple[int, Case], ...]:
-    return tuple(numbered for job in jobs for numbered in job.cases)
+        return super()._run_in(workspace, replace(job, problem=problem))
 
 
 def _likely_bytes(case: Case) -> int:

@@ -1,14 +1,19 @@
-"""Scheduling jobs. An executor decides where and when they run, and nothing else."""
+"""Scheduling jobs. An executor decides where and when they run, and nothing else.
+
+It takes jobs from their iterator only as it needs them, so a plan may have any number.
+"""
 
 import sys
 from collections.abc import Generator, Iterable
 from contextlib import closing
+from functools import partial
 from typing import Protocol
 
 from earbench.runner.job import Finished, Job
-from earbench.runner.pools import Crew, in_forks, in_threads
+from earbench.runner.worker import Worker
 from earbench.support.cache import Cache
 from earbench.support.cores import usable_cores
+from earbench.support.workers import in_forks, in_threads
 from earbench.targets import LocalTarget
 from earbench.tools.tool import Workspace
 
@@ -48,9 +53,12 @@ class LocalExecutor:
         if self._own:
             self._own.close()
         workers = 1 if serial else self._workers
-        # Elsewhere, system libraries may crash in a forked child.
-        pool = in_forks if workers > 1 and sys.platform == "linux" else in_threads
-        return pool(jobs, workers, lambda: Crew(self._cache, self._weigh))
+        make_worker = partial(Worker, self._cache, self._weigh)
+        # Threads share one interpreter, which limits them to about 400 cases a second. But outside
+        # Linux, system libraries may crash in a forked child.
+        if workers > 1 and sys.platform == "linux":
+            return in_forks(make_worker, jobs, workers)
+        return in_threads(make_worker, [(jobs, workers)])
 
     def close(self) -> None:
         """Leave no process or temporary file."""

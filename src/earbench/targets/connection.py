@@ -17,10 +17,10 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 from earbench.errors import EarbenchError, ToolError
+from earbench.support.lifeline import Watchdog
 from earbench.targets.addresses import Address, ask_adb
 from earbench.targets.local import LocalTarget
 from earbench.targets.target import Limits, TargetLostError
-from earbench.targets.watchdog import Watchdog
 
 _log = logging.getLogger(__name__)
 

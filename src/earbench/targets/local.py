@@ -14,11 +14,11 @@ from pathlib import Path
 from typing import IO, NoReturn
 
 from earbench.errors import ToolError
+from earbench.support.lifeline import Watchdog
 from earbench.support.secrets import hide_in_command
 from earbench.targets.process import Process
 from earbench.targets.sweep import MARK_VARIABLE, kill_marked
 from earbench.targets.target import Ending, Limits, Outcome, require_inside, too_many_results
-from earbench.targets.watchdog import Watchdog
 
 _log = logging.getLogger(__name__)
 

@@ -102,12 +102,17 @@ def is_library(path: str) -> bool:
 @cache
 def own_version() -> str:
     """Digest earbench's own code and the versions of the libraries that it decodes with."""
+    folders = [x for x in sys.path if x.endswith("-packages") and os.path.isdir(x)]
+    installed = [x for folder in folders for x in os.listdir(folder) if x.startswith(_DECODERS)]
+    return data_digest(__version__, sys.version, source_digest(), sorted(installed))
+
+
+def source_digest() -> str:
+    """Digest earbench's own code."""
     code = hashlib.sha256()
     for parent, folders, names in os.walk(PACKAGE):
         folders[:] = sorted(x for x in folders if x != "__pycache__")
         for name in sorted(x for x in names if x.endswith(".py")):
             with open(f"{parent}/{name}", "rb", buffering=0) as file:
                 code.update(file.read())
-    folders = [x for x in sys.path if x.endswith("-packages") and os.path.isdir(x)]
-    installed = [x for folder in folders for x in os.listdir(folder) if x.startswith(_DECODERS)]
-    return data_digest(__version__, sys.version, code.hexdigest(), sorted(installed))
+    return code.hexdigest()
