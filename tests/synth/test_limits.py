@@ -17,10 +17,10 @@ from earbench.commands.synthesis.latency import run_latency
 from earbench.commands.synthesis.render import render_folder
 from earbench.errors import AudioError, EarbenchError
 from earbench.runs import default_home
+from earbench.support.parallel import map_in_threads
 from earbench.synth.measures.tracks import find_lag
 from earbench.synth.models import synthesizer as models
 from earbench.synth.sets import mmd
-from earbench.synth.threads import map_in_threads
 
 MODELS = """
 import os, time

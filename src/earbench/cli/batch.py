@@ -16,10 +16,10 @@ from earbench.cli.shared.measuring import (
     TargetOption,
     command_line,
     finish,
-    progress_bar,
     require_writable,
     resumable,
 )
+from earbench.support.progress import progress_bar
 
 app = typer.Typer()
 

@@ -19,11 +19,11 @@ from earbench.cli.shared.measuring import (
     TargetOption,
     command_line,
     finish,
-    progress_bar,
     require_writable,
     resumable,
 )
 from earbench.cli.suites import KeywordOption, SuiteArgument, ToolOption
+from earbench.support.progress import progress_bar
 
 app = typer.Typer()
 

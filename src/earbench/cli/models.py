@@ -16,12 +16,12 @@ from earbench.cli.shared.measuring import (
     SeedOption,
     command_line,
     finish,
-    progress_bar,
     require_writable,
 )
 from earbench.errors import EarbenchError
 from earbench.report import words
 from earbench.support.outputs import LATENCY_LOG, LATENCY_RESULTS
+from earbench.support.progress import progress_bar
 from earbench.support.secrets import KNOWN
 
 _MOST_ERRORS = 20

@@ -24,12 +24,12 @@ from earbench.cli.shared.measuring import (
     TargetOption,
     command_line,
     finish,
-    progress_bar,
     require_writable,
     resumable,
 )
 from earbench.runs import Run
 from earbench.support import outputs
+from earbench.support.progress import progress_bar
 
 app = typer.Typer()
 

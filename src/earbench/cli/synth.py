@@ -18,7 +18,6 @@ from earbench.cli.shared.measuring import (
     RunFormat,
     SeedOption,
     command_line,
-    progress_bar,
     require_writable,
     write_outputs,
 )
@@ -30,6 +29,7 @@ from earbench.report.terminal import render_text
 from earbench.runs import Run
 from earbench.support import outputs
 from earbench.support.cache import is_stream
+from earbench.support.progress import progress_bar
 from earbench.synth.nas_eval.files import matrix_npy, results_json
 
 _HELP = {

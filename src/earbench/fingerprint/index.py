@@ -31,7 +31,6 @@ from earbench.fingerprint.dedup.duplicates import (
     save_comparisons,
     still_to_compare,
 )
-from earbench.fingerprint.parallel import map_in_order
 from earbench.fingerprint.search.listener import Listener, mono_pieces
 from earbench.fingerprint.search.occurrences import Match
 from earbench.fingerprint.search.scanner import MIN_SCORE, Scanner
@@ -41,6 +40,7 @@ from earbench.fingerprint.store.index_files import holds_index, remove_index_fil
 from earbench.fingerprint.store.ingest import Outcome
 from earbench.fingerprint.store.storage import Storage
 from earbench.support.folders import files_under
+from earbench.support.parallel import map_in_order
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from contextlib import AbstractContextManager, nullcontext
 
 
 def usable_cores() -> int:
@@ -12,3 +13,13 @@ def usable_cores() -> int:
 def use_one_matrix_thread() -> None:
     """Call before NumPy loads. Our matrix products are small, so its threads only burn time."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+
+def one_matrix_thread() -> AbstractContextManager[object]:
+    """Limit NumPy for a while. Its threads, on top of ours, make CREPE several times slower."""
+    if os.environ.get("OPENBLAS_NUM_THREADS") == "1":
+        return nullcontext()
+    from threadpoolctl import threadpool_limits
+
+    limit: AbstractContextManager[object] = threadpool_limits(1, "blas")
+    return limit

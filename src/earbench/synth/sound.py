@@ -14,9 +14,9 @@ import numpy as np
 from earbench.audio import Samples, measure_audio, mix_blocks, open_audio
 from earbench.support.cache import file_digest
 from earbench.support.dependencies.states import Stamp, stamp
+from earbench.support.parallel import stop_if_abandoned
 from earbench.synth.frames import sliced
 from earbench.synth.resampling import resample, resampled_length
-from earbench.synth.threads import stop_if_abandoned
 
 # Below the lowest, the pitch trackers' range passes the Nyquist frequency.
 LOWEST_RATE, HIGHEST_RATE = 4000, 768_000

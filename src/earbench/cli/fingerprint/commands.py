@@ -22,10 +22,11 @@ from earbench.errors import EarbenchError, ExitCode
 from earbench.fingerprint import MIN_SCORE, Index, Stats, cache_fingerprints
 from earbench.fingerprint.analysis.extraction import CACHE_SUFFIX, StrPath
 from earbench.fingerprint.index import clear_index
-from earbench.fingerprint.parallel import worker_pool
 from earbench.fingerprint.store.index_files import cached_fingerprints, holds_index
 from earbench.report.words import plural
 from earbench.support.folders import files_under
+from earbench.support.parallel import process_pool
+from earbench.support.progress import progress_bar
 
 app = typer.Typer()
 commands = typer.Typer(
@@ -169,8 +170,11 @@ def dedup(
     with Index(index_folder(index), create=False) as opened:
         if items and skip_store:
             names, problems = stored_names(opened, items)
-        with worker_pool(threads, opened.stats().tracks) as pool:
-            found = opened.duplicates(names, executor=pool, progress=_show_progress)
+        with (
+            process_pool(threads, opened.stats().tracks) as pool,
+            progress_bar("Tracks") as progress,
+        ):
+            found = opened.duplicates(names, executor=pool, progress=progress)
     Printer(output_format).duplicates(found)
     say_what_was_not_judged(found)
     partial_overlaps = sum(not overlap.is_full for overlap in found.overlaps)
@@ -250,7 +254,7 @@ def cache(
     """Fingerprint into files, for store_cached to add later."""
     recordings, problems = named_recordings(items, with_ids)
     folder = cache_folder or index_folder(index) / "cache"
-    with worker_pool(threads, len(recordings)) as pool:
+    with process_pool(threads, len(recordings)) as pool:
         report = reporter(output_format, len(recordings), "cached")
         outcomes = cache_fingerprints(recordings, folder, executor=pool, report=report)
     _exit(problems + sum_up(outcomes, output_format, "cached"))
@@ -309,11 +313,6 @@ def prune(
     for track in gone:
         print(track.path)
     say(f"{'Would prune' if dry_run else 'Pruned'} {plural(len(gone), 'track')}.")
-
-
-def _show_progress(done: int, total: int) -> None:
-    if sys.stderr.isatty():
-        print(f"\rCompared {done} of {total}", end="\n" * (done == total), file=sys.stderr)
 
 
 def _exit(problems: int) -> None:

@@ -2,8 +2,7 @@
 
 import os
 import sys
-import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from enum import StrEnum
 from pathlib import Path
@@ -19,7 +18,6 @@ from earbench.runs import CaseRecord, Run
 from earbench.support import outputs
 
 _MOST_ON_STDERR = 20
-_REDRAW_EVERY_S = 0.1
 
 
 class RunFormat(StrEnum):
@@ -98,40 +96,6 @@ def require_writable(
     """
     files = [*((report, outputs.REPORT) for report in reports), *others]
     get_current_context().with_resource(outputs.planned(files, folders, inputs))
-
-
-@contextmanager
-def progress_bar(
-    what: str = "Cases", *, enabled: bool = True
-) -> Iterator[Callable[[int, int], None] | None]:
-    """Show how much is done, if stderr is a terminal."""
-    if not enabled or not sys.stderr.isatty():
-        yield None
-        return
-    from rich import progress
-    from rich.console import Console
-
-    columns = progress.BarColumn(), progress.MofNCompleteColumn(), progress.TimeRemainingColumn()
-    # No refreshing thread and no redirected streams, since workers are forked under the bar.
-    with progress.Progress(
-        what,
-        *columns,
-        console=Console(stderr=True),
-        transient=True,
-        auto_refresh=False,
-        redirect_stdout=False,
-        redirect_stderr=False,
-    ) as bar:
-        task = bar.add_task("", total=None)
-        drawn = 0.0
-
-        def advance(done: int, total: int) -> None:
-            nonlocal drawn
-            is_due = time.monotonic() > drawn + _REDRAW_EVERY_S
-            bar.update(task, completed=done, total=total, refresh=is_due)
-            drawn = time.monotonic() if is_due else drawn
-
-        yield advance
 
 
 def print_run(run: Run, run_format: RunFormat | None) -> None:

@@ -15,7 +15,7 @@ from earbench.cli.fingerprint.output import Printer, Question, complain
 from earbench.commands.fingerprint.items import index_folder, named_recordings
 from earbench.errors import AudioError, EarbenchError
 from earbench.fingerprint import MIN_SCORE, Index, Listener, Match
-from earbench.fingerprint.parallel import map_in_order, worker_pool
+from earbench.support.parallel import map_in_order, process_pool
 
 STDIN_SAMPLE_RATE = 16000
 
@@ -60,7 +60,7 @@ def run_query(
             for path, identifier in recordings.items()
         ]
         answer = partial(_answer_file, index=opened, min_score=min_score, fragmented=fragmented)
-        with worker_pool(threads, len(jobs)) as pool:
+        with process_pool(threads, len(jobs)) as pool:
             results = zip(recordings, map_in_order(answer, jobs, pool), strict=True)
             for number, (path, answers) in enumerate(results, 1):
                 if isinstance(answers, Exception):

@@ -10,7 +10,7 @@ from earbench.cli.fingerprint.output import Printer, say
 from earbench.commands.fingerprint.items import index_folder, named_recordings
 from earbench.fingerprint import Index, Outcome
 from earbench.fingerprint.analysis.extraction import absolute
-from earbench.fingerprint.parallel import worker_pool
+from earbench.support.parallel import process_pool
 
 
 def run_store(
@@ -26,7 +26,7 @@ def run_store(
     recordings, problems = named_recordings(items, with_ids)
     with ExitStack() as stack:
         if cluster is None:
-            pool = stack.enter_context(worker_pool(threads, len(recordings)))
+            pool = stack.enter_context(process_pool(threads, len(recordings)))
         else:
             from earbench.cluster import Cluster
 

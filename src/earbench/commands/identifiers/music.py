@@ -22,12 +22,12 @@ from earbench.fingerprint.analysis.extraction import (
 from earbench.fingerprint.analysis.packing import fingerprint_sound
 from earbench.fingerprint.analysis.peaks import SAMPLE_RATE
 from earbench.fingerprint.items import find_recordings
-from earbench.fingerprint.parallel import map_in_order, worker_pool
-from earbench.runner import Progress
 from earbench.runs import RecordingFacts
 from earbench.runs.store import make_home
 from earbench.support.cache import Cache, data_digest, file_digest
 from earbench.support.dependencies.states import settle, stamp
+from earbench.support.parallel import map_in_order, process_pool
+from earbench.support.progress import Progress, reporting
 from earbench.tools.identifiers.references import References
 
 if TYPE_CHECKING:
@@ -162,15 +162,13 @@ class Music:
             with self._pool(batch, jobs) as pool:
                 work = ((path, self._name(path), self._cache) for path in batch)
                 surveys = map_in_order(_survey, work, pool, lambda job, error: f"{job[0]}: {error}")
-                for done, track in enumerate(surveys, 1):
+                for track in reporting(surveys, len(batch), progress):
                     if isinstance(track, str):
                         errors.append(track)
                     elif track.excerpts(1, seconds, 0) if seconds else "1" in track.has_sound:
                         tracks.append(track)
                     else:
                         unfit.append(track.name)
-                    if progress:
-                        progress(done, len(batch))
         why = (
             f"shorter than {seconds:g} s, or silent" if seconds else "silent, or too short to tell"
         )
@@ -185,7 +183,7 @@ class Music:
     def _pool(self, paths: list[Path], jobs: int | None) -> Iterator["Executor | None"]:
         # A local cluster has the same cores as a plain pool, and is slower to start.
         if self._cluster in (None, "local"):
-            with worker_pool(jobs, len(paths)) as pool:
+            with process_pool(jobs, len(paths)) as pool:
                 yield pool
             return
         from earbench.cluster import Cluster

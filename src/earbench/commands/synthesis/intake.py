@@ -19,10 +19,10 @@ from earbench.errors import AudioError, EarbenchError, some, suggest
 from earbench.runs import Run, RunStore, new_run
 from earbench.runs.store import usable_home
 from earbench.support.cache import Cache, data_digest
+from earbench.support.parallel import map_in_threads
 from earbench.synth.features import Analysis
 from earbench.synth.pairs import NOT_FINITE
 from earbench.synth.sound import HIGHEST_RATE, LOWEST_RATE, Recording, Sound
-from earbench.synth.threads import map_in_threads
 
 _CHANNELS = ("first", "mix", "each")
 

@@ -3,8 +3,8 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import chain, islice
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from earbench.report.blocks import Sound
 from earbench.report.html.excerpts import Source, Window, cut
 from earbench.report.html.findings import Finding, Scene
 from earbench.report.html.spectrogram import Picture, is_ultrasonic, make_picture
+from earbench.support.parallel import map_in_threads
 
 BUDGET_BYTES = 12_000_000
 MOST_EXCERPTS = 150
@@ -40,21 +41,18 @@ def make_excerpts(owners: Sequence[Finding | Sound]) -> dict[Finding | Sound, Ex
     wishes = (_wish(owner) for owner in owners if isinstance(owner, Sound) or owner.scene)
     excerpts: dict[Finding | Sound, Excerpt] = {}
     left_bytes, left_count = BUDGET_BYTES, MOST_EXCERPTS
-    with ThreadPoolExecutor(_THREADS) as pool:
-        # Audio that is gone takes nothing from the budget, so more are then tried.
-        while left_count and (
-            batch := [wish for _, wish in zip(range(left_count), wishes, strict=False)]
-        ):
-            by_source = defaultdict(list)
-            for wish in batch:
-                by_source[wish.source].append(wish)
-            made = dict(pair for pairs in pool.map(_fulfil, by_source.values()) for pair in pairs)
-            for wish in batch:
-                if isinstance(excerpt := made[wish], Picture):
-                    left_bytes, left_count = left_bytes - excerpt.size, left_count - 1
-                if left_bytes < 0:
-                    return excerpts
-                excerpts[wish.owner] = excerpt
+    # Audio that is gone takes nothing from the budget, so more are then tried.
+    while batch := list(islice(wishes, left_count)):
+        by_source = defaultdict(list)
+        for wish in batch:
+            by_source[wish.source].append(wish)
+        made = dict(chain(*map_in_threads(_fulfil, list(by_source.values()), _THREADS)))
+        for wish in batch:
+            if isinstance(excerpt := made[wish], Picture):
+                left_bytes, left_count = left_bytes - excerpt.size, left_count - 1
+            if left_bytes < 0:
+                return excerpts
+            excerpts[wish.owner] = excerpt
     return excerpts
 
 

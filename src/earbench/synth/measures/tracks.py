@@ -6,7 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from earbench.core.events import Floats
-from earbench.synth.threads import stop_if_abandoned
+from earbench.support.parallel import stop_if_abandoned
 
 _CELLS_PER_BATCH = 1 << 16
 # A lag of the whole reach must lower the error by a fifth, or steady sounds would get chance lags.

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from earbench.audio import Samples
 from earbench.core.events import Floats
+from earbench.support.parallel import stop_if_abandoned
 from earbench.synth.frames import centred_frames, power_spectra
 from earbench.synth.levels import a_weighting_db
 from earbench.synth.pitch.common import FRAMES_PER_SECOND, midi_of
@@ -20,7 +21,6 @@ from earbench.synth.pitch.viterbi import Transitions
 from earbench.synth.pitch.weights import find_weights
 from earbench.synth.resampling import KAISER_BEST, resample
 from earbench.synth.sound import Sound
-from earbench.synth.threads import stop_if_abandoned
 
 _RATE, _SIZE, _BINS = 16000, 1024, 360
 _IN_RANGE = slice(39, 359)

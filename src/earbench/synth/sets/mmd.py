@@ -13,7 +13,7 @@ import numpy as np
 from earbench.core.events import Floats, Indices
 from earbench.core.intervals import jackknife_spread, student_quantile
 from earbench.errors import EarbenchError
-from earbench.synth.threads import stop_if_abandoned
+from earbench.support.parallel import stop_if_abandoned
 
 # Two sets of this size take some minutes.
 _MOST_VECTORS = 100_000

@@ -16,10 +16,10 @@ from earbench.audio import mix_blocks
 from earbench.errors import AudioError
 from earbench.runs import Problem
 from earbench.support.cache import write_atomically
+from earbench.support.cores import one_matrix_thread
 from earbench.synth.frames import sliced
 from earbench.synth.pairs import measure_pair
 from earbench.synth.sound import Recording, Sound
-from earbench.synth.threads import one_matrix_thread
 from earbench.tools.python.model import ReturnedAudio
 from earbench.tools.tool import Clip, Output, Workspace
 from earbench.tools.wrapper import Wrapper
