@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, cast
 
 from earbench.errors import EarbenchError, ToolError
+from earbench.targets.cleanup import MARK_VARIABLE
 from earbench.targets.local import LocalTarget
-from earbench.targets.sweep import MARK_VARIABLE
 from earbench.targets.target import LOCAL, Limits, Target
 
 if TYPE_CHECKING:

@@ -16,8 +16,8 @@ from typing import IO, NoReturn
 from earbench.errors import ToolError
 from earbench.support.lifeline import Watchdog
 from earbench.support.secrets import hide_in_command
+from earbench.targets.cleanup import MARK_VARIABLE, kill_marked
 from earbench.targets.process import Process
-from earbench.targets.sweep import MARK_VARIABLE, kill_marked
 from earbench.targets.target import Ending, Limits, Outcome, require_inside, too_many_results
 
 _log = logging.getLogger(__name__)
@@ -38,7 +38,7 @@ class LocalTarget:
         self._spare: list[str] = []
         self._closed = False
         self._has_started_any = False
-        sweep = [sys.executable, "-P", "-m", "earbench.targets.sweep", self._mark, self._root]
+        sweep = [sys.executable, "-P", "-m", "earbench.targets.cleanup", self._mark, self._root]
         self._watchdog = Watchdog(sweep)
 
     def make_folder(self) -> str:

@@ -13,8 +13,8 @@ from pathlib import Path
 from resource import struct_rusage
 from typing import IO
 
+from earbench.targets.cleanup import MARK_VARIABLE, kill_marked
 from earbench.targets.memory import TreeSampler
-from earbench.targets.sweep import MARK_VARIABLE, kill_marked
 from earbench.targets.target import Ending, Limits, Outcome
 
 _LOOK_EVERY_S = 0.25

@@ -8,8 +8,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
+from earbench.targets.cleanup import MARK_VARIABLE
 from earbench.targets.connection import quote
-from earbench.targets.sweep import MARK_VARIABLE
 from earbench.targets.target import Ending, Limits, Outcome
 
 # Exit statuses by which a script says what went wrong.
