@@ -11,7 +11,7 @@ from earbench.cluster.session import Outcome
 from earbench.errors import WorkerLostError
 
 _MOST_LOSSES = 3
-_MOST_CALLS_A_TASK = 200
+_MOST_CALLS_PER_TASK = 200
 
 
 @dataclass
@@ -35,9 +35,9 @@ class Backlog:
     def __init__(self) -> None:
         # It grows while tasks finish all of their calls in time, since a task costs more than a
         # quick call.
-        self.calls_a_task = 1
+        self.calls_per_task = 1
         self.failure: BaseException | None = None
-        self.stirred = asyncio.Event()
+        self.has_calls = asyncio.Event()
         self._waiting: deque[Call] = deque()
 
     def __bool__(self) -> bool:
@@ -54,13 +54,13 @@ class Backlog:
             call.settle(None, self.failure)
         else:
             (self._waiting.appendleft if first else self._waiting.append)(call)
-            self.stirred.set()
+            self.has_calls.set()
 
     def take(self, threads: int, *, is_alone: bool) -> list[Call]:
         """Take one thread's share of the calls or, for a worker that does no other, a suspect."""
         if is_alone and self.next_is_suspect:
             return [self._waiting.popleft()]
-        share = min(self.calls_a_task, -(-len(self._waiting) // threads))
+        share = min(self.calls_per_task, -(-len(self._waiting) // threads))
         calls: list[Call] = []
         while len(calls) < share and not self.next_is_suspect:
             calls.append(self._waiting.popleft())
@@ -71,9 +71,11 @@ class Backlog:
         for call, outcome in zip(calls, outcomes, strict=False):
             call.settle(*outcome)
         if unmade := calls[len(outcomes) :]:
-            self.calls_a_task = len(outcomes)
+            self.calls_per_task = len(outcomes)
         else:
-            self.calls_a_task = min(max(self.calls_a_task, 2 * len(calls)), _MOST_CALLS_A_TASK)
+            self.calls_per_task = min(
+                max(self.calls_per_task, 2 * len(calls)), _MOST_CALLS_PER_TASK
+            )
         for call in reversed(unmade):
             self.add(call, first=True)
 

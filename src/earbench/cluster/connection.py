@@ -15,7 +15,7 @@ _CONNECT_WITHIN_S = 5
 _ANSWER_WITHIN_S = 60
 
 
-class GoneError(Exception):
+class WorkerGoneError(Exception):
     """A worker has died, or is closing."""
 
 
@@ -67,13 +67,15 @@ class Connection:
                 "`dask scheduler` printed, and that no firewall is in the way."
             ) from error
 
-    async def close(self, farewells: Iterable[tuple[str, bytes]]) -> None:
+    async def close(self, last_calls: Iterable[tuple[str, bytes]]) -> None:
         """Try to make a packed call on each of some workers, then disconnect."""
         with suppress(Exception):
             async with asyncio.timeout(_CONNECT_WITHIN_S):
                 if self._client.status == "running":
                     # Not as tasks, which would wait for a free thread.
-                    calls = [self._client.run(pickle.loads, x, workers=[at]) for at, x in farewells]
+                    calls = [
+                        self._client.run(pickle.loads, x, workers=[at]) for at, x in last_calls
+                    ]
                     await asyncio.gather(*calls, return_exceptions=True)
                 await self._client.close()
 
@@ -100,7 +102,7 @@ class Connection:
             try:
                 return await future
             except KilledWorker as error:
-                raise GoneError from error
+                raise WorkerGoneError from error
             except Exception as error:
                 if future.status == "error":
                     raise TaskError(repr(error)) from error

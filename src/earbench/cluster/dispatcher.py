@@ -17,7 +17,7 @@ from typing import Any
 
 from earbench.cluster import session
 from earbench.cluster.backlog import Backlog, Call
-from earbench.cluster.connection import Connection, GoneError, TaskError
+from earbench.cluster.connection import Connection, TaskError, WorkerGoneError
 from earbench.cluster.session import Outcome, pack
 from earbench.errors import EarbenchError, ToolError
 
@@ -31,7 +31,7 @@ _SAME_VERSION = "Install the same earbench on every machine, and restart the wor
 
 
 @dataclass(eq=False)
-class Worker:
+class DaskWorker:
     """What is known of one worker."""
 
     address: str
@@ -41,13 +41,13 @@ class Worker:
     view: str = ""
     steps_taken: int = 0
     # Why it is given no work.
-    refusal: Exception | None = None
-    # It joined in the middle of the work, so its refusal stops nothing.
+    fault: Exception | None = None
+    # It joined in the middle of the work, so its fault stops nothing.
     is_ignored: bool = False
     serving: asyncio.Task[None] = field(init=False)
 
 
-class RefusalError(Exception):
+class UnfitWorkerError(Exception):
     """What makes a worker unfit, as the rest of a sentence about it."""
 
 
@@ -57,17 +57,17 @@ class Dispatcher:
     def __init__(self, connection: Connection, most: int | None) -> None:
         self.backlog = Backlog()
         # What each worker must do before its next call.
-        self.steps: list[Callable[[Worker], Awaitable[None]]] = []
+        self.steps: list[Callable[[DaskWorker], Awaitable[None]]] = []
         self._connection, self._most = connection, most or 1 << 30
-        self._workers: dict[str, Worker] = {}
+        self._workers: dict[str, DaskWorker] = {}
         self._permits = asyncio.Semaphore(self._most)
-        self._has_news = asyncio.Event()
+        self._has_changed = asyncio.Event()
         self._is_checking = True
 
     @property
     def threads(self) -> int:
         """How many tasks can run at once. Any thread may ask."""
-        fit = sum(x.threads for x in list(self._workers.values()) if not x.refusal)
+        fit = sum(x.threads for x in list(self._workers.values()) if not x.fault)
         return min(fit, self._most) or 1
 
     async def work_until(self, leave: asyncio.Event) -> None:
@@ -84,18 +84,18 @@ class Dispatcher:
     async def await_steps(self) -> None:
         """Wait until each worker has taken every step, or raise why one cannot."""
         self._is_checking = True
-        self.backlog.stirred.set()
+        self.backlog.has_calls.set()
         while True:
-            self._has_news.clear()
+            self._has_changed.clear()
             workers = [x for x in self._workers.values() if not x.is_ignored]
-            for error in filter(None, [self.backlog.failure, *(x.refusal for x in workers)]):
+            for error in filter(None, [self.backlog.failure, *(x.fault for x in workers)]):
                 raise error
             if workers and all(x.view and x.steps_taken == len(self.steps) for x in workers):
                 break
-            await self._has_news.wait()
+            await self._has_changed.wait()
         self._is_checking = False
 
-    async def ask(self, worker: Worker, function: Callable[..., object], *args: object) -> Any:
+    async def ask(self, worker: DaskWorker, function: Callable[..., object], *args: object) -> Any:
         """Call a function on one worker, as part of a step."""
         [(result, error)] = await self._make_calls(worker, [pack(function, *args)])
         if error:
@@ -105,7 +105,7 @@ class Dispatcher:
     async def _follow_workers(self) -> None:
         await self._connection.open()
         deadline = time.monotonic() + _FIRST_WORKER_WITHIN_S
-        complaint = (
+        message = (
             f"the scheduler has no workers. Start some with: dask worker {self._connection.address}"
         )
         while True:
@@ -113,17 +113,17 @@ class Dispatcher:
             for address in self._workers.keys() - present.keys():
                 self._drop(self._workers[address])
             for address in present.keys() - self._workers.keys():
-                worker = self._workers[address] = Worker(address, present[address])
+                worker = self._workers[address] = DaskWorker(address, present[address])
                 worker.serving = asyncio.create_task(self._serve(worker))
                 worker.serving.add_done_callback(self._fail_with)
-            if any(not worker.refusal for worker in self._workers.values()):
+            if any(not worker.fault for worker in self._workers.values()):
                 deadline = time.monotonic() + _WORKERLESS_FOR_S
-                complaint = (
+                message = (
                     f"there has been no worker for {_WORKERLESS_FOR_S} s. What was finished is "
                     "saved: start some, and go on from there."
                 )
             elif time.monotonic() > deadline:
-                raise ToolError(f"{self._connection.name}: {complaint}")
+                raise ToolError(f"{self._connection.name}: {message}")
             await asyncio.sleep(_LOOK_EVERY_S)
 
     def _fail_with(self, task: asyncio.Task[None]) -> None:
@@ -131,52 +131,56 @@ class Dispatcher:
             self.backlog.fail(error)
             for worker in self._workers.values():
                 worker.serving.cancel()
-            self._has_news.set()
+            self._has_changed.set()
 
-    def _drop(self, worker: Worker) -> None:
+    def _drop(self, worker: DaskWorker) -> None:
         if self._workers.get(worker.address) is worker:
             del self._workers[worker.address]
             worker.serving.cancel()
-            self._has_news.set()
+            self._has_changed.set()
 
-    async def _serve(self, worker: Worker) -> None:
+    async def _serve(self, worker: DaskWorker) -> None:
         try:
             with self._connection.holding(worker.session, worker.address, int) as lease:
-                await self._greet(worker, lease)
-                await self._feed(worker)
-        except GoneError:
+                await self._begin_session(worker, lease)
+                await self._give_calls(worker)
+        except WorkerGoneError:
             self._drop(worker)
-        except RefusalError as refusal:
+        except UnfitWorkerError as fault:
             where = f"{self._connection.name}: worker {worker.address}"
-            worker.refusal = EarbenchError(f"{where} {refusal}")
+            worker.fault = EarbenchError(f"{where} {fault}")
             if not self._is_checking:
                 worker.is_ignored = True
-                _log.warning("Warning: %s It is given no work.", worker.refusal)
-            self._has_news.set()
+                _log.warning("Warning: %s It is given no work.", worker.fault)
+            self._has_changed.set()
 
-    async def _greet(self, worker: Worker, lease: Callable[[], Awaitable[object]]) -> None:
+    async def _begin_session(
+        self, worker: DaskWorker, lease: Callable[[], Awaitable[object]]
+    ) -> None:
         try:
             await lease()
             version, view = await self._connection.run(
                 worker.address, session.begin, worker.session
             )
         except TaskError as error:
-            raise RefusalError(f"cannot run this earbench ({error}). {_SAME_VERSION}") from error
+            raise UnfitWorkerError(
+                f"cannot run this earbench ({error}). {_SAME_VERSION}"
+            ) from error
         if version != session.VERSION:
-            raise RefusalError(
+            raise UnfitWorkerError(
                 f"runs earbench {version}, and this is {session.VERSION}. {_SAME_VERSION}"
             )
         worker.view = view
-        self._has_news.set()
+        self._has_changed.set()
 
-    async def _feed(self, worker: Worker) -> None:
+    async def _give_calls(self, worker: DaskWorker) -> None:
         free, running = asyncio.Semaphore(worker.threads), set[asyncio.Task[None]]()
         try:
             while True:
-                await self._catch_up(worker)
+                await self._take_steps(worker)
                 if not self.backlog:
-                    self.backlog.stirred.clear()
-                    await self.backlog.stirred.wait()
+                    self.backlog.has_calls.clear()
+                    await self.backlog.has_calls.wait()
                 elif task := await self._start_task(worker, free):
                     running.add(task)
                     task.add_done_callback(running.discard)
@@ -184,17 +188,17 @@ class Dispatcher:
             for task in running:
                 task.cancel()
 
-    async def _catch_up(self, worker: Worker) -> None:
+    async def _take_steps(self, worker: DaskWorker) -> None:
         while worker.steps_taken < len(self.steps):
             try:
                 await self.steps[worker.steps_taken](worker)
             except (OSError, RuntimeError, MemoryError, UnicodeError) as error:
-                raise RefusalError(f"failed to get ready: {error}") from error
+                raise UnfitWorkerError(f"failed to get ready: {error}") from error
             worker.steps_taken += 1
-            self._has_news.set()
+            self._has_changed.set()
 
     async def _start_task(
-        self, worker: Worker, free: asyncio.Semaphore
+        self, worker: DaskWorker, free: asyncio.Semaphore
     ) -> asyncio.Task[None] | None:
         with ExitStack() as held:
             for semaphore in (free, self._permits):
@@ -209,24 +213,24 @@ class Dispatcher:
             if not is_ready or not (calls := self.backlog.take(self.threads, is_alone=is_alone)):
                 return None
             task = asyncio.create_task(self._make(worker, calls))
-            task.add_done_callback(partial(self._after, calls, held.pop_all()))
+            task.add_done_callback(partial(self._end_task, calls, held.pop_all()))
             return task
 
-    async def _make(self, worker: Worker, calls: list[Call]) -> None:
+    async def _make(self, worker: DaskWorker, calls: list[Call]) -> None:
         """Make some calls. Those that are left in the list were lost with the worker."""
         try:
             self.backlog.settle(calls, await self._make_calls(worker, [x.content for x in calls]))
             calls.clear()
-        except GoneError:
+        except WorkerGoneError:
             self._drop(worker)
 
-    def _after(self, lost: list[Call], held: ExitStack, task: asyncio.Task[None]) -> None:
+    def _end_task(self, lost: list[Call], held: ExitStack, task: asyncio.Task[None]) -> None:
         held.close()
         self._fail_with(task)
         self.backlog.lose(lost)
 
-    async def _make_calls(self, worker: Worker, calls: list[bytes]) -> list[Outcome]:
+    async def _make_calls(self, worker: DaskWorker, calls: list[bytes]) -> list[Outcome]:
         work = session.make_calls, worker.session, calls
         if not (answer := await self._connection.run(worker.address, *work)):
-            raise GoneError
+            raise WorkerGoneError
         return list(pickle.loads(answer))

@@ -15,7 +15,7 @@ from typing import Any, ParamSpec, TypeVar
 
 from earbench.cluster.backlog import Call
 from earbench.cluster.connection import Connection, quiet_dask
-from earbench.cluster.dispatcher import Dispatcher, RefusalError, Worker
+from earbench.cluster.dispatcher import DaskWorker, Dispatcher, UnfitWorkerError
 from earbench.cluster.files import first_difference
 from earbench.cluster.session import pack
 from earbench.errors import EarbenchError
@@ -57,7 +57,7 @@ class Cluster(Executor):
     @property
     def max_in_flight(self) -> int:
         """How many calls should be under way to keep every worker busy."""
-        return 2 * self._dispatcher.threads * self._dispatcher.backlog.calls_a_task
+        return 2 * self._dispatcher.threads * self._dispatcher.backlog.calls_per_task
 
     def submit(
         self,
@@ -80,7 +80,7 @@ class Cluster(Executor):
         """
         content, results = pack(function, *args), []
 
-        async def call(worker: Worker) -> None:
+        async def call(worker: DaskWorker) -> None:
             results.append(await self._dispatcher.ask(worker, pickle.loads, content))
 
         self._dispatcher.steps.append(call)
@@ -93,7 +93,7 @@ class Cluster(Executor):
         self._require(list(dict.fromkeys(os.fspath(path) for path in paths)), os.R_OK, _SAME_FILES)
 
     def require_shared(self, folder: str | os.PathLike[str], what: str) -> None:
-        """Raise `EarbenchError` unless every worker can write to this very folder, for `what`."""
+        """Raise `EarbenchError` unless every worker can write to this same folder, for `what`."""
         # It stays, for the workers that join later.
         probe = self._closers.enter_context(NamedTemporaryFile(dir=folder, prefix="probe-"))  # noqa: SIM115
         self._require([probe.name], os.R_OK | os.W_OK, _SHARED_HOME.format(what))
@@ -126,15 +126,15 @@ class Cluster(Executor):
     def _require(self, names: list[str], access: int, advice: str) -> None:
         digests: dict[str, str] = {}
         verdicts: dict[str, str | None] = {}
-        turns: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        locks: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
-        async def check(worker: Worker) -> None:
-            async with turns[worker.view]:
+        async def check(worker: DaskWorker) -> None:
+            async with locks[worker.view]:
                 if worker.view not in verdicts:
                     ask = partial(self._dispatcher.ask, worker)
                     verdicts[worker.view] = await first_difference(names, ask, digests, access)
             if difference := verdicts[worker.view]:
-                raise RefusalError(f"{difference}. {advice}")
+                raise UnfitWorkerError(f"{difference}. {advice}")
 
         self._dispatcher.steps.append(check)
         self._await_steps()

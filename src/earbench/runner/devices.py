@@ -61,7 +61,7 @@ class DeviceExecutor:
                 if name != LOCAL:
                     self._devices[name] = device = Device(name, batch_mb)
                     opened.callback(device.target.close)
-                    self.machines[name] = device.target.meet((earlier or {}).get(name))
+                    self.machines[name] = device.target.start_run((earlier or {}).get(name))
             self._opened = opened.pop_all()
 
     def workspace(self, target: str) -> Workspace:

@@ -31,7 +31,7 @@ class RunLock:
         with suppress(OSError):
             fcntl.flock(self._file, fcntl.LOCK_EX)
         self._released = threading.Event()
-        self._heart = threading.Thread(target=self._beat, daemon=True)
+        self._heartbeat = threading.Thread(target=self._beat, daemon=True)
         try:
             os.write(self._file, _machine())
             # Closing any descriptor of a file makes NFS send what was written to it.
@@ -39,12 +39,12 @@ class RunLock:
         except OSError:
             self._remove()
             raise
-        self._heart.start()
+        self._heartbeat.start()
 
     def release(self) -> None:
         """Let the lock go."""
         self._released.set()
-        self._heart.join()
+        self._heartbeat.join()
         self._remove()
 
     def _remove(self) -> None:

@@ -148,7 +148,7 @@ def was_written(path: Path, kind: Kind) -> bool:
     if kind.signatures:
         sample = _start_and_end(path)
         return any(re.search(signature, sample) for signature in kind.signatures)
-    digests = [x for ledger in _ledgers() for x in _remembered(ledger, path, kind)]
+    digests = [x for store in _digest_stores() for x in _remembered(store, path, kind)]
     return bool(digests) and file_digest(path) in digests
 
 
@@ -229,7 +229,7 @@ def _start_and_end(path: Path) -> bytes:
         return start + file.read()
 
 
-def _ledgers() -> list[Cache]:
+def _digest_stores() -> list[Cache]:
     from platformdirs import user_data_path
 
     folders = [user_data_path("earbench")]
@@ -238,21 +238,21 @@ def _ledgers() -> list[Cache]:
     return [Cache(folder / "written") for folder in folders]
 
 
-def _ledger_key(path: Path, kind: Kind) -> str:
+def _store_key(path: Path, kind: Kind) -> str:
     return data_digest(os.path.realpath(path), kind.noun)
 
 
-def _remembered(ledger: Cache, path: Path, kind: Kind) -> list[str]:
+def _remembered(store: Cache, path: Path, kind: Kind) -> list[str]:
     try:
-        return list(ledger.get(_ledger_key(path, kind)) or [])
+        return list(store.get(_store_key(path, kind)) or [])
     except OSError:
         return []
 
 
 def _remember(path: Path, kind: Kind, digest: str) -> None:
     """Keep the previous digest too, in case the command is killed before the file is replaced."""
-    for ledger in _ledgers():
+    for store in _digest_stores():
         # Without the entry, the worst outcome is that the next command refuses to replace the file.
         with suppress(OSError):
-            ledger.put(_ledger_key(path, kind), [digest, *_remembered(ledger, path, kind)[:1]])
+            store.put(_store_key(path, kind), [digest, *_remembered(store, path, kind)[:1]])
             return

@@ -1,6 +1,9 @@
-"""Where programs run. Nothing else in earbench starts a tool."""
+"""Where programs run: this machine, or another over ssh or adb. Nothing else starts a tool.
 
-from earbench.targets.addresses import list_devices, open_target, parse_address
+`remote` is not imported here, since most commands never need it.
+"""
+
+from earbench.targets.addresses import list_devices, parse_address
 from earbench.targets.local import LocalTarget
 from earbench.targets.process import Process
 from earbench.targets.target import (
@@ -24,6 +27,5 @@ __all__ = [
     "TargetLostError",
     "list_devices",
     "mirrored",
-    "open_target",
     "parse_address",
 ]

@@ -5,15 +5,12 @@ import re
 import shutil
 from contextlib import closing
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal, cast
+from typing import Literal, cast
 
 from earbench.errors import EarbenchError, ToolError
 from earbench.targets.cleanup import MARK_VARIABLE
 from earbench.targets.local import LocalTarget
-from earbench.targets.target import LOCAL, Limits, Target
-
-if TYPE_CHECKING:
-    from earbench.targets.remote import RemoteTarget
+from earbench.targets.target import LOCAL, Limits
 
 Kind = Literal["local", "ssh", "adb"]
 
@@ -64,22 +61,8 @@ def parse_address(text: str) -> Address:
     return Address(kind, host or _only_serial(), (parts["folder"] or "").rstrip("/"))
 
 
-def open_target(text: str) -> Target:
-    """Return the target at an address. A remote one connects when it is first used."""
-    address = parse_address(text)
-    return LocalTarget() if address.kind == LOCAL else open_remote(address)
-
-
-def open_remote(address: Address) -> "RemoteTarget":
-    """Return the target at an ssh or adb address."""
-    from earbench.targets.remote import RemoteTarget
-
-    require_client(address.kind)
-    return RemoteTarget(address)
-
-
 def require_client(kind: str) -> None:
-    """Find out that `ssh` or `adb` is not installed."""
+    """Raise `ToolError` if `ssh` or `adb` is not installed."""
     if not shutil.which(kind):
         raise ToolError(f"{kind}:// needs the program {kind} on PATH. Install {_INSTALL[kind]}.")
 
@@ -103,8 +86,8 @@ def list_devices() -> list[Attached]:
 
 def ask_adb(host: LocalTarget, *words: str) -> str:
     """Run a command of adb's own. A server that it starts outlives earbench, as users expect."""
-    unswept = {MARK_VARIABLE: os.urandom(8).hex()}
-    outcome = host.run(["adb", *words], "/", _ADB_LIMITS, environment=unswept)
+    other_mark = {MARK_VARIABLE: os.urandom(8).hex()}
+    outcome = host.run(["adb", *words], "/", _ADB_LIMITS, environment=other_mark)
     if outcome.ending != "exited" or outcome.status:
         said = outcome.stderr.decode(errors="replace").strip() or "it does not answer."
         raise ToolError(f"adb {words[0]} failed: {said}")

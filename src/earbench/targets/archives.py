@@ -32,7 +32,7 @@ def pack(files: Mapping[str, Path], stream: IO[bytes]) -> None:
 
 
 def unpack(content: bytes) -> Iterator[tuple[str, IO[bytes], int]]:
-    """Yield each plain file's path, content and size, by path. None leaves the archive's folder."""
+    """Yield each plain file's path, content and size. Paths that lead outside are skipped."""
     if not content.strip(b"\0"):
         return
     try:

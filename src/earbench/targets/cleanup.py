@@ -16,27 +16,27 @@ def kill_marked(mark: str, *, root_pid: int | None = None) -> None:
     """Kill the processes whose mark starts with `mark`, and `root_pid` with its descendants."""
     import psutil
 
-    doomed = set()
+    found = set()
     if root_pid is not None:
         with suppress(psutil.Error):
             root = psutil.Process(root_pid)
-            doomed.update([root, *root.children(recursive=True)])
+            found.update([root, *root.children(recursive=True)])
     # A process may start another between being seen and being killed.
     for _ in range(_ROUNDS):
         for pid in psutil.pids():
             with suppress(psutil.Error, OSError):
                 process = psutil.Process(pid)
                 if process.environ().get(MARK_VARIABLE, "").startswith(mark):
-                    doomed.add(process)
-        if not doomed:
+                    found.add(process)
+        if not found:
             return
         # All stop first, or a script that saw its child die would go on to its next line.
-        for process in doomed:
+        for process in found:
             with suppress(psutil.Error):
                 process.suspend()
-        while doomed:
+        while found:
             with suppress(psutil.Error):
-                doomed.pop().kill()
+                found.pop().kill()
 
 
 if __name__ == "__main__":

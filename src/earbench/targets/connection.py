@@ -24,12 +24,12 @@ from earbench.targets.target import Limits, TargetLostError
 
 _log = logging.getLogger(__name__)
 
-PATIENCE_VARIABLE = "EARBENCH_RECONNECT_S"
-USUAL_TIMEOUT_S = 60
-_PATIENCE_S = 30
-_FIRST_PATIENCE_S = 1
+_RECONNECT_VARIABLE = "EARBENCH_RECONNECT_S"
+_USUAL_TIMEOUT_S = 60
+_RECONNECT_S = 30
+_FIRST_RECONNECT_S = 1
 _PING_TIMEOUT_S = 15
-_MOST_CUTS_OF_A_CALL = 10
+_MOST_ATTEMPTS = 10
 _SLOWEST_BYTES_PER_S = 20_000
 _REPLY_BYTES = 10_000_000
 
@@ -51,22 +51,22 @@ _ADVICE = {
 
 
 class Reply(NamedTuple):
-    """A script's exit status, what it printed cut at each `next_part`, and its errors."""
+    """A script's exit status, its output split at each `next_part`, and its errors."""
 
     status: int
     parts: list[bytes]
     stderr: str
 
 
-class OverdueError(Exception):
+class ReplyTimeoutError(Exception):
     """No whole reply came in time."""
 
 
-class OverflowingError(Exception):
+class ReplyTooLargeError(Exception):
     """The reply is larger than was allowed."""
 
 
-class _CutError(Exception):
+class _DisconnectedError(Exception):
     """The connection broke. The message is what the client said."""
 
 
@@ -77,22 +77,22 @@ def quote(text: str) -> str:
 
 def transfer_timeout_s(size_bytes: float) -> float:
     """Return how long the slowest useful link may take for this much."""
-    return USUAL_TIMEOUT_S + size_bytes / _SLOWEST_BYTES_PER_S
+    return _USUAL_TIMEOUT_S + size_bytes / _SLOWEST_BYTES_PER_S
 
 
 class Connection:
-    """Threads may share it. A script must bear being sent again, as it is after a cut."""
+    """Threads may share it. A script must be safe to send again, as it is after a reconnection."""
 
     def __init__(self, address: Address) -> None:
         self._address = address
-        self._patience_s = _patience_s()
-        self._keeper = self._host = LocalTarget()
+        self._reconnect_s = _reconnect_s()
+        self._first_host = self._host = LocalTarget()
         self._folder = self._host.make_folder()
         self._stopped = threading.Event()
         self._has_answered = False
         self._gone: TargetLostError | None = None
         self._watchdog: Watchdog | None = None
-        self._farewell = ""
+        self._closing_script = ""
         self.round_trip_s = 0.0
 
     def call(
@@ -101,13 +101,13 @@ class Connection:
         *,
         payload: Callable[[IO[bytes]], None] | None = None,
         timeout_s: float | None = None,
-        silence_s: float = USUAL_TIMEOUT_S,
+        silence_s: float = _USUAL_TIMEOUT_S,
         most_bytes: int = 0,
     ) -> Reply:
         """Run a script, whose statements end with `;` and whose words came from `quote`.
 
-        `payload` writes its stdin. Past `timeout_s`, `OverdueError` is raised. Without one, it
-        counts as a cut when `silence_s` have passed beyond the time that sending may take.
+        `payload` writes its stdin. Past `timeout_s`, `ReplyTimeoutError` is raised. Without one, it
+        counts as disconnected when `silence_s` have passed beyond the time that sending may take.
         """
         marker = os.urandom(12).hex()
         with tempfile.TemporaryFile(dir=self._folder) as request:
@@ -116,15 +116,15 @@ class Connection:
                 payload(request)
             silence_s += request.tell() / _SLOWEST_BYTES_PER_S
             limits = Limits(timeout_s or silence_s, most_bytes + _REPLY_BYTES)
-            for _ in range(_MOST_CUTS_OF_A_CALL):
+            for _ in range(_MOST_ATTEMPTS):
                 try:
                     return self._exchange(request, marker, limits)
-                except OverdueError:
+                except ReplyTimeoutError:
                     if timeout_s:
                         raise
-                    self._await_return("it does not answer")
-                except _CutError as cut:
-                    self._await_return(str(cut))
+                    self._reconnect("it does not answer")
+                except _DisconnectedError as error:
+                    self._reconnect(str(error))
         raise TargetLostError(f"{self._address}: the connection keeps breaking.")
 
     def give_up(self, reason: str) -> TargetLostError:
@@ -132,9 +132,9 @@ class Connection:
         self._gone = TargetLostError(f"{self._address}: {reason}", for_good=True)
         return self._gone
 
-    def leave_with(self, script: str) -> None:
+    def run_on_close(self, script: str) -> None:
         """Have a script run on closing, and also if earbench is killed."""
-        self._farewell = script
+        self._closing_script = script
         feed = 'script=$1; shift; printf "%s\\n" "$script" | "$@"'
         # The shared connection is being killed at that same moment.
         client = self._client("ControlPath=none")
@@ -143,29 +143,29 @@ class Connection:
     def stop(self) -> None:
         """Make calls that are under way, and later ones, fail at once."""
         self._stopped.set()
-        self._keeper.stop()
+        self._first_host.stop()
 
     def close(self) -> bool:
-        """Run the farewell script, and say whether it got through."""
+        """Run the closing script, and say whether it got through."""
         self.stop()
         try:
-            if not self._farewell:
+            if not self._closing_script:
                 return True
-            # The keeper's folder and processes hold the shared connection, but it starts no more.
+            # The first host holds the shared connection, but is stopped and starts nothing more.
             self._host, self._stopped = LocalTarget(), threading.Event()
-            self._gone, self._patience_s = None, 0 if self._gone else min(self._patience_s, 5)
-            script, self._farewell = self._farewell, ""
-            with suppress(ToolError, OverdueError, OSError):
-                return not self.call(script, timeout_s=USUAL_TIMEOUT_S).status
+            self._gone, self._reconnect_s = None, 0 if self._gone else min(self._reconnect_s, 5)
+            script, self._closing_script = self._closing_script, ""
+            with suppress(ToolError, ReplyTimeoutError, OSError):
+                return not self.call(script, timeout_s=_USUAL_TIMEOUT_S).status
             return False
         finally:
             if self._watchdog:
                 self._watchdog.dismiss()
-            self._hang_up()
+            self._end_shared_connection()
             self._host.close()
-            self._keeper.close()
+            self._first_host.close()
 
-    def _hang_up(self) -> None:
+    def _end_shared_connection(self) -> None:
         """End ssh's shared connection, which overwrites its environment and so has no mark."""
         if Path(self._folder, "socket").exists():
             words = ["ssh", "-S", "./socket", "-O", "exit", self._destination()]
@@ -179,29 +179,29 @@ class Connection:
         os.lseek(request.fileno(), 0, os.SEEK_SET)
         began = time.monotonic()
         outcome = self._host.run(self._client(), self._folder, limits, stdin=request)
-        said = outcome.stderr[-2000:].decode(errors="replace").strip()
-        # What comes before the first marker is a login script's chatter.
+        stderr = outcome.stderr[-2000:].decode(errors="replace").strip()
+        # What comes before the first marker is a login script's output.
         _, *parts = outcome.stdout.split(marker.encode())
         if len(parts) > 1 and (end := re.match(rb"status (\d+)\n", parts[-1])):
             if not self._has_answered:
                 self._has_answered, self.round_trip_s = True, time.monotonic() - began
-            return Reply(int(end[1]), parts[:-1], said)
+            return Reply(int(end[1]), parts[:-1], stderr)
         if outcome.ending == "timeout":
-            raise OverdueError
+            raise ReplyTimeoutError
         if outcome.ending == "flood":
-            raise OverflowingError
-        raise _CutError(said or "the connection was closed")
+            raise ReplyTooLargeError
+        raise _DisconnectedError(stderr or "the connection was closed")
 
-    def _await_return(self, cause: str) -> None:
-        patience_s = self._patience_s if self._has_answered else _FIRST_PATIENCE_S
-        deadline, pause_s = time.monotonic() + patience_s, 0.05
+    def _reconnect(self, cause: str) -> None:
+        reconnect_s = self._reconnect_s if self._has_answered else _FIRST_RECONNECT_S
+        deadline, pause_s = time.monotonic() + reconnect_s, 0.05
         while not self._stopped.wait(pause_s) and not _REFUSALS.search(cause):
             _log.info("%s: connecting again (%s)", self._address, cause)
             try:
                 return self._ping()
-            except (_CutError, ToolError) as error:
+            except (_DisconnectedError, ToolError) as error:
                 cause = str(error)
-            except (OverdueError, OverflowingError):
+            except (ReplyTimeoutError, ReplyTooLargeError):
                 cause = "it does not answer"
             if time.monotonic() > deadline:
                 break
@@ -241,8 +241,8 @@ def _framed(script: str, marker: str) -> str:
     return f"{helpers} {newline} next_part; {script} finish $?".replace("\n", " ")
 
 
-def _patience_s() -> float:
-    text = os.environ.get(PATIENCE_VARIABLE) or str(_PATIENCE_S)
+def _reconnect_s() -> float:
+    text = os.environ.get(_RECONNECT_VARIABLE) or str(_RECONNECT_S)
     if not re.fullmatch(r"\d+(\.\d*)?", text):
-        raise EarbenchError(f"{PATIENCE_VARIABLE} must be a number of seconds, not {text!r}.")
+        raise EarbenchError(f"{_RECONNECT_VARIABLE} must be a number of seconds, not {text!r}.")
     return float(text)

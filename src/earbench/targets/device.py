@@ -7,7 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from earbench.errors import EarbenchError
-from earbench.targets.addresses import open_remote, parse_address
+from earbench.targets.addresses import parse_address
+from earbench.targets.remote import RemoteTarget
 from earbench.targets.target import Limits, mirrored
 
 _BLOCK_BYTES = 4096
@@ -24,7 +25,7 @@ class Device:
     """Holds at most `batch_mb` of tools and recordings, by default half of its free space."""
 
     def __init__(self, address: str, batch_mb: float | None = None) -> None:
-        self.target = open_remote(parse_address(address))
+        self.target = RemoteTarget(parse_address(address))
         # Held while a tool runs, so that nothing else that earbench does there slows it.
         self.turn = threading.Lock()
         self._batch_mb = batch_mb
@@ -48,7 +49,7 @@ class Device:
         new = {name: file for file in files if (name := mirrored(file)) not in self._deployed}
         sizes = {name: file.stat().st_size for name, file in new.items()}
         if (total := sum(sizes.values()) + sum(self._deployed.values())) > self.most_bytes:
-            raise EarbenchError(f"the files to deploy have {_mb(total)}, {self._above_the_most()}")
+            raise EarbenchError(f"the files to deploy have {_mb(total)}, {self._limit_in_words()}")
         self.target.make_folders(self.tool_folder(suite_folder))
         self.target.push({x[1:]: file for x, file in new.items()}, self._tools, verify=True)
         self._deployed |= sizes
@@ -66,7 +67,7 @@ class Device:
         total = size_bytes + sum(self._deployed.values())
         if total <= self.most_bytes:
             return None
-        return f"with the deployed files, this audio has {_mb(total)}, {self._above_the_most()}"
+        return f"with the deployed files, this audio has {_mb(total)}, {self._limit_in_words()}"
 
     def batches(self, files: Sequence[tuple[Path, int]], most: int) -> Iterator[slice]:
         """Cut files with their sizes into mini-batches of up to `most`. Each has at least one."""
@@ -106,7 +107,7 @@ class Device:
     def _tools(self) -> str:
         return f"{self.target.abilities.root}/tools"
 
-    def _above_the_most(self) -> str:
+    def _limit_in_words(self) -> str:
         limit = "--batch-mb" if self._batch_mb else "half of its free space; see --batch-mb"
         return f"and {self.target.name} may hold {_mb(self.most_bytes)} ({limit})."
 

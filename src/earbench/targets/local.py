@@ -38,8 +38,8 @@ class LocalTarget:
         self._spare: list[str] = []
         self._closed = False
         self._has_started_any = False
-        sweep = [sys.executable, "-P", "-m", "earbench.targets.cleanup", self._mark, self._root]
-        self._watchdog = Watchdog(sweep)
+        cleanup = [sys.executable, "-P", "-m", "earbench.targets.cleanup", self._mark, self._root]
+        self._watchdog = Watchdog(cleanup)
 
     def make_folder(self) -> str:
         """Create an empty folder that is removed, at the latest, when the target closes."""

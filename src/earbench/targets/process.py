@@ -23,8 +23,8 @@ _ASK_EVERY_S = 0.002
 # How long the children of a program that has exited may go on writing to its streams.
 _GRACE_S = 0.25
 
-# A child's peak memory starts from its parent's, so a weighed program is forked from a small
-# shell. The fork waits on stdin until the shell has exited and this process has adopted it.
+# Linux counts a parent's memory in its child's peak, so a program whose memory is measured is
+# started from a small shell. It waits on stdin until the shell has exited and it is our own child.
 _SMALL_PARENT = 'exec 3<&0; (read -r _ <&3; exec "$@" 3<&-) & echo $!'
 
 
@@ -43,14 +43,16 @@ class Process:
     ) -> None:
         self._folder = folder
         self._mark = environment[MARK_VARIABLE.encode()].decode()
-        self._weighed = weigh and _adopts_orphans(os.getpid())
+        self._measures_memory = weigh and _adopts_orphans(os.getpid())
         self._started = time.perf_counter()
         self._popen = subprocess.Popen(
-            ["/bin/sh", "-c", _SMALL_PARENT, "earbench", *words] if self._weighed else words,
+            ["/bin/sh", "-c", _SMALL_PARENT, "earbench", *words]
+            if self._measures_memory
+            else words,
             bufsize=0,
             cwd=folder,
             env=environment,
-            stdin=subprocess.PIPE if self._weighed else stdin or subprocess.DEVNULL,
+            stdin=subprocess.PIPE if self._measures_memory else stdin or subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             pass_fds=keep_fds,
@@ -69,7 +71,7 @@ class Process:
             self._popen.stdin.close()
         self._exit: tuple[int, struct_rusage, float] | None = None
         self._exit_fd = _open_pidfd(self._pid)
-        self._tree = TreeSampler(self._popen.pid) if self._weighed else None
+        self._tree = TreeSampler(self._popen.pid) if self._measures_memory else None
 
     def sample_tree(self) -> TreeSampler | None:
         """Start anew to sample the memory of all its processes, while it is waited for."""
@@ -81,10 +83,10 @@ class Process:
         now = time.monotonic()
         deadline, next_look = now + limits.timeout_s, now + _LOOK_EVERY_S
         wakers = [fd for fd in (self._exit_fd, or_readable) if fd is not None]
-        patience = _ASK_EVERY_S if self._exit_fd is None else _LOOK_EVERY_S
+        longest_wait_s = _ASK_EVERY_S if self._exit_fd is None else _LOOK_EVERY_S
         while True:
             wake = min(deadline, self._tree.due) if self._tree else deadline
-            ready = self._gather(wakers, min(patience, wake - now))
+            ready = self._gather(wakers, min(longest_wait_s, wake - now))
             if max(len(self.stdout), len(self.stderr)) > limits.stream_bytes:
                 return "flood"
             if or_readable in ready:
@@ -121,12 +123,12 @@ class Process:
         status, usage, ended = self._exit
         self._popen.returncode = status
         usages = [usage]
-        if self._weighed:
+        if self._measures_memory:
             # Children that the program never waited for were adopted, and count too.
             with suppress(ChildProcessError):
                 while True:
                     usages.append(os.wait4(-self._popen.pid, 0)[2])
-        peak_mb = max(x.ru_maxrss for x in usages) * 1024 / 1e6 if self._weighed else None
+        peak_mb = max(x.ru_maxrss for x in usages) * 1024 / 1e6 if self._measures_memory else None
         self.drain()
         for pipe in self._pipes:
             pipe.close()
@@ -176,7 +178,7 @@ class Process:
 
 @cache
 def _adopts_orphans(_pid: int) -> bool:
-    """A fork does not inherit this, so it is asked for once in each process."""
+    """Become the parent of orphaned descendants. Each fork must ask for that again."""
     if sys.platform != "linux":
         return False
     import ctypes

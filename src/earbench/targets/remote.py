@@ -14,22 +14,25 @@ from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
 from earbench.errors import EarbenchError, ToolError
+from earbench.support.cache import file_digest
 from earbench.support.secrets import hide_in_command
 from earbench.targets import archives, scripts
-from earbench.targets.addresses import Address, ask_adb
+from earbench.targets.addresses import Address, ask_adb, parse_address, require_client
 from earbench.targets.connection import (
     Connection,
-    OverdueError,
-    OverflowingError,
     Reply,
+    ReplyTimeoutError,
+    ReplyTooLargeError,
     quote,
     transfer_timeout_s,
 )
 from earbench.targets.local import LocalTarget
 from earbench.targets.scripts import Abilities
 from earbench.targets.target import (
+    LOCAL,
     Limits,
     Outcome,
+    Target,
     TargetLostError,
     require_inside,
     too_many_results,
@@ -40,14 +43,20 @@ _log = logging.getLogger(__name__)
 _MOST_PULLED_BYTES = 4_000_000_000
 # A folder's other files travel along with its results, and may be this much larger.
 _FOLDER_TO_RESULTS = 20
-_SENDINGS = 2
-_INSTALL = "Install it there, or have it sent (`deploy` in a suite)."
+_SEND_ATTEMPTS = 2
+
+
+def open_target(text: str) -> Target:
+    """Return the target at an address. A remote one connects when it is first used."""
+    address = parse_address(text)
+    return LocalTarget() if address.kind == LOCAL else RemoteTarget(address)
 
 
 class RemoteTarget:
     """Keeps all that it makes in one folder of its own. Threads may share it."""
 
     def __init__(self, address: Address) -> None:
+        require_client(address.kind)
         self.name, self._address = str(address), address
         self._connection = Connection(address)
         self._mark = os.urandom(8).hex()
@@ -55,7 +64,7 @@ class RemoteTarget:
         self._abilities: Abilities | None = None
         self._connecting = threading.Lock()
         # Folders are made and removed at the start of the next script, which saves round trips.
-        self._chores: dict[int, str] = {}
+        self._deferred: dict[int, str] = {}
 
     @property
     def abilities(self) -> Abilities:
@@ -72,7 +81,7 @@ class RemoteTarget:
 
     def make_folders(self, folder: str) -> None:
         """Make sure that a folder exists, before anything more is sent or run."""
-        self._chores[next(self._serial)] = f"mkdir -p {quote(folder)} || finish 1;"
+        self._deferred[next(self._serial)] = f"mkdir -p {quote(folder)} || finish 1;"
 
     def free_bytes(self) -> int | None:
         """Return the free space where its folders are, if it can tell."""
@@ -86,9 +95,10 @@ class RemoteTarget:
         """Copy files into `folder` as one archive. `verify` compares their digests."""
         if not files:
             return
-        for _ in range(_SENDINGS):
+        for _ in range(_SEND_ATTEMPTS):
             script = scripts.unpack(folder, {name: _size(path) for name, path in files.items()})
-            self._require("copy files to it", script, payload=partial(archives.pack, files))
+            if (reply := self._call(script, payload=partial(archives.pack, files))).status:
+                raise ToolError(f"{self.name}: cannot copy files to it: {_reason(reply)}")
             if not verify or not (damaged := self._damaged(files, folder)):
                 return
             files = {name: files[name] for name in damaged}
@@ -126,11 +136,11 @@ class RemoteTarget:
         call = partial(self._call, script, most_bytes=2 * limits.stream_bytes)
         try:
             reply = call(timeout_s=limits.timeout_s + 1 + 2 * self._connection.round_trip_s)
-        except OverdueError:
+        except ReplyTimeoutError:
             reply = self._call(scripts.end_overdue(record, mark))
             # If it had ended, only its output was slow.
             reply = reply if reply.status else call(slow_bytes=2 * limits.stream_bytes)
-        self._chores[next(self._serial)] = scripts.remove(record)
+        self._deferred[next(self._serial)] = scripts.remove(record)
         if reply.status == scripts.STILL_RAN:
             stderr = reply.parts[0]
             return Outcome("timeout", -signal.SIGKILL, b"", stderr, limits.timeout_s, None, None)
@@ -138,7 +148,8 @@ class RemoteTarget:
             raise TargetLostError(f"{self.name}: {words[0]} died with the connection.")
         if reply.status == scripts.NO_PROGRAM:
             raise ToolError(
-                f"cannot start {words[0]}: {self.name} has no such program. " + _INSTALL
+                f"cannot start {words[0]}: {self.name} has no such program. "
+                "Install it there, or have it sent (`deploy` in a suite)."
             )
         if reply.status:
             raise ToolError(f"{self.name}: cannot run {words[0]}: {_reason(reply)}")
@@ -158,10 +169,10 @@ class RemoteTarget:
     def remove(self, folder: str) -> None:
         """Delete a folder, before anything more is sent or run."""
         require_inside(str(PurePosixPath(folder).relative_to(self.abilities.root)))
-        self._chores[next(self._serial)] = scripts.remove(folder)
+        self._deferred[next(self._serial)] = scripts.remove(folder)
 
-    def meet(self, earlier: Mapping[str, Any] | None) -> dict[str, Any]:
-        """Return what a run records of the device. What an `earlier` record left is removed."""
+    def start_run(self, earlier: Mapping[str, Any] | None) -> dict[str, Any]:
+        """Return what a run records of the device, after removing what an `earlier` run left."""
         abilities, root = self.abilities, earlier["folder"] if earlier else ""
         if left := re.fullmatch(r"/(?:.*/)?earbench-([0-9a-f]{16})", root):
             self._call(scripts.clean_up(root, left[1]))
@@ -189,7 +200,7 @@ class RemoteTarget:
         abilities = Abilities.read(reply.parts)
         if PurePosixPath(abilities.root).name != f"earbench-{self._mark}":
             raise ToolError(f"{self.name}: its shell gave {abilities.root!r} for the run's folder.")
-        self._connection.leave_with(scripts.clean_up(abilities.root, self._mark))
+        self._connection.run_on_close(scripts.clean_up(abilities.root, self._mark))
         if "tar" not in abilities.programs:
             raise ToolError(f"{self.name}: it has no tar, in which files travel. Install BusyBox.")
         return abilities
@@ -203,10 +214,10 @@ class RemoteTarget:
         most_bytes: int = 0,
         slow_bytes: int = 0,
     ) -> Reply:
-        root, chores = self.abilities.root, self._chores.copy()
+        root, deferred = self.abilities.root, self._deferred.copy()
         script = f"""
             cd {quote(root)} 2>/dev/null || finish {scripts.FOLDER_GONE};
-            {" ".join(chores.values())} {script}"""
+            {" ".join(deferred.values())} {script}"""
         reply = self._connection.call(
             script,
             payload=payload,
@@ -214,18 +225,10 @@ class RemoteTarget:
             silence_s=transfer_timeout_s(min(slow_bytes, 10_000_000)),
             most_bytes=most_bytes,
         )
-        for number in chores:
-            self._chores.pop(number, None)
+        for number in deferred:
+            self._deferred.pop(number, None)
         if reply.status == scripts.FOLDER_GONE:
             raise self._connection.give_up(f"{root} has vanished, perhaps in a restart.")
-        return reply
-
-    def _require(
-        self, what: str, script: str, *, payload: Callable[[IO[bytes]], None] | None = None
-    ) -> Reply:
-        reply = self._call(script, payload=payload)
-        if reply.status:
-            raise ToolError(f"{self.name}: cannot {what}: {_reason(reply)}")
         return reply
 
     def _fetch(
@@ -244,7 +247,7 @@ class RemoteTarget:
             {choose} [ $# = 0 ] || TAR_OPTIONS=--no-unquote tar -chf - "$@";"""
         try:
             reply = self._call(script, most_bytes=most_bytes, slow_bytes=most_bytes)
-        except OverflowingError:
+        except ReplyTooLargeError:
             raise too_many_results(most_bytes) from None
         if reply.status:
             raise ToolError(f"{self.name}: cannot copy files from it: {_reason(reply)}")
@@ -262,20 +265,15 @@ class RemoteTarget:
             copies = self._fetch(folder, names, _MOST_PULLED_BYTES)
             found = {name: hashlib.sha256(file.read()).hexdigest() for name, file, _ in copies}
         pairs = zip(files.items(), names, strict=True)
-        return [name for (name, path), plain in pairs if found.get(plain) != _sha256(path)]
+        return [name for (name, path), plain in pairs if found.get(plain) != file_digest(path)]
 
 
 def _size(path: Path) -> int:
-    """Packing says why a file cannot be read."""
+    """Return 0 for a missing file, which `archives.pack` then reports."""
     return path.stat().st_size if path.is_file() else 0
-
-
-def _sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _reason(reply: Reply) -> str:
     lines = reply.stderr.splitlines() or [f"status {reply.status}"]
-    telling = next((line for line in lines if re.search("space|quota|denied", line)), lines[-1])
-    return f"{telling.rstrip('.')}."
+    cause = next((line for line in lines if re.search("space|quota|denied", line)), lines[-1])
+    return f"{cause.rstrip('.')}."

@@ -59,26 +59,26 @@ class Abilities:
     def read(cls, parts: Sequence[bytes]) -> Self:
         """Read the reply to `probe`."""
         texts = [part.decode(errors="surrogateescape").strip() for part in parts]
-        said = dict(zip(_FACTS, texts, strict=False))
+        answers = dict(zip(_FACTS, texts, strict=False))
         readings = zip(_CLOCKS, texts[len(_FACTS) :], strict=False)
         clocks = [n for n, (clock, text) in enumerate(readings) if re.fullmatch(clock[1], text)]
-        memory_kib = re.search(r"\d+", said["memory"])
+        memory_kib = re.search(r"\d+", answers["memory"])
         description = {
-            "system": said["system"] or None,
-            "machine": said["machine"] or None,
-            "processor": said["processor"].partition("\n")[0].rpartition(": ")[2] or None,
-            "cores": int(said["cores"]) if said["cores"].isdecimal() else None,
+            "system": answers["system"] or None,
+            "machine": answers["machine"] or None,
+            "processor": answers["processor"].partition("\n")[0].rpartition(": ")[2] or None,
+            "cores": int(answers["cores"]) if answers["cores"].isdecimal() else None,
             "memory_gb": memory_kib and round(int(memory_kib[0]) * 1024 / 1e9, 1),
         }
         return cls(
-            said["folder"],
-            said["home"],
+            answers["folder"],
+            answers["home"],
             description,
-            free_bytes_in(said["space"]),
-            frozenset(name for name in ("tar", "sha256sum", "valgrind") if said[name]),
+            free_bytes_in(answers["space"]),
+            frozenset(name for name in ("tar", "sha256sum", "valgrind") if answers[name]),
             clocks[0] if clocks else None,
             # GNU time 1.7, which spells its name otherwise, reports four times the true figure.
-            can_weigh="(GNU Time)" in said["time"],
+            can_weigh="(GNU Time)" in answers["time"],
         )
 
 
@@ -113,13 +113,13 @@ def run_once(
 ) -> str:
     """Start a program unless it was started already, wait for it, and print how it did.
 
-    The shell outlives a cut connection and writes only to the folder `record`, so that the same
+    The shell outlives a broken connection and writes only to the folder `record`, so that the same
     script, sent again, finds the program running or done.
     """
     clock = "now=;" if abilities.clock is None else _CLOCKS[abilities.clock][0]
     variables = [quote(f"{name}={value}") for name, value in environment.items()]
     cap = f"ulimit -f {limits.stream_bytes // _BLOCK_BYTES + 2};" if limits.folder_bytes else ""
-    scales = 'time -f %M -o "$r/peak"' if weigh and abilities.can_weigh else ""
+    gnu_time = 'time -f %M -o "$r/peak"' if weigh and abilities.can_weigh else ""
     return f"""
         r={quote(record)}; set -- {" ".join(map(quote, words))};
         trap : HUP PIPE;
@@ -133,7 +133,7 @@ def run_once(
                 cd {quote(folder)} && export {" ".join(variables)} {MARK_VARIABLE}={mark} || exit;
                 [ -w "${{TMPDIR:-/tmp}}" ] || export TMPDIR={quote(abilities.root)};
                 command -v "$1" >/dev/null || {{ : >"$r/absent"; exit; }};
-                {cap} exec {scales} "$@";
+                {cap} exec {gnu_time} "$@";
             ) </dev/null >"$r/out" 2>"$r/err";
             status=$?; times >>"$r/facts"; {clock}
             {_kill_marked(mark)}
@@ -147,7 +147,7 @@ def run_once(
             done;
         fi;
         [ ! -f "$r/absent" ] || finish {NO_PROGRAM};
-        cat "$r/facts" {'"$r/peak"' if scales else ""} && next_part || finish 1;
+        cat "$r/facts" {'"$r/peak"' if gnu_time else ""} && next_part || finish 1;
         floods=$(find "$r/out" "$r/err" -size +{_blocks(limits.stream_bytes) + 1});
         if [ -z "$floods" ]; then cat "$r/out" && next_part && cat "$r/err";
         else next_part; tail -c 2000 "$r/err"; next_part; echo flood; fi;"""
@@ -213,7 +213,7 @@ def read_outcome(parts: Sequence[bytes], limits: Limits, abilities: Abilities) -
     elif wall_s and wall_s > limits.timeout_s:
         ending = "timeout"
     peak_mb = int(peak_kib[1]) * 1024 / 1e6 if peak_kib else None
-    # Nothing takes no time: 0 means less than the clock's tick.
+    # A time of 0 only means less than the clock's tick, so it counts as not measured.
     return Outcome(ending, int(status), stdout, stderr, wall_s, cpu_s or None, peak_mb or None)
 
 

@@ -116,7 +116,7 @@ def mirrored(path: Path) -> str:
 
 
 def too_many_results(limit_bytes: int) -> ToolError:
-    """Say that the files wanted from a folder are past their limit."""
+    """Return the error for results that exceed their limit."""
     return ToolError(
         f"wrote more than {limit_bytes / 1e6:g} MB of results. "
         "If that is meant, raise the tool's `max_output_mb`."

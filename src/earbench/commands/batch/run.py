@@ -36,8 +36,8 @@ from earbench.runs import Run, RunStore, new_run
 from earbench.runs.store import make_home
 from earbench.support.cache import data_digest, file_digest
 from earbench.support.secrets import slow_digest
-from earbench.targets import LOCAL, Target, open_target
-from earbench.targets.remote import RemoteTarget
+from earbench.targets import LOCAL, Target
+from earbench.targets.remote import RemoteTarget, open_target
 
 _log = logging.getLogger(__name__)
 
@@ -182,7 +182,7 @@ def _meet(targets: list[Target], state: Pass, run: Run) -> list[Target]:
         try:
             if isinstance(target, RemoteTarget):
                 machines = run.environment.setdefault("targets", {})
-                machines[target.name] = target.meet(machines.get(target.name))
+                machines[target.name] = target.start_run(machines.get(target.name))
             usable.append(target)
         except ToolError as error:
             errors.append(error)

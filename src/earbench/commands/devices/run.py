@@ -5,7 +5,8 @@ from contextlib import closing
 
 from earbench.errors import ToolError
 from earbench.targets import LOCAL, list_devices, parse_address
-from earbench.targets.addresses import THIS_MACHINE, Address, Attached, open_remote
+from earbench.targets.addresses import THIS_MACHINE, Address, Attached
+from earbench.targets.remote import RemoteTarget
 
 
 def describe_devices(targets: Sequence[str] = ()) -> list[Attached]:
@@ -18,7 +19,7 @@ def _examine(address: Address) -> Attached:
     if address.kind == LOCAL:
         return THIS_MACHINE
     try:
-        with closing(open_remote(address)) as target:
+        with closing(RemoteTarget(address)) as target:
             abilities = target.abilities
     except ToolError as error:
         return Attached(str(address), address.kind, False, str(error).removeprefix(f"{address}: "))

@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from earbench.support.cache import write_atomically
 from earbench.support.dependencies.states import Stamp
 from earbench.support.lock import RunLock, is_held
 from earbench.support.secrets import KNOWN
@@ -64,10 +65,9 @@ class SnapshotFolder:
         if self._lock is None:
             self._folder.mkdir(parents=True, exist_ok=True)
             self._lock = RunLock(self._path(snapshot, ".lock"))
-        draft = self._path(snapshot, ".draft")
         # Paths and commands may hold the value of an {env:NAME}, or a key.
-        draft.write_text(KNOWN.conceal(json.dumps({"version": _VERSION, **vars(snapshot)})))
-        draft.replace(self._path(snapshot, ".json"))
+        text = KNOWN.conceal(json.dumps({"version": _VERSION, **vars(snapshot)}))
+        write_atomically(self._path(snapshot, ".json"), text.encode())
 
     def is_checked(self, snapshot: Snapshot) -> bool:
         """Whether the files were checked after the last output that carries this snapshot's id."""
@@ -89,7 +89,7 @@ class SnapshotFolder:
         others = [path.stem for path in self._paths() if path.stem not in superseded]
         for name in (*superseded, *others[_MOST_KEPT:]):
             if not is_held(self._folder / f"{name}.lock"):
-                for suffix in (".json", ".unchecked", ".lock", ".draft"):
+                for suffix in (".json", ".unchecked", ".lock"):
                     (self._folder / f"{name}{suffix}").unlink(missing_ok=True)
 
     def _paths(self) -> list[Path]:
