@@ -74,7 +74,7 @@ def test_time_and_memory_are_taken_on_the_target(device, tmp_path, monkeypatch):
     meddle(device, tmp_path, monkeypatch, 'date +%s.%N >"$cd/began"; sleep 0.3')
     with closing(open_target(device)) as target:
         script = f"date +%s.%N; {BUSY}; dd if=/dev/zero of=/dev/null bs=50000000 count=1; times"
-        outcome = shell(target, f"{script}; date +%s.%N", weigh=True)
+        outcome = shell(target, f"{script}; date +%s.%N", measure_memory=True)
         whole_call = time.time() - float((tmp_path / "began").read_text())
     first, own_times, _, last = outcome.stdout.decode().splitlines()
     assert float(last) - float(first) <= outcome.wall_s <= whole_call - 0.3
@@ -89,7 +89,9 @@ def test_a_bare_system_works_and_reports_null(device, shared, tmp_path, monkeypa
     with closing(open_target(device)) as target:
         folder = target.make_folder()
         target.push({"a/b": write(tmp_path / "b", "hello")}, folder, verify=True)
-        outcome = target.run(["sh", "-c", "cat a/b >c; sleep 0.1"], folder, LIMITS, weigh=True)
+        outcome = target.run(
+            ["sh", "-c", "cat a/b >c; sleep 0.1"], folder, LIMITS, measure_memory=True
+        )
         assert dict(target.get(folder, lambda name: name == "c", 100)) == {"c": b"hello"}
     assert outcome.peak_rss_mb is None
     assert outcome.wall_s >= 0.09

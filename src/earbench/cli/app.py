@@ -22,7 +22,7 @@ _COMMANDS = {
     "score": ("score", "Score a detector's output against the truth."),
     "robustness": ("measure_tools", "Test identifiers on degraded excerpts of music."),
     "scale": ("measure_tools", "Measure how identifiers grow with their index."),
-    "bench": ("measure_tools", "Time a suite's tools, and weigh their memory."),
+    "bench": ("measure_tools", "Time a suite's tools, and measure their memory."),
     "batch": ("batch", "Run a FAI-PEP specification in mini-batches."),
     "devices": ("devices", "List the machines that programs can run on."),
     "watch": ("watch", "Run a suite again whenever its files change."),

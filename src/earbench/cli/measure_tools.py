@@ -182,7 +182,7 @@ def bench(
     report: ReportOption = None,
     figures: FiguresOption = None,
 ) -> None:
-    """Time a suite's tools and weigh their memory, one at a time and in turns.
+    """Time a suite's tools and measure their memory, one at a time and in turns.
 
     A suite runs programs, like a Makefile: read one before you run it.
     """

@@ -40,9 +40,9 @@ class ClusterExecutor:
         workers: int | None = None,
         *,
         cache: Cache | None = None,
-        weigh: bool = False,
+        measure_memory: bool = False,
     ) -> None:
-        self._cache, self._weigh = cache, weigh
+        self._cache, self._measure_memory = cache, measure_memory
         self._own: Workspace | None = None
         # The tools that the workers have, by the numbers that jobs name them by.
         self._sent: dict[Tool, int] = {}
@@ -50,7 +50,7 @@ class ClusterExecutor:
             # Closed after the cluster, so that no tool is still at work in an index that goes.
             self._own_closers = closers.enter_context(ExitStack())
             self._cluster = closers.enter_context(Cluster(address, workers))
-            machines = self._cluster.on_each_worker(_start_worker, cache, weigh)
+            machines = self._cluster.on_each_worker(_start_worker, cache, measure_memory)
             # Each kind of machine that the workers were on at the start.
             self.hardware = sorted({str(x): x for x in machines}.values(), key=str)
             self._closers = closers.pop_all()
@@ -72,7 +72,9 @@ class ClusterExecutor:
         if not self._own:
             make_home(home := default_home())
             shared = self._own_closers.enter_context(closing(LocalTarget(within=home)))
-            self._own = self._own_closers.enter_context(closing(Workspace(shared, self._weigh)))
+            self._own = self._own_closers.enter_context(
+                closing(Workspace(shared, self._measure_memory))
+            )
         return self._own
 
     def run(self, jobs: Iterable[Job], *, serial: bool) -> Generator[list[Finished], None, None]:
@@ -108,7 +110,7 @@ class ClusterExecutor:
             for job in jobs:
                 if job.step in CHANGING_STEPS:
                     yield from collect(0)
-                    with closing(LocalExecutor(weigh=self._weigh)) as here:
+                    with closing(LocalExecutor(measure_memory=self._measure_memory)) as here:
                         yield from here.run([job], serial=True)
                 else:
                     submit(job)
@@ -176,8 +178,8 @@ def _with_tool(job: Job, tool: Tool | None) -> Job:
 # The functions below run on the cluster's workers.
 
 
-def _start_worker(cache: Cache | None, weigh: bool) -> dict[str, Any]:
-    session, worker = current_session(), Worker(cache, weigh)
+def _start_worker(cache: Cache | None, measure_memory: bool) -> dict[str, Any]:
+    session, worker = current_session(), Worker(cache, measure_memory)
     session.kept |= {"worker": worker, "tools": []}
     session.at_end(worker.close)
     session.at_end(worker.stop)

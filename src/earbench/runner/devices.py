@@ -48,15 +48,17 @@ class DeviceExecutor:
         batch_mb: float | None = None,
         is_sharded: bool = False,
         cache: Cache | None = None,
-        weigh: bool = False,
+        measure_memory: bool = False,
         earlier: Mapping[str, Any] | None = None,
     ) -> None:
         self._workers, self._is_sharded = workers or usable_cores(), is_sharded
-        self._cache, self._weigh = cache, weigh
+        self._cache, self._measure_memory = cache, measure_memory
         self._devices: dict[str, Device] = {}
         self.machines: dict[str, Any] = {}
         with ExitStack() as opened:
-            self._local = opened.enter_context(closing(LocalExecutor(weigh=weigh)))
+            self._local = opened.enter_context(
+                closing(LocalExecutor(measure_memory=measure_memory))
+            )
             for name in targets:
                 if name != LOCAL:
                     self._devices[name] = device = Device(name, batch_mb)
@@ -71,7 +73,7 @@ class DeviceExecutor:
     def run(self, jobs: Iterable[Job], *, serial: bool) -> Generator[list[Finished], None, None]:
         """Yield cases as their mini-batches finish. Closing the generator stops the jobs."""
         self._local.workspace(LOCAL).close()
-        make_worker = partial(_DeviceWorker, self._cache, self._weigh, self._devices)
+        make_worker = partial(_DeviceWorker, self._cache, self._measure_memory, self._devices)
         takes_turns, pending = serial and not self._is_sharded, iter(jobs)
         while held := list(islice(pending, _MOST_JOBS_HELD)):
             queues: dict[str, list[Job]] = defaultdict(list)
@@ -110,8 +112,10 @@ class DeviceExecutor:
 
 
 class _DeviceWorker(Worker):
-    def __init__(self, cache: Cache | None, weigh: bool, devices: Mapping[str, Device]) -> None:
-        super().__init__(cache, weigh)
+    def __init__(
+        self, cache: Cache | None, measure_memory: bool, devices: Mapping[str, Device]
+    ) -> None:
+        super().__init__(cache, measure_memory)
         self._devices = devices
 
     def stop(self) -> None:

@@ -38,14 +38,22 @@ class LocalExecutor:
     """Workers on this machine. Making the jobs must be repeatable, and have no side effect."""
 
     def __init__(
-        self, workers: int | None = None, *, cache: Cache | None = None, weigh: bool = False
+        self,
+        workers: int | None = None,
+        *,
+        cache: Cache | None = None,
+        measure_memory: bool = False,
     ) -> None:
-        self._workers, self._cache, self._weigh = workers or usable_cores(), cache, weigh
+        self._workers, self._cache, self._measure_memory = (
+            workers or usable_cores(),
+            cache,
+            measure_memory,
+        )
         self._own: Workspace | None = None
 
     def workspace(self, target: str) -> Workspace:
         """Return where a tool's set-up and tear-down run, while no job does."""
-        self._own = self._own or Workspace(LocalTarget(), self._weigh)
+        self._own = self._own or Workspace(LocalTarget(), self._measure_memory)
         return self._own
 
     def run(self, jobs: Iterable[Job], *, serial: bool) -> Generator[list[Finished], None, None]:
@@ -53,7 +61,7 @@ class LocalExecutor:
         if self._own:
             self._own.close()
         workers = 1 if serial else self._workers
-        make_worker = partial(Worker, self._cache, self._weigh)
+        make_worker = partial(Worker, self._cache, self._measure_memory)
         # Threads share one interpreter, which limits them to about 400 cases a second. But outside
         # Linux, system libraries may crash in a forked child.
         if workers > 1 and sys.platform == "linux":

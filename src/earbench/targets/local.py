@@ -79,12 +79,14 @@ class LocalTarget:
         folder: str,
         limits: Limits,
         *,
-        weigh: bool = False,
+        measure_memory: bool = False,
         environment: Mapping[str, str] | None = None,
         stdin: IO[bytes] | None = None,
     ) -> Outcome:
         """Run a program in `folder`, without a shell, and leave none of its processes behind."""
-        process = self.start(words, folder, weigh=weigh, environment=environment, stdin=stdin)
+        process = self.start(
+            words, folder, measure_memory=measure_memory, environment=environment, stdin=stdin
+        )
         ending: Ending | None = None
         try:
             ending = process.wait(limits)
@@ -98,7 +100,7 @@ class LocalTarget:
         folder: str,
         *,
         keep_fds: Sequence[int] = (),
-        weigh: bool = False,
+        measure_memory: bool = False,
         environment: Mapping[str, str] | None = None,
         stdin: IO[bytes] | None = None,
     ) -> Process:
@@ -110,7 +112,14 @@ class LocalTarget:
         variables = self._environment | {os.fsencode(k): os.fsencode(v) for k, v in more.items()}
         self._has_started_any = True
         try:
-            process = Process(words, folder, variables, keep_fds=keep_fds, weigh=weigh, stdin=stdin)
+            process = Process(
+                words,
+                folder,
+                variables,
+                keep_fds=keep_fds,
+                measure_memory=measure_memory,
+                stdin=stdin,
+            )
         except OSError as error:
             raise ToolError(f"cannot start {words[0]}: {error.strerror}.") from error
         with self._lock:

@@ -38,12 +38,12 @@ class Process:
         environment: Mapping[bytes, bytes],
         *,
         keep_fds: Sequence[int] = (),
-        weigh: bool = False,
+        measure_memory: bool = False,
         stdin: IO[bytes] | None = None,
     ) -> None:
         self._folder = folder
         self._mark = environment[MARK_VARIABLE.encode()].decode()
-        self._measures_memory = weigh and _adopts_orphans(os.getpid())
+        self._measures_memory = measure_memory and _adopts_orphans(os.getpid())
         self._started = time.perf_counter()
         self._popen = subprocess.Popen(
             ["/bin/sh", "-c", _SMALL_PARENT, "earbench", *words]

@@ -120,7 +120,7 @@ class RemoteTarget:
         folder: str,
         limits: Limits,
         *,
-        weigh: bool = False,
+        measure_memory: bool = False,
         environment: Mapping[str, str] | None = None,
     ) -> Outcome:
         """Run a program exactly once, whatever happens to the connection meanwhile."""
@@ -131,7 +131,14 @@ class RemoteTarget:
         number, abilities = next(self._serial), self.abilities
         record, mark = f"{abilities.root}/run-{number}", f"{self._mark}-{number}-"
         script = scripts.run_once(
-            record, mark, words, folder, limits, environment or {}, abilities, weigh=weigh
+            record,
+            mark,
+            words,
+            folder,
+            limits,
+            environment or {},
+            abilities,
+            measure_memory=measure_memory,
         )
         call = partial(self._call, script, most_bytes=2 * limits.stream_bytes)
         try:

@@ -53,7 +53,7 @@ class Abilities:
     free_bytes: int | None
     programs: frozenset[str]
     clock: int | None
-    can_weigh: bool
+    can_measure_memory: bool
 
     @classmethod
     def read(cls, parts: Sequence[bytes]) -> Self:
@@ -78,7 +78,7 @@ class Abilities:
             frozenset(name for name in ("tar", "sha256sum", "valgrind") if answers[name]),
             clocks[0] if clocks else None,
             # GNU time 1.7, which spells its name otherwise, reports four times the true figure.
-            can_weigh="(GNU Time)" in answers["time"],
+            can_measure_memory="(GNU Time)" in answers["time"],
         )
 
 
@@ -109,7 +109,7 @@ def run_once(
     environment: Mapping[str, str],
     abilities: Abilities,
     *,
-    weigh: bool,
+    measure_memory: bool,
 ) -> str:
     """Start a program unless it was started already, wait for it, and print how it did.
 
@@ -119,7 +119,7 @@ def run_once(
     clock = "now=;" if abilities.clock is None else _CLOCKS[abilities.clock][0]
     variables = [quote(f"{name}={value}") for name, value in environment.items()]
     cap = f"ulimit -f {limits.stream_bytes // _BLOCK_BYTES + 2};" if limits.folder_bytes else ""
-    gnu_time = 'time -f %M -o "$r/peak"' if weigh and abilities.can_weigh else ""
+    gnu_time = 'time -f %M -o "$r/peak"' if measure_memory and abilities.can_measure_memory else ""
     return f"""
         r={quote(record)}; set -- {" ".join(map(quote, words))};
         trap : HUP PIPE;

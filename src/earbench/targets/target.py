@@ -73,12 +73,12 @@ class Target(Protocol):
         folder: str,
         limits: Limits,
         *,
-        weigh: bool = False,
+        measure_memory: bool = False,
         environment: Mapping[str, str] | None = None,
     ) -> Outcome:
         """Run a program in `folder`, without a shell, and leave none of its processes behind.
 
-        With `weigh`, its peak memory is measured too. `environment` holds more variables.
+        With `measure_memory`, its peak memory is measured too. `environment` holds more variables.
         Raises `ToolError` if it cannot start.
         """
         ...

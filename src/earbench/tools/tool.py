@@ -84,7 +84,7 @@ class Workspace:
 
     host: LocalTarget
     # Whether to measure peak memory, which costs a program about a millisecond.
-    weigh: bool = False
+    measure_memory: bool = False
     # Whether to trace the tool for leaks, which makes its timings worthless.
     leaks: bool = False
     # The folder for results that are files, such as audio. Whoever sets it also removes it.

@@ -39,13 +39,15 @@ def run_command(
     timeout_s: float,
     observed: Observed,
     *,
-    weigh: bool = False,
+    measure_memory: bool = False,
     environment: Mapping[str, str] | None = None,
 ) -> Outcome:
     """Run a command that must succeed, and take in its metric lines."""
     limits = Limits(timeout_s, _STREAM_BYTES)
     try:
-        outcome = target.run(words, folder, limits, weigh=weigh, environment=environment)
+        outcome = target.run(
+            words, folder, limits, measure_memory=measure_memory, environment=environment
+        )
     except TargetLostError:
         raise
     except ToolError as error:

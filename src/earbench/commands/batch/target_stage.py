@@ -111,7 +111,7 @@ class Station:
                 folder,
                 benchmark.timeout_s or self._options.timeout_s,
                 notes.observed,
-                weigh=True,
+                measure_memory=True,
                 environment=environment,
             )
             for words in benchmark.commands

@@ -25,7 +25,7 @@ def _examine(address: Address) -> Attached:
         return Attached(str(address), address.kind, False, str(error).removeprefix(f"{address}: "))
     facts, free = abilities.description, abilities.free_bytes
     measures = ["time", "CPU time"] * (abilities.clock is not None)
-    measures += ["memory"] * (abilities.can_weigh and bool(measures))
+    measures += ["memory"] * (abilities.can_measure_memory and bool(measures))
     parts = [
         facts["processor"],
         facts["system"],

@@ -79,7 +79,7 @@ class Placement:
         jobs: int | None,
         *,
         cache: Cache | None = None,
-        weigh: bool = False,
+        measure_memory: bool = False,
         cases: Iterable[Case] = (),
     ) -> Executor:
         """Connect to the targets or the cluster, and note in the run what they are.
@@ -89,7 +89,9 @@ class Placement:
         if self.cluster is not None:
             from earbench.runner.cluster import ClusterExecutor
 
-            cluster = ClusterExecutor(self.cluster, jobs, cache=cache, weigh=weigh)
+            cluster = ClusterExecutor(
+                self.cluster, jobs, cache=cache, measure_memory=measure_memory
+            )
             cluster.require_access(cases)
             run.environment["workers"] = cluster.hardware
             if len({(x["processor"], x["machine"]) for x in cluster.hardware}) > 1:
@@ -98,7 +100,7 @@ class Placement:
                 )
             return cluster
         if self.targets == (LOCAL,):
-            return LocalExecutor(jobs, cache=cache, weigh=weigh)
+            return LocalExecutor(jobs, cache=cache, measure_memory=measure_memory)
         from earbench.runner.devices import DeviceExecutor
 
         executor = DeviceExecutor(
@@ -107,7 +109,7 @@ class Placement:
             batch_mb=self.batch_mb,
             is_sharded=self.shard,
             cache=cache,
-            weigh=weigh,
+            measure_memory=measure_memory,
             earlier=run.environment.get("targets"),
         )
         run.environment["targets"] = executor.machines

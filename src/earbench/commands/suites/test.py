@@ -137,9 +137,13 @@ def run_cases(
 ) -> Run:
     """Run some cases of a suite file, and measure them."""
     reuse = reuse or Reuse(store)
-    weigh = any(gate.metric.endswith("_rss_mb") for suite in loaded.suites for gate in suite.gates)
+    measure_memory = any(
+        gate.metric.endswith("_rss_mb") for suite in loaded.suites for gate in suite.gates
+    )
     cache = Cache(store.home / "cache") if options.cache else None
-    executor = options.executor(run, options.jobs, cache=cache, weigh=weigh, cases=cases)
+    executor = options.executor(
+        run, options.jobs, cache=cache, measure_memory=measure_memory, cases=cases
+    )
     with reuse.tracking(cases, run, executor, cache) as tracked:
         stage = Stage(
             jobs=group_into_jobs(tracked),

@@ -217,7 +217,7 @@ class Program:
                 leaks = read_valgrind(content for _, content in found)
                 space.target.remove(reports)
             else:
-                outcome = run(words, limits=limits, weigh=space.weigh)
+                outcome = run(words, limits=limits, measure_memory=space.measure_memory)
         except TargetLostError:
             raise
         except ToolError as error:

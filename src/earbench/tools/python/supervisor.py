@@ -51,7 +51,7 @@ class Supervisor:
         self._is_loading = False
         self._load_failure: Problem | Raised | None = None
         self.version: str | None = None
-        # The memory of the child's process tree, during the last request that was weighed.
+        # The memory of the child's process tree, during the last request that measured it.
         self.tree: TreeSampler | None = None
         # All that its children have imported, opened and started, and how often it was asked.
         self.uses: list[Use] = []
@@ -62,14 +62,14 @@ class Supervisor:
         request: Request,
         limits: Limits,
         *,
-        weigh: bool = False,
+        measure_memory: bool = False,
         progress: Callable[[int, int], None] | None = None,
     ) -> Any:
         """Return the child's answer, or the `Problem` that prevented one."""
         self.requests += 1
         if self._child is None and self._load_failure is None:
             self._load(limits)
-        self.tree = self._child[0].sample_tree() if self._child and weigh else None
+        self.tree = self._child[0].sample_tree() if self._child and measure_memory else None
         if self._load_failure:
             return self._load_failure
         answer = self._exchange(request, limits, progress)

@@ -115,7 +115,7 @@ class PythonTool:
         if workspace.leaks:
             limits = replace(limits, timeout_s=limits.timeout_s * SLOWDOWN)
         request = Trace(tuple(calls)) if workspace.leaks else calls[0]
-        answer = supervisor.ask(request, limits, weigh=workspace.weigh)
+        answer = supervisor.ask(request, limits, measure_memory=workspace.measure_memory)
         if isinstance(answer, Problem):
             is_timed = answer.timed_out and not answer.cannot_start and not workspace.leaks
             timing = Timing(limits.timeout_s) if is_timed else None

@@ -105,7 +105,7 @@ def run_scale(options: ScaleOptions) -> Run:
         Growth([tool.name for tool in chosen], Placement(targets=options.targets)),
     )
     stages = [*steps.growing(sizes), *(steps.tracing() if options.leaks else ())]
-    executor = options.executor(run, 1, weigh=True)
+    executor = options.executor(run, 1, measure_memory=True)
     return run_plan(Plan(stages), run, store, executor, options.progress)
 
 

@@ -60,7 +60,9 @@ class Growth:
         target = workspace.target
         self._indexes[tool.name, target.name] = tool, workspace
         if target.name not in self._empty_program_mb:
-            empty = target.run(["true"], target.make_folder(), Limits(60, 1000), weigh=True)
+            empty = target.run(
+                ["true"], target.make_folder(), Limits(60, 1000), measure_memory=True
+            )
             self._empty_program_mb[target.name] = empty.peak_rss_mb
 
     def stored(self, size: int, audio_s: float, run: Run, records: list[CaseRecord]) -> None:

@@ -69,7 +69,7 @@ def run_bench(options: BenchOptions) -> Run:
         serial=True,
         reduce=partial(measure_bench, loaded.suites, options, os.getloadavg()[0]),
     )
-    executor = options.executor(run, 1, weigh=True)
+    executor = options.executor(run, 1, measure_memory=True)
     return run_plan(Plan([timing, tracing]), run, store, executor, options.progress)
 
 
