@@ -1,4 +1,8 @@
-"""One streaming decoder for every audio format, and for the sound track of a video."""
+"""One streaming decoder for every audio format, and for the sound track of a video.
+
+`decoder` picks libsndfile or FFmpeg by a file's content. Both skip some kinds of damage silently,
+which would shift every later event, so `headers`, `framing` and `timeline` check for it.
+"""
 
 from earbench.audio.decoder import (
     AUDIO_SUFFIXES,

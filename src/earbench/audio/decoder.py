@@ -11,7 +11,7 @@ from typing import BinaryIO, Self
 import numpy as np
 
 from earbench.audio.framing import ogg_pages
-from earbench.audio.headers import MARKS, Correction, find_correction
+from earbench.audio.headers import MAGIC_NUMBERS, Correction, find_correction
 from earbench.audio.mixing import Mixer
 from earbench.audio.resampler import Resampler
 from earbench.audio.source import Depth, Samples, Source, UndecodableError
@@ -81,11 +81,10 @@ class AudioStream:
         Mono is the mean of the channels, unless they would cancel (see `Mixer`).
         """
         decoded = self._decoded(round(start * self.sample_rate))
-        blocks = _mixed(decoded) if mono else map(_interleaved, decoded)
+        blocks = map(Mixer().mix, map(_channels, decoded)) if mono else map(_interleaved, decoded)
         channels = None if mono else self.channels
-        yield from Resampler(self.sample_rate, sample_rate or self.sample_rate, channels).stream(
-            blocks
-        )
+        resampler = Resampler(self.sample_rate, sample_rate or self.sample_rate, channels)
+        yield from resampler.stream(blocks)
 
     def measure(self) -> AudioInfo:
         """Find the true length, decoding the whole of a file whose header cannot be trusted."""
@@ -113,10 +112,6 @@ def _interleaved(block: Samples | Sequence[Samples]) -> Samples:
     return block if isinstance(block, np.ndarray) else np.stack(block, axis=1)
 
 
-def _mixed(blocks: Iterator[Samples | Sequence[Samples]]) -> Iterator[Samples]:
-    return map(Mixer().mix, map(_channels, blocks))
-
-
 def open_audio(path: str | os.PathLike[str]) -> AudioStream:
     """Open a recording, or raise `AudioError` naming it."""
     path = Path(path)
@@ -124,14 +119,15 @@ def open_audio(path: str | os.PathLike[str]) -> AudioStream:
         if not stat.S_ISREG(path.stat().st_mode):
             raise AudioError(f"{path}: this is not a file.")
         with path.open("rb", buffering=0) as stream:
-            mark = stream.read(4)
-            suits_sndfile = mark in MARKS or mark == b"fLaC" or _is_one_page_of_vorbis(stream)
-            correction = find_correction(stream) if mark in MARKS else None
+            magic = stream.read(4)
+            is_uncompressed = magic in MAGIC_NUMBERS
+            suits_sndfile = is_uncompressed or magic == b"fLaC" or _is_one_page_of_vorbis(stream)
+            correction = find_correction(stream) if is_uncompressed else None
     except UndecodableError as error:
         raise _undecodable(path, error) from error
     except OSError as error:
         raise AudioError(f"{path}: cannot open the recording: {error.strerror}.") from error
-    if not mark:
+    if not magic:
         raise AudioError(f"{path}: the recording is empty (0 bytes).")
     # Each library opens real files that the other refuses.
     first, second = (_sndfile, _ffmpeg) if suits_sndfile else (_ffmpeg, _sndfile)
@@ -164,8 +160,8 @@ def _measure_plain_wav(path: str | os.PathLike[str]) -> AudioInfo | None:
     except (OSError, struct.error):
         return None
     is_plain = (riff, form, data, bits) == (b"RIFF", b"WAVEfmt \x10\0\0\0\x01\0", b"data", 16)
-    is_sound = 0 < channels <= 8 and frame_bytes == 2 * channels and 0 < rate < 1 << 24
-    if is_plain and is_sound and length == size - _PLAIN_WAV.size >= frame_bytes:
+    is_valid = 0 < channels <= 8 and frame_bytes == 2 * channels and 0 < rate < 1 << 24
+    if is_plain and is_valid and length == size - _PLAIN_WAV.size >= frame_bytes:
         return AudioInfo(rate, channels, length // frame_bytes / rate)
     return None
 

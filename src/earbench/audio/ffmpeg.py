@@ -53,12 +53,12 @@ class FfmpegSource:
             if self._view:
                 self._view.close()
             raise UndecodableError("its content is in no known audio format") from error
-        self._kind = self._container.format.name.partition(",")[0]
+        self._format = self._container.format.name.partition(",")[0]
         try:
             self._stream = self._sound_track()
             self._codec: str = self._stream.codec_context.name
-            self._timeline = Timeline(self._kind, self._codec, self._require_whole)
-            self._is_in_damage = False
+            self._timeline = Timeline(self._format, self._codec, self._require_whole)
+            self._has_skipped_packet = False
             self._last_packet: av.Packet[Any] | None = None
             self._pieces = _in_batches(self._timeline.place(self._decode()))
             # Only a decoded frame tells the true rate: HE-AAC's header states half of it.
@@ -110,22 +110,22 @@ class FfmpegSource:
 
     def _decode(self) -> Iterator[av.AudioFrame]:
         decode = self._stream.codec_context.decode
-        is_bare = self._kind in ("aac", "mp3")
+        is_bare = self._format in ("aac", "mp3")
         try:
             for packet in self._packets():
                 try:
                     frames = decode(packet)
                 except av.InvalidDataError:
                     # Tags before and after the sound are harmless; a hole would shift all times.
-                    self._is_in_damage = self._last_packet is not None
+                    self._has_skipped_packet = self._last_packet is not None
                     continue
                 if frames and packet.size:
-                    if self._is_in_damage or (is_bare and self._follows_a_hole(packet)):
+                    if self._has_skipped_packet or (is_bare and self._follows_a_hole(packet)):
                         raise self._timeline.damage()
                     self._last_packet = packet
                 yield from frames
         except av.FFmpegError as error:
-            if self._kind == "ogg" and is_chained_ogg(self._path):
+            if self._format == "ogg" and is_chained_ogg(self._path):
                 raise UndecodableError(
                     "it is a chain of streams that differ in rate, channels or codec. Split it"
                 ) from error
@@ -142,7 +142,7 @@ class FfmpegSource:
         last = self._last_packet
         if last is None or last.pos is None or packet.pos is None:
             return False
-        if self._kind == "mp3":
+        if self._format == "mp3":
             return not memoryview(packet)[0]
         if packet.pos <= last.pos + last.size:
             return False
@@ -183,7 +183,7 @@ class FfmpegSource:
 
     @cached_property
     def _framing(self) -> Framing:
-        return check_framing(self._path, self._kind)
+        return check_framing(self._path, self._format)
 
     def _require_whole(self) -> None:
         if self._framing is Framing.DAMAGED:
@@ -193,20 +193,18 @@ class FfmpegSource:
         """Return the length that the file states for its sound, if it states one."""
         stream, container = self._stream, self._container
         # An MP3's length is only a guess, unless it has the header that also gives a start time.
-        if self._kind not in _WITH_LENGTH and not (self._kind == "mp3" and stream.start_time):
+        if self._format not in _WITH_LENGTH and not (self._format == "mp3" and stream.start_time):
             return None
         if self._framing is Framing.OPEN_ENDED:
             return None
-        if self._kind in ("asf", "flv", "rm"):
+        if self._format in ("asf", "flv", "rm"):
             # These state the length of the longest track, which may be a film's picture.
             if len(container.streams) > 1 or not container.duration:
                 return None
             return float(container.duration - max(0, container.start_time or 0)) / av.time_base
-        return (
-            float(stream.duration * stream.time_base)
-            if stream.duration and stream.time_base
-            else None
-        )
+        if not (stream.duration and stream.time_base):
+            return None
+        return float(stream.duration * stream.time_base)
 
     def _missing_end(self) -> str | None:
         """Describe a file that is cut short, and refuse one whose decoding stopped part-way."""
@@ -215,11 +213,9 @@ class FfmpegSource:
             last = self._last_packet
             read_share = ((last.pos or 0) + last.size) / self._path.stat().st_size if last else 0
             has_unread_sound = 1 - read_share > (1 - heard_s / stated_s) / 2
-            # What is unread at the end of an MP4 may be its table of contents.
-            is_certain = len(self._container.streams) == 1 and (
-                self._kind != "mov" or self._is_in_damage
-            )
-            if has_unread_sound and is_certain:
+            # What is unread at the end of an MP4 may be its index.
+            may_be_index = self._format == "mov" and not self._has_skipped_packet
+            if has_unread_sound and len(self._container.streams) == 1 and not may_be_index:
                 raise self._timeline.damage()
             return f"is cut short: it holds {heard_s:.1f} of {stated_s:.1f} s"
         if self._framing is Framing.CUT_SHORT:
@@ -284,12 +280,10 @@ def _depth(codec: str, sample_format: str) -> Depth:
 
 def _channels(frame: av.AudioFrame) -> list[Samples]:
     """View a frame of floats without copying it."""
-    count = frame.layout.nb_channels
+    count, planes = frame.layout.nb_channels, frame.planes
     if frame.format.is_planar:
-        return [
-            np.frombuffer(memoryview(plane), np.float32, frame.samples) for plane in frame.planes
-        ]
-    interleaved = np.frombuffer(memoryview(frame.planes[0]), np.float32, frame.samples * count)
+        return [np.frombuffer(memoryview(plane), np.float32, frame.samples) for plane in planes]
+    interleaved = np.frombuffer(memoryview(planes[0]), np.float32, frame.samples * count)
     return list(interleaved.reshape(-1, count).T)
 
 

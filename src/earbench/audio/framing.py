@@ -23,7 +23,7 @@ class Framing(Enum):
     OPEN_ENDED = auto()
 
 
-# RFC 3533: mark, flags, samples so far, serial number, sequence number, checksum, segments.
+# RFC 3533: magic, flags, samples so far, serial number, sequence number, checksum, segments.
 _OGG_HEADER = struct.Struct("<4sxBqIIIB")
 _OGG_BEGINS, _OGG_ENDS = 2, 4
 _MIRRORED = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))
@@ -63,14 +63,14 @@ def ogg_checksum(page: bytes | bytearray) -> bytes:
 
 
 def ogg_pages(file: BinaryIO) -> Iterator[OggPage]:
-    """Yield the sound pages of an Ogg file, passing over anything else."""
+    """Yield the intact pages of an Ogg file, skipping anything else."""
     start: int | None = 0
     while start is not None:
         file.seek(start)
         if len(header := file.read(_OGG_HEADER.size)) < _OGG_HEADER.size:
             return
-        mark, flags, samples_so_far, serial, number, _, segments = _OGG_HEADER.unpack(header)
-        if mark == b"OggS":
+        magic, flags, samples_so_far, serial, number, _, segments = _OGG_HEADER.unpack(header)
+        if magic == b"OggS":
             sizes = file.read(segments)
             page = header[:22] + bytes(4) + header[26:] + sizes + file.read(sum(sizes))
             if ogg_checksum(page) == header[22:26]:
@@ -180,15 +180,15 @@ def _check_asf(file: BinaryIO, size: int) -> Framing:
     return Framing.CUT_SHORT if stated > size else Framing.WHOLE
 
 
-def _find(file: BinaryIO, mark: bytes, position: int) -> int | None:
+def _find(file: BinaryIO, magic: bytes, position: int) -> int | None:
     while True:
         file.seek(position)
         content = file.read(_SEARCH_BYTES)
-        if (found := content.find(mark)) >= 0:
+        if (found := content.find(magic)) >= 0:
             return position + found
         if len(content) < _SEARCH_BYTES:
             return None
-        position += _SEARCH_BYTES - len(mark)
+        position += _SEARCH_BYTES - len(magic)
 
 
 _WALKS: dict[str, Callable[[BinaryIO, int], Framing]] = {

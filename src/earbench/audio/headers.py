@@ -88,7 +88,7 @@ _LAYOUTS = {
     b"caff": _Layout("big", 8, length_bytes=8, alignment=1),
 }
 _AU_ORDERS: dict[bytes, Literal["little", "big"]] = {b".snd": "big", b"dns.": "little"}
-MARKS = frozenset((*_LAYOUTS, *_AU_ORDERS))
+MAGIC_NUMBERS = frozenset((*_LAYOUTS, *_AU_ORDERS))
 
 
 @dataclass(frozen=True)
@@ -107,14 +107,14 @@ class Correction:
 
 def find_correction(file: BinaryIO) -> Correction | None:
     """Return what mends a file's header, or None if that is right or of another format."""
-    mark, size = _read(file, 0, 4), file.seek(0, os.SEEK_END)
-    layout = _LAYOUTS.get(mark)
-    sound = _find_chunk(file, layout, size) if layout else _find_au_sound(file, mark)
+    magic, size = _read(file, 0, 4), file.seek(0, os.SEEK_END)
+    layout = _LAYOUTS.get(magic)
+    sound = _find_chunk(file, layout, size) if layout else _find_au_sound(file, magic)
     if sound is None or sound.start > size:
         return None
     stated, available = sound.length, size - sound.start
     # AIFF and CAF have a few bytes of their own before the samples.
-    is_unknown = stated <= {b"FORM": 8, b"caff": 4}.get(mark, 0)
+    is_unknown = stated <= {b"FORM": 8, b"caff": 4}.get(magic, 0)
     if stated > available:
         is_unknown = is_unknown or any(stated in values for values in _PLACEHOLDERS)
         if not is_unknown:
@@ -123,7 +123,7 @@ def find_correction(file: BinaryIO) -> Correction | None:
             return _corrected(file, sound, available, flaw if available + 1 < stated else None)
     elif _is_end_of_sound(file, layout, sound.start + stated, size, is_sure=not is_unknown):
         # libsndfile reads a Wave64 file to its end, whatever follows the sound.
-        must_be_ended = mark == b"riff" and stated < available
+        must_be_ended = magic == b"riff" and stated < available
         return _corrected(file, sound, stated, None) if must_be_ended else None
     after = sound.start + (0 if is_unknown else stated)
     length = _start_of_metadata(file, layout, after, size) - sound.start
@@ -152,11 +152,11 @@ def _find_chunk(file: BinaryIO, layout: _Layout, size: int) -> _Chunk | None:
     return None
 
 
-def _find_au_sound(file: BinaryIO, mark: bytes) -> _Chunk | None:
-    if mark not in _AU_ORDERS:
+def _find_au_sound(file: BinaryIO, magic: bytes) -> _Chunk | None:
+    if magic not in _AU_ORDERS:
         return None
-    start, length = (int.from_bytes(_read(file, at, 4), _AU_ORDERS[mark]) for at in (4, 8))
-    return _Chunk(mark, start, length) if start >= 24 else None
+    start, length = (int.from_bytes(_read(file, at, 4), _AU_ORDERS[magic]) for at in (4, 8))
+    return _Chunk(magic, start, length) if start >= 24 else None
 
 
 def _is_end_of_sound(
@@ -171,7 +171,7 @@ def _is_end_of_sound(
         return is_sure and len(following) <= _LONGEST_PADDING_BYTES
     if _TAG.match(content):
         return True
-    if content[:4] in MARKS and content[8:12] in (b"WAVE", b"AIFF", b"AIFC"):
+    if content[:4] in MAGIC_NUMBERS and content[8:12] in (b"WAVE", b"AIFF", b"AIFC"):
         raise UndecodableError(
             f"a second recording is joined to it at byte {position}. Join recordings with an "
             "audio editor, or keep them apart"
@@ -221,22 +221,22 @@ def _corrected(file: BinaryIO, sound: _Chunk, length: int, flaw: str | None) -> 
     if sound.start > _SEARCHED_BYTES * 16:
         raise UndecodableError("its header is damaged")
     header = bytearray(_read(file, 0, sound.start))
-    mark = bytes(header[:4])
+    magic = bytes(header[:4])
     total = sound.start + length
-    if mark in _AU_ORDERS:
-        header[8:12] = min(length, 0xFFFFFFFF).to_bytes(4, _AU_ORDERS[mark])
-    elif mark == b"caff":
+    if magic in _AU_ORDERS:
+        header[8:12] = min(length, 0xFFFFFFFF).to_bytes(4, _AU_ORDERS[magic])
+    elif magic == b"caff":
         header[-8:] = length.to_bytes(8, "big")
-    elif mark == b"riff":
+    elif magic == b"riff":
         header[16:24] = total.to_bytes(8, "little")
-        header[-8:] = (length + _LAYOUTS[mark].counted_bytes).to_bytes(8, "little")
+        header[-8:] = (length + _LAYOUTS[magic].counted_bytes).to_bytes(8, "little")
     elif header[12:16] == b"ds64" and len(header) >= 56:
         struct.pack_into("<QQQ", header, 20, total - 8, length, 0)
         header[-4:] = b"\xff" * 4
     elif total < 1 << 32:
-        order = _LAYOUTS[mark].order
+        order = _LAYOUTS[magic].order
         header[4:8], header[-4:] = (total - 8).to_bytes(4, order), length.to_bytes(4, order)
-    elif mark == b"RIFF":
+    elif magic == b"RIFF":
         # It has outgrown 32 bits. RF64 (EBU Tech 3306) is the same with one more chunk.
         lengths = struct.pack("<4sIQQQI", b"ds64", 28, total + 28, length, 0, 0)
         header[:12], header[-4:] = b"RF64\xff\xff\xff\xffWAVE" + lengths, b"\xff" * 4

@@ -6,6 +6,7 @@ instead, for as long as it opposes the others. It is turned down because a plain
 cancel whatever the channels still have in phase.
 """
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
@@ -22,8 +23,9 @@ _SHARE_SO_FAR = 0.3
 _SHARE_IN_A_CELL = 0.03
 # Channels that have cancelled are kept apart until they are nearly unrelated.
 _SHARE_TO_STAY = 0.8
+# Each block is judged in short cells too, to catch cancellation that does not last.
 _CELL_FRAMES = 4096
-# So few frames say too little about a whole recording.
+# Fewer frames say too little about a whole recording.
 _LEAST_FRAMES_SO_FAR = 4 * _CELL_FRAMES
 # A cell counts if it has this much of the mean power of its block. The last bits of a fade do not.
 _LEAST_CELL_POWER = 0.25
@@ -61,7 +63,7 @@ class Mixer:
         self._products = so_far = self._products + block
         self._frames += len(channels[0])
         if cells.min() >= 0:
-            # In digital silence there is nothing to change one's mind about.
+            # Digital silence keeps the last decision.
             self._opposing = frozenset() if block.any() else self._opposing
             return self._opposing
         found = self._opposing
@@ -117,7 +119,7 @@ def weighted_mean(channels: Sequence[Samples], opposing: frozenset[int]) -> Samp
 
 def _cell_products(channels: Sequence[Samples]) -> _Products:
     """Return the summed products of each pair of channels in each cell, less constant offsets."""
-    count = -(-len(channels[0]) // _CELL_FRAMES)
+    count = math.ceil(len(channels[0]) / _CELL_FRAMES)
     size = len(channels[0]) // count
     cells = [channel[: count * size].reshape(count, size) for channel in channels]
     if len(cells) == 2:
@@ -140,15 +142,11 @@ def _cell_products(channels: Sequence[Samples]) -> _Products:
 def _cancelling_pairs(products: _Products, share: float) -> NDArray[np.bool_]:
     powers = np.einsum("...ii->...i", products)
     apart = powers[..., :, None] + powers[..., None, :]
-    cancels: NDArray[np.bool_] = apart + 2 * products < share * apart
-    return cancels
+    return np.asarray(apart + 2 * products < share * apart)
 
 
 def _all_cancel(products: _Products, share: float) -> NDArray[np.bool_]:
-    cancels: NDArray[np.bool_] = products.sum(axis=(-2, -1)) < share * np.einsum(
-        "...ii->...", products
-    )
-    return cancels
+    return np.asarray(products.sum(axis=(-2, -1)) < share * np.einsum("...ii->...", products))
 
 
 def _opposing(products: _Products, share: float) -> frozenset[int]:

@@ -1,4 +1,4 @@
-"""Changing the rate of sound that arrives in blocks."""
+"""Resampling sound that arrives in blocks, with soxr."""
 
 from collections.abc import Iterable, Iterator
 

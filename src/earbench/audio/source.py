@@ -1,4 +1,4 @@
-"""What the decoder asks of a decoding library."""
+"""The interface between the decoder and its two back ends, libsndfile and FFmpeg."""
 
 from collections.abc import Iterator, Sequence
 from enum import Enum
@@ -29,7 +29,7 @@ class UndecodableError(Exception):
 
 
 def require_finite(samples: Samples) -> None:
-    """Refuse what only formats that store floats can hold."""
+    """Refuse NaN, infinity and absurd levels, which only formats that store floats can hold."""
     if not np.abs(samples).max(initial=0) <= _LOUDEST:
         raise UndecodableError(
             f"some samples are NaN or infinite, or over {_LOUDEST:g} times full scale"

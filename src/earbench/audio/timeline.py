@@ -23,7 +23,7 @@ _LEAST_JUMP_IN_OGG_S = 0.1
 _LARGEST_DELAY_S = 0.1
 # A sound card's clock runs well within this share of the speed of the clock that stamps its frames.
 _LARGEST_DRIFT = 0.001
-# A jump must last for this long, or for so many frames.
+# A jump must last for this long, or for this many frames.
 _LASTING_S, _LASTING_FRAMES = 0.5, 64
 _LONGEST_OVERLAP_S = 0.5
 _MOST_SILENCE_S = 3600
@@ -65,13 +65,13 @@ class Timeline:
                     if stamp_s > _LARGEST_DELAY_S:
                         # The beginning of the sound may have been lost.
                         self._require_whole()
-                slip_s = stamp_s - origin_s - self.position_s
-                if number == 1 and abs(slip_s) < _LARGEST_DELAY_S:
-                    origin_s += slip_s
-                elif abs(slip_s) <= self._least_jump_s:
+                error_s = stamp_s - origin_s - self.position_s
+                if number == 1 and abs(error_s) < _LARGEST_DELAY_S:
+                    origin_s += error_s
+                elif abs(error_s) <= self._least_jump_s:
                     drift_s = _LARGEST_DRIFT * length_s
-                    origin_s += drift_s if slip_s > 0 else -drift_s
-                elif jump_s := self._lasting(slip_s, origin_s + length_s, ahead, frames):
+                    origin_s += drift_s if error_s > 0 else -drift_s
+                elif jump_s := self._lasting(error_s, origin_s + length_s, ahead, frames):
                     if self._is_restart(jump_s, stamp_s - first_stamp_s):
                         origin_s += jump_s
                     elif jump_s > 0 or not self._is_uneven or jump_s < -_LONGEST_OVERLAP_S:
@@ -86,13 +86,13 @@ class Timeline:
 
     def _lasting(
         self,
-        slip_s: float,
+        error_s: float,
         origin_s: float,
         ahead: deque[av.AudioFrame],
         frames: Iterator[av.AudioFrame],
     ) -> float:
-        """Return the part of a slip that all of the next frames share, or zero if it is small."""
-        sign, least_s, passed_s = (1 if slip_s > 0 else -1), abs(slip_s), 0.0
+        """Return the part of a timing error that all the next frames share, or zero if it is small."""
+        sign, least_s, passed_s = (1 if error_s > 0 else -1), abs(error_s), 0.0
         for index in range(_LASTING_FRAMES):
             if index == len(ahead):
                 if (frame := next(frames, None)) is None:
@@ -114,9 +114,8 @@ class Timeline:
         if self._container == "ogg":
             return jump_s < 0
         is_back_at_start = abs(since_first_s) < _LARGEST_DELAY_S
-        return jump_s < 0 and (
-            is_back_at_start or (self._container in _BROADCASTS and jump_s < -_LONGEST_OVERLAP_S)
-        )
+        is_splice = self._container in _BROADCASTS and jump_s < -_LONGEST_OVERLAP_S
+        return jump_s < 0 and (is_back_at_start or is_splice)
 
     def _follow(self, jump_s: float) -> None:
         self._require_whole()
