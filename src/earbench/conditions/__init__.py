@@ -1,4 +1,9 @@
-"""Seeded changes to audio that also map times and frequencies, so that annotations stay true."""
+"""Degrading audio repeatably, to see how a tool copes with noise, codecs or changes of speed.
+
+An effect is one kind of change. A condition is a chain of effects with their settings, written as
+`speed:factor=1.05+noise:snr_db=10`. Its result says how times and frequencies moved, so that
+annotations stay true.
+"""
 
 from earbench.conditions.condition import Condition
 from earbench.conditions.degraded import Degraded

@@ -32,7 +32,7 @@ BUILT_IN: dict[str, Effect] = {
     "aac": codecs.aac,
     "gsm": codecs.gsm,
 }
-_OTHER_NAMES = {
+_ALIASES = {
     CLEAN: ("none", "original"),
     "reverb": ("reverberation", "ir", "impulseresponse"),
     "flanger": ("flange",),
@@ -55,12 +55,12 @@ def plain_name(word: str) -> str:
 _BY_SPELLING = {
     plain_name(spelling): name
     for name in (CLEAN, *BUILT_IN)
-    for spelling in (name, *_OTHER_NAMES.get(name, ()))
+    for spelling in (name, *_ALIASES.get(name, ()))
 }
 
 
 def effect_name(spelling: str) -> str:
-    """Return the proper name of an effect."""
+    """Return the canonical name of an effect, given any of its spellings or aliases."""
     if name := _BY_SPELLING.get(plain_name(spelling)):
         return name
     plugins = {plain_name(name): name for name in plugin_names("conditions")}
@@ -74,13 +74,13 @@ def effect_name(spelling: str) -> str:
 
 @cache
 def find_effect(name: str) -> Effect:
-    """Return the effect of a proper name."""
+    """Return the effect that has a canonical name."""
     if name in BUILT_IN:
         return BUILT_IN[name]
     try:
-        plugin: Effect = load_plugin("conditions", name)
+        plugin = load_plugin("conditions", name)
     except Exception as error:
         raise EarbenchError(f"the plug-in {name!r} cannot be loaded: {error!r}.") from error
     if not (hasattr(plugin, "apply") and hasattr(plugin, "parameters")):
         raise EarbenchError(f"the plug-in {name!r} needs both `parameters` and `apply`.")
-    return plugin
+    return Effect(plugin.parameters, plugin.apply)

@@ -15,7 +15,7 @@ from earbench.conditions.degraded import Degraded
 from earbench.conditions.effect import Parameter
 from earbench.errors import EarbenchError
 
-_MOST_SLOWING = 16
+_LARGEST_TIME_SCALE = 16
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Range:
 
 @dataclass(frozen=True)
 class File:
-    """A file as the user wrote it, and where that is."""
+    """A file's name as the user wrote it, and its absolute path."""
 
     written: str
     path: Path
@@ -108,7 +108,7 @@ def chain_text(steps: Iterable[Step]) -> str:
 
 @dataclass(frozen=True)
 class Condition:
-    """A seeded change to audio, made by `parse_conditions`. Those that do the same are equal.
+    """A seeded change to audio, made by `parse_conditions`. Equal steps make equal conditions.
 
     In a sweep, `parameter` is the swept parameter, `strength` its value, and `name` the text
     without it. `harshness` grows from mild to harsh. `neutral` is the strength that changes
@@ -127,7 +127,7 @@ class Condition:
 
     @property
     def text(self) -> str:
-        """The condition in the notation, in its one proper spelling."""
+        """The condition in the notation, in its canonical spelling."""
         return chain_text(self.steps)
 
     @property
@@ -156,9 +156,8 @@ class Condition:
             for_strengths, for_sound = np.random.default_rng(key).spawn(2)
             applied.append(step.drawn(for_strengths))
             result = applied[-1].apply(result.audio, for_sound).after(result)
-            if result.time_scale > _MOST_SLOWING:
-                raise EarbenchError(
-                    f"condition {self.text!r}: it makes audio over {_MOST_SLOWING} times as long."
-                )
+            if result.time_scale > _LARGEST_TIME_SCALE:
+                problem = f"it makes audio over {_LARGEST_TIME_SCALE} times as long"
+                raise EarbenchError(f"condition {self.text!r}: {problem}.")
         made = replace(result.audio, depth=audio.depth)
         return replace(result, audio=made, applied=chain_text(applied))

@@ -1,4 +1,4 @@
-"""Changed audio, and the way between its times and frequencies and the original's."""
+"""Degraded audio, and the mapping between its times and frequencies and those of the original."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -9,7 +9,7 @@ from earbench.core.events import Events
 
 @dataclass(frozen=True, eq=False)
 class Degraded:
-    """What a condition made.
+    """The result of a condition.
 
     A sound at `t` seconds and `f` hertz in the original is at `t * time_scale + delay` and
     `f * frequency_scale` in `audio`. `notes` say where the condition could not do just what
@@ -44,7 +44,7 @@ class Degraded:
         )
 
     def after(self, earlier: "Degraded") -> Self:
-        """Return this result as seen from before the change that made its input."""
+        """Compose with the step before, so that the mapping starts from that step's original."""
         return replace(
             self,
             time_scale=earlier.time_scale * self.time_scale,

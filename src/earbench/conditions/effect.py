@@ -1,9 +1,9 @@
-"""What a kind of condition is made of: its parameters, and a function that applies it."""
+"""An effect: one kind of change to audio, with its parameters."""
 
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Literal, Protocol
+from typing import Literal
 
 from earbench.audio import Audio
 from earbench.conditions.degraded import Degraded
@@ -40,30 +40,19 @@ class Parameter:
         return value if self.harsher == "higher" else -value
 
 
-class Effect(Protocol):
-    """A repeatable change to audio. A plug-in needs no base class, and may be a module."""
-
-    @property
-    def parameters(self) -> Sequence[Parameter]:
-        """The settings. A value given without a name is for the first."""
-        ...
-
-    @property
-    def apply(self) -> Apply:
-        """`apply(audio, rng, **settings)`, which draws randomness only from `rng`.
-
-        It leaves `audio` as it is, and returns new `Audio`, or `Degraded` if it moved times or
-        frequencies or has something to note.
-        """
-        ...
-
-
 @dataclass(frozen=True)
-class _BuiltIn:
+class Effect:
+    """A repeatable change to audio. A plug-in is any module or object with these two attributes.
+
+    A value that is given without a name is for the first of the `parameters`.
+    `apply(audio, rng, **settings)` leaves `audio` as it is, and draws randomness only from `rng`.
+    It returns new `Audio`, or `Degraded` if it moved times or frequencies or has something to note.
+    """
+
     parameters: Sequence[Parameter]
     apply: Apply
 
 
 def effect(*parameters: Parameter) -> Callable[[Apply], Effect]:
     """Make an effect of a function."""
-    return lambda apply: _BuiltIn(parameters, apply)
+    return lambda apply: Effect(parameters, apply)

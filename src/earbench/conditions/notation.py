@@ -1,4 +1,7 @@
-"""The notation of conditions: `effect:name=value,name=value+effect`."""
+"""Parsing conditions, which are written `effect:name=value,name=value+effect`.
+
+One parameter may have a list of values. That is a sweep, and gives a condition for each value.
+"""
 
 import re
 from collections.abc import Iterator, Sequence

@@ -14,7 +14,7 @@ import numpy as np
 from earbench.audio import Audio, Depth, Samples
 from earbench.audio.framing import ogg_checksum
 from earbench.conditions.effects.codecs import AAC_RATES, MP3_KBPS, av_frames, av_layout, rate_for
-from earbench.conditions.effects.dsp import BLOCK, columns, peak, resampled, spans
+from earbench.conditions.effects.dsp import BLOCK, block_bounds, columns, peak, resampled
 from earbench.errors import EarbenchError
 from earbench.support import outputs
 
@@ -73,7 +73,7 @@ def write_audio(
 
 
 def write_temporary_audio(audio: Audio, path: Path, *, bits: int | None = None) -> float:
-    """Do as `write_audio`, but quickly, at a new path in one of earbench's temporary folders."""
+    """Write a new temporary file as `write_audio` would, without the cost of replacing safely."""
     path.parent.mkdir(parents=True, exist_ok=True)
     return _write(audio, path, bits, nullcontext(path))
 
@@ -90,17 +90,17 @@ def _write(
     excess = 1.0 if depth is Depth.FLOAT else max(1.0, largest)
     is_wav = path.suffix.lower() == ".wav" and _fits_wav(samples, depth)
     try:
-        with destination as partial:
+        with destination as draft:
             # Opening it here gives the system's own reason when it cannot be written.
-            partial.touch()
+            draft.touch()
             if path.suffix.lower() in _LOSSY:
-                _write_lossy(samples / np.float32(excess), audio.sample_rate, partial, path)
+                _write_lossy(samples / np.float32(excess), audio.sample_rate, draft, path)
             elif is_wav and depth is not Depth.FLOAT:
-                _write_plain_wav(samples, audio.sample_rate, partial, depth, 1 / excess)
+                _write_plain_wav(samples, audio.sample_rate, draft, depth, 1 / excess)
             elif is_wav:
-                _write_float_wav(samples, audio.sample_rate, partial)
+                _write_float_wav(samples, audio.sample_rate, draft)
             else:
-                _write_sndfile(samples, audio.sample_rate, partial, path, depth, 1 / excess)
+                _write_sndfile(samples, audio.sample_rate, draft, path, depth, 1 / excess)
     except OSError as error:
         raise EarbenchError(f"{path}: cannot write the audio: {error.strerror}.") from error
     return 20 * math.log10(excess)
@@ -110,29 +110,27 @@ def _fits_wav(samples: Samples, depth: Depth) -> bool:
     return samples.size * _INTEGER_BITS.get(depth, 32) // 8 <= _LARGEST_WAV_BYTES
 
 
-def _write_plain_wav(
-    samples: Samples, rate: int, partial: Path, depth: Depth, scale: float
-) -> None:
+def _write_plain_wav(samples: Samples, rate: int, draft: Path, depth: Depth, scale: float) -> None:
     """Write what tools are usually given. soundfile would wait for the disk after each file."""
     bits = _INTEGER_BITS[depth]
-    with partial.open("wb") as stream, wave.open(stream, "wb") as file:
+    with draft.open("wb") as stream, wave.open(stream, "wb") as file:
         file.setparams((samples.shape[1], bits // 8, rate, len(samples), "NONE", ""))
-        for start, stop in spans(len(samples), 4 * BLOCK):
-            numbers = _whole_numbers(samples[start:stop], bits, scale)
+        for start, stop in block_bounds(len(samples), 4 * BLOCK):
+            numbers = _to_integers(samples[start:stop], bits, scale)
             if bits == 24:
                 numbers = numbers.astype("<i4").reshape(-1, 1).view(np.uint8)[:, 1:]
             file.writeframesraw(numbers.tobytes())
 
 
-def _write_float_wav(samples: Samples, rate: int, partial: Path) -> None:
+def _write_float_wav(samples: Samples, rate: int, draft: Path) -> None:
     """libsndfile stamps the time into a float file, so that equal sound would differ in bytes."""
     from scipy.io import wavfile
 
-    wavfile.write(partial, rate, samples)
+    wavfile.write(draft, rate, samples)
 
 
 def _write_sndfile(
-    samples: Samples, rate: int, partial: Path, path: Path, depth: Depth, scale: float
+    samples: Samples, rate: int, draft: Path, path: Path, depth: Depth, scale: float
 ) -> None:
     import soundfile
 
@@ -145,12 +143,12 @@ def _write_sndfile(
         if not 8000 <= rate <= 192_000:
             fitting = min(max(rate, 8000), 192_000)
             samples, rate = resampled(samples, fitting / rate), fitting
-    name = os.fsencode(partial)
+    name = os.fsencode(draft)
     try:
         with soundfile.SoundFile(name, "w", rate, samples.shape[1], subtype, format=form) as file:
-            for start, stop in spans(len(samples), 2 * BLOCK):
+            for start, stop in block_bounds(len(samples), 2 * BLOCK):
                 if subtype.startswith("PCM"):
-                    file.write(_whole_numbers(samples[start:stop], bits, scale))
+                    file.write(_to_integers(samples[start:stop], bits, scale))
                 else:
                     file.write(samples[start:stop] * np.float32(scale))
     except soundfile.LibsndfileError as error:
@@ -161,7 +159,7 @@ def _write_sndfile(
             f"{error.error_string.rstrip('.')}."
         ) from error
     if form == "OGG":
-        _clear_ogg_serial(partial)
+        _clear_ogg_serial(draft)
 
 
 def _clear_ogg_serial(path: Path) -> None:
@@ -177,7 +175,7 @@ def _clear_ogg_serial(path: Path) -> None:
     path.write_bytes(content)
 
 
-def _whole_numbers(block: Samples, bits: int, scale: float) -> "np.ndarray":
+def _to_integers(block: Samples, bits: int, scale: float) -> "np.ndarray":
     """Undo the decoder's scaling exactly, so that untouched audio keeps every bit."""
     full = 1 << (bits - 1)
     # Single precision cannot hold the largest of 32-bit numbers.
@@ -186,7 +184,7 @@ def _whole_numbers(block: Samples, bits: int, scale: float) -> "np.ndarray":
     return scaled.astype(np.int16) if bits == 16 else scaled.astype(np.int32) << 32 - bits
 
 
-def _write_lossy(samples: Samples, own_rate: int, partial: Path, path: Path) -> None:
+def _write_lossy(samples: Samples, own_rate: int, draft: Path, path: Path) -> None:
     import av
 
     container_name, encoder, rates, kbps = _LOSSY[path.suffix.lower()]
@@ -197,7 +195,7 @@ def _write_lossy(samples: Samples, own_rate: int, partial: Path, path: Path) -> 
     # Otherwise an Ogg stream gets a random serial number.
     options = {"fflags": "+bitexact"}
     try:
-        with av.open(f"file:{partial.absolute()}", "w", container_name, options) as container:
+        with av.open(f"file:{draft.absolute()}", "w", container_name, options) as container:
             stream: Any = container.add_stream(encoder, rate)
             stream.codec_context.layout = av_layout(samples)
             stream.codec_context.bit_rate = channels * min(kbps * 1000, 4 * rate)

@@ -1,4 +1,4 @@
-"""A trip through a lossy codec and back, aligned with the original and as long as it."""
+"""Encoding with a lossy codec and decoding again. The result is aligned with the original."""
 
 import io
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -10,7 +10,15 @@ import numpy as np
 
 from earbench.audio import Audio, Resampler, Samples
 from earbench.conditions.effect import Parameter, effect
-from earbench.conditions.effects.dsp import blank, blocks, columns, fill, peak, resampled, spans
+from earbench.conditions.effects.dsp import (
+    block_bounds,
+    blocks,
+    columns,
+    fill,
+    peak,
+    resampled,
+    silence_like,
+)
 
 if TYPE_CHECKING:
     import av
@@ -66,7 +74,7 @@ def aac(audio: Audio, _rng: object, *, kbps: float) -> Audio:
 @effect()
 def gsm(audio: Audio, _rng: object) -> Audio:
     """The GSM 06.10 telephone codec: 13 kbps at 8 kHz."""
-    return _in_groups(audio, 1, lambda channel: _gsm_trip(channel, audio.sample_rate))
+    return _in_groups(audio, 1, lambda channel: _gsm_round_trip(channel, audio.sample_rate))
 
 
 def rate_for(wanted: float, rates: Sequence[int]) -> int:
@@ -94,14 +102,14 @@ def av_layout(samples: Samples) -> str:
 
 
 def _in_groups(audio: Audio, size: int, code: Callable[[Samples], Samples]) -> Audio:
-    """Code the channels `size` at a time."""
+    """Pass the channels through a codec, `size` at a time."""
     source = columns(audio.samples)
     if source.shape[1] <= size:
         return Audio(code(source).reshape(audio.samples.shape), audio.sample_rate)
-    made = blank(source)
-    for first, last in spans(source.shape[1], size):
-        made[:, first:last] = code(source[:, first:last])
-    return Audio(made, audio.sample_rate)
+    output = silence_like(source)
+    for first, last in block_bounds(source.shape[1], size):
+        output[:, first:last] = code(source[:, first:last])
+    return Audio(output, audio.sample_rate)
 
 
 @dataclass(frozen=True)
@@ -113,10 +121,10 @@ class _Codec:
 
     def round_trip(self, samples: Samples, own_rate: int, rate: int) -> Samples:
         """Code at `rate`, and return as many frames as were given, at their own rate."""
-        made = blank(samples)
+        output = silence_like(samples)
         back = Resampler(rate, own_rate, samples.shape[1])
-        fill(made, back.stream(self._decoded(samples, own_rate, rate)))
-        return made
+        fill(output, back.stream(self._decoded(samples, own_rate, rate)))
+        return output
 
     def _decoded(self, samples: Samples, own_rate: int, rate: int) -> Iterator[Samples]:
         import av
@@ -158,7 +166,7 @@ class _Codec:
         return encoder, decoder
 
 
-def _gsm_trip(samples: Samples, rate: int) -> Samples:
+def _gsm_round_trip(samples: Samples, rate: int) -> Samples:
     import soundfile
 
     narrow = samples if rate == _GSM_RATE else resampled(samples, _GSM_RATE / rate)

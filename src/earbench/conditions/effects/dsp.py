@@ -1,4 +1,4 @@
-"""Signal work that effects share. It goes block by block, so long recordings need no copies."""
+"""Signal processing that effects share. It works in blocks, so long recordings need no copies."""
 
 import math
 from collections.abc import Iterable, Iterator
@@ -22,7 +22,7 @@ def columns(samples: Samples) -> Samples:
     return samples[:, None] if samples.ndim == 1 else samples
 
 
-def blank(like: Samples, frames: int | None = None) -> Samples:
+def silence_like(like: Samples, frames: int | None = None) -> Samples:
     """Return silence with the channels of `like`, and its length unless one is given."""
     shape = (len(like) if frames is None else max(1, frames), *like.shape[1:])
     if math.prod(shape) > max(MOST_SAMPLES, like.size):
@@ -35,7 +35,7 @@ def channel_pairs(source: Samples, target: Samples) -> Iterator[tuple[Samples, S
     return zip(columns(source).T, columns(target).T, strict=True)
 
 
-def spans(frames: int, size: int = BLOCK) -> Iterator[tuple[int, int]]:
+def block_bounds(frames: int, size: int = BLOCK) -> Iterator[tuple[int, int]]:
     """Yield the start and stop of each block."""
     return ((start, min(start + size, frames)) for start in range(0, frames, size))
 
@@ -53,7 +53,7 @@ def excerpt(samples: Samples, start: int, stop: int) -> Samples:
 
 def blocks(samples: Samples) -> Iterator[Samples]:
     """Yield the sound in contiguous blocks."""
-    return (excerpt(samples, start, stop) for start, stop in spans(len(samples), 4 * BLOCK))
+    return (excerpt(samples, start, stop) for start, stop in block_bounds(len(samples), 4 * BLOCK))
 
 
 def fill(target: Samples, parts: Iterable[Samples]) -> None:
@@ -71,11 +71,11 @@ def peak(samples: Samples) -> float:
 
 
 def power(samples: Samples) -> float:
-    """Return the mean square over all channels, without any constant offset: that is no sound."""
+    """Return the mean square over all channels, leaving out any DC offset."""
     total = 0.0
     for channel in columns(samples).T:
         mean = channel.mean()
-        for start, stop in spans(len(channel), 4 * BLOCK):
+        for start, stop in block_bounds(len(channel), 4 * BLOCK):
             centred = channel[start:stop] - mean
             total += float(np.einsum("i,i", centred, centred))
     return total / samples.size
@@ -102,8 +102,8 @@ def match_power(samples: Samples, wanted: float) -> None:
         samples *= np.float32(math.sqrt(wanted / present))
 
 
-def turns(start: int, stop: int, per_frame: float, first: float = 0.0) -> Samples:
-    """Return an oscillator's phase in turns, less whole ones so that float32 stays exact."""
+def lfo_phase(start: int, stop: int, per_frame: float, first: float = 0.0) -> Samples:
+    """Return an oscillator's phase in cycles, starting below one so that float32 stays exact."""
     ramp = np.arange(stop - start, dtype=np.float32)
     ramp *= np.float32(per_frame)
     ramp += np.float32((start * per_frame + first) % 1)
@@ -114,11 +114,11 @@ def resampled(samples: Samples, ratio: float, frames: int | None = None) -> Samp
     """Return `ratio` times as many frames, or exactly `frames`, with no delay."""
     import soxr
 
-    made = blank(samples, round(len(samples) * ratio) if frames is None else frames)
+    output = silence_like(samples, round(len(samples) * ratio) if frames is None else frames)
     stream = soxr.ResampleStream(1.0, ratio, columns(samples).shape[1])
     then_nothing = chain(blocks(samples), [samples[:0].copy()])
-    fill(made, (stream.resample_chunk(block, last=not len(block)) for block in then_nothing))
-    return made
+    fill(output, (stream.resample_chunk(block, last=not len(block)) for block in then_nothing))
+    return output
 
 
 def read_sound(path: Path, sample_rate: int, *, mono: bool) -> Samples:

@@ -8,17 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from earbench.audio import Audio, Samples
 from earbench.conditions.degraded import Degraded
 from earbench.conditions.effect import Parameter, effect
-from earbench.conditions.effects.dsp import (
-    BLOCK,
-    blank,
-    columns,
-    excerpt,
-    match_power,
-    peak,
-    power,
-    spans,
-    turns,
-)
+from earbench.conditions.effects import dsp
 
 _RADIO_CROSSOVERS_HZ = (100, 400, 1600, 6400)
 _RADIO_TOP_HZ = 15_000
@@ -30,12 +20,12 @@ _RADIO_RELEASE_DB_PER_S = 60
 @effect(Parameter("db", -20, -120, 120, harsher="away", aliases=("gain_db", "level_db")))
 def gain(audio: Audio, _rng: object, *, db: float) -> Degraded:
     """Louder or softer. What it raises past full scale clips, as in a recorder."""
-    made = audio.samples * np.float32(10 ** (db / 20))
+    output = audio.samples * np.float32(10 ** (db / 20))
     notes = []
-    if db > 0 and peak(made) > 1:
+    if db > 0 and dsp.peak(output) > 1:
         notes.append(f"A gain of {db:g} dB went past full scale, and clipped.")
-        np.clip(made, -1, 1, out=made)
-    return Degraded(Audio(made, audio.sample_rate), notes=tuple(notes))
+        np.clip(output, -1, 1, out=output)
+    return Degraded(Audio(output, audio.sample_rate), notes=tuple(notes))
 
 
 @effect(
@@ -45,7 +35,7 @@ def gain(audio: Audio, _rng: object, *, db: float) -> Degraded:
 def clip(audio: Audio, _rng: object, *, level_db: float, percent: float | None) -> Audio:
     """Flatten what exceeds a level relative to the peak, or the largest `percent` of samples."""
     if percent is None:
-        limit = peak(audio.samples) * 10 ** (level_db / 20)
+        limit = dsp.peak(audio.samples) * 10 ** (level_db / 20)
     else:
         # Digital silence is left out, or a sparse recording would be clipped to nothing.
         sizes = np.abs(audio.samples).reshape(-1)
@@ -62,14 +52,14 @@ def clip(audio: Audio, _rng: object, *, level_db: float, percent: float | None) 
 )
 def tremolo(audio: Audio, _rng: object, *, rate_hz: float, depth_percent: float) -> Audio:
     """A level that wavers, as sox's `tremolo 8`."""
-    made = blank(audio.samples)
+    output = dsp.silence_like(audio.samples)
     swing = np.float32(depth_percent / 200)
-    for start, stop in spans(len(made)):
-        phase = turns(start, stop, rate_hz / audio.sample_rate)
+    for start, stop in dsp.block_bounds(len(output)):
+        phase = dsp.lfo_phase(start, stop, rate_hz / audio.sample_rate)
         level = np.cos(phase * np.float32(2 * np.pi)) * swing + (1 - swing)
-        for source, target in zip(columns(audio.samples).T, columns(made).T, strict=True):
+        for source, target in dsp.channel_pairs(audio.samples, output):
             np.multiply(source[start:stop], level, out=target[start:stop])
-    return Audio(made, audio.sample_rate)
+    return Audio(output, audio.sample_rate)
 
 
 @effect(
@@ -80,23 +70,23 @@ def dropouts(
     audio: Audio, rng: "np.random.Generator", *, percent: float, length_ms: float
 ) -> Audio:
     """Lost packets: silence in place of `percent` of the audio, in pieces of `length_ms`."""
-    made = audio.samples.copy()
+    output = audio.samples.copy()
     size = max(1, round(length_ms * audio.sample_rate / 1000))
-    to_lose = round(len(made) * percent / 100)
+    to_lose = round(len(output) * percent / 100)
     # With one seed, a harsher strength loses the same packets and more.
-    for packet in rng.permutation(math.ceil(len(made) / size)):
+    for packet in rng.permutation(math.ceil(len(output) / size)):
         if not to_lose:
             break
-        lost = made[packet * size :][: min(size, to_lose)]
+        lost = output[packet * size :][: min(size, to_lose)]
         lost[:] = 0
         to_lose -= len(lost)
-    return Audio(made, audio.sample_rate)
+    return Audio(output, audio.sample_rate)
 
 
 @effect(Parameter("ratio", 4, 1, 50))
 def fm_radio(audio: Audio, _rng: object, *, ratio: float) -> Audio:
     """A broadcast chain: five bands compressed each by itself, and nothing above 15 kHz."""
-    level = power(audio.samples)
+    level = dsp.power(audio.samples)
     if not level:
         return audio
     rate = audio.sample_rate
@@ -107,17 +97,17 @@ def fm_radio(audio: Audio, _rng: object, *, ratio: float) -> Audio:
     # The station sets its levels to the programme, so the threshold follows the recording's.
     threshold_db = 10 * math.log10(level) + _RADIO_THRESHOLD_DB
     held = np.zeros(len(bands), np.float32)
-    made = blank(audio.samples)
-    source, target = columns(audio.samples), columns(made)
+    output = dsp.silence_like(audio.samples)
+    source, target = dsp.columns(audio.samples), dsp.columns(output)
     kept_power = 0.0
-    for start, stop in spans(len(made) + hop, max(hop, 2 * BLOCK)):
-        count = -((start - stop) // hop)
-        heard = np.ascontiguousarray(excerpt(source, start - hop, start + count * hop).T)
-        frames = sliding_window_view(heard, 2 * hop, axis=1)[:, ::hop] * window
+    for start, stop in dsp.block_bounds(len(output) + hop, max(hop, 2 * dsp.BLOCK)):
+        count = math.ceil((stop - start) / hop)
+        segment = np.ascontiguousarray(dsp.excerpt(source, start - hop, start + count * hop).T)
+        frames = sliding_window_view(segment, 2 * hop, axis=1)[:, ::hop] * window
         spectra = np.fft.rfft(frames, norm="forward")
         powers = (np.square(spectra.real) + np.square(spectra.imag)).mean(axis=0)
         band_powers = 4 * np.einsum("tf,bf->tb", powers, bands)
-        kept_power += float(band_powers.sum()) * hop / len(made)
+        kept_power += float(band_powers.sum()) * hop / len(output)
         over_db = np.maximum(10 * np.log10(band_powers + np.float32(1e-30)) - threshold_db, 0)
         # A level is followed upward at once and falls back slowly: a running maximum on a slope.
         slope = np.arange(1, count + 1, dtype=np.float32)[:, None] * np.float32(release)
@@ -129,8 +119,8 @@ def fm_radio(audio: Audio, _rng: object, *, ratio: float) -> Audio:
             for channel, half in zip(target.T, halves.reshape(len(frames), -1), strict=True):
                 part = channel[max(0, offset) : offset + len(half)]
                 part += half[max(0, -offset) :][: len(part)]
-    match_power(made, min(level, kept_power))
-    return Audio(made, rate)
+    dsp.match_power(output, min(level, kept_power))
+    return Audio(output, rate)
 
 
 def _radio_bands(hertz: "np.ndarray") -> Samples:

@@ -1,4 +1,4 @@
-"""Taking frequencies away."""
+"""Filters, and resampling."""
 
 import math
 
@@ -13,6 +13,7 @@ from earbench.errors import EarbenchError
 
 _HIGHEST_HZ = 1_000_000
 _FREQUENCY = ("hz", "freq", "frequency", "freq_hz", "frequency_hz")
+_RATE = ("hz", "sr", "sample_rate", "sample_rate_hz")
 _ORDER = Parameter("order", 8, 1, 32, is_whole=True)
 
 
@@ -48,17 +49,7 @@ def highpass(audio: Audio, _rng: object, *, cutoff_hz: float, order: float) -> D
     return _butterworth(audio, cutoff_hz, -order)
 
 
-@effect(
-    Parameter(
-        "rate_hz",
-        8000,
-        500,
-        768_000,
-        harsher="lower",
-        is_whole=True,
-        aliases=("hz", "sr", "sample_rate", "sample_rate_hz"),
-    )
-)
+@effect(Parameter("rate_hz", 8000, 500, 768_000, harsher="lower", is_whole=True, aliases=_RATE))
 def resample(audio: Audio, _rng: object, *, rate_hz: float) -> Audio:
     """Another sample rate, at which the tool then gets the audio."""
     if rate_hz == audio.sample_rate:

@@ -9,15 +9,7 @@ import numpy as np
 from earbench.audio import Audio, Samples
 from earbench.conditions.degraded import Degraded
 from earbench.conditions.effect import Parameter, effect
-from earbench.conditions.effects.dsp import (
-    BLOCK,
-    blank,
-    columns,
-    gaussian,
-    power,
-    read_sound,
-    spans,
-)
+from earbench.conditions.effects import dsp
 from earbench.errors import EarbenchError
 
 # How fast the amplitude falls with frequency.
@@ -35,28 +27,28 @@ def noise(
     audio: Audio, rng: "np.random.Generator", *, snr_db: float, color: str, file: Path | None
 ) -> Audio | Degraded:
     """White, pink, brown or recorded noise, different in each channel."""
-    signal_power = power(audio.samples)
+    signal_power = dsp.power(audio.samples)
     if not signal_power:
         return Degraded(audio, notes=("The audio is silent, so no noise was added.",))
-    made = blank(audio.samples)
+    output = dsp.silence_like(audio.samples)
     if file:
-        for channel in columns(made).T:
-            _loop(read_sound(file, audio.sample_rate, mono=True), channel, rng)
+        for channel in dsp.columns(output).T:
+            _fill_looped(dsp.read_sound(file, audio.sample_rate, mono=True), channel, rng)
     elif color == "white":
-        for start, stop in spans(made.size, 2 * BLOCK):
-            made.reshape(-1)[start:stop] = gaussian(stop - start, rng)
+        for start, stop in dsp.block_bounds(output.size, 2 * dsp.BLOCK):
+            output.reshape(-1)[start:stop] = dsp.gaussian(stop - start, rng)
     else:
-        for channel in columns(made).T:
-            _color(_gains(color, audio.sample_rate), channel, rng)
-    if not (noise_power := power(made)):
+        for channel in dsp.columns(output).T:
+            _fill_colored(_gains(color, audio.sample_rate), channel, rng)
+    if not (noise_power := dsp.power(output)):
         raise EarbenchError(f"the part drawn from {file} is silent. Cut the silence out of it.")
-    made *= np.float32(math.sqrt(signal_power / noise_power) * 10 ** (-snr_db / 20))
-    made += audio.samples
-    return Audio(made, audio.sample_rate)
+    output *= np.float32(math.sqrt(signal_power / noise_power) * 10 ** (-snr_db / 20))
+    output += audio.samples
+    return Audio(output, audio.sample_rate)
 
 
-def _loop(recorded: Samples, target: Samples, rng: "np.random.Generator") -> None:
-    """Fill from a random place, going round only if the recording is too short."""
+def _fill_looped(recorded: Samples, target: Samples, rng: "np.random.Generator") -> None:
+    """Fill from a random place, looping only if the recording is too short."""
     spare = len(recorded) - len(target)
     place = int(rng.integers(spare + 1 if spare >= 0 else len(recorded)))
     filled = 0
@@ -67,16 +59,16 @@ def _loop(recorded: Samples, target: Samples, rng: "np.random.Generator") -> Non
     target -= target.mean()
 
 
-def _color(gains: Samples, target: Samples, rng: "np.random.Generator") -> None:
+def _fill_colored(gains: Samples, target: Samples, rng: "np.random.Generator") -> None:
     """Fill with pieces made from random spectra, faded into each other at constant power."""
     size = 2 * (len(gains) - 1)
     fade = size // 8
     hop = size - fade
     rising = np.sin((np.arange(fade, dtype=np.float32) + 0.5) * np.float32(np.pi / 2 / fade))
     fading = None
-    for start, stop in spans(len(target), 4 * hop):
-        count = -((start - stop) // hop)
-        spectra = gaussian(2 * count * len(gains), rng).view(np.complex64).reshape(count, -1)
+    for start, stop in dsp.block_bounds(len(target), 4 * hop):
+        count = math.ceil((stop - start) / hop)
+        spectra = dsp.gaussian(2 * count * len(gains), rng).view(np.complex64).reshape(count, -1)
         spectra *= gains
         for place, piece in zip(range(start, stop, hop), np.fft.irfft(spectra), strict=True):
             if fading is not None:

@@ -1,4 +1,4 @@
-"""A room, made up or measured. The direct sound stays in place and the power stays the same."""
+"""Reverberation, synthetic or from an impulse response. It adds no delay, and keeps the power."""
 
 import math
 from pathlib import Path
@@ -7,16 +7,8 @@ import numpy as np
 
 from earbench.audio import Audio, Samples
 from earbench.conditions.effect import Parameter, effect
+from earbench.conditions.effects import dsp
 from earbench.conditions.effects.convolution import convolve
-from earbench.conditions.effects.dsp import (
-    blank,
-    channel_pairs,
-    columns,
-    gaussian,
-    match_power,
-    power,
-    read_sound,
-)
 from earbench.errors import EarbenchError
 
 _FIRST_REFLECTION_S = 0.005
@@ -38,21 +30,21 @@ def reverb(
 ) -> Audio:
     """A tail that falls by 60 dB in `rt60_s`, `drr_db` below the direct sound; or a response."""
     rate = audio.sample_rate
-    made = blank(audio.samples)
+    output = dsp.silence_like(audio.samples)
     measured, lead = _measured(file, rate) if file else (None, 0)
-    for channel, (source, target) in enumerate(channel_pairs(audio.samples, made)):
+    for channel, (source, target) in enumerate(dsp.channel_pairs(audio.samples, output)):
         if measured is None:
-            response = _made_up(rate, rt60_s, drr_db, rng)
+            response = _synthetic(rate, rt60_s, drr_db, rng)
         else:
             response = measured[:, channel % measured.shape[1]]
         convolve(source, response, target, lead=lead)
-    match_power(made, power(audio.samples))
-    return Audio(made, rate)
+    dsp.match_power(output, dsp.power(audio.samples))
+    return Audio(output, rate)
 
 
-def _made_up(rate: int, rt60_s: float, drr_db: float, rng: "np.random.Generator") -> Samples:
+def _synthetic(rate: int, rt60_s: float, drr_db: float, rng: "np.random.Generator") -> Samples:
     frames = math.ceil(rt60_s * rate)
-    tail = gaussian(frames, rng)
+    tail = dsp.gaussian(frames, rng)
     tail *= np.exp(np.arange(frames, dtype=np.float32) * np.float32(-math.log(1000) / frames))
     tail *= np.float32(10 ** (-drr_db / 20) / math.sqrt(np.square(tail).sum()))
     direct = np.zeros(math.ceil(_FIRST_REFLECTION_S * rate), np.float32)
@@ -62,7 +54,7 @@ def _made_up(rate: int, rt60_s: float, drr_db: float, rng: "np.random.Generator"
 
 def _measured(file: Path, rate: int) -> tuple[Samples, int]:
     """Return a response shaped (frames, channels), and the frame of its direct sound."""
-    response = columns(read_sound(file, rate, mono=False))
+    response = dsp.columns(dsp.read_sound(file, rate, mono=False))
     if len(response) > _LONGEST_RESPONSE_S * rate:
         raise EarbenchError(
             f"{file} lasts over {_LONGEST_RESPONSE_S} s, too long for an impulse response."

@@ -4,7 +4,7 @@ from earbench.audio import Audio
 from earbench.conditions.degraded import Degraded
 from earbench.conditions.effect import Parameter, effect
 from earbench.conditions.effects.dsp import resampled
-from earbench.conditions.effects.wsola import spliced
+from earbench.conditions.effects.wsola import time_stretched
 
 _FACTOR = Parameter("factor", 1.05, 0.25, 4, harsher="away", neutral=1, aliases=("rate", "ratio"))
 
@@ -12,15 +12,17 @@ _FACTOR = Parameter("factor", 1.05, 0.25, 4, harsher="away", neutral=1, aliases=
 @effect(_FACTOR)
 def speed(audio: Audio, _rng: object, *, factor: float) -> Degraded:
     """Faster and higher, or slower and lower, like a tape."""
-    made = audio.samples if factor == 1 else resampled(audio.samples, 1 / factor)
-    return Degraded(Audio(made, audio.sample_rate), 1 / factor, factor)
+    output = audio.samples if factor == 1 else resampled(audio.samples, 1 / factor)
+    return Degraded(Audio(output, audio.sample_rate), 1 / factor, factor)
 
 
 @effect(_FACTOR)
 def tempo(audio: Audio, _rng: object, *, factor: float) -> Degraded:
     """Faster or slower at the same pitch."""
-    made = audio.samples if factor == 1 else spliced(audio.samples, audio.sample_rate, factor)
-    return Degraded(Audio(made, audio.sample_rate), 1 / factor)
+    output = (
+        audio.samples if factor == 1 else time_stretched(audio.samples, audio.sample_rate, factor)
+    )
+    return Degraded(Audio(output, audio.sample_rate), 1 / factor)
 
 
 @effect(Parameter("cents", 100, -2400, 2400, harsher="away"))
@@ -29,7 +31,9 @@ def pitch(audio: Audio, _rng: object, *, cents: float) -> Degraded:
     samples, rate, ratio = audio.samples, audio.sample_rate, 2 ** (cents / 1200)
     # The step that shortens comes first, so nothing longer than the recording is ever held.
     if cents > 0:
-        samples = spliced(resampled(samples, 1 / ratio), rate / ratio, 1 / ratio, len(samples))
+        samples = time_stretched(
+            resampled(samples, 1 / ratio), rate / ratio, 1 / ratio, len(samples)
+        )
     elif cents < 0:
-        samples = resampled(spliced(samples, rate, 1 / ratio), 1 / ratio, len(samples))
+        samples = resampled(time_stretched(samples, rate, 1 / ratio), 1 / ratio, len(samples))
     return Degraded(Audio(samples, rate), frequency_scale=ratio)
