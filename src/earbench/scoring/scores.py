@@ -26,7 +26,7 @@ from earbench.scoring.metrics.confusion import describe_confusion
 from earbench.scoring.metrics.counting import judge
 from earbench.scoring.metrics.curves import Curve, auroc, describe_curves
 from earbench.scoring.metrics.rates import MICRO, Rates, tally_counts, time_columns
-from earbench.scoring.metrics.resampling import Estimate, estimate, named
+from earbench.scoring.metrics.resampling import Estimate, estimate
 from earbench.scoring.metrics.sweeping import as_changes, sweep
 from earbench.scoring.metrics.threshold_counts import DETECTION, FALSE, HIT, TRUTH, Ledger, narrowed
 from earbench.scoring.notes import describe, warn
@@ -218,7 +218,7 @@ def _trace_curves(
     if tally := tally_areas(trial, ledger, list(true), areas, cases):
         tallies.append(tally)
     else:
-        figures = named(area_figures({name: x[None] for name, x in areas.items()}), list(true))
+        figures = area_figures({name: x[None] for name, x in areas.items()}).named(list(true))
         unsampled += [(metric, where, float(values[0]), None) for metric, where, values in figures]
     for where, curve in [(MICRO, overall), *(({"label": name}, x) for name, x in curves.items())]:
         threshold, f1 = curve.best() or (np.nan, np.nan)

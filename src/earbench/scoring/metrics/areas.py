@@ -20,15 +20,14 @@ import numpy as np
 
 from earbench.core.details.scoring import LabelRoc, PsdRoc
 from earbench.core.events import Floats, Indices
+from earbench.core.formulas import Figures, Formula, ratio
 from earbench.core.stats import Column, Tally
 from earbench.scoring.labels import label_key, number_labels
 from earbench.scoring.metrics.curves import MOST_LABELS, auroc, average_precision
 from earbench.scoring.metrics.rates import (
     MACRO,
     MICRO,
-    Figures,
     mean_of_defined,
-    ratio,
     sum_columns,
     time_columns,
 )
@@ -93,7 +92,7 @@ class _Ladder:
         return cells.reshape(len(totals), len(KINDS), self.rungs).swapaxes(0, 1)
 
 
-class _Area:
+class _Area(Formula):
     """Reads the columns that both formulas share. The pool is the label after the last."""
 
     def __init__(self, tally: Tally) -> None:

@@ -9,9 +9,10 @@ from copy import copy
 import numpy as np
 
 from earbench.core.events import Floats, Indices
+from earbench.core.formulas import ratio
 from earbench.scoring.matching.segments import segments_of
 from earbench.scoring.metrics.counting import judge
-from earbench.scoring.metrics.rates import precision_recall_f1, ratio
+from earbench.scoring.metrics.rates import precision_recall_f1
 from earbench.scoring.metrics.threshold_counts import KINDS
 from earbench.scoring.spans import place_in_run
 from earbench.scoring.trial import Trial

@@ -9,8 +9,9 @@ import numpy as np
 
 from earbench.core.details.scoring import CurvePoints, PrecisionRecall
 from earbench.core.events import Floats
+from earbench.core.formulas import ratio
 from earbench.scoring.labels import label_key
-from earbench.scoring.metrics.rates import precision_recall_f1, ratio
+from earbench.scoring.metrics.rates import precision_recall_f1
 from earbench.scoring.metrics.threshold_counts import (
     DETECTION,
     HIT,

@@ -39,9 +39,6 @@ def recompute(tally: Tally, weights: Floats) -> list[tuple[str, Where, Floats]]:
     return list(formula(tally.totals(weights)).named(formula.labels))
 
 
-named = Figures.named
-
-
 def estimate(tallies: Sequence[Tally], seed: int) -> list[Estimate]:
     """Return the rates of tallies over the same recordings, with their intervals."""
     recordings = len(tallies[0].recordings)
