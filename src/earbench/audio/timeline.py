@@ -91,7 +91,7 @@ class Timeline:
         ahead: deque[av.AudioFrame],
         frames: Iterator[av.AudioFrame],
     ) -> float:
-        """Return the part of a timing error that all the next frames share, or zero if it is small."""
+        """Return the part of a timing error that the next frames share, or zero if it is small."""
         sign, least_s, passed_s = (1 if error_s > 0 else -1), abs(error_s), 0.0
         for index in range(_LASTING_FRAMES):
             if index == len(ahead):
