@@ -19,7 +19,14 @@ from scoring.scoring_kit import (
 from sklearn.metrics import average_precision_score
 
 from earbench.core.stats import Tally
-from earbench.scoring import Marks, Scoring, mark_recording, metric_names, recompute, score_counts
+from earbench.scoring import (
+    EventVerdicts,
+    Scoring,
+    mark_recording,
+    metric_names,
+    recompute,
+    score_counts,
+)
 
 WAYS = [
     {},
@@ -97,7 +104,9 @@ def test_weighing_a_tally_equals_repeating_its_recordings(options, pairs, repeat
 @given(sets_of_recordings(scores=True))
 def test_marks_counts_and_confusion_agree(options, pairs):
     marks = [mark_recording(one, Scoring(**options)) for one in recordings_of(pairs, 5)]
-    marks = [Marks.from_json(json.loads(json.dumps(m.to_json(), allow_nan=False))) for m in marks]
+    marks = [
+        EventVerdicts.from_json(json.loads(json.dumps(m.to_json(), allow_nan=False))) for m in marks
+    ]
     hit, right = (np.concatenate([getattr(m, name) for m in marks]) for name in ("hit", "right"))
     scores = scored(pairs, 5, **options)
     true, found = (

@@ -2,7 +2,7 @@
 
 from earbench.scoring.corpus import Corpus, Recording
 from earbench.scoring.declarations import headline_metric, metric_names, scoring_metrics
-from earbench.scoring.matching.event_verdicts import Marks, mark_recording
+from earbench.scoring.matching.event_verdicts import EventVerdicts, mark_recording
 from earbench.scoring.metrics.resampling import recompute
 from earbench.scoring.options import MODES, Scoring
 from earbench.scoring.scores import Scores, score_counts, score_operating_points, score_recordings
@@ -10,7 +10,7 @@ from earbench.scoring.scores import Scores, score_counts, score_operating_points
 __all__ = [
     "MODES",
     "Corpus",
-    "Marks",
+    "EventVerdicts",
     "Recording",
     "Scores",
     "Scoring",

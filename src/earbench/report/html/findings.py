@@ -10,7 +10,7 @@ import numpy as np
 from earbench.core.events import Events, Floats, is_frame
 from earbench.report.repeats import fold_repeats
 from earbench.runs import CLEAN, CaseRecord, Check, Run
-from earbench.scoring import Marks
+from earbench.scoring import EventVerdicts
 from earbench.tasks.detection.expectations import describe_event
 
 _SEVERITY = {"error": 0, "failed": 1, "scored": 2, "passed": 3}
@@ -107,7 +107,7 @@ def _expected_boxes(checks: list[Check]) -> Events:
 
 def _against_labels(case: CaseRecord) -> Iterator[Finding]:
     assert case.marks
-    marks = Marks.from_json(case.marks)
+    marks = EventVerdicts.from_json(case.marks)
     truth, found = marks.truth, marks.found
     missed, false = np.flatnonzero(~marks.hit), np.flatnonzero(~marks.right)
     # The longest misses and the surest false alarms are the worst.

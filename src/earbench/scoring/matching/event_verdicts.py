@@ -27,7 +27,7 @@ from earbench.scoring.trial import Trial
 
 
 @dataclass(frozen=True, eq=False)
-class Marks:
+class EventVerdicts:
     """The events as they were judged: relabelled, sifted, merged and cut to the annotated range.
 
     Where labels are collapsed each event keeps its own, unless different ones were merged. An event
@@ -75,7 +75,7 @@ class Marks:
         )
 
 
-def mark_recording(recording: Recording, scoring: Scoring) -> Marks:
+def mark_recording(recording: Recording, scoring: Scoring) -> EventVerdicts:
     """Judge each event. The marks add up to the counts that scoring the recording gives."""
     corpus = Corpus.of([recording])
     trial = Trial(corpus, scoring)
@@ -100,7 +100,7 @@ def mark_recording(recording: Recording, scoring: Scoring) -> Marks:
     else:
         labels = np.array(trial.labels, dtype=object)
         names = (labels[links.truth.label], labels[found.label])
-    return Marks(
+    return EventVerdicts(
         _as_events(links.truth, recording.truth, names[0]),
         _as_events(found, recording.found, names[1]),
         links.right,

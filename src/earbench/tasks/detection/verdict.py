@@ -9,7 +9,7 @@ import numpy as np
 from earbench.core.events import IS_FRAME, NO_EVENTS, Events, Mask, is_frame
 from earbench.errors import EarbenchError, ToolError
 from earbench.runs import Check
-from earbench.scoring import Corpus, Marks, Recording, Scoring, mark_recording
+from earbench.scoring import Corpus, EventVerdicts, Recording, Scoring, mark_recording
 from earbench.scoring.matching.event_verdicts import events_of_frames
 from earbench.scoring.plausibility import check_detections, check_truth
 from earbench.tasks.detection.expectations import (
@@ -103,7 +103,7 @@ def _with_judgement(judgement: Judgement, expected: Expected, found: Events) -> 
     return EventVerdict(judgement.checks, judgement.counts, found=found, exhaustive=exhaustive)
 
 
-def _truth_checks(marks: Marks, expected: Expected, scoring: Scoring) -> list[Check]:
+def _truth_checks(marks: EventVerdicts, expected: Expected, scoring: Scoring) -> list[Check]:
     """Check what the suite's mode counts: events, segments or the labels of a clip."""
     missed, wrong = ~marks.hit, ~marks.right
     in_segments = scoring.mode == "segment"
@@ -136,7 +136,7 @@ def _listed(events: Events, which: Mask) -> str:
     return "; ".join(named)
 
 
-def _nearest(marks: Marks, missed: int) -> str:
+def _nearest(marks: EventVerdicts, missed: int) -> str:
     if not len(marks.found):
         return " (the tool found nothing)"
     truth, found = marks.truth, marks.found
