@@ -20,8 +20,8 @@ from earbench.formats.fields.columns import check_fields
 from earbench.formats.fields.nested import refuse_nested
 from earbench.formats.fields.tiers import read_chosen_rows
 from earbench.formats.tables.delimited import commonest_separator, split_rows
+from earbench.formats.tables.reading import read_delimited
 from earbench.formats.tables.table import Row
-from earbench.formats.tables.tabular import read_delimited
 from earbench.formats.tables.workbooks import is_workbook, read_sheets
 from earbench.formats.text import decode, decode_with_encoding
 from earbench.support.plugins import load_plugin, plugin_names

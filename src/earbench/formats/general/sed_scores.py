@@ -15,8 +15,8 @@ from earbench.core.events import Floats
 from earbench.formats.annotations import Annotations
 from earbench.formats.fields.frame_scores import read_frame_table
 from earbench.formats.tables.numbers import LARGEST
+from earbench.formats.tables.reading import read_delimited
 from earbench.formats.tables.table import Table
-from earbench.formats.tables.tabular import read_delimited
 from earbench.formats.text import decode
 
 _HEADER = b"onset\toffset\t"

@@ -5,7 +5,7 @@ from functools import partial
 
 from earbench.formats.annotations import Annotations
 from earbench.formats.fields.tiers import read_chosen_rows
-from earbench.formats.tables.tabular import read_workbook
+from earbench.formats.tables.reading import read_workbook
 from earbench.formats.tables.workbooks import is_workbook
 
 

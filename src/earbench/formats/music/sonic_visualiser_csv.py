@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from earbench.formats.annotations import Annotations
 from earbench.formats.fields.columns import field_of
 from earbench.formats.fields.interpret import interpret
-from earbench.formats.layouts.numeric import are_notes
+from earbench.formats.headerless.numeric import are_notes
 from earbench.formats.tables.delimited import head_lines, split_line, split_rows
 from earbench.formats.tables.numbers import looks_numeric
 from earbench.formats.tables.table import Table

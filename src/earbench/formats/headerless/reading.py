@@ -19,14 +19,14 @@ from earbench.formats.fields.columns import (
 )
 from earbench.formats.fields.failures import describe_comments
 from earbench.formats.fields.interpret import interpret
-from earbench.formats.layouts import corpora, lifeclef
-from earbench.formats.layouts.numeric import numeric_layout
-from earbench.formats.layouts.plain import is_file_name, is_numbered, plain_layout
-from earbench.formats.layouts.sample import Layout
-from earbench.formats.tables.bands import Bands
+from earbench.formats.headerless import corpora, lifeclef
+from earbench.formats.headerless.audacity_bands import Bands
+from earbench.formats.headerless.numeric import numeric_layout
+from earbench.formats.headerless.plain import is_file_name, is_numbered, plain_layout
+from earbench.formats.headerless.sample import Layout
+from earbench.formats.headerless.separators import fits_numbers, is_comment, numbered_columns
 from earbench.formats.tables.delimited import HEAD_ROWS
 from earbench.formats.tables.numbers import looks_numeric
-from earbench.formats.tables.separators import fits_numbers, is_comment, numbered_columns
 from earbench.formats.tables.table import Row, Table
 from earbench.formats.text import quoted
 

@@ -5,7 +5,7 @@ The place is the label. Ballroom, GTZAN, Hainsworth, Harmonix and madmom all wri
 
 import numpy as np
 
-from earbench.formats.layouts.sample import Layout, Sample
+from earbench.formats.headerless.sample import Layout, Sample
 
 # Some cycles of Indian music are this long.
 _MOST_BEATS_IN_A_BAR = 64

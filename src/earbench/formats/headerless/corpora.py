@@ -13,7 +13,7 @@ import re
 from dataclasses import replace
 from statistics import median
 
-from earbench.formats.layouts.sample import Layout
+from earbench.formats.headerless.sample import Layout
 
 _is_audioset_row = re.compile(r'[\w-]{11}\0\d+(?:\.0*)?\0\d+(?:\.0*)?\0"?/[mtg]/').match
 _UNITS_S = {".chorus.txt": 0.01, ".phn": 1 / 16000, ".wrd": 1 / 16000}

@@ -9,8 +9,8 @@ from earbench.formats.fields.columns import (
     COLUMN_NAMES,
     TIME_FIELDS,
 )
-from earbench.formats.layouts import lifeclef
-from earbench.formats.layouts.plain import times_at
+from earbench.formats.headerless import lifeclef
+from earbench.formats.headerless.plain import times_at
 from earbench.formats.tables.delimited import commonest_separator, head_lines, split_line
 from earbench.formats.tables.numbers import looks_numeric
 

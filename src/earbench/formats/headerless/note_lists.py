@@ -8,7 +8,7 @@
 """
 
 from earbench.core.events import Floats
-from earbench.formats.layouts.sample import Layout, Sample
+from earbench.formats.headerless.sample import Layout, Sample
 
 # From the piano's lowest MIDI note to its highest frequency.
 _LOWEST_PITCH, _HIGHEST_PITCH = 21, 4200

@@ -13,8 +13,9 @@ from earbench.formats.dialects import dialects_of, ends_with_a_list
 from earbench.formats.fields.columns import field_of, how_to_name
 from earbench.formats.fields.failures import describe_comments
 from earbench.formats.fields.interpret import interpret
+from earbench.formats.headerless.reading import read_headerless
+from earbench.formats.headerless.separators import headerless_separator
 from earbench.formats.tables.delimited import HEAD_ROWS, head_lines, split_rows
-from earbench.formats.tables.headerless import read_headerless
 from earbench.formats.tables.headers import (
     SURE,
     best_split,
@@ -24,7 +25,6 @@ from earbench.formats.tables.headers import (
     wanted_keys,
 )
 from earbench.formats.tables.numbers import looks_numeric
-from earbench.formats.tables.separators import headerless_separator
 from earbench.formats.tables.table import Row, Table
 from earbench.formats.tables.workbooks import read_sheets
 from earbench.formats.text import quoted

@@ -10,8 +10,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from earbench.errors import EarbenchError
-from earbench.formats.layouts import beats, note_lists
-from earbench.formats.layouts.sample import Layout, Sample
+from earbench.formats.headerless import beats, note_lists
+from earbench.formats.headerless.sample import Layout, Sample
 from earbench.formats.tables.numbers import parse_number
 
 _ADVICE = {
