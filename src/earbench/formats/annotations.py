@@ -1,7 +1,8 @@
-"""What reading a file gives."""
+"""`Annotations`, the result of reading a file of labels or detections."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 from earbench.core.events import NO_EVENTS, Events
 from earbench.errors import EarbenchError
@@ -27,7 +28,11 @@ class Annotations:
     annotated: Events = NO_EVENTS
     """The only stretches that were annotated, for each recording that has any here."""
     doubtful_texts: Mapping[str, frozenset[str]] = field(default_factory=dict)
-    """For the note that a file is not Unicode, the labels and names that may be misspelt."""
+    """If the file is not Unicode: the note that says so, and the texts that may be misread."""
+
+    def with_note(self, note: str) -> Self:
+        """Return the same annotations with one more warning."""
+        return replace(self, notes=(*self.notes, note))
 
 
 class UnknownFormatError(EarbenchError):

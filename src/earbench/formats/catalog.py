@@ -32,7 +32,7 @@ class Reader(Protocol[Content]):
 
 @dataclass(frozen=True)
 class Format(Generic[Content]):
-    """A row of the table."""
+    """A built-in format."""
 
     module: str
     """Its name under `earbench.formats`."""
@@ -76,7 +76,7 @@ TEXT_FORMATS: Sequence[Format[str]] = (
 """These are given the decoded text, in which every line ends with `\\n`."""
 
 TABLE_ENDINGS = ("txt", "csv", "tsv", "tab", "lab", "onsets", "beats", "downbeats", "notes")
-"""The endings of tables in text, whose layouts `tabular` tells apart."""
+"""The endings of tables in text, whose layouts `tables.reading` tells apart."""
 
 ENDINGS = (
     *TABLE_ENDINGS,

@@ -1,6 +1,5 @@
 """Recognising a file by its content, and handing it to the reader of that format."""
 
-import io
 import os
 import re
 import stat
@@ -14,7 +13,7 @@ from earbench.core.events import Events, label_lists
 from earbench.errors import EarbenchError, some
 from earbench.formats.annotations import Annotations, UnknownFormatError
 from earbench.formats.catalog import BINARY_FORMATS, TEXT_FORMATS, find_reader
-from earbench.formats.containers.compression import unpacked
+from earbench.formats.containers.compression import read_at_most, unpacked
 from earbench.formats.corpus.recordings import plugin_for_ending
 from earbench.formats.fields.columns import check_fields
 from earbench.formats.fields.nested import refuse_nested
@@ -27,7 +26,6 @@ from earbench.formats.text import decode, decode_with_encoding
 from earbench.support.plugins import load_plugin, plugin_names
 
 _MAX_BYTES = 2 << 30
-_BLOCK_BYTES = 1 << 20
 _is_blank = re.compile(r"[\s,;]*").fullmatch
 
 
@@ -51,8 +49,8 @@ def parse_annotations(
 
 def _recognise(load: Callable[[], bytes], name: str, columns: Mapping[str, str]) -> Annotations:
     content = load()
-    if owner := plugin_for_ending(name):
-        read = load_plugin("formats", owner)(content, name=name, columns=columns)
+    if plugin := plugin_for_ending(name):
+        read = load_plugin("formats", plugin)(content, name=name, columns=columns)
         if isinstance(read, Annotations):
             return read
     try:
@@ -62,7 +60,7 @@ def _recognise(load: Callable[[], bytes], name: str, columns: Mapping[str, str])
         text, is_unicode = decode_with_encoding(content, name)
         del content  # a large file's bytes would stay in memory beside its text
         read = refuse_nested(_read_text(text, name, columns), name)
-        return read if is_unicode else _with_doubtful_labels(read, name)
+        return read if is_unicode else _with_note_on_encoding(read, name)
     except EarbenchError:
         # A plug-in's format may look like a broken table, so any failure is offered to them.
         for plugin in plugin_names("formats"):
@@ -80,7 +78,7 @@ def _read_text(text: str, name: str, columns: Mapping[str, str]) -> Annotations:
     return read_chosen_rows(partial(read_delimited, text, name), columns, name)
 
 
-def _with_doubtful_labels(read: Annotations, name: str) -> Annotations:
+def _with_note_on_encoding(read: Annotations, name: str) -> Annotations:
     """Say which labels and names depend on the code page that a file was taken to be in."""
     texts = {label for labels in label_lists(read.events) for label in labels}
     doubtful = sorted(text for text in texts.union(read.recordings) if not text.isascii())
@@ -91,7 +89,7 @@ def _with_doubtful_labels(read: Annotations, name: str) -> Annotations:
         f"{some(doubtful, 3)}. If that is misspelt or matches nothing, the encoding is the cause: "
         "save the file as UTF-8."
     )
-    return replace(read, notes=(*read.notes, note), doubtful_texts={note: frozenset(doubtful)})
+    return replace(read.with_note(note), doubtful_texts={note: frozenset(doubtful)})
 
 
 def read_rows(path: str | os.PathLike[str]) -> list[Row]:
@@ -111,11 +109,8 @@ def read_whole(stream: BinaryIO, name: str, head: bytes = b"") -> bytes:
     if status.st_size <= _MAX_BYTES:
         if stat.S_ISREG(status.st_mode):
             return head + stream.read()
-        content = io.BytesIO()
-        content.write(head)
-        while content.tell() <= _MAX_BYTES:
-            if not content.write(stream.read(_BLOCK_BYTES)):
-                return content.getvalue()
+        if (content := read_at_most(stream, _MAX_BYTES, head)) is not None:
+            return content
     raise UnknownFormatError(f"{name}: over 2 GB. Split it into smaller files.")
 
 

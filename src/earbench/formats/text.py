@@ -1,4 +1,4 @@
-"""Bytes as text."""
+"""Decoding a file's bytes, and finding lines in its text."""
 
 import re
 from collections.abc import Iterator
@@ -53,15 +53,15 @@ def _tidy(text: str, name: str) -> str:
 
 def lines_of(text: str) -> Iterator[str]:
     """Yield the lines without holding them all at once."""
-    return chain.from_iterable(_blocks_of_lines(text))
 
+    def blocks() -> Iterator[list[str]]:
+        position = 0
+        while (stop := text.find("\n", position + _BLOCK)) >= 0:
+            yield text[position:stop].split("\n")
+            position = stop + 1
+        yield text[position:].split("\n")
 
-def _blocks_of_lines(text: str) -> Iterator[list[str]]:
-    position = 0
-    while (stop := text.find("\n", position + _BLOCK)) >= 0:
-        yield text[position:stop].split("\n")
-        position = stop + 1
-    yield text[position:].split("\n")
+    return chain.from_iterable(blocks())
 
 
 def line_at(text: str, position: int) -> int:

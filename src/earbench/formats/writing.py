@@ -14,10 +14,6 @@ from earbench.formats.fields.columns import field_of, key_of
 from earbench.formats.spreadsheets import spreadsheet_safe
 
 _ROWS_PER_BLOCK = 10_000
-_RAVEN_HEADER = (
-    "Selection", "View", "Channel", "Begin Time (s)", "End Time (s)", "Low Freq (Hz)",
-    "High Freq (Hz)",
-)  # fmt: skip
 
 
 def write_events(events: Events, format: str, stream: TextIO) -> None:
@@ -85,9 +81,12 @@ def _require_times(events: Events, program: str) -> None:
 def _write_raven(events: Events, stream: TextIO) -> None:
     _require_times(events, "Raven")
     has_files, has_scores = any(events.file), not np.isnan(events.score).all()
-    header = [*_RAVEN_HEADER, *["Begin File", "File Offset (s)"] * has_files, "Annotation"]
-    header += ["Score"] * has_scores
-    # A column that would be taken for a field gets a name that is not.
+    header = ["Selection", "View", "Channel", "Begin Time (s)", "End Time (s)"]
+    header += ["Low Freq (Hz)", "High Freq (Hz)"]
+    if has_files:
+        header += ["Begin File", "File Offset (s)"]
+    header += ["Annotation", "Score"] if has_scores else ["Annotation"]
+    # An extra column is renamed if it would be read back as a field.
     own = {*map(key_of, header), "fileoffsets"}
     extras = [name for name in _extra_names(events) if key_of(name) not in own]
     names = [f"Source {n}" if field_of(n) and n != ALL_LABELS else n for n in extras]
@@ -96,14 +95,11 @@ def _write_raven(events: Events, stream: TextIO) -> None:
     for at, (file, start, end, low, high, label, score, *more) in enumerate(_rows(events, extras)):
         channel = channels[at] if channels is not None and type(channels[at]) is int else 1
         band = (0, 0) if low is None and high is None else (low, high)
-        _write_line(
-            stream,
-            *(at + 1, "Spectrogram 1", max(channel, 1), start, end, *band),
-            *(file, start) * has_files,
-            label,
-            *(score,) * has_scores,
-            *more,
-        )
+        cells = [at + 1, "Spectrogram 1", max(channel, 1), start, end, *band]
+        if has_files:
+            cells += [file, start]
+        cells += [label, score] if has_scores else [label]
+        _write_line(stream, *cells, *more)
 
 
 def _write_audacity(events: Events, stream: TextIO) -> None:
@@ -115,7 +111,8 @@ def _write_audacity(events: Events, stream: TextIO) -> None:
             f"Choose one, as in --recording {min(files)!r}, or use another format."
         )
     for _, start, end, low, high, label, score in _rows(events, []):
-        _write_line(stream, start, end, label, *(() if score is None else (score,)))
+        cells = [start, end, label] if score is None else [start, end, label, score]
+        _write_line(stream, *cells)
         if low is not None or high is not None:
             _write_line(stream, "\\", -1 if low is None else low, -1 if high is None else high)
 

@@ -51,7 +51,8 @@ class Place:
 
     def at(self, key: str | int | None = None) -> str:
         """Return `file:line`."""
-        return f"{self.shown}:{self.lines.get(key, self.line) if key is not None else self.line}"
+        line = self.line if key is None else self.lines.get(key, self.line)
+        return f"{self.shown}:{line}"
 
     def of_item(self, number: int) -> "Place":
         """Return the place of one item of a list."""
@@ -63,7 +64,7 @@ class Place:
 
     @contextmanager
     def blaming(self, key: str) -> Iterator[None]:
-        """Put any problem that the block raises down to one key."""
+        """Report any error that the block raises as a mistake in one key."""
         try:
             yield
         except PlacedError:
@@ -138,6 +139,8 @@ def typed(value: Any) -> Any:
 
 
 class _Builder:
+    """Builds `Map`s, `Items` and text from a YAML parser's events, within the limits on size."""
+
     def __init__(self, path: Path, shown: str, stream: Iterator[Any]) -> None:
         self._path, self._shown, self._events = path, shown, stream
         # Each anchor's value, with the number of values and characters in it, and their depth.

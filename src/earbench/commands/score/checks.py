@@ -7,7 +7,7 @@ import numpy as np
 from earbench.commands.score.joining import Joined
 from earbench.commands.score.source import Source
 from earbench.errors import EarbenchError, some
-from earbench.formats.fields.doubts import UNKNOWN_LABELS, UNKNOWN_RECORDINGS
+from earbench.formats.fields.columns import UNKNOWN_LABELS, UNKNOWN_RECORDINGS
 from earbench.formats.yaml_files import shown_path
 from earbench.scoring import Scoring
 

@@ -2,6 +2,7 @@
 
 import io
 import re
+from typing import BinaryIO
 
 from earbench.errors import EarbenchError
 
@@ -22,12 +23,11 @@ def unpacked(content: bytes, name: str, *, most_bytes: int) -> bytes:
     import zlib
 
     limit = min(most_bytes, max(_SMALL_BYTES, len(content) * _MAX_PACKING))
-    packed, result = io.BytesIO(content), io.BytesIO()
+    packed = io.BytesIO(content)
     try:
         with gzip.open(packed) if content.startswith(_GZIP) else bz2.open(packed) as stream:
-            while result.tell() <= limit:
-                if not result.write(stream.read(_BLOCK_BYTES)):
-                    return result.getvalue()
+            if (result := read_at_most(stream, limit)) is not None:
+                return result
     except (OSError, EOFError, zlib.error) as error:
         raise EarbenchError(
             f"{name}: this compressed file cannot be unpacked ({error}). Check that it is complete."
@@ -36,3 +36,15 @@ def unpacked(content: bytes, name: str, *, most_bytes: int) -> bytes:
         f"{name}: it unpacks to over {limit >> 20:,} MB, the limit for a file of its size. "
         "Unpack it first, and split it if it is over 2 GB."
     )
+
+
+def read_at_most(
+    stream: BinaryIO | io.BufferedIOBase, limit: int, head: bytes = b""
+) -> bytes | None:
+    """Return `head` and the rest of a stream, or None if that is over `limit` bytes."""
+    content = io.BytesIO()
+    content.write(head)
+    while content.tell() <= limit:
+        if not content.write(stream.read(_BLOCK_BYTES)):
+            return content.getvalue()
+    return None

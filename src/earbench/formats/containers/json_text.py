@@ -42,7 +42,7 @@ def top_values(text: str, name: str) -> Iterator[Item]:
     start = skip_space(text, 0)
     with explaining_errors(name):
         if text.startswith("[", start):
-            yield from array_items(text, start, is_all=True)
+            yield from array_items(text, start, is_whole_text=True)
         else:
             yield from documents_in(text)
 
@@ -80,16 +80,17 @@ def documents_in(text: str) -> Iterator[Item]:
         position = end
 
 
-def array_items(text: str, start: int, *, is_all: bool = False) -> Iterator[Item]:
+def array_items(text: str, start: int, *, is_whole_text: bool = False) -> Iterator[Item]:
     """Decode an array item by item, which saves memory and tells where each item is."""
     position = skip_space(text, start + 1)
     closed = text.startswith("]", position)
-    position += closed
+    if closed:
+        position += 1
     while not closed:
         value, end = _decode(text, position)
         yield position, value
         if not (after := _AFTER_ITEM(text, end)):
             raise json.JSONDecodeError("Expecting ',' or ']'", text, end)
         position, closed = after.end(), bool(after[1])
-    if is_all and (position := skip_space(text, position)) < len(text):
+    if is_whole_text and (position := skip_space(text, position)) < len(text):
         raise json.JSONDecodeError("Extra data", text, position)

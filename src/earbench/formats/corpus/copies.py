@@ -13,7 +13,6 @@ from pathlib import Path
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from earbench.core.events import NO_EVENTS, Events, Floats, Indices, Mask, fold
 from earbench.core.pairing import UNPAIRED, enlarge_matching, expand_windows
@@ -39,15 +38,15 @@ class DoubledError(EarbenchError):
 
 @dataclass(frozen=True, eq=False)
 class ResultFile:
-    """What one file, or stream, says of one recording."""
+    """The events that one file, or one output stream, has for one recording."""
 
     path: Path
     format: str
     events: Events
 
     @cached_property
-    def form(self) -> tuple[str, str]:
-        """What files that were written alike have in common."""
+    def kind(self) -> tuple[str, str]:
+        """Its format and its ending, which all files of one kind of output share."""
         return self.format, self.path.suffix.lower()
 
     @cached_property
@@ -79,8 +78,8 @@ class ResultFile:
         return {label: spellings - {""} for label, spellings in names.items()}
 
     @cached_property
-    def detail(self) -> tuple[bool | float, ...]:
-        """How much it says. Of several copies, the one that says the most is kept."""
+    def richness(self) -> tuple[bool | float, ...]:
+        """Ranks duplicates: by having labels, scores, ends, frequencies, and more decimals."""
         events = self.events
         return (
             self.label_set != {""},
@@ -92,18 +91,19 @@ class ResultFile:
 
 
 def without_copies(files: Sequence[ResultFile], advice: str) -> list[Events]:
-    """Return the events that count from each of one recording's files. A copy has none.
+    """Return the events of each of one recording's files, with none for a duplicate of another.
 
-    Raise `DoubledError`, ending with `advice`, if two files overlap in any other way.
+    The richest of the duplicates is kept, and gains the others' extra columns. Raise
+    `DoubledError`, ending with `advice`, if two files overlap without being duplicates.
     """
     counted = [file.events for file in files]
     if len(files) < 2:
         return counted
     kept: list[int] = []
     filled = [number for number, file in enumerate(files) if len(file.events)]
-    for number in sorted(filled, key=lambda n: files[n].detail, reverse=True):
+    for number in sorted(filled, key=lambda n: files[n].richness, reverse=True):
         for original in kept:
-            rows = _compare(files[original], files[number], advice)
+            rows = _rows_if_duplicate(files[original], files[number], advice)
             if rows is not None:
                 extra = {**counted[number].select(rows).extra, **counted[original].extra}
                 counted[original] = replace(counted[original], extra=extra)
@@ -115,13 +115,13 @@ def without_copies(files: Sequence[ResultFile], advice: str) -> list[Events]:
 
 
 def spell_alike(files: Sequence[ResultFile], recordings: Sequence[str]) -> list[str]:
-    """Give a recording one name, where each format of its results has its own way to name it."""
-    by_form: dict[tuple[str, str], dict[str, ResultFile]] = {}
+    """Rename recordings where a tool's output formats each name the same one differently."""
+    by_kind: dict[tuple[str, str], dict[str, ResultFile]] = {}
     for file, name in zip(files, recordings, strict=True):
-        by_form.setdefault(file.form, {})[name] = file
+        by_kind.setdefault(file.kind, {})[name] = file
     known: dict[str, ResultFile] = {}
     renamed: dict[str, str] = {}
-    for named in sorted(by_form.values(), key=len, reverse=True):
+    for named in sorted(by_kind.values(), key=len, reverse=True):
         new = [name for name in named if name not in known and name not in renamed]
         try:
             joined = join_recordings(known, named) if known and new else {}
@@ -129,51 +129,53 @@ def spell_alike(files: Sequence[ResultFile], recordings: Sequence[str]) -> list[
             # Joining them to the recordings will say what is ambiguous.
             joined = {}
         for name in new:
-            if name in joined and _are_one_output(known[joined[name]], named[name]):
+            if name in joined and _are_same_output(known[joined[name]], named[name]):
                 renamed[name] = joined[name]
             else:
                 known[name] = named[name]
     return [renamed.get(name, name) for name in recordings]
 
 
-def _are_one_output(one: ResultFile, other: ResultFile) -> bool:
+def _are_same_output(one: ResultFile, other: ResultFile) -> bool:
     if recording_name(one.path) == recording_name(other.path):
         return True
-    return bool(len(one.events)) and _same_rows(one, other, _labels_as_in(one, other)) is not None
+    return (
+        bool(len(one.events)) and _same_rows(one, other, _translated_labels(one, other)) is not None
+    )
 
 
-def _compare(one: ResultFile, other: ResultFile, advice: str) -> Indices | None:
-    """If `other` is a copy, return its row for each row of `one`. None means that they add up."""
-    is_same_form, is_as_long = one.form == other.form, len(one.events) == len(other.events)
-    if is_same_form and not is_as_long and one.label_set.isdisjoint(other.label_set):
+def _rows_if_duplicate(one: ResultFile, other: ResultFile, advice: str) -> Indices | None:
+    """Return the row of `other` for each row of `one`, or None if both files should count."""
+    is_same_kind, is_as_long = one.kind == other.kind, len(one.events) == len(other.events)
+    if is_same_kind and not is_as_long and one.label_set.isdisjoint(other.label_set):
         return None
     if _are_of_other_channels(one, other):
         return None
-    labels = _labels_as_in(one, other)
+    labels = _translated_labels(one, other)
     is_named_alike = recording_name(one.path) == recording_name(other.path)
     rows = _same_rows(one, other, labels)
     if rows is not None:
         # Without labels, owl.txt and frog.txt may rightly hold the same times.
-        if not is_same_form or is_named_alike or one.label_set != {""}:
+        if not is_same_kind or is_named_alike or one.label_set != {""}:
             return rows
-        doubt = "have the same times and no labels"
+        problem = "have the same times and no labels"
     elif shared := one.label_set.intersection(labels):
-        may_be_copy = not is_same_form and (is_as_long or is_named_alike)
+        may_be_copy = not is_same_kind and (is_as_long or is_named_alike)
         if not may_be_copy and not any(_overlap(one, other, labels, label) for label in shared):
             return None
-        doubt = "have results of one label for one recording, and are not copies of each other"
+        problem = "have results of one label for one recording, and are not copies of each other"
     elif _may_differ_only_in_labels(one, other):
-        doubt = "have results at the same times under different labels"
+        problem = "have results at the same times under different labels"
     else:
         return None
     raise DoubledError(
-        f"{one.path} and {other.path} {doubt}, so a detection could count twice. {advice}"
+        f"{one.path} and {other.path} {problem}, so a detection could count twice. {advice}"
     )
 
 
 def _are_of_other_channels(one: ResultFile, other: ResultFile) -> bool:
-    """A column says so, or else the names do. Some formats count channels from 0, some from 1."""
-    if one.form != other.form:
+    """Tell by a column, or else by the names. Each format numbers channels in its own way."""
+    if one.kind != other.kind:
         return False
     if one.channels and other.channels and one.channels.isdisjoint(other.channels):
         return True
@@ -181,9 +183,9 @@ def _are_of_other_channels(one: ResultFile, other: ResultFile) -> bool:
     return names[0] != names[1] and len({_CHANNEL_IN_NAME.sub("/", name) for name in names}) == 1
 
 
-def _labels_as_in(one: ResultFile, other: ResultFile) -> list[str]:
+def _translated_labels(one: ResultFile, other: ResultFile) -> list[str]:
     """Return the labels of `other`, spelt as in `one` where they name the same thing."""
-    if one.form == other.form or other.label_set <= one.label_set:
+    if one.kind == other.kind or other.label_set <= one.label_set:
         return other.labels
     by_name = {name: label for label, names in sorted(one.other_names.items()) for name in names}
     spelling = {
@@ -210,33 +212,24 @@ def _same_rows(one: ResultFile, other: ResultFile, labels: list[str] | None) -> 
     # Most tools write every format in one order.
     if (ours == theirs).all() and rounding.agree(one.events, other.events).all():
         return np.arange(count)
-    keys, other_keys = (
-        _by_label_and_start(ours, one.events),
-        _by_label_and_start(theirs, other.events),
-    )
+    # NumPy sorts and searches complex numbers by their real part first: by label, then by start.
+    keys = ours + 1j * np.nan_to_num(one.events.start)
+    other_keys = theirs + 1j * np.nan_to_num(other.events.start)
     order = np.argsort(other_keys)
-    reach = 2 * rounding.time_step + _SINGLE_PRECISION * np.abs(np.nan_to_num(one.events.start))
-    first, stop = (np.searchsorted(other_keys[order], keys + 1j * side * reach) for side in (-1, 1))
+    margin = 2 * rounding.time_step + _SINGLE_PRECISION * np.abs(np.nan_to_num(one.events.start))
+    first, stop = np.searchsorted(other_keys[order], [keys - 1j * margin, keys + 1j * margin])
     if (stop <= first).any() or (stop - first).sum() > _MOST_PAIRS + 10 * count:
         return None
     left, right = expand_windows(first, stop)
     right = order[right]
-    agree = rounding.agree(_bare(one.events).select(left), _bare(other.events).select(right))
+    events, other_events = replace(one.events, extra={}), replace(other.events, extra={})
+    agree = rounding.agree(events.select(left), other_events.select(right))
     options: list[list[int]] = [[] for _ in range(count)]
     for row, other_row in zip(left[agree].tolist(), right[agree].tolist(), strict=True):
         options[row].append(other_row)
     partner = [UNPAIRED] * count
     enlarge_matching(options, partner, [UNPAIRED] * count)
     return None if UNPAIRED in partner else np.array(partner, np.intp)
-
-
-def _by_label_and_start(labels: Indices, events: Events) -> NDArray[np.complex128]:
-    """NumPy sorts and searches complex numbers by their real part first."""
-    return labels + 1j * np.nan_to_num(events.start)
-
-
-def _bare(events: Events) -> Events:
-    return replace(events, extra={})
 
 
 @dataclass(frozen=True)
@@ -282,13 +275,17 @@ def _rounding_step(values: Floats) -> float:
 
 
 def _may_differ_only_in_labels(one: ResultFile, other: ResultFile) -> bool:
-    """Two species may share every window, but then their files are alike and their scores not."""
-    if one.form != other.form and recording_name(one.path) == recording_name(other.path):
+    """Whether the files may hold the same detections under different names for the labels.
+
+    Two species may truly share every window, but their files are then of one kind and their scores
+    differ.
+    """
+    if one.kind != other.kind and recording_name(one.path) == recording_name(other.path):
         return _overlap(one, other, other.labels, None)
     if _same_rows(one, other, None) is None:
         return False
     scores = [file.events.score[np.isfinite(file.events.score)] for file in (one, other)]
-    return one.form != other.form or all(len(np.unique(values)) > 1 for values in scores)
+    return one.kind != other.kind or all(len(np.unique(values)) > 1 for values in scores)
 
 
 def _overlap(one: ResultFile, other: ResultFile, labels: list[str], label: str | None) -> bool:

@@ -1,4 +1,9 @@
-"""Which files of a folder hold annotations."""
+"""Finding the annotation files in a folder.
+
+A folder of labels or results also holds other things: audio, read-me files, a tool's settings and
+logs. Music collections give each piece as a table and as MIDI, and speech recognisers write one
+transcript as JSON, SRT and WebVTT. Only one of such forms is read.
+"""
 
 import logging
 import os
@@ -8,7 +13,6 @@ from pathlib import Path
 
 from earbench.errors import EarbenchError
 from earbench.formats.corpus.recordings import is_audio_name, is_table_name, recording_name
-from earbench.formats.corpus.twins import without_twins
 from earbench.formats.reading import read_annotations
 from earbench.support.folders import files_under
 
@@ -18,7 +22,7 @@ _is_document = re.compile(
     r"(?:readme|licen[cs]e|copying|changelog|citation)(?:\..*)?|(?:sources|requirements|notes)\.txt",
     re.IGNORECASE,
 ).fullmatch
-# Their content may pass for events, so the name alone decides.
+# The content of these files can look like events, so their names alone exclude them.
 _is_never_events = re.compile(
     r".*\.schema\.json|~\$.*|.*_(?:spec|cnn)_features\.csv|birdnet[._].*params.*|.*\.log",
     re.IGNORECASE,
@@ -40,6 +44,8 @@ _has_rows_of_times = re.compile(
     rb"^(?:Selection\t|(?:[^\t,;\n]*[\t,;])?[\d.]+[\t,; ][\d.]+(?:[\t,;\r]|$))", re.MULTILINE
 ).search
 _HEAD_BYTES = 4096
+# Of several forms of one file, a table is preferred to any of these, and these in this order.
+_LATER_ENDINGS = (".jams", ".jamz", ".eaf", ".svl", ".ctm", ".srt", ".vtt", ".mid", ".midi", ".gz")
 
 
 def is_side_file(name: str) -> bool:
@@ -53,29 +59,29 @@ def find_annotation_files(
 ) -> list[Path]:
     """List the files under a folder that may hold annotations.
 
-    One that is named like a document or a tool's settings must show that it does. If that stays in
-    doubt it is left out, and `warn` is told.
+    A file that is named like a document or a tool's settings is listed only if it clearly holds
+    events. If that is uncertain, it is left out and `warn` is called.
     """
     files = files_under(folder)
     tables = [
         path for path in files if is_table_name(path.name) and not _is_never_events(path.name)
     ]
-    suspects = [path for path in tables if _is_document(path.name) or is_side_file(path.name)]
-    if not suspects:
-        return without_twins(tables, warn)
+    unlikely = [path for path in tables if _is_document(path.name) or is_side_file(path.name)]
+    if not unlikely:
+        return _without_other_forms(tables, warn)
     recorded = {recording_name(path) for path in files if is_audio_name(path.name)}
     skipped = {
         path
-        for path in suspects
+        for path in unlikely
         if recording_name(path) not in recorded and not _holds_events(path, warn)
     }
-    return without_twins([path for path in tables if path not in skipped], warn)
+    return _without_other_forms([path for path in tables if path not in skipped], warn)
 
 
 def passed_over(folder: str | os.PathLike[str]) -> dict[str, Path]:
-    """Return the files that may hold annotations but have an unknown ending, by their recordings.
+    """Return the files that may hold annotations but have an unknown ending, by recording.
 
-    A caller that finds nothing for a recording asks here before it concludes that there is nothing.
+    Check these before concluding that a recording has no labels or no results.
     """
     return {
         recording_name(path.with_suffix(".txt")): path
@@ -85,7 +91,7 @@ def passed_over(folder: str | os.PathLike[str]) -> dict[str, Path]:
 
 
 def may_hold_annotations(name: str) -> bool:
-    """Whether a file's name leaves open that it holds annotations, in a known format or not."""
+    """Whether a file of this name could hold annotations, in a known format or not."""
     is_other = _is_other_kind(name) or is_audio_name(name) or _is_document(name)
     return not (is_other or is_side_file(name))
 
@@ -126,3 +132,30 @@ def _holds_events(path: Path, warn: Callable[[str], object]) -> bool:
             "labels. If it does, rename it or give it by itself."
         )
     return False
+
+
+def _without_other_forms(files: list[Path], warn: Callable[[str], object]) -> list[Path]:
+    """Of files that differ only in their endings, keep the tables, or else the first other form."""
+    if not any(map(_rank, files)):
+        return files
+    by_recording: dict[str, list[Path]] = {}
+    for path in files:
+        if ".uem" not in path.name.lower():  # a UEM adds to the labels beside it
+            by_recording.setdefault(recording_name(path), []).append(path)
+    kept_for: dict[Path, Path] = {}
+    for group in by_recording.values():
+        best = min(group, key=_rank)
+        kept_for |= {path: best for path in group if _rank(path) > _rank(best)}
+    if kept_for:
+        left_out, kept = next(iter(kept_for.items()))
+        more = f" So are {len(kept_for) - 1:,} more." if len(kept_for) > 1 else ""
+        warn(
+            f"{left_out} is left out, as {kept.name} beside it is about the same recording.{more} "
+            "To read such files, give them a folder of their own, or a glob in a suite."
+        )
+    return [path for path in files if path not in kept_for]
+
+
+def _rank(path: Path) -> int:
+    ending = path.suffix.lower()
+    return _LATER_ENDINGS.index(ending) + 1 if ending in _LATER_ENDINGS else 0

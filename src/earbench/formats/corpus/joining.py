@@ -1,8 +1,9 @@
-"""Telling when two paths mean one recording.
+"""Deciding which paths, from two lists, mean the same recording.
 
-Paths are compared from the end, without known suffixes, and the longest shared tail wins. Where two
-paths part, the folders may be mere roots (`truth/x` and `out/x`) or different places (`north/x` and
-`south/x`). They are places if the other side has a folder of that name at that depth.
+Paths are compared from the file's name upwards, without known suffixes, and the longest shared tail
+wins. Above that tail the folders differ. They may be unrelated roots (`truth/x` and `out/x` are one
+recording) or different sites (`north/x` and `south/x` are two). A folder counts as a site if the
+other list also has a folder of that name at that depth.
 """
 
 import re
@@ -25,7 +26,8 @@ _LANGUAGE = re.compile(
 _SITE_AND_DATE = re.compile(r"(?<=\d)_(?:COL|COR|SNE|SSW)_\d{8}(?=(?:\.\w+)?$)")
 
 Tail = tuple[str, ...]
-Places = frozenset[tuple[int, str]]
+"""The last parts of a path, from the file upwards."""
+Folders = frozenset[tuple[int, str]]
 """Folders, each with its distance from the file."""
 
 
@@ -48,8 +50,8 @@ def _parse(name: str) -> _Path:
     return _Path(name, (stem.casefold(), *above[:_MOST_FOLDERS]), stem, suffix)
 
 
-class _Fork:
-    """Paths that share a tail, arranged so that thousands of sites need not be tried in turn."""
+class _SharedTail:
+    """Paths that share a tail, indexed by the folders above it, as there may be thousands."""
 
     def __init__(self, paths: list[_Path], depth: int) -> None:
         self.paths, self.depth = paths, depth
@@ -57,14 +59,14 @@ class _Fork:
         for path in paths:
             for folder in set(path.parts[depth : depth + 2]):
                 self._by_folder.setdefault(folder, []).append(path)
-        self.places = {(depth, path.parts[depth]) for path in paths if len(path.parts) > depth}
+        self.sites = {(depth, path.parts[depth]) for path in paths if len(path.parts) > depth}
         self.has_bare_tail = any(len(path.parts) == depth for path in paths)
 
     def nearest(self, path: _Path) -> list[_Path]:
-        """Narrow by the next two folders: north/labels/x is not about south/audio/x."""
+        """Narrow the paths by the next two folders: north/labels/x is not about south/audio/x."""
         groups = (self._by_folder.get(each, []) for each in path.parts[self.depth :][:2])
-        telling = [group for group in groups if len(group) < len(self.paths)]
-        return list(dict.fromkeys(chain.from_iterable(telling))) or self.paths
+        narrower = [group for group in groups if len(group) < len(self.paths)]
+        return list(dict.fromkeys(chain.from_iterable(narrower))) or self.paths
 
 
 class RecordingIndex:
@@ -74,7 +76,7 @@ class RecordingIndex:
         self._paths = _parse_all(names)
         self._folders = _folders_of(self._paths)
         self._by_tail: dict[Tail, list[_Path]] = {}
-        self._forks: dict[Tail, _Fork] = {}
+        self._shared_tails: dict[Tail, _SharedTail] = {}
         for path in self._paths:
             for depth in range(1, len(path.parts) + 1):
                 self._by_tail.setdefault(path.parts[:depth], []).append(path)
@@ -84,33 +86,41 @@ class RecordingIndex:
         match = self._match(_parse(name), frozenset(), {})
         return match.given if match else None
 
-    def _match(self, path: _Path, own_folders: Places, known: dict[Tail, bool]) -> _Path | None:
-        """`own_folders` are those of the path's side; `known` remembers which forks it has."""
+    def _match(
+        self, path: _Path, own_folders: Folders, has_all_sites: dict[Tail, bool]
+    ) -> _Path | None:
+        """Return the recording that a path means, given the folders of the list that it is from.
+
+        `has_all_sites` caches, for each tail, whether that list has every folder found above the
+        tail here.
+        """
         depth = 0
         while depth < len(path.parts) and path.parts[: depth + 1] in self._by_tail:
             depth += 1
         if not depth:
             return None
-        rivals = self._by_tail[tail := path.parts[:depth]]
-        if len(rivals) > 1 and depth < len(path.parts):
-            if (fork := self._forks.get(tail)) is None:
-                fork = self._forks[tail] = _Fork(rivals, depth)
-            if tail not in known:
-                known[tail] = fork.places <= own_folders
-            rivals = fork.nearest(path)
-            is_elsewhere = known[tail] or _is_elsewhere(path, fork.paths[0], depth, self._folders)
-            if rivals is fork.paths and is_elsewhere and not fork.has_bare_tail:
+        candidates = self._by_tail[tail := path.parts[:depth]]
+        if len(candidates) > 1 and depth < len(path.parts):
+            if (group := self._shared_tails.get(tail)) is None:
+                group = self._shared_tails[tail] = _SharedTail(candidates, depth)
+            if tail not in has_all_sites:
+                has_all_sites[tail] = group.sites <= own_folders
+            candidates = group.nearest(path)
+            is_elsewhere = has_all_sites[tail] or _is_at_other_site(
+                path, group.paths[0], depth, self._folders
+            )
+            if candidates is group.paths and is_elsewhere and not group.has_bare_tail:
                 return None
         if depth < len(path.parts) and all(
-            depth < len(rival.parts)
+            depth < len(candidate.parts)
             and (
-                _is_elsewhere(path, rival, depth, self._folders)
-                or _is_elsewhere(rival, path, depth, own_folders)
+                _is_at_other_site(path, candidate, depth, self._folders)
+                or _is_at_other_site(candidate, path, depth, own_folders)
             )
-            for rival in rivals
+            for candidate in candidates
         ):
             return None
-        return _single(path, rivals)
+        return _only_match(path, candidates)
 
 
 def _parse_all(names: Iterable[str]) -> list[_Path]:
@@ -120,28 +130,36 @@ def _parse_all(names: Iterable[str]) -> list[_Path]:
     return [_parse(name) for name in spellings.values()]
 
 
-def _folders_of(paths: list[_Path]) -> Places:
+def _folders_of(paths: list[_Path]) -> Folders:
     parents = {path.parts[1:] for path in paths}
     return frozenset(place for parent in parents for place in enumerate(parent, 1))
 
 
-def _is_elsewhere(path: _Path, rival: _Path, depth: int, rival_folders: Places) -> bool:
-    """Whether `path` is in a folder that the rival's side has too, and the rival is not in it."""
-    places = enumerate(path.parts[depth:], depth)
-    return any(place in rival_folders and place[1] not in rival.parts for place in places)
+def _is_at_other_site(
+    path: _Path, candidate: _Path, depth: int, candidate_folders: Folders
+) -> bool:
+    """Whether `path` is in a folder that the candidate's list has, but the candidate is not in."""
+    sites = enumerate(path.parts[depth:], depth)
+    return any(place in candidate_folders and place[1] not in candidate.parts for place in sites)
 
 
-def _single(path: _Path, rivals: list[_Path]) -> _Path:
-    """Return the one of some equally near rivals that `path` must mean."""
-    if len(rivals) > 1:
+def _only_match(path: _Path, candidates: list[_Path]) -> _Path:
+    """Choose among equally near candidates, or raise if that is impossible."""
+    if len(candidates) > 1:
         if len(path.parts) > 1:
-            rivals = [rival for rival in rivals if rival.parts == path.parts] or rivals
-        if len({rival.parts for rival in rivals}) == 1:
-            rivals = [rival for rival in rivals if not rival.contradicts(path)] or rivals
-        rivals = [rival for rival in rivals if rival.given == path.given] or rivals
-    if len(rivals) > 1:
-        raise _ambiguity(path, rivals)
-    return rivals[0]
+            candidates = [
+                candidate for candidate in candidates if candidate.parts == path.parts
+            ] or candidates
+        if len({candidate.parts for candidate in candidates}) == 1:
+            candidates = [
+                candidate for candidate in candidates if not candidate.contradicts(path)
+            ] or candidates
+        candidates = [
+            candidate for candidate in candidates if candidate.given == path.given
+        ] or candidates
+    if len(candidates) > 1:
+        raise _ambiguity(path, candidates)
+    return candidates[0]
 
 
 def events_of_recording(annotations: Annotations, path: str, wanted: str) -> Events:
@@ -181,21 +199,21 @@ def _shortened(names: list[str]) -> dict[str, str]:
 def _join(names: list[str], others: list[str]) -> dict[str, str]:
     index, paths = RecordingIndex(names), _parse_all(others)
     folders = _folders_of(paths)
-    known: dict[Tail, bool] = {}
-    claims: dict[_Path, list[_Path]] = {}
+    has_all_sites: dict[Tail, bool] = {}
+    matched_by: dict[_Path, list[_Path]] = {}
     for path in paths:
-        if match := index._match(path, folders, known):
-            claims.setdefault(match, []).append(path)
+        if match := index._match(path, folders, has_all_sites):
+            matched_by.setdefault(match, []).append(path)
     joined = {}
-    for match, claimants in claims.items():
-        if len(claimants) > 1:
+    for match, matching in matched_by.items():
+        if len(matching) > 1:
             # Two spellings of the very same recording would count its events twice.
-            depths = {_shared_depth(match, each) for each in claimants}
-            alike = [each for each in claimants if not each.contradicts(match)]
+            depths = {_shared_depth(match, each) for each in matching}
+            alike = [each for each in matching if not each.contradicts(match)]
             if len(depths) > 1 or len({each.parts for each in alike}) < len(alike):
-                raise _ambiguity(match, claimants)
-            claimants = [_single(match, _Fork(claimants, depths.pop()).nearest(match))]
-        joined[claimants[0].given.replace("\\", "/")] = match.given
+                raise _ambiguity(match, matching)
+            matching = [_only_match(match, _SharedTail(matching, depths.pop()).nearest(match))]
+        joined[matching[0].given.replace("\\", "/")] = match.given
     return {other: joined[key] for other in others if (key := other.replace("\\", "/")) in joined}
 
 
@@ -204,9 +222,9 @@ def _shared_depth(one: _Path, other: _Path) -> int:
     return sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
 
 
-def _ambiguity(path: _Path, rivals: Sequence[_Path]) -> EarbenchError:
-    shown = " or ".join(rival.given for rival in rivals[:4])
-    more = f", or {len(rivals) - 4:,} more" if len(rivals) > 4 else ""
+def _ambiguity(path: _Path, candidates: Sequence[_Path]) -> EarbenchError:
+    shown = " or ".join(candidate.given for candidate in candidates[:4])
+    more = f", or {len(candidates) - 4:,} more" if len(candidates) > 4 else ""
     return EarbenchError(
         f"The recording {path.given} is ambiguous: it may be {shown}{more}. Use the same "
         "subfolders on both sides, or give each recording a name of its own."

@@ -1,6 +1,6 @@
-"""What a file says of where the truth is known: annotated ranges, and stretches left unjudged.
+"""The annotated ranges and the unjudged stretches of each recording in a file.
 
-A recording's ranges are one flat tuple of starts and ends in turn, as scoring takes them.
+A recording's ranges (`Edges`) are one flat tuple of starts and ends in turn, as scoring takes them.
 """
 
 from collections.abc import Mapping

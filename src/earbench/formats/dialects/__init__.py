@@ -105,7 +105,7 @@ def apply_dialect(reading: Reading) -> None:
     dialects = dialects_of(tuple(table.header))
     for dialect in dialects:
         dialect.apply(reading)
-    if birdnet not in dialects and "label" in reading.found and "label" not in reading.chosen:
+    if birdnet not in dialects and "label" in reading.fields and "label" not in reading.chosen:
         birdnet.unpack_labels(reading)
 
 

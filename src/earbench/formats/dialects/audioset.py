@@ -23,10 +23,10 @@ def apply(reading: Reading) -> None:
 def _strong(reading: Reading) -> None:
     reading.format = "audioset_strong"
     table = reading.table
-    if "file" not in reading.found:
-        reading.prefer("file", table.find("segmentid"))
-    if "label" not in reading.found:
-        reading.prefer("label", table.find("mid"))
+    if "file" not in reading.fields:
+        reading.prefer_named(file="segmentid")
+    if "label" not in reading.fields:
+        reading.prefer_named(label="mid")
     if (index := table.find("present")) is None:
         return
     cells = read_texts(table, index)
@@ -35,7 +35,7 @@ def _strong(reading: Reading) -> None:
         rows = [row for row, cell in enumerate(cells) if cell in strays]
         shown = quoted(cells[rows[0]] or "")
         table.reject(rows, f"{table.header[index]} is {shown}. Write PRESENT or NOT_PRESENT.")
-    reading.spent.add(index)
+    reading.consumed.add(index)
     reading.mark_absent(np.array([states[cell] == "NOT_PRESENT" for cell in cells], dtype=bool))
 
 
@@ -43,11 +43,11 @@ def _weak(reading: Reading) -> None:
     reading.format = "audioset_weak"
     table = reading.table
     # The times say where the clip was cut from its video, not where a sound is in the clip.
-    if reading.is_open("start"):
+    if reading.may_choose("start"):
         reading.drop("start", "end")
-    reading.prefer("file", table.find("ytid"))
-    if "file" in reading.found:
-        names = table.cells(reading.found["file"])
+    reading.prefer_named(file="ytid")
+    if "file" in reading.fields:
+        names = table.cells(reading.fields["file"])
         if lost := [row for row, name in enumerate(names) if name == "#NAME?"]:
             table.reject(lost, "a spreadsheet took the video's id for a formula. Use the original.")
     labels = table.find("positivelabels")

@@ -22,12 +22,8 @@ def recognises(keys: Keys) -> bool:
 def apply(reading: Reading) -> None:
     """Take the query as the recording, and the reference that is heard in it as the label."""
     reading.format = "baf"
-    table = reading.table
-    reading.prefer("file", table.find("query"))
-    reading.prefer("label", table.find("reference"))
-    reading.prefer("start", table.find("querystart"))
-    reading.prefer("end", table.find("queryend"))
-    if (index := table.find("xtag")) is not None:
+    reading.prefer_named(file="query", label="reference", start="querystart", end="queryend")
+    if (index := reading.table.find("xtag")) is not None:
         _keep_agreed(reading, index)
 
 

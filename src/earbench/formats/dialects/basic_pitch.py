@@ -11,4 +11,4 @@ def recognises(keys: Keys) -> bool:
 def apply(reading: Reading) -> None:
     """Take the MIDI note's number as the label."""
     reading.format = "basic_pitch"
-    reading.prefer("label", reading.table.find("pitchmidi"))
+    reading.prefer_named(label="pitchmidi")

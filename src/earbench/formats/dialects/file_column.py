@@ -4,8 +4,7 @@ import re
 
 from earbench.formats.corpus.recordings import is_audio_name
 from earbench.formats.dialects.base import Reading
-from earbench.formats.fields.columns import how_to_name, key_of
-from earbench.formats.fields.doubts import UNKNOWN_RECORDINGS
+from earbench.formats.fields.columns import UNKNOWN_RECORDINGS, how_to_name, key_of
 
 _sounds_like_a_recording = re.compile(
     r"(?:.*(?:(?<!pro)file|path|wav|audio|recording|clip|soundscape|video)|source|rec|url|utterance)"
@@ -20,13 +19,13 @@ _is_audioset_segment = re.compile(r"[\w-]{11}_\d+").fullmatch
 
 def find_file_column(reading: Reading) -> None:
     """Take a free column of audio files' names. Warn of any other that may name recordings."""
-    if "file" in reading.found or "file" in reading.chosen:
+    if "file" in reading.fields or "file" in reading.chosen or not reading.table.count:
         return
     table = reading.table
-    taken = {*reading.found.values(), *reading.spent, *reading.classes}
+    taken = {*reading.fields.values(), *reading.consumed, *reading.classes}
     fitting: list[tuple[bool, int]] = []
     doubtful: list[int] = []
-    for index, name in enumerate(table.header if table.count else ()):
+    for index, name in enumerate(table.header):
         key = key_of(name)[:200]
         if index in taken or _is_other_audio(key):
             continue
@@ -47,7 +46,7 @@ def find_file_column(reading: Reading) -> None:
                 f"the column {table.header[index]!r} was taken to name each row's recording. If "
                 f"it does not, choose another (or none) with {how_to_name('file')}."
             )
-        reading.found["file"] = index
+        reading.fields["file"] = index
     elif doubtful:
         table.note(
             f"{UNKNOWN_RECORDINGS}, so all rows are about one. If "

@@ -1,6 +1,6 @@
 """Lists of musical notes, such as those of MAPS and MusicNet. The label is the MIDI note number.
 
-`layouts.numeric` gives a list without a header the names that are known here.
+`headerless.numeric` gives a list without a header the names that are known here.
 """
 
 import numpy as np
@@ -11,10 +11,8 @@ from earbench.formats.dialects.base import Keys, Reading
 from earbench.formats.fields.cells import read_numbers
 from earbench.formats.fields.columns import field_of, how_to_name, key_of
 
-_PITCH_KEYS = (
-    *("midipitch", "pitchmidi", "midinote", "midinumber", "notenumber", "midi"),
-    *("note", "pitch", "pitchhz"),
-)
+_MIDI_KEYS = ("midipitch", "pitchmidi", "midinote", "midinumber", "notenumber", "midi")
+_PITCH_KEYS = (*_MIDI_KEYS, "note", "pitch", "pitchhz")
 _HIGHEST_MIDI_NOTE = 127
 _MUSICNET_KEYS = frozenset({"instrument", "startbeat", "notevalue"})
 _MUSICNET_RATE = 44100
@@ -24,18 +22,20 @@ def recognises(keys: Keys) -> bool:
     """Whether a header has a start and a pitch, and nothing else to take a label from."""
     if keys.isdisjoint(_PITCH_KEYS):
         return False
-    fields = set(map(field_of, keys))
-    return "start" in fields and fields.isdisjoint({"label", "labels"})
+    named = set(map(field_of, keys))
+    return "start" in named and named.isdisjoint({"label", "labels"})
 
 
 def apply(reading: Reading) -> None:
     """Label each note with its number, or with the nearest one if pitches are in hertz."""
     table = reading.table
     if _MUSICNET_KEYS.issubset(map(key_of, table.header)):
-        for name in reading.found.keys() & {"start", "end"} - reading.chosen:
-            table.numbers[reading.found[name]] = np.round(reading.times(name) / _MUSICNET_RATE, 9)
+        for name in reading.fields.keys() & {"start", "end"} - reading.chosen:
+            table.numbers[reading.fields[name]] = np.round(
+                reading.numbers(name) / _MUSICNET_RATE, 9
+            )
     index = table.find(*_PITCH_KEYS)
-    if index is None or not table.count or not reading.is_open("label"):
+    if index is None or not table.count or not reading.may_choose("label"):
         return
     key = key_of(table.header[index])
     try:

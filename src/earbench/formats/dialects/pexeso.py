@@ -11,9 +11,5 @@ def recognises(keys: Keys) -> bool:
 def apply(reading: Reading) -> None:
     """Take the query as the recording, and the reference that is heard in it as the label."""
     reading.format = "pexeso"
-    table = reading.table
     reading.drop("labels")
-    reading.prefer("file", table.find("queryid"))
-    reading.prefer("label", table.find("referenceid"))
-    reading.prefer("start", table.find("querybegin"))
-    reading.prefer("end", table.find("queryend"))
+    reading.prefer_named(file="queryid", label="referenceid", start="querybegin", end="queryend")

@@ -30,11 +30,10 @@ def apply(reading: Reading) -> None:
             f"{table.name}: its times are counted in samples or frames, at a rate that it does "
             "not give. Export it with times in seconds, or from Sonic Visualiser as .svl."
         )
-    reading.prefer("low", table.find("extentstart"))
-    reading.prefer("high", table.find("extentend"))
+    reading.prefer_named(low="extentstart", high="extentend")
     value = table.find("value")
     if value is not None and table.find("level") is not None and "label" not in reading.chosen:
-        reading.found["label"] = table.add("pitch", _pitches(reading, value))
+        reading.fields["label"] = table.add("pitch", _pitches(reading, value))
 
 
 def _is_in_samples(keys: Keys) -> bool:

@@ -11,7 +11,7 @@ def recognises(keys: Keys) -> bool:
 def apply(reading: Reading) -> None:
     """Label whole clips. The times say where each was cut from a longer recording."""
     reading.format = "urbansound8k"
-    if reading.is_open("start"):
+    if reading.may_choose("start"):
         reading.drop("start", "end")
-    if "label" not in reading.found:
-        reading.prefer("label", reading.table.find("classid"))
+    if "label" not in reading.fields:
+        reading.prefer_named(label="classid")

@@ -15,14 +15,14 @@ def recognises(keys: Keys) -> bool:
 
 def apply(reading: Reading) -> None:
     """Take the times as milliseconds if they are whole, and too far apart to be seconds."""
-    table, found = reading.table, reading.found
-    if not table.is_text or not table.count or not found.keys() >= {"start", "end"}:
+    table, fields = reading.table, reading.fields
+    if not table.is_text or not table.count or not fields.keys() >= {"start", "end"}:
         return
-    start, end = reading.times("start"), reading.times("end")
+    start, end = reading.numbers("start"), reading.numbers("end")
     if (start % 1).any() or (end % 1).any() or not np.median(end - start) >= _SHORTEST_USUAL_MS:
         return
     reading.format = "whisper"
-    table.numbers[found["start"]], table.numbers[found["end"]] = start / 1000, end / 1000
+    table.numbers[fields["start"]], table.numbers[fields["end"]] = start / 1000, end / 1000
     table.note(
         "its times were read as milliseconds, as Whisper writes them. If they are seconds, call "
         "the columns start_s and end_s."

@@ -1,4 +1,8 @@
-"""A column of raw cells as numbers, as text, or as plain values."""
+"""Reading one column of a table as numbers, as text, or as plain values.
+
+Numbers are converted to seconds or hertz by the unit in the column's name. Plain numbers take a
+fast path; decimal commas, clock times and percentages are read cell by cell.
+"""
 
 import json
 import math
@@ -22,7 +26,7 @@ from earbench.formats.fields.columns import (
 from earbench.formats.tables.numbers import (
     LARGEST,
     could_be_thousands,
-    describe_doubt,
+    describe_ambiguous,
     find_doubtful,
     parse_clock,
     parse_number,
@@ -157,8 +161,8 @@ def check_decimal_marks(table: Table, numeric: Mapping[str, int]) -> None:
         _check_grouped_frequencies(table, numeric)
         return
     columns = ((field, table.cells(index)) for field, index in numeric.items())
-    if doubt := find_doubtful(columns, lambda field, _: field in FREQUENCY_FIELDS):
-        row, problem = doubt
+    if ambiguous := find_doubtful(columns, lambda field, _: field in FREQUENCY_FIELDS):
+        row, problem = ambiguous
         table.reject([row], problem)
 
 
@@ -169,17 +173,17 @@ def _check_grouped_frequencies(table: Table, numeric: Mapping[str, int]) -> None
         return
     if any(scale_of(table.header[numeric[field]]) != 1 for field in fields):
         return
-    doubt, has_whole = None, False
+    ambiguous, has_whole = None, False
     for field in fields:
         for row, cell in enumerate(chain.from_iterable(table.blocks(numeric[field]))):
             if "." not in cell:
                 has_whole = has_whole or cell.strip().isdecimal()
             elif not could_be_thousands(cell):
                 return
-            elif doubt is None and cell.rstrip().endswith("0"):
-                doubt = row, describe_doubt(field, cell.strip(), ".")
-    if doubt and has_whole:
-        table.reject([doubt[0]], doubt[1])
+            elif ambiguous is None and cell.rstrip().endswith("0"):
+                ambiguous = row, describe_ambiguous(field, cell.strip(), ".")
+    if ambiguous and has_whole:
+        table.reject([ambiguous[0]], ambiguous[1])
 
 
 def read_texts(table: Table, index: int, *, is_label: bool = False) -> Objects:

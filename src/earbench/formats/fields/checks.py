@@ -1,4 +1,4 @@
-"""Rows that cannot be events: reversed, missing or NaN values, and a spreadsheet's footer."""
+"""Checking a table's rows for reversed, missing or NaN values, and for a spreadsheet's totals."""
 
 import re
 
@@ -19,20 +19,19 @@ def check_rows(
     reading: Reading, events: Events, recordings: int, *, has_classes: bool
 ) -> Mask | None:
     """Reject bad rows. Return which rows are events, or None if all are."""
-    table, found = reading.table, reading.found
+    table, fields = reading.table, reading.fields
     last = table.last_cell(0) if table.count > 1 and table.is_text else ""
     if _is_footer(last) and table.cells(0).count(last) == 1:
         table.reject([table.count - 1], f"{quoted(last)} seems to sum up the table. Remove it.")
-    is_event = None if reading.placeholders is None else ~reading.placeholders
+    is_event = None if reading.eventless_rows is None else ~reading.eventless_rows
     if np.count_nonzero(events.end >= events.start) < table.count:
-        negative = _check_times(reading, events, has_classes)
-        is_event = ~negative if is_event is None else is_event & ~negative
-    if "high" in found or "bandwidth" in found:
-        _check_order(
-            table, events.low, events.high, "the high frequency, {1}, is below the low, {0}", "high"
-        )
-    if "score" in found and np.count_nonzero(unscored := np.isnan(events.score)):
-        cells = table.cells(found["score"])
+        is_eventless = _check_times(reading, events, has_classes)
+        is_event = ~is_eventless if is_event is None else is_event & ~is_eventless
+    if "high" in fields or "bandwidth" in fields:
+        problem = "the high frequency, {1}, is below the low, {0}"
+        _check_order(table, events.low, events.high, problem, "high")
+    if "score" in fields and np.count_nonzero(unscored := np.isnan(events.score)):
+        cells = table.cells(fields["score"])
         unscored = unscored if is_event is None else unscored & is_event
         if bad := [row for row in np.flatnonzero(unscored).tolist() if is_nan(cells[row])]:
             table.reject(bad, "the score is NaN. Correct it, or leave it blank.")
@@ -61,20 +60,22 @@ def _check_order(table: Table, lower: Floats, upper: Floats, problem: str, field
 
 def _check_times(reading: Reading, events: Events, has_classes: bool) -> Mask:
     """Reject missing and reversed times. Return the rows that only name a recording."""
-    table, found = reading.table, reading.found
+    table, fields = reading.table, reading.fields
     _check_order(table, events.start, events.end, "the end, {1}, is before the start, {0}", "end")
-    timing = {name: table.cells(found[name]) for name in TIME_FIELDS if name in found}
-    labels = table.cells(found["label"]) if "label" in found else [None] * table.count
+    timing = {name: table.cells(fields[name]) for name in TIME_FIELDS if name in fields}
+    labels = table.cells(fields["label"]) if "label" in fields else [None] * table.count
     no_start, no_end = np.isnan(events.start), np.isnan(events.end)
-    are_clips = no_start.all() and no_end.all() and reading.format not in ("raven", "audacity")
+    label_whole_clips = (
+        no_start.all() and no_end.all() and reading.format not in ("raven", "audacity")
+    )
     is_own = is_own_layout(table.header)
-    negative = np.zeros(table.count, dtype=bool)
+    is_eventless = np.zeros(table.count, dtype=bool)
     bad = []
     for row in np.flatnonzero(no_start | no_end).tolist():
-        if reading.placeholders is not None and reading.placeholders[row] and events.file[row]:
+        if reading.eventless_rows is not None and reading.eventless_rows[row] and events.file[row]:
             continue
         failed = any(is_nan(cells[row]) for cells in timing.values())
-        is_bare = no_start[row] and no_end[row] and events.score[row] != events.score[row]
+        is_bare = no_start[row] and no_end[row] and np.isnan(events.score[row])
         label = events.label[row]
         # R fills a row with NA. Beside the blank times that `convert` writes, "none" is a class.
         is_filler = (
@@ -82,23 +83,20 @@ def _check_times(reading: Reading, events: Events, has_classes: bool) -> Mask:
         )
         if is_bare and events.file[row] and (label is None or is_filler):
             # pandas fills the whole of such a row with NaN.
-            negative[row] = not failed or is_nan(labels[row])
-            if negative[row]:
+            is_eventless[row] = not failed or is_nan(labels[row])
+            if is_eventless[row]:
                 continue
-        if failed or not are_clips or (is_bare and label is None and not has_classes):
+        if failed or not label_whole_clips or (is_bare and label is None and not has_classes):
             bad.append(row)
     if bad:
         row = bad[0]
         name = next((name for name, cells in timing.items() if is_missing(cells[row])), "label")
         state = "NaN" if name in timing and is_nan(timing[name][row]) else "missing"
         table.reject(bad, f"the {name} is {state}. Fill it in, or remove the row.")
-    if (
-        negative.any()
-        and not negative.all()
-        and is_audio_name(events.file[negative.argmin()] or "")
-    ):
-        rows = np.flatnonzero(negative).tolist()
+    is_mixed = is_eventless.any() and not is_eventless.all()
+    if is_mixed and is_audio_name(events.file[is_eventless.argmin()] or ""):
+        rows = np.flatnonzero(is_eventless).tolist()
         if remarks := [row for row in rows if not is_audio_name(events.file[row])]:
             shown = quoted(events.file[remarks[0]])
             table.reject(remarks, f"{shown} is neither an event nor a recording. Remove the row.")
-    return negative
+    return is_eventless

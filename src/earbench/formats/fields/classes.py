@@ -34,14 +34,14 @@ def class_columns(reading: Reading, wanted: str | None) -> Mapping[int, str | No
 
 def _find_classes(reading: Reading, wanted: str | None) -> list[int]:
     """Return the columns that are `wanted`, or else those that can only be classes."""
-    table, found = reading.table, reading.found
-    if "label" in found and "label" not in reading.chosen:
+    table, fields = reading.table, reading.fields
+    if "label" in fields and "label" not in reading.chosen:
         # A class may be called "speaker" or "text", but no label is called 0.25.
-        cells = table.cells(found["label"]) if found.keys() == {"file", "label"} else ()
+        cells = table.cells(fields["label"]) if fields.keys() == {"file", "label"} else ()
         are_scores = cells and all(_is_fraction(str(cell)) for cell in cells)
-        if wanted == "*" or (are_scores and not _holds_class_ids(table, found["label"])):
-            del found["label"]
-    if wanted is None and (found.keys() != {"file"} or not table.count):
+        if wanted == "*" or (are_scores and not _holds_class_ids(table, fields["label"])):
+            del fields["label"]
+    if wanted is None and (fields.keys() != {"file"} or not table.count):
         return []
     rest = reading.free_columns()
     if wanted == "*":

@@ -1,4 +1,8 @@
-"""Which column of a table holds which field."""
+"""Finding which column of a table holds which field of an event.
+
+A column is recognised by its name, in any case or spacing, and with or without a unit. The user can
+overrule that with `columns`, a mapping from fields to the names or numbers of columns.
+"""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -57,7 +61,7 @@ COLUMN_NAMES: Mapping[str, tuple[str, ...]] = {
 """The accepted names of each field's column; the first that a table has wins."""
 
 ROW_CHOICES = ("tier", "annotator")
-"""These choose among a file's annotations, and are no columns."""
+"""These keys of `columns` choose rows of a file, not a column."""
 
 # `classes` chooses a score column per class, and `sheet` a workbook's sheet.
 COLUMN_FIELDS = (*COLUMN_NAMES, "classes", "sheet", *ROW_CHOICES)
@@ -67,10 +71,18 @@ NO_COLUMN = "none"
 
 TIME_FIELDS = ("start", "end", "duration", "time")
 FREQUENCY_FIELDS = ("low", "high", "bandwidth", "frequency")
+ALTERNATIVES = (("start", "time"), ("end", "duration"), ("low", "frequency"), ("high", "bandwidth"))
+"""Pairs of fields that give the same thing, the more direct first."""
+
+# A note about an unrecognised column has one of these phrases, and `score` looks for them.
+UNKNOWN_LABELS = "no column is known to hold labels"
+UNKNOWN_RECORDINGS = "no column is known to name recordings"
+
 _TIME_UNITS = ("s", "sec", "secs", "seconds", "ssmsec", "ms", "msec", "milliseconds", "hhmmssms")
 _FREQUENCY_UNITS = ("hz", "hertz", "khz")
+_UNITS = dict.fromkeys(TIME_FIELDS, _TIME_UNITS) | dict.fromkeys(FREQUENCY_FIELDS, _FREQUENCY_UNITS)
 
-Found = dict[str, int]
+FieldColumns = dict[str, int]
 """The position of each field's column."""
 
 
@@ -83,9 +95,7 @@ def key_of(name: str) -> str:
 def _rank_names() -> dict[str, tuple[str, int]]:
     ranked: dict[str, tuple[str, int]] = {}
     for field, names in COLUMN_NAMES.items():
-        units = _TIME_UNITS * (field in TIME_FIELDS) + _FREQUENCY_UNITS * (
-            field in FREQUENCY_FIELDS
-        )
+        units = _UNITS.get(field, ())
         for rank, name in enumerate(names):
             for place, unit in enumerate(("", *units)):
                 ranked.setdefault(name.replace(" ", "") + unit, (field, rank * 10 + place))
@@ -97,7 +107,8 @@ _RANKED = _rank_names()
 
 def field_of(name: str) -> str | None:
     """Return the field that a column's name stands for, if any."""
-    return _RANKED.get(key_of(name), (None,))[0]
+    field, _ = _RANKED.get(key_of(name), (None, 0))
+    return field
 
 
 @lru_cache(maxsize=256)
@@ -107,7 +118,7 @@ def scale_of(name: str) -> float:
         return 1
     if re.search(r"(?:(?:\b|_)(?i:ms|msec)|(?<=[a-z])Ms|(?i:milliseconds))\W*$", name):
         return 1000
-    if key_of(name).endswith("ms") and _RANKED.get(key_of(name)[:-2], ("",))[0] in TIME_FIELDS:
+    if key_of(name).endswith("ms") and field_of(key_of(name)[:-2]) in TIME_FIELDS:
         return 1000
     is_warbler = name in ("bottom.freq", "top.freq")  # warbleR's tables are in kHz
     return 0.001 if is_warbler or key_of(name).endswith("khz") else 1
@@ -173,7 +184,7 @@ def find_column(header: Sequence[str], wanted: str, *, where: str) -> int:
     raise EarbenchError(f"{where}: there is no column {wanted!r}. {suggest(wanted, header)}")
 
 
-def named_columns(header: Sequence[str], columns: Mapping[str, str], *, where: str) -> Found:
+def named_columns(header: Sequence[str], columns: Mapping[str, str], *, where: str) -> FieldColumns:
     """Locate the columns that the user named."""
     return {
         field: find_column(header, wanted, where=where)

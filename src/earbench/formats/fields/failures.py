@@ -1,4 +1,4 @@
-"""A tool's own report that it failed, which must not pass for a recording without events."""
+"""Noticing a tool's own report that it failed, so that it is not read as "no events"."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -15,7 +15,7 @@ _FAILURE = "reports a failure"
 _is_error_message = re.compile(r"\W*(?:error\s*:|fatal\b|traceback\b)", re.IGNORECASE).match
 
 
-def is_complaint(value: Any) -> bool:
+def states_an_error(value: Any) -> bool:
     """Whether the value of an error field says anything. A number may be a measurement."""
     if isinstance(value, str):
         return not is_missing(value) and value.casefold() not in ("false", "no", "ok")
@@ -23,7 +23,7 @@ def is_complaint(value: Any) -> bool:
 
 
 def describe_failure(key: str, value: Any) -> str:
-    """Finish a sentence about the place that holds this field."""
+    """Describe a failure, in words that follow its place: "line 3 reports a failure (...)"."""
     return f"{_FAILURE} ({key}: {quoted(value)}), so events may be missing. Check the tool."
 
 
@@ -37,7 +37,7 @@ def failure_in(wrapper: Mapping[str, Any]) -> str | None:
     for key, value in wrapper.items():
         name = key_of(key)
         if (
-            (name in ERROR_KEYS and (is_complaint(value) or (type(value) is int and value)))
+            (name in ERROR_KEYS and (states_an_error(value) or (type(value) is int and value)))
             or (name in ("ok", "success") and value is False)
             or (name == "status" and str(value).casefold() in ("error", "failed", "failure"))
         ):

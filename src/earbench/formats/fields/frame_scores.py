@@ -30,16 +30,17 @@ _ROUNDING_S = 0.0011
 _is_probability = re.compile(
     r"\s*(?:0(?:[.,]\d+)?|1(?:[.,]0+)?|\d(?:[.,]\d+)?[eE]-\d+)\s*"
 ).fullmatch
-_PLACES = ("start", "end", "time", "file")
+_PLACE_FIELDS = ("start", "end", "time", "file")
 
 
 def read_frame_table(table: Table, columns: Mapping[str, str]) -> Annotations | None:
     """Read a table of frame scores; None if the table is of another kind."""
     are_named = columns.get("classes") == "*"
-    if table.count < 2 or not columns.keys() <= {*_PLACES, "sheet", *(["classes"] * are_named)}:
+    other_choices = columns.keys() - {*_PLACE_FIELDS, "sheet"}
+    if table.count < 2 or (other_choices and not (are_named and len(other_choices) == 1)):
         return None
     fields = [field_of(name) for name in table.header]
-    places = {field: fields.index(field) for field in _PLACES if field in fields}
+    places = {field: fields.index(field) for field in _PLACE_FIELDS if field in fields}
     if columns:
         places |= named_columns(table.header, columns, where=table.name)
     classes = [at for at, name in enumerate(table.header) if name and at not in places.values()]
@@ -146,9 +147,12 @@ def read_frame_array(returned: Any, name: str) -> Events | None:
         return None
     labels = given.get("labels")
     labels = [labels] if labels is None or isinstance(labels, str) else list(map(str, labels))
+    if hasattr(given["scores"], "requires_grad"):
+        # Unlike NumPy's conversion, this works for a tensor on a GPU or with a gradient.
+        given["scores"] = given["scores"].tolist()
     try:
         step, first = float(given["step"]), float(given.get("start", 0))
-        scores = np.asarray(_listed(given["scores"]), dtype=np.float64)
+        scores = np.asarray(given["scores"], dtype=np.float64)
     except (TypeError, ValueError) as error:
         raise EarbenchError(f"{name}: frame scores and their step must be numbers.") from error
     if not (0 < step < np.inf and np.isfinite(first)):
@@ -172,11 +176,6 @@ def _is_triple(returned: Any) -> bool:
         return False
     scores, step, _ = returned
     return isinstance(step, Real) and (isinstance(scores, list) or getattr(scores, "ndim", 0) > 0)
-
-
-def _listed(scores: Any) -> Any:
-    """A tensor gives its numbers as a list, also on a GPU and with a gradient."""
-    return scores.tolist() if hasattr(scores, "requires_grad") else scores
 
 
 def _frames(

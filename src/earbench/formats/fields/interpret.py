@@ -1,4 +1,8 @@
-"""A table as events. Every format ends up here, so every format is checked alike."""
+"""Turning a table into events. Every format ends here, so all are checked alike.
+
+`interpret` finds each field's column by its name, lets a dialect correct that choice, and reads and
+checks the cells. Columns that hold no field are kept as the events' extra columns.
+"""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -17,7 +21,6 @@ from earbench.formats.fields.cells import (
     is_nan,
     numbers_in,
     read_label_lists,
-    read_numbers,
     read_plain_values,
     read_texts,
 )
@@ -30,17 +33,18 @@ from earbench.formats.fields.classes import (
     undecided_stretches,
 )
 from earbench.formats.fields.columns import (
+    ALTERNATIVES,
     FREQUENCY_FIELDS,
     TIME_FIELDS,
-    Found,
+    UNKNOWN_LABELS,
+    FieldColumns,
     candidate_columns,
     how_to_name,
     is_own_layout,
     key_of,
     named_columns,
 )
-from earbench.formats.fields.doubts import UNKNOWN_LABELS, looks_like_ends
-from earbench.formats.fields.failures import ERROR_KEYS, describe_failure, is_complaint
+from earbench.formats.fields.failures import ERROR_KEYS, describe_failure, states_an_error
 from earbench.formats.fields.frame_scores import read_frame_table
 from earbench.formats.tables.table import Table
 from earbench.formats.text import quoted
@@ -68,19 +72,18 @@ def interpret(
         return Annotations(Events.from_columns(), kind)
     if frames := read_frame_table(table, columns):
         return frames
-    reading = Reading(table, kind, _find_fields(table, columns), frozenset(columns))
-    reading.annotator = columns.get("annotator")
+    fields = _find_fields(table, columns)
+    reading = Reading(table, kind, fields, frozenset(columns), columns.get("annotator"))
     if has_dialects:
         apply_dialect(reading)
     find_file_column(reading)
     _drop_redundant_fields(reading)
-    table, found = reading.table, reading.found
     classes = class_columns(reading, columns.get("classes"))
     extra = _read_extras(reading, classes)
     _note_failures(table, extra)
     if not classes:
         _check_understood(reading, extra)
-    check_decimal_marks(table, {name: found[name] for name in _NUMERIC if name in found})
+    check_decimal_marks(table, {name: fields[name] for name in _NUMERIC if name in fields})
 
     start, end = _read_range(reading, "start", "end", "duration", "time")
     low, high = _read_range(reading, "low", "high", "bandwidth", "frequency")
@@ -92,10 +95,13 @@ def interpret(
     _mark_not_present(reading, extra)
     if lists is not None:
         extra[ALL_LABELS] = lists
-    events = Events(
-        start, end, low, high, label, _read_scores(reading), _read_files(reading), extra
-    )
-    recordings = tuple(filter(None, dict.fromkeys(events.file))) if "file" in found else ()
+    score, file = np.full(table.count, np.nan), np.empty(table.count, dtype=object)
+    if "score" in fields:
+        score = reading.numbers("score")
+    if "file" in fields:
+        file = read_texts(table, fields["file"])
+    events = Events(start, end, low, high, label, score, file, extra)
+    recordings = tuple(filter(None, dict.fromkeys(events.file))) if "file" in fields else ()
 
     is_event = check_rows(reading, events, len(recordings), has_classes=bool(classes))
     unjudged = undecided_stretches(reading, events)
@@ -105,13 +111,13 @@ def interpret(
         events = events.select(is_event)
     if lists is not None and (reading.is_event_per_label or np.isnan(events.start).all()):
         events = one_event_per_label(events)
-    sources = {name: table.header[found[name]] for name in found}
+    sources = {name: table.header[fields[name]] for name in fields}
     return Annotations(events, reading.format, recordings, sources, tuple(table.notes), unjudged)
 
 
-def _find_fields(table: Table, columns: Mapping[str, str]) -> Found:
-    found = named_columns(table.header, columns, where=table.name) if columns else {}
-    taken = set(found.values())
+def _find_fields(table: Table, columns: Mapping[str, str]) -> FieldColumns:
+    fields = named_columns(table.header, columns, where=table.name) if columns else {}
+    taken = set(fields.values())
     for name, fitting in candidate_columns(tuple(table.header)).items():
         free = [index for index in fitting if index not in taken]
         if name in columns or not free:
@@ -119,24 +125,22 @@ def _find_fields(table: Table, columns: Mapping[str, str]) -> Found:
         if len(free) > 1:
             filled = [at for at in free if not all(map(is_missing, table.cells(at)))]
             free = filled or free[:1]
-            _reject_twins(table, name, free)
+        if len(free) > 1:
+            _reject_repeated_name(table, name, free[0], free[1])
         if name != "score" or not _is_in_words(table, free[0]):
-            found[name] = free[0]
-    return found
+            fields[name] = free[0]
+    return fields
 
 
 def _is_in_words(table: Table, index: int) -> bool:
     """Whether a "Confidence" column is an annotator's remark, and so no score."""
-    return all(_is_certainty(str(cell)) for cell in table.cells(index) if cell) and any(
-        table.cells(index)
-    )
+    cells = table.cells(index)
+    return all(_is_certainty(str(cell)) for cell in cells if cell) and any(cells)
 
 
-def _reject_twins(table: Table, name: str, fitting: list[int]) -> None:
-    first, second = fitting[0], fitting[1 % len(fitting)]
-    if first == second or key_of(table.header[first]) != key_of(table.header[second]):
-        return
-    if table.cells(first) != table.cells(second):
+def _reject_repeated_name(table: Table, name: str, first: int, second: int) -> None:
+    are_named_alike = key_of(table.header[first]) == key_of(table.header[second])
+    if are_named_alike and table.cells(first) != table.cells(second):
         raise EarbenchError(
             f"{table.name}: columns {first + 1} and {second + 1} are both called "
             f"{table.header[first]!r}. Rename one, or choose with "
@@ -146,42 +150,35 @@ def _reject_twins(table: Table, name: str, fitting: list[int]) -> None:
 
 def _drop_redundant_fields(reading: Reading) -> None:
     """Of two ways to say one thing, keep what the user chose, or else the more direct."""
-    found, chosen = reading.found, reading.chosen
-    if not found.keys() & {"start", "time"} and found.keys() >= {"end", "duration"}:
+    fields, chosen = reading.fields, reading.chosen
+    if not fields.keys() & {"start", "time"} and fields.keys() >= {"end", "duration"}:
         table = reading.table
-        end, duration = (read_numbers(table, found[name], name) for name in ("end", "duration"))
-        found["start"] = table.add("end − duration", table.columns[found["duration"]])
-        table.numbers[found["start"]] = np.round(end - duration, 12)
-        check_magnitude(table, table.numbers[found["start"]], "start")
-    for direct, indirect in (
-        ("start", "time"),
-        ("end", "duration"),
-        ("low", "frequency"),
-        ("high", "bandwidth"),
-    ):
-        if direct in found and indirect in found:
-            is_unused = direct not in chosen and all(
-                map(is_missing, reading.table.cells(found[direct]))
+        end, duration = reading.numbers("end"), reading.numbers("duration")
+        fields["start"] = table.add("end − duration", table.columns[fields["duration"]])
+        table.numbers[fields["start"]] = np.round(end - duration, 12)
+        check_magnitude(table, table.numbers[fields["start"]], "start")
+    for direct, indirect in ALTERNATIVES:
+        if direct in fields and indirect in fields:
+            prefers_indirect = direct not in chosen and (
+                indirect in chosen or all(map(is_missing, reading.table.cells(fields[direct])))
             )
-            del found[
-                direct if is_unused or (indirect in chosen and direct not in chosen) else indirect
-            ]
-    if "start" not in found and "time" not in found and "duration" not in chosen:
-        found.pop("duration", None)  # of the whole recording
+            del fields[direct if prefers_indirect else indirect]
+    if "start" not in fields and "time" not in fields and "duration" not in chosen:
+        fields.pop("duration", None)  # of the whole recording
     if "label" in chosen and "labels" not in chosen:
-        found.pop("labels", None)
+        fields.pop("labels", None)
     if "labels" in chosen and "label" not in chosen:
-        found.pop("label", None)
-    if "label" in found and "labels" in found:
-        own = read_texts(reading.table, found["label"], is_label=True)
-        lists = read_label_lists(reading.table, found["labels"])
+        fields.pop("label", None)
+    if "label" in fields and "labels" in fields:
+        own = read_texts(reading.table, fields["label"], is_label=True)
+        lists = read_label_lists(reading.table, fields["labels"])
         if any(one and more and one not in more for one, more in zip(own, lists, strict=True)):
-            del found["labels"]  # remarks such as "faint", beside the label
+            del fields["labels"]  # remarks such as "faint", beside the label
 
 
 def _read_extras(reading: Reading, classes: Iterable[int]) -> dict[str, Objects]:
     table = reading.table
-    used = {*reading.found.values(), *reading.spent, *classes}
+    used = {*reading.fields.values(), *reading.consumed, *classes}
     extra: dict[str, Objects] = {}
     for index, name in enumerate(table.header):
         if index in used:
@@ -200,19 +197,19 @@ def _note_failures(table: Table, extra: Mapping[str, Objects]) -> None:
     """A row that only names a recording may be a tool's report that it failed there."""
     for name, cells in extra.items():
         if key_of(name) in ERROR_KEYS:
-            row = next((at for at, cell in enumerate(cells) if is_complaint(cell)), None)
+            row = next((at for at, cell in enumerate(cells) if states_an_error(cell)), None)
             if row is not None:
                 table.note(f"{table.locate(row)} {describe_failure(name, cells[row])}")
 
 
 def _check_understood(reading: Reading, extra: Mapping[str, Objects]) -> None:
     """Stop or warn where a column that was not recognised may hold times or labels."""
-    table, found = reading.table, reading.found
-    is_labelled = "label" in found or "labels" in found
-    is_timed = "start" in found or "time" in found
+    table, fields = reading.table, reading.fields
+    is_labelled = "label" in fields or "labels" in fields
+    is_timed = "start" in fields or "time" in fields
     if is_timed and not (extra and reading.format in _GENERAL_FORMATS):
         return
-    if is_timed and is_labelled and found.keys() & {"end", "duration"}:
+    if is_timed and is_labelled and fields.keys() & {"end", "duration"}:
         return
     numeric = {name: got for name, cells in extra.items() if (got := numbers_in(cells)) is not None}
     if not is_timed:
@@ -223,7 +220,7 @@ def _check_understood(reading: Reading, extra: Mapping[str, Objects]) -> None:
                 "recordings, name the label column; if each class has a column, use classes=*."
             )
         return
-    if numeric and not found.keys() & {"end", "duration"} and "time" not in found:
+    if numeric and not fields.keys() & {"end", "duration"} and "time" not in fields:
         if "end" not in reading.chosen:
             _refuse_unnamed_ends(reading, numeric)
         table.note(
@@ -246,10 +243,14 @@ def _check_understood(reading: Reading, extra: Mapping[str, Objects]) -> None:
 
 
 def _refuse_unnamed_ends(reading: Reading, numeric: Mapping[str, Floats]) -> None:
-    """Events that are taken for points would be scored wrongly in every timed mode."""
-    starts = read_numbers(reading.table, reading.found["start"], "start")
+    """Refuse an unrecognised column of end times, without which events would become points."""
+    starts = reading.numbers("start")
     for name, values in numeric.items():
-        if looks_like_ends(values, starts):
+        lengths = values - starts
+        if len(lengths) < 2 or not (lengths >= 0).all() or not lengths.any():
+            continue
+        # Ends move along with the starts, as a pitch or a level would not.
+        if np.ptp(lengths) < np.ptp(starts) / 2 and np.median(lengths) < np.ptp(starts):
             raise EarbenchError(
                 f"{reading.table.name}: the column {name!r} seems to hold end times. If it does, "
                 f"name it with {how_to_name('end')}; end=none says that events are points."
@@ -260,31 +261,30 @@ def _labels_whole_recordings(
     reading: Reading, extra: Mapping[str, Objects], numeric: Mapping[str, Floats]
 ) -> bool:
     """Tell a table without times from one whose times were not recognised, or from any other."""
-    found = reading.found
-    if "end" in found:
+    fields = reading.fields
+    if "end" in fields:
         return False
     if reading.chosen & {"label", "labels"}:
         return True
     if reading.format in _FORMATS_WITHOUT_TIMES:
-        return "label" in found or "labels" in found
+        return "label" in fields or "labels" in fields
     fractional = [name for name, values in numeric.items() if (values % 1 > 0).any()]
     if len(fractional) > 1 or any(map(_sounds_like_a_time, extra)):
         return False
-    index = found.get("label", found.get("labels"))
+    index = fields.get("label", fields.get("labels"))
     if index is None:
-        return "score" in found or (found.keys() == {"file"} and not extra)
+        return "score" in fields or (fields.keys() == {"file"} and not extra)
     is_vague = key_of(reading.table.header[index]) in ("name", "names", "text", "event")
-    return not is_vague or "file" in found or "score" in found
+    return not is_vague or "file" in fields or "score" in fields
 
 
 def _read_range(
     reading: Reading, lower: str, upper: str, size: str, centre: str
 ) -> tuple[Floats, Floats]:
-    table, found = reading.table, reading.found
+    """Return the lower and upper edges, in time or frequency, from the fields at hand."""
+    table, fields = reading.table, reading.fields
     values = {
-        name: read_numbers(table, found[name], name)
-        for name in (lower, upper, size, centre)
-        if name in found
+        name: reading.numbers(name) for name in (lower, upper, size, centre) if name in fields
     }
     first = values.get(lower, values.get(centre))
     if first is None:
@@ -292,39 +292,25 @@ def _read_range(
         return first, values[upper] if upper in values else first.copy()
     if size in values:
         # A time with a duration is an onset, unless it calls itself a centroid.
-        if centre in values and (
-            centre != "time" or "centr" in key_of(table.header[found[centre]])
-        ):
-            first = first - values[size] / 2
+        if centre in values:
+            is_centroid = centre != "time" or "centr" in key_of(table.header[fields[centre]])
+            first = first - values[size] / 2 if is_centroid else first
         check_magnitude(table, first, lower)
         check_magnitude(table, exact := first + values[size], upper)
         return first, np.where(values[size] == 0, first, np.round(exact, 12))
-    if upper not in values or (
-        upper == "end" and np.isnan(values[upper]).all() and _is_blank(table, found[upper])
-    ):
+    if upper not in values:
         return first, first.copy()
-    return first, values[upper]
+    is_unset = upper == "end" and np.isnan(values[upper]).all() and _is_blank(table, fields[upper])
+    return first, first.copy() if is_unset else values[upper]
 
 
 def _is_blank(table: Table, index: int) -> bool:
     return all(is_missing(cell) and not is_nan(cell) for cell in table.cells(index))
 
 
-def _read_scores(reading: Reading) -> Floats:
-    if "score" not in reading.found:
-        return np.full(reading.table.count, np.nan)
-    return read_numbers(reading.table, reading.found["score"], "score")
-
-
-def _read_files(reading: Reading) -> Objects:
-    if "file" not in reading.found:
-        return np.empty(reading.table.count, dtype=object)
-    return read_texts(reading.table, reading.found["file"])
-
-
 def _mark_absences(reading: Reading, label: Objects) -> None:
-    """Make no events of rows which state that nothing was heard."""
-    if not reading.found.keys() & {"label", "labels"} or is_own_layout(reading.table.header):
+    """Leave out the rows whose label says that nothing was heard."""
+    if not reading.fields.keys() & {"label", "labels"} or is_own_layout(reading.table.header):
         return
     for text in set(label):
         if is_absence(text) or (text is None and reading.is_event_per_label):
@@ -332,7 +318,7 @@ def _mark_absences(reading: Reading, label: Objects) -> None:
 
 
 def _mark_not_present(reading: Reading, extra: Mapping[str, Objects]) -> None:
-    """Make no events of rows that a further column marks as AudioSet does, whatever its name."""
+    """Leave out the rows that any further column marks as NOT_PRESENT, as AudioSet does."""
     if is_own_layout(reading.table.header):
         return
     for cells in extra.values():
@@ -342,14 +328,14 @@ def _mark_not_present(reading: Reading, extra: Mapping[str, Objects]) -> None:
 
 def _read_labels(reading: Reading) -> tuple[Objects, Objects | None]:
     """Return each row's first label, and all its labels if any row has several."""
-    table, found = reading.table, reading.found
+    table, fields = reading.table, reading.fields
     label = np.empty(table.count, dtype=object)
-    listed = found.get("labels")
-    if "label" in found:
-        if not table.is_text and {list, tuple} & set(map(type, table.cells(found["label"]))):
-            listed = found["label"]
+    listed = fields.get("labels")
+    if "label" in fields:
+        if not table.is_text and {list, tuple} & set(map(type, table.cells(fields["label"]))):
+            listed = fields["label"]
         else:
-            label = read_texts(table, found["label"], is_label=True)
+            label = read_texts(table, fields["label"], is_label=True)
     if listed is None:
         return label, None
     lists = read_label_lists(table, listed)

@@ -6,21 +6,13 @@ from dataclasses import replace
 from typing import Any
 
 from earbench.formats.annotations import Annotations
-from earbench.formats.fields.columns import COLUMN_NAMES, NO_COLUMN
+from earbench.formats.fields.columns import ALTERNATIVES, COLUMN_NAMES, NO_COLUMN
 from earbench.formats.fields.interpret import interpret
 from earbench.formats.fields.records import table_of
 from earbench.formats.tables.table import Table
 
 Record = tuple[int, dict[str, Any]]
 """A number that tells where an event is in its file, and the event's values by column."""
-
-_ALTERNATIVES = (
-    {"start", "time"},
-    {"end", "duration"},
-    {"low", "frequency"},
-    {"high", "bandwidth"},
-    {"label", "labels"},
-)
 
 
 def table_of_records(
@@ -50,10 +42,12 @@ def interpret_known(
         source = sources.get(field, field)
         is_taken = field not in sources and field in sources.values()
         fields[field] = source if source in table.header and not is_taken else NO_COLUMN
-    for alternatives in _ALTERNATIVES:
-        if len(chosen := alternatives & columns.keys()) == 1 and chosen != {"label"}:
-            [other] = alternatives - chosen
-            fields[other] = NO_COLUMN
+    # A field that the user chose replaces its alternative.
+    for direct, indirect in ALTERNATIVES:
+        if direct in columns or indirect in columns:
+            fields[direct] = fields[indirect] = NO_COLUMN
+    if "labels" in columns:
+        fields["label"] = NO_COLUMN
     return interpret(table, fields | dict(columns), kind, has_dialects=False)
 
 
@@ -67,7 +61,7 @@ def with_recordings(
 
 
 def with_extras(record: dict[str, Any], extras: Mapping[str, Any]) -> dict[str, Any]:
-    """Add values whose names the file's author chose, so that none passes for a field."""
+    """Add the file's own named values to a record, renaming any that would be read as a field."""
     for key, value in extras.items():
         record[f"source_{key}" if key in COLUMN_NAMES or key in record else key] = value
     return record

@@ -1,4 +1,4 @@
-"""Nested JSON is never a label or a file's name: it shows that the format was not understood."""
+"""Refusing a label or a file name that holds nested JSON, as the layout was then misread."""
 
 import json
 import re

@@ -1,4 +1,8 @@
-"""Choosing among the tiers of a file that holds several kinds of annotation."""
+"""Choosing among a file's tiers and annotators.
+
+A tier is one layer of annotation, such as the words or the phones in a TextGrid. The tracks of a
+MIDI file and the namespaces of JAMS are chosen in the same way.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -81,7 +85,7 @@ def _with_note_on_annotators(read: Annotations, name: str) -> Annotations:
         f"{name}: a recording was labelled by several annotators, so a sound may count more than "
         f"once. Choose one with {how_to_name('annotator', named[0][1])}; 'annotator=*' reads all."
     )
-    return replace(read, notes=(*read.notes, note))
+    return read.with_note(note)
 
 
 def listed(names: Sequence[str]) -> str:

@@ -48,16 +48,15 @@ def parse(text: str, *, name: str, columns: Mapping[str, str]) -> Annotations:
         return read
     position, failure = failures[0]
     more = f" So do {len(failures) - 1:,} more." if len(failures) > 1 else ""
-    note = f"{name}: line {line_at(text, position)} {failure}{more}"
-    return replace(read, notes=(*read.notes, note))
+    return read.with_note(f"{name}: line {line_at(text, position)} {failure}{more}")
 
 
 def _read(text: str, name: str, columns: Mapping[str, str], failures: list[Item]) -> Annotations:
     start = skip_space(text, 0)
     if text[start] == "[" and not re.search(r"\]\s*\n\s*\[", text[:4096]):
-        listed = _noting(failures, array_items(text, start, is_all=True))
+        listed = _noting_failures(failures, array_items(text, start, is_whole_text=True))
         return _read_items(listed, text, name, columns, "json_list")
-    documents = _noting(failures, documents_in(text))
+    documents = _noting_failures(failures, documents_in(text))
     head = list(islice(documents, 2))
     if len(head) == 1:
         return _read_object(head[0][1], text, name, columns)
@@ -65,7 +64,7 @@ def _read(text: str, name: str, columns: Mapping[str, str], failures: list[Item]
     return _read_items(items, text, name, columns, "jsonl")
 
 
-def _noting(failures: list[Item], items: Iterator[Item]) -> Iterator[Item]:
+def _noting_failures(failures: list[Item], items: Iterator[Item]) -> Iterator[Item]:
     """Pass the items on, and note those around a list of events that report a failure."""
     for at, item in enumerate(items):
         position, value = item
@@ -206,7 +205,7 @@ def _avianz_events(items: Iterable[Item], text: str, name: str) -> Iterator[Item
             for each in labels
         ]
         event = {"start": start, "end": end, "low": low, "high": high}
-        more = {key: value for each in details[:1] for key, value in each.items()}
+        more = dict(details[0]) if details else {}
         more.pop("species", None)
         species = [each.get("species") for each in details]
         yield position, event | {"label": species} | more

@@ -1,12 +1,17 @@
 """An .xlsx workbook, one of whose sheets is a table of events."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 
+from earbench.errors import EarbenchError, suggest
 from earbench.formats.annotations import Annotations
+from earbench.formats.fields.columns import how_to_name
 from earbench.formats.fields.tiers import read_chosen_rows
-from earbench.formats.tables.reading import read_workbook
-from earbench.formats.tables.workbooks import is_workbook
+from earbench.formats.headerless.reading import read_headerless
+from earbench.formats.tables.delimited import HEAD_ROWS
+from earbench.formats.tables.headers import SURE, header_strength, wanted_keys
+from earbench.formats.tables.reading import read_headed
+from earbench.formats.tables.workbooks import is_workbook, read_sheets
 
 
 def recognises(content: bytes, name: str) -> bool:
@@ -15,5 +20,44 @@ def recognises(content: bytes, name: str) -> bool:
 
 
 def parse(content: bytes, *, name: str, columns: Mapping[str, str]) -> Annotations:
-    """Read the sheet that the user chose, or else the first that holds events."""
-    return read_chosen_rows(partial(read_workbook, content, name), columns, name)
+    """Read the sheet that the user chose, or else the one that holds events."""
+    return read_chosen_rows(partial(_read_sheet, content, name), columns, name)
+
+
+def _read_sheet(content: bytes, name: str, columns: Mapping[str, str]) -> Annotations:
+    sheets = read_sheets(content, name)
+    if (chosen := columns.get("sheet")) is not None:
+        if chosen not in sheets:
+            raise EarbenchError(f"{name}: no sheet {chosen!r} has rows. {suggest(chosen, sheets)}")
+        sheets = {chosen: sheets[chosen]}
+    wanted = wanted_keys(columns)
+    strength, from_header = {}, {}
+    for title, rows in sheets.items():
+        strengths = [_strength_in_sheet(cells, wanted) for _, cells in rows[:HEAD_ROWS]]
+        strength[title] = max(strengths)
+        from_header[title] = rows[strengths.index(strength[title]) :]
+    headed = [title for title in sheets if strength[title] >= SURE]
+    headed = headed or [title for title in sheets if strength[title]]
+    if not headed:
+        return read_headerless(iter(next(iter(sheets.values()), [])), name, columns, "\t")
+    title, *others = headed
+    read = read_headed(iter(from_header[title]), name, columns, "xlsx")
+    if not others:
+        return read
+    # Each sheet may be a site or an annotator, so none can stand for the whole workbook.
+    if filled := [x for x in others if strength[x] >= SURE and len(from_header[x]) > 1]:
+        raise EarbenchError(
+            f"{name}: the sheets {', '.join(map(repr, [title, *filled]))} all hold events. "
+            f"Choose one with {how_to_name('sheet')}, or save each as a file of its own."
+        )
+    return read.with_note(
+        f"{name}: only the sheet {title!r} was read, not {', '.join(map(repr, others))}. "
+        f"Choose with {how_to_name('sheet')}."
+    )
+
+
+def _strength_in_sheet(cells: Sequence[str], wanted: frozenset[str]) -> int:
+    """A comment fills one cell, while a header that begins with `#` fills several."""
+    if cells[0].startswith("#") and not any(cells[1:]):
+        return 0
+    return header_strength(cells, wanted)

@@ -1,1 +1,1 @@
-"""Tables without a header that a field has its own layouts for, told apart by their content."""
+"""Tables without a header, whose columns are recognised by what they hold."""

@@ -17,7 +17,7 @@ class Bands:
     highs: list[str] = field(default_factory=list)
 
     def taken_from(self, rows: Iterable[Row]) -> Iterator[Row]:
-        """Yield the labels' rows, and keep the frequencies."""
+        """Yield the rows of labels, and set aside those of frequencies."""
         labels = 0
         for row in rows:
             line, cells = row

@@ -12,7 +12,8 @@ from earbench.formats.tables.table import Row
 _TIMES = r"\d+:\d\d:\d\d-\d+:\d\d:\d\d"
 _is_times = re.compile(rf"\s*{_TIMES}\s*").fullmatch
 _separator_beside_times = re.compile(rf'{_TIMES}"? *([\t;,|])|([\t;,|]) *"?{_TIMES}"?\s*$').search
-_HEADERS = (
+# The columns, once the times are split, by the position of the times.
+HEADERS = (
     ("start", "end", "label"),
     ("file", "start", "end", "label", "score"),
     ("file", "label", "start", "end"),
@@ -22,17 +23,12 @@ _HEADERS = (
 def separator_of(line: str) -> str | None:
     """Return the separator of a line in one of these layouts, or None if it is in none."""
     match = _separator_beside_times(line[:1000]) if "-" in line else None
-    return match[1] or match[2] if match else None
+    return (match[1] or match[2]) if match else None
 
 
 def times_at(cells: list[str]) -> int | None:
     """Return the position of the cell that holds both times, if the row is in such a layout."""
     return next((at for at, cell in enumerate(cells[:3]) if _is_times(cell)), None)
-
-
-def header_of(cells: list[str], at: int) -> list[str]:
-    """Name the columns of a row whose times are at a position, once those are split."""
-    return list(_HEADERS[at][: len(cells) + 1])
 
 
 def split_times(rows: Iterable[Row], at: int) -> Iterator[Row]:

@@ -25,10 +25,10 @@ def layout_of(sample: Sample) -> Layout | None:
     second, third = sample.column(1), sample.column(2)
     is_named = sample.is_named("note")
     if _are_pitches(second) and _are_durations(third):
-        if sample.are_frames and sample.are_piled_up:
+        if sample.are_frames and sample.overlap_heavily:
             raise sample.ambiguity("they look like the frames of a pitch track, which are no notes")
         is_evident = sample.backwards > max(1, sample.count / 4) or (
-            sample.are_piled_up and (is_named or sample.count >= _ENOUGH_ROWS)
+            sample.overlap_heavily and (is_named or sample.count >= _ENOUGH_ROWS)
         )
         if is_evident or sample.has_ending("note") or (is_named and sample.backwards):
             return _layout(sample, "onset", "pitch", "duration")

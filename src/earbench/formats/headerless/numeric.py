@@ -32,7 +32,7 @@ def numeric_layout(rows: Sequence[Sequence[str]], name: str) -> Layout | None:
     sample = Sample(name, values, _ADVICE[min(width, 3)])
     if layout := beats.layout_of(sample) or note_lists.layout_of(sample):
         return layout
-    if not sample.may_be_ranges or sample.are_piled_up:
+    if not sample.may_be_ranges or sample.overlap_heavily:
         raise sample.ambiguity("the second number does not look like an end")
     if width == 3 and _are_scores(sample):
         return Layout("table", ("start", "end", "score"))

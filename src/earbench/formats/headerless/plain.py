@@ -52,6 +52,8 @@ def is_numbered(rows: list[list[str]]) -> bool:
 
 
 def _after_times(rests: list[list[str]], separator: str) -> list[str]:
+    """Name the columns that follow the start and the end; none if they cannot be told."""
+
     def numeric(at: int) -> bool:
         cells = [rest[at] for rest in rests if -len(rest) <= at < len(rest) and rest[at]]
         return sum(map(bool, map(looks_numeric, cells))) * 2 > len(cells)
@@ -61,7 +63,8 @@ def _after_times(rests: list[list[str]], separator: str) -> list[str]:
         return ["label"]
     if numeric(0) and numeric(1):
         if width > 2 and not numeric(2):
-            return ["low", "high", "label", *["score"] * (numeric(3) and separator != " ")]
+            has_score = numeric(3) and separator != " "
+            return ["low", "high", "label", "score"] if has_score else ["low", "high", "label"]
         is_class = all(re.fullmatch(r"\d+ [01](?:[.,]\d+)?", " ".join(rest)) for rest in rests)
         return ["label", "score"] if is_class else []
     if separator == " ":

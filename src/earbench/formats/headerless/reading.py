@@ -1,4 +1,8 @@
-"""Tables without a header: Audacity labels, .lab files, DCASE lists and onset lists."""
+"""Reading a table without a header: Audacity labels, .lab files, DCASE lists and onset lists.
+
+Titles above the table are skipped. The first rows then decide the layout, which gives the columns
+names. From there on the table is read like any other.
+"""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -24,8 +28,12 @@ from earbench.formats.headerless.audacity_bands import Bands
 from earbench.formats.headerless.numeric import numeric_layout
 from earbench.formats.headerless.plain import is_file_name, is_numbered, plain_layout
 from earbench.formats.headerless.sample import Layout
-from earbench.formats.headerless.separators import fits_numbers, is_comment, numbered_columns
-from earbench.formats.tables.delimited import HEAD_ROWS
+from earbench.formats.headerless.separators import (
+    fits_numbers,
+    numbered_columns,
+    starts_with_comment,
+)
+from earbench.formats.tables.delimited import HEAD_ROWS, trimmed
 from earbench.formats.tables.numbers import looks_numeric
 from earbench.formats.tables.table import Row, Table
 from earbench.formats.text import quoted
@@ -40,7 +48,7 @@ def read_headerless(
 ) -> Annotations:
     """Read rows whose columns are known by what they hold."""
     opening = list(islice(rows, 1))
-    rows = (r for r in chain(opening, rows) if r[1][0][:1] != "#" or not is_comment(r[1][0]))
+    rows = _without_comments(chain(opening, rows))
     head = list(islice(rows, HEAD_ROWS))
     if not head:
         table = Table.from_rows(name, ["start"], [])
@@ -51,7 +59,7 @@ def read_headerless(
         return _read_lifeclef(chain(head[found:], rows), name, columns)
     titles = _count_titles(head, name, columns, separator)
     skipped, head = head[:titles], head[titles:]
-    sample = [_trimmed(cells) for _, cells in head if cells[0].strip() != "\\"]
+    sample = [trimmed(cells) for _, cells in head if cells[0].strip() != "\\"]
     given = {key: at for key, at in columns.items() if key in COLUMN_NAMES and at != NO_COLUMN}
     if named := [column for column in given.values() if not column.isdecimal()]:
         raise EarbenchError(
@@ -63,13 +71,15 @@ def read_headerless(
     if layout is None:
         raise _unknown(name, head[0])
     kind, header = layout.format, list(layout.header)
-    while skipped and header[:1] == ["file"] and _is_negative(skipped[-1][1], sample[0][0]):
+    while (
+        skipped and header[:1] == ["file"] and _names_only_a_recording(skipped[-1][1], sample[0][0])
+    ):
         head.insert(0, skipped.pop())
     rows = chain(head, rows)
     if separator == " " and (label := _spaced_label(header, sample, columns)):
         rows = _rejoin_labels(rows, *label)
     elif layout.label_cells > 1:
-        rows = _rejoin_labels(((line, _trimmed(cells)) for line, cells in rows), 2, 0)
+        rows = _rejoin_labels(((line, trimmed(cells)) for line, cells in rows), 2, 0)
     elif kind == "audioset_weak":
         rows = ((line, [*cells[:3], ",".join(cells[3:]).replace('"', "")]) for line, cells in rows)
     bands = Bands(name)
@@ -86,10 +96,16 @@ def read_headerless(
     return interpret(table, columns, kind)
 
 
+def _without_comments(rows: Iterable[Row]) -> Iterator[Row]:
+    for row in rows:
+        first_cell = row[1][0]
+        if first_cell[:1] != "#" or not starts_with_comment(first_cell):
+            yield row
+
+
 def _lifeclef_start(head: list[Row]) -> int | None:
     """Return the first row in one of LifeCLEF's layouts, which may be below a title."""
-    rows = enumerate(head[: _MAX_TITLE_ROWS + 1])
-    for at, (_, cells) in rows:
+    for at, (_, cells) in enumerate(head[: _MAX_TITLE_ROWS + 1]):
         if len(cells) > 1 and ":" in "".join(cells[:3]) and lifeclef.times_at(cells) is not None:
             return at
         if any(map(looks_numeric, cells[:2])):
@@ -101,12 +117,12 @@ def _read_lifeclef(rows: Iterator[Row], name: str, columns: Mapping[str, str]) -
     first = next(rows)
     at = lifeclef.times_at(first[1])
     assert at is not None
-    header = lifeclef.header_of(_trimmed(first[1]), at)
+    header = list(lifeclef.HEADERS[at][: len(trimmed(first[1])) + 1])
     table = Table.from_rows(name, header, lifeclef.split_times(chain([first], rows), at))
     _name_later_columns(table, len(header))
     for field in ("start", "end"):
         read_numbers(table, header.index(field), field)
-    table.notes.clear()  # here, times as h:mm:ss are no cause for doubt
+    table.notes.clear()  # here, times as h:mm:ss are normal, and need no note
     return interpret(table, columns, "birdclef")
 
 
@@ -129,21 +145,22 @@ def _choose_layout(
     if is_open and (layout := corpora.audioset_layout(sample)):
         return layout
     kind, header = plain_layout(sample, separator)
-    if header == ["start", "end", "label"] and is_open:
-        plain = Layout(kind, tuple(header))
-        if (layout := corpora.refined(plain, sample, name)) is not plain:
-            return layout
+    if not header:
+        labels_files = "file" in numbered and numbered.keys() & {"label", "labels"}
+        return Layout("table", ()) if labels_files else None
+    plain = Layout(kind, tuple(header))
+    may_be_corpus = is_open and header == ["start", "end", "label"]
+    if may_be_corpus and (layout := corpora.refined(plain, sample, name)) is not plain:
+        return layout
     if header[2:] == ["label"] and "label" not in columns and separator != " ":
-        return _with_text_after_label(Layout(kind, tuple(header)), sample, name)
-    if not header and "file" in numbered and numbered.keys() & {"label", "labels"}:
-        return Layout("table", ())
-    return Layout(kind, tuple(header)) if header else None
+        _refuse_number_before_text(sample, name)
+    return plain
 
 
-def _with_text_after_label(layout: Layout, sample: list[list[str]], name: str) -> Layout:
+def _refuse_number_before_text(sample: list[list[str]], name: str) -> None:
     """In `1.5 2.0 1 siren`, the third column may be the label, a class's number or a score."""
     if not all(len(cells) > 3 and cells[2].isdecimal() and cells[3] for cells in sample):
-        return layout
+        return
     raise EarbenchError(
         f"{name}: there is no header, and the label may be {quoted(sample[0][2])} or "
         f"{quoted(sample[0][3])}. Choose with {how_to_name('label', '4')}; "
@@ -167,40 +184,32 @@ def _spaced_label(
     return (at, 0) if is_ragged and not has_numbers else None
 
 
-def _trimmed(cells: list[str]) -> list[str]:
-    cells = [cell.strip() for cell in cells]
-    while cells and not cells[-1]:
-        cells.pop()
-    return cells
-
-
-def _is_negative(cells: list[str], other_file: str) -> bool:
+def _names_only_a_recording(cells: list[str], other_file: str) -> bool:
     """Whether a row above the first event names a recording, as that event does."""
-    file, *rest = _trimmed(cells)
+    file, *rest = trimmed(cells)
     is_name = is_audio_name(file) if is_audio_name(other_file) else " " not in file
     return is_name and not rest and ": " not in file
 
 
 def _count_titles(head: list[Row], name: str, columns: Mapping[str, str], separator: str) -> int:
-    numbered = numbered_columns(columns) if columns else {}
+    numbered = numbered_columns(columns)
 
     def is_data(cells: list[str]) -> bool:
-        cells = _trimmed(cells)
+        cells = trimmed(cells)
         if numbered and fits_numbers(cells, numbered):
             return True
         if "file" in numbered and numbered.keys().isdisjoint(TIME_FIELDS):
             return len(cells) > max(numbered.values())
         if separator == " ":
-            return bool(any(map(looks_numeric, cells[:1])) or is_audio_name(cells[0])) or (
-                len(cells) > 1 and bool(re.fullmatch(r"\d+\.\d+", cells[1]))
-            )
+            has_time_second = len(cells) > 1 and re.fullmatch(r"\d+\.\d+", cells[1])
+            return bool(looks_numeric(cells[0]) or is_audio_name(cells[0]) or has_time_second)
         names_file = is_file_name(cells[0], separator) and (len(cells) > 1 or " " not in cells[0])
         return names_file or any(map(looks_numeric, cells))
 
     first = next((at for at, (_, cells) in enumerate(head) if is_data(cells)), len(head))
     if first == len(head) or first > _MAX_TITLE_ROWS:
         raise _unknown(name, head[0])
-    above, data = _trimmed(head[first - 1][1]), _trimmed(head[first][1])
+    above, data = trimmed(head[first - 1][1]), trimmed(head[first][1])
     if first and len(above) == len(data) == 1 and _is_failed_time(above[0][:200]):
         raise EarbenchError(
             f"{name}, line {head[first - 1][0]}: {quoted(above[0])} is neither a time nor a known "
@@ -250,7 +259,7 @@ def _name_later_columns(table: Table, known: int) -> None:
 
 
 def _shown(row: Row) -> str:
-    return quoted(" ".join(_trimmed(row[1])))
+    return quoted(" ".join(trimmed(row[1])))
 
 
 def _unknown(name: str, row: Row) -> UnknownFormatError:

@@ -10,7 +10,7 @@ from earbench.core.events import Floats
 from earbench.errors import EarbenchError
 
 # Ranges are implausible if each lasts this many times as long as it takes the next to start.
-_PILE = 8
+_MOST_OVERLAP = 8
 _LONGEST_FRAME_S = 0.05
 
 
@@ -69,7 +69,7 @@ class Sample:
         return self.backwards < 2 or self.backwards * 2 <= self.count
 
     @cached_property
-    def are_piled_up(self) -> bool:
+    def overlap_heavily(self) -> bool:
         """Whether the rows, read as ranges, would nearly all overlap, as no windows do."""
         if self.count < 2:
             return False
@@ -79,7 +79,7 @@ class Sample:
             return False
         are_windows = np.isclose(lengths, lengths[0], atol=0.01).sum() > max(1, self.count / 2)
         span = starts[-1] - starts[0]
-        least = max(span / 2, _PILE * span / len(steps))
+        least = max(span / 2, _MOST_OVERLAP * span / len(steps))
         return bool(not are_windows and np.median(lengths) > least)
 
     @property

@@ -5,10 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from earbench.errors import EarbenchError
 from earbench.formats.corpus.recordings import is_audio_name
-from earbench.formats.fields.columns import (
-    COLUMN_NAMES,
-    TIME_FIELDS,
-)
+from earbench.formats.fields.columns import COLUMN_NAMES, TIME_FIELDS
 from earbench.formats.headerless import lifeclef
 from earbench.formats.headerless.plain import times_at
 from earbench.formats.tables.delimited import commonest_separator, head_lines, split_line
@@ -17,7 +14,7 @@ from earbench.formats.tables.numbers import looks_numeric
 _is_formula_error = re.compile(r"#(?:N/A|[A-Z/0]+[!?])").fullmatch
 # URMP's lists of notes have two tabs between their numbers.
 _has_doubled_tabs = re.compile(r"[\d.]+\t\t+[\d.]+\t+\S").match
-_TWO_INTEGERS = re.compile(r"\s*(\d+),(\d+)\s*").fullmatch
+_two_integers = re.compile(r"\s*(\d+),(\d+)\s*").fullmatch
 
 
 def headerless_separator(text: str, name: str, columns: Mapping[str, str]) -> str:
@@ -26,13 +23,13 @@ def headerless_separator(text: str, name: str, columns: Mapping[str, str]) -> st
         return separator
     lines = []
     for number, line in head_lines(text):
-        if is_comment(line):
+        if starts_with_comment(line):
             continue
         if separator := lifeclef.separator_of(line):
             return separator
         if _has_doubled_tabs(line):
             return " "
-        if _TWO_INTEGERS(line) and "end" not in columns:
+        if _two_integers(line) and "end" not in columns:
             return _comma_or_decimal(text, name, number, line)
         for separator in ("\t", ";", "|", " ", ","):
             if separator in line:
@@ -68,16 +65,17 @@ def _separator_for_numbers(text: str, columns: Mapping[str, str]) -> str | None:
     numbered = numbered_columns(columns)
     last = max(numbered.values(), default=0)
     is_timed = not numbered.keys().isdisjoint(TIME_FIELDS)
-    for _, line in head_lines(text) if last else ():
+    if not last:
+        return None
+    for _, line in head_lines(text):
         for separator in ("\t", ";", "|", ",", " "):
-            cells = [] if is_comment(line) else split_line(line, separator)
+            cells = [] if starts_with_comment(line) else split_line(line, separator)
             if len(cells) < 2 or (separator == " " and "\t" in line):
                 continue
             if separator == "," and _has_decimal_commas(line):
                 continue
-            if fits_numbers(cells, numbered) or (
-                "file" in numbered and not is_timed and len(cells) > last
-            ):
+            fits_untimed = "file" in numbered and not is_timed and len(cells) > last
+            if fits_untimed or fits_numbers(cells, numbered):
                 return separator
     return None
 
@@ -95,7 +93,7 @@ def _is_spaced(cells: list[str], at: int) -> bool:
 
 def _comma_or_decimal(text: str, name: str, number: int, line: str) -> str:
     lines = [each for _, each in head_lines(text) if "," in each and each.strip()[0].isdigit()]
-    digits = [pair.groups() for each in lines if (pair := _TWO_INTEGERS(each))]
+    digits = [pair.groups() for each in lines if (pair := _two_integers(each))]
     if len(digits) < len(lines):
         return ","
     if any(
@@ -108,6 +106,7 @@ def _comma_or_decimal(text: str, name: str, number: int, line: str) -> str:
     )
 
 
-def is_comment(first_cell: str) -> bool:
+def starts_with_comment(first_cell: str) -> bool:
+    """Whether a row begins with `#`, and that is no file's name or error such as #N/A."""
     cell = first_cell.split("\t")[0]
     return cell.startswith("#") and not is_audio_name(cell) and not _is_formula_error(cell)

@@ -124,13 +124,13 @@ def _choose(
         )
     # An empty annotation beside a filled one of its kind is a second opinion too.
     kinds = {namespaces[at] for at in filled}
-    rivals = [at for at in fitting if namespaces[at] in kinds]
+    similar = [at for at in fitting if namespaces[at] in kinds]
     wanted = [part.strip() for part in columns.get("tier", "").split(",")]
     is_deliberate = EVERY in (annotator, *wanted) or all(map(str.isdecimal, wanted))
-    if len(rivals) > len(kinds) and not is_deliberate:
+    if len(similar) > len(kinds) and not is_deliberate:
         raise EarbenchError(
-            f"{name}: it has several annotations of one kind: {_describe(annotations, rivals)}. "
-            f"Choose one with {how_to_name('tier', str(rivals[0] + 1))}, or with annotator=NAME. "
+            f"{name}: it has several annotations of one kind: {_describe(annotations, similar)}. "
+            f"Choose one with {how_to_name('tier', str(similar[0] + 1))}, or with annotator=NAME. "
             "If they are parts of a whole, such as a guitar's strings, add 'annotator=*'."
         )
     return [annotations[at] for at in filled or fitting]

@@ -57,7 +57,8 @@ def parse(text: str, *, name: str, columns: Mapping[str, str]) -> Annotations:
     for index in rest:
         table.header[index] = f"column {index + 1}"
     is_text = bool(rest) and not all(map(looks_numeric, filter(None, table.cells(rest[-1]))))
-    if len(rest) - is_text > 2 and not columns:
+    values = rest[:-1] if is_text else rest
+    if len(values) > 2 and not columns:
         raise EarbenchError(
             f"{name}: its rows are frames with many values, and no events. If they are events, "
             "say which column holds the label, as in --column label=3, or `columns:` in a suite."

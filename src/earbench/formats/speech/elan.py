@@ -75,7 +75,8 @@ def parse(text: str, *, name: str, columns: Mapping[str, str]) -> Annotations:
 
     def records() -> Iterator[Record]:
         for each in document.annotations.values():
-            if not (each.parent is None if chosen is None else each.tier in chosen):
+            is_wanted = each.parent is None if chosen is None else each.tier in chosen
+            if not is_wanted:
                 continue
             is_part = each.parent is not None and times[each.identifier] != times[each.parent]
             if is_part or each.first_slot in unaligned or each.last_slot in unaligned:

@@ -49,9 +49,8 @@ def parse(text: str, *, name: str, columns: Mapping[str, str]) -> Annotations:
     start, end = layout.first_time, layout.first_time + layout.forms
     header = ["tier", "participant"][:start] + [""] * (3 * layout.forms) + ["label"]
     header[start], header[end] = "start", "end"
-    table = Table.from_rows(
-        name, header, split_rows(text, layout.separator, name, skip=layout.titles)
-    )
+    rows = split_rows(text, layout.separator, name, skip=layout.titles)
+    table = Table.from_rows(name, header, rows)
     for index in range(start, len(header) - 1):
         if not header[index]:
             table.columns[index] = [""] * table.count  # the same times in other forms
@@ -59,7 +58,7 @@ def parse(text: str, *, name: str, columns: Mapping[str, str]) -> Annotations:
             table.numbers[index] = read_numbers(table, index, header[index]) / 1000
         else:
             read_numbers(table, index, header[index])
-    table.notes.clear()  # here, times as h:mm:ss are no cause for doubt
+    table.notes.clear()  # here, times as h:mm:ss are normal, and need no note
     return read_chosen_rows(lambda x: interpret_known(table, x, "elan_table"), columns, name)
 
 

@@ -75,7 +75,8 @@ def _textgrid_rows(tokens: _Tokens, tiers: list[str]) -> Iterator[tuple[int, Row
         raise tokens.error(f"this is a {quoted(kind)}, not a TextGrid")
     tokens.take("a start time")
     tokens.take("an end time")
-    for _ in range(tokens.count("tiers") if tokens.take("<exists>") == "<exists>" else 0):
+    tier_count = tokens.count("tiers") if tokens.take("<exists>") == "<exists>" else 0
+    for _ in range(tier_count):
         has_intervals = tokens.take("a tier's class", is_string=True) == "IntervalTier"
         tier = tokens.take("a tier's name", is_string=True)
         tiers.append(tier)

@@ -1,4 +1,4 @@
-"""Text split into rows of cells."""
+"""Splitting delimited text into rows of cells."""
 
 import csv
 from collections import Counter, deque
@@ -108,3 +108,11 @@ def commonest_separator(text: str) -> str:
         if count * 2 > len(lines):
             return separator
     return max(agreeing, key=agreeing.__getitem__)
+
+
+def trimmed(cells: list[str]) -> list[str]:
+    """Strip each cell, and drop the blank ones at the end of the row."""
+    cells = [cell.strip() for cell in cells]
+    while cells and not cells[-1]:
+        cells.pop()
+    return cells

@@ -1,4 +1,8 @@
-"""Telling a table's header from its titles, comments and rows."""
+"""Telling a table's header from its titles, comments and rows.
+
+Each candidate line gets a strength, which grows with the number of known names in it. The names
+that the user gave in `columns` are passed around as `wanted`, and count extra.
+"""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -7,14 +11,14 @@ from functools import lru_cache
 from earbench.formats.corpus.recordings import is_audio_name
 from earbench.formats.dialects import audioset, dialects_of
 from earbench.formats.fields.columns import COLUMN_NAMES, NO_COLUMN, field_of, key_of
-from earbench.formats.tables.delimited import SEPARATORS, split_line
+from earbench.formats.tables.delimited import SEPARATORS, split_line, trimmed
 from earbench.formats.tables.numbers import looks_numeric
 
 SURE = 4
 """The strength of a row that can hardly be anything but a header."""
 
-# In `#,start,end` the `#` heads a column of row numbers.
-_is_comment = re.compile(r'\s*"?#(?!"?[\t,;|])').match
+# In `#,start,end` the `#` begins no comment: it heads a column of row numbers.
+is_comment = re.compile(r'\s*"?#(?!"?[\t,;|])').match
 
 
 def wanted_keys(columns: Mapping[str, str]) -> frozenset[str]:
@@ -23,11 +27,6 @@ def wanted_keys(columns: Mapping[str, str]) -> frozenset[str]:
     names += columns.get("classes", "").split(",")
     keys = (key_of(name) for name in names if not name.isdecimal() and name != NO_COLUMN)
     return frozenset(filter(None, keys))
-
-
-def is_comment(line: str) -> bool:
-    """Whether a line above the rows is a comment."""
-    return _is_comment(line) is not None
 
 
 @lru_cache(maxsize=64)
@@ -63,7 +62,7 @@ def header_strength(cells: Sequence[str], wanted: frozenset[str]) -> int:
     fields = {field_of(name) for name in names} - {None}
     named = len(wanted.intersection(map(key_of, names)))
     timed = bool(fields & {"start", "time"})
-    strength = len(fields) + 2 * timed + 2 * named
+    strength = len(fields) + 2 * named + (2 if timed else 0)
     if len(names) > 1 and dialects_of(tuple(names)):
         return max(strength, SURE + 2 * named)
     if not strength or (len(fields) < SURE and any(map(is_audio_name, names))):
@@ -88,7 +87,7 @@ def commented_header(
     strength, own_separator = best_split(line, wanted)
     if not strength:
         return None
-    names = _without_trailing_blanks(split_line(line, own_separator))
+    names = trimmed(split_line(line, own_separator))
     is_whole = all(_is_known(name, wanted) for name in names) and len(names) > 1
     if row is None:
         return (names, own_separator) if is_whole or strength >= SURE else None
@@ -99,19 +98,18 @@ def commented_header(
         is_alike = separator == own_separator
         if len(cells) >= len(names) and audioset in dialects_of(tuple(names)):
             return names, separator
-        if (separator != " " or "\t" not in row) and _heads(
-            names, cells, wanted, is_alike, separator
-        ):
+        may_separate = separator != " " or "\t" not in row
+        if may_separate and _fits_row(names, cells, wanted, is_alike, separator):
             return names, separator
     return None
 
 
-def _heads(
+def _fits_row(
     names: list[str], cells: list[str], wanted: frozenset[str], is_alike: bool, separator: str
 ) -> bool:
     """Whether some names fit the cells of a row, one for one."""
     fields = [field_of(name) for name in names]
-    filled = len(_without_trailing_blanks(cells))
+    filled = len(trimmed(cells))
     has_long_label = separator == " " and fields[-1] == "label"
     if len(cells) < len(names) or (filled > len(names) and not has_long_label):
         return False
@@ -128,10 +126,3 @@ def _heads(
         return True
     begins_well = all(_is_known(name, wanted) for name in names[:2])
     return begins_well and all(looks_numeric(cell) and " " not in name for name, cell in unknown)
-
-
-def _without_trailing_blanks(cells: list[str]) -> list[str]:
-    cells = [cell.strip() for cell in cells]
-    while cells and not cells[-1]:
-        cells.pop()
-    return cells

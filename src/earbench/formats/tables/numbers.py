@@ -55,7 +55,7 @@ def find_doubtful(
 ) -> tuple[int, str] | None:
     """Find a `1,234` or `1.234` that may be a thousand times what it seems: its row, and why.
 
-    Its mark is taken as decimal if some cell shows that it is. Failing that, it is doubted if the
+    Its mark is taken as decimal if some cell shows that it is. Failing that, it is ambiguous if the
     other mark is in use too, or if `is_often_grouped(field, mark)`.
     """
     certain: set[str] = set()
@@ -72,13 +72,13 @@ def find_doubtful(
                     certain.add(mark)
                     break
     for mark, (row, field, cell) in doubtful.items():
-        rivalled = (certain | doubtful.keys()) - {mark}
-        if mark not in certain and (rivalled or is_often_grouped(field, mark)):
-            return row, describe_doubt(field, cell, mark)
+        other_marks = (certain | doubtful.keys()) - {mark}
+        if mark not in certain and (other_marks or is_often_grouped(field, mark)):
+            return row, describe_ambiguous(field, cell, mark)
     return None
 
 
-def describe_doubt(field: str, cell: str, mark: str) -> str:
+def describe_ambiguous(field: str, cell: str, mark: str) -> str:
     """Say that a number's mark may be decimal or may group thousands, and what to do."""
     return (
         f"the {field} {cell!r} may be {cell.replace(mark, '')} or {parse_number(cell):g}. "

@@ -1,32 +1,29 @@
-"""Finding the table in text or in a workbook: its separator, its header, and any title above."""
+"""Finding the table in a text: its separator, its header, and any title above it."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
 from itertools import chain
 from typing import NamedTuple
 
-from earbench.errors import EarbenchError, suggest
 from earbench.formats.annotations import Annotations, UnknownFormatError
 from earbench.formats.corpus.recordings import is_audio_name
 from earbench.formats.dialects import dialects_of, ends_with_a_list
-from earbench.formats.fields.columns import field_of, how_to_name
+from earbench.formats.fields.columns import field_of
 from earbench.formats.fields.failures import describe_comments
 from earbench.formats.fields.interpret import interpret
 from earbench.formats.headerless.reading import read_headerless
 from earbench.formats.headerless.separators import headerless_separator
-from earbench.formats.tables.delimited import HEAD_ROWS, head_lines, split_rows
+from earbench.formats.tables.delimited import head_lines, split_rows
 from earbench.formats.tables.headers import (
     SURE,
     best_split,
     commented_header,
-    header_strength,
     is_comment,
     wanted_keys,
 )
 from earbench.formats.tables.numbers import looks_numeric
 from earbench.formats.tables.table import Row, Table
-from earbench.formats.tables.workbooks import read_sheets
 from earbench.formats.text import quoted
 
 
@@ -42,9 +39,8 @@ def read_delimited(text: str, name: str, columns: Mapping[str, str]) -> Annotati
     else:
         rows = chain([(line, names)], split_rows(text, separator, name, skip=line))
     container = "csv" if separator != "\t" else "tsv"
-    return _read_headed(
-        rows, name, columns, container, lambda t: _has_row_names(t, text, separator)
-    )
+    has_row_names = partial(_has_row_names, text=text, separator=separator)
+    return read_headed(rows, name, columns, container, has_row_names)
 
 
 class _Header(NamedTuple):
@@ -85,61 +81,18 @@ def _header_among(
     return None
 
 
-def read_workbook(content: bytes, name: str, columns: Mapping[str, str]) -> Annotations:
-    """Read the sheet that the user chose, or else the one that holds events."""
-    sheets = read_sheets(content, name)
-    if (chosen := columns.get("sheet")) is not None:
-        if chosen not in sheets:
-            raise EarbenchError(f"{name}: no sheet {chosen!r} has rows. {suggest(chosen, sheets)}")
-        sheets = {chosen: sheets[chosen]}
-    wanted = wanted_keys(columns)
-    headers = {
-        title: max(
-            (_strength_in_sheet(cells, wanted), -at)
-            for at, (_, cells) in enumerate(rows[:HEAD_ROWS])
-        )
-        for title, rows in sheets.items()
-    }
-    headed = [title for title, (strength, _) in headers.items() if strength >= SURE]
-    headed = headed or [title for title, (strength, _) in headers.items() if strength]
-    if not headed:
-        return read_headerless(iter(next(iter(sheets.values()), [])), name, columns, "\t")
-    title, *others = headed
-    read = _read_headed(iter(sheets[title][-headers[title][1] :]), name, columns, "xlsx")
-    if not others:
-        return read
-    # Each sheet may be a site or an annotator, so none can stand for the whole workbook.
-    filled = [x for x in others if headers[x][0] >= SURE and len(sheets[x]) > 1 - headers[x][1]]
-    if filled:
-        raise EarbenchError(
-            f"{name}: the sheets {', '.join(map(repr, [title, *filled]))} all hold events. "
-            f"Choose one with {how_to_name('sheet')}, or save each as a file of its own."
-        )
-    note = (
-        f"{name}: only the sheet {title!r} was read, not {', '.join(map(repr, others))}. "
-        f"Choose with {how_to_name('sheet')}."
-    )
-    return replace(read, notes=(*read.notes, note))
-
-
-def _strength_in_sheet(cells: Sequence[str], wanted: frozenset[str]) -> int:
-    """A comment fills one cell, while a header that begins with `#` fills several."""
-    if cells[0].startswith("#") and not any(cells[1:]):
-        return 0
-    return header_strength(cells, wanted)
-
-
 def _starts_with_times(line: str) -> bool:
     return all(map(looks_numeric, line.split(None, 2)[:2]))
 
 
-def _read_headed(
+def read_headed(
     rows: Iterator[Row],
     name: str,
     columns: Mapping[str, str],
     container: str,
     has_row_names: Callable[[Table], bool] = lambda _: False,
 ) -> Annotations:
+    """Read rows of which the first is the header. `container` is csv, tsv or xlsx."""
     line, first = next(rows)
     header = [cell.strip() for cell in first]
     if header[0] == "#" and len(header) > 1 and container == "csv" and field_of(header[1]):
@@ -162,7 +115,7 @@ def _read_headed(
                 "cell that holds the separator, such as a number with a decimal comma. If rows "
                 "begin with R's row names, save with row.names = FALSE.",
             )
-    # With no rows to check, only the header tells an empty table from a tool's complaint.
+    # With no rows to check, only the header tells an empty table from a tool's error message.
     known = {field_of(each) for each in header} - {None}
     is_whole = len(known) == len(header) and bool(known & {"start", "time", "file"})
     if not (table.count or columns or dialects or is_whole or len(known) > 1):
@@ -210,9 +163,8 @@ def _data_rows(rows: Iterable[Row], header: list[str], comments: list[Row]) -> I
         if cells[0].startswith("#") and not is_audio_name(cells[0]):
             is_marked = cells[0].startswith("# ") or (cells[0] == "#" and header[0] != "#")
             is_remark = is_marked or (len(header) > 1 and not any(cells[1:]))
-            if (is_marked and begins_with_time) or (
-                is_remark and not any(map(looks_numeric, cells))
-            ):
+            has_numbers = any(map(looks_numeric, cells))
+            if (is_marked and begins_with_time) or (is_remark and not has_numbers):
                 comments.append(row)
                 continue
         yield row

@@ -1,4 +1,7 @@
-"""Columns of raw cells that remember where each row came from."""
+"""`Table`: columns of raw cells that remember which line each row came from.
+
+Text columns are packed into a few long strings, and split into cells only while they are read.
+"""
 
 from array import array
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -87,7 +90,7 @@ class Table:
             yield _Packed(column.pieces[at : at + _PIECES_PER_BLOCK])()
 
     def last_cell(self, index: int) -> Any:
-        """Return the foot of a column."""
+        """Return the last cell of a column."""
         column = self.columns[index]
         if isinstance(column, _Packed):
             return column.pieces[-1].rpartition("\0")[2]
@@ -96,9 +99,8 @@ class Table:
     def holds(self, index: int, character: str) -> bool:
         """Whether any cell of a column of text has this character."""
         column = self.columns[index]
-        return character in "".join(
-            column.pieces if isinstance(column, _Packed) else self.cells(index)
-        )
+        texts = column.pieces if isinstance(column, _Packed) else self.cells(index)
+        return character in "".join(texts)
 
     def find(self, *keys: str) -> int | None:
         """Return the position of the first of these columns that the table has."""
@@ -133,7 +135,7 @@ class Table:
             self.notes.append(note)
 
     def reject(self, rows: Sequence[int] | Indices, problem: str) -> NoReturn:
-        """Stop at the first of some bad rows, and say where the next few are."""
+        """Raise an error about the first of some bad rows, and say where the next few are."""
         message = f"{self.name}, {self.locate(int(rows[0]))}: {problem}"
         if len(rows) > 1:
             places = ", ".join(self.locate(int(row)) for row in rows[1:6])
@@ -144,6 +146,8 @@ class Table:
 
 @dataclass(slots=True)
 class _Packed:
+    """A column of text. Each piece is a block of cells, with NUL characters between them."""
+
     pieces: list[str]
 
     @classmethod

@@ -29,15 +29,15 @@ def read_sheets(content: bytes, name: str) -> dict[str, list[Row]]:
     from openpyxl import load_workbook
 
     sheets = {}
-    budget = _Budget(name)
+    limits = _SizeLimits(name)
     try:
         with ZipFile(io.BytesIO(content)) as archive:
-            budget.check_archive(len(content), sum(x.file_size for x in archive.infolist()))
+            limits.check_archive(len(content), sum(x.file_size for x in archive.infolist()))
         with warnings.catch_warnings(action="ignore"):  # about styles, which do not matter here
             book = load_workbook(io.BytesIO(content), read_only=True, data_only=True)
             for sheet in sorted(book.worksheets, key=lambda each: each.sheet_state != "visible"):
                 sheet.reset_dimensions()  # writers often misstate them
-                sheets[sheet.title] = list(budget.rows(sheet.iter_rows(values_only=True)))
+                sheets[sheet.title] = list(limits.rows(sheet.iter_rows(values_only=True)))
     except (EarbenchError, MemoryError):
         raise
     except Exception as error:  # openpyxl lets through whatever zip and XML parsers raise
@@ -48,8 +48,8 @@ def read_sheets(content: bytes, name: str) -> dict[str, list[Row]]:
 
 
 @dataclass
-class _Budget:
-    """A small workbook can stand for a vast table: by packing, by gaps, and by shared text."""
+class _SizeLimits:
+    """Limits on a workbook's size, as a small file can unpack to a vast table."""
 
     name: str
     cells: int = 0

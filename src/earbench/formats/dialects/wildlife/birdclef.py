@@ -18,7 +18,7 @@ import re
 import numpy as np
 
 from earbench.formats.dialects.base import Keys, Reading
-from earbench.formats.fields.cells import read_numbers, read_texts
+from earbench.formats.fields.cells import read_texts
 from earbench.formats.fields.columns import field_of, how_to_name
 from earbench.formats.text import quoted
 
@@ -35,9 +35,9 @@ def recognises(keys: Keys) -> bool:
     if "birds" in keys and keys & {"rowid", "filenameseconds"}:
         return True
     # Elsewhere a row_id only numbers the rows of a plain table.
-    fields = set(map(field_of, keys))
+    named = set(map(field_of, keys))
     return "rowid" in keys and (
-        {"bird", "target"} <= keys or fields.isdisjoint({"file", "start", "time", "label"})
+        {"bird", "target"} <= keys or named.isdisjoint({"file", "start", "time", "label"})
     )
 
 
@@ -61,7 +61,7 @@ def apply(reading: Reading) -> None:
         recordings = [part[0] for part in parts]
         reading.fill("label", "the species in row_id", [part[2] for part in parts])
         _take_answers(reading, target)
-    elif reading.is_open("label"):
+    elif reading.may_choose("label"):
         classes = reading.score_columns() or reading.free_columns()
         reading.classes = {index: table.header[index] for index in classes}
     named = table.find("audioid", "filename", "fileid")
@@ -75,9 +75,9 @@ def apply(reading: Reading) -> None:
 def _take_windows(reading: Reading, ids: int) -> list[str]:
     """Take the times from the end of each id, and return the rest of the ids."""
     table = reading.table
-    reading.spent.add(ids)
+    reading.consumed.add(ids)
     names = [name or "" for name in read_texts(table, ids)]
-    if not reading.is_open("start"):
+    if not reading.may_choose("start"):
         return names
     reading.drop("time", "end")
     ends = np.full(table.count, np.nan)
@@ -115,7 +115,7 @@ def _take_windows(reading: Reading, ids: int) -> list[str]:
 def _without_site(name: str) -> str:
     """Spell a submission's recording as the `audio_id` of that year's labels does."""
     match = _WITH_SITE.fullmatch(name)
-    return match[1] or match[2] if match else name
+    return (match[1] or match[2]) if match else name
 
 
 def _take_answers(reading: Reading, target: int) -> None:
@@ -124,22 +124,22 @@ def _take_answers(reading: Reading, target: int) -> None:
     if None in answers:
         reading.prefer("score", target)
     else:
-        reading.spent.add(target)
+        reading.consumed.add(target)
         reading.mark_absent(~np.array(answers, dtype=bool))
 
 
 def _by_file_name(reading: Reading) -> None:
-    table, found = reading.table, reading.found
+    table, fields = reading.table, reading.fields
     # In 2020 primary_label held the species' names, and submissions used the codes.
     labels = table.find("ebirdcode", "primarylabel")
     assert labels is not None
     reading.drop("time")  # the time of day
     reading.list_labels(labels, ";")
-    if not found.keys() >= {"file", "start", "end"}:
+    if not fields.keys() >= {"file", "start", "end"}:
         return
-    times = [read_numbers(table, found[name], name).tolist() for name in ("start", "end")]
-    table.notes.clear()  # here, times as h:mm:ss are no cause for doubt
-    rows = zip(table.cells(found["file"]), *times, read_texts(table, labels), strict=True)
+    times = [reading.numbers(name).tolist() for name in ("start", "end")]
+    table.notes.clear()  # here, times as h:mm:ss are normal, and need no note
+    rows = zip(table.cells(fields["file"]), *times, read_texts(table, labels), strict=True)
     seen: dict[tuple[object, ...], int] = {}
     repeats = np.array([seen.setdefault(row, at) != at for at, row in enumerate(rows)], dtype=bool)
     if repeats.any():

@@ -22,10 +22,10 @@ def apply(reading: Reading) -> None:
     index = table.find("commonname", "speciescode")
     assert index is not None
     reading.prefer("label", index)
-    reading.prefer("score", table.find("confidence"))
+    reading.prefer_named(score="confidence")
     reading.mark_absent(read_texts(table, index) == "nocall")
     scientific = table.find("scientificname")
-    if scientific is not None and scientific not in reading.found.values():
+    if scientific is not None and scientific not in reading.fields.values():
         table.header[scientific] = "scientific_name"
 
 
@@ -43,18 +43,18 @@ _has_a_joint = re.compile(r"[,;_]").search
 
 def unpack_labels(reading: Reading) -> None:
     """Split labels in which BirdNET has put both names, or the score, for want of a column."""
-    table, found = reading.table, reading.found
+    table, fields = reading.table, reading.fields
     is_audacity = reading.format in ("audacity", "lab")
     if not table.count or not (is_audacity or "confidence" in map(key_of, table.header)):
         return
-    if table.is_text and not any(table.holds(found["label"], joint) for joint in ",;_"):
+    if table.is_text and not any(table.holds(fields["label"], joint) for joint in ",;_"):
         return
-    labels = read_texts(table, found["label"])
+    labels = read_texts(table, fields["label"])
     distinct = set(labels) - {"nocall"}
     if not any(map(_has_a_joint, filter(None, distinct))):
         return
     is_named_so = "birdnet" in table.name.casefold()
-    for pattern in (_BOTH_NAMES,) if "score" in found else (_NAMES_AND_SCORE, _NAME_AND_SCORE):
+    for pattern in (_BOTH_NAMES,) if "score" in fields else (_NAMES_AND_SCORE, _NAME_AND_SCORE):
         matches = {label: pattern.fullmatch(_tidy(label)) for label in distinct}
         if any(matches.values()) and (is_named_so or all(matches.values())):
             break
@@ -62,7 +62,7 @@ def unpack_labels(reading: Reading) -> None:
         return
     parts = {label: match.groupdict() for label, match in matches.items() if match}
     rows = [parts.get(label) or {"common": label or ""} for label in labels]
-    table.columns[found["label"]] = [row["common"] for row in rows]
+    table.columns[fields["label"]] = [row["common"] for row in rows]
     if "scientific" in pattern.groupindex:
         table.add("scientific_name", [row.get("scientific", "") for row in rows])
     if "score" in pattern.groupindex:

@@ -17,7 +17,7 @@ def apply(reading: Reading) -> None:
     reading.format = "birdnet_pi"
     table = reading.table
     reading.drop("time")
-    reading.prefer("label", table.find("comname"))
+    reading.prefer_named(label="comname")
     scientific = table.find("sciname")
-    if scientific is not None and scientific not in reading.found.values():
+    if scientific is not None and scientific not in reading.fields.values():
         table.header[scientific] = "scientific_name"

@@ -23,7 +23,7 @@ def recognises(keys: Keys) -> bool:
 def apply(reading: Reading) -> None:
     """Make an event of each POS, and leave each UNK unjudged."""
     table = reading.table
-    if not reading.is_open("label") or "classes" in reading.chosen:
+    if not reading.may_choose("label") or "classes" in reading.chosen:
         return
     undecided = []
     for index, name in enumerate(table.header):
@@ -34,7 +34,7 @@ def apply(reading: Reading) -> None:
         if _VERDICTS.isdisjoint(verdicts.values()):
             continue
         if strays := {cell for cell, verdict in verdicts.items() if verdict not in _VERDICTS}:
-            if reading.found.get("label") == index:
+            if reading.fields.get("label") == index:
                 continue  # names of species, one of which is UNK
             rows = [row for row, cell in enumerate(cells) if cell in strays]
             table.reject(rows, f"{name} is {quoted(cells[rows[0]])}. Write POS, NEG or UNK.")

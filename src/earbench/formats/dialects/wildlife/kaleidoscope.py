@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 
 from earbench.formats.annotations import Annotations
-from earbench.formats.dialects.base import Keys, Reading, shares_names
+from earbench.formats.dialects.base import Keys, Reading
 from earbench.formats.fields.cells import read_texts
 from earbench.formats.fields.columns import how_to_name, key_of
 
@@ -18,24 +18,19 @@ def recognises(keys: Keys) -> bool:
 def apply(reading: Reading) -> None:
     """Take each row's recording and label from the columns that Kaleidoscope fills."""
     reading.format = "kaleidoscope"
-    table, found = reading.table, reading.found
-    reading.prefer("file", table.find("infile"))
+    table, fields = reading.table, reading.fields
+    reading.prefer_named(file="infile")
     # Fmin and Fmax are in kHz for bats and in Hz otherwise, and nothing says which.
-    for name in {"low", "high", "time"} - reading.chosen:
-        found.pop(name, None)
-    folder = table.find("folder")
-    if folder is not None and "file" in found and shares_names(table, found["file"], folder):
-        places = zip(read_texts(table, folder), read_texts(table, found["file"]), strict=True)
-        table.columns[found["file"]] = ["/".join(filter(None, place)) for place in places]
+    reading.drop("low", "high", "time")
+    reading.add_folder_to_files(table.find("folder"))
     manual, automatic = table.find("manualid"), table.find(*_AUTOMATIC)
-    if manual is None or automatic is None or found.get("label") != manual:
+    if manual is None or automatic is None or fields.get("label") != manual:
         return
     by_hand, by_machine = read_texts(table, manual), read_texts(table, automatic)
     if "label" not in reading.chosen and None in by_hand.tolist():
         merged = [own or other or "" for own, other in zip(by_hand, by_machine, strict=True)]
-        found["label"] = table.add(
-            f"{table.header[manual]}, else {table.header[automatic]}", merged
-        )
+        source = f"{table.header[manual]}, else {table.header[automatic]}"
+        fields["label"] = table.add(source, merged)
         table.note(
             f"rows without a {table.header[manual]} took their label from "
             f"{table.header[automatic]}. To use one alone, name it with {how_to_name('label')}."
@@ -51,9 +46,8 @@ def read_as_estimate(
     what is scored as the tool's answer must be the program's.
     """
     annotations = read(columns)
-    if "label" in columns or not key_of(annotations.columns.get("label", "")).startswith(
-        "manualid"
-    ):
+    label_column = key_of(annotations.columns.get("label", ""))
+    if "label" in columns or not label_column.startswith("manualid"):
         return annotations
     others = {key_of(name): name for name in annotations.events.extra}
     automatic = next((others[key] for key in _AUTOMATIC if key in others), None)

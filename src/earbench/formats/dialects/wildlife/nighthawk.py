@@ -11,4 +11,4 @@ def recognises(keys: Keys) -> bool:
 def apply(reading: Reading) -> None:
     """Take the narrowest taxon that it gives as the label."""
     reading.format = "nighthawk"
-    reading.prefer("label", reading.table.find("predictedcategory"))
+    reading.prefer_named(label="predictedcategory")

@@ -24,36 +24,33 @@ def recognises(keys: Keys) -> bool:
 
 def apply(reading: Reading) -> None:
     """Give each class in each window an event."""
-    table, found = reading.table, reading.found
-    fields = found.keys() - {"file", "start", "end"}
-    is_settled = "classes" in reading.chosen or not reading.is_open("label")
-    if is_settled or not found.keys() >= {"start", "end"} or not table.count:
+    table, fields = reading.table, reading.fields
+    others = fields.keys() - {"file", "start", "end"}
+    is_settled = "classes" in reading.chosen or not reading.may_choose("label")
+    if is_settled or not fields.keys() >= {"start", "end"} or not table.count:
         return
-    if fields == {"labels"} and _are_windows(reading):
-        if all((cell or "[").startswith("[") for cell in set(read_texts(table, found["labels"]))):
+    if others == {"labels"} and _are_windows(reading):
+        if all((cell or "[").startswith("[") for cell in set(read_texts(table, fields["labels"]))):
             reading.format = "opensoundscape"
             reading.is_event_per_label = True
-    elif not fields:
+    elif not others:
         classes = reading.score_columns()
-        if (
-            classes
-            and _are_windows(reading)
-            and all(_holds_scores(reading, index) for index in classes)
-        ):
+        has_windows = classes and _are_windows(reading)
+        if has_windows and all(_holds_scores(reading, index) for index in classes):
             reading.format = "opensoundscape"
             reading.classes = {index: table.header[index] for index in classes}
 
 
 def _are_windows(reading: Reading) -> bool:
     """Whether all rows last equally long, but for shorter ones at the end of a recording."""
-    start, end = reading.times("start"), reading.times("end")
+    start, end = reading.numbers("start"), reading.numbers("end")
     lengths = end - start
     is_short = ~(lengths >= lengths.max() - _ROUNDING_S)
     if not is_short.any():
         return bool(lengths[0] > 0)
-    if "file" not in reading.found or is_short.sum() * 2 > len(lengths):
+    if "file" not in reading.fields or is_short.sum() * 2 > len(lengths):
         return False
-    files = read_texts(reading.table, reading.found["file"])
+    files = read_texts(reading.table, reading.fields["file"])
     is_last = np.append(files[1:] != files[:-1], True)
     is_followed_at_once = np.append(start[1:] <= end[:-1] + _ROUNDING_S, True)
     return bool(is_last[is_short].all() and (is_last | is_followed_at_once).all())

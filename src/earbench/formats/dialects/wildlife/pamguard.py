@@ -22,33 +22,32 @@ _CLOCK_DRIFT = 0.001
 
 def recognises(keys: Keys) -> bool:
     """Whether a header has the columns that PAMGuard gives its tables."""
-    is_logged = {"startsample", "startseconds"} <= keys and bool(
-        keys & {"channelmap", "uid", "utc"}
-    )
+    has_own_column = not keys.isdisjoint(("channelmap", "uid", "utc"))
+    is_logged = {"startsample", "startseconds"} <= keys and has_own_column
     return is_logged or {"utcmilliseconds", "pctime"} <= keys or "secsincestart" in keys
 
 
 def apply(reading: Reading) -> None:
     """Take times in seconds from the start of the run."""
     reading.format = "pamguard"
-    table, found = reading.table, reading.found
+    table, fields = reading.table, reading.fields
     seconds, samples = table.find("startseconds", "secsincestart"), table.find("startsample")
     reading.prefer("start", seconds)
-    if "start" not in found and "time" not in reading.chosen:
+    if "start" not in fields and "time" not in reading.chosen:
         raise EarbenchError(
             f"{table.name}: this table of PAMGuard's has dates, but no times within a recording. "
             "Add a column of seconds from the start of the recording, and call it 'start'."
         )
-    if "label" not in found:
+    if "label" not in fields:
         reading.prefer("label", table.find("detectiontype", "eventtype"))
     if not table.count or seconds is None:
         return
-    if found.get("start") == seconds and "file" not in found and "file" not in reading.chosen:
+    if fields.get("start") == seconds and "file" not in fields and "file" not in reading.chosen:
         _check_one_run(reading)
     duration = table.find("duration")
-    is_used = duration is not None and found.get("duration") == duration
-    if is_used and samples is not None and "end" not in reading.chosen:
-        assert duration is not None
+    if duration is None or fields.get("duration") != duration:
+        return
+    if samples is not None and "end" not in reading.chosen:
         rate = _sample_rate(reading, samples, seconds)
         table.numbers[duration] = read_numbers(table, duration, "duration") / rate
 
@@ -77,13 +76,12 @@ def _sample_rate(reading: Reading, sample_column: int, second_column: int) -> fl
 def _check_one_run(reading: Reading) -> None:
     """Refuse rows whose seconds count from different moments, as they are of several recordings."""
     table = reading.table
-    seconds, clock = reading.times("start"), _clock_times(reading)
+    seconds, clock = reading.numbers("start"), _clock_times(reading)
     if clock is None:
         return
     began = clock - seconds
-    apart = np.abs(began - began[0]) > _CLOCK_SLACK_S + _CLOCK_DRIFT * np.maximum(
-        seconds, seconds[0]
-    )
+    slack = _CLOCK_SLACK_S + _CLOCK_DRIFT * np.maximum(seconds, seconds[0])
+    apart = np.abs(began - began[0]) > slack
     if apart.any():
         table.reject(
             [int(apart.argmax())],

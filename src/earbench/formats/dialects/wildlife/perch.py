@@ -1,7 +1,6 @@
 """The detections of Perch and of perch-hoplite, which give a logit for a label in a window."""
 
-from earbench.formats.dialects.base import Keys, Reading, shares_names
-from earbench.formats.fields.cells import read_texts
+from earbench.formats.dialects.base import Keys, Reading
 from earbench.formats.fields.columns import how_to_name
 
 _WINDOW_S = 5
@@ -15,18 +14,15 @@ def recognises(keys: Keys) -> bool:
 
 def apply(reading: Reading) -> None:
     """Give each row its window, and its logit as the score."""
-    table, found = reading.table, reading.found
+    table, fields = reading.table, reading.fields
     reading.format = "perch" if table.find("timestamps") is not None else "hoplite"
     reading.prefer("file", table.find("filename", "sourceid"))
     reading.prefer("start", table.find("windowstart", "timestamps", "offset"))
-    reading.prefer("end", table.find("windowend"))
+    reading.prefer_named(end="windowend")
     reading.prefer("score", table.find("logit", "logits"))
-    project = table.find("project", "datasetname")
-    if project is not None and "file" in found and shares_names(table, found["file"], project):
-        places = zip(read_texts(table, project), read_texts(table, found["file"]), strict=True)
-        table.columns[found["file"]] = ["/".join(filter(None, place)) for place in places]
-    if "start" in found and reading.is_open("end") and not found.keys() & {"end", "duration"}:
-        start = reading.times("start")
+    reading.add_folder_to_files(table.find("project", "datasetname"))
+    if "start" in fields and reading.may_choose("end") and not fields.keys() & {"end", "duration"}:
+        start = reading.numbers("start")
         reading.fill_times("end", f"{_WINDOW_S} s after the start", start + _WINDOW_S)
         if (start % _WINDOW_S > 0).any():
             table.note(

@@ -1,4 +1,9 @@
-"""Raven's selection tables."""
+"""Raven's selection tables.
+
+A selection has a row for each view of it, of which one is kept. Users name the label column freely.
+In a table about several files, Begin Time counts from the start of the first, so File Offset is
+used.
+"""
 
 import re
 from collections.abc import Sequence
@@ -10,11 +15,10 @@ from numpy.typing import NDArray
 
 from earbench.core.events import Indices
 from earbench.errors import EarbenchError
-from earbench.formats.dialects.base import Keys, Reading, shares_names
+from earbench.formats.dialects.base import Keys, Reading, names_remarks, shares_names, words_of
 from earbench.formats.dialects.file_column import find_file_column
-from earbench.formats.dialects.remarks import names_remarks, words_of
 from earbench.formats.fields.cells import is_missing, read_numbers, read_texts
-from earbench.formats.fields.columns import how_to_name, key_of
+from earbench.formats.fields.columns import UNKNOWN_LABELS, how_to_name, key_of
 from earbench.formats.tables.numbers import looks_numeric
 from earbench.formats.tables.table import Table
 
@@ -37,25 +41,19 @@ def recognises(keys: Keys) -> bool:
 def apply(reading: Reading) -> None:
     """Keep one row for each selection, with times that count from the start of its file."""
     reading.format = "raven"
-    table, found = reading.table, reading.found
-    reading.prefer("start", table.find("begintimes"))
-    reading.prefer("end", table.find("endtimes"))
+    table, fields = reading.table, reading.fields
+    reading.prefer_named(start="begintimes", end="endtimes")
     for name in ("low", "high"):
         # Min and Max Freq are measurements of the sound, not edges of the box.
-        index = found.get(name)
-        is_measured = index is not None and key_of(table.header[index])[:3] in (
-            "min",
-            "max",
-        )
-        if is_measured and name not in reading.chosen:
-            del found[name]
-    if "start" not in found:
+        if name in fields and key_of(table.header[fields[name]]).startswith(("min", "max")):
+            reading.drop(name)
+    if "start" not in fields:
         return
     find_file_column(reading)
     _one_row_per_selection(reading)
     _label_from_own_column(reading)
     path = table.find("beginpath")
-    if path is not None and "file" in found and shares_names(table, found["file"], path):
+    if path is not None and "file" in fields and shares_names(table, fields["file"], path):
         reading.prefer("file", path)
     if "start" not in reading.chosen:
         _times_within_files(reading)
@@ -63,9 +61,9 @@ def apply(reading: Reading) -> None:
 
 def _label_from_own_column(reading: Reading) -> None:
     """Raven's users name their label column as they like, so it is known by what it is not."""
-    table, found = reading.table, reading.found
-    known = found.get("label", found.get("labels"))
-    if not reading.is_open("label") or (known is not None and any(table.cells(known))):
+    table, fields = reading.table, reading.fields
+    known = fields.get("label", fields.get("labels"))
+    if not reading.may_choose("label") or (known is not None and any(table.cells(known))):
         return
     own = [
         index
@@ -79,7 +77,7 @@ def _label_from_own_column(reading: Reading) -> None:
     fitting, is_named_so = _likeliest_labels(table, own)
     names = [table.header[index] for index in fitting or own]
     if known is not None or not fitting:
-        cause = "no column is known to hold labels"
+        cause = UNKNOWN_LABELS
         if known is not None:
             cause = f"the column {table.header[known]!r} is empty"
         table.note(f"{cause}. If {names[0]!r} holds them, name it with {how_to_name('label')}.")
@@ -111,7 +109,7 @@ def _holds_text(table: Table, index: int) -> bool:
     return any(not is_missing(cell) and not looks_numeric(str(cell)) for cell in table.cells(index))
 
 
-def _codes(table: Table, index: int | None) -> Indices:
+def _first_row_alike(table: Table, index: int | None) -> Indices:
     """Return, for each row, the first row that has the same cell."""
     if index is None:
         return np.zeros(table.count, dtype=np.intp)
@@ -123,23 +121,25 @@ def _codes(table: Table, index: int | None) -> Indices:
 
 def _one_row_per_selection(reading: Reading) -> None:
     """Keep a selection's spectrogram row. Joined tables reuse numbers, so times must agree too."""
-    table, found = reading.table, reading.found
+    table, fields = reading.table, reading.fields
     view, selection = table.find("view"), table.find("selection")
     if view is not None:
-        reading.spent.add(view)
+        reading.consumed.add(view)
     if table.count < 2 or (view is None and selection is None):
         return
-    views, channels = _codes(table, view), _codes(table, table.find("channel"))
+    views, channels = _first_row_alike(table, view), _first_row_alike(table, table.find("channel"))
     view_names = [""] if view is None else _distinct(table.cells(view), views)
-    keys: list[NDArray[Any]] = [channels if selection is None else _codes(table, selection)]
+    keys: list[NDArray[Any]] = [
+        channels if selection is None else _first_row_alike(table, selection)
+    ]
     panes = views * table.count + channels
     if view_names == [""]:
         # With the View column gone, a repeated row is the other view.
-        keys += [_codes(table, found.get(name)) for name in ("file", "label")]
+        keys += [_first_row_alike(table, fields.get(name)) for name in ("file", "label")]
         panes = np.arange(table.count)
     if not panes.any():
         return
-    keys += [read_numbers(table, found[name], name) for name in ("start", "end") if name in found]
+    keys += [reading.numbers(name) for name in ("start", "end") if name in fields]
     waveforms = np.unique(views)[["wave" in name.casefold() for name in view_names]]
     order = np.lexsort([np.isin(views, waveforms), *keys])
     opens = np.ones(table.count, dtype=bool)
@@ -150,19 +150,20 @@ def _one_row_per_selection(reading: Reading) -> None:
     kept = panes[order] == panes[order[firsts]][group]
     rows = order[kept]
     lasts = order[np.append(firsts[1:], table.count) - 1][group[kept]]
-    twins = np.where(panes[lasts] == panes[rows], rows, lasts)
+    # A blank cell is filled from the selection's row in the other view.
+    other_view = np.where(panes[lasts] == panes[rows], rows, lasts)
     in_file_order = np.argsort(rows)
-    table.keep(rows[in_file_order], twins[in_file_order])
+    table.keep(rows[in_file_order], other_view[in_file_order])
 
 
 def _distinct(cells: Sequence[Any], codes: Indices) -> list[str]:
     return [str(cells[row] or "").strip() for row in np.unique(codes).tolist()]
 
 
-def _may_run_on(reading: Reading) -> bool:
+def _files_follow_each_other(reading: Reading) -> bool:
     """Whether the files follow one another in time. If their selections mingle, times restart."""
-    starts = read_numbers(reading.table, reading.found["start"], "start")
-    files = read_texts(reading.table, reading.found["file"])
+    starts = reading.numbers("start")
+    files = read_texts(reading.table, reading.fields["file"])
     rows = [row for row in np.argsort(starts, kind="stable") if not np.isnan(starts[row])]
     turns = [(a, b) for a, b in pairwise(rows) if files[a] != files[b]]
     count = len({files[row] for row in rows})
@@ -171,33 +172,30 @@ def _may_run_on(reading: Reading) -> bool:
 
 def _times_within_files(reading: Reading) -> None:
     """Over a sequence of files Begin Time runs on, while File Offset starts again."""
-    table, found = reading.table, reading.found
-    files = set(read_texts(table, found["file"])) - {None} if "file" in found else set()
+    table, fields = reading.table, reading.fields
+    files = set(read_texts(table, fields["file"])) - {None} if "file" in fields else set()
     index = table.find("fileoffsets", "fileoffset")
     if index is None:
-        if len(files) > 1 and "start" not in reading.chosen and _may_run_on(reading):
+        if len(files) > 1 and _files_follow_each_other(reading):
             raise EarbenchError(
                 f"{table.name}: it names several recordings but has no File Offset (s), and its "
                 "times may run on from one to the next. Add that measurement in Raven. If times "
                 f"restart in each recording, name their column with {how_to_name('start')}."
             )
         return
-    reading.spent.add(index)
+    reading.consumed.add(index)
     if not files:
         return
-    begin, offset = (
-        read_numbers(table, found["start"], "start"),
-        read_numbers(table, index, "start"),
-    )
+    begin, offset = reading.numbers("start"), read_numbers(table, index, "start")
     if len(files) == 1 and not (np.abs(begin - offset) > _OFFSET_ROUNDING).any():
         return
     if np.isnan(begin[~np.isnan(offset)]).any():
         return  # reported with the other bad rows
-    if "end" in found and (begin != offset).any():
-        end = read_numbers(table, found["end"], "end")
+    if "end" in fields and (begin != offset).any():
+        end = reading.numbers("end")
         if (end < begin).any():
             return  # likewise, and with the times as they were written
         moved = np.where(begin == offset, end, offset + np.round(end - begin, 9))
-        table.numbers[found["end"]] = moved
-    reading.spent.add(found["start"])
-    found["start"] = index
+        table.numbers[fields["end"]] = moved
+    reading.consumed.add(fields["start"])
+    fields["start"] = index

@@ -28,7 +28,8 @@ def choose_submissions(
         fitting = [each for each in people if annotator in each.authors]
         fitting = fitting or [each for each in done if annotator in each.authors]
     if not fitting:
-        raise EarbenchError(f"{name}: nothing is by {annotator!r}. It has work by {_by(done)}.")
+        authors = _authors(done)
+        raise EarbenchError(f"{name}: nothing is by {annotator!r}. It has work by {authors}.")
 
     by_file: dict[str, list[Submission]] = defaultdict(list)
     for each in fitting:
@@ -42,32 +43,32 @@ def choose_submissions(
     if annotator == EVERY:
         return fitting
     revised: list[str] = []
-    chosen = [_only(rivals, name, revised) for rivals in by_file.values()]
+    chosen = [_choose_one(submissions, name, revised) for submissions in by_file.values()]
     if revised:
         notes.append(f"one annotator labelled {some(revised, 3)} twice. The later work was read.")
     return chosen
 
 
-def _only(rivals: list[Submission], name: str, revised: list[str]) -> Submission:
-    rivals = [each for each in rivals if each.is_ground_truth] or rivals
-    first = rivals[0]
-    if len(rivals) == 1:
+def _choose_one(submissions: list[Submission], name: str, revised: list[str]) -> Submission:
+    submissions = [each for each in submissions if each.is_ground_truth] or submissions
+    first = submissions[0]
+    if len(submissions) == 1:
         return first
-    if len({tuple(each.authors) for each in rivals}) > 1:
-        example = next(each.authors[0] for each in rivals if each.authors)
+    if len({tuple(each.authors) for each in submissions}) > 1:
+        example = next(each.authors[0] for each in submissions if each.authors)
         raise EarbenchError(
-            f"{name}, line {first.line}: {first.file} was labelled by {_by(rivals)}, so its sounds "
-            f"would count more than once. Choose with {how_to_name('annotator', example)}. "
-            "To read them all, give 'annotator=*'."
+            f"{name}, line {first.line}: {first.file} was labelled by {_authors(submissions)}, so "
+            "its sounds would count more than once. Choose with "
+            f"{how_to_name('annotator', example)}. To read them all, give 'annotator=*'."
         )
-    if len({each.task for each in rivals}) > 1:
+    if len({each.task for each in submissions}) > 1:
         raise EarbenchError(
             f"{name}, line {first.line}: several tasks are about a recording called {first.file}. "
             f"Remove all but one, or read them all with {how_to_name('annotator', repr(EVERY))}."
         )
     revised.append(first.file)
-    return max(reversed(rivals), key=lambda each: each.updated)
+    return max(reversed(submissions), key=lambda each: each.updated)
 
 
-def _by(submissions: list[Submission]) -> str:
+def _authors(submissions: list[Submission]) -> str:
     return listed([each.authors[0] if each.authors else "(no name)" for each in submissions])
