@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from suite_kit import PYTHON, statuses, value, write, write_program, write_suite
+from suite_kit import PYTHON, value, write, write_program, write_suite
 
 from earbench import EarbenchError, compare, run_suite, write_report
 from earbench.errors import ExitCode
@@ -82,7 +82,7 @@ def test_accuracy_is_counted_by_recording_and_a_regression_is_caught(folder):
 @pytest.mark.parametrize("failure", ["exit 1", "echo fast", "echo nan", "true"])
 def test_a_broken_tool_counts_as_wrong(folder, failure):
     run = run_tool(folder, answering(folder, f'case "$1" in */60/*) echo 60;; *) {failure};; esac'))
-    assert statuses(run) == ["passed"] * 2 + ["error"] * 4
+    assert [case.status for case in run.cases] == ["passed"] * 2 + ["error"] * 4
     assert run.exit_code == ExitCode.BROKEN
     assert value(run, "tempo_accuracy") == pytest.approx(2 / 6)
 
