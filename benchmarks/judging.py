@@ -9,13 +9,11 @@ import numpy as np
 from side_by_side import report
 
 from earbench.core.events import Events
-from earbench.tasks.detection.expectations import (
-    EventExpectation,
-    LabelTest,
-    When,
-    judge,
-    parse_range,
-)
+from earbench.entries.values import parse_range
+from earbench.tasks.detection.expectations.judge import judge
+from earbench.tasks.detection.expectations.labels import LabelTest
+from earbench.tasks.detection.expectations.model import EventExpectation
+from earbench.tasks.detection.expectations.when import When
 
 
 def expect(label=None, when=None, match=True, **values):

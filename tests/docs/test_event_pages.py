@@ -14,8 +14,8 @@ from earbench import run_suite
 from earbench.audio import measure_audio, read_audio
 from earbench.conditions import parse_conditions
 from earbench.conditions.catalogue import BUILT_IN
+from earbench.entries.values import parse_range
 from earbench.runs import RunStore
-from earbench.tasks.detection.expectations import parse_range
 
 DOCS = ROOT / "docs"
 

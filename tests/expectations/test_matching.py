@@ -8,13 +8,11 @@ import pytest
 from scipy.optimize import linear_sum_assignment
 
 from earbench.core.events import Event, Events
-from earbench.tasks.detection.expectations import (
-    EventExpectation,
-    LabelTest,
-    When,
-    judge,
-    parse_range,
-)
+from earbench.entries.values import parse_range
+from earbench.tasks.detection.expectations.judge import judge
+from earbench.tasks.detection.expectations.labels import LabelTest
+from earbench.tasks.detection.expectations.model import EventExpectation
+from earbench.tasks.detection.expectations.when import When
 
 
 def random_case(rng, size):

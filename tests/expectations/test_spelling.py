@@ -4,7 +4,9 @@ import pytest
 from suite_kit import judge_yaml
 
 from earbench.core.events import Event, Events
-from earbench.tasks.detection.expectations import EventExpectation, LabelTest, judge
+from earbench.tasks.detection.expectations.judge import judge
+from earbench.tasks.detection.expectations.labels import LabelTest
+from earbench.tasks.detection.expectations.model import EventExpectation
 
 
 @pytest.mark.parametrize("written", ["Me\u0301sange bleue", "mésange\xa0bleue", "MÉSANGE  bleue"])

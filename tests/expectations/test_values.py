@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from earbench.entries.values import parse_count, parse_range
 from earbench.errors import EarbenchError
-from earbench.tasks.detection.expectations import parse_count, parse_range
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ from decimal import Decimal
 from functools import lru_cache
 from typing import NamedTuple
 
+from earbench.core.descriptions import short_number
 from earbench.errors import EarbenchError
 
 # What a bare number allows either way, and the usual value of ε.
@@ -50,13 +51,6 @@ class Range(NamedTuple):
         side = "below" if value < self.low else "above"
         gap = abs(value - (self.anchor if self.is_bare else edge))
         return f"is {short_number(gap)}{unit and ' '}{unit} {side} {self.text}"
-
-
-def short_number(value: float) -> str:
-    """Write a number to a thousandth, or with three digits if it is smaller than that allows."""
-    if abs(value) < 0.1 or abs(value) > 1e12:
-        return f"{value:.3g}"
-    return f"{value:.3f}".rstrip("0").rstrip(".")
 
 
 @lru_cache(maxsize=4096)

@@ -28,7 +28,7 @@ from earbench.errors import EarbenchError
 from earbench.runs import CaseRecord, Check
 from earbench.support.folders import files_under
 from earbench.tasks.raw import RawOutput, RawReader
-from earbench.tools.saved import SavedFiles
+from earbench.tools.saved import SavedResults
 from earbench.tools.tool import Tool
 
 if TYPE_CHECKING:
@@ -137,7 +137,7 @@ class Task(ABC, Generic[Truth, Result]):
         with entry.section.place.blaming("results"):
             named = existing_paths([entry.section.results], entry.folder)
             paths = files_under(named[0]) if named[0].is_dir() else named
-            return SavedFiles.load(entry.name, paths, entry.recordings, reader.read_file)
+            return SavedResults.one_file_each(entry.name, paths, entry.recordings, reader.read_file)
 
     def rules(self) -> dict[str, Any]:
         """Return the settings that decide what is right. `compare` demands that they are equal."""

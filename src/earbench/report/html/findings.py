@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from earbench.core.descriptions import describe_event
 from earbench.core.events import Events, Floats, is_frame
 from earbench.report.repeats import fold_repeats
 from earbench.runs import CLEAN, CaseRecord, Check, Run
 from earbench.scoring import EventVerdicts
-from earbench.tasks.detection.expectations import describe_event
 
 _SEVERITY = {"error": 0, "failed": 1, "scored": 2, "passed": 3}
 # So that one very bad case does not fill the first pages.

@@ -17,7 +17,7 @@ from earbench.tasks.raw import one_for_each_recording
 from earbench.tools.python.model import MODEL_HOST, ModelTool, ReturnedAudio
 from earbench.tools.python.values import plain_data
 from earbench.tools.reading import Written
-from earbench.tools.saved import SavedFiles
+from earbench.tools.saved import SavedResults
 from earbench.tools.tool import Output, Tool, Workspace
 
 
@@ -56,7 +56,7 @@ def build_source(entry: ToolEntry, *, with_latency: bool) -> Tool:
     with section.place.blaming(kind):
         if kind == "results":
             paths = existing_paths([section.results], entry.folder, audio=True)
-            return SavedFiles.load(entry.name, paths, entry.recordings, ReturnedAudio)
+            return SavedResults.one_file_each(entry.name, paths, entry.recordings, ReturnedAudio)
         spec = section.model or section.python
         if ":" in spec:
             spec = python_entry(section, kind)

@@ -1,9 +1,9 @@
 """A detector whose results were made elsewhere. One file may be about many recordings."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple
 
 from earbench.core.events import NO_EVENTS, Events
 from earbench.errors import EarbenchError
@@ -14,100 +14,79 @@ from earbench.formats.corpus.recordings import tell_apart
 from earbench.runs import Problem
 from earbench.tasks.detection.results import EventReader
 from earbench.tools.files import ToolFiles
-from earbench.tools.tool import Clip, Output, Traits, Workspace
+from earbench.tools.saved import SavedResults
+from earbench.tools.tool import Output, Traits
 
 _ABSENT = Output(NO_EVENTS, warnings=("no saved result names it, which counts as no events.",))
 
 
-@dataclass(frozen=True, eq=False)
-class SavedResults:
-    """Result files, already read and joined to a suite's recordings."""
+def load_saved_events(
+    name: str,
+    paths: Sequence[Path],
+    reader: EventReader,
+    audio: Iterable[Path],
+    *,
+    is_one_file: bool,
+    passed_over: Mapping[str, Path] | None = None,
+) -> SavedResults:
+    """Read the files. An unreadable one is an error of the recording that it is named for.
 
-    name: str
-    files: ToolFiles
-    reader: EventReader
-    outputs: Mapping[str, Output]
-    batch_size: int = 1
+    So is one of `passed_over`, which have unknown endings, if the recording has no other.
+    """
+    recordings = list(dict.fromkeys(map(str, audio)))
+    parts: list[_Part] = []
+    faults: dict[str, EarbenchError] = {}
+    for path in paths:
+        try:
+            table = reader.read(path.read_bytes(), str(path))
+        except OSError as error:
+            fault = EarbenchError(f"{path}: {error.strerror}. Make it readable, or remove it.")
+            faults[recording_name(path)] = fault
+            continue
+        except EarbenchError as error:
+            faults[recording_name(path)] = error
+            continue
+        split = split_by_recording(table, path)
+        parts += [
+            _Part(ResultFile(path, table.format, events), recording, table.notes)
+            for recording, events in split.items()
+        ]
+    names = tell_apart([(part.file.path, part.recording) for part in parts])
+    names = spell_alike([part.file for part in parts], names)
+    if is_one_file and len(recordings) == 1 and len(parts) + len(faults) == 1:
+        # One file for one recording: the names do not matter.
+        if (
+            parts
+            and parts[0].recording != recording_name(paths[0])
+            and not join_recordings(recordings, names)
+        ):
+            note = f"the saved results say that they are of {parts[0].recording!r}."
+            parts = [parts[0]._replace(notes=(*parts[0].notes, note))]
+        names = recordings[: len(parts)]
+        faults = dict(zip(recordings, faults.values(), strict=False))
+    joined = join_recordings(recordings, dict.fromkeys(names))
+    shares: dict[str, list[_Part]] = {}
+    for key, part in zip(names, parts, strict=True):
+        if key in joined:
+            shares.setdefault(joined[key], []).append(part)
+    outputs = {recording: _output(share, reader) for recording, share in shares.items()}
+    blamed = join_recordings(recordings, faults)
+    for key, fault in faults.items():
+        if key not in blamed:
+            # It might hold any recording's results.
+            raise fault
+        outputs[blamed[key]] = Output(error=Problem("input", str(fault)))
+    if passed_over:
+        for key, recording in join_recordings(recordings, passed_over).items():
+            problem = Problem("input", describe_passed_over(passed_over[key]))
+            outputs.setdefault(recording, Output(error=problem))
     traits = Traits(is_saved=True, is_reusable=False)
+    files, output_of = ToolFiles(tuple(paths)), partial(_look_up, outputs)
+    return SavedResults(name, files, output_of, reader.definition(), traits)
 
-    @classmethod
-    def load(
-        cls,
-        name: str,
-        paths: Sequence[Path],
-        reader: EventReader,
-        audio: Iterable[Path],
-        *,
-        is_one_file: bool,
-        passed_over: Mapping[str, Path] | None = None,
-    ) -> Self:
-        """Read the files. An unreadable one is an error of the recording that it is named for.
 
-        So is one of `passed_over`, which have unknown endings, if the recording has no other.
-        """
-        recordings = list(dict.fromkeys(map(str, audio)))
-        parts: list[_Part] = []
-        faults: dict[str, EarbenchError] = {}
-        for path in paths:
-            try:
-                table = reader.read(path.read_bytes(), str(path))
-            except OSError as error:
-                fault = EarbenchError(f"{path}: {error.strerror}. Make it readable, or remove it.")
-                faults[recording_name(path)] = fault
-                continue
-            except EarbenchError as error:
-                faults[recording_name(path)] = error
-                continue
-            split = split_by_recording(table, path)
-            parts += [
-                _Part(ResultFile(path, table.format, events), recording, table.notes)
-                for recording, events in split.items()
-            ]
-        names = tell_apart([(part.file.path, part.recording) for part in parts])
-        names = spell_alike([part.file for part in parts], names)
-        if is_one_file and len(recordings) == 1 and len(parts) + len(faults) == 1:
-            # One file for one recording: the names do not matter.
-            if (
-                parts
-                and parts[0].recording != recording_name(paths[0])
-                and not join_recordings(recordings, names)
-            ):
-                note = f"the saved results say that they are of {parts[0].recording!r}."
-                parts = [parts[0]._replace(notes=(*parts[0].notes, note))]
-            names = recordings[: len(parts)]
-            faults = dict(zip(recordings, faults.values(), strict=False))
-        joined = join_recordings(recordings, dict.fromkeys(names))
-        shares: dict[str, list[_Part]] = {}
-        for key, part in zip(names, parts, strict=True):
-            if key in joined:
-                shares.setdefault(joined[key], []).append(part)
-        outputs = {recording: _output(share, reader) for recording, share in shares.items()}
-        blamed = join_recordings(recordings, faults)
-        for key, fault in faults.items():
-            if key not in blamed:
-                # It might hold any recording's results.
-                raise fault
-            outputs[blamed[key]] = Output(error=Problem("input", str(fault)))
-        if passed_over:
-            for key, recording in join_recordings(recordings, passed_over).items():
-                problem = Problem("input", describe_passed_over(passed_over[key]))
-                outputs.setdefault(recording, Output(error=problem))
-        return cls(name, ToolFiles(tuple(paths)), reader, outputs)
-
-    def definition(self) -> dict[str, Any]:
-        """Return the settings that decide the outputs."""
-        return {"kind": "results", **self.reader.definition()}
-
-    def set_up(self, workspace: Workspace) -> Self:
-        """Saved results need no setting up."""
-        return self
-
-    def run(self, clips: Sequence[Clip], workspace: Workspace) -> list[Output]:
-        """Look up each clip's results."""
-        return [self.outputs.get(str(clip.path), _ABSENT) for clip in clips]
-
-    def tear_down(self, workspace: Workspace) -> None:
-        """There is nothing to undo."""
+def _look_up(outputs: Mapping[str, Output], recording: str) -> Output:
+    return outputs.get(recording, _ABSENT)
 
 
 class _Part(NamedTuple):

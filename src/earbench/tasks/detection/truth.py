@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from earbench.core.events import NO_EVENTS, Events
-from earbench.tasks.detection.expectations import Expectation
+from earbench.tasks.detection.expectations.model import Expectation
 
 
 @dataclass(frozen=True, eq=False, slots=True)

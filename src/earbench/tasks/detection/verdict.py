@@ -6,19 +6,15 @@ from typing import Any
 
 import numpy as np
 
+from earbench.core.descriptions import describe_event
 from earbench.core.events import IS_FRAME, NO_EVENTS, Events, Mask, is_frame
 from earbench.errors import EarbenchError, ToolError
 from earbench.runs import Check
 from earbench.scoring import Corpus, EventVerdicts, Recording, Scoring, mark_recording
 from earbench.scoring.matching.event_verdicts import events_of_frames
 from earbench.scoring.plausibility import check_detections, check_truth
-from earbench.tasks.detection.expectations import (
-    Aliases,
-    Judgement,
-    describe_event,
-    judge,
-    without_results,
-)
+from earbench.tasks.detection.expectations.judge import Judgement, judge, without_results
+from earbench.tasks.detection.expectations.labels import Aliases
 from earbench.tasks.detection.truth import Expected
 from earbench.tasks.task import Heard, Verdict
 

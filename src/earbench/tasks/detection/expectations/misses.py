@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from earbench.core.descriptions import short_number
 from earbench.core.events import Floats, Indices, Mask
 from earbench.core.pairing import UNPAIRED
-from earbench.entries.values import short_number
 from earbench.tasks.detection.expectations.candidates import Candidates
 from earbench.tasks.detection.expectations.labels import LabelTest
 from earbench.tasks.detection.expectations.results import UNITS

@@ -6,8 +6,8 @@ from functools import cache
 
 import numpy as np
 
+from earbench.core.descriptions import describe_event
 from earbench.core.events import Events, Floats, Indices, fold, label_lists
-from earbench.entries.values import short_number
 from earbench.tasks.detection.expectations.labels import Aliases, LabelTest
 
 # Every number that an expectation can check. `time` and `frequency` are the centroid.
@@ -98,17 +98,3 @@ def _counts_as(aliases: Aliases) -> Callable[[tuple[str, ...]], frozenset[str]]:
         return each[0] if len(each) == 1 else frozenset().union(*each)
 
     return names
-
-
-def describe_event(events: Events, position: int) -> str:
-    """Put one event into words."""
-    parts = [repr(events.label[position])] if events.label[position] else []
-    for low, high, unit in ((events.start, events.end, "s"), (events.low, events.high, "Hz")):
-        ends = [short_number(x) for x in (low.item(position), high.item(position)) if x == x]
-        if unit == "Hz":
-            ends = [f"{float(end):.0f}" if len(end) > 5 else end for end in ends]
-        if ends:
-            parts.append(f"{'–'.join(dict.fromkeys(ends))} {unit}")
-    if (score := events.score.item(position)) == score:
-        parts.append(f"score {short_number(score)}")
-    return " ".join(parts) or "an event with no values"

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
+from earbench.core.descriptions import short_number
 from earbench.core.events import fold
-from earbench.entries.values import short_number
 from earbench.errors import suggest
 from earbench.tasks.detection.expectations.model import SequenceExpectation
 from earbench.tasks.detection.expectations.results import Results

@@ -1,15 +1,15 @@
 """From an `expect` entry to an expectation."""
 
 from earbench.entries.loading import Loading
-from earbench.tasks.detection.expectations import (
-    UNITS,
+from earbench.tasks.detection.expectations.labels import LabelTest
+from earbench.tasks.detection.expectations.model import (
     EventExpectation,
     Expectation,
-    LabelTest,
     SegmentExpectation,
     SequenceExpectation,
-    When,
 )
+from earbench.tasks.detection.expectations.results import UNITS
+from earbench.tasks.detection.expectations.when import When
 from earbench.tasks.detection.reading.keys import ExpectationSection
 from earbench.tasks.detection.reading.sequences import read_sequence
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from earbench.core.events import ALL_LABELS, NO_EVENTS, Event, Events, labels_of
 from earbench.entries.globs import local_path
 from earbench.entries.loading import Loading
+from earbench.entries.values import parse_range
 from earbench.errors import EarbenchError, some
 from earbench.formats import join_recordings, read_annotations, split_by_recording
 from earbench.formats.corpus.ranges import (
@@ -19,14 +20,13 @@ from earbench.formats.corpus.ranges import (
 )
 from earbench.formats.corpus.recordings import tell_apart
 from earbench.formats.yaml_files import shown_path
-from earbench.tasks.detection.expectations import (
-    UNITS,
+from earbench.tasks.detection.expectations.labels import LabelTest
+from earbench.tasks.detection.expectations.model import (
     EventExpectation,
     Expectation,
-    LabelTest,
     SegmentExpectation,
-    parse_range,
 )
+from earbench.tasks.detection.expectations.results import UNITS
 from earbench.tasks.detection.reading.keys import LabelTableKeys, ScoringSection
 from earbench.tasks.detection.reading.labelled_audio import candidate_recordings, find_recordings
 from earbench.tasks.detection.truth import Expected

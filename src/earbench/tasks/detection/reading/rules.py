@@ -10,7 +10,7 @@ from earbench.entries.loading import Loading
 from earbench.errors import EarbenchError
 from earbench.formats.yaml_files import typed
 from earbench.scoring import Scoring
-from earbench.tasks.detection.expectations import Aliases
+from earbench.tasks.detection.expectations.labels import Aliases
 from earbench.tasks.detection.expectations.spelling import forbids, misspellings, named_labels
 from earbench.tasks.detection.reading.keys import DetectorKeys, ScoringKeys, ScoringSection
 from earbench.tasks.detection.scoring_files import read_label_map, read_thresholds

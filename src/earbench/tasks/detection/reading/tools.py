@@ -15,7 +15,7 @@ from earbench.formats.corpus.folders import passed_over
 from earbench.tasks.detection.reading.keys import DetectorKeys
 from earbench.tasks.detection.reading.sequences import with_pattern_filter
 from earbench.tasks.detection.results import EventReader
-from earbench.tasks.detection.saved import SavedResults
+from earbench.tasks.detection.saved import load_saved_events
 from earbench.tools.tool import Tool
 
 # The kinds of tool that take each key.
@@ -52,12 +52,12 @@ def event_reader(section: DetectorKeys, kind: str) -> EventReader:
     return EventReader(section.columns, regex, section.label)
 
 
-def _saved_results(entry: ToolEntry, reader: EventReader) -> SavedResults:
+def _saved_results(entry: ToolEntry, reader: EventReader) -> Tool:
     paths = list(existing_paths([entry.section.results], entry.folder))
     first, is_named = paths[0], not is_glob(entry.section.results, entry.folder)
     if first.is_dir() and not (paths := find_annotation_files(first)):
         raise EarbenchError(f"{first} holds no result files. To read other endings, use a glob.")
-    return SavedResults.load(
+    return load_saved_events(
         entry.name,
         paths,
         reader,
