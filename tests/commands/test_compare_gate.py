@@ -11,10 +11,12 @@ from earbench.commands.compare import compare
 from earbench.commands.compare.gate import read_max_drop
 from earbench.commands.compare.significance import sign_flip_p_value
 from earbench.commands.score.run import score
-from earbench.commands.shared.uncertainty import ratio_tally
 from earbench.commands.suites.test import run_suite
 from earbench.commands.synthesis import compare_distance
-from earbench.core.measurements import Measurement
+from earbench.core.details.summary import declare
+from earbench.core.measurements import Detail, Measurement
+from earbench.core.metrics import Ratio
+from earbench.core.ratios import measure_ratios
 from earbench.errors import EarbenchError
 from earbench.report import render
 from earbench.report.comparison import render_comparison_text
@@ -206,7 +208,8 @@ def test_a_run_that_lacks_part_of_the_baseline_cannot_pass(after, message):
 
 def test_a_looser_rule_of_scoring_cannot_pass():
     before, after = owls(5, 5), owls(9, 9)
-    before.settings, after.settings = {"collar": 0.2}, {"collar": 2, "reach": 5}
+    before.settings = {"rules": {"": {"collar": 0.2}}}
+    after.settings = {"rules": {"": {"collar": 2, "reach": 5}}}
     with pytest.raises(EarbenchError, match=r"collar went from 0\.2 to 2"):
         gate(before, after)
 
@@ -251,23 +254,60 @@ def test_without_calls_false_alarms_gate_in_place_of_f1():
     assert (gate(few, many).exit_code, gate(many, few).exit_code) == (1, 0)
 
 
-def ratio_run(kind, rows, **figures):
-    """A run whose figures are each a mean over `rows`, with a direction."""
-    run, where = new_run(kind, "simulation", {}), {"tool": "t"}
-    run.measurements = [
-        Measurement(name, float(np.mean(values)), None, better, None, where)
-        for name, (values, better) in figures.items()
-    ]
-    columns = {name: values for name, (values, _) in figures.items()} | {"rounds": np.ones(rows)}
-    ratios = [(name, name, "rounds", {}) for name in figures]
-    run.details = [ratio_tally(where, list(map(str, range(rows))), columns, ratios)]
+def ratio_run(metrics, *, kind="test", names="{}.wav", where=(), **counts):
+    """A run as a task makes it that declares only ratios. The first is the headline."""
+    run, where = new_run(kind, "simulation", {}), {"tool": "t", **dict(where)}
+    rows = [names.format(at) for at in range(len(next(iter(counts.values()))))]
+    found = measure_ratios(metrics, rows, counts, where)
+    run.measurements = [x for x in found if isinstance(x, Measurement)]
+    run.details = [x for x in found if isinstance(x, Detail)]
+    run.details.append(declare(metrics, where, headline=metrics[0].name))
     run.status = "passed"
     return run
 
 
+def declared(name, better="higher", **more):
+    return Ratio(name, name, None, better, numerator=name, denominator="count", **more)
+
+
+@pytest.mark.parametrize(
+    ("metric", "sound", "broken"),
+    [
+        (declared("accuracy"), [10] * 5, [1] * 5),
+        (declared("accuracy"), [10] * 5 + [5], [0] * 5 + [10]),
+        (declared("misses", "lower"), [0] * 5 + [5], [10] * 5 + [0]),
+        (declared("wer", "lower", scale="count"), [11] * 5 + [16], [25] * 5 + [11]),
+        (declared("wer", "lower", scale="count"), [1] * 30, [14] * 3 + [1] * 27),
+    ],
+)
+def test_any_declared_ratio_gates_on_a_few_recordings(metric, sound, broken):
+    before, after = (
+        ratio_run([metric], **{metric.name: x, "count": [10] * len(x)}) for x in (sound, broken)
+    )
+    assert [gate(*x).exit_code for x in ((before, after), (after, before))] == [1, 0]
+    difference = (sum(broken) - sum(sound)) / (10 * len(sound))
+    assert compare(before, after).measurements[0].value == pytest.approx(difference)
+
+
+def test_runs_of_different_commands_are_compared_in_the_headline_that_they_share():
+    pitch, level, count = declared("pitch"), declared("level"), [10] * 8
+    where, names = {"suite": "s"}, "references/{}.wav"
+    suite = ratio_run(
+        [pitch, level], names=names, where=where, pitch=count, level=[9] * 8, count=count
+    )
+    renamed = Ratio("level", "level", None, "higher", numerator="right", denominator="frames")
+    folder = ratio_run([renamed], kind="loudness", right=[4] * 8, frames=count)
+    [figure] = gate(suite, folder).details[0].data["figures"]
+    assert (figure["metric"], figure["change"], figure["recordings"]) == ("level", "worse", 8)
+    assert gate(folder, suite).exit_code == 0
+    with pytest.raises(EarbenchError, match="do not measure the same thing"):
+        compare(folder, ratio_run([pitch], kind="pitch", pitch=count, count=count))
+
+
 def test_too_few_timed_rounds_are_refused_whichever_way_the_time_went():
     def timed(rounds, seconds):
-        return ratio_run("bench", rounds, wall_s=(seconds + np.arange(rounds) / 100, "lower"))
+        time = declared("wall_s", "lower", role="cost", scale="positive")
+        return ratio_run([time], wall_s=seconds + np.arange(rounds) / 100, count=[1] * rounds)
 
     for seconds in (0.5, 1, 3):
         with pytest.raises(EarbenchError, match="too few timed rounds"):
@@ -277,7 +317,8 @@ def test_too_few_timed_rounds_are_refused_whichever_way_the_time_went():
 
 def test_an_identifier_that_matches_everything_fails():
     def identifier(tpr, tnr):
-        return ratio_run("robustness", 30, tpr=([tpr] * 30, "higher"), tnr=([tnr] * 30, "higher"))
+        rates = [declared("tpr", role="guard"), declared("tnr", role="guard")]
+        return ratio_run(rates, tpr=[tpr] * 30, tnr=[tnr] * 30, count=[1] * 30)
 
     assert gate(identifier(0.9, 1), identifier(1, 0)).exit_code == 1
 

@@ -34,7 +34,7 @@ class Formula:
 
     labels: Sequence[str] = ()
     # The positions of the columns that count true events, and so do not depend on the tool.
-    truth_columns: Sequence[int] = ()
+    truth_columns: Sequence[int] | None = None
 
     def __call__(self, totals: Floats) -> Figures:
         """Return the figures for each row of sums."""

@@ -46,6 +46,11 @@ class Tally(TypedDetail):
         """Sum each column under each row of `weights`, which has one entry per recording."""
         return np.asarray((self._table @ weights.T).T, dtype=np.float64)
 
+    def by_recording(self) -> Floats:
+        """Return all counts as a table with a row for each recording."""
+        table = self._table
+        return np.asarray((table if isinstance(table, np.ndarray) else table.toarray()).T)
+
     @cached_property
     def _table(self) -> Any:
         """The counts with a row per column: dense, unless that would be large and mostly empty."""

@@ -1,9 +1,11 @@
 """A comparison of two runs, as sentences and tables for any view."""
 
 import math
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict
+from itertools import islice
 
+from earbench.core.details.comparison import CaseChange, Comparison, Difference, Side
 from earbench.core.measurements import subject_of
 from earbench.report import words
 from earbench.report.tables import Cell, Table
@@ -23,57 +25,55 @@ _NOTE = (
     "looks significant by chance."
 )
 
-_Figure = Mapping[str, Any]
+
+def comparison_of(run: Run) -> Comparison:
+    """Return what a run of `compare` found."""
+    return next(comparison for _, comparison in Comparison.among(run.details))
 
 
-def comparison_of(run: Run) -> Mapping[str, Any]:
-    """Return the data of a run of kind "compare"."""
-    return next(detail.data for detail in run.details if detail.kind == "comparison")
-
-
-def side_name(side: Mapping[str, Any]) -> str:
+def side_name(side: Side) -> str:
     """Name one side of a comparison."""
-    run = side["name"] or side["id"]
-    return f"{side['tool']} in {run}" if side["tool"] else str(run)
+    run = side.name or side.id
+    return f"{side.tool} in {run}" if side.tool else run
 
 
-def answer(data: Mapping[str, Any]) -> str:
+def answer(data: Comparison) -> str:
     """Say whether things got better, leaving out no loss that the tables show."""
-    sentences = [_primary_verdict([x for x in data["figures"] if x["primary"]])]
-    losses = [x for x in data["figures"] if x["regression"] and not x["primary"]]
-    if labels := {x["where"]["label"] for x in losses if "label" in x["where"]}:
+    sentences = [_primary_verdict([x for x in data.figures if x.primary])]
+    losses = [x for x in data.figures if x.regression and not x.primary]
+    if labels := {x.where["label"] for x in losses if "label" in x.where}:
         sentences.append(f"Worse for {words.plural(len(labels), 'label')}.")
-    overall = [x for x in losses if "label" not in x["where"]]
-    if clean := [x for x in overall if x["where"].get("condition", CLEAN) == CLEAN]:
+    overall = [x for x in losses if "label" not in x.where]
+    if clean := [x for x in overall if x.where.get("condition", CLEAN) == CLEAN]:
         sentences.append(f"Worse in {_titles(clean)}.")
     if conditions := {
-        (x["where"]["condition"], x["where"].get("strength")) for x in overall if x not in clean
+        (x.where["condition"], x.where.get("strength")) for x in overall if x not in clean
     }:
         sentences.append(f"Worse under {words.plural(len(conditions), 'condition')}.")
-    if not any(x["regression"] for x in data["figures"]):
-        shown = [*_other_figures(data["figures"]), *_label_figures(data["figures"])]
-        if worse := [x for x in shown if x["change"] == "worse"]:
+    if not any(x.regression for x in data.figures):
+        shown = [*_other_figures(data.figures), *_label_figures(data.figures)]
+        if worse := [x for x in shown if x.change == "worse"]:
             sentences.append(f"Worse only in what does not gate: {_titles(worse)}.")
-    if data["fixed"] or data["broken"]:
-        fixed = words.plural(len(data["fixed"]), "case")
-        sentences.append(f"{fixed} fixed, {len(data['broken']):,} broken.")
-    if data["regressions"]:
-        sentences.append(f"{words.plural(len(data['regressions']), 'expectation')} newly failed.")
-    if not data.get("same_truth", True):
+    if data.fixed or data.broken:
+        fixed = words.plural(len(data.fixed), "case")
+        sentences.append(f"{fixed} fixed, {len(data.broken):,} broken.")
+    if data.regressions:
+        sentences.append(f"{words.plural(len(data.regressions), 'expectation')} newly failed.")
+    if not data.same_truth:
         sentences.append("The truth changed between the runs, so this is not only about the tool.")
-    if data.get("gate"):
-        sentences.append("No regression." if data["gate"] == "passed" else "This is a regression.")
+    if data.gate:
+        sentences.append("No regression." if data.gate == "passed" else "This is a regression.")
     return " ".join(sentences)
 
 
-def comparison_tables(data: Mapping[str, Any]) -> Iterator[Table]:
+def comparison_tables(data: Comparison) -> Iterator[Table]:
     """Yield the figures that gate, the cases that changed, then all other figures."""
-    figures = data["figures"]
-    if primary := [figure for figure in figures if figure["primary"]]:
+    figures = data.figures
+    if primary := [figure for figure in figures if figure.primary]:
         yield _figure_table("Primary measurement", primary, [])
-    guards = [x for x in figures if x["gates"] and not x["primary"] and "label" not in x["where"]]
+    guards = [x for x in figures if x.gates and not x.primary and "label" not in x.where]
     if moved := [x for x in guards if _has_moved(x)]:
-        moved.sort(key=lambda figure: not figure["regression"])
+        moved.sort(key=lambda figure: not figure.regression)
         yield _figure_table("Other measurements that gate", moved, _unchanged(guards, moved))
     if by_label := _label_figures(figures):
         notes = [
@@ -81,13 +81,13 @@ def comparison_tables(data: Mapping[str, Any]) -> Iterator[Table]:
             "every measurement of every label."
         ]
         yield _figure_table("Labels that changed", by_label[:_MOST_ROWS], notes)
-    for key, title in (("broken", "Cases broken"), ("fixed", "Cases fixed")):
-        if data[key]:
-            rows = [[_case_name(case), f"{case['before']} → {case['after']}"] for case in data[key]]
-            yield _listing(title, ["case", "verdict"], rows)
-    if data["regressions"]:
-        rows = [[_case_name(x), x["expectation"], x["reason"]] for x in data["regressions"]]
-        yield _listing("Expectations that newly fail", ["case", "expected", "but"], rows)
+    for title, cases in (("Cases broken", data.broken), ("Cases fixed", data.fixed)):
+        if cases:
+            rows = ([_case_name(case), f"{case.before} → {case.after}"] for case in cases)
+            yield _listing(title, ["case", "verdict"], rows, len(cases))
+    if count := len(data.regressions):
+        rows = ([_case_name(x), x.expectation, x.reason] for x in data.regressions)
+        yield _listing("Expectations that newly fail", ["case", "expected", "but"], rows, count)
     others = _other_figures(figures)
     if moved := [x for x in others if _has_moved(x)]:
         notes = [*_unchanged(others, moved), _NOTE]
@@ -97,7 +97,7 @@ def comparison_tables(data: Mapping[str, Any]) -> Iterator[Table]:
 def render_comparison_text(run: Run) -> str:
     """Return a comparison for the terminal."""
     data = comparison_of(run)
-    lines = [f"A: {side_name(data['before'])}", f"B: {side_name(data['after'])}", ""]
+    lines = [f"A: {side_name(data.before)}", f"B: {side_name(data.after)}", ""]
     for table in comparison_tables(data):
         lines += [table.title, *table_lines(table), ""]
     lines += [f"FAIL   {words.requirement_text(x)}" for x in run.requirements if not x.passed]
@@ -105,9 +105,9 @@ def render_comparison_text(run: Run) -> str:
     return words.printable("\n".join(lines)) + "\n"
 
 
-def figure_subject(figure: Mapping[str, Any]) -> str:
+def figure_subject(figure: Difference) -> str:
     """Name what a figure is of."""
-    where = figure["where"]
+    where = figure.where
     parts = [
         where.get("suite"),
         where.get("mode"),
@@ -117,14 +117,14 @@ def figure_subject(figure: Mapping[str, Any]) -> str:
     return ", ".join(str(part) for part in parts if part)
 
 
-def _primary_verdict(primary: list[_Figure]) -> str:
-    changes = {figure["change"] for figure in primary}
-    lost = [x for x in primary if x["regression"]]
+def _primary_verdict(primary: list[Difference]) -> str:
+    changes = {figure.change for figure in primary}
+    lost = [x for x in primary if x.regression]
     if lost and "better" in changes:
         return "Significantly better in places, and worse in others."
     if "worse" in changes:
         return "Significantly worse."
-    if any(x["after"] is None for x in lost):
+    if any(x.after is None for x in lost):
         return "The primary measurement is no longer defined."
     if lost:
         return "Worse by more than --max-drop, with too few recordings for a test."
@@ -134,71 +134,65 @@ def _primary_verdict(primary: list[_Figure]) -> str:
         return "No change in the primary measurement."
     if "unclear" in changes:
         return "No significant change in the primary measurement."
-    if any(x["difference"] is not None for x in primary):
+    if any(x.difference is not None for x in primary):
         return "Whether the difference is significant cannot be tested."
     return "There is no primary measurement to compare."
 
 
-def _other_figures(figures: list[_Figure]) -> list[_Figure]:
+def _other_figures(figures: list[Difference]) -> list[Difference]:
     """Return the overall figures that do not gate and are worth showing."""
-    others = [x for x in figures if not x["gates"] and "label" not in x["where"]]
+    others = [x for x in figures if x.is_listed and not x.gates and "label" not in x.where]
     if _has_one_label(figures):
         # The mean over the only label would repeat the pooled figure.
-        others = [x for x in others if x["where"].get("average") != "macro"]
-    if any(x["metric"] in ("raw_pitch_accuracy", "loudness_accuracy") for x in figures):
-        from earbench.synth.metrics import NAS_EVAL_NAMES
-
-        # Their known faults would pass unmarked among the corrected measures.
-        others = [x for x in others if x["metric"] not in NAS_EVAL_NAMES]
-    return [x for x in others if x["difference"] is not None]
+        others = [x for x in others if x.where.get("average") != "macro"]
+    return [x for x in others if x.difference is not None]
 
 
-def _label_figures(figures: list[_Figure]) -> list[_Figure]:
+def _label_figures(figures: list[Difference]) -> list[Difference]:
     """Return the labels' figures that changed significantly or were lost, regressions first."""
     if _has_one_label(figures):
         return []
-    by_label = [x for x in figures if "label" in x["where"]]
-    changed = [x for x in by_label if x["regression"] or x["change"] in ("better", "worse")]
-    shown = [x for x in changed if x["gates"] or x["metric"] in ("f1", "precision", "recall")]
-    return sorted(shown, key=lambda figure: (not figure["regression"], figure["p_value"] or 1))
+    by_label = [x for x in figures if x.is_listed and "label" in x.where]
+    changed = [x for x in by_label if x.regression or x.change in ("better", "worse")]
+    return sorted(changed, key=lambda figure: (not figure.regression, figure.p_value or 1))
 
 
-def _has_one_label(figures: list[_Figure]) -> bool:
-    by_label = [x for x in figures if "label" in x["where"]]
-    labels = {x["where"]["label"] for x in by_label}
-    return len(labels) == 1 and not any(x["gates"] for x in by_label)
+def _has_one_label(figures: list[Difference]) -> bool:
+    by_label = [x for x in figures if "label" in x.where]
+    labels = {x.where["label"] for x in by_label}
+    return len(labels) == 1 and not any(x.gates for x in by_label)
 
 
-def _has_moved(figure: _Figure) -> bool:
-    return bool(figure["change"] != "same" and figure["before"] != figure["after"])
+def _has_moved(figure: Difference) -> bool:
+    return figure.change != "same" and figure.before != figure.after
 
 
-def _unchanged(figures: list[_Figure], moved: list[_Figure]) -> list[str]:
+def _unchanged(figures: list[Difference], moved: list[Difference]) -> list[str]:
     same = len(figures) - len(moved)
     return [f"{same:,} more did not change."] if same else []
 
 
-def _titles(figures: list[_Figure]) -> str:
-    titles = list(dict.fromkeys(words.metric_title(x["metric"], x["where"]) for x in figures))
+def _titles(figures: list[Difference]) -> str:
+    titles = list(dict.fromkeys(words.qualified(x.title, x.where) for x in figures))
     more = len(titles) - _MOST_NAMED
     return ", ".join(titles[:_MOST_NAMED]) + (f" and {more} more" if more > 0 else "")
 
 
-def _change(figure: _Figure) -> str:
-    if figure["regression"] and figure["change"] != "worse":
-        if "label" in figure["where"]:
-            return "no longer found" if not figure["after"] else "mostly lost"
-        return "no longer defined" if figure["after"] is None else "worse than --max-drop allows"
-    return _CHANGES.get(figure["change"], str(figure["change"]))
+def _change(figure: Difference) -> str:
+    if figure.regression and figure.change != "worse":
+        if "label" in figure.where:
+            return "no longer found" if not figure.after else "mostly lost"
+        return "no longer defined" if figure.after is None else "worse than --max-drop allows"
+    return _CHANGES.get(figure.change, figure.change)
 
 
-def _figure_table(title: str, figures: list[_Figure], notes: list[str]) -> Table:
+def _figure_table(title: str, figures: list[Difference], notes: list[str]) -> Table:
     rows = [
         [
             Cell(figure_subject(x)),
-            Cell(words.metric_title(x["metric"], x["where"])),
-            Cell(words.number(x["before"], x["metric"])),
-            Cell(words.number(x["after"], x["metric"])),
+            Cell(words.qualified(x.title, x.where)),
+            Cell(words.number(x.before, x.metric)),
+            Cell(words.number(x.after, x.metric)),
             _difference(x),
             Cell(_change(x)),
         ]
@@ -207,20 +201,20 @@ def _figure_table(title: str, figures: list[_Figure], notes: list[str]) -> Table
     return Table(title, ["of", "measurement", "A", "B", "B − A", "change"], rows, notes, 2)
 
 
-def _difference(figure: Mapping[str, Any]) -> Cell:
-    difference, ends = figure["difference"], figure["interval"]
+def _difference(figure: Difference) -> Cell:
+    difference, ends = figure.difference, figure.interval
     if ends and isinstance(difference, int):
         # Rounding inwards keeps zero on the side of the interval where the test put it.
         ends = math.ceil(ends[0]), math.floor(ends[1])
     return Cell(words.number(difference, signed=True), words.interval(ends, signed=True))
 
 
-def _listing(title: str, header: list[str], rows: list[list[str]]) -> Table:
-    more = len(rows) - _MOST_ROWS
+def _listing(title: str, header: list[str], rows: Iterable[list[str]], count: int) -> Table:
+    more = count - _MOST_ROWS
     notes = [f"... and {more:,} more; --format json has all."] if more > 0 else []
-    cells = [[Cell(text) for text in row] for row in rows[:_MOST_ROWS]]
-    return Table(f"{title} ({len(rows):,})", header, cells, notes, len(header))
+    cells = [[Cell(text) for text in row] for row in islice(rows, _MOST_ROWS)]
+    return Table(f"{title} ({count:,})", header, cells, notes, len(header))
 
 
-def _case_name(case: Mapping[str, Any]) -> str:
-    return f"{case['suite']}: {case['test']}: {case['file']} [{words.subject_name(case)}]"
+def _case_name(case: CaseChange) -> str:
+    return f"{case.suite}: {case.test}: {case.file} [{words.subject_name(asdict(case))}]"

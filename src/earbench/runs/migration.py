@@ -39,7 +39,9 @@ def migrated_case(case: _Json, version: int) -> _Json:
 
 def _run_from_version_1(run: _Json) -> _Json:
     """A listing reads a run without its measurements and details, so they may be empty."""
-    return run
+    from earbench.runs.migration_comparisons import add_what_compare_reads
+
+    return add_what_compare_reads(run)
 
 
 def _case_from_version_1(case: _Json) -> _Json:

@@ -68,10 +68,10 @@ def _summary(subject: Subject) -> Summary:
     names = {x.metric: x for x in reversed(subject.measurements)}
     headline = subject.measurements[0].metric
     reported = ReportedMetrics.first(subject.details)
-    metrics = [_metric(measured, reported) for measured in names.values()]
+    metrics = [version_1_metric(measured, reported) for measured in names.values()]
     summary = replace(subject.summary, metrics=metrics, headline=headline, stand_ins=_STAND_INS)
     if sweep := Sweep.first(subject.details):
-        swept = _metric(Measurement(sweep.metric, None), None)
+        swept = version_1_metric(Measurement(sweep.metric, None), None)
         return replace(summary, metrics=[*metrics, swept], title="Breaking points")
     if summary.columns:
         return replace(summary, columns=[_upgraded(column) for column in summary.columns])
@@ -93,7 +93,8 @@ def _summary(subject: Subject) -> Summary:
     )
 
 
-def _metric(measured: Measurement, reported: ReportedMetrics | None) -> Metric:
+def version_1_metric(measured: Measurement, reported: ReportedMetrics | None) -> Metric:
+    """Return the declaration that version 1 implied for a measurement."""
     name, role = measured.metric, _ROLES.get(measured.metric)
     if reported and name in reported.units:
         role = "cost"

@@ -1,40 +1,27 @@
 """Comparing two runs, or two tools.
 
-The result is itself a run, of kind "compare", whose measurements are differences (after minus
-before). Its detail "comparison" is
-
-    {"before": side, "after": side, "figures": [...], "fixed": [...], "broken": [...],
-     "regressions": [...], "gate": "passed", "failed" or null, "max_drop": 0.02,
-     "same_truth": true}
-
-"fixed", "broken" and "regressions" name cases. A figure has "metric", "where", "unit", "better",
-"before", "after", "difference", "interval", "p_value", "recordings", "differing" (how many of
-them), "primary", "gates", "regression" (why it is one, or null) and "change": "better", "worse",
-"different", "unclear", "same", "too few" (recordings differ) or "untested".
+The result is itself a run, whose measurements are differences (after minus before) and whose one
+detail is a `Comparison`. Nothing here knows a task, a command or a metric by name: each run
+records its metrics, its headlines and its counts per recording.
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import asdict
 from itertools import chain
-from typing import Any
 
 from earbench.commands.compare import gate
-from earbench.commands.compare.cases import (
-    compares_targets,
-    describe_changes,
-    differences_in_setup,
-    files_left_out,
-    pair_cases,
-)
+from earbench.commands.compare.cases import CaseOutcomes, compare_cases
 from earbench.commands.compare.conditions import GatedConditions
-from earbench.commands.compare.figures import Figure, choose_roles, figures_of
+from earbench.commands.compare.figures import Figure, choose_gating, figures_of
 from earbench.commands.compare.judging import judge
-from earbench.commands.compare.sides import require_tool, tools_of
+from earbench.commands.compare.setups import change_of_rules, change_of_truth, differences_in_setup
+from earbench.commands.compare.sides import choose_tools
 from earbench.commands.compare.significance import fewest_for_a_test
-from earbench.commands.compare.subjects import Subject, subjects_of
-from earbench.commands.compare.truth import change_of_truth
-from earbench.core.measurements import Detail, Measurement
+from earbench.commands.compare.subjects import SubjectPair, compares_targets, pair_subjects
+from earbench.core.details.comparison import Comparison, Side
+from earbench.core.measurements import Measurement
 from earbench.errors import EarbenchError, suggest
-from earbench.runs import Run, RunStore, new_run
+from earbench.runs import Cases, Run, RunStore, new_run
 
 
 def compare(
@@ -70,80 +57,64 @@ def compare(
     """
     if not max_drop >= 0:
         raise EarbenchError(f"max_drop is {max_drop}. Give a share of the value, such as 0.05.")
-    tools = _choose_tools(before, after, tools)
-    old, new = subjects_of(before, tools[0]), subjects_of(after, tools[1])
-    shared = [(old[key], new[key]) for key in new if key in old]
-    if not shared:
-        raise EarbenchError(
-            f"Runs {before.id} and {after.id} have no suite and tool in common. "
-            "To compare different tools, name them as RUN:TOOL."
-        )
-    if metric and not any(subject.find(metric) for subject, _ in shared):
-        known = {m.metric for subject, _ in shared for m in subject.measurements}
-        raise EarbenchError(f"--metric: the runs share no {metric!r}. {suggest(metric, known)}")
-    gated = GatedConditions(conditions, [subject.where for subject, _ in shared])
+    tools = choose_tools(before, after, tools)
+    shared, gone, unpaired = pair_subjects(before, after, tools)
+    _require_something_shared(before, after, shared, metric)
+    gated = GatedConditions(conditions, [pair.before.where for pair in shared])
 
     figures: list[Figure] = []
     for pair in shared:
-        roles = choose_roles(*pair, metric) if gated.covers_figures(pair[0].where) else {}
+        gating = choose_gating(pair, metric) if gated.covers_figures(pair.before.where) else {}
         if primary_only and not fail_on_regression:
-            roles = {key: role for key, role in roles.items() if role == "primary"}
-        figures += figures_of(*pair, roles, all_figures=not primary_only, seed=seed)
+            gating = {key: why for key, why in gating.items() if why == "primary"}
+        figures += figures_of(pair, gating, all_figures=not primary_only, seed=seed)
     judge(figures, max_drop)
-    for figure in figures:
-        if gate.is_timed(figure, after.kind) and figure.change in ("too few", "untested"):
-            # Times differ from run to run, so without a test a drop says nothing.
-            figure.regression = figure.regression if figure.after is None else None
+    cases = _compare_cases(before, after, tools, gated)
+    other_truth = change_of_truth(before, after, shared, cases)
 
-    sides = zip((before, after), tools, strict=True)
-    cases = [[case for case in side.cases if tool in (None, case.tool)] for side, tool in sides]
-    by_target = compares_targets(before) or compares_targets(after)
-    pairs = pair_cases(*cases, same_tools=tools[0] == tools[1], by_target=by_target)
-    changes = describe_changes(pairs, *cases, gates=gated.covers_case)
-
-    settings = {"before": _name(before, tools[0]), "after": _name(after, tools[1]), "seed": seed}
+    first = Side(before.id, before.name, tools[0], before.started)
+    second = Side(after.id, after.name, tools[1], after.started)
+    settings = {"before": asdict(first), "after": asdict(second), "seed": seed, "metric": metric}
     settings |= {"max_drop": max_drop, "conditions": list(conditions)}
-    run = new_run("compare", after.subject, settings | {"metric": metric}, command)
-    run.warnings += differences_in_setup(
-        before, after, pairs, sum(map(len, cases)) - 2 * len(pairs)
-    )
-    run.warnings += _doubts(figures, len(old) + len(new) - 2 * len(shared))
-    other_truth = change_of_truth(before, after, shared, pairs)
+    run = new_run("compare", after.subject, settings, command)
+    run.warnings += [*differences_in_setup(before, after, cases), *_doubts(figures, unpaired)]
     if fail_on_regression:
-        _require_direction(figures)
-        if not changes["regressions"]:
-            gate.require_same_terms(before, after, other_truth)
-        run.requirements += gate.requirements(
-            figures, changes["regressions"], has_cases=bool(pairs)
-        )
+        gate.require_direction(figures)
+        if not cases.regressions:
+            gate.require_same_terms(change_of_rules(before, after), other_truth)
+        run.requirements += gate.requirements(figures, cases)
     run.conclude()
     if fail_on_regression and not run.exit_code:
-        # A suite may hold nothing but expectations that no measurement counts.
-        has_verdicts = after.kind == "test" and any(not (a.error or b.error) for a, b in pairs)
+        gated_pairs = [pair for pair in shared if gated.covers_figures(pair.before.where)]
         obstacles = chain(
-            gate.obstacles_in_figures(
-                figures, after.kind, may_be_undefined=has_verdicts and not metric
-            ),
-            gate.obstacles_in_data(
-                _gated(shared, gated),
-                [old[key] for key in old if key not in new],
-                files_left_out(pairs, *cases, kind=after.kind),
-            ),
+            # A suite may hold nothing but expectations that no measurement counts.
+            gate.obstacles_in_figures(figures, may_be_undefined=cases.has_verdicts and not metric),
+            gate.obstacles_in_data(gated_pairs, gone, cases),
         )
         if obstacle := next(obstacles, None):
             raise EarbenchError(obstacle)
 
     if primary_only:
-        figures = [x for x in figures if x.role == "primary" or x.regression]
+        figures = [x for x in figures if x.gating == "primary" or x.regression]
+    differences = [figure.recorded() for figure in figures]
     run.measurements = [
-        Measurement(x.metric, x.difference, x.unit, x.better, x.interval, x.where) for x in figures
+        Measurement(x.metric, x.difference, x.unit, x.better, x.interval, x.where)
+        for x in differences
     ]
-    outcome = {
-        "figures": [figure.to_json() for figure in figures],
-        "gate": run.status if fail_on_regression else None,
-        "same_truth": not other_truth,
-    }
-    run.details = [Detail("comparison", {}, {**settings, **outcome, **changes})]
+    comparison = Comparison(
+        before=first,
+        after=second,
+        seed=seed,
+        max_drop=max_drop,
+        conditions=list(conditions),
+        figures=differences,
+        gate=run.status if fail_on_regression else None,
+        same_truth=not other_truth,
+        fixed=cases.fixed,
+        broken=cases.broken,
+        regressions=cases.regressions,
+    )
+    run.details = [comparison.at({})]
     return run
 
 
@@ -163,57 +134,48 @@ def changes_since_previous(run: Run) -> Run | None:
         return None
 
 
-def _choose_tools(
-    before: Run, after: Run, tools: tuple[str | None, str | None]
-) -> tuple[str | None, str | None]:
-    if before.kind != after.kind:
+def _require_something_shared(
+    before: Run, after: Run, shared: list[SubjectPair], metric: str | None
+) -> None:
+    if not shared and before.kind != after.kind:
         raise EarbenchError(
-            f"A run of `{before.kind}` cannot be compared with one of `{after.kind}`."
+            f"This run of `{before.kind}` cannot be compared with this one of `{after.kind}`: "
+            "they do not measure the same thing of the same tools."
         )
-    names = [tools_of(before), tools_of(after)]
-    first, second = tools
-    if first or second:
-        first = first or (names[0][0] if len(names[0]) == 1 else second)
-        second = second or (names[1][0] if len(names[1]) == 1 else first)
-    elif len(names[0]) == len(names[1]) == 1:
-        # Two runs of one tool each, such as the scores of two files, pair whatever its name.
-        first, second = names[0][0], names[1][0]
-    for run, tool in ((before, first), (after, second)):
-        if run.status in ("running", "interrupted"):
-            cure = "Run it again" if run.kind in ("bench", "scale") else "Finish it with --resume"
-            raise EarbenchError(f"Run {run.id} is {run.status}. {cure}.")
-        require_tool(run, tool)
-    return first, second
+    if not shared:
+        raise EarbenchError(
+            f"Runs {before.id} and {after.id} have no suite and tool in common. "
+            "To compare different tools, name them as RUN:TOOL."
+        )
+    if metric and not any(pair.before.find(metric) for pair in shared):
+        known = {m.metric for pair in shared for m in pair.before.measurements}
+        raise EarbenchError(f"--metric: the runs share no {metric!r}. {suggest(metric, known)}")
 
 
-def _gated(
-    shared: list[tuple[Subject, Subject]], conditions: GatedConditions
-) -> list[tuple[Subject, Subject]]:
-    return [pair for pair in shared if conditions.covers_figures(pair[0].where)]
-
-
-def _require_direction(figures: list[Figure]) -> None:
-    for figure in figures:
-        if figure.role and figure.better is None:
-            raise EarbenchError(
-                f"Neither more nor less {figure.metric} is better, so it cannot gate. Name another "
-                "measurement with --metric."
-            )
+def _compare_cases(
+    before: Run, after: Run, tools: tuple[str | None, str | None], gated: GatedConditions
+) -> CaseOutcomes:
+    old, new = (
+        run.cases.where(tool=tool) if tool else run.cases
+        for run, tool in zip((before, after), tools, strict=True)
+    )
+    by = ["tool"] if tools[0] == tools[1] else []
+    if compares_targets(before) or compares_targets(after):
+        by.append("target")
+    # Each command makes its cases in its own way, but an error in one is a regression all the same.
+    old = old if before.kind == after.kind else Cases()
+    return compare_cases(old, new, by=by, gates=gated.covers_case)
 
 
 def _doubts(figures: list[Figure], unpaired: int) -> Iterator[str]:
     if unpaired:
         yield f"{unpaired:,} combinations of suite, tool and condition are on one side only."
     for figure in figures:
-        if figure.role == "primary" and figure.change == "too few" and figure.test:
+        if figure.gating == "primary" and figure.change == "too few" and figure.test:
             yield (
-                f"The change in {figure.metric} cannot be significant: that takes a clear "
+                f"The change in {figure.metric.name} cannot be significant: that takes a clear "
                 f"difference in at least {fewest_for_a_test()} recordings or timed rounds (more "
                 f"with several suites or tools), and there is one in "
                 f"{figure.test.differing_clearly}."
             )
             return
-
-
-def _name(run: Run, tool: str | None) -> dict[str, Any]:
-    return {"id": run.id, "name": run.name, "tool": tool, "started": run.started}

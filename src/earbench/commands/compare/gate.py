@@ -1,22 +1,17 @@
 """The gate of `--fail-on-regression`: what fails it, and when it refuses to give a verdict."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
 
+from earbench.commands.compare.cases import CaseOutcomes
 from earbench.commands.compare.figures import Figure
 from earbench.commands.compare.significance import fewest_for_a_test
-from earbench.commands.compare.subjects import Subject
+from earbench.commands.compare.subjects import ComparedSubject, SubjectPair
+from earbench.commands.compare.tallies import TallyFigures
 from earbench.core.measurements import subject_of
 from earbench.errors import EarbenchError, some
-from earbench.runs import CLEAN, Requirement, Run
+from earbench.runs import CLEAN, Requirement
 
 DEFAULT_MAX_DROP = 0.02
-_TIMED = ("wall_s", "cpu_s", "realtime_factor", "wall_ratio", "cpu_ratio")
-# What decides whether a detection is right. Thresholds and label maps belong to the tool instead.
-_RULES = (
-    "mode", "collar", "length_fraction", "onset_only", "resolution", "min_overlap", "iou", "boxes",
-    "dtc", "gtc", "cttc", "alpha_ct", "alpha_st", "max_efpr", "reach", "shots",
-)  # fmt: skip
 _NEW_BASELINE = "If that is meant, make a new baseline."
 
 
@@ -35,28 +30,19 @@ def read_max_drop(text: str) -> float:
     return share
 
 
-def is_timed(figure: Figure, kind: str) -> bool:
-    """Whether a figure varies from run to run by itself, so that only a test can judge it."""
-    # In a batch, the commands' own metrics have a direction only if they are times.
-    is_observed = kind == "batch" and figure.unit is not None and figure.better == "lower"
-    return figure.metric in _TIMED or figure.unit in ("MB", "x") or is_observed
-
-
-def requirements(
-    figures: Sequence[Figure], regressions: Sequence[Any], *, has_cases: bool
-) -> Iterator[Requirement]:
+def requirements(figures: Sequence[Figure], cases: CaseOutcomes) -> Iterator[Requirement]:
     """Yield one for the cases, one for each primary measurement, and one for each other loss."""
-    if has_cases or regressions:
-        reason = "is above 0" if regressions else ""
+    if cases.paired or cases.regressions:
+        reason = "is above 0" if cases.regressions else ""
         name = "newly failing expectations"
-        yield Requirement(name, "0", len(regressions), not reason, {}, reason)
+        yield Requirement(name, "0", len(cases.regressions), not reason, {}, reason)
     for figure in figures:
-        if figure.regression or (figure.role == "primary" and figure.before is not None):
+        if figure.regression or (figure.gating == "primary" and figure.before is not None):
             where = dict(subject_of(figure.where))
             if "label" in figure.where:
                 where["label"] = figure.where["label"]
             yield Requirement(
-                f"the change in {figure.metric}",
+                f"the change in {figure.metric.name}",
                 "no regression",
                 figure.difference,
                 not figure.regression,
@@ -65,52 +51,23 @@ def requirements(
             )
 
 
-def obstacles_in_figures(
-    figures: Sequence[Figure], kind: str, *, may_be_undefined: bool
-) -> Iterator[str]:
-    """Say why a gate that found no regression cannot pass either."""
-    overall = [x for x in figures if x.role and "label" not in x.where]
-    primary = [x for x in overall if x.role == "primary"]
-    if not overall and not may_be_undefined:
-        yield "The runs share no measurement that can gate. Name one with --metric."
-    for figure in overall:
-        name = f"{figure.metric} ({_place(figure)})"
-        if figure.before is None:
-            if figure.role == "primary" and not may_be_undefined:
-                yield (
-                    f"{name} is undefined in the baseline, so nothing gates. Make a new baseline, "
-                    "or name another measurement with --metric."
-                )
-        elif is_timed(figure, kind):
-            yield from _too_few_timings(figure, name, kind, len(primary))
-        elif figure.is_mismatched and figure.change != "same":
-            yield (
-                f"{name} went from {figure.before:.4g} to {figure.after:.4g}, which cannot be "
-                "tested: the runs share no recording by name, or were scored in different modes. "
-                "Make a new baseline, or gate with `require`."
+def require_direction(figures: Sequence[Figure]) -> None:
+    """Refuse to gate on a measurement of which neither more nor less is better."""
+    for figure in figures:
+        if figure.gating and figure.better is None:
+            raise EarbenchError(
+                f"Neither more nor less {figure.metric.name} is better, so it cannot gate. Name "
+                "another measurement with --metric."
             )
-    # These two are undefined only for a label that is never true.
-    of_truth = (x for x in figures if x.role == "label" and x.metric in ("f1", "recall"))
-    gone = [x for x in of_truth if x.before and x.after is None]
-    if gone:
-        labels = dict.fromkeys(str(figure.where["label"]) for figure in gone)
-        yield (
-            f"The baseline has {gone[0].metric} for labels that the other run does not: "
-            f"{some(labels)}. Were the truth or --labels changed? {_NEW_BASELINE}"
-        )
 
 
-def require_same_terms(before: Run, after: Run, change_of_truth: str | None) -> None:
+def require_same_terms(change_of_rules: str | None, change_of_truth: str | None) -> None:
     """Refuse runs with other rules or another truth, which can hide a loss or make one up."""
-    old, new = _scoring_by_suite(before), _scoring_by_suite(after)
-    for suite in (name for name in old if name in new):
-        # A rule that only one run states may be one that the other's version did not have.
-        for rule in (name for name in _RULES if name in old[suite] and name in new[suite]):
-            if old[suite][rule] != new[suite][rule]:
-                raise EarbenchError(
-                    f"The runs were scored by different rules: {rule} went from "
-                    f"{old[suite][rule]} to {new[suite][rule]}. Score both alike. {_NEW_BASELINE}"
-                )
+    if change_of_rules:
+        raise EarbenchError(
+            f"The runs were scored by different rules: {change_of_rules}. Score both alike. "
+            f"{_NEW_BASELINE}"
+        )
     if change_of_truth:
         raise EarbenchError(
             f"{change_of_truth} So a difference need not be the tool's. Were the labels, --labels "
@@ -118,57 +75,70 @@ def require_same_terms(before: Run, after: Run, change_of_truth: str | None) -> 
         )
 
 
+def obstacles_in_figures(figures: Sequence[Figure], *, may_be_undefined: bool) -> Iterator[str]:
+    """Say why a gate that found no regression cannot pass either."""
+    overall = [x for x in figures if x.gating and "label" not in x.where]
+    needed = fewest_for_a_test(max(sum(x.gating == "primary" for x in overall), 1))
+    if not overall and not may_be_undefined:
+        yield "The runs share no measurement that can gate. Name one with --metric."
+    for figure in overall:
+        name = f"{figure.metric.name} ({', '.join(map(str, subject_of(figure.where).values()))})"
+        if figure.before is None:
+            if figure.gating == "primary" and not may_be_undefined:
+                yield (
+                    f"{name} is undefined in the baseline, so nothing gates. Make a new baseline, "
+                    "or name another measurement with --metric."
+                )
+            continue
+        change = f"{name} went from {figure.before:.4g} to {figure.after:.4g}"
+        if figure.metric.role == "cost":
+            timings = figure.test.recordings if figure.test else 0
+            if timings < needed and (figure.test or figure.change != "same"):
+                yield (
+                    f"{change}, which cannot be tested: there are too few timed rounds, recordings "
+                    f"or batches. Both runs need {needed} or more, and they share {timings}. Time "
+                    f"more, as `earbench bench --repeat {max(needed, 10)}` does, or gate with "
+                    "`require`."
+                )
+        elif figure.is_mismatched and figure.change != "same":
+            yield (
+                f"{change}, which cannot be tested: the runs share no recording by name, or were "
+                "scored in different modes. Make a new baseline, or gate with `require`."
+            )
+    # A label's score above zero becomes undefined only if the label is no longer in the truth.
+    scores = (x for x in figures if x.gating == "label" and x.better == "higher")
+    if gone := [x for x in scores if x.before and x.after is None]:
+        labels = dict.fromkeys(str(figure.where["label"]) for figure in gone)
+        yield (
+            f"The baseline has {gone[0].metric.name} for labels that the other run does not: "
+            f"{some(labels)}. Were the truth or --labels changed? {_NEW_BASELINE}"
+        )
+
+
 def obstacles_in_data(
-    shared: Sequence[tuple[Subject, Subject]], gone: Sequence[Subject], files_gone: Sequence[str]
+    shared: Sequence[SubjectPair], gone: Sequence[ComparedSubject], cases: CaseOutcomes
 ) -> Iterator[str]:
     """Name what the baseline measured and the other run did not, since it may have got worse."""
-    lost = [x.where for x in gone if x.is_clean and x.headline_key()]
-    if lost:
+    if lost := [x.where for x in gone if x.is_clean and x.headline_key()]:
         places = (", ".join(str(v) for v in where.values() if v != CLEAN) for where in lost)
         yield (
             f"The baseline has results that the other run lacks: {some(places)}. Choose one tool "
             f"with --tool, or run them all. {_NEW_BASELINE}"
         )
-    names = set(files_gone)
-    for before, after in shared:
-        for kind, tally in before.keyed_tallies.items():
-            # The rows of a tally of times may be rounds or batches, of which any number will do.
-            is_by_round = {("rounds",), ("count",)} & set(tally.columns)
-            if (other := after.keyed_tallies.get(kind)) and not is_by_round:
-                names |= set(tally.recordings) - set(other.recordings)
-        for metric in before.jackknives.keys() & after.jackknives.keys():
-            old, new = before.jackknives[metric], after.jackknives[metric]
-            if old["paired"]:
-                names |= old["outputs"].keys() - new["outputs"].keys()
-    if names:
+    if names := cases.left_out.union(*map(_recordings_left_out, shared)):
         yield (
             f"The other run lacks cases or recordings that the baseline has, so it cannot be "
             f"tested on them: {some(sorted(names))}. Run them all. {_NEW_BASELINE}"
         )
 
 
-def _scoring_by_suite(run: Run) -> dict[str, Mapping[str, Any]]:
-    if run.kind == "score":
-        return {"": run.settings}
-    suites = run.settings.get("suites", {}) if run.kind == "test" else {}
-    return {name: suite.get("scoring", {}) for name, suite in suites.items()}
-
-
-def _too_few_timings(figure: Figure, name: str, kind: str, tests: int) -> Iterator[str]:
-    needed = fewest_for_a_test(max(tests, 1))
-    count = figure.test.recordings if figure.test else 0
-    if kind == "bench" and figure.test and count < needed:
-        yield (
-            f"{name}: too few timed rounds for a test. Both runs need {needed} or more, and one "
-            f"has {count}. Run `earbench bench` again with --repeat {max(needed, 10)}."
-        )
-    elif count < needed and figure.change != "same":
-        yield (
-            f"{name} went from {figure.before:.4g} to {figure.after:.4g}, which cannot be tested: "
-            f"that takes {needed} timings or more that both runs have, and there are {count}. "
-            "Time more recordings or batches, or gate with `require`."
-        )
-
-
-def _place(figure: Figure) -> str:
-    return ", ".join(str(value) for value in subject_of(figure.where).values())
+def _recordings_left_out(pair: SubjectPair) -> Iterator[str]:
+    # The rows of a tally of times may be rounds or batches, of which any number will do.
+    scores = {m.metric for m in pair.before.measurements if m.better}
+    scores -= set(pair.before.having("cost"))
+    for first, second in pair.tallies:
+        if second and any(metric in scores for metric, _ in TallyFigures(first).keys):
+            yield from set(first.recordings) - set(second.recordings)
+    for old, new in pair.jackknives:
+        if old.paired:
+            yield from old.outputs.keys() - new.outputs.keys()

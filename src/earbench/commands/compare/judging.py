@@ -1,11 +1,10 @@
 """Deciding which differences are real, and which of them are regressions.
 
 Tests are two-sided at 5%, so a family of them calls an equal system worse in 2.5% of comparisons.
-There are two families that gate: the primary measurements, and all other figures with a role.
+There are two families: the primary measurements, and all other figures that gate.
 Together they stay within 5%.
 """
 
-import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -22,7 +21,7 @@ from earbench.commands.compare.significance import (
 )
 
 # From this many recordings up, the gate keeps its false alarms in bounds even where a test has
-# little to go on. With fewer it would rather fail.
+# little to go on. With fewer, it fails when in doubt.
 _MANY_RECORDINGS = 20
 # Conditions are tested more strictly, to leave room for the false alarms of --max-drop.
 _LEVEL_FOR_CONDITIONS = 0.035
@@ -44,31 +43,31 @@ class _Family:
         return smallest_p_value(differing) <= self.level / self.tests
 
     def is_clear_from_events(self, test: Paired) -> bool:
-        """Whether so many events changed one way that it cannot be their luck."""
+        """Whether so many events changed one way that it cannot be chance."""
         level = _SHARE_FOR_EVENTS * self.level / max(self.changed, 1)
         return test.p_value_by_events is not None and test.p_value_by_events <= level
 
 
 def judge(figures: Sequence[Figure], max_drop: float) -> None:
     """Set each figure's p-value, interval, change and regression."""
-    by_role: dict[str, list[Figure]] = defaultdict(list)
+    by_gating: dict[str, list[Figure]] = defaultdict(list)
     other_labels: dict[str, list[Figure]] = defaultdict(list)
     for figure in figures:
-        if figure.role:
-            by_role[figure.role].append(figure)
+        if figure.gating:
+            by_gating[figure.gating].append(figure)
         elif "label" in figure.where:
-            other_labels[figure.metric].append(figure)
+            other_labels[figure.metric.name].append(figure)
         else:
             _judge_together([figure], LEVEL, max_drop)
-    for members in (by_role.pop("primary", []), *other_labels.values()):
+    for members in (by_gating.pop("primary", []), *other_labels.values()):
         _judge_together(members, LEVEL, max_drop)
-    # Each role has an equal part, so that hundreds of labels do not drown a few conditions.
+    # Each kind has an equal part, so that hundreds of labels do not outweigh a few conditions.
     testable = sum(
         any(x.test and x.test.differing >= fewest_for_a_test() for x in members)
-        for members in by_role.values()
+        for members in by_gating.values()
     )
-    for role, members in by_role.items():
-        level = LEVEL if role == "label" else _LEVEL_FOR_CONDITIONS
+    for gating, members in by_gating.items():
+        level = LEVEL if gating == "label" else _LEVEL_FOR_CONDITIONS
         _judge_together(members, level / max(testable, 1), max_drop)
 
 
@@ -90,7 +89,7 @@ def _judge_together(figures: Sequence[Figure], level: float, max_drop: float) ->
                 figure.interval = max(figure.interval[0], -1.0), min(figure.interval[1], 1.0)
     for figure in figures:
         _name_change(figure, family)
-        if figure.role:
+        if figure.gating:
             figure.regression = _regression(figure, family, max_drop)
 
 
@@ -126,10 +125,11 @@ def _regression(figure: Figure, family: _Family, max_drop: float) -> str | None:
         return None
     if figure.after is None:
         return "it is no longer defined"
-    if figure.change not in ("too few", "untested") or figure.loss <= 0:
+    # Times differ from run to run, so without a test a loss in one says nothing.
+    if figure.change not in ("too few", "untested") or figure.metric.role == "cost":
         return None
-    share = figure.loss / abs(figure.before) if figure.before else math.inf
-    if share <= max_drop + ROUNDING or figure.is_mismatched or _could_be_chance(figure, family):
+    is_small = figure.loss <= (max_drop + ROUNDING) * abs(figure.before)
+    if is_small or figure.is_mismatched or _could_be_chance(figure, family):
         return None
     cause = "too few recordings differ for a test" if figure.test else "it has no test"
     return f"is a loss of more than {100 * max_drop:g}%, and {cause}"
@@ -138,27 +138,27 @@ def _regression(figure: Figure, family: _Family, max_drop: float) -> str | None:
 def _is_lost_label(figure: Figure, family: _Family) -> bool:
     """Whether a label is plainly lost, though it differs in too few recordings for a test."""
     test = figure.test
-    if figure.role != "label" or figure.change != "too few" or test is None or not figure.loss:
+    if figure.gating != "label" or figure.change != "too few" or test is None or not figure.loss:
         return False
     if test.recordings >= _MANY_RECORDINGS:
         return figure.after == 0 and family.is_clear_from_events(test)
-    # A label's only call is no more than any other event.
+    # Losing a label's only event counts no more than losing any other event.
     is_common = 2 * test.differing > test.recordings and test.net_events > 1.5
     is_halved = figure.loss >= (figure.before or 0) / 2
     return (is_common and figure.after == 0) or (is_halved and family.is_clear_from_events(test))
 
 
 def _could_be_chance(figure: Figure, family: _Family) -> bool:
-    """Whether a loss in a few recordings is no more than the luck of a few events.
+    """Whether a loss in a few recordings is no more than chance in a few events.
 
     Among dozens of conditions, some always lose an event or two, and at the harsh end of a sweep
-    that is a large share of what is left. The primary measurement has that excuse only if some
+    that is a large share of what is left. The primary measurement is allowed that only if some
     recordings gained.
     """
     test = figure.test
     if test is None or test.recordings < _MANY_RECORDINGS or test.p_value_by_events is None:
         return False
     is_plain_loss = test.is_unanimous and test.differing_clearly < fewest_for_a_test()
-    if figure.role == "primary" and is_plain_loss:
+    if figure.gating == "primary" and is_plain_loss:
         return False
     return not family.is_clear_from_events(test)

@@ -16,7 +16,7 @@ from earbench.commands.compare.significance import (
     sign_flip_p_value,
     smallest_p_value,
 )
-from earbench.commands.compare.tally_figures import Key, TallyFigures
+from earbench.commands.compare.tallies import Key, TallyFigures
 from earbench.core.events import Floats, Indices
 from earbench.core.intervals import (
     Z_95,

@@ -31,7 +31,8 @@ def find_run(reference: str | os.PathLike[str] = "last") -> Run:
 
 def tools_of(run: Run) -> list[str]:
     """Return the names of a run's tools."""
-    named = [*(m.where.get("tool") for m in run.measurements), *(case.tool for case in run.cases)]
+    named = [m.where.get("tool") for m in run.measurements]
+    named += [name for (name,) in run.cases.grouped("tool")]
     return [str(name) for name in dict.fromkeys(named) if name is not None]
 
 
@@ -54,10 +55,26 @@ def find_sides(
     return sides[0], sides[1]
 
 
-def require_tool(run: Run, tool: str | None) -> None:
-    """Refuse a tool that the run does not have."""
-    if tool is not None and tool not in tools_of(run):
-        raise EarbenchError(f"Run {run.id} has no tool {tool!r}. {suggest(tool, tools_of(run))}")
+def choose_tools(
+    before: Run, after: Run, tools: tuple[str | None, str | None]
+) -> tuple[str | None, str | None]:
+    """Return the tool to take from each run, or two Nones to pair all tools by name."""
+    names = tools_of(before), tools_of(after)
+    first, second = tools
+    if first or second:
+        first = first or (names[0][0] if len(names[0]) == 1 else second)
+        second = second or (names[1][0] if len(names[1]) == 1 else first)
+    elif len(names[0]) == len(names[1]) == 1:
+        # Two runs of one tool each, such as the scores of two files, pair whatever its name.
+        first, second = names[0][0], names[1][0]
+    for run, tool, known in zip((before, after), (first, second), names, strict=True):
+        if run.status in ("running", "interrupted"):
+            raise EarbenchError(
+                f"Run {run.id} is {run.status}. Finish it with --resume, or run it again."
+            )
+        if tool is not None and tool not in known:
+            raise EarbenchError(f"Run {run.id} has no tool {tool!r}. {suggest(tool, known)}")
+    return first, second
 
 
 def _find_side(name: str, within: str | None) -> _NamedSide:

@@ -122,6 +122,7 @@ def score(options: ScoreOptions) -> Run:
         "seed": options.seed,
         "headline": headline_metric(scoring),
         "data": true.digest(),
+        "rules": {"": scoring.rules()},
         "true_events": true.checksum(),
     }
     run = new_run("score", str(true.path), settings, options.command)

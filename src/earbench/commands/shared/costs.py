@@ -1,11 +1,15 @@
 """The time and memory that a tool spent on several cases together, and its errors."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+
+import numpy as np
 
 from earbench.core.details.summary import Column, declare
 from earbench.core.measurements import Detail, Measurement, Where
 from earbench.core.metrics import Metric
-from earbench.runs import CaseRecord, Timing
+from earbench.core.ratios import RatioCounts, tally_ratios
+from earbench.core.stats import Tally
+from earbench.runs import CaseRecord, Cases, Timing
 
 SPEED = Metric("realtime_factor", "speed", "x", "higher", role="cost")
 TIME = Metric("wall_s", "time", "s", "lower", role="cost")
@@ -16,6 +20,7 @@ ERRORS = Metric("errors", "errors", "cases", "lower")
 # Each of these is a field of `Timing`.
 TIMINGS = (TIME, CPU_TIME, PEAK_MEMORY, TREE_MEMORY)
 TIMING_UNITS = {x.name: x.unit for x in TIMINGS}
+TALLIED_COSTS = (TIME.name, CPU_TIME.name, ERRORS.name, SPEED.name)
 
 SPEED_COLUMN = Column(SPEED.title, SPEED.name, interval="never")
 ERRORS_COLUMN = Column(ERRORS.title, ERRORS.name, needs="nonzero")
@@ -31,6 +36,28 @@ def measure_costs(cases: Sequence[CaseRecord], where: Where) -> list[Measurement
         *(metric.measured(getattr(timing, metric.name, None), where) for metric in TIMINGS),
         declare([ERRORS, SPEED, *TIMINGS], where, columns=[SPEED_COLUMN, ERRORS_COLUMN]),
     ]
+
+
+def tally_costs(groups: Iterable[Cases]) -> Tally:
+    """Tally the times and errors of a suite's cases by recording, for `compare`."""
+    rows: dict[str, int] = {}
+    fields = "timing.wall_s", "timing.cpu_s", "audio.duration"
+    values = (
+        (rows.setdefault(file, len(rows)), *(x or 0 for x in seconds), bool(blame))
+        for cases in groups
+        for file, blame, *seconds in cases.values("file", "error.blame", *fields)
+    )
+    row, *columns = np.fromiter(values, (float, 5)).T
+    # Audio that was not timed would flatter the speed.
+    columns[2] *= columns[0] > 0
+    wall_s, cpu_s, audio_s, errors = (np.bincount(row.astype(int), x) for x in columns)
+    parts = [
+        RatioCounts(TIME.name, wall_s),
+        RatioCounts(CPU_TIME.name, cpu_s),
+        RatioCounts(ERRORS.name, errors),
+        RatioCounts(SPEED.name, audio_s, wall_s),
+    ]
+    return tally_ratios(list(rows), parts)
 
 
 def total_timing(cases: Sequence[CaseRecord]) -> Timing | None:

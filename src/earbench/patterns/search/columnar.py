@@ -50,7 +50,7 @@ class ColumnarSearch:
         serials = np.arange(self._count, self._count + len(inputs))
         self._count += len(inputs)
         columns = zip(self._waiting, (inputs, pressed, serials), strict=True)
-        block = _Block(*map(np.concatenate, columns))
+        block = _Block._make(map(np.concatenate, columns))
         seen = np.flatnonzero(block.pressed) if table.shift else np.arange(len(block.inputs))
         matches = self._find(block, seen, timeouts + len(self._waiting.inputs))
         lengths = table.lengths[matches.endings]
@@ -77,7 +77,7 @@ class ColumnarSearch:
         depth = table.depth[self._row // table.width]
         undecided = seen[-depth] if depth else len(consumed)
         waiting = undecided + np.flatnonzero(~consumed[undecided:])
-        self._waiting = _Block(*(column[waiting] for column in block))
+        self._waiting = _Block._make(column[waiting] for column in block)
         return Batch(
             passed=block.serials[:undecided][~consumed[:undecided]],
             match_firsts=block.serials[seen[matches.firsts]],

@@ -2,8 +2,9 @@
 
 import re
 
+from earbench.core.details.comparison import Comparison
 from earbench.report import words
-from earbench.report.comparison import comparison_of, comparison_tables
+from earbench.report.comparison import comparison_tables
 from earbench.report.tables import Table, headline_table, subject_groups
 from earbench.runs import Run
 
@@ -20,8 +21,8 @@ _MINUS = re.compile(r"(?<![\w.])-(?=\d)")
 
 def render_latex(run: Run) -> str:
     """Return the headline tables, or those of a comparison, with every interval."""
-    if run.kind == "compare":
-        tables = list(comparison_tables(comparison_of(run)))
+    if comparison := Comparison.first(run.details):
+        tables = list(comparison_tables(comparison))
     else:
         tables = [headline_table(*group, is_wide=True) for group in subject_groups(run).items()]
     head = f"% Run {_text(run.id)}. These tables need \\usepackage{{booktabs}}."

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from earbench.commands.compare import changes_since_previous
+from earbench.core.details.comparison import Comparison
 from earbench.report import words
 from earbench.report.comparison import answer, comparison_of, comparison_tables, side_name
 from earbench.report.history import input_name
@@ -21,7 +22,8 @@ _ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", "@": "@&#8203;", "://": ":&
 
 def render_markdown(run: Run) -> str:
     """Return the summary."""
-    return "\n\n".join(_comparison(run) if run.kind == "compare" else _summary(run)) + "\n"
+    comparison = Comparison.first(run.details)
+    return "\n\n".join(_comparison(run, comparison) if comparison else _summary(run)) + "\n"
 
 
 def _summary(run: Run) -> Iterator[str]:
@@ -32,7 +34,7 @@ def _summary(run: Run) -> Iterator[str]:
     yield from _requirements(run)
     if changes := changes_since_previous(run):
         data = comparison_of(changes)
-        yield f"### Since run {_text(side_name(data['before']))}\n\n{answer(data)}"
+        yield f"### Since run {_text(side_name(data.before))}\n\n{answer(data)}"
         yield from map(_table, comparison_tables(data))
         yield from _warnings(changes)
     cases, repeats = fold_repeats(run.cases)
@@ -53,10 +55,9 @@ def _summary(run: Run) -> Iterator[str]:
     yield f"Run {_text(run.id)}, earbench {_text(str(run.environment.get('earbench')))}."
 
 
-def _comparison(run: Run) -> Iterator[str]:
-    data = comparison_of(run)
+def _comparison(run: Run, data: Comparison) -> Iterator[str]:
     yield "## earbench compare"
-    yield f"A is {_text(side_name(data['before']))}, and B is {_text(side_name(data['after']))}."
+    yield f"A is {_text(side_name(data.before))}, and B is {_text(side_name(data.after))}."
     yield f"**{answer(data)}**"
     yield from _requirements(run)
     yield from map(_table, comparison_tables(data))

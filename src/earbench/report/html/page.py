@@ -10,9 +10,10 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from earbench.core.details.comparison import Comparison
 from earbench.report import words
 from earbench.report.blocks import Block, Chart, Section, Slider, Sound
-from earbench.report.comparison import answer, comparison_of
+from earbench.report.comparison import answer
 from earbench.report.figures import inline_svg
 from earbench.report.history import headlines, input_name, local_time
 from earbench.report.html.findings import Finding, findings_of
@@ -70,8 +71,8 @@ def render_page(run: Run) -> str:
 
 
 def _verdict(run: Run) -> str:
-    if run.kind == "compare":
-        return answer(comparison_of(run))
+    if comparison := Comparison.first(run.details):
+        return answer(comparison)
     # A run that gates nothing answers with its figures.
     is_plain = run.status == "passed" and not run.cases and not run.requirements
     return (is_plain and headlines(run)) or words.verdict(run)

@@ -6,6 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from earbench.commands.compare import changes_since_previous
+from earbench.core.details.comparison import Comparison
 from earbench.core.details.sweep import Sweep
 from earbench.core.measurements import Measurement
 from earbench.report import words
@@ -33,15 +34,15 @@ _Row = tuple[str, Measurement]
 
 def sections(run: Run) -> Iterator[Section]:
     """Yield the first things that a reader wants to know."""
-    if run.kind == "compare":
-        yield Section("From A to B", list(_differences(run)))
+    if comparison := Comparison.first(run.details):
+        yield Section("From A to B", list(_differences(comparison, run.measurements)))
         return
     yield Section("Side by side", list(_side_by_side(run)))
     if changes := changes_since_previous(run):
         data = comparison_of(changes)
-        lead = f"{answer(data)} A is run {side_name(data['before'])}, and B is this one."
-        is_same = not data["fixed"] and not data["broken"]
-        is_same &= all(figure["change"] == "same" for figure in data["figures"])
+        lead = f"{answer(data)} A is run {side_name(data.before)}, and B is this one."
+        is_same = not data.fixed and not data.broken
+        is_same &= all(figure.change == "same" for figure in data.figures)
         tables = () if is_same else comparison_tables(data)
         yield Section("Since the previous run", [lead, *changes.warnings, *tables])
 
@@ -78,14 +79,13 @@ def _with_first(table: Table, name: str) -> Table:
     return replace(table, header=[table.header[at] for at in order], rows=rows)
 
 
-def _differences(run: Run) -> Iterator[Block]:
-    data = comparison_of(run)
-    yield f"A is {side_name(data['before'])}, and B is {side_name(data['after'])}."
+def _differences(data: Comparison, measurements: list[Measurement]) -> Iterator[Block]:
+    yield f"A is {side_name(data.before)}, and B is {side_name(data.after)}."
     yield from comparison_tables(data)
     rows = [
         (figure_subject(figure), measurement)
-        for figure, measurement in zip(data["figures"], run.measurements, strict=True)
-        if figure["primary"] and measurement.value is not None
+        for figure, measurement in zip(data.figures, measurements, strict=True)
+        if figure.primary and measurement.value is not None
     ]
     if rows:
         yield _chart("Change in the primary measurement", "B − A", rows[:_MOST_ROWS])
