@@ -17,7 +17,7 @@ from typing import Any
 from earbench import __version__
 from earbench.support.cache import data_digest
 from earbench.support.dependencies.states import source_digest
-from earbench.support.workers import picklable_error
+from earbench.support.parallel import picklable_error
 
 # What a call returned, or else what it raised.
 Outcome = tuple[Any, Exception | None]

@@ -1,37 +1,38 @@
 """Running jobs on a Dask cluster."""
 
 import queue
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import Future
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, cast
 
 from earbench.cluster import Cluster, current_session
 from earbench.errors import WorkerLostError
 from earbench.runner.case import Case
-from earbench.runner.executor import LocalExecutor
-from earbench.runner.job import CHANGING_STEPS, Finished, Job
+from earbench.runner.executor import Executor
+from earbench.runner.job import Finished, Job
+from earbench.runner.pools import Batches, in_threads
 from earbench.runner.recordings import Recordings
 from earbench.runner.worker import Worker
 from earbench.runs import Problem, RecordingFacts, new_run
 from earbench.runs.store import default_home, make_home
 from earbench.support.cache import Cache
 from earbench.support.dependencies.states import PACKAGE, Stamp, stamp
-from earbench.targets import LocalTarget
-from earbench.tools.python.tool import PythonTool
-from earbench.tools.tool import Identifier, Tool, Workspace
-from earbench.tools.wrapper import Wrapper
+from earbench.targets import LOCAL, LocalTarget
+from earbench.tools.tool import Tool
 
 _HARDWARE = ("system", "machine", "processor", "cores", "memory_gb")
 
 
-class ClusterExecutor:
+class ClusterExecutor(Executor):
     """Workers of the Dask scheduler at `address`, or "local". It connects when it is made.
 
-    A job whose worker dies is run again. Storing in an index cannot be repeated safely, so that
-    is done on this machine, in a folder that the workers share.
+    It raises `EarbenchError` unless the workers see all that `cases` need. A job whose worker dies
+    is run again. A job that changes its tool, as storing in an index does, cannot be repeated
+    safely, so it runs on this machine, in a folder that the workers share.
     """
 
     def __init__(
@@ -41,46 +42,33 @@ class ClusterExecutor:
         *,
         cache: Cache | None = None,
         measure_memory: bool = False,
+        cases: Iterable[Case] = (),
     ) -> None:
-        self._cache, self._measure_memory = cache, measure_memory
-        self._own: Workspace | None = None
+        super().__init__(workers, cache=cache, measure_memory=measure_memory)
         # The tools that the workers have, by the numbers that jobs name them by.
         self._sent: dict[Tool, int] = {}
         with ExitStack() as closers:
             # Closed after the cluster, so that no tool is still at work in an index that goes.
-            self._own_closers = closers.enter_context(ExitStack())
+            closers.callback(super().close)
             self._cluster = closers.enter_context(Cluster(address, workers))
             machines = self._cluster.on_each_worker(_start_worker, cache, measure_memory)
             # Each kind of machine that the workers were on at the start.
             self.hardware = sorted({str(x): x for x in machines}.values(), key=str)
+            self._require_access(cases)
             self._closers = closers.pop_all()
-
-    def require_access(self, cases: Iterable[Case]) -> None:
-        """Close, and raise `EarbenchError`, unless the workers see all that these cases need."""
-        try:
-            self._check(cases)
-        except BaseException:
-            self.close()
-            raise
 
     def stamps(self, names: list[str]) -> list[list[Stamp]]:
         """Return each worker's stamps for some files."""
         return self._cluster.on_each_worker(_stamps, names)
 
-    def workspace(self, target: str) -> Workspace:
-        """Return where a tool's set-up and tear-down run, while no job does."""
-        if not self._own:
-            make_home(home := default_home())
-            shared = self._own_closers.enter_context(closing(LocalTarget(within=home)))
-            self._own = self._own_closers.enter_context(
-                closing(Workspace(shared, self._measure_memory))
-            )
-        return self._own
+    def close(self) -> None:
+        self._closers.close()
 
-    def run(self, jobs: Iterable[Job], *, serial: bool) -> Generator[list[Finished], None, None]:
-        """Yield cases as they finish. Closing the generator stops the jobs."""
-        if self._own:
-            self._own.close()
+    def _new_host(self) -> LocalTarget:
+        make_home(home := default_home())
+        return LocalTarget(within=home)
+
+    def _schedule(self, jobs: Iterable[Job], *, serial: bool) -> Batches:
         in_flight: dict[Future[list[Finished]], Job] = {}
         ended: queue.SimpleQueue[Future[list[Finished]]] = queue.SimpleQueue()
 
@@ -108,10 +96,9 @@ class ClusterExecutor:
 
         try:
             for job in jobs:
-                if job.step in CHANGING_STEPS:
+                if job.method != "run":
                     yield from collect(0)
-                    with closing(LocalExecutor(measure_memory=self._measure_memory)) as here:
-                        yield from here.run([job], serial=True)
+                    yield from in_threads(partial(Worker, None, self._measure_memory), [([job], 1)])
                 else:
                     submit(job)
                     yield from collect(0 if serial else self._cluster.max_in_flight - 1)
@@ -121,30 +108,27 @@ class ClusterExecutor:
             self._cluster.shutdown()
             raise
 
-    def close(self) -> None:
-        """Leave no process or temporary file, here or on any worker."""
-        self._closers.close()
-
-    def _check(self, cases: Iterable[Case]) -> None:
+    def _require_access(self, cases: Iterable[Case]) -> None:
         paths: dict[Path, None] = {}
         tools: dict[Tool, None] = {}
-        in_home = {"The cache": bool(self._cache)}
+        in_home = "The cache" if self._cache else None
         for case in cases:
             tools[case.tool] = None
             if case.uri:
-                in_home["A download"] = True
+                in_home = in_home or "A download"
             else:
                 paths[case.path] = None
             paths.update(dict.fromkeys(case.change.files if case.change else ()))
-        for layer in (layer for tool in tools for layer in _layers(tool)):
-            paths.update(dict.fromkeys(_needs(layer)))
-            if isinstance(layer, Identifier):
-                in_home["An identifier's private index"] = True
-            if hasattr(layer, "keep_in"):
-                in_home["A synthesizer's output"] = True
+        for tool in tools:
+            # earbench's own files may lie anywhere on a worker.
+            files = (*tool.files.inputs, *tool.files.named)
+            paths.update(dict.fromkeys(x for x in files if not x.is_relative_to(PACKAGE)))
+            if folder := tool.traits.working_folder:
+                paths[folder] = None
+            in_home = in_home or tool.traits.kept_in_home
         self._cluster.require_files(paths)
-        if what := next((name for name, is_needed in in_home.items() if is_needed), None):
-            self._cluster.require_shared(self.workspace("local").host.make_folder(), what)
+        if in_home:
+            self._cluster.require_shared(self.workspace(LOCAL).host.make_folder(), in_home)
 
     def _number(self, tool: Tool) -> int:
         """Send a tool once and not with each job, as it may hold a million saved results."""
@@ -156,17 +140,7 @@ class ClusterExecutor:
     def _unread(self, job: Job) -> list[Finished]:
         """Record a job as failed without opening its recordings, since that kills workers."""
         cases = [(at, replace(x, facts=RecordingFacts(str(x.path)))) for at, x in job.cases]
-        return replace(job, cases=tuple(cases)).run(self.workspace("local"), Recordings(None), None)
-
-
-def _layers(tool: Tool) -> list[Tool]:
-    return [tool, *(_layers(tool.inner) if isinstance(tool, Wrapper) else ())]
-
-
-def _needs(tool: Tool) -> list[Path]:
-    """List the files that a worker must see. earbench's own may lie anywhere."""
-    files = [x for x in (*tool.files.inputs, *tool.files.named) if not x.is_relative_to(PACKAGE)]
-    return [*files, tool.config_dir] if isinstance(tool, PythonTool) else files
+        return replace(job, cases=tuple(cases)).run(self.workspace(LOCAL), Recordings(None), None)
 
 
 def _with_tool(job: Job, tool: Tool | None) -> Job:

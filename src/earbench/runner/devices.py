@@ -2,21 +2,20 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from itertools import groupby, islice
 from typing import Any
 
 from earbench.runner.case import Case
-from earbench.runner.executor import LocalExecutor
-from earbench.runner.job import CHANGING_STEPS, Finished, Job
+from earbench.runner.executor import Executor
+from earbench.runner.job import Finished, Job
+from earbench.runner.pools import Batches, in_threads
 from earbench.runner.worker import Worker
 from earbench.runs import Problem
 from earbench.support.cache import Cache
-from earbench.support.cores import usable_cores
-from earbench.support.workers import in_threads
 from earbench.targets import LOCAL, TargetLostError
 from earbench.targets.device import Device
 from earbench.tools.files import signature
@@ -33,7 +32,7 @@ _ATTEMPTS = 3
 _THREADS_A_DEVICE = 2
 
 
-class DeviceExecutor:
+class DeviceExecutor(Executor):
     """Runs each job on its own target. A device runs one program at a time.
 
     Targets work side by side, except that in a serial stage they take turns unless `is_sharded`.
@@ -51,14 +50,12 @@ class DeviceExecutor:
         measure_memory: bool = False,
         earlier: Mapping[str, Any] | None = None,
     ) -> None:
-        self._workers, self._is_sharded = workers or usable_cores(), is_sharded
-        self._cache, self._measure_memory = cache, measure_memory
+        super().__init__(workers, cache=cache, measure_memory=measure_memory)
+        self._is_sharded = is_sharded
         self._devices: dict[str, Device] = {}
         self.machines: dict[str, Any] = {}
         with ExitStack() as opened:
-            self._local = opened.enter_context(
-                closing(LocalExecutor(measure_memory=measure_memory))
-            )
+            opened.callback(super().close)
             for name in targets:
                 if name != LOCAL:
                     self._devices[name] = device = Device(name, batch_mb)
@@ -67,12 +64,12 @@ class DeviceExecutor:
             self._opened = opened.pop_all()
 
     def workspace(self, target: str) -> Workspace:
-        """Return where a tool's set-up and tear-down run, while no job does."""
-        return replace(self._local.workspace(LOCAL), device=self._devices.get(target))
+        return replace(super().workspace(target), device=self._devices.get(target))
 
-    def run(self, jobs: Iterable[Job], *, serial: bool) -> Generator[list[Finished], None, None]:
-        """Yield cases as their mini-batches finish. Closing the generator stops the jobs."""
-        self._local.workspace(LOCAL).close()
+    def close(self) -> None:
+        self._opened.close()
+
+    def _schedule(self, jobs: Iterable[Job], *, serial: bool) -> Batches:
         make_worker = partial(_DeviceWorker, self._cache, self._measure_memory, self._devices)
         takes_turns, pending = serial and not self._is_sharded, iter(jobs)
         while held := list(islice(pending, _MOST_JOBS_HELD)):
@@ -85,16 +82,12 @@ class DeviceExecutor:
             ]
             yield from in_threads(make_worker, lanes)
 
-    def close(self) -> None:
-        """Leave no process or temporary file, here or on a device."""
-        self._opened.close()
-
     def _mini_batches(self, jobs: Iterable[Job]) -> Iterator[Job]:
         """Regroup jobs by what their device may hold, within each step or round."""
-        for _, alike in groupby(jobs, lambda job: (job.step, job.cases[0][1].repeat)):
+        for _, alike in groupby(jobs, lambda job: (job.cases[0][1].step, job.cases[0][1].repeat)):
             gathered: dict[object, list[Job]] = defaultdict(list)
             for number, job in enumerate(alike):
-                starts_singly = job.tool.batch_size == 1 and job.step not in CHANGING_STEPS
+                starts_singly = job.tool.batch_size == 1 and job.method == "run"
                 is_merged = starts_singly and job.target in self._devices
                 gathered[(job.tool, job.target, job.leaks) if is_merged else number].append(job)
             for group in gathered.values():
@@ -102,7 +95,7 @@ class DeviceExecutor:
                 yield from self._cut(replace(group[0], cases=cases))
 
     def _cut(self, job: Job) -> Iterator[Job]:
-        if job.target not in self._devices or job.step in CHANGING_STEPS:
+        if job.target not in self._devices or job.method != "run":
             yield job
             return
         most = job.tool.batch_size if job.tool.batch_size > 1 else _MOST_STARTS_IN_A_BATCH
@@ -125,8 +118,8 @@ class _DeviceWorker(Worker):
 
     def _run_in(self, workspace: Workspace, job: Job) -> list[Finished]:
         workspace = replace(workspace, device=self._devices.get(job.target))
-        # An index that was half changed cannot be changed again.
-        for _ in range(1 if job.step in CHANGING_STEPS else _ATTEMPTS):
+        # Any other method changes the tool, as storing in an index does, and cannot be repeated.
+        for _ in range(_ATTEMPTS if job.method == "run" else 1):
             try:
                 return super()._run_in(workspace, job)
             except TargetLostError as error:

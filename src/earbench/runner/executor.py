@@ -4,38 +4,22 @@ It takes jobs from their iterator only as it needs them, so a plan may have any 
 """
 
 import sys
-from collections.abc import Generator, Iterable
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from contextlib import closing
 from functools import partial
-from typing import Protocol
 
-from earbench.runner.job import Finished, Job
+from earbench.runner.job import Job
+from earbench.runner.pools import Batches, in_forks, in_threads
 from earbench.runner.worker import Worker
 from earbench.support.cache import Cache
 from earbench.support.cores import usable_cores
-from earbench.support.workers import in_forks, in_threads
 from earbench.targets import LocalTarget
 from earbench.tools.tool import Workspace
 
 
-class Executor(Protocol):
-    """Runs jobs, here or elsewhere."""
-
-    def workspace(self, target: str) -> Workspace:
-        """Return where a tool's set-up and tear-down run, while no job does."""
-        ...
-
-    def run(self, jobs: Iterable[Job], *, serial: bool) -> Generator[list[Finished], None, None]:
-        """Yield cases as they finish. Closing the generator stops the jobs."""
-        ...
-
-    def close(self) -> None:
-        """Leave no process or temporary file."""
-        ...
-
-
-class LocalExecutor:
-    """Workers on this machine. Making the jobs must be repeatable, and have no side effect."""
+class Executor(ABC):
+    """Runs jobs, here or elsewhere. By default, it has one worker for each core."""
 
     def __init__(
         self,
@@ -44,22 +28,38 @@ class LocalExecutor:
         cache: Cache | None = None,
         measure_memory: bool = False,
     ) -> None:
-        self._workers, self._cache, self._measure_memory = (
-            workers or usable_cores(),
-            cache,
-            measure_memory,
-        )
+        self._workers = workers or usable_cores()
+        self._cache, self._measure_memory = cache, measure_memory
         self._own: Workspace | None = None
 
     def workspace(self, target: str) -> Workspace:
         """Return where a tool's set-up and tear-down run, while no job does."""
-        self._own = self._own or Workspace(LocalTarget(), self._measure_memory)
+        self._own = self._own or Workspace(self._new_host(), self._measure_memory)
         return self._own
 
-    def run(self, jobs: Iterable[Job], *, serial: bool) -> Generator[list[Finished], None, None]:
+    def run(self, jobs: Iterable[Job], *, serial: bool) -> Batches:
         """Yield cases as they finish. Closing the generator stops the jobs."""
         if self._own:
             self._own.close()
+        return self._schedule(jobs, serial=serial)
+
+    def close(self) -> None:
+        """Leave no process or temporary file, here or elsewhere."""
+        if self._own:
+            with closing(self._own.host):
+                self._own.close()
+
+    def _new_host(self) -> LocalTarget:
+        return LocalTarget()
+
+    @abstractmethod
+    def _schedule(self, jobs: Iterable[Job], *, serial: bool) -> Batches: ...
+
+
+class LocalExecutor(Executor):
+    """Workers on this machine. Making the jobs must be repeatable, and have no side effect."""
+
+    def _schedule(self, jobs: Iterable[Job], *, serial: bool) -> Batches:
         workers = 1 if serial else self._workers
         make_worker = partial(Worker, self._cache, self._measure_memory)
         # Threads share one interpreter, which limits them to about 400 cases a second. But outside
@@ -67,9 +67,3 @@ class LocalExecutor:
         if workers > 1 and sys.platform == "linux":
             return in_forks(make_worker, jobs, workers)
         return in_threads(make_worker, [(jobs, workers)])
-
-    def close(self) -> None:
-        """Leave no process or temporary file."""
-        if self._own:
-            with closing(self._own.host):
-                self._own.close()

@@ -15,8 +15,6 @@ from earbench.runs import CaseRecord, Problem
 from earbench.support.cache import Cache, data_digest
 from earbench.tools.tool import Clip, Output, Tool, Workspace
 
-CHANGING_STEPS = ("store", "delete")
-
 # A batch is cut short when its temporary audio reaches this.
 _MOST_STAGED_BYTES = 500_000_000
 _TOO_LONG = "there is too little memory to change this recording. Cut it, or use fewer --jobs."
@@ -42,11 +40,6 @@ class Job:
     cases: tuple[tuple[int, Case], ...]
     problem: Problem | None = None
     leaks: bool = False
-
-    @property
-    def step(self) -> str | None:
-        """What its cases are for."""
-        return self.cases[0][1].step
 
     @property
     def method(self) -> str:

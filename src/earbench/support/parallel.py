@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING, TypeVar
 
-from earbench.errors import ToolError, WorkerLostError
+from earbench.errors import EarbenchError, ToolError, WorkerLostError
 from earbench.support.cores import one_matrix_thread, usable_cores
 from earbench.support.progress import Progress, reporting
 
@@ -133,6 +133,16 @@ def process_pool(workers: int | None, jobs: int) -> Iterator["Executor | None"]:
                     "go on; with --threads 1 it stops at the file that is the cause."
                 ) from error
             raise
+
+
+def picklable_error(error: Exception) -> Exception:
+    """Return an error that is sure to reach another process, with its traceback as a note."""
+    import traceback
+
+    is_plain = isinstance(error, EarbenchError | OSError | MemoryError | UnicodeError)
+    failure = error if is_plain else RuntimeError(repr(error))
+    failure.add_note("".join(traceback.format_tb(error.__traceback__)))
+    return failure
 
 
 def _prepare_process(wait_for_parent: Callable[[], None]) -> None:

@@ -68,6 +68,8 @@ class Traits:
     seed_scope: Literal["run", "case"] | None = None
     # The folder that its process starts in, which every machine that runs it must have.
     working_folder: Path | None = None
+    # What it writes under EARBENCH_HOME, as a message names it. A cluster must share that folder.
+    kept_in_home: str | None = None
 
 
 class Resident(Protocol):

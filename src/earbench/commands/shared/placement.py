@@ -90,9 +90,8 @@ class Placement:
             from earbench.runner.cluster import ClusterExecutor
 
             cluster = ClusterExecutor(
-                self.cluster, jobs, cache=cache, measure_memory=measure_memory
+                self.cluster, jobs, cache=cache, measure_memory=measure_memory, cases=cases
             )
-            cluster.require_access(cases)
             run.environment["workers"] = cluster.hardware
             if len({(x["processor"], x["machine"]) for x in cluster.hardware}) > 1:
                 run.warnings.append(

@@ -21,7 +21,7 @@ from earbench.synth.frames import sliced
 from earbench.synth.pairs import measure_pair
 from earbench.synth.sound import Recording, Sound
 from earbench.tools.python.model import ReturnedAudio
-from earbench.tools.tool import Clip, Output, Workspace
+from earbench.tools.tool import Clip, Output, Traits, Workspace
 from earbench.tools.wrapper import Wrapper
 
 # As much as the report plays.
@@ -35,6 +35,11 @@ class Measured(Wrapper):
     families: tuple[str, ...]
     tracker: str
     keep_in: Path
+
+    @property
+    def traits(self) -> Traits:
+        """How it may be run."""
+        return replace(self.inner.traits, kept_in_home="A synthesizer's output")
 
     def definition(self) -> dict[str, Any]:
         """Return the settings that decide the outputs."""

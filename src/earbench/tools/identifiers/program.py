@@ -13,7 +13,7 @@ from earbench.runs import Problem
 from earbench.support.secrets import seal
 from earbench.targets import Limits
 from earbench.tools.files import ToolFiles, bytes_on_disk
-from earbench.tools.identifiers.references import USUAL_REFERENCE_S, References
+from earbench.tools.identifiers.references import PRIVATE_INDEX, USUAL_REFERENCE_S, References
 from earbench.tools.programs.command import Command
 from earbench.tools.programs.deployment import in_mini_batches
 from earbench.tools.programs.halving import run_halving
@@ -61,7 +61,7 @@ class ProgramIdentifier:
     @property
     def traits(self) -> Traits:
         """How it may be run."""
-        return self.query.traits
+        return replace(self.query.traits, kept_in_home=PRIVATE_INDEX)
 
     @property
     def can_delete(self) -> bool:

@@ -13,6 +13,7 @@ from earbench.targets import mirrored
 
 # A reference's length is not known at set-up, and only decides the time-out.
 USUAL_REFERENCE_S = 300
+PRIVATE_INDEX = "An identifier's private index"
 
 
 def as_printed(name: str) -> str:

@@ -15,7 +15,7 @@ from earbench.support.plugins import load_plugin
 from earbench.support.secrets import Settings
 from earbench.targets import Limits
 from earbench.tools.files import ToolFiles, bytes_on_disk
-from earbench.tools.identifiers.references import USUAL_REFERENCE_S, References
+from earbench.tools.identifiers.references import PRIVATE_INDEX, USUAL_REFERENCE_S, References
 from earbench.tools.leaks import SLOWDOWN
 from earbench.tools.python.supervisor import Supervisor
 from earbench.tools.python.worker import Call, Change, Load, Process, Trace
@@ -178,6 +178,11 @@ class BuiltinIdentifier(PythonTool):
         """The tool's own files, and the references."""
         inputs = [*self._source_files(), *self.depends, *self.references.paths]
         return ToolFiles.gather(inputs, _texts(self.config), self.config_dir)
+
+    @cached_property
+    def traits(self) -> Traits:
+        """How it may be run."""
+        return replace(super().traits, kept_in_home=PRIVATE_INDEX)
 
     @property
     def can_delete(self) -> bool:

@@ -1,8 +1,8 @@
-"""Long-lived workers that take one job after another, in threads or in forked processes.
+"""Running workers in threads or in forked processes.
 
-Use this where a worker keeps something between jobs, such as a loaded model, and `parallel` to map
-a plain function. Jobs are made only as they are taken, and are never pickled. Results come in
-batches, in the order in which they finish. Closing the generator stops the jobs under way.
+A worker keeps its tools loaded between jobs, which sets this apart from mapping a plain function
+(`support.parallel`). Jobs are made only as they are taken, and are never pickled. Cases come back
+in batches, in the order in which they finish. Closing the generator stops the jobs under way.
 """
 
 import gc
@@ -12,18 +12,17 @@ import select
 import signal
 import threading
 import time
-import traceback
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from itertools import islice
 from multiprocessing.connection import Connection, Pipe
-from typing import Any, NoReturn, Protocol, TypeVar
+from typing import NoReturn
 
-from earbench.errors import EarbenchError, ToolError
+from earbench.errors import ToolError
+from earbench.runner.job import Finished, Job
+from earbench.runner.worker import Worker
 from earbench.support.lifeline import Lifeline
-
-_Job = TypeVar("_Job", contravariant=True)
-_Result = TypeVar("_Result")
+from earbench.support.parallel import picklable_error
 
 _STOP_WITHIN_S = 2
 _COUNTER_BYTES = 8
@@ -31,30 +30,13 @@ _GATHER_S = 0.02
 _MOST_GATHERED = 500
 
 # What a thread sends: the results of a job, what went wrong, or None when it has no more jobs.
-_Message = list[Any] | Exception | None
+_Message = list[Finished] | Exception | None
 # Some jobs, and how many threads take them.
-Lane = tuple[Iterable[_Job], int]
+Lane = tuple[Iterable[Job], int]
+Batches = Generator[list[Finished], None, None]
 
 
-class Worker(Protocol[_Job, _Result]):
-    """Runs jobs in one process. Threads may share it."""
-
-    def run(self, job: _Job) -> list[_Result]:
-        """Carry out one job."""
-        ...
-
-    def stop(self) -> None:
-        """Make the jobs that are under way in other threads end soon."""
-        ...
-
-    def close(self) -> None:
-        """Release all that it has kept."""
-        ...
-
-
-def in_threads(
-    make_worker: Callable[[], Worker[_Job, _Result]], lanes: Sequence[Lane[_Job]]
-) -> Generator[list[_Result], None, None]:
+def in_threads(make_worker: Callable[[], Worker], lanes: Sequence[Lane]) -> Batches:
     """Run jobs in threads of this process, which share one worker."""
     messages: queue.SimpleQueue[_Message] = queue.SimpleQueue()
     with closing(_Threads(make_worker(), messages.put)) as threads:
@@ -67,9 +49,7 @@ def in_threads(
             yield from _as_batch(received)
 
 
-def in_forks(
-    make_worker: Callable[[], Worker[_Job, _Result]], jobs: Iterable[_Job], count: int
-) -> Generator[list[_Result], None, None]:
+def in_forks(make_worker: Callable[[], Worker], jobs: Iterable[Job], count: int) -> Batches:
     """Run jobs in forked processes, each with its own worker. Forking is safe only on Linux.
 
     Each process goes through its own copy of `jobs`, so making them must be repeatable and have no
@@ -100,24 +80,16 @@ def in_forks(
             os.waitpid(pid, 0)
 
 
-def picklable_error(error: Exception) -> Exception:
-    """Return an error that is sure to reach another process, with its traceback as a note."""
-    is_plain = isinstance(error, EarbenchError | OSError | MemoryError | UnicodeError)
-    failure = error if is_plain else RuntimeError(repr(error))
-    failure.add_note("".join(traceback.format_tb(error.__traceback__)))
-    return failure
-
-
 class _Threads:
     """Daemon threads, so that a job that cannot be stopped does not hold up Ctrl-C."""
 
-    def __init__(self, worker: Worker[Any, Any], send: Callable[[_Message], None]) -> None:
+    def __init__(self, worker: Worker, send: Callable[[_Message], None]) -> None:
         self._worker, self._send = worker, send
         self._busy: set[threading.Thread] = set()
         self._taking = threading.Lock()
         self._is_stopping = False
 
-    def start(self, jobs: Iterable[object], count: int) -> None:
+    def start(self, jobs: Iterable[Job], count: int) -> None:
         pending = iter(jobs)
         for _ in range(count):
             thread = threading.Thread(target=self._work, args=[pending], daemon=True)
@@ -134,7 +106,7 @@ class _Threads:
                 with suppress(RuntimeError):
                     thread.join(_STOP_WITHIN_S / len(busy))
 
-    def _work(self, pending: Iterator[object]) -> None:
+    def _work(self, pending: Iterator[Job]) -> None:
         failure: Exception | None = None
         try:
             while not self._is_stopping:
@@ -155,7 +127,7 @@ class _Threads:
                 self._send(failure)
 
 
-def _as_batch(messages: list[_Message]) -> Iterator[list[Any]]:
+def _as_batch(messages: list[_Message]) -> Iterator[list[Finished]]:
     """Yield the results as one list, so that they are saved, and then raise any error."""
     yield [result for message in messages if isinstance(message, list) for result in message]
     for message in messages:
@@ -163,7 +135,7 @@ def _as_batch(messages: list[_Message]) -> Iterator[list[Any]]:
             raise message
 
 
-def _receive(inboxes: list[Connection]) -> Iterator[list[Any]]:
+def _receive(inboxes: list[Connection]) -> Iterator[list[Finished]]:
     poller = select.poll()
     listening = {inbox.fileno(): inbox for inbox in inboxes}
     for descriptor in listening:
@@ -195,7 +167,7 @@ def _next_message(inbox: Connection) -> _Message:
     return message
 
 
-def _own_share(jobs: Iterable[_Result], counter: tuple[int, int]) -> Iterator[_Result]:
+def _own_share(jobs: Iterable[Job], counter: tuple[int, int]) -> Iterator[Job]:
     """Yield the jobs that no other process has taken. The pipe holds the next job's number."""
     pending, passed = iter(jobs), 0
     while True:
@@ -208,10 +180,7 @@ def _own_share(jobs: Iterable[_Result], counter: tuple[int, int]) -> Iterator[_R
 
 
 def _serve(
-    make_worker: Callable[[], Worker[_Job, Any]],
-    jobs: Iterable[_Job],
-    outbox: Connection,
-    lifeline: Lifeline,
+    make_worker: Callable[[], Worker], jobs: Iterable[Job], outbox: Connection, lifeline: Lifeline
 ) -> NoReturn:
     """Be a forked process, which must never return to its parent's code or free its objects."""
     try:
