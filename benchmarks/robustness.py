@@ -22,7 +22,7 @@ from earbench.runner import Case
 from earbench.runner.recordings import Recordings
 from earbench.runner.staging import stage
 from earbench.runs import CaseRecord, RunStore
-from earbench.targets import LocalTarget
+from earbench.targets.local import LocalTarget
 
 SOX_EFFECTS = {
     "clean": "",

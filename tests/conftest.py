@@ -52,7 +52,7 @@ def private_folders(homes, monkeypatch):
 @pytest.fixture(autouse=True)
 def no_known_secrets():
     """One test's secrets must not be masked in the next one's results."""
-    from earbench.support.secrets import KNOWN
+    from earbench.support.secrets.masker import KNOWN
 
     KNOWN.clear()
 

@@ -14,7 +14,7 @@ from earbench.commands.shared.placement import Placement
 from earbench.commands.shared.uncertainty import growth_exponent
 from earbench.report import render
 from earbench.report.terminal import render_text
-from earbench.targets import LocalTarget
+from earbench.targets.local import LocalTarget
 from earbench.tools.identifiers.references import References
 from earbench.tools.tool import Clip, Workspace
 

@@ -9,14 +9,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from earbench.support.secrets import (
-    Masker,
-    Secret,
-    hide_in_settings,
-    hide_in_text,
-    hide_in_words,
-    is_secret,
-)
+from earbench.support.secrets.masker import Masker, Secret
+from earbench.support.secrets.named import hide_in_settings, hide_in_text, hide_in_words, is_secret
 
 VALUE = "s3cR3t-Value_9"
 

@@ -16,7 +16,7 @@ from earbench.commands.batch import run_batch
 from earbench.report import FORMAT_OF_SUFFIX, render
 from earbench.report.terminal import render_text
 from earbench.runs import RunStore
-from earbench.support.secrets import KNOWN
+from earbench.support.secrets.masker import KNOWN
 from earbench.tools.programs.command import Command
 
 MARK = "Zq7Xw9Kp41"

@@ -2,7 +2,8 @@
 
 from contextlib import closing
 
-from earbench.targets import Limits, LocalTarget
+from earbench.targets.local import LocalTarget
+from earbench.targets.target import Limits
 
 
 def test_a_script_that_is_ended_does_not_go_on_to_its_next_line(tmp_path):

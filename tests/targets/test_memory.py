@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from earbench.targets import Limits, LocalTarget
+from earbench.targets.local import LocalTarget
+from earbench.targets.target import Limits
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="memory is measured on Linux")
 LIMITS = Limits(60, 1 << 20)

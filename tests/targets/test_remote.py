@@ -18,8 +18,10 @@ from device_kit import bare_system, meddle, open_folder
 from suite_kit import is_alive, lines_of, wait_until, write, write_program
 
 from earbench.errors import EarbenchError, ToolError
-from earbench.targets import Limits, TargetLostError, archives, parse_address
+from earbench.targets import archives
+from earbench.targets.addresses import parse_address
 from earbench.targets.remote import open_target
+from earbench.targets.target import Limits, TargetLostError
 
 LIMITS = Limits(60, 100_000, 1_000_000)
 BUSY = "i=0; while [ $i -lt 100000 ]; do i=$((i + 1)); done"
@@ -187,7 +189,7 @@ def test_a_damaged_copy_is_noticed(device, tmp_path, monkeypatch):
 def test_killing_earbench_ends_the_program_and_removes_only_its_folder(device, shared):
     neighbour = write(shared / "earbench-0123456789abcdef" / "kept", "")
     code = f"""
-from earbench.targets import Limits
+from earbench.targets.target import Limits
 from earbench.targets.remote import open_target
 target = open_target("{device}{shared}")
 words = ["sh", "-c", "echo $$ >{shared}/pid; exec sleep 300"]

@@ -36,7 +36,8 @@ def main() -> NoReturn:
     except BrokenPipeError:
         pass
     except Exception as error:
-        from earbench.support.secrets import KNOWN, hide_in_urls
+        from earbench.support.secrets.masker import KNOWN
+        from earbench.support.secrets.named import hide_in_urls
 
         if debug:
             import traceback

@@ -22,7 +22,7 @@ from earbench.errors import EarbenchError
 from earbench.report import words
 from earbench.support.outputs import LATENCY_LOG, LATENCY_RESULTS
 from earbench.support.progress import progress_bar
-from earbench.support.secrets import KNOWN
+from earbench.support.secrets.masker import KNOWN
 
 _MOST_ERRORS = 20
 

@@ -19,7 +19,7 @@ from earbench.cli.suites import ConditionOption, KeywordOption, SuiteArgument, T
 from earbench.errors import EarbenchError
 from earbench.report import format_of
 from earbench.report.words import plural, printable
-from earbench.support.secrets import KNOWN
+from earbench.support.secrets.masker import KNOWN
 
 app = typer.Typer()
 

@@ -17,7 +17,7 @@ from earbench.entries.sections import ToolSection
 from earbench.errors import EarbenchError, suggest
 from earbench.formats.yaml_files import Map, typed
 from earbench.support.plugins import load_plugin
-from earbench.support.secrets import Settings, as_written
+from earbench.support.secrets.variables import Settings, as_written
 from earbench.tools.programs.command import BUILT_IN, Command
 from earbench.tools.programs.program import Program
 from earbench.tools.reading import Reader

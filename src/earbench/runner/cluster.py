@@ -21,7 +21,8 @@ from earbench.runs import Problem, RecordingFacts, new_run
 from earbench.runs.store import default_home, make_home
 from earbench.support.cache import Cache
 from earbench.support.dependencies.states import PACKAGE, Stamp, stamp
-from earbench.targets import LOCAL, LocalTarget
+from earbench.targets.local import LocalTarget
+from earbench.targets.target import LOCAL
 from earbench.tools.tool import Tool
 
 _HARDWARE = ("system", "machine", "processor", "cores", "memory_gb")

@@ -13,7 +13,7 @@ from earbench.errors import EarbenchError, ToolError
 from earbench.runner.executor import Executor
 from earbench.runner.job import Finished, Job
 from earbench.runs import CaseRecord, Cases, Problem, Run, RunStore, RunWriter
-from earbench.targets import TargetLostError
+from earbench.targets.target import TargetLostError
 from earbench.tools.tool import Tool, Workspace
 
 _log = logging.getLogger(__name__)

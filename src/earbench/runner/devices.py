@@ -16,8 +16,8 @@ from earbench.runner.pools import Batches, in_threads
 from earbench.runner.worker import Worker
 from earbench.runs import Problem
 from earbench.support.cache import Cache
-from earbench.targets import LOCAL, TargetLostError
 from earbench.targets.device import Device
+from earbench.targets.target import LOCAL, TargetLostError
 from earbench.tools.files import signature
 from earbench.tools.tool import Workspace
 

@@ -14,7 +14,7 @@ from earbench.runner.pools import Batches, in_forks, in_threads
 from earbench.runner.worker import Worker
 from earbench.support.cache import Cache
 from earbench.support.cores import usable_cores
-from earbench.targets import LocalTarget
+from earbench.targets.local import LocalTarget
 from earbench.tools.tool import Workspace
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from earbench.audio import Audio
 from earbench.runner.case import Case
 from earbench.runner.recordings import Recordings
-from earbench.targets import Target
+from earbench.targets.target import Target
 from earbench.tools.identifiers.references import as_printed
 from earbench.tools.tool import Clip
 

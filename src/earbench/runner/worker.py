@@ -5,7 +5,7 @@ from contextlib import closing, suppress
 from earbench.runner.job import Finished, Job
 from earbench.runner.recordings import Recordings
 from earbench.support.cache import Cache
-from earbench.targets import LocalTarget
+from earbench.targets.local import LocalTarget
 from earbench.tools.tool import Workspace
 
 

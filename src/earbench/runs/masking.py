@@ -10,9 +10,8 @@ from typing import Any
 from earbench.runs.cases import Cases
 from earbench.runs.record import CaseRecord
 from earbench.runs.run import Run
-from earbench.support.secrets import (
-    Masker,
-    Secret,
+from earbench.support.secrets.masker import Masker, Secret
+from earbench.support.secrets.named import (
     hide_in_settings,
     hide_in_text,
     hide_in_urls,

@@ -13,7 +13,8 @@ import numpy as np
 from earbench import __version__
 from earbench.runs.masking import secrets_of
 from earbench.runs.run import Run
-from earbench.support.secrets import KNOWN, register_environment
+from earbench.support.secrets.masker import KNOWN
+from earbench.support.secrets.named import register_environment
 
 
 def new_run(

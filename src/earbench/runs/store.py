@@ -20,7 +20,7 @@ from earbench.runs.record import CaseRecord
 from earbench.runs.run import Run
 from earbench.runs.start import timestamp
 from earbench.support.lock import RunLock, is_held
-from earbench.support.secrets import KNOWN, Masker
+from earbench.support.secrets.masker import KNOWN, Masker
 
 # The bulky `measurements` and `details` are parts of their own, so that listing runs is quick. The
 # part `summaries` repeats the few details that say what the measurements mean.

@@ -19,7 +19,8 @@ from earbench.formats.yaml_files import Map, PlacedError, read_document, shown_p
 from earbench.suite.schema import Document, document_schema
 from earbench.support.cache import data_digest
 from earbench.support.folders import files_under
-from earbench.support.secrets import fill_variables, slow_digest
+from earbench.support.secrets.masker import slow_digest
+from earbench.support.secrets.variables import fill_variables
 from earbench.tasks.task import AnyTask, Test
 
 _MAX_DEPTH = 32

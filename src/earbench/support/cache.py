@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from earbench.support.secrets import KNOWN
+from earbench.support.secrets.masker import KNOWN
 
 _LAYOUT = "v1"
 _STREAMS = ("/dev/std", "/dev/fd/", "/proc/self/fd/")

@@ -17,7 +17,7 @@ from urllib.parse import urlsplit
 
 from earbench.errors import AudioError, EarbenchError
 from earbench.support.cache import checksum_mismatch, file_digest, first_intact
-from earbench.support.secrets import fill_variables
+from earbench.support.secrets.variables import fill_variables
 
 _log = logging.getLogger(__name__)
 

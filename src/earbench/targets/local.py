@@ -15,7 +15,7 @@ from typing import IO, NoReturn
 
 from earbench.errors import ToolError
 from earbench.support.lifeline import Watchdog
-from earbench.support.secrets import hide_in_command
+from earbench.support.secrets.named import hide_in_command
 from earbench.targets.cleanup import MARK_VARIABLE, kill_marked
 from earbench.targets.process import Process
 from earbench.targets.target import Ending, Limits, Outcome, require_inside, too_many_results

@@ -15,7 +15,7 @@ from typing import IO, Any
 
 from earbench.errors import EarbenchError, ToolError
 from earbench.support.cache import file_digest
-from earbench.support.secrets import hide_in_command
+from earbench.support.secrets.named import hide_in_command
 from earbench.targets import archives, scripts
 from earbench.targets.addresses import Address, ask_adb, parse_address, require_client
 from earbench.targets.connection import (

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from earbench.errors import EarbenchError, ToolError
 from earbench.runs import Problem
-from earbench.targets import Limits, Outcome
+from earbench.targets.target import Limits, Outcome
 
 DEFAULT_OUTPUT_MB = 100
 _BASE_TIMEOUT_S = 60

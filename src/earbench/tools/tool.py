@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Protocol, Self
 
 from earbench.runs import Leak, Problem, Timing
-from earbench.targets import LocalTarget, Target
+from earbench.targets.local import LocalTarget
+from earbench.targets.target import Target
 from earbench.tools.files import ToolFiles
 from earbench.tools.identifiers.references import References
 

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from earbench.commands.batch.metric_lines import Observed
 from earbench.errors import EarbenchError, ToolError
 from earbench.runs import Problem
-from earbench.support.secrets import hide_in_command
-from earbench.targets import Limits, Outcome, Target, TargetLostError
+from earbench.support.secrets.named import hide_in_command
+from earbench.targets.target import Limits, Outcome, Target, TargetLostError
 from earbench.tools.supervision import DEFAULT_OUTPUT_MB, problem_of, tail
 
 _STREAM_BYTES = DEFAULT_OUTPUT_MB * 10**6

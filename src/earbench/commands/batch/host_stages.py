@@ -26,7 +26,7 @@ from earbench.commands.batch.steps.classification import compare_scores, pool_re
 from earbench.commands.batch.steps.destinations import StepFiles
 from earbench.commands.batch.steps.items import cut_items, list_items
 from earbench.errors import EarbenchError, ToolError
-from earbench.targets import Target
+from earbench.targets.target import Target
 
 
 class Host:

@@ -35,9 +35,9 @@ from earbench.errors import EarbenchError, ToolError, some
 from earbench.runs import Run, RunStore, new_run
 from earbench.runs.store import make_home
 from earbench.support.cache import data_digest, file_digest
-from earbench.support.secrets import slow_digest
-from earbench.targets import LOCAL, Target
+from earbench.support.secrets.masker import slow_digest
 from earbench.targets.remote import RemoteTarget, open_target
+from earbench.targets.target import LOCAL, Target
 
 _log = logging.getLogger(__name__)
 

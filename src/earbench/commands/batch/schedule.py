@@ -19,7 +19,7 @@ from earbench.commands.batch.journal import JUDGE, Notes
 from earbench.commands.batch.spec.model import Benchmark, Options
 from earbench.commands.batch.target_stage import Station, TooBigError
 from earbench.errors import EarbenchError
-from earbench.targets import Target, TargetLostError
+from earbench.targets.target import Target, TargetLostError
 
 _log = logging.getLogger(__name__)
 

@@ -11,7 +11,7 @@ from earbench.commands.batch.journal import Notes
 from earbench.commands.batch.spec.model import Benchmark, Options
 from earbench.commands.batch.spec.placeholders import DEVICEHASH, INDEX, PROGRAM, TGTDIR, fill
 from earbench.errors import EarbenchError, ToolError
-from earbench.targets import Outcome, Target, TargetLostError
+from earbench.targets.target import Outcome, Target, TargetLostError
 
 _ATTEMPTS = 3
 # The rest of the free space is left for outputs, and for the device's own needs.

@@ -8,7 +8,7 @@ from pathlib import Path
 from earbench.errors import EarbenchError, suggest
 from earbench.runs import Run, RunStore
 from earbench.runs.masking import masked_run
-from earbench.support.secrets import Masker
+from earbench.support.secrets.masker import Masker
 
 _NamedSide = tuple[Run, str | None]
 

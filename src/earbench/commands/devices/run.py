@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from contextlib import closing
 
 from earbench.errors import ToolError
-from earbench.targets import LOCAL, list_devices, parse_address
-from earbench.targets.addresses import THIS_MACHINE, Address, Attached
+from earbench.targets.addresses import THIS_MACHINE, Address, Attached, list_devices, parse_address
 from earbench.targets.remote import RemoteTarget
+from earbench.targets.target import LOCAL
 
 
 def describe_devices(targets: Sequence[str] = ()) -> list[Attached]:

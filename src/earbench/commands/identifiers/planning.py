@@ -16,7 +16,7 @@ from earbench.runner import Case, Job
 from earbench.suite import load_tool_entries
 from earbench.support.cache import data_digest
 from earbench.support.plugins import load_plugin, plugin_names
-from earbench.targets import LOCAL
+from earbench.targets.target import LOCAL
 from earbench.tasks.detection.reading.keys import DetectorKeys
 from earbench.tasks.identification.task import Answer, Identification
 from earbench.tasks.identification.tools import build_identifier, is_identifier

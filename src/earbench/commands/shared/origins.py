@@ -13,7 +13,7 @@ from earbench.support.dependencies.scripts import mentions_in
 from earbench.support.dependencies.states import PACKAGE
 from earbench.support.dependencies.survey import Origins
 from earbench.support.plugins import forget_changed_plugins, plugin_files
-from earbench.targets import Limits, Target
+from earbench.targets.target import Limits, Target
 from earbench.tools.tool import Tool
 
 if TYPE_CHECKING:

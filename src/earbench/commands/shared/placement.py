@@ -10,7 +10,8 @@ from earbench.errors import EarbenchError
 from earbench.runner import Case, Executor, LocalExecutor
 from earbench.runs import CaseRecord, Run
 from earbench.support.cache import Cache
-from earbench.targets import LOCAL, parse_address
+from earbench.targets.addresses import parse_address
+from earbench.targets.target import LOCAL
 from earbench.tools.tool import Tool
 
 

@@ -26,7 +26,7 @@ from earbench.support.dependencies.states import (
 )
 from earbench.support.dependencies.survey import Origins
 from earbench.support.dependencies.tracker import Surroundings, Tracker
-from earbench.targets import LOCAL
+from earbench.targets.target import LOCAL
 from earbench.tools.tool import Tool
 
 if TYPE_CHECKING:

@@ -17,7 +17,7 @@ from earbench.errors import EarbenchError, ToolError
 from earbench.runs import Run, RunStore, new_run
 from earbench.runs.store import usable_home
 from earbench.support import outputs
-from earbench.support.secrets import Settings
+from earbench.support.secrets.variables import Settings
 from earbench.synth.latency import figures
 from earbench.synth.latency.signals import BurstMaker, TestSuiteConfig
 from earbench.synth.latency.timing import BlockTimes

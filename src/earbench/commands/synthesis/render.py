@@ -16,7 +16,7 @@ from earbench.conditions import write_audio
 from earbench.errors import AudioError, EarbenchError, ExitCode, ToolError, some
 from earbench.runs.store import usable_home
 from earbench.support.cache import Cache, data_digest, file_digest
-from earbench.support.secrets import Settings
+from earbench.support.secrets.variables import Settings
 from earbench.synth.models.synthesizer import (
     Model,
     differ,

@@ -12,7 +12,7 @@ from pathlib import Path
 from earbench.support.cache import write_atomically
 from earbench.support.dependencies.states import Stamp
 from earbench.support.lock import RunLock, is_held
-from earbench.support.secrets import KNOWN
+from earbench.support.secrets.masker import KNOWN
 
 _VERSION = 1
 # Enough to go back and forth between several versions of a tool.

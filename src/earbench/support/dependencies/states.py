@@ -16,7 +16,8 @@ from pathlib import Path
 
 from earbench import __version__
 from earbench.support.cache import data_digest, file_digest
-from earbench.support.secrets import is_secret, slow_digest
+from earbench.support.secrets.masker import slow_digest
+from earbench.support.secrets.named import is_secret
 
 # For a file: its size, mtime, inode and ctime. No program can set the ctime back, so an equal
 # stamp shows that the file has not even been changed and restored. None is for what is absent.

@@ -20,7 +20,8 @@ import numpy as np
 from earbench.audio import Samples
 from earbench.errors import EarbenchError
 from earbench.support.cache import Cache, first_intact
-from earbench.targets import Limits, LocalTarget
+from earbench.targets.local import LocalTarget
+from earbench.targets.target import Limits
 
 _REQUIREMENT = "torchcrepe==0.0.24"
 _SHA256 = "133225604dedd2e4005f8bbd1bd0a2ec073ba8b7a6cd31ff6d5edbbfa3539986"

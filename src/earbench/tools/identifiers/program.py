@@ -10,8 +10,8 @@ from typing import Any, Self
 
 from earbench.errors import AudioError
 from earbench.runs import Problem
-from earbench.support.secrets import seal
-from earbench.targets import Limits
+from earbench.support.secrets.masker import seal
+from earbench.targets.target import Limits
 from earbench.tools.files import ToolFiles, bytes_on_disk
 from earbench.tools.identifiers.references import PRIVATE_INDEX, USUAL_REFERENCE_S, References
 from earbench.tools.programs.command import Command

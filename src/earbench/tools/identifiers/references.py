@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from earbench.core.events import Events
-from earbench.targets import mirrored
+from earbench.targets.target import mirrored
 
 # A reference's length is not known at set-up, and only decides the time-out.
 USUAL_REFERENCE_S = 300

@@ -12,7 +12,7 @@ from typing import NamedTuple, Self
 
 from earbench.errors import EarbenchError, suggest
 from earbench.support import secrets
-from earbench.support.secrets import Secret
+from earbench.support.secrets.masker import Secret
 
 BUILT_IN = ("source", "output", "TempDir", "ConfigDir")
 # An identifier's commands have these too. `{sources}` becomes a word for each file.

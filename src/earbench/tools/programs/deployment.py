@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Self
 
 from earbench.errors import EarbenchError, ToolError
 from earbench.runs import Problem
-from earbench.targets import TargetLostError
+from earbench.targets.target import TargetLostError
 from earbench.tools.files import ToolFiles, signature
 from earbench.tools.tool import Clip, Output
 

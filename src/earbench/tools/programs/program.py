@@ -20,8 +20,10 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 
 from earbench.errors import EarbenchError, ToolError
 from earbench.runs import Problem, Timing
-from earbench.support.secrets import Settings, hide_in_words, seal
-from earbench.targets import Outcome, Target, TargetLostError, mirrored
+from earbench.support.secrets.masker import seal
+from earbench.support.secrets.named import hide_in_words
+from earbench.support.secrets.variables import Settings
+from earbench.targets.target import Outcome, Target, TargetLostError, mirrored
 from earbench.tools.files import ToolFiles
 from earbench.tools.programs.command import Command
 from earbench.tools.programs.deployment import Deployment, in_mini_batches

@@ -14,7 +14,7 @@ from typing import Any, Generic, TypeVar
 
 from earbench.errors import EarbenchError, ToolError
 from earbench.runs import Problem
-from earbench.targets import LocalTarget
+from earbench.targets.local import LocalTarget
 from earbench.tools.python.supervisor import Supervisor
 from earbench.tools.python.worker import Apply, Make, Raised
 from earbench.tools.supervision import Allowance

@@ -12,8 +12,10 @@ from typing import Any
 
 from earbench.runs import Problem
 from earbench.support.dependencies.tracing import UNTRACED, Use
-from earbench.targets import Ending, Limits, LocalTarget, Process
+from earbench.targets.local import LocalTarget
 from earbench.targets.memory import TreeSampler
+from earbench.targets.process import Process
+from earbench.targets.target import Ending, Limits
 from earbench.tools.python.messages import Notice, receive, send
 from earbench.tools.python.worker import Load, Make, Raised, Request, Used
 from earbench.tools.supervision import Allowance, problem_of, tail

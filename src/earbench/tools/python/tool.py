@@ -12,8 +12,8 @@ from earbench import __version__
 from earbench.errors import EarbenchError
 from earbench.runs import Problem, Timing
 from earbench.support.plugins import load_plugin
-from earbench.support.secrets import Settings
-from earbench.targets import Limits
+from earbench.support.secrets.variables import Settings
+from earbench.targets.target import Limits
 from earbench.tools.files import ToolFiles, bytes_on_disk
 from earbench.tools.identifiers.references import PRIVATE_INDEX, USUAL_REFERENCE_S, References
 from earbench.tools.leaks import SLOWDOWN

@@ -20,7 +20,7 @@ from earbench.core.intervals import ratio_interval
 from earbench.core.measurements import Better, Detail, Where
 from earbench.runs import CaseRecord, RecordingFacts, Run
 from earbench.support.cache import data_digest
-from earbench.targets import LOCAL
+from earbench.targets.target import LOCAL
 
 _TIME_UNITS = frozenset(("s", "sec", "second", "seconds", "ms", "us", "µs", "ns"))
 _WHOLE_NET = "NET latency"

@@ -18,7 +18,7 @@ from earbench.support.dependencies.survey import Origins
 from earbench.support.dependencies.tracing import Use
 from earbench.support.dependencies.tracker import Surroundings, Tracker
 from earbench.support.folders import files_under
-from earbench.targets import Target
+from earbench.targets.target import Target
 
 _SNAPSHOT_FILE = "snapshot"
 _LIST_SUFFIXES = (".txt", ".csv", ".tsv", ".lst", ".list", ".scp")

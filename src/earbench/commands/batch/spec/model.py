@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from earbench.commands.batch.spec.placeholders import Words
-from earbench.support.secrets import Secret
+from earbench.support.secrets.masker import Secret
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,9 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 from earbench.errors import EarbenchError, suggest
-from earbench.support.secrets import Secret, is_certain, is_secret, read_variable
+from earbench.support.secrets.masker import Secret
+from earbench.support.secrets.named import is_certain, is_secret
+from earbench.support.secrets.variables import read_variable
 
 INDEX, HOSTDIR, TEMPDIR, TGTDIR, DEVICEHASH = "INDEX", "HOSTDIR", "TEMPDIR", "TGTDIR", "DEVICEHASH"
 PROGRAM = "program"

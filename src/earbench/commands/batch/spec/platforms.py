@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from earbench.errors import EarbenchError, suggest
-from earbench.targets import LOCAL, list_devices, parse_address
+from earbench.targets.addresses import list_devices, parse_address
+from earbench.targets.target import LOCAL
 
 _KINDS = {"android": "adb", "host": LOCAL, "linux": LOCAL, "mac": LOCAL, "local": LOCAL}
 

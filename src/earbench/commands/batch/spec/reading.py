@@ -31,7 +31,8 @@ from earbench.commands.batch.spec.placeholders import (
 from earbench.commands.batch.steps.catalogue import NO_FAI_PEP, recognise
 from earbench.errors import EarbenchError
 from earbench.formats.text import quoted
-from earbench.support.secrets import KNOWN, Secret, hide_in_settings, hide_in_words
+from earbench.support.secrets.masker import KNOWN, Secret
+from earbench.support.secrets.named import hide_in_settings, hide_in_words
 
 MOST_BATCHES = 1_000_000
 _MOST_BENCHMARKS = 10_000

@@ -23,7 +23,7 @@ from earbench.commands.shared.placement import Placement
 from earbench.errors import EarbenchError
 from earbench.runner import Case, Job, Plan, Stage, run_plan
 from earbench.runs import Run, RunStore
-from earbench.targets import LOCAL
+from earbench.targets.target import LOCAL
 from earbench.tools.tool import Identifier, Tool, Workspace
 
 _START = 64

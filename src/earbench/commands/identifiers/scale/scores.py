@@ -11,7 +11,7 @@ from earbench.commands.shared.uncertainty import growth_exponent, ratio_tally
 from earbench.core.measurements import Better, Detail, Measurement, Where
 from earbench.errors import ToolError
 from earbench.runs import CaseRecord, Requirement, Run
-from earbench.targets import Limits
+from earbench.targets.target import Limits
 from earbench.tools.tool import Identifier, Workspace
 
 MEMORY_STEP = "memory"

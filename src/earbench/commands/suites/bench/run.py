@@ -19,7 +19,7 @@ from earbench.errors import EarbenchError
 from earbench.runner import Case, Job, Plan, Stage, group_into_jobs, run_plan
 from earbench.runs import Run, RunStore
 from earbench.suite import Suite
-from earbench.targets import LOCAL
+from earbench.targets.target import LOCAL
 
 
 @takes_options(BenchOptions)

@@ -18,7 +18,7 @@ from earbench.core.intervals import ratio_interval
 from earbench.core.measurements import Detail, Measurement, Where
 from earbench.runs import CaseRecord, Run
 from earbench.suite import Suite
-from earbench.targets import LOCAL
+from earbench.targets.target import LOCAL
 
 WARM_UP, TIMED, LEAKS = "warm-up", "timed", "leaks"
 
