@@ -11,8 +11,9 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 from earbench.errors import EarbenchError, suggest
-from earbench.support import secrets
-from earbench.support.secrets.masker import Secret
+from earbench.support.secrets.masker import KNOWN, Secret
+from earbench.support.secrets.named import hide_in_text, hide_in_words, is_certain, is_secret
+from earbench.support.secrets.variables import PLACEHOLDER, read_variable
 
 BUILT_IN = ("source", "output", "TempDir", "ConfigDir")
 # An identifier's commands have these too. `{sources}` becomes a word for each file.
@@ -72,7 +73,7 @@ class Command:
         Without an `executable`, the first argument is the program.
         """
         values = {_key(name): value for name, value in extra.items()}
-        secret_names = {_key(x): x for x, value in extra.items() if secrets.is_secret(x, value)}
+        secret_names = {_key(x): x for x, value in extra.items() if is_secret(x, value)}
         texts = [arguments] if isinstance(arguments, str) else arguments
         _check_text([executable or "", *texts], values)
         written = _split(arguments) if isinstance(arguments, str) else [*arguments]
@@ -87,8 +88,8 @@ class Command:
                 '{sources} must be a word of its own. Give it to a script as arguments: "$@".'
             )
         found = [piece.secret for word in words for piece in word if isinstance(piece, _Hidden)]
-        secrets.hide_in_words([_as_written(word) for word in words], found)
-        secrets.KNOWN.add(found)
+        hide_in_words([_as_written(word) for word in words], found)
+        KNOWN.add(found)
         return cls(words, tuple(found))
 
     def uses(self, placeholder: str) -> bool:
@@ -134,7 +135,7 @@ class Command:
 
     def template(self) -> list[str]:
         """Return the words with their placeholders as written, and without secrets."""
-        return secrets.hide_in_words([_as_written(word) for word in self.words], [])
+        return hide_in_words([_as_written(word) for word in self.words], [])
 
 
 def _value_of(piece: _Piece, values: Mapping[str, str]) -> str:
@@ -171,7 +172,7 @@ def _split(text: str) -> list[str]:
     try:
         return shlex.split(text)
     except ValueError as error:
-        shown = secrets.hide_in_text(text, [])
+        shown = hide_in_text(text, [])
         raise EarbenchError(f"cannot cut {shown!r} into words: {str(error).lower()}.") from error
 
 
@@ -197,10 +198,10 @@ def _parse_word(
         if piece[0] in ("{{", "}}"):
             words[-1].append(piece[0][0])
         elif name is None:
-            shown = secrets.hide_in_text(text, [])
+            shown = hide_in_text(text, [])
             raise EarbenchError(f"{shown!r} has a lone {piece[0]}. For a brace, write two.")
-        elif form != "unquoted" and (variable := secrets.PLACEHOLDER.fullmatch(piece[0])):
-            words[-1].append(_Hidden(secrets.read_variable(variable[1]), is_variable=True))
+        elif form != "unquoted" and (variable := PLACEHOLDER.fullmatch(piece[0])):
+            words[-1].append(_Hidden(read_variable(variable[1]), is_variable=True))
         elif _key(name) not in slots and _key(name) not in values:
             raise EarbenchError(
                 f"unknown placeholder {piece[0]}. {suggest(name, [*built_in, *values])} Define "
@@ -225,12 +226,12 @@ def _with_built_ins(value: str, slots: frozenset[str], secret_name: str | None) 
     """A user's value may use built-in placeholders and variables; other braces are just text."""
     pieces: list[_Piece] = []
     for number, part in enumerate(re.split(r"(\{(?:[eE][nN][vV]: ?)?\w+\})", value)):
-        if variable := secrets.PLACEHOLDER.fullmatch(part):
-            pieces.append(_Hidden(secrets.read_variable(variable[1]), is_variable=True))
+        if variable := PLACEHOLDER.fullmatch(part):
+            pieces.append(_Hidden(read_variable(variable[1]), is_variable=True))
         elif number % 2 and _key(part[1:-1]) in slots:
             pieces.append(_Slot(_key(part[1:-1])))
         elif part and secret_name:
-            secret = Secret(part, is_certain=secrets.is_certain(secret_name))
+            secret = Secret(part, is_certain=is_certain(secret_name))
             pieces.append(_Hidden(secret, is_variable=False))
         else:
             pieces.append(part)
