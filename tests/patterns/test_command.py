@@ -11,8 +11,9 @@ from itertools import pairwise
 import mido
 import pytest
 
-from earbench.commands.match.run import match_file, read_patterns
+from earbench.commands.match.run import match_file
 from earbench.core.events import Event, Events
+from earbench.entries.pattern_files import read_patterns
 from earbench.errors import EarbenchError
 from earbench.formats import read_annotations
 

@@ -6,10 +6,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from patterns.random_cases import random_token
 
-from earbench.commands.match.run import PatternFile, match_events
 from earbench.core.events import Event, Events
 from earbench.errors import EarbenchError
 from earbench.patterns import PatternSet, Sequence, find_songs, note, pattern
+from earbench.patterns.detections.matching import match_events
+from earbench.patterns.detections.pattern_file import PatternFile
 
 DUET = "(owl) -> (owl) -> [frog, cricket]"
 

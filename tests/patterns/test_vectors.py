@@ -4,8 +4,10 @@ import json
 
 import pytest
 
-from earbench.commands.match.run import PatternFile, match_steps, read_patterns
+from earbench.commands.match.steps import match_steps
+from earbench.entries.pattern_files import read_patterns
 from earbench.patterns import PatternSet, leader_words, pattern, tap_dance
+from earbench.patterns.detections.pattern_file import PatternFile
 
 
 def test_every_recorded_vector(events_data, tmp_path):

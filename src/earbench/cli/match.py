@@ -15,9 +15,10 @@ import typer
 from earbench.cli.annotations import Columns
 from earbench.cli.shared.messages import warn
 from earbench.cli.shared.repeats import NoRepeats
-from earbench.commands.match.run import match_file, match_steps, read_patterns
-from earbench.commands.match.steps import read_steps
+from earbench.commands.match.run import match_file
+from earbench.commands.match.steps import match_steps, read_steps
 from earbench.core.events import Events
+from earbench.entries.pattern_files import read_patterns
 from earbench.errors import EarbenchError
 from earbench.formats import write_events
 from earbench.formats.fields.columns import parse_column_options

@@ -6,20 +6,17 @@ from collections.abc import Collection, Iterator, Mapping
 from contextlib import nullcontext
 from pathlib import Path
 
-from earbench.commands.match.midi import have_no_octaves, is_midi, read_midi, standard_name
-from earbench.commands.match.steps import Trace, match_steps
+from earbench.commands.match.midi import read_midi, standard_name
 from earbench.commands.match.stream import LineStream, first_record, is_instruction, read_head
 from earbench.core.events import Events, fold, label_lists
-from earbench.entries.pattern_files import read_patterns
 from earbench.errors import EarbenchError, suggest
 from earbench.formats import parse_annotations, read_annotations
 from earbench.formats.corpus.joining import events_of_recording
+from earbench.formats.music import midi
 from earbench.formats.reading import read_whole
 from earbench.patterns.detections.matching import Warn, match_events
 from earbench.patterns.detections.pattern_file import PatternFile
 from earbench.scoring.matching.event_verdicts import with_frames_joined
-
-__all__ = ["PatternFile", "Trace", "match_events", "match_file", "match_steps", "read_patterns"]
 
 _MOST_NAMES_WARNED_OF = 5
 
@@ -46,10 +43,11 @@ def match_file(
             yield from stream.matches(source.fileno(), head)
             _warn_of_absent_names(patterns, stream.labels, warn)
             return
-        content = None if is_file and not is_midi(head) else read_whole(source, name, head)
-    if content is not None and is_midi(content):
+        is_midi = midi.recognises(head, name)
+        content = None if is_file and not is_midi else read_whole(source, name, head)
+    if content is not None and is_midi:
         patterns = patterns.renamed(standard_name)
-        events = read_midi(content, name, octaves=not have_no_octaves(patterns.names()))
+        events = read_midi(content, name, patterns.names())
     else:
         read = (
             read_annotations(name, columns=columns)
@@ -59,8 +57,8 @@ def match_file(
         for note in read.notes:
             warn(note)
         events = read.events if recording is None else events_of_recording(read, name, recording)
-    heard = {label for labels in label_lists(events) for label in labels or [""]}
-    _warn_of_absent_names(patterns, heard, warn)
+    labels = {label for own in label_lists(events) for label in own or [""]}
+    _warn_of_absent_names(patterns, labels, warn)
     try:
         yield match_events(patterns, with_frames_joined(events), warn=warn)
     except EarbenchError as error:
@@ -68,8 +66,8 @@ def match_file(
 
 
 def _warn_of_absent_names(patterns: PatternFile, labels: Collection[str], warn: Warn) -> None:
-    heard = set(map(fold, labels))
-    absent = [name for name in patterns.names() if heard and fold(name) not in heard]
+    present = set(map(fold, labels))
+    absent = [name for name in patterns.names() if present and fold(name) not in present]
     for name in absent[:_MOST_NAMES_WARNED_OF]:
         warn(f"no event is labelled {name!r}. {suggest(name, filter(None, labels))}")
     if len(absent) > _MOST_NAMES_WARNED_OF:

@@ -71,8 +71,9 @@ def is_instruction(record: Mapping[str, Any]) -> bool:
 
 def _switch_key(record: Mapping[str, Any]) -> str | None:
     """Return the key that says whether a line presses or releases, if it has one."""
-    if key := next((key for key in _SWITCH_KEYS if key in record), None):
-        return key
+    for key in _SWITCH_KEYS:
+        if key in record:
+            return key
     # With an end of its own, {"label": "sweep", "type": "up"} is an event.
     if record.keys().isdisjoint(("input", "label")) or not record.keys().isdisjoint(_END_KEYS):
         return None
@@ -106,14 +107,14 @@ class LineStream:
         self._columns = check_fields(columns)
         self._unwanted: set[str | None] = set()
         self.labels: set[str] = set()
-        """Every label heard that a pattern names, and the first of the others."""
+        """The labels that occurred: all that a pattern names, and a limited number of others."""
         self._found: list[Event] = []
         self._recordings: dict[str | None, RecordingMatcher] = {}
         self._latest: str | None = None
         self._lines = 0
         self._started = monotonic()
         self._is_live: bool | None = None
-        """Whether lines have no times, and so are timed on arrival. The first press tells."""
+        """Whether lines have no times, and so are timed on arrival. The first press decides."""
 
     def matches(self, descriptor: int, head: bytes) -> Iterator[Events]:
         """Yield the matches as they become known. `head` is what has been read already."""
@@ -137,7 +138,7 @@ class LineStream:
         yield from self._take_matches()
 
     def _wait(self, descriptor: int) -> Iterator[Events]:
-        """Yield time-outs' matches until there is more to read, or nothing is left to time out."""
+        """Yield the matches that time-outs decide, until there is input or none can time out."""
         seconds = _QUIET_S
         while not select.select([descriptor], [], [], seconds)[0]:
             self._report_known()

@@ -24,7 +24,7 @@ class Attempt:
     calls: list[Call[Names]] = field(default_factory=list)
     completed: int = 0
     partial: set[str] = field(default_factory=set)
-    """The members heard of the token that it was in."""
+    """The members that had occurred of the token that it was in."""
     broken_by: tuple[Call[Names], bool] | None = None
     """The press or release that broke it."""
     silence: float | None = None
@@ -39,14 +39,9 @@ class Attempt:
         return [at for call in self.calls for at in call.members]
 
 
-def scan(
-    tokens: Sequence[Token], calls: Sequence[Call[Names]], max_gap: float
-) -> Iterator[Attempt]:
-    """Yield every match, and every failed attempt that took a call and is not a repeat."""
-    return _Scan(tokens, calls, max_gap).attempts()
+class Scan:
+    """The attempts of one pattern on the calls of one recording."""
 
-
-class _Scan:
     def __init__(self, tokens: Sequence[Token], calls: Sequence[Call[Names]], max_gap: float):
         self._steps = [(token, frozenset(map(fold, token.inputs))) for token in tokens]
         self._edges = edges_of(calls)
@@ -59,6 +54,7 @@ class _Scan:
         self._dead_ends: dict[int, set[Hashable]] = {}
 
     def attempts(self) -> Iterator[Attempt]:
+        """Yield every match, and every failed attempt that took a call and is not a repeat."""
         resume = 0
         for at, (call, pressed) in enumerate(self._edges):
             self._dead_ends.pop(at - 1, None)
@@ -83,11 +79,9 @@ class _Scan:
             if call in self._swallowed:
                 continue
             token, inputs = self._steps[attempt.completed]
-            if (
-                pressed
-                and (gap := round(call.start - attempt.latest_end, DECIMALS)) > self._max_gap
-            ):
-                attempt.silence = gap
+            gap = call.start - attempt.latest_end
+            if pressed and round(gap, DECIMALS) > self._max_gap:
+                attempt.silence = round(gap, DECIMALS)
                 break
             if not pressed and not token.is_explicit:
                 sounding.discard(call)

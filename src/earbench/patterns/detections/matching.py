@@ -117,9 +117,9 @@ class RecordingMatcher:
             raise StreamError("this event has no time. Give it a start.")
         end = event.start if event.end is None else event.end
         self.advance(event.start)
+        low = math.inf if event.low is None else event.low
+        high = -math.inf if event.high is None else event.high
         for name in inputs_of(event):
-            low = math.inf if event.low is None else event.low
-            high = -math.inf if event.high is None else event.high
             box = _Box(event.start, end, low, high, event.score or 0, event.score is not None)
             if self._ignores(key := fold(name)):
                 continue

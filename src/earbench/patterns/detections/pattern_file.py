@@ -1,4 +1,4 @@
-"""The contents of a pattern file, after it has been read."""
+"""The contents of a pattern file. `entries.pattern_files` reads one."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace

@@ -13,7 +13,7 @@ import numpy as np
 
 from earbench.core.events import Events, fold, label_lists
 from earbench.errors import EarbenchError
-from earbench.patterns.detections.attempts import Attempt, Names, scan
+from earbench.patterns.detections.attempts import Attempt, Names, Scan
 from earbench.patterns.detections.calls import bounding_events, merge_calls, timed_rows_by_file
 from earbench.patterns.notation import parse_tokens
 from earbench.patterns.tokens import Kind, Token
@@ -96,7 +96,7 @@ class Sequence:
         best: Attempt | None = None
         for rows in timed_rows_by_file(events).values():
             calls = merge_calls(events, [(at, inputs[at]) for at in rows if inputs[at]])
-            for attempt in scan(self.tokens, calls, max_gap):
+            for attempt in Scan(self.tokens, calls, max_gap).attempts():
                 if attempt.completed == len(self.tokens):
                     members.append(attempt.members())
                 elif best is None or attempt.progress > best.progress:
