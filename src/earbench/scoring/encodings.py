@@ -11,7 +11,7 @@ from itertools import chain, permutations
 
 from earbench.core.events import fold
 from earbench.errors import EarbenchError
-from earbench.scoring.trial import Trial
+from earbench.scoring.prepared import Prepared
 
 _ASSUMED = "cp1252"
 _CODE_PAGES = (
@@ -21,14 +21,14 @@ _CODE_PAGES = (
 )
 
 
-def check_encodings(trial: Trial) -> None:
+def check_encodings(data: Prepared) -> None:
     """Refuse a label of the truth, the detections or the settings that misreads another's."""
-    scoring = trial.scoring
+    scoring = data.scoring
     chosen = [*(scoring.label_map or ()), *(scoring.labels or ())]
     if isinstance(scoring.threshold, Mapping):
         chosen += scoring.threshold
-    truth = ("the truth", set(trial.true_labels))
-    detections = ("the detections", set(trial.found_labels))
+    truth = ("the truth", set(data.true_labels))
+    detections = ("the detections", set(data.found_labels))
     settings = ("the label map or thresholds", set(chosen))
     pairs = [(truth, settings), (detections, settings)]
     if not scoring.collapse:

@@ -7,19 +7,19 @@ import numpy as np
 from earbench.core.events import Mask
 from earbench.errors import some
 from earbench.scoring.labels import UNLABELLED, label_key, number_labels
-from earbench.scoring.matching.links import accepts_any_label
+from earbench.scoring.matching.modes import accepts_any_label
 from earbench.scoring.matching.segments import segments_of
 from earbench.scoring.options import Scoring
+from earbench.scoring.prepared import Prepared
 from earbench.scoring.side import merge
 from earbench.scoring.spans import SLACK_S
-from earbench.scoring.trial import Trial
 
 
-def describe(trial: Trial) -> str:
+def describe(data: Prepared) -> str:
     """Say in one sentence how things were judged."""
-    scoring = trial.scoring
+    scoring = data.scoring
     clauses = [_rule(scoring)]
-    if trial.joins_frames:
+    if data.joins_frames:
         clauses.append("each run of frames that reach the threshold is a detection")
     if isinstance(scoring.threshold, Mapping):
         clauses.append("each label has its own threshold")
@@ -33,11 +33,11 @@ def describe(trial: Trial) -> str:
         clauses.append(f"detections up to {scoring.merge_gap:g} s apart are merged")
     if scoring.annotated:
         clauses.append(f"only {scoring.annotated[0]:g} s to {scoring.annotated[1]:g} s is judged")
-    if trial.annotated_in_part:
+    if data.annotated_in_part:
         clauses.append("only the annotated ranges are judged")
     if scoring.shots:
         clauses.append(f"each recording's first {scoring.shots} true events are only examples")
-    if len(trial.unjudged):
+    if len(data.unjudged):
         clauses.append("detections where the truth is unknown are neither right nor wrong")
     return "; ".join(clauses) + "."
 
@@ -79,19 +79,19 @@ def _rule(scoring: Scoring) -> str:
     return f"Each recording's true labels are compared with the tool's {answer}, whatever the times"
 
 
-def warn(trial: Trial, points: Sequence[Mask] = ()) -> list[str]:
+def warn(data: Prepared, points: Sequence[Mask] = ()) -> list[str]:
     """Point out what would make the numbers mislead. `points` sorts detections into outputs."""
     return [
-        *_about_labels(trial),
-        *_about_scores(trial),
-        *_about_times(trial),
-        *_about_psds(trial, points),
+        *_about_labels(data),
+        *_about_scores(data),
+        *_about_times(data),
+        *_about_psds(data, points),
     ]
 
 
-def _about_labels(trial: Trial) -> Iterator[str]:
-    scoring = trial.scoring
-    true, found = number_labels(trial.true_labels)[0], number_labels(trial.found_labels)[0]
+def _about_labels(data: Prepared) -> Iterator[str]:
+    scoring = data.scoring
+    true, found = number_labels(data.true_labels)[0], number_labels(data.found_labels)[0]
     true_keys, found_keys = set(map(label_key, true)), set(map(label_key, found))
     if true and found and not true_keys & found_keys and not scoring.collapse:
         remedy = "Map one to the other with --label-map (`label_map:`), or ignore"
@@ -105,7 +105,7 @@ def _about_labels(trial: Trial) -> Iterator[str]:
     known = true_keys | found_keys
     if absent := [name for name in scoring.labels or () if scoring.meant_by(name) not in known]:
         yield f"No event has the chosen label {some(absent)}. The truth has {some(true) or 'none'}."
-    yield from _about_unlabelled(trial, true, found)
+    yield from _about_unlabelled(data, true, found)
     if scoring.mode == "psds" and not scoring.collapse and true_keys & found_keys:
         never_true = [
             name for name in found if label_key(name) not in true_keys and scoring.keeps(name)
@@ -116,7 +116,7 @@ def _about_labels(trial: Trial) -> Iterator[str]:
                 "other figure, such as precision or F1, their detections are false alarms, unless "
                 "--labels (`labels:`) leaves them out."
             )
-    if trial.has_several_true_labels and scoring.mode != "clip" and not accepts_any_label(scoring):
+    if data.has_several_true_labels and scoring.mode != "clip" and not accepts_any_label(scoring):
         yield (
             "Some true events have several labels. Here each label is an event of its own, so a "
             "tool that names one misses the others. In overlap mode without an IoU, any one "
@@ -124,8 +124,8 @@ def _about_labels(trial: Trial) -> Iterator[str]:
         )
 
 
-def _about_unlabelled(trial: Trial, true: list[str], found: list[str]) -> Iterator[str]:
-    scoring = trial.scoring
+def _about_unlabelled(data: Prepared, true: list[str], found: list[str]) -> Iterator[str]:
+    scoring = data.scoring
     if scoring.keeps(UNLABELLED):
         return
     if UNLABELLED in true:
@@ -138,52 +138,52 @@ def _about_unlabelled(trial: Trial, true: list[str], found: list[str]) -> Iterat
             "Detections without a label are left out, as they are not among the chosen labels. "
             "With --collapse (`collapse: true`) they count."
         )
-    elif scoring.collapse and found and UNLABELLED not in found and not len(trial.detections):
+    elif scoring.collapse and found and UNLABELLED not in found and not len(data.detections):
         yield (
             f"No detection has a chosen label, so all are left out: they have {some(found)}. "
             "To keep them, add their labels to --labels (`labels:`)."
         )
 
 
-def _about_scores(trial: Trial) -> Iterator[str]:
-    scoring = trial.scoring
-    unscored = int(np.isinf(trial.detections.score).sum())
-    if unscored and (scoring.threshold is not None or unscored < len(trial.detections)):
+def _about_scores(data: Prepared) -> Iterator[str]:
+    scoring = data.scoring
+    unscored = int(np.isinf(data.detections.score).sum())
+    if unscored and (scoring.threshold is not None or unscored < len(data.detections)):
         yield (
-            f"{unscored:,} of {len(trial.detections):,} detections have no score, "
+            f"{unscored:,} of {len(data.detections):,} detections have no score, "
             "and are kept at every threshold."
         )
     elif (
         unscored
         and scoring.mode == "clip"
-        and np.bincount(trial.sift().recording).max(initial=0) > 1
+        and np.bincount(data.postprocess().recording).max(initial=0) > 1
     ):
         yield "The detections have no scores, so each clip's labels rank in the order listed."
     if isinstance(scoring.threshold, Mapping):
-        scored = filter(scoring.keeps, number_labels(trial.found_labels)[0])
+        scored = filter(scoring.keeps, number_labels(data.found_labels)[0])
         if without := [name for name in scored if scoring.threshold_of(name) is None]:
             yield f"No threshold is given for {some(without)}, so all such detections are kept."
 
 
-def _about_times(trial: Trial) -> Iterator[str]:
-    scoring, truth = trial.scoring, trial.truth
-    late = truth.start > trial.duration[truth.recording]
+def _about_times(data: Prepared) -> Iterator[str]:
+    scoring, truth = data.scoring, data.truth
+    late = truth.start > data.duration[truth.recording]
     if late.any() and scoring.mode != "clip":
-        names = [trial.names[one] for one in np.unique(truth.recording[late])]
+        names = [data.names[one] for one in np.unique(truth.recording[late])]
         yield (
             f"{late.sum():,} true events start after their recording ends, in {some(names)}. "
             "If the audio is an excerpt, state its range with --annotated (`annotated:`)."
         )
-    if trial.has_whole_recordings and scoring.mode != "clip":
+    if data.has_whole_recordings and scoring.mode != "clip":
         yield (
             f"Some labels have no times, so {scoring.mode} mode takes them to last their whole "
             "recording, and ranks no classes. Try --mode clip (`mode: clip`)."
         )
-    sides = (truth, trial.detections)
+    sides = (truth, data.detections)
     if scoring.mode == "overlap" and all(len(s) and (s.start == s.end).all() for s in sides):
         yield "All events are points, which overlap only if they are equal. Try --mode onset."
     if scoring.min_overlap and scoring.mode == "segment":
-        marked = segments_of(truth, trial)
+        marked = segments_of(truth, data)
         if lost := (marked.end <= marked.start).sum():
             yield (
                 f"{lost:,} of {len(truth):,} true events reach into no segment by "
@@ -202,22 +202,22 @@ def _about_times(trial: Trial) -> Iterator[str]:
             yield f"{flat:,} events have no frequency range, and are compared in time alone."
 
 
-def _about_psds(trial: Trial, points: Sequence[Mask]) -> Iterator[str]:
-    if trial.scoring.mode != "psds":
+def _about_psds(data: Prepared, points: Sequence[Mask]) -> Iterator[str]:
+    if data.scoring.mode != "psds":
         return
-    if names := [trial.names[one] for one in np.flatnonzero(np.isnan(trial.seconds)).tolist()]:
+    if names := [data.names[one] for one in np.flatnonzero(np.isnan(data.seconds)).tolist()]:
         yield f"PSDS needs every recording's duration, and there is none for {some(names)}."
-    if trial.has_points:
+    if data.has_points:
         yield "PSDS leaves out events that have no length. For points, use onset mode."
-    if not points and len(trial.detections) and np.isinf(trial.detections.score).all():
+    if not points and len(data.detections) and np.isinf(data.detections.score).all():
         yield (
             "The detections have no scores, so PSDS rests on one operating point. "
             "Give scores, or an output for each threshold."
         )
-    outputs = [trial.sift(point) for point in points]
-    if not points and not trial.joins_frames:
-        outputs = [trial.sift()]
-    for name, sides in {"true events": [trial.truth], "detections": outputs}.items():
+    outputs = [data.postprocess(point) for point in points]
+    if not points and not data.joins_frames:
+        outputs = [data.postprocess()]
+    for name, sides in {"true events": [data.truth], "detections": outputs}.items():
         # A gap just below zero leaves apart the events that only touch.
         if any(len(merge(side, -2 * SLACK_S)) < len(side) for side in sides):
             yield (

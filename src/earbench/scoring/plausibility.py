@@ -15,7 +15,7 @@ from earbench.core.events import IS_FRAME, Floats, Indices, Mask
 from earbench.errors import EarbenchError
 from earbench.scoring.corpus import Corpus, Placed
 from earbench.scoring.options import Scoring
-from earbench.scoring.trial import Trial
+from earbench.scoring.prepared import Prepared
 
 # No detector pads to a longer window than this, which is Whisper's.
 _FAR_S = 30.0
@@ -54,10 +54,10 @@ def check_truth(corpus: Corpus, scoring: Scoring) -> None:
     given = _Times.of(corpus.truth, corpus.duration)
     if scoring.mode == "clip" or not (given.overshoot > _ROUNDING_S).any():
         return
-    judged = Trial(corpus, scoring).truth
+    judged = Prepared(corpus, scoring).truth
     truth = _Times(judged.recording, judged.start, judged.end, corpus.duration[judged.recording])
     outside = truth.is_mostly_outside & (truth.overshoot > _ROUNDING_S)
-    if (worst := _culprit(truth, outside)) is not None:
+    if (worst := _worst_offender(truth, outside)) is not None:
         raise EarbenchError(
             f"{_describe(truth, worst, corpus.names, 'true events')} Check that the times are "
             "seconds, not milliseconds or samples, and that the labels belong to this audio. If "
@@ -81,7 +81,7 @@ def check_detections(corpus: Corpus, scoring: Scoring, *, only_far: bool = False
         # A model that gives frame scores gives them for the padding too.
         only_far |= IS_FRAME in corpus.found.events.extra
         outside = (found.start > found.length) & (found.overshoot > _ROUNDING_S) & (not only_far)
-        if (worst := _culprit(found, outside)) is not None:
+        if (worst := _worst_offender(found, outside)) is not None:
             cause = "milliseconds, frame numbers or sample indices, or belong to a longer recording"
             if found.end[worst] > 1000 * found.length[worst]:
                 cause = "sample indices, which must be divided by the sample rate"
@@ -89,7 +89,7 @@ def check_detections(corpus: Corpus, scoring: Scoring, *, only_far: bool = False
                 f"{_describe(found, worst, corpus.names, 'detections')} The times are probably "
                 f"{cause}. Give seconds from the start of the recording."
             )
-    if suspects := _hold_probabilities(corpus.found, found, corpus.duration):
+    if suspects := _with_probabilities(corpus.found, found, corpus.duration):
         count = np.count_nonzero(found.recording == suspects[0])
         raise EarbenchError(
             f"{corpus.names[suspects[0]]}: all {count:,} onsets lie between 0 and 1 s, and they "
@@ -108,7 +108,7 @@ def _are_excerpts(corpus: Corpus) -> Mask:
     return np.bincount(np.concatenate(telling), minlength=len(corpus.names)) > 0
 
 
-def _culprit(times: _Times, outside: Mask) -> int | None:
+def _worst_offender(times: _Times, outside: Mask) -> int | None:
     """Return the event that lies furthest out, if the events are to be refused."""
     suspect = times.is_mostly_outside & (times.overshoot > _FAR_S)
     if 2 * outside.sum() > np.isfinite(times.overshoot).sum():
@@ -127,7 +127,7 @@ def _describe(times: _Times, worst: int, names: Sequence[str], what: str) -> str
     )
 
 
-def _hold_probabilities(found: Placed, times: _Times, duration: Floats) -> list[int]:
+def _with_probabilities(found: Placed, times: _Times, duration: Floats) -> list[int]:
     """List the recordings whose detections are bare numbers from 0 to 1 that do not just rise."""
     bare = (times.start == times.end) & (times.end <= 1) & np.isnan(found.events.score)
     if bare.sum() < _FEWEST_FRAMES:

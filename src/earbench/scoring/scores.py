@@ -16,23 +16,30 @@ from earbench.scoring.declarations import COUNTS, declare_scores, headline_metri
 from earbench.scoring.encodings import check_encodings
 from earbench.scoring.labels import number_labels, spell
 from earbench.scoring.matching.frames import sweep_frames
-from earbench.scoring.matching.links import Links, is_one_to_one, link, meet
+from earbench.scoring.matching.modes import Matching, find_overlaps, is_one_to_one, match_events
 from earbench.scoring.matching.segments import Segments, count_segments
 from earbench.scoring.matching.substitutions import find_substitutions
 from earbench.scoring.matching.unjudged import without_unjudged
 from earbench.scoring.metrics.areas import area_figures, tally_areas, tally_psds
 from earbench.scoring.metrics.chance import chance_scores
 from earbench.scoring.metrics.confusion import describe_confusion
-from earbench.scoring.metrics.counting import judge
+from earbench.scoring.metrics.counting import count_events
 from earbench.scoring.metrics.curves import Curve, auroc, describe_curves
 from earbench.scoring.metrics.rates import MICRO, Rates, tally_counts, time_columns
 from earbench.scoring.metrics.resampling import Estimate, estimate
 from earbench.scoring.metrics.sweeping import as_changes, sweep
-from earbench.scoring.metrics.threshold_counts import DETECTION, FALSE, HIT, TRUTH, Ledger, narrowed
+from earbench.scoring.metrics.threshold_counts import (
+    DETECTION,
+    FALSE,
+    HIT,
+    TRUTH,
+    ThresholdCounts,
+    smallest_type,
+)
 from earbench.scoring.notes import describe, warn
 from earbench.scoring.options import Scoring
+from earbench.scoring.prepared import Prepared
 from earbench.scoring.side import Side
-from earbench.scoring.trial import Trial
 
 
 @dataclass(frozen=True)
@@ -49,49 +56,49 @@ def score_recordings(
 ) -> Scores:
     """Measure one tool. `where` becomes part of every measurement and detail."""
     corpus = recordings if isinstance(recordings, Corpus) else Corpus.of(recordings)
-    trial = Trial(corpus, scoring)
-    check_encodings(trial)
-    chance = chance_scores(trial)
-    found = trial.answers(trial.sift(trial.passing))
-    scoring, segments = trial.scoring, None
+    data = Prepared(corpus, scoring)
+    check_encodings(data)
+    chance = chance_scores(data)
+    found = data.answers(data.postprocess(data.passing))
+    scoring, segments = data.scoring, None
     if scoring.mode == "segment":
-        segments = Segments(trial, found)
+        segments = Segments(data, found)
         # The confusion matrix counts whole events, also in this mode.
-        found = without_unjudged(found, trial.truth, trial.unjudged, scoring)
-    links = link(trial.truth, found, scoring)
-    details: list[TypedDetail | None] = [_rules(corpus, trial)]
-    details.append(describe_confusion(trial, found, links))
-    overall = time_columns(trial.seconds)
+        found = without_unjudged(found, data.truth, data.unjudged, scoring)
+    matching = match_events(data.truth, found, scoring)
+    details: list[TypedDetail | None] = [_rules(corpus, data)]
+    details.append(describe_confusion(data, found, matching))
+    overall = time_columns(data.seconds)
     if segments is not None:
-        ledger = segments.ledger()
-        if len(trial.labels) > 1:
-            overall["substitution"] = segments.substitutions(len(trial.names))
+        counts = segments.counts()
+        if len(data.labels) > 1:
+            overall["substitution"] = segments.substitutions(len(data.names))
         del segments
     else:
-        ledger = judge(trial, found, links)
-        overall |= _substitutions(trial, found, links)
-    overall |= _top_hits(trial) if scoring.mode == "clip" else _biases(trial, found, links)
+        counts = count_events(data, found, matching)
+        overall |= _substitutions(data, found, matching)
+    overall |= _top_hits(data) if scoring.mode == "clip" else _biases(data, found, matching)
     parameters = {"mode": scoring.mode, "legacy": bool(scoring.legacy)}
-    tallies = [tally_counts(trial.names, trial.labels, ledger, overall, parameters)]
-    unsampled = list(_counts(tallies[0]))
-    unsampled += [(name, {}, value, None) for name, value in chance.items()]
+    tallies = [tally_counts(data.names, data.labels, counts, overall, parameters)]
+    without_interval = list(_counts(tallies[0]))
+    without_interval += [(name, {}, value, None) for name, value in chance.items()]
 
-    if np.isfinite(trial.detections.score).any():
-        scored = trial.detections.label, trial.detections.score
-        if trial.joins_frames and (exact := sweep_frames(trial)):
+    if np.isfinite(data.detections.score).any():
+        scored = data.detections.label, data.detections.score
+        if data.joins_frames and (exact := sweep_frames(data)):
             # Most frames change no count, so a threshold need not tell their scores apart.
-            ledger, scored = exact, (exact.label, exact.level)
-        elif found is not trial.detections or trial.joins_frames:
-            ledger = sweep(trial)
-        details.append(_trace_curves(trial, ledger, scored, tallies, unsampled))
+            counts, scored = exact, (exact.label, exact.level)
+        elif found is not data.detections or data.joins_frames:
+            counts = sweep(data)
+        details.append(_add_curves(data, counts, scored, tallies, without_interval))
     if scoring.mode == "psds":
         # Counts of detections play no part, and a million of them take room.
-        ledger = ledger.select(ledger.kind != DETECTION)
-        tally, roc = tally_psds(trial, ledger)
+        counts = counts.select(counts.kind != DETECTION)
+        tally, roc = tally_psds(data, counts)
         tallies.append(tally)
         details.append(roc)
-    estimates = [*estimate(tallies, seed), *unsampled]
-    return _scores(estimates, [*details, *tallies], warn(trial), scoring, where)
+    estimates = [*estimate(tallies, seed), *without_interval]
+    return _scores(estimates, [*details, *tallies], warn(data), scoring, where)
 
 
 def score_operating_points(
@@ -105,17 +112,19 @@ def score_operating_points(
         raise EarbenchError("Only psds mode scores several operating points as one.")
     # One trial of all the detections gives every point the same numbers for labels.
     pooled = replace(points[0], found=Placed.join([point.found for point in points]))
-    trial = Trial(pooled, scoring)
-    check_encodings(trial)
+    data = Prepared(pooled, scoring)
+    check_encodings(data)
     point_of = np.arange(len(points)).repeat([len(point.found.events) for point in points])
-    point_of = point_of[trial.detections.source]
+    point_of = point_of[data.detections.source]
     # From the strictest point to the loosest, however they were given, so that runs compare.
     order = np.bincount(point_of, minlength=len(points)).argsort(kind="stable")
-    outputs = [trial.passing & (point_of == point) for point in order]
-    ledger = as_changes((-step, judge(trial, trial.sift(one))) for step, one in enumerate(outputs))
-    tally, roc = tally_psds(trial, ledger)
-    details = [_rules(pooled, trial), roc, tally]
-    return _scores(estimate([tally], seed), details, warn(trial, outputs), scoring, where)
+    outputs = [data.passing & (point_of == point) for point in order]
+    counts = as_changes(
+        (-step, count_events(data, data.postprocess(one))) for step, one in enumerate(outputs)
+    )
+    tally, roc = tally_psds(data, counts)
+    details = [_rules(pooled, data), roc, tally]
+    return _scores(estimate([tally], seed), details, warn(data, outputs), scoring, where)
 
 
 def score_counts(
@@ -129,47 +138,49 @@ def score_counts(
     label = np.array([number[spell(row[1])] for row in listed], dtype=np.intp)
     hit, missed, false = np.array([row[2:] for row in listed], dtype=float).reshape(-1, 3).T
     amounts = {TRUTH: hit + missed, HIT: hit, FALSE: false, DETECTION: hit + false}
-    ledger = Ledger.join([Ledger.of(kind, recording, label, 0, n) for kind, n in amounts.items()])
-    tallies = [tally_counts(list(names), labels, ledger, {}, {"mode": None, "legacy": False})]
+    counts = ThresholdCounts.join(
+        [ThresholdCounts.of(kind, recording, label, 0, n) for kind, n in amounts.items()]
+    )
+    tallies = [tally_counts(list(names), labels, counts, {}, {"mode": None, "legacy": False})]
     return _scores([*estimate(tallies, seed), *_counts(tallies[0])], tallies, [], Scoring(), where)
 
 
-def _rules(corpus: Corpus, trial: Trial) -> ScoringRules:
-    return ScoringRules(trial.scoring.mode, corpus.exhaustive, len(corpus.names), describe(trial))
+def _rules(corpus: Corpus, data: Prepared) -> ScoringRules:
+    return ScoringRules(data.scoring.mode, corpus.exhaustive, len(corpus.names), describe(data))
 
 
-def _substitutions(trial: Trial, found: Side, links: Links) -> dict[str, Floats]:
-    count, truth = len(trial.names), links.truth
-    if len(trial.labels) < 2:
+def _substitutions(data: Prepared, found: Side, matching: Matching) -> dict[str, Floats]:
+    count, truth = len(data.names), matching.truth
+    if len(data.labels) < 2:
         return {}
-    missed = np.bincount(truth.recording[~links.hit], minlength=count)
-    both = np.minimum(missed, np.bincount(found.recording[~links.right], minlength=count))
-    if trial.scoring.mode == "event":
+    missed = np.bincount(truth.recording[~matching.hit], minlength=count)
+    both = np.minimum(missed, np.bincount(found.recording[~matching.right], minlength=count))
+    if data.scoring.mode == "event":
         truth, found = (side.select(both[side.recording] > 0) for side in (truth, found))
-        both = np.bincount(find_substitutions(truth, found, trial.scoring), minlength=count)
-    return {"substitution": both.astype(float)} if trial.scoring.mode in ("event", "clip") else {}
+        both = np.bincount(find_substitutions(truth, found, data.scoring), minlength=count)
+    return {"substitution": both.astype(float)} if data.scoring.mode in ("event", "clip") else {}
 
 
-def _top_hits(trial: Trial) -> dict[str, Floats]:
+def _top_hits(data: Prepared) -> dict[str, Floats]:
     """Tell, for each clip that has a true label, whether one is among the tool's best few."""
-    ranked = trial.sift()
-    right = np.isin(ranked.group, trial.truth.group)
-    best = np.full(len(trial.names), np.inf)
-    np.minimum.at(best, ranked.recording[right], trial.rank(ranked)[right])
-    labelled = np.bincount(trial.truth.recording, minlength=len(best)) > 0
-    hits = {f"top{k}": (best < k).astype(float) for k in sorted({1, 5, trial.scoring.top or 1})}
+    ranked = data.postprocess()
+    right = np.isin(ranked.group, data.truth.group)
+    best = np.full(len(data.names), np.inf)
+    np.minimum.at(best, ranked.recording[right], data.rank(ranked)[right])
+    labelled = np.bincount(data.truth.recording, minlength=len(best)) > 0
+    hits = {f"top{k}": (best < k).astype(float) for k in sorted({1, 5, data.scoring.top or 1})}
     return {"clips": labelled.astype(float), **hits}
 
 
-def _biases(trial: Trial, found: Side, links: Links) -> dict[str, Floats]:
+def _biases(data: Prepared, found: Side, matching: Matching) -> dict[str, Floats]:
     """Sum how late the detections start and end. Several for one true event count as one."""
-    truth, scoring, hit = links.truth, trial.scoring, links.hit
+    truth, scoring, hit = matching.truth, data.scoring, matching.hit
     if is_one_to_one(scoring):
-        start, end = found.start[links.partner[hit]], found.end[links.partner[hit]]
+        start, end = found.start[matching.partner[hit]], found.end[matching.partner[hit]]
     else:
-        found = found.select(links.right)
-        meetings = meet(truth, found, scoring)
-        start, end = -meetings.greatest(-found.start)[hit], meetings.greatest(found.end)[hit]
+        found = found.select(matching.right)
+        overlaps = find_overlaps(truth, found, scoring)
+        start, end = -overlaps.greatest(-found.start)[hit], overlaps.greatest(found.end)[hit]
     # An event for a whole recording of unknown length has no timing.
     timed = np.isfinite(end) & np.isfinite(truth.end[hit])
     truth = truth.select(hit.nonzero()[0][timed])
@@ -177,7 +188,7 @@ def _biases(trial: Trial, found: Side, links: Links) -> dict[str, Floats]:
     if scoring.mode != "onset":
         sums["offset_bias"] = end[timed] - truth.end
     return {
-        name: np.bincount(truth.recording, values, len(trial.names)).astype(float)
+        name: np.bincount(truth.recording, values, len(data.names)).astype(float)
         for name, values in sums.items()
     }
 
@@ -192,47 +203,52 @@ def _counts(tally: Tally) -> Iterator[Estimate]:
             yield metric, {"label": label}, int(value), None
 
 
-def _trace_curves(
-    trial: Trial,
-    ledger: Ledger,
+def _add_curves(
+    data: Prepared,
+    counts: ThresholdCounts,
     scored: tuple[Indices, Floats],
     tallies: list[Tally],
-    unsampled: list[Estimate],
+    without_interval: list[Estimate],
 ) -> PrecisionRecall:
     """Add what a sweep of the threshold shows, and return the curves.
 
     `scored` has the labels and scores between which thresholds are placed.
     """
-    mode, (label, score) = trial.scoring.mode, scored
-    ends = np.bincount(label, minlength=len(trial.labels)).cumsum()
-    scores = np.split(score[narrowed(label).argsort(kind="stable")], ends[:-1])
-    overall = Curve.of(ledger, mode, score)
-    curves = {trial.labels[at]: Curve.of(part, mode, scores[at]) for at, part in ledger.by_label()}
+    mode, (label, score) = data.scoring.mode, scored
+    ends = np.bincount(label, minlength=len(data.labels)).cumsum()
+    scores = np.split(score[smallest_type(label).argsort(kind="stable")], ends[:-1])
+    overall = Curve.of(counts, mode, score)
+    curves = {data.labels[at]: Curve.of(part, mode, scores[at]) for at, part in counts.by_label()}
     true = {name: curve for name, curve in curves.items() if curve.truth}
     areas = {
         "average_precision": np.array([x.average_precision() for x in (*true.values(), overall)])
     }
-    if (cases := _count_cases(trial)) is not None:
+    if (cases := _count_cases(data)) is not None:
         of_labels = [auroc(curve.counts, cases.sum()) for curve in true.values()]
         areas["auroc"] = np.array([*of_labels, auroc(overall.counts, cases.sum() * len(curves))])
-    if tally := tally_areas(trial, ledger, list(true), areas, cases):
+    if tally := tally_areas(data, counts, list(true), areas, cases):
         tallies.append(tally)
     else:
         figures = area_figures({name: x[None] for name, x in areas.items()}).named(list(true))
-        unsampled += [(metric, where, float(values[0]), None) for metric, where, values in figures]
+        without_interval += [
+            (metric, where, float(values[0]), None) for metric, where, values in figures
+        ]
     for where, curve in [(MICRO, overall), *(({"label": name}, x) for name, x in curves.items())]:
         threshold, f1 = curve.best() or (np.nan, np.nan)
-        unsampled += [("best_threshold", where, threshold, None), ("best_f1", where, f1, None)]
-    return describe_curves(trial, overall, curves)
+        without_interval += [
+            ("best_threshold", where, threshold, None),
+            ("best_f1", where, f1, None),
+        ]
+    return describe_curves(data, overall, curves)
 
 
-def _count_cases(trial: Trial) -> Floats | None:
+def _count_cases(data: Prepared) -> Floats | None:
     """Count each recording's segments or clips. Other modes have no true negatives to count."""
-    if len(trial.unjudged):
+    if len(data.unjudged):
         return None  # each label would have its own number of them
-    if trial.scoring.mode == "segment":
-        return count_segments(trial)
-    return np.ones(len(trial.names)) if trial.scoring.mode == "clip" else None
+    if data.scoring.mode == "segment":
+        return count_segments(data)
+    return np.ones(len(data.names)) if data.scoring.mode == "clip" else None
 
 
 def _scores(

@@ -71,7 +71,7 @@ def window_max(values: Floats, first: Indices, stop: Indices) -> Floats:
     return best
 
 
-def paint_max(values: Floats, first: Indices, stop: Indices, length: int) -> Floats:
+def covering_max(values: Floats, first: Indices, stop: Indices, length: int) -> Floats:
     """Return, for each position, the greatest value whose window covers it, or -inf for none."""
     best = np.full(length, -np.inf)
     sizes = stop - first
@@ -97,7 +97,7 @@ class Spans:
         self.ends = keys(group, end)[self.order]
 
 
-class Meetings:
+class Overlaps:
     """Which spans of `ours` meet which of `theirs`: one of the two then starts within the other."""
 
     def __init__(self, ours: Spans, theirs: Spans) -> None:
@@ -111,21 +111,23 @@ class Meetings:
         best = np.full(self._ours.count, -np.inf)
         best[self._ours.order] = np.maximum(
             window_max(values, *self._theirs_within),
-            paint_max(values, *self._ours_within, len(self._ours.order)),
+            covering_max(values, *self._ours_within, len(self._ours.order)),
         )
         return best
 
-    def met(self) -> Mask:
+    def overlapped(self) -> Mask:
         """Return whether each of theirs meets any of ours."""
-        met = np.zeros(self._theirs.count, dtype=bool)
+        overlapped = np.zeros(self._theirs.count, dtype=bool)
         first, stop = self._ours_within
-        met[self._theirs.order] = (stop > first) | (depth(*self._theirs_within, len(first)) > 0)
-        return met
+        overlapped[self._theirs.order] = (stop > first) | (
+            cover_count(*self._theirs_within, len(first)) > 0
+        )
+        return overlapped
 
     def pairs(self) -> Iterator[tuple[Indices, Indices]]:
         """List the meetings in batches. All the meetings of one of ours are in one batch."""
         first, stop = self._theirs_within
-        for part in batches(stop - first + depth(*self._ours_within, len(first))):
+        for part in batches(stop - first + cover_count(*self._ours_within, len(first))):
             earlier, inner = expand_windows(first[part], stop[part])
             low, high = (ends.clip(part.start, part.stop) for ends in self._ours_within)
             outer, later = expand_windows(low, high)
@@ -135,7 +137,7 @@ class Meetings:
             )
 
 
-def depth(first: Indices, stop: Indices, length: int) -> Indices:
+def cover_count(first: Indices, stop: Indices, length: int) -> Indices:
     """Count the windows that cover each position."""
     steps = np.bincount(first, minlength=length + 1) - np.bincount(stop, minlength=length + 1)
     return steps.cumsum()[:length]

@@ -19,11 +19,11 @@ from earbench.core.events import (
 )
 from earbench.scoring.corpus import Corpus, Recording
 from earbench.scoring.labels import COLLAPSED, UNLABELLED, number_labels
-from earbench.scoring.matching.links import Links, link
+from earbench.scoring.matching.modes import Matching, match_events
 from earbench.scoring.matching.segments import Segments
 from earbench.scoring.options import Scoring
+from earbench.scoring.prepared import Prepared
 from earbench.scoring.side import Side, Stretches, merge
-from earbench.scoring.trial import Trial
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,34 +78,34 @@ class EventVerdicts:
 def mark_recording(recording: Recording, scoring: Scoring) -> EventVerdicts:
     """Judge each event. The marks add up to the counts that scoring the recording gives."""
     corpus = Corpus.of([recording])
-    trial = Trial(corpus, scoring)
-    scoring = trial.scoring
-    found = trial.answers(trial.sift(trial.passing))
+    data = Prepared(corpus, scoring)
+    scoring = data.scoring
+    found = data.answers(data.postprocess(data.passing))
     if scoring.mode == "segment":
-        truth, found, partner, right = Segments(trial, found).stretches()
-        links = Links(truth, partner, right)
+        truth, found, partner, right = Segments(data, found).stretches()
+        matching = Matching(truth, partner, right)
     else:
-        links = link(trial.truth, found, scoring)
+        matching = match_events(data.truth, found, scoring)
     if scoring.collapse:
-        true_gap, true_parts = None, links.truth
+        true_gap, true_parts = None, matching.truth
         if scoring.merge_overlaps:
             true_gap = 0
             unmerged = replace(scoring, merge_overlaps=None, annotated=None)
-            true_parts = Trial(replace(corpus, annotated={}), unmerged).truth
-        passing = trial.detections.select(trial.passing)
+            true_parts = Prepared(replace(corpus, annotated={}), unmerged).truth
+        passing = data.detections.select(data.passing)
         names = (
-            _own_labels(links.truth, true_parts, true_gap, recording.truth, scoring),
-            _own_labels(found, passing, trial.merge_gap, recording.found, scoring),
+            _own_labels(matching.truth, true_parts, true_gap, recording.truth, scoring),
+            _own_labels(found, passing, data.merge_gap, recording.found, scoring),
         )
     else:
-        labels = np.array(trial.labels, dtype=object)
-        names = (labels[links.truth.label], labels[found.label])
+        labels = np.array(data.labels, dtype=object)
+        names = (labels[matching.truth.label], labels[found.label])
     return EventVerdicts(
-        _as_events(links.truth, recording.truth, names[0]),
+        _as_events(matching.truth, recording.truth, names[0]),
         _as_events(found, recording.found, names[1]),
-        links.right,
-        links.partner,
-        links.truth.counts().astype(np.intp),
+        matching.right,
+        matching.partner,
+        matching.truth.counts().astype(np.intp),
         found.counts().astype(np.intp),
     )
 

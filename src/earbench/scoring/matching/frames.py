@@ -13,96 +13,105 @@ import numpy as np
 from earbench.core.events import Floats, Indices
 from earbench.core.pairing import UNPAIRED, expand_windows
 from earbench.scoring.matching.frame_events import NO_PARENT, EventTree
-from earbench.scoring.matching.links import (
-    Links,
+from earbench.scoring.matching.modes import (
+    Matching,
     covered_share,
+    find_overlaps,
     is_covered,
     is_one_to_one,
-    link,
-    meet,
+    match_events,
 )
-from earbench.scoring.matching.one_to_one import list_options
-from earbench.scoring.metrics.counting import judge
-from earbench.scoring.metrics.threshold_counts import DETECTION, FALSE, HIT, TRUTH, Ledger, sum_by
+from earbench.scoring.matching.one_to_one import list_candidates
+from earbench.scoring.metrics.counting import count_events
+from earbench.scoring.metrics.threshold_counts import (
+    DETECTION,
+    FALSE,
+    HIT,
+    TRUTH,
+    ThresholdCounts,
+    sum_by,
+)
 from earbench.scoring.options import Scoring
+from earbench.scoring.prepared import Prepared
 from earbench.scoring.side import Side
 from earbench.scoring.spans import keys, run_starts
-from earbench.scoring.trial import Trial
 
 _FRAMES_PER_BATCH = 40_000
 
 
-def sweep_frames(trial: Trial) -> Ledger | None:
+def sweep_frames(data: Prepared) -> ThresholdCounts | None:
     """Count exactly at every threshold; None if events must be formed anew at each."""
-    scoring = trial.scoring
-    if scoring.merge_gap or (is_one_to_one(scoring) and len(trial.unjudged)):
+    scoring = data.scoring
+    if scoring.merge_gap or (is_one_to_one(scoring) and len(data.unjudged)):
         return None
     if scoring.mode == "segment":
         # A segment that an event marks stays marked when the event grows.
-        tree = EventTree.of(trial.detections)
-        return None if tree is None else judge(trial, trial.cut(tree.events))
+        tree = EventTree.of(data.detections)
+        return None if tree is None else count_events(data, data.cut(tree.events))
     # Where its label is never true in its recording, an event is one false alarm at any length.
-    length_matters = scoring.mode != "psds" or scoring.alpha_ct or trial.is_judged_in_part
+    length_matters = scoring.mode != "psds" or scoring.alpha_ct or data.is_judged_in_part
     parts = []
-    for truth, frames in _in_batches(trial):
+    for truth, frames in _in_batches(data):
         tree = EventTree.of(frames, None if length_matters else truth.group)
         if tree is None:
             return None
-        parts.append(_count_tree(trial, truth, tree))
-    ledger = Ledger.join(parts)
+        parts.append(_count_tree(data, truth, tree))
+    counts = ThresholdCounts.join(parts)
     # Each curve and tally sorts the levels, which is quick once they are in order.
-    return ledger.select((-ledger.level).argsort())
+    return counts.select((-counts.level).argsort())
 
 
-def _in_batches(trial: Trial) -> Iterator[tuple[Side, Side]]:
+def _in_batches(data: Prepared) -> Iterator[tuple[Side, Side]]:
     """Yield the truth and the frames of a few whole recordings at a time.
 
     Small arrays stay in the processor's cache, which makes the work about twice as fast.
     """
-    sides = trial.truth, trial.detections
+    sides = data.truth, data.detections
     orders = [side.recording.argsort(kind="stable") for side in sides]
-    sizes = [np.bincount(side.recording, minlength=len(trial.names)) for side in sides]
+    sizes = [np.bincount(side.recording, minlength=len(data.names)) for side in sides]
     true_edges, frame_edges = (np.append(0, size.cumsum()) for size in sizes)
     # Each batch is cut against the whole truth, so it is not made smaller than that.
-    batch = frame_edges[:-1] // max(_FRAMES_PER_BATCH, len(trial.truth))
+    batch = frame_edges[:-1] // max(_FRAMES_PER_BATCH, len(data.truth))
     for first, stop in pairwise([*np.flatnonzero(run_starts(batch)), len(batch)]):
         yield (
-            trial.truth.select(orders[0][true_edges[first] : true_edges[stop]]),
-            trial.detections.select(orders[1][frame_edges[first] : frame_edges[stop]]),
+            data.truth.select(orders[0][true_edges[first] : true_edges[stop]]),
+            data.detections.select(orders[1][frame_edges[first] : frame_edges[stop]]),
         )
 
 
-def _count_tree(trial: Trial, truth: Side, tree: EventTree) -> Ledger:
-    scoring = trial.scoring
+def _count_tree(data: Prepared, truth: Side, tree: EventTree) -> ThresholdCounts:
+    scoring = data.scoring
     # An event's number stands in for its score, so that every piece of an event, and every entry
     # about one, says which event it came from.
-    found = trial.cut(replace(tree.events, score=np.arange(len(tree.parent), dtype=float)))
+    found = data.cut(replace(tree.events, score=np.arange(len(tree.parent), dtype=float)))
     if is_one_to_one(scoring):
         hits = _largest_matchings(truth, found, tree, scoring)
         all_found = _while_present(
-            Ledger.of(DETECTION, found.recording, found.label, found.score), tree
+            ThresholdCounts.of(DETECTION, found.recording, found.label, found.score), tree
         )
         false = replace(all_found, kind=np.full(len(all_found.kind), FALSE))
         not_false = replace(hits, kind=np.full(len(hits.kind), FALSE), amount=-hits.amount)
-        true = Ledger.of(TRUTH, truth.recording, truth.label, np.inf)
-        return Ledger.join([true, hits, all_found, false, not_false])
+        true = ThresholdCounts.of(TRUTH, truth.recording, truth.label, np.inf)
+        return ThresholdCounts.join([true, hits, all_found, false, not_false])
     if scoring.mode == "psds":
         may_be_right = np.isin(found.group, truth.group)
         right = np.zeros(len(found), dtype=bool)
         right[may_be_right] = is_covered(found.select(may_be_right), truth, scoring.option("dtc"))
         hits = _covered_enough(truth, found.select(right), tree, scoring.option("gtc"))
-        ledger = judge(trial, found, Links(truth, np.full(len(truth), UNPAIRED), right))
+        counts = count_events(data, found, Matching(truth, np.full(len(truth), UNPAIRED), right))
     else:
         # A true event that is overlapped stays so when the detection grows.
-        links = link(truth, replace(found, score=_lifetimes(found.score, tree)[0]), scoring)
-        ledger = judge(trial, found, links)
-        hits = ledger.select(ledger.kind == HIT)
+        matching = match_events(
+            truth, replace(found, score=_lifetimes(found.score, tree)[0]), scoring
+        )
+        counts = count_events(data, found, matching)
+        hits = counts.select(counts.kind == HIT)
         hits = replace(hits, level=_lifetimes(hits.level, tree)[0])
-    detected = _while_present(ledger.select(ledger.kind > HIT), tree)
-    return Ledger.join([ledger.select(ledger.kind == TRUTH), hits, detected])
+    detected = _while_present(counts.select(counts.kind > HIT), tree)
+    return ThresholdCounts.join([counts.select(counts.kind == TRUTH), hits, detected])
 
 
-def _while_present(entries: Ledger, tree: EventTree) -> Ledger:
+def _while_present(entries: ThresholdCounts, tree: EventTree) -> ThresholdCounts:
     """Take each entry, whose level is an event's number, back where that event's parent appears.
 
     An event that only grows adds what it takes back, so most entries cancel.
@@ -117,13 +126,15 @@ def _while_present(entries: Ledger, tree: EventTree) -> Ledger:
     )
     kind, event = np.divmod(cells, count)
     events = tree.events
-    return Ledger(events.recording[event], events.label[event], kind, events.score[event], amount)
+    return ThresholdCounts(
+        events.recording[event], events.label[event], kind, events.score[event], amount
+    )
 
 
-def _covered_enough(truth: Side, right: Side, tree: EventTree, gtc: float) -> Ledger:
+def _covered_enough(truth: Side, right: Side, tree: EventTree, gtc: float) -> ThresholdCounts:
     """Follow the share of each true event that right detections cover, as the threshold falls."""
-    parts = [Ledger.of(HIT, truth.recording[:0], truth.label[:0], 0)]
-    for true, detection in meet(truth, right, Scoring()).pairs():
+    parts = [ThresholdCounts.of(HIT, truth.recording[:0], truth.label[:0], 0)]
+    for true, detection in find_overlaps(truth, right, Scoring()).pairs():
         share = covered_share(truth, true, right, detection)
         appears, vanishes = _lifetimes(right.score[detection], tree)
         changes = keys(np.tile(true, 2), -np.append(appears, vanishes))
@@ -133,10 +144,12 @@ def _covered_enough(truth: Side, right: Side, tree: EventTree, gtc: float) -> Le
         present = np.bincount(position, np.repeat([1, -1], len(share))).cumsum()
         hits = ((covered >= gtc) & (present > 0)).astype(float)
         parts.append(_changes_of_hits(truth, steps.real.astype(np.intp), -steps.imag, hits))
-    return Ledger.join(parts)
+    return ThresholdCounts.join(parts)
 
 
-def _largest_matchings(truth: Side, found: Side, tree: EventTree, scoring: Scoring) -> Ledger:
+def _largest_matchings(
+    truth: Side, found: Side, tree: EventTree, scoring: Scoring
+) -> ThresholdCounts:
     """Pair events one to one at every threshold.
 
     True events that compete for detections form a cluster. It is copied once for each threshold at
@@ -145,12 +158,12 @@ def _largest_matchings(truth: Side, found: Side, tree: EventTree, scoring: Scori
     from scipy.sparse import csr_array
     from scipy.sparse.csgraph import connected_components, maximum_bipartite_matching
 
-    nothing = Ledger.of(HIT, truth.recording[:0], truth.label[:0], 0)
+    nothing = ThresholdCounts.of(HIT, truth.recording[:0], truth.label[:0], 0)
     if not (len(truth) and len(found)):
         return nothing
-    options = list_options(truth, found, scoring)
-    true = options.targets.astype(np.intp)
-    detection = np.arange(len(found)).repeat(np.diff(options.offsets))
+    candidates = list_candidates(truth, found, scoring)
+    true = candidates.targets.astype(np.intp)
+    detection = np.arange(len(found)).repeat(np.diff(candidates.offsets))
     if not len(true):
         return nothing
     size = len(truth) + len(found)
@@ -178,9 +191,11 @@ def _lifetimes(number: Floats, tree: EventTree) -> tuple[Floats, Floats]:
     return tree.events.score[event], tree.vanishes_at[event]
 
 
-def _changes_of_hits(truth: Side, true: Indices, level: Floats, hits: Floats) -> Ledger:
+def _changes_of_hits(truth: Side, true: Indices, level: Floats, hits: Floats) -> ThresholdCounts:
     """Turn the hits at each falling level of each true event into changes."""
     change = np.where(run_starts(true), hits, np.diff(hits, prepend=0))
     kept = (change != 0) & (level > -np.inf)
     true = true[kept]
-    return Ledger.of(HIT, truth.recording[true], truth.label[true], level[kept], change[kept])
+    return ThresholdCounts.of(
+        HIT, truth.recording[true], truth.label[true], level[kept], change[kept]
+    )

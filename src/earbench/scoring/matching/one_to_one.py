@@ -23,7 +23,7 @@ _FEW = 48
 
 
 @dataclass(frozen=True, eq=False)
-class Options:
+class Candidates:
     """Detection `d` fits the true events `targets[offsets[d]:offsets[d + 1]]`, in file order."""
 
     offsets: Indices
@@ -32,17 +32,17 @@ class Options:
     closest: Indices
     distance: Floats
     # How many detections fit each true event.
-    suitors: Indices
+    demand: Indices
 
     def split(self) -> tuple[Indices, Indices]:
         """Return the detections that have one option and no rival, and the others with options."""
         sizes = np.diff(self.offsets)
         some = sizes.nonzero()[0]
-        settled = (sizes[some] == 1) & (self.suitors[self.closest[some]] == 1)
+        settled = (sizes[some] == 1) & (self.demand[self.closest[some]] == 1)
         return some[settled], some[~settled]
 
 
-def list_options(truth: Side, found: Side, scoring: Scoring) -> Options:
+def list_candidates(truth: Side, found: Side, scoring: Scoring) -> Candidates:
     """Find the true events that each detection could be paired with."""
     rule = {"event": _collars, "onset": _onsets, "overlap": _iou}[scoring.mode]
     earliest, latest, fit = rule(truth, found, scoring)
@@ -54,14 +54,14 @@ def list_options(truth: Side, found: Side, scoring: Scoring) -> Options:
     if scoring.mode == "overlap":
         reach = np.maximum.accumulate(keys(truth.group, truth.end)[order])
         first = np.maximum(first, reach.searchsorted(keys(found.group, found.start)))
-    candidates = np.maximum(stop - first, 0)
-    parts = batches(candidates)
+    sizes = np.maximum(stop - first, 0)
+    parts = batches(sizes)
 
     offsets = np.zeros(len(found) + 1, dtype=np.intp)
     # Memory that is never written costs nothing, and this spares joining the batches.
-    targets = np.empty(candidates.sum(), dtype=np.int32)
+    targets = np.empty(sizes.sum(), dtype=np.int32)
     closest, least = np.full(len(found), UNPAIRED), np.full(len(found), np.inf)
-    suitors = np.zeros(len(truth), dtype=np.intp)
+    demand = np.zeros(len(truth), dtype=np.intp)
     filled = 0
     for part in parts:
         detection, place = expand_windows(first[part], stop[part])
@@ -73,22 +73,22 @@ def list_options(truth: Side, found: Side, scoring: Scoring) -> Options:
         nearest = (distance == least[detection]).nonzero()[0]
         nearest = nearest[run_starts(detection[nearest])]
         closest[detection[nearest]] = true[nearest]
-        np.add.at(suitors, true, 1)
+        np.add.at(demand, true, 1)
         np.add.at(offsets[1:], detection, 1)
         targets[filled : filled + len(true)] = np.sort(detection << 32 | true) & 0xFFFFFFFF
         filled += len(true)
-    return Options(offsets.cumsum(), targets[:filled], closest, least, suitors)
+    return Candidates(offsets.cumsum(), targets[:filled], closest, least, demand)
 
 
-def pair_by_score(options: Options, score: Floats) -> Indices:
+def pair_by_score(candidates: Candidates, score: Floats) -> Indices:
     """Return each true event's detection. Of equal scores, the closer fit goes first."""
-    partner = np.full(len(options.suitors), UNPAIRED)
-    settled, contested = options.split()
-    partner[options.closest[settled]] = settled
+    partner = np.full(len(candidates.demand), UNPAIRED)
+    settled, contested = candidates.split()
+    partner[candidates.closest[settled]] = settled
     if len(contested):
-        search = _Search(options, partner)
+        search = _Search(candidates, partner)
         for detection in contested[
-            np.lexsort((options.distance[contested], -score[contested]))
+            np.lexsort((candidates.distance[contested], -score[contested]))
         ].tolist():
             search.admit(detection)
     return partner
@@ -97,11 +97,11 @@ def pair_by_score(options: Options, score: Floats) -> Indices:
 class _Search:
     """Makes room for one more detection, by moving others along the shortest chain."""
 
-    def __init__(self, options: Options, partner: Indices) -> None:
-        self._targets = options.targets
+    def __init__(self, candidates: Candidates, partner: Indices) -> None:
+        self._targets = candidates.targets
         self._seen = np.zeros(len(partner), dtype=bool)
         # Memory views give plain integers, far more quickly than arrays do.
-        self._offsets, self._closest = options.offsets.data, options.closest.data
+        self._offsets, self._closest = candidates.offsets.data, candidates.closest.data
         self._partner = partner.data
         self._partner_array = partner
 
@@ -114,7 +114,7 @@ class _Search:
         wanted_by: dict[int, tuple[int, int]] = {}
         queue = [(newcomer, UNPAIRED)]
         for step in queue:
-            for true in self._unseen_options(step[0]):
+            for true in self._unseen_targets(step[0]):
                 if seen[true]:
                     continue
                 seen[true] = True
@@ -129,13 +129,13 @@ class _Search:
                 return
         # No later search can get through these true events either, so they stay seen.
 
-    def _unseen_options(self, detection: int) -> list[int]:
-        options = self._targets[self._offsets[detection] : self._offsets[detection + 1]]
-        if len(options) > _FEW:
-            options = options[~self._seen[options]]
-            free = options[self._partner_array[options] == UNPAIRED]
-            options = free[:1] if len(free) else options
-        listed: list[int] = options.tolist()
+    def _unseen_targets(self, detection: int) -> list[int]:
+        candidates = self._targets[self._offsets[detection] : self._offsets[detection + 1]]
+        if len(candidates) > _FEW:
+            candidates = candidates[~self._seen[candidates]]
+            free = candidates[self._partner_array[candidates] == UNPAIRED]
+            candidates = free[:1] if len(free) else candidates
+        listed: list[int] = candidates.tolist()
         return listed
 
 

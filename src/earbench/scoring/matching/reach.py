@@ -16,7 +16,7 @@ import numpy as np
 from earbench.core.events import Floats, Indices, Mask
 from earbench.core.pairing import expand_windows
 from earbench.errors import EarbenchError
-from earbench.scoring.matching.links import meet
+from earbench.scoring.matching.modes import find_overlaps
 from earbench.scoring.options import Scoring
 from earbench.scoring.side import Side, Stretches, merge
 from earbench.scoring.spans import SLACK_S, keys, run_starts
@@ -52,7 +52,9 @@ def cut_at_reach(found: Side, truth: Side, scoring: Scoring, exempt: Mask) -> Si
     is_cut[far.owner] = True
     near = near.select(is_cut[near.owner])
     near = near.select(
-        meet(truth, found.select(near.owner).at(near.start, near.end), scoring).met()
+        find_overlaps(
+            truth, found.select(near.owner).at(near.start, near.end), scoring
+        ).overlapped()
     )
     whole = np.flatnonzero(~is_cut)
     parts = (_Parts(whole, found.start[whole], found.end[whole]), near, far)

@@ -6,11 +6,11 @@ import numpy as np
 
 from earbench.core.events import Floats, Indices, Mask
 from earbench.errors import EarbenchError
-from earbench.scoring.matching.links import in_segments
-from earbench.scoring.metrics.threshold_counts import DETECTION, FALSE, HIT, TRUTH, Ledger
+from earbench.scoring.matching.modes import in_segments
+from earbench.scoring.metrics.threshold_counts import DETECTION, FALSE, HIT, TRUTH, ThresholdCounts
+from earbench.scoring.prepared import Prepared
 from earbench.scoring.side import Side, Stretches, merge
-from earbench.scoring.spans import SLACK_S, Keys, depth, keys, paint_max, run_starts
-from earbench.scoring.trial import Trial
+from earbench.scoring.spans import SLACK_S, Keys, cover_count, covering_max, keys, run_starts
 
 _MOST_SEGMENTS = 1e15
 
@@ -18,11 +18,11 @@ _MOST_SEGMENTS = 1e15
 class Segments:
     """Runs of segments in which nothing changes, so that a long recording costs nothing more."""
 
-    def __init__(self, trial: Trial, found: Side) -> None:
-        self._size = trial.scoring.option("resolution")
-        self._sides = (trial.truth, found)
-        truth, found = segments_of(trial.truth, trial), segments_of(found, trial)
-        sides = (truth, found, segments_of(trial.unjudged, trial))
+    def __init__(self, data: Prepared, found: Side) -> None:
+        self._size = data.scoring.option("resolution")
+        self._sides = (data.truth, found)
+        truth, found = segments_of(data.truth, data), segments_of(found, data)
+        sides = (truth, found, segments_of(data.unjudged, data))
         edges, (true_first, true_stop, first, stop, unjudged_first, unjudged_stop) = _edges(
             [keys(side.group, time) for side in sides for time in (side.start, side.end)]
         )
@@ -30,24 +30,24 @@ class Segments:
         self._start, self._end = edges.imag[:-1], edges.imag[1:]
         runs = len(self._start)
         group = edges.real[:-1].astype(np.intp)
-        self._recording, self._label = np.divmod(group, max(len(trial.labels), 1))
-        self._true = depth(true_first, true_stop, runs) > 0
-        self._judged = self._true | (depth(unjudged_first, unjudged_stop, runs) == 0)
-        self._found = (depth(first, stop, runs) > 0) & self._judged
+        self._recording, self._label = np.divmod(group, max(len(data.labels), 1))
+        self._true = cover_count(true_first, true_stop, runs) > 0
+        self._judged = self._true | (cover_count(unjudged_first, unjudged_stop, runs) == 0)
+        self._found = (cover_count(first, stop, runs) > 0) & self._judged
         if (self._end - self._start)[self._true | self._found].sum() > _MOST_SEGMENTS:
             raise EarbenchError(
                 f"The events cover over {_MOST_SEGMENTS:g} segments, too many to count exactly. "
                 "Check that times are in seconds, or choose a coarser `resolution` (--resolution)."
             )
-        self._score = paint_max(found.score, first, stop, runs)
+        self._score = covering_max(found.score, first, stop, runs)
 
-    def ledger(self) -> Ledger:
+    def counts(self) -> ThresholdCounts:
         """Count the segments."""
         true, found, length = self._true, self._found, self._end - self._start
         masks = {TRUTH: true, HIT: true & found, FALSE: found & ~true, DETECTION: found}
-        return Ledger.join(
+        return ThresholdCounts.join(
             [
-                Ledger.of(
+                ThresholdCounts.of(
                     kind,
                     self._recording[mask],
                     self._label[mask],
@@ -74,13 +74,13 @@ class Segments:
         # Where events share a segment, it goes to the one with the best score, or else the first.
         best_first = (-side.score).argsort(kind="stable")
         merit = -best_first.argsort().astype(float)
-        painted = np.where(self._judged, paint_max(merit, first, stop, len(other)), -np.inf)
-        covered = np.isfinite(painted)
-        begins = (run_starts(painted) | run_starts(other)) & covered
+        winning = np.where(self._judged, covering_max(merit, first, stop, len(other)), -np.inf)
+        covered = np.isfinite(winning)
+        begins = (run_starts(winning) | run_starts(other)) & covered
         place = np.where(covered, begins.cumsum() - 1, -1)
         heads = np.flatnonzero(begins)
         count = np.bincount(place[covered], (self._end - self._start)[covered]).astype(float)
-        owner = best_first[(-painted[heads]).astype(np.intp)]
+        owner = best_first[(-winning[heads]).astype(np.intp)]
         events = side.select(owner)
         opens, closes = (
             heads == first[owner],
@@ -101,32 +101,32 @@ class Segments:
         )
         length = np.diff(edges.imag)
         both = np.minimum(
-            depth(missed_first, missed_stop, len(length)),
-            depth(false_first, false_stop, len(length)),
+            cover_count(missed_first, missed_stop, len(length)),
+            cover_count(false_first, false_stop, len(length)),
         )
         return np.bincount(edges.real[:-1].astype(np.intp), both * length, recordings).astype(float)
 
 
-def segments_of(side: Side, trial: Trial) -> Side:
+def segments_of(side: Side, data: Prepared) -> Side:
     """Turn times into segment numbers. With `min_overlap`, the recording's end cuts its last."""
-    scoring = trial.scoring
+    scoring = data.scoring
     numbered = in_segments(side, scoring)
     if not scoring.min_overlap:
         return numbered
-    duration = trial.duration[side.recording]
+    duration = data.duration[side.recording]
     stop = np.fmin(numbered.end, np.ceil(duration / scoring.option("resolution")))
     is_late = side.start + scoring.min_overlap - SLACK_S > duration
     return numbered.at(numbered.start, np.where(is_late, numbered.start, stop))
 
 
-def count_segments(trial: Trial) -> Floats:
+def count_segments(data: Prepared) -> Floats:
     """Count the segments that are judged in each recording, whether or not anything is in them."""
-    length = trial.length
-    if not trial.scoring.min_overlap:
-        length = np.maximum(length, trial.last_time)
-    every = np.arange(len(trial.names))
-    judged = trial.throughout(every, np.zeros_like(every), length)
-    judged = merge(in_segments(judged, replace(trial.scoring, min_overlap=None)), 0)
+    length = data.length
+    if not data.scoring.min_overlap:
+        length = np.maximum(length, data.last_time)
+    every = np.arange(len(data.names))
+    judged = data.throughout(every, np.zeros_like(every), length)
+    judged = merge(in_segments(judged, replace(data.scoring, min_overlap=None)), 0)
     return np.bincount(judged.recording, judged.end - judged.start, len(every)).astype(float)
 
 

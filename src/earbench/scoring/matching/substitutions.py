@@ -11,7 +11,7 @@ from itertools import filterfalse, groupby
 import numpy as np
 
 from earbench.core.events import Indices
-from earbench.scoring.matching.one_to_one import Options, list_options
+from earbench.scoring.matching.one_to_one import Candidates, list_candidates
 from earbench.scoring.options import Scoring
 from earbench.scoring.side import Side
 
@@ -20,15 +20,15 @@ _Choices = Mapping[int, Sequence[int]]
 
 def find_substitutions(truth: Side, found: Side, scoring: Scoring) -> Indices:
     """Return the recording of each substitution."""
-    options = list_options(truth, found, scoring)
+    candidates = list_candidates(truth, found, scoring)
     missed, wrong = np.ones(len(truth), dtype=bool), np.ones(len(found), dtype=bool)
-    settled, contested = options.split()
-    missed[options.closest[settled]] = wrong[settled] = False
-    first_choice = options.targets[options.offsets[contested]]
+    settled, contested = candidates.split()
+    missed[candidates.closest[settled]] = wrong[settled] = False
+    first_choice = candidates.targets[candidates.offsets[contested]]
     contested = contested[np.lexsort((first_choice, found.group[contested]))]
     holder: dict[int, int] = {}
     for _, rivals in groupby(contested.tolist(), found.group.data.__getitem__):
-        choices = _choices(options, list(rivals))
+        choices = _choices(candidates, list(rivals))
         taken = _first_come(choices)
         while _improve(choices, taken):
             pass
@@ -36,14 +36,14 @@ def find_substitutions(truth: Side, found: Side, scoring: Scoring) -> Indices:
     missed[list(holder)] = wrong[list(holder.values())] = False
 
     truth, found = truth.select(missed).ignoring_labels(), found.select(wrong).ignoring_labels()
-    options = list_options(truth, found, scoring)
-    settled, contested = options.split()
-    others = _first_come(_choices(options, contested.tolist())).values()
+    candidates = list_candidates(truth, found, scoring)
+    settled, contested = candidates.split()
+    others = _first_come(_choices(candidates, contested.tolist())).values()
     return np.concatenate([found.recording[settled], found.recording[list(others)]])
 
 
-def _choices(options: Options, detections: list[int]) -> _Choices:
-    offsets, targets = options.offsets.data, options.targets.data
+def _choices(candidates: Candidates, detections: list[int]) -> _Choices:
+    offsets, targets = candidates.offsets.data, candidates.targets.data
     return {one: targets[offsets[one] : offsets[one + 1]] for one in detections}
 
 

@@ -7,7 +7,7 @@ stretch been a true event, is left out: it is neither right nor wrong. A stretch
 import numpy as np
 
 from earbench.core.events import Mask
-from earbench.scoring.matching.links import is_covered, link, meet
+from earbench.scoring.matching.modes import find_overlaps, is_covered, match_events
 from earbench.scoring.options import Scoring
 from earbench.scoring.side import Side, merge
 
@@ -16,7 +16,7 @@ def without_unjudged(found: Side, truth: Side, unjudged: Side, scoring: Scoring)
     """Return the detections that are either right or wrong."""
     if not len(unjudged):
         return found
-    wrong = np.flatnonzero(~link(truth, found, scoring).right)
+    wrong = np.flatnonzero(~match_events(truth, found, scoring).right)
     kept = np.ones(len(found), dtype=bool)
     kept[wrong[_are_excused(found.select(wrong), truth, unjudged, scoring)]] = False
     return found.select(kept)
@@ -26,9 +26,9 @@ def _are_excused(wrong: Side, truth: Side, unjudged: Side, scoring: Scoring) -> 
     if scoring.mode == "psds":
         # True and unjudged time may cover a detection together.
         return is_covered(wrong, merge(truth.joined_with(unjudged), 0), scoring.option("dtc"))
-    excused = link(unjudged, wrong, scoring).right
+    excused = match_events(unjudged, wrong, scoring).right
     if scoring.mode in ("event", "onset"):
         # A call may start anywhere in a stretch, not only at its start.
         starts = wrong.at(wrong.start, np.nextafter(wrong.start, np.inf))
-        excused |= meet(unjudged, starts, Scoring()).met()
+        excused |= find_overlaps(unjudged, starts, Scoring()).overlapped()
     return excused

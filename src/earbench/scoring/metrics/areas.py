@@ -38,13 +38,13 @@ from earbench.scoring.metrics.threshold_counts import (
     KINDS,
     MOST_THRESHOLDS,
     TRUTH,
-    Ledger,
-    narrowed,
-    spread,
+    ThresholdCounts,
+    pick_evenly,
+    smallest_type,
     sum_by,
 )
+from earbench.scoring.prepared import Prepared
 from earbench.scoring.spans import run_starts
-from earbench.scoring.trial import Trial
 
 _POOLED = ""
 _SEEN = "seen:"
@@ -58,22 +58,22 @@ _PSDS_OPTIONS = ("alpha_ct", "alpha_st", "max_efpr")
 
 
 @dataclass(frozen=True, eq=False)
-class _Ladder:
+class _Steps:
     """Columns of changes, sorted onto rungs: each label's levels, falling."""
 
     kind: Indices
-    rung: Indices
+    step: Indices
     # One more than are used: the last changes nothing, and pads the rows of `blocks`.
-    rungs: int
+    count: int
     # Labels with about as many rungs as each other, and a row of rungs for each.
     blocks: list[tuple[Indices, Indices]]
 
     @classmethod
-    def of(cls, kind: Indices, label: Indices, level: Floats) -> "_Ladder":
-        order = np.lexsort((-level, narrowed(label)))
+    def of(cls, kind: Indices, label: Indices, level: Floats) -> "_Steps":
+        order = np.lexsort((-level, smallest_type(label)))
         new = run_starts(label[order]) | run_starts(level[order])
-        rung = np.empty(len(order), dtype=np.intp)
-        rung[order] = new.cumsum() - 1
+        step = np.empty(len(order), dtype=np.intp)
+        step[order] = new.cumsum() - 1
         labels, first, count = np.unique(label[order][new], return_index=True, return_counts=True)
         padding = int(new.sum())
         blocks = []
@@ -82,14 +82,14 @@ class _Ladder:
             steps = np.arange(count[alike].max())
             rows = np.where(steps < count[alike, None], first[alike, None] + steps, padding)
             blocks.append((labels[alike], rows))
-        return cls(kind, rung, padding + 1, blocks)
+        return cls(kind, step, padding + 1, blocks)
 
     def changes(self, totals: Floats) -> Floats:
         """Arrange the totals of these columns by kind, resample and rung."""
         plain = self.kind < len(KINDS)
-        into = self.kind[plain] * self.rungs + self.rung[plain]
-        cells = sum_columns(totals[:, plain], into, len(KINDS) * self.rungs)
-        return cells.reshape(len(totals), len(KINDS), self.rungs).swapaxes(0, 1)
+        into = self.kind[plain] * self.count + self.step[plain]
+        cells = sum_columns(totals[:, plain], into, len(KINDS) * self.count)
+        return cells.reshape(len(totals), len(KINDS), self.count).swapaxes(0, 1)
 
 
 class _Area(Formula):
@@ -104,7 +104,7 @@ class _Area(Formula):
         self._stepped = [at for at, name in enumerate(columns) if len(name) > 2]
         steps = [columns[at] for at in self._stepped]
         kinds = [CROSS + number[name[3]] if name[3:] else KINDS.index(name[0]) for name in steps]
-        self._ladder = _Ladder.of(
+        self._steps = _Steps.of(
             np.array(kinds, dtype=np.intp),
             np.array([number[name[1]] for name in steps], dtype=np.intp),
             np.array([float(name[2]) for name in steps]),
@@ -132,7 +132,7 @@ class AveragePrecision(_Area):
 
     def areas(self, totals: Floats) -> dict[str, Floats]:
         """Return each metric by resample and label, with the pool last."""
-        changes = self._ladder.changes(totals[:, self._stepped])
+        changes = self._steps.changes(totals[:, self._stepped])
         shape = (len(totals), len(self.labels) + 1)
         truth = np.zeros(shape)
         areas = {"average_precision": np.full(shape, np.nan)}
@@ -140,8 +140,8 @@ class AveragePrecision(_Area):
             areas["auroc"] = np.full(shape, np.nan)
             cases = self._per_label(totals, "cases")[:, -1:].repeat(shape[1], axis=1)
             cases[:, -1] *= (totals[:, self._seen] > 0).sum(axis=1)
-        for labels, rungs in self._ladder.blocks:
-            counts = changes[:, :, rungs].cumsum(axis=-1)
+        for labels, rows in self._steps.blocks:
+            counts = changes[:, :, rows].cumsum(axis=-1)
             truth[:, labels] = counts[TRUTH, ..., -1]
             areas["average_precision"][:, labels] = average_precision(counts, self._options["mode"])
             if self._has_cases:
@@ -161,8 +161,8 @@ def area_figures(areas: Mapping[str, Floats]) -> Figures:
 
 
 def tally_areas(
-    trial: Trial,
-    ledger: Ledger,
+    data: Prepared,
+    counts: ThresholdCounts,
     true_labels: Sequence[str],
     exact: Mapping[str, Floats],
     cases: Floats | None,
@@ -172,15 +172,15 @@ def tally_areas(
     `exact` has each metric's areas for the true labels, and then for the pool. `cases` is the
     number of segments or clips in each recording.
     """
-    ledger = ledger.select(ledger.kind < len(KINDS))
-    labels = [*trial.labels, _POOLED]
-    if len(true_labels) > _MOST_LABELS or len((seen := ledger.summed(0)).kind) > _MOST_ENTRIES:
+    counts = counts.select(counts.kind < len(KINDS))
+    labels = [*data.labels, _POOLED]
+    if len(true_labels) > _MOST_LABELS or len((seen := counts.summed(0)).kind) > _MOST_ENTRIES:
         return None
-    pool = replace(ledger, label=np.broadcast_to(len(trial.labels), len(ledger.label)))
-    ledger = Ledger.join([_thinned(_with_truth(ledger)), _thinned(pool)])
-    if len(ledger.kind) > _MOST_ENTRIES:
+    pool = replace(counts, label=np.broadcast_to(len(data.labels), len(counts.label)))
+    counts = ThresholdCounts.join([_thinned(_with_truth(counts)), _thinned(pool)])
+    if len(counts.kind) > _MOST_ENTRIES:
         return None
-    tally = _tally("average_precision", trial.names, labels, ledger, {"mode": trial.scoring.mode})
+    tally = _tally("average_precision", data.names, labels, counts, {"mode": data.scoring.mode})
     if cases is not None:
         seen = replace(seen, kind=np.zeros_like(seen.kind)).summed(0)
         used, column = np.unique(seen.label, return_inverse=True)
@@ -188,11 +188,11 @@ def tally_areas(
         tally = tally.with_entries(columns, seen.recording, column, np.ones(len(column)))
         tally = tally.with_columns({("cases",): cases})
     formula = AveragePrecision(tally)
-    for metric, areas in formula.areas(tally.totals(np.ones((1, len(trial.names))))).items():
+    for metric, areas in formula.areas(tally.totals(np.ones((1, len(data.names))))).items():
         rough = dict(zip([*formula.labels, _POOLED], areas[0], strict=True))
         true = dict(zip([*true_labels, _POOLED], exact[metric], strict=True))
         errors = np.array([true[name] - rough[name] if name in rough else 0 for name in labels])
-        truth = ledger.select((ledger.kind == TRUTH) & (np.abs(errors[ledger.label]) > 1e-13))
+        truth = counts.select((counts.kind == TRUTH) & (np.abs(errors[counts.label]) > 1e-13))
         shares = replace(truth, amount=truth.amount * errors[truth.label])
         tally = _with_per_label(tally, _CORRECTIONS[metric], labels, shares)
     return tally
@@ -205,7 +205,7 @@ class Psds(_Area):
         seconds = self._per_label(totals, "seconds")[:, -1]
         seconds[self._per_label(totals, "untimed")[:, -1] > 0] = np.nan
         true_seconds = self._per_label(totals, "truth_seconds")
-        roc = _Roc(self._ladder, totals[:, self._stepped], seconds, true_seconds, self._options)
+        roc = _Roc(self._steps, totals[:, self._stepped], seconds, true_seconds, self._options)
         area = roc.area() + ratio(self._per_label(totals, "correction")[:, -1], seconds)
         return Figures([("psds", {}, area.clip(0, 1))], {})
 
@@ -215,7 +215,7 @@ class _Roc:
 
     def __init__(
         self,
-        ladder: _Ladder,
+        steps: _Steps,
         totals: Floats,
         seconds: Floats,
         true_seconds: Floats,
@@ -224,18 +224,18 @@ class _Roc:
         self._limit = options["max_efpr"]
         classes = (true_seconds > 0).sum(axis=1)[:, None]
         self._defined = (seconds > 0) & (classes[:, 0] > 0)
-        changes = ladder.changes(totals)
-        cross = ladder.kind >= CROSS
-        cross_rates = ratio(totals[:, cross] * 3600, true_seconds[:, ladder.kind[cross] - CROSS])
-        cross_rates = sum_columns(np.nan_to_num(cross_rates), ladder.rung[cross], ladder.rungs)
+        changes = steps.changes(totals)
+        cross = steps.kind >= CROSS
+        cross_rates = ratio(totals[:, cross] * 3600, true_seconds[:, steps.kind[cross] - CROSS])
+        cross_rates = sum_columns(np.nan_to_num(cross_rates), steps.step[cross], steps.count)
         cross_rates *= options["alpha_ct"] / np.maximum(classes - 1, 1)
 
         # Each label's own curve, for the first resample.
         self.of_label: dict[int, tuple[Floats, Floats]] = {}
         points = [np.zeros((3, len(totals), 1))]
-        for labels, rungs in ladder.blocks:
-            truth, hit, false = changes[:DETECTION, :, rungs].cumsum(axis=-1)
-            efpr = ratio(false * 3600, seconds[:, None, None]) + cross_rates[:, rungs].cumsum(-1)
+        for labels, rows in steps.blocks:
+            truth, hit, false = changes[:DETECTION, :, rows].cumsum(axis=-1)
+            efpr = ratio(false * 3600, seconds[:, None, None]) + cross_rates[:, rows].cumsum(-1)
             order = efpr.argsort(kind="stable")
             efpr = np.take_along_axis(efpr, order, axis=-1).clip(0)
             tpr = np.take_along_axis(np.nan_to_num(ratio(hit, truth[..., -1:])), order, axis=-1)
@@ -261,23 +261,25 @@ class _Roc:
         x, y = np.append(0, efpr), np.append(0, rate)
         last_at_x = np.append(x[1:] != x[:-1], True) & (x <= self._limit)
         x, y = x[last_at_x], y[last_at_x]
-        kept = spread(run_starts(y).nonzero()[0], MOST_THRESHOLDS)
+        kept = pick_evenly(run_starts(y).nonzero()[0], MOST_THRESHOLDS)
         return [*x[kept].tolist(), self._limit], [*y[kept].tolist(), float(y[-1])]
 
 
-def tally_psds(trial: Trial, ledger: Ledger) -> tuple[Tally, PsdRoc | None]:
+def tally_psds(data: Prepared, counts: ThresholdCounts) -> tuple[Tally, PsdRoc | None]:
     """Tally a sweep, and return its curve too, if there is one."""
-    options = {name: trial.scoring.option(name) for name in _PSDS_OPTIONS}
-    ledger = _with_truth(ledger.select(ledger.kind != DETECTION))
-    truth, seconds = trial.truth, trial.seconds
-    lengths = Ledger.of(TRUTH, truth.recording, truth.label, 0, truth.end - truth.start).summed(0)
-    tally = _tally("psds", trial.names, trial.labels, _thinned(ledger), options)
-    tally = _with_per_label(tally, "truth_seconds", trial.labels, lengths)
+    options = {name: data.scoring.option(name) for name in _PSDS_OPTIONS}
+    counts = _with_truth(counts.select(counts.kind != DETECTION))
+    truth, seconds = data.truth, data.seconds
+    lengths = ThresholdCounts.of(
+        TRUTH, truth.recording, truth.label, 0, truth.end - truth.start
+    ).summed(0)
+    tally = _tally("psds", data.names, data.labels, _thinned(counts), options)
+    tally = _with_per_label(tally, "truth_seconds", data.labels, lengths)
     tally = tally.with_columns({(name,): values for name, values in time_columns(seconds).items()})
 
-    ladder = _Ladder.of(ledger.kind, ledger.label, ledger.level)
-    true_seconds = np.bincount(lengths.label, lengths.amount, len(trial.labels)).astype(float)
-    roc = _Roc(ladder, ledger.amount[None], seconds.sum()[None], true_seconds[None], options)
+    steps = _Steps.of(counts.kind, counts.label, counts.level)
+    true_seconds = np.bincount(lengths.label, lengths.amount, len(data.labels)).astype(float)
+    roc = _Roc(steps, counts.amount[None], seconds.sum()[None], true_seconds[None], options)
     exact = roc.area()[0]
     if np.isnan(exact):
         return tally, None
@@ -285,26 +287,26 @@ def tally_psds(trial: Trial, ledger: Ledger) -> tuple[Tally, PsdRoc | None]:
     if abs(error) > 1e-13:
         tally = tally.with_columns({("correction", _POOLED): seconds * error})
     shown = sorted(sorted(roc.of_label, key=lambda label: -true_seconds[label])[:MOST_LABELS])
-    labels = {trial.labels[one]: LabelRoc(*roc.corners(*roc.of_label[one])) for one in shown}
+    labels = {data.labels[one]: LabelRoc(*roc.corners(*roc.of_label[one])) for one in shown}
     efpr, etpr = roc.corners(roc.efpr[0], roc.etpr[0])
     return tally, PsdRoc(efpr, etpr, options["max_efpr"], labels, len(roc.of_label) - len(shown))
 
 
-def _with_truth(ledger: Ledger) -> Ledger:
+def _with_truth(counts: ThresholdCounts) -> ThresholdCounts:
     """Drop the labels that are never true, which have no curve."""
-    return ledger.select(np.isin(ledger.label, ledger.label[ledger.kind == TRUTH]))
+    return counts.select(np.isin(counts.label, counts.label[counts.kind == TRUTH]))
 
 
-def _thinned(ledger: Ledger) -> Ledger:
+def _thinned(counts: ThresholdCounts) -> ThresholdCounts:
     """Move each entry down to one of few levels, spread over the hits, and sum what coincides."""
-    labels = np.count_nonzero(np.bincount(ledger.label))
+    labels = np.count_nonzero(np.bincount(counts.label))
     most = min(MOST_THRESHOLDS, max(_FEWEST_LEVELS, _LEVELS_PER_TALLY // max(int(labels), 1)))
-    parts = [ledger.select(np.empty(0, dtype=np.intp))]
-    for label, part in ledger.by_label():
+    parts = [counts.select(np.empty(0, dtype=np.intp))]
+    for label, part in counts.by_label():
         levels = np.unique(part.level)
         if len(levels) > most:
             levels = np.union1d(
-                spread(np.unique(part.level[part.kind == HIT]), most), levels[[0, -1]]
+                pick_evenly(np.unique(part.level[part.kind == HIT]), most), levels[[0, -1]]
             )
         step = levels.searchsorted(part.level, "right") - 1
         shape = (part.recording.max() + 1, part.kind.max() + 1, len(levels))
@@ -312,20 +314,22 @@ def _thinned(ledger: Ledger) -> Ledger:
             np.ravel_multi_index((part.recording, part.kind, step), shape), part.amount
         )
         recording, kind, step = np.unravel_index(cells, shape)
-        parts.append(Ledger(recording, np.full(len(cells), label), kind, levels[step], amount))
-    return Ledger.join(parts)
+        parts.append(
+            ThresholdCounts(recording, np.full(len(cells), label), kind, levels[step], amount)
+        )
+    return ThresholdCounts.join(parts)
 
 
 def _tally(
     formula: str,
     names: Sequence[str],
     labels: Sequence[str],
-    ledger: Ledger,
+    counts: ThresholdCounts,
     options: Mapping[str, Any],
 ) -> Tally:
-    rung = _Ladder.of(ledger.kind, ledger.label, ledger.level).rung
-    _, first, column = np.unique(rung << 32 | ledger.kind, return_index=True, return_inverse=True)
-    heads = ledger.select(first)
+    step = _Steps.of(counts.kind, counts.label, counts.level).step
+    _, first, column = np.unique(step << 32 | counts.kind, return_index=True, return_inverse=True)
+    heads = counts.select(first)
     columns: list[Column] = [
         (KINDS[kind], labels[label], repr(level))
         if kind < CROSS
@@ -334,10 +338,12 @@ def _tally(
             heads.kind.tolist(), heads.label.tolist(), heads.level.tolist(), strict=True
         )
     ]
-    return Tally(formula, names, columns, ledger.recording, column, ledger.amount, options)
+    return Tally(formula, names, columns, counts.recording, column, counts.amount, options)
 
 
-def _with_per_label(tally: Tally, name: str, labels: Sequence[str], entries: Ledger) -> Tally:
+def _with_per_label(
+    tally: Tally, name: str, labels: Sequence[str], entries: ThresholdCounts
+) -> Tally:
     used, column = np.unique(entries.label, return_inverse=True)
     columns = [(name, labels[label]) for label in used.tolist()]
     return tally.with_entries(columns, entries.recording, column, entries.amount)

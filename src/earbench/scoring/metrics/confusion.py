@@ -8,26 +8,28 @@ events here too.
 import numpy as np
 
 from earbench.core.details.scoring import Confusion, ConfusionCell
-from earbench.scoring.matching.links import Links, link, link_by_overlap
+from earbench.scoring.matching.modes import Matching, match_by_overlap, match_events
 from earbench.scoring.metrics.curves import MOST_LABELS
 from earbench.scoring.metrics.threshold_counts import sum_by
+from earbench.scoring.prepared import Prepared
 from earbench.scoring.side import Side
-from earbench.scoring.trial import Trial
 
 
-def describe_confusion(trial: Trial, found: Side, links: Links) -> Confusion:
+def describe_confusion(data: Prepared, found: Side, matching: Matching) -> Confusion:
     """Count what was taken for what."""
-    truth, scoring, margin = links.truth, trial.scoring, len(trial.labels)
-    missed = truth.select(~links.hit).ignoring_labels()
-    false = found.select(~links.right).ignoring_labels()
-    partner = (link_by_overlap if scoring.mode == "psds" else link)(missed, false, scoring).partner
+    truth, scoring, margin = matching.truth, data.scoring, len(data.labels)
+    missed = truth.select(~matching.hit).ignoring_labels()
+    false = found.select(~matching.right).ignoring_labels()
+    partner = (match_by_overlap if scoring.mode == "psds" else match_events)(
+        missed, false, scoring
+    ).partner
     # The last entry serves the partner -1.
     taken_for = np.append(false.label, margin)[partner]
     taken_for[taken_for == missed.label] = margin
     explained = np.bincount(partner[taken_for != margin], minlength=len(false))
     left = (false.counts() - explained).clip(0)
     unexplained = false.label[left > 0]
-    hits = truth.label[links.hit]
+    hits = truth.label[matching.hit]
     rows = np.concatenate([hits, missed.label, np.full(len(unexplained), margin)])
     columns = np.concatenate([hits, taken_for, unexplained])
 
@@ -39,7 +41,7 @@ def describe_confusion(trial: Trial, found: Side, links: Links) -> Confusion:
     cells, counts = sum_by(rows * (margin + 1) + columns, amounts)
     pairs = (divmod(cell, margin + 1) for cell in cells.tolist())
     return Confusion(
-        labels=[trial.labels[label] for label in shown],
+        labels=[data.labels[label] for label in shown],
         cells=[
             ConfusionCell(position[row], position[column], int(count))
             for (row, column), count in zip(pairs, counts.tolist(), strict=True)

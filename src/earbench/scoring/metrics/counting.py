@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from earbench.scoring.matching.links import Links, covered_share, link, meet
+from earbench.scoring.matching.modes import Matching, covered_share, find_overlaps, match_events
 from earbench.scoring.matching.segments import Segments
 from earbench.scoring.metrics.threshold_counts import (
     CROSS,
@@ -10,20 +10,20 @@ from earbench.scoring.metrics.threshold_counts import (
     FALSE,
     HIT,
     TRUTH,
-    Ledger,
+    ThresholdCounts,
 )
 from earbench.scoring.options import Scoring
+from earbench.scoring.prepared import Prepared
 from earbench.scoring.side import Side
-from earbench.scoring.trial import Trial
 
 
-def judge(trial: Trial, found: Side, links: Links | None = None) -> Ledger:
+def count_events(data: Prepared, found: Side, matching: Matching | None = None) -> ThresholdCounts:
     """Count events, or in segment mode segments."""
-    scoring = trial.scoring
+    scoring = data.scoring
     if scoring.mode == "segment":
-        return Segments(trial, found).ledger()
-    links = links or link(trial.truth, found, scoring)
-    truth, hit, false = links.truth, links.hit, ~links.right
+        return Segments(data, found).counts()
+    matching = matching or match_events(data.truth, found, scoring)
+    truth, hit, false = matching.truth, matching.hit, ~matching.right
     count = found.counts()
     parts = []
     if scoring.mode == "psds":
@@ -31,31 +31,35 @@ def judge(trial: Trial, found: Side, links: Links | None = None) -> Ledger:
             parts = _cross_triggers(truth, found.select(false), scoring.option("cttc"))
         # psds_eval holds nothing against a detection that lies outside its recording.
         # sed_scores_eval, which scores frames, does.
-        if not trial.joins_frames:
-            false &= ~(found.start >= trial.duration[found.recording])
+        if not data.joins_frames:
+            false &= ~(found.start >= data.duration[found.recording])
     parts += [
-        Ledger.of(TRUTH, truth.recording, truth.label, np.inf),
-        Ledger.of(HIT, truth.recording[hit], truth.label[hit], found.score[links.partner[hit]]),
-        Ledger.of(
+        ThresholdCounts.of(TRUTH, truth.recording, truth.label, np.inf),
+        ThresholdCounts.of(
+            HIT, truth.recording[hit], truth.label[hit], found.score[matching.partner[hit]]
+        ),
+        ThresholdCounts.of(
             FALSE, found.recording[false], found.label[false], found.score[false], count[false]
         ),
-        Ledger.of(DETECTION, found.recording, found.label, found.score, count),
+        ThresholdCounts.of(DETECTION, found.recording, found.label, found.score, count),
     ]
-    return Ledger.join(parts)
+    return ThresholdCounts.join(parts)
 
 
-def _cross_triggers(truth: Side, false: Side, cttc: float) -> list[Ledger]:
+def _cross_triggers(truth: Side, false: Side, cttc: float) -> list[ThresholdCounts]:
     """Find the false alarms that true events of another label cover well enough."""
     parts = []
-    for detection, true in meet(
+    for detection, true in find_overlaps(
         false.ignoring_labels(), truth.ignoring_labels(), Scoring()
     ).pairs():
         share = covered_share(false, detection, truth, true)
         both, position = np.unique(detection << 32 | truth.label[true], return_inverse=True)
         detection, other = both >> 32, both & 0xFFFFFFFF
         crossed = (np.bincount(position, share) >= cttc) & (other != false.label[detection])
-        culprit = false.select(detection[crossed])
+        triggers = false.select(detection[crossed])
         parts.append(
-            Ledger.of(CROSS + other[crossed], culprit.recording, culprit.label, culprit.score)
+            ThresholdCounts.of(
+                CROSS + other[crossed], triggers.recording, triggers.label, triggers.score
+            )
         )
     return parts

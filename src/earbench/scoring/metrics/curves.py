@@ -18,11 +18,11 @@ from earbench.scoring.metrics.threshold_counts import (
     KINDS,
     MOST_THRESHOLDS,
     TRUTH,
-    Ledger,
-    spread,
+    ThresholdCounts,
+    pick_evenly,
 )
 from earbench.scoring.metrics.thresholds import short_threshold
-from earbench.scoring.trial import Trial
+from earbench.scoring.prepared import Prepared
 
 MOST_LABELS = 100
 
@@ -64,16 +64,16 @@ class Curve:
     scores: Floats
 
     @classmethod
-    def of(cls, ledger: Ledger, mode: str, scores: Floats) -> "Curve":
+    def of(cls, counts: ThresholdCounts, mode: str, scores: Floats) -> "Curve":
         """Accumulate the ledger of detections that have these scores."""
-        ledger = ledger.select(ledger.kind < len(KINDS))
+        counts = counts.select(counts.kind < len(KINDS))
         # The infinite level, at which no score is enough, is there even if the ledger is empty.
-        falling, step = np.unique(np.append(-ledger.level, -np.inf), return_inverse=True)
+        falling, step = np.unique(np.append(-counts.level, -np.inf), return_inverse=True)
         changes = np.bincount(
-            ledger.kind * len(falling) + step[:-1], ledger.amount, len(KINDS) * len(falling)
+            counts.kind * len(falling) + step[:-1], counts.amount, len(KINDS) * len(falling)
         )
-        counts = changes.reshape(len(KINDS), -1).cumsum(axis=1, dtype=float)
-        return cls(-falling, counts, mode, np.unique(scores[np.isfinite(scores)]))
+        so_far = changes.reshape(len(KINDS), -1).cumsum(axis=1, dtype=float)
+        return cls(-falling, so_far, mode, np.unique(scores[np.isfinite(scores)]))
 
     @property
     def truth(self) -> float:
@@ -104,7 +104,9 @@ class Curve:
             (np.diff(self.counts[HIT], prepend=0) != 0) & np.isfinite(self.levels)
         ]
         if len(finite) > MOST_THRESHOLDS:
-            finite = np.append(*(spread(part, MOST_THRESHOLDS // 2) for part in (finite, gaining)))
+            finite = np.append(
+                *(pick_evenly(part, MOST_THRESHOLDS // 2) for part in (finite, gaining))
+            )
         named = [value for value in (applied, best and best[0]) if value is not None]
         short = [short_threshold(level, self.scores) for level in finite.tolist()]
         thresholds = np.union1d(short, named)
@@ -135,9 +137,9 @@ class Curve:
         return precision_recall_f1(truth, hit, false, detection, self.mode)
 
 
-def describe_curves(trial: Trial, overall: Curve, curves: Mapping[str, Curve]) -> PrecisionRecall:
+def describe_curves(data: Prepared, overall: Curve, curves: Mapping[str, Curve]) -> PrecisionRecall:
     """Return the overall curve, and those of the labels with the most true events."""
-    scoring = trial.scoring
+    scoring = data.scoring
     shown = sorted(
         sorted(curves, key=lambda name: -curves[name].truth)[:MOST_LABELS], key=label_key
     )
@@ -146,7 +148,7 @@ def describe_curves(trial: Trial, overall: Curve, curves: Mapping[str, Curve]) -
     if isinstance(applied, Mapping):
         applied, common = {name: scoring.threshold_of(name) for name in shown}, None
     # With merging, counts are known only at the thresholds that the sweep tried.
-    is_exact = common is not None or trial.merge_gap is None
+    is_exact = common is not None or data.merge_gap is None
     labels = {x: curves[x].points(scoring.threshold_of(x) if is_exact else None) for x in shown}
     left_out = len(curves) - len(shown)
     return PrecisionRecall(applied, scoring.unit, overall.points(common), labels, left_out)

@@ -16,7 +16,13 @@ from earbench.core.formulas import Figures, Formula, ratio
 from earbench.core.measurements import Where
 from earbench.core.stats import Column, Tally
 from earbench.scoring.labels import number_labels
-from earbench.scoring.metrics.threshold_counts import DETECTION, FALSE, KINDS, TRUTH, Ledger
+from earbench.scoring.metrics.threshold_counts import (
+    DETECTION,
+    FALSE,
+    KINDS,
+    TRUTH,
+    ThresholdCounts,
+)
 
 MICRO: Where = {"average": "micro"}
 MACRO: Where = {"average": "macro"}
@@ -43,17 +49,17 @@ def precision_recall_f1(
 def tally_counts(
     names: Sequence[str],
     labels: Sequence[str],
-    ledger: Ledger,
+    counts: ThresholdCounts,
     overall: Mapping[str, Floats],
     parameters: Mapping[str, Any],
 ) -> Tally:
     """Tally a ledger, whatever its levels, with more columns that have a value per recording."""
-    ledger = ledger.select(ledger.kind < len(KINDS)).summed(0)
-    used, column = np.unique(ledger.label * len(KINDS) + ledger.kind, return_inverse=True)
+    counts = counts.select(counts.kind < len(KINDS)).summed(0)
+    used, column = np.unique(counts.label * len(KINDS) + counts.kind, return_inverse=True)
     columns: list[Column] = [
         (KINDS[cell % len(KINDS)], labels[cell // len(KINDS)]) for cell in used.tolist()
     ]
-    tally = Tally("counts", names, columns, ledger.recording, column, ledger.amount, parameters)
+    tally = Tally("counts", names, columns, counts.recording, column, counts.amount, parameters)
     return tally.with_columns({(name,): values for name, values in overall.items()})
 
 

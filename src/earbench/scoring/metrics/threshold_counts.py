@@ -17,7 +17,7 @@ MOST_THRESHOLDS = 200
 
 
 @dataclass(frozen=True, eq=False)
-class Ledger:
+class ThresholdCounts:
     """Entry i adds `amount[i]` to one kind of count, at every threshold up to `level[i]`."""
 
     recording: Indices
@@ -53,7 +53,9 @@ class Ledger:
         labels = sizes.nonzero()[0]
         if len(labels) == 1:
             return iter([(int(labels[0]), self)])
-        members = np.split(narrowed(self.label).argsort(kind="stable"), sizes[labels].cumsum()[:-1])
+        members = np.split(
+            smallest_type(self.label).argsort(kind="stable"), sizes[labels].cumsum()[:-1]
+        )
         return zip(labels.tolist(), map(self.select, members), strict=False)
 
     def summed(self, level: float) -> Self:
@@ -76,12 +78,12 @@ def sum_by(key: Indices, amount: Floats) -> tuple[Indices, Floats]:
     return distinct[sums != 0], sums[sums != 0].astype(float)
 
 
-def narrowed(numbers: Indices) -> NDArray[Any]:
+def smallest_type(numbers: Indices) -> NDArray[Any]:
     """Return numbers from 0 up in the smallest type, since NumPy sorts small types much faster."""
     return numbers.astype(np.min_scalar_type(numbers.max(initial=0)))
 
 
-def spread(values: NDArray[Any], most: int) -> NDArray[Any]:
+def pick_evenly(values: NDArray[Any], most: int) -> NDArray[Any]:
     """Pick at most so many values, evenly, with the first and the last."""
     if len(values) <= most:
         return values

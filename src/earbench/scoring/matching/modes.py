@@ -6,14 +6,14 @@ import numpy as np
 
 from earbench.core.events import Floats, Indices, Mask
 from earbench.core.pairing import UNPAIRED
-from earbench.scoring.matching.one_to_one import list_options, pair_by_score
+from earbench.scoring.matching.one_to_one import list_candidates, pair_by_score
 from earbench.scoring.options import Scoring
 from earbench.scoring.side import Side
-from earbench.scoring.spans import SLACK_S, Meetings, Spans, keys, place_in_run, run_starts
+from earbench.scoring.spans import SLACK_S, Overlaps, Spans, keys, place_in_run, run_starts
 
 
 @dataclass(frozen=True, eq=False)
-class Links:
+class Matching:
     """Which detections are right, and which one found each true event."""
 
     # The true events that count; see `accepts_any_label`.
@@ -42,45 +42,45 @@ def accepts_any_label(scoring: Scoring) -> bool:
     return scoring.mode == "overlap" and scoring.iou is None
 
 
-def link(truth: Side, found: Side, scoring: Scoring) -> Links:
+def match_events(truth: Side, found: Side, scoring: Scoring) -> Matching:
     """Judge detections against the true events of their own group."""
-    links = _link_each_label(truth, found, scoring)
+    matching = _match_each_label(truth, found, scoring)
     if not accepts_any_label(scoring) or run_starts(truth.source).all():
-        return links
+        return matching
     # The label that is found best stands for its event, which so is found at the most thresholds.
-    score = np.append(found.score, -np.inf)[links.partner]
+    score = np.append(found.score, -np.inf)[matching.partner]
     order = np.lexsort((-score, truth.source))
     best = order[run_starts(truth.source[order])]
-    return Links(truth.select(best), links.partner[best], links.right)
+    return Matching(truth.select(best), matching.partner[best], matching.right)
 
 
-def _link_each_label(truth: Side, found: Side, scoring: Scoring) -> Links:
+def _match_each_label(truth: Side, found: Side, scoring: Scoring) -> Matching:
     if not (len(truth) and len(found)):
-        return Links(truth, np.full(len(truth), UNPAIRED), np.zeros(len(found), dtype=bool))
+        return Matching(truth, np.full(len(truth), UNPAIRED), np.zeros(len(found), dtype=bool))
     if scoring.mode == "psds":
-        return _link_by_coverage(truth, found, scoring.option("dtc"), scoring.option("gtc"))
+        return _match_by_coverage(truth, found, scoring.option("dtc"), scoring.option("gtc"))
     if not is_one_to_one(scoring):
-        return link_by_overlap(truth, found, scoring)
+        return match_by_overlap(truth, found, scoring)
     if scoring.mode == "clip":
         partner = _pair_in_turn(truth, found)
     else:
-        partner = pair_by_score(list_options(truth, found, scoring), found.score)
+        partner = pair_by_score(list_candidates(truth, found, scoring), found.score)
     right = np.zeros(len(found), dtype=bool)
     right[partner[partner >= 0]] = True
-    return Links(truth, partner, right)
+    return Matching(truth, partner, right)
 
 
-def link_by_overlap(truth: Side, found: Side, scoring: Scoring) -> Links:
+def match_by_overlap(truth: Side, found: Side, scoring: Scoring) -> Matching:
     """Link each true event to the best detection that it overlaps; of equals, the first."""
-    meetings = meet(truth, found, scoring)
+    overlaps = find_overlaps(truth, found, scoring)
     best_first = (-found.score).argsort(kind="stable")
     merit = np.empty(len(found))
     merit[best_first] = np.arange(0, -len(found), -1)
-    place = np.minimum(-meetings.greatest(merit), len(found)).astype(np.intp)
-    return Links(truth, np.concatenate([best_first, [UNPAIRED]])[place], meetings.met())
+    place = np.minimum(-overlaps.greatest(merit), len(found)).astype(np.intp)
+    return Matching(truth, np.concatenate([best_first, [UNPAIRED]])[place], overlaps.overlapped())
 
 
-def meet(ours: Side, theirs: Side, scoring: Scoring) -> Meetings:
+def find_overlaps(ours: Side, theirs: Side, scoring: Scoring) -> Overlaps:
     """Find the events that overlap. An event holds its start but not its end."""
 
     def spans(side: Side) -> Spans:
@@ -92,7 +92,7 @@ def meet(ours: Side, theirs: Side, scoring: Scoring) -> Meetings:
             return Spans(side.group, side.start, side.end - (scoring.min_overlap - SLACK_S))
         return Spans(side.group, side.start, np.nextafter(side.end, side.start))
 
-    return Meetings(spans(ours), spans(theirs))
+    return Overlaps(spans(ours), spans(theirs))
 
 
 def in_segments(side: Side, scoring: Scoring) -> Side:
@@ -119,26 +119,26 @@ def covered_share(ours: Side, our: Indices, theirs: Side, their: Indices) -> Flo
 def is_covered(found: Side, truth: Side, dtc: float) -> Mask:
     """Return whether true events cover at least the share `dtc` of each detection."""
     covered, touched = np.zeros(len(found)), np.zeros(len(found), dtype=bool)
-    for detection, true in meet(found, truth, Scoring()).pairs():
+    for detection, true in find_overlaps(found, truth, Scoring()).pairs():
         np.add.at(covered, detection, covered_share(found, detection, truth, true))
         touched[detection] = True
     return touched & (covered >= dtc)
 
 
-def _link_by_coverage(truth: Side, found: Side, dtc: float, gtc: float) -> Links:
+def _match_by_coverage(truth: Side, found: Side, dtc: float, gtc: float) -> Matching:
     """Apply the two criteria of Bilen and others (2020), for detections and then for the truth."""
     right = is_covered(found, truth, dtc)
     best_first = right.nonzero()[0]
     best_first = best_first[(-found.score[best_first]).argsort(kind="stable")]
     partner = np.full(len(truth), UNPAIRED)
-    for true, place in meet(truth, found.select(best_first), Scoring()).pairs():
+    for true, place in find_overlaps(truth, found.select(best_first), Scoring()).pairs():
         both = np.sort(true << 32 | place)
         true, detection = both >> 32, best_first[both & 0xFFFFFFFF]
         so_far = _running_sums(covered_share(truth, true, found, detection), place_in_run(true))
         enough = (so_far >= gtc).nonzero()[0]
         enough = enough[run_starts(true[enough])]
         partner[true[enough]] = detection[enough]
-    return Links(truth, partner, right)
+    return Matching(truth, partner, right)
 
 
 def _running_sums(values: Floats, place: Indices) -> Floats:

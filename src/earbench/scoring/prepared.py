@@ -33,7 +33,7 @@ from earbench.scoring.side import Side, merge
 from earbench.scoring.spans import SLACK_S, keys, place_in_run, run_starts
 
 
-class Trial:
+class Prepared:
     """Recordings under one way of scoring. `truth` is final; `detections` is not yet sifted."""
 
     def __init__(self, corpus: Corpus, scoring: Scoring) -> None:
@@ -48,7 +48,7 @@ class Trial:
         self._ranges = None
         if corpus.annotated or scoring.annotated:
             self._ranges = Ranges.of(corpus.annotated, len(corpus.names), scoring.annotated)
-        truth, found = _Given(corpus.truth, scoring), _Given(corpus.found, scoring)
+        truth, found = _InputEvents(corpus.truth, scoring), _InputEvents(corpus.found, scoring)
         # The labels of each side after the label map, whether or not they are scored.
         self.true_labels, self.found_labels = truth.names, found.names
         kept = [name for name in (*truth.names, *found.names) if scoring.keeps(name)]
@@ -128,7 +128,7 @@ class Trial:
             return gap or SLACK_S
         return 0.0 if gap is None and self.scoring.merge_overlaps else gap
 
-    def sift(self, which: Mask | None = None) -> Side:
+    def postprocess(self, which: Mask | None = None) -> Side:
         """Return some detections, by default all, merged and cut to the annotated range."""
         found = self.detections if which is None else self.detections.select(which)
         if self.merge_gap is not None:
@@ -193,7 +193,7 @@ class Trial:
         """Return the stretches that are not judged, once for each label that they are about."""
         if placed is None:
             return self.truth.select(np.empty(0, dtype=np.intp))
-        given = _Given(placed, self.scoring)
+        given = _InputEvents(placed, self.scoring)
         if self.scoring.collapse:
             numbers = dict.fromkeys(filter(self.scoring.keeps, given.names), 0)
         by_key = {label_key(name): number for name, number in numbers.items()}
@@ -218,7 +218,7 @@ class Trial:
         """Return the place, from 0, of sifted detections among all the labels of their clip."""
         return self._ranks[self._ranked.searchsorted(found.group)]
 
-    def _rank_all(self, given: "_Given", numbers: dict[str, int]) -> tuple[Indices, Indices]:
+    def _rank_all(self, given: "_InputEvents", numbers: dict[str, int]) -> tuple[Indices, Indices]:
         """Return the detections' groups in order, and their ranks beside the labels left out."""
         side, own = self.detections, np.arange(len(self.labels))
         if self.scoring.labels is not None:
@@ -236,7 +236,7 @@ class Trial:
         order = groups.argsort()
         return groups[order], _rank_in_clip(side)[label >= 0][order]
 
-    def _side(self, given: "_Given", numbers: dict[str, int]) -> tuple[Side, Indices]:
+    def _side(self, given: "_InputEvents", numbers: dict[str, int]) -> tuple[Side, Indices]:
         """Return the events that are scored, and where in `given.names` each has its label."""
         label = np.array([numbers.get(name, -1) for name in given.names], dtype=np.intp)[given.name]
         kept = label >= 0
@@ -276,7 +276,7 @@ class Trial:
             return side
         # Cutting would give events a start or an end that nobody gave them.
         keeps_whole = self.scoring.mode in ("event", "onset")
-        event, within = self._ranges.meeting(
+        event, within = self._ranges.overlapping(
             side.recording, side.start, side.start if keeps_whole else side.end
         )
         side = side.select(event)
@@ -286,7 +286,7 @@ class Trial:
         return side.at(np.maximum(side.start, first), np.minimum(side.end, last))
 
 
-class _Given:
+class _InputEvents:
     """One side's columns, with a row for each label of an event that has several."""
 
     def __init__(self, placed: Placed, scoring: Scoring) -> None:
