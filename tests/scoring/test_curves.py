@@ -23,10 +23,10 @@ from earbench.scoring import (
     EventVerdicts,
     Scoring,
     mark_recording,
-    metric_names,
-    recompute,
     score_counts,
+    scoring_metrics,
 )
+from earbench.scoring.metrics.resampling import formula_of
 
 WAYS = [
     {},
@@ -75,6 +75,11 @@ def test_each_point_of_a_curve_equals_scoring_at_its_threshold(options, pairs):
     assert (value(scores, "best_f1", average="micro") or 0) == close(best)
 
 
+def recompute(tally, weights):
+    formula = formula_of(tally)
+    return formula(tally.totals(weights)).named(formula.labels)
+
+
 def point(curve, at):
     return tuple(curve[name][at] for name in ("tp", "fn", "fp", "detections"))
 
@@ -96,7 +101,7 @@ def test_weighing_a_tally_equals_repeating_its_recordings(options, pairs, repeat
             assert reported[0][key] == close(values[0], 1e-14)
             if key in reported[1]:
                 assert reported[1][key] == close(values[1]), key
-    assert {m.metric for m in scores.measurements} <= set(metric_names(Scoring()))
+    assert {m.metric for m in scores.measurements} <= set(scoring_metrics(Scoring()))
 
 
 @ways

@@ -1,4 +1,4 @@
-"""What is to be scored: recordings one by one, or all of them as columns."""
+"""The input of scoring: one recording, or a corpus of many as columns."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace

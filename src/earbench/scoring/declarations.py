@@ -49,11 +49,6 @@ def scoring_metrics(scoring: Scoring) -> dict[str, Metric]:
     return {x.name: replace(x, is_headline=x.name == headline) for x in metrics}
 
 
-def metric_names(scoring: Scoring) -> tuple[str, ...]:
-    """Return the names that `require` may use, among them one that `top` adds, such as "top3"."""
-    return tuple(scoring_metrics(scoring))
-
-
 def declare_scores(measurements: Sequence[Measurement], scoring: Scoring, where: Where) -> Detail:
     """Record the metrics of one tool's scores, and the columns of its table."""
     metrics, headline = scoring_metrics(scoring), headline_metric(scoring)

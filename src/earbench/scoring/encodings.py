@@ -22,7 +22,7 @@ _CODE_PAGES = (
 
 
 def check_encodings(data: Prepared) -> None:
-    """Refuse a label of the truth, the detections or the settings that misreads another's."""
+    """Refuse a label that would match one from another source if it were decoded differently."""
     scoring = data.scoring
     chosen = [*(scoring.label_map or ()), *(scoring.labels or ())]
     if isinstance(scoring.threshold, Mapping):

@@ -1,6 +1,7 @@
-"""What a reader of the numbers must be told: how they were made, and what casts doubt on them."""
+"""The words that go with scores: a sentence on the rules, and warnings about misleading input."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
 
 import numpy as np
 
@@ -80,13 +81,9 @@ def _rule(scoring: Scoring) -> str:
 
 
 def warn(data: Prepared, points: Sequence[Mask] = ()) -> list[str]:
-    """Point out what would make the numbers mislead. `points` sorts detections into outputs."""
-    return [
-        *_about_labels(data),
-        *_about_scores(data),
-        *_about_times(data),
-        *_about_psds(data, points),
-    ]
+    """Warn of what makes the scores misleading. `points` has a mask per operating point."""
+    found = chain(_about_labels(data), _about_scores(data), _about_times(data))
+    return [*found, *_about_psds(data, points)]
 
 
 def _about_labels(data: Prepared) -> Iterator[str]:
@@ -153,12 +150,10 @@ def _about_scores(data: Prepared) -> Iterator[str]:
             f"{unscored:,} of {len(data.detections):,} detections have no score, "
             "and are kept at every threshold."
         )
-    elif (
-        unscored
-        and scoring.mode == "clip"
-        and np.bincount(data.postprocess().recording).max(initial=0) > 1
-    ):
-        yield "The detections have no scores, so each clip's labels rank in the order listed."
+    elif unscored and scoring.mode == "clip":
+        labels_per_clip = np.bincount(data.postprocess().recording)
+        if labels_per_clip.max(initial=0) > 1:
+            yield "The detections have no scores, so each clip's labels rank in the order listed."
     if isinstance(scoring.threshold, Mapping):
         scored = filter(scoring.keeps, number_labels(data.found_labels)[0])
         if without := [name for name in scored if scoring.threshold_of(name) is None]:

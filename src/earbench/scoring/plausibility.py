@@ -75,9 +75,8 @@ def check_detections(corpus: Corpus, scoring: Scoring, *, only_far: bool = False
     found = _Times.of(corpus.found, corpus.duration)
     if (found.overshoot > _ROUNDING_S).any():
         if scoring.annotated or corpus.annotated:
-            found = _Times.of(
-                corpus.found, np.where(_are_excerpts(corpus), np.nan, corpus.duration)
-            )
+            duration = np.where(_are_excerpts(corpus), np.nan, corpus.duration)
+            found = _Times.of(corpus.found, duration)
         # A model that gives frame scores gives them for the padding too.
         only_far |= IS_FRAME in corpus.found.events.extra
         outside = (found.start > found.length) & (found.overshoot > _ROUNDING_S) & (not only_far)
@@ -128,7 +127,7 @@ def _describe(times: _Times, worst: int, names: Sequence[str], what: str) -> str
 
 
 def _with_probabilities(found: Placed, times: _Times, duration: Floats) -> list[int]:
-    """List the recordings whose detections are bare numbers from 0 to 1 that do not just rise."""
+    """List the recordings whose "onsets" look like a probability for each frame."""
     bare = (times.start == times.end) & (times.end <= 1) & np.isnan(found.events.score)
     if bare.sum() < _FEWEST_FRAMES:
         return []
@@ -138,9 +137,8 @@ def _with_probabilities(found: Placed, times: _Times, duration: Floats) -> list[
     order = found.recording.argsort(kind="stable")
     recording, label, time = found.recording[order], found.events.label[order], times.start[order]
     follows = recording[1:] == recording[:-1]
-    has_labels = np.bincount(
-        recording[1:][follows & (label[1:] != label[:-1])], minlength=len(count)
-    )
+    changes_label = follows & (label[1:] != label[:-1])
+    has_labels = np.bincount(recording[1:][changes_label], minlength=len(count))
     falls = np.bincount(recording[1:][follows & (time[1:] <= time[:-1])], minlength=len(count))
     # Even in rising order, no tool finds so many onsets in the first second and none later.
     is_crowded = (count >= 2 * _FEWEST_FRAMES_IF_SHORT) & (duration > _SHORT_S)

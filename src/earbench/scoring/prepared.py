@@ -1,8 +1,9 @@
-"""The truth and the detections of all recordings, made ready for judging.
+"""The truth and the detections of all recordings, prepared for matching.
 
-The steps, in order: label map, choice of labels, threshold, collapsing, merging, annotated ranges,
-reach, unjudged stretches. A clip's labels are ranked before any is left out, so that no option
-changes the answer.
+The options apply in this order: label map, choice of labels, threshold, collapsing, merging,
+annotated ranges, reach, unjudged stretches. The steps up to collapsing happen once. The later ones
+depend on which detections a threshold keeps, so `postprocess` repeats them for each threshold.
+A clip's labels are ranked before any is left out, so that no option changes the answer.
 """
 
 from collections.abc import Mapping
@@ -34,7 +35,7 @@ from earbench.scoring.spans import SLACK_S, keys, place_in_run, run_starts
 
 
 class Prepared:
-    """Recordings under one way of scoring. `truth` is final; `detections` is not yet sifted."""
+    """A corpus under one way of scoring. `passing` marks detections that reach the threshold."""
 
     def __init__(self, corpus: Corpus, scoring: Scoring) -> None:
         # A clip's score is that of its best frame, so there is nothing to join in clip mode.
@@ -74,9 +75,9 @@ class Prepared:
         self.unjudged = self._unjudged(corpus.unjudged, numbers)
         if scoring.shots:
             given_until = _end_of_shots(self.truth, scoring.shots, len(self.names))
-            self.truth = self.truth.select(self.truth.end > given_until[self.truth.recording])
-            self.unjudged = self.unjudged.select(
-                self.unjudged.end > given_until[self.unjudged.recording]
+            self.truth, self.unjudged = (
+                side.select(side.end > given_until[side.recording])
+                for side in (self.truth, self.unjudged)
             )
         self.truth = self._within_range(self.truth)
         self.unjudged = self._within_range(self.unjudged)
@@ -143,7 +144,7 @@ class Prepared:
         return self._judged(self._within_reach(found, self._is_timeless[found.source]))
 
     def always_on(self, recording: Indices, label: Indices) -> Side:
-        """Return sifted detections that each last one whole recording."""
+        """Return postprocessed detections that each last one whole recording."""
         found = self.throughout(recording, label, self.length)
         are_tags = _lack_times(self._corpus.truth).any()
         return self._judged(self._within_reach(found, np.full(len(found), are_tags)))
@@ -178,9 +179,8 @@ class Prepared:
             truth = self._corpus.truth
             exempt = is_timeless & ~np.isin(found.recording, truth.recording[~_lack_times(truth)])
         if (endless := np.isinf(found.end) & ~exempt).any():
-            found = found.at(
-                found.start, np.where(endless, self.length[found.recording], found.end)
-            )
+            end = np.where(endless, self.length[found.recording], found.end)
+            found = found.at(found.start, end)
         return cut_at_reach(found, self.truth.joined_with(self.unjudged), self.scoring, exempt)
 
     def _judged(self, found: Side) -> Side:
@@ -215,7 +215,7 @@ class Prepared:
         return self._judged(found)
 
     def rank(self, found: Side) -> Indices:
-        """Return the place, from 0, of sifted detections among all the labels of their clip."""
+        """Rank postprocessed detections, from 0, among all the labels of their clip."""
         return self._ranks[self._ranked.searchsorted(found.group)]
 
     def _rank_all(self, given: "_InputEvents", numbers: dict[str, int]) -> tuple[Indices, Indices]:
@@ -276,9 +276,8 @@ class Prepared:
             return side
         # Cutting would give events a start or an end that nobody gave them.
         keeps_whole = self.scoring.mode in ("event", "onset")
-        event, within = self._ranges.overlapping(
-            side.recording, side.start, side.start if keeps_whole else side.end
-        )
+        end = side.start if keeps_whole else side.end
+        event, within = self._ranges.pairs(side.recording, side.start, end)
         side = side.select(event)
         if keeps_whole:
             return side

@@ -52,10 +52,8 @@ class Ranges:
         seconds = np.bincount(self.recording, lengths, len(duration))
         return np.where(np.isfinite(seconds), seconds, np.nan)
 
-    def overlapping(
-        self, recording: Indices, start: Floats, end: Floats
-    ) -> tuple[Indices, Indices]:
-        """List each event beside each range that it starts in or reaches into."""
+    def pairs(self, recording: Indices, start: Floats, end: Floats) -> tuple[Indices, Indices]:
+        """Pair each event with each range that it starts in or reaches into."""
         starts, ends = keys(self.recording, self.start), keys(self.recording, self.end)
         first = ends.searchsorted(keys(recording, start), "right")
         stop = np.maximum(

@@ -1,4 +1,8 @@
-"""Score whole sets of recordings."""
+"""Scoring a set of recordings: from events to measurements, details and warnings.
+
+The counts at the chosen threshold give the rates. If detections have scores, a sweep over all
+thresholds adds the curves, the areas under them and the best thresholds.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -12,7 +16,7 @@ from earbench.core.measurements import Detail, Measurement, Where
 from earbench.core.stats import Tally
 from earbench.errors import EarbenchError
 from earbench.scoring.corpus import Corpus, Placed, Recording
-from earbench.scoring.declarations import COUNTS, declare_scores, headline_metric, scoring_metrics
+from earbench.scoring.declarations import declare_scores, headline_metric, scoring_metrics
 from earbench.scoring.encodings import check_encodings
 from earbench.scoring.labels import number_labels, spell
 from earbench.scoring.matching.frames import sweep_frames
@@ -29,11 +33,9 @@ from earbench.scoring.metrics.rates import MICRO, Rates, tally_counts, time_colu
 from earbench.scoring.metrics.resampling import Estimate, estimate
 from earbench.scoring.metrics.sweeping import as_changes, sweep
 from earbench.scoring.metrics.threshold_counts import (
-    DETECTION,
-    FALSE,
-    HIT,
-    TRUTH,
+    Kind,
     ThresholdCounts,
+    entries,
     smallest_type,
 )
 from earbench.scoring.notes import describe, warn
@@ -80,7 +82,7 @@ def score_recordings(
     overall |= _top_hits(data) if scoring.mode == "clip" else _biases(data, found, matching)
     parameters = {"mode": scoring.mode, "legacy": bool(scoring.legacy)}
     tallies = [tally_counts(data.names, data.labels, counts, overall, parameters)]
-    without_interval = list(_counts(tallies[0]))
+    without_interval = list(_plain_counts(tallies[0]))
     without_interval += [(name, {}, value, None) for name, value in chance.items()]
 
     if np.isfinite(data.detections.score).any():
@@ -93,7 +95,7 @@ def score_recordings(
         details.append(_add_curves(data, counts, scored, tallies, without_interval))
     if scoring.mode == "psds":
         # Counts of detections play no part, and a million of them take room.
-        counts = counts.select(counts.kind != DETECTION)
+        counts = counts.select(counts.kind != Kind.DETECTION)
         tally, roc = tally_psds(data, counts)
         tallies.append(tally)
         details.append(roc)
@@ -110,7 +112,7 @@ def score_operating_points(
     """
     if scoring.mode != "psds":
         raise EarbenchError("Only psds mode scores several operating points as one.")
-    # One trial of all the detections gives every point the same numbers for labels.
+    # Preparing all the detections together gives every point the same numbers for labels.
     pooled = replace(points[0], found=Placed.join([point.found for point in points]))
     data = Prepared(pooled, scoring)
     check_encodings(data)
@@ -119,9 +121,8 @@ def score_operating_points(
     # From the strictest point to the loosest, however they were given, so that runs compare.
     order = np.bincount(point_of, minlength=len(points)).argsort(kind="stable")
     outputs = [data.passing & (point_of == point) for point in order]
-    counts = as_changes(
-        (-step, count_events(data, data.postprocess(one))) for step, one in enumerate(outputs)
-    )
+    points_counts = (count_events(data, data.postprocess(output)) for output in outputs)
+    counts = as_changes((-step, point) for step, point in enumerate(points_counts))
     tally, roc = tally_psds(data, counts)
     details = [_rules(pooled, data), roc, tally]
     return _scores(estimate([tally], seed), details, warn(data, outputs), scoring, where)
@@ -137,12 +138,10 @@ def score_counts(
     recording = np.array([names[row[0]] for row in listed], dtype=np.intp)
     label = np.array([number[spell(row[1])] for row in listed], dtype=np.intp)
     hit, missed, false = np.array([row[2:] for row in listed], dtype=float).reshape(-1, 3).T
-    amounts = {TRUTH: hit + missed, HIT: hit, FALSE: false, DETECTION: hit + false}
-    counts = ThresholdCounts.join(
-        [ThresholdCounts.of(kind, recording, label, 0, n) for kind, n in amounts.items()]
-    )
-    tallies = [tally_counts(list(names), labels, counts, {}, {"mode": None, "legacy": False})]
-    return _scores([*estimate(tallies, seed), *_counts(tallies[0])], tallies, [], Scoring(), where)
+    amounts = zip(Kind, (hit + missed, hit, false, hit + false), strict=False)
+    counts = ThresholdCounts.join([entries(kind, recording, label, 0, n) for kind, n in amounts])
+    tally = tally_counts(list(names), labels, counts, {}, {"mode": None, "legacy": False})
+    return _scores([*estimate([tally], seed), *_plain_counts(tally)], [tally], [], Scoring(), where)
 
 
 def _rules(corpus: Corpus, data: Prepared) -> ScoringRules:
@@ -193,14 +192,11 @@ def _biases(data: Prepared, found: Side, matching: Matching) -> dict[str, Floats
     }
 
 
-def _counts(tally: Tally) -> Iterator[Estimate]:
+def _plain_counts(tally: Tally) -> Iterator[Estimate]:
     rates = Rates(tally)
-    truth, hit, false, detection = rates.counts(tally.totals(np.ones((1, len(tally.recordings)))))
-    table = np.concatenate([hit, truth - hit, false, detection])
-    for metric, values in zip((count.name for count in COUNTS), table, strict=True):
-        yield metric, {}, int(values.sum()), None
-        for label, value in zip(rates.labels, values.tolist(), strict=True):
-            yield metric, {"label": label}, int(value), None
+    figures = rates.plain_counts(tally.totals(np.ones((1, len(tally.recordings)))))
+    for metric, where, values in figures.named(rates.labels):
+        yield metric, where, int(values[0]), None
 
 
 def _add_curves(
@@ -220,9 +216,8 @@ def _add_curves(
     overall = Curve.of(counts, mode, score)
     curves = {data.labels[at]: Curve.of(part, mode, scores[at]) for at, part in counts.by_label()}
     true = {name: curve for name, curve in curves.items() if curve.truth}
-    areas = {
-        "average_precision": np.array([x.average_precision() for x in (*true.values(), overall)])
-    }
+    precisions = [curve.average_precision() for curve in (*true.values(), overall)]
+    areas = {"average_precision": np.array(precisions)}
     if (cases := _count_cases(data)) is not None:
         of_labels = [auroc(curve.counts, cases.sum()) for curve in true.values()]
         areas["auroc"] = np.array([*of_labels, auroc(overall.counts, cases.sum() * len(curves))])
@@ -230,15 +225,11 @@ def _add_curves(
         tallies.append(tally)
     else:
         figures = area_figures({name: x[None] for name, x in areas.items()}).named(list(true))
-        without_interval += [
-            (metric, where, float(values[0]), None) for metric, where, values in figures
-        ]
+        for metric, where, values in figures:
+            without_interval.append((metric, where, float(values[0]), None))
     for where, curve in [(MICRO, overall), *(({"label": name}, x) for name, x in curves.items())]:
-        threshold, f1 = curve.best() or (np.nan, np.nan)
-        without_interval += [
-            ("best_threshold", where, threshold, None),
-            ("best_f1", where, f1, None),
-        ]
+        for metric, value in zip(("best_threshold", "best_f1"), curve.best(), strict=True):
+            without_interval.append((metric, where, value, None))
     return describe_curves(data, overall, curves)
 
 

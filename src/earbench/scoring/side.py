@@ -1,4 +1,8 @@
-"""The true or the detected events of all recordings, as columns of numbers."""
+"""The true or the detected events of all recordings, as columns of numbers.
+
+Scoring never loops over recordings or labels. Each event has a group number for its recording and
+label, and only events of one group can match, so a few array operations serve the whole corpus.
+"""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -6,16 +10,16 @@ from typing import Self
 import numpy as np
 
 from earbench.core.events import Floats, Indices, Mask
+from earbench.scoring.columns import Columns
 from earbench.scoring.spans import SLACK_S, keys, run_starts
 
 
 @dataclass(frozen=True, eq=False)
-class Side:
+class Side(Columns):
     """The true or the detected events of all recordings. Labels and recordings are numbers."""
 
     recording: Indices
     label: Indices
-    # Only events of one group, which is one recording and label, can match.
     group: Indices
     start: Floats
     end: Floats
@@ -29,20 +33,9 @@ class Side:
     def __len__(self) -> int:
         return len(self.start)
 
-    def select(self, which: Mask | Indices) -> Self:
-        """Return the events at a mask or at some positions."""
-        if which.dtype == bool:
-            if which.all():
-                return self
-            which = which.nonzero()[0]  # several times as fast as a mask for each column
-        return type(self)(*[column[which] for column in vars(self).values()])
-
     def joined_with(self, other: Self) -> Self:
         """Return these events, and then the others."""
-        if not len(other):
-            return self
-        columns = zip(vars(self).values(), vars(other).values(), strict=True)
-        return type(self)(*map(np.concatenate, columns))
+        return self.join([self, other]) if len(other) else self
 
     def ignoring_labels(self) -> Self:
         """Return the same events, able to match any of their recording."""
@@ -64,11 +57,6 @@ class Stretches(Side):
     count: Floats
     is_part: Mask
 
-    @classmethod
-    def of(cls, side: Side, count: Floats, is_part: Mask) -> Self:
-        """Add the two columns to plain events."""
-        return cls(**vars(side), count=count, is_part=is_part)
-
     def counts(self) -> Floats:
         """Return how much each event adds to the counts."""
         return self.count
@@ -79,9 +67,10 @@ def merge(side: Side, gap: float) -> Side:
     if len(side) < 2:
         return side
     order = keys(side.group, side.start).argsort(kind="stable")
-    reach = np.maximum.accumulate(keys(side.group, side.end)[order]).imag
+    latest_end = np.maximum.accumulate(keys(side.group, side.end)[order]).imag
     begins = run_starts(side.group[order])
-    begins[1:] |= side.start[order[1:]] - reach[:-1] > (gap and gap + SLACK_S)
+    largest_gap = gap + SLACK_S if gap else 0
+    begins[1:] |= side.start[order[1:]] - latest_end[:-1] > largest_gap
     heads = begins.nonzero()[0]
     merged = replace(
         side.select(order[heads]),

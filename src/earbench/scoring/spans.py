@@ -1,4 +1,4 @@
-"""Which stretches of time meet, for many groups of them at once and without a loop.
+"""Finding which stretches of time overlap, for many groups of them at once and without a loop.
 
 A key is a complex number, with a group as its real part and a time as its imaginary part. NumPy
 orders those by group and then by time, so one sort or search serves every recording and label.
@@ -86,7 +86,7 @@ def covering_max(values: Floats, first: Indices, stop: Indices, length: int) -> 
 
 
 class Spans:
-    """Closed stretches of time, in order of group and start. Those that end too soon are void."""
+    """Closed stretches of time, in order of group and start. Inverted ones are left out."""
 
     def __init__(self, group: Indices, start: Floats, end: Floats) -> None:
         self.count = len(group)
@@ -98,7 +98,7 @@ class Spans:
 
 
 class Overlaps:
-    """Which spans of `ours` meet which of `theirs`: one of the two then starts within the other."""
+    """Which spans of `ours` overlap which of `theirs`: one of the two starts within the other."""
 
     def __init__(self, ours: Spans, theirs: Spans) -> None:
         self._ours, self._theirs = ours, theirs
@@ -106,7 +106,7 @@ class Overlaps:
         self._ours_within = _starting_within(theirs, ours, after_start=True)
 
     def greatest(self, values: Floats) -> Floats:
-        """Return, for each of ours, the greatest value among those of theirs that it meets."""
+        """Return, for each of ours, the greatest value among those of theirs that it overlaps."""
         values = values[self._theirs.order]
         best = np.full(self._ours.count, -np.inf)
         best[self._ours.order] = np.maximum(
@@ -116,16 +116,15 @@ class Overlaps:
         return best
 
     def overlapped(self) -> Mask:
-        """Return whether each of theirs meets any of ours."""
+        """Return whether each of theirs overlaps any of ours."""
         overlapped = np.zeros(self._theirs.count, dtype=bool)
         first, stop = self._ours_within
-        overlapped[self._theirs.order] = (stop > first) | (
-            cover_count(*self._theirs_within, len(first)) > 0
-        )
+        starts_in_ours = cover_count(*self._theirs_within, len(first)) > 0
+        overlapped[self._theirs.order] = (stop > first) | starts_in_ours
         return overlapped
 
     def pairs(self) -> Iterator[tuple[Indices, Indices]]:
-        """List the meetings in batches. All the meetings of one of ours are in one batch."""
+        """List the overlapping pairs in batches. All the pairs of one of ours are in one batch."""
         first, stop = self._theirs_within
         for part in batches(stop - first + cover_count(*self._ours_within, len(first))):
             earlier, inner = expand_windows(first[part], stop[part])

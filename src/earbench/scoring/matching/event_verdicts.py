@@ -1,4 +1,4 @@
-"""One recording's events, each marked as found or missed, and as right or wrong."""
+"""The verdict on each event of one recording: found or missed, and right or wrong."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -28,7 +28,7 @@ from earbench.scoring.side import Side, Stretches, merge
 
 @dataclass(frozen=True, eq=False)
 class EventVerdicts:
-    """The events as they were judged: relabelled, sifted, merged and cut to the annotated range.
+    """The events as they were judged: relabelled, filtered, merged and cut to the annotated range.
 
     Where labels are collapsed each event keeps its own, unless different ones were merged. An event
     is cut into stretches where only a part of it is right: a detection that goes out of reach, or
@@ -51,7 +51,7 @@ class EventVerdicts:
         return self.partner >= 0
 
     def to_json(self) -> dict[str, Any]:
-        """Return the marks as JSON data."""
+        """Return the verdicts as JSON data."""
         counts = {"true_count": self.true_count, "found_count": self.found_count}
         return {
             "truth": self.truth.to_json(),
@@ -76,7 +76,7 @@ class EventVerdicts:
 
 
 def mark_recording(recording: Recording, scoring: Scoring) -> EventVerdicts:
-    """Judge each event. The marks add up to the counts that scoring the recording gives."""
+    """Judge each event. The verdicts add up to the counts that scoring the recording gives."""
     corpus = Corpus.of([recording])
     data = Prepared(corpus, scoring)
     scoring = data.scoring
@@ -93,16 +93,14 @@ def mark_recording(recording: Recording, scoring: Scoring) -> EventVerdicts:
             unmerged = replace(scoring, merge_overlaps=None, annotated=None)
             true_parts = Prepared(replace(corpus, annotated={}), unmerged).truth
         passing = data.detections.select(data.passing)
-        names = (
-            _own_labels(matching.truth, true_parts, true_gap, recording.truth, scoring),
-            _own_labels(found, passing, data.merge_gap, recording.found, scoring),
-        )
+        true_names = _own_labels(matching.truth, true_parts, true_gap, recording.truth, scoring)
+        found_names = _own_labels(found, passing, data.merge_gap, recording.found, scoring)
     else:
         labels = np.array(data.labels, dtype=object)
-        names = (labels[matching.truth.label], labels[found.label])
+        true_names, found_names = labels[matching.truth.label], labels[found.label]
     return EventVerdicts(
-        _as_events(matching.truth, recording.truth, names[0]),
-        _as_events(found, recording.found, names[1]),
+        _as_events(matching.truth, recording.truth, true_names),
+        _as_events(found, recording.found, found_names),
         matching.right,
         matching.partner,
         matching.truth.counts().astype(np.intp),
@@ -139,16 +137,10 @@ def _own_labels(
 ) -> Objects:
     """Name collapsed events, which are `parts` merged at `gap`, by their mapped labels."""
     lists = given.extra.get(ALL_LABELS, np.full(len(given), None))
-    own = [
-        next(
-            filter(
-                scoring.keeps,
-                map(scoring.rename, labels_of(lists[at], given.label[at]) or [UNLABELLED]),
-            ),
-            UNLABELLED,
-        )
-        for at in parts.source.tolist()
-    ]
+    own = []
+    for at in parts.source.tolist():
+        renamed = map(scoring.rename, labels_of(lists[at], given.label[at]) or [UNLABELLED])
+        own.append(next(filter(scoring.keeps, renamed), UNLABELLED))
     names = np.full(len(given), COLLAPSED, dtype=object)
     names[parts.source] = own
     if gap is not None:
@@ -172,7 +164,5 @@ def _as_events(side: Side, given: Events, labels: Objects) -> Events:
         label=np.where(labels == UNLABELLED, np.array(None), labels),
         score=np.where(np.isinf(side.score), np.nan, side.score),
         file=given.file[side.source],
-        extra={
-            name: column[side.source] for name, column in given.extra.items() if name != IS_FRAME
-        },
+        extra={name: x[side.source] for name, x in given.extra.items() if name != IS_FRAME},
     )

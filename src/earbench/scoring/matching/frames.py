@@ -12,23 +12,14 @@ import numpy as np
 
 from earbench.core.events import Floats, Indices
 from earbench.core.pairing import UNPAIRED, expand_windows
+from earbench.scoring.matching import modes
 from earbench.scoring.matching.frame_events import NO_PARENT, EventTree
-from earbench.scoring.matching.modes import (
-    Matching,
-    covered_share,
-    find_overlaps,
-    is_covered,
-    is_one_to_one,
-    match_events,
-)
 from earbench.scoring.matching.one_to_one import list_candidates
 from earbench.scoring.metrics.counting import count_events
 from earbench.scoring.metrics.threshold_counts import (
-    DETECTION,
-    FALSE,
-    HIT,
-    TRUTH,
+    Kind,
     ThresholdCounts,
+    entries,
     sum_by,
 )
 from earbench.scoring.options import Scoring
@@ -42,7 +33,7 @@ _FRAMES_PER_BATCH = 40_000
 def sweep_frames(data: Prepared) -> ThresholdCounts | None:
     """Count exactly at every threshold; None if events must be formed anew at each."""
     scoring = data.scoring
-    if scoring.merge_gap or (is_one_to_one(scoring) and len(data.unjudged)):
+    if scoring.merge_gap or (modes.is_one_to_one(scoring) and len(data.unjudged)):
         return None
     if scoring.mode == "segment":
         # A segment that an event marks stays marked when the event grows.
@@ -84,58 +75,54 @@ def _count_tree(data: Prepared, truth: Side, tree: EventTree) -> ThresholdCounts
     # An event's number stands in for its score, so that every piece of an event, and every entry
     # about one, says which event it came from.
     found = data.cut(replace(tree.events, score=np.arange(len(tree.parent), dtype=float)))
-    if is_one_to_one(scoring):
-        hits = _largest_matchings(truth, found, tree, scoring)
-        all_found = _while_present(
-            ThresholdCounts.of(DETECTION, found.recording, found.label, found.score), tree
-        )
-        false = replace(all_found, kind=np.full(len(all_found.kind), FALSE))
-        not_false = replace(hits, kind=np.full(len(hits.kind), FALSE), amount=-hits.amount)
-        true = ThresholdCounts.of(TRUTH, truth.recording, truth.label, np.inf)
+    if modes.is_one_to_one(scoring):
+        hits = _paired_hits(truth, found, tree, scoring)
+        detections = entries(Kind.DETECTION, found.recording, found.label, found.score)
+        all_found = _while_present(detections, tree)
+        false = replace(all_found, kind=np.full(len(all_found.kind), Kind.FALSE))
+        not_false = replace(hits, kind=np.full(len(hits.kind), Kind.FALSE), amount=-hits.amount)
+        true = entries(Kind.TRUTH, truth.recording, truth.label, np.inf)
         return ThresholdCounts.join([true, hits, all_found, false, not_false])
     if scoring.mode == "psds":
+        dtc, gtc = scoring.option("dtc"), scoring.option("gtc")
         may_be_right = np.isin(found.group, truth.group)
         right = np.zeros(len(found), dtype=bool)
-        right[may_be_right] = is_covered(found.select(may_be_right), truth, scoring.option("dtc"))
-        hits = _covered_enough(truth, found.select(right), tree, scoring.option("gtc"))
-        counts = count_events(data, found, Matching(truth, np.full(len(truth), UNPAIRED), right))
+        right[may_be_right] = modes.is_covered(found.select(may_be_right), truth, dtc)
+        hits = _covered_enough(truth, found.select(right), tree, gtc)
+        no_hits = modes.Matching(truth, np.full(len(truth), UNPAIRED), right)
+        counts = count_events(data, found, no_hits)
     else:
         # A true event that is overlapped stays so when the detection grows.
-        matching = match_events(
-            truth, replace(found, score=_lifetimes(found.score, tree)[0]), scoring
-        )
-        counts = count_events(data, found, matching)
-        hits = counts.select(counts.kind == HIT)
+        with_scores = replace(found, score=_lifetimes(found.score, tree)[0])
+        counts = count_events(data, found, modes.match_events(truth, with_scores, scoring))
+        hits = counts.select(counts.kind == Kind.HIT)
         hits = replace(hits, level=_lifetimes(hits.level, tree)[0])
-    detected = _while_present(counts.select(counts.kind > HIT), tree)
-    return ThresholdCounts.join([counts.select(counts.kind == TRUTH), hits, detected])
+    detected = _while_present(counts.select(counts.kind > Kind.HIT), tree)
+    return ThresholdCounts.join([counts.select(counts.kind == Kind.TRUTH), hits, detected])
 
 
-def _while_present(entries: ThresholdCounts, tree: EventTree) -> ThresholdCounts:
+def _while_present(counts: ThresholdCounts, tree: EventTree) -> ThresholdCounts:
     """Take each entry, whose level is an event's number, back where that event's parent appears.
 
     An event that only grows adds what it takes back, so most entries cancel.
     """
-    event = entries.level.astype(np.intp)
+    event = counts.level.astype(np.intp)
     has_parent = tree.parent[event] != NO_PARENT
     count = len(tree.parent)
-    cells = entries.kind * count + event
-    of_parents = (entries.kind * count + tree.parent[event])[has_parent]
-    cells, amount = sum_by(
-        np.append(cells, of_parents), np.append(entries.amount, -entries.amount[has_parent])
-    )
+    cells = counts.kind * count + event
+    of_parents = (counts.kind * count + tree.parent[event])[has_parent]
+    amounts = np.append(counts.amount, -counts.amount[has_parent])
+    cells, amount = sum_by(np.append(cells, of_parents), amounts)
     kind, event = np.divmod(cells, count)
     events = tree.events
-    return ThresholdCounts(
-        events.recording[event], events.label[event], kind, events.score[event], amount
-    )
+    return entries(kind, events.recording[event], events.label[event], events.score[event], amount)
 
 
 def _covered_enough(truth: Side, right: Side, tree: EventTree, gtc: float) -> ThresholdCounts:
     """Follow the share of each true event that right detections cover, as the threshold falls."""
-    parts = [ThresholdCounts.of(HIT, truth.recording[:0], truth.label[:0], 0)]
-    for true, detection in find_overlaps(truth, right, Scoring()).pairs():
-        share = covered_share(truth, true, right, detection)
+    parts = [entries(Kind.HIT, truth.recording[:0], truth.label[:0], 0)]
+    for true, detection in modes.find_overlaps(truth, right, Scoring()).pairs():
+        share = modes.covered_share(truth, true, right, detection)
         appears, vanishes = _lifetimes(right.score[detection], tree)
         changes = keys(np.tile(true, 2), -np.append(appears, vanishes))
         steps, position = np.unique(changes, return_inverse=True)
@@ -147,9 +134,7 @@ def _covered_enough(truth: Side, right: Side, tree: EventTree, gtc: float) -> Th
     return ThresholdCounts.join(parts)
 
 
-def _largest_matchings(
-    truth: Side, found: Side, tree: EventTree, scoring: Scoring
-) -> ThresholdCounts:
+def _paired_hits(truth: Side, found: Side, tree: EventTree, scoring: Scoring) -> ThresholdCounts:
     """Pair events one to one at every threshold.
 
     True events that compete for detections form a cluster. It is copied once for each threshold at
@@ -158,7 +143,7 @@ def _largest_matchings(
     from scipy.sparse import csr_array
     from scipy.sparse.csgraph import connected_components, maximum_bipartite_matching
 
-    nothing = ThresholdCounts.of(HIT, truth.recording[:0], truth.label[:0], 0)
+    nothing = entries(Kind.HIT, truth.recording[:0], truth.label[:0], 0)
     if not (len(truth) and len(found)):
         return nothing
     candidates = list_candidates(truth, found, scoring)
@@ -196,6 +181,4 @@ def _changes_of_hits(truth: Side, true: Indices, level: Floats, hits: Floats) ->
     change = np.where(run_starts(true), hits, np.diff(hits, prepend=0))
     kept = (change != 0) & (level > -np.inf)
     true = true[kept]
-    return ThresholdCounts.of(
-        HIT, truth.recording[true], truth.label[true], level[kept], change[kept]
-    )
+    return entries(Kind.HIT, truth.recording[true], truth.label[true], level[kept], change[kept])

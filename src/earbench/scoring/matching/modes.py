@@ -1,4 +1,9 @@
-"""The verdict on every single event, in each mode."""
+"""Matching detections with true events, by the rule of each mode.
+
+Overlap mode accepts any overlap, and PSDS asks that a share of each event be covered. Event, onset
+and clip mode, and overlap mode with an IoU, pair events one to one. Each true event is given the
+detection that finds it at the highest threshold, so one matching serves every threshold.
+"""
 
 from dataclasses import dataclass
 
@@ -71,7 +76,7 @@ def _match_each_label(truth: Side, found: Side, scoring: Scoring) -> Matching:
 
 
 def match_by_overlap(truth: Side, found: Side, scoring: Scoring) -> Matching:
-    """Link each true event to the best detection that it overlaps; of equals, the first."""
+    """Match each true event with the best detection that it overlaps; of equals, the first."""
     overlaps = find_overlaps(truth, found, scoring)
     best_first = (-found.score).argsort(kind="stable")
     merit = np.empty(len(found))

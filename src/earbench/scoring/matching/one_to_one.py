@@ -18,7 +18,7 @@ from earbench.scoring.spans import SLACK_S, batches, keys, run_starts
 
 # From positions of true events and of detections: whether each pair fits, and how far it is off.
 _Fit = Callable[[Indices, Indices], tuple[Mask, Floats]]
-# Beyond this many options, one NumPy call is quicker than a loop.
+# Beyond this many candidates, one NumPy call is quicker than a loop.
 _FEW = 48
 
 
@@ -35,7 +35,7 @@ class Candidates:
     demand: Indices
 
     def split(self) -> tuple[Indices, Indices]:
-        """Return the detections that have one option and no rival, and the others with options."""
+        """Return the detections that have one candidate and no rival, and those that compete."""
         sizes = np.diff(self.offsets)
         some = sizes.nonzero()[0]
         settled = (sizes[some] == 1) & (self.demand[self.closest[some]] == 1)
@@ -87,15 +87,14 @@ def pair_by_score(candidates: Candidates, score: Floats) -> Indices:
     partner[candidates.closest[settled]] = settled
     if len(contested):
         search = _Search(candidates, partner)
-        for detection in contested[
-            np.lexsort((candidates.distance[contested], -score[contested]))
-        ].tolist():
+        best_first = np.lexsort((candidates.distance[contested], -score[contested]))
+        for detection in contested[best_first].tolist():
             search.admit(detection)
     return partner
 
 
 class _Search:
-    """Makes room for one more detection, by moving others along the shortest chain."""
+    """Adds a detection to the matching by a breadth-first search for an augmenting path."""
 
     def __init__(self, candidates: Candidates, partner: Indices) -> None:
         self._targets = candidates.targets
@@ -182,11 +181,8 @@ def _iou(truth: Side, found: Side, scoring: Scoring) -> tuple[Floats, Floats, _F
 
     # A true event that starts any earlier is too long; boxes never overlap more than their times.
     length = found.end - found.start
-    return (
-        found.start - length * (1 / least - 1) - SLACK_S,
-        found.end - length * least + SLACK_S,
-        fit,
-    )
+    earliest = found.start - length * (1 / least - 1) - SLACK_S
+    return earliest, found.end - length * least + SLACK_S, fit
 
 
 def _extents(low: Floats, high: Floats, other_low: Floats, other_high: Floats) -> Floats:

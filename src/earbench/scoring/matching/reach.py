@@ -16,6 +16,7 @@ import numpy as np
 from earbench.core.events import Floats, Indices, Mask
 from earbench.core.pairing import expand_windows
 from earbench.errors import EarbenchError
+from earbench.scoring.columns import Columns
 from earbench.scoring.matching.modes import find_overlaps
 from earbench.scoring.options import Scoring
 from earbench.scoring.side import Side, Stretches, merge
@@ -25,15 +26,12 @@ MOST_STRETCHES = 5_000_000
 
 
 @dataclass(frozen=True, eq=False)
-class _Parts:
+class _Parts(Columns):
     """Parts of detections, each with the position of its detection."""
 
     owner: Indices
     start: Floats
     end: Floats
-
-    def select(self, which: Mask) -> "_Parts":
-        return _Parts(self.owner[which], self.start[which], self.end[which])
 
 
 def cut_at_reach(found: Side, truth: Side, scoring: Scoring, exempt: Mask) -> Side:
@@ -51,23 +49,16 @@ def cut_at_reach(found: Side, truth: Side, scoring: Scoring, exempt: Mask) -> Si
     is_cut = np.zeros(len(found), dtype=bool)
     is_cut[far.owner] = True
     near = near.select(is_cut[near.owner])
-    near = near.select(
-        find_overlaps(
-            truth, found.select(near.owner).at(near.start, near.end), scoring
-        ).overlapped()
-    )
+    near_events = found.select(near.owner).at(near.start, near.end)
+    near = near.select(find_overlaps(truth, near_events, scoring).overlapped())
     whole = np.flatnonzero(~is_cut)
-    parts = (_Parts(whole, found.start[whole], found.end[whole]), near, far)
-
-    owner = np.concatenate([part.owner for part in parts])
-    start = np.concatenate([part.start for part in parts])
-    end = np.concatenate([part.end for part in parts])
+    parts = _Parts.join([_Parts(whole, found.start[whole], found.end[whole]), near, far])
     alarms = np.ceil((far.end - far.start - SLACK_S) / reach)
     count = np.concatenate([np.ones(len(whole) + len(near.owner)), alarms])
-    order = np.lexsort((start, owner))
-    owner = owner[order]
-    judged = found.select(owner).at(start[order], end[order])
-    return Stretches.of(judged, count[order], is_cut[owner])
+    order = np.lexsort((parts.start, parts.owner))
+    parts = parts.select(order)
+    judged = found.select(parts.owner).at(parts.start, parts.end)
+    return Stretches(**vars(judged), count=count[order], is_part=is_cut[parts.owner])
 
 
 def _split(found: Side, long: Indices, truth: Side, reach: float) -> tuple[_Parts, _Parts]:

@@ -1,4 +1,8 @@
-"""Counting in segment mode."""
+"""Segment mode: time is cut into segments of one length, and each is judged for each label.
+
+Neighbouring segments in which no event starts or ends have the same verdict. So they are handled
+as one run, and the work grows with the number of events, not with the length of the recordings.
+"""
 
 from dataclasses import replace
 
@@ -7,7 +11,11 @@ import numpy as np
 from earbench.core.events import Floats, Indices, Mask
 from earbench.errors import EarbenchError
 from earbench.scoring.matching.modes import in_segments
-from earbench.scoring.metrics.threshold_counts import DETECTION, FALSE, HIT, TRUTH, ThresholdCounts
+from earbench.scoring.metrics.threshold_counts import (
+    Kind,
+    ThresholdCounts,
+    entries,
+)
 from earbench.scoring.prepared import Prepared
 from earbench.scoring.side import Side, Stretches, merge
 from earbench.scoring.spans import SLACK_S, Keys, cover_count, covering_max, keys, run_starts
@@ -16,7 +24,7 @@ _MOST_SEGMENTS = 1e15
 
 
 class Segments:
-    """Runs of segments in which nothing changes, so that a long recording costs nothing more."""
+    """The runs of segments of all recordings and labels, and whether each is true or found."""
 
     def __init__(self, data: Prepared, found: Side) -> None:
         self._size = data.scoring.option("resolution")
@@ -44,19 +52,12 @@ class Segments:
     def counts(self) -> ThresholdCounts:
         """Count the segments."""
         true, found, length = self._true, self._found, self._end - self._start
-        masks = {TRUTH: true, HIT: true & found, FALSE: found & ~true, DETECTION: found}
-        return ThresholdCounts.join(
-            [
-                ThresholdCounts.of(
-                    kind,
-                    self._recording[mask],
-                    self._label[mask],
-                    np.inf if kind == TRUTH else self._score[mask],
-                    length[mask],
-                )
-                for kind, mask in masks.items()
-            ]
-        )
+        recording, label = self._recording, self._label
+        parts = [entries(Kind.TRUTH, recording[true], label[true], np.inf, length[true])]
+        masks = {Kind.HIT: true & found, Kind.FALSE: found & ~true, Kind.DETECTION: found}
+        for kind, at in masks.items():
+            parts.append(entries(kind, recording[at], label[at], self._score[at], length[at]))
+        return ThresholdCounts.join(parts)
 
     def stretches(self) -> tuple[Stretches, Stretches, Indices, Mask]:
         """Cut the events of both sides where the verdict on their segments changes.
@@ -82,13 +83,12 @@ class Segments:
         count = np.bincount(place[covered], (self._end - self._start)[covered]).astype(float)
         owner = best_first[(-winning[heads]).astype(np.intp)]
         events = side.select(owner)
-        opens, closes = (
-            heads == first[owner],
-            self._start[heads] + count == self._end[stop[owner] - 1],
-        )
+        opens = heads == first[owner]
+        closes = self._start[heads] + count == self._end[stop[owner] - 1]
         start = np.where(opens, events.start, (self._start[heads] * self._size).round(9))
         end = np.where(closes, events.end, ((self._start[heads] + count) * self._size).round(9))
-        return Stretches.of(events.at(start, end), count, ~(opens & closes)), heads, place
+        stretches = Stretches(**vars(events.at(start, end)), count=count, is_part=~(opens & closes))
+        return stretches, heads, place
 
     def substitutions(self, recordings: int) -> Floats:
         """Count, per recording, how often a segment has both a missed label and a false one."""

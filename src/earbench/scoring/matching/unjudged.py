@@ -1,7 +1,7 @@
 """Detections in stretches where the annotators could not tell, such as few-shot's `UNK`.
 
-Detections meet the true events first. One that is then wrong, but would have been right had the
-stretch been a true event, is left out: it is neither right nor wrong. A stretch is never missed.
+Detections are matched with the true events first. One that is then wrong, but would have been
+right had the stretch been a true event, is left out. A stretch is never missed.
 """
 
 import numpy as np

@@ -32,17 +32,14 @@ from earbench.scoring.metrics.rates import (
     time_columns,
 )
 from earbench.scoring.metrics.threshold_counts import (
-    CROSS,
-    DETECTION,
-    HIT,
     KINDS,
-    MOST_THRESHOLDS,
-    TRUTH,
+    Kind,
     ThresholdCounts,
-    pick_evenly,
+    entries,
     smallest_type,
     sum_by,
 )
+from earbench.scoring.metrics.thresholds import MOST_THRESHOLDS, pick_evenly
 from earbench.scoring.prepared import Prepared
 from earbench.scoring.spans import run_starts
 
@@ -59,13 +56,13 @@ _PSDS_OPTIONS = ("alpha_ct", "alpha_st", "max_efpr")
 
 @dataclass(frozen=True, eq=False)
 class _Steps:
-    """Columns of changes, sorted onto rungs: each label's levels, falling."""
+    """Changes of counts, arranged as the steps of curves: each label's levels, falling."""
 
     kind: Indices
     step: Indices
-    # One more than are used: the last changes nothing, and pads the rows of `blocks`.
+    # The number of steps. The last is an extra that changes nothing, and pads the rows of `blocks`.
     count: int
-    # Labels with about as many rungs as each other, and a row of rungs for each.
+    # Labels with about as many steps as each other, and a row of steps for each.
     blocks: list[tuple[Indices, Indices]]
 
     @classmethod
@@ -85,7 +82,7 @@ class _Steps:
         return cls(kind, step, padding + 1, blocks)
 
     def changes(self, totals: Floats) -> Floats:
-        """Arrange the totals of these columns by kind, resample and rung."""
+        """Arrange the totals of these columns by kind, resample and step."""
         plain = self.kind < len(KINDS)
         into = self.kind[plain] * self.count + self.step[plain]
         cells = sum_columns(totals[:, plain], into, len(KINDS) * self.count)
@@ -103,7 +100,9 @@ class _Area(Formula):
         number[_POOLED] = len(self.labels)
         self._stepped = [at for at, name in enumerate(columns) if len(name) > 2]
         steps = [columns[at] for at in self._stepped]
-        kinds = [CROSS + number[name[3]] if name[3:] else KINDS.index(name[0]) for name in steps]
+        kinds = [
+            Kind.CROSS + number[name[3]] if name[3:] else KINDS.index(name[0]) for name in steps
+        ]
         self._steps = _Steps.of(
             np.array(kinds, dtype=np.intp),
             np.array([number[name[1]] for name in steps], dtype=np.intp),
@@ -142,7 +141,7 @@ class AveragePrecision(_Area):
             cases[:, -1] *= (totals[:, self._seen] > 0).sum(axis=1)
         for labels, rows in self._steps.blocks:
             counts = changes[:, :, rows].cumsum(axis=-1)
-            truth[:, labels] = counts[TRUTH, ..., -1]
+            truth[:, labels] = counts[Kind.TRUTH, ..., -1]
             areas["average_precision"][:, labels] = average_precision(counts, self._options["mode"])
             if self._has_cases:
                 areas["auroc"][:, labels] = auroc(counts, cases[:, labels])
@@ -172,7 +171,7 @@ def tally_areas(
     `exact` has each metric's areas for the true labels, and then for the pool. `cases` is the
     number of segments or clips in each recording.
     """
-    counts = counts.select(counts.kind < len(KINDS))
+    counts = counts.without_cross_triggers()
     labels = [*data.labels, _POOLED]
     if len(true_labels) > _MOST_LABELS or len((seen := counts.summed(0)).kind) > _MOST_ENTRIES:
         return None
@@ -192,7 +191,7 @@ def tally_areas(
         rough = dict(zip([*formula.labels, _POOLED], areas[0], strict=True))
         true = dict(zip([*true_labels, _POOLED], exact[metric], strict=True))
         errors = np.array([true[name] - rough[name] if name in rough else 0 for name in labels])
-        truth = counts.select((counts.kind == TRUTH) & (np.abs(errors[counts.label]) > 1e-13))
+        truth = counts.select((counts.kind == Kind.TRUTH) & (np.abs(errors[counts.label]) > 1e-13))
         shares = replace(truth, amount=truth.amount * errors[truth.label])
         tally = _with_per_label(tally, _CORRECTIONS[metric], labels, shares)
     return tally
@@ -225,8 +224,10 @@ class _Roc:
         classes = (true_seconds > 0).sum(axis=1)[:, None]
         self._defined = (seconds > 0) & (classes[:, 0] > 0)
         changes = steps.changes(totals)
-        cross = steps.kind >= CROSS
-        cross_rates = ratio(totals[:, cross] * 3600, true_seconds[:, steps.kind[cross] - CROSS])
+        cross = steps.kind >= Kind.CROSS
+        cross_rates = ratio(
+            totals[:, cross] * 3600, true_seconds[:, steps.kind[cross] - Kind.CROSS]
+        )
         cross_rates = sum_columns(np.nan_to_num(cross_rates), steps.step[cross], steps.count)
         cross_rates *= options["alpha_ct"] / np.maximum(classes - 1, 1)
 
@@ -234,7 +235,7 @@ class _Roc:
         self.of_label: dict[int, tuple[Floats, Floats]] = {}
         points = [np.zeros((3, len(totals), 1))]
         for labels, rows in steps.blocks:
-            truth, hit, false = changes[:DETECTION, :, rows].cumsum(axis=-1)
+            truth, hit, false = changes[: Kind.DETECTION, :, rows].cumsum(axis=-1)
             efpr = ratio(false * 3600, seconds[:, None, None]) + cross_rates[:, rows].cumsum(-1)
             order = efpr.argsort(kind="stable")
             efpr = np.take_along_axis(efpr, order, axis=-1).clip(0)
@@ -268,11 +269,10 @@ class _Roc:
 def tally_psds(data: Prepared, counts: ThresholdCounts) -> tuple[Tally, PsdRoc | None]:
     """Tally a sweep, and return its curve too, if there is one."""
     options = {name: data.scoring.option(name) for name in _PSDS_OPTIONS}
-    counts = _with_truth(counts.select(counts.kind != DETECTION))
+    counts = _with_truth(counts.select(counts.kind != Kind.DETECTION))
     truth, seconds = data.truth, data.seconds
-    lengths = ThresholdCounts.of(
-        TRUTH, truth.recording, truth.label, 0, truth.end - truth.start
-    ).summed(0)
+    true_s = truth.end - truth.start
+    lengths = entries(Kind.TRUTH, truth.recording, truth.label, 0, true_s).summed(0)
     tally = _tally("psds", data.names, data.labels, _thinned(counts), options)
     tally = _with_per_label(tally, "truth_seconds", data.labels, lengths)
     tally = tally.with_columns({(name,): values for name, values in time_columns(seconds).items()})
@@ -294,7 +294,7 @@ def tally_psds(data: Prepared, counts: ThresholdCounts) -> tuple[Tally, PsdRoc |
 
 def _with_truth(counts: ThresholdCounts) -> ThresholdCounts:
     """Drop the labels that are never true, which have no curve."""
-    return counts.select(np.isin(counts.label, counts.label[counts.kind == TRUTH]))
+    return counts.select(np.isin(counts.label, counts.label[counts.kind == Kind.TRUTH]))
 
 
 def _thinned(counts: ThresholdCounts) -> ThresholdCounts:
@@ -305,18 +305,14 @@ def _thinned(counts: ThresholdCounts) -> ThresholdCounts:
     for label, part in counts.by_label():
         levels = np.unique(part.level)
         if len(levels) > most:
-            levels = np.union1d(
-                pick_evenly(np.unique(part.level[part.kind == HIT]), most), levels[[0, -1]]
-            )
+            of_hits = pick_evenly(np.unique(part.level[part.kind == Kind.HIT]), most)
+            levels = np.union1d(of_hits, levels[[0, -1]])
         step = levels.searchsorted(part.level, "right") - 1
         shape = (part.recording.max() + 1, part.kind.max() + 1, len(levels))
-        cells, amount = sum_by(
-            np.ravel_multi_index((part.recording, part.kind, step), shape), part.amount
-        )
+        cell = np.ravel_multi_index((part.recording, part.kind, step), shape)
+        cells, amount = sum_by(cell, part.amount)
         recording, kind, step = np.unravel_index(cells, shape)
-        parts.append(
-            ThresholdCounts(recording, np.full(len(cells), label), kind, levels[step], amount)
-        )
+        parts.append(entries(kind, recording, np.full(len(cells), label), levels[step], amount))
     return ThresholdCounts.join(parts)
 
 
@@ -330,20 +326,16 @@ def _tally(
     step = _Steps.of(counts.kind, counts.label, counts.level).step
     _, first, column = np.unique(step << 32 | counts.kind, return_index=True, return_inverse=True)
     heads = counts.select(first)
-    columns: list[Column] = [
-        (KINDS[kind], labels[label], repr(level))
-        if kind < CROSS
-        else ("cross", labels[label], repr(level), labels[kind - CROSS])
-        for kind, label, level in zip(
-            heads.kind.tolist(), heads.label.tolist(), heads.level.tolist(), strict=True
-        )
-    ]
+    columns: list[Column] = []
+    for kind, label, level in zip(heads.kind, heads.label, heads.level.tolist(), strict=True):
+        if kind < len(KINDS):
+            columns.append((KINDS[kind], labels[label], repr(level)))
+        else:
+            columns.append(("cross", labels[label], repr(level), labels[kind - len(KINDS)]))
     return Tally(formula, names, columns, counts.recording, column, counts.amount, options)
 
 
-def _with_per_label(
-    tally: Tally, name: str, labels: Sequence[str], entries: ThresholdCounts
-) -> Tally:
-    used, column = np.unique(entries.label, return_inverse=True)
+def _with_per_label(tally: Tally, name: str, labels: Sequence[str], more: ThresholdCounts) -> Tally:
+    used, column = np.unique(more.label, return_inverse=True)
     columns = [(name, labels[label]) for label in used.tolist()]
-    return tally.with_entries(columns, entries.recording, column, entries.amount)
+    return tally.with_entries(columns, more.recording, column, more.amount)

@@ -13,7 +13,9 @@ from earbench.core.formulas import ratio
 from earbench.scoring.matching.segments import segments_of
 from earbench.scoring.metrics.counting import count_events
 from earbench.scoring.metrics.rates import precision_recall_f1
-from earbench.scoring.metrics.threshold_counts import KINDS
+from earbench.scoring.metrics.threshold_counts import (
+    KINDS,
+)
 from earbench.scoring.prepared import Prepared
 from earbench.scoring.spans import place_in_run
 
@@ -47,7 +49,7 @@ def chance_scores(data: Prepared) -> dict[str, float]:
 def _count(data: Prepared, recording: Indices, label: Indices, stands_for: Indices) -> Floats:
     """Return the counts, by kind, of detections that last their whole recordings."""
     counts = count_events(data, data.always_on(recording, label))
-    counts = counts.select(counts.kind < len(KINDS))
+    counts = counts.without_cross_triggers()
     stand_in = np.full(len(data.names), -1)
     repeats = np.ones(len(data.names))
     several = stands_for > 1

@@ -1,7 +1,7 @@
-"""What was taken for what.
+"""The confusion matrix: which label the tool gave to the true events of each label.
 
-Every true event is in one cell. A miss is put down to a false alarm with another label that would
-have matched it, if there is one, and that false alarm then leaves the margin. Segment mode counts
+A miss is paired with a false alarm of another label that would have matched it, if there is one.
+The remaining misses and false alarms form the last column and row, the margin. Segment mode counts
 events here too.
 """
 
@@ -10,20 +10,21 @@ import numpy as np
 from earbench.core.details.scoring import Confusion, ConfusionCell
 from earbench.scoring.matching.modes import Matching, match_by_overlap, match_events
 from earbench.scoring.metrics.curves import MOST_LABELS
-from earbench.scoring.metrics.threshold_counts import sum_by
+from earbench.scoring.metrics.threshold_counts import (
+    sum_by,
+)
 from earbench.scoring.prepared import Prepared
 from earbench.scoring.side import Side
 
 
 def describe_confusion(data: Prepared, found: Side, matching: Matching) -> Confusion:
-    """Count what was taken for what."""
+    """Count the events in each cell, for the commonest labels."""
     truth, scoring, margin = matching.truth, data.scoring, len(data.labels)
     missed = truth.select(~matching.hit).ignoring_labels()
     false = found.select(~matching.right).ignoring_labels()
-    partner = (match_by_overlap if scoring.mode == "psds" else match_events)(
-        missed, false, scoring
-    ).partner
-    # The last entry serves the partner -1.
+    match = match_by_overlap if scoring.mode == "psds" else match_events
+    partner = match(missed, false, scoring).partner
+    # A miss without a partner has the index -1, and so gets the appended margin.
     taken_for = np.append(false.label, margin)[partner]
     taken_for[taken_for == missed.label] = margin
     explained = np.bincount(partner[taken_for != margin], minlength=len(false))

@@ -1,17 +1,10 @@
-"""From the verdicts on events to a ledger."""
+"""Counting hits, false alarms and cross-triggers from the verdicts on events."""
 
 import numpy as np
 
 from earbench.scoring.matching.modes import Matching, covered_share, find_overlaps, match_events
 from earbench.scoring.matching.segments import Segments
-from earbench.scoring.metrics.threshold_counts import (
-    CROSS,
-    DETECTION,
-    FALSE,
-    HIT,
-    TRUTH,
-    ThresholdCounts,
-)
+from earbench.scoring.metrics.threshold_counts import Kind, ThresholdCounts, entries
 from earbench.scoring.options import Scoring
 from earbench.scoring.prepared import Prepared
 from earbench.scoring.side import Side
@@ -33,15 +26,13 @@ def count_events(data: Prepared, found: Side, matching: Matching | None = None) 
         # sed_scores_eval, which scores frames, does.
         if not data.joins_frames:
             false &= ~(found.start >= data.duration[found.recording])
+    hit_score = found.score[matching.partner[hit]]
+    false_score, false_count = found.score[false], count[false]
     parts += [
-        ThresholdCounts.of(TRUTH, truth.recording, truth.label, np.inf),
-        ThresholdCounts.of(
-            HIT, truth.recording[hit], truth.label[hit], found.score[matching.partner[hit]]
-        ),
-        ThresholdCounts.of(
-            FALSE, found.recording[false], found.label[false], found.score[false], count[false]
-        ),
-        ThresholdCounts.of(DETECTION, found.recording, found.label, found.score, count),
+        entries(Kind.TRUTH, truth.recording, truth.label, np.inf),
+        entries(Kind.HIT, truth.recording[hit], truth.label[hit], hit_score),
+        entries(Kind.FALSE, found.recording[false], found.label[false], false_score, false_count),
+        entries(Kind.DETECTION, found.recording, found.label, found.score, count),
     ]
     return ThresholdCounts.join(parts)
 
@@ -49,17 +40,12 @@ def count_events(data: Prepared, found: Side, matching: Matching | None = None) 
 def _cross_triggers(truth: Side, false: Side, cttc: float) -> list[ThresholdCounts]:
     """Find the false alarms that true events of another label cover well enough."""
     parts = []
-    for detection, true in find_overlaps(
-        false.ignoring_labels(), truth.ignoring_labels(), Scoring()
-    ).pairs():
+    overlaps = find_overlaps(false.ignoring_labels(), truth.ignoring_labels(), Scoring())
+    for detection, true in overlaps.pairs():
         share = covered_share(false, detection, truth, true)
         both, position = np.unique(detection << 32 | truth.label[true], return_inverse=True)
         detection, other = both >> 32, both & 0xFFFFFFFF
         crossed = (np.bincount(position, share) >= cttc) & (other != false.label[detection])
-        triggers = false.select(detection[crossed])
-        parts.append(
-            ThresholdCounts.of(
-                CROSS + other[crossed], triggers.recording, triggers.label, triggers.score
-            )
-        )
+        kind, found = Kind.CROSS + other[crossed], false.select(detection[crossed])
+        parts.append(entries(kind, found.recording, found.label, found.score))
     return parts

@@ -13,15 +13,11 @@ from earbench.core.formulas import ratio
 from earbench.scoring.labels import label_key
 from earbench.scoring.metrics.rates import precision_recall_f1
 from earbench.scoring.metrics.threshold_counts import (
-    DETECTION,
-    HIT,
     KINDS,
-    MOST_THRESHOLDS,
-    TRUTH,
+    Kind,
     ThresholdCounts,
-    pick_evenly,
 )
-from earbench.scoring.metrics.thresholds import short_threshold
+from earbench.scoring.metrics.thresholds import MOST_THRESHOLDS, pick_evenly, short_threshold
 from earbench.scoring.prepared import Prepared
 
 MOST_LABELS = 100
@@ -65,9 +61,9 @@ class Curve:
 
     @classmethod
     def of(cls, counts: ThresholdCounts, mode: str, scores: Floats) -> "Curve":
-        """Accumulate the ledger of detections that have these scores."""
-        counts = counts.select(counts.kind < len(KINDS))
-        # The infinite level, at which no score is enough, is there even if the ledger is empty.
+        """Accumulate the counts of detections that have these scores."""
+        counts = counts.without_cross_triggers()
+        # The infinite level, at which no score is enough, is there even if nothing was counted.
         falling, step = np.unique(np.append(-counts.level, -np.inf), return_inverse=True)
         changes = np.bincount(
             counts.kind * len(falling) + step[:-1], counts.amount, len(KINDS) * len(falling)
@@ -78,59 +74,45 @@ class Curve:
     @property
     def truth(self) -> float:
         """How much there was to find."""
-        return float(self.counts[TRUTH, -1])
+        return float(self.counts[Kind.TRUTH, -1])
 
     def average_precision(self) -> float:
         """Return the area under the curve, or NaN if nothing is true."""
         return float(average_precision(self.counts, self.mode))
 
-    def best(self) -> tuple[float, float] | None:
-        """Return the threshold that gives the best F1, and that F1; None if there are no scores.
+    def best(self) -> tuple[float, float]:
+        """Return the threshold that gives the best F1, and that F1; NaN if there are no scores.
 
         Of equally good thresholds it is the strictest, so it keeps nothing if nothing is right.
         """
         if not len(self.scores):
-            return None
+            return np.nan, np.nan
         f1 = self._rates(self.counts)[2]
         step = np.nan_to_num(f1).argmax()
         return short_threshold(self.levels[step], self.scores), float(f1[step])
 
     def points(self, applied: float | None) -> CurvePoints:
         """Return some of the points, among them the best one and that of the applied threshold."""
-        best = self.best()
+        best = self.best()[0] if len(self.scores) else None
         finite = self.levels[np.isfinite(self.levels)]
         # Half are spread over the recall, or a crowd of low scores would take all of them.
-        gaining = self.levels[
-            (np.diff(self.counts[HIT], prepend=0) != 0) & np.isfinite(self.levels)
-        ]
+        gains_hits = np.diff(self.counts[Kind.HIT], prepend=0) != 0
+        gaining = self.levels[gains_hits & np.isfinite(self.levels)]
         if len(finite) > MOST_THRESHOLDS:
-            finite = np.append(
-                *(pick_evenly(part, MOST_THRESHOLDS // 2) for part in (finite, gaining))
-            )
-        named = [value for value in (applied, best and best[0]) if value is not None]
+            half = MOST_THRESHOLDS // 2
+            finite = np.append(pick_evenly(finite, half), pick_evenly(gaining, half))
+        named = [value for value in (applied, best) if value is not None]
         short = [short_threshold(level, self.scores) for level in finite.tolist()]
         thresholds = np.union1d(short, named)
         step = (-self.levels).searchsorted(-thresholds, "right") - 1
         counts = np.where(step >= 0, self.counts[:, step], 0)
-        truth, hit, false, _ = counts
-        tp, fn, fp, detections = np.array(
-            [hit, truth - hit, false, counts[DETECTION]], np.int64
-        ).tolist()
+        truth, tp, fp, found = counts.astype(np.int64).tolist()
+        fn = np.subtract(truth, tp).tolist()
         precision, recall, f1 = (
             [None if math.isnan(value) else value for value in values.round(6).tolist()]
             for values in self._rates(counts)
         )
-        return CurvePoints(
-            thresholds.tolist(),
-            tp,
-            fn,
-            fp,
-            detections,
-            precision,
-            recall,
-            f1,
-            best[0] if best else None,
-        )
+        return CurvePoints(thresholds.tolist(), tp, fn, fp, found, precision, recall, f1, best)
 
     def _rates(self, counts: Floats) -> tuple[Floats, Floats, Floats]:
         truth, hit, false, detection = counts
@@ -140,9 +122,8 @@ class Curve:
 def describe_curves(data: Prepared, overall: Curve, curves: Mapping[str, Curve]) -> PrecisionRecall:
     """Return the overall curve, and those of the labels with the most true events."""
     scoring = data.scoring
-    shown = sorted(
-        sorted(curves, key=lambda name: -curves[name].truth)[:MOST_LABELS], key=label_key
-    )
+    commonest = sorted(curves, key=lambda name: -curves[name].truth)[:MOST_LABELS]
+    shown = sorted(commonest, key=label_key)
     applied: Any = scoring.threshold
     common = applied
     if isinstance(applied, Mapping):

@@ -34,9 +34,8 @@ class Denominators:
         cell = np.ravel_multi_index((kinds[column], group[tally.row[kept]], places[column]), shape)
         counts = np.bincount(cell, tally.count[kept], int(np.prod(shape))).reshape(shape)
         self._by_label = dict(zip(_KINDS, counts[:, :, :-1].astype(float), strict=True))
-        self._pooled = dict(
-            zip(_KINDS, counts.sum(axis=2, keepdims=True, dtype=float), strict=True)
-        )
+        pooled = counts.sum(axis=2, keepdims=True, dtype=float)
+        self._pooled = dict(zip(_KINDS, pooled, strict=True))
 
     def of(
         self, metric: str, values: Floats, *, by_label: bool = False, is_macro: bool = False

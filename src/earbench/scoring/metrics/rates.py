@@ -1,4 +1,4 @@
-"""Precision, recall and their kin, from a tally of the formula "counts".
+"""Precision, recall, F1 and the other rates, from a tally of the formula "counts".
 
 Columns per label: (kind, label), where the kind is "truth", "hit" (true events found), "false"
 (false alarms) or "detection". Columns for all labels: ("substitution",), ("seconds",), ("untimed",)
@@ -17,10 +17,8 @@ from earbench.core.measurements import Where
 from earbench.core.stats import Column, Tally
 from earbench.scoring.labels import number_labels
 from earbench.scoring.metrics.threshold_counts import (
-    DETECTION,
-    FALSE,
     KINDS,
-    TRUTH,
+    Kind,
     ThresholdCounts,
 )
 
@@ -53,8 +51,8 @@ def tally_counts(
     overall: Mapping[str, Floats],
     parameters: Mapping[str, Any],
 ) -> Tally:
-    """Tally a ledger, whatever its levels, with more columns that have a value per recording."""
-    counts = counts.select(counts.kind < len(KINDS)).summed(0)
+    """Tally the counts of all levels together. `overall` adds columns that have no label."""
+    counts = counts.without_cross_triggers().summed(0)
     used, column = np.unique(counts.label * len(KINDS) + counts.kind, return_inverse=True)
     columns: list[Column] = [
         (KINDS[cell % len(KINDS)], labels[cell // len(KINDS)]) for cell in used.tolist()
@@ -78,7 +76,7 @@ class Rates(Formula):
             for at in self._labelled
         ]
         self._cells = np.array(cells, dtype=np.intp)
-        self.truth_columns = [at for at in self._labelled if columns[at][0] == KINDS[TRUTH]]
+        self.truth_columns = [at for at in self._labelled if columns[at][0] == KINDS[Kind.TRUTH]]
 
     def counts(self, totals: Floats) -> Floats:
         """Arrange totals by kind, resample and label."""
@@ -100,8 +98,8 @@ class Rates(Formula):
         macro = [(name, MACRO, self._macro(name, per_label[name], counts)) for name in per_label]
         if "seconds" in plain:
             hours = np.where(plain["untimed"] > 0, np.nan, plain["seconds"] / 3600)
-            overall.append(("false_alarms_per_hour", {}, ratio(pooled[FALSE], hours)))
-            per_label["false_alarms_per_hour"] = ratio(counts[FALSE], hours[:, None])
+            overall.append(("false_alarms_per_hour", {}, ratio(pooled[Kind.FALSE], hours)))
+            per_label["false_alarms_per_hour"] = ratio(counts[Kind.FALSE], hours[:, None])
         overall += [
             (name, {}, ratio(seconds, plain["timed"]))
             for name, seconds in plain.items()
@@ -141,7 +139,7 @@ class Rates(Formula):
     def _macro(self, name: str, values: Floats, counts: Floats) -> Floats:
         if name != "error_rate" and not self._legacy:
             # As in scikit-learn, each label that is true or detected counts in all three means.
-            present = counts[TRUTH] + counts[DETECTION] > 0
+            present = counts[Kind.TRUTH] + counts[Kind.DETECTION] > 0
             values = np.where(present & np.isnan(values), 0.0, values)
         return mean_of_defined(values)
 

@@ -1,4 +1,8 @@
-"""From tallies to measurements: on the whole set, and with each recording left out."""
+"""The figures of tallies, each with its interval.
+
+Each figure is computed on all recordings, and again without each group of them (the jackknife).
+`core.intervals` chooses the groups and turns that spread into an interval.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 
@@ -28,15 +32,6 @@ _FORMULAS: dict[str, Callable[[Tally], Formula]] = {
 # Formulas make several arrays as wide as their tally.
 _ROOM_PER_COLUMN = 4
 _MOST_LABELS_WITH_INTERVALS = 2000
-
-
-def recompute(tally: Tally, weights: Floats) -> list[tuple[str, Where, Floats]]:
-    """Return each rate that a tally covers, with one value per row of weights; NaN if undefined.
-
-    A row has a weight per recording. A row of ones gives the reported values.
-    """
-    formula = formula_of(tally)
-    return list(formula(tally.totals(weights)).named(formula.labels))
 
 
 def estimate(tallies: Sequence[Tally], seed: int) -> list[Estimate]:

@@ -1,4 +1,4 @@
-"""Counting at every threshold, or at separate operating points."""
+"""Counting at every threshold, or at each of several operating points."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -6,12 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from earbench.scoring.metrics.counting import count_events
-from earbench.scoring.metrics.threshold_counts import (
-    MOST_THRESHOLDS,
-    TRUTH,
-    ThresholdCounts,
-    pick_evenly,
-)
+from earbench.scoring.metrics.threshold_counts import Kind, ThresholdCounts
+from earbench.scoring.metrics.thresholds import MOST_THRESHOLDS, pick_evenly
 from earbench.scoring.prepared import Prepared
 from earbench.scoring.side import merge
 
@@ -33,10 +29,8 @@ def sweep(data: Prepared) -> ThresholdCounts:
     levels = pick_evenly(np.unique(detections.score), count)
     if isinstance(data.scoring.threshold, int | float):
         levels = np.union1d(levels, [data.scoring.threshold])
-    return as_changes(
-        (level, count_events(data, data.postprocess(detections.score >= level)))
-        for level in levels[::-1]
-    )
+    outputs = ((level, data.postprocess(detections.score >= level)) for level in levels[::-1])
+    return as_changes((level, count_events(data, found)) for level, found in outputs)
 
 
 def as_changes(points: Iterable[tuple[float, ThresholdCounts]]) -> ThresholdCounts:
@@ -48,4 +42,4 @@ def as_changes(points: Iterable[tuple[float, ThresholdCounts]]) -> ThresholdCoun
         changes.append(ThresholdCounts.join([counts, *undo]).summed(level))
         undo = [replace(counts, amount=-counts.amount)]
     joined = ThresholdCounts.join(changes)
-    return replace(joined, level=np.where(joined.kind == TRUTH, np.inf, joined.level))
+    return replace(joined, level=np.where(joined.kind == Kind.TRUTH, np.inf, joined.level))

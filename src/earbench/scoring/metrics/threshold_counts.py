@@ -1,23 +1,37 @@
-"""What each recording adds to each label's counts, and down to which threshold it does so."""
+"""Hits, misses and false alarms for each recording and label, at every score threshold.
 
-from collections.abc import Iterator, Sequence
+They are kept as changes: an entry says what a count gains once the threshold has fallen to the
+entry's level. Summing from the highest level down gives a whole curve in one pass.
+"""
+
+from collections.abc import Iterator
 from dataclasses import dataclass
+from enum import IntEnum
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from earbench.core.events import Floats, Indices, Mask
+from earbench.core.events import Floats, Indices
+from earbench.scoring.columns import Columns
 
-# Kinds of entry. A cross-trigger on the label numbered n is of kind CROSS + n.
-TRUTH, HIT, FALSE, DETECTION, CROSS = range(5)
+
+class Kind(IntEnum):
+    """What an entry counts. A cross-trigger on the label numbered n is of kind CROSS + n."""
+
+    TRUTH = 0
+    HIT = 1
+    FALSE = 2
+    DETECTION = 3
+    CROSS = 4
+
+
+# How the columns of a tally name the kinds before CROSS.
 KINDS = ("truth", "hit", "false", "detection")
-
-MOST_THRESHOLDS = 200
 
 
 @dataclass(frozen=True, eq=False)
-class ThresholdCounts:
+class ThresholdCounts(Columns):
     """Entry i adds `amount[i]` to one kind of count, at every threshold up to `level[i]`."""
 
     recording: Indices
@@ -26,26 +40,9 @@ class ThresholdCounts:
     level: Floats
     amount: Floats
 
-    @classmethod
-    def of(cls, kind: Any, recording: Indices, label: Indices, level: Any, amount: Any = 1) -> Self:
-        """Build entries; a kind, level or amount may be one for all."""
-        count = len(recording)
-        numbers = (np.full(count, value, dtype=float) for value in (level, amount))
-        return cls(recording, label, np.full(count, kind, dtype=np.intp), *numbers)
-
-    @classmethod
-    def join(cls, parts: Sequence[Self]) -> Self:
-        """Join end to end."""
-        columns = zip(*(vars(part).values() for part in parts), strict=True)
-        return cls(*(np.concatenate(column) for column in columns))
-
-    def select(self, which: Mask | Indices) -> Self:
-        """Return the entries at a mask or at some positions."""
-        if which.dtype == bool:
-            if which.all():
-                return self
-            which = which.nonzero()[0]  # several times as fast as a mask for each column
-        return type(self)(*[column[which] for column in vars(self).values()])
+    def without_cross_triggers(self) -> Self:
+        """Return the entries of the four plain kinds."""
+        return self.select(self.kind < Kind.CROSS)
 
     def by_label(self) -> Iterator[tuple[int, Self]]:
         """Yield each label that occurs, with its entries."""
@@ -53,18 +50,26 @@ class ThresholdCounts:
         labels = sizes.nonzero()[0]
         if len(labels) == 1:
             return iter([(int(labels[0]), self)])
-        members = np.split(
-            smallest_type(self.label).argsort(kind="stable"), sizes[labels].cumsum()[:-1]
-        )
+        order = smallest_type(self.label).argsort(kind="stable")
+        members = np.split(order, sizes[labels].cumsum()[:-1])
         return zip(labels.tolist(), map(self.select, members), strict=False)
 
-    def summed(self, level: float) -> Self:
+    def summed(self, level: float) -> "ThresholdCounts":
         """Return one entry, at `level`, for each recording, label and kind that is not zero."""
         labels, kinds = self.label.max(initial=0) + 1, self.kind.max(initial=0) + 1
         cell = (self.recording * labels + self.label) * kinds + self.kind
         cells, amount = sum_by(cell, self.amount)
         recording, label = np.divmod(cells // kinds, labels)
-        return self.of(cells % kinds, recording, label, level, amount)
+        return entries(cells % kinds, recording, label, level, amount)
+
+
+def entries(
+    kind: Any, recording: Indices, label: Indices, level: Any, amount: Any = 1
+) -> ThresholdCounts:
+    """Build entries. The kind, the level and the amount may each be one value for all."""
+    count = len(recording)
+    numbers = (np.full(count, value, dtype=float) for value in (level, amount))
+    return ThresholdCounts(recording, label, np.full(count, kind, dtype=np.intp), *numbers)
 
 
 def sum_by(key: Indices, amount: Floats) -> tuple[Indices, Floats]:
@@ -81,10 +86,3 @@ def sum_by(key: Indices, amount: Floats) -> tuple[Indices, Floats]:
 def smallest_type(numbers: Indices) -> NDArray[Any]:
     """Return numbers from 0 up in the smallest type, since NumPy sorts small types much faster."""
     return numbers.astype(np.min_scalar_type(numbers.max(initial=0)))
-
-
-def pick_evenly(values: NDArray[Any], most: int) -> NDArray[Any]:
-    """Pick at most so many values, evenly, with the first and the last."""
-    if len(values) <= most:
-        return values
-    return values[np.linspace(0, len(values) - 1, most).round().astype(np.intp)]

@@ -6,18 +6,30 @@ too long for that, and once it is rounded it may no longer keep its own detectio
 
 import math
 from decimal import ROUND_FLOOR, Context, Decimal
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from earbench.core.events import Floats
+
+# The most points that a stored curve has.
+MOST_THRESHOLDS = 200
 
 _TWO_DIGITS_DOWN = Context(prec=2, rounding=ROUND_FLOOR)
 # Above every probability, so that it keeps nothing of other recordings either.
 _ABOVE_PROBABILITIES = 1.1
 
 
+def pick_evenly(values: NDArray[Any], most: int) -> NDArray[Any]:
+    """Pick at most `most` values, evenly spaced, among them the first and the last."""
+    if len(values) <= most:
+        return values
+    return values[np.linspace(0, len(values) - 1, most).round().astype(np.intp)]
+
+
 def short_threshold(level: float, scores: Floats) -> float:
-    """Return a short number that keeps the same of some distinct, rising `scores` as `level`."""
+    """Return a short threshold that keeps the same `scores` (distinct, rising) as `level`."""
     dropped = int(np.searchsorted(scores, level))
     if dropped == len(scores):
         return _above(float(scores[-1]) if dropped else 0.0)
