@@ -8,9 +8,8 @@ from scipy import stats
 from suite_kit import PYTHON, lines_of, value, write, write_audio, write_suite
 
 from earbench.commands.compare import compare
-from earbench.commands.shared.uncertainty import mean_interval
 from earbench.commands.suites.bench.run import run_bench
-from earbench.core.intervals import ratio_interval
+from earbench.core.intervals import mean_interval, ratio_interval
 from earbench.errors import EarbenchError
 from earbench.report import render
 

@@ -257,8 +257,8 @@ def test_without_calls_false_alarms_gate_in_place_of_f1():
 def ratio_run(metrics, *, kind="test", names="{}.wav", where=(), **counts):
     """A run as a task makes it that declares only ratios. The first is the headline."""
     run, where = new_run(kind, "simulation", {}), {"tool": "t", **dict(where)}
-    rows = [names.format(at) for at in range(len(next(iter(counts.values()))))]
-    found = measure_ratios(metrics, rows, counts, where)
+    rows = [dict(zip(counts, row, strict=True)) for row in zip(*counts.values(), strict=True)]
+    found = measure_ratios(metrics, [(names.format(at), x) for at, x in enumerate(rows)], where)
     run.measurements = [x for x in found if isinstance(x, Measurement)]
     run.details = [x for x in found if isinstance(x, Detail)]
     run.details.append(declare(metrics, where, headline=metrics[0].name))

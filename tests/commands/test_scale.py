@@ -10,8 +10,8 @@ from suite_kit import value, write
 
 from earbench.commands.identifiers.planning import choose_identifiers
 from earbench.commands.identifiers.scale.run import choose_sizes, run_scale
+from earbench.commands.identifiers.scale.scores import growth_exponent
 from earbench.commands.shared.placement import Placement
-from earbench.commands.shared.uncertainty import growth_exponent
 from earbench.report import render
 from earbench.report.terminal import render_text
 from earbench.targets.local import LocalTarget

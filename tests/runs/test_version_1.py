@@ -37,7 +37,11 @@ def test_a_saved_and_an_exported_run_open_whole(folder, monkeypatch, reference):
     exported = json.loads((folder / "run.json").read_text())
     assert exported.pop("format_version") == 1
     assert len(exported["cases"]) == 24
-    assert_kept(exported, json.loads(render(find_run(reference), "json")))
+    opened = json.loads(render(find_run(reference), "json"))
+    # The declarations of its metrics are added after its own details.
+    added = opened["details"][len(exported["details"]) :]
+    assert {detail["kind"] for detail in added} == {"summary"}
+    assert_kept(exported, opened | {"details": opened["details"][: -len(added)]})
 
 
 def test_the_run_is_reported_without_its_recordings(folder, earbench):

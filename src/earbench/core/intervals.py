@@ -141,6 +141,11 @@ def ratio_interval(numerators: ArrayLike, denominators: ArrayLike, scale: Scale)
     return pooled_estimate(sums, lambda x: x[:, 0] / x[:, 1], sums[:, 1], scale)[1]
 
 
+def mean_interval(values: ArrayLike) -> Interval | None:
+    """Return the interval of a mean of positive values, such as times."""
+    return ratio_interval(values, np.ones(np.size(values)), "positive")
+
+
 def pooled_estimate(
     sums: Floats, formula: Callable[[Floats], Floats], sizes: Floats, scale: Scale
 ) -> tuple[float, Interval | None]:

@@ -5,7 +5,7 @@ others of that name, the columns of its "numerator" and "denominator" (none for 
 whether it "counts_events".
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -33,12 +33,19 @@ class RatioCounts:
 
 
 def measure_ratios(
-    metrics: Sequence[Ratio],
-    recordings: Sequence[str],
-    counts: Mapping[str, ArrayLike],
-    where: Where,
+    metrics: Sequence[Ratio], cases: Iterable[tuple[str, Mapping[str, float]]], where: Where
 ) -> list[Measurement | Detail]:
-    """Measure each ratio. `counts` has, for each name of a count, one value per recording."""
+    """Measure each ratio from the name of each case's recording, and its counts by name."""
+    recordings: dict[str, int] = {}
+    counts: dict[str, list[float]] = {
+        name: [] for x in metrics for name in (x.numerator, x.denominator) if name
+    }
+    for recording, own in cases:
+        row = recordings.setdefault(recording, len(recordings))
+        for name, column in counts.items():
+            if row == len(column):
+                column.append(0)
+            column[row] += own.get(name, 0)
     found: list[Measurement | Detail] = []
     parts = []
     for metric in metrics:
@@ -52,7 +59,7 @@ def measure_ratios(
         found.append(metric.measured(value, where, ratio_interval(over, under, metric.scale)))
         counts_events = metric.counts_events and metric.scale in ("share", "count")
         parts.append(RatioCounts(metric.name, over, under, counts_events=counts_events))
-    return [*found, tally_ratios(recordings, parts).at(where)]
+    return [*found, tally_ratios(list(recordings), parts).at(where)]
 
 
 def tally_ratios(recordings: Sequence[str], parts: Sequence[RatioCounts]) -> Tally:

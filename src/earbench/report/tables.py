@@ -45,11 +45,8 @@ class Table:
 
 def subject_groups(run: Run) -> dict[str, list[Subject]]:
     """Group the subjects that share a table, under its title."""
-    from earbench.runs.migration_summaries import add_summaries  # TEMPORARY
-
-    details = add_summaries(run.measurements, run.details)
     groups: dict[str, list[Subject]] = {}
-    for subject in group_by_subject(run.measurements, details):
+    for subject in group_by_subject(run.measurements, run.details):
         title = words.joined(words.suite_name(subject.where), subject.summary.title)
         groups.setdefault(title, []).append(subject)
     return groups

@@ -40,8 +40,10 @@ def migrated_case(case: _Json, version: int) -> _Json:
 def _run_from_version_1(run: _Json) -> _Json:
     """A listing reads a run without its measurements and details, so they may be empty."""
     from earbench.runs.migration_comparisons import add_what_compare_reads
+    from earbench.runs.migration_summaries import add_summaries
 
-    return add_what_compare_reads(run)
+    # The measurements of a comparison are differences, which have no summary.
+    return add_what_compare_reads(run if run["kind"] == "compare" else add_summaries(run))
 
 
 def _case_from_version_1(case: _Json) -> _Json:

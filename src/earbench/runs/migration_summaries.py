@@ -5,6 +5,7 @@ here are a fixed copy of those. A new metric is never added to them.
 """
 
 from dataclasses import replace
+from typing import Any
 
 from earbench.core.details.costs import ReportedMetrics
 from earbench.core.details.summary import Column, Summary
@@ -34,15 +35,13 @@ _COUNTS = ("true_positives", "false_negatives", "false_positives")
 _STAND_INS = ["pass_rate", "false_positives", "loudness_accuracy", "stft_distance"]
 
 
-def add_summaries(measurements: list[Measurement], details: list[Detail]) -> list[Detail]:
-    """Return the details of a version 1 run as version 2 has them."""
-    subjects = [x for x in group_by_subject(measurements, details) if not x.summary.headline]
-    places = [x.where for x in subjects]
-    kept = [x for x in details if x.kind != Summary.kind or x.where not in places]
-    return [
-        *map(_with_event_counts, map(_with_level, kept)),
-        *(_summary(x).at(x.where) for x in subjects),
-    ]
+def add_summaries(run: dict[str, Any]) -> dict[str, Any]:
+    """Return the JSON of a version 1 run with its details as version 2 has them."""
+    details = [_with_event_counts(_with_level(Detail(**x))) for x in run["details"]]
+    subjects = group_by_subject((Measurement(**x) for x in run["measurements"]), details)
+    kept = [detail for detail in details if detail.kind != Summary.kind]
+    summaries = [_summary(subject).at(subject.where) for subject in subjects]
+    return run | {"details": [vars(detail) for detail in (*kept, *summaries)]}
 
 
 def _with_level(detail: Detail) -> Detail:
@@ -66,7 +65,8 @@ def _with_event_counts(detail: Detail) -> Detail:
 
 def _summary(subject: Subject) -> Summary:
     names = {x.metric: x for x in reversed(subject.measurements)}
-    headline = subject.measurements[0].metric
+    stated = (x.data["headline"] for x in subject.details if x.kind == "scoring")
+    headline = next(stated, subject.measurements[0].metric)
     reported = ReportedMetrics.first(subject.details)
     metrics = [version_1_metric(measured, reported) for measured in names.values()]
     summary = replace(subject.summary, metrics=metrics, headline=headline, stand_ins=_STAND_INS)
@@ -97,7 +97,7 @@ def version_1_metric(measured: Measurement, reported: ReportedMetrics | None) ->
     """Return the declaration that version 1 implied for a measurement."""
     name, role = measured.metric, _ROLES.get(measured.metric)
     if reported and name in reported.units:
-        role = "cost"
+        role = "cost" if measured.better or measured.unit in ("MB", "x") else None
     elif measured.unit in ("MB", "x"):
         role = role or "cost"
     title = _TITLES.get(name, name.replace("_", " "))

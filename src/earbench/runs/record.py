@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, Self, TypeVar
 
+from earbench.core.details.costs import Leak
 from earbench.core.events import NO_EVENTS, Events
 from earbench.errors import ExitCode
 
@@ -65,14 +66,6 @@ class Timing:
     cpu_s: float | None = None
     peak_rss_mb: float | None = None
     tree_rss_mb: float | None = None
-
-
-@dataclass(frozen=True)
-class Leak:
-    """Memory that a tool never gave back, and where it was allocated."""
-
-    size_bytes: int
-    origin: str
 
 
 @dataclass(frozen=True)

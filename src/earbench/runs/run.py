@@ -1,7 +1,7 @@
 """What a run holds, and its form as JSON. Every report and comparison is made from this alone."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal, Self
 
@@ -72,6 +72,14 @@ class Run:
         is_pooled = self.settings.get("shard") and self.kind != "scale"
         is_unsaid = is_pooled or self.settings.get("targets", ["local"]) == ["local"]
         return {"tool": tool} if is_unsaid else {"tool": tool, "target": target}
+
+    def add(self, found: Iterable[Measurement | Detail]) -> None:
+        """Add measurements and details."""
+        for item in found:
+            if isinstance(item, Measurement):
+                self.measurements.append(item)
+            else:
+                self.details.append(item)
 
     def conclude(self) -> None:
         """Set the status that the cases and requirements earn."""

@@ -9,7 +9,6 @@ A task is sent to workers, so it must be picklable.
 """
 
 from abc import ABC, abstractmethod
-from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -194,16 +193,7 @@ class Task(ABC, Generic[Truth, Result]):
     def summarise(self, cases: Iterable[CaseRecord], where: Where, seed: int) -> Figures:
         """Measure one tool under one condition. `cases` may be too many to hold in memory."""
         ratios = [metric for metric in self.metrics if isinstance(metric, Ratio)]
-        names = {name for x in ratios for name in (x.numerator, x.denominator) if name}
-        rows: dict[str, int] = {}
-        columns: dict[str, list[float]] = defaultdict(list)
-        for case in cases:
-            row = rows.setdefault(case.file, len(rows))
-            for name in sorted(names):
-                if row == len(columns[name]):
-                    columns[name].append(0)
-                columns[name][row] += case.counts.get(name, 0)
-        measured = measure_ratios(ratios, list(rows), columns, where)
+        measured = measure_ratios(ratios, ((case.file, case.counts) for case in cases), where)
         return Figures([*measured, declare(self.metrics, where)])
 
     def swept_metrics(self) -> Sequence[Metric]:

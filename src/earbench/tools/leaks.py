@@ -11,8 +11,8 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
+from earbench.core.details.costs import Leak
 from earbench.errors import EarbenchError
-from earbench.runs import Leak
 
 # How much slower a tool may be while it is traced.
 SLOWDOWN = 50

@@ -10,7 +10,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Protocol, Self
 
-from earbench.runs import Leak, Problem, Timing
+from earbench.core.details.costs import Leak
+from earbench.runs import Problem, Timing
 from earbench.targets.local import LocalTarget
 from earbench.targets.target import Target
 from earbench.tools.files import ToolFiles

@@ -18,7 +18,7 @@ from earbench.support.cache import data_digest
 from earbench.support.plugins import load_plugin, plugin_names
 from earbench.targets.target import LOCAL
 from earbench.tasks.detection.reading.keys import DetectorKeys
-from earbench.tasks.identification.task import Answer, Identification
+from earbench.tasks.identification.queries import Queries
 from earbench.tasks.identification.tools import build_identifier, is_identifier
 from earbench.tools.identifiers.presets import PRESETS
 from earbench.tools.identifiers.program import ProgramIdentifier
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from earbench.conditions import Condition
 
 _YAML = (".yml", ".yaml")
-_TASK = Identification()
+_TASK = Queries()
 
 
 @dataclass(frozen=True)
@@ -144,7 +144,7 @@ class Planner:
             track.path,
             tool,
             _TASK,
-            None if sources is None else Answer(sources),
+            sources,
             change=None if condition is None or condition.is_clean else condition,
             excerpt=excerpt,
             step=step,

@@ -19,8 +19,13 @@ TREE_MEMORY = Metric("tree_rss_mb", "memory of all processes", "MB", "lower", ro
 ERRORS = Metric("errors", "errors", "cases", "lower")
 # Each of these is a field of `Timing`.
 TIMINGS = (TIME, CPU_TIME, PEAK_MEMORY, TREE_MEMORY)
-TIMING_UNITS = {x.name: x.unit for x in TIMINGS}
 TALLIED_COSTS = (TIME.name, CPU_TIME.name, ERRORS.name, SPEED.name)
+# A suite may require these, but only `bench` measures them.
+TIMEOUTS = Metric("timeouts", "time-outs", "cases", "lower")
+LEAKED = Metric("leaked_bytes", "leaked bytes", "bytes", "lower")
+TIME_RATIO = Metric("wall_ratio", "time ratio", "x", "lower", role="cost")
+CPU_RATIO = Metric("cpu_ratio", "CPU time ratio", "x", "lower", role="cost")
+BENCH_ONLY = (TIMEOUTS, LEAKED, TIME_RATIO, CPU_RATIO)
 
 SPEED_COLUMN = Column(SPEED.title, SPEED.name, interval="never")
 ERRORS_COLUMN = Column(ERRORS.title, ERRORS.name, needs="nonzero")

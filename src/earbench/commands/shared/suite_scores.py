@@ -4,10 +4,10 @@ Each tool's task sums up its cases. What is measured of every tool is added here
 share of its cases that passed, and where it breaks under each sweep.
 """
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 
-from earbench.commands.shared.costs import ERRORS, SPEED, TIMINGS, measure_costs
+from earbench.commands.shared.costs import BENCH_ONLY, ERRORS, SPEED, TIMINGS, measure_costs
 from earbench.commands.shared.gates import applies, check_gate, needs_conditions
 from earbench.commands.shared.placement import Placement
 from earbench.commands.shared.sweeps import BREAKING_POINT, condition_where, measure_sweeps
@@ -23,7 +23,7 @@ _PASS_RATE = Ratio(
     "pass_rate", "share of cases passed", None, "higher", numerator="passed", denominator="cases"
 )
 _COSTS = tuple(metric.name for metric in (SPEED, *TIMINGS))
-_BENCH_ONLY = ("timeouts", "leaked_bytes", "wall_ratio", "cpu_ratio")
+_BENCH_ONLY = tuple(metric.name for metric in BENCH_ONLY)
 # What is measured of any tool, however well it does its task.
 RUN_METRICS = (*_COSTS, ERRORS.name, *_BENCH_ONLY)
 # What `require` may name besides the metrics of tasks.
@@ -66,8 +66,7 @@ def measure_suites(
                 found = [*score_cases(suite, cases, place, run, seed), *measure_costs(cases, place)]
                 if any(gate.metric == _PASS_RATE.name for gate in suite.gates):
                     found += _pass_rate(cases, place)
-            run.measurements += [item for item in found if isinstance(item, Measurement)]
-            run.details += [item for item in found if isinstance(item, Detail)]
+            run.add(found)
             for gate in suite.gates:
                 if checks_gates and applies(gate, where, placement.targets):
                     hint = _HINTS.get(gate.metric, "")
@@ -116,8 +115,6 @@ def _under_conditions(
 
 
 def _pass_rate(cases: list[CaseRecord], where: Where) -> _Found:
-    tried = Counter(case.file for case in cases)
-    passed = Counter(case.file for case in cases if case.status == "passed")
-    counts = {"passed": [passed[file] for file in tried], "cases": list(tried.values())}
+    counts = ((case.file, {"passed": case.status == "passed", "cases": 1}) for case in cases)
     declared = declare([_PASS_RATE], where, columns=[], stand_ins=[_PASS_RATE.name])
-    return [*measure_ratios([_PASS_RATE], list(tried), counts, where), declared]
+    return [*measure_ratios([_PASS_RATE], counts, where), declared]

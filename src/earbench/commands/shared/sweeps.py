@@ -6,11 +6,11 @@ lower is better, such as an error rate, rises towards it.
 """
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from earbench.core.details.summary import declare
 from earbench.core.details.sweep import BreakingPoint, Point, Sweep
-from earbench.core.measurements import Detail, Measurement, Where
+from earbench.core.measurements import Better, Detail, Measurement, Where
 from earbench.core.metrics import Metric, Ratio
 
 if TYPE_CHECKING:
@@ -25,13 +25,6 @@ _Scores = Sequence[tuple["Condition", Measurement | None]]
 _Curve = Sequence[tuple[float, float | None]]
 
 
-class Breaking(NamedTuple):
-    """A breaking point, or the reason why there is none."""
-
-    strength: float | None
-    reason: str = ""
-
-
 def condition_where(condition: "Condition") -> Where:
     """Say in a `where` which condition was used."""
     if condition.strength is None:
@@ -44,30 +37,40 @@ def condition_where(condition: "Condition") -> Where:
 
 
 def find_breaking_point(
-    clean: float | None, points: _Curve, chance: float | None = 0, *, rises: bool = False
-) -> Breaking:
+    clean: float | None,
+    points: _Curve,
+    chance: float | None = 0,
+    *,
+    rises: bool = False,
+    side: str = "higher",
+) -> BreakingPoint:
     """Interpolate where the score first gets halfway from `clean` to `chance`."""
     sign = -1 if rises else 1
     if clean is None or (clean == 0 and not rises):
-        return Breaking(None, f"the clean score is {'undefined' if clean is None else 'zero'}")
+        return BreakingPoint(
+            side, None, f"the clean score is {'undefined' if clean is None else 'zero'}"
+        )
     if chance is None:
-        return Breaking(None, "the metric declares no worst value")
+        return BreakingPoint(side, None, "the metric declares no worst value")
     if sign * (clean - chance) <= _ROUNDING:
-        return Breaking(None, f"the clean score is no better than chance, {chance:.3f}")
+        return BreakingPoint(side, None, f"the clean score is no better than chance, {chance:.3f}")
     half = (clean + chance) / 2
     last: tuple[float, float] | None = None
     for strength, score in points:
         if score is None:
-            return Breaking(None, f"the score at {strength:g} is undefined")
+            return BreakingPoint(side, None, f"the score at {strength:g} is undefined")
         if sign * (score - half) > 0:
             last = strength, score
         elif last:
-            return Breaking(last[0] + (strength - last[0]) * (last[1] - half) / (last[1] - score))
+            share = (last[1] - half) / (last[1] - score)
+            return BreakingPoint(side, last[0] + (strength - last[0]) * share)
         elif score == half:
-            return Breaking(strength)
+            return BreakingPoint(side, strength)
         else:
-            return Breaking(None, f"already broken at {strength:g}, the mildest strength")
-    return Breaking(None, f"not broken at {points[-1][0]:g}, the harshest strength")
+            return BreakingPoint(
+                side, None, f"already broken at {strength:g}, the mildest strength"
+            )
+    return BreakingPoint(side, None, f"not broken at {points[-1][0]:g}, the harshest strength")
 
 
 def measure_sweeps(
@@ -77,8 +80,6 @@ def measure_sweeps(
 
     `chance` is what a useless tool scores on these recordings, if that was measured.
     """
-    if isinstance(metric, str):  # TEMPORARY
-        metric = Metric(metric, metric, None, "higher")
     chance = _worst(metric) if chance is None else chance
     rises = metric.better == "lower"
     clean_score = next((score for x, score in scores if x.is_clean), None)
@@ -94,17 +95,14 @@ def measure_sweeps(
     for name, sweep in sweeps.items():
         neutral, parameter = sweep[0][0].neutral, sweep[-1][0].parameter or ""
         place = {**where, "condition": name}
-        sides, found = _sides(sweep, clean), []
-        for side, curve in sides.items():
-            breaking = find_breaking_point(clean, curve, chance, rises=rises)
-            found.append(BreakingPoint(side, *breaking))
-            yield Measurement(
-                BREAKING_POINT,
-                breaking.strength,
-                parameter,
-                "lower" if side == "lower" else "higher",
-                where={**place, "statistic": side} if len(sides) > 1 else place,
-            )
+        found = [
+            find_breaking_point(clean, curve, chance, rises=rises, side=side)
+            for side, curve in _sides(sweep, clean).items()
+        ]
+        for point in found:
+            better: Better = "lower" if point.side == "lower" else "higher"
+            own = {**place, "statistic": point.side} if len(found) > 1 else place
+            yield Measurement(BREAKING_POINT, point.strength, parameter, better, where=own)
         # Clean is a point of the curve too, where some strength changes nothing.
         drawn = {} if neutral is None else {neutral: clean_score}
         drawn |= {x.strength or 0.0: score for x, score in sweep}
@@ -112,10 +110,9 @@ def measure_sweeps(
             Point(at, x.value, x.interval) if x else Point(at, None, None)
             for at, x in sorted(drawn.items())
         ]
-        yield Sweep(parameter, metric.name, clean, points, found, level, rule, chance or 0).at(
-            place
-        )
-        yield declare([_DECLARED], place, columns=[], title="Breaking points")
+        curve = Sweep(parameter, metric.name, clean, points, found, level, rule, chance or 0)
+        yield curve.at(place)
+        yield declare([_DECLARED, metric], place, columns=[], title="Breaking points")
 
 
 def _worst(metric: Metric) -> float | None:

@@ -74,9 +74,9 @@ def _decode(wanted: Any, data: Any) -> Any:
         return data
     if container in (Union, UnionType):
         return _decode(next((x for x in parts if x not in _SCALARS), Any), data)
-    if is_dataclass(wanted):
+    if hasattr(wanted, "__dataclass_fields__"):
         types = _field_types(wanted)
-        return wanted(**{x: _decode(types[x], data[x]) for x in data.keys() & types.keys()})  # type: ignore[operator]
+        return wanted(**{x: _decode(types[x], data[x]) for x in data.keys() & types.keys()})
     if hasattr(wanted, "_fields"):
         return wanted(*map(_decode, _field_types(wanted).values(), data))
     if container is tuple:

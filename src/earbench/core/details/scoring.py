@@ -18,7 +18,6 @@ class ScoringRules(TypedDetail):
     recordings: int
     # The rules in one sentence.
     description: str
-    headline: str = ""  # TEMPORARY
 
 
 @dataclass(frozen=True)

@@ -17,8 +17,9 @@ from typing import Any
 
 from earbench import __version__
 from earbench.audio import read_audio
+from earbench.core.details.costs import Leak
 from earbench.errors import AudioError, EarbenchError, ToolError
-from earbench.runs import Leak, Problem, Timing
+from earbench.runs import Problem, Timing
 from earbench.support.dependencies.bytecode import distrusting_older_bytecode
 from earbench.support.dependencies.tracing import Tracer, Use
 from earbench.support.plugins import load_plugin

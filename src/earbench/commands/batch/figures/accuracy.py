@@ -9,8 +9,9 @@ import numpy as np
 from earbench.commands.batch.figures.collector import Sheet
 from earbench.commands.batch.host_stages import Host
 from earbench.commands.batch.steps.classification import NO_RANK
-from earbench.commands.shared.uncertainty import ratio_tally
 from earbench.core.intervals import ratio_interval
+from earbench.core.metrics import Metric
+from earbench.core.ratios import RatioCounts, tally_ratios
 from earbench.support.cache import data_digest
 
 _USUAL_TOPS = (1, 5)
@@ -35,9 +36,9 @@ def add_accuracy(sheet: Sheet, host: Host) -> None:
         for top, hits in model.hits.items():
             # Missing items are not a sample of anything, so no interval speaks for them.
             interval = None if sheet.missing else ratio_interval(hits, np.ones(judged), "share")
-            metric, value = f"{prefix}top{top}", int(hits.sum()) / total if total else None
-            sheet.measure(metric, value, None, "higher", interval, heading=f"{prefix}top-{top}")
-        sheet.measure(f"{prefix}items", total, heading=f"{prefix}items")
+            metric = Metric(f"{prefix}top{top}", f"{prefix}top-{top}", None, "higher")
+            sheet.measure(metric, int(hits.sum()) / total if total else None, interval, shown=True)
+        sheet.measure(Metric(f"{prefix}items", f"{prefix}items"), total, shown=True)
         if not sheet.missing:
             _tally(sheet, prefix, model, judged)
         _check_coverage(sheet, model, judged)
@@ -61,10 +62,10 @@ def _classified(sheet: Sheet) -> dict[str, _Classified]:
         items = [item for part in parts for item in part["items"]]
         models[name] = _Classified(items, {top: ranks < top for top in tops})
         if undefined := int((ranks == NO_RANK).sum()):
-            sheet.doubts.append(f"{undefined:,} items have a NaN score, and count as wrong.")
+            sheet.warnings.append(f"{undefined:,} items have a NaN score, and count as wrong.")
         classes = {notes.classes for notes in sheet.stages if notes.classes}
         if classes and parts[0]["width"] not in classes:
-            sheet.doubts.append(
+            sheet.warnings.append(
                 f"The program gives {parts[0]['width']:,} scores an item, and {max(classes):,} "
                 "classes are listed. Unless they are its first ones, the accuracy is wrong: "
                 "list all of the model's classes, in its order, with --classes."
@@ -97,10 +98,10 @@ def _items_lacking(sheet: Sheet, host: Host, name: str, judged: int) -> int | No
 def _check_coverage(sheet: Sheet, model: _Classified, judged: int) -> None:
     listed = [notes.listed for notes in sheet.stages if notes.listed]
     if len(listed) == 1 and listed[0] != judged and not sheet.missing:
-        sheet.doubts.append(f"{listed[0]:,} items were listed, and {judged:,} were judged.")
+        sheet.warnings.append(f"{listed[0]:,} items were listed, and {judged:,} were judged.")
     counts = Counter(filter(None, model.items))
     if again := [item for item, count in counts.items() if count > 1]:
-        sheet.doubts.append(
+        sheet.warnings.append(
             f"{len(again):,} items, such as {again[0]}, were judged more than once, so the "
             "interval is too narrow. Does each batch have labels of its own?"
         )
@@ -111,10 +112,9 @@ def _tally(sheet: Sheet, prefix: str, model: _Classified, judged: int) -> None:
     names = ["/".join(item.rsplit("/", 2)[-2:]) for item in model.items]
     names = names if len(set(names)) == judged else model.items
     if len(set(names)) == judged:
-        columns = {f"top{top}": hits for top, hits in model.hits.items()}
-        ratios: Any = [(prefix + metric, metric, "items", {}) for metric in columns]
-        columns["items"] = np.ones(judged)
+        ones = np.ones(judged)
+        parts = [RatioCounts(f"{prefix}top{top}", hits, ones) for top, hits in model.hits.items()]
         # By this, `compare` warns that two runs had other items.
         data = {*sheet.run.settings.get("data", ()), data_digest(sorted(names))}
         sheet.run.settings = {**sheet.run.settings, "data": sorted(data)}
-        sheet.run.details.append(ratio_tally(sheet.where, names, columns, ratios))
+        sheet.run.details.append(tally_ratios(names, parts).at(sheet.where))

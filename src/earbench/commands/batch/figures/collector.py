@@ -1,9 +1,12 @@
-"""Where the figures of one pass are written down."""
+"""Collecting the figures of one pass."""
 
 from dataclasses import dataclass, field
 
 from earbench.commands.batch.journal import Notes
-from earbench.core.measurements import Better, Measurement, Where
+from earbench.core.details.summary import Column
+from earbench.core.intervals import Interval
+from earbench.core.measurements import Where
+from earbench.core.metrics import Metric
 from earbench.runs import Run
 
 
@@ -13,26 +16,25 @@ class Sheet:
 
     run: Run
     where: Where
-    # What each whole stage found, and the batches that are not whole.
+    # What each completed stage found, and the batches that were not completed.
     stages: list[Notes]
     missing: list[int]
-    columns: list[list[str | None]] = field(default_factory=list)
+    # The first metric is the headline.
+    metrics: list[Metric] = field(default_factory=list)
+    columns: list[Column] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-    doubts: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
 
     def measure(
         self,
-        metric: str,
+        metric: Metric,
         value: float | None,
-        unit: str | None = None,
-        better: Better = None,
-        interval: tuple[float, float] | None = None,
+        interval: Interval | None = None,
         *,
-        heading: str | None = None,
-        own: Where | None = None,
+        shown: bool = False,
     ) -> None:
-        """Add a figure. With a `heading`, the summary has a column for it."""
-        where = {**self.where, **(own or {})}
-        self.run.measurements.append(Measurement(metric, value, unit, better, interval, where))
-        if heading:
-            self.columns.append([heading, metric, None])
+        """Add a figure and declare its metric. If it is `shown`, the summary has its column."""
+        self.run.measurements.append(metric.measured(value, self.where, interval))
+        self.metrics.append(metric)
+        if shown:
+            self.columns.append(Column(metric.title, metric.name))

@@ -1,11 +1,8 @@
-"""The figures of a pass.
-
-Its detail "batches" has a list for each of "index", "target", "wall_s" and "top1", with an entry
-for every whole batch. Its detail "observed" has "units", "counts" and "texts", by metric.
-"""
+"""The figures of a pass."""
 
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,9 +12,13 @@ from earbench.commands.batch.figures.collector import Sheet
 from earbench.commands.batch.journal import JUDGE, Journal, Notes
 from earbench.commands.batch.metric_lines import Observed, statistic, total_of
 from earbench.commands.batch.schedule import Pass
-from earbench.commands.shared.uncertainty import ratio_tally
+from earbench.commands.shared.costs import CPU_TIME, PEAK_MEMORY, TIME
+from earbench.core.details.costs import Batches, ReportedMetrics
+from earbench.core.details.summary import Summary
 from earbench.core.intervals import ratio_interval
-from earbench.core.measurements import Better, Detail, Where
+from earbench.core.measurements import Better, Where
+from earbench.core.metrics import Metric
+from earbench.core.ratios import RatioCounts, tally_ratios
 from earbench.runs import CaseRecord, RecordingFacts, Run
 from earbench.support.cache import data_digest
 from earbench.targets.target import LOCAL
@@ -25,6 +26,10 @@ from earbench.targets.target import LOCAL
 _TIME_UNITS = frozenset(("s", "sec", "second", "seconds", "ms", "us", "µs", "ns"))
 _WHOLE_NET = "NET latency"
 _MOST_TALLIED = 50
+_ON_TARGET = Metric("target_mb", "on target", "MB", "lower", role="cost")
+_BATCHES = Metric("batches", "batches")
+_MISSING = Metric("missing_batches", "missing", None, "lower")
+_RETRIES = Metric("retries", "retries", None, "lower")
 
 
 def measure_pass(state: Pass, run: Run) -> None:
@@ -32,7 +37,6 @@ def measure_pass(state: Pass, run: Run) -> None:
     benchmark, journal = state.benchmark, state.host.journal
     where = {"suite": benchmark.identifier, **run.entrant(benchmark.name, state.target)}
     sheet = Sheet(run, where, [notes for _, notes in sorted(journal.done.items())], state.missing())
-    # The first figure is the headline.
     if benchmark.metric == "accuracy":
         add_accuracy(sheet, state.host)
         _add_observed(sheet, state)
@@ -40,20 +44,21 @@ def measure_pass(state: Pass, run: Run) -> None:
         _add_observed(sheet, state)
         add_accuracy(sheet, state.host)
     for notes in sheet.stages:
-        for metric, (value, unit) in notes.totals.items():
-            sheet.measure(metric, value, unit, "higher")
+        for name, (value, unit) in notes.totals.items():
+            sheet.measure(Metric(name, name, unit, "higher"), value)
     _add_costs(sheet, state)
-    summary = {"title": benchmark.metric, "columns": sheet.columns, "notes": sheet.notes}
-    run.details += [Detail("summary", where, summary), Detail("batches", where, _by_batch(state))]
+    headline = sheet.metrics[0].name
+    summary = Summary(sheet.metrics, headline, [], sheet.columns, sheet.notes, benchmark.metric)
+    run.details += [summary.at(where), _by_batch(state).at(where)]
     run.cases += _errors(state, where)
     if 0 < len(sheet.missing) < state.host.batch_count:
-        sheet.doubts.append(
+        sheet.warnings.append(
             f"{len(sheet.missing):,} of {state.host.batch_count:,} batches are missing. "
             "Add --resume to go on from the whole ones."
         )
     said = [text for notes in sheet.stages for text in notes.warnings]
-    said += [*state.host.warnings, *state.warnings, *sheet.doubts]
-    place = benchmark.title + f" on {state.target}" * (state.target != LOCAL)
+    said += [*state.host.warnings, *state.warnings, *sheet.warnings]
+    place = benchmark.title if state.target == LOCAL else f"{benchmark.title} on {state.target}"
     run.warnings += [f"{place}: {text}" for text in dict.fromkeys(said)]
 
 
@@ -69,28 +74,32 @@ def _add_observed(sheet: Sheet, state: Pass) -> None:
         unit = units[name] = "/".join(metric["units"])
         counts[name] = int(total_of(metric)[1])
         if len(metric["units"]) > 1:
-            sheet.doubts.append(f"{name} has no figures, since it comes in the units {unit}.")
+            sheet.warnings.append(f"{name} has no figures, since it comes in the units {unit}.")
         is_sound = len(metric["units"]) == 1 and not sheet.missing
         better: Better = "lower" if unit.lower() in _TIME_UNITS else None
         figures = {x: statistic(x, metric) if is_sound else None for x in ("mean", *statistics)}
-        interval = _spread(sheet, name, totals[name], rank < _MOST_TALLIED) if is_sound else None
-        heading = None if sheet.columns else name + f" ({unit})" * (unit not in ("", "s", "MB"))
-        sheet.measure(name, figures["mean"], unit or None, better, interval, heading=heading)
+        interval = (
+            _mean_interval(sheet, name, totals[name], rank < _MOST_TALLIED) if is_sound else None
+        )
+        title = name if unit in ("", "s", "MB") else f"{name} ({unit})"
+        is_cost = better or unit in ("MB", "x")
+        declared = Metric(name, title, unit or None, better, role="cost" if is_cost else None)
+        sheet.measure(declared, figures["mean"], interval, shown=not sheet.columns)
         for each in statistics:
-            own_unit = None if each == "cv" else unit or None
-            sheet.measure(name, figures[each], own_unit, better, own={"statistic": each})
+            own = replace(declared, unit=None) if each == "cv" else declared
+            place = {**sheet.where, "statistic": each}
+            sheet.run.measurements.append(own.measured(figures[each], place))
     if names or observed.texts:
-        data = {"units": units, "counts": counts, "texts": observed.texts}
-        sheet.run.details.append(Detail("observed", sheet.where, data))
+        sheet.run.details.append(ReportedMetrics(units, counts, observed.texts).at(sheet.where))
     if names and sheet.missing:
         sheet.notes.append("With batches missing, the commands' own metrics have no figures.")
     if observed.malformed:
-        sheet.doubts.append(
+        sheet.warnings.append(
             f"{observed.malformed:,} malformed metric lines were skipped. The first is: "
             f"{observed.first_malformed}"
         )
     if state.benchmark.metric == "delay" and not names and not sheet.missing:
-        sheet.doubts.append("No command printed a metric line, so only whole runs are timed.")
+        sheet.warnings.append("No command printed a metric line, so only whole runs are timed.")
 
 
 def _totals_by_batch(journal: Journal) -> dict[str, dict[int, Any]]:
@@ -103,7 +112,7 @@ def _totals_by_batch(journal: Journal) -> dict[str, dict[int, Any]]:
     return totals
 
 
-def _spread(
+def _mean_interval(
     sheet: Sheet, name: str, totals: dict[int, Any], with_tally: bool
 ) -> tuple[float, float] | None:
     """Return the interval of a mean. Values of one batch are not independent of each other."""
@@ -111,27 +120,21 @@ def _spread(
     if len(totals) < 2 or not np.isfinite(sums).all():
         return None
     if with_tally:
-        rows, columns = [f"batch {index}" for index in totals], {"sum": sums, "count": counts}
-        tally = ratio_tally(sheet.where, rows, columns, [(name, "sum", "count", {})])
-        sheet.run.details.append(tally)
+        tally = tally_ratios([f"batch {x}" for x in totals], [RatioCounts(name, sums, counts)])
+        sheet.run.details.append(tally.at(sheet.where))
     return ratio_interval(sums, counts, "positive") if (sums > 0).all() else None
 
 
 def _add_costs(sheet: Sheet, state: Pass) -> None:
     spent = [notes.spent for notes in state.host.journal.batches(JUDGE).values()]
     missing = len(sheet.missing)
-    for metric, heading, unit, combine in (
-        ("wall_s", "time", "s", sum),
-        ("cpu_s", None, "s", sum),
-        ("peak_rss_mb", "peak memory", "MB", max),
-        ("target_mb", "on target", "MB", max),
-    ):
-        values: Any = [each.get(metric) for each in spent]
+    for metric, combine in ((TIME, sum), (CPU_TIME, sum), (PEAK_MEMORY, max), (_ON_TARGET, max)):
+        values: Any = [each.get(metric.name) for each in spent]
         is_known = values and None not in values and not missing
-        sheet.measure(metric, combine(values) if is_known else None, unit, "lower", heading=heading)
-    sheet.measure("batches", len(spent) + missing, heading="batches")
-    sheet.measure("missing_batches", missing, None, "lower", heading="missing" if missing else None)
-    sheet.measure("retries", sum(each["attempts"] - 1 for each in spent), None, "lower")
+        sheet.measure(metric, combine(values) if is_known else None, shown=metric != CPU_TIME)
+    sheet.measure(_BATCHES, len(spent) + missing, shown=True)
+    sheet.measure(_MISSING, missing, shown=missing > 0)
+    sheet.measure(_RETRIES, sum(each["attempts"] - 1 for each in spent))
     shares = Counter(each["target"] for each in spent)
     if len(shares) > 1:
         split = " and ".join(f"{count:,} on {target}" for target, count in shares.items())
@@ -144,14 +147,11 @@ def _add_costs(sheet: Sheet, state: Pass) -> None:
         sheet.notes.append(f"Batches went strictly in turn: {state.host.why_in_turn}.")
 
 
-def _by_batch(state: Pass) -> dict[str, Any]:
+def _by_batch(state: Pass) -> Batches:
     judged = state.host.journal.batches(JUDGE)
-    return {
-        "index": list(judged),
-        **{name: [x.spent[name] for x in judged.values()] for name in ("target", "wall_s")},
-        "top1": [_top1(notes) for notes in judged.values()],
-        "overlapped": state.has_overlapped,
-    }
+    targets, wall_s = ([x.spent[name] for x in judged.values()] for name in ("target", "wall_s"))
+    top1 = [_top1(notes) for notes in judged.values()]
+    return Batches(list(judged), targets, wall_s, top1, state.has_overlapped)
 
 
 def _top1(notes: Notes) -> float | None:

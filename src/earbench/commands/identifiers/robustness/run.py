@@ -17,29 +17,27 @@ from earbench.commands.identifiers.planning import (
     stage_size,
 )
 from earbench.commands.identifiers.robustness.resuming import earlier_answers, with_cases
-from earbench.commands.identifiers.robustness.scores import measure_answers
+from earbench.commands.shared.costs import SPEED, realtime_factor
 from earbench.commands.shared.options import takes_options
 from earbench.commands.shared.reuse import Reuse, warn_of_lost
 from earbench.commands.shared.sweeps import condition_where, measure_sweeps
 from earbench.conditions import Condition
-from earbench.core.measurements import Detail, Measurement
+from earbench.core.details.identification import Split
+from earbench.core.details.summary import declare
+from earbench.core.measurements import Measurement
 from earbench.errors import EarbenchError
 from earbench.fingerprint import Index
 from earbench.runner import Job, Plan, Stage, run_plan
 from earbench.runs import CaseRecord, Run, RunStore
 from earbench.suite.conditions import read_conditions, with_clean
 from earbench.support.cache import data_digest
+from earbench.tasks.identification.queries import TPR, Queries
 from earbench.tools.python.tool import BuiltinIdentifier
 from earbench.tools.tool import Identifier, Tool, Workspace
 
 CONDITIONS = ("clean", "flanger", "bandpass", "chorus", "echo")
 _TRACKS_A_SIDE = 100
 _SIDES = ("positives", "negatives", "distractors")
-_COLUMNS = [
-    ["TPR", "tpr", None], ["found", "true_positives", None], ["wrong track", "wrong_track", None],
-    ["TNR", "tnr", None], ["false alarms", "false_positives", None],
-    ["position error", "position_error_s", None], ["errors", "errors", None],
-]  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -127,7 +125,7 @@ def run_robustness(options: RobustnessOptions) -> Run:
         **described,
     )
     related = [[track.name for track in family] for family in families if len(family) > 1]
-    run.details.append(Detail("split", {}, {**used, "related": related}))
+    run.details.append(Split(**used, related=related).at({}))
     run.warnings += folder.notes
     if any(len(used[side]) < wanted[side] for side in _SIDES):
         run.warnings.append(
@@ -242,32 +240,22 @@ def _measure(
     run: Run,
     records: list[CaseRecord],
 ) -> None:
-    family = {track.name: min(x.name for x in tracks) for tracks in families for track in tracks}
-    is_stored = dict.fromkeys(family, False) | {track.name: True for track in split.stored}
-    found: list[Measurement | Detail] = []
+    task = Queries(groups={x.name: min(y.name for y in each) for each in families for x in each})
     subjects = sorted(options.by_subject(records), key=lambda x: tool_names.index(x[1][0].tool))
     for subject, own in subjects:
         rates = []
         for change in changes:
             where = {**subject, **condition_where(change)}
             cases = [case for case in own if case.condition == change.text]
-            part = measure_answers(cases, is_stored, family, where)
-            rates.append((change, cast(Measurement, part[0])))
-            summary = {"columns": _COLUMNS, "notes": _notes(cases, is_stored, split, options)}
-            found += [*part, Detail("summary", where, summary)]
-        found += measure_sweeps(rates, "tpr", subject)
-    run.measurements += [item for item in found if isinstance(item, Measurement)]
-    run.details += [item for item in found if isinstance(item, Detail)]
+            found = task.summarise(cases, where, options.seed).items
+            measured = {x.metric: x for x in found if isinstance(x, Measurement)}
+            rates.append((change, measured[TPR.name]))
+            note = (
+                f"Queries of {options.query_seconds:g} s in each row: "
+                f"{measured['positives'].value:,} of stored tracks and "
+                f"{measured['negatives'].value:,} of others. Stored tracks: {len(split.stored):,}."
+            )
+            run.add([*found, SPEED.measured(realtime_factor(cases), where)])
+            run.details.append(declare([SPEED], where, columns=[], notes=[note]))
+        run.add(measure_sweeps(rates, TPR, subject))
     warn_of_lost(run, records)
-
-
-def _notes(
-    cases: list[CaseRecord], is_stored: dict[str, bool], split: _Split, options: RobustnessOptions
-) -> list[str]:
-    positives = sum(is_stored[case.file] for case in cases)
-    return [
-        f"Queries of {options.query_seconds:g} s in each row: {positives:,} of stored "
-        f"tracks and {len(cases) - positives:,} of others. Stored tracks: {len(split.stored):,}. "
-        "The first match is judged, and a wrong track is a miss. The position error is the median.",
-        "Intervals are 95% (Wilson), allowing for queries that share a track.",
-    ]

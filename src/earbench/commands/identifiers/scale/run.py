@@ -149,7 +149,7 @@ class _Steps:
             storing = [self._job(*station, added, "store", test) for station in stations]
             stored = partial(self.growth.stored, size, sum(x.duration for x in self.tracks[:size]))
             set_up = None if before else self._open
-            yield Stage(storing, stage_size(storing), stations, set_up, None, True, stored)
+            yield Stage(storing, stage_size(storing), stations, set_up, False, True, stored)
             # A query of its own, in a new process, gives the memory and warms the tool up.
             jobs = [self.planner.job(self._queries(*x, MEMORY_STEP, test)[:1]) for x in stations]
             batches = [self._batches(*station, test) for station in stations]

@@ -1,38 +1,46 @@
 """The figures of `scale`: each size's costs, and how they grow."""
 
+import math
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import accumulate
 
-from earbench.commands.shared.costs import realtime_factor, total_timing
+import numpy as np
+from numpy.typing import ArrayLike
+
+from earbench.commands.shared import costs
+from earbench.commands.shared.costs import CPU_TIME, ERRORS, LEAKED, PEAK_MEMORY, SPEED, TIME
 from earbench.commands.shared.leaks import measure_leaks
 from earbench.commands.shared.placement import Placement, name_of
-from earbench.commands.shared.uncertainty import growth_exponent, ratio_tally
-from earbench.core.measurements import Better, Detail, Measurement, Where
+from earbench.core.details.summary import Column, Summary
+from earbench.core.intervals import Interval, student_quantile
+from earbench.core.measurements import Where
+from earbench.core.metrics import Metric
+from earbench.core.ratios import RatioCounts, tally_ratios
 from earbench.errors import ToolError
 from earbench.runs import CaseRecord, Requirement, Run
 from earbench.targets.target import Limits
+from earbench.tasks.identification.queries import TPR
 from earbench.tools.tool import Identifier, Workspace
 
 MEMORY_STEP = "memory"
 
 _LEAST_RIGHT = 0.5
-_METRICS: dict[str, tuple[str | None, Better]] = {
-    "realtime_factor": ("x", "higher"), "wall_s": ("s", "lower"), "cpu_s": ("s", "lower"),
-    "peak_rss_mb": ("MB", "lower"), "net_peak_rss_mb": ("MB", "lower"),
-    "tree_rss_mb": ("MB", "lower"), "index_bytes": ("bytes", "lower"), "audio_s": ("s", None),
-    "tpr": (None, "higher"), "errors": ("cases", "lower"),
-}  # fmt: skip
+_NET_MEMORY = Metric("net_peak_rss_mb", "net peak memory", "MB", "lower", role="cost")
+_INDEX = Metric("index_bytes", "index size", "bytes", "lower")
+_AUDIO = Metric("audio_s", "stored audio", "s")
+_EXPONENT = Metric("growth_exponent", "growth exponent", None, "lower", True, "derived")
 _BY_SIZE = [
-    ["audio", "audio_s", None], ["speed", "realtime_factor", None], ["CPU time", "cpu_s", None],
-    ["peak memory", "peak_rss_mb", None], ["net", "net_peak_rss_mb", None],
-    ["index", "index_bytes", None], ["right", "tpr", None], ["errors", "errors", None],
-]  # fmt: skip
-_GROWING = [
-    ["time", "growth_exponent", "wall_s"], ["CPU time", "growth_exponent", "cpu_s"],
-    ["memory", "growth_exponent", "peak_rss_mb"], ["index", "growth_exponent", "index_bytes"],
-    ["leaked bytes", "leaked_bytes", None],
-]  # fmt: skip
+    Column("audio", _AUDIO.name),
+    costs.SPEED_COLUMN,
+    Column(CPU_TIME.title, CPU_TIME.name, interval="never"),
+    Column(PEAK_MEMORY.title, PEAK_MEMORY.name),
+    Column("net", _NET_MEMORY.name),
+    Column("index", _INDEX.name, in_megabytes=True),
+    Column("right", TPR.name),
+    costs.ERRORS_COLUMN,
+]
+_GROWING = {TIME: "time", CPU_TIME: "CPU time", PEAK_MEMORY: "memory", _INDEX: "index"}
 _NOTES = {
     "store": "A size is in files. Speed and time are of the files that each step adds.",
     "query": "Memory is the largest process of one query, and net is without an empty program's.",
@@ -40,7 +48,7 @@ _NOTES = {
     "linear. The time of store is the total so far.",
 }
 
-_Figures = dict[str, float | None]
+_Figures = dict[Metric, float | None]
 
 
 @dataclass
@@ -69,40 +77,42 @@ class Growth:
         """Measure one step of storing."""
         self._audio_s[size] = audio_s
         for subject, cases in self.placement.by_subject(records):
-            timing = total_timing(cases)
-            figures = _times(cases) | {"peak_rss_mb": timing.peak_rss_mb if timing else None}
-            figures["index_bytes"] = self._index_bytes(cases[0])
+            timing = costs.total_timing(cases)
+            figures = _times(cases) | {PEAK_MEMORY: timing.peak_rss_mb if timing else None}
+            figures[_INDEX] = self._index_bytes(cases[0])
             self._add(run, subject, "store", size, figures, cases)
 
     def queried(self, size: int, run: Run, records: list[CaseRecord], *, is_last: bool) -> None:
         """Measure the queries at one size, and after the last one, the growth."""
         for subject, cases in self.placement.by_subject(records):
             timed = [case for case in cases if case.step != MEMORY_STEP]
-            memory = total_timing([case for case in cases if case.step == MEMORY_STEP])
+            memory = costs.total_timing([case for case in cases if case.step == MEMORY_STEP])
             peak = memory.peak_rss_mb if memory else None
             empty = self._empty_program_mb.get(cases[0].target)
             right = sum(case.status == "passed" for case in timed)
             figures = _times(timed) | {
-                "peak_rss_mb": peak,
-                "net_peak_rss_mb": max(peak - empty, 0.0) if peak and empty else None,
-                "tree_rss_mb": memory.tree_rss_mb if memory else None,
-                "tpr": right / len(timed),
+                PEAK_MEMORY: peak,
+                _NET_MEMORY: max(peak - empty, 0.0) if peak and empty else None,
+                costs.TREE_MEMORY: memory.tree_rss_mb if memory else None,
+                TPR: right / len(timed),
             }
             where = self._add(run, subject, "query", size, figures, timed)
             if right < _LEAST_RIGHT * len(timed):
                 reason = "is too low: the speed of wrong answers says nothing"
-                run.requirements.append(
-                    Requirement(
-                        "tpr", f">={_LEAST_RIGHT}", right / len(timed), False, where, reason
-                    )
+                gate = Requirement(
+                    TPR.name, f">={_LEAST_RIGHT}", figures[TPR], False, where, reason
                 )
+                run.requirements.append(gate)
             elif right < len(timed):
                 run.warnings.append(
                     f"{name_of(subject)} answered only {right} of {len(timed)} queries rightly "
                     f"at size {size}."
                 )
         if is_last:
-            self._fit(run, [subject for subject, _ in self.placement.by_subject(records)])
+            for subject, _ in self.placement.by_subject(records):
+                self._fit(run, subject, "store", _INDEX)
+                self._fit(run, subject, "query", PEAK_MEMORY)
+            self._order_by_tool(run)
 
     def traced(self, run: Run, records: list[CaseRecord]) -> None:
         """Measure the leaks of each tool's steps."""
@@ -110,7 +120,9 @@ class Growth:
             for step in ("store", "query", "delete"):
                 where = {**subject, "step": step}
                 if chosen := [case for case in cases if case.step == step]:
-                    _sum_up_growth(run, where, measure_leaks(chosen, where, run))
+                    run.add(measure_leaks(chosen, where))
+                    # Deleting has no growth, so its leaks are its headline.
+                    run.details.append(Summary(headline=LEAKED.name, title="Growth").at(where))
                 else:
                     run.warnings.append(f"{name_of(subject)} has no `{step}` to trace for leaks.")
         self._order_by_tool(run)
@@ -131,58 +143,55 @@ class Growth:
         cases: list[CaseRecord],
     ) -> Where:
         where: Where = {**subject, "step": step, "size": size}
-        figures |= {"audio_s": self._audio_s[size], "errors": sum(bool(x.error) for x in cases)}
+        figures |= {_AUDIO: self._audio_s[size], ERRORS: sum(bool(x.error) for x in cases)}
         self._series.setdefault((name_of(subject), step), []).append(figures)
-        run.measurements += [
-            Measurement(metric, value, *_METRICS[metric], None, where)
-            for metric, value in figures.items()
-        ]
-        summary = {"title": step.capitalize(), "columns": _BY_SIZE, "notes": [_NOTES[step]]}
-        run.details.append(Detail("summary", where, summary))
+        run.measurements += [metric.measured(value, where) for metric, value in figures.items()]
+        summary = Summary([*figures], SPEED.name, [], _BY_SIZE, [_NOTES[step]], step.capitalize())
+        run.details.append(summary.at(where))
         # The files of one start share its time, and would look like many agreeing samples.
-        if figures["wall_s"] and len({case.command for case in cases}) == len(cases):
-            columns = {
-                "wall_s": [case.timing.wall_s for case in cases if case.timing],
-                "audio_s": [case.duration or 0 for case in cases],
-            }
+        if figures[TIME] and len({case.command for case in cases}) == len(cases):
+            wall_s = [case.timing.wall_s for case in cases if case.timing]
+            audio_s = [case.duration or 0 for case in cases]
+            parts = [RatioCounts(SPEED.name, audio_s, wall_s), RatioCounts(TIME.name, wall_s)]
             rows = [f"{case.file} {case.excerpt}" for case in cases]
-            ratios: list[tuple[str, str, str | None, Where]] = [
-                ("realtime_factor", "audio_s", "wall_s", {}),
-                ("wall_s", "wall_s", None, {}),
-            ]
-            run.details.append(ratio_tally(where, rows, columns, ratios))
+            run.details.append(tally_ratios(rows, parts).at(where))
         return where
 
-    def _fit(self, run: Run, subjects: list[Where]) -> None:
-        for subject in subjects:
-            for step, last in (("store", "index_bytes"), ("query", "peak_rss_mb")):
-                where = {**subject, "step": step}
-                for metric in ("wall_s", "cpu_s", last):
-                    series = self._series[name_of(subject), step]
-                    values = [figures[metric] or 0 for figures in series]
-                    is_total = step == "store" and metric != last and all(values)
-                    values = list(accumulate(values)) if is_total else values
-                    exponent, interval = growth_exponent(list(self._audio_s.values()), values)
-                    # Running totals are not independent, which an interval would need.
-                    interval = None if step == "store" else interval
-                    place = {**where, "statistic": metric}
-                    run.measurements.append(
-                        Measurement("growth_exponent", exponent, None, "lower", interval, place)
-                    )
-                _sum_up_growth(run, where, [])
-        self._order_by_tool(run)
+    def _fit(self, run: Run, subject: Where, step: str, space: Metric) -> None:
+        """Measure the growth of a step's times, and of the `space` that it takes."""
+        where = {**subject, "step": step}
+        for metric in (TIME, CPU_TIME, space):
+            values = [figures[metric] or 0 for figures in self._series[name_of(subject), step]]
+            if step == "store" and metric != space and all(values):
+                values = list(accumulate(values))
+            exponent, interval = growth_exponent(list(self._audio_s.values()), values)
+            # Running totals are not independent, which an interval would need.
+            interval = None if step == "store" else interval
+            place = {**where, "statistic": metric.name}
+            run.measurements.append(_EXPONENT.measured(exponent, place, interval))
+        columns = [Column(heading, _EXPONENT.name, x.name) for x, heading in _GROWING.items()]
+        summary = Summary([_EXPONENT], _EXPONENT.name, [], columns, [_NOTES["growth"]], "Growth")
+        run.details.append(summary.at(where))
 
     def _order_by_tool(self, run: Run) -> None:
         run.measurements.sort(key=lambda x: self.tool_names.index(str(x.where["tool"])))
 
 
-def _sum_up_growth(run: Run, where: Where, notes: list[str]) -> None:
-    summary = {"title": "Growth", "columns": _GROWING, "notes": [_NOTES["growth"], *notes]}
-    run.details = [x for x in run.details if (x.kind, x.where) != ("summary", where)]
-    run.details.append(Detail("summary", where, summary))
+def growth_exponent(sizes: ArrayLike, values: ArrayLike) -> tuple[float | None, Interval | None]:
+    """Fit `values ∝ sizes ** exponent` by least squares on the logarithms."""
+    x, y = np.asarray(sizes, float), np.asarray(values, float)
+    if len(x) < 2 or not (y > 0).all():
+        return None, None
+    x, y = np.log(x) - np.log(x).mean(), np.log(y) - np.log(y).mean()
+    slope = float(x @ y / (x @ x))
+    if len(x) < 3:
+        return slope, None
+    error = math.sqrt(float(np.square(y - slope * x).sum() / (len(x) - 2) / (x @ x)))
+    reach = float(student_quantile(len(x) - 2)) * error
+    return slope, (slope - reach, slope + reach)
 
 
 def _times(cases: list[CaseRecord]) -> _Figures:
-    timing = total_timing(cases)
-    times = {metric: getattr(timing, metric, None) for metric in ("wall_s", "cpu_s")}
-    return {"realtime_factor": realtime_factor(cases), **times}
+    timing = costs.total_timing(cases)
+    times = {metric: getattr(timing, metric.name, None) for metric in (TIME, CPU_TIME)}
+    return {SPEED: costs.realtime_factor(cases), **times}

@@ -8,6 +8,7 @@ from functools import partial
 from itertools import zip_longest
 from pathlib import Path
 
+from earbench.commands.shared.costs import LEAKED
 from earbench.commands.shared.gates import needs_conditions
 from earbench.commands.shared.leaks import require_tracers
 from earbench.commands.shared.options import takes_options
@@ -44,7 +45,7 @@ def run_bench(options: BenchOptions) -> Run:
         )
     cases = options.spread(cases)
     stations = list(dict.fromkeys((case.tool, case.target) for case in cases))
-    if any(gate.metric == "leaked_bytes" for each in loaded.suites for gate in each.gates):
+    if any(gate.metric == LEAKED.name for each in loaded.suites for gate in each.gates):
         options = replace(options, leaks=True)
     if options.leaks:
         require_tracers(tool for tool, target in stations if target == LOCAL)

@@ -6,16 +6,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from earbench.commands.shared.costs import total_timing
+from earbench.commands.shared import costs
+from earbench.commands.shared.costs import CPU_TIME, PEAK_MEMORY, SPEED, TIME, TREE_MEMORY
 from earbench.commands.shared.gates import applies, check_gate
 from earbench.commands.shared.leaks import measure_leaks
 from earbench.commands.shared.placement import name_of
 from earbench.commands.shared.suite_scores import RUN_METRICS, score_cases
-from earbench.commands.shared.uncertainty import mean_interval, ratio_tally
 from earbench.commands.suites.bench.options import BenchOptions
+from earbench.core.details.costs import Rounds
+from earbench.core.details.summary import Column, Summary
 from earbench.core.events import Floats
-from earbench.core.intervals import ratio_interval
+from earbench.core.intervals import mean_interval, ratio_interval
 from earbench.core.measurements import Detail, Measurement, Where
+from earbench.core.metrics import Metric
+from earbench.core.ratios import RatioCounts, tally_ratios
 from earbench.runs import CaseRecord, Run
 from earbench.suite import Suite
 from earbench.targets.target import LOCAL
@@ -23,24 +27,32 @@ from earbench.targets.target import LOCAL
 WARM_UP, TIMED, LEAKS = "warm-up", "timed", "leaks"
 
 _PERCENTILES = {"min": 0, "p50": 50, "p90": 90, "p95": 95, "p99": 99, "max": 100}
+_MEAN = {"statistic": "mean"}
 _NOISY_SPREAD = 0.1
 _OUTLIER_FACTOR = 1.5
 _SHORTEST_START_S = 0.005
+_METRICS = [*costs.TIMINGS, SPEED, costs.ERRORS, *costs.BENCH_ONLY]
 _COLUMNS = [
-    ["time", "wall_s", None], ["median", "wall_s", "p50"], ["p90", "wall_s", "p90"],
-    ["at least", "wall_s", "at least"], ["ratio", "wall_ratio", None], ["CPU time", "cpu_s", None],
-    ["speed", "realtime_factor", None], ["peak memory", "peak_rss_mb", None],
-    ["all processes", "tree_rss_mb", None], ["leaked bytes", "leaked_bytes", None],
-    ["time-outs", "timeouts", None], ["errors", "errors", None],
-]  # fmt: skip
+    Column(TIME.title, TIME.name),
+    Column("median", TIME.name, "p50"),
+    Column("p90", TIME.name, "p90"),
+    Column("at least", TIME.name, "at least"),
+    Column("ratio", costs.TIME_RATIO.name),
+    Column(CPU_TIME.title, CPU_TIME.name, interval="never"),
+    costs.SPEED_COLUMN,
+    Column(PEAK_MEMORY.title, PEAK_MEMORY.name),
+    Column("all processes", TREE_MEMORY.name),
+    Column(costs.TIMEOUTS.title, costs.TIMEOUTS.name, needs="nonzero"),
+    costs.ERRORS_COLUMN,
+]
 
 
 @dataclass(frozen=True)
 class _Rounds:
-    """One tool's timed cases, and each figure by round: None unless every round has it."""
+    """One tool's timed cases, and the figures that every round has, by round."""
 
     cases: list[list[CaseRecord]]
-    figures: dict[str, Floats | None]
+    figures: dict[Metric, Floats]
 
     @classmethod
     def of(cls, cases: list[CaseRecord]) -> "_Rounds":
@@ -49,11 +61,12 @@ class _Rounds:
             # A recording that cannot be read is an error, and was given to no tool.
             if case.step == TIMED and case.duration:
                 rounds[case.repeat].append(case)
-        timings = [total_timing(each) for each in rounds.values()]
+        timings = [costs.total_timing(each) for each in rounds.values()]
         figures = {}
-        for name in ("wall_s", "cpu_s", "peak_rss_mb", "tree_rss_mb"):
-            values = [getattr(timing, name, None) for timing in timings]
-            figures[name] = np.array(values, float) if values and None not in values else None
+        for metric in costs.TIMINGS:
+            values = [getattr(timing, metric.name, None) for timing in timings]
+            if values and None not in values:
+                figures[metric] = np.array(values, float)
         return cls(list(rounds.values()), figures)
 
     @property
@@ -82,90 +95,84 @@ def measure_bench(
         subjects = {name_of(subject): subject for subject, _ in found}
         cases = {name_of(subject): own for subject, own in found}
         rounds = {tool: _Rounds.of(own) for tool, own in cases.items()}
-        baseline = next((x for x in rounds if rounds[x].figures["wall_s"] is not None), None)
+        baseline = next((x for x in rounds if TIME in rounds[x].figures), None)
         for tool, own in rounds.items():
             where = {"suite": suite.name, **subjects[tool]}
-            first = len(run.measurements)
-            run.measurements += _costs(own, where)
+            figures: list[Measurement | Detail] = [*_costs(own, where)]
             notes = [
                 "Times are a round's total over the recordings. The first is the mean of "
                 f"{options.repeat} rounds, with its 95% interval."
             ]
             if baseline and len(rounds) > 1:
-                run.measurements += _ratios(own, rounds[baseline], where)
+                figures += _ratios(own, rounds[baseline], where)
                 notes.append(f"A ratio is to the time of {baseline}.")
-            run.measurements += _failures(cases[tool], own, where)
+            figures += _failures(cases[tool], own, where)
             if options.leaks:
-                notes += measure_leaks([x for x in cases[tool] if x.step == LEAKS], where, run)
-            run.details += _details(own, where, notes)
-            run.warnings += [f"{suite.name}, {tool}: {text}" for text in _doubts(own)]
-            _require(suite, cases[tool], run.measurements[first:], where, run, options)
+                figures += measure_leaks([x for x in cases[tool] if x.step == LEAKS], where)
+            summary = Summary(_METRICS, TIME.name, columns=_COLUMNS, notes=notes)
+            run.add([summary.at(where), *figures, *_by_round(own, where)])
+            run.warnings += [f"{suite.name}, {tool}: {text}" for text in _warnings(own)]
+            _require(suite, cases[tool], figures, where, run, options)
 
 
 def _costs(rounds: _Rounds, where: Where) -> Iterator[Measurement]:
-    for metric in ("wall_s", "cpu_s"):
-        values = rounds.figures[metric]
-        if values is None:
-            yield Measurement(metric, None, "s", "lower", None, where)
+    for metric in (TIME, CPU_TIME):
+        if (values := rounds.figures.get(metric)) is None:
+            yield metric.measured(None, where)
             continue
-        yield Measurement(metric, float(values.mean()), "s", "lower", mean_interval(values), where)
+        yield metric.measured(float(values.mean()), where, mean_interval(values))
         for name, percent in _PERCENTILES.items():
             value = float(np.percentile(values, percent))
-            yield Measurement(metric, value, "s", "lower", None, {**where, "statistic": name})
+            yield metric.measured(value, {**where, "statistic": name})
     speed = interval = None
-    if (wall := rounds.figures["wall_s"]) is not None:
+    if (wall := rounds.figures.get(TIME)) is not None:
         speed = rounds.audio_s / float(wall.mean())
         if ends := mean_interval(wall):
             interval = rounds.audio_s / ends[1], rounds.audio_s / ends[0]
-    yield Measurement("realtime_factor", speed, "x", "higher", interval, where)
-    for metric in ("peak_rss_mb", "tree_rss_mb"):
-        values = rounds.figures[metric]
-        largest = None if values is None else float(values.max())
-        yield Measurement(metric, largest, "MB", "lower", None, where)
+    yield SPEED.measured(speed, where, interval)
+    for metric in (PEAK_MEMORY, TREE_MEMORY):
+        values = rounds.figures.get(metric)
+        yield metric.measured(None if values is None else float(values.max()), where)
         if values is not None:
-            mean, place = float(values.mean()), {**where, "statistic": "mean"}
-            yield Measurement(metric, mean, "MB", "lower", mean_interval(values), place)
+            yield metric.measured(float(values.mean()), {**where, **_MEAN}, mean_interval(values))
 
 
 def _ratios(rounds: _Rounds, baseline: _Rounds, where: Where) -> Iterator[Measurement]:
-    for metric, figure in (("wall_ratio", "wall_s"), ("cpu_ratio", "cpu_s")):
-        values, base = rounds.figures[figure], baseline.figures[figure]
+    for metric, figure in ((costs.TIME_RATIO, TIME), (costs.CPU_RATIO, CPU_TIME)):
+        values, base = rounds.figures.get(figure), baseline.figures.get(figure)
         ratio = interval = None
         # With -k, tools may have been given different recordings.
         if values is not None and base is not None and rounds.audio_s == baseline.audio_s:
             ratio = float(values.mean() / base.mean()) if base.any() else None
             interval = None if rounds is baseline else ratio_interval(values, base, "positive")
-        yield Measurement(metric, ratio, "x", "lower", interval, where)
+        yield metric.measured(ratio, where, interval)
 
 
 def _failures(cases: list[CaseRecord], rounds: _Rounds, where: Where) -> Iterator[Measurement]:
     errors = [case.error for case in cases if case.step == TIMED and case.error]
     timeouts = sum(error.timed_out for error in errors)
-    yield Measurement("timeouts", timeouts, "cases", "lower", None, where)
-    yield Measurement("errors", len(errors), "cases", "lower", None, where)
+    yield costs.TIMEOUTS.measured(timeouts, where)
+    yield costs.ERRORS.measured(len(errors), where)
     if timeouts and rounds.cases:
         spent = sum(case.timing.wall_s for each in rounds.cases for case in each if case.timing)
-        place = {**where, "statistic": "at least"}
-        yield Measurement("wall_s", spent / len(rounds.cases), "s", "lower", None, place)
+        yield TIME.measured(spent / len(rounds.cases), {**where, "statistic": "at least"})
 
 
-def _details(rounds: _Rounds, where: Where, notes: list[str]) -> Iterator[Detail]:
-    yield Detail("summary", where, {"columns": _COLUMNS, "notes": notes})
-    known = {name: values for name, values in rounds.figures.items() if values is not None}
-    if not known:
+def _by_round(rounds: _Rounds, where: Where) -> Iterator[Detail]:
+    """Yield each round's figures, for the report and for `compare`."""
+    if not rounds.figures:
         return
-    yield Detail("rounds", where, {name: values.tolist() for name, values in known.items()})
+    yield Rounds(**{x.name: values.tolist() for x, values in rounds.figures.items()}).at(where)
     ones = np.ones(len(rounds.cases))
-    ratios: list[tuple[str, str, str | None, Where]] = [
-        (name, name, "rounds", {"statistic": "mean"} if name.endswith("mb") else {})
-        for name in known
+    parts = [
+        RatioCounts(metric.name, values, ones, {} if metric in (TIME, CPU_TIME) else _MEAN)
+        for metric, values in rounds.figures.items()
     ]
-    ratios.append(("realtime_factor", "audio_s", "wall_s", {}))
-    columns = {**known, "rounds": ones, "audio_s": rounds.audio_s * ones}
-    yield ratio_tally(where, [f"round {x + 1}" for x in range(len(ones))], columns, ratios)
+    parts.append(RatioCounts(SPEED.name, rounds.audio_s * ones, rounds.figures[TIME]))
+    yield tally_ratios([f"round {x + 1}" for x in range(len(ones))], parts).at(where)
 
 
-def _doubts(rounds: _Rounds) -> Iterator[str]:
+def _warnings(rounds: _Rounds) -> Iterator[str]:
     first = rounds.cases[0] if rounds.cases else []
     unmet = sum(
         any(not x.passed and x.kind != "truth" for x in case.checks)
@@ -174,7 +181,7 @@ def _doubts(rounds: _Rounds) -> Iterator[str]:
     )
     if unmet:
         yield f"it failed the expectations of {unmet} of {len(first)} tests. See `earbench test`."
-    if (wall := rounds.figures["wall_s"]) is None:
+    if (wall := rounds.figures.get(TIME)) is None:
         return
     if len(wall) < 3:
         yield "too few rounds to tell the noise. Raise --repeat."
@@ -190,16 +197,15 @@ def _doubts(rounds: _Rounds) -> Iterator[str]:
 def _require(
     suite: Suite,
     cases: list[CaseRecord],
-    costs: list[Measurement],
+    found: list[Measurement | Detail],
     where: Where,
     run: Run,
     options: BenchOptions,
 ) -> None:
     gates = [x for x in suite.gates if applies(x, where, options.targets)]
-    found: list[Measurement | Detail] = [*costs]
     if any(gate.metric not in RUN_METRICS for gate in gates):
         once = [case for case in cases if case.step == TIMED and not case.repeat]
-        found += score_cases(suite, once, where, run, options.seed)
+        found = [*found, *score_cases(suite, once, where, run, options.seed)]
     for gate in gates:
         hint = "a case broke or timed out" if any(case.error for case in cases) else ""
         run.requirements += check_gate(gate, found, where, hint=hint)
