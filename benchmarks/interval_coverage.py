@@ -15,7 +15,8 @@ import numpy as np
 from side_by_side import report
 
 from earbench.scoring import score_counts
-from earbench.synth.metrics import PAIR_METRICS
+from earbench.synth.measures.catalogue import measures_of
+from earbench.synth.measures.measure import Measure
 from earbench.synth.pooling import pool_pairs
 
 TRIALS = 1000
@@ -30,7 +31,8 @@ LAYOUTS = {
     "uneven in rate": (0, 10),
     "uneven in both": (0.8, 10),
 }
-SHARES = [name for name, metric in PAIR_METRICS.items() if metric.pooled_as == "share"]
+MEASURES = measures_of(["pitch", "loudness", "distance"])
+SHARES = [x for each in MEASURES for x in each.metrics if x.scale == "share"]
 
 rng = np.random.default_rng(int(sys.argv[1]) if sys.argv[1:] else 0)
 
@@ -76,15 +78,14 @@ def synthesizer_trials(recordings, rate, sigma, concentration):
     frames = draw_sizes(FRAMES, sigma, shape)
     right = rng.binomial(frames, draw_rates(rate, concentration, shape))
     intervals = []
-    blank = {"broken": False, "files": [], "previews": {}}
+    names, measure = [metric.name for metric in SHARES], Measure((), SHARES, None)
     for table in np.stack([right, frames], axis=3).tolist():
-        entries = []
-        for name, row in enumerate(table):
-            sums = dict(zip(SHARES, row, strict=True))
-            sums |= dict.fromkeys(("loudness_error_db", "pitch_error_cents"), (0, 1))
-            entries.append((str(name), blank | {"sums": sums}))
-        measurements, _ = pool_pairs(entries, where={}, per_file=False)
-        intervals += [found.interval for found in measurements if found.metric in SHARES]
+        pairs = [
+            (str(at), {"broken": False, "sums": dict(zip(names, row, strict=True))})
+            for at, row in enumerate(table)
+        ]
+        *measurements, _ = pool_pairs(pairs, [measure], {}, per_file=False)
+        intervals += [found.interval for found in measurements]
     parts = (x.swapaxes(1, 2).reshape(-1, recordings) for x in (right, frames))
     return {"synthesizer shares": (np.array(intervals), *parts)}
 

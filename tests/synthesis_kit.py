@@ -8,11 +8,16 @@ import numpy as np
 import pytest
 import soundfile
 
+from earbench import Measurement
+from earbench.synth.features import Analysis
+from earbench.synth.measures.catalogue import measures_of
+from earbench.synth.measures.measure import Measure
 from earbench.synth.pairs import measure_pair
 from earbench.synth.pooling import pool_pairs
 from earbench.synth.sound import Recording, Sound
 
 RATE = 16000
+FAMILIES = ("pitch", "loudness", "timbre", "distance")
 
 
 def crepe_weights_file():
@@ -58,22 +63,31 @@ def write(path, samples, rate=RATE):
     soundfile.write(path, samples, rate, "FLOAT" if path.suffix.lower() == ".wav" else None)
 
 
-def components(reference, output, *families, rate=RATE, **options):
+def components(reference, output, *families, rate=RATE, **analysis):
     output = None if output is None else sound(output, rate)
-    return measure_pair(sound(reference, rate), output, families=families, **options)
+    return measure_pair(sound(reference, rate), output, families, Analysis(**analysis))
 
 
-def pooled(*entries):
-    return figures(pool_pairs([*entries], where={}, seed=0)[0])
+def pooled(families, *pairs):
+    return figures(pool_pairs(pairs, measures_of(families), {}))
 
 
 def scores(reference, output, *families, **options):
-    return pooled(("one", components(reference, output, *families, **options)))
+    return pooled(families, ("one", components(reference, output, *families, **options)))
+
+
+def pool_sums(names, sums):
+    """The figures of the named metrics, given each recording's sums for them."""
+    metrics = [x for measure in measures_of(FAMILIES) for x in measure.metrics if x.name in names]
+    pairs = [(str(at), {"broken": False, "sums": each}) for at, each in enumerate(sums)]
+    return pool_pairs(pairs, [Measure((), metrics, None)], {}, per_file=False)[: len(names)]
 
 
 def figures(measurements, file=None, tool=None):
     return {
         one.metric: one.value
         for one in measurements
-        if one.where.get("file") == file and tool in (None, one.where.get("tool"))
+        if isinstance(one, Measurement)
+        and one.where.get("file") == file
+        and tool in (None, one.where.get("tool"))
     }

@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
+from synthesis_kit import pool_sums
 
 from earbench.core.intervals import ratio_interval, student_quantile
 from earbench.scoring import score_counts
-from earbench.synth.pooling import pool_pairs
 
 
 def intervals_by_label(truth, hits, false):
@@ -85,11 +85,7 @@ def test_no_events_in_some_hours_bound_the_rate_as_for_a_poisson_count():
 
 def test_a_synthesizers_share_has_the_interval_of_a_recall_with_the_same_counts():
     counts = [(90, 100), (40, 80), (200, 210), (55, 60)]
-    entries = [
-        (str(at), {"broken": False, "sums": {"voicing_recall": list(pair)}})
-        for at, pair in enumerate(counts)
-    ]
-    [share], _ = pool_pairs(entries, where={}, per_file=False)
+    [share] = pool_sums(["voicing_recall"], [{"voicing_recall": pair} for pair in counts])
     hits, truth = np.array([counts]).transpose(2, 0, 1)
     assert share.interval == pytest.approx(intervals_by_label(truth, hits, 0 * hits)["recall"][0])
 
@@ -105,6 +101,5 @@ def test_a_synthesizers_share_has_the_interval_of_a_recall_with_the_same_counts(
 )
 def test_a_synthesizers_figure_that_never_varies_is_not_called_certain(metric, sums, expected):
     # Wilson's interval for 0 of 5 ends at 0.4345.
-    entries = [(str(at), {"broken": False, "sums": {metric: sums}}) for at in range(5)]
-    [figure], _ = pool_pairs(entries, where={}, per_file=False)
+    [figure] = pool_sums([metric], [{metric: sums}] * 5)
     assert figure.interval == (expected and pytest.approx(expected, abs=1e-3))

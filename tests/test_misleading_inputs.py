@@ -9,8 +9,8 @@ from suite_kit import run_suite, value, write, write_audio, write_suite
 from synthesis_kit import figures, melody
 from synthesis_kit import write as write_sound
 
+from earbench import Comparing, compare_loudness
 from earbench.commands.score.run import score
-from earbench.commands.synthesis import Comparing, compare_loudness
 from earbench.errors import EarbenchError
 from earbench.formats import join_recordings, read_annotations
 from earbench.scoring import Scoring

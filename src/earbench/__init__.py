@@ -19,13 +19,13 @@ if TYPE_CHECKING:
     from earbench.commands.score.run import score as score
     from earbench.commands.suites.bench.run import run_bench as run_bench
     from earbench.commands.suites.test import run_suite as run_suite
-    from earbench.commands.synthesis import Comparing as Comparing
-    from earbench.commands.synthesis import compare_distance as compare_distance
-    from earbench.commands.synthesis import compare_loudness as compare_loudness
-    from earbench.commands.synthesis import compare_pitch as compare_pitch
-    from earbench.commands.synthesis import compare_timbre as compare_timbre
+    from earbench.commands.synthesis.distance import compare_distance as compare_distance
+    from earbench.commands.synthesis.folder_run import Comparing as Comparing
     from earbench.commands.synthesis.latency import run_latency as run_latency
+    from earbench.commands.synthesis.paired import compare_loudness as compare_loudness
+    from earbench.commands.synthesis.paired import compare_pitch as compare_pitch
     from earbench.commands.synthesis.render import render_folder as render_folder
+    from earbench.commands.synthesis.timbre import compare_timbre as compare_timbre
     from earbench.core.events import Event as Event
     from earbench.core.events import Events as Events
     from earbench.core.measurements import Measurement as Measurement
@@ -37,7 +37,7 @@ if TYPE_CHECKING:
     from earbench.scoring import Scoring as Scoring
 
 _MODULES = {
-    "Comparing": "commands.synthesis",
+    "Comparing": "commands.synthesis.folder_run",
     "EarbenchError": "errors",
     "Event": "core.events",
     "Events": "core.events",
@@ -45,10 +45,10 @@ _MODULES = {
     "Run": "runs",
     "Scoring": "scoring",
     "compare": "commands.compare",
-    "compare_distance": "commands.synthesis",
-    "compare_loudness": "commands.synthesis",
-    "compare_pitch": "commands.synthesis",
-    "compare_timbre": "commands.synthesis",
+    "compare_distance": "commands.synthesis.distance",
+    "compare_loudness": "commands.synthesis.paired",
+    "compare_pitch": "commands.synthesis.paired",
+    "compare_timbre": "commands.synthesis.timbre",
     "find_run": "commands.compare",
     "match_file": "commands.match.run",
     "read_annotations": "formats",

@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 from suite_kit import write, write_audio, write_suite
 
+from earbench import compare_distance
 from earbench.commands.compare import compare
 from earbench.commands.compare.gate import read_max_drop
 from earbench.commands.compare.significance import sign_flip_p_value
 from earbench.commands.score.run import score
 from earbench.commands.suites.test import run_suite
-from earbench.commands.synthesis import compare_distance
 from earbench.core.details.summary import declare
 from earbench.core.measurements import Detail, Measurement
 from earbench.core.metrics import Ratio

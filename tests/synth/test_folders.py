@@ -10,10 +10,8 @@ import numpy as np
 import pytest
 from synthesis_kit import RATE, figures, melody, noise, silence, tone, write
 
-from earbench import find_run
-from earbench.commands import synthesis
-from earbench.commands.synthesis import Comparing, compare_distance, compare_timbre
-from earbench.commands.synthesis import compare_loudness as loudness
+from earbench import Comparing, compare_distance, compare_pitch, compare_timbre, find_run
+from earbench import compare_loudness as loudness
 from earbench.errors import EarbenchError, ToolError
 from earbench.report import render
 from earbench.report.blocks import Chart, Sound
@@ -175,7 +173,7 @@ def test_distance_sees_swapped_channels(tmp_path):
     left, right = melody(), melody()[::-1]
     write(tmp_path / "ref" / "a.wav", np.column_stack([left, right, left]))
     write(tmp_path / "out" / "a.wav", np.column_stack([left, left, right]))
-    run = synthesis.compare_distance(tmp_path / "ref", tmp_path / "out")
+    run = compare_distance(tmp_path / "ref", tmp_path / "out")
     assert figures(run.measurements, "a.wav (channel 2)")["si_sdr_db"] < 0
 
 
@@ -202,14 +200,14 @@ def test_trackers_do_not_share_a_cache(folders):
     options = Comparing(cache=True, maxlen=4000)
     periods = []
     for tracker in ("pyin", "swift"):
-        run = synthesis.compare_pitch(*folders, options, tracker=tracker)
+        run = compare_pitch(*folders, options, tracker=tracker)
         periods.append(run.details[0].data["worst"]["pitch"]["pairs"][0]["preview"]["period_s"])
     assert periods == [0.005, 0.016]
 
 
 def test_cuda_falls_back_with_a_warning(folders, monkeypatch, crepe_weights):
     monkeypatch.setitem(sys.modules, "torch", None)
-    run = synthesis.compare_pitch(*folders, Comparing(maxlen=2048), device="cuda")
+    run = compare_pitch(*folders, Comparing(maxlen=2048), device="cuda")
     assert "runs on the CPU" in said(run)
     assert (run.settings["device"], run.measurements[0].value) == ("cpu", 1)
 
@@ -372,7 +370,7 @@ def test_the_report_shows_the_worst_pair_first_with_both_players(folders):
     name = "<b>$x^$.wav"
     write(folders[0] / name, melody())
     write(folders[1] / name, silence(1.6))
-    run = synthesis.compare_pitch(*folders, tracker="pyin")
+    run = compare_pitch(*folders, tracker="pyin")
     run.kind = "test"
     (section,) = sections(run)
     chart, *players = [x for x in section.blocks if isinstance(x, Chart | Sound)][:3]

@@ -12,7 +12,7 @@ import pytest
 from synthesis_kit import RATE, melody, noise, write
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from earbench.commands.synthesis import compare_distance, compare_loudness, compare_timbre
+from earbench import compare_distance, compare_loudness, compare_timbre
 from earbench.commands.synthesis.latency import run_latency
 from earbench.commands.synthesis.render import render_folder
 from earbench.errors import AudioError, EarbenchError

@@ -6,8 +6,7 @@ import numpy as np
 import pytest
 from synthesis_kit import figures
 
-from earbench.commands import synthesis
-from earbench.commands.synthesis import Comparing
+from earbench import Comparing, compare_pitch, compare_timbre
 from earbench.synth import features
 from earbench.synth.nas_eval.files import results_json
 from earbench.synth.sound import Recording, Sound
@@ -38,7 +37,7 @@ def test_its_command_lines_give_its_results(earbench, synth_data, nas_eval, tmp_
 
 def test_crepe(synth_data, nas_eval, crepe_weights):
     folders = synth_data / "references", synth_data / "reconstructions"
-    run = synthesis.compare_pitch(*folders, Comparing(legacy=True, maxlen=26460))
+    run = compare_pitch(*folders, Comparing(legacy=True, maxlen=26460))
     assert_same(json.loads(results_json(run)), nas_eval["cases"]["pitch_crepe_no_dither"], 1e-3)
 
 
@@ -46,7 +45,7 @@ def test_timbre(synth_data, nas_eval):
     for case in nas_eval["timbre"]:
         _, *folders = case["args"][:3]
         options = Comparing(sample_rate=int(case["args"][-1]) if "--sr" in case["args"] else None)
-        run = synthesis.compare_timbre(*(synth_data / x for x in folders), options)
+        run = compare_timbre(*(synth_data / x for x in folders), options)
         value = figures(run.measurements)["mmd_squared"]
         assert value == pytest.approx(case["output"][0][0], abs=1e-5)
         low, high = run.measurements[0].interval
@@ -57,7 +56,7 @@ def test_features_frame_by_frame(synth_data):
     analysis = features.Analysis(legacy=True)
     makers = {
         "loudness": lambda x: features.loudness_track(x, analysis).values,
-        "pitch_pyin": lambda x: features.pitch_track(x, "pyin", analysis).values,
+        "pitch_pyin": lambda x: features.pitch_track(x, analysis).values,
         "texture": lambda x: features.textures(x, analysis),
     }
     checked = 0

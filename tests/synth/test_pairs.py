@@ -10,17 +10,31 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from synthesis_kit import RATE, components, figures, melody, noise, pooled, scores, silence, tone
+from synthesis_kit import (
+    FAMILIES,
+    RATE,
+    components,
+    figures,
+    melody,
+    noise,
+    pooled,
+    scores,
+    silence,
+    tone,
+)
 
+from earbench import Measurement
 from earbench.core.stats import Tally
 from earbench.errors import AudioError
-from earbench.synth.features import Analysis, Track
-from earbench.synth.measures import comparisons
-from earbench.synth.measures.comparisons import compare_pitch_tracks
+from earbench.synth.features import Track
+from earbench.synth.measures import tracks
+from earbench.synth.measures.catalogue import measures_of
+from earbench.synth.measures.pitch import compare_tracks
 from earbench.synth.measures.tracks import find_lag
-from earbench.synth.metrics import FAMILIES, PAIR_METRICS
 from earbench.synth.pooling import pool_pairs
 
+MEASURES = measures_of(FAMILIES)
+PAIR_METRICS = {metric.name: metric for measure in MEASURES for metric in measure.metrics}
 SPARSE = np.concatenate([silence(1), tone(220, 0.4), silence(1.6)])
 
 
@@ -36,7 +50,7 @@ def test_a_mute_output_scores_nothing():
     assert found["pitch_error_cents"] is found["pitch_correlation"] is found["pitch_lag_s"] is None
     assert found["si_sdr_db"] == -100
     assert found["lufs_error"] > 40
-    rises = scores(SPARSE, 0 * SPARSE, "loudness", analysis=Analysis(activation=True))
+    rises = scores(SPARSE, 0 * SPARSE, "activation")
     assert (rises["activation_accuracy"], rises["accuracy"] > 0.9) == (0, True)
 
 
@@ -59,7 +73,7 @@ def test_pitch_measures_agree_with_mir_eval(seed):
     x = rng.uniform(40, 80, 150) * (rng.random(150) < 0.7)
     y = np.where(x > 0, x, 60) + rng.choice([0, 0, 0, 0.3, -0.7, 12, -12.2], 150)
     y *= (x > 0) ^ (rng.random(150) < 0.1)
-    sums = compare_pitch_tracks(Track(x, 0.005), Track(y, 0.005)).sums
+    sums = compare_tracks(Track(x, 0.005), Track(y, 0.005)).sums
     times, hertz = (
         np.arange(150) * 0.005,
         [np.where(t > 0, 8.176 * 2 ** (t / 12), 0) for t in (x, y)],
@@ -106,14 +120,14 @@ def test_a_delay_of_the_same_length_is_scored_on_the_overlap():
 
 def test_a_large_lag_is_reported():
     one = components(melody(), delayed(melody(), 0.6), "pitch", "loudness")
-    found = pooled(("late", one))
+    found = pooled(["pitch", "loudness"], ("late", one))
     assert [found["pitch_lag_s"], found["loudness_lag_s"]] == pytest.approx([0.6, 0.6], abs=0.02)
     assert sum("lag of +0.6" in x or "lag of +0.59" in x for x in one["warnings"]) == 2
 
 
 def test_a_short_output_is_scored_on_the_overlap_and_reported():
     one = components(melody(), melody()[: RATE * 4 // 5], "pitch", "loudness", "distance")
-    found = pooled(("short", one))
+    found = pooled(["pitch", "loudness", "distance"], ("short", one))
     assert (found["shortfall_s"], found["distance_coverage"]) == (0.8, 0.5)
     assert found["pitch_coverage"] == pytest.approx(0.5, abs=0.01)
     assert min(found["raw_pitch_accuracy"], found["rpa_0.5"], found["si_sdr_db"] / 100) > 0.9
@@ -123,17 +137,19 @@ def test_a_short_output_is_scored_on_the_overlap_and_reported():
 def test_align_takes_a_delay_out_of_the_distances():
     late = delayed(noise(1), 0.01)
     assert scores(noise(1), late, "distance")["si_sdr_db"] < -20
-    found = scores(noise(1), late, "distance", analysis=Analysis(align=True))
+    found = scores(noise(1), late, "distance", align=True)
     assert (found["si_sdr_db"], found["stft_distance"], found["waveform_lag_s"]) == (100, 0, 0.01)
 
 
 @pytest.mark.parametrize("lengths", [(1, 1), (1, 5000), (5000, 1), (300, 256)])
-@pytest.mark.parametrize("activation", [False, True])
-def test_tiny_sounds_are_named_and_break_nothing(lengths, activation):
+@pytest.mark.parametrize("level", ["loudness", "activation"])
+def test_tiny_sounds_are_named_and_break_nothing(lengths, level):
     x, y = (noise(1)[:length] for length in lengths)
-    one = components(x, y, *FAMILIES, analysis=Analysis(activation=activation))
+    families = "pitch", level, "timbre", "distance"
+    one = components(x, y, *families)
     assert any("too short" in warning for warning in one["warnings"])
-    assert pooled(("tiny", json.loads(json.dumps(one, allow_nan=False))))["mmd_squared"] is None
+    stored = json.loads(json.dumps(one, allow_nan=False))
+    assert pooled(families, ("tiny", stored))["mmd_squared"] is None
 
 
 @pytest.fixture(scope="module")
@@ -143,7 +159,9 @@ def good():
 
 
 def test_the_table_names_exactly_what_is_measured(good):
-    measurements, _ = pool_pairs(good, where={"tool": "t"}, seed=0, per_file=False)
+    found = pool_pairs(good, MEASURES, {"tool": "t"}, per_file=False)
+    measurements = [one for one in found if isinstance(one, Measurement)]
+    assert {*good[0][1]["sums"], "mmd_squared"} == set(PAIR_METRICS)
     assert [one.metric for one in measurements] == list(PAIR_METRICS)
     assert all(one.where == {"tool": "t"} for one in measurements)
     assert all(one.interval or one.value == 0 for one in measurements)
@@ -153,9 +171,9 @@ def test_the_table_names_exactly_what_is_measured(good):
 @pytest.mark.parametrize("output", ["crash", None, np.full(100, np.nan, np.float32), silence(0)])
 def test_a_broken_case_flatters_nothing(good, output):
     broken = None if isinstance(output, str) else components(melody(), output, *FAMILIES)
-    before, after = pooled(*good), pooled(*good, ("broken.wav", broken))
+    before, after = pooled(FAMILIES, *good), pooled(FAMILIES, *good, ("broken.wav", broken))
     for name, metric in PAIR_METRICS.items():
-        if metric.pooled_as != "share":
+        if metric.scale != "share":
             assert after[name] is None, name
         else:
             assert (after[name] - before[name]) * (1 if metric.better == "lower" else -1) > 0.1, (
@@ -164,12 +182,12 @@ def test_a_broken_case_flatters_nothing(good, output):
 
 
 def test_nothing_but_crashes_gives_no_figure():
-    assert pooled(("a", None), ("b", None)) == pooled() == {}
+    assert pooled(FAMILIES, ("a", None), ("b", None)) == pooled(FAMILIES) == {}
 
 
 def test_tallies_give_the_figures_again(good):
-    measurements, details = pool_pairs([*good, good[0], ("lost", None)], where={}, seed=0)
-    tally = Tally.from_json(json.loads(json.dumps(details[1].data)))
+    measurements = pool_pairs([*good, good[0], ("lost", None)], MEASURES, {})
+    tally = Tally.from_json(json.loads(json.dumps(measurements[-1].data)))
     assert tally.recordings == ["0.wav", "1.wav", "2.wav", "lost"]
     totals = dict(zip(tally.columns, tally.totals(np.ones((1, 4)))[0], strict=True))
     found = {
@@ -188,12 +206,12 @@ def test_threads_get_the_same_components():
 
 
 def test_the_search_of_a_far_longer_output_is_bounded_and_says_so(monkeypatch):
-    monkeypatch.setattr(comparisons, "_MOST_EXTRA_CELLS", 1)
+    monkeypatch.setattr(tracks, "_MOST_EXTRA_CELLS", 1)
     notes = np.random.default_rng(0).uniform(50, 70, 20).repeat(20)
 
     def compare(late_s):
         output = np.pad(notes, (200 * late_s, 10**7))
-        return compare_pitch_tracks(Track(notes, 0.005), Track(output, 0.005))
+        return compare_tracks(Track(notes, 0.005), Track(output, 0.005))
 
     assert compare(4).sums["pitch_lag_s"] == [4, 1]
     assert compare(9).sums["raw_pitch_accuracy"] == [0, 400]

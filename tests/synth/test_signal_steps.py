@@ -10,10 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from synthesis_kit import RATE, melody, noise, silence, sound, tone
 
-from earbench.synth import frames
-from earbench.synth import levels as loudness
-from earbench.synth import textures as timbre
-from earbench.synth.measures import distance as spectral
+from earbench.synth import frames, levels, textures
+from earbench.synth.measures import distance
 from earbench.synth.resampling import KAISER_BEST, resample
 from earbench.synth.sound import Recording, Sound
 
@@ -58,8 +56,8 @@ def test_a_long_tone_survives_crepes_resampler(rate):
 
 def test_the_loudness_scale():
     sine = tone(1000, 1, 44100, level=2, partials=1)
-    assert np.median(loudness.loudness_track(sound(sine, 44100))) == pytest.approx(6.81, abs=0.01)
-    assert loudness.loudness_track(sound(silence(0.1))) == pytest.approx(-119.03, abs=0.01)
+    assert np.median(levels.loudness_track(sound(sine, 44100))) == pytest.approx(6.81, abs=0.01)
+    assert levels.loudness_track(sound(silence(0.1))) == pytest.approx(-119.03, abs=0.01)
 
 
 @pytest.mark.parametrize(
@@ -70,7 +68,7 @@ def test_lufs_agree_with_pyloudnorm(rate, seconds):
     samples *= np.geomspace(1, 1e-4, len(samples), dtype=np.float32)
     samples += tone(45, seconds, rate, level=0.01)
     wanted = pyloudnorm.Meter(rate).integrated_loudness(samples.astype(float))
-    assert loudness.integrated_lufs(sound(samples, rate)) == pytest.approx(wanted, abs=2e-3)
+    assert levels.integrated_lufs(sound(samples, rate)) == pytest.approx(wanted, abs=2e-3)
 
 
 # MultiResolutionSTFTLoss() and MelSTFTLoss(44100) of auraloss 0.4.0, MelSpectrogramLoss() of
@@ -88,27 +86,27 @@ def test_distances_agree_with_their_usual_packages(synth_data, name, wanted):
         Sound(Recording.from_file(synth_data / side / f"{name}.wav"), 44100, stop=88200)
         for side in ("references", "reconstructions")
     )
-    measures = spectral.stft_distance, spectral.mel_stft_distance, spectral.mel_distance
-    found = [measure(x, y) for measure in (*measures, spectral.si_sdr_db)]
+    measures = distance.stft_distance, distance.mel_stft_distance, distance.mel_distance
+    found = [measure(x, y) for measure in (*measures, distance.si_sdr_db)]
     assert found == pytest.approx(wanted, abs=1e-4)
 
 
 @pytest.mark.parametrize("lag", [0, 1, -37, 7000])
 def test_the_waveform_lag(lag):
     samples = np.concatenate([noise(6), melody()])
-    assert spectral.waveform_lag(sound(samples), sound(-0.1 * np.roll(samples, lag))) == lag
-    assert spectral.waveform_lag(sound(samples), sound(noise(7, seed=1))) is None
+    assert distance.waveform_lag(sound(samples), sound(-0.1 * np.roll(samples, lag))) == lag
+    assert distance.waveform_lag(sound(samples), sound(noise(7, seed=1))) is None
 
 
 def test_a_long_recording_is_never_held_whole():
     block = noise(8)[:, None]
     long = Sound(Recording(lambda: (block for _ in range(100)), RATE, 100 * len(block), (1,)), RATE)
     tracemalloc.start()
-    windows = timbre.texture_windows(long)
+    windows = textures.texture_windows(long)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert len(windows) == timbre.count_windows(long.length) == 1249
+    assert len(windows) == textures.count_windows(long.length) == 1249
     assert peak < 100 * block.nbytes / 2
     np.testing.assert_allclose(
-        windows[1:5], timbre.texture_windows(sound(block[:, 0]))[1:5], atol=1e-4
+        windows[1:5], textures.texture_windows(sound(block[:, 0]))[1:5], atol=1e-4
     )

@@ -18,7 +18,7 @@ from earbench.synth.pitch import crepe, viterbi, weights
 
 
 def track(samples, tracker, rate=RATE, **analysis):
-    return features.pitch_track(sound(samples, rate), tracker, Analysis(**analysis)).values
+    return features.pitch_track(sound(samples, rate), Analysis(tracker, **analysis)).values
 
 
 @pytest.mark.parametrize("rate", [8000, 22050, 48000])
@@ -101,7 +101,7 @@ def test_the_network_for_a_gpu_gives_the_same_activations(crepe_weights):
     wanted = network(frames)
     assert wanted.max() > 0.8
     np.testing.assert_allclose(crepe.load_network(None, "cpu")(frames), wanted, atol=1e-4)
-    found, _ = crepe.crepe_track(sound(tone(220, 0.04)), network, legacy=False)
+    found, _ = crepe.crepe_track(sound(tone(220, 0.04)), network)
     np.testing.assert_allclose(found, track(tone(220, 0.04), "crepe"), atol=1e-3)
 
 

@@ -123,7 +123,7 @@ def latency(
     output starts. With --block-size, each block is also timed against its deadline.
     """
     from earbench.commands.synthesis.latency import run_latency
-    from earbench.synth.latency.signals import TestSuiteConfig
+    from earbench.synth.nas_eval.suite_config import TestSuiteConfig
 
     suite = TestSuiteConfig(
         sources and [str(name).lower().replace("-", "_") for name in _items(sources)],

@@ -21,16 +21,18 @@ from earbench.cli.shared.measuring import (
     require_writable,
     write_outputs,
 )
-from earbench.cli.synth_output import Warner, plot_format, plot_matrix, stdout_kept_clean
-from earbench.commands import synthesis
+from earbench.commands.synthesis.distance import compare_distance
+from earbench.commands.synthesis.folder_run import Comparing
+from earbench.commands.synthesis.paired import compare_loudness, compare_pitch
+from earbench.commands.synthesis.timbre import compare_timbre
 from earbench.errors import EarbenchError
-from earbench.report import render
+from earbench.report import render, words
+from earbench.report.sections.synthesis import mmd_image
 from earbench.report.terminal import render_text
 from earbench.runs import Run
 from earbench.support import outputs
-from earbench.support.cache import is_stream
 from earbench.support.progress import progress_bar
-from earbench.synth.nas_eval.files import matrix_npy, results_json
+from earbench.synth.nas_eval.files import matrix_npy, matrix_path, results_json, results_path
 
 _HELP = {
     "pitch": "Compare the pitch of reconstructions and references, paired by name.",
@@ -51,6 +53,8 @@ _USED_BY = {
 }
 # nas-eval takes these for more commands than use them, and so do its users' scripts.
 _TOLERATED = ("pitch", "device", "activation", "skip_unpaired", "recursive")
+_IMAGE_FORMATS = ("png", "svg", "pdf", "jpg", "jpeg")
+_MOST_WARNINGS = 20
 
 app = typer.Typer()
 
@@ -63,6 +67,17 @@ class _Command(TyperCommand):
         for parameter in self.params:
             if self.name not in _USED_BY.get(parameter.name or "", _HELP):
                 parameter.hidden = True  # type: ignore[attr-defined]
+
+
+class _Warner:
+    """Prints warnings as they arise, so that a long run can be stopped in time."""
+
+    count = 0
+
+    def __call__(self, warning: str) -> None:
+        self.count += 1
+        if self.count <= _MOST_WARNINGS:
+            print(f"Warning: {words.printable(warning)}", file=sys.stderr, flush=True)
 
 
 def _flag(flag: str, text: str, metavar: str | None = None) -> Any:
@@ -144,9 +159,9 @@ def _compare(
     report: ReportOption = None,
     figures: FiguresOption = None,
 ) -> None:
-    kind, warner = context.command.name or "", Warner()
+    kind, warner = context.command.name or "", _Warner()
     _check_flags(kind, context.params, warner)
-    options = synthesis.Comparing(
+    options = Comparing(
         sample_rate=sample_rate,
         maxlen=maxlen,
         channel=channel and channel.lower(),
@@ -162,16 +177,16 @@ def _compare(
     )
     compare = {
         "pitch": partial(
-            synthesis.compare_pitch,
+            compare_pitch,
             tracker=(pitch or "crepe").lower(),
             device=(device or "cpu").lower(),
             weights=weights,
             dither=dither,
         ),
-        "loudness": partial(synthesis.compare_loudness, activation=activation),
-        "timbre": partial(synthesis.compare_timbre),
+        "loudness": partial(compare_loudness, activation=activation),
+        "timbre": partial(compare_timbre),
         "distance": partial(
-            synthesis.compare_distance,
+            compare_distance,
             align=align,
             embed=embed,
             sets=sets,
@@ -180,20 +195,16 @@ def _compare(
         ),
     }[kind]
     files: list[tuple[Path, outputs.Kind, Callable[[Run], bytes]]] = []
-    if output:
-        # nas-eval replaces any ending.
-        if (legacy or not output.suffix) and not output.is_dir() and not is_stream(output):
-            output = output.with_suffix(".json")
+    if output := results_path(output, kind, matrix, legacy=legacy):
         files.append((output, outputs.RESULTS, results_json))
-    elif kind in ("pitch", "loudness"):
-        named = f"_{matrix.replace('/', '-')}" if matrix else ""
-        files.append((Path(f"{kind}_results{named}.json"), outputs.RESULTS, results_json))
     if save:
-        save = save if save.suffix == ".npy" or save.is_dir() else Path(f"{save}.npy")
-        files.append((save, outputs.MATRIX, matrix_npy))
+        files.append((matrix_path(save), outputs.MATRIX, matrix_npy))
     if plot:
-        plot, image_format = (plot, "png") if plot.is_dir() else plot_format(plot)
-        files.append((plot, outputs.PLOT, partial(plot_matrix, image_format=image_format)))
+        plot = plot if plot.suffix or plot.is_dir() else plot.with_suffix(".png")
+        image_format = plot.suffix[1:].lower()
+        if image_format not in _IMAGE_FORMATS and not plot.is_dir():
+            raise EarbenchError(f"--plot {plot}: end the name with .png, .svg, .pdf or .jpg.")
+        files.append((plot, outputs.PLOT, partial(mmd_image, image_format=image_format)))
     require_writable(
         report,
         others=[(path, file_kind) for path, file_kind, _ in files],
@@ -201,7 +212,7 @@ def _compare(
         inputs=[references, *reconstructions],
     )
 
-    with stdout_kept_clean(), progress_bar("Files") as progress:
+    with progress_bar("Files") as progress:
         run = compare(
             references,
             reconstructions,
@@ -212,7 +223,8 @@ def _compare(
         )
     for path, file_kind, content in files:
         outputs.write(path, content(run), file_kind)
-    warner.close()
+    if (hidden := warner.count - _MOST_WARNINGS) > 0:
+        print(f"... and {hidden:,} more warnings, which the run keeps.", file=sys.stderr)
     is_text = run_format == RunFormat.TEXT
     with suppress(BrokenPipeError):
         print(render_text(run) if is_text else render(run, run_format.value).decode(), end="")
@@ -222,7 +234,7 @@ def _compare(
     write_outputs(run, [(report, "html")] if report else [], figures, quietly=not is_text)
 
 
-def _check_flags(kind: str, given: dict[str, Any], warn: Warner) -> None:
+def _check_flags(kind: str, given: dict[str, Any], warn: _Warner) -> None:
     for name, users in _USED_BY.items():
         if given[name] and kind not in users:
             problem = f"--{name.replace('_', '-')} is for `earbench {users[0]}`, not {kind}."

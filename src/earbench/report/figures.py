@@ -59,6 +59,15 @@ def inline_svg(chart: Chart, number: int) -> str:
     return f'<svg {box[0]} aria-hidden="true">{body}'
 
 
+def chart_image(chart: Chart, title: str, image_format: str) -> bytes:
+    """Return a chart as an image file, such as a PNG."""
+    content = io.BytesIO()
+    with _drawn(chart, salt=title) as figure:
+        figure.axes[0].set_title(title)
+        figure.savefig(content, format=image_format, dpi=200)
+    return content.getvalue()
+
+
 def write_figures(run: Run, folder: Path) -> list[Path]:
     """Write each chart of a run's report as SVG and PDF, and return the files."""
     blocks = (block for section in sections_of(run) for block in section.blocks)

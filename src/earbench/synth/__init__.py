@@ -7,8 +7,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from earbench.synth.latency.signals import TestSuiteConfig
     from earbench.synth.nas_eval.evaluator import NeuralLatencyEvaluator
+    from earbench.synth.nas_eval.suite_config import TestSuiteConfig
     from earbench.synth.nas_eval.wrapper import ModelWrapper
 
 __all__ = ["ModelWrapper", "NeuralLatencyEvaluator", "TestSuiteConfig"]
@@ -16,7 +16,7 @@ __all__ = ["ModelWrapper", "NeuralLatencyEvaluator", "TestSuiteConfig"]
 _HOMES = {
     "ModelWrapper": "nas_eval.wrapper",
     "NeuralLatencyEvaluator": "nas_eval.evaluator",
-    "TestSuiteConfig": "latency.signals",
+    "TestSuiteConfig": "nas_eval.suite_config",
 }
 
 

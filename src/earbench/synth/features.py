@@ -15,9 +15,9 @@ from earbench.core.events import Floats
 from earbench.errors import EarbenchError, suggest
 from earbench.support.cache import Cache, data_digest
 from earbench.support.dependencies.states import own_version
-from earbench.synth import levels as loudness
-from earbench.synth import textures as timbre
+from earbench.synth import levels
 from earbench.synth.sound import Sound
+from earbench.synth.textures import texture_windows
 
 TRACKERS = ("crepe", "pyin", "swift")
 
@@ -27,12 +27,11 @@ _Maker = Callable[[], tuple[Any, ...]]
 
 @dataclass(frozen=True)
 class Analysis:
-    """The choices that features and scores depend on, besides the tracker."""
+    """The choices that features and scores depend on."""
 
+    tracker: str = "pyin"
     # nas-eval's CREPE gate and decoder, and its pYIN frame at any rate.
     legacy: bool = False
-    # Score the frame-to-frame rise of loudness.
-    activation: bool = False
     # Take the output's delay out before measuring distances.
     align: bool = False
     # The seed of CREPE's dither, if any is wanted.
@@ -61,13 +60,13 @@ def require_tracker(tracker: str) -> None:
         )
 
 
-def tracker_definition(tracker: str, analysis: Analysis) -> str:
+def tracker_definition(analysis: Analysis) -> str:
     """Name exactly what tracks pitch, for the results."""
-    if tracker == "swift":
+    if analysis.tracker == "swift":
         from importlib.metadata import version
 
         return f"SwiftF0 (swift-f0 {version('swift-f0')})"
-    if tracker == "pyin":
+    if analysis.tracker == "pyin":
         frame = "2048 samples" if analysis.legacy else "2048 samples for each 48 kHz begun"
         return f"pYIN as in librosa 0.11, with frames of {frame}"
     decoding = "nas-eval's gate and decoder" if analysis.legacy else "a level gate"
@@ -75,44 +74,43 @@ def tracker_definition(tracker: str, analysis: Analysis) -> str:
     return f"CREPE (full), with {decoding} and {dither}"
 
 
-def pitch_track(sound: Sound, tracker: str, analysis: Analysis) -> Track:
+def pitch_track(sound: Sound, analysis: Analysis) -> Track:
     """Return MIDI numbers, with 0 for unvoiced frames."""
 
     def track() -> tuple[Floats, float]:
-        if tracker == "swift":
+        if analysis.tracker == "swift":
             from earbench.synth.pitch.swift import swift_track
 
             return swift_track(sound)
-        if tracker == "pyin":
+        if analysis.tracker == "pyin":
             from earbench.synth.pitch.pyin import pyin_track
 
-            return pyin_track(sound, legacy=analysis.legacy)
+            return pyin_track(sound, fixed_frame=analysis.legacy)
+        from earbench.synth.nas_eval.crepe import decode
         from earbench.synth.pitch.crepe import crepe_track, load_network
 
         network = load_network(analysis.weights, analysis.device)
-        return crepe_track(sound, network, legacy=analysis.legacy, dither_seed=analysis.dither)
+        return crepe_track(sound, network, decode if analysis.legacy else None, analysis.dither)
 
-    name = f"{tracker_definition(tracker, analysis)} on {analysis.device}"
+    name = f"{tracker_definition(analysis)} on {analysis.device}"
     values, period_s = _kept(sound, name, analysis, track)
     return Track(values, float(period_s))
 
 
 def loudness_track(sound: Sound, analysis: Analysis) -> Track:
     """Return the A-weighted level of each frame."""
-    (values,) = _kept(sound, "loudness", analysis, lambda: (loudness.loudness_track(sound),))
-    return Track(values, loudness.HOP / sound.sample_rate)
+    (values,) = _kept(sound, "loudness", analysis, lambda: (levels.loudness_track(sound),))
+    return Track(values, levels.HOP / sound.sample_rate)
 
 
 def lufs(sound: Sound, analysis: Analysis) -> float:
     """Return the integrated loudness."""
-    return float(_kept(sound, "lufs", analysis, lambda: (loudness.integrated_lufs(sound),))[0])
+    return float(_kept(sound, "lufs", analysis, lambda: (levels.integrated_lufs(sound),))[0])
 
 
 def textures(sound: Sound, analysis: Analysis) -> Floats:
     """Return the texture windows."""
-    return np.asarray(
-        _kept(sound, "texture", analysis, lambda: (timbre.texture_windows(sound),))[0]
-    )
+    return np.asarray(_kept(sound, "texture", analysis, lambda: (texture_windows(sound),))[0])
 
 
 def _kept(sound: Sound, name: str, analysis: Analysis, make: _Maker) -> tuple[Any, ...]:

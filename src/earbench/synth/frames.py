@@ -1,5 +1,6 @@
 """Cutting a stream of samples into overlapping frames and spectra, a few at a time."""
 
+import math
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -95,6 +96,14 @@ def triangles(edges_hz: NDArray[Any], size: int, sample_rate: int) -> NDArray[np
     rising = (hertz - edges_hz[:-2]) / (edges_hz[1:-1] - edges_hz[:-2])
     falling = (edges_hz[2:] - hertz) / (edges_hz[2:] - edges_hz[1:-1])
     return np.asarray(np.maximum(0, np.minimum(rising, falling)))
+
+
+def slaney_filters(bands: int, size: int, sample_rate: int) -> NDArray[np.float64]:
+    """Return filters of equal area on Slaney's mel scale: linear to 1 kHz (15 mel), then log."""
+    log_step = math.log(6.4) / 27
+    mels = np.linspace(0, 15 + math.log(sample_rate / 2000) / log_step, bands + 2)
+    edges_hz = np.where(mels < 15, mels * 200 / 3, 1000 * np.exp(log_step * (mels - 15)))
+    return np.asarray(triangles(edges_hz, size, sample_rate) * 2 / (edges_hz[2:] - edges_hz[:-2]))
 
 
 class FilterBank:

@@ -68,9 +68,7 @@ def test_draws_agree_with_pytorch():
 def test_a_note_sounds_its_logged_pitch_and_nothing_above_half_the_rate(
     librosa, seed, length, rate
 ):
-    burst, facts = signals.TestConfig("harmonic", length, -6, False).burst(
-        signals.Draws(seed), rate
-    )
+    burst, facts = signals.Burst("harmonic", length, -6, False).draw(signals.Draws(seed), rate)
     draws = signals.Draws(seed)
     draws.uniform(2)
     expected = np.zeros(length)

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from earbench.audio import Samples
+from earbench.commands.synthesis.folder_run import FolderRun
 from earbench.commands.synthesis.folders import list_files
-from earbench.commands.synthesis.intake import Intake
 from earbench.core.events import Floats
 from earbench.errors import EarbenchError, ToolError
 from earbench.support.seeding import seeded
@@ -85,27 +85,27 @@ def _load_embed(embed: Embed | str) -> Embed:
     return function
 
 
-def require_embeddable(intake: Intake) -> None:
+def require_embeddable(work: FolderRun) -> None:
     """Refuse a recording that is too long to be held whole."""
-    for path, (sound, *_) in intake.sounds.items():
+    for path, (sound, *_) in work.sounds.items():
         require_room(path, sound.length / sound.sample_rate, sound.sample_rate)
 
 
-def embed_files(host: Host[Embed], files: Mapping[str, Path], intake: Intake) -> dict[str, Floats]:
+def embed_files(host: Host[Embed], files: Mapping[str, Path], work: FolderRun) -> dict[str, Floats]:
     """Embed one file at a time, since a model may not be safe in threads."""
     recordings = {}
     for name, path in files.items():
         parts = []
-        for sound in intake.sounds[path]:
+        for sound in work.sounds[path]:
             samples = np.concatenate(list(sound.blocks()))
-            call = partial(_embed, samples, sound.sample_rate, intake.options.seed)
+            call = partial(_embed, samples, sound.sample_rate, work.options.seed)
             try:
                 parts.append(host.apply(call, len(samples) / sound.sample_rate))
             except ToolError as error:
                 raise ToolError(f"{path}: {error}") from error
         recordings[name] = np.concatenate(parts)
-        if intake.progress:
-            intake.progress(len(recordings), len(files))
+        if work.progress:
+            work.progress(len(recordings), len(files))
     return recordings
 
 

@@ -7,8 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from earbench.audio import AUDIO_SUFFIXES
+from earbench.core.events import Floats
 from earbench.errors import EarbenchError, some
 from earbench.support.folders import files_under, subfolders
+from earbench.synth.sets.pairing import SetPair
 
 MOST_NAMED = 20
 
@@ -183,3 +185,12 @@ def _grouped(names: Iterable[str], key: Callable[[str], str]) -> dict[str, list[
     for name in names:
         groups.setdefault(key(name), []).append(name)
     return groups
+
+
+def pair_sets(references: Mapping[str, Floats], outputs: Mapping[str, Floats]) -> SetPair:
+    """Pair recordings as files are paired. Sets need no pairs, so an unclear name is no error."""
+    try:
+        partners = pair_files(*({name: Path(name) for name in x} for x in (references, outputs)))
+    except EarbenchError:
+        partners = {name: name for name in references if name in outputs}
+    return SetPair(references, outputs, partners)

@@ -1,31 +1,31 @@
-"""`earbench latency`: how late a synthesizer answers.
-
-The run has one detail of the kind "latency_trials": {"sample_rate", "block_size", "legacy",
-"tests": {name: {"latency", "xcorr", "offset"}}}. Each list holds samples by trial, null if missed.
-"""
+"""`earbench latency`: how late a synthesizer answers."""
 
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from earbench.core.measurements import Detail
+from earbench.commands.shared.options import takes_options
+from earbench.commands.synthesis.models import ModelOptions
+from earbench.core.details.summary import Column, declare
+from earbench.core.details.synthesis import LatencyTrials
 from earbench.errors import EarbenchError, ToolError
 from earbench.runs import Run, RunStore, new_run
 from earbench.runs.store import usable_home
 from earbench.support import outputs
 from earbench.support.secrets.variables import Settings
-from earbench.synth.latency import figures
-from earbench.synth.latency.signals import BurstMaker, TestSuiteConfig
+from earbench.synth.latency import figures, metrics
+from earbench.synth.latency.signals import BurstMaker
 from earbench.synth.latency.timing import BlockTimes
 from earbench.synth.latency.trials import Bench, Method, Trials
+from earbench.synth.measures.latency import IN_SAMPLES
 from earbench.synth.models.synthesizer import Model
+from earbench.synth.nas_eval.latency_files import latency_log, latency_results, write_json
+from earbench.synth.nas_eval.suite_config import TestSuiteConfig
 from earbench.tools.python.hosted_models import load_supervised, trial_counter
-from earbench.tools.python.hosting import hosting
-from earbench.tools.supervision import Allowance
 
 # A trial has up to a second of silence before its burst, and one after.
 _SILENCE_S = 2
@@ -41,58 +41,64 @@ class _Measured:
     environment: dict[str, Any]
 
 
-def run_latency(
-    model: str,
-    *,
-    sample_rate: int | None = None,
-    iterations: int = 500,
-    suite: TestSuiteConfig | None = None,
-    detector: str = "combined",
-    offsets: bool = False,
-    block_size: int | None = None,
-    legacy: bool = False,
-    device: str = "cpu",
-    config: Mapping[str, Any] | None = None,
-    seed: int = 42,
-    timeout: float | None = None,
-    load_timeout: float | None = None,
-    output: Path | None = None,
-    log: Path | None = None,
-    progress: Callable[[int, int], None] | None = None,
-    command: Sequence[str] = (),
-) -> Run:
-    """Play `iterations` bursts of each test signal to a model; save the run and return it.
+@dataclass(frozen=True, kw_only=True)
+class LatencyOptions(ModelOptions):
+    """The arguments of `run_latency`.
 
-    `model` is `file.py:name` or a TorchScript file, and `config` its keyword arguments. With
-    `block_size` it is fed block by block, and timed. `output` and `log` are files to write in
-    nas-eval's layouts.
-
-    The model runs in a child process, and is timed there. It has `load_timeout` seconds to load and
-    `timeout` for each trial. One that crashes or hangs raises `ToolError`.
+    Attributes:
+        iterations: Trials of each test signal.
+        suite: The test signals.
+        detector: What finds the onset.
+        offsets: Also measure how late the sound ends.
+        legacy: Use nas-eval's detectors and harmonic signal.
+        output: A file for nas-eval's results.
+        log: A file for nas-eval's log of every trial.
     """
-    suite = TestSuiteConfig() if suite is None else suite
+
+    iterations: int = 500
+    suite: TestSuiteConfig | None = None
+    detector: str = "combined"
+    offsets: bool = False
+    legacy: bool = False
+    output: Path | None = None
+    log: Path | None = None
+    seed: int = 42
+
+
+@takes_options(LatencyOptions)
+def run_latency(options: LatencyOptions) -> Run:
+    """Play bursts of sound to a model, and return the saved run.
+
+    With `block_size`, each block is timed too. A model that crashes or hangs raises `ToolError`.
+    """
+    model, block_size, legacy = options.model, options.block_size, options.legacy
+    suite = TestSuiteConfig() if options.suite is None else options.suite
     usable_home()
-    allowance = Allowance(timeout, load_timeout_s=load_timeout)
-    model_settings = Settings.of(config or {})
-    load = partial(_load, str(model), device, dict(model_settings))
-    with hosting(str(model), load, allowance, has_secrets=bool(model_settings.secrets)) as host:
-        rate = host.apply(partial(Model.rate, asked=sample_rate))
+    with options.hosted(_load) as host:
+        rate = host.apply(partial(Model.rate, asked=options.sample_rate))
         if rate is None:
             raise EarbenchError(
                 f"{model}: it does not state its sample rate. Add it, as --sr 44100."
             )
-        method = Method(rate, iterations, detector, offsets, seed, legacy, block_size)
+        method = Method(
+            rate,
+            options.iterations,
+            options.detector,
+            options.offsets,
+            options.seed,
+            legacy,
+            block_size,
+        )
         bursts = method.bursts(suite)
         settings = asdict(method) | {
             "model": str(model),
-            "config": model_settings.shown,
-            "device": device,
+            "config": Settings.of(options.config or {}).shown,
+            "device": options.device,
             "tests": list(bursts),
-            "headline": "latency_samples",
         }
-        run = new_run("latency", str(Path(model).absolute()), settings, command)
+        run = new_run("latency", str(Path(model).absolute()), settings, options.command)
         trial_s = max(test.length for test in suite) / rate + _SILENCE_S
-        measured = host.apply(partial(_measure, method, bursts), trial_s, progress)
+        measured = host.apply(partial(_measure, method, bursts), trial_s, options.progress)
         is_chopped = False
         # A model that takes only single blocks may crash on a whole signal.
         with suppress(ToolError):
@@ -114,13 +120,16 @@ def run_latency(
         name: {"latency": trials.latency, "xcorr": trials.xcorr, "offset": trials.offset}
         for name, trials in tests.items()
     }
-    facts = {"sample_rate": rate, "block_size": block_size, "legacy": legacy}
-    run.details = [Detail("latency_trials", where, facts | {"tests": by_test})]
+    columns = [Column(metric.title, metric.name) for metric in (IN_SAMPLES, metrics.SPEED)]
+    run.details = [
+        LatencyTrials(rate, block_size, legacy, by_test).at(where),
+        declare(metrics.ALL, where, columns=columns, sampled="trials", in_full=True),
+    ]
     RunStore().save(run)
-    if output:
-        figures.write_layout(figures.results_layout(tests, method), output, outputs.LATENCY_RESULTS)
-    if log:
-        figures.write_layout(figures.log_layout(tests), log, outputs.LATENCY_LOG)
+    if options.output:
+        write_json(latency_results(tests, method), options.output, outputs.LATENCY_RESULTS)
+    if options.log:
+        write_json(latency_log(tests), options.log, outputs.LATENCY_LOG)
     return run
 
 

@@ -1,22 +1,22 @@
 """`earbench render`: a synthesizer's reconstruction of each recording in a folder."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import partial
 from operator import attrgetter
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from earbench.audio import AUDIO_SUFFIXES, Audio, Samples, measure_audio, read_audio
+from earbench.commands.shared.options import takes_options
 from earbench.commands.synthesis.folders import list_recordings
+from earbench.commands.synthesis.models import ModelOptions
 from earbench.conditions import write_audio
 from earbench.errors import AudioError, EarbenchError, ExitCode, ToolError, some
 from earbench.runs.store import usable_home
 from earbench.support.cache import Cache, data_digest, file_digest
-from earbench.support.secrets.variables import Settings
 from earbench.synth.models.synthesizer import (
     Model,
     differ,
@@ -24,9 +24,7 @@ from earbench.synth.models.synthesizer import (
     require_block_size,
     require_room,
 )
-from earbench.tools.python.hosted_models import load_supervised
-from earbench.tools.python.hosting import CannotLoadError, Host, hosting
-from earbench.tools.supervision import Allowance
+from earbench.tools.python.hosting import CannotLoadError, Host
 
 
 @dataclass
@@ -45,55 +43,35 @@ class Rendering:
 
 
 @dataclass(frozen=True)
-class _Renderer:
-    """A loaded model, and how it is to be fed."""
+class RenderOptions(ModelOptions):
+    """The arguments of `render_folder`.
 
-    host: Host[Model]
-    block_size: int | None
-    seed: int
-    whole: bool
+    Attributes:
+        inputs: A recording, or a folder of them.
+        outputs: The folder to write to.
+        whole: Pad to `block_size`, but feed each recording in one call.
+        overwrite: Replace files in `outputs` that an earlier rendering did not write.
+    """
 
-    def render(self, samples: Samples, sample_rate: int) -> Samples:
-        call = partial(
-            render_samples,
-            samples=samples,
-            sample_rate=sample_rate,
-            block_size=self.block_size,
-            seed=self.seed,
-            whole=self.whole,
-        )
-        return self.host.apply(call, len(samples) / sample_rate)
+    inputs: Path
+    outputs: Path
+    _: KW_ONLY
+    whole: bool = False
+    overwrite: bool = False
 
 
-def render_folder(
-    model: str,
-    inputs: Path,
-    outputs: Path,
-    *,
-    sample_rate: int | None = None,
-    block_size: int | None = None,
-    whole: bool = False,
-    device: str = "cpu",
-    config: Mapping[str, Any] | None = None,
-    seed: int = 0,
-    overwrite: bool = False,
-    timeout: float | None = None,
-    load_timeout: float | None = None,
-    progress: Callable[[int, int], None] | None = None,
-) -> Rendering:
+@takes_options(RenderOptions)
+def render_folder(options: RenderOptions) -> Rendering:
     """Run a model over a recording or a folder of them, writing float WAV files of the same names.
 
-    The rate is the model's own, else `sample_rate`, else each recording's. A file in `outputs` that
-    an earlier rendering did not write is replaced only with `overwrite`.
-
-    The model runs in a child process, with `load_timeout` seconds to load and `timeout` for each
-    recording. One that crashes or hangs is an error of that recording, and is loaded again.
+    The rate is the model's own, else `sample_rate`, else each recording's. A model that crashes or
+    hangs is an error of that recording, and is loaded again.
     """
-    require_block_size(block_size)
-    allowance = Allowance(timeout, load_timeout_s=load_timeout)
-    if whole and not block_size:
+    outputs, overwrite = options.outputs, options.overwrite
+    require_block_size(options.block_size)
+    if options.whole and not options.block_size:
         raise EarbenchError("--whole pads to a block size, so it needs --block-size.")
-    sources = _sources_by_target(Path(inputs), Path(outputs))
+    sources = _sources_by_target(Path(options.inputs), Path(outputs))
     ours = Cache(usable_home() / "rendered")
     is_ours = {path: bool(ours.get(_key(path))) for path in sources if path.exists()}
     foreign = [path for path in is_ours if not is_ours[path]]
@@ -102,11 +80,8 @@ def render_folder(
             f"{outputs}: it holds files that were not rendered from here, and would be lost: "
             f"{some([path.name for path in foreign])}. Choose another folder, or add --overwrite."
         )
-    settings = Settings.of(config or {})
-    load = partial(load_supervised, str(model), device, dict(settings))
-    with hosting(str(model), load, allowance, has_secrets=bool(settings.secrets)) as host:
-        rate = host.apply(partial(Model.rate, asked=sample_rate))
-        renderer = _Renderer(host, block_size, seed, whole)
+    with options.hosted() as host:
+        rate = host.apply(partial(Model.rate, asked=options.sample_rate))
         rendering = Rendering(warnings=list(host.apply(attrgetter("warnings"))))
         flawed: dict[str, list[str]] = {}
         # After a failure or an interruption, another model's output would be scored as this one's.
@@ -114,20 +89,22 @@ def render_folder(
             path.unlink()
         for done, (target, source) in enumerate(sources.items(), 1):
             try:
-                given, audio, flaws = _reconstruct(source, renderer, rate)
+                given, audio, flaws = _reconstruct(source, rate, host, options)
             except (AudioError, ToolError) as error:
                 rendering.errors.append(error)
             else:
                 if not rendering.written:
-                    rendering.warnings += [f"{model}: {x}" for x in _doubts(renderer, given)]
+                    rendering.warnings += [
+                        f"{options.model}: {x}" for x in _doubts(given, host, options)
+                    ]
                 write_audio(audio, target, bits=32, overwrite=overwrite)
                 ours.put(_key(target), True)
                 rendering.written.append(target)
                 rendering.seconds += audio.duration
                 for flaw in flaws:
                     flawed.setdefault(flaw, []).append(str(source))
-            if progress:
-                progress(done, len(sources))
+            if options.progress:
+                options.progress(done, len(sources))
     rendering.warnings += [f"{some(names)}: {flaw}" for flaw, names in flawed.items()]
     return rendering
 
@@ -159,8 +136,20 @@ def _key(path: Path) -> str:
     return data_digest(bytes(path.resolve()), file_digest(path))
 
 
+def _render(audio: Audio, host: Host[Model], options: RenderOptions) -> Samples:
+    call = partial(
+        render_samples,
+        samples=audio.samples,
+        sample_rate=audio.sample_rate,
+        block_size=options.block_size,
+        seed=options.seed,
+        whole=options.whole,
+    )
+    return host.apply(call, audio.duration)
+
+
 def _reconstruct(
-    source: Path, renderer: _Renderer, rate: int | None
+    source: Path, rate: int | None, host: Host[Model], options: RenderOptions
 ) -> tuple[Audio, Audio, list[str]]:
     """Return a recording, its reconstruction, and what the user should know about them."""
     info = measure_audio(source)
@@ -169,7 +158,7 @@ def _reconstruct(
     if not len(given.samples) or not np.isfinite(given.samples).all():
         raise AudioError(f"{source}: the recording holds NaN or infinite samples, or none at all.")
     try:
-        made = renderer.render(given.samples, given.sample_rate)
+        made = _render(given, host, options)
     except CannotLoadError:
         raise
     except ToolError as error:
@@ -184,21 +173,22 @@ def _reconstruct(
     return given, Audio(made, given.sample_rate), [flaw for flaw, holds in flaws.items() if holds]
 
 
-def _doubts(renderer: _Renderer, audio: Audio) -> Iterator[str]:
+def _doubts(audio: Audio, host: Host[Model], options: RenderOptions) -> Iterator[str]:
     """Render half a second again, in ways that should change nothing."""
     rate = audio.sample_rate
-    excerpt = audio.samples[max(0, len(audio.samples) - rate // 2) // 2 :][: rate // 2]
+    start = max(0, len(audio.samples) - rate // 2) // 2
+    render = partial(_render, Audio(audio.samples[start : start + rate // 2], rate), host)
     # A model may take only whole recordings, or only single blocks.
     with suppress(ToolError):
-        first = renderer.render(excerpt, rate)
-        is_in_blocks = bool(renderer.block_size) and not renderer.whole
-        is_chopped = is_in_blocks and renderer.host.apply(attrgetter("keeps_state")) is False
-        if differ(first, renderer.render(excerpt, rate)):
+        first = render(options)
+        is_in_blocks = bool(options.block_size) and not options.whole
+        is_chopped = is_in_blocks and host.apply(attrgetter("keeps_state")) is False
+        if differ(first, render(options)):
             yield (
                 "it gave two different outputs with one seed. Either its reset() leaves state, or "
                 "it has a random generator of its own."
             )
-        elif is_chopped and differ(first, replace(renderer, whole=True).render(excerpt, rate)):
+        elif is_chopped and differ(first, render(replace(options, whole=True))):
             yield (
                 "it keeps no state between blocks, and sounds different without them. If it is "
                 "not a streaming model, add --whole."

@@ -1,59 +1,50 @@
 """Comparing the timbre of two sets of recordings, which need not be paired."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Unpack
 
 import numpy as np
 
-from earbench.commands.synthesis.folders import Side, Warn, list_set
-from earbench.commands.synthesis.intake import Comparing, Intake, Place, Progress
-from earbench.commands.synthesis.paired import contenders
-from earbench.commands.synthesis.set_pairs import pair_sets
+from earbench.commands.synthesis.folder_run import Comparing, FolderRun, Hooks, Place
+from earbench.commands.synthesis.folders import Side, list_set, pair_sets
+from earbench.core.details.summary import Column, declare
+from earbench.core.details.synthesis import Folder, MmdMatrix
 from earbench.core.events import Floats
-from earbench.core.measurements import Detail, Measurement
 from earbench.errors import EarbenchError
 from earbench.runs import Run
 from earbench.synth.features import textures
-from earbench.synth.metrics import PAIR_METRICS
+from earbench.synth.measures.timbre import MMD, WINDOWS
 from earbench.synth.pairs import sound_warnings
-from earbench.synth.pooling import measurement_of
 from earbench.synth.sets.mmd import Estimate, require_few_enough, timbre_mmd
 from earbench.synth.sets.pairing import SetPair
 from earbench.synth.textures import SHORTEST_SAMPLES, count_windows
-
-_METRIC = "mmd_squared"
 
 
 def compare_timbre(
     references: Place,
     reconstructions: Place | Sequence[Place],
     options: Comparing | None = None,
-    *,
-    warn: Warn | None = None,
-    progress: Progress | None = None,
-    command: Sequence[str] = (),
+    **hooks: Unpack[Hooks],
 ) -> Run:
-    """Measure the squared MMD between two sets, or a matrix of them, and return the saved run.
-
-    A detail "mmd_matrix" holds nas-eval's layout: "rows", "columns" and "values".
-    """
-    intake = Intake("timbre", references, reconstructions, options, warn, progress, command)
-    rows, columns = [intake.reference], intake.outputs
-    if intake.target:
-        if not intake.target.is_dir():
+    """Measure the squared MMD between two sets, or a matrix of them, and return the saved run."""
+    work = FolderRun("timbre", references, reconstructions, options, hooks)
+    rows, columns = [work.reference], work.outputs
+    if work.target:
+        if not work.target.is_dir():
             raise EarbenchError(
-                f"--matrix {intake.options.matrix}: there is no folder {intake.target}, whose "
+                f"--matrix {work.options.matrix}: there is no folder {work.target}, whose "
                 "timbre the reconstructions should have."
             )
-        rows.append(Side(intake.target.name, intake.target))
+        rows.append(Side(work.target.name, work.target))
         taken = {side.name for side in rows}
         columns = rows + [
             Side(f"{x.name}/{x.path.name}", x.path) if x.name in taken else x for x in columns
         ]
         cells = [(row, column, f"{row.name}->{column.name}") for row in rows for column in columns]
     else:
-        cells = [(rows[0], side, key) for side, key in contenders(intake)]
-    windows = _windows(intake, rows, columns)
+        cells = [(rows[0], side, key) for side, key in work.subjects.items()]
+    windows = _windows(work, rows, columns)
 
     def measure(cell: tuple[Side, Side, str]) -> tuple[SetPair, Estimate]:
         sets = pair_sets(windows[cell[0].path], windows[cell[1].path])
@@ -67,35 +58,36 @@ def compare_timbre(
         return sets, estimate
 
     values = {}
-    measured = intake.map(measure, cells)
+    measured = work.map(measure, cells)
     for (row, column, key), (sets, estimate) in zip(cells, measured, strict=True):
         where = {"suite": row.name, "tool": column.name}
-        values[row, column] = estimate.value
+        values[row, column], outputs = estimate.value, windows[column.path]
+        work.add(sets.figures(MMD, estimate, where, work.options.seed))
+        work.add([WINDOWS.measured(sum(map(len, outputs.values())), where)])
         each = dict(zip(sets.output_names, estimate.each, strict=True))
-        _add(intake.run, estimate, each, windows[column.path], key, where)
-        intake.run.details.append(sets.detail(_METRIC, estimate, where, seed=intake.options.seed))
-    matrix = {
-        "rows": [side.name for side in rows],
-        "columns": [side.name for side in columns],
-        "values": [[values[row, column] for column in columns] for row in rows],
-    }
-    intake.run.details.append(Detail("mmd_matrix", {}, matrix))
-    return intake.finish()
+        for name, found in outputs.items():
+            about = where | {"file": name}
+            work.add([MMD.measured(each[name], about), WINDOWS.measured(len(found), about)])
+        summary = declare([MMD, WINDOWS], where, columns=[Column(MMD.title, MMD.name)])
+        work.add([summary, Folder(key, list(outputs)).at(where)])
+    matrix = [[values[row, column] for column in columns] for row in rows]
+    work.add([MmdMatrix([x.name for x in rows], [x.name for x in columns], matrix).at({})])
+    return work.finish()
 
 
 def _windows(
-    intake: Intake, rows: list[Side], columns: list[Side]
+    work: FolderRun, rows: list[Side], columns: list[Side]
 ) -> dict[Path, dict[str, Floats]]:
     """Check every set, and return its recordings' windows under its path."""
     roles = {side.path: (side, "output") for side in columns}
     roles |= {side.path: (side, "reference") for side in rows}
-    recursive = intake.options.recursive
-    sets = {path: list_set(path, roles, intake.warn, recursive=recursive) for path in roles}
-    intake.admit(path for files in sets.values() for path in files.values())
-    intake.note_data(sets[rows[0].path])
+    recursive = work.options.recursive
+    sets = {path: list_set(path, roles, work.warn, recursive=recursive) for path in roles}
+    work.check_files(path for files in sets.values() for path in files.values())
+    work.record_references(sets[rows[0].path])
     for folder, (side, role) in roles.items():
-        sounds = [(name, x) for name, path in sets[folder].items() for x in intake.sounds[path]]
-        intake.warn_of_files(side, ((x, sound_warnings(y, role, ["timbre"])) for x, y in sounds))
+        sounds = [(name, x) for name, path in sets[folder].items() for x in work.sounds[path]]
+        work.warn_of_files(side, ((x, sound_warnings(y, role, ["timbre"])) for x, y in sounds))
         if (count := sum(count_windows(sound.length) for _, sound in sounds)) < 2:
             raise EarbenchError(
                 f"{folder} gives {'only one' if count else 'no'} texture window, and MMD needs "
@@ -103,34 +95,12 @@ def _windows(
                 "half as many. Give more or longer files."
             )
         require_few_enough(count, "texture windows", where=folder)
-    intake.prepare(lambda sound: textures(sound, intake.analysis))
+    work.prepare(lambda sound: textures(sound, work.analysis))
     return {
         folder: {
-            name: np.concatenate([textures(x, intake.analysis) for x in intake.sounds[path]])
+            name: np.concatenate([textures(x, work.analysis) for x in work.sounds[path]])
             for name, path in files.items()
-            if count_windows(intake.sounds[path][0].length)
+            if count_windows(work.sounds[path][0].length)
         }
         for folder, files in sets.items()
     }
-
-
-def _add(
-    run: Run,
-    estimate: Estimate,
-    each: Mapping[str | None, float],
-    outputs: Mapping[str, Floats],
-    key: str,
-    where: dict[str, str],
-) -> None:
-    metric = PAIR_METRICS[_METRIC]
-    run.measurements += [
-        measurement_of(_METRIC, metric, estimate, where),
-        Measurement("texture_windows", sum(map(len, outputs.values())), where=where),
-    ]
-    for name, windows in outputs.items():
-        about = where | {"file": name}
-        run.measurements += [
-            measurement_of(_METRIC, metric, Estimate(each[name]), about),
-            Measurement("texture_windows", len(windows), where=about),
-        ]
-    run.details.append(Detail("folder", where, {"key": key, "files": list(outputs)}))

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator, Mapping
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from earbench.core.details.synthesis import LatencyTrials
 from earbench.report import words
 from earbench.report.blocks import Block, Chart, Section
 from earbench.runs import Run
@@ -23,14 +24,12 @@ _Found = Mapping[str, list[int]]
 
 def sections(run: Run) -> Iterator[Section]:
     """Yield a section for each model whose latency was measured."""
-    for detail in run.details:
-        if detail.kind == "latency_trials":
-            title = f"Latency of {words.subject_name(detail.where)}"
-            yield Section(title, list(_blocks(detail.data)))
+    for where, trials in LatencyTrials.among(run.details):
+        yield Section(f"Latency of {words.subject_name(where)}", list(_blocks(trials)))
 
 
-def _blocks(data: Mapping[str, Any]) -> Iterator[Block]:
-    tests, rate = data["tests"], data["sample_rate"]
+def _blocks(data: LatencyTrials) -> Iterator[Block]:
+    tests, rate = data.tests, data.sample_rate
     found = {name: [x for x in test["latency"] if x is not None] for name, test in tests.items()}
     pooled = [value for values in found.values() for value in values]
     trials = words.plural(sum(len(test["latency"]) for test in tests.values()), "trial")
@@ -39,9 +38,9 @@ def _blocks(data: Mapping[str, Any]) -> Iterator[Block]:
         return
     yield (
         f"The time from the start of a burst to the start of the output, in {len(pooled):,} of "
-        f"{trials} at {rate:,} Hz{', by the detectors of nas-eval' if data['legacy'] else ''}."
+        f"{trials} at {rate:,} Hz{', by the detectors of nas-eval' if data.legacy else ''}."
     )
-    if size := data["block_size"]:
+    if size := data.block_size:
         yield (
             f"The model was fed blocks of {size:,} samples ({1000 * size / rate:.1f} ms). The "
             "buffers of a live host come on top of this latency."

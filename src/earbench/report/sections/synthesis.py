@@ -3,54 +3,33 @@
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from itertools import starmap
-from typing import TYPE_CHECKING, Any, TypeGuard
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from earbench.core.details.synthesis import MmdMatrix, Preview, Synthesis, WorstPair
 from earbench.core.measurements import Measurement
 from earbench.core.subjects import Subject
 from earbench.report import words
 from earbench.report.blocks import Block, Chart, Section, Sound
 from earbench.report.tables import Cell, Table, subject_groups
 from earbench.runs import Run
-from earbench.synth.metrics import NAS_EVAL_NAMES
+from earbench.synth.measures.catalogue import MEASURES
+from earbench.synth.measures.latency import IN_MS, IN_SAMPLES
+from earbench.synth.measures.measure import Measure
+from earbench.synth.measures.timbre import MMD, TIMBRE
+from earbench.synth.nas_eval import keys
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 ORDER = 44
 
-_MMD = "mmd_squared"
 _MOST_FILES = 200
 _MOST_IN_OVERVIEW = 12
 _MOST_SECONDS = 30.0
-# The columns of a table of files, by the headline that leads them.
-_FILE_COLUMNS = {
-    "raw_pitch_accuracy": ("pitch_error_cents", "voicing_recall", "pitch_lag_s"),
-    "loudness_accuracy": ("loudness_error_db", "lufs_difference", "loudness_lag_s"),
-    "activation_accuracy": ("activation_error_db", "lufs_difference", "loudness_lag_s"),
-    "stft_distance": ("mel_distance", "si_sdr_db", "lufs_difference", "waveform_lag_s"),
-    _MMD: ("texture_windows",),
-}
-_PANELS = {
-    "raw_pitch_accuracy": "pitch accuracy ↑",
-    "loudness_accuracy": "loudness accuracy ↑",
-    _MMD: "timbre, MMD² ↓",
-    "stft_distance": "STFT distance ↓",
-    "latency_ms": "latency (ms) ↓",
-}
-_AXES = {
-    "raw_pitch_accuracy": "pitch (MIDI number)",
-    "loudness_accuracy": "A-weighted level (dB)",
-    "activation_accuracy": "rise in level (dB)",
-}
-_NAS_EVAL_NOTE = (
-    "These keep nas-eval's definitions, in which silence that both sides share counts as a match."
-)
-_KEYS_NOTES = {
-    "pitch": f"Of all measurements, rpa, ncc, mae, pva, fpr and fnr are old keys. {_NAS_EVAL_NOTE}",
-    "loudness": f"Of all measurements, accuracy, mae and ncc are old keys. {_NAS_EVAL_NOTE}",
-}
+_HEADLINES = [x.metrics[0] for x in MEASURES if x.metrics[0].is_headline]
+_BY_HEADLINE = {x.metrics[0].name: x for x in MEASURES if x.metrics[0].is_headline}
 _MMD_NOTE = (
     "Squared MMD of MFCC texture windows, under an exponential kernel. Lower is more alike. The "
     "estimate can fall a little below zero."
@@ -63,68 +42,58 @@ def sections(run: Run) -> Iterator[Section]:
     subjects = [one for group in groups.values() for one in group]
     if overviews := list(filter(None, starmap(_overview, groups.items()))):
         yield Section("Synthesizers", overviews)
-    # Two each of several synthesizers are as many as anyone listens to.
-    most_pairs = 2 if sum(bool(_synthesis(one)) for one in subjects) > 1 else None
     if chart := mmd_chart(run):
-        table = _file_table(subjects[0], _MMD, _MOST_FILES) if len(subjects) == 1 else None
+        table = _file_table(subjects[0], TIMBRE, _MOST_FILES) if len(subjects) == 1 else None
         yield Section("Timbre", [chart, table] if table else [chart])
-    for subject in subjects:
-        summary = _synthesis(subject)
-        for family, worst in summary.get("worst", {}).items():
-            table = _file_table(subject, worst["metric"], _MOST_FILES)
-            blocks: list[Block] = [table] if table else []
-            if family == "pitch":
-                blocks.insert(0, f"Tracker: {summary['tracker']}.")
-            title = f"{family.capitalize()} of {words.subject_title(subject.where)}"
-            for pair in worst["pairs"][:most_pairs]:
-                blocks += _pair(
-                    pair,
-                    worst["metric"],
-                    f"{family.capitalize()} of {words.subject_name(subject.where)}",
-                )
-            if family != "distance":
-                blocks.append(_KEYS_NOTES[family])
-            yield Section(title, blocks)
+    paired = [(x, synthesis) for x in subjects if (synthesis := Synthesis.first(x.details))]
+    # Two each of several synthesizers are as many as anyone listens to.
+    most_pairs = 2 if len(paired) > 1 else None
+    for subject, synthesis in paired:
+        for family, worst in synthesis.worst.items():
+            measure, topic = _BY_HEADLINE[worst.metric], family.capitalize()
+            blocks: list[Block] = [f"Tracker: {synthesis.tracker}."] if family == "pitch" else []
+            blocks += filter(None, [_file_table(subject, measure, _MOST_FILES)])
+            for pair in worst.pairs[:most_pairs]:
+                blocks += _pair(pair, measure, f"{topic} of {words.subject_name(subject.where)}")
+            if family in keys.NOTES:
+                blocks.append(keys.NOTES[family])
+            yield Section(f"{topic} of {words.subject_title(subject.where)}", blocks)
 
 
 def summary_tables(run: Run, *, most_files: int) -> Iterator[Table]:
     """Yield a folder comparison's corrected figures, its worst files, and nas-eval's keys."""
-    groups = list(subject_groups(run).values())
-    if run.kind == "timbre":
+    subjects = [one for group in subject_groups(run).values() for one in group]
+    if MmdMatrix.first(run.details):
         yield _mmd_table(run)
     else:
-        yield from filter(None, (_figures(group, legacy=False) for group in groups))
-    if len(groups) == 1:
-        for subject in groups[0]:
-            headline = subject.measurements[0].metric
-            if headline in _FILE_COLUMNS and len(groups[0]) == 1:
-                yield from filter(None, [_file_table(subject, headline, most_files)])
-        yield from filter(None, [_figures(groups[0], legacy=True)])
+        synthesis = Synthesis.first(run.details)
+        notes = [f"Tracker: {synthesis.tracker}."] if synthesis and synthesis.tracker else []
+        names = [x.metric for x in run.measurements if x.metric not in keys.NAMES]
+        yield _figures("", subjects, names, notes)
+    if len(subjects) == 1 and (measure := _BY_HEADLINE.get(subjects[0].summary.headline or "")):
+        yield from filter(None, [_file_table(subjects[0], measure, most_files)])
+    old_keys = keys.NAMES - keys.SHORT_NAMES.keys()
+    if names := [x.metric for x in run.measurements if x.metric in old_keys]:
+        yield _figures(keys.TITLE, subjects, names, [keys.NOTE])
 
 
-def _file_table(subject: Subject, headline: str, most: int) -> Table | None:
+def _file_table(subject: Subject, measure: Measure, most: int) -> Table | None:
     """List files from the worst on, if there are several."""
+    metrics = [measure.metrics[0].name, *measure.file_columns]
     rows: dict[str, dict[str, Measurement]] = {}
     for one in subject.measurements:
         if "file" in one.where:
             rows.setdefault(str(one.where["file"]), {})[one.metric] = one
-    rows = {
-        name: row
-        for name, row in rows.items()
-        if {headline, _FILE_COLUMNS[headline][0]} <= row.keys()
-    }
+    rows = {name: row for name, row in rows.items() if metrics[0] in row}
     if len(rows) < 2:
         return None
 
-    metrics = [headline, *_FILE_COLUMNS[headline]]
-
     def goodness(name: str) -> list[float]:
-        """Rank by the headline, and then by the column beside it."""
+        """Rank by the headline, undefined last, and then by the next column, undefined first."""
         return [
             undefined if one.value is None else one.value * (1 if one.better == "higher" else -1)
-            for one, undefined in zip(
-                (rows[name][x] for x in metrics), (np.inf, -np.inf), strict=False
-            )
+            for metric, undefined in zip(metrics, (np.inf, -np.inf), strict=False)
+            if (one := rows[name].get(metric))
         ]
 
     cells = [
@@ -136,6 +105,15 @@ def _file_table(subject: Subject, headline: str, most: int) -> Table | None:
     return Table("Files, worst first", ["file", *metrics], cells, notes if left_out else [])
 
 
+def mmd_image(run: Run, image_format: str) -> bytes:
+    """Return the heat map of a timbre run as an image file."""
+    from earbench.report.figures import chart_image
+
+    chart = mmd_chart(run)
+    assert chart, "a timbre run has a figure, or fails"
+    return chart_image(chart, "Squared MMD", image_format)
+
+
 def mmd_chart(run: Run) -> Chart | None:
     """Draw every squared MMD of a run, with a row for each set of references."""
     rows, columns, cells = _mmd_cells(run)
@@ -143,15 +121,20 @@ def mmd_chart(run: Run) -> Chart | None:
     if not np.isfinite(values).any():
         return None
     size = (max(5.2, 2.4 + 0.9 * len(columns)), 1.9 + 0.55 * len(rows))
-    description = _MMD_NOTE + " The lowest of each column is outlined." * (len(rows) > 1)
+    description = (
+        f"{_MMD_NOTE} The lowest of each column is outlined." if len(rows) > 1 else _MMD_NOTE
+    )
     return Chart("MMD matrix", partial(_draw_matrix, rows, columns, values), description, size)
 
 
 def _overview(title: str, group: list[Subject]) -> Chart | None:
     """Put synthesizers side by side, in a panel for each family that was measured."""
-    tools = [one for one in group if _synthesis(one)][:_MOST_IN_OVERVIEW]
-    panels = {name: [one.overall(metric) for one in tools] for metric, name in _PANELS.items()}
-    panels = {name: row for name, row in panels.items() if any(map(_is_defined, row))}
+    tools = [one for one in group if Synthesis.first(one.details)][:_MOST_IN_OVERVIEW]
+    panels = {
+        f"{x.title} {'↑' if x.better == 'higher' else '↓'}": [one.overall(x.name) for one in tools]
+        for x in (IN_MS if x is IN_SAMPLES else x for x in _HEADLINES)
+        if any(one.value(x.name) is not None for one in tools)
+    }
     if len(panels) < 2:
         return None
     description = "Bars are 95% intervals, by recording. Each arrow points to the better end."
@@ -160,39 +143,17 @@ def _overview(title: str, group: list[Subject]) -> Chart | None:
     return Chart(f"{title}: overview".strip(": "), draw, description, size)
 
 
-def _synthesis(subject: Subject) -> Mapping[str, Any]:
-    return next((x.data for x in subject.details if x.kind == "synthesis"), {})
-
-
-def _is_defined(measurement: Measurement | None) -> TypeGuard[Measurement]:
-    return measurement is not None and measurement.value is not None
-
-
-def _figures(group: list[Subject], *, legacy: bool) -> Table | None:
-    columns = [
-        {
-            m.metric: m
-            for m in one.measurements
-            if m.is_overall and (m.metric in NAS_EVAL_NAMES) == legacy
-        }
-        for one in group
-    ]
-    names = dict.fromkeys(name for column in columns for name in column)
-    rows = [[Cell(name), *(Cell.of(column.get(name)) for column in columns)] for name in names]
-    header = ["measure", *(words.subject_name(one.where) for one in group)]
-    if legacy:
-        return Table("nas-eval's keys", header, rows, [_NAS_EVAL_NOTE]) if rows else None
-    tracker = _synthesis(group[0]).get("tracker")
-    return Table(
-        "", header, rows, [*([f"Tracker: {tracker}."] if tracker else []), *_intervals(rows)]
-    )
+def _figures(title: str, subjects: list[Subject], names: list[str], notes: list[str]) -> Table:
+    rows = [[Cell(x), *(Cell.of(y.overall(x)) for y in subjects)] for x in dict.fromkeys(names)]
+    header = ["measure", *(words.subject_name(one.where) for one in subjects)]
+    return Table(title, header, rows, notes if title else [*notes, *_intervals(rows)])
 
 
 def _mmd_table(run: Run) -> Table:
     rows, columns, cells = _mmd_cells(run)
     lines = [[Cell(x), *(Cell.of(row[at]) for row in cells)] for at, x in enumerate(columns)]
     return Table(
-        "", [_MMD, *(f"against {x}" for x in rows)], lines, [_MMD_NOTE, *_intervals(lines)]
+        "", [MMD.name, *(f"against {x}" for x in rows)], lines, [_MMD_NOTE, *_intervals(lines)]
     )
 
 
@@ -206,24 +167,24 @@ def _mmd_cells(run: Run) -> tuple[list[str], list[str], list[list[Measurement | 
     found = {
         (str(one.where.get("suite", "")), words.subject_name(one.where)): one
         for one in run.measurements
-        if one.metric == _MMD and one.is_overall
+        if one.metric == MMD.name and one.is_overall
     }
     rows, columns = (list(dict.fromkeys(place[axis] for place in found)) for axis in (0, 1))
     return rows, columns, [[found.get((row, column)) for column in columns] for row in rows]
 
 
-def _pair(pair: Mapping[str, Any], metric: str, topic: str) -> Iterator[Block]:
-    name, score = pair["file"], f"{words.metric_title(metric)} {words.number(pair['value'])}"
-    if preview := pair["preview"]:
-        lag = f" The output's lag of {1000 * preview['lag_s']:+.0f} ms is taken out."
-        description = f"{name}: {score}.{lag if preview['lag_s'] else ''}"
-        draw = partial(_draw_tracks, preview, _AXES[metric])
+def _pair(pair: WorstPair, measure: Measure, topic: str) -> Iterator[Block]:
+    name, score = pair.file, f"{measure.metrics[0].title} {words.number(pair.value)}"
+    if preview := pair.preview:
+        lag = f" The output's lag of {1000 * preview.lag_s:+.0f} ms is taken out."
+        description = f"{name}: {score}.{lag if preview.lag_s else ''}"
+        draw = partial(_draw_tracks, preview, measure.track_title)
         yield Chart(f"{topic}: {name}", draw, description, (10.4, 2.8))
     else:
         yield f"{name}: {score}."
-    for side, file in zip(("Reference", "Output"), pair["files"], strict=True):
+    for side, file in zip(("Reference", "Output"), pair.files, strict=True):
         if file:
-            yield Sound(f"{side}: {name}", file["path"], end=_MOST_SECONDS, digest=file["digest"])
+            yield Sound(f"{side}: {name}", file.path, end=_MOST_SECONDS, digest=file.digest)
 
 
 def _draw_panels(
@@ -235,7 +196,7 @@ def _draw_panels(
     for panel, (quantity, measurements) in zip(row, panels.items(), strict=True):
         for place, one in enumerate(measurements):
             # Drawn even if undefined, so that a tool has one colour in all panels.
-            value = one.value if _is_defined(one) else np.nan
+            value = one.value if one and one.value is not None else np.nan
             [dot] = panel.plot([value], [place], markersize=7, clip_on=False, in_layout=False)
             if one and one.interval:
                 panel.hlines(place, *one.interval, color=dot.get_color(), linewidth=2)
@@ -247,13 +208,14 @@ def _draw_panels(
     row[0].set_yticks(range(len(names)), [words.printable(words.shortened(x, 30)) for x in names])
 
 
-def _draw_tracks(preview: Mapping[str, Any], quantity: str, axes: "Axes") -> None:
-    for side in ("reference", "output"):
-        track = np.array(preview[side], float)
+def _draw_tracks(preview: Preview, quantity: str, axes: "Axes") -> None:
+    for side, points in (("reference", preview.reference), ("output", preview.output)):
+        track = np.array(points, float)
         label = f"{side} (unvoiced)" if np.isnan(track).all() else side
-        axes.plot(np.arange(len(track)) * preview["period_s"], track, marker="", label=label)
-    axes.set(xlabel="time (s)", ylabel=quantity)
-    axes.set_xlim(0, len(preview["reference"]) * preview["period_s"])
+        axes.plot(np.arange(len(track)) * preview.period_s, track, marker="", label=label)
+    axes.set(
+        xlabel="time (s)", ylabel=quantity, xlim=(0, len(preview.reference) * preview.period_s)
+    )
 
 
 def _draw_matrix(rows: Sequence[str], columns: Sequence[str], values: Any, axes: "Axes") -> None:

@@ -1,21 +1,18 @@
-"""From trials to figures: measurements for a run, nas-eval's two layouts, and warnings."""
+"""From trials to figures: measurements for a run, and warnings."""
 
-import json
-import os
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from earbench.core.events import Floats
 from earbench.core.measurements import Measurement, Where
+from earbench.core.metrics import Metric
 from earbench.core.stats import bootstrap_weights, percentile_interval
-from earbench.support import outputs
+from earbench.synth.latency import metrics
 from earbench.synth.latency.timing import BlockTimes
 from earbench.synth.latency.trials import Method, Trials
+from earbench.synth.measures.latency import IN_MS, IN_SAMPLES
 
 _SPREAD = ("min", "p5", "p95", "max")
 _FEWEST_FOR_INTERVAL = 5
@@ -41,43 +38,6 @@ def statistics(values: Sequence[int | None]) -> dict[str, float | None]:
     return dict(zip(names, map(float, figures), strict=True))
 
 
-def results_layout(tests: Mapping[str, Trials], method: Method) -> dict[str, Any]:
-    """Return nas-eval's results. New figures lie within each test, so old scripts still work."""
-    results: dict[str, Any] = {
-        name: {
-            "latency": statistics(trials.latency),
-            **({"offset": statistics(trials.offset)} if method.offsets else {}),
-            "xcorr_latency": statistics(_trusted_lags(trials)),
-            "trials": len(trials.latency),
-            "missed_trials": trials.latency.count(None),
-            "negative_trials": _negatives(trials.latency),
-            "legacy": method.legacy,
-        }
-        for name, trials in tests.items()
-    }
-    return results | {"sample_rate": method.sample_rate}
-
-
-def log_layout(tests: Mapping[str, Trials]) -> dict[str, dict[str, list[Any]]]:
-    """Return nas-eval's log of every trial."""
-    log = {}
-    for name, trials in tests.items():
-        lists: dict[str, list[Any]] = {
-            "latency": trials.latency,
-            "offset_latency": trials.offset,
-            "signal": trials.facts,
-        }
-        log[name] = {key: values for key, values in lists.items() if values}
-    return log
-
-
-def write_layout(
-    layout: Mapping[str, Any], path: str | os.PathLike[str], kind: outputs.Kind
-) -> None:
-    """Write the results or the log."""
-    outputs.write(Path(path), json.dumps(layout, indent=4).encode(), kind)
-
-
 def measurements(
     tests: Mapping[str, Trials], method: Method, times: BlockTimes | None, where: Where
 ) -> list[Measurement]:
@@ -85,19 +45,17 @@ def measurements(
     median, *others = _figures(list(tests.values()), method, where)
     pooled = _if_answered([value for trials in tests.values() for value in trials.latency])
     scale = 1000 / method.sample_rate
-    in_ms = replace(
-        median,
-        metric="latency_ms",
-        value=None if median.value is None else median.value * scale,
-        unit="ms",
-        interval=median.interval and (median.interval[0] * scale, median.interval[1] * scale),
+    in_ms = IN_MS.measured(
+        None if median.value is None else median.value * scale,
+        where,
+        median.interval and (median.interval[0] * scale, median.interval[1] * scale),
     )
     return [
         median,
         in_ms,
-        *(_samples(median.metric, pooled[x], {**where, "statistic": x}) for x in _SPREAD),
+        *(_samples(IN_SAMPLES, pooled[x], {**where, "statistic": x}) for x in _SPREAD),
         *others,
-        Measurement("trials", len(tests) * method.iterations, where=where),
+        metrics.TRIALS.measured(len(tests) * method.iterations, where),
         *(_streaming(times, where) if times else ()),
         *(
             figure
@@ -121,7 +79,7 @@ def warnings(tests: Mapping[str, Trials], method: Method, times: BlockTimes | No
             f"second late. They count as missed, and are not in the latency.{streaming}",
         ),
         (
-            _negatives(latencies),
+            negatives(latencies),
             f"the onset came before the burst, so the latency is negative. {_why_early(method)}",
         ),
     ]
@@ -159,32 +117,31 @@ def _figures(tests: Sequence[Trials], method: Method, where: Where) -> Iterator[
     pooled = _if_answered(latencies)
     table = np.array([trials.latency for trials in tests], float)
     median_interval, jitter_interval = _intervals(table, method.seed)
-    yield _samples("latency_samples", pooled["median"], where, median_interval)
-    yield _samples("jitter_samples", pooled["std"], where, jitter_interval)
-    lags = [lag for trials in tests for lag in _trusted_lags(trials)]
-    yield _samples("xcorr_latency_samples", statistics(lags)["median"], where)
+    yield _samples(IN_SAMPLES, pooled["median"], where, median_interval)
+    yield _samples(metrics.JITTER, pooled["std"], where, jitter_interval)
+    lags = [lag for trials in tests for lag in trusted_lags(trials)]
+    yield _samples(metrics.XCORR_LATENCY, statistics(lags)["median"], where)
     if method.offsets:
         offsets = [value for trials in tests for value in trials.offset]
-        yield _samples("offset_samples", statistics(offsets)["median"], where)
-    yield Measurement("missed_trials", latencies.count(None), better="lower", where=where)
-    yield Measurement("negative_trials", _negatives(latencies), better="lower", where=where)
+        yield _samples(metrics.OFFSET, statistics(offsets)["median"], where)
+    yield metrics.MISSED.measured(latencies.count(None), where)
+    yield metrics.NEGATIVE.measured(negatives(latencies), where)
 
 
 def _streaming(times: BlockTimes, where: Where) -> Iterator[Measurement]:
-    yield Measurement("realtime_factor", times.realtime_factor, "x", "higher", where=where)
-    yield Measurement("missed_deadlines", times.missed, better="lower", where=where)
-    yield Measurement("blocks", times.count, where=where)
-    yield Measurement("deadline_ms", times.deadline * 1000, "ms", where=where)
+    yield metrics.SPEED.measured(times.realtime_factor, where)
+    yield metrics.MISSED_DEADLINES.measured(times.missed, where)
+    yield metrics.BLOCKS.measured(times.count, where)
+    yield metrics.DEADLINE.measured(times.deadline * 1000, where)
     for part, share in (({}, 0.5), ({"statistic": "p99"}, 0.99), ({"statistic": "max"}, 1)):
-        value = times.quantile(share) * 1000
-        yield Measurement("block_time_ms", value, "ms", "lower", where={**where, **part})
+        yield metrics.BLOCK_TIME.measured(times.quantile(share) * 1000, {**where, **part})
 
 
 def _samples(
-    metric: str, value: float | None, where: Where, interval: tuple[float, float] | None = None
+    metric: Metric, value: float | None, where: Where, interval: tuple[float, float] | None = None
 ) -> Measurement:
     value = int(value) if value is not None and value.is_integer() else value
-    return Measurement(metric, value, "samples", "lower", interval, where)
+    return metric.measured(value, where, interval)
 
 
 def _if_answered(latencies: Sequence[int | None]) -> dict[str, float | None]:
@@ -192,12 +149,13 @@ def _if_answered(latencies: Sequence[int | None]) -> dict[str, float | None]:
     return statistics(latencies if answered >= _LEAST_ANSWERED * len(latencies) else [])
 
 
-def _negatives(latencies: Sequence[int | None]) -> int:
+def negatives(latencies: Sequence[int | None]) -> int:
+    """Count the onsets that came before their burst."""
     return sum(value is not None and value < 0 for value in latencies)
 
 
-def _trusted_lags(trials: Trials) -> list[int | None]:
-    """A few bursts resemble any output by chance, so most of a test's must."""
+def trusted_lags(trials: Trials) -> list[int | None]:
+    """Return the lags by cross-correlation, if most trials have one. A few come by chance."""
     return trials.xcorr if 2 * trials.xcorr.count(None) <= len(trials.xcorr) else []
 
 

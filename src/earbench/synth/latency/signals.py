@@ -1,23 +1,18 @@
 """The test signals. Their random draws are nas-eval's, so a seed gives the same trials in both."""
 
 import math
-import numbers
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import product
-from typing import Any
 
 import numpy as np
 
 from earbench.audio import Samples
 from earbench.core.events import Floats
-from earbench.errors import EarbenchError, suggest
 
 # The least silence before a burst. A trial's length is a multiple of it too.
 LEAD = 2048
 SOURCES = ("white_noise", "sinusoidal", "harmonic")
-_LONGEST_BURST = 1 << 22
 
 _ROW = 128
 # Above so many multiplications BLAS starts threads, which spin and disturb the model's timing.
@@ -45,10 +40,8 @@ BurstMaker = Callable[[Draws], tuple[Samples, dict[str, float] | None]]
 
 
 @dataclass(frozen=True)
-class TestConfig:
+class Burst:
     """One kind of burst."""
-
-    __test__ = False
 
     source: str
     length: int
@@ -61,7 +54,7 @@ class TestConfig:
         source = "harmonic_sinusoidal" if self.source == "harmonic" else self.source
         return f"{source}_{self.length}_{self.decibel}dB{'_decay' if self.decay else ''}"
 
-    def burst(
+    def draw(
         self, draws: Draws, sample_rate: int, *, legacy: bool = False
     ) -> tuple[Samples, dict[str, float] | None]:
         """Draw a burst, and the facts about it."""
@@ -79,66 +72,12 @@ class TestConfig:
         return wave * _decay(self.length) if self.decay else wave, facts
 
 
-class TestSuiteConfig:
-    """Which bursts to test with: every combination of source, length, level and decay."""
-
-    __test__ = False
-
-    def __init__(
-        self,
-        sources: Iterable[str] | None = None,
-        lengths: Iterable[int] | None = None,
-        decibels: Iterable[float] | None = None,
-        decays: Iterable[bool] | None = None,
-    ) -> None:
-        self.sources = _listed(sources, SOURCES)
-        self.lengths = _listed(lengths, (4096, 44100))
-        self.decibels = _listed(decibels, (0, -6))
-        self.decays = _listed(decays, (True,))
-        self._check()
-
-    def __iter__(self) -> Iterator[TestConfig]:
-        self._check()
-        for source, length, level, decay in product(
-            self.sources, self.lengths, self.decibels, self.decays
-        ):
-            yield TestConfig(source, int(length), level, bool(decay))
-
-    def __len__(self) -> int:
-        return math.prod(map(len, (self.sources, self.lengths, self.decibels, self.decays)))
-
-    def _check(self) -> None:
-        if not len(self):
-            raise EarbenchError("The test suite is empty. Give each of its lists a value, or None.")
-        for source in self.sources:
-            if source not in SOURCES:
-                raise EarbenchError(f"{source!r} is not a source. {suggest(str(source), SOURCES)}")
-        for length in self.lengths:
-            if not isinstance(length, numbers.Integral) or not 2 <= int(length) <= _LONGEST_BURST:
-                raise EarbenchError(
-                    f"A burst's length is a whole number of samples from 2 to {_LONGEST_BURST:,}, "
-                    f"not {length!r}."
-                )
-        for level in self.decibels:
-            if not isinstance(level, numbers.Real) or not -160 <= float(level) <= 40:
-                raise EarbenchError(f"A burst's level is from -160 to 40 decibels, not {level!r}.")
-        for decay in self.decays:
-            if decay not in (True, False):
-                raise EarbenchError(f"A decay is True or False, not {decay!r}.")
-
-
 def place(burst: Samples, draws: Draws, sample_rate: int) -> tuple[Samples, int]:
     """Put a burst at a random start, with a second or more of silence after it."""
     start = draws.integer(LEAD, sample_rate)
     signal = np.zeros(math.ceil((start + len(burst) + sample_rate) / LEAD) * LEAD, np.float32)
     signal[start : start + len(burst)] = burst
     return signal, start
-
-
-def _listed(values: Any, default: Iterable[Any]) -> list[Any]:
-    if values is None:
-        return list(default)
-    return [values] if np.isscalar(values) else list(values)
 
 
 def _cluster(draws: Draws) -> tuple[Floats, Floats, Floats, dict[str, float]]:

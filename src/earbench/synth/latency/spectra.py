@@ -7,7 +7,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft
 
 from earbench.audio import Samples
-from earbench.core.events import Floats, Indices
+from earbench.core.events import Indices
+from earbench.synth.frames import slaney_filters
 
 MEL_HOP = 512
 _MEL_FRAME = 2048
@@ -65,14 +66,8 @@ def _hann(size: int) -> Samples:
 
 @lru_cache
 def _mel_bands(sample_rate: int) -> tuple[Indices, Samples, Indices]:
-    """Slaney's triangles of equal area: the bins and weights of each, and where each starts."""
-    step = np.log(6.4) / 27
-    mels = np.linspace(0, 15 + np.log(sample_rate / 2000) / step, _MEL_BANDS + 2)
-    edges: Floats = np.where(mels < 15, mels * 200 / 3, 1000 * np.exp(step * (mels - 15)))
-    low, middle, high = (edges[shift : shift + _MEL_BANDS, None] for shift in range(3))
-    hertz = fft.rfftfreq(_MEL_FRAME, 1 / sample_rate)
-    shapes = np.minimum((hertz - low) / (middle - low), (high - hertz) / (high - middle)).clip(0)
+    """Return the bins and weights of all bands in a row, and where each band starts."""
+    filters = slaney_filters(_MEL_BANDS, _MEL_FRAME, sample_rate).T
     # Bin 0 weighs nothing, and keeps a band that is narrower than a bin from being empty.
-    bands, bins = np.nonzero((shapes > 0) | (hertz == 0))
-    weights = (shapes * 2 / (high - low))[bands, bins].astype(np.float32)
-    return bins, weights, np.flatnonzero(bins == 0)
+    bands, bins = np.nonzero((filters > 0) | (np.arange(filters.shape[1]) == 0))
+    return bins, filters[bands, bins].astype(np.float32), np.flatnonzero(bins == 0)

@@ -4,7 +4,7 @@ import math
 import numbers
 import zlib
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -14,7 +14,7 @@ from earbench.audio import Samples
 from earbench.errors import EarbenchError, suggest
 from earbench.support.seeding import seeded
 from earbench.synth.latency.onsets import DETECTORS, Answer
-from earbench.synth.latency.signals import LEAD, BurstMaker, Draws, TestSuiteConfig, place
+from earbench.synth.latency.signals import LEAD, Burst, BurstMaker, Draws, place
 from earbench.synth.latency.timing import BlockTimes
 from earbench.synth.models.synthesizer import Model, require_block_size, to_multiple
 from earbench.synth.nas_eval import onsets as legacy
@@ -49,10 +49,10 @@ class Method:
             raise EarbenchError(f"{self.detector!r} is not an onset detector. {hint}")
         require_block_size(self.block_size)
 
-    def bursts(self, suite: TestSuiteConfig) -> dict[str, BurstMaker]:
+    def bursts(self, suite: Iterable[Burst]) -> dict[str, BurstMaker]:
         """Return what makes each test's bursts, by the test's name."""
         return {
-            test.name: partial(test.burst, sample_rate=self.sample_rate, legacy=self.legacy)
+            test.name: partial(test.draw, sample_rate=self.sample_rate, legacy=self.legacy)
             for test in suite
         }
 
@@ -100,7 +100,8 @@ class Bench:
                 burst, facts = make_burst(draws)
                 signal, start = place(burst, draws, method.sample_rate)
                 self._judge(self._play(signal, trials.flaws), burst, start, trials)
-                trials.facts += [facts] if facts else []
+                if facts:
+                    trials.facts.append(facts)
                 if tick:
                     tick()
         return trials
@@ -143,8 +144,7 @@ class Bench:
         latency = lag = offset = None
         if output is not None:
             answer = Answer(output, burst, start, method.sample_rate)
-            # nas-eval's other two detectors never ran, so they have no old values.
-            if method.legacy and method.detector in ("combined", "amplitude", "librosa"):
+            if method.legacy and method.detector in legacy.DETECTORS:
                 latency = legacy.latency(output, start, method.sample_rate, method.detector)
             else:
                 latency, detector = answer.latency(method.detector)
@@ -156,4 +156,5 @@ class Bench:
                 )
         trials.latency.append(latency)
         trials.xcorr.append(lag)
-        trials.offset += [offset] if method.offsets else []
+        if method.offsets:
+            trials.offset.append(offset)

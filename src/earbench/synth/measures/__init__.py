@@ -1,1 +1,12 @@
-"""The measures of a pair of sounds, and of two sets of sounds."""
+"""The measures of an output against its reference.
+
+Each is one module with a `Measure`, which declares its metrics and compares one pair of sounds.
+To add one, write such a module, list it in `catalogue`, and name its family below if that is new.
+Suites and the folder commands then get its figures with intervals, a row for each file, `require`,
+`compare` and a part of the report.
+"""
+
+from typing import Literal
+
+# What a suite may ask for. It is known without importing the measures.
+Family = Literal["pitch", "loudness", "timbre", "distance", "latency"]

@@ -1,4 +1,4 @@
-"""Distances between two sounds of equal length, each as its usual package defines it."""
+"""Distance: spectral distances and SI-SDR, each as its usual package defines it."""
 
 import math
 from collections.abc import Iterator
@@ -7,7 +7,10 @@ from functools import lru_cache
 import numpy as np
 
 from earbench.audio import Samples
-from earbench.synth.frames import FilterBank, frames, padded, power_spectra, triangles
+from earbench.synth.features import Analysis
+from earbench.synth.frames import FilterBank, frames, padded, power_spectra, slaney_filters
+from earbench.synth.measures import measure
+from earbench.synth.measures.measure import Comparison, Measure, PairMetric, one_value, share
 from earbench.synth.sound import Sound
 
 _SI_SDR_LIMIT_DB = 100.0
@@ -116,9 +119,41 @@ def _convergence_and_log_distance(magnitudes: Iterator[tuple[Samples, Samples]])
 
 @lru_cache(maxsize=16)
 def _slaney_bank(sample_rate: int, size: int, bands: int, *, keep_empty: bool) -> FilterBank:
-    """Return filters of equal area on Slaney's scale: linear to 1 kHz (15 mel), then log."""
-    log_step = math.log(6.4) / 27
-    mels = np.linspace(0, 15 + math.log(sample_rate / 2000) / log_step, bands + 2)
-    edges_hz = np.where(mels < 15, mels * 200 / 3, 1000 * np.exp(log_step * (mels - 15)))
-    filters = triangles(edges_hz, size, sample_rate) * 2 / (edges_hz[2:] - edges_hz[:-2])
+    filters = slaney_filters(bands, size, sample_rate)
     return FilterBank(filters if keep_empty else filters[:, filters.any(axis=0)])
+
+
+def _compare(reference: Sound, output: Sound, analysis: Analysis) -> Comparison:
+    """Measure the spectral distances and SI-SDR of the part that both sounds have."""
+    lag = waveform_lag(reference, output)
+    moved = (lag or 0) if analysis.align else 0
+    starts = max(-moved, 0), max(moved, 0)
+    length = min(reference.length - starts[0], output.length - starts[1])
+    x, y = reference.part(starts[0], length), output.part(starts[1], length)
+    distances = stft_distance, mel_distance, mel_stft_distance, si_sdr_db
+    # Three of them divide by the reference's energy.
+    sums = {each.__name__: one_value(None if x.is_silent else each(x, y)) for each in distances}
+    sums["waveform_lag_s"] = one_value(None if lag is None else lag / reference.sample_rate)
+    sums["distance_coverage"] = [length, reference.length]
+    warnings = []
+    if lag and not analysis.align:
+        warnings.append(
+            "The output matches its reference best at a lag (waveform_lag_s), which the distances "
+            "count as error. `earbench distance --align` takes it out."
+        )
+    return Comparison(sums, warnings)
+
+
+DISTANCE = Measure(
+    ("distance",),
+    [
+        measure.error("stft_distance", "STFT distance", is_headline=True),
+        measure.error("mel_distance", "mel distance", has_column=True),
+        measure.error("mel_stft_distance", "mel STFT distance"),
+        PairMetric("si_sdr_db", "SI-SDR (dB)", "dB", "higher", has_column=True),
+        PairMetric("waveform_lag_s", "waveform lag", "s"),
+        share("distance_coverage", "distance coverage"),
+    ],
+    _compare,
+    file_columns=("mel_distance", "si_sdr_db", "lufs_difference", "waveform_lag_s"),
+)

@@ -8,9 +8,11 @@ from earbench.core.measurements import Measurement
 from earbench.errors import EarbenchError
 from earbench.support import outputs
 from earbench.synth.latency import figures
-from earbench.synth.latency.signals import BurstMaker, TestSuiteConfig
+from earbench.synth.latency.signals import BurstMaker
 from earbench.synth.latency.trials import Bench, Method, Trials
 from earbench.synth.models.synthesizer import Model
+from earbench.synth.nas_eval.latency_files import latency_log, latency_results, write_json
+from earbench.synth.nas_eval.suite_config import TestSuiteConfig
 
 
 class NeuralLatencyEvaluator:
@@ -77,9 +79,9 @@ class NeuralLatencyEvaluator:
             tests[name] = bench.run(name, make_burst)
             if self._verbose:
                 print(f"{name}: {_summary(tests[name])}", flush=True)
-        self.eval_log = figures.log_layout(tests)
+        self.eval_log = latency_log(tests)
         self.measurements = figures.measurements(tests, method, bench.block_times, {})
-        self._results = figures.results_layout(tests, method)
+        self._results = latency_results(tests, method)
         for warning in figures.warnings(tests, method, bench.block_times):
             warnings.warn(warning, stacklevel=2)
         return self._results
@@ -108,7 +110,7 @@ class NeuralLatencyEvaluator:
     ) -> None:
         if not self._results:
             raise EarbenchError("There is nothing to save yet. Call evaluate() first.")
-        figures.write_layout(data, outfile, kind)
+        write_json(data, outfile, kind)
 
 
 def _summary(trials: Trials) -> str:

@@ -6,6 +6,9 @@ from earbench.audio import Samples
 from earbench.synth.latency import spectra
 from earbench.synth.latency.signals import LEAD
 
+# Its other two detectors never ran, so they have no old values.
+DETECTORS = ("combined", "amplitude", "librosa")
+
 _FLOOR_DB = -55.0
 _PIECE = 4096
 

@@ -18,11 +18,11 @@ _BINS = 639
 _BATCH = 32
 
 
-def pyin_track(sound: Sound, *, legacy: bool) -> tuple[Floats, float]:
-    """Return the track, and its seconds per frame. Unless `legacy`, frames grow above 48 kHz."""
+def pyin_track(sound: Sound, *, fixed_frame: bool) -> tuple[Floats, float]:
+    """Return the track, and its seconds per frame. Unless fixed, frames grow above 48 kHz."""
     rate = sound.sample_rate
     hop = rate // FRAMES_PER_SECOND
-    size = 2048 if legacy else 2048 * math.ceil(rate / 48000)
+    size = 2048 if fixed_frame else 2048 * math.ceil(rate / 48000)
     transitions = _transitions(5 * round(35.92 * 12 * hop / rate))
     states = np.concatenate(list(transitions.decode(_observations(sound, size, hop))))
     notes = midi_of(LOWEST_HZ * 2 ** (np.arange(_BINS) / 120))

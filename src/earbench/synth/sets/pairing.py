@@ -2,10 +2,6 @@
 
 An output made from a reference resembles it, so their chance errors largely cancel in the distance.
 The jackknife must then leave both out together, or the interval is many times too wide.
-
-A detail "jackknife" holds a distance's "metric" and "value", whether the sets are "paired", a
-digest of the "references", one of each of the "outputs" by name, and "left_out": lists of the
-distance without each group of recordings. Two lists with the same key are of the same groups.
 """
 
 import hashlib
@@ -14,9 +10,11 @@ from functools import cached_property
 
 import numpy as np
 
+from earbench.core.details.jackknife import Jackknife
 from earbench.core.events import Floats
 from earbench.core.intervals import MOST_GROUPS, jackknife_groups
-from earbench.core.measurements import Detail, Where
+from earbench.core.measurements import Detail, Measurement, Where
+from earbench.core.metrics import Metric
 from earbench.support.cache import data_digest
 from earbench.synth.sets.mmd import Estimate
 
@@ -43,8 +41,10 @@ class SetPair:
             self.reference += [nothing] * len(self._without_partner)
         self.output = [nothing if name is None else output[name] for name in self.output_names]
 
-    def detail(self, metric: str, estimate: Estimate, where: Where, *, seed: int) -> Detail:
-        """Return the detail "jackknife". `seed` chooses the groups of a large set."""
+    def figures(
+        self, metric: Metric, estimate: Estimate, where: Where, seed: int
+    ) -> list[Measurement | Detail]:
+        """Return a distance and its detail. `seed` chooses the groups of a large set."""
         if self.paired:
             names: list[object] = [["both", self._reference_names, self._without_partner]]
         else:
@@ -55,23 +55,20 @@ class SetPair:
             grouped = _in_groups(values, seed)
             grouping = [len(grouped), seed] if len(grouped) < count else None
             left_out[data_digest(members, grouping)[:16]] = grouped.tolist()
-        data = {"metric": metric, "value": estimate.value, "paired": self.paired}
-        return Detail("jackknife", where, {**data, **self._digests, "left_out": left_out})
+        measured = metric.measured(estimate.value, where, estimate.interval)
+        if estimate.value is None:
+            return [measured]
+        detail = Jackknife(metric.name, estimate.value, self.paired, *self._digests, left_out)
+        return [measured, detail.at(where)]
 
     @cached_property
-    def _digests(self) -> dict[str, object]:
+    def _digests(self) -> tuple[str, dict[str, str]]:
+        """A digest of all references, and one of each output."""
         # A paired output goes by its reference's name, so that its format may change between runs.
-        names = (
-            [*self._reference_names, *self._without_partner] if self.paired else self.output_names
-        )
-        return {
-            "references": data_digest([_digest(x) for x in self.reference if len(x)])[:16],
-            "outputs": {
-                name: _digest(vectors)
-                for name, vectors in zip(names, self.output, strict=True)
-                if len(vectors)
-            },
-        }
+        paired_names = [*self._reference_names, *self._without_partner]
+        outputs = zip(paired_names if self.paired else self.output_names, self.output, strict=True)
+        references = data_digest([_digest(x) for x in self.reference if len(x)])[:16]
+        return references, {str(name): _digest(x) for name, x in outputs if len(x)}
 
 
 def _digest(vectors: Floats) -> str:

@@ -1,11 +1,9 @@
 """Measuring the audio that a tool returns. The time that this takes is not the tool's."""
 
-import hashlib
 import io
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,8 +13,9 @@ from earbench import __version__
 from earbench.audio import mix_blocks
 from earbench.errors import AudioError
 from earbench.runs import Problem
-from earbench.support.cache import write_atomically
+from earbench.support.cache import Cache
 from earbench.support.cores import one_matrix_thread
+from earbench.synth.features import Analysis
 from earbench.synth.frames import sliced
 from earbench.synth.pairs import measure_pair
 from earbench.synth.sound import Recording, Sound
@@ -30,11 +29,11 @@ _KEPT_S = 12
 
 @dataclass(frozen=True, eq=False)
 class Measured(Wrapper):
-    """Turns the inner tool's sounds into measures. Their beginnings are kept in `keep_in`."""
+    """Turns the inner tool's sounds into measures. Their beginnings are kept in `sounds`."""
 
     families: tuple[str, ...]
     tracker: str
-    keep_in: Path
+    sounds: Cache
 
     @property
     def traits(self) -> Traits:
@@ -57,7 +56,7 @@ class Measured(Wrapper):
             workspace.host.remove(folder)
 
     def _measured(self, clip: Clip, output: Output, folder: str) -> Output:
-        made, files = None, list[str | None]([None, None])
+        made = None
         returned: ReturnedAudio | None = output.result
         sound = returned.path if returned else None
         is_saved = sound is not None and not sound.is_relative_to(folder)
@@ -70,20 +69,16 @@ class Measured(Wrapper):
             )
         try:
             reference = Recording.from_file(clip.original or clip.path)
-            if made and made.is_finite and reference.is_finite:
-                is_lasting = clip.original or not clip.is_temporary
-                files = [
-                    str(clip.original or clip.path) if is_lasting else self._keep(reference),
-                    str(sound) if is_saved else self._keep(made),
-                ]
             mixed = partial(Sound, sample_rate=reference.sample_rate, channel=None)
+            analysis = Analysis(self.tracker)
             pair = measure_pair(
-                mixed(reference),
-                mixed(made) if made else None,
-                families=self.families,
-                pitch=self.tracker,
-                files=files,
+                mixed(reference), mixed(made) if made else None, self.families, analysis
             )
+            if made and not pair["broken"]:
+                if clip.is_temporary and not clip.original:
+                    pair["files"][0] = self._keep(reference)
+                if not is_saved:
+                    pair["files"][1] = self._keep(made)
         except AudioError as error:
             return replace(output, result=None, error=Problem("input", str(error)))
         if returned and returned.latency:
@@ -97,7 +92,4 @@ class Measured(Wrapper):
         samples /= max(1.0, float(np.abs(samples).max()))
         content = io.BytesIO()
         soundfile.write(content, samples, rate, format="WAV", subtype="PCM_16")
-        path = self.keep_in / f"{hashlib.sha256(content.getbuffer()).hexdigest()[:24]}.wav"
-        if not path.exists():
-            write_atomically(path, content.getvalue())
-        return str(path)
+        return str(self.sounds.keep(content.getvalue(), ".wav"))

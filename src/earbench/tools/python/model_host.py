@@ -45,8 +45,8 @@ def render(
 def _latency(sample_rate: int, block_size: int | None, seed: int) -> str:
     """Return, as JSON, the median latency on the usual test signals."""
     from earbench.synth.latency import figures
-    from earbench.synth.latency.signals import TestSuiteConfig
     from earbench.synth.latency.trials import Bench, Method
+    from earbench.synth.nas_eval.suite_config import TestSuiteConfig
 
     method = Method(sample_rate, _TRIALS_PER_SIGNAL, seed=seed, block_size=block_size)
     _loaded[0].restore(sample_rate, block_size)

@@ -1,12 +1,16 @@
-"""What the folder comparisons share: their options, the checks before computing, and the run."""
+"""What `pitch`, `loudness`, `timbre` and `distance` share: their options, checks and run.
+
+These commands measure as a suite does, but in threads and not as cases of the runner. Threads share
+CREPE's weights, and the features of a reference that meets several outputs are made once.
+"""
 
 import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypedDict, TypeVar
 
 from earbench.commands.synthesis.folders import (
     MOST_NAMED,
@@ -15,12 +19,14 @@ from earbench.commands.synthesis.folders import (
     distinct_sides,
     find_matrix,
 )
+from earbench.core.measurements import Detail, Measurement
 from earbench.errors import AudioError, EarbenchError, some, suggest
 from earbench.runs import Run, RunStore, new_run
 from earbench.runs.store import usable_home
 from earbench.support.cache import Cache, data_digest
 from earbench.support.parallel import map_in_threads
 from earbench.synth.features import Analysis
+from earbench.synth.nas_eval import files as nas_eval
 from earbench.synth.pairs import NOT_FINITE
 from earbench.synth.sound import HIGHEST_RATE, LOWEST_RATE, Recording, Sound
 
@@ -66,7 +72,17 @@ class Comparing:
             )
 
 
-class Intake:
+class Hooks(TypedDict, total=False):
+    """How a caller follows a comparison."""
+
+    # Hears of warnings as they arise, most of them before any computing.
+    warn: Warn | None
+    progress: Progress | None
+    # The command line, for the record.
+    command: Sequence[str]
+
+
+class FolderRun:
     """A comparison under way: its run, its folders, and its files once they have been checked."""
 
     def __init__(
@@ -75,22 +91,26 @@ class Intake:
         references: Place,
         reconstructions: Place | Sequence[Place],
         options: Comparing | None,
-        warn: Warn | None,
-        progress: Progress | None,
-        command: Sequence[str],
+        hooks: Hooks,
     ) -> None:
+        if unknown := hooks.keys() - Hooks.__optional_keys__:
+            raise TypeError(f"compare_{kind}() got an unexpected keyword argument {min(unknown)!r}")
         self.options = options = options or Comparing()
         self.channel = options.channel or ("each" if kind == "distance" else "first")
-        self._warn, self.progress = warn, progress
+        self._warn, self.progress = hooks.get("warn"), hooks.get("progress")
         if isinstance(reconstructions, str | os.PathLike):
             reconstructions = [reconstructions]
         self.reference, self.target = Side.at(references), None
         self.outputs = distinct_sides(reconstructions)
-        settings = {
+        # The record of what was asked and found, which is written to the run at the end.
+        self.settings: dict[str, Any] = {
             "references": str(self.reference.path),
             "reconstructions": [str(side.path) for side in self.outputs],
+            **asdict(options),
         }
-        self.run = new_run(kind, str(self.reference.path), settings | asdict(options), command)
+        # What `compare` demands to be the same in a baseline.
+        self.rules: dict[str, Any] = {"maxlen": options.maxlen}
+        self.run = new_run(kind, str(self.reference.path), {}, hooks.get("command", ()))
         if options.matrix is not None:
             if len(self.outputs) > 1:
                 raise EarbenchError("--matrix takes one folder, which has a folder for each model.")
@@ -99,15 +119,18 @@ class Intake:
             self.reference, self.outputs, self.target = matrix.source, matrix.outputs, matrix.target
             self.run.subject += f" ({matrix.source.name} to {matrix.target.name})"
         self.folders = [self.reference.path, *(side.path for side in self.outputs)]
-        home = usable_home()
-        cache = Cache(home / "cache" / "features") if options.cache else None
-        self.analysis = Analysis(legacy=options.legacy, cache=cache)
+        # The folders that meet the references, each with its key in nas-eval's results.
+        self.subjects = self._subjects()
+        cache = Cache(usable_home() / "cache" / "features")
+        self.analysis = Analysis(legacy=options.legacy, cache=cache if options.cache else None)
         self.sounds: dict[Path, list[Sound]] = {}
 
-    def configure(self, **choices: Any) -> None:
-        """Change the analysis, and record that."""
-        self.analysis = replace(self.analysis, **choices)
-        self.run.settings |= {k: str(v) if isinstance(v, Path) else v for k, v in choices.items()}
+    def _subjects(self) -> dict[Side, str]:
+        reference, outputs = self.reference, {side.name: side.path for side in self.outputs}
+        own_key, *keys = nas_eval.result_keys(reference.name, reference.path, outputs)
+        subjects = dict(zip(self.outputs, keys, strict=True))
+        own = Side(f"{reference.name} (self)" if "self" in outputs else "self", reference.path)
+        return {own: own_key} | subjects if self.options.against_self else subjects
 
     def warn(self, message: str) -> None:
         """Say something once, and keep it in the run."""
@@ -125,20 +148,23 @@ class Intake:
         for sentence, names in about.items():
             self.warn(f"{side.name}: {some(names, MOST_NAMED)}: {sentence}")
 
-    def admit(self, paths: Iterable[Path]) -> None:
+    def check_files(self, paths: Iterable[Path]) -> None:
         """Decode every file once, refuse all bad ones together, and settle rate and channels."""
         wanted = list(dict.fromkeys(paths))
         surveys = self.map(_survey, wanted, shown=False)
         if problems := [one for one in surveys if isinstance(one, str)]:
-            more = [f"... and {len(problems) - MOST_NAMED:,} more."][: len(problems) > MOST_NAMED]
-            heading = ["Some files cannot be scored. Replace or remove them:"][: len(problems) > 1]
-            raise AudioError("\n  ".join([*heading, *problems[:MOST_NAMED], *more]))
+            if len(problems) > MOST_NAMED:
+                problems[MOST_NAMED:] = [f"... and {len(problems) - MOST_NAMED:,} more."]
+            if len(problems) > 1:
+                problems.insert(0, "Some files cannot be scored. Replace or remove them:")
+            raise AudioError("\n  ".join(problems))
         recordings = {x: y for x, y in zip(wanted, surveys, strict=True) if not isinstance(y, str)}
         for recording in recordings.values():
             if recording.flaw:
                 self.warn(recording.flaw)
-        rate = self.run.settings["sample_rate"] = self.options.sample_rate or _only_rate(recordings)
+        rate = self.settings["sample_rate"] = self.options.sample_rate or _only_rate(recordings)
         wide = [str(path) for path, one in recordings.items() if len(one.peaks) > 1]
+        self.rules |= {"channel": self.channel} if wide else {}
         if wide and self.channel == "first" and not self.options.channel:
             self.warn(
                 f"As in nas-eval, the figures are those of the first channel of {some(wide)}. "
@@ -146,16 +172,17 @@ class Intake:
             )
         sound = partial(Sound, sample_rate=rate, stop=self.options.maxlen)
         for path, recording in recordings.items():
-            channels: Mapping[str, Sequence[int | None]]
-            channels = {"mix": [None], "each": range(len(recording.peaks))}
-            chosen = channels.get(self.channel, [0])
-            self.sounds[path] = [sound(recording, channel=channel) for channel in chosen]
+            count = len(recording.peaks) if self.channel == "each" else 1
+            channels = [None] if self.channel == "mix" else range(count)
+            self.sounds[path] = [sound(recording, channel=channel) for channel in channels]
 
-    def note_data(self, references: Mapping[str, Path]) -> None:
+    def record_references(self, references: Mapping[str, Path]) -> None:
         """Record a digest of the references, by which two runs are known to be comparable."""
         recordings = [self.sounds[path][0].recording for path in references.values()]
         digests = self.map(lambda one: one.digest, recordings, shown=False)
-        self.run.settings["data"] = data_digest(list(references), digests)
+        self.settings["data"] = data_digest(list(references), digests)
+        rate = self.settings["sample_rate"]
+        self.rules["sample_rate"] = rate if any(x.sample_rate != rate for x in recordings) else None
 
     def prepare(self, feature: Callable[[Sound], object]) -> None:
         """Make a feature of every sound, the longest first so that the threads end together."""
@@ -168,8 +195,17 @@ class Intake:
         """Work on all cores."""
         return map_in_threads(work, jobs, self.options.jobs, self.progress if shown else None)
 
+    def add(self, figures: Iterable[Measurement | Detail]) -> None:
+        """Add measurements and details to the run."""
+        for item in figures:
+            if isinstance(item, Measurement):
+                self.run.measurements.append(item)
+            else:
+                self.run.details.append(item)
+
     def finish(self) -> Run:
         """Save the run, and return it."""
+        self.run.settings = self.settings | {"rules": {"": self.rules}}
         RunStore().save(self.run)
         return self.run
 

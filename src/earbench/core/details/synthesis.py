@@ -1,0 +1,87 @@
+"""The details of runs that measure a tool which returns audio."""
+
+from dataclasses import dataclass
+
+from earbench.core.details import TypedDetail
+
+
+@dataclass(frozen=True)
+class Preview:
+    """Two tracks, thinned out for a chart, and the output's lag that was taken out of them."""
+
+    period_s: float
+    lag_s: float
+    reference: list[float | None]
+    output: list[float | None]
+
+
+@dataclass(frozen=True)
+class AudioFile:
+    """A file that a report plays, unless its content has changed."""
+
+    path: str
+    digest: str
+
+
+@dataclass(frozen=True)
+class WorstPair:
+    """A reference and its output, for a report to draw and play."""
+
+    file: str
+    value: float
+    files: list[AudioFile | None]
+    preview: Preview | None
+
+
+@dataclass(frozen=True)
+class Worst:
+    """The pairs that do worst on a metric."""
+
+    metric: str
+    pairs: list[WorstPair]
+
+
+@dataclass(frozen=True)
+class Synthesis(TypedDetail):
+    """How many recordings were paired and how many outputs broke, and each family's worst pairs."""
+
+    kind = "synthesis"
+
+    recordings: int
+    broken: int
+    tracker: str | None
+    worst: dict[str, Worst]
+
+
+@dataclass(frozen=True)
+class Folder(TypedDetail):
+    """The files of a folder that were measured, and its key in the file that `--output` writes."""
+
+    kind = "folder"
+
+    key: str
+    files: list[str]
+
+
+@dataclass(frozen=True)
+class MmdMatrix(TypedDetail):
+    """Squared MMDs, with a row for each set of references."""
+
+    kind = "mmd_matrix"
+
+    rows: list[str]
+    columns: list[str]
+    values: list[list[float | None]]
+
+
+@dataclass(frozen=True)
+class LatencyTrials(TypedDetail):
+    """Every trial of a model's latency."""
+
+    kind = "latency_trials"
+
+    sample_rate: int
+    block_size: int | None
+    legacy: bool
+    # For each test signal, its "latency", "xcorr" and "offset": samples by trial, None if missed.
+    tests: dict[str, dict[str, list[int | None]]]

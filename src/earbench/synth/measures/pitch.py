@@ -1,0 +1,74 @@
+"""Pitch: how well the output follows the reference's notes, once its lag is taken out."""
+
+import numpy as np
+
+from earbench.synth.features import Analysis, Track, pitch_track, tracker_definition
+from earbench.synth.measures import measure, tracks
+from earbench.synth.measures.measure import Comparison, Measure, PairMetric, mean_of, share
+from earbench.synth.sound import Sound
+
+# A whole number of pYIN's bins is exact, but its MIDI numbers are not.
+_CENTS_ROUNDING = 1e-6
+
+
+def compare_tracks(reference: Track, output: Track) -> Comparison:
+    """Compare tracks of MIDI numbers, in which 0 is unvoiced."""
+    output, warnings = tracks.within_search(reference, output)
+    notes = [np.where(x.values > 0, x.values, np.nan) for x in (reference, output)]
+    lag = tracks.find_lag(notes[0], notes[1], lag_reach(reference), most_error=2)
+    x, y = tracks.overlap(notes[0], notes[1], lag)
+    voiced, sounded = ~np.isnan(x), ~np.isnan(y)
+    both = voiced & sounded
+    cents = 100 * (y - x)
+    off = np.abs(cents[voiced]) + _CENTS_ROUNDING
+    off_chroma = np.abs((cents[voiced] + 600) % 1200 - 600) + _CENTS_ROUNDING
+    lag_s = lag * reference.period_s
+    sums = {
+        "raw_pitch_accuracy": mean_of(off < 50),
+        "raw_pitch_accuracy_100_cents": mean_of(off < 100),
+        "raw_pitch_accuracy_200_cents": mean_of(off < 200),
+        "raw_chroma_accuracy": mean_of(off_chroma < 50),
+        "pitch_error_cents": mean_of(np.abs(cents[both])),
+        "pitch_bias_cents": mean_of(cents[both]),
+        "pitch_correlation": measure.moments(x[both], y[both]),
+        "voicing_recall": mean_of(sounded[voiced]),
+        "voicing_false_alarm": mean_of(sounded[~voiced]),
+        "pitch_lag_s": measure.one_value(lag_s if both.any() else None),
+        "pitch_coverage": [len(x), len(reference.values)],
+    }
+    warnings += tracks.lag_warnings("pitch", lag_s)
+    if not voiced.any():
+        warnings.append("The reference has no voiced frame, so it has no pitch accuracy.")
+    return Comparison(sums, warnings, tracks.preview(notes, reference.period_s, lag))
+
+
+def lag_reach(track: Track) -> int:
+    """Return how many frames either way a lag is sought in: about half a second."""
+    return 100 if track.period_s < 0.01 else round(0.5 / track.period_s)
+
+
+def _compare(reference: Sound, output: Sound, analysis: Analysis) -> Comparison:
+    found = compare_tracks(pitch_track(reference, analysis), pitch_track(output, analysis))
+    found.extra["tracker"] = tracker_definition(analysis)
+    return found
+
+
+PITCH = Measure(
+    ("pitch",),
+    [
+        share("raw_pitch_accuracy", "pitch accuracy", is_headline=True),
+        share("raw_pitch_accuracy_100_cents", "pitch accuracy (100 cents)"),
+        share("raw_pitch_accuracy_200_cents", "pitch accuracy (200 cents)"),
+        share("raw_chroma_accuracy", "chroma accuracy"),
+        measure.error("pitch_error_cents", "pitch error (cents)", "cents", has_column=True),
+        PairMetric("pitch_bias_cents", "pitch bias (cents)", "cents"),
+        measure.correlation("pitch_correlation", "pitch correlation"),
+        share("voicing_recall", "voicing recall", has_column=True),
+        share("voicing_false_alarm", "voicing false alarm", "lower", has_column=True),
+        PairMetric("pitch_lag_s", "pitch lag", "s"),
+        share("pitch_coverage", "pitch coverage"),
+    ],
+    _compare,
+    file_columns=("pitch_error_cents", "voicing_recall", "pitch_lag_s"),
+    track_title="pitch (MIDI number)",
+)
