@@ -4,7 +4,7 @@ from earbench.formats.annotations import Annotations
 from earbench.formats.corpus.folders import find_annotation_files, is_side_file
 from earbench.formats.corpus.joining import RecordingIndex, join_recordings
 from earbench.formats.corpus.recordings import recording_name, split_by_recording
-from earbench.formats.dialects.wildlife.kaleidoscope import read_as_estimate
+from earbench.formats.dialects.wildlife import read_as_estimate
 from earbench.formats.fields.columns import COLUMN_FIELDS
 from earbench.formats.fields.records import events_from_records
 from earbench.formats.reading import parse_annotations, read_annotations, read_rows

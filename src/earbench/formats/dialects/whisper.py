@@ -2,15 +2,10 @@
 
 import numpy as np
 
-from earbench.formats.dialects.base import Keys, Reading
+from earbench.formats.dialects.base import Reading
 
 # Most utterances last this many milliseconds or more, and none lasts this many seconds.
 _SHORTEST_USUAL_MS = 500
-
-
-def recognises(keys: Keys) -> bool:
-    """Whether a header has Whisper's three names."""
-    return keys >= {"start", "end", "text"}
 
 
 def apply(reading: Reading) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 
 from earbench.core.events import Events, Floats, Mask
 from earbench.formats.corpus.recordings import is_audio_name
-from earbench.formats.dialects import Reading
+from earbench.formats.dialects.base import Reading
 from earbench.formats.fields.cells import is_missing, is_nan
 from earbench.formats.fields.columns import TIME_FIELDS, how_to_name, is_own_layout
 from earbench.formats.tables.table import Table

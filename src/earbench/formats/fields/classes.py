@@ -8,7 +8,7 @@ import numpy as np
 
 from earbench.core.events import ALL_LABELS, NO_EVENTS, Events, objects
 from earbench.errors import EarbenchError
-from earbench.formats.dialects import Reading
+from earbench.formats.dialects.base import Reading
 from earbench.formats.fields.cells import is_nan, read_numbers
 from earbench.formats.fields.columns import NO_COLUMN, field_of, find_column
 from earbench.formats.tables.numbers import parse_number

@@ -12,7 +12,8 @@ import numpy as np
 from earbench.core.events import ALL_LABELS, FIELDS, Events, Floats, Objects, objects
 from earbench.errors import EarbenchError
 from earbench.formats.annotations import Annotations, UnknownFormatError
-from earbench.formats.dialects import Reading, apply_dialect
+from earbench.formats.dialects import apply_dialect
+from earbench.formats.dialects.base import Reading
 from earbench.formats.dialects.file_column import find_file_column
 from earbench.formats.fields.cells import (
     check_decimal_marks,

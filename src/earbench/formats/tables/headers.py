@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
 from earbench.formats.corpus.recordings import is_audio_name
-from earbench.formats.dialects import audioset, dialects_of
+from earbench.formats.dialects import datasets, dialects_of
 from earbench.formats.fields.columns import COLUMN_NAMES, NO_COLUMN, field_of, key_of
 from earbench.formats.tables.delimited import SEPARATORS, split_line, trimmed
 from earbench.formats.tables.numbers import looks_numeric
@@ -96,7 +96,7 @@ def commented_header(
     for separator in sorted(SEPARATORS, key=lambda each: each not in ("\t", ";", own_separator)):
         cells = split_line(row, separator)
         is_alike = separator == own_separator
-        if len(cells) >= len(names) and audioset in dialects_of(tuple(names)):
+        if len(cells) >= len(names) and datasets.audioset in dialects_of(tuple(names)):
             return names, separator
         may_separate = separator != " " or "\t" not in row
         if may_separate and _fits_row(names, cells, wanted, is_alike, separator):

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from earbench.core.events import Indices
 from earbench.errors import EarbenchError
-from earbench.formats.dialects.base import Keys, Reading, names_remarks, shares_names, words_of
+from earbench.formats.dialects.base import Reading, names_remarks, shares_names, words_of
 from earbench.formats.dialects.file_column import find_file_column
 from earbench.formats.fields.cells import is_missing, read_numbers, read_texts
 from earbench.formats.fields.columns import UNKNOWN_LABELS, how_to_name, key_of
@@ -31,11 +31,6 @@ _names_a_species = re.compile(r"\bspp?\b|speci|especie|espèce|\bart\b|taxon|lab
 _names_a_sound = re.compile(r"call|song|sound|type|syllable|annot|code|\bid\b|\btag").search
 # File Offset is written with fewer decimals than Begin Time.
 _OFFSET_ROUNDING = 0.051
-
-
-def recognises(keys: Keys) -> bool:
-    """Whether a header is that of a selection table."""
-    return "begintimes" in keys or {"selection", "view"} <= keys
 
 
 def apply(reading: Reading) -> None:

@@ -2,14 +2,9 @@
 
 import re
 
-from earbench.formats.dialects.base import Keys, Reading
+from earbench.formats.dialects.base import Reading
 from earbench.formats.fields.cells import read_texts
 from earbench.formats.fields.columns import key_of
-
-
-def recognises(keys: Keys) -> bool:
-    """Whether a header has BirdNET's columns."""
-    return "confidence" in keys and bool(keys & {"commonname", "speciescode"})
 
 
 def apply(reading: Reading) -> None:
@@ -24,9 +19,25 @@ def apply(reading: Reading) -> None:
     reading.prefer("label", index)
     reading.prefer_named(score="confidence")
     reading.mark_absent(read_texts(table, index) == "nocall")
-    scientific = table.find("scientificname")
-    if scientific is not None and scientific not in reading.fields.values():
-        table.header[scientific] = "scientific_name"
+    _rename_scientific(reading, "scientificname")
+
+
+def apply_pi(reading: Reading) -> None:
+    """Read BirdNET-Pi's log, `BirdDB.txt`, or the `detections` table of its database.
+
+    A detection has a time of day, but no place in a recording. So each row labels a whole
+    recording: the clip under `File_Name`, if the table has that column.
+    """
+    reading.format = "birdnet_pi"
+    reading.drop("time")
+    reading.prefer_named(label="comname")
+    _rename_scientific(reading, "sciname")
+
+
+def _rename_scientific(reading: Reading, key: str) -> None:
+    index = reading.table.find(key)
+    if index is not None and index not in reading.fields.values():
+        reading.table.header[index] = "scientific_name"
 
 
 # "Strix varia, Barred Owl", "Strix varia_Barred Owl" and "Engine_Engine".

@@ -9,17 +9,12 @@ import re
 import numpy as np
 
 from earbench.errors import EarbenchError
-from earbench.formats.dialects.base import Keys, Reading
+from earbench.formats.dialects.base import Reading
 from earbench.formats.fields.cells import is_missing, read_numbers, read_texts
 
 _PRESENCE = {"true": 1.0, "false": 0.0}
 _is_like_a_score = re.compile(r"\W*\d+(?:[.,]\d+)?(?:e-?\d+)?\W*").fullmatch
 _ROUNDING_S = 0.0011
-
-
-def recognises(keys: Keys) -> bool:
-    """Whether a header has the names by which OpenSoundscape indexes its windows."""
-    return {"file", "starttime", "endtime"} <= keys
 
 
 def apply(reading: Reading) -> None:

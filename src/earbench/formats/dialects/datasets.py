@@ -1,0 +1,131 @@
+"""The tables of public data sets and challenges."""
+
+import numpy as np
+
+from earbench.errors import EarbenchError, suggest
+from earbench.formats.dialects.base import Reading
+from earbench.formats.fields.cells import is_missing, read_texts
+from earbench.formats.fields.columns import how_to_name, key_of
+from earbench.formats.text import quoted
+
+_VERDICTS = frozenset({"POS", "NEG", "UNK"})
+_AGREEMENTS = ("unanimity", "majority", "single")
+
+
+def dcase(reading: Reading) -> None:
+    """Name the format of DCASE and DESED, whose columns are all known by their names."""
+    if reading.table.is_text:
+        reading.format = "dcase_tsv"
+
+
+def few_shot(reading: Reading) -> None:
+    """Make an event of each POS, and leave each UNK unjudged.
+
+    In DCASE's few-shot task each class has a column, which says POS, NEG or UNK of the row's times.
+    The validation and evaluation sets have one, `Q`, for a class without a name.
+    """
+    table = reading.table
+    if not reading.may_choose("label") or "classes" in reading.chosen:
+        return
+    undecided = []
+    for index, name in enumerate(table.header):
+        if key_of(name) in ("audiofilename", "starttime", "endtime"):
+            continue
+        cells = read_texts(table, index)
+        verdicts = {cell: cell.upper() for cell in set(cells) if not is_missing(cell)}
+        if _VERDICTS.isdisjoint(verdicts.values()):
+            continue
+        if strays := {cell for cell, verdict in verdicts.items() if verdict not in _VERDICTS}:
+            if reading.fields.get("label") == index:
+                continue  # names of species, one of which is UNK
+            rows = [row for row, cell in enumerate(cells) if cell in strays]
+            table.reject(rows, f"{name} is {quoted(cells[rows[0]])}. Write POS, NEG or UNK.")
+        marks = np.fromiter(map(verdicts.get, cells), object, table.count)
+        reading.release(index)
+        reading.classes[index] = None if key_of(name) == "q" else name
+        table.numbers[index] = (marks == "POS").astype(np.float64)
+        undecided.append(marks == "UNK")
+    if undecided:
+        reading.format = "dcase_few_shot"
+        reading.undecided = np.column_stack(undecided)
+
+
+def audioset(reading: Reading) -> None:
+    """Read AudioSet's strong labels, which have times, or its weak labels of whole clips."""
+    table = reading.table
+    if (labels := table.find("positivelabels")) is not None:
+        _audioset_weak(reading, labels)
+        return
+    reading.format = "audioset_strong"
+    if "file" not in reading.fields:
+        reading.prefer_named(file="segmentid")
+    if "label" not in reading.fields:
+        reading.prefer_named(label="mid")
+    if (index := table.find("present")) is None:
+        return
+    cells = read_texts(table, index)
+    states = {cell: (cell or "").upper() for cell in set(cells)}
+    if strays := {cell for cell in states if states[cell] not in ("PRESENT", "NOT_PRESENT")}:
+        rows = [row for row, cell in enumerate(cells) if cell in strays]
+        shown = quoted(cells[rows[0]] or "")
+        table.reject(rows, f"{table.header[index]} is {shown}. Write PRESENT or NOT_PRESENT.")
+    reading.consumed.add(index)
+    reading.mark_absent(np.array([states[cell] == "NOT_PRESENT" for cell in cells], dtype=bool))
+
+
+def _audioset_weak(reading: Reading, labels: int) -> None:
+    reading.format = "audioset_weak"
+    table = reading.table
+    # The times say where the clip was cut from its video, not where a sound is in the clip.
+    if reading.may_choose("start"):
+        reading.drop("start", "end")
+    reading.prefer_named(file="ytid")
+    if "file" in reading.fields:
+        names = table.cells(reading.fields["file"])
+        if lost := [row for row, name in enumerate(names) if name == "#NAME?"]:
+            table.reject(lost, "a spreadsheet took the video's id for a formula. Use the original.")
+    reading.list_labels(labels, ",")
+
+
+def urbansound(reading: Reading) -> None:
+    """Label UrbanSound8K's clips whole. The times say where each was cut from a longer one."""
+    reading.format = "urbansound8k"
+    if reading.may_choose("start"):
+        reading.drop("start", "end")
+    if "label" not in reading.fields:
+        reading.prefer_named(label="classid")
+
+
+def pexeso(reading: Reading) -> None:
+    """Read Pexeso's toolkit: the query is the recording, and the reference in it is the label."""
+    reading.format = "pexeso"
+    reading.drop("labels")
+    reading.prefer_named(file="queryid", label="referenceid", start="querybegin", end="queryend")
+
+
+def baf(reading: Reading) -> None:
+    """Read the broadcast audio fingerprinting data set, whose labels are references, as Pexeso's.
+
+    Three people annotated it, and `x_tag` says how many of them marked a stretch. Its own scorer
+    counts only what all three marked, unless it is told otherwise.
+    """
+    reading.format = "baf"
+    reading.prefer_named(file="query", label="reference", start="querystart", end="queryend")
+    table = reading.table
+    if (index := table.find("xtag")) is None:
+        return
+    least = (reading.annotator or _AGREEMENTS[0]).casefold().replace("*", _AGREEMENTS[-1])
+    if least not in _AGREEMENTS:
+        raise EarbenchError(f"{table.name}: no x_tag is {least!r}. {suggest(least, _AGREEMENTS)}")
+    tags = [(tag or "").casefold() for tag in read_texts(table, index)]
+    if bad := [row for row, tag in enumerate(tags) if tag not in _AGREEMENTS]:
+        table.reject(bad, f"the x_tag is not known. Write one of {', '.join(_AGREEMENTS)}.")
+    kept = _AGREEMENTS[: _AGREEMENTS.index(least) + 1]
+    left_out = np.array([tag not in kept for tag in tags], dtype=bool)
+    reading.mark_absent(left_out)
+    if left_out.any() and reading.annotator is None:
+        table.note(
+            f"as in BAF's own scorer, rows without unanimity are left out ({left_out.sum():,} of "
+            f"{table.count:,}). Add them with {how_to_name('annotator', 'majority')}; "
+            "annotator=single keeps every row."
+        )

@@ -1,1 +1,0 @@
-"""The tables of programs and data sets in bioacoustics."""
