@@ -12,7 +12,7 @@ from typing import BinaryIO
 from earbench.core.events import Events, label_lists
 from earbench.errors import EarbenchError, some
 from earbench.formats.annotations import Annotations, UnknownFormatError
-from earbench.formats.catalog import BINARY_FORMATS, TEXT_FORMATS, find_reader
+from earbench.formats.catalog import BINARY_FORMATS, TEXT_FORMATS, parse_as_first
 from earbench.formats.containers.compression import read_at_most, unpacked
 from earbench.formats.corpus.recordings import plugin_for_ending
 from earbench.formats.fields.columns import check_fields
@@ -55,8 +55,8 @@ def _recognise(load: Callable[[], bytes], name: str, columns: Mapping[str, str])
             return read
     try:
         content = unpacked(content, name, most_bytes=_MAX_BYTES)
-        if reader := find_reader(BINARY_FORMATS, content, name):
-            return refuse_nested(reader.parse(content, name=name, columns=columns), name)
+        if read := parse_as_first(BINARY_FORMATS, content, name, columns):
+            return refuse_nested(read, name)
         text, is_unicode = decode_with_encoding(content, name)
         del content  # a large file's bytes would stay in memory beside its text
         read = refuse_nested(_read_text(text, name, columns), name)
@@ -73,9 +73,8 @@ def _recognise(load: Callable[[], bytes], name: str, columns: Mapping[str, str])
 def _read_text(text: str, name: str, columns: Mapping[str, str]) -> Annotations:
     if _is_blank(text):
         return Annotations(Events.from_columns(), "empty")
-    if reader := find_reader(TEXT_FORMATS, text, name):
-        return reader.parse(text, name=name, columns=columns)
-    return read_chosen_rows(partial(read_delimited, text, name), columns, name)
+    read = parse_as_first(TEXT_FORMATS, text, name, columns)
+    return read or read_chosen_rows(partial(read_delimited, text, name), columns, name)
 
 
 def _with_note_on_encoding(read: Annotations, name: str) -> Annotations:

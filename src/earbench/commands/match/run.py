@@ -43,7 +43,7 @@ def match_file(
             yield from stream.matches(source.fileno(), head)
             _warn_of_absent_names(patterns, stream.labels, warn)
             return
-        is_midi = midi.recognises(head, name)
+        is_midi = midi.is_midi(head)
         content = None if is_file and not is_midi else read_whole(source, name, head)
     if content is not None and is_midi:
         patterns = patterns.renamed(standard_name)

@@ -1,10 +1,10 @@
-"""JSON and JSON Lines, decoded one value at a time."""
+"""JSON and JSON Lines, decoded one value at a time and checked against a format's dataclasses."""
 
 import json
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeVar
 
 from earbench.errors import EarbenchError
 from earbench.formats.annotations import UnknownFormatError
@@ -16,6 +16,9 @@ _AFTER_ITEM = re.compile(r"\s*(?:(\])|,\s*)").match
 
 Item = tuple[int, Any]
 """A value, and the position in the text where it starts."""
+Shape = TypeVar("Shape")
+
+_adapters: dict[type, Any] = {}
 
 
 def looks_like_json(text: str) -> bool:
@@ -94,3 +97,21 @@ def array_items(text: str, start: int, *, is_whole_text: bool = False) -> Iterat
         position, closed = after.end(), bool(after[1])
     if is_whole_text and (position := skip_space(text, position)) < len(text):
         raise json.JSONDecodeError("Extra data", text, position)
+
+
+def as_shape(shape: type[Shape], value: Any, *, where: str, what: str) -> Shape:
+    """Return a value as an instance of a dataclass. Keys that the class lacks are ignored."""
+    import pydantic
+
+    if shape not in _adapters:
+        _adapters[shape] = pydantic.TypeAdapter(shape)
+    try:
+        shaped: Shape = _adapters[shape].validate_python(value)
+    except pydantic.ValidationError as error:
+        first = error.errors()[0]
+        key = ".".join(map(str, first["loc"][:8]))
+        problem = f"{key}: {first['msg']}" if key else "it is not an object"
+        raise EarbenchError(
+            f"{where}: this is not {what} ({problem}). Export the file again."
+        ) from None
+    return shaped

@@ -139,9 +139,8 @@ def spell_alike(files: Sequence[ResultFile], recordings: Sequence[str]) -> list[
 def _are_same_output(one: ResultFile, other: ResultFile) -> bool:
     if recording_name(one.path) == recording_name(other.path):
         return True
-    return (
-        bool(len(one.events)) and _same_rows(one, other, _translated_labels(one, other)) is not None
-    )
+    labels = _translated_labels(one, other)
+    return len(one.events) > 0 and _same_rows(one, other, labels) is not None
 
 
 def _rows_if_duplicate(one: ResultFile, other: ResultFile, advice: str) -> Indices | None:

@@ -145,18 +145,13 @@ def _is_at_other_site(
 
 def _only_match(path: _Path, candidates: list[_Path]) -> _Path:
     """Choose among equally near candidates, or raise if that is impossible."""
-    if len(candidates) > 1:
-        if len(path.parts) > 1:
-            candidates = [
-                candidate for candidate in candidates if candidate.parts == path.parts
-            ] or candidates
-        if len({candidate.parts for candidate in candidates}) == 1:
-            candidates = [
-                candidate for candidate in candidates if not candidate.contradicts(path)
-            ] or candidates
-        candidates = [
-            candidate for candidate in candidates if candidate.given == path.given
-        ] or candidates
+    if len(candidates) == 1:
+        return candidates[0]
+    if len(path.parts) > 1:
+        candidates = [each for each in candidates if each.parts == path.parts] or candidates
+    if len({each.parts for each in candidates}) == 1:
+        candidates = [each for each in candidates if not each.contradicts(path)] or candidates
+    candidates = [each for each in candidates if each.given == path.given] or candidates
     if len(candidates) > 1:
         raise _ambiguity(path, candidates)
     return candidates[0]

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from earbench.core.events import Events, Indices
+from earbench.core.events import Events
 from earbench.formats.annotations import Annotations
 from earbench.formats.catalog import ENDINGS
 from earbench.support.plugins import plugin_names
@@ -77,36 +77,24 @@ def split_by_recording(annotations: Annotations, path: str | os.PathLike[str]) -
     repeats that name: its folder is kept, which tells `north/0500` from `south/0500`.
     """
     events = annotations.events
-    names, position = recording_of_each_event(annotations, path)
+    # A path with backslashes and the same with slashes are one recording, under its first spelling.
+    spellings: dict[str, str] = {}
+    for name in annotations.recordings:
+        spellings.setdefault(name.replace("\\", "/"), name)
+    names = list(spellings.values())
+    if not names:
+        return {recording_name(path): events}
     if len(names) == 1:
-        return {names[0]: events}
+        folder, own = os.path.split(recording_name(path))
+        repeats_own_name = folder and split_suffixes(next(iter(spellings)))[0] == own
+        return {f"{folder}/{names[0]}" if repeats_own_name else names[0]: events}
+    numbers = {plain: at for at, plain in enumerate(spellings)}
+    number_of = {name: numbers[name.replace("\\", "/")] for name in annotations.recordings}
+    position = np.fromiter(map(number_of.__getitem__, events.file.tolist()), np.intp, len(events))
     if (position[1:] < position[:-1]).any():
         events = events.select(np.argsort(position, kind="stable"))
     edges = [0, *np.cumsum(np.bincount(position, minlength=len(names))).tolist()]
     return {name: events.select(slice(edges[at], edges[at + 1])) for at, name in enumerate(names)}
-
-
-def recording_of_each_event(
-    annotations: Annotations, path: str | os.PathLike[str]
-) -> tuple[list[str], Indices]:
-    """Return the names that `split_by_recording` gives, and each event's position among them."""
-    events = annotations.events
-    # A path with backslashes and the same with slashes are one recording, under its first spelling.
-    numbers: dict[str, int] = {}
-    names, number_of = [], {}
-    for name in annotations.recordings:
-        number_of[name] = numbers.setdefault(name.replace("\\", "/"), len(numbers))
-        if len(names) < len(numbers):
-            names.append(name)
-    if len(names) > 1:
-        positions = map(number_of.__getitem__, events.file.tolist())
-        return names, np.fromiter(positions, np.intp, len(events))
-    name = recording_name(path)
-    if names:
-        folder, own = os.path.split(name)
-        repeats_own_name = folder and split_suffixes(next(iter(numbers)))[0] == own
-        name = f"{folder}/{names[0]}" if repeats_own_name else names[0]
-    return [name], np.zeros(len(events), np.intp)
 
 
 def tell_apart(named: Sequence[tuple[Path, str]]) -> list[str]:

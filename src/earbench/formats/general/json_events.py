@@ -33,13 +33,10 @@ _LIST_KEYS = frozenset((
 ))  # fmt: skip
 
 
-def recognises(text: str, name: str) -> bool:
-    """Whether the text begins as a JSON object or list does."""
-    return looks_like_json(text)
-
-
-def parse(text: str, *, name: str, columns: Mapping[str, str]) -> Annotations:
+def parse(text: str, name: str, columns: Mapping[str, str]) -> Annotations | None:
     """Read one JSON document, or one on each line."""
+    if not looks_like_json(text):
+        return None
     failures: list[Item] = []
     with explaining_errors(name):
         read = read_chosen_rows(lambda fields: _read(text, name, fields, failures), columns, name)

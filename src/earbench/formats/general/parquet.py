@@ -14,13 +14,11 @@ _MAGIC = b"PAR1"
 _MAX_UNPACKED_BYTES = 2 << 30
 
 
-def recognises(content: bytes, name: str) -> bool:
-    """Whether the content begins as Parquet does, and is not a table with a column `PAR1`."""
-    return content.startswith(_MAGIC) and (content.endswith(_MAGIC) or b"\0" in content[:1024])
-
-
-def parse(content: bytes, *, name: str, columns: Mapping[str, str]) -> Annotations:
+def parse(content: bytes, name: str, columns: Mapping[str, str]) -> Annotations | None:
     """Read the table, whose columns are recognised as those of a CSV file are."""
+    # A table in text may begin with a column called PAR1.
+    if not (content.startswith(_MAGIC) and (content.endswith(_MAGIC) or b"\0" in content[:1024])):
+        return None
     try:
         import pyarrow
         from pyarrow.parquet import ParquetFile

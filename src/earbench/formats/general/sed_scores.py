@@ -27,19 +27,14 @@ _NUMBER_CHARACTERS = b"0123456789.eE+-"
 _TO_COMMAS = bytes.maketrans(b"\t\n", b",,")
 
 
-def recognises(content: bytes, name: str) -> bool:
-    """Whether the header starts as sed_scores_eval's does, and the first row ends in a decimal.
-
-    Only ASCII is taken, which needs no decoding.
-    """
+def parse(content: bytes, name: str, columns: Mapping[str, str]) -> Annotations | None:
+    """Read a table that has sed_scores_eval's header, and a decimal at the end of its first row."""
     if not content.startswith(_HEADER):
-        return False
+        return None
     first_row = content[:_HEAD].split(b"\n", 2)[:2][-1]
-    return b"." in first_row.rpartition(b"\t")[2] and content.isascii()
-
-
-def parse(content: bytes, *, name: str, columns: Mapping[str, str]) -> Annotations:
-    """Read the frames."""
+    # ASCII needs no decoding.
+    if b"." not in first_row.rpartition(b"\t")[2] or not content.isascii():
+        return None
     parsed = None if columns else _parse_numbers(content)
     frames = parsed and _read_frames(*parsed, name)
     return frames or read_delimited(decode(content, name), name, columns)

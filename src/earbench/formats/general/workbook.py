@@ -14,13 +14,10 @@ from earbench.formats.tables.reading import read_headed
 from earbench.formats.tables.workbooks import is_workbook, read_sheets
 
 
-def recognises(content: bytes, name: str) -> bool:
-    """Whether the content is packed as a workbook is."""
-    return is_workbook(content)
-
-
-def parse(content: bytes, *, name: str, columns: Mapping[str, str]) -> Annotations:
+def parse(content: bytes, name: str, columns: Mapping[str, str]) -> Annotations | None:
     """Read the sheet that the user chose, or else the one that holds events."""
+    if not is_workbook(content):
+        return None
     return read_chosen_rows(partial(_read_sheet, content, name), columns, name)
 
 

@@ -12,6 +12,11 @@ from earbench.errors import EarbenchError
 # Ranges are implausible if each lasts this many times as long as it takes the next to start.
 _MOST_OVERLAP = 8
 _LONGEST_FRAME_S = 0.05
+# The columns to name for each layout that rows of two, or of more, numbers may have.
+_ADVICE = {
+    2: "start=1 and end=2 for ranges, start=1 and label=2 for beats, or start=1 and duration=2",
+    3: "start=1, end=2 and label=3, or start=1, label=2 and duration=3",
+}
 
 
 @dataclass(frozen=True)
@@ -32,8 +37,6 @@ class Sample:
 
     name: str
     values: Floats
-    advice: str
-    """The columns to name for each layout that rows of this length may have."""
 
     @property
     def count(self) -> int:
@@ -91,7 +94,8 @@ class Sample:
 
     def ambiguity(self, cause: str) -> EarbenchError:
         """Return the error for rows whose layout cannot be told."""
+        advice = _ADVICE[min(self.width, 3)]
         return EarbenchError(
             f"{self.name}: these rows of {self.width} numbers have no header, and {cause}. Say "
-            f"what the columns hold with --column, or `columns:` in a suite: {self.advice}."
+            f"what the columns hold with --column, or `columns:` in a suite: {advice}."
         )

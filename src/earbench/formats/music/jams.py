@@ -12,8 +12,12 @@ from typing import Any
 from earbench.core.events import NO_EVENTS, Events
 from earbench.errors import EarbenchError
 from earbench.formats.annotations import Annotations
-from earbench.formats.containers.json_shapes import as_shape
-from earbench.formats.containers.json_text import first_object, looks_like_json, top_values
+from earbench.formats.containers.json_text import (
+    as_shape,
+    first_object,
+    looks_like_json,
+    top_values,
+)
 from earbench.formats.fields.columns import how_to_name
 from earbench.formats.fields.known_fields import (
     Record,
@@ -75,7 +79,22 @@ class _Document:
     file_metadata: _FileMetadata = field(default_factory=_FileMetadata)
 
 
-def recognises(text: str, name: str) -> bool:
+def parse(text: str, name: str, columns: Mapping[str, str]) -> Annotations | None:
+    """Read the observations of the chosen annotation, or of the only one that has any."""
+    if not _is_jams(text, name):
+        return None
+    values = [value for _, value in top_values(text, name)]
+    if len(values) != 1:
+        raise EarbenchError(f"{name}: a JAMS file is one JSON object. Give each recording a file.")
+    document = as_shape(_Document, values.pop(), where=name, what="a JAMS file")
+    chosen = _choose(document.annotations, columns, name)
+    records = (record for each in chosen for record in _records(each, name))
+    table = table_of_records(records, name, "observation {}".format)
+    read = interpret_known(table, columns, "jams", score="confidence")
+    return replace(read, annotated=_annotated(chosen, document.file_metadata, read.events))
+
+
+def _is_jams(text: str, name: str) -> bool:
     """Whether the text is a JSON object whose annotations have namespaces."""
     if not looks_like_json(text):
         return False
@@ -86,19 +105,6 @@ def recognises(text: str, name: str) -> bool:
     annotations = first_object(text).get("annotations")
     first = annotations[0] if isinstance(annotations, list) and annotations else None
     return isinstance(first, dict) and {"namespace", "data"} <= first.keys()
-
-
-def parse(text: str, *, name: str, columns: Mapping[str, str]) -> Annotations:
-    """Read the observations of the chosen annotation, or of the only one that has any."""
-    values = [value for _, value in top_values(text, name)]
-    if len(values) != 1:
-        raise EarbenchError(f"{name}: a JAMS file is one JSON object. Give each recording a file.")
-    document = as_shape(_Document, values.pop(), where=name, what="a JAMS file")
-    chosen = _choose(document.annotations, columns, name)
-    records = (record for each in chosen for record in _records(each, name))
-    table = table_of_records(records, name, "observation {}".format)
-    read = interpret_known(table, columns, "jams", score="confidence")
-    return replace(read, annotated=_annotated(chosen, document.file_metadata, read.events))
 
 
 def _choose(

@@ -35,13 +35,10 @@ class Performance:
     tracks: list[str]
 
 
-def recognises(content: bytes, name: str) -> bool:
-    """Whether the content starts as a Standard MIDI File does."""
-    return content.startswith(b"MThd\0")
-
-
-def parse(content: bytes, *, name: str, columns: Mapping[str, str]) -> Annotations:
+def parse(content: bytes, name: str, columns: Mapping[str, str]) -> Annotations | None:
     """Read the notes of the chosen tracks, or else of all. The label is the MIDI number."""
+    if not is_midi(content):
+        return None
     performance = read_performance(content, name)
     chosen = chosen_tiers(performance.tracks, columns, name)
 
@@ -60,6 +57,11 @@ def parse(content: bytes, *, name: str, columns: Mapping[str, str]) -> Annotatio
 
     table = table_of_records(records(), name, "note {}".format)
     return interpret_known(table, columns, "midi", label="pitch")
+
+
+def is_midi(content: bytes) -> bool:
+    """Whether the content starts as a Standard MIDI File does."""
+    return content.startswith(b"MThd\0")
 
 
 def read_performance(content: bytes, name: str) -> Performance:

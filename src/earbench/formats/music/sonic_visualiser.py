@@ -21,13 +21,10 @@ from earbench.formats.text import quoted
 _NO_EVENTS = ("path", "image")
 
 
-def recognises(text: str, name: str) -> bool:
-    """Whether the text is XML with Sonic Visualiser's outermost element."""
-    return root_tag(text) == "sv"
-
-
-def parse(text: str, *, name: str, columns: Mapping[str, str]) -> Annotations:
+def parse(text: str, name: str, columns: Mapping[str, str]) -> Annotations | None:
     """Read a layer of instants, values, texts, regions, notes or boxes."""
+    if root_tag(text) != "sv":
+        return None
     models: list[Element] = []
     titles: dict[str | None, str] = {}
     points: dict[str | None, list[Element]] = defaultdict(list)

@@ -56,13 +56,10 @@ class _Document:
         return EarbenchError(f"{self.name}, line {line}: {problem}. {_AGAIN}")
 
 
-def recognises(text: str, name: str) -> bool:
-    """Whether the text is XML with ELAN's outermost element."""
-    return root_tag(text) == "ANNOTATION_DOCUMENT"
-
-
-def parse(text: str, *, name: str, columns: Mapping[str, str]) -> Annotations:
+def parse(text: str, name: str, columns: Mapping[str, str]) -> Annotations | None:
     """Read the chosen tiers, or else all aligned annotations."""
+    if root_tag(text) != "ANNOTATION_DOCUMENT":
+        return None
     document = _read_document(text, name)
     unaligned = {slot for slot, time in document.slots.items() if time is None}
     if unaligned:

@@ -7,7 +7,6 @@ layout is known by its durations, which are the differences of the times before 
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 from earbench.formats.annotations import Annotations
 from earbench.formats.corpus.recordings import is_audio_name
@@ -27,34 +26,21 @@ _TIME = r'[ "]*+\d[\d:.,eE+ ]*?"?'
 _three_times = re.compile(rf"([\t,;|])(?:{_TIME}\1){{3}}").search
 
 
-@dataclass(frozen=True)
-class _Layout:
-    separator: str
-    titles: int
-    """The number of lines above the first row."""
-    first_time: int
-    forms: int
-    is_in_milliseconds: bool
-
-
-def recognises(text: str, name: str) -> bool:
-    """Whether most of the first rows have a tier, and then a begin, an end and their difference."""
-    return _layout(text) is not None
-
-
-def parse(text: str, *, name: str, columns: Mapping[str, str]) -> Annotations:
+def parse(text: str, name: str, columns: Mapping[str, str]) -> Annotations | None:
     """Read the annotations of all tiers, or of those that the user chose."""
-    layout = _layout(text)
-    assert layout is not None
-    start, end = layout.first_time, layout.first_time + layout.forms
-    header = ["tier", "participant"][:start] + [""] * (3 * layout.forms) + ["label"]
-    header[start], header[end] = "start", "end"
-    rows = split_rows(text, layout.separator, name, skip=layout.titles)
-    table = Table.from_rows(name, header, rows)
+    if (match := _three_times(text, 0, _HEAD_CHARACTERS)) is None:
+        return None
+    separator, titles = match[1], text.count("\n", 0, match.start())
+    if (layout := _layout(text, separator, titles)) is None:
+        return None
+    start, forms, is_in_milliseconds = layout
+    header = ["tier", "participant"][:start] + [""] * (3 * forms) + ["label"]
+    header[start], header[start + forms] = "start", "end"
+    table = Table.from_rows(name, header, split_rows(text, separator, name, skip=titles))
     for index in range(start, len(header) - 1):
         if not header[index]:
             table.columns[index] = [""] * table.count  # the same times in other forms
-        elif layout.is_in_milliseconds:
+        elif is_in_milliseconds:
             table.numbers[index] = read_numbers(table, index, header[index]) / 1000
         else:
             read_numbers(table, index, header[index])
@@ -62,11 +48,8 @@ def parse(text: str, *, name: str, columns: Mapping[str, str]) -> Annotations:
     return read_chosen_rows(lambda x: interpret_known(table, x, "elan_table"), columns, name)
 
 
-def _layout(text: str) -> _Layout | None:
-    match = _three_times(text, 0, _HEAD_CHARACTERS)
-    if match is None:
-        return None
-    separator, titles = match[1], text.count("\n", 0, match.start())
+def _layout(text: str, separator: str, titles: int) -> tuple[int, int, bool] | None:
+    """Return the first time's column, the number of forms, and whether it is in milliseconds."""
     rows: list[list[str]] = []
     for number, line in head_lines(text):
         cells = split_line(line, separator)
@@ -91,7 +74,7 @@ def _layout(text: str) -> _Layout | None:
                 continue
             are_whole = ":" not in cell and not any(begin % 1 or end % 1 for begin, end in times)
             if not are_whole or all(end - begin >= _SHORTEST_MS for begin, end in times):
-                return _Layout(separator, titles, first_time, forms, are_whole)
+                return first_time, forms, are_whole
     return None
 
 

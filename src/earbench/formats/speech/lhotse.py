@@ -12,8 +12,12 @@ from typing import Any
 from earbench.core.events import Event, Events
 from earbench.errors import EarbenchError
 from earbench.formats.annotations import Annotations
-from earbench.formats.containers.json_shapes import as_shape
-from earbench.formats.containers.json_text import first_object, looks_like_json, values_by_line
+from earbench.formats.containers.json_text import (
+    as_shape,
+    first_object,
+    looks_like_json,
+    values_by_line,
+)
 from earbench.formats.fields.known_fields import (
     Record,
     interpret_known,
@@ -85,19 +89,10 @@ class _Cut:
             yield from track.cut.placed(offset_s + track.offset)
 
 
-def recognises(text: str, name: str) -> bool:
-    """Whether the first object is one of lhotse's."""
-    if not looks_like_json(text) or not _has_own_key(text, 0, _HEAD_CHARACTERS):
-        return False
-    first = first_object(text)
-    if _is_cut(first) or _lists_audio(first):
-        return True
-    required = {"id", "recording_id", "start", "duration"}
-    return required <= first.keys() <= {*_Supervision.__annotations__, "alignment"}
-
-
-def parse(text: str, *, name: str, columns: Mapping[str, str]) -> Annotations:
+def parse(text: str, name: str, columns: Mapping[str, str]) -> Annotations | None:
     """Read the supervisions. The label is the speaker, or the text if no speaker is named."""
+    if not _is_manifest(text):
+        return None
     recordings: dict[str, None] = {}
     whole: set[str] = set()
     parts: list[Event] = []
@@ -134,6 +129,17 @@ def parse(text: str, *, name: str, columns: Mapping[str, str]) -> Annotations:
         return read
     annotated = Events.of(part for part in parts if part.file not in whole)
     return replace(with_recordings(read, recordings, columns), annotated=annotated)
+
+
+def _is_manifest(text: str) -> bool:
+    """Whether the first object is one of lhotse's."""
+    if not looks_like_json(text) or not _has_own_key(text, 0, _HEAD_CHARACTERS):
+        return False
+    first = first_object(text)
+    if _is_cut(first) or _lists_audio(first):
+        return True
+    required = {"id", "recording_id", "start", "duration"}
+    return required <= first.keys() <= {*_Supervision.__annotations__, "alignment"}
 
 
 def _is_cut(value: Mapping[str, Any]) -> bool:

@@ -9,13 +9,11 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from operator import itemgetter
 
-from earbench.errors import EarbenchError
 from earbench.formats.annotations import Annotations
 from earbench.formats.fields.interpret import interpret
 from earbench.formats.fields.known_fields import with_recordings
-from earbench.formats.speech.lines import COMMENTS, NUMBER, is_number, records_in
+from earbench.formats.speech.nist import COMMENTS, NUMBER, bad_record, is_number, records_in
 from earbench.formats.tables.table import Row, Table
-from earbench.formats.text import quoted
 
 _NOTHING = "<NA>"
 _TYPES = (
@@ -30,13 +28,10 @@ _starts_with_record = re.compile(
 ).match
 
 
-def recognises(text: str, name: str) -> bool:
-    """Whether the first line that is no comment is one of RTTM's records."""
-    return _starts_with_record(text) is not None
-
-
-def parse(text: str, *, name: str, columns: Mapping[str, str]) -> Annotations:
+def parse(text: str, name: str, columns: Mapping[str, str]) -> Annotations | None:
     """Read the speaker turns. A `NOSCORE` line gives a stretch that is not judged."""
+    if not _starts_with_record(text):
+        return None
     skipped: set[str] = set()
     unscored: list[Row] = []
 
@@ -48,10 +43,8 @@ def parse(text: str, *, name: str, columns: Mapping[str, str]) -> Annotations:
             elif kind in _TYPES and kind not in ("SPEAKER", "NOSCORE"):
                 skipped.add(kind)
             elif kind not in _TYPES or (cells := _cells(words)) is None:
-                raise EarbenchError(
-                    f"{name}, line {number}: {quoted(' '.join(words))} is not a turn. Write "
-                    "SPEAKER file channel onset duration <NA> <NA> speaker <NA> <NA>."
-                )
+                layout = "SPEAKER file channel onset duration <NA> <NA> speaker <NA> <NA>"
+                raise bad_record(name, number, words, "a turn", layout)
             elif kind == "SPEAKER":
                 yield number, cells
             else:

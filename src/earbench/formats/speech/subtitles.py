@@ -34,15 +34,11 @@ class _Cue:
     lines: list[str] = field(default_factory=list)
 
 
-def recognises(text: str, name: str) -> bool:
-    """Whether the text has WebVTT's signature, or a cue's times among its first lines."""
-    if _is_webvtt(text):
-        return True
-    return "-->" in text[:_HEAD_CHARACTERS] and bool(_has_timing(text, 0, _HEAD_CHARACTERS))
-
-
-def parse(text: str, *, name: str, columns: Mapping[str, str]) -> Annotations:
+def parse(text: str, name: str, columns: Mapping[str, str]) -> Annotations | None:
     """Read the cues. WebVTT's voices are kept in the column `speaker`."""
+    has_cue = "-->" in text[:_HEAD_CHARACTERS] and _has_timing(text, 0, _HEAD_CHARACTERS)
+    if not (_is_webvtt(text) or has_cue):
+        return None
     is_webvtt = bool(_is_webvtt(text)) or "\nWEBVTT" in text[:_HEAD_CHARACTERS]
     table = Table.from_rows(name, ("start", "end", "text"), _rows(text, name, is_webvtt))
     if len(table.header) > 3:

@@ -50,13 +50,10 @@ class _Tokens:
         )
 
 
-def recognises(text: str, name: str) -> bool:
-    """Whether the text begins as all of Praat's text files do."""
-    return _has_file_type(text) is not None
-
-
-def parse(text: str, *, name: str, columns: Mapping[str, str]) -> Annotations:
+def parse(text: str, name: str, columns: Mapping[str, str]) -> Annotations | None:
     """Read the labelled intervals and points of the chosen tiers, or else of every tier."""
+    if not _has_file_type(text):
+        return None
     tiers: list[str] = []
     numbered = _textgrid_rows(_Tokens(text, name), tiers)
     chosen = None

@@ -18,15 +18,11 @@ _LINE = r"\s*+\d++\.\d++[ \t]++(?:26|76|100|12\d)(?!\S).*+"
 _header_end = re.compile(rf"^#[ \t]*+\n(?=(?:{_LINE}){{2}}|{_LINE}\s*+\Z)", re.MULTILINE).search
 
 
-def recognises(text: str, name: str) -> bool:
-    """Whether a line of only `#` stands above times with colours."""
-    return _header_end(text, 0, _HEAD_CHARACTERS) is not None
-
-
-def parse(text: str, *, name: str, columns: Mapping[str, str]) -> Annotations:
+def parse(text: str, name: str, columns: Mapping[str, str]) -> Annotations | None:
     """Read the segments. Of a label's fields, which have `;` between them, the first is taken."""
     header = _header_end(text, 0, _HEAD_CHARACTERS)
-    assert header is not None
+    if header is None:
+        return None
 
     def rows() -> Iterator[Row]:
         start = "0"

@@ -1,9 +1,9 @@
-"""The rows of an .xlsx workbook."""
+"""The rows of an .xlsx workbook, within limits, as a small file can unpack to a vast table."""
 
 import io
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
+from typing import Any
 
 from earbench.errors import EarbenchError
 from earbench.formats.annotations import UnknownFormatError
@@ -28,53 +28,45 @@ def read_sheets(content: bytes, name: str) -> dict[str, list[Row]]:
 
     from openpyxl import load_workbook
 
-    sheets = {}
-    limits = _SizeLimits(name)
+    sheets: dict[str, list[Row]] = {}
     try:
         with ZipFile(io.BytesIO(content)) as archive:
-            limits.check_archive(len(content), sum(x.file_size for x in archive.infolist()))
+            unpacked = sum(entry.file_size for entry in archive.infolist())
+        if unpacked > _MAX_UNPACKED_BYTES:
+            raise _too_large(name, "it unpacks to over 1 GB")
+        if unpacked > max(_SMALL_BYTES, len(content) * _MAX_PACKING):
+            raise _too_large(name, f"it unpacks to over {_MAX_PACKING} times its size")
         with warnings.catch_warnings(action="ignore"):  # about styles, which do not matter here
             book = load_workbook(io.BytesIO(content), read_only=True, data_only=True)
-            for sheet in sorted(book.worksheets, key=lambda each: each.sheet_state != "visible"):
-                sheet.reset_dimensions()  # writers often misstate them
-                sheets[sheet.title] = list(limits.rows(sheet.iter_rows(values_only=True)))
+            for title, row in _rows(book, name):
+                sheets.setdefault(title, []).append(row)
     except (EarbenchError, MemoryError):
         raise
     except Exception as error:  # openpyxl lets through whatever zip and XML parsers raise
         raise UnknownFormatError(
             f"{name}: this is not a readable .xlsx workbook ({error}). Save it again, or as CSV."
         ) from error
-    return {title: rows for title, rows in sheets.items() if rows}
+    return sheets
 
 
-@dataclass
-class _SizeLimits:
-    """Limits on a workbook's size, as a small file can unpack to a vast table."""
-
-    name: str
-    cells: int = 0
-    characters: int = 0
-
-    def check_archive(self, packed: int, unpacked: int) -> None:
-        if unpacked > _MAX_UNPACKED_BYTES:
-            raise self._error("it unpacks to over 1 GB")
-        if unpacked > max(_SMALL_BYTES, packed * _MAX_PACKING):
-            raise self._error(f"it unpacks to over {_MAX_PACKING} times its size")
-
-    def rows(self, sheet: Iterable[Sequence[object]]) -> Iterator[Row]:
-        """Yield the rows that are not blank."""
-        for line, values in enumerate(sheet, 1):
+def _rows(book: Any, name: str) -> Iterator[tuple[str, Row]]:
+    """Yield each row that is not blank, after the title of its sheet."""
+    cell_count = characters = 0
+    for sheet in sorted(book.worksheets, key=lambda each: each.sheet_state != "visible"):
+        sheet.reset_dimensions()  # writers often misstate them
+        for line, values in enumerate(sheet.iter_rows(values_only=True), 1):
             cells = ["" if value is None else str(value) for value in values]
-            self.cells += len(cells)
-            self.characters += len(text := "".join(cells))
+            cell_count += len(cells)
+            characters += len(text := "".join(cells))
             if line > _MAX_ROWS:
-                raise self._error(f"a sheet has over {_MAX_ROWS:,} rows")
-            if self.cells > _MAX_CELLS:
-                raise self._error(f"it has over {_MAX_CELLS:,} cells, counting blank ones")
-            if self.characters > _MAX_UNPACKED_BYTES:
-                raise self._error("its cells hold over 1 GB of text")
+                raise _too_large(name, f"a sheet has over {_MAX_ROWS:,} rows")
+            if cell_count > _MAX_CELLS:
+                raise _too_large(name, f"it has over {_MAX_CELLS:,} cells, counting blank ones")
+            if characters > _MAX_UNPACKED_BYTES:
+                raise _too_large(name, "its cells hold over 1 GB of text")
             if text.strip():
-                yield line, cells
+                yield sheet.title, (line, cells)
 
-    def _error(self, problem: str) -> EarbenchError:
-        return EarbenchError(f"{self.name}: {problem}. Save the table as CSV.")
+
+def _too_large(name: str, problem: str) -> EarbenchError:
+    return EarbenchError(f"{name}: {problem}. Save the table as CSV.")

@@ -11,8 +11,12 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from earbench.errors import EarbenchError
-from earbench.formats.containers.json_shapes import as_shape
-from earbench.formats.containers.json_text import first_object, looks_like_json, values_by_line
+from earbench.formats.containers.json_text import (
+    as_shape,
+    first_object,
+    looks_like_json,
+    values_by_line,
+)
 from earbench.formats.fields.columns import key_of
 from earbench.formats.general.label_studio.submissions import (
     Result,
@@ -74,8 +78,7 @@ class _Task:
 def export_kind(text: str) -> Literal["full", "flat", "table"] | None:
     """Return which export the text is, if it is one."""
     if not looks_like_json(text):
-        head = text[:_TABLE_HEAD_CHARACTERS]
-        return "table" if _table_header(head) else None
+        return "table" if _table_header(text) else None
     if not (_starts_list_of_objects(text) or _has_own_key(text, 0, _HEAD_CHARACTERS)):
         return None
     first = first_object(text)
@@ -86,9 +89,8 @@ def export_kind(text: str) -> Literal["full", "flat", "table"] | None:
     return "flat" if "id" in first and any(map(_lists_regions, _controls(first))) else None
 
 
-def read_submissions(text: str, name: str, file_key: str | None) -> Iterator[Submission]:
+def read_submissions(text: str, kind: str, name: str, file_key: str | None) -> Iterator[Submission]:
     """Yield every submission. `file_key` is the user's choice of the data that names recordings."""
-    kind = export_kind(text)
     rows = _table_rows(text, name) if kind == "table" else values_by_line(text, name)
     for number, (line, value) in enumerate(rows):
         where = f"{name}, line {line}"
@@ -120,15 +122,16 @@ def _lists_regions(value: Any) -> bool:
     return isinstance(first, dict) and {"start", "end", "labels"} <= first.keys()
 
 
-def _table_header(head: str) -> re.Match[str] | None:
+def _table_header(text: str) -> re.Match[str] | None:
     """Find the header of a CSV or TSV export. One of the match's two groups is the separator."""
+    head = text[:_TABLE_HEAD_CHARACTERS]
     if "annotator" in head.lower() and (match := _header(head)):
         return match
     return _header_above_regions(head) if '""labels""' in head else None
 
 
 def _table_rows(text: str, name: str) -> Iterator[tuple[int, Any]]:
-    match = _table_header(text[:_TABLE_HEAD_CHARACTERS])
+    match = _table_header(text)
     assert match is not None
     rows = split_rows(text, match[1] or match[2], name, skip=text.count("\n", 0, match.start()))
     _, header = next(rows)
