@@ -348,3 +348,15 @@ def test_a_workers_own_copy_of_a_library_is_checked_there(tmp_path):
     assert first.id in track().valid_ids
     on_worker[0] = 1, 2, 3, 5
     assert first.id not in track().valid_ids
+
+
+def test_a_link_between_the_folders_of_a_model_counts(tmp_path):
+    for label in ("bat", "owl"):
+        write(tmp_path / "models" / label / "label", label)
+    (link := tmp_path / "models" / "used").symlink_to("owl")
+    write_program(tmp_path / "bin" / "hear", 'printf "1\\t2\\t%s\\n" $(cat "$1"/u*d/label)')
+    suite = suite_of(tmp_path, {"executable": "bin/hear", "command": "{ConfigDir}/models"})
+    assert [outcome(suite), outcome(suite)] == [({"owl"}, 0), ({"owl"}, 1)]
+    link.unlink()
+    link.symlink_to("bat")
+    assert outcome(suite) == ({"bat"}, 0)

@@ -20,11 +20,11 @@ class Call:
 
     content: bytes
     future: Future[Any] = field(default_factory=Future)
-    # How many workers died while they had it. With any, it is a suspect.
+    # How many workers died while they had it. After the first, it runs alone on a worker.
     losses: int = 0
 
     def settle(self, result: object, error: BaseException | None) -> None:
-        """Give the outcome to whoever still wants it."""
+        """Set the outcome, unless the call was cancelled."""
         with suppress(InvalidStateError):
             self.future.set_exception(error) if error else self.future.set_result(result)
 
@@ -44,7 +44,7 @@ class Backlog:
         return bool(self._waiting)
 
     @property
-    def next_is_suspect(self) -> bool:
+    def next_runs_alone(self) -> bool:
         """Whether a worker has died on the next call."""
         return bool(self._waiting and self._waiting[0].losses)
 
@@ -57,12 +57,12 @@ class Backlog:
             self.has_calls.set()
 
     def take(self, threads: int, *, is_alone: bool) -> list[Call]:
-        """Take one thread's share of the calls or, for a worker that does no other, a suspect."""
-        if is_alone and self.next_is_suspect:
+        """Take one thread's share of the calls. One that has lost a worker needs `is_alone`."""
+        if is_alone and self.next_runs_alone:
             return [self._waiting.popleft()]
         share = min(self.calls_per_task, -(-len(self._waiting) // threads))
         calls: list[Call] = []
-        while len(calls) < share and not self.next_is_suspect:
+        while len(calls) < share and not self.next_runs_alone:
             calls.append(self._waiting.popleft())
         return calls
 

@@ -20,7 +20,7 @@ class WorkerGoneError(Exception):
 
 
 class TaskError(Exception):
-    """A task itself failed, which no call in it can cause."""
+    """A Dask task failed outside earbench's calls, as when it cannot import earbench."""
 
 
 @contextmanager

@@ -1,7 +1,7 @@
 """Following a cluster's workers as they come and go, checking each, and giving it calls.
 
 Each task is sent to a named worker that has a thread free. Left to place them itself, Dask would
-use workers that were never checked, and blame a dead worker on every task in its queue.
+use workers that were never checked, and count a worker's death against all its queued tasks.
 """
 
 import asyncio
@@ -47,8 +47,8 @@ class DaskWorker:
     serving: asyncio.Task[None] = field(init=False)
 
 
-class UnfitWorkerError(Exception):
-    """What makes a worker unfit, as the rest of a sentence about it."""
+class UnusableWorkerError(Exception):
+    """Why a worker cannot be used, as the rest of a sentence about it."""
 
 
 class Dispatcher:
@@ -67,8 +67,8 @@ class Dispatcher:
     @property
     def threads(self) -> int:
         """How many tasks can run at once. Any thread may ask."""
-        fit = sum(x.threads for x in list(self._workers.values()) if not x.fault)
-        return min(fit, self._most) or 1
+        usable = sum(x.threads for x in list(self._workers.values()) if not x.fault)
+        return min(usable, self._most) or 1
 
     async def work_until(self, leave: asyncio.Event) -> None:
         """Connect and dispatch. Then end the workers' sessions, and disconnect."""
@@ -146,7 +146,7 @@ class Dispatcher:
                 await self._give_calls(worker)
         except WorkerGoneError:
             self._drop(worker)
-        except UnfitWorkerError as fault:
+        except UnusableWorkerError as fault:
             where = f"{self._connection.name}: worker {worker.address}"
             worker.fault = EarbenchError(f"{where} {fault}")
             if not self._is_checking:
@@ -163,11 +163,11 @@ class Dispatcher:
                 worker.address, session.begin, worker.session
             )
         except TaskError as error:
-            raise UnfitWorkerError(
+            raise UnusableWorkerError(
                 f"cannot run this earbench ({error}). {_SAME_VERSION}"
             ) from error
         if version != session.VERSION:
-            raise UnfitWorkerError(
+            raise UnusableWorkerError(
                 f"runs earbench {version}, and this is {session.VERSION}. {_SAME_VERSION}"
             )
         worker.view = view
@@ -193,7 +193,7 @@ class Dispatcher:
             try:
                 await self.steps[worker.steps_taken](worker)
             except (OSError, RuntimeError, MemoryError, UnicodeError) as error:
-                raise UnfitWorkerError(f"failed to get ready: {error}") from error
+                raise UnusableWorkerError(f"failed to get ready: {error}") from error
             worker.steps_taken += 1
             self._has_changed.set()
 
@@ -204,8 +204,8 @@ class Dispatcher:
             for semaphore in (free, self._permits):
                 await semaphore.acquire()
                 held.callback(semaphore.release)
-            # A suspect gets the worker to itself, so that no other call shares its blame.
-            is_alone = worker.threads == 1 or self.backlog.next_is_suspect
+            # A call that may have killed a worker runs alone, so that no other fails with it.
+            is_alone = worker.threads == 1 or self.backlog.next_runs_alone
             for _ in range(worker.threads - 1 if is_alone else 0):
                 await free.acquire()
                 held.callback(free.release)

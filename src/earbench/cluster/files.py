@@ -12,7 +12,7 @@ from earbench.support.dependencies.states import Stamp, size_of, stamp
 # Calls a function on the worker.
 Ask = Callable[..., Awaitable[Any]]
 
-_AT_ONCE = 2000
+_PATHS_PER_CALL = 2000
 
 
 async def first_difference(
@@ -22,8 +22,8 @@ async def first_difference(
 
     On a shared disk the stamps agree, and nothing is read. Copies are compared by content.
     """
-    for start in range(0, len(paths), _AT_ONCE):
-        part = paths[start : start + _AT_ONCE]
+    for start in range(0, len(paths), _PATHS_PER_CALL):
+        part = paths[start : start + _PATHS_PER_CALL]
         looks = asyncio.to_thread(_stamps, part, access), ask(_stamps, part, access)
         ours, theirs = await asyncio.gather(*looks)
         copies = []

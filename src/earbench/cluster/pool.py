@@ -15,7 +15,7 @@ from typing import Any, ParamSpec, TypeVar
 
 from earbench.cluster.backlog import Call
 from earbench.cluster.connection import Connection, quiet_dask
-from earbench.cluster.dispatcher import DaskWorker, Dispatcher, UnfitWorkerError
+from earbench.cluster.dispatcher import DaskWorker, Dispatcher, UnusableWorkerError
 from earbench.cluster.files import first_difference
 from earbench.cluster.session import pack
 from earbench.errors import EarbenchError
@@ -134,7 +134,7 @@ class Cluster(Executor):
                     ask = partial(self._dispatcher.ask, worker)
                     verdicts[worker.view] = await first_difference(names, ask, digests, access)
             if difference := verdicts[worker.view]:
-                raise UnfitWorkerError(f"{difference}. {advice}")
+                raise UnusableWorkerError(f"{difference}. {advice}")
 
         self._dispatcher.steps.append(check)
         self._await_steps()

@@ -67,7 +67,7 @@ def in_forks(make_worker: Callable[[], Worker], jobs: Iterable[Job], count: int)
                 if not (pid := os.fork()):
                     for inherited in inboxes:
                         inherited.close()
-                    _serve(make_worker, _own_share(jobs, counter), outbox, lifeline)
+                    _serve(make_worker, _untaken_jobs(jobs, counter), outbox, lifeline)
             pids.append(pid)
         yield from _receive(inboxes)
     finally:
@@ -167,7 +167,7 @@ def _next_message(inbox: Connection) -> _Message:
     return message
 
 
-def _own_share(jobs: Iterable[Job], counter: tuple[int, int]) -> Iterator[Job]:
+def _untaken_jobs(jobs: Iterable[Job], counter: tuple[int, int]) -> Iterator[Job]:
     """Yield the jobs that no other process has taken. The pipe holds the next job's number."""
     pending, passed = iter(jobs), 0
     while True:
@@ -182,7 +182,7 @@ def _own_share(jobs: Iterable[Job], counter: tuple[int, int]) -> Iterator[Job]:
 def _serve(
     make_worker: Callable[[], Worker], jobs: Iterable[Job], outbox: Connection, lifeline: Lifeline
 ) -> NoReturn:
-    """Be a forked process, which must never return to its parent's code or free its objects."""
+    """Run in a fork, which must never return to the parent's code or free its objects."""
     try:
         gc.freeze()
         # The parent decides what a signal means. Ignoring it here would be inherited by tools.

@@ -10,7 +10,7 @@ from earbench.tools.tool import Workspace
 
 
 class Worker:
-    """Lends each job a workspace, in which tools stay loaded for later jobs. Threads share it."""
+    """Runs each job in a workspace, where tools stay loaded for later jobs. Threads share it."""
 
     def __init__(self, cache: Cache | None, measure_memory: bool) -> None:
         self._cache, self._measure_memory = cache, measure_memory

@@ -21,10 +21,16 @@ def is_hidden(name: str) -> bool:
 
 
 def walk(
-    folder: str | os.PathLike[str], on_error: OnError | None = None
+    folder: str | os.PathLike[str],
+    on_error: OnError | None = None,
+    *,
+    skip: Callable[[Path], bool] | None = None,
+    hidden_files: bool = False,
+    follow_links: bool = True,
 ) -> Iterator[tuple[Path, list[str]]]:
     """Yield a folder and each one under it, with the sorted names of its files.
 
+    `skip` chooses more subfolders to leave out.
     A folder that cannot be read raises `EarbenchError`, or is passed to `on_error` as one.
     """
 
@@ -42,9 +48,12 @@ def walk(
                 folders.clear()
                 continue
             visited.add(real)
-            folders[:] = sorted(name for name in folders if not is_hidden(name))
-            roots.extend(filter(os.path.islink, (Path(parent, name) for name in folders)))
-            yield Path(parent), sorted(name for name in names if not is_hidden(name))
+            inner = [Path(parent, name) for name in sorted(folders) if not is_hidden(name)]
+            inner = [path for path in inner if not (skip and skip(path))]
+            folders[:] = [path.name for path in inner]
+            if follow_links:
+                roots.extend(filter(os.path.islink, inner))
+            yield Path(parent), sorted(x for x in names if hidden_files or not is_hidden(x))
 
 
 def files_under(

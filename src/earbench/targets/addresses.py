@@ -35,7 +35,7 @@ class Address:
 
 @dataclass(frozen=True)
 class Attached:
-    """A target that this machine knows of without being told."""
+    """A target that is found without an address: this machine, or a device that adb lists."""
 
     address: str
     kind: Kind

@@ -90,7 +90,7 @@ class Connection:
         self._folder = self._host.make_folder()
         self._stopped = threading.Event()
         self._has_answered = False
-        self._gone: TargetLostError | None = None
+        self._lost: TargetLostError | None = None
         self._watchdog: Watchdog | None = None
         self._closing_script = ""
         self.round_trip_s = 0.0
@@ -129,8 +129,8 @@ class Connection:
 
     def give_up(self, reason: str) -> TargetLostError:
         """Make every later call fail at once, and return the error that they will raise."""
-        self._gone = TargetLostError(f"{self._address}: {reason}", for_good=True)
-        return self._gone
+        self._lost = TargetLostError(f"{self._address}: {reason}", for_good=True)
+        return self._lost
 
     def run_on_close(self, script: str) -> None:
         """Have a script run on closing, and also if earbench is killed."""
@@ -153,7 +153,7 @@ class Connection:
                 return True
             # The first host holds the shared connection, but is stopped and starts nothing more.
             self._host, self._stopped = LocalTarget(), threading.Event()
-            self._gone, self._reconnect_s = None, 0 if self._gone else min(self._reconnect_s, 5)
+            self._lost, self._reconnect_s = None, 0 if self._lost else min(self._reconnect_s, 5)
             script, self._closing_script = self._closing_script, ""
             with suppress(ToolError, ReplyTimeoutError, OSError):
                 return not self.call(script, timeout_s=_USUAL_TIMEOUT_S).status
@@ -173,8 +173,8 @@ class Connection:
                 host.run(words, self._folder, Limits(_PING_TIMEOUT_S, _REPLY_BYTES))
 
     def _exchange(self, request: IO[bytes], marker: str, limits: Limits) -> Reply:
-        if self._gone:
-            raise TargetLostError(str(self._gone), for_good=True)
+        if self._lost:
+            raise TargetLostError(str(self._lost), for_good=True)
         request.flush()
         os.lseek(request.fileno(), 0, os.SEEK_SET)
         began = time.monotonic()

@@ -18,12 +18,19 @@ from earbench.support.lifeline import Watchdog
 from earbench.support.secrets.named import hide_in_command
 from earbench.targets.cleanup import MARK_VARIABLE, kill_marked
 from earbench.targets.process import Process
-from earbench.targets.target import Ending, Limits, Outcome, require_inside, too_many_results
+from earbench.targets.target import (
+    Ending,
+    Limits,
+    Outcome,
+    Target,
+    require_inside,
+    too_many_results,
+)
 
 _log = logging.getLogger(__name__)
 
 
-class LocalTarget:
+class LocalTarget(Target):
     """Runs programs here. Threads may share it."""
 
     name = "local"
@@ -35,16 +42,15 @@ class LocalTarget:
         self._serial = itertools.count(1)
         self._lock = threading.Lock()
         self._running: set[Process] = set()
-        self._spare: list[str] = []
+        self._empty_folders: list[str] = []
         self._closed = False
         self._has_started_any = False
         cleanup = [sys.executable, "-P", "-m", "earbench.targets.cleanup", self._mark, self._root]
         self._watchdog = Watchdog(cleanup)
 
     def make_folder(self) -> str:
-        """Create an empty folder that is removed, at the latest, when the target closes."""
         with suppress(IndexError):
-            return self._spare.pop()
+            return self._empty_folders.pop()
         folder = f"{self._root}/{next(self._serial)}"
         Path(folder).mkdir()
         return folder
@@ -83,7 +89,6 @@ class LocalTarget:
         environment: Mapping[str, str] | None = None,
         stdin: IO[bytes] | None = None,
     ) -> Outcome:
-        """Run a program in `folder`, without a shell, and leave none of its processes behind."""
         process = self.start(
             words, folder, measure_memory=measure_memory, environment=environment, stdin=stdin
         )
@@ -112,14 +117,7 @@ class LocalTarget:
         variables = self._environment | {os.fsencode(k): os.fsencode(v) for k, v in more.items()}
         self._has_started_any = True
         try:
-            process = Process(
-                words,
-                folder,
-                variables,
-                keep_fds=keep_fds,
-                measure_memory=measure_memory,
-                stdin=stdin,
-            )
+            process = Process(words, folder, variables, keep_fds, stdin, measure_memory)
         except OSError as error:
             raise ToolError(f"cannot start {words[0]}: {error.strerror}.") from error
         with self._lock:
@@ -137,7 +135,6 @@ class LocalTarget:
     def get(
         self, folder: str, wanted: Callable[[str], object], limit_bytes: int
     ) -> Iterator[tuple[str, bytes]]:
-        """Yield the relative path and content of each file under `folder` with a wanted name."""
         left = limit_bytes
         for parent, subfolders, names in os.walk(folder, onerror=_refuse_unreadable):
             subfolders.sort()
@@ -157,11 +154,11 @@ class LocalTarget:
                 yield str(path)[len(folder) + 1 :], content
 
     def remove(self, folder: str) -> None:
-        """Be done with a folder that `make_folder` made."""
+        """Delete a folder that `make_folder` made or, if it is empty, keep it for reuse."""
         with suppress(OSError):
             # Making and removing a folder costs a quarter of a quick program's start.
             if not os.listdir(folder) and os.access(folder, os.W_OK | os.X_OK):  # noqa: PTH208
-                self._spare.append(folder)
+                self._empty_folders.append(folder)
                 return
         shutil.rmtree(folder, ignore_errors=True)
 
@@ -173,7 +170,6 @@ class LocalTarget:
                 process.kill()
 
     def close(self) -> None:
-        """End whatever still runs, and remove all that was made."""
         self.stop()
         if self._has_started_any:
             kill_marked(self._mark)

@@ -29,17 +29,16 @@ _SMALL_PARENT = 'exec 3<&0; (read -r _ <&3; exec "$@" 3<&-) & echo $!'
 
 
 class Process:
-    """A program in a session of its own, whose output is gathered while it is waited for."""
+    """A program in a session of its own, whose output is read while it is waited for."""
 
     def __init__(
         self,
         words: Sequence[str],
         folder: str,
         environment: Mapping[bytes, bytes],
-        *,
-        keep_fds: Sequence[int] = (),
-        measure_memory: bool = False,
-        stdin: IO[bytes] | None = None,
+        keep_fds: Sequence[int],
+        stdin: IO[bytes] | None,
+        measure_memory: bool,
     ) -> None:
         self._folder = folder
         self._mark = environment[MARK_VARIABLE.encode()].decode()
@@ -86,13 +85,13 @@ class Process:
         longest_wait_s = _ASK_EVERY_S if self._exit_fd is None else _LOOK_EVERY_S
         while True:
             wake = min(deadline, self._tree.due) if self._tree else deadline
-            ready = self._gather(wakers, min(longest_wait_s, wake - now))
+            ready = self._read_streams(wakers, min(longest_wait_s, wake - now))
             if max(len(self.stdout), len(self.stderr)) > limits.stream_bytes:
                 return "flood"
             if or_readable in ready:
                 return None
             if self._reap(os.WNOHANG):
-                return self._gather_the_rest(limits)
+                return self._read_the_rest(limits)
             now = time.monotonic()
             if now >= deadline:
                 return "timeout"
@@ -105,8 +104,8 @@ class Process:
                 next_look = now + max(_LOOK_EVERY_S, 20 * (time.monotonic() - now))
 
     def drain(self) -> None:
-        """Take in what has been written so far, without waiting."""
-        self._gather([], 0)
+        """Read what has been written so far, without waiting."""
+        self._read_streams([], 0)
 
     def kill(self) -> None:
         """Kill the program's group. Any thread may call this."""
@@ -145,7 +144,7 @@ class Process:
             tree_rss_mb=self._tree.peak_mb(peak_mb) if self._tree else None,
         )
 
-    def _gather(self, wakers: list[int], wait_s: float) -> list[int]:
+    def _read_streams(self, wakers: list[int], wait_s: float) -> list[int]:
         """Read what the streams have, waiting for them or a waker, and return those ready."""
         poller = select.poll()
         for fd in (*self._open, *wakers):
@@ -159,9 +158,9 @@ class Process:
                     del self._open[fd]
         return ready
 
-    def _gather_the_rest(self, limits: Limits) -> Ending:
+    def _read_the_rest(self, limits: Limits) -> Ending:
         deadline = time.monotonic() + _GRACE_S
-        while self._open and self._gather([], deadline - time.monotonic()):
+        while self._open and self._read_streams([], deadline - time.monotonic()):
             if max(len(self.stdout), len(self.stderr)) > limits.stream_bytes:
                 return "flood"
             if time.monotonic() > deadline + 1:

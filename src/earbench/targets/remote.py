@@ -52,7 +52,7 @@ def open_target(text: str) -> Target:
     return LocalTarget() if address.kind == LOCAL else RemoteTarget(address)
 
 
-class RemoteTarget:
+class RemoteTarget(Target):
     """Keeps all that it makes in one folder of its own. Threads may share it."""
 
     def __init__(self, address: Address) -> None:
@@ -74,7 +74,6 @@ class RemoteTarget:
             return self._abilities
 
     def make_folder(self) -> str:
-        """Create an empty folder that is removed, at the latest, when the target closes."""
         folder = f"{self.abilities.root}/{next(self._serial)}"
         self.make_folders(folder)
         return folder
@@ -84,15 +83,9 @@ class RemoteTarget:
         self._deferred[next(self._serial)] = f"mkdir -p {quote(folder)} || finish 1;"
 
     def free_bytes(self) -> int | None:
-        """Return the free space where its folders are, if it can tell."""
         return scripts.free_bytes_in(self._call("df -Pk .;").parts[0].decode(errors="replace"))
 
-    def put(self, files: Mapping[str, Path], folder: str) -> None:
-        """Copy files into `folder`."""
-        self.push(files, folder)
-
     def push(self, files: Mapping[str, Path], folder: str, *, verify: bool = False) -> None:
-        """Copy files into `folder` as one archive. `verify` compares their digests."""
         if not files:
             return
         for _ in range(_SEND_ATTEMPTS):
@@ -105,7 +98,6 @@ class RemoteTarget:
         raise ToolError(f"{self.name}: the copy of {files[damaged[0]]} has another digest.")
 
     def pull(self, folder: str, names: Sequence[str], into: Path) -> list[str]:
-        """Copy files out of `folder`, and return the relative paths of those that were there."""
         wanted = {name: require_inside(name) for name in names}
         pulled = set()
         for path, file, _ in self._fetch(folder, [*wanted.values()], _MOST_PULLED_BYTES):
@@ -131,14 +123,7 @@ class RemoteTarget:
         number, abilities = next(self._serial), self.abilities
         record, mark = f"{abilities.root}/run-{number}", f"{self._mark}-{number}-"
         script = scripts.run_once(
-            record,
-            mark,
-            words,
-            folder,
-            limits,
-            environment or {},
-            abilities,
-            measure_memory=measure_memory,
+            record, mark, words, folder, limits, environment or {}, abilities, measure_memory
         )
         call = partial(self._call, script, most_bytes=2 * limits.stream_bytes)
         try:
@@ -165,7 +150,6 @@ class RemoteTarget:
     def get(
         self, folder: str, wanted: Callable[[str], object], limit_bytes: int
     ) -> Iterator[tuple[str, bytes]]:
-        """Yield the relative path and content of each file under `folder` with a wanted name."""
         left = limit_bytes
         for path, file, size in self._fetch(folder, None, limit_bytes * _FOLDER_TO_RESULTS):
             if wanted(PurePosixPath(path).name):
@@ -186,11 +170,9 @@ class RemoteTarget:
         return abilities.description | {"folder": abilities.root}
 
     def stop(self) -> None:
-        """Make calls that are under way in other threads, and later ones, end at once."""
         self._connection.stop()
 
     def close(self) -> None:
-        """End whatever still runs, and remove all that was made."""
         if not self._connection.close() and self._abilities:
             _log.warning("Warning: %s: could not remove %s.", self.name, self._abilities.root)
 

@@ -26,6 +26,8 @@ _CLOCKS = (
     ("now=$(date +%s%N);", r"\d{18,}", 10**9),
     ("now=; read -r now _ </proc/uptime;", r"\d+\.\d+", 1),
 )
+# sshd and adbd give each shell a process group of its own.
+_KILL_GROUP = 'read -r pid <"$r/pid" && kill -s KILL -- "-$pid" 2>/dev/null;'
 _FACTS = {
     "folder": "pwd -P",
     "home": 'echo "$HOME"',
@@ -108,7 +110,6 @@ def run_once(
     limits: Limits,
     environment: Mapping[str, str],
     abilities: Abilities,
-    *,
     measure_memory: bool,
 ) -> str:
     """Start a program unless it was started already, wait for it, and print how it did.
@@ -181,7 +182,7 @@ def clean_up(root: str, mark: str) -> str:
     """Kill whatever was started, and remove the run's folder."""
     return f"""
         for r in {quote(root)}/run-*; do
-            [ -f "$r/done" ] || [ ! -f "$r/pid" ] || {{ {_kill_group()} }};
+            [ -f "$r/done" ] || [ ! -f "$r/pid" ] || {{ {_KILL_GROUP} }};
         done;
         {_kill_marked(mark)} {_kill_marked(mark)}
         {remove(root)} [ ! -e {quote(root)} ];"""
@@ -222,12 +223,7 @@ def _blocks(size_bytes: int) -> int:
 
 
 def _kill_run(mark: str) -> str:
-    return f"{_kill_group()} {_kill_marked(mark)} {_kill_marked(mark)}"
-
-
-def _kill_group() -> str:
-    """sshd and adbd give each shell a process group of its own."""
-    return 'read -r pid <"$r/pid" && kill -s KILL -- "-$pid" 2>/dev/null;'
+    return f"{_KILL_GROUP} {_kill_marked(mark)} {_kill_marked(mark)}"
 
 
 def _kill_marked(mark: str) -> str:

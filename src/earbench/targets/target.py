@@ -57,7 +57,7 @@ class Target(Protocol):
 
     def put(self, files: Mapping[str, Path], folder: str) -> None:
         """Make files of this machine appear in `folder` by these names, to be read only."""
-        ...
+        self.push(files, folder)
 
     def push(self, files: Mapping[str, Path], folder: str, *, verify: bool = False) -> None:
         """Copy files into `folder` by these relative paths. `verify` compares their digests."""

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Self
 
 from earbench.support.dependencies.paths import possible_paths
+from earbench.support.folders import walk
 
 _SCRIPT_SUFFIXES = frozenset((".py", ".sh", ".r", ".jl", ".m", ".js", ".jar", ".pl", ".rb"))
 # A folder that a command merely names may be a model, or a whole archive of recordings.
@@ -72,6 +73,11 @@ def _named_files(path: Path, folder: Path) -> list[Path]:
 def _files_in(path: Path) -> Iterator[Path]:
     if path.is_file():
         yield path
-    for parent, folders, names in os.walk(path):
-        folders[:] = sorted(x for x in folders if not x.startswith(".") and x != "__pycache__")
-        yield from (file for name in sorted(names) if (file := Path(parent, name)).is_file())
+    for parent, names in walk(
+        path,
+        lambda error: None,
+        skip=lambda folder: folder.name == "__pycache__",
+        hidden_files=True,
+        follow_links=False,
+    ):
+        yield from (file for name in names if (file := parent / name).is_file())

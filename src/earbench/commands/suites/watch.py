@@ -1,6 +1,5 @@
 """`earbench watch`: run a suite again whenever something that it depends on changes."""
 
-import os
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -17,7 +16,7 @@ from earbench.runs import Run, RunStore
 from earbench.suite import SuiteFile
 from earbench.support.dependencies.states import Stamp, is_library, stamp
 from earbench.support.dependencies.tracker import Tracker
-from earbench.support.folders import is_hidden
+from earbench.support.folders import walk
 
 _FIRST_LOOK_MS = 200
 # Libraries are in too many folders to watch, so their files are checked once in this many waits.
@@ -152,13 +151,11 @@ class _Watcher:
         names = (name for tracker in self.trackers for name in tracker.names)
         used = {name.rpartition("/")[0] for name in names if not is_library(name)} - {""}
         folders = {x for x in (*self.outside_folders, *map(Path, used)) if x.is_dir()}
-        for parent, inner, _ in os.walk(self.suite.parent):
-            folders.add(Path(parent))
-            inner[:] = [
-                name
-                for name in inner
-                if not is_hidden(name)
-                and name not in _SKIPPED_FOLDERS
-                and Path(parent, name) != self.store.home
-            ]
+        inside = walk(
+            self.suite.parent,
+            lambda error: None,
+            skip=lambda folder: folder.name in _SKIPPED_FOLDERS or folder == self.store.home,
+            follow_links=False,
+        )
+        folders.update(folder for folder, _ in inside)
         return folders

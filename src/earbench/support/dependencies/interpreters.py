@@ -30,9 +30,11 @@ def environment_of(python: str) -> tuple[list[str], list[str]]:
     One of those files changes whenever a package is installed, upgraded or removed.
     """
     folders, lists = [], []
-    for folder in filter(os.path.isdir, _search_path(python, stamp(python), _python_path())):
+    for folder in _search_path(python, stamp(python), os.environ.get("PYTHONPATH")):
+        if not folder.endswith("-packages") or not os.path.isdir(folder):
+            continue
         folders.append(folder)
-        for name in sorted(os.listdir(folder)) if folder.endswith("-packages") else []:
+        for name in sorted(os.listdir(folder)):
             path = f"{folder}/{name}"
             if name.endswith((".dist-info", ".egg-info")):
                 lists.append(f"{path}/{'RECORD' if name.endswith('dist-info') else 'PKG-INFO'}")
@@ -58,15 +60,11 @@ def module_files(module: str, folders: list[str]) -> list[str]:
     return list(filter(os.path.isfile, files))
 
 
-def _python_path() -> str:
-    return os.environ.get("PYTHONPATH", "")
-
-
 @lru_cache(maxsize=16)
 def _search_path(python: str, *_what_it_depends_on: object) -> tuple[str, ...]:
     is_ours = os.path.dirname(python) == os.path.dirname(sys.executable)
     if is_ours and os.path.realpath(python) == os.path.realpath(sys.executable):
-        return tuple(x for x in sys.path if _is_installed_folder(x))
+        return tuple(sys.path)
     with suppress(OSError, subprocess.SubprocessError, ValueError, TypeError):
         answer = subprocess.run(
             [python, "-c", _ASK_FOR_PATH],
@@ -76,13 +74,8 @@ def _search_path(python: str, *_what_it_depends_on: object) -> tuple[str, ...]:
             timeout=_ASKING_S,
             check=True,
         )
-        return tuple(x for x in json.loads(answer.stdout) if _is_installed_folder(x))
+        return tuple(map(str, json.loads(answer.stdout)))
     return ()
-
-
-def _is_installed_folder(folder: str) -> bool:
-    """Whether a folder of `sys.path` is one that packages are installed in."""
-    return folder.endswith("-packages")
 
 
 def _linked_folders(file: Path) -> list[str]:

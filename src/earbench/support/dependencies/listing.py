@@ -1,4 +1,8 @@
-"""Listing the folders that may hold parts of a tool."""
+"""Listing the folders that may hold parts of a tool.
+
+Such a folder may also hold a whole archive. So, unlike `folders.walk`, these searches go nearest
+first and can end early.
+"""
 
 import os
 import re
@@ -46,6 +50,9 @@ def files_under(folder: str, most: int = sys.maxsize) -> Iterator[str]:
             most -= len(files) + len(folders)
             waiting += folders
             yield from files
+        elif os.path.islink(parent):
+            # Its files are listed by other names, but the link may yet be pointed elsewhere.
+            yield parent
 
 
 def is_shared(folder: str) -> bool:

@@ -37,7 +37,7 @@ class OutputFinder:
         self._earlier = dict(rewrites)
 
     def observe(self, changes: Sequence[Change]) -> None:
-        """Take in what one start did to the files that the command or a script names."""
+        """Record how one start changed the files that the command or a script names."""
         self.starts += 1
         for change in changes:
             name = change.name
@@ -63,11 +63,7 @@ class OutputFinder:
         count = self._earlier.get(name, 0) + len({change.before for change in changes})
         self.rewrites[name] = count
         was_empty = not size_of(changes[0].before)
-        has_grown = all(_is_longer(change) for change in changes)
-        is_habit = count >= (_LEAST_APPENDS if has_grown else _LEAST_REWRITES)
-        if was_empty or is_habit or self.is_output_by_name(name):
+        has_grown = all(size_of(change.after) > size_of(change.before) for change in changes)
+        is_regular = count >= (_LEAST_APPENDS if has_grown else _LEAST_REWRITES)
+        if was_empty or is_regular or self.is_output_by_name(name):
             self.outputs.add(name)
-
-
-def _is_longer(change: Change) -> bool:
-    return size_of(change.after) > size_of(change.before)

@@ -21,7 +21,7 @@ _MOST_KEPT = 8
 
 @dataclass
 class Snapshot:
-    """`ids` starts with its own. The others are of earlier snapshots that it has taken over."""
+    """`ids` starts with its own. The others are of earlier snapshots that are still valid."""
 
     ids: list[str]
     stamps: dict[str, Stamp] = field(default_factory=dict)

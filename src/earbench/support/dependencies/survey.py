@@ -1,7 +1,7 @@
 """Finding the files that a tool may read, from its command and its scripts, without running it.
 
 A program depends on the code beside it and on whatever its scripts mention, and so on in turn. It
-is better to find too much: an extra file can only make a case run again.
+is better to find too much, since an extra file can only make a case run again.
 """
 
 import os
@@ -139,8 +139,7 @@ class _Search:
                 elif os.path.isfile(path) or (
                     part.startswith("/") and os.path.isdir(os.path.dirname(path))
                 ):
-                    self._found.named.add(path)
-                    self._add(path)
+                    self._add_named(path)
 
     def finish(self) -> Found:
         """Follow the scripts and imports until nothing new turns up."""
@@ -169,6 +168,10 @@ class _Search:
         is_new = (task, path) not in self._seen
         self._seen.add((task, path))
         return is_new
+
+    def _add_named(self, path: str) -> None:
+        self._found.named.add(path)
+        self._add(path)
 
     def _add(self, path: str) -> None:
         self._found.names.add(path)
@@ -217,8 +220,7 @@ class _Search:
             if self._is_untraced:
                 self._beside(folder)
             return
-        is_above = f"{self._folder}/".startswith(f"{folder.rstrip('/')}/")
-        if is_above or listing.is_shared(folder):
+        if self._is_too_wide(folder):
             return
         if is_mention and (is_library(folder) or kinds.is_output_folder(os.path.basename(folder))):
             return
@@ -235,6 +237,10 @@ class _Search:
         self._found.names.update(files)
         self._found.listed.update(files)
 
+    def _is_too_wide(self, folder: str) -> bool:
+        """Whether a folder holds the whole suite, or everything."""
+        return f"{self._folder}/".startswith(f"{folder.rstrip('/')}/") or listing.is_shared(folder)
+
     def _read_script(self, path: str, is_untraced: bool) -> None:
         try:
             with open(path, "rb") as file:
@@ -245,7 +251,9 @@ class _Search:
         text, folder = os.fsdecode(content), os.path.dirname(path)
         if b"\0" in content[:512]:
             if not is_library(path):
-                self._files_named(names_in_binary(content), folder)
+                for named in self._paths.existing(names_in_binary(content), [folder, self._folder]):
+                    if os.path.isfile(named) and os.path.getsize(named) and not is_library(named):
+                        self._add_named(named)
             return
         if kinds.is_settings(path):
             self._settings(text[:_LONGEST_SETTINGS], folder)
@@ -267,18 +275,10 @@ class _Search:
         words = mentions_in(text, is_python=False).words
         for path in self._paths.existing(words, [folder, self._folder]):
             if os.path.isdir(path):
-                is_above = f"{self._folder}/".startswith(f"{path}/") or listing.is_shared(path)
-                if not is_above and not kinds.is_output_folder(os.path.basename(path)):
+                if not (self._is_too_wide(path) or kinds.is_output_folder(os.path.basename(path))):
                     self._beside(path)
             elif kinds.belongs_to_a_program(path):
-                self._found.named.add(path)
-                self._add(path)
-
-    def _files_named(self, words: Iterable[str], folder: str) -> None:
-        for path in self._paths.existing(words, [folder, self._folder]):
-            if os.path.isfile(path) and os.path.getsize(path) and not is_library(path):
-                self._found.named.add(path)
-                self._add(path)
+                self._add_named(path)
 
     def _read_text(self, text: str, folder: str, *, is_python: bool, script: str = "") -> None:
         mentions = mentions_in(text, is_python=is_python)
@@ -296,8 +296,7 @@ class _Search:
                     self._named_folder(path, is_mention=True)
             # An empty file holds nothing to read: scripts use such files as locks and signals.
             elif os.path.isfile(path) and os.path.getsize(path):
-                self._found.named.add(path)
-                self._add(path)
+                self._add_named(path)
                 if path.endswith("/bin/activate"):
                     self._programs([path.removesuffix("activate") + "python"])
         if self._is_untraced:

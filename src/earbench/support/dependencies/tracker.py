@@ -1,4 +1,4 @@
-"""Following one tool's dependencies through a run, and finding the earlier runs that still hold."""
+"""Following one tool's dependencies through a run, and finding the earlier runs that are valid."""
 
 import os
 import time
@@ -45,13 +45,13 @@ class Surroundings:
 
 
 class Tracker:
-    """Outputs that are made from now on carry `id`. Those that carry one of `valid_ids` hold.
+    """New outputs are recorded with `id`. Old ones with one of `valid_ids` may be reused.
 
     Make it before the tool is loaded, call `review` before any outputs are saved, and `close` last.
     """
 
     def __init__(self, key: str, origins: Origins, surroundings: Surroundings) -> None:
-        self._origins, self._around = origins, surroundings
+        self._origins, self._surroundings = origins, surroundings
         self._folder = SnapshotFolder(surroundings.home / "dependencies" / key[:32])
         self._now = Snapshot([f"{time.time_ns():016x}{os.urandom(2).hex()}"])
         self.id = self._now.ids[0]
@@ -72,17 +72,17 @@ class Tracker:
         }
         self._surveys: dict[str, Found] = {}
         self._stamps: dict[str, Stamp] = {}
-        self._found = self._first_survey(self._now)
-        self._first_look(self._found.names)
+        self._found = self._survey_once(self._now)
+        self._stamp_once(self._found.names)
         self._began_ns = time.time_ns()
-        self._taken_over = [old for old in earlier if self._holds(old)]
-        for old in self._taken_over:
-            self._take_over(old)
+        self._valid_earlier = [old for old in earlier if self._is_valid(old)]
+        for old in self._valid_earlier:
+            self._merge(old)
         self.valid_ids = frozenset(self._now.ids)
-        self._found = self._first_survey(self._now)
+        self._found = self._survey_once(self._now)
         self._record({name: self._stamps[name] for name in self._found.names})
         self._now.elsewhere = self._differences(self._now.stamps)
-        self._masked_at_first = set(self._finder.outputs)
+        self._outputs_at_start = set(self._finder.outputs)
         self._is_checked, self._is_saved, self._needs_survey = True, False, False
         self._next_check = self._next_survey = 0.0
         self._save()
@@ -116,11 +116,11 @@ class Tracker:
         }
 
     def observe(self, changes: Sequence[Change]) -> None:
-        """Take in what one start of the tool did to the `observed` files."""
+        """Record how one start of the tool changed the `observed` files."""
         self._finder.observe([x for x in changes if x.name not in self._written])
 
     def learn(self, uses: Iterable[Use]) -> None:
-        """Take in what the tool's process did."""
+        """Record which files the tool's process used, and which programs it ran."""
         read: dict[str, Stamp] = {}
         for kind, name, state in uses:
             if kind == "ran":
@@ -152,7 +152,7 @@ class Tracker:
         """Check the dependencies, and save the snapshot, before more outputs are saved."""
         began = time.monotonic()
         if self._needs_survey or began >= self._next_survey:
-            self._admit_new_files()
+            self._add_new_files()
             pause_s = (time.monotonic() - began) / _SHARE_OF_TIME
             self._next_survey = began + max(pause_s, _LEAST_SURVEY_PAUSE_S)
         began = time.monotonic()
@@ -167,7 +167,7 @@ class Tracker:
 
     @contextmanager
     def making_inputs(self) -> Iterator[None]:
-        """Around a step whose job is to write inputs. It is not expected to change any code."""
+        """Allow the step within to write input files. A change to any code still counts."""
         self._check()
         try:
             yield
@@ -199,7 +199,7 @@ class Tracker:
         try:
             self.review()
             if not self.changed:
-                superseded = [old.ids[0] for old in self._taken_over]
+                superseded = [old.ids[0] for old in self._valid_earlier]
         finally:
             self._folder.release(self._now, superseded)
 
@@ -211,22 +211,22 @@ class Tracker:
             self._origins,
             modules=snapshot.modules,
             commands=commands,
-            recording_folders=self._around.recording_folders,
+            recording_folders=self._surroundings.recording_folders,
         )
-        home = f"{self._around.home}/"
+        home = f"{self._surroundings.home}/"
         found.names = {name for name in found.names if not name.startswith(home)}
         found.named &= found.names
         return found
 
-    def _first_survey(self, snapshot: Snapshot) -> Found:
+    def _survey_once(self, snapshot: Snapshot) -> Found:
         """Survey once for all the earlier snapshots that have learned the same."""
         key = repr((sorted(snapshot.modules), sorted(snapshot.commands)))
         if key not in self._surveys:
             self._surveys[key] = self._survey(snapshot)
-            self._first_look(self._surveys[key].names)
+            self._stamp_once(self._surveys[key].names)
         return self._surveys[key]
 
-    def _first_look(self, names: Iterable[str]) -> None:
+    def _stamp_once(self, names: Iterable[str]) -> None:
         new = {name: stamp(name) for name in names if name not in self._stamps}
         states.settle(new.values())
         self._stamps |= new
@@ -239,12 +239,12 @@ class Tracker:
             self._known_digests[name, state] = content
         return self._known_digests[name, state]
 
-    def _holds(self, old: Snapshot) -> bool:
+    def _is_valid(self, old: Snapshot) -> bool:
         """Whether all that an earlier snapshot's outputs depend on is the same now."""
         outputs = self._finder.outputs & set(old.outputs)
         if set(old.changed) - outputs:
             return False
-        self._first_look(old.stamps)
+        self._stamp_once(old.stamps)
         is_checked = self._folder.is_checked(old)
         for name, state in old.stamps.items():
             if (now := self._stamps[name]) != state and name not in outputs:
@@ -253,13 +253,13 @@ class Tracker:
                     return False
                 if old.digests[name] != self._digest(name, now):
                     return False
-        new = self._first_survey(old).names - old.stamps.keys() - self._finder.outputs
+        new = self._survey_once(old).names - old.stamps.keys() - self._finder.outputs
         if not old.has_ended:
             # The run was killed before it could see what the tool wrote last.
             new = {name for name in new if not self._finder.is_output_by_name(name)}
         return not new and not self._new_differences(old)
 
-    def _take_over(self, old: Snapshot) -> None:
+    def _merge(self, old: Snapshot) -> None:
         self._now.ids += [x for x in old.ids if x not in self._now.ids]
         self._now.modules += [x for x in old.modules if x not in self._now.modules]
         self._now.commands += [x for x in old.commands if x not in self._now.commands]
@@ -270,7 +270,7 @@ class Tracker:
         new = {name: state for name, state in stamps.items() if name not in self._now.stamps}
         for name in list(new):
             parent = os.path.dirname(name)
-            # A link such as models/current may be turned to another folder, and back.
+            # A link such as models/current may be pointed at another folder, and back.
             while len(parent) > 1 and parent not in self._parents:
                 self._parents.add(parent)
                 if os.path.islink(parent) and parent not in self._now.stamps:
@@ -280,7 +280,7 @@ class Tracker:
         for name, state in sorted(new.items(), key=lambda item: states.size_of(item[1])):
             if state is None or name in self._finder.outputs:
                 continue
-            if (name, state) not in self._known_digests and not self._around.reads_everything:
+            if (name, state) not in self._known_digests and not self._surroundings.reads_everything:
                 cost = max(states.size_of(state), _LEAST_BYTES_A_FILE)
                 if is_library(name) or cost > self._bytes_left:
                     continue
@@ -311,17 +311,19 @@ class Tracker:
             commands.append(words)
             self._needs_survey, self._is_saved = True, False
 
-    def _admit_new_files(self) -> None:
-        """Add what a survey finds now. What is younger than the run is an output or a change."""
+    def _add_new_files(self) -> None:
+        """Add what a survey finds now. What is newer than the run is an output or a change."""
         self._found, self._needs_survey = self._survey(self._now), False
         new = {name: stamp(name) for name in self._found.names - self._now.stamps.keys()}
-        young = [x for x, state in new.items() if states.changed_at_ns(state) >= self._began_ns]
-        in_folder = Counter(map(os.path.dirname, young))
-        for name in young:
+        recent = [x for x, state in new.items() if states.changed_at_ns(state) >= self._began_ns]
+        in_folder = Counter(map(os.path.dirname, recent))
+        for name in recent:
             is_data = not (kinds.is_code(name) or kinds.is_weights(name))
             is_created = self._origins.is_program and name in self._found.named
-            one_a_start = in_folder[os.path.dirname(name)] >= max(self._finder.starts, 2)
-            if self._finder.is_output_by_name(name) or (is_data and (is_created or one_a_start)):
+            is_one_per_start = in_folder[os.path.dirname(name)] >= max(self._finder.starts, 2)
+            if self._finder.is_output_by_name(name) or (
+                is_data and (is_created or is_one_per_start)
+            ):
                 self._finder.outputs.add(name)
             elif name not in self._made:
                 self._changed.add(name)
@@ -344,7 +346,7 @@ class Tracker:
 
     def _is_as_recorded(self, name: str, state: Stamp) -> bool:
         recorded = self._now.stamps.get(name, ())
-        if name in self._around.linked and states.differs_only_in_links(recorded, state):
+        if name in self._surroundings.linked and states.differs_only_in_links(recorded, state):
             return True
         return state == recorded
 
@@ -361,8 +363,8 @@ class Tracker:
     def _differences(self, names: Iterable[str]) -> dict[str, list[Stamp]]:
         """Return the stamps on a cluster's workers that are not this machine's."""
         differences: dict[str, list[Stamp]] = {}
-        if self._around.ask_workers and (asked := list(names)):
-            answers = self._around.ask_workers(asked)
+        if self._surroundings.ask_workers and (asked := list(names)):
+            answers = self._surroundings.ask_workers(asked)
             for name, *theirs in zip(asked, *answers, strict=True):
                 if others := set(theirs) - {stamp(name)}:
                     differences[name] = list(others)
@@ -381,10 +383,10 @@ class Tracker:
     def _save(self) -> None:
         now = self._now
         outputs = sorted(self._finder.outputs & now.stamps.keys())
-        verdicts = sorted(self._changed), outputs, dict(self._finder.rewrites)
-        if verdicts != (now.changed, now.outputs, now.rewrites) or not self._is_saved:
-            now.changed, now.outputs, now.rewrites = verdicts
-            if self._masked_at_first - self._finder.outputs - self._made:
+        findings = sorted(self._changed), outputs, dict(self._finder.rewrites)
+        if findings != (now.changed, now.outputs, now.rewrites) or not self._is_saved:
+            now.changed, now.outputs, now.rewrites = findings
+            if self._outputs_at_start - self._finder.outputs - self._made:
                 # What was taken for an output is an input, which the earlier runs did not follow.
                 del now.ids[1:]
             self._folder.save(now)

@@ -36,8 +36,8 @@ class Secret:
     is_certain: bool = False
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Become known in each process that a tool is sent to, such as a cluster's worker."""
-        return _arrive, (self.value, self.stand_in, self.is_certain)
+        """Register the secret in each process that unpickles it, such as a cluster's worker."""
+        return _unpickle_secret, (self.value, self.stand_in, self.is_certain)
 
     @property
     def is_ordinary(self) -> bool:
@@ -208,7 +208,7 @@ def _mask_starts(text: str, value: str, stand_in: str) -> str:
 KNOWN = Masker()
 
 
-def _arrive(value: str, stand_in: str, is_certain: bool) -> Secret:
+def _unpickle_secret(value: str, stand_in: str, is_certain: bool) -> Secret:
     KNOWN.add([secret := Secret(value, stand_in, is_certain)])
     return secret
 

@@ -121,7 +121,7 @@ def hide_in_settings(data: Any, found: list[Secret], name: str = "") -> Any:
             return hide_in_words(data, found)
         return [hide_in_settings(item, found, name) for item in data]
     if is_secret(name, data):
-        return _take(name, str(data), found)
+        return _hide(name, str(data), found)
     return hide_in_text(data, found) if isinstance(data, str) else data
 
 
@@ -141,20 +141,20 @@ def _name_of(key: object, settings: Mapping[Any, Any], outer_name: str) -> str:
 def hide_in_words(words: Sequence[str], found: list[Secret]) -> list[str]:
     """Hide secrets in the words of a command line."""
     hidden = []
-    waiting = ""
+    open_option = ""
     for word in words:
         option = _OPTION.fullmatch(word)
         # A generated key may start with a dash.
-        if option and is_secret(waiting, word) and _looks_generated(word):
+        if option and is_secret(open_option, word) and _looks_generated(word):
             option = None
-        if not option and is_secret(waiting, word):
-            hidden.append(_take(waiting, word, found))
+        if not option and is_secret(open_option, word):
+            hidden.append(_hide(open_option, word, found))
         elif option and is_secret(option[1], option[2]):
-            hidden.append(f"{option[1]}={_take(option[1], option[2], found)}")
+            hidden.append(f"{option[1]}={_hide(option[1], option[2], found)}")
         else:
             hidden.append(hide_in_text(word, found))
         takes_value = option and option[2] is None and not word.startswith("--no-")
-        waiting = word if takes_value else ""
+        open_option = word if takes_value else ""
     return hidden
 
 
@@ -178,7 +178,7 @@ def hide_in_text(text: str, found: list[Secret]) -> str:
         is_next_option = value.startswith("-") and not _looks_generated(value)
         has_value = match["sign"] or (is_option and not is_next_option)
         if has_value and is_secret(name, value):
-            parts += [text[done : match.start(group)], _take(name, value, found)]
+            parts += [text[done : match.start(group)], _hide(name, value, found)]
             done = match.start(group) + len(value)
     return "".join([*parts, text[done:]])
 
@@ -192,16 +192,16 @@ def hide_in_urls(text: str, found: list[Secret]) -> str:
         if not is_secret("password", match[2]):
             return match[0]
         found.append(Secret(unquote(match[2]), is_certain=True))
-        return match[1] + _take("password", match[2], found)
+        return match[1] + _hide("password", match[2], found)
 
     def token(match: re.Match[str]) -> str:
         if not _looks_generated(match[2]):
             return match[0]
-        return match[1] + _take("token", match[2], found)
+        return match[1] + _hide("token", match[2], found)
 
     def query_part(match: re.Match[str]) -> str:
         name = "secret" if match[2].lower() in _SIGNATURES else match[2]
-        return match[1] + _take(name, match[3], found) if is_secret(name, match[3]) else match[0]
+        return match[1] + _hide(name, match[3], found) if is_secret(name, match[3]) else match[0]
 
     text = _URL_TOKEN.sub(token, _URL_PASSWORD.sub(password, text))
     return _URL.sub(lambda url: _QUERY_PART.sub(query_part, url[0]), text)
@@ -224,7 +224,7 @@ def register_environment() -> None:
     )
 
 
-def _take(name: str, value: str, found: list[Secret]) -> str:
+def _hide(name: str, value: str, found: list[Secret]) -> str:
     # A value such as "Bearer {env:KEY}" gives nothing away, and says where the secret is from.
     scheme = _SCHEME.match(value)
     bare = value[scheme.end() :] if scheme else value

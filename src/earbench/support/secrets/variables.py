@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
 
 from earbench.errors import EarbenchError
@@ -43,14 +43,7 @@ def fill_variables(data: Any, found: list[Secret]) -> Any:
         found.append(read_variable(match[1]))
         return found[-1].value
 
-    data = as_written(data)
-    if isinstance(data, Mapping):
-        return {key: fill_variables(item, found) for key, item in data.items()}
-    if isinstance(data, list):
-        return [fill_variables(item, found) for item in data]
-    if isinstance(data, str) and PLACEHOLDER.search(data):
-        return PLACEHOLDER.sub(value_of, data)
-    return data
+    return _map_texts(data, lambda text: PLACEHOLDER.sub(value_of, text))
 
 
 class Settings(dict[str, Any]):
@@ -72,7 +65,7 @@ class Settings(dict[str, Any]):
             return written
         secrets: list[Secret] = []
         values = {key: fill_variables(item, secrets) for key, item in written.items()}
-        shown = hide_in_settings({key: _unfilled(x) for key, x in written.items()}, secrets)
+        shown = hide_in_settings({key: _map_texts(x, str) for key, x in written.items()}, secrets)
         KNOWN.add(secrets)
         return cls(values, shown, secrets)
 
@@ -89,8 +82,10 @@ class Settings(dict[str, Any]):
         return {key: self.shown, **sealed}
 
 
-def _unfilled(data: Any) -> Any:
+def _map_texts(data: Any, change: Callable[[str], str]) -> Any:
     data = as_written(data)
     if isinstance(data, Mapping):
-        return {key: _unfilled(item) for key, item in data.items()}
-    return [_unfilled(item) for item in data] if isinstance(data, list) else data
+        return {key: _map_texts(item, change) for key, item in data.items()}
+    if isinstance(data, list):
+        return [_map_texts(item, change) for item in data]
+    return change(data) if isinstance(data, str) and PLACEHOLDER.search(data) else data
