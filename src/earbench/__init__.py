@@ -10,7 +10,7 @@ __version__ = "0.1.0"
 # Not imported from `typing`, which would double the cost of importing this package.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from earbench.commands.batch import run_batch as run_batch
+    from earbench.commands.batch.run import run_batch as run_batch
     from earbench.commands.compare import compare as compare
     from earbench.commands.compare import find_run as find_run
     from earbench.commands.identifiers.robustness.run import run_robustness as run_robustness
@@ -54,7 +54,7 @@ _MODULES = {
     "read_annotations": "formats",
     "read_patterns": "entries.pattern_files",
     "render_folder": "commands.synthesis.render",
-    "run_batch": "commands.batch",
+    "run_batch": "commands.batch.run",
     "run_bench": "commands.suites.bench.run",
     "run_latency": "commands.synthesis.latency",
     "run_robustness": "commands.identifiers.robustness.run",

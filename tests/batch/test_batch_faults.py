@@ -20,7 +20,7 @@ from batch_kit import (
 from device_kit import meddle, open_folder
 from suite_kit import wait_until
 
-from earbench.commands.batch import run_batch
+from earbench import run_batch
 from earbench.commands.batch.journal import Journal, Notes
 from earbench.commands.batch.resuming.undo import Undo
 from earbench.runs import Run, RunStore

@@ -12,7 +12,7 @@ from batch_kit import (
     write_spec,
 )
 
-from earbench.commands.batch import run_batch
+from earbench import run_batch
 
 COPY = {
     "commands": ["cp {input_files.x} {output_files.y}"],

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from earbench.commands.batch import run_batch
+from earbench import run_batch
 from earbench.commands.batch.metric_lines import Observed, statistic
 from earbench.commands.batch.spec.placeholders import Scope, fill
 from earbench.errors import EarbenchError

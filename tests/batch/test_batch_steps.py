@@ -20,10 +20,10 @@ from PIL import Image
 from scipy.stats import binomtest
 from typer.testing import CliRunner
 
-from earbench import find_run
+from earbench import find_run, run_batch
 from earbench.cli.batch import app
-from earbench.commands.batch import run_batch
-from earbench.commands.batch.spec.reading import Given, load_spec
+from earbench.commands.batch.options import BatchOptions
+from earbench.commands.batch.spec.reading import load_spec
 from earbench.commands.compare import compare
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "imagenet" / "spec.json"
@@ -201,6 +201,6 @@ def test_fai_peps_own_recipe_runs_unmodified_on_android(tmp_path, device, events
 @pytest.mark.parametrize(("name", "tests"), [("squeezenet", 3), ("mobilenet_v2_0.35_96", 1)])
 def test_fai_peps_latency_specs_load(events_data, name, tests):
     spec = events_data.parent / "pep-specs" / f"{name}.json"
-    benchmarks, warnings = load_spec(spec, Given(program="benchmark"))
+    benchmarks, warnings = load_spec(BatchOptions(spec, program="benchmark"))
     assert (len({x.identifier for x in benchmarks}), warnings) == (tests, [])
     assert {"--input_layer_shape=1,96,96,3", "1,3,30,30"} & set(benchmarks[0].commands[0])

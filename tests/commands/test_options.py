@@ -10,7 +10,9 @@ import earbench
 from earbench.commands.suites.test import RunSuiteOptions
 
 
-@pytest.mark.parametrize("name", ["run_suite", "run_bench", "run_robustness", "run_scale", "score"])
+@pytest.mark.parametrize(
+    "name", ["run_suite", "run_bench", "run_robustness", "run_scale", "run_batch", "score"]
+)
 def test_help_shows_and_explains_every_argument(name):
     function = getattr(earbench, name)
     parameters = inspect.signature(function).parameters

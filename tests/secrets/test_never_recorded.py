@@ -11,8 +11,7 @@ from pathlib import Path
 import pytest
 from suite_kit import write, write_audio
 
-from earbench import EarbenchError, find_run, run_suite
-from earbench.commands.batch import run_batch
+from earbench import EarbenchError, find_run, run_batch, run_suite
 from earbench.report import FORMAT_OF_SUFFIX, render
 from earbench.report.terminal import render_text
 from earbench.runs import RunStore

@@ -4,14 +4,13 @@ import sys
 import textwrap
 from collections import Counter
 from collections.abc import Sequence
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
+from earbench.cli.shared.flags import NoRepeats, option
 from earbench.cli.shared.messages import warn
-from earbench.cli.shared.repeats import NoRepeats
 from earbench.commands.convert import count_silent, events_to_convert, read_file
 from earbench.core.events import FIELDS, Event
 from earbench.formats import Annotations, write_events
@@ -24,32 +23,23 @@ _SHOWN_NAMES = 8
 
 Columns = Annotated[
     list[str] | None,
-    typer.Option(
-        "--column",
-        "--columns",
-        metavar="FIELD=NAME",
-        help="Take a field from this column, given by name or by number. May be repeated. "
+    option(
+        "--column --columns FIELD=NAME",
+        "Take a field from this column, given by name or by number. May be repeated. "
         "tier=NAME and annotator=NAME choose among a file's annotations.",
     ),
 ]
-
-
-class _Format(StrEnum):
-    JSONL = "jsonl"
-    CSV = "csv"
-    RAVEN = "raven"
-    AUDACITY = "audacity"
 
 
 @app.command(cls=NoRepeats)
 def convert(
     file: Annotated[Path, typer.Argument(help="Labels or detections; - is standard input.")],
     format: Annotated[
-        _Format, typer.Option("--format", "-f", case_sensitive=False, help="What to write.")
-    ] = _Format.JSONL,
+        Literal["jsonl", "csv", "raven", "audacity"], option("--format -f", "What to write.")
+    ] = "jsonl",
     column: Columns = None,
     recording: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Write only this recording's events.")
+        str | None, option("--recording NAME", "Write only this recording's events.")
     ] = None,
 ) -> None:
     """Rewrite an annotation file in another format, on stdout and in file order."""

@@ -1,10 +1,9 @@
 """The table of commands. A command's module is imported only when it is used."""
 
 import logging
-from enum import StrEnum
 from importlib import import_module
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 from typer.core import TyperGroup
@@ -16,16 +15,16 @@ from earbench.support.cores import use_one_matrix_thread
 # name: (module under earbench.cli, which has an `app` with that command; summary)
 _COMMANDS = {
     "demo": ("suites", "Write a small example and test two detectors on it."),
-    "init": ("init", "Write a suite for a folder of recordings and labels."),
+    "init": ("suites", "Write a suite for a folder of recordings and labels."),
     "test": ("suites", "Run a suite of recordings through tools, and judge them."),
     "schema": ("suites", "Print the JSON Schema of suites, for editors."),
     "score": ("score", "Score a detector's output against the truth."),
-    "robustness": ("measure_tools", "Test identifiers on degraded excerpts of music."),
-    "scale": ("measure_tools", "Measure how identifiers grow with their index."),
-    "bench": ("measure_tools", "Time a suite's tools, and measure their memory."),
+    "robustness": ("identifiers", "Test identifiers on degraded excerpts of music."),
+    "scale": ("identifiers", "Measure how identifiers grow with their index."),
+    "bench": ("suites", "Time a suite's tools, and measure their memory."),
     "batch": ("batch", "Run a FAI-PEP specification in mini-batches."),
     "devices": ("devices", "List the machines that programs can run on."),
-    "watch": ("watch", "Run a suite again whenever its files change."),
+    "watch": ("suites", "Run a suite again whenever its files change."),
     "report": ("history", "Write a run's HTML report, to see and hear each failure."),
     "compare": ("history", "Tell whether a change made things better."),
     "runs": ("history", "List, show, name, export and delete saved runs."),
@@ -70,22 +69,8 @@ class _LazyGroup(TyperGroup):
             formatter.write_dl([(name, summary) for name, (_, summary) in _COMMANDS.items()])
 
 
-class _LogLevel(StrEnum):
-    TRACE = "trace"
-    DEBUG = "debug"
-    INFORMATION = "information"
-    INFO = "info"
-    WARNING = "warning"
-    ERROR = "error"
-    CRITICAL = "critical"
-    NONE = "none"
-
-
-_LEVELS = {
-    _LogLevel.TRACE: logging.DEBUG,
-    _LogLevel.INFORMATION: logging.INFO,
-    _LogLevel.NONE: logging.CRITICAL,
-}
+_LogLevel = Literal["trace", "debug", "information", "info", "warning", "error", "critical", "none"]
+_LEVELS = {"trace": logging.DEBUG, "information": logging.INFO, "none": logging.CRITICAL}
 
 app = typer.Typer(
     cls=_LazyGroup,
@@ -121,7 +106,7 @@ def _set_up(
             metavar="LEVEL",
             help="How much to say on stderr: debug, info, warning or error.",
         ),
-    ] = _LogLevel.WARNING,
+    ] = "warning",
     verbose: Annotated[bool, typer.Option("--verbose", "-v", help="Log each case.")] = False,
     very_verbose: Annotated[
         bool, typer.Option("--very-verbose", help="Log each program that starts, too.")
@@ -135,7 +120,7 @@ def _set_up(
 ) -> None:
     """A test bench for audio software: does it work, how well, and how fast?"""
     if verbose or very_verbose:
-        log_level = _LogLevel.DEBUG if very_verbose else _LogLevel.INFO
+        log_level = "debug" if very_verbose else "info"
     logger = logging.getLogger("earbench")
     logger.setLevel(_LEVELS.get(log_level, log_level.upper()))
     logger.handlers = [logging.StreamHandler()]

@@ -7,8 +7,8 @@ from typing import Annotated
 
 import typer
 
+from earbench.cli.shared.flags import NoRepeats, option
 from earbench.cli.shared.messages import warn
-from earbench.cli.shared.repeats import NoRepeats
 from earbench.commands.degrade import degrade_file
 from earbench.conditions import Degraded
 from earbench.conditions.catalogue import BUILT_IN, find_effect
@@ -18,6 +18,8 @@ from earbench.errors import EarbenchError
 from earbench.support.plugins import plugin_names
 
 app = typer.Typer()
+
+_LIST_HELP = "Show the conditions, with their parameters and defaults."
 
 
 def _list_conditions(wanted: bool) -> None:
@@ -47,31 +49,23 @@ def degrade(
     ],
     condition: Annotated[
         list[str],
-        typer.Option(
-            "--condition",
-            "-c",
-            metavar="CONDITION",
-            help="Such as echo, noise:snr_db=10 or reverb+mp3:kbps=32. Repeated, they are chained.",
+        option(
+            "--condition -c CONDITION",
+            "Such as echo, noise:snr_db=10 or reverb+mp3:kbps=32. Repeated, they are chained.",
         ),
     ],
     seed: Annotated[
-        int, typer.Option(min=0, help="Decides noise, dropouts and drawn strengths.")
+        int, option("--seed", "Decides noise, dropouts and drawn strengths.", min=0)
     ] = 0,
     bits: Annotated[
         int | None,
-        typer.Option(help="Of a lossless file: 16, 24, or 32 for floats. By default, as in IN."),
+        option("--bits", "Of a lossless file: 16, 24, or 32 for floats. By default, as in IN."),
     ] = None,
     overwrite: Annotated[
-        bool, typer.Option("--overwrite", help="Replace a file that earbench did not write.")
+        bool, option("--overwrite", "Replace a file that earbench did not write.")
     ] = False,
     _: Annotated[
-        bool,
-        typer.Option(
-            "--list",
-            callback=_list_conditions,
-            is_eager=True,
-            help="Show the conditions, with their parameters and defaults.",
-        ),
+        bool, option("--list", _LIST_HELP, callback=_list_conditions, is_eager=True)
     ] = False,
 ) -> None:
     """Apply a condition to a recording, to hear it.

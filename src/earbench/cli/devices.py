@@ -1,11 +1,11 @@
 """`devices`."""
 
 import json
-from enum import StrEnum
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
+from earbench.cli.shared.flags import option
 from earbench.commands.devices.run import describe_devices
 from earbench.errors import ExitCode
 from earbench.report.words import printable
@@ -13,24 +13,19 @@ from earbench.report.words import printable
 app = typer.Typer()
 
 
-class _Format(StrEnum):
-    TEXT = "text"
-    JSON = "json"
-
-
 @app.command()
 def devices(
     target: Annotated[
         list[str] | None,
-        typer.Option(metavar="ADDRESS", help="Connect to this one, and describe it. Repeatable."),
+        option("--target ADDRESS", "Connect to this one, and describe it. Repeatable."),
     ] = None,
     list_format: Annotated[
-        _Format, typer.Option("--format", case_sensitive=False, help="Print lines, or JSON.")
-    ] = _Format.TEXT,
+        Literal["text", "json"], option("--format", "Print lines, or JSON.")
+    ] = "text",
 ) -> None:
     """List this machine and what adb sees. Any host that `ssh` reaches is a target too."""
     found = describe_devices(target or ())
-    if list_format == _Format.JSON:
+    if list_format == "json":
         print(json.dumps([vars(device) for device in found], indent=2))
     else:
         width = max(len(device.address) for device in found)

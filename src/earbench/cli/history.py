@@ -2,18 +2,17 @@
 
 import json
 import sys
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
 import typer
 
+from earbench.cli.shared.flags import SEED, keyword_flags, option
 from earbench.cli.shared.measuring import (
     FiguresOption,
     FormatOption,
     ReportOption,
     RunFormat,
-    SeedOption,
     command_line,
     finish,
     print_run,
@@ -34,35 +33,14 @@ app = typer.Typer()
 runs = typer.Typer(rich_markup_mode=None)
 app.add_typer(runs, name="runs")
 
-
-class FileFormat(StrEnum):
-    """The forms in which a run can be written."""
-
-    HTML = "html"
-    MARKDOWN = "markdown"
-    LATEX = "latex"
-    JSON = "json"
-    CSV = "csv"
-    JUNIT = "junit"
-
-
-class ListFormat(StrEnum):
-    """How runs are listed."""
-
-    TEXT = "text"
-    JSON = "json"
-
-
 _RUN_HELP = "An id, its start or end, a name, `last`, or an exported JSON file."
 RunArgument = Annotated[str, typer.Argument(metavar="[RUN]", help=_RUN_HELP)]
-OutputOption = Annotated[
-    Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write here.")
-]
+OutputOption = Annotated[Path | None, option("--output -o FILE", "Write here.")]
 FileFormatOption = Annotated[
-    FileFormat | None,
-    typer.Option("--format", case_sensitive=False, help="By default, what the file's ending says."),
+    Literal["html", "markdown", "latex", "json", "csv", "junit"] | None,
+    option("--format", "By default, what the file's ending says."),
 ]
-ListFormatOption = Annotated[ListFormat, typer.Option("--format", case_sensitive=False)]
+ListFormatOption = Annotated[Literal["text", "json"], option("--format")]
 
 
 @app.command()
@@ -73,18 +51,32 @@ def report(
     figures: FiguresOption = None,
 ) -> None:
     """Write a run's report: one HTML file (report.html by default) that opens offline."""
-    chosen = _format_of(output, file_format, FileFormat.HTML)
-    if output is None and chosen == FileFormat.HTML and not figures:
+    chosen = _format_of(output, file_format, "html")
+    if output is None and chosen == "html" and not figures:
         output = Path("report.html")
     require_writable(output, folders=[figures], inputs=[Path(run)])
     found = find_run(run)
-    is_printed = output is None and chosen != FileFormat.HTML
+    is_printed = output is None and chosen != "html"
     if is_printed:
         sys.stdout.buffer.write(render(found, chosen))
     write_outputs(found, [(output, chosen)] if output else [], figures, quietly=is_printed)
 
 
 @app.command("compare")
+@keyword_flags(
+    compare,
+    metric=option("--metric NAME", "The primary measurement.  [default: the headline]"),
+    fail_on_regression=option(
+        "--fail-on-regression",
+        "Exit 1 on a case that newly breaks or fails a written expectation, or on a loss in the "
+        "primary measurement or in a label, under any condition.",
+    ),
+    conditions=option(
+        "--condition NAME",
+        "Gate only on clean audio and this condition. Repeatable.  [default: all]",
+    ),
+    seed=SEED,
+)
 def compare_runs(
     before: Annotated[
         str | None, typer.Argument(metavar="A", help=f"The baseline. {_RUN_HELP}")
@@ -92,47 +84,23 @@ def compare_runs(
     after: Annotated[
         str | None, typer.Argument(metavar="B", help="What is judged, likewise.")
     ] = None,
-    run: Annotated[
-        str | None, typer.Option("--run", metavar="RUN", help="A and B are tools of this run.")
-    ] = None,
+    run: Annotated[str | None, option("--run RUN", "A and B are tools of this run.")] = None,
     tool: Annotated[
-        list[str] | None,
-        typer.Option(
-            "--tool", metavar="NAME", help="Only this tool; or, twice, one for each side."
-        ),
+        list[str] | None, option("--tool NAME", "Only this tool; or, twice, one for each side.")
     ] = None,
-    metric: Annotated[
-        str | None,
-        typer.Option(metavar="NAME", help="The primary measurement.  [default: the headline]"),
-    ] = None,
-    fail_on_regression: Annotated[
-        bool,
-        typer.Option(
-            "--fail-on-regression",
-            help="Exit 1 on a case that newly breaks or fails a written expectation, or on a loss "
-            "in the primary measurement or in a label, under any condition.",
-        ),
-    ] = False,
+    *,
     max_drop: Annotated[
         str,
-        typer.Option(
-            metavar="SHARE",
-            help="How much of its value the primary measurement may lose when too few recordings "
+        option(
+            "--max-drop SHARE",
+            "How much of its value the primary measurement may lose when too few recordings "
             "differ for a test, as in 5% or 0.05.",
         ),
     ] = f"{DEFAULT_MAX_DROP:.0%}",
-    condition: Annotated[
-        list[str] | None,
-        typer.Option(
-            "--condition",
-            metavar="NAME",
-            help="Gate only on clean audio and this condition. Repeatable.  [default: all]",
-        ),
-    ] = None,
     run_format: FormatOption = RunFormat.TEXT,
     report: ReportOption = None,
     figures: FiguresOption = None,
-    seed: SeedOption = 0,
+    **keywords: Any,
 ) -> None:
     """Tell whether B is better than A: cases fixed and broken, and each difference's interval.
 
@@ -143,32 +111,23 @@ def compare_runs(
     read = [Path(text) for name in sides for text in (name, name.rpartition(":")[0])]
     require_writable(report, folders=[figures], inputs=read)
     old, new = find_sides([name for name in (before, after) if name], tool or (), run)
-    comparison = compare(
-        old[0],
-        new[0],
-        tools=(old[1], new[1]),
-        metric=metric,
-        fail_on_regression=fail_on_regression,
-        max_drop=read_max_drop(max_drop),
-        conditions=condition or (),
-        seed=seed,
-        command=command_line(),
-    )
+    keywords |= {"tools": (old[1], new[1]), "max_drop": read_max_drop(max_drop)}
+    comparison = compare(old[0], new[0], command=command_line(), **keywords)
     finish(comparison, run_format, report, figures)
 
 
 @runs.callback(invoke_without_command=True)
-def _runs(context: typer.Context, list_format: ListFormatOption = ListFormat.TEXT) -> None:
+def _runs(context: typer.Context, list_format: ListFormatOption = "text") -> None:
     """List, show, name, export and delete saved runs."""
     if context.invoked_subcommand is None:
         list_runs(list_format)
 
 
 @runs.command("list")
-def list_runs(list_format: ListFormatOption = ListFormat.TEXT) -> None:
+def list_runs(list_format: ListFormatOption = "text") -> None:
     """List the saved runs, oldest first."""
-    saved = saved_runs(overall_only=list_format == ListFormat.JSON)
-    if list_format == ListFormat.JSON:
+    saved = saved_runs(overall_only=list_format == "json")
+    if list_format == "json":
         print(json.dumps([run.to_json() for run in saved]))
     elif saved:
         print(*table_lines(runs_table(saved)), sep="\n")
@@ -194,7 +153,7 @@ def export(
     run: RunArgument = "last", output: OutputOption = None, file_format: FileFormatOption = None
 ) -> None:
     """Write a whole run as JSON, which `compare` and `report` read, or in another format."""
-    content = render(find_run(run), _format_of(output, file_format, FileFormat.JSON))
+    content = render(find_run(run), _format_of(output, file_format, "json"))
     if output:
         outputs.write(output, content, outputs.REPORT, inputs=[Path(run)])
         print(f"Wrote {output}")
@@ -209,7 +168,7 @@ def delete(references: Annotated[list[str], typer.Argument(metavar="RUN...")]) -
         print(f"Deleted run {run_id}.")
 
 
-def _format_of(output: Path | None, stated: FileFormat | None, usual: FileFormat) -> str:
+def _format_of(output: Path | None, stated: str | None, usual: str) -> str:
     if not stated and output and output.suffix.lower() in (".pdf", ".png", ".svg"):
         raise EarbenchError(f"{output}: the report is HTML. For SVG and PDF, use --figures DIR.")
     return stated or FORMAT_OF_SUFFIX.get(output.suffix.lower() if output else "", usual)

@@ -5,16 +5,15 @@ import json
 import sys
 from collections.abc import Iterable
 from dataclasses import replace
-from enum import StrEnum
 from functools import cache
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 from earbench.cli.annotations import Columns
+from earbench.cli.shared.flags import NoRepeats, option
 from earbench.cli.shared.messages import warn
-from earbench.cli.shared.repeats import NoRepeats
 from earbench.commands.match.run import match_file
 from earbench.commands.match.steps import match_steps, read_steps
 from earbench.core.events import Events
@@ -25,13 +24,7 @@ from earbench.formats.fields.columns import parse_column_options
 
 app = typer.Typer()
 
-
-class _Format(StrEnum):
-    JSONL = "jsonl"
-    CSV = "csv"
-    RAVEN = "raven"
-    AUDACITY = "audacity"
-    TRACE = "trace"
+_STEPS_HELP = 'EVENTS is steps such as "A a ~600 B b", or a file that holds them.'
 
 
 @app.command(cls=NoRepeats)
@@ -44,31 +37,22 @@ def match(
             "Lines are matched as they arrive."
         ),
     ] = "-",
-    steps: Annotated[
-        bool,
-        typer.Option(
-            "--steps", help='EVENTS is steps such as "A a ~600 B b", or a file that holds them.'
-        ),
-    ] = False,
+    steps: Annotated[bool, option("--steps", _STEPS_HELP)] = False,
     format: Annotated[
-        _Format,
-        typer.Option(
-            "--format", "-f", case_sensitive=False, help="What to write; trace needs --steps."
-        ),
-    ] = _Format.JSONL,
+        Literal["jsonl", "csv", "raven", "audacity", "trace"],
+        option("--format -f", "What to write; trace needs --steps."),
+    ] = "jsonl",
     ignore_unnamed: Annotated[
         bool,
-        typer.Option(
-            "--ignore-unnamed", help="Leave out labels that no pattern names, so none interrupts."
-        ),
+        option("--ignore-unnamed", "Leave out labels that no pattern names, so none interrupts."),
     ] = False,
     column: Columns = None,
     recording: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Match only this recording's events.")
+        str | None, option("--recording NAME", "Match only this recording's events.")
     ] = None,
 ) -> None:
     """Find patterns in a stream of events, and write each action fired as an event."""
-    if format is _Format.TRACE and not steps:
+    if format == "trace" and not steps:
         raise EarbenchError('--format trace describes steps. Add --steps, as in --steps "A a B b".')
     if steps and (column or recording):
         raise EarbenchError("--column and --recording are for annotation files, not for --steps.")
@@ -80,31 +64,26 @@ def match(
         warn_once(warning)
     sys.stdout.reconfigure(encoding="utf-8", errors=sys.stdout.errors)  # type: ignore[union-attr]
     if not steps:
-        batches = match_file(
-            read,
-            events,
-            columns=parse_column_options(column),
-            recording=recording,
-            warn=warn_once,
-        )
+        columns = parse_column_options(column)
+        batches = match_file(read, events, columns=columns, recording=recording, warn=warn_once)
         _write(batches, format)
         return
     trace = match_steps(read, read_steps(events), warn=warn_once)
-    if format is _Format.TRACE:
+    if format == "trace":
         print(json.dumps(trace.to_json(), ensure_ascii=False))
     else:
         _write([trace.matches], format)
 
 
-def _write(batches: Iterable[Events], format: _Format) -> None:
+def _write(batches: Iterable[Events], format: str) -> None:
     """Write JSON Lines and CSV as they come. The other two need to know every row first."""
-    if format not in (_Format.JSONL, _Format.CSV):
+    if format not in ("jsonl", "csv"):
         write_events(Events.concatenate(list(batches)), format, sys.stdout)
         return
     has_begun = False
     for batch in batches:
         write_events(batch, format, text := io.StringIO())
-        repeats_header = has_begun and format is _Format.CSV
+        repeats_header = has_begun and format == "csv"
         print(text.getvalue().partition("\n")[2] if repeats_header else text.getvalue(), end="")
         sys.stdout.flush()
         has_begun = True

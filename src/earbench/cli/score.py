@@ -3,12 +3,16 @@
 import csv
 import json
 from contextlib import suppress
-from dataclasses import fields
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from earbench.cli.shared.flags import (
+    NoRepeats,
+    keyword_flags,
+    option,
+)
 from earbench.cli.shared.measuring import (
     FiguresOption,
     FormatOption,
@@ -19,7 +23,6 @@ from earbench.cli.shared.measuring import (
     finish,
     require_writable,
 )
-from earbench.cli.shared.repeats import NoRepeats
 from earbench.commands.score.run import score as score_files
 from earbench.errors import EarbenchError
 from earbench.formats.fields.columns import parse_column_options
@@ -30,160 +33,98 @@ from earbench.tasks.detection.scoring_files import read_label_map, read_threshol
 
 app = typer.Typer()
 
-
-def _option(flag: str, metavar: str | None, text: str) -> Any:
-    return typer.Option(*flag.split(), metavar=metavar, help=text, show_default=False)
+_DURATIONS = option(
+    "--durations PATH",
+    "For psds and false alarms per hour: a table of names and seconds, or the audio.",
+)
+_ANNOTATED = option(
+    "--annotated START-END|FILE",
+    "Only this range was labelled, or the ranges that a table or a UEM lists.",
+)
+_COLUMN = option(
+    "--column --columns FIELD=NAME", "Name a column that is not recognised, on both sides."
+)
 
 
 @app.command(cls=NoRepeats)
+@keyword_flags(
+    Scoring,
+    mode=option("--mode MODE", f"{', '.join(MODES)}.  [default: overlap]"),
+    min_overlap=option(
+        "--min-overlap SECONDS", "overlap, segment: the least shared time.  [default: any]"
+    ),
+    reach=option(
+        "--reach SECONDS",
+        "overlap: detected time further than this from the truth is false.  [default: 5]",
+    ),
+    iou=option("--iou X", "overlap: pair one to one, by intersection over union."),
+    boxes=option("--boxes", "overlap: take --iou of time-frequency boxes."),
+    collar=option(
+        "--collar SECONDS", "event, onset: how far off a time may be.  [default: 0.2, 0.05]"
+    ),
+    length_fraction=option(
+        "--length-fraction X",
+        "event: an end may be off by this share of the true length.  [default: 0.5]",
+    ),
+    onset_only=option("--onset-only", "event: ignore the ends."),
+    resolution=option("--resolution SECONDS", "segment: a segment's length.  [default: 1]"),
+    dtc=option("--dtc X", "psds: share of a detection that must be true.  [default: 0.5]"),
+    gtc=option("--gtc X", "psds: share of a true event to be detected.  [default: 0.5]"),
+    cttc=option("--cttc X", "psds: share that makes a cross-trigger.  [default: 0.3]"),
+    alpha_ct=option("--alpha-ct X", "psds: the cost of cross-triggers.  [default: 0]"),
+    alpha_st=option("--alpha-st X", "psds: the cost of uneven labels.  [default: 0]"),
+    max_efpr=option("--max-efpr X", "psds: the most false alarms per hour.  [default: 100]"),
+    merge_overlaps=option("--merge-overlaps", "psds: first merge events of one label that meet."),
+    top=option(
+        "--top K",
+        "clip: the K best labels are the answer.  [default: 1, or all that reach --threshold]",
+    ),
+    collapse=option("--collapse", "Treat all labels as one."),
+    merge_gap=option("--merge-gap SECONDS", "Merge detections of one label this close."),
+    shots=option("--shots N", "Each recording's first N true events are only examples."),
+    legacy=option("--legacy", "Leave undetected labels out of means, as sed_eval does."),
+)
 def score(
-    context: typer.Context,
     truth: Annotated[Path, typer.Argument(metavar="TRUTH", help="Labels: a file or a folder.")],
     estimates: Annotated[
         list[Path],
         typer.Argument(metavar="ESTIMATE...", help="Detections: a file or a folder for each tool."),
     ],
-    mode: Annotated[
-        str, _option("--mode", "MODE", f"{', '.join(MODES)}.  [default: overlap]")
-    ] = "overlap",
-    min_overlap: Annotated[
-        float | None,
-        _option(
-            "--min-overlap", "SECONDS", "overlap, segment: the least shared time.  [default: any]"
-        ),
-    ] = None,
-    reach: Annotated[
-        float | None,
-        _option(
-            "--reach",
-            "SECONDS",
-            "overlap: detected time further than this from the truth is false.  [default: 5]",
-        ),
-    ] = None,
-    iou: Annotated[
-        float | None, _option("--iou", "X", "overlap: pair one to one, by intersection over union.")
-    ] = None,
-    boxes: Annotated[
-        bool, _option("--boxes", None, "overlap: take --iou of time-frequency boxes.")
-    ] = False,
-    collar: Annotated[
-        float | None,
-        _option(
-            "--collar", "SECONDS", "event, onset: how far off a time may be.  [default: 0.2, 0.05]"
-        ),
-    ] = None,
-    length_fraction: Annotated[
-        float | None,
-        _option(
-            "--length-fraction",
-            "X",
-            "event: an end may be off by this share of the true length.  [default: 0.5]",
-        ),
-    ] = None,
-    onset_only: Annotated[bool, _option("--onset-only", None, "event: ignore the ends.")] = False,
-    resolution: Annotated[
-        float | None,
-        _option("--resolution", "SECONDS", "segment: a segment's length.  [default: 1]"),
-    ] = None,
-    dtc: Annotated[
-        float | None,
-        _option("--dtc", "X", "psds: share of a detection that must be true.  [default: 0.5]"),
-    ] = None,
-    gtc: Annotated[
-        float | None,
-        _option("--gtc", "X", "psds: share of a true event to be detected.  [default: 0.5]"),
-    ] = None,
-    cttc: Annotated[
-        float | None,
-        _option("--cttc", "X", "psds: share that makes a cross-trigger.  [default: 0.3]"),
-    ] = None,
-    alpha_ct: Annotated[
-        float | None, _option("--alpha-ct", "X", "psds: the cost of cross-triggers.  [default: 0]")
-    ] = None,
-    alpha_st: Annotated[
-        float | None, _option("--alpha-st", "X", "psds: the cost of uneven labels.  [default: 0]")
-    ] = None,
-    max_efpr: Annotated[
-        float | None,
-        _option("--max-efpr", "X", "psds: the most false alarms per hour.  [default: 100]"),
-    ] = None,
-    merge_overlaps: Annotated[
-        bool, _option("--merge-overlaps", None, "psds: first merge events of one label that meet.")
-    ] = False,
-    top: Annotated[
-        int | None,
-        _option(
-            "--top",
-            "K",
-            "clip: the K best labels are the answer.  [default: 1, or all that reach --threshold]",
-        ),
-    ] = None,
-    durations: Annotated[
-        Path | None,
-        _option(
-            "--durations",
-            "PATH",
-            "For psds and false alarms per hour: a table of names and seconds, or the audio.",
-        ),
-    ] = None,
+    *,
+    durations: Annotated[Path | None, _DURATIONS] = None,
     label_map: Annotated[
-        Path | None,
-        _option("--label-map", "FILE", "Rename labels on both sides: rows of old, new."),
+        Path | None, option("--label-map FILE", "Rename labels on both sides: rows of old, new.")
     ] = None,
     labels: Annotated[
-        list[str] | None, _option("--labels", "A,B", "Score only these labels. May be repeated.")
+        list[str] | None, option("--labels A,B", "Score only these labels. May be repeated.")
     ] = None,
-    collapse: Annotated[bool, _option("--collapse", None, "Treat all labels as one.")] = False,
     threshold: Annotated[
-        str | None, _option("--threshold", "X|FILE", "Drop lower scores. A file has one per label.")
+        str | None, option("--threshold X|FILE", "Drop lower scores. A file has one per label.")
     ] = None,
     save_thresholds: Annotated[
-        Path | None, _option("--save-thresholds", "FILE", "Write each label's best threshold here.")
+        Path | None, option("--save-thresholds FILE", "Write each label's best threshold here.")
     ] = None,
-    merge_gap: Annotated[
-        float | None, _option("--merge-gap", "SECONDS", "Merge detections of one label this close.")
-    ] = None,
-    annotated: Annotated[
-        str | None,
-        _option(
-            "--annotated",
-            "START-END|FILE",
-            "Only this range was labelled, or the ranges that a table or a UEM lists.",
-        ),
-    ] = None,
-    shots: Annotated[
-        int | None,
-        _option("--shots", "N", "Each recording's first N true events are only examples."),
-    ] = None,
+    annotated: Annotated[str | None, _ANNOTATED] = None,
     exhaustive: Annotated[
         bool | None,
-        _option("--exhaustive/--no-exhaustive", None, "State whether every sound was labelled."),
+        option("--exhaustive/--no-exhaustive", "State whether every sound was labelled."),
     ] = None,
-    legacy: Annotated[
-        bool, _option("--legacy", None, "Leave undetected labels out of means, as sed_eval does.")
-    ] = False,
-    column: Annotated[
-        list[str] | None,
-        _option(
-            "--column --columns",
-            "FIELD=NAME",
-            "Name a column that is not recognised, on both sides.",
-        ),
-    ] = None,
+    column: Annotated[list[str] | None, _COLUMN] = None,
     truth_column: Annotated[
-        list[str] | None, _option("--truth-column", "FIELD=NAME", "The same, for the truth alone.")
+        list[str] | None, option("--truth-column FIELD=NAME", "The same, for the truth alone.")
     ] = None,
     estimate_column: Annotated[
         list[str] | None,
-        _option("--estimate-column", "FIELD=NAME", "The same, for the estimates alone."),
+        option("--estimate-column FIELD=NAME", "The same, for the estimates alone."),
     ] = None,
     seed: SeedOption = 0,
-    run_format: FormatOption = RunFormat.TEXT,
     output: Annotated[
-        Path | None, _option("--output -o", "FILE", "Write the run here as JSON.")
+        Path | None, option("--output -o FILE", "Write the run here as JSON.")
     ] = None,
+    run_format: FormatOption = RunFormat.TEXT,
     report: ReportOption = None,
     figures: FiguresOption = None,
+    **rules: Any,
 ) -> None:
     """Score a detector's output against the truth.
 
@@ -191,16 +132,14 @@ def score(
     scores, or a folder of them, are the operating points of one tool.
     """
     ranges_file = Path(annotated) if annotated and Path(annotated).exists() else None
-    # Each field of `Scoring` has a flag of the same name. These need more than Typer's parsing.
-    parsed = {
-        "mode": mode.lower(),
-        "label_map": read_label_map(label_map) if label_map else None,
-        "labels": _labels(labels) if labels else None,
-        "threshold": None if threshold is None else _threshold(threshold),
-        "annotated": None if annotated is None or ranges_file else _time_range(annotated),
-    }
-    given = context.params | parsed
-    scoring = Scoring(**{field.name: given[field.name] for field in fields(Scoring)})
+    scoring = Scoring(
+        mode=rules.pop("mode").lower(),
+        label_map=read_label_map(label_map) if label_map else None,
+        labels=_labels(labels) if labels else None,
+        threshold=None if threshold is None else _threshold(threshold),
+        annotated=None if annotated is None or ranges_file else _time_range(annotated),
+        **rules,
+    )
     read = [truth, *estimates, *filter(None, (durations, ranges_file, label_map))]
     if threshold:
         read.append(Path(threshold))

@@ -1,121 +1,164 @@
-"""`test`, `demo` and `schema`."""
+"""`test`, `watch`, `bench`, `demo`, `init` and `schema`: commands about suites."""
 
 import json
-import os
+import shlex
 import sys
 from datetime import datetime
-from itertools import count
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
+from earbench.cli.shared.flags import (
+    CLUSTER,
+    JOBS,
+    LEAKS,
+    PLACEMENT,
+    RESUME,
+    SEED,
+    NoRepeats,
+    keyword_flags,
+    option,
+)
 from earbench.cli.shared.measuring import (
-    BatchMbOption,
-    ClusterOption,
     FiguresOption,
     FormatOption,
-    JobsOption,
     ReportOption,
-    ResumeOption,
     RunFormat,
     SeedOption,
-    ShardOption,
-    TargetOption,
     command_line,
     finish,
+    print_run,
     require_writable,
     resumable,
+    write_outputs,
 )
-from earbench.runs import Run
-from earbench.support import outputs
+from earbench.cli.shared.messages import say, warn
+from earbench.commands.suites.bench.options import BenchOptions
+from earbench.commands.suites.result_files import claim_result_files
+from earbench.commands.suites.test import run_suite
+from earbench.errors import EarbenchError
+from earbench.report import format_of
+from earbench.report.words import plural, printable
+from earbench.suite import json_schema
 from earbench.support.progress import progress_bar
+from earbench.support.secrets.masker import KNOWN
 
 app = typer.Typer()
 
+_SHOWN_WARNINGS = 10
+
 SuiteArgument = Annotated[Path, typer.Argument(metavar="SUITE", help="The suite file.")]
-ToolOption = Annotated[
-    list[str] | None, typer.Option("--tool", metavar="NAME", help="Run only this tool. Repeatable.")
-]
-KeywordOption = Annotated[
-    str | None,
-    typer.Option(
-        "-k", metavar="TEXT", help="Run only cases whose suite, test, file or tool has it."
-    ),
-]
-ConditionOption = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--condition",
-        metavar="TEXT",
-        help="Also run under this condition or sweep, such as noise:snr_db=20,10,0. Repeatable.",
-    ),
-]
+_SELECTION = {
+    "tools": option("--tool NAME", "Run only this tool. Repeatable."),
+    "keyword": option("-k TEXT", "Run only cases whose suite, test, file or tool has it."),
+}
+_CONDITION = option(
+    "--condition TEXT",
+    "Also run under this condition or sweep, such as noise:snr_db=20,10,0. Repeatable.",
+)
 
 
 @app.command("test")
+@keyword_flags(
+    run_suite,
+    **_SELECTION,
+    conditions=_CONDITION,
+    jobs=JOBS,
+    cache=option("--cache", "Reuse tools' earlier outputs."),
+    resume=RESUME,
+    last_failed=option("--last-failed", "Run only what failed in the last run."),
+    seed=SEED,
+    **PLACEMENT,
+    cluster=CLUSTER,
+)
 def run_tests(
     suite: SuiteArgument,
-    tool: ToolOption = None,
-    keyword: KeywordOption = None,
-    condition: ConditionOption = None,
+    *,
+    sequential: Annotated[bool, option("--sequential -s", "As --jobs 1.")] = False,
     output: Annotated[
-        Path,
-        typer.Option(
-            "--output", "-o", metavar="DIR", help="For --json, --csv, --junit and --html."
-        ),
+        Path, option("--output -o DIR", "For --json, --csv, --junit and --html.")
     ] = Path(),
-    as_json: Annotated[bool, typer.Option("--json", "-j", help="Write the run as JSON.")] = False,
-    as_csv: Annotated[bool, typer.Option("--csv", "-c", help="Write counts and rates.")] = False,
-    as_junit: Annotated[bool, typer.Option("--junit", help="Write JUnit XML.")] = False,
-    as_html: Annotated[bool, typer.Option("--html", "-h", help="Write the HTML report.")] = False,
-    no_console: Annotated[bool, typer.Option("--no-console", "-q", help="No summary.")] = False,
+    as_json: Annotated[bool, option("--json -j", "Write the run as JSON.")] = False,
+    as_csv: Annotated[bool, option("--csv -c", "Write counts and rates.")] = False,
+    as_junit: Annotated[bool, option("--junit", "Write JUnit XML.")] = False,
+    as_html: Annotated[bool, option("--html -h", "Write the HTML report.")] = False,
+    no_console: Annotated[bool, option("--no-console -q", "No summary.")] = False,
     run_format: FormatOption = RunFormat.TEXT,
     report: ReportOption = None,
     figures: FiguresOption = None,
-    jobs: JobsOption = None,
-    sequential: Annotated[bool, typer.Option("--sequential", "-s", help="As --jobs 1.")] = False,
-    cache: Annotated[bool, typer.Option("--cache", help="Reuse tools' earlier outputs.")] = False,
-    resume: ResumeOption = False,
-    last_failed: Annotated[
-        bool, typer.Option("--last-failed", help="Run only what failed in the last run.")
-    ] = False,
-    seed: SeedOption = 0,
-    target: TargetOption = None,
-    shard: ShardOption = False,
-    batch_mb: BatchMbOption = None,
-    cluster: ClusterOption = None,
+    **keywords: Any,
 ) -> None:
     """Run a suite of recordings through tools, and judge what they heard.
 
     A suite runs programs, like a Makefile: read one before you run it.
     """
-    from earbench.commands.suites.test import run_suite
-
     wanted = {".json": as_json, ".csv": as_csv, ".xml": as_junit, ".html": as_html}
     suffixes = [suffix for suffix in wanted if wanted[suffix]]
+    if sequential:
+        keywords["jobs"] = 1
     require_writable(report, folders=[figures, output if suffixes else None])
     with resumable(), progress_bar(enabled=not no_console) as progress:
-        run = run_suite(
-            suite,
-            tools=tool or (),
-            keyword=keyword,
-            conditions=condition or (),
-            jobs=1 if sequential else jobs,
-            cache=cache,
-            resume=resume,
-            last_failed=last_failed,
-            seed=seed,
-            targets=target or (),
-            shard=shard,
-            batch_mb=batch_mb,
-            cluster=cluster,
-            command=command_line(),
-            progress=progress,
-        )
+        run = run_suite(suite, command=command_line(), progress=progress, **keywords)
     is_silent = no_console and run_format == RunFormat.TEXT
-    files = _result_files(run, suite, output, suffixes)
+    files = claim_result_files(run, suite, output, suffixes) if suffixes else []
     finish(run, None if is_silent else run_format, report, figures, files=files)
+
+
+@app.command()
+@keyword_flags(run_suite, **_SELECTION, conditions=_CONDITION, jobs=JOBS, seed=SEED)
+def watch(
+    suite: SuiteArgument,
+    *,
+    poll: Annotated[bool, option("--poll -p", "For network drives.")] = False,
+    report: ReportOption = None,
+    **keywords: Any,
+) -> None:
+    """Run a suite, then run the affected cases again whenever its files change."""
+    from earbench.commands.suites.watch import watch_suite
+
+    require_writable(report)
+    files = [(report, format_of(report))] if report else []
+    for outcome in watch_suite(suite, poll=poll, **keywords):
+        if isinstance(outcome, EarbenchError):
+            say(f"Error: {printable(KNOWN.message(str(outcome)))}")
+            done = "Nothing ran."
+        else:
+            print_run(outcome, RunFormat.TEXT)
+            write_outputs(outcome, files, None, quietly=False)
+            fresh = sum(not case.cached for case in outcome.cases)
+            done = f"Ran {fresh:,} of {plural(len(outcome.cases), 'case')}."
+        print(f"{datetime.now():%H:%M:%S} {done} Watching for changes; Ctrl-C ends.\n", flush=True)
+
+
+@app.command()
+@keyword_flags(
+    BenchOptions,
+    **_SELECTION,
+    repeat=option("--repeat", "Timed rounds.", min=1),
+    warmup=option("--warmup --warm-up", "Rounds that are not counted.", min=0),
+    leaks=LEAKS,
+    seed=SEED,
+    **PLACEMENT,
+)
+def bench(
+    suite: SuiteArgument,
+    *,
+    run_format: FormatOption = RunFormat.TEXT,
+    report: ReportOption = None,
+    figures: FiguresOption = None,
+    **keywords: Any,
+) -> None:
+    """Time a suite's tools and measure their memory, one at a time and in turns.
+
+    A suite runs programs, like a Makefile: read one before you run it.
+    """
+    from earbench.commands.suites.bench.run import run_bench
+
+    require_writable(report, folders=[figures])
+    with progress_bar() as progress:
+        run = run_bench(suite, command=command_line(), progress=progress, **keywords)
+    finish(run, run_format, report, figures)
 
 
 @app.command()
@@ -128,7 +171,6 @@ def demo(
 ) -> None:
     """Write a small soundscape with labels and a suite, and test two detectors on it."""
     from earbench.commands.suites.demo.run import write_demo
-    from earbench.commands.suites.test import run_suite
 
     report = report or folder / "report.html"
     require_writable(report, folders=[figures])
@@ -143,24 +185,27 @@ def demo(
     finish(run, run_format, report, figures)
 
 
+@app.command(cls=NoRepeats)
+def init(
+    folder: Annotated[Path, typer.Argument(help="Recordings and their label files.")] = Path(),
+    output: Annotated[Path | None, option("--output -o FILE", "Default: FOLDER/suite.yml.")] = None,
+) -> None:
+    """Write a suite for a folder of recordings and labels. Nothing is overwritten."""
+    from earbench.commands.suites.init.run import init_suite
+
+    suite = init_suite(folder, output=output)
+    for reason in suite.left_out[:_SHOWN_WARNINGS]:
+        warn(f"left out {reason}")
+    if (more := len(suite.left_out) - _SHOWN_WARNINGS) > 0:
+        warn(f"{more:,} more are listed at the end of the suite.")
+    print(f"Recordings:    {suite.recordings:,} ({suite.labelled_recordings:,} labelled)")
+    print(f"Label files:   {suite.label_files:,}")
+    print(f"Tools:         {', '.join(['baseline', *suite.saved_results])}")
+    print(f"Wrote {suite.path}, and {suite.schema.name} for your editor. Next:")
+    print(f"  earbench test {shlex.quote(str(suite.path))}")
+
+
 @app.command()
 def schema() -> None:
     """Print the JSON Schema of suite files, for editors."""
-    from earbench.suite import json_schema
-
     print(json.dumps(json_schema(), indent=2))
-
-
-def _result_files(run: Run, suite: Path, folder: Path, suffixes: list[str]) -> list[Path]:
-    """Name files as Egret does. A name is claimed at once, as another run may want it too."""
-    moment = datetime.fromisoformat(run.started).astimezone()
-    for attempt in count(1) if suffixes else ():
-        stem = f"{moment:%Y%m%d-%H%M%S}{f'-{attempt}' * (attempt > 1)}_{suite.stem}_results"
-        paths = [folder / f"{stem}{suffix}" for suffix in suffixes]
-        try:
-            if not any(map(os.path.lexists, paths)):
-                outputs.claim(paths[0])
-                return paths
-        except FileExistsError:
-            continue
-    return []

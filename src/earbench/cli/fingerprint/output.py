@@ -3,10 +3,13 @@
 import csv
 import json
 import sys
+from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
+from earbench.cli.shared.messages import say
+from earbench.commands.fingerprint.queries import Query
+from earbench.errors import ExitCode
 from earbench.fingerprint import Duplicates, Match, Outcome, Stats, Track
 
 _QUERY_COLUMNS = ("query_index", "total_queries", "query_path", "query_offset")
@@ -16,52 +19,47 @@ _NO_STOPS = {"query_stop": None, "reference_stop": None}
 _ACTIONS = {"stored": "store", "replaced": "replace", "unchanged": "skip", "failed": "error"}
 
 
-@dataclass(frozen=True)
-class Question:
-    """Which query matches belong to: its number of how many, its file, and where it begins."""
-
-    number: int
-    total: int
-    path: str
-    offset: float = 0.0
-
-    def columns(self) -> dict[str, Any]:
-        """Return it under Olaf's names."""
-        return dict(zip(_QUERY_COLUMNS, vars(self).values(), strict=True))
-
-
 class Printer:
     """Prints rows as they come, in the format `csv`, `json`, `jsonl` or `human`."""
 
-    def __init__(self, output_format: str) -> None:
-        self._format = output_format
+    def __init__(self, output_format: str, verb: str = "stored") -> None:
+        # What Olaf calls `human`, the other commands call `text`.
+        self._format = "human" if output_format == "text" else output_format
+        self._verb = verb
         self._has_header = False
-        self._last_question = 0
+        self._last_query = self._files_done = 0
+        self.exit_code = ExitCode.OK
 
-    def matches(self, question: Question, matches: Sequence[Match]) -> None:
+    def complain(self, message: str) -> None:
+        """Report a problem that does not stop the command."""
+        say(f"Error: {message}")
+        self.exit_code = ExitCode.BAD_INPUT
+
+    def matches(self, query: Query, matches: Sequence[Match]) -> None:
         """Print the answer to a query, which may be that nothing matched."""
         if self._format == "human":
-            self._timeline(question, matches)
+            self._timeline(query, matches)
         elif self._format == "jsonl":
-            self._rows(_event(question, match) for match in matches)
+            self._rows(_event(query, match) for match in matches)
         elif self._format == "json":
             items = [_match_columns(match) | _ongoing(match) for match in matches]
-            self._rows([question.columns() | {"matches": items}])
+            self._rows([_query_columns(query) | {"matches": items}])
         else:
             self._rows(
-                question.columns() | _match_columns(match) | (_NO_STOPS if match.ongoing else {})
+                _query_columns(query) | _match_columns(match) | (_NO_STOPS if match.ongoing else {})
                 for match in matches or [_NO_MATCH]
             )
 
-    def outcome(self, number: int, total: int | None, outcome: Outcome, verb: str = "") -> None:
+    def outcome(self, total: int, outcome: Outcome) -> None:
         """Print what became of a file. For people this is progress, and so goes to stderr."""
+        self._files_done += 1
         track = outcome.track or Track(outcome.path, "", 0.0, 0)
         if outcome.error:
-            complain(outcome.error)
+            self.complain(outcome.error)
         if self._format != "human":
             row = {
                 "action": _ACTIONS[outcome.status],
-                "file_index": number,
+                "file_index": self._files_done,
                 "file_total": total,
                 "audio_identifier": outcome.path,
                 "internal_id": _identifier(track.identifier),
@@ -73,11 +71,19 @@ class Printer:
             }
             self._rows([row])
         elif not outcome.error:
-            status = verb if verb and outcome.status == "stored" else outcome.status
+            status = outcome.status.replace("stored", self._verb)
             note = f", the same file as {track.path}" if track.path != outcome.path else ""
             if track.peaks < 10:
                 note += ", too short or too plain to be recognised"
-            say(f"{number}/{total} {status} {outcome.path} ({track.duration:.1f} s{note})")
+            say(
+                f"{self._files_done}/{total} {status} {outcome.path} ({track.duration:.1f} s{note})"
+            )
+
+    def sum_up(self, outcomes: Sequence[Outcome]) -> None:
+        """Say how many files were stored, skipped and so on."""
+        if self._format == "human" and len(outcomes) > 1:
+            counts = Counter(outcome.status.replace("stored", self._verb) for outcome in outcomes)
+            say(f"{len(outcomes):,} files: {', '.join(f'{n:,} {x}' for x, n in counts.items())}.")
 
     def duplicates(self, found: Duplicates) -> None:
         """Print groups of full duplicates, and partial overlaps."""
@@ -90,12 +96,12 @@ class Printer:
         rows = []
         for overlap in found.overlaps:
             path = overlap.track.path
-            question = Question(numbers[path], len(numbers), path)
+            query = Query(numbers[path], len(numbers), path)
             rows.append(
                 (
-                    question.columns() | _match_columns(overlap.match)
+                    _query_columns(query) | _match_columns(overlap.match)
                     if self._format == "csv"
-                    else _event(question, overlap.match)
+                    else _event(query, overlap.match)
                 )
                 | {
                     "relation": "duplicate" if overlap.is_full else "overlap",
@@ -134,14 +140,14 @@ class Printer:
         segments = plural(stats.segments, "segment")
         print(f"Size:      {stats.size_bytes / 1e6:.2f} MB{rate} in {segments}")
 
-    def _timeline(self, question: Question, matches: Sequence[Match]) -> None:
-        if question.number != self._last_question:
-            self._last_question = question.number
-            print(f"{question.path}:")
+    def _timeline(self, query: Query, matches: Sequence[Match]) -> None:
+        if query.number != self._last_query:
+            self._last_query = query.number
+            print(f"{query.path}:")
         if not matches:
-            print(f"  no match from {_clock(question.offset)}" if question.offset else "  no match")
+            print(f"  no match from {_clock(query.offset)}" if query.offset else "  no match")
         for match in sorted(matches, key=lambda match: match.start):
-            start, end = (_clock(question.offset + time) for time in (match.start, match.end))
+            start, end = (_clock(query.offset + time) for time in (match.start, match.end))
             notes = [f"from {_clock(match.reference_start)}", f"score {match.score:.0f}"]
             if abs(match.speed - 1) >= 0.001:
                 notes.append(f"speed {match.speed - 1:+.1%}")
@@ -164,26 +170,8 @@ class Printer:
         sys.stdout.flush()
 
 
-def say(message: str) -> None:
-    """Tell the user how things are going."""
-    print(message, file=sys.stderr, flush=True)
-
-
-def say_what_was_not_judged(found: Duplicates) -> None:
-    """Name the tracks of which `dedup` cannot say whether they have duplicates."""
-    reasons = {
-        "Too short to judge": found.too_short,
-        "Left out, as the file is gone (run `relocate` or `prune`)": found.missing,
-        "Left out, as the file has changed (`store` it again)": found.changed,
-    }
-    for reason, tracks in reasons.items():
-        if tracks:
-            say("\n  ".join([f"{reason}:", *(track.path for track in tracks)]))
-
-
-def complain(message: str) -> None:
-    """Report a problem that does not stop the command."""
-    say(f"Error: {message}")
+def _query_columns(query: Query) -> dict[str, Any]:
+    return dict(zip(_QUERY_COLUMNS, query, strict=True))
 
 
 def _match_columns(match: Match) -> dict[str, Any]:
@@ -198,11 +186,11 @@ def _match_columns(match: Match) -> dict[str, Any]:
     }
 
 
-def _event(question: Question, match: Match) -> dict[str, Any]:
+def _event(query: Query, match: Match) -> dict[str, Any]:
     return {
-        "file": question.path,
-        "start": round(question.offset + match.start, 3),
-        "end": round(question.offset + match.end, 3),
+        "file": query.path,
+        "start": round(query.offset + match.start, 3),
+        "end": round(query.offset + match.end, 3),
         "label": match.path,
         "score": match.score,
         "reference_start": match.reference_start,

@@ -33,14 +33,16 @@ def run_plain_command(words: list[str]) -> ExitCode | None:
     use_one_matrix_thread()
     # Modules are never garbage, so looking through them for some is time lost.
     gc.disable()
-    from earbench.commands.fingerprint.queries import run_query
-    from earbench.commands.fingerprint.storing import run_store
+    from earbench.cli.fingerprint.output import Printer
+    from earbench.commands.fingerprint.queries import QueryOptions, run_query
+    from earbench.commands.fingerprint.storing import store_items
 
     gc.freeze()
     gc.enable()
     folder, workers = Path(index) if index else None, int(threads) if threads else None
+    given, printer = QueryOptions(items, index=folder, threads=workers), Printer(output_format)
     if words[1] == "query":
-        problems = run_query(items, folder, output_format, threads=workers)
+        run_query(given, printer.matches, printer.complain)
     else:
-        _, problems = run_store(items, folder, output_format, threads=workers)
-    return ExitCode.BAD_INPUT if problems else ExitCode.OK
+        printer.sum_up(store_items(given, printer.outcome, printer.complain))
+    return printer.exit_code

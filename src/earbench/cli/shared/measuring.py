@@ -11,6 +11,7 @@ from typing import Annotated, NoReturn
 import typer
 from typer.main import get_current_context  # type: ignore[attr-defined]
 
+from earbench.cli.shared.flags import JOBS, SEED, option
 from earbench.errors import ExitCode
 from earbench.report import FORMAT_OF_SUFFIX, format_of, render, words
 from earbench.report.terminal import render_text
@@ -28,45 +29,11 @@ class RunFormat(StrEnum):
     MARKDOWN = "markdown"
 
 
-FormatOption = Annotated[
-    RunFormat,
-    typer.Option("--format", case_sensitive=False, help="Print a summary, or the run as JSON."),
-]
-ReportOption = Annotated[
-    Path | None, typer.Option("--report", metavar="FILE", help="Write the HTML report here.")
-]
-FiguresOption = Annotated[
-    Path | None, typer.Option("--figures", metavar="DIR", help="Write the charts as SVG and PDF.")
-]
-JobsOption = Annotated[
-    int | None,
-    typer.Option("--jobs", "--threads", min=1, help="Cases at once.  [default: one per core]"),
-]
-SeedOption = Annotated[int, typer.Option("--seed", min=0, help="Seeds whatever is random.")]
-ResumeOption = Annotated[bool, typer.Option("--resume", help="Finish an interrupted run.")]
-TargetOption = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--target",
-        metavar="ADDRESS",
-        help="Run programs on local, ssh://HOST or adb://SERIAL. Repeat it to compare devices.",
-    ),
-]
-ShardOption = Annotated[
-    bool, typer.Option("--shard", help="Split the work among the targets, and pool the results.")
-]
-BatchMbOption = Annotated[
-    float | None,
-    typer.Option(
-        "--batch-mb",
-        metavar="MB",
-        help="The most that a device holds at once.  [default: from its free space]",
-    ),
-]
-ClusterOption = Annotated[
-    str | None,
-    typer.Option("--cluster", metavar="ADDRESS", help="Run on this Dask scheduler, or on `local`."),
-]
+FormatOption = Annotated[RunFormat, option("--format", "Print a summary, or the run as JSON.")]
+ReportOption = Annotated[Path | None, option("--report FILE", "Write the HTML report here.")]
+FiguresOption = Annotated[Path | None, option("--figures DIR", "Write the charts as SVG and PDF.")]
+JobsOption = Annotated[int | None, JOBS]
+SeedOption = Annotated[int, SEED]
 
 
 def command_line() -> list[str]:

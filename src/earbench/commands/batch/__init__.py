@@ -1,5 +1,4 @@
-"""FAI-PEP's specs, run in mini-batches so that a target never holds the whole data set."""
+"""FAI-PEP's specs, run in mini-batches so that a target never holds the whole data set.
 
-from earbench.commands.batch.run import run_batch
-
-__all__ = ["run_batch"]
+All that earbench knows of FAI-PEP, from its JSON to its scripts and metric lines, is in here.
+"""

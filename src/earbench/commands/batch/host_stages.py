@@ -8,10 +8,11 @@ from pathlib import Path
 from earbench.commands.batch.execution import CommandError, run_command
 from earbench.commands.batch.files import ModelCache, contents
 from earbench.commands.batch.journal import CONCLUDE, JUDGE, PREPARE, SET_UP, Journal, Notes
+from earbench.commands.batch.options import BatchOptions
 from earbench.commands.batch.resuming.dependencies import Dependencies, numbered_texts
 from earbench.commands.batch.resuming.undo import Undo
 from earbench.commands.batch.shared_files import Sharing
-from earbench.commands.batch.spec.model import Benchmark, Command, File, Options
+from earbench.commands.batch.spec.model import Benchmark, Command, File
 from earbench.commands.batch.spec.placeholders import (
     DEVICEHASH,
     HOSTDIR,
@@ -35,7 +36,7 @@ class Host:
     def __init__(
         self,
         benchmark: Benchmark,
-        options: Options,
+        options: BatchOptions,
         folder: Path,
         local: Target,
         cache: ModelCache,
@@ -53,7 +54,7 @@ class Host:
         self._numbered = {PREPARE: numbered_texts(preparing), JUDGE: numbered_texts(judging)}
         self._cwd = str(Path.cwd())
         self._constants = {key: str(path) for key, path in fixed.items()}
-        self._constants |= {DEVICEHASH: device, PROGRAM: options.program or ""}
+        self._constants |= {DEVICEHASH: device, PROGRAM: options.executable or ""}
         for name, part in ((HOSTDIR, "host"), (TEMPDIR, "temp")):
             (folder / part).mkdir(parents=True, exist_ok=True)
             self._constants[name] = str(folder / part)

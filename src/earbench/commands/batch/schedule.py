@@ -16,8 +16,10 @@ from queue import SimpleQueue
 from earbench.commands.batch.execution import CommandError
 from earbench.commands.batch.host_stages import Host
 from earbench.commands.batch.journal import JUDGE, Notes
-from earbench.commands.batch.spec.model import Benchmark, Options
+from earbench.commands.batch.options import BatchOptions
+from earbench.commands.batch.spec.model import Benchmark
 from earbench.commands.batch.target_stage import Station, TooBigError
+from earbench.core.measurements import Where
 from earbench.errors import EarbenchError
 from earbench.targets.target import Target, TargetLostError
 
@@ -43,6 +45,8 @@ class Pass:
 
     benchmark: Benchmark
     target: str
+    # The `where` of its figures.
+    subject: Where
     host: Host
     failures: list[Failure] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
@@ -59,7 +63,10 @@ class Pass:
 
 
 def run_pass(
-    state: Pass, targets: Sequence[Target], options: Options, advance: Callable[[int, int], None]
+    state: Pass,
+    targets: Sequence[Target],
+    options: BatchOptions,
+    advance: Callable[[int, int], None],
 ) -> None:
     """Do what is left of a pass. `advance` is told how many batches are over, and of how many."""
     try:

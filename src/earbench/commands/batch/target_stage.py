@@ -8,7 +8,8 @@ from pathlib import Path
 from earbench.commands.batch.execution import run_command
 from earbench.commands.batch.files import contents, require_md5
 from earbench.commands.batch.journal import Notes
-from earbench.commands.batch.spec.model import Benchmark, Options
+from earbench.commands.batch.options import BatchOptions
+from earbench.commands.batch.spec.model import Benchmark
 from earbench.commands.batch.spec.placeholders import DEVICEHASH, INDEX, PROGRAM, TGTDIR, fill
 from earbench.errors import EarbenchError, ToolError
 from earbench.targets.target import Outcome, Target, TargetLostError
@@ -26,16 +27,16 @@ class Station:
     """One target, with a model's files on it. One thread uses it at a time."""
 
     def __init__(
-        self, target: Target, benchmark: Benchmark, options: Options, model: Mapping[str, Path]
+        self, target: Target, benchmark: Benchmark, options: BatchOptions, model: Mapping[str, Path]
     ) -> None:
         self.target, self._benchmark, self._options = target, benchmark, options
         self.device = target.name.rpartition("://")[2]
         self._names = {file.key: f"model/{file.filename}" for file in benchmark.files}
         paths = dict(model)
         # A program that is not a file here is one that the target has.
-        if options.program and Path(options.program).is_absolute():
-            self._names[PROGRAM] = f"program/{Path(options.program).name}"
-            paths[PROGRAM] = Path(options.program)
+        if options.executable and Path(options.executable).is_absolute():
+            self._names[PROGRAM] = f"program/{Path(options.executable).name}"
+            paths[PROGRAM] = Path(options.executable)
         self._deployed = dict(x for key in paths for x in contents(self._names[key], paths[key]))
         self._deployed_bytes = _size(self._deployed)
         self._home: str | None = None

@@ -1,12 +1,16 @@
-"""What the arguments of the `fingerprint` commands name."""
+"""The options that the `fingerprint` commands share, and what their items name."""
 
+from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 
-from earbench.cli.fingerprint.output import complain
 from earbench.errors import EarbenchError
 from earbench.fingerprint import Index
 from earbench.fingerprint.analysis.extraction import StrPath
 from earbench.fingerprint.items import expand_lists, find_recordings
+
+# Is told of each problem that does not stop the command.
+Complain = Callable[[str], None]
 
 
 def index_folder(index: Path | None) -> Path:
@@ -18,33 +22,41 @@ def index_folder(index: Path | None) -> Path:
     return user_data_path("earbench") / "fingerprints"
 
 
-def id_pairs(items: list[str]) -> dict[StrPath, str]:
-    """Read the items of `--with-ids`."""
-    if len(items) % 2 or not all(item.isprintable() and item for item in items[1::2]):
-        raise EarbenchError("--with-ids takes pairs of a file and its identifier: a.mp3 1 b.mp3 2")
-    return dict(zip(items[::2], items[1::2], strict=True))
+@dataclass(frozen=True)
+class ItemOptions:
+    """Files, folders or `.txt` lists. `with_ids` makes them pairs of a file and its identifier."""
 
+    items: Sequence[str]
+    _: KW_ONLY
+    index: Path | None = None
+    threads: int | None = None
+    with_ids: bool = False
 
-def named_recordings(items: list[str], with_ids: bool) -> tuple[dict[StrPath, str | None], int]:
-    """Return recordings with any identifiers, and how many problems were reported."""
-    if with_ids:
-        return {**id_pairs(items)}, 0
-    if "" in items:
-        raise EarbenchError("An item is empty. Name a file, a folder or a list.")
-    paths, problems = find_recordings(items)
-    for problem in problems:
-        complain(problem)
-    return dict.fromkeys(paths), len(problems)
+    def recordings(self, complain: Complain) -> dict[StrPath, str | None]:
+        """Return the recordings, with any identifiers."""
+        if self.with_ids:
+            return {**self._pairs()}
+        if "" in self.items:
+            raise EarbenchError("An item is empty. Name a file, a folder or a list.")
+        paths, problems = find_recordings(self.items)
+        for problem in problems:
+            complain(problem)
+        return dict.fromkeys(paths)
 
+    def stored_names(self, index: Index, complain: Complain) -> list[StrPath]:
+        """Return the items that name stored tracks."""
+        names: list[StrPath] = []
+        for name in expand_lists(list(self._pairs().values()) if self.with_ids else self.items):
+            if index.tracks([name]):
+                names.append(name)
+            else:
+                complain(f"{name}: this is not in the index. `stats --list` shows what is.")
+        return names
 
-def stored_names(index: Index, items: list[str]) -> tuple[list[StrPath], int]:
-    """Return the items that name stored tracks, and how many others were reported."""
-    names: list[StrPath] = []
-    problems = 0
-    for name in expand_lists(items):
-        if index.tracks([name]):
-            names.append(name)
-        else:
-            complain(f"{name}: this is not in the index. `stats --list` shows what is.")
-            problems += 1
-    return names, problems
+    def _pairs(self) -> dict[StrPath, str]:
+        files, identifiers = self.items[::2], self.items[1::2]
+        if len(self.items) % 2 or not all(x.isprintable() and x for x in identifiers):
+            raise EarbenchError(
+                "--with-ids takes pairs of a file and its identifier: a.mp3 1 b.mp3 2"
+            )
+        return dict(zip(files, identifiers, strict=True))

@@ -4,20 +4,19 @@ import os
 import select
 import sys
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from earbench.audio import Samples, open_audio
-from earbench.cli.fingerprint.output import Printer, Question, complain
-from earbench.commands.fingerprint.items import index_folder, named_recordings
+from earbench.commands.fingerprint.items import Complain, ItemOptions, index_folder
 from earbench.errors import AudioError, EarbenchError
 from earbench.fingerprint import MIN_SCORE, Index, Listener, Match
 from earbench.support.parallel import map_in_order, process_pool
-
-STDIN_SAMPLE_RATE = 16000
 
 _FRAGMENT_S = 30
 # A last fragment shorter than this is only a codec's padding.
@@ -36,49 +35,58 @@ _RAW_ADVICE = (
 Answers = list[tuple[float, list[Match]]]
 
 
-def run_query(
-    items: list[str],
-    index: Path | None = None,
-    output_format: str = "csv",
-    *,
-    threads: int | None = None,
-    fragmented: bool = False,
-    no_identity_match: bool = False,
-    with_ids: bool = False,
-    min_score: float = MIN_SCORE,
-    sample_rate: int = STDIN_SAMPLE_RATE,
-) -> int:
-    """Print the answers, and return how many problems were reported."""
-    printer = Printer(output_format)
-    with Index(index_folder(index), create=False) as opened:
-        if not items or items == ["-"]:
-            _query_stream(opened, printer, sample_rate, min_score, fragmented)
-            return 0
-        recordings, problems = named_recordings(items, with_ids)
+@dataclass(frozen=True, kw_only=True)
+class QueryOptions(ItemOptions):
+    """The options of `fingerprint query`. Without items, samples come from standard input."""
+
+    fragmented: bool = False
+    no_identity_match: bool = False
+    min_score: float = MIN_SCORE
+    sample_rate: int = 16000
+
+
+class Query(NamedTuple):
+    """Which query matches belong to: its number of how many, its file, and where it begins."""
+
+    number: int
+    total: int
+    path: str
+    offset: float = 0.0
+
+
+Answer = Callable[[Query, list[Match]], None]
+
+
+def run_query(options: QueryOptions, answer: Answer, complain: Complain) -> None:
+    """Call `answer` for each file, fragment or stretch of a stream, as soon as it is matched."""
+    with Index(index_folder(options.index), create=False) as index:
+        if list(options.items) in ([], ["-"]):
+            _query_stream(index, options, answer)
+            return
+        recordings = options.recordings(complain)
         jobs = [
-            (Path(path), [str(path), identifier or ""] if no_identity_match else [])
+            (Path(path), [str(path), identifier or ""] if options.no_identity_match else [])
             for path, identifier in recordings.items()
         ]
-        answer = partial(_answer_file, index=opened, min_score=min_score, fragmented=fragmented)
-        with process_pool(threads, len(jobs)) as pool:
-            results = zip(recordings, map_in_order(answer, jobs, pool), strict=True)
+        match = partial(
+            _answer_file, index=index, min_score=options.min_score, fragmented=options.fragmented
+        )
+        with process_pool(options.threads, len(jobs)) as pool:
+            results = zip(recordings, map_in_order(match, jobs, pool), strict=True)
             for number, (path, answers) in enumerate(results, 1):
                 if isinstance(answers, Exception):
                     complain(str(answers))
-                    problems += 1
                     continue
                 for offset, matches in answers:
-                    printer.matches(Question(number, len(jobs), str(path), offset), matches)
-    return problems
+                    answer(Query(number, len(jobs), str(path), offset), matches)
 
 
-def _query_stream(
-    index: Index, printer: Printer, sample_rate: int, min_score: float, fragmented: bool
-) -> None:
-    if fragmented:
+def _query_stream(index: Index, options: QueryOptions, answer: Answer) -> None:
+    sample_rate, min_score = options.sample_rate, options.min_score
+    if options.fragmented:
         for offset, piece in _fragments(_stdin_samples(), sample_rate):
             matches = index.query_samples(piece, sample_rate, min_score=min_score)
-            printer.matches(Question(1, 1, "-", offset), matches)
+            answer(Query(1, 1, "-", offset), matches)
         return
     has_matched = False
 
@@ -86,7 +94,7 @@ def _query_stream(
         nonlocal has_matched
         if matches:
             has_matched = True
-            printer.matches(Question(1, 1, "-"), matches)
+            answer(Query(1, 1, "-"), matches)
 
     listener = index.listen(sample_rate, min_score=min_score)
     try:
@@ -98,7 +106,7 @@ def _query_stream(
         raise
     show(sorted(listener.finish(), key=lambda match: -match.score))
     if not has_matched:
-        printer.matches(Question(1, 1, "-"), [])
+        answer(Query(1, 1, "-"), [])
 
 
 def _answer_file(

@@ -1,55 +1,57 @@
-"""Running `fingerprint store`, and reporting on files as its kin do too."""
+"""`fingerprint store`, `cache` and `store_cached`."""
 
-from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from itertools import count
+from functools import partial
 from pathlib import Path
 
-from earbench.cli.fingerprint.output import Printer, say
-from earbench.commands.fingerprint.items import index_folder, named_recordings
-from earbench.fingerprint import Index, Outcome
-from earbench.fingerprint.analysis.extraction import absolute
+from earbench.commands.fingerprint.items import Complain, ItemOptions, index_folder
+from earbench.errors import EarbenchError
+from earbench.fingerprint import Index, Outcome, cache_fingerprints
+from earbench.fingerprint.analysis.extraction import CACHE_SUFFIX, absolute
+from earbench.support.folders import files_under
 from earbench.support.parallel import process_pool
 
+# Is told how many files there are, and what became of the next one.
+Report = Callable[[int, Outcome], None]
 
-def run_store(
-    items: list[str],
-    index: Path | None,
-    output_format: str,
-    *,
-    threads: int | None,
-    with_ids: bool = False,
-    cluster: str | None = None,
-) -> tuple[list[Outcome], int]:
-    """Store items. Return what became of each, and how many problems were reported."""
-    recordings, problems = named_recordings(items, with_ids)
+
+def store_items(
+    options: ItemOptions, report: Report, complain: Complain, cluster: str | None = None
+) -> list[Outcome]:
+    """Add recordings to the index. They are fingerprinted here, or on a Dask cluster."""
+    recordings = options.recordings(complain)
     with ExitStack() as stack:
         if cluster is None:
-            pool = stack.enter_context(process_pool(threads, len(recordings)))
+            pool = stack.enter_context(process_pool(options.threads, len(recordings)))
         else:
             from earbench.cluster import Cluster
 
-            pool = workers = stack.enter_context(Cluster(cluster, threads))
+            pool = workers = stack.enter_context(Cluster(cluster, options.threads))
             workers.require_files(map(absolute, recordings))
-        opened = stack.enter_context(Index(index_folder(index)))
-        report = reporter(output_format, len(recordings))
-        outcomes = opened.store(recordings, executor=pool, report=report)
-    return outcomes, problems + sum_up(outcomes, output_format)
+        index = stack.enter_context(Index(index_folder(options.index)))
+        return index.store(recordings, executor=pool, report=partial(report, len(recordings)))
 
 
-def reporter(output_format: str, total: int, verb: str = "") -> Callable[[Outcome], None]:
-    """Return a function that prints each outcome under its number."""
-    printer, numbers = Printer(output_format), count(1)
-    return lambda outcome: printer.outcome(next(numbers), total, outcome, verb)
+def cache_items(
+    options: ItemOptions, folder: Path | None, report: Report, complain: Complain
+) -> list[Outcome]:
+    """Fingerprint recordings into files in a folder, by default the index's own cache."""
+    recordings = options.recordings(complain)
+    folder, total = folder or index_folder(options.index) / "cache", len(recordings)
+    with process_pool(options.threads, total) as pool:
+        return cache_fingerprints(recordings, folder, executor=pool, report=partial(report, total))
 
 
-def sum_up(outcomes: list[Outcome], output_format: str, verb: str = "stored") -> int:
-    """Say how many files met each fate, and return how many failed."""
-    counts = Counter(outcome.status for outcome in outcomes)
-    if output_format == "human" and len(outcomes) > 1:
-        from earbench.report.words import plural
-
-        parts = (f"{n:,} {status.replace('stored', verb)}" for status, n in counts.items())
-        say(f"{plural(len(outcomes), 'file')}: {', '.join(parts)}.")
-    return counts["failed"]
+def store_cached_files(places: Sequence[Path], index: Path | None, report: Report) -> list[Outcome]:
+    """Add the fingerprints in these files and folders, by default in the index's own cache."""
+    files: list[Path] = []
+    for place in places or [index_folder(index) / "cache"]:
+        found = files_under(place, [CACHE_SUFFIX]) if place.is_dir() else [place]
+        if not found or not place.exists():
+            raise EarbenchError(
+                f"{place}: there are no cached fingerprints here. Run `cache` first."
+            )
+        files += found
+    with Index(index_folder(index)) as opened:
+        return opened.store_cached(files, report=partial(report, len(files)))

@@ -35,7 +35,7 @@ _RETRIES = Metric("retries", "retries", None, "lower")
 def measure_pass(state: Pass, run: Run) -> None:
     """Add a pass's figures, errors and warnings to the run."""
     benchmark, journal = state.benchmark, state.host.journal
-    where = {"suite": benchmark.identifier, **run.entrant(benchmark.name, state.target)}
+    where = state.subject
     sheet = Sheet(run, where, [notes for _, notes in sorted(journal.done.items())], state.missing())
     if benchmark.metric == "accuracy":
         add_accuracy(sheet, state.host)

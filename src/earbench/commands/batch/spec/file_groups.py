@@ -19,6 +19,7 @@ from earbench.commands.batch.spec.placeholders import (
     marks_in,
     shown,
 )
+from earbench.commands.shared.options import StrPath
 from earbench.errors import EarbenchError
 from earbench.formats.text import quoted
 
@@ -29,7 +30,7 @@ class FileReader:
 
     scope: Scope
     spec_folder: Path
-    root_model_dir: Path | None
+    root_model_dir: StrPath | None
     warnings: list[str]
 
     def group(
@@ -77,7 +78,7 @@ class FileReader:
         if raw.startswith("//"):
             if not self.root_model_dir:
                 raise EarbenchError(f"{where}: a location with // needs --root_model_dir FOLDER.")
-            return str(self.root_model_dir.absolute() / location[2:])
+            return str(Path(self.root_model_dir).absolute() / location[2:])
         # A path that was typed on the command line starts from where it was typed.
         return str(
             (Path.cwd() if self.scope.starts_with_given(raw) else self.spec_folder) / location

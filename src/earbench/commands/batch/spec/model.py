@@ -66,16 +66,3 @@ class Benchmark:
     def title(self) -> str:
         """What a message calls it."""
         return f"{self.name}, test {self.identifier}"
-
-
-@dataclass(frozen=True)
-class Options:
-    """How every benchmark of a run is carried out."""
-
-    # A file of the host, or else the name of a program that the target has.
-    program: str | None
-    timeout_s: float
-    batch_mb: float | None
-    # Whether the next batch may be prepared early. None means only where that is known to be safe.
-    overlap: bool | None
-    seed: int

@@ -5,12 +5,13 @@ import re
 import sys
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
 from earbench.commands.batch.metric_lines import STATISTICS, is_statistic
+from earbench.commands.batch.options import BatchOptions
 from earbench.commands.batch.spec.file_groups import FileReader
 from earbench.commands.batch.spec.json_files import checked, require_usable, specs_in
 from earbench.commands.batch.spec.model import Benchmark, Command
@@ -45,26 +46,16 @@ _TEST_KEYS = (
 )  # fmt: skip
 
 
-@dataclass(frozen=True)
-class Given:
-    """What the command line adds to a spec."""
-
-    string_map: Mapping[str, Any] = field(default_factory=dict)
-    program: str | None = None
-    host_programs: Mapping[str, str] = field(default_factory=dict)
-    root_model_dir: Path | None = None
-
-
-def load_spec(path: Path, given: Given) -> tuple[list[Benchmark], list[str]]:
+def load_spec(options: BatchOptions) -> tuple[list[Benchmark], list[str]]:
     """Return the tests of a spec, or of all the specs that it lists, and warnings."""
-    _check_string_map(given.string_map)
+    _check_string_map(options.placeholders)
     benchmarks: list[Benchmark] = []
     warnings: list[str] = []
     used: set[str] = set()
     seen: Counter[tuple[str, str]] = Counter()
-    for spec, model, tests in specs_in(path):
+    for spec, model, tests in specs_in(Path(options.spec)):
         for position, test in enumerate(tests):
-            reader = _Reader(spec, model, test, position, given)
+            reader = _Reader(spec, model, test, position, options)
             benchmark = reader.benchmark()
             seen[key := (benchmark.name, benchmark.identifier)] += 1
             if seen[key] > 1:
@@ -73,14 +64,16 @@ def load_spec(path: Path, given: Given) -> tuple[list[Benchmark], list[str]]:
             warnings += reader.doubts()
             used |= reader.scope.used
             if len(benchmarks) > _MOST_BENCHMARKS:
-                raise EarbenchError(f"{path}: over {_MOST_BENCHMARKS:,} tests. Split the list.")
+                raise EarbenchError(
+                    f"{options.spec}: over {_MOST_BENCHMARKS:,} tests. Split the list."
+                )
     for flag, names in (
-        ("--string_map", given.string_map),
-        ("--host-program", given.host_programs),
+        ("--string_map", options.placeholders),
+        ("--host-program", options.host_executables),
     ):
         unused = (name for name in names if name.casefold() not in used)
         warnings += [f"{flag}: the spec never uses {{{name}}}." for name in unused]
-    if given.program and PROGRAM not in used:
+    if options.executable and PROGRAM not in used:
         warnings.append("--program: the spec never uses {program}.")
     return benchmarks, list(dict.fromkeys(warnings))
 
@@ -101,9 +94,9 @@ class _Reader:
     """Turns one test, with its model, into a benchmark."""
 
     def __init__(
-        self, spec: Path, model: dict[str, Any], test: Any, position: int, given: Given
+        self, spec: Path, model: dict[str, Any], test: Any, position: int, options: BatchOptions
     ) -> None:
-        self._spec, self._given = spec, given
+        self._spec, self._options = spec, options
         self._in_model, self._in_test = f"{spec}: model", f"{spec}: tests[{position}]"
         self._model, self._test = model, checked(test, dict, self._in_test)
         self._warnings: list[str] = []
@@ -112,21 +105,21 @@ class _Reader:
             "SPECDIR": str(spec.parent.resolve()),
             "HOSTPYTHON": sys.executable,
             "FAIPEPROOT": NO_FAI_PEP,
-            **given.host_programs,
+            **options.host_executables,
         }
-        if given.program and Path(given.program).is_absolute():
-            fallbacks["BUILDDIR"] = str(Path(given.program).parent)
-        self.scope = Scope(given.string_map, [self._test, model], fallbacks)
+        if options.executable and Path(options.executable).is_absolute():
+            fallbacks["BUILDDIR"] = str(Path(options.executable).parent)
+        self.scope = Scope(options.placeholders, [self._test, model], fallbacks)
 
     def benchmark(self) -> Benchmark:
         model, test = self._model, self._test
         folder = self._spec.parent.resolve()
-        reader = FileReader(self.scope, folder, self._given.root_model_dir, self._warnings)
+        reader = FileReader(self.scope, folder, self._options.root_model_dir, self._warnings)
         files = reader.group(model, "files", self._in_model, (HOSTDIR, TEMPDIR))
         inputs = reader.group(test, "input_files", self._in_test, _ON_THE_HOST)
         outputs = reader.group(test, "output_files", self._in_test, (INDEX, TGTDIR))
         late = [*_ON_THE_HOST, *(file.key for file in (*files, *inputs))]
-        late += [PROGRAM] if self._given.program else []
+        late += [PROGRAM] if self._options.executable else []
         after = [*late, *(file.key for file in outputs)]
         variables = checked(test.get("env", {}), dict, f"{self._in_test}.env")
         if bad := [name for name in variables if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII)]:
@@ -197,7 +190,7 @@ class _Reader:
 
     def _number(self, key: str) -> float | None:
         """Read a field as its placeholder gives it, so that the two never differ."""
-        holders = self._given.string_map, self._test, self._model
+        holders = self._options.placeholders, self._test, self._model
         if not any((name := lookup(x, key)) and x[name] is not None for x in holders):
             return None
         text = self.scope.text(f"{{{key}}}", f"{self._spec}: {key}")

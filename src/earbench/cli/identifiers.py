@@ -1,0 +1,118 @@
+"""`robustness` and `scale`: commands that measure identifiers."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from earbench.cli.shared.flags import (
+    CLUSTER,
+    JOBS,
+    LEAKS,
+    PLACEMENT,
+    RESUME,
+    SEED,
+    keyword_flags,
+    option,
+)
+from earbench.cli.shared.measuring import (
+    FiguresOption,
+    FormatOption,
+    ReportOption,
+    RunFormat,
+    command_line,
+    finish,
+    require_writable,
+    resumable,
+)
+from earbench.commands.identifiers.robustness.run import run_robustness
+from earbench.commands.identifiers.scale.run import run_scale
+from earbench.support.progress import progress_bar
+
+app = typer.Typer()
+
+MusicArgument = Annotated[
+    Path, typer.Argument(metavar="MUSIC", help="A folder of recordings, or a .txt list of them.")
+]
+_TOOL_HELP = "fingerprint, olaf, audfprint, FILE.yml or FILE.yml:NAME.  [default: fingerprint]"
+IdentifierOption = Annotated[list[str] | None, option("--tool NAME...", _TOOL_HELP)]
+# `--tool a b` leaves `b` over.
+_TAKES_MORE_TOOLS = {"allow_extra_args": True}
+
+
+def _tools(context: typer.Context, named: list[str] | None) -> list[str]:
+    if context.args and not named:
+        context.fail(f"Got an extra argument, {context.args[0]!r}. Give one folder of music.")
+    return [*named, *context.args] if named else ["fingerprint"]
+
+
+@app.command(context_settings=_TAKES_MORE_TOOLS)
+@keyword_flags(
+    run_robustness,
+    positives=option("--positives", "Tracks stored and queried.  [default: 100]", min=1),
+    negatives=option("--negatives", "Tracks only queried.  [default: 100]", min=0),
+    distractors=option("--distractors", "Tracks only stored.  [default: 100]", min=0),
+    queries_per_track=option("--queries-per-track", "Excerpts of each track.", min=1),
+    query_seconds=option("--query-seconds", "The length of an excerpt."),
+    conditions=option(
+        "--condition TEXT",
+        "A condition or sweep, besides clean. Repeatable.  "
+        "[default: flanger, bandpass, chorus, echo]",
+    ),
+    seed=SEED,
+    resume=RESUME,
+    jobs=JOBS,
+    **PLACEMENT,
+    cluster=CLUSTER,
+)
+def robustness(
+    context: typer.Context,
+    music: MusicArgument,
+    tool: IdentifierOption = None,
+    *,
+    run_format: FormatOption = RunFormat.TEXT,
+    report: ReportOption = None,
+    figures: FiguresOption = None,
+    **keywords: Any,
+) -> None:
+    """Measure how well identifiers recognise degraded excerpts, and reject unknown ones.
+
+    Each tool gets a private, empty index.
+    """
+    require_writable(report, folders=[figures])
+    keywords["tools"] = _tools(context, tool)
+    with resumable(), progress_bar() as progress:
+        run = run_robustness(music, command=command_line(), progress=progress, **keywords)
+    finish(run, run_format, report, figures)
+
+
+@app.command(context_settings=_TAKES_MORE_TOOLS)
+@keyword_flags(
+    run_scale,
+    start=option("--start", "The first size, in files.  [default: 64, or less]", min=1),
+    every=option("--every", "Add this many files a step, instead of doubling.", min=1),
+    most=option("--max", "The largest size.", min=1),
+    queries=option("--queries", "Queries timed at each size.", min=1),
+    leaks=LEAKS,
+    seed=SEED,
+    **PLACEMENT,
+)
+def scale(
+    context: typer.Context,
+    music: MusicArgument,
+    tool: IdentifierOption = None,
+    *,
+    run_format: FormatOption = RunFormat.TEXT,
+    report: ReportOption = None,
+    figures: FiguresOption = None,
+    **keywords: Any,
+) -> None:
+    """Measure how identifiers' time, memory and index grow with what they store.
+
+    Each tool gets a private, empty index.
+    """
+    require_writable(report, folders=[figures])
+    keywords["tools"] = _tools(context, tool)
+    with progress_bar() as progress:
+        run = run_scale(music, command=command_line(), progress=progress, **keywords)
+    finish(run, run_format, report, figures)
