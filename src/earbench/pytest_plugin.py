@@ -30,9 +30,10 @@ class _SuiteFile(pytest.File):
         from earbench.runs import CLEAN, RunStore
 
         try:
-            self._loaded, self._cases = load_cases(RunSuiteOptions(self.path), RunStore())
+            self._loaded, planned = load_cases(RunSuiteOptions(self.path), RunStore())
         except EarbenchError as error:
             raise self.CollectError(str(error)) from error
+        self._cases = list(planned)
         self._runs: list[tuple[set[str], Run]] = []
         names: set[str] = set()
         for case in self._cases:

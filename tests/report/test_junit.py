@@ -3,7 +3,7 @@
 from dataclasses import replace
 from xml.etree.ElementTree import fromstring
 
-from earbench.report.exports.junit import render_junit
+from earbench.report import render
 from earbench.runs import CaseRecord, RecordingFacts, Requirement, new_run
 
 CASE = CaseRecord("0a", "s", "owl", "a.wav", "t", "passed", RecordingFacts("a.wav"))
@@ -27,7 +27,7 @@ CASES = [
 
 def names(cases, requirements=()):
     run = replace(new_run("test", "s", {}), cases=cases, requirements=list(requirements))
-    return [case.get("name") for case in fromstring(render_junit(run)).iter("testcase")]
+    return [case.get("name") for case in fromstring(render(run, "junit")).iter("testcase")]
 
 
 def test_names_are_unique():

@@ -23,11 +23,10 @@ from earbench.commands.compare import compare, find_run, find_sides
 from earbench.commands.compare.gate import DEFAULT_MAX_DROP, read_max_drop
 from earbench.commands.history import delete_runs, name_run, saved_runs
 from earbench.errors import EarbenchError
-from earbench.report import FORMAT_OF_SUFFIX, render
+from earbench.report import FORMAT_OF_SUFFIX, pieces, write_view
 from earbench.report.history import runs_table
 from earbench.report.terminal import table_lines
 from earbench.runs import RunStore
-from earbench.support import outputs
 
 app = typer.Typer()
 runs = typer.Typer(rich_markup_mode=None)
@@ -58,7 +57,7 @@ def report(
     found = find_run(run)
     is_printed = output is None and chosen != "html"
     if is_printed:
-        sys.stdout.buffer.write(render(found, chosen))
+        sys.stdout.buffer.writelines(map(str.encode, pieces(found, chosen)))
     write_outputs(found, [(output, chosen)] if output else [], figures, quietly=is_printed)
 
 
@@ -153,12 +152,12 @@ def export(
     run: RunArgument = "last", output: OutputOption = None, file_format: FileFormatOption = None
 ) -> None:
     """Write a whole run as JSON, which `compare` and `report` read, or in another format."""
-    content = render(find_run(run), _format_of(output, file_format, "json"))
+    found, chosen = find_run(run), _format_of(output, file_format, "json")
     if output:
-        outputs.write(output, content, outputs.REPORT, inputs=[Path(run)])
+        write_view(found, output, chosen, inputs=[Path(run)])
         print(f"Wrote {output}")
     else:
-        sys.stdout.buffer.write(content)
+        sys.stdout.buffer.writelines(map(str.encode, pieces(found, chosen)))
 
 
 @runs.command()

@@ -71,22 +71,24 @@ class _Text:
     def _verdicts(self) -> Iterator[str]:
         cases = self._run.cases
         folded, repeats = fold_repeats(cases)
-        gating = sorted((case for case in folded if case.exit_code), key=lambda x: -x.exit_code)
-        distinct = set(map(id, {_fault(case): case for case in gating[::-1]}.values()))
-        shown = {case.id for case in [x for x in gating if id(x) in distinct][:_MOST_FAILURES]}
+        failures, firsts = folded.failures(), dict[object, int]()
+        for position, case in enumerate(failures):
+            firsts.setdefault(_fault(case), position)
+            if len(firsts) == _MOST_FAILURES:
+                break
+        shown = failures[list(firsts.values())]
         # Under a condition, or in a benchmark, the figures speak and single cases do not.
-        others = {x.id for x in cases if not x.exit_code and x.condition == CLEAN and not x.step}
-        if len(others) <= _MOST_PASSES:
-            shown |= others
+        good = cases.where(status={"passed", "scored"}, step=None)
+        others = good.where(condition=CLEAN)
+        shown = cases.among(shown, others) if len(others) <= _MOST_PASSES else cases.among(shown)
         suite = None
-        for case in cases:
-            if case.id in shown:
-                if case.suite != suite:
-                    yield self._paint(suite := case.suite, "title")
-                yield from self._case(case)
-                if case.id in repeats:
-                    yield " " * 9 + repeats[case.id]
-        hidden = [x for x in cases if x.id not in shown and (x.exit_code or not x.step)]
+        for case in shown:
+            if case.suite != suite:
+                yield self._paint(suite := case.suite, "title")
+            yield from self._case(case)
+            if case.id in repeats:
+                yield " " * 9 + repeats[case.id]
+        hidden = cases.among(cases.failures(), good).without(shown)
         if hidden:
             yield f"Not listed: {words.case_counts(hidden)}. --format json has every case."
         if shown or hidden:

@@ -1,12 +1,11 @@
 """How a run's figures and verdicts are put into words, the same in every view."""
 
 import re
-from collections import Counter
 from collections.abc import Iterable
 
 from earbench.core.details.sweep import Sweep
 from earbench.core.measurements import Measurement, Where
-from earbench.runs import CLEAN, CaseRecord, Requirement, Run
+from earbench.runs import CLEAN, CaseRecord, Cases, Requirement, Run
 
 UNDEFINED = "n/a"
 
@@ -116,9 +115,9 @@ def case_title(case: CaseRecord) -> str:
     return f"{case.test}: {case.file} [{tool}]"
 
 
-def case_counts(cases: Iterable[CaseRecord]) -> str:
+def case_counts(cases: Cases) -> str:
     """Count cases by verdict."""
-    counts = Counter(case.status for case in cases)
+    counts = cases.statuses()
     parts = [f"{counts[kind]:,} {kind}" for kind in ("passed", "scored", "failed") if counts[kind]]
     return ", ".join([*parts, *([plural(counts["error"], "error")] if counts["error"] else [])])
 
@@ -168,11 +167,11 @@ def case_reasons(case: CaseRecord, most: int | None = None) -> list[str]:
 def run_warnings(run: Run) -> list[str]:
     """Return the run's warnings, and each of its cases' once, with the files that it is about."""
     files: dict[tuple[str, str], dict[str, None]] = {}
-    for case in run.cases:
-        for warning in case.warnings:
+    for warnings, tool, file, path in run.cases.values("warnings", "tool", "file", "audio.path"):
+        for warning in warnings:
             # One about the audio itself is the same for every tool.
-            about = "" if warning.startswith(case.audio.path) else case.tool
-            files.setdefault((about, warning), {})[case.file] = None
+            about = "" if warning.startswith(path) else tool
+            files.setdefault((about, warning), {})[file] = None
     lines = list(run.warnings)
     for (tool, warning), names in files.items():
         more = f" and {len(names) - 3:,} more" if len(names) > 3 else ""

@@ -1,6 +1,6 @@
 """The one runner. Every command that runs tools hands it a plan."""
 
-from earbench.runner.case import Case
+from earbench.runner.case import Case, LazyCases
 from earbench.runner.coordinator import Plan, Progress, Stage, run_plan
 from earbench.runner.executor import Executor, LocalExecutor
 from earbench.runner.job import Job, group_into_jobs
@@ -9,6 +9,7 @@ __all__ = [
     "Case",
     "Executor",
     "Job",
+    "LazyCases",
     "LocalExecutor",
     "Plan",
     "Progress",

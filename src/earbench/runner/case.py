@@ -1,12 +1,13 @@
 """A case: one recording, one condition, one tool, and what is expected."""
 
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from earbench.runner.evidence import Tracking
-from earbench.runs import CLEAN, CaseRecord, RecordingFacts
+from earbench.runs import CLEAN, RecordingFacts
 from earbench.support.cache import data_digest
 from earbench.tasks.task import AnyTask
 from earbench.tools.tool import Tool
@@ -52,7 +53,8 @@ class Case:
     # Without it, the outcome is never reused.
     tracking: Tracking | None = None
     # An earlier outcome with the same inputs, whose results are judged again instead of made.
-    earlier: CaseRecord | None = None
+    # It is a pickled `CaseRecord`, so that only the worker that takes the case spends time on it.
+    earlier: bytes | None = None
 
     @property
     def condition(self) -> str:
@@ -89,3 +91,13 @@ class Case:
         if scope is None:
             return None
         return self.run_seed % (1 << 64) if scope == "run" else self.seed
+
+
+@dataclass(frozen=True)
+class LazyCases:
+    """Cases that are made anew, and alike, each time they are iterated over. None is kept."""
+
+    make: Callable[[], Iterable[Case]]
+
+    def __iter__(self) -> Iterator[Case]:
+        return iter(self.make())

@@ -29,6 +29,9 @@ class Tracking:
 class Evidence:
     """Comes with a case whose tool ran. The first case of a batch has its `starts` and `uses`."""
 
+    # Those of the case's `Tracking`.
+    ids: tuple[str, ...] = ()
+    recording: str = ""
     starts: list[list[Change]] = field(default_factory=list)
     uses: list[Use] = field(default_factory=list)
     # The key and content of the output, to be cached once its dependencies have been checked.

@@ -1,5 +1,6 @@
 """A job: cases that one tool handles together. Prepare, execute, judge."""
 
+import pickle
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass, replace
@@ -51,9 +52,13 @@ class Job:
     ) -> list[Finished]:
         """Run the tool on whatever has no output yet, and judge every case."""
         cases = [case for _, case in self.cases]
-        prepared = [_prepare(case, recordings) for case in cases]
+        earlier = [pickle.loads(case.earlier) if case.earlier else None for case in cases]
+        prepared = [_prepare(*pair, recordings) for pair in zip(cases, earlier, strict=True)]
         keys = [_cache_key(*pair) for pair in zip(cases, prepared, strict=True)]
-        known = [self._known(*row, cache) for row in zip(cases, prepared, keys, strict=True)]
+        known = [
+            _recorded_output(case, record) if record else self._known(case, audio, key, cache)
+            for case, record, audio, key in zip(cases, earlier, prepared, keys, strict=True)
+        ]
         pending = [
             (case, audio)
             for case, audio, output in zip(cases, prepared, known, strict=True)
@@ -63,18 +68,18 @@ class Job:
         evidence = Evidence()
         fresh = self._outputs(pending, workspace, recordings, evidence)
         finished = []
-        for (position, case), audio, key, old in zip(
-            self.cases, prepared, keys, known, strict=True
+        for (position, case), before, audio, key, old in zip(
+            self.cases, earlier, prepared, keys, known, strict=True
         ):
             output = old or next(fresh)
             own = None
             if case.tracking and not old:
-                own = Evidence(evidence.starts, evidence.uses)
+                own = Evidence(case.tracking.ids, str(case.path), evidence.starts, evidence.uses)
                 evidence.starts, evidence.uses = [], []
                 if key and not output.error:
                     result = case.task.to_json(output.result)
                     own.entry = key, [result, output.version, output.warnings]
-            cached = case.earlier.cached if case.earlier else bool(old and not old.error)
+            cached = before.cached if before else bool(old and not old.error)
             record = replace(judge_case(case, audio, output), cached=cached)
             finished.append(Finished(position, record, own))
         return finished
@@ -83,9 +88,6 @@ class Job:
         self, case: Case, audio: Prepared, key: str | None, cache: Cache | None
     ) -> Output | None:
         """Return the output that a case has without running its tool."""
-        if old := case.earlier:
-            result, warnings = case.task.recorded_result(old), tuple(old.warnings)
-            return Output(result, old.timing, old.command, old.tool_version, warnings, old.error)
         if problem := audio.problem or self.problem:
             return Output(error=problem)
         if cache and key and case.tracking:
@@ -158,9 +160,14 @@ def group_into_jobs(cases: Iterable[Case], *, first_position: int = 0) -> Iterat
         yield Job(tool, target, tuple(rest))
 
 
-def _prepare(case: Case, recordings: Recordings) -> Prepared:
-    if case.earlier:
-        return Prepared(case.earlier.audio)
+def _recorded_output(case: Case, old: CaseRecord) -> Output:
+    result, warnings = case.task.recorded_result(old), tuple(old.warnings)
+    return Output(result, old.timing, old.command, old.tool_version, warnings, old.error)
+
+
+def _prepare(case: Case, earlier: CaseRecord | None, recordings: Recordings) -> Prepared:
+    if earlier:
+        return Prepared(earlier.audio)
     return Prepared(case.facts) if case.facts else recordings.prepare(case)
 
 

@@ -1,6 +1,7 @@
 """Getting each recording ready once, however many cases use it."""
 
 import threading
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,6 +12,10 @@ from earbench.runner.excerpts import read_excerpt
 from earbench.runs import Problem, RecordingFacts
 from earbench.support.cache import Cache, data_digest, file_digest
 from earbench.support.dependencies.states import own_version, stamp
+
+# The facts of this many recordings are remembered. The cases of one mostly follow each other.
+_MOST_REMEMBERED = 4096
+_LOCKS = 1024
 
 
 class Prepared(NamedTuple):
@@ -26,21 +31,14 @@ class Recordings:
 
     def __init__(self, cache: Cache | None) -> None:
         self._cache = cache
-        self._locks: dict[Path, threading.Lock] = {}
-        self._prepared: dict[tuple[Path, str | None], Prepared] = {}
+        self._locks = [threading.Lock() for _ in range(_LOCKS)]
+        self._remembered = lru_cache(_MOST_REMEMBERED)(self._examine)
         self._last = threading.local()
 
     def prepare(self, case: Case) -> Prepared:
         """Return the facts of a case's recording."""
-        key = case.path, case.checksum
-        with self._locks.setdefault(case.path, threading.Lock()):
-            if key not in self._prepared:
-                try:
-                    self._prepared[key] = self._examine(case)
-                except AudioError as error:
-                    problem = Problem("input", str(error))
-                    self._prepared[key] = Prepared(RecordingFacts(str(case.path)), (), problem)
-            return self._prepared[key]
+        with self._locks[hash(case.path) % _LOCKS]:
+            return self._remembered(case.path, case.uri, case.checksum)
 
     def sound(self, case: Case) -> Audio:
         """Decode a case's recording or excerpt, once for a thread's successive cases."""
@@ -55,22 +53,26 @@ class Recordings:
                 kept[key] = read_audio(case.path, mono=False)
         return kept[key]
 
-    def _examine(self, case: Case) -> Prepared:
-        if case.uri:
-            from earbench.support.download import ensure_downloaded
+    def _examine(self, path: Path, uri: str | None, checksum: str | None) -> Prepared:
+        try:
+            if uri:
+                from earbench.support.download import ensure_downloaded
 
-            ensure_downloaded(case.uri, case.checksum, case.path)
-        if self._cache and case.path.is_file():
-            # Measuring a compressed recording decodes all of it.
-            before, digest = stamp(str(case.path)), file_digest(case.path)
-            key = data_digest("recording", digest, own_version())
-            known = self._cache.get(key)
-            info = AudioInfo(**known) if known else measure_audio(case.path)
-            if not known and not info.flaw and stamp(str(case.path)) == before:
-                self._cache.put(key, vars(info))
-        else:
-            info, digest = measure_audio(case.path), file_digest(case.path)
-        facts = RecordingFacts(
-            str(case.path), digest, info.duration, info.sample_rate, info.channels
-        )
+                ensure_downloaded(uri, checksum, path)
+            info, digest = self._measure(path)
+        except AudioError as error:
+            return Prepared(RecordingFacts(str(path)), (), Problem("input", str(error)))
+        facts = RecordingFacts(str(path), digest, info.duration, info.sample_rate, info.channels)
         return Prepared(facts, (info.flaw,) if info.flaw else ())
+
+    def _measure(self, path: Path) -> tuple[AudioInfo, str]:
+        if not self._cache or not path.is_file():
+            return measure_audio(path), file_digest(path)
+        # Measuring a compressed recording decodes all of it.
+        before, digest = stamp(str(path)), file_digest(path)
+        key = data_digest("recording", digest, own_version())
+        known = self._cache.get(key)
+        info = AudioInfo(**known) if known else measure_audio(path)
+        if not known and not info.flaw and stamp(str(path)) == before:
+            self._cache.put(key, vars(info))
+        return info, digest

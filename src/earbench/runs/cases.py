@@ -19,10 +19,10 @@ from typing import Any, Self, overload
 import numpy as np
 
 from earbench.core.events import Indices
-from earbench.errors import ExitCode
 from earbench.runs.files import CASES_TABLE, SMALL_BYTES, as_text, explained
 from earbench.runs.record import CaseRecord, exit_code_of
 
+# The last two decide the exit code.
 _INDEXED = ("suite", "tool", "target", "condition", "step", "status", "error.blame")
 
 
@@ -30,7 +30,8 @@ class Cases(Sequence[CaseRecord]):
     """Cases in the order of the plan. They stay readable if their run is deleted or renamed."""
 
     def __init__(self, records: Iterable[CaseRecord] = ()) -> None:
-        database = sqlite3.connect(":memory:", check_same_thread=False)
+        # SQLite moves a database without a name to a temporary file once it is large.
+        database = sqlite3.connect("", check_same_thread=False)
         database.execute(CASES_TABLE)
         rows = ((at, as_text(record.to_json())) for at, record in enumerate(records))
         database.executemany("INSERT INTO cases VALUES (NULL, ?, ?)", rows)
@@ -97,15 +98,24 @@ class Cases(Sequence[CaseRecord]):
         found = sorted((x[0], key, x) for key, x in zip(numbers, parts, strict=False) if len(x))
         return {key: self._at(self._places[part]) for _, key, part in found}
 
+    def without(self, *parts: Self) -> Self:
+        """Leave out some selections from these cases."""
+        places = np.concatenate([part._places for part in parts])
+        return self._at(self._places[~np.isin(self._places, places)])
+
+    def failures(self) -> Self:
+        """Select the cases that earn an exit code, the highest first."""
+        codes = np.array([exit_code_of(*group[-2:]) for group in self._table.groups], np.intp)
+        own = codes[self._table.group_of[self._places]]
+        return self._at(self._places[np.argsort(-own, kind="stable")[: np.count_nonzero(own)]])
+
+    def among(self, *parts: Self) -> Self:
+        """Keep only some selections from these cases, in the order of these."""
+        return self.without(self.without(*parts))
+
     def statuses(self) -> Counter[str]:
         """Count the cases of each status."""
         return Counter({status: len(part) for (status,), part in self.grouped("status").items()})
-
-    @property
-    def exit_code(self) -> ExitCode:
-        """The highest code that any of the cases earns."""
-        outcomes = self.grouped("status", "error.blame")
-        return max((exit_code_of(*outcome) for outcome in outcomes), default=ExitCode.OK)
 
     def values(self, *names: str) -> Iterator[list[Any]]:
         """Yield some fields of each case as JSON data, such as "file" or "timing.wall_s"."""
@@ -144,7 +154,7 @@ class _Table:
             group_of.append(numbers.setdefault(group, len(numbers)))
             size += length
         # Each combination of the indexed fields that occurs, and which of them each row has.
-        self.groups = [json.loads(group) for group in numbers]
+        self.groups = [json.loads(group)[:-1] for group in numbers]
         self.group_of = np.asarray(group_of)
         self.in_order = np.argsort(positions, kind="stable")
         # The records of a small run are made only once.

@@ -64,7 +64,7 @@ class Run:
         if self.status in ("running", "interrupted"):
             return ExitCode.INTERRUPTED
         unmet = not all(requirement.passed for requirement in self.requirements)
-        return max(ExitCode(unmet), self.cases.exit_code)
+        return max([ExitCode(unmet), *(case.exit_code for case in self.cases.failures()[:1])])
 
     def entrant(self, tool: str, target: str) -> dict[str, str]:
         """Return the `where` of a tool's figures. It names the target, unless that goes unsaid."""

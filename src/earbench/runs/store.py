@@ -132,14 +132,11 @@ class RunWriter:
         """Drop, with the next save, the cases of a resumed run that were not added again."""
         self._drops_earlier = True
 
-    def keep_only(self, _: set[str]) -> None:
-        """Do as `drop_earlier` does."""
-        self.drop_earlier()
-
     def _publish(self, rewrite: Callable[[str], str] | None = None) -> int:
         head = self._masking.head(self._run).head_json()
-        parts = {name: head.pop(name) for name in _BULKY_PARTS} | {"head": head}
-        parts["summaries"] = [x for x in parts["details"] if x["kind"] == "summary"]
+        summaries = [x for x in head["details"] if x["kind"] == "summary"]
+        parts = {name: head.pop(name) for name in _BULKY_PARTS}
+        parts |= {"head": head, "summaries": summaries}
         texts = {name: as_text(part) for name, part in parts.items()}
         dropped = self._last_earlier_row if self._drops_earlier else 0
         with _explained(self._files.path):

@@ -13,9 +13,9 @@ from typer.main import get_current_context  # type: ignore[attr-defined]
 
 from earbench.cli.shared.flags import JOBS, SEED, option
 from earbench.errors import ExitCode
-from earbench.report import FORMAT_OF_SUFFIX, format_of, render, words
+from earbench.report import FORMAT_OF_SUFFIX, format_of, pieces, words, write_view
 from earbench.report.terminal import render_text
-from earbench.runs import CaseRecord, Run
+from earbench.runs import Run
 from earbench.support import outputs
 
 _MOST_ON_STDERR = 20
@@ -74,11 +74,12 @@ def print_run(run: Run, run_format: RunFormat | None) -> None:
         print(f"... and {len(warnings) - _MOST_ON_STDERR:,} more warnings.", file=sys.stderr)
     # On a terminal, the summary that follows shows the errors.
     if run_format != RunFormat.TEXT or not (sys.stdout.isatty() and sys.stderr.isatty()):
-        alike: dict[tuple[str, str], list[CaseRecord]] = {}
-        for case in run.cases:
-            if case.error:
-                alike.setdefault((case.tool, case.error.message), []).append(case)
-        for case, *others in list(alike.values())[:_MOST_ON_STDERR]:
+        broken = run.cases.where(status="error")
+        alike: dict[tuple[str, str], list[int]] = {}
+        for position, (tool, message) in enumerate(broken.values("tool", "error.message")):
+            alike.setdefault((tool, message), []).append(position)
+        for first, *others in list(alike.values())[:_MOST_ON_STDERR]:
+            case = broken[first]
             title = f"Error: {case.suite}: {words.case_title(case)}"
             title += f" and {words.plural(len(others), 'more case')}" if others else ""
             reasons = words.case_reasons(case)[: 1 if run_format == RunFormat.TEXT else None]
@@ -90,7 +91,7 @@ def print_run(run: Run, run_format: RunFormat | None) -> None:
     elif run_format == RunFormat.TEXT:
         sys.stdout.write(render_text(run, colour=sys.stdout.isatty() and not os.getenv("NO_COLOR")))
     elif run_format:
-        sys.stdout.write(render(run, run_format.value).decode())
+        sys.stdout.writelines(pieces(run, run_format.value))
     sys.stdout.flush()
 
 
@@ -120,7 +121,7 @@ def write_outputs(
     """Write each (file, format) and the figures. Name them on stdout or, `quietly`, on stderr."""
     notices = []
     for path, file_format in files:
-        outputs.write(path, render(run, file_format), outputs.REPORT)
+        write_view(run, path, file_format)
         notices.append(f"Report: {path}" if file_format == "html" else f"Wrote {path}")
     if figures:
         from earbench.report.figures import write_figures

@@ -88,7 +88,7 @@ def run_batch(options: BatchOptions) -> Run:
         working_folder(run, store) as folder,
         closing(open_target(LOCAL)) as local,
     ):
-        writer.keep_only(set())
+        writer.drop_earlier()
         dependencies.begin(folder)
         for number, (benchmark, files) in enumerate(zip(benchmarks, fixed, strict=True)):
             time.sleep(benchmarks[number - 1].cooldown_s if number else 0)

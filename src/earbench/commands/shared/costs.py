@@ -1,6 +1,7 @@
 """The time and memory that a tool spent on several cases together, and its errors."""
 
 from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -31,8 +32,21 @@ SPEED_COLUMN = Column(SPEED.title, SPEED.name, interval="never")
 ERRORS_COLUMN = Column(ERRORS.title, ERRORS.name, needs="nonzero")
 
 
-def measure_costs(cases: Sequence[CaseRecord], where: Where) -> list[Measurement | Detail]:
+class _Spent(NamedTuple):
+    """The fields of a case's record that costs are made of, in a tenth of its memory."""
+
+    duration: float | None
+    timing: Timing | None
+    error: bool
+
+
+def measure_costs(records: Cases, where: Where) -> list[Measurement | Detail]:
     """Measure what is known of any tool, whatever its task."""
+    fields = records.values("excerpt", "audio.duration", "timing", "error")
+    cases = [
+        _Spent(part[1] - part[0] if part else whole, timing and Timing(**timing), bool(error))
+        for part, whole, timing, error in fields
+    ]
     readable = [case for case in cases if case.duration]
     timing = total_timing(readable)
     return [
@@ -65,7 +79,7 @@ def tally_costs(groups: Iterable[Cases]) -> Tally:
     return tally_ratios(list(rows), parts)
 
 
-def total_timing(cases: Sequence[CaseRecord]) -> Timing | None:
+def total_timing(cases: Sequence[CaseRecord | _Spent]) -> Timing | None:
     """Sum the times and take the largest memory.
 
     A figure counts only if every case has it: a part would flatter a tool that hangs.
@@ -84,7 +98,7 @@ def total_timing(cases: Sequence[CaseRecord]) -> Timing | None:
     )
 
 
-def realtime_factor(cases: Sequence[CaseRecord]) -> float | None:
+def realtime_factor(cases: Sequence[CaseRecord | _Spent]) -> float | None:
     """Return the seconds of audio that the tool took in each second."""
     timing = total_timing(cases)
     return sum(x.duration or 0 for x in cases) / timing.wall_s if timing and timing.wall_s else None

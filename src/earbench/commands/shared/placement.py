@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from earbench.core.measurements import Where
 from earbench.errors import EarbenchError
-from earbench.runner import Case, Executor, LocalExecutor
+from earbench.runner import Case, Executor, LazyCases, LocalExecutor
 from earbench.runs import CaseRecord, Run
 from earbench.support.cache import Cache
 from earbench.targets.addresses import parse_address
@@ -65,14 +65,16 @@ class Placement:
                     f"{remote[0]}. Choose programs with --tool, or leave out --target."
                 )
 
-    def spread(self, cases: Sequence[Case]) -> list[Case]:
+    def spread(self, cases: Iterable[Case]) -> Iterable[Case]:
         """Give the cases their targets. All of a recording's tools and conditions share a shard."""
+        if self.targets == (LOCAL,):
+            return cases
         self.require_fit(dict.fromkeys(case.tool for case in cases))
         if not self.shard:
-            return [_on(target, case) for case in cases for target in self.targets]
+            return LazyCases(lambda: (_on(x, case) for case in cases for x in self.targets))
         sounds = dict.fromkeys((case.path, case.excerpt) for case in cases)
         shards = {sound: self.targets[at % len(self.targets)] for at, sound in enumerate(sounds)}
-        return [_on(shards[case.path, case.excerpt], case) for case in cases]
+        return LazyCases(lambda: (_on(shards[x.path, x.excerpt], x) for x in cases))
 
     def executor(
         self,

@@ -1,20 +1,26 @@
 """Carrying outputs over from an earlier run, where nothing that they depend on has changed."""
 
 import os
+import pickle
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from array import array
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
-from typing import TYPE_CHECKING
+from tempfile import TemporaryFile
+from typing import TYPE_CHECKING, NamedTuple
 
 from earbench.commands.shared.origins import condition_origins, device_state, tool_origins
 from earbench.errors import AudioError, some
-from earbench.runner import Case, Executor
+from earbench.runner import Case, Executor, LazyCases
+from earbench.runner.coordinator import Station
 from earbench.runner.evidence import Tracking
 from earbench.runner.job import Finished
-from earbench.runs import CaseRecord, Run, RunStore
+from earbench.runs import CaseRecord, Cases, Run, RunStore
 from earbench.runs.store import usable_home
 from earbench.support.cache import Cache, data_digest, file_digest
 from earbench.support.dependencies.states import (
@@ -36,6 +42,14 @@ if TYPE_CHECKING:
 _MOST_VERSIONS = 4
 
 
+class Tracked(NamedTuple):
+    """Cases with the earlier outcomes that hold, and the stations that still have work to do."""
+
+    cases: LazyCases
+    size: int
+    stations: list[Station]
+
+
 class Reuse:
     """Ties one run's outputs to the files that produced them, and reuses those that still hold.
 
@@ -48,15 +62,16 @@ class Reuse:
         # By the id of its snapshot, with what a message calls it.
         self.trackers: dict[str, tuple[str, Tracker]] = {}
         self._by_key: dict[str, Tracker] = {}
-        self._cases: dict[str, Case] = {}
-        self._recordings: dict[Path, Stamp] = {}
+        self._trackings: dict[tuple[Station, Condition | None], Tracking] = {}
+        self._recordings: dict[str, Stamp] = {}
+        self._downloads: set[str] = set()
         self._digests: dict[Path, str | None] = {}
         self._last_checks: list[Callable[[], None]] = []
 
     @contextmanager
     def tracking(
-        self, cases: list[Case], run: Run, executor: Executor, cache: Cache | None = None
-    ) -> Iterator[list[Case]]:
+        self, cases: Iterable[Case], run: Run, executor: Executor, cache: Cache | None = None
+    ) -> Iterator[Tracked]:
         """Give the cases with the earlier outcomes that hold. Run them within this context."""
         self._cache, self._executor = cache, executor
         with ExitStack() as self._closers:
@@ -71,10 +86,9 @@ class Reuse:
         """Check the dependencies of finished cases, and then cache their outputs."""
         concerned: dict[str, None] = {}
         for _, record, evidence in batch:
-            tracking = self._cases[record.id].tracking
-            if evidence and tracking:
-                concerned.update(dict.fromkeys(tracking.ids))
-                _, tracker = self.trackers[tracking.ids[0]]
+            if evidence:
+                concerned.update(dict.fromkeys(evidence.ids))
+                _, tracker = self.trackers[evidence.ids[0]]
                 if evidence.uses:
                     tracker.learn(evidence.uses)
                 # A device changes only its own copies.
@@ -98,43 +112,67 @@ class Reuse:
                 if warning not in run.warnings:
                     run.warnings.append(warning)
 
-    def _track(self, cases: list[Case], run: Run) -> list[Case]:
+    def _track(self, cases: Iterable[Case], run: Run) -> Tracked:
         if self._earlier:
             _refresh_downloads(cases)
-        self._recordings = {path: stamp(str(path)) for path in {case.path for case in cases}}
+        sizes: Counter[tuple[Station, Condition | None]] = Counter()
+        linked, stems = set(), set()
+        for case in cases:
+            sizes[(case.tool, case.target), case.change] += 1
+            if (path := str(case.path)) not in self._recordings:
+                self._recordings[path] = stamp(path)
+                stems.add(case.path.stem)
+            if case.uri:
+                self._downloads.add(path)
+            if case.tool.traits.links_recordings:
+                linked.add(path)
         settle(self._recordings.values())
         self._around = Surroundings(
             self._store.home,
             reads_everything=self._cache is not None,
             recording_folders={os.path.dirname(path) for path in self._recordings},  # noqa: PTH120
-            recording_stems={path.stem for path in self._recordings},
-            linked={str(case.path) for case in cases if case.tool.traits.links_recordings},
+            recording_stems=stems,
+            linked=linked,
             ask_workers=getattr(self._executor, "stamps", None) if _is_remote(run) else None,
         )
-        tools: dict[tuple[Tool, str], Tracking] = {}
-        conditions: dict[Condition, Tracker | None] = {}
-        trackings: dict[object, Tracking] = {}
-        records = {record.id: record for record in self._earlier.cases} if self._earlier else {}
-        is_resumed = bool(self._earlier and self._earlier.id == run.id)
-        tracked = []
+        tools = {x: self._track_tool(*x) for x in dict.fromkeys(station for station, _ in sizes)}
+        changes = dict.fromkeys(change for _, change in sizes)
+        conditions = {x: self._track_condition(x) if x else None for x in changes}
+        self._trackings = {(at, x): _joined(tools[at], conditions[x]) for at, x in sizes}
+        tracked = LazyCases(lambda: map(self._with_inputs, cases))
+        if not self._earlier:
+            return Tracked(tracked, sizes.total(), list(tools))
+        return self._with_outcomes(tracked, self._earlier, is_resumed=self._earlier.id == run.id)
+
+    def _with_inputs(self, case: Case) -> Case:
+        tracking = self._trackings[(case.tool, case.target), case.change]
+        audio = f"{hash(self._recordings[str(case.path)] or 0) & 0xFFFFFFFFFFFFFFFF:x}"
+        inputs = ".".join([case.inputs, audio, *tracking.ids])
+        return replace(case, inputs=inputs, tracking=tracking)
+
+    def _with_outcomes(self, cases: LazyCases, earlier: Run, *, is_resumed: bool) -> Tracked:
+        """Put the outcomes that hold in a plain file: forked workers cannot share a database."""
+        places = {case_id: at for at, (case_id,) in enumerate(earlier.cases.values("id"))}
+        file = self._closers.enter_context(TemporaryFile(dir=self._store.home))  # noqa: SIM115
+        # Where each case's outcome starts in the file. That of a case that must run is empty.
+        offsets = array("q", [0])
+        stations: dict[Station, None] = {}
         for case in cases:
-            station, change = (case.tool, case.target), case.change
-            if station not in tools:
-                tools[station] = self._track_tool(case.tool, case.target)
-            if change and change not in conditions:
-                conditions[change] = self._track_condition(change)
-            if (station, change) not in trackings:
-                more = conditions[change] if change else None
-                trackings[station, change] = _joined(tools[station], more)
-            tracking = trackings[station, change]
-            audio = f"{hash(self._recordings[case.path] or 0) & 0xFFFFFFFFFFFFFFFF:x}"
-            inputs = ".".join([case.inputs, audio, *tracking.ids])
-            case = replace(case, inputs=inputs, tracking=tracking)
-            if (record := records.get(case.id)) and self._holds(record, case):
-                case = _with_outcome(case, record, is_resumed=is_resumed)
-            self._cases[case.id] = case
-            tracked.append(case)
-        return tracked
+            record = earlier.cases[places[case.id]] if case.id in places else None
+            if record and self._holds(record, case) and _is_final(record, is_resumed=is_resumed):
+                # Timings belong to the run that took them.
+                outcome = record if is_resumed else replace(record, timing=None, cached=True)
+                pickle.dump(outcome, file)
+            else:
+                stations[case.tool, case.target] = None
+            offsets.append(file.tell())
+        file.flush()
+
+        def make() -> Iterator[Case]:
+            for case, (start, end) in zip(cases, pairwise(offsets), strict=True):
+                yield replace(case, earlier=os.pread(file.fileno(), end - start, start) or None)
+
+        return Tracked(LazyCases(make), len(offsets) - 1, list(stations))
 
     def _track_tool(self, tool: Tool, target: str) -> Tracking:
         origins, definition = tool_origins(tool), tool.definition()
@@ -200,22 +238,22 @@ class Reuse:
     def _kept(self, finished: Finished) -> CaseRecord:
         """Cache a fresh output, unless its recording has changed since the run began."""
         _, record, evidence = finished
-        case = self._cases[record.id]
-        if not evidence or not case.tracking:
+        if not evidence:
             return record
-        before, now = self._recordings[case.path], stamp(str(case.path))
-        is_downloaded = case.uri and before is None
-        is_linked = str(case.path) in self._around.linked and differs_only_in_links(before, now)
+        path = evidence.recording
+        before, now = self._recordings[path], stamp(path)
+        is_downloaded = path in self._downloads and before is None
+        is_linked = path in self._around.linked and differs_only_in_links(before, now)
         if now != before and not is_downloaded and not is_linked:
             return replace(record, inputs="")
         if self._cache and evidence.entry:
             key, output = evidence.entry
-            versions = [[case.tracking.ids, output], *(self._cache.get(key) or ())]
+            versions = [[evidence.ids, output], *(self._cache.get(key) or ())]
             self._cache.put(key, versions[:_MOST_VERSIONS])
         return record
 
 
-def _refresh_downloads(cases: list[Case]) -> None:
+def _refresh_downloads(cases: Iterable[Case]) -> None:
     """Fetch again what has no checksum and has changed, before any output of it is reused."""
     unpinned = {case.path: case.uri for case in cases if case.uri and not case.checksum}
     for path, uri in unpinned.items():
@@ -247,13 +285,10 @@ def _check_device(
         tracker.spoil(f"a file on {target}")
 
 
-def _with_outcome(case: Case, record: CaseRecord, *, is_resumed: bool) -> Case:
-    """Timings belong to the run that took them, and only that run keeps its errors."""
-    if record.error and (record.error.is_lost or record.error.cannot_start or not is_resumed):
-        return case
-    return replace(
-        case, earlier=record if is_resumed else replace(record, timing=None, cached=True)
-    )
+def _is_final(record: CaseRecord, *, is_resumed: bool) -> bool:
+    """An error stands only in the run that had it, and only if the tool was really tried."""
+    error = record.error
+    return not error or (is_resumed and not error.is_lost and not error.cannot_start)
 
 
 def take_over_interrupted(run: Run, keys: Sequence[str], store: RunStore) -> Run | None:
@@ -271,14 +306,14 @@ def take_over_interrupted(run: Run, keys: Sequence[str], store: RunStore) -> Run
     return None
 
 
-def warn_of_lost(run: Run, records: list[CaseRecord]) -> None:
+def warn_of_lost(run: Run) -> None:
     """Say how many cases went with their target, and what to do."""
-    if lost := _count_lost(records):
+    if lost := _count_lost(run.cases):
         run.warnings.append(
             f"{lost:,} of the cases were lost with their target, and count as missed. "
             "When it is back, add --resume."
         )
 
 
-def _count_lost(records: list[CaseRecord]) -> int:
-    return sum(case.error.is_lost for case in records if case.error)
+def _count_lost(records: Cases) -> int:
+    return sum(is_lost for (is_lost,) in records.where(status="error").values("error.is_lost"))

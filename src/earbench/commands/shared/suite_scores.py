@@ -4,8 +4,7 @@ Each tool's task sums up its cases. What is measured of every tool is added here
 share of its cases that passed, and where it breaks under each sweep.
 """
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from earbench.commands.shared.costs import BENCH_ONLY, ERRORS, SPEED, TIMINGS, measure_costs
 from earbench.commands.shared.gates import applies, check_gate, needs_conditions
@@ -16,7 +15,7 @@ from earbench.core.measurements import Detail, Measurement, Where
 from earbench.core.metrics import Ratio
 from earbench.core.ratios import measure_ratios
 from earbench.entries.gates import Gate
-from earbench.runs import CLEAN, CaseRecord, Run
+from earbench.runs import CLEAN, CaseRecord, Cases, Run
 from earbench.suite import Suite
 
 _PASS_RATE = Ratio(
@@ -45,20 +44,19 @@ def judges_clean_accuracy(gate: Gate) -> bool:
 def measure_suites(
     suites: Sequence[Suite],
     run: Run,
-    records: list[CaseRecord],
+    records: Cases,
     *,
     placement: Placement,
     seed: int,
     checks_gates: bool = True,
 ) -> None:
     """Add each suite's measurements, details and requirements to the run."""
-    groups: dict[str, list[CaseRecord]] = defaultdict(list)
-    for record in records:
-        groups[record.suite].append(record)
+    keys = list(placement.subject("tool", "target"))
     has_conditions = any(suite.conditions for suite in suites)
     for suite in suites:
-        for subject, cases in placement.by_subject(groups[suite.name]):
-            where = {"suite": suite.name, **subject}
+        subjects = records.where(suite=suite.name).grouped(*keys)
+        for subject, cases in subjects.items():
+            where = {"suite": suite.name, **dict(zip(keys, subject, strict=True))}
             if suite.conditions:
                 found = _under_conditions(suite, cases, where, run, seed)
             else:
@@ -73,11 +71,13 @@ def measure_suites(
                     run.requirements += check_gate(
                         gate, found, where, conditions=suite.conditions, hint=hint
                     )
-        if suite.gates and groups[suite.name] and not checks_gates:
+        if suite.gates and subjects and not checks_gates:
             run.warnings.append(f"{suite.name}: `require` is not checked on --last-failed.")
 
 
-def score_cases(suite: Suite, cases: list[CaseRecord], where: Where, run: Run, seed: int) -> _Found:
+def score_cases(
+    suite: Suite, cases: Iterable[CaseRecord], where: Where, run: Run, seed: int
+) -> _Found:
     """Measure how well one tool did its task under one condition."""
     figures = suite.task_of(str(where["tool"])).summarise(cases, where, seed)
     # What is wrong with the truth would be said again for every strength.
@@ -87,17 +87,12 @@ def score_cases(suite: Suite, cases: list[CaseRecord], where: Where, run: Run, s
     return list(figures.items)
 
 
-def _under_conditions(
-    suite: Suite, cases: list[CaseRecord], where: Where, run: Run, seed: int
-) -> _Found:
-    by_condition: dict[str, list[CaseRecord]] = defaultdict(list)
-    for case in cases:
-        by_condition[case.condition].append(case)
+def _under_conditions(suite: Suite, cases: Cases, where: Where, run: Run, seed: int) -> _Found:
     found: _Found = []
     # Each condition, with its overall measurements by the names of their metrics.
     measured = []
     for condition in suite.conditions:
-        if chosen := by_condition[condition.text]:
+        if chosen := cases.where(condition=condition.text):
             place = {**where, **condition_where(condition)}
             part = score_cases(suite, chosen, place, run, seed)
             part += [*measure_costs(chosen, place), *_pass_rate(chosen, place)]
@@ -114,7 +109,8 @@ def _under_conditions(
     return [*found, *measure_sweeps(curve, metric, where, chance.value if chance else None)]
 
 
-def _pass_rate(cases: list[CaseRecord], where: Where) -> _Found:
-    counts = ((case.file, {"passed": case.status == "passed", "cases": 1}) for case in cases)
+def _pass_rate(cases: Cases, where: Where) -> _Found:
+    fields = cases.values("file", "status")
+    counts = ((file, {"passed": status == "passed", "cases": 1}) for file, status in fields)
     declared = declare([_PASS_RATE], where, columns=[], stand_ins=[_PASS_RATE.name])
     return [*measure_ratios([_PASS_RATE], counts, where), declared]

@@ -1,6 +1,6 @@
 """`earbench test`: run a suite file through its tools, and judge what they heard."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -12,8 +12,8 @@ from earbench.commands.shared.reuse import Reuse, take_over_interrupted, warn_of
 from earbench.commands.shared.suite_cases import make_cases, select_cases
 from earbench.commands.shared.suite_scores import MORE_METRICS, measure_suites
 from earbench.errors import EarbenchError
-from earbench.runner import Case, Plan, Stage, group_into_jobs, run_plan
-from earbench.runs import CaseRecord, Run, RunStore
+from earbench.runner import Case, LazyCases, Plan, Stage, group_into_jobs, run_plan
+from earbench.runs import Cases, Run, RunStore
 from earbench.suite import SuiteFile, load_suites
 from earbench.support.cache import Cache
 from earbench.support.outputs import declare_inputs
@@ -70,7 +70,7 @@ def run_suite(options: RunSuiteOptions) -> Run:
     loaded, cases = load_cases(options, store)
     run = start_run(loaded, options)
     if options.last_failed:
-        if failed := _failed_last_time(cases, run, store):
+        if any(failed := _failed_last_time(cases, run, store)):
             cases = failed
         else:
             options = replace(options, last_failed=False)
@@ -80,7 +80,7 @@ def run_suite(options: RunSuiteOptions) -> Run:
     return run_cases(loaded, cases, run, store, options, Reuse(store, earlier))
 
 
-def load_cases(options: RunSuiteOptions, store: RunStore) -> tuple[SuiteFile, list[Case]]:
+def load_cases(options: RunSuiteOptions, store: RunStore) -> tuple[SuiteFile, Iterable[Case]]:
     """Load the suite file, and make the cases that the options select."""
     loaded = load_suite_file(Path(options.suite), store, options.tools, options.conditions)
     cases = select_cases(make_cases(loaded, seed=options.seed), options.keyword)
@@ -129,7 +129,7 @@ def start_run(loaded: SuiteFile, options: SuiteOptions, kind: str = "test") -> R
 
 def run_cases(
     loaded: SuiteFile,
-    cases: list[Case],
+    cases: Iterable[Case],
     run: Run,
     store: RunStore,
     options: RunSuiteOptions,
@@ -146,9 +146,9 @@ def run_cases(
     )
     with reuse.tracking(cases, run, executor, cache) as tracked:
         stage = Stage(
-            jobs=group_into_jobs(tracked),
-            size=len(tracked),
-            stations=list(dict.fromkeys((x.tool, x.target) for x in tracked if not x.earlier)),
+            jobs=group_into_jobs(tracked.cases),
+            size=tracked.size,
+            stations=tracked.stations,
             set_up=lambda tool, workspace: tool.set_up(workspace),
             tears_down=True,
             serial=options.jobs == 1,
@@ -157,9 +157,7 @@ def run_cases(
         return run_plan(Plan([stage], reuse), run, store, executor, options.progress)
 
 
-def _measure(
-    loaded: SuiteFile, options: RunSuiteOptions, run: Run, records: list[CaseRecord]
-) -> None:
+def _measure(loaded: SuiteFile, options: RunSuiteOptions, run: Run, records: Cases) -> None:
     measure_suites(
         loaded.suites,
         run,
@@ -168,18 +166,19 @@ def _measure(
         seed=options.seed,
         checks_gates=not options.last_failed,
     )
-    warn_of_lost(run, records)
+    warn_of_lost(run)
 
 
-def _failed_last_time(cases: list[Case], run: Run, store: RunStore) -> list[Case]:
+def _failed_last_time(cases: Iterable[Case], run: Run, store: RunStore) -> LazyCases:
     ended = [head for head in store.history(run) if head.status not in ("running", "interrupted")]
     if not ended:
         raise EarbenchError("--last-failed: this suite has not been run yet. Run it without.")
     # A run of some of the cases says nothing of the others.
     latest: dict[str, bool] = {}
     for head in reversed(ended):
-        for case in store.load(head.id, details=False).cases:
-            latest.setdefault(case.id, bool(case.exit_code))
+        for case_id, status in store.load(head.id, details=False).cases.values("id", "status"):
+            latest.setdefault(case_id, status in ("failed", "error"))
         if not any(head.settings.get(key) for key in ("keyword", "last_failed", "tools")):
             break
-    return [case for case in cases if latest.get(case.id)]
+    failed = {case_id for case_id, has_failed in latest.items() if has_failed}
+    return LazyCases(lambda: (case for case in cases if case.id in failed))

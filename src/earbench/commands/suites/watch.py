@@ -1,6 +1,6 @@
 """`earbench watch`: run a suite again whenever something that it depends on changes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -71,7 +71,7 @@ class _Look:
 
     loaded: SuiteFile | None = None
     mistake: str = ""
-    cases: list[Case] = field(default_factory=list)
+    cases: Iterable[Case] = ()
     state: object = None
 
 

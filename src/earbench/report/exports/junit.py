@@ -1,61 +1,83 @@
-"""A run as JUnit XML: a `testcase` for each case, and one for each unmet requirement."""
+"""A run as JUnit XML: a `testcase` for each case, and one for each unmet requirement.
+
+The document is written one `testcase` at a time, as a run may have a million.
+"""
 
 from collections import Counter
+from collections.abc import Iterator
+from itertools import chain
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from earbench.report import words
-from earbench.runs import CaseRecord, Run
+from earbench.runs import CaseRecord, Cases, Requirement, Run
 
 _NAMED_ALREADY = ("suite", "tool", "condition", "strength", "target", "size", "step")
 
 
-def render_junit(run: Run) -> bytes:
-    """Return the XML document."""
-    root = Element("testsuites", name="earbench")
-    suites: dict[str, Element] = {}
-    taken: Counter[tuple[str, str]] = Counter()
-
-    def add(suite: str, name: str, seconds: float) -> Element:
-        suite, name = words.printable(suite), words.printable(name)
-        # Whatever is still alike, such as a requirement that is written twice, is numbered.
-        unique, uses = name, taken[suite, name]
-        while taken[suite, unique]:
-            uses += 1
-            unique = f"{name} #{uses}"
-        taken[suite, name] = max(uses, 1)
-        taken[suite, unique] = taken[suite, unique] or 1
-        if suite not in suites:
-            suites[suite] = SubElement(root, "testsuite", name=suite, timestamp=run.started[:19])
-        return SubElement(
-            suites[suite], "testcase", classname=suite, name=unique, time=f"{seconds:.3f}"
+def junit_pieces(run: Run) -> Iterator[str]:
+    """Yield the text of the XML document."""
+    unmet: dict[str, list[Requirement]] = {name: [] for (name,) in run.cases.grouped("suite")}
+    for requirement in run.requirements:
+        if not requirement.passed:
+            unmet.setdefault(str(requirement.where.get("suite", run.kind)), []).append(requirement)
+    yield "<?xml version='1.0' encoding='utf-8'?>\n"
+    yield _opening("testsuites", run.cases, sum(map(len, unmet.values())), name="earbench")
+    for suite, requirements in unmet.items():
+        cases, name = run.cases.where(suite=suite), words.printable(suite)
+        yield "  " + _opening(
+            "testsuite", cases, len(requirements), name=name, timestamp=run.started[:19]
         )
-
-    for case, name in zip(run.cases, _case_names(run.cases), strict=True):
-        _describe(add(case.suite, name, case.timing.wall_s if case.timing else 0), case)
-    for unmet in (requirement for requirement in run.requirements if not requirement.passed):
-        name = f"require {unmet.metric} {unmet.expected} [{words.subject_name(unmet.where)}]"
-        for key, value in unmet.where.items():
-            if key not in _NAMED_ALREADY:
-                name += f" {key}={value}"
-        element = add(str(unmet.where.get("suite", run.kind)), name, 0)
-        SubElement(element, "failure", message=words.printable(words.requirement_text(unmet)))
-    for element in (root, *suites.values()):
-        for total, tag in (("tests", "testcase"), ("failures", "failure"), ("errors", "error")):
-            element.set(total, str(sum(1 for _ in element.iter(tag))))
-        seconds = sum(float(case.attrib["time"]) for case in element.iter("testcase"))
-        element.set("time", f"{seconds:.3f}")
-    indent(root)
-    return bytes(tostring(root, encoding="utf-8", xml_declaration=True)) + b"\n"
+        taken: Counter[str] = Counter()
+        for element in chain(_case_elements(cases), map(_requirement_element, requirements)):
+            own = element.attrib
+            element.attrib = {"classname": name, **own, "name": _unique(own["name"], taken)}
+            indent(element, level=2)
+            yield f"    {tostring(element, encoding='unicode')}\n"
+        yield "  </testsuite>\n"
+    yield "</testsuites>\n"
 
 
-def _case_names(cases: list[CaseRecord]) -> list[str]:
+def _opening(tag: str, cases: Cases, unmet: int, **attributes: str) -> str:
+    statuses = cases.statuses()
+    seconds = sum(round(wall_s or 0, 3) for (wall_s,) in cases.values("timing.wall_s"))
+    totals = {
+        "tests": str(len(cases) + unmet),
+        "failures": str(statuses["failed"] + unmet),
+        "errors": str(statuses["error"]),
+        "time": f"{seconds:.3f}",
+    }
+    return tostring(Element(tag, attributes | totals), "unicode").removesuffix(" />") + ">\n"
+
+
+def _unique(name: str, taken: Counter[str]) -> str:
+    """Number whatever is still alike, such as a requirement that is written twice."""
+    unique, uses = name, taken[name]
+    while taken[unique]:
+        uses += 1
+        unique = f"{name} #{uses}"
+    taken[name] = max(uses, 1)
+    taken[unique] = taken[unique] or 1
+    return unique
+
+
+def _case_elements(cases: Cases) -> Iterator[Element]:
     """Name cases by what they are and not by their order, since CI services track tests by name."""
-    names = [words.printable(_case_name(case)) for case in cases]
-    uses = Counter(zip((case.suite for case in cases), names, strict=True))
-    return [
-        name if uses[case.suite, name] == 1 else f"{name} {case.id[:8]}"
-        for case, name in zip(cases, names, strict=True)
-    ]
+    uses = Counter(map(_case_name, cases))
+    for case in cases:
+        name = _case_name(case)
+        name += f" {case.id[:8]}" if uses[name] > 1 else ""
+        seconds = case.timing.wall_s if case.timing else 0
+        element = Element("testcase", name=name, time=f"{seconds:.3f}")
+        _describe(element, case)
+        yield element
+
+
+def _requirement_element(unmet: Requirement) -> Element:
+    name = f"require {unmet.metric} {unmet.expected} [{words.subject_name(unmet.where)}]"
+    name += "".join(f" {key}={x}" for key, x in unmet.where.items() if key not in _NAMED_ALREADY)
+    element = Element("testcase", name=words.printable(name), time="0.000")
+    SubElement(element, "failure", message=words.printable(words.requirement_text(unmet)))
+    return element
 
 
 def _case_name(case: CaseRecord) -> str:
@@ -66,7 +88,7 @@ def _case_name(case: CaseRecord) -> str:
         parts.append(case.step)
     if case.repeat:
         parts.append(f"repeat {case.repeat}")
-    return " ".join(parts)
+    return words.printable(" ".join(parts))
 
 
 def _describe(element: Element, case: CaseRecord) -> None:

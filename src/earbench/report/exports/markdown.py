@@ -38,7 +38,7 @@ def _summary(run: Run) -> Iterator[str]:
         yield from map(_table, comparison_tables(data))
         yield from _warnings(changes)
     cases, repeats = fold_repeats(run.cases)
-    if failures := sorted((case for case in cases if case.exit_code), key=lambda x: -x.exit_code):
+    if failures := cases.failures():
         rows = [
             [
                 Cell(case.status),

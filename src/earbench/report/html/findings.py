@@ -10,7 +10,7 @@ import numpy as np
 from earbench.core.descriptions import describe_event
 from earbench.core.events import Events, Floats, is_frame
 from earbench.report.repeats import fold_repeats
-from earbench.runs import CLEAN, CaseRecord, Check, Run
+from earbench.runs import CLEAN, CaseRecord, Cases, Check, Run
 from earbench.scoring import EventVerdicts
 
 _SEVERITY = {"error": 0, "failed": 1, "scored": 2, "passed": 3}
@@ -44,34 +44,35 @@ class Finding:
 def findings_of(run: Run, most: int) -> tuple[list[Finding], int]:
     """Return up to `most` entries, and how many there are in all."""
     cases, repeats = fold_repeats(run.cases)
-    counted = sorted(((case, _count(case)) for case in cases), key=lambda x: -x[1])
-    severities = [_severity(case) for case, _ in counted]
+    sizes = np.fromiter(_sizes(cases), dtype=[("severity", int), ("entries", int)])
+    # Every case has an entry, so only this many cases can be among the first entries.
+    worst = np.lexsort([-sizes["entries"], sizes["severity"]])[:most].tolist()
     places = sorted(
-        (severities[rank], turn // _TURN_PER_CASE, rank, turn)
-        for rank, (_, count) in enumerate(counted)
-        for turn in range(min(count, _MOST_PER_CASE))
+        (sizes["severity"][at], turn // _TURN_PER_CASE, rank, at)
+        for rank, at in enumerate(worst)
+        for turn in range(min(sizes["entries"][at], _MOST_PER_CASE))
     )
     entries: dict[int, Iterator[Finding]] = {}
     chosen: list[Finding] = []
-    for _, _, rank, _ in places[:most]:
-        if rank not in entries:
-            case = counted[rank][0]
-            entries[rank] = _entries(case, repeats.get(case.id, ""))
-        chosen += islice(entries[rank], 1)
-    return chosen, sum(count for _, count in counted)
+    for *_, at in places[:most]:
+        if at not in entries:
+            case = cases[at]
+            entries[at] = _entries(case, repeats.get(case.id, ""))
+        chosen += islice(entries[at], 1)
+    return chosen, int(sizes["entries"].sum())
 
 
-def _severity(case: CaseRecord) -> tuple[bool, bool, int]:
-    """A case may pass with false alarms. Mistakes on clean audio come before provoked ones."""
-    is_flawless = case.status == "passed" and not (case.marks and False in case.marks["right"])
-    is_provoked = case.condition != CLEAN and not case.error
-    return is_flawless, is_provoked, _SEVERITY[case.status]
-
-
-def _count(case: CaseRecord) -> int:
-    written = sum(not check.passed and check.kind != "truth" for check in case.checks)
-    marks = case.marks or {"hit": [], "right": []}
-    return max(1, written + marks["hit"].count(False) + marks["right"].count(False))
+def _sizes(cases: Cases) -> Iterator[tuple[int, int]]:
+    """Yield each case's severity, of which the lowest comes first, and its number of entries."""
+    fields = cases.values("status", "condition", "checks", "marks.hit", "marks.right")
+    for status, condition, checks, hit, right in fields:
+        unmet = sum(not x["passed"] and (x["kind"] != "truth" or hit is None) for x in checks)
+        missed, false = (hit or []).count(False), (right or []).count(False)
+        # A case may pass with false alarms. Mistakes on clean audio come before provoked ones.
+        is_flawless = status == "passed" and not false
+        is_provoked = condition != CLEAN and status != "error"
+        severity = 100 * is_flawless + 10 * is_provoked + _SEVERITY[status]
+        yield severity, max(1, unmet + missed + false)
 
 
 def _entries(case: CaseRecord, repeats: str) -> Iterator[Finding]:
@@ -84,7 +85,8 @@ def _entries(case: CaseRecord, repeats: str) -> Iterator[Finding]:
 
 
 def _written(case: CaseRecord) -> Iterator[Finding]:
-    checks = [check for check in case.checks if check.kind != "truth"]
+    """Yield the failed checks, except those against the truth if `marks` says the same in full."""
+    checks = [check for check in case.checks if check.kind != "truth" or not case.marks]
     if all(check.passed for check in checks):
         return
     expected, found = _expected_boxes(checks), case.found.select(~is_frame(case.found))

@@ -145,9 +145,7 @@ def _omissions(listed: Sequence[Finding], total: int, excerpts: dict[Any, Any]) 
 
 
 def _facts(run: Run) -> list[tuple[str, object]]:
-    versions = dict.fromkeys(
-        (case.tool, case.tool_version) for case in run.cases if case.tool_version
-    )
+    versions = dict.fromkeys(tuple(x) for x in run.cases.values("tool", "tool_version") if x[1])
     facts: list[tuple[str, object]] = [("run", run.id), ("name", run.name), ("of", run.subject)]
     facts += [("started", run.started), ("finished", run.finished)]
     facts += [

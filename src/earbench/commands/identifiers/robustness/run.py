@@ -147,7 +147,8 @@ def run_robustness(options: RobustnessOptions) -> Run:
     reuse = Reuse(store, earlier_answers(run, store) if options.resume else None)
     measure = partial(_measure, options, [tool.name for tool in chosen], changes, split, families)
     executor = options.executor(run, jobs, cases=cases)
-    with reuse.tracking(cases, run, executor) as tracked:
+    with reuse.tracking(cases, run, executor) as reusing:
+        tracked = list(reusing.cases)
         storing = with_cases(storing, tracked)
         querying = with_cases(querying, tracked[stage_size(storing) :])
         stages = [
@@ -225,7 +226,7 @@ def _query_jobs(
         ]
         # A job holds all conditions of its excerpts, so that each is decoded once.
         size = len(distinct) * max(1, tool.batch_size // len(distinct))
-        cases = options.spread(cases)
+        cases = list(options.spread(cases))
         for target in options.targets:
             own = [case for case in cases if case.target == target]
             yield from (planner.job(own[at : at + size]) for at in range(0, len(own), size))
@@ -258,4 +259,4 @@ def _measure(
             run.add([*found, SPEED.measured(realtime_factor(cases), where)])
             run.details.append(declare([SPEED], where, columns=[], notes=[note]))
         run.add(measure_sweeps(rates, TPR, subject))
-    warn_of_lost(run, records)
+    warn_of_lost(run)

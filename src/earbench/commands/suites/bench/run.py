@@ -43,7 +43,7 @@ def run_bench(options: BenchOptions) -> Run:
         raise EarbenchError(
             f"{options.suite}: saved results cannot be timed, and there is no other tool."
         )
-    cases = options.spread(cases)
+    cases = list(options.spread(cases))
     stations = list(dict.fromkeys((case.tool, case.target) for case in cases))
     if any(gate.metric == LEAKED.name for each in loaded.suites for gate in each.gates):
         options = replace(options, leaks=True)
