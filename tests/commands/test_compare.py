@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -10,7 +11,9 @@ from suite_kit import write, write_audio, write_suite
 from earbench.commands.compare import compare
 from earbench.commands.suites.test import run_suite
 from earbench.errors import EarbenchError
-from earbench.runs import new_run
+from earbench.report.comparison import render_comparison_text
+from earbench.runs import CaseRecord, Cases, Check, new_run
+from earbench.runs.record import RecordingFacts
 from earbench.scoring import score_counts
 
 
@@ -202,3 +205,30 @@ def test_a_gate_that_can_compare_nothing_does_not_pass(tmp_path):
     renamed = [{"name": "new", "file": "*.wav", "expect": [{"label": "owl"}]}]
     second = run_suite(write_suite(tmp_path, {"t": {"results": "out"}}, renamed))
     assert compare(first, second, fail_on_regression=True).exit_code == 1
+
+
+def test_memory_stays_under_two_kilobytes_a_case_when_every_case_breaks(monkeypatch):
+    def suite_run(count, passed):
+        run = run_of([int(passed)] * count, [int(not passed)] * count, [0] * count)
+        check = Check("an owl", "event", passed, "" if passed else "nothing was found")
+        status = "passed" if passed else "failed"
+        run.cases = Cases(
+            CaseRecord(f"{x:016}", "s", "owls", f"{x}.wav", "t", status, facts, checks=[check])
+            for x in range(count)
+        )
+        return run
+
+    def peak_bytes(count):
+        runs = suite_run(count, True), suite_run(count, False)
+        tracemalloc.start()
+        shown = render_comparison_text(compare(*runs, fail_on_regression=True))
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        assert f"{count:,} broken" in shown
+        return peak
+
+    # As in a large run, no record is kept. Batches of a fixed size would hide the rest.
+    monkeypatch.setattr("earbench.runs.cases.SMALL_BYTES", 0)
+    monkeypatch.setattr("earbench.core.stats._CELLS_PER_BATCH", 20_000)
+    facts = RecordingFacts("a.wav", "digest", 1.0)
+    assert (peak_bytes(2000) - peak_bytes(500)) / 1500 < 2000

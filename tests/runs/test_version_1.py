@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from earbench import compare, find_run, run_suite
+from earbench import EarbenchError, compare, find_run, run_suite
 from earbench.report import render
 
 STORED = Path(__file__).with_name("version-1")
@@ -57,3 +57,25 @@ def test_the_suite_still_runs_and_its_old_run_is_still_a_baseline(folder):
         ("constant", 0),
     ]
     assert not changes.details[0].data["fixed"] + changes.details[0].data["broken"]
+
+
+def test_a_baseline_keeps_its_rules_of_scoring(folder):
+    suite = folder / "suite.yml"
+    baseline = find_run("baseline")
+    assert baseline.settings["rules"]["owls"].items() <= (
+        run_suite(suite).settings["rules"]["owls"].items()
+    )
+    suite.write_text(suite.read_text() + "    scoring: {mode: event}\n")
+    with pytest.raises(EarbenchError, match="different rules: mode went from overlap to event"):
+        compare(baseline, run_suite(suite), fail_on_regression=True)
+
+
+def test_an_exported_comparison_opens_whole_and_is_shown(folder):
+    exported = json.loads((folder / "comparison.json").read_text())
+    assert exported.pop("format_version") == 1
+    comparison = find_run(folder / "comparison.json")
+    assert_kept(exported, json.loads(render(comparison, "json")))
+    for view in ("markdown", "html"):
+        shown = render(comparison, view).decode()
+        assert "1 expectation newly failed. This is a regression." in shown
+        assert "false alarms" in shown

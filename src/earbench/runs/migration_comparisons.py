@@ -1,4 +1,4 @@
-"""Giving a version 1 run what `compare` and its views now read: the rules, and figures' titles.
+"""Giving a version 1 run what `compare` and its views now read: its rules, and whole comparisons.
 
 The tables here are a fixed copy of what version 1 kept in its code.
 """
@@ -19,7 +19,7 @@ _RULES = (
 def add_what_compare_reads(run: _Json) -> _Json:
     """Return a run with its rules of scoring or, if it is a comparison, with whole figures."""
     if run["kind"] == "compare":
-        return run | {"details": [_with_titles(detail) for detail in run["details"]]}
+        return run | {"details": [_whole_comparison(x, run) for x in run["details"]]}
     settings = run["settings"]
     if run["kind"] == "score":
         scorings = {"": settings}
@@ -31,11 +31,22 @@ def add_what_compare_reads(run: _Json) -> _Json:
     return run | {"settings": settings | {"rules": rules}}
 
 
-def _with_titles(detail: _Json) -> _Json:
-    figures = []
-    for figure in detail["data"]["figures"]:
-        metric = version_1_metric(Measurement(figure["metric"], None), None)
-        is_rate = metric.name in ("f1", "precision", "recall")
-        is_listed = is_rate if "label" in figure["where"] else metric.role != "legacy"
-        figures.append(figure | {"title": metric.title, "is_listed": is_listed or figure["gates"]})
-    return detail | {"data": detail["data"] | {"figures": figures}}
+def _whole_comparison(detail: _Json, run: _Json) -> _Json:
+    gate = run["status"] if run["requirements"] else None
+    unsaid = {"max_drop": None, "conditions": [], "gate": gate, "same_truth": True}
+    figures = [_whole_figure(figure) for figure in detail["data"]["figures"]]
+    return detail | {"data": unsaid | detail["data"] | {"figures": figures}}
+
+
+def _whole_figure(figure: _Json) -> _Json:
+    """At first only the primary measurement gated, and only by a test."""
+    regression = None
+    if figure["primary"] and figure["change"] == "worse":
+        regression = "is a significant loss"
+    elif figure["primary"] and figure["after"] is None and figure["before"] is not None:
+        regression = "it is no longer defined"
+    figure = {"gates": figure["primary"], "regression": regression, "differing": None} | figure
+    metric = version_1_metric(Measurement(figure["metric"], None), None)
+    is_rate = metric.name in ("f1", "precision", "recall")
+    is_listed = is_rate if "label" in figure["where"] else metric.role != "legacy"
+    return figure | {"title": metric.title, "is_listed": is_listed or figure["gates"]}

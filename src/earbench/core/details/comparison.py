@@ -77,7 +77,8 @@ class Comparison(TypedDetail):
     before: Side
     after: Side
     seed: int
-    max_drop: float
+    # None in a comparison that was made before there was such a limit.
+    max_drop: float | None
     conditions: list[str]
     figures: list[Difference]
     # "passed" or "failed", or None if no gate was asked for.
