@@ -41,6 +41,7 @@ from earbench.fingerprint.store.ingest import Outcome
 from earbench.fingerprint.store.storage import Storage
 from earbench.support.folders import files_under
 from earbench.support.parallel import map_in_order
+from earbench.support.progress import Progress, reporting
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -149,7 +150,7 @@ class Index:
         paths: Iterable[StrPath] | None = None,
         *,
         executor: "Executor | None" = None,
-        progress: Callable[[int, int], object] | None = None,
+        progress: Progress | None = None,
     ) -> Duplicates:
         """Compare the named stored tracks, or all, with the whole index.
 
@@ -161,13 +162,8 @@ class Index:
         entries = self._storage.catalogue.entries() if paths is None else self._find(paths)
         waiting = still_to_compare(self._storage, entries)
 
-        def comparisons() -> Iterator[Comparison]:
-            for done, comparison in enumerate(map_in_order(self._compare, waiting, executor), 1):
-                yield comparison
-                if progress:
-                    progress(done, len(waiting))
-
-        save_comparisons(self._storage, comparisons())
+        comparisons = map_in_order(self._compare, waiting, executor)
+        save_comparisons(self._storage, reporting(comparisons, len(waiting), progress))
         return collect_duplicates(self._storage, {entry.id for entry in entries})
 
     def tracks(self, paths: Iterable[StrPath] | None = None) -> list[Track]:

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from earbench.core.events import ALL_LABELS, IS_FRAME, NO_EVENTS, Events, Floats, Indices
+from earbench.core.events import ALL_LABELS, IS_FRAME, NO_EVENTS, Events, Floats, Indices, Mask
 from earbench.scoring.ranges import Edges
 
 
@@ -44,6 +44,10 @@ class Placed:
         """Join sets that number their recordings alike."""
         recording = np.concatenate([np.empty(0, np.intp), *(part.recording for part in parts)])
         return cls(_joined([part.events for part in parts]), recording)
+
+    def select(self, which: Mask) -> Self:
+        """Return the events at a mask."""
+        return self if which.all() else type(self)(self.events.select(which), self.recording[which])
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,4 +1,4 @@
-"""Pairs of truth and detections that can be read, but whose score would say nothing of the tool."""
+"""Refusing truth and detections that can be read, but whose score would be meaningless."""
 
 from collections.abc import Collection, Sequence
 

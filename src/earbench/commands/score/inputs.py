@@ -1,15 +1,19 @@
-"""Reading the files and folders that `score` is given."""
+"""Reading the files and folders that `score` is given.
+
+A file may be about one recording or many, and a folder may hold the same results in several
+formats. Each side becomes one `Source`, in which every recording has a number and every event
+counts once. For PSDS, a folder's files may instead be one tool's outputs at several thresholds.
+"""
 
 import os
 import re
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
-from earbench.commands.score.joining import pair_names
 from earbench.commands.score.source import Source
 from earbench.core.events import Events, Indices, Mask
 from earbench.errors import EarbenchError
@@ -47,7 +51,7 @@ def read_estimate(
 ) -> list[Source]:
     """Read a file or a folder as one source, or as one per file if they are operating points.
 
-    They can be only if `as_points_of` is the truth, and they are about the same recordings.
+    Operating points are looked for only if the truth is given as `as_points_of`.
     """
 
     def each_file() -> list[Source]:
@@ -74,29 +78,28 @@ def read_estimate(
     # Files such as 0.1.txt and 0.2.txt are named for their setting, not for a recording.
     settings = {re.sub(r"[\d.]+", "", name) for name in whole.recordings}
     are_points = len(whole.recordings) > 1 and len(settings) == 1
-    is_named = are_points and pair_names(as_points_of.recordings, whole.recordings)
+    is_named = are_points and as_points_of.pair(whole.recordings)
     return each_file() if are_points and not is_named else [whole]
 
 
 def _files_in(folder: Path, others: Collection[Path], notes: list[str]) -> list[Path]:
-    """List annotation files from a folder on, without those of `others` that lie in it."""
+    """List a folder's annotation files, relative to it, without those that belong to `others`."""
     path = absolute(folder)
-    inner = {other for other in map(absolute, others) if path in other.parents}
-    return [
-        file.relative_to(path)
-        for file in find_annotation_files(path, warn=notes.append)
-        if not inner or inner.isdisjoint((file, *file.parents))
-    ]
+    files = find_annotation_files(path, warn=notes.append)
+    return [file.relative_to(path) for file in _without(files, others, path)]
 
 
 def _unread_in(folder: Path, others: Collection[Path]) -> dict[str, Path]:
     path = absolute(folder)
-    inner = {other for other in map(absolute, others) if path in other.parents}
-    return {
-        name: folder / file.relative_to(path)
-        for name, file in passed_over(path).items()
-        if inner.isdisjoint((file, *file.parents))
-    }
+    unread = passed_over(path)
+    own = set(_without(unread.values(), others, path))
+    return {name: folder / file.relative_to(path) for name, file in unread.items() if file in own}
+
+
+def _without(files: Iterable[Path], others: Collection[Path], folder: Path) -> list[Path]:
+    """Leave out the files that are, or lie under, one of the `others` within the folder."""
+    inner = {other for other in map(absolute, others) if folder in other.parents}
+    return [file for file in files if not inner or inner.isdisjoint((file, *file.parents))]
 
 
 def read_source(
@@ -181,8 +184,7 @@ class _Gathered:
         if self.results:
             names = spell_alike(self.results, names)
             is_counted = _are_counted(self.results, names, may_be_points, advice)
-            if not is_counted.all():
-                parts = [_select(part, is_counted[part.recording]) for part in parts]
+            parts = [part.select(is_counted[part.recording]) for part in parts]
         recordings = {name: number for number, name in enumerate(dict.fromkeys(names))}
         numbers = np.array([recordings[name] for name in names], dtype=np.intp)
         parts = [replace(part, recording=numbers[part.recording]) for part in parts]
@@ -219,9 +221,8 @@ def _read(path: Path, columns: Mapping[str, str], *, is_truth: bool) -> Annotati
             raise
         # --column would also be applied to the other side, which may not have that column.
         option = "--truth-column" if is_truth else "--estimate-column"
-        raise EarbenchError(
-            f"{error} To name a column of this side alone, use {option}."
-        ) from error
+        advice = f"To name a column of this side alone, use {option}."
+        raise EarbenchError(f"{error} {advice}") from error
 
 
 def _are_counted(
@@ -247,15 +248,11 @@ def _refuse_repeated_labels(files: list[ResultFile]) -> None:
     owners: dict[object, Path] = {}
     for file in files:
         for label in file.label_set:
-            if (owner := owners.setdefault((file.form, label), file.path)) != file.path:
+            if (owner := owners.setdefault((file.kind, label), file.path)) != file.path:
                 raise DoubledError(
                     f"{owner} and {file.path} both have events of one label for one recording, "
                     f"which could count twice. {_CHOOSE_RESULTS}"
                 )
-
-
-def _select(part: Placed, which: Mask) -> Placed:
-    return Placed(part.events.select(which), part.recording[which])
 
 
 def _recordings_of(annotations: Annotations, file: Path) -> tuple[list[str], Indices]:

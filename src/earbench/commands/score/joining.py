@@ -1,7 +1,6 @@
 """Joining an estimate's recordings to the truth's, by name."""
 
-from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -9,20 +8,9 @@ import numpy as np
 from earbench.commands.score.source import Source
 from earbench.core.events import fold, label_lists
 from earbench.errors import EarbenchError, some
-from earbench.formats import (
-    RecordingIndex,
-    join_recordings,
-)
+from earbench.formats import RecordingIndex
 from earbench.formats.corpus.folders import describe_passed_over
 from earbench.scoring.corpus import Placed
-
-
-def pair_names(ours: Collection[str], theirs: Collection[str]) -> dict[str, str]:
-    """Map each of their recordings that is one of ours to it."""
-    # Tables made for each other spell their recordings alike, and need no search.
-    if all(name in ours for name in theirs):
-        return {name: name for name in theirs}
-    return join_recordings(ours, theirs)
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +25,7 @@ class Joined:
 
 def join(truth: Source, estimate: Source) -> Joined:
     """Give each annotated recording its detections, by name and never by order."""
-    pairs = pair_names(truth.recordings, estimate.recordings)
+    pairs = truth.pair(estimate.recordings)
     warnings = []
     if not pairs and truth.is_one_recording and estimate.is_one_recording:
         pairs = dict(zip(estimate.recordings, truth.recordings, strict=True))
@@ -46,21 +34,17 @@ def join(truth: Source, estimate: Source) -> Joined:
                 f"The truth is about {some(truth.short(truth.recordings))} and the detections are "
                 f"about {some(estimate.short(pairs))}. They are scored as one recording."
             )
-    numbers = [
-        truth.recordings[pairs[name]] if name in pairs else -1 for name in estimate.recordings
-    ]
-    found = replace(
-        estimate.placed, recording=np.array(numbers, np.intp)[estimate.placed.recording]
-    )
-    if not (annotated := found.recording >= 0).all():
-        found = Placed(found.events.select(annotated), found.recording[annotated])
+    numbers = [truth.recordings[pairs[x]] if x in pairs else -1 for x in estimate.recordings]
+    found = Placed(estimate.placed.events, np.array(numbers, np.intp)[estimate.placed.recording])
+    found = found.select(found.recording >= 0)
 
     answered = set(pairs.values())
-    _refuse_unread(estimate, [name for name in truth.recordings if name not in answered])
-    _refuse_unread(truth, [name for name in estimate.recordings if name not in pairs])
+    only_true = [name for name in truth.recordings if name not in answered]
+    only_found = [name for name in estimate.recordings if name not in pairs]
+    _refuse_unread(estimate, only_true)
+    _refuse_unread(truth, only_found)
     warnings += [*_encoding_notes(truth, estimate), *_encoding_notes(estimate, truth)]
-    without_output = truth.short(name for name in truth.recordings if name not in answered)
-    unannotated = estimate.short(name for name in estimate.recordings if name not in pairs)
+    without_output, unannotated = truth.short(only_true), estimate.short(only_found)
     if not (estimate.is_folder or estimate.names_recordings or len(estimate.placed.events)):
         unannotated = []  # an empty table is about no recording at all
     if without_output and estimate.is_folder:
@@ -92,8 +76,5 @@ def _encoding_notes(source: Source, other: Source) -> list[str]:
         return []
     known = {fold(label) for labels in label_lists(other.placed.events) for label in labels}
     known.update(fold(Path(name).name) for name in other.recordings)
-    return [
-        note
-        for note, texts in source.doubtful_texts.items()
-        if not known.issuperset(map(fold, texts))
-    ]
+    doubts = source.doubtful_texts.items()
+    return [note for note, texts in doubts if not known.issuperset(map(fold, texts))]

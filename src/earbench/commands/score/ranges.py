@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 
-from earbench.commands.score.joining import pair_names
 from earbench.commands.score.source import Source
 from earbench.errors import EarbenchError, some
 from earbench.formats.corpus.ranges import Edges, ListedRanges, shared_ranges
@@ -24,9 +23,7 @@ def limit_to_ranges(true: Source, listed: ListedRanges, *, exhaustive: bool) -> 
     for name, edges in zip(names, listed.by_recording.values(), strict=True):
         ranges[name.replace("\\", "/")] += edges
 
-    pairs = pair_names(true.recordings, ranges)
-    if not pairs and true.is_one_recording and len(ranges) == 1:
-        pairs = dict(zip(ranges, true.recordings, strict=True))
+    pairs = true.pair(ranges, lone_ones_match=True)
     if not pairs:
         raise EarbenchError(
             f"{path} has ranges for {some(ranges, 3)}, but the truth is about "
@@ -35,9 +32,8 @@ def limit_to_ranges(true: Source, listed: ListedRanges, *, exhaustive: bool) -> 
     limited = set(pairs.values())
     if whole := true.short(name for name in true.recordings if name not in limited):
         true.notes.append(f"{path} has no range for {some(whole)}, so all their time is judged.")
-    if (quiet := [name for name in ranges if name not in pairs]) and (
-        exhaustive or true.names_recordings
-    ):
+    quiet = [name for name in ranges if name not in pairs]
+    if quiet and (exhaustive or true.names_recordings):
         true.notes.append(
             f"{path} has ranges for recordings that the truth does not name. They count as having "
             f"no events ({len(quiet):,}): {some(quiet)}."

@@ -1,9 +1,4 @@
-"""`earbench score`: judge saved detections against the truth.
-
-Beside the details of `earbench.scoring`, each tool has one of the kind "recordings":
-{"unannotated": [names], "without_output": [names], "unannotated_count", "without_output_count"}.
-Each list holds the first 1,000.
-"""
+"""`earbench score`: judge saved detections against the truth."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -18,17 +13,12 @@ from earbench.commands.score.checks import (
     require_known_columns,
     require_shared_recording,
 )
-from earbench.commands.score.inputs import (
-    absolute,
-    read_estimate,
-    read_source,
-    tool_names,
-)
-from earbench.commands.score.joining import Joined, join, pair_names
+from earbench.commands.score.inputs import absolute, read_estimate, read_source, tool_names
+from earbench.commands.score.joining import Joined, join
 from earbench.commands.score.ranges import limit_to_ranges
 from earbench.commands.score.source import Source
 from earbench.commands.shared.options import takes_options
-from earbench.core.measurements import Detail
+from earbench.core.details.scoring import UnmatchedRecordings
 from earbench.errors import EarbenchError, some
 from earbench.formats.corpus.ranges import read_ranges
 from earbench.formats.yaml_files import shown_path
@@ -138,12 +128,8 @@ def score(options: ScoreOptions) -> Run:
         joins = [join(true, point) for point in points]
         require_shared_recording(true, points[0], joins)
         require_known_columns(true, points[0], scoring, {*truth_columns, *estimate_columns})
-        each = [
-            Corpus(
-                names, true.placed, one.found, duration, exhaustive, true.annotated, true.unjudged
-            )
-            for one in joins
-        ]
+        shared = duration, exhaustive, true.annotated, true.unjudged
+        each = [Corpus(names, true.placed, one.found, *shared) for one in joins]
         for corpus, point in zip(each, points, strict=True):
             _check_times(corpus, scoring, true.path, point.path)
             require_extent(true, point, scoring)
@@ -169,9 +155,7 @@ def _durations_of(
 ) -> dict[str, float]:
     """Return the annotated recordings' lengths, and add to the truth those that have no calls."""
     listed = read_durations(path)
-    pairs = pair_names(true.recordings, listed)
-    if not pairs and true.is_one_recording and len(listed) == 1:
-        pairs = dict(zip(listed, true.recordings, strict=True))
+    pairs = true.pair(listed, lone_ones_match=True)
     if not pairs and exhaustive:
         if true.is_folder or true.names_recordings or len(true.placed.events):
             raise EarbenchError(
@@ -211,19 +195,18 @@ def _group_into_tools(
     if scoring.mode == "psds" and len(singles) == len(outputs) > 1:
         if not all(np.isfinite(output.placed.events.score).any() for output in singles):
             stems = {re.sub(r"[-_. \d]+$", "", name) for name in names}
-            return {(len(stems) == 1 and stems.pop()) or "estimates": singles}
+            stem = stems.pop() if len(stems) == 1 else ""
+            return {stem or "estimates": singles}
         warnings.append("Every estimate has scores, so each is a tool, not an operating point.")
     return dict(zip(names, outputs, strict=True))
 
 
 def _add(run: Run, tool: str, scores: Scores, joins: list[Joined], *, prefix: str) -> None:
     run.measurements += scores.measurements
-    lists = {
-        "unannotated": sorted({name for joined in joins for name in joined.unannotated}),
-        "without_output": sorted(set.intersection(*(set(j.without_output) for j in joins))),
-    }
-    sizes = {f"{kind}_count": len(names) for kind, names in lists.items()}
-    listed = {kind: names[:_MOST_LISTED] for kind, names in lists.items()}
-    run.details += [*scores.details, Detail("recordings", {"tool": tool}, listed | sizes)]
+    extra = sorted({name for joined in joins for name in joined.unannotated})
+    lacking = sorted(set.intersection(*(set(joined.without_output) for joined in joins)))
+    listed = extra[:_MOST_LISTED], lacking[:_MOST_LISTED]
+    unmatched = UnmatchedRecordings(*listed, len(extra), len(lacking))
+    run.details += [*scores.details, unmatched.at({"tool": tool})]
     warnings = [*(warning for joined in joins for warning in joined.warnings), *scores.warnings]
     run.warnings += [prefix + warning for warning in dict.fromkeys(warnings)]

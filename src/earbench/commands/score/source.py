@@ -2,17 +2,15 @@
 
 import hashlib
 import json
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from zlib import crc32
 
 import numpy as np
 
-from earbench.formats.corpus.ranges import (
-    Edges,
-    ListedRanges,
-)
+from earbench.formats import join_recordings
+from earbench.formats.corpus.ranges import Edges, ListedRanges
 from earbench.scoring.corpus import Placed
 from earbench.scoring.labels import label_key
 
@@ -36,7 +34,7 @@ class Source:
     annotated: dict[int, Edges] = field(default_factory=dict)
     # What the UEMs among the files list. It is not yet joined to the recordings.
     uem: ListedRanges | None = None
-    # The files of a folder that were not read for their endings, by the recordings they name.
+    # The files of a folder that were skipped for their suffixes, by the recordings they name.
     unread: dict[str, Path] = field(default_factory=dict)
     # Under each note that a file is not Unicode, the labels and names that may be misspelt.
     doubtful_texts: dict[str, frozenset[str]] = field(default_factory=dict)
@@ -45,6 +43,19 @@ class Source:
     def is_one_recording(self) -> bool:
         """Whether this is a single file about a single recording."""
         return not self.is_folder and len(self.recordings) == 1
+
+    def pair(self, names: Collection[str], *, lone_ones_match: bool = False) -> dict[str, str]:
+        """Map each of the names that stands for one of our recordings to that recording.
+
+        With `lone_ones_match`, a single name matches a single recording, whatever it is called.
+        """
+        # Tables made for each other spell their recordings alike, and need no search.
+        if all(name in self.recordings for name in names):
+            return {name: name for name in names}
+        pairs = join_recordings(self.recordings, names)
+        if not pairs and lone_ones_match and self.is_one_recording and len(names) == 1:
+            return dict(zip(names, self.recordings, strict=True))
+        return pairs
 
     def short(self, recordings: Iterable[str]) -> list[str]:
         """Name recordings in a way that stays the same when the folder is moved."""
