@@ -50,7 +50,7 @@ TEXT_FORMATS = (
     Format("general.unknown", function="refuse_xml"),
     Format("speech.textgrid", ("textgrid",)),
     Format("speech.subtitles", ("srt", "vtt")),
-    Format("speech.rttm", ("rttm",)),
+    Format("speech.nist", ("rttm",), "parse_rttm"),
     Format("speech.nist", ("ctm",), "parse_ctm"),
     Format("speech.nist", ("uem",), "parse_uem"),
     Format("speech.nist", ("segments",), "parse_kaldi"),

@@ -5,7 +5,6 @@ import re
 import stat
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
@@ -17,7 +16,7 @@ from earbench.formats.containers.compression import read_at_most, unpacked
 from earbench.formats.corpus.recordings import plugin_for_ending
 from earbench.formats.fields.columns import check_fields
 from earbench.formats.fields.nested import refuse_nested
-from earbench.formats.fields.tiers import read_chosen_rows
+from earbench.formats.fields.tiers import chosen_rows
 from earbench.formats.tables.delimited import commonest_separator, split_rows
 from earbench.formats.tables.reading import read_delimited
 from earbench.formats.tables.table import Row
@@ -74,7 +73,7 @@ def _read_text(text: str, name: str, columns: Mapping[str, str]) -> Annotations:
     if _is_blank(text):
         return Annotations(Events.from_columns(), "empty")
     read = parse_as_first(TEXT_FORMATS, text, name, columns)
-    return read or read_chosen_rows(partial(read_delimited, text, name), columns, name)
+    return read or chosen_rows(read_delimited(text, name, columns), columns, name)
 
 
 def _with_note_on_encoding(read: Annotations, name: str) -> Annotations:

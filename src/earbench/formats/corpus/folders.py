@@ -63,18 +63,12 @@ def find_annotation_files(
     events. If that is uncertain, it is left out and `warn` is called.
     """
     files = files_under(folder)
-    tables = [
-        path for path in files if is_table_name(path.name) and not _is_never_events(path.name)
-    ]
+    tables = [x for x in files if is_table_name(x.name) and not _is_never_events(x.name)]
     unlikely = [path for path in tables if _is_document(path.name) or is_side_file(path.name)]
-    if not unlikely:
-        return _without_other_forms(tables, warn)
-    recorded = {recording_name(path) for path in files if is_audio_name(path.name)}
-    skipped = {
-        path
-        for path in unlikely
-        if recording_name(path) not in recorded and not _holds_events(path, warn)
-    }
+    if unlikely:
+        recorded = {recording_name(path) for path in files if is_audio_name(path.name)}
+        unlikely = [path for path in unlikely if recording_name(path) not in recorded]
+    skipped = {path for path in unlikely if not _holds_events(path, warn)}
     return _without_other_forms([path for path in tables if path not in skipped], warn)
 
 

@@ -60,7 +60,12 @@ def apply(reading: Reading) -> None:
             table.reject(bad, "the row_id names no species. Write it as RECORDING_SPECIES_SECOND.")
         recordings = [part[0] for part in parts]
         reading.fill("label", "the species in row_id", [part[2] for part in parts])
-        _take_answers(reading, target)
+        answers = [_ANSWERS.get((cell or "").casefold()) for cell in read_texts(table, target)]
+        if None in answers:
+            reading.prefer("score", target)
+        else:
+            reading.consumed.add(target)
+            reading.mark_absent(~np.array(answers, dtype=bool))
     elif reading.may_choose("label"):
         classes = reading.score_columns() or reading.free_columns()
         reading.classes = {index: table.header[index] for index in classes}
@@ -116,16 +121,6 @@ def _without_site(name: str) -> str:
     """Spell a submission's recording as the `audio_id` of that year's labels does."""
     match = _WITH_SITE.fullmatch(name)
     return (match[1] or match[2]) if match else name
-
-
-def _take_answers(reading: Reading, target: int) -> None:
-    table = reading.table
-    answers = [_ANSWERS.get((cell or "").casefold()) for cell in read_texts(table, target)]
-    if None in answers:
-        reading.prefer("score", target)
-    else:
-        reading.consumed.add(target)
-        reading.mark_absent(~np.array(answers, dtype=bool))
 
 
 def _by_file_name(reading: Reading) -> None:

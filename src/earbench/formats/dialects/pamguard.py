@@ -6,7 +6,6 @@ logged, but is the ratio of the first two. Times count from the start of PAMGuar
 
 import numpy as np
 
-from earbench.core.events import Floats
 from earbench.errors import EarbenchError
 from earbench.formats.dialects.base import Keys, Reading
 from earbench.formats.fields.cells import read_numbers, read_texts
@@ -76,10 +75,16 @@ def _sample_rate(reading: Reading, sample_column: int, second_column: int) -> fl
 def _check_one_run(reading: Reading) -> None:
     """Refuse rows whose seconds count from different moments, as they are of several recordings."""
     table = reading.table
-    seconds, clock = reading.numbers("start"), _clock_times(reading)
-    if clock is None:
+    seconds = reading.numbers("start")
+    if (index := table.find("utc")) is None:
         return
-    began = clock - seconds
+    dates = [(cell or "")[:23].rstrip("Z") for cell in read_texts(table, index)]
+    if any(date.count(":") != 2 or "+" in date for date in dates):
+        return  # a spreadsheet has rewritten the dates
+    try:
+        began = np.array(dates, dtype="datetime64[ms]").astype(np.float64) / 1000 - seconds
+    except ValueError:
+        return
     slack = _CLOCK_SLACK_S + _CLOCK_DRIFT * np.maximum(seconds, seconds[0])
     apart = np.abs(began - began[0]) > slack
     if apart.any():
@@ -89,16 +94,3 @@ def _check_one_run(reading: Reading) -> None:
             "the table is about several recordings. Add a column 'file' that names each row's "
             "recording. If there is only one, say so with --column file=none.",
         )
-
-
-def _clock_times(reading: Reading) -> Floats | None:
-    """Return each row's UTC in seconds, unless a spreadsheet has rewritten the dates."""
-    if (index := reading.table.find("utc")) is None:
-        return None
-    dates = [(cell or "")[:23].rstrip("Z") for cell in read_texts(reading.table, index)]
-    if any(date.count(":") != 2 or "+" in date for date in dates):
-        return None
-    try:
-        return np.array(dates, dtype="datetime64[ms]").astype(np.float64) / 1000
-    except ValueError:
-        return None

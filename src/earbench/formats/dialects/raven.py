@@ -124,9 +124,8 @@ def _one_row_per_selection(reading: Reading) -> None:
         return
     views, channels = _first_row_alike(table, view), _first_row_alike(table, table.find("channel"))
     view_names = [""] if view is None else _distinct(table.cells(view), views)
-    keys: list[NDArray[Any]] = [
-        channels if selection is None else _first_row_alike(table, selection)
-    ]
+    keys: list[NDArray[Any]]
+    keys = [channels if selection is None else _first_row_alike(table, selection)]
     panes = views * table.count + channels
     if view_names == [""]:
         # With the View column gone, a repeated row is the other view.

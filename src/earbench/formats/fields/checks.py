@@ -65,9 +65,7 @@ def _check_times(reading: Reading, events: Events, has_classes: bool) -> Mask:
     timing = {name: table.cells(fields[name]) for name in TIME_FIELDS if name in fields}
     labels = table.cells(fields["label"]) if "label" in fields else [None] * table.count
     no_start, no_end = np.isnan(events.start), np.isnan(events.end)
-    label_whole_clips = (
-        no_start.all() and no_end.all() and reading.format not in ("raven", "audacity")
-    )
+    are_clips = no_start.all() and no_end.all() and reading.format not in ("raven", "audacity")
     is_own = is_own_layout(table.header)
     is_eventless = np.zeros(table.count, dtype=bool)
     bad = []
@@ -86,7 +84,7 @@ def _check_times(reading: Reading, events: Events, has_classes: bool) -> Mask:
             is_eventless[row] = not failed or is_nan(labels[row])
             if is_eventless[row]:
                 continue
-        if failed or not label_whole_clips or (is_bare and label is None and not has_classes):
+        if failed or not are_clips or (is_bare and label is None and not has_classes):
             bad.append(row)
     if bad:
         row = bad[0]

@@ -92,8 +92,7 @@ def interpret(
         unknown = (low == 0) & (high == 0)
         low[unknown] = high[unknown] = np.nan
     label, lists = _read_labels(reading)
-    _mark_absences(reading, label)
-    _mark_not_present(reading, extra)
+    _mark_absences(reading, label, extra)
     if lists is not None:
         extra[ALL_LABELS] = lists
     score, file = np.full(table.count, np.nan), np.empty(table.count, dtype=object)
@@ -127,7 +126,14 @@ def _find_fields(table: Table, columns: Mapping[str, str]) -> FieldColumns:
             filled = [at for at in free if not all(map(is_missing, table.cells(at)))]
             free = filled or free[:1]
         if len(free) > 1:
-            _reject_repeated_name(table, name, free[0], free[1])
+            first, second = free[:2]
+            are_named_alike = key_of(table.header[first]) == key_of(table.header[second])
+            if are_named_alike and table.cells(first) != table.cells(second):
+                raise EarbenchError(
+                    f"{table.name}: columns {first + 1} and {second + 1} are both called "
+                    f"{table.header[first]!r}. Rename one, or choose with "
+                    f"{how_to_name(name, str(first + 1))}."
+                )
         if name != "score" or not _is_in_words(table, free[0]):
             fields[name] = free[0]
     return fields
@@ -137,16 +143,6 @@ def _is_in_words(table: Table, index: int) -> bool:
     """Whether a "Confidence" column is an annotator's remark, and so no score."""
     cells = table.cells(index)
     return all(_is_certainty(str(cell)) for cell in cells if cell) and any(cells)
-
-
-def _reject_repeated_name(table: Table, name: str, first: int, second: int) -> None:
-    are_named_alike = key_of(table.header[first]) == key_of(table.header[second])
-    if are_named_alike and table.cells(first) != table.cells(second):
-        raise EarbenchError(
-            f"{table.name}: columns {first + 1} and {second + 1} are both called "
-            f"{table.header[first]!r}. Rename one, or choose with "
-            f"{how_to_name(name, str(first + 1))}."
-        )
 
 
 def _drop_redundant_fields(reading: Reading) -> None:
@@ -301,27 +297,21 @@ def _read_range(
         return first, np.where(values[size] == 0, first, np.round(exact, 12))
     if upper not in values:
         return first, first.copy()
-    is_unset = upper == "end" and np.isnan(values[upper]).all() and _is_blank(table, fields[upper])
-    return first, first.copy() if is_unset else values[upper]
+    if upper == "end" and np.isnan(values[upper]).all():
+        cells = table.cells(fields[upper])
+        if all(is_missing(cell) and not is_nan(cell) for cell in cells):
+            return first, first.copy()
+    return first, values[upper]
 
 
-def _is_blank(table: Table, index: int) -> bool:
-    return all(is_missing(cell) and not is_nan(cell) for cell in table.cells(index))
-
-
-def _mark_absences(reading: Reading, label: Objects) -> None:
-    """Leave out the rows whose label says that nothing was heard."""
-    if not reading.fields.keys() & {"label", "labels"} or is_own_layout(reading.table.header):
-        return
-    for text in set(label):
-        if is_absence(text) or (text is None and reading.is_event_per_label):
-            reading.mark_absent(label == text)
-
-
-def _mark_not_present(reading: Reading, extra: Mapping[str, Objects]) -> None:
-    """Leave out the rows that any further column marks as NOT_PRESENT, as AudioSet does."""
+def _mark_absences(reading: Reading, label: Objects, extra: Mapping[str, Objects]) -> None:
+    """Leave out rows whose label says that nothing was heard, or that are marked NOT_PRESENT."""
     if is_own_layout(reading.table.header):
         return
+    if reading.fields.keys() & {"label", "labels"}:
+        for text in set(label):
+            if is_absence(text) or (text is None and reading.is_event_per_label):
+                reading.mark_absent(label == text)
     for cells in extra.values():
         if len(cells) and str(cells[0]).casefold() in ("present", *_NOT_PRESENT):
             reading.mark_absent(np.array([str(x).casefold() in _NOT_PRESENT for x in cells]))

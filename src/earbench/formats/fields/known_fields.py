@@ -16,9 +16,9 @@ Record = tuple[int, dict[str, Any]]
 
 
 def table_of_records(
-    records: Iterable[Record], name: str, place: Callable[[int], str] = "line {}".format
+    records: Iterable[Record], name: str, place: Callable[[int, int], str] = "line {}".format
 ) -> Table:
-    """Gather records. `place` turns a record's number into words for a message."""
+    """Gather records. `place` turns a record's number and its row into words for a message."""
     numbers = array("q")
 
     def values() -> Iterator[dict[str, Any]]:
@@ -26,7 +26,7 @@ def table_of_records(
             numbers.append(number)
             yield record
 
-    return table_of(values(), name, lambda row: place(numbers[row]))
+    return table_of(values(), name, lambda row: place(numbers[row], row))
 
 
 def interpret_known(

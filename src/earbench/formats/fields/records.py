@@ -107,9 +107,8 @@ def _table_of_rows(records: Iterable[Any], name: str, locate: Callable[[int], st
             for column in columns.values():
                 if len(column) < count:
                     column.append(None)
-    return Table(
-        name, list(map(str, columns)), list(columns.values()), count, locate, is_text=False
-    )
+    header = list(map(str, columns))
+    return Table(name, header, list(columns.values()), count, locate, is_text=False)
 
 
 def as_mapping(record: Any) -> Mapping[Any, Any] | None:

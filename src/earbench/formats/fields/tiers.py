@@ -4,7 +4,7 @@ A tier is one layer of annotation, such as the words or the phones in a TextGrid
 MIDI file and the namespaces of JAMS are chosen in the same way.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -44,20 +44,15 @@ def chosen_tiers(tiers: Sequence[str], columns: Mapping[str, str], name: str) ->
     return positions
 
 
-def read_chosen_rows(
-    read_table: Callable[[Mapping[str, str]], Annotations], columns: Mapping[str, str], name: str
-) -> Annotations:
-    """Read a plain table. A chosen tier or annotator keeps only its rows, if it has that column.
+def chosen_rows(read: Annotations, columns: Mapping[str, str], name: str) -> Annotations:
+    """Keep a plain table's rows of the chosen tier and annotator, if it has such columns.
 
-    A table without one is read whole, since one choice may be given for truth and detections alike.
+    A table without them is kept whole, as one choice may be given for truth and detections alike.
     """
-    read = read_table(columns)
     if read.events.extra and "annotator" not in columns:
         read = _with_note_on_annotators(read, name)
-    if not (choices := [field for field in ROW_CHOICES if field in columns]):
-        return read
-    events = read.events
-    for field in choices:
+    for field in [field for field in ROW_CHOICES if field in columns]:
+        events = read.events
         column = next((key for key in events.extra if key_of(key) == field), None)
         if column is None or columns[field] == EVERY or not len(events):
             continue
@@ -67,8 +62,8 @@ def read_chosen_rows(
             raise EarbenchError(
                 f"{name}: no row has the {field} {columns[field]!r}. It has {listed(cells)}."
             )
-        events = events.select(np.array([cell in wanted for cell in cells]))
-    return replace(read, events=events)
+        read = replace(read, events=events.select(np.array([cell in wanted for cell in cells])))
+    return read
 
 
 def _with_note_on_annotators(read: Annotations, name: str) -> Annotations:

@@ -2,9 +2,9 @@
 
 import json
 import re
-from array import array
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from itertools import chain, islice
 from typing import Any
 
@@ -22,9 +22,10 @@ from earbench.formats.corpus.recordings import is_audio_name
 from earbench.formats.fields.columns import field_of, key_of
 from earbench.formats.fields.failures import failure_in
 from earbench.formats.fields.interpret import interpret
+from earbench.formats.fields.known_fields import table_of_records
 from earbench.formats.fields.nested import refuse_inner_events
 from earbench.formats.fields.records import as_mapping, table_of
-from earbench.formats.fields.tiers import read_chosen_rows
+from earbench.formats.fields.tiers import chosen_rows
 from earbench.formats.text import line_at, quoted
 
 _LIST_KEYS = frozenset((
@@ -39,7 +40,7 @@ def parse(text: str, name: str, columns: Mapping[str, str]) -> Annotations | Non
         return None
     failures: list[Item] = []
     with explaining_errors(name):
-        read = read_chosen_rows(lambda fields: _read(text, name, fields, failures), columns, name)
+        read = chosen_rows(_read(text, name, columns, failures), columns, name)
     refuse_inner_events(read, name, columns)
     if not failures:
         return read
@@ -95,14 +96,7 @@ def _read_items(
         kind, items = "avianz", _avianz_events(items, text, name)
     elif kind == "json_list":
         items = chain.from_iterable(map(_events_of_recording, items))
-    positions = array("q")
-
-    def values() -> Iterator[Any]:
-        for position, value in items:
-            positions.append(position)
-            yield value
-
-    table = table_of(values(), name, lambda row: _place(text, positions[row], row, kind))
+    table = table_of_records(items, name, partial(_place, text, kind=kind))
     return interpret(table, columns, kind)
 
 

@@ -28,7 +28,10 @@ def parse(content: bytes, name: str, columns: Mapping[str, str]) -> Annotations 
         ) from None
     try:
         file = ParquetFile(pyarrow.BufferReader(content))
-        _check_size(file.metadata, name)
+        check_size(name, file.metadata.num_rows, file.metadata.num_columns)
+        groups = map(file.metadata.row_group, range(file.num_row_groups))
+        if sum(group.total_byte_size for group in groups) > _MAX_UNPACKED_BYTES:
+            raise EarbenchError(f"{name}: it unpacks to over 2 GB. Split it into smaller files.")
         # A pool of threads would not survive the forking of workers.
         data = file.read(use_threads=False)
         # pandas stores an index without a name under a name of its own.
@@ -52,13 +55,6 @@ def parse(content: bytes, name: str, columns: Mapping[str, str]) -> Annotations 
     return read
 
 
-def _check_size(metadata: Any, name: str) -> None:
-    check_size(name, metadata.num_rows, metadata.num_columns)
-    groups = (metadata.row_group(at) for at in range(metadata.num_row_groups))
-    if sum(group.total_byte_size for group in groups) > _MAX_UNPACKED_BYTES:
-        raise EarbenchError(f"{name}: it unpacks to over 2 GB. Split it into smaller files.")
-
-
 def _check_flat(column: Any, field: str, name: str) -> None:
     from pyarrow import types
 
@@ -76,12 +72,12 @@ def _cells(column: Any) -> list[Any]:
     import pyarrow
     from pyarrow import types
 
+    if types.is_duration(column.type):
+        return [None if cell is None else cell.total_seconds() for cell in column.to_pylist()]
     if types.is_float32(column.type):
         # By way of text, 0.81 stays 0.81 and does not become 0.8100000023841858.
         column = column.cast(pyarrow.string()).cast(pyarrow.float64())
-    elif types.is_temporal(column.type) and not types.is_duration(column.type):
+    elif types.is_temporal(column.type):
         column = column.cast(pyarrow.string())
-    elif types.is_duration(column.type):
-        return [None if cell is None else cell.total_seconds() for cell in column.to_pylist()]
     cells: list[Any] = column.to_pylist()
     return cells

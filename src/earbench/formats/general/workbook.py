@@ -1,12 +1,11 @@
 """An .xlsx workbook, one of whose sheets is a table of events."""
 
 from collections.abc import Mapping, Sequence
-from functools import partial
 
 from earbench.errors import EarbenchError, suggest
 from earbench.formats.annotations import Annotations
 from earbench.formats.fields.columns import how_to_name
-from earbench.formats.fields.tiers import read_chosen_rows
+from earbench.formats.fields.tiers import chosen_rows
 from earbench.formats.headerless.reading import read_headerless
 from earbench.formats.tables.delimited import HEAD_ROWS
 from earbench.formats.tables.headers import SURE, header_strength, wanted_keys
@@ -18,7 +17,7 @@ def parse(content: bytes, name: str, columns: Mapping[str, str]) -> Annotations 
     """Read the sheet that the user chose, or else the one that holds events."""
     if not is_workbook(content):
         return None
-    return read_chosen_rows(partial(_read_sheet, content, name), columns, name)
+    return chosen_rows(_read_sheet(content, name, columns), columns, name)
 
 
 def _read_sheet(content: bytes, name: str, columns: Mapping[str, str]) -> Annotations:

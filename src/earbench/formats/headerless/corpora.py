@@ -7,19 +7,31 @@
 | RWC's `.CHORUS.TXT` | Times are hundredths of a second. |
 | TIMIT's `.PHN` and `.WRD` | Times are samples at 16 kHz. |
 | HTK's `.lab` | Times are in units of 100 ns. |
+| LifeCLEF (BirdCLEF before Kaggle) | One cell holds both times, as `00:00:05-00:00:10`. |
 """
 
 import re
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from statistics import median
 
 from earbench.formats.headerless.sample import Layout
+from earbench.formats.tables.table import Row
 
 _is_audioset_row = re.compile(r'[\w-]{11}\0\d+(?:\.0*)?\0\d+(?:\.0*)?\0"?/[mtg]/').match
 _UNITS_S = {".chorus.txt": 0.01, ".phn": 1 / 16000, ".wrd": 1 / 16000}
 _HTK_UNIT_S = 1e-7
 _HTK_FRAME = 50_000
 """The shortest usual frame, 5 ms. As seconds, this would be 14 hours."""
+_TIMES = r"\d+:\d\d:\d\d-\d+:\d\d:\d\d"
+_is_times = re.compile(rf"\s*{_TIMES}\s*").fullmatch
+_separator_beside_times = re.compile(rf'{_TIMES}"? *([\t;,|])|([\t;,|]) *"?{_TIMES}"?\s*$').search
+# The columns of one recording's labels, of a run and of the truth, by the position of the times.
+LIFECLEF_HEADERS = (
+    ("start", "end", "label"),
+    ("file", "start", "end", "label", "score"),
+    ("file", "label", "start", "end"),
+)
 
 
 def audioset_layout(rows: list[list[str]]) -> Layout | None:
@@ -50,3 +62,23 @@ def refined(layout: Layout, rows: list[list[str]], name: str) -> Layout:
         if are_round and median(lengths) >= _HTK_FRAME:
             return replace(layout, unit_s=_HTK_UNIT_S)
     return layout
+
+
+def lifeclef_separator(line: str) -> str | None:
+    """Return the separator of a line in one of LifeCLEF's layouts, or None if it is in none."""
+    match = _separator_beside_times(line[:1000]) if "-" in line else None
+    return (match[1] or match[2]) if match else None
+
+
+def lifeclef_times_at(cells: list[str]) -> int | None:
+    """Return the position of the cell that holds both times, if the row is LifeCLEF's."""
+    return next((at for at, cell in enumerate(cells[:3]) if ":" in cell and _is_times(cell)), None)
+
+
+def split_lifeclef_times(rows: Iterable[Row], at: int) -> Iterator[Row]:
+    """Give the start and the end a cell each."""
+    for line, cells in rows:
+        if len(cells) > at:
+            start, _, end = cells[at].partition("-")
+            cells[at : at + 1] = start, end
+        yield line, cells

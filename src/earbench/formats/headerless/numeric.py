@@ -40,7 +40,8 @@ def numeric_layout(rows: Sequence[Sequence[str]], name: str) -> Layout | None:
         return layout
     if not sample.may_be_ranges or sample.overlap_heavily:
         raise sample.ambiguity("the second number does not look like an end")
-    if width == 3 and _are_scores(sample):
+    last = sample.column(-1)
+    if width == 3 and ((last >= 0) & (last <= 1)).all() and (last % 1).any():
         return Layout("table", ("start", "end", "score"))
     return None
 
@@ -52,11 +53,6 @@ def are_notes(rows: Sequence[Sequence[str]]) -> bool:
     except EarbenchError:
         return False
     return layout is not None and layout.format == "notes"
-
-
-def _are_scores(sample: Sample) -> bool:
-    third = sample.column(2)
-    return bool(((third >= 0) & (third <= 1)).all() and (third % 1).any())
 
 
 def _beats(sample: Sample) -> Layout | None:

@@ -23,7 +23,7 @@ from earbench.formats.fields.columns import (
 )
 from earbench.formats.fields.failures import describe_comments
 from earbench.formats.fields.interpret import interpret
-from earbench.formats.headerless import corpora, lifeclef
+from earbench.formats.headerless import corpora
 from earbench.formats.headerless.audacity_bands import Bands
 from earbench.formats.headerless.numeric import numeric_layout
 from earbench.formats.headerless.plain import is_file_name, is_numbered, plain_layout
@@ -71,9 +71,7 @@ def read_headerless(
     if layout is None:
         raise _unknown(name, head[0])
     kind, header = layout.format, list(layout.header)
-    while (
-        skipped and header[:1] == ["file"] and _names_only_a_recording(skipped[-1][1], sample[0][0])
-    ):
+    while skipped and header[:1] == ["file"] and _is_bare_name(skipped[-1][1], sample[0][0]):
         head.insert(0, skipped.pop())
     rows = chain(head, rows)
     if separator == " " and (label := _spaced_label(header, sample, columns)):
@@ -97,16 +95,15 @@ def read_headerless(
 
 
 def _without_comments(rows: Iterable[Row]) -> Iterator[Row]:
-    for row in rows:
-        first_cell = row[1][0]
-        if first_cell[:1] != "#" or not starts_with_comment(first_cell):
-            yield row
+    for line, cells in rows:
+        if cells[0][:1] != "#" or not starts_with_comment(cells[0]):
+            yield line, cells
 
 
 def _lifeclef_start(head: list[Row]) -> int | None:
     """Return the first row in one of LifeCLEF's layouts, which may be below a title."""
     for at, (_, cells) in enumerate(head[: _MAX_TITLE_ROWS + 1]):
-        if len(cells) > 1 and ":" in "".join(cells[:3]) and lifeclef.times_at(cells) is not None:
+        if len(cells) > 1 and corpora.lifeclef_times_at(cells) is not None:
             return at
         if any(map(looks_numeric, cells[:2])):
             break
@@ -115,10 +112,10 @@ def _lifeclef_start(head: list[Row]) -> int | None:
 
 def _read_lifeclef(rows: Iterator[Row], name: str, columns: Mapping[str, str]) -> Annotations:
     first = next(rows)
-    at = lifeclef.times_at(first[1])
+    at = corpora.lifeclef_times_at(first[1])
     assert at is not None
-    header = list(lifeclef.HEADERS[at][: len(trimmed(first[1])) + 1])
-    table = Table.from_rows(name, header, lifeclef.split_times(chain([first], rows), at))
+    header = list(corpora.LIFECLEF_HEADERS[at][: len(trimmed(first[1])) + 1])
+    table = Table.from_rows(name, header, corpora.split_lifeclef_times(chain([first], rows), at))
     _name_later_columns(table, len(header))
     for field in ("start", "end"):
         read_numbers(table, header.index(field), field)
@@ -184,7 +181,7 @@ def _spaced_label(
     return (at, 0) if is_ragged and not has_numbers else None
 
 
-def _names_only_a_recording(cells: list[str], other_file: str) -> bool:
+def _is_bare_name(cells: list[str], other_file: str) -> bool:
     """Whether a row above the first event names a recording, as that event does."""
     file, *rest = trimmed(cells)
     is_name = is_audio_name(file) if is_audio_name(other_file) else " " not in file

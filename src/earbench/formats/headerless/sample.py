@@ -31,22 +31,16 @@ class Layout:
     """The number of cells that together hold the label."""
 
 
-@dataclass
 class Sample:
     """Some rows of numbers, all of one length."""
 
-    name: str
-    values: Floats
-
-    @property
-    def count(self) -> int:
-        """The number of rows."""
-        return len(self.values)
-
-    @property
-    def width(self) -> int:
-        """The number of columns."""
-        return int(self.values.shape[1])
+    def __init__(self, name: str, values: Floats) -> None:
+        self.name, self.values = name, values
+        self.count, self.width = len(values), len(values[0])
+        # The number of rows whose second number is below their first.
+        self.backwards = int(np.count_nonzero(values[:, 1] < values[:, 0]))
+        # Whether the rows are ranges, but for a few mistakes that can be reported as such.
+        self.may_be_ranges = self.backwards < 2 or self.backwards * 2 <= self.count
 
     def column(self, index: int) -> Floats:
         """Return one column."""
@@ -60,16 +54,6 @@ class Sample:
     def has_ending(self, word: str) -> bool:
         """Whether the file's name ends as `.beats` or `.beats.txt` do, for the word `beat`."""
         return re.search(rf"\.{word}s?(?:\.\w+)?$", self.name.casefold()) is not None
-
-    @cached_property
-    def backwards(self) -> int:
-        """The number of rows whose second number is below their first."""
-        return int(np.count_nonzero(self.column(1) < self.column(0)))
-
-    @property
-    def may_be_ranges(self) -> bool:
-        """Whether the rows are ranges, but for a few mistakes that can be reported as such."""
-        return self.backwards < 2 or self.backwards * 2 <= self.count
 
     @cached_property
     def overlap_heavily(self) -> bool:

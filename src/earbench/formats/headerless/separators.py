@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from earbench.errors import EarbenchError
 from earbench.formats.corpus.recordings import is_audio_name
 from earbench.formats.fields.columns import COLUMN_NAMES, TIME_FIELDS
-from earbench.formats.headerless import lifeclef
+from earbench.formats.headerless import corpora
 from earbench.formats.headerless.plain import times_at
 from earbench.formats.tables.delimited import commonest_separator, head_lines, split_line
 from earbench.formats.tables.numbers import looks_numeric
@@ -25,7 +25,7 @@ def headerless_separator(text: str, name: str, columns: Mapping[str, str]) -> st
     for number, line in head_lines(text):
         if starts_with_comment(line):
             continue
-        if separator := lifeclef.separator_of(line):
+        if separator := corpora.lifeclef_separator(line):
             return separator
         if _has_doubled_tabs(line):
             return " "

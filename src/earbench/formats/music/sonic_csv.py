@@ -117,7 +117,9 @@ def _layer_header(text: str, separator: str, titles: int) -> list[str] | None:
             above.append(cells)
         elif looks_numeric(cells[0]):
             rows.append(cells)
-    if not rows or not all(map(_has_time_and_value, rows)):
+    if not rows or not all(len(cells) > 1 and _is_signed_time(cells[0]) for cells in rows):
+        return None
+    if any(_is_signed_time(cells[1]) or not looks_numeric(cells[1]) for cells in rows):
         return None
     width = len(rows[0])
     if any(looks_numeric(cells[0]) or field_of(cells[0]) for cells in above):
@@ -135,9 +137,3 @@ def _layer_header(text: str, separator: str, titles: int) -> list[str] | None:
         header = ["time", "label"] if width == 2 else ["time", "value", "label"]
     # The reader of note lists turns pitches into labels.
     return None if width == 3 and are_notes(rows) else header
-
-
-def _has_time_and_value(cells: list[str]) -> bool:
-    if len(cells) < 2 or not _is_signed_time(cells[0]):
-        return False
-    return bool(looks_numeric(cells[1])) and not _is_signed_time(cells[1])

@@ -26,8 +26,6 @@ from earbench.formats.fields.known_fields import (
 from earbench.formats.fields.tiers import chosen_tiers
 from earbench.formats.text import quoted
 
-_AGAIN = "Save the file from ELAN again."
-
 
 @dataclass(slots=True)
 class _Annotation:
@@ -53,7 +51,7 @@ class _Document:
     annotations: dict[str, _Annotation] = field(default_factory=dict)
 
     def error(self, line: int, problem: str) -> EarbenchError:
-        return EarbenchError(f"{self.name}, line {line}: {problem}. {_AGAIN}")
+        return EarbenchError(f"{self.name}, line {line}: {problem}. Save the file from ELAN again.")
 
 
 def parse(text: str, name: str, columns: Mapping[str, str]) -> Annotations | None:

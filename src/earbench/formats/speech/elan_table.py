@@ -12,7 +12,7 @@ from earbench.formats.annotations import Annotations
 from earbench.formats.corpus.recordings import is_audio_name
 from earbench.formats.fields.cells import read_numbers
 from earbench.formats.fields.known_fields import interpret_known
-from earbench.formats.fields.tiers import read_chosen_rows
+from earbench.formats.fields.tiers import chosen_rows
 from earbench.formats.tables.delimited import head_lines, split_line, split_rows
 from earbench.formats.tables.numbers import looks_numeric, parse_clock, parse_number
 from earbench.formats.tables.table import Table
@@ -45,7 +45,7 @@ def parse(text: str, name: str, columns: Mapping[str, str]) -> Annotations | Non
         else:
             read_numbers(table, index, header[index])
     table.notes.clear()  # here, times as h:mm:ss are normal, and need no note
-    return read_chosen_rows(lambda x: interpret_known(table, x, "elan_table"), columns, name)
+    return chosen_rows(interpret_known(table, columns, "elan_table"), columns, name)
 
 
 def _layout(text: str, separator: str, titles: int) -> tuple[int, int, bool] | None:

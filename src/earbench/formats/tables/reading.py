@@ -60,8 +60,8 @@ def _find_header(text: str, wanted: frozenset[str]) -> _Header | None:
         if comments and best < SURE and (commented := _header_among(comments, line, wanted)):
             return commented
         comments.clear()
-        if not best and not wanted and _starts_with_times(line):
-            return None
+        if not best and not wanted and all(map(looks_numeric, line.split(None, 2)[:2])):
+            return None  # the table begins with times
         strength, separator = best_split(line[:200_000], wanted)
         if strength > best:
             best, header = strength, _Header(number, separator)
@@ -81,10 +81,6 @@ def _header_among(
     return None
 
 
-def _starts_with_times(line: str) -> bool:
-    return all(map(looks_numeric, line.split(None, 2)[:2]))
-
-
 def read_headed(
     rows: Iterator[Row],
     name: str,
@@ -96,7 +92,8 @@ def read_headed(
     line, first = next(rows)
     header = [cell.strip() for cell in first]
     if header[0] == "#" and len(header) > 1 and container == "csv" and field_of(header[1]):
-        rows = _under_commented_header(header, rows)
+        # In `#,start,end` the `#` heads a column of numbers, unless the rows have none.
+        rows = ((n, ["", *cells] if len(cells) == len(header) - 1 else cells) for n, cells in rows)
     comments: list[Row] = []
     rows = _data_rows(rows, first, comments)
     dialects = dialects_of(tuple(header))
@@ -145,12 +142,6 @@ def _has_row_names(table: Table, text: str, separator: str) -> bool:
     may_be_split = separator == "," and not re.search(r"\d\.\d", text)
     is_counting = all(name == str(number) for number, name in enumerate(names, 1))
     return is_counting and field_of(table.header[0]) is not None and not may_be_split
-
-
-def _under_commented_header(header: list[str], rows: Iterable[Row]) -> Iterator[Row]:
-    """In `#,start,end` the `#` heads a column of numbers, unless the rows have none."""
-    for line, cells in rows:
-        yield line, (["", *cells] if len(cells) == len(header) - 1 else cells)
 
 
 def _data_rows(rows: Iterable[Row], header: list[str], comments: list[Row]) -> Iterator[Row]:
