@@ -81,6 +81,17 @@ def test_elan_tables(times):
     assert events(text, tier="gaze") == [(1.2, 2.5, "left")]
 
 
+@pytest.mark.parametrize("mark", [" ", "\xa0", "\u202f", "'", "’"])
+def test_elan_milliseconds_with_grouped_thousands(mark):
+    text = "words\tAnn\t1_200\t2_500\t1_300\thello\nwords\tAnn\t3_200\t3_500\t300\tyou\n"
+    assert events(text.replace("_", mark)) == [(1.2, 2.5, "hello"), (3.2, 3.5, "you")]
+
+
+def test_an_elan_tier_before_exponents_is_no_recording():
+    text = "words\tAnn\t1.2E-01\t2.5E-01\t1.3E-01\thello\n"
+    assert (events(text), parse(text).recordings) == ([(0.12, 0.25, "hello")], ())
+
+
 def test_a_recording_before_a_duration_is_no_elan_tier():
     assert parse("pond\t1.5\t2.5\t1.0\towl\n").recordings == ("pond",)
 
@@ -120,6 +131,28 @@ def test_sonic_annotator(name, rows, expected):
     text = "".join(f'"{file}",{rows[0]}\n,{rows[1]}\n' for file in ("a.wav", "b.wav"))
     assert events(text, name) == expected * 2
     assert parse(text, name).events.file.tolist() == ["a.wav", "a.wav", "b.wav", "b.wav"]
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        ['2.5e-01,"1"', '7.5e-01,"2"'],
+        ["2.500000000E-01", "7.500000000E-01"],
+        ["1.00E-01,4.00E-01,440", "5.00E-01,7.50E-01,220"],
+        ["1.00E-01,0.400000000,440", "0.500000000,0.750000000,220"],
+        ["0.100000000,4.00E-01,440", "0.500000000,7.50E-01,220"],
+    ],
+)
+def test_sonic_annotator_times_with_exponents_are_refused(rows):
+    with pytest.raises(EarbenchError, match=r"line 1: .* exponents"):
+        parse(f'"a.wav",{rows[0]}\n,{rows[1]}\n')
+
+
+def test_exponents_in_values_and_in_plain_tables_are_read():
+    values = '"a.wav",0.250000000,1e-05\n,0.750000000,2e-05\n'
+    assert events(values) == [(0.25, 0.25, "1e-05"), (0.75, 0.75, "2e-05")]
+    plain = '"a.wav",1e-01,4e-01,owl\n"a.wav",5e-01,7.5e-01,owl\n'
+    assert events(plain) == [(0.1, 0.4, "owl"), (0.5, 0.75, "owl")]
 
 
 def test_rows_that_all_name_their_recording_have_ends():

@@ -31,7 +31,9 @@ _ANNOTATOR_HEAD_CHARACTERS = 1 << 14
 _ROUNDING_S = 1e-6
 _TIME = r"\d++[.,]\d{9}(?!\d)"
 _is_time = re.compile(_TIME).fullmatch
-_first_time = re.compile(rf'([,;\t|])[ "]*+{_TIME}').search
+_EXPONENT = r"\d++(?:[.,]\d++)?[eE][-+]?\d++"
+_has_exponent = re.compile(_EXPONENT).fullmatch
+_first_time = re.compile(rf'([,;\t|])[ "]*+(?:{_TIME}|{_EXPONENT})').search
 _VISUALISER_HEAD_CHARACTERS = 2048
 _SIGNED_TIME = f"-?{_TIME}"
 _is_signed_time = re.compile(_SIGNED_TIME).fullmatch
@@ -49,7 +51,15 @@ def parse_annotator(text: str, name: str, columns: Mapping[str, str]) -> Annotat
     rows = split_rows(text, separator, name, skip=titles)
     table = Table.from_rows(name, ["file", "start"], _with_files(rows))
     rest = [index for index in range(2, len(table.header)) if any(table.cells(index))]
-    if 2 in rest and _is_time(table.cells(2)[0].strip()):
+    time = next(table.blocks(1))[0].strip()
+    second = next(table.blocks(2))[0].strip() if 2 in rest else ""
+    # A plug-in's own values have a small `e`, and a spreadsheet writes a capital.
+    if _has_exponent(time) or (_has_exponent(second) and "E" in second):
+        raise EarbenchError(
+            f"{name}, {table.locate(0)}: its numbers were rewritten with exponents, so a duration "
+            "cannot be told from a value. Use the file as Sonic Annotator wrote it."
+        )
+    if _is_time(second):
         table.header[rest.pop(0)] = "duration" if _are_durations(table) else "end"
     for index in rest:
         table.header[index] = f"column {index + 1}"
@@ -77,7 +87,9 @@ def _names_each_recording_once(text: str, separator: str, titles: int) -> bool:
             rows.append(cells)
         elif sum(map(bool, cells)) > 2 or any(map(field_of, cells)) or is_audio_name(cells[0]):
             return False  # a header, or rows of another layout
-    if not rows or not is_audio_name(rows[0][0]) or len(rows[0]) < 2 or not _is_time(rows[0][1]):
+    if not rows or not is_audio_name(rows[0][0]) or len(rows[0]) < 2:
+        return False
+    if not (_is_time(rows[0][1]) or _has_exponent(rows[0][1])):
         return False
     return not rows[1][0] if len(rows) > 1 else text.startswith('"')
 
