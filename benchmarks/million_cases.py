@@ -1,11 +1,11 @@
-"""A season of recordings through `test`, `report` and `compare`: memory, time and disk.
+"""A season of recordings through `test`, `report`, `compare` and the exports: memory, time and disk.
 
     python benchmarks/million_cases.py [--cases N] [--tools N] [--expect] [--folder PATH]
 
 Each recording is a short WAV file with a row in the label table of its night or, with `--expect`,
 with one written expectation. Each tool is a Python function that misses its own share of them.
 Memory is the peak sum of the proportional set sizes of the command and all of its children, which
-counts a page that forked workers share once. A million cases need about 4 GB of disk.
+counts a page that forked workers share once. A million cases need about 8 GB of disk.
 """
 
 import argparse
@@ -13,6 +13,7 @@ import io
 import subprocess
 import tempfile
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -22,6 +23,13 @@ import soundfile
 from side_by_side import EARBENCH, report, report_load
 
 RECORDINGS_A_NIGHT = 500
+COMMANDS = (
+    "test suite.yml",
+    "report season --output report.html",
+    "compare season season",
+    "runs export season --output run.json",
+    "runs export season --output run.xml",
+)
 DETECTOR = """
 def detect(samples, sample_rate, miss_every):
     is_missed = round(samples[0] * 32768) % miss_every == 0
@@ -58,17 +66,19 @@ def peak_bytes_and_time(words: str, folder: Path) -> tuple[int, float]:
         with suppress(psutil.Error):
             tree = [process, *process.children(recursive=True)]
             peak = max(peak, sum(each.memory_full_info().pss for each in tree))
-        time.sleep(min(0.25, (time.perf_counter() - started) / 50))
+        time.sleep(min(1, (time.perf_counter() - started) / 50))
     # A missed expectation fails its case.
     if process.returncode > 1:
         raise SystemExit(f"`earbench {words}` ended with {process.returncode}.")
     return peak, time.perf_counter() - started
 
 
-def measure(folder: Path, recordings: int, tools: int, tests: str) -> dict[str, tuple[int, float]]:
+def measure(folder: Path, recordings: int, tools: int, tests: str) -> Iterator[tuple[int, float]]:
     write_season(folder, recordings, tools, tests)
-    commands = ["test suite.yml", "report --output report.html", "compare last last"]
-    return {words: peak_bytes_and_time(words, folder) for words in commands}
+    for words in COMMANDS:
+        yield peak_bytes_and_time(words, folder)
+        if words == COMMANDS[0]:
+            peak_bytes_and_time("runs name last season", folder)
 
 
 parser = argparse.ArgumentParser(description=__doc__)
@@ -84,11 +94,11 @@ report_load()
 print(f"{cases:,} cases: {recordings:,} recordings and {given.tools} tools")
 with tempfile.TemporaryDirectory(dir=given.folder) as temporary:
     # A small run shows what the commands take whatever their size.
-    small = measure(Path(temporary, "small"), few, given.tools, tests)
+    small = list(measure(Path(temporary, "small"), few, given.tools, tests))
     large = measure(Path(temporary, "large"), recordings, given.tools, tests)
+    for words, (least, _), (peak, seconds) in zip(COMMANDS, small, large, strict=True):
+        each = (peak - least) / (cases - few * given.tools)
+        figure = f"{peak / 1e6:,.0f} MB, {each:,.0f} bytes a case, {seconds:,.0f} s"
+        report(f"earbench {words}", figure, "2 GB, and 2 kB a case", peak < 2e9 and each <= 2000)
     on_disk = max(path.stat().st_size for path in Path(temporary).rglob("runs/*.sqlite"))
-for words, (peak, seconds) in large.items():
-    each = (peak - small[words][0]) / (cases - few * given.tools)
-    figure = f"{peak / 1e6:,.0f} MB, {each:,.0f} bytes a case, {seconds:,.0f} s"
-    report(f"earbench {words}", figure, "2 GB, and 2 kB a case", peak < 2e9 and each <= 2000)
 print(f"On disk: {on_disk / 1e6:,.0f} MB, {on_disk / cases:,.0f} bytes a case")

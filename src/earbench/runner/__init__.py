@@ -1,7 +1,7 @@
 """The one runner. Every command that runs tools hands it a plan."""
 
 from earbench.runner.case import Case, LazyCases
-from earbench.runner.coordinator import Plan, Progress, Stage, run_plan
+from earbench.runner.coordinator import Plan, Stage, run_plan
 from earbench.runner.executor import Executor, LocalExecutor
 from earbench.runner.job import Job, group_into_jobs
 
@@ -12,7 +12,6 @@ __all__ = [
     "LazyCases",
     "LocalExecutor",
     "Plan",
-    "Progress",
     "Stage",
     "group_into_jobs",
     "run_plan",

@@ -53,7 +53,7 @@ class Case:
     # Without it, the outcome is never reused.
     tracking: Tracking | None = None
     # An earlier outcome with the same inputs, whose results are judged again instead of made.
-    # It is a pickled `CaseRecord`, so that only the worker that takes the case spends time on it.
+    # It is a pickled `CaseRecord`, which takes far less memory while the case waits.
     earlier: bytes | None = None
 
     @property

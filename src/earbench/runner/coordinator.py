@@ -13,13 +13,12 @@ from earbench.errors import EarbenchError, ToolError
 from earbench.runner.executor import Executor
 from earbench.runner.job import Finished, Job
 from earbench.runs import CaseRecord, Cases, Problem, Run, RunStore, RunWriter
+from earbench.support.progress import Progress
 from earbench.targets.target import TargetLostError
 from earbench.tools.tool import Tool, Workspace
 
 _log = logging.getLogger(__name__)
 
-# Told how many cases have finished, and how many there are.
-Progress = Callable[[int, int], None]
 # A tool, and the name of the target that it runs on.
 Station = tuple[Tool, str]
 

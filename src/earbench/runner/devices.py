@@ -6,12 +6,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
-from itertools import groupby, islice
+from itertools import groupby
 from typing import Any
 
 from earbench.runner.case import Case
 from earbench.runner.executor import Executor
-from earbench.runner.job import Finished, Job
+from earbench.runner.job import Finished, Job, in_portions
 from earbench.runner.pools import Batches, in_threads
 from earbench.runner.worker import Worker
 from earbench.runs import Problem
@@ -25,8 +25,6 @@ _log = logging.getLogger(__name__)
 
 # Bounds what an interruption loses, when a program is started for each recording.
 _MOST_STARTS_IN_A_BATCH = 100
-# Jobs are regrouped into mini-batches this many at a time, which bounds the memory.
-_MOST_JOBS_HELD = 20_000
 _ATTEMPTS = 3
 # While one thread's batch runs on a device, the other judges its last and prepares its next.
 _THREADS_A_DEVICE = 2
@@ -71,8 +69,8 @@ class DeviceExecutor(Executor):
 
     def _schedule(self, jobs: Iterable[Job], *, serial: bool) -> Batches:
         make_worker = partial(_DeviceWorker, self._cache, self._measure_memory, self._devices)
-        takes_turns, pending = serial and not self._is_sharded, iter(jobs)
-        while held := list(islice(pending, _MOST_JOBS_HELD)):
+        takes_turns = serial and not self._is_sharded
+        for held in in_portions(jobs):
             queues: dict[str, list[Job]] = defaultdict(list)
             for job in self._mini_batches(held):
                 queues["" if takes_turns else job.target].append(job)

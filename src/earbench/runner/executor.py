@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from contextlib import closing
 from functools import partial
 
-from earbench.runner.job import Job
+from earbench.runner.job import Job, in_portions
 from earbench.runner.pools import Batches, in_forks, in_threads
 from earbench.runner.worker import Worker
 from earbench.support.cache import Cache
@@ -57,7 +57,7 @@ class Executor(ABC):
 
 
 class LocalExecutor(Executor):
-    """Workers on this machine. Making the jobs must be repeatable, and have no side effect."""
+    """Workers on this machine."""
 
     def _schedule(self, jobs: Iterable[Job], *, serial: bool) -> Batches:
         workers = 1 if serial else self._workers
@@ -65,5 +65,9 @@ class LocalExecutor(Executor):
         # Threads share one interpreter, which limits them to about 400 cases a second. But outside
         # Linux, system libraries may crash in a forked child.
         if workers > 1 and sys.platform == "linux":
-            return in_forks(make_worker, jobs, workers)
-        return in_threads(make_worker, [(jobs, workers)])
+            # A forked worker ends up with its own copy of all that it has read of the suite.
+            # Starting new workers for each portion bounds that.
+            for portion in in_portions(jobs):
+                yield from in_forks(make_worker, portion, workers)
+        else:
+            yield from in_threads(make_worker, [(jobs, workers)])

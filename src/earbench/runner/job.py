@@ -18,6 +18,7 @@ from earbench.tools.tool import Clip, Output, Tool, Workspace
 
 # A batch is cut short when its temporary audio reaches this.
 _MOST_STAGED_BYTES = 500_000_000
+_MOST_CASES_HELD = 50_000
 _TOO_LONG = "there is too little memory to change this recording. Cut it, or use fewer --jobs."
 
 
@@ -158,6 +159,18 @@ def group_into_jobs(cases: Iterable[Case], *, first_position: int = 0) -> Iterat
             yield Job(case.tool, case.target, tuple(waiting.pop(key)))
     for (tool, target, _), rest in waiting.items():
         yield Job(tool, target, tuple(rest))
+
+
+def in_portions(jobs: Iterable[Job]) -> Iterator[list[Job]]:
+    """Gather jobs into lists of as many cases as may be held in memory together."""
+    portion, size = [], 0
+    for job in jobs:
+        portion.append(job)
+        if (size := size + len(job.cases)) >= _MOST_CASES_HELD:
+            yield portion
+            portion, size = [], 0
+    if portion:
+        yield portion
 
 
 def _recorded_output(case: Case, old: CaseRecord) -> Output:

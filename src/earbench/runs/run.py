@@ -66,13 +66,6 @@ class Run:
         unmet = not all(requirement.passed for requirement in self.requirements)
         return max([ExitCode(unmet), *(case.exit_code for case in self.cases.failures()[:1])])
 
-    def entrant(self, tool: str, target: str) -> dict[str, str]:
-        """Return the `where` of a tool's figures. It names the target, unless that goes unsaid."""
-        # In `scale` every shard builds an index of its own, so there is nothing to pool.
-        is_pooled = self.settings.get("shard") and self.kind != "scale"
-        is_unsaid = is_pooled or self.settings.get("targets", ["local"]) == ["local"]
-        return {"tool": tool} if is_unsaid else {"tool": tool, "target": target}
-
     def add(self, found: Iterable[Measurement | Detail]) -> None:
         """Add measurements and details."""
         for item in found:

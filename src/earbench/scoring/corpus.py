@@ -1,13 +1,16 @@
 """The input of scoring: one recording, or a corpus of many as columns."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import accumulate, islice
 from typing import Self
 
 import numpy as np
 
 from earbench.core.events import ALL_LABELS, IS_FRAME, NO_EVENTS, Events, Floats, Indices, Mask
 from earbench.scoring.ranges import Edges
+
+_GATHERED_AT_ONCE = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,6 +80,32 @@ class Corpus:
             False if False in stated else (stated == {True} or None),
             {number: one.annotated for number, one in enumerate(recordings) if one.annotated},
             Placed.of(unjudged) if any(map(len, unjudged)) else None,
+        )
+
+    @classmethod
+    def of_many(cls, recordings: Iterable[Recording]) -> Self:
+        """Do as `of` does, with few recordings in memory at a time."""
+        pending, parts = iter(recordings), []
+        while some := list(islice(pending, _GATHERED_AT_ONCE)):
+            parts.append(cls.of(some))
+        if len(parts) < 2:
+            return parts[0] if parts else cls.of([])
+        firsts = list(accumulate((len(part.names) for part in parts[:-1]), initial=0))
+        numbered = list(zip(firsts, parts, strict=True))
+
+        def joined(sides: list[Placed | None]) -> Placed:
+            pairs = zip(firsts, sides, strict=True)
+            return Placed.join([Placed(x.events, x.recording + first) for first, x in pairs if x])
+
+        stated, unjudged = {part.exhaustive for part in parts}, [part.unjudged for part in parts]
+        return cls(
+            [name for part in parts for name in part.names],
+            joined([part.truth for part in parts]),
+            joined([part.found for part in parts]),
+            np.concatenate([part.duration for part in parts]),
+            False if False in stated else (stated == {True} or None),
+            {first + at: x for first, part in numbered for at, x in part.annotated.items()},
+            joined(unjudged) if any(unjudged) else None,
         )
 
 

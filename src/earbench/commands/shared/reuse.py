@@ -151,7 +151,7 @@ class Reuse:
         return replace(case, inputs=inputs, tracking=tracking)
 
     def _with_outcomes(self, cases: LazyCases, earlier: Run, *, is_resumed: bool) -> Tracked:
-        """Put the outcomes that hold in a plain file: forked workers cannot share a database."""
+        """Find the outcomes that hold. They wait in a temporary file until their cases run."""
         places = {case_id: at for at, (case_id,) in enumerate(earlier.cases.values("id"))}
         file = self._closers.enter_context(TemporaryFile(dir=self._store.home))  # noqa: SIM115
         # Where each case's outcome starts in the file. That of a case that must run is empty.

@@ -1,7 +1,7 @@
 """A detector's figures: its scores against label tables, and its counts of written expectations."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from earbench.core.details.scoring import ExpectationCounts, ScoringRules
@@ -9,7 +9,7 @@ from earbench.core.events import NO_EVENTS
 from earbench.core.measurements import Where
 from earbench.errors import EarbenchError
 from earbench.runs import CaseRecord
-from earbench.scoring import Recording, Scoring, score_counts, score_recordings
+from earbench.scoring import Corpus, Recording, Scoring, score_counts, score_recordings
 from earbench.scoring.declarations import declare_scores
 from earbench.tasks.task import Figures
 
@@ -20,27 +20,28 @@ def summarise(
     cases: Iterable[CaseRecord], scoring: Scoring, where: Where, seed: int, *, has_tables: bool
 ) -> Figures:
     """Measure one tool. Beside label tables, the figures of expectations have their own mode."""
-    labelled: list[Recording] = []
-    has_broken = False
-    written = _WrittenCounts()
-    for case in cases:
-        if case.truth is not None:
-            recording = Recording(
-                case.file,
-                case.truth,
-                case.found,
-                case.duration,
-                case.exhaustive,
-                case.annotated,
-                case.unjudged or NO_EVENTS,
-            )
-            labelled.append(recording)
-            has_broken |= case.error is not None
-        if case.counts:
-            written.add(case)
-    parts = []
-    if labelled:
-        parts.append(_score_tables(labelled, scoring, where, seed, has_broken=has_broken))
+    written, has_broken = _WrittenCounts(), False
+
+    def labelled() -> Iterator[Recording]:
+        nonlocal has_broken
+        for case in cases:
+            if case.counts:
+                written.add(case)
+            if case.truth is not None:
+                has_broken |= case.error is not None
+                yield Recording(
+                    case.file,
+                    case.truth,
+                    case.found,
+                    case.duration,
+                    case.exhaustive,
+                    case.annotated,
+                    case.unjudged or NO_EVENTS,
+                )
+
+    corpus, parts = Corpus.of_many(labelled()), []
+    if corpus.names:
+        parts.append(_score_tables(corpus, scoring, where, seed, has_broken=has_broken))
     if written.recordings:
         own_mode = {"mode": "expectations"} if has_tables else {}
         parts.append(written.figures({**where, **own_mode}, seed))
@@ -51,10 +52,10 @@ def summarise(
 
 
 def _score_tables(
-    recordings: list[Recording], scoring: Scoring, where: Where, seed: int, *, has_broken: bool
+    corpus: Corpus, scoring: Scoring, where: Where, seed: int, *, has_broken: bool
 ) -> Figures:
     try:
-        scores = score_recordings(recordings, scoring, where=where, seed=seed)
+        scores = score_recordings(corpus, scoring, where=where, seed=seed)
     except EarbenchError as error:
         if not has_broken:
             raise
