@@ -3,14 +3,21 @@
 import json
 import shutil
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
 import soundfile
 from suite_kit import value, write, write_suite
+from synthesis_kit import melody
+from synthesis_kit import write as write_audio
 
 from earbench.commands.compare import compare
 from earbench.commands.suites.test import run_suite
+from earbench.commands.synthesis.distance import compare_distance
+from earbench.commands.synthesis.folder_run import Comparing
+from earbench.commands.synthesis.paired import compare_loudness, compare_pitch
+from earbench.commands.synthesis.timbre import compare_timbre
 from earbench.errors import EarbenchError
 from earbench.report import render
 from earbench.report.tables import headline_table, subject_groups
@@ -82,6 +89,51 @@ def test_the_figures_are_those_of_the_folder_command(notes, earbench):
     folders = json.loads(earbench("distance", "notes", "halved", "--format", "json").stdout)
     first = folders["measurements"][0]
     assert value(run, first["metric"]) == pytest.approx(first["value"], rel=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("command", "headline", "repeated"),
+    [
+        (compare_loudness, "loudness_accuracy", "loudness_mae"),
+        (partial(compare_pitch, tracker="pyin"), "raw_pitch_accuracy", "pitch_mae"),
+        (compare_distance, "stft_distance", "si_sdr_db"),
+        (compare_timbre, "mmd_squared", "mmd_squared"),
+    ],
+)
+def test_a_suite_and_a_folder_command_are_baselines_for_each_other(
+    tmp_path, command, headline, repeated
+):
+    for number in range(8):
+        for folder, cents, gain in (("notes", 0, 1), ("close", 5, 0.95), ("wrong", 700, 0.3)):
+            tune = melody(cents, notes=(55 + number, 62, 58, 67, 60, 64))
+            write_audio(tmp_path / folder / f"{number}.wav", gain * tune)
+    more = {"measures": ["pitch", "loudness", "timbre", "distance"], "pitch": "pyin"}
+    tools = {"t": {"results": "close", "returns": "audio"}}
+    suite = run_suite(write_suite(tmp_path, tools, TESTS, **more))
+    same, worse = (command(tmp_path / "notes", tmp_path / x) for x in ("close", "wrong"))
+    for sides in ((suite, same), (same, suite)):
+        found = compare(*sides, fail_on_regression=True)
+        assert found.exit_code == 0
+        differences = [value(found, headline), value(found, repeated)]
+        assert differences == pytest.approx([0, 0], abs=1e-6)
+    [requirement] = compare(suite, worse, fail_on_regression=True).requirements
+    assert (headline in requirement.metric, requirement.passed) == (True, False)
+    assert compare(worse, suite, fail_on_regression=True).exit_code == 0
+
+
+@pytest.mark.parametrize(
+    ("options", "rule"),
+    [({}, "channel"), ({"maxlen": 9000}, "maxlen"), ({"sample_rate": 8000}, "sample_rate")],
+)
+def test_sounds_that_were_read_in_another_way_are_no_baseline(notes, options, rule):
+    tone, rate = soundfile.read(notes / "notes" / "0.wav")
+    soundfile.write(notes / "halved" / "0.flac", np.column_stack([tone, 0 * tone]), rate)
+    suite = run_suite(write_suite(notes, {"t": {"results": "halved", "returns": "audio"}}, TESTS))
+    folders = partial(compare_loudness, notes / "notes", notes / "halved")
+    assert not compare(suite, folders(Comparing(channel="mix")), fail_on_regression=True).exit_code
+    other = folders(Comparing(channel="mix" if options else None, **options))
+    with pytest.raises(EarbenchError, match=f"different rules: {rule} went"):
+        compare(suite, other, fail_on_regression=True)
 
 
 @needs_sox

@@ -59,12 +59,7 @@ THRESHOLDS = Kind(
         rb'\A\{\s*"format_version":\s*\d+,\s*"thresholds":',
     ),
 )
-RESULTS = Kind("a file of results", (rb'"settings":\s*\{\s*"format_version":\s*\d+,\s*"run":',))
-LATENCY_RESULTS = Kind("a file of latency results", (rb'"missed_trials":\s*\d+,\s*"negative_tr',))
-LATENCY_LOG = Kind("a log of trials", (rb'\A\{\s*"[^"]+":\s*\{\s*"latency":\s*\[',))
 FIGURE = Kind("a figure", (rb"<dc:title>earbench</dc:title>", rb"/Creator \(earbench\)"))
-PLOT = Kind("a plot")
-MATRIX = Kind("a matrix")
 AUDIO = Kind("a sound file", advice="Choose another name, or add --overwrite.")
 STEP_OUTPUT = Kind("a step's output", advice="Write it in {HOSTDIR}, or delete the file first.")
 

@@ -1,10 +1,10 @@
 """Spectral distances, SI-SDR and LUFS of pairs, and FAD and KAD between sets of embeddings."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Unpack
 
+from earbench.commands.shared.options import takes_options
 from earbench.commands.synthesis.embedding import (
     Embed,
     embed_files,
@@ -13,14 +13,8 @@ from earbench.commands.synthesis.embedding import (
     read_embeddings,
     require_embeddable,
 )
-from earbench.commands.synthesis.folder_run import Comparing, FolderRun, Hooks, Place
-from earbench.commands.synthesis.folders import (
-    Side,
-    list_recordings,
-    list_set,
-    pair_files,
-    pair_sets,
-)
+from earbench.commands.synthesis.folder_run import FolderOptions, FolderRun
+from earbench.commands.synthesis.folders import Side, list_recordings, pair_files, pair_sets
 from earbench.commands.synthesis.paired import pair_folders, score_pairs
 from earbench.core.details.summary import Column, declare
 from earbench.core.details.synthesis import Folder
@@ -29,7 +23,6 @@ from earbench.core.measurements import Detail, Measurement
 from earbench.core.metrics import Metric
 from earbench.errors import EarbenchError
 from earbench.runs import Run
-from earbench.synth.pairs import sound_warnings
 from earbench.synth.sets.embeddings import frechet_audio_distance, kernel_audio_distance
 from earbench.synth.sets.mmd import require_few_enough
 from earbench.tools.supervision import Allowance
@@ -40,26 +33,31 @@ _KAD_OF_OUTPUT = Metric("kad_output_bandwidth", "KAD (output bandwidth)", better
 _EMBEDDINGS = Metric("embeddings", "embeddings")
 
 
-def compare_distance(
-    references: Place,
-    reconstructions: Place | Sequence[Place],
-    options: Comparing | None = None,
-    *,
-    align: bool = False,
-    embed: Embed | str | None = None,
-    sets: bool = False,
-    timeout: float | None = None,
-    load_timeout: float | None = None,
-    **hooks: Unpack[Hooks],
-) -> Run:
-    """Measure the distances of files paired by name, and return the saved run.
+@dataclass(frozen=True, kw_only=True)
+class DistanceOptions(FolderOptions):
+    """The arguments of `compare_distance`.
 
-    `embed(samples, sample_rate)`, or `"file.py:function"`, adds FAD and KAD. Those two are all
-    that is measured with `sets`, if no names pair, or if the paths hold saved embeddings. A
-    function that is named runs in a child process, with `load_timeout` seconds to load and
-    `timeout` for each recording.
+    Attributes:
+        align: Take each output's delay out first.
+        embed: `f(samples, sample_rate)`, which adds FAD and KAD. One that is named as
+            "file.py:function" runs in a child process.
+        sets: Measure only FAD and KAD, as when no names pair or the paths hold saved embeddings.
+        timeout: Seconds for that child to embed a recording.
+        load_timeout: Seconds for it to load the function.
     """
-    work = FolderRun("distance", references, reconstructions, options, hooks)
+
+    align: bool = False
+    embed: Embed | str | None = None
+    sets: bool = False
+    timeout: float | None = None
+    load_timeout: float | None = None
+
+
+@takes_options(DistanceOptions)
+def compare_distance(given: DistanceOptions) -> Run:
+    """Measure the distances of files paired by name, and return the saved run."""
+    work = FolderRun("distance", given)
+    align, embed, sets = given.align, given.embed, given.sets
     saved = [holds_embeddings(folder, work.folders) for folder in work.folders]
     if any(saved):
         if embed or not all(saved):
@@ -74,7 +72,7 @@ def compare_distance(
     if not embed:
         _score_pairs(work, align, embeds=False)
         return work.finish()
-    with hosted_embed(embed, Allowance(timeout, load_timeout_s=load_timeout)) as host:
+    with hosted_embed(embed, Allowance(given.timeout, load_timeout_s=given.load_timeout)) as host:
         if not sets and not _any_names_pair(work.folders):
             work.warn("No names pair, so only the distances between the sets are measured.")
             sets = True
@@ -105,15 +103,8 @@ def _any_names_pair(folders: list[Path]) -> bool:
 
 
 def _check_sets(work: FolderRun) -> dict[Path, dict[str, Path]]:
-    folders, recursive = work.folders, work.options.recursive
-    files = {x: list_set(x, folders, work.warn, recursive=recursive) for x in folders}
-    work.check_files(path for listed in files.values() for path in listed.values())
+    files = work.check_sets([work.reference], work.outputs, ())
     require_embeddable(work)
-    work.record_references(files[work.reference.path])
-    for side in (work.reference, *work.outputs):
-        role = "reference" if side is work.reference else "output"
-        sounds = ((name, x) for name, path in files[side.path].items() for x in work.sounds[path])
-        work.warn_of_files(side, ((name, sound_warnings(x, role, ())) for name, x in sounds))
     return files
 
 
@@ -138,13 +129,15 @@ def _score_sets(work: FolderRun, sets: Mapping[Path, Mapping[str, Floats]]) -> N
 
     has_pairs = bool(work.run.measurements)
     for side, found in zip(work.subjects, work.map(measure, list(work.subjects)), strict=True):
-        work.add(found)
+        work.run.add(found)
         if any(isinstance(item, Measurement) and item.value is None for item in found):
             work.warn(
                 f"{side.name}: most embeddings of a set are identical, so a KAD is undefined."
             )
         if not has_pairs:
-            work.add([Folder(work.subjects[side], list(sets[side.path])).at({"tool": side.name})])
+            work.run.add(
+                [Folder(work.subjects[side], list(sets[side.path])).at({"tool": side.name})]
+            )
 
 
 def _check_sizes(work: FolderRun, sets: Mapping[Path, Mapping[str, Floats]]) -> None:

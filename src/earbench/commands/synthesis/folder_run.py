@@ -7,33 +7,33 @@ CREPE's weights, and the features of a reference that meets several outputs are 
 import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import KW_ONLY, asdict, dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, TypedDict, TypeVar
+from typing import Any, TypeVar
 
+from earbench.commands.shared.options import StrPath
 from earbench.commands.synthesis.folders import (
     MOST_NAMED,
+    Files,
     Side,
     Warn,
     distinct_sides,
     find_matrix,
+    list_set,
 )
-from earbench.core.measurements import Detail, Measurement
 from earbench.errors import AudioError, EarbenchError, some, suggest
 from earbench.runs import Run, RunStore, new_run
 from earbench.runs.store import usable_home
 from earbench.support.cache import Cache, data_digest
 from earbench.support.parallel import map_in_threads
+from earbench.support.progress import Progress
 from earbench.synth.features import Analysis
 from earbench.synth.nas_eval import files as nas_eval
-from earbench.synth.pairs import NOT_FINITE
+from earbench.synth.pairs import NOT_FINITE, sound_warnings
 from earbench.synth.sound import HIGHEST_RATE, LOWEST_RATE, Recording, Sound
 
 _CHANNELS = ("first", "mix", "each")
-
-Place = str | os.PathLike[str]
-Progress = Callable[[int, int], None]
 
 _Job = TypeVar("_Job")
 _Result = TypeVar("_Result")
@@ -72,36 +72,38 @@ class Comparing:
             )
 
 
-class Hooks(TypedDict, total=False):
-    """How a caller follows a comparison."""
+@dataclass(frozen=True)
+class FolderOptions:
+    """The arguments that all four commands take.
 
-    # Hears of warnings as they arise, most of them before any computing.
-    warn: Warn | None
-    progress: Progress | None
-    # The command line, for the record.
-    command: Sequence[str]
+    Attributes:
+        references: A folder, or a file.
+        reconstructions: What a synthesizer made of them, or a list with that of several.
+        options: The flags that the four commands share.
+        warn: Hears of warnings as they arise, most of them before any computing.
+        progress: Called with the number of finished items, and of all.
+        command: The command line that repeats the run, for the record.
+    """
+
+    references: StrPath
+    reconstructions: StrPath | Sequence[StrPath]
+    options: Comparing | None = None
+    _: KW_ONLY
+    warn: Warn | None = None
+    progress: Progress | None = None
+    command: Sequence[str] = ()
 
 
 class FolderRun:
     """A comparison under way: its run, its folders, and its files once they have been checked."""
 
-    def __init__(
-        self,
-        kind: str,
-        references: Place,
-        reconstructions: Place | Sequence[Place],
-        options: Comparing | None,
-        hooks: Hooks,
-    ) -> None:
-        if unknown := hooks.keys() - Hooks.__optional_keys__:
-            raise TypeError(f"compare_{kind}() got an unexpected keyword argument {min(unknown)!r}")
-        self.options = options = options or Comparing()
+    def __init__(self, kind: str, given: FolderOptions) -> None:
+        self.options = options = given.options or Comparing()
         self.channel = options.channel or ("each" if kind == "distance" else "first")
-        self._warn, self.progress = hooks.get("warn"), hooks.get("progress")
-        if isinstance(reconstructions, str | os.PathLike):
-            reconstructions = [reconstructions]
-        self.reference, self.target = Side.at(references), None
-        self.outputs = distinct_sides(reconstructions)
+        self._warn, self.progress = given.warn, given.progress
+        made = given.reconstructions
+        self.reference, self.target = Side.at(given.references), None
+        self.outputs = distinct_sides([made] if isinstance(made, str | os.PathLike) else made)
         # The record of what was asked and found, which is written to the run at the end.
         self.settings: dict[str, Any] = {
             "references": str(self.reference.path),
@@ -110,7 +112,7 @@ class FolderRun:
         }
         # What `compare` demands to be the same in a baseline.
         self.rules: dict[str, Any] = {"maxlen": options.maxlen}
-        self.run = new_run(kind, str(self.reference.path), {}, hooks.get("command", ()))
+        self.run = new_run(kind, str(self.reference.path), {}, given.command)
         if options.matrix is not None:
             if len(self.outputs) > 1:
                 raise EarbenchError("--matrix takes one folder, which has a folder for each model.")
@@ -176,6 +178,21 @@ class FolderRun:
             channels = [None] if self.channel == "mix" else range(count)
             self.sounds[path] = [sound(recording, channel=channel) for channel in channels]
 
+    def check_sets(
+        self, references: list[Side], outputs: list[Side], families: Sequence[str]
+    ) -> dict[Path, Files]:
+        """List and check sets that need not be paired, and return the files of each folder."""
+        roles = {side.path: (side, "output") for side in (*references, *outputs)}
+        roles |= {side.path: (side, "reference") for side in references}
+        recursive = self.options.recursive
+        sets = {path: list_set(path, roles, self.warn, recursive=recursive) for path in roles}
+        self.check_files(path for files in sets.values() for path in files.values())
+        self.record_references(sets[self.reference.path])
+        for folder, (side, role) in roles.items():
+            sounds = ((name, x) for name, path in sets[folder].items() for x in self.sounds[path])
+            self.warn_of_files(side, ((x, sound_warnings(y, role, families)) for x, y in sounds))
+        return sets
+
     def record_references(self, references: Mapping[str, Path]) -> None:
         """Record a digest of the references, by which two runs are known to be comparable."""
         recordings = [self.sounds[path][0].recording for path in references.values()]
@@ -194,14 +211,6 @@ class FolderRun:
     ) -> list[_Result]:
         """Work on all cores."""
         return map_in_threads(work, jobs, self.options.jobs, self.progress if shown else None)
-
-    def add(self, figures: Iterable[Measurement | Detail]) -> None:
-        """Add measurements and details to the run."""
-        for item in figures:
-            if isinstance(item, Measurement):
-                self.run.measurements.append(item)
-            else:
-                self.run.details.append(item)
 
     def finish(self) -> Run:
         """Save the run, and return it."""

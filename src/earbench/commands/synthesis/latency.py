@@ -15,15 +15,14 @@ from earbench.core.details.synthesis import LatencyTrials
 from earbench.errors import EarbenchError, ToolError
 from earbench.runs import Run, RunStore, new_run
 from earbench.runs.store import usable_home
-from earbench.support import outputs
 from earbench.support.secrets.variables import Settings
-from earbench.synth.latency import figures, metrics
+from earbench.synth.latency import figures
 from earbench.synth.latency.signals import BurstMaker
 from earbench.synth.latency.timing import BlockTimes
 from earbench.synth.latency.trials import Bench, Method, Trials
 from earbench.synth.measures.latency import IN_SAMPLES
 from earbench.synth.models.synthesizer import Model
-from earbench.synth.nas_eval.latency_files import latency_log, latency_results, write_json
+from earbench.synth.nas_eval import latency_files
 from earbench.synth.nas_eval.suite_config import TestSuiteConfig
 from earbench.tools.python.hosted_models import load_supervised, trial_counter
 
@@ -120,16 +119,17 @@ def run_latency(options: LatencyOptions) -> Run:
         name: {"latency": trials.latency, "xcorr": trials.xcorr, "offset": trials.offset}
         for name, trials in tests.items()
     }
-    columns = [Column(metric.title, metric.name) for metric in (IN_SAMPLES, metrics.SPEED)]
+    columns = [Column(metric.title, metric.name) for metric in (IN_SAMPLES, figures.SPEED)]
     run.details = [
         LatencyTrials(rate, block_size, legacy, by_test).at(where),
-        declare(metrics.ALL, where, columns=columns, sampled="trials", in_full=True),
+        declare(figures.METRICS, where, columns=columns, sampled="trials", in_full=True),
     ]
     RunStore().save(run)
     if options.output:
-        write_json(latency_results(tests, method), options.output, outputs.LATENCY_RESULTS)
+        results = latency_files.results(tests, method)
+        latency_files.write(results, options.output, latency_files.RESULTS)
     if options.log:
-        write_json(latency_log(tests), options.log, outputs.LATENCY_LOG)
+        latency_files.write(latency_files.log(tests), options.log, latency_files.LOG)
     return run
 
 

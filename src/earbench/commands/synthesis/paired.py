@@ -1,12 +1,13 @@
 """Comparisons of each reconstruction with its own reference: pitch and loudness."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any
 
-from earbench.commands.synthesis.folder_run import Comparing, FolderRun, Hooks, Place
+from earbench.commands.shared.options import StrPath, takes_options
+from earbench.commands.synthesis.folder_run import FolderOptions, FolderRun
 from earbench.commands.synthesis.folders import Side, Warn, list_recordings, require_pairs
 from earbench.core.details.synthesis import Folder
 from earbench.errors import EarbenchError, some, suggest
@@ -24,26 +25,42 @@ _DEVICES = ("cpu", "cuda")
 PairedFiles = Mapping[Side, Mapping[str, tuple[Path, Path]]]
 
 
-def compare_pitch(
-    references: Place,
-    reconstructions: Place | Sequence[Place],
-    options: Comparing | None = None,
-    *,
-    tracker: str = "crepe",
-    device: str = "cpu",
-    weights: Place | None = None,
-    dither: bool = False,
-    **hooks: Unpack[Hooks],
-) -> Run:
-    """Compare the pitch of files paired by name, and return the saved run.
+@dataclass(frozen=True, kw_only=True)
+class PitchOptions(FolderOptions):
+    """The arguments of `compare_pitch`.
 
-    `tracker` is "crepe", "pyin" or "swift". `device`, `weights` and `dither` are CREPE's.
-    `warn` hears of warnings as they arise, most before any computing.
+    Attributes:
+        tracker: "crepe", "pyin" or "swift".
+        device: Where CREPE runs: "cpu" or "cuda".
+        weights: The torchcrepe wheel or its `full.pth`, if there is no network.
+        dither: Add torchcrepe's noise to CREPE's tracks.
     """
+
+    tracker: str = "crepe"
+    device: str = "cpu"
+    weights: StrPath | None = None
+    dither: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class LoudnessOptions(FolderOptions):
+    """The arguments of `compare_loudness`.
+
+    Attributes:
+        activation: Score the rise in level from frame to frame.
+    """
+
+    activation: bool = False
+
+
+@takes_options(PitchOptions)
+def compare_pitch(given: PitchOptions) -> Run:
+    """Compare the pitch of files paired by name, and return the saved run."""
+    tracker, device, weights, dither = given.tracker, given.device, given.weights, given.dither
     features.require_tracker(tracker)
     if device not in _DEVICES:
         raise EarbenchError(f"--device {device}: {suggest(device, _DEVICES)}")
-    work = FolderRun("pitch", references, reconstructions, options, hooks)
+    work = FolderRun("pitch", given)
     paired = pair_folders(work, "pitch")
     work.analysis = replace(work.analysis, tracker=tracker)
     if tracker == "crepe":
@@ -61,16 +78,10 @@ def compare_pitch(
     return work.finish()
 
 
-def compare_loudness(
-    references: Place,
-    reconstructions: Place | Sequence[Place],
-    options: Comparing | None = None,
-    *,
-    activation: bool = False,
-    **hooks: Unpack[Hooks],
-) -> Run:
-    """Compare the loudness of files paired by name, or its rises, and return the saved run."""
-    work = FolderRun("loudness", references, reconstructions, options, hooks)
+@takes_options(LoudnessOptions)
+def compare_loudness(given: LoudnessOptions) -> Run:
+    """Compare the loudness of files paired by name, and return the saved run."""
+    work, activation = FolderRun("loudness", given), given.activation
     family, analysis = "activation" if activation else "loudness", work.analysis
     paired = pair_folders(work, family)
     work.settings["activation"] = activation
@@ -132,8 +143,10 @@ def score_pairs(work: FolderRun, paired: PairedFiles, family: str) -> None:
     for side, files in paired.items():
         pairs, where = work.map(measure, _sound_pairs(work, files)), {"tool": side.name}
         work.warn_of_files(side, ((name, result["warnings"]) for name, result in pairs))
-        work.add(summarise_pairs(pairs, measures, where, seed=work.options.seed, headings=shown))
-        work.add([Folder(work.subjects[side], list(files)).at(where)])
+        work.run.add(
+            summarise_pairs(pairs, measures, where, seed=work.options.seed, headings=shown)
+        )
+        work.run.add([Folder(work.subjects[side], list(files)).at(where)])
 
 
 def _sound_pairs(

@@ -95,7 +95,7 @@ def render_folder(options: RenderOptions) -> Rendering:
             else:
                 if not rendering.written:
                     rendering.warnings += [
-                        f"{options.model}: {x}" for x in _doubts(given, host, options)
+                        f"{options.model}: {x}" for x in _state_warnings(given, host, options)
                     ]
                 write_audio(audio, target, bits=32, overwrite=overwrite)
                 ours.put(_key(target), True)
@@ -173,7 +173,7 @@ def _reconstruct(
     return given, Audio(made, given.sample_rate), [flaw for flaw, holds in flaws.items() if holds]
 
 
-def _doubts(audio: Audio, host: Host[Model], options: RenderOptions) -> Iterator[str]:
+def _state_warnings(audio: Audio, host: Host[Model], options: RenderOptions) -> Iterator[str]:
     """Render half a second again, in ways that should change nothing."""
     rate = audio.sample_rate
     start = max(0, len(audio.samples) - rate // 2) // 2

@@ -1,13 +1,12 @@
 """Comparing the timbre of two sets of recordings, which need not be paired."""
 
-from collections.abc import Sequence
 from pathlib import Path
-from typing import Unpack
 
 import numpy as np
 
-from earbench.commands.synthesis.folder_run import Comparing, FolderRun, Hooks, Place
-from earbench.commands.synthesis.folders import Side, list_set, pair_sets
+from earbench.commands.shared.options import takes_options
+from earbench.commands.synthesis.folder_run import FolderOptions, FolderRun
+from earbench.commands.synthesis.folders import Side, pair_sets
 from earbench.core.details.summary import Column, declare
 from earbench.core.details.synthesis import Folder, MmdMatrix
 from earbench.core.events import Floats
@@ -15,20 +14,15 @@ from earbench.errors import EarbenchError
 from earbench.runs import Run
 from earbench.synth.features import textures
 from earbench.synth.measures.timbre import MMD, WINDOWS
-from earbench.synth.pairs import sound_warnings
 from earbench.synth.sets.mmd import Estimate, require_few_enough, timbre_mmd
 from earbench.synth.sets.pairing import SetPair
 from earbench.synth.textures import SHORTEST_SAMPLES, count_windows
 
 
-def compare_timbre(
-    references: Place,
-    reconstructions: Place | Sequence[Place],
-    options: Comparing | None = None,
-    **hooks: Unpack[Hooks],
-) -> Run:
+@takes_options(FolderOptions)
+def compare_timbre(given: FolderOptions) -> Run:
     """Measure the squared MMD between two sets, or a matrix of them, and return the saved run."""
-    work = FolderRun("timbre", references, reconstructions, options, hooks)
+    work = FolderRun("timbre", given)
     rows, columns = [work.reference], work.outputs
     if work.target:
         if not work.target.is_dir():
@@ -62,16 +56,16 @@ def compare_timbre(
     for (row, column, key), (sets, estimate) in zip(cells, measured, strict=True):
         where = {"suite": row.name, "tool": column.name}
         values[row, column], outputs = estimate.value, windows[column.path]
-        work.add(sets.figures(MMD, estimate, where, work.options.seed))
-        work.add([WINDOWS.measured(sum(map(len, outputs.values())), where)])
+        work.run.add(sets.figures(MMD, estimate, where, work.options.seed))
+        work.run.add([WINDOWS.measured(sum(map(len, outputs.values())), where)])
         each = dict(zip(sets.output_names, estimate.each, strict=True))
         for name, found in outputs.items():
             about = where | {"file": name}
-            work.add([MMD.measured(each[name], about), WINDOWS.measured(len(found), about)])
+            work.run.add([MMD.measured(each[name], about), WINDOWS.measured(len(found), about)])
         summary = declare([MMD, WINDOWS], where, columns=[Column(MMD.title, MMD.name)])
-        work.add([summary, Folder(key, list(outputs)).at(where)])
+        work.run.add([summary, Folder(key, list(outputs)).at(where)])
     matrix = [[values[row, column] for column in columns] for row in rows]
-    work.add([MmdMatrix([x.name for x in rows], [x.name for x in columns], matrix).at({})])
+    work.run.add([MmdMatrix([x.name for x in rows], [x.name for x in columns], matrix).at({})])
     return work.finish()
 
 
@@ -79,16 +73,10 @@ def _windows(
     work: FolderRun, rows: list[Side], columns: list[Side]
 ) -> dict[Path, dict[str, Floats]]:
     """Check every set, and return its recordings' windows under its path."""
-    roles = {side.path: (side, "output") for side in columns}
-    roles |= {side.path: (side, "reference") for side in rows}
-    recursive = work.options.recursive
-    sets = {path: list_set(path, roles, work.warn, recursive=recursive) for path in roles}
-    work.check_files(path for files in sets.values() for path in files.values())
-    work.record_references(sets[rows[0].path])
-    for folder, (side, role) in roles.items():
-        sounds = [(name, x) for name, path in sets[folder].items() for x in work.sounds[path]]
-        work.warn_of_files(side, ((x, sound_warnings(y, role, ["timbre"])) for x, y in sounds))
-        if (count := sum(count_windows(sound.length) for _, sound in sounds)) < 2:
+    sets = work.check_sets(rows, columns, ["timbre"])
+    for folder, files in sets.items():
+        count = sum(count_windows(x.length) for path in files.values() for x in work.sounds[path])
+        if count < 2:
             raise EarbenchError(
                 f"{folder} gives {'only one' if count else 'no'} texture window, and MMD needs "
                 f"two. The first takes {SHORTEST_SAMPLES:,} samples of a file, and each next one "

@@ -9,10 +9,24 @@ from earbench.core.events import Floats
 from earbench.core.measurements import Measurement, Where
 from earbench.core.metrics import Metric
 from earbench.core.stats import bootstrap_weights, percentile_interval
-from earbench.synth.latency import metrics
 from earbench.synth.latency.timing import BlockTimes
 from earbench.synth.latency.trials import Method, Trials
 from earbench.synth.measures.latency import IN_MS, IN_SAMPLES
+
+JITTER = Metric("jitter_samples", "jitter samples", "samples", "lower")
+XCORR_LATENCY = Metric("xcorr_latency_samples", "xcorr latency samples", "samples", "lower")
+OFFSET = Metric("offset_samples", "offset samples", "samples", "lower")
+TRIALS = Metric("trials", "trials")
+MISSED = Metric("missed_trials", "missed trials", better="lower")
+NEGATIVE = Metric("negative_trials", "negative trials", better="lower")
+# Of a model that is timed block by block.
+SPEED = Metric("realtime_factor", "speed", "x", "higher", role="cost")
+MISSED_DEADLINES = Metric("missed_deadlines", "missed deadlines", better="lower")
+BLOCKS = Metric("blocks", "blocks")
+DEADLINE = Metric("deadline_ms", "deadline (ms)", "ms")
+BLOCK_TIME = Metric("block_time_ms", "block time (ms)", "ms", "lower")
+_OF_TRIALS = (IN_SAMPLES, IN_MS, JITTER, XCORR_LATENCY, OFFSET, TRIALS, MISSED, NEGATIVE)
+METRICS = (*_OF_TRIALS, SPEED, MISSED_DEADLINES, BLOCKS, DEADLINE, BLOCK_TIME)
 
 _SPREAD = ("min", "p5", "p95", "max")
 _FEWEST_FOR_INTERVAL = 5
@@ -55,7 +69,7 @@ def measurements(
         in_ms,
         *(_samples(IN_SAMPLES, pooled[x], {**where, "statistic": x}) for x in _SPREAD),
         *others,
-        metrics.TRIALS.measured(len(tests) * method.iterations, where),
+        TRIALS.measured(len(tests) * method.iterations, where),
         *(_streaming(times, where) if times else ()),
         *(
             figure
@@ -118,23 +132,23 @@ def _figures(tests: Sequence[Trials], method: Method, where: Where) -> Iterator[
     table = np.array([trials.latency for trials in tests], float)
     median_interval, jitter_interval = _intervals(table, method.seed)
     yield _samples(IN_SAMPLES, pooled["median"], where, median_interval)
-    yield _samples(metrics.JITTER, pooled["std"], where, jitter_interval)
+    yield _samples(JITTER, pooled["std"], where, jitter_interval)
     lags = [lag for trials in tests for lag in trusted_lags(trials)]
-    yield _samples(metrics.XCORR_LATENCY, statistics(lags)["median"], where)
+    yield _samples(XCORR_LATENCY, statistics(lags)["median"], where)
     if method.offsets:
         offsets = [value for trials in tests for value in trials.offset]
-        yield _samples(metrics.OFFSET, statistics(offsets)["median"], where)
-    yield metrics.MISSED.measured(latencies.count(None), where)
-    yield metrics.NEGATIVE.measured(negatives(latencies), where)
+        yield _samples(OFFSET, statistics(offsets)["median"], where)
+    yield MISSED.measured(latencies.count(None), where)
+    yield NEGATIVE.measured(negatives(latencies), where)
 
 
 def _streaming(times: BlockTimes, where: Where) -> Iterator[Measurement]:
-    yield metrics.SPEED.measured(times.realtime_factor, where)
-    yield metrics.MISSED_DEADLINES.measured(times.missed, where)
-    yield metrics.BLOCKS.measured(times.count, where)
-    yield metrics.DEADLINE.measured(times.deadline * 1000, where)
+    yield SPEED.measured(times.realtime_factor, where)
+    yield MISSED_DEADLINES.measured(times.missed, where)
+    yield BLOCKS.measured(times.count, where)
+    yield DEADLINE.measured(times.deadline * 1000, where)
     for part, share in (({}, 0.5), ({"statistic": "p99"}, 0.99), ({"statistic": "max"}, 1)):
-        yield metrics.BLOCK_TIME.measured(times.quantile(share) * 1000, {**where, **part})
+        yield BLOCK_TIME.measured(times.quantile(share) * 1000, {**where, **part})
 
 
 def _samples(

@@ -39,7 +39,7 @@ def _compare(name: str, reference: Sound, output: Sound, analysis: Analysis) -> 
     x, y = tracks.overlap(levels[0], levels[1], lag)
     difference = (y - x)[np.maximum(x, y) >= least]
     lag_s = lag * wanted.period_s
-    sums = {
+    sums: measure.Sums = {
         f"{name}_accuracy": mean_of(np.abs(difference) < TOLERANCE_DB),
         f"{name}_error_db": mean_of(np.abs(difference)),
         f"{name}_bias_db": mean_of(difference),

@@ -23,7 +23,7 @@ def compare_tracks(reference: Track, output: Track) -> Comparison:
     off = np.abs(cents[voiced]) + _CENTS_ROUNDING
     off_chroma = np.abs((cents[voiced] + 600) % 1200 - 600) + _CENTS_ROUNDING
     lag_s = lag * reference.period_s
-    sums = {
+    sums: measure.Sums = {
         "raw_pitch_accuracy": mean_of(off < 50),
         "raw_pitch_accuracy_100_cents": mean_of(off < 100),
         "raw_pitch_accuracy_200_cents": mean_of(off < 200),

@@ -11,7 +11,7 @@ from earbench.synth.latency import figures
 from earbench.synth.latency.signals import BurstMaker
 from earbench.synth.latency.trials import Bench, Method, Trials
 from earbench.synth.models.synthesizer import Model
-from earbench.synth.nas_eval.latency_files import latency_log, latency_results, write_json
+from earbench.synth.nas_eval import latency_files
 from earbench.synth.nas_eval.suite_config import TestSuiteConfig
 
 
@@ -79,20 +79,20 @@ class NeuralLatencyEvaluator:
             tests[name] = bench.run(name, make_burst)
             if self._verbose:
                 print(f"{name}: {_summary(tests[name])}", flush=True)
-        self.eval_log = latency_log(tests)
+        self.eval_log = latency_files.log(tests)
         self.measurements = figures.measurements(tests, method, bench.block_times, {})
-        self._results = latency_results(tests, method)
+        self._results = latency_files.results(tests, method)
         for warning in figures.warnings(tests, method, bench.block_times):
             warnings.warn(warning, stacklevel=2)
         return self._results
 
     def save_results(self, outfile: str | os.PathLike[str]) -> None:
         """Write each test's statistics as JSON."""
-        self._save(self._results, outfile, outputs.LATENCY_RESULTS)
+        self._save(self._results, outfile, latency_files.RESULTS)
 
     def save_log(self, outfile: str | os.PathLike[str]) -> None:
         """Write every trial as JSON. A missed one is null."""
-        self._save(self.eval_log, outfile, outputs.LATENCY_LOG)
+        self._save(self.eval_log, outfile, latency_files.LOG)
 
     def _prepare(self) -> tuple[Model, Method]:
         """Done anew each time, as a script may move the model or change a setting in between."""
@@ -110,7 +110,7 @@ class NeuralLatencyEvaluator:
     ) -> None:
         if not self._results:
             raise EarbenchError("There is nothing to save yet. Call evaluate() first.")
-        write_json(data, outfile, kind)
+        latency_files.write(data, outfile, kind)
 
 
 def _summary(trials: Trials) -> str:

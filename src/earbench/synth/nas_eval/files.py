@@ -10,11 +10,18 @@ import numpy as np
 
 from earbench.core.details.synthesis import Folder, MmdMatrix
 from earbench.core.measurements import subject_of
+from earbench.errors import EarbenchError
 from earbench.runs import Run
 from earbench.support.cache import is_stream
+from earbench.support.outputs import Kind
 from earbench.synth.nas_eval.keys import SHORT_NAMES
 
 _FORMAT_VERSION = 1
+_IMAGE_SUFFIXES = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
+
+RESULTS = Kind("a file of results", (rb'"settings":\s*\{\s*"format_version":\s*\d+,\s*"run":',))
+PLOT = Kind("a plot")
+MATRIX = Kind("a matrix")
 
 
 def result_keys(name: str, references: Path, outputs: Mapping[str, Path]) -> list[str]:
@@ -40,6 +47,15 @@ def results_path(given: Path | None, kind: str, matrix: str | None, *, legacy: b
 def matrix_path(given: Path) -> Path:
     """Return where the matrix is saved."""
     return given if given.suffix == ".npy" or given.is_dir() else Path(f"{given}.npy")
+
+
+def plot_path(given: Path) -> Path:
+    """Return where the matrix is drawn."""
+    if given.is_dir() or given.suffix.lower() in _IMAGE_SUFFIXES:
+        return given
+    if given.suffix:
+        raise EarbenchError(f"--plot {given}: end the name with .png, .svg, .pdf or .jpg.")
+    return given.with_suffix(".png")
 
 
 def results_json(run: Run) -> bytes:

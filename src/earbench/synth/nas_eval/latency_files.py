@@ -10,10 +10,13 @@ from earbench.support import outputs
 from earbench.synth.latency import figures
 from earbench.synth.latency.trials import Method, Trials
 
+RESULTS = outputs.Kind("a file of latency results", (rb'"missed_trials":\s*\d+,\s*"negative_tr',))
+LOG = outputs.Kind("a log of trials", (rb'\A\{\s*"[^"]+":\s*\{\s*"latency":\s*\[',))
 
-def latency_results(tests: Mapping[str, Trials], method: Method) -> dict[str, Any]:
+
+def results(tests: Mapping[str, Trials], method: Method) -> dict[str, Any]:
     """Return nas-eval's results. New figures lie within each test, so old scripts still work."""
-    results: dict[str, Any] = {
+    by_test: dict[str, Any] = {
         name: {
             "latency": figures.statistics(trials.latency),
             **({"offset": figures.statistics(trials.offset)} if method.offsets else {}),
@@ -25,22 +28,22 @@ def latency_results(tests: Mapping[str, Trials], method: Method) -> dict[str, An
         }
         for name, trials in tests.items()
     }
-    return results | {"sample_rate": method.sample_rate}
+    return by_test | {"sample_rate": method.sample_rate}
 
 
-def latency_log(tests: Mapping[str, Trials]) -> dict[str, dict[str, list[Any]]]:
+def log(tests: Mapping[str, Trials]) -> dict[str, dict[str, list[Any]]]:
     """Return nas-eval's log of every trial."""
-    log = {}
+    by_test = {}
     for name, trials in tests.items():
         lists: dict[str, list[Any]] = {
             "latency": trials.latency,
             "offset_latency": trials.offset,
             "signal": trials.facts,
         }
-        log[name] = {key: values for key, values in lists.items() if values}
-    return log
+        by_test[name] = {key: values for key, values in lists.items() if values}
+    return by_test
 
 
-def write_json(layout: Mapping[str, Any], path: str | os.PathLike[str], kind: outputs.Kind) -> None:
+def write(layout: Mapping[str, Any], path: str | os.PathLike[str], kind: outputs.Kind) -> None:
     """Write the results of latency, or its log."""
     outputs.write(Path(path), json.dumps(layout, indent=4).encode(), kind)
