@@ -119,9 +119,10 @@ def pair_subjects(
     before: Run, after: Run, tools: tuple[str | None, str | None]
 ) -> tuple[list[SubjectPair], list[ComparedSubject], int]:
     """Return the pairs, the subjects that only the baseline has, and how many have no partner."""
-    # A run of one suite pairs with that of a command that has no suites.
+    # A run of one suite pairs with that of another command, which has no suite file and no cases.
     suites = [{m.where.get("suite") for m in run.measurements} for run in (before, after)]
-    unsaid = {"suite"} if {None} in suites and len(suites[0]) == len(suites[1]) else set()
+    has_no_suites = before.kind != after.kind and not (before.cases and after.cases)
+    unsaid = {"suite"} if has_no_suites and len(suites[0]) == len(suites[1]) == 1 else set()
     old, new = _subjects_of(before, tools[0], unsaid), _subjects_of(after, tools[1], unsaid)
     pairs = [SubjectPair(old[key], new[key]) for key in new if key in old]
     if before.kind != after.kind:
