@@ -33,7 +33,7 @@ def add_what_compare_reads(run: _Json) -> _Json:
 
 def _whole_comparison(detail: _Json, run: _Json) -> _Json:
     gate = run["status"] if run["requirements"] else None
-    unsaid = {"max_drop": None, "conditions": [], "gate": gate, "same_truth": True}
+    unsaid: _Json = {"max_drop": None, "conditions": [], "gate": gate, "same_truth": True}
     figures = [_whole_figure(figure) for figure in detail["data"]["figures"]]
     return detail | {"data": unsaid | detail["data"] | {"figures": figures}}
 
