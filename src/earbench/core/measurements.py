@@ -8,6 +8,8 @@ from typing import Any, Literal
 Where = Mapping[str, str | int | float]
 Better = Literal["higher", "lower"] | None
 
+# The condition of a recording that was left as it is.
+CLEAN = "clean"
 _PARTS = frozenset(("label", "file", "statistic"))
 
 

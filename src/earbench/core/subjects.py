@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from earbench.core.details.summary import Summary
-from earbench.core.measurements import Detail, Measurement, Where, subject_of
+from earbench.core.measurements import CLEAN, Detail, Measurement, Where, subject_of
 
 
 @dataclass
@@ -20,6 +20,11 @@ class Subject:
     def summary(self) -> Summary:
         """What was declared of its metrics."""
         return Summary.joined(summary for _, summary in Summary.among(self.details))
+
+    @property
+    def is_clean(self) -> bool:
+        """Whether the audio was left as it is."""
+        return self.where.get("condition", CLEAN) == CLEAN
 
     @property
     def headline(self) -> Measurement | None:

@@ -212,8 +212,8 @@ def _difference(figure: Difference) -> Cell:
 def _listing(title: str, header: list[str], rows: Iterable[list[str]], count: int) -> Table:
     more = count - _MOST_ROWS
     notes = [f"... and {more:,} more; --format json has all."] if more > 0 else []
-    cells = [[Cell(text) for text in row] for row in islice(rows, _MOST_ROWS)]
-    return Table(f"{title} ({count:,})", header, cells, notes, len(header))
+    shown = islice(rows, _MOST_ROWS)
+    return Table.of_text(f"{title} ({count:,})", header, shown, notes, len(header))
 
 
 def _case_name(case: CaseChange) -> str:

@@ -11,6 +11,7 @@ from typing import Any
 import matplotlib
 from cycler import cycler
 from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, LogFormatter, NullFormatter
 
 from earbench.report import words
 from earbench.report.blocks import Chart
@@ -107,8 +108,6 @@ def _drawn(chart: Chart, *, salt: str) -> Iterator[Figure]:
 
 def _write_powers_plainly(figure: Figure) -> None:
     """Matplotlib labels a logarithmic axis in mathematics, which is switched off here."""
-    from matplotlib.ticker import FuncFormatter, LogFormatter, NullFormatter
-
     for axis in (axis for axes in figure.axes for axis in (axes.xaxis, axes.yaxis)):
         if isinstance(axis.get_major_formatter(), LogFormatter):
             axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))

@@ -5,7 +5,7 @@ from itertools import chain
 from pathlib import Path
 
 from earbench.report import words
-from earbench.report.tables import Cell, Table, subject_groups
+from earbench.report.tables import Table, subject_groups
 from earbench.runs import Run
 
 _MOST_HEADLINES = 3
@@ -13,20 +13,12 @@ _MOST_HEADLINES = 3
 
 def runs_table(runs: list[Run]) -> Table:
     """Give each run a row, with its first few headline figures."""
-    rows = [
-        [
-            run.id,
-            run.name or "",
-            local_time(run),
-            run.kind,
-            input_name(run),
-            run.status,
-            headlines(run),
-        ]
-        for run in runs
-    ]
+    rows = (
+        [x.id, x.name or "", local_time(x), x.kind, input_name(x), x.status, headlines(x)]
+        for x in runs
+    )
     header = ["id", "name", "started", "kind", "of", "status", "headline"]
-    return Table("", header, [[Cell(text) for text in row] for row in rows], [], len(header))
+    return Table.of_text("", header, rows, [], len(header))
 
 
 def local_time(run: Run) -> str:
@@ -44,10 +36,8 @@ def headlines(run: Run) -> str:
     figures = []
     for subject in chain.from_iterable(subject_groups(run).values()):
         if headline := subject.headline:
-            name, metric = (
-                words.subject_name(subject.where),
-                subject.summary.title_of(headline.metric),
-            )
+            name = words.subject_name(subject.where)
+            metric = subject.summary.title_of(headline.metric)
             figures.append(f"{name} {metric} {words.figure(headline)}".strip())
     if len(figures) > _MOST_HEADLINES:
         figures[_MOST_HEADLINES:] = ["..."]

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from earbench.core.details.scoring import ScoringRules
 from earbench.core.subjects import Subject
 from earbench.report import words
-from earbench.runs import CLEAN
 
 _EXHAUSTIVE = {
     True: "The truth is exhaustive, so every other detection is a false alarm.",
@@ -48,7 +47,7 @@ def notes_on_results(subjects: Sequence[Subject]) -> Iterator[str]:
     scored = [(x, rules) for x in subjects if (rules := ScoringRules.first(x.details))]
     if any(x.overall(f"chance_{x.summary.headline}") for x, _ in scored):
         yield "Chance is what a tool scores that is always on."
-    clean = [(x, rules) for x, rules in scored if x.where.get("condition", CLEAN) == CLEAN]
+    clean = [(x, rules) for x, rules in scored if x.is_clean]
     for subject, rules in clean:
         headline = subject.summary.headline or ""
         score, chance = subject.value(headline), subject.value(f"chance_{headline}")
@@ -58,9 +57,8 @@ def notes_on_results(subjects: Sequence[Subject]) -> Iterator[str]:
             yield f"{words.subject_name(subject.where)} is no better than chance."
     for subject, _ in clean:
         if (subject.value("best_f1") or 0) >= (subject.value("f1") or 0) + _LEAST_GAIN:
-            threshold, best = (
-                words.figure(subject.overall(x)) for x in ("best_threshold", "best_f1")
-            )
+            threshold = words.figure(subject.overall("best_threshold"))
+            best = words.figure(subject.overall("best_f1"))
             yield (
                 f"{words.subject_name(subject.where)}: a threshold of {threshold} would give "
                 f"F1 {best} on these recordings."

@@ -1,9 +1,10 @@
 """A run's measurements as tables, for any view to draw."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from earbench.core.details.costs import ReportedMetrics
 from earbench.core.details.scoring import Confusion, ScoringRules
 from earbench.core.details.summary import Column
 from earbench.core.details.sweep import Sweep
@@ -41,6 +42,17 @@ class Table:
     rows: list[list[Cell]]
     notes: list[str] = field(default_factory=list)
     text_columns: int = 1
+
+    @classmethod
+    def of_text(
+        cls, title: str, header: list[str], rows: Iterable[list[str]], notes: list[str], names: int
+    ) -> "Table":
+        """Make a table without intervals, whose first `names` columns hold names."""
+        return cls(title, header, [list(map(Cell, row)) for row in rows], notes, names)
+
+    def text_rows(self) -> list[list[str]]:
+        """Return the header and the rows as text, with each interval after its value."""
+        return [self.header, *([" ".join(filter(None, x)) for x in row] for row in self.rows)]
 
 
 def subject_groups(run: Run) -> dict[str, list[Subject]]:
@@ -127,11 +139,9 @@ def label_table(subject: Subject, *, most: int, is_wide: bool) -> Table | None:
         for label, row in by_label.items()
         if label in shown
     ]
-    left_out = len(by_label) - len(shown)
-    notes = [f"{words.plural(left_out, 'rarer label')} left out; --format json has all."]
+    notes = words.left_out(len(by_label) - len(shown), "rarer label")
     header = ["label", *map(subject.summary.title_of, metrics)]
-    title = f"{words.subject_title(subject.where)}, by label"
-    return Table(title, header, rows, notes if left_out else [])
+    return Table(f"{words.subject_title(subject.where)}, by label", header, rows, notes)
 
 
 def confusion_table(subject: Subject, *, most: int) -> Table | None:
@@ -150,6 +160,25 @@ def confusion_table(subject: Subject, *, most: int) -> Table | None:
     ]
     header = ["true \\ found", *(str(place + 1) for place in range(len(places) - 1)), "missed"]
     return Table(f"{words.subject_title(subject.where)}, confusion", header, rows)
+
+
+def reported_tables(run: Run, most: int) -> Iterator[Table]:
+    """Give a row to each of up to `most` metrics that a subject's commands printed."""
+    for title, group in subject_groups(run).items():
+        for subject in group:
+            if not (reported := ReportedMetrics.first(subject.details)):
+                continue
+            values = {(x.metric, x.where.get("statistic")): x.value for x in subject.measurements}
+            statistics = list(dict.fromkeys(str(x) for _, x in values if x))
+            rows = []
+            for name, unit in list(reported.units.items())[:most]:
+                figures = (words.number(values[name, x]) for x in statistics)
+                rows.append([name, unit, f"{reported.counts[name]:,}", *figures])
+            notes = [f"{x}: {words.shortened(text, 200)}" for x, text in reported.texts.items()]
+            notes = notes[:most] + words.left_out(len(reported.units) - len(rows), "more metric")
+            header = ["metric", "unit", "values", *statistics]
+            name = f"{title}, {words.subject_name(subject.where)}"
+            yield Table.of_text(name, header, rows, notes, 2)
 
 
 def _is_of_all_parts(measurement: Measurement) -> bool:
@@ -196,11 +225,11 @@ def _breaking_table(title: str, subjects: list[Subject]) -> Table:
         for point in sweep.breaking_points:
             found = point.reason or f"{point.strength:.4g}"
             side = f", {point.side}" if len(sweep.breaking_points) > 1 else ""
-            rows.append([Cell(x) for x in (*names, sweep.parameter + side, clean, found)])
+            rows.append([*names, sweep.parameter + side, clean, found])
     header = ["tool", "condition", "parameter", "clean", "breaking point"]
     rule = words.breaking_rule(sweep for _, sweep in sweeps)
     note = (
         f"A breaking point is the strength at which the score {rule}, "
         "interpolated between the strengths that were run."
     )
-    return Table(title, header, rows, [note], len(header))
+    return Table.of_text(title, header, rows, [note], len(header))

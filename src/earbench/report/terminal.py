@@ -4,15 +4,16 @@ import textwrap
 import unicodedata
 from collections.abc import Iterator
 
+from earbench.core.details.synthesis import Folder
 from earbench.report import words
 from earbench.report.repeats import fold_repeats
-from earbench.report.sections.batch import reported_tables
 from earbench.report.tables import (
     Table,
     confusion_table,
     full_table,
     headline_table,
     label_table,
+    reported_tables,
     subject_groups,
 )
 from earbench.runs import CLEAN, CaseRecord, Run
@@ -36,8 +37,7 @@ def render_text(run: Run, *, colour: bool = False) -> str:
 
 def table_lines(table: Table) -> Iterator[str]:
     """Lay a table out in columns, with its notes below."""
-    rows = [table.header, *([" ".join(filter(None, cell)) for cell in row] for row in table.rows)]
-    rows = [[" ".join(words.printable(text).split()) for text in row] for row in rows]
+    rows = [[" ".join(words.printable(text).split()) for text in row] for row in table.text_rows()]
     widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         cells = []
@@ -106,7 +106,7 @@ class _Text:
 
     def _tables(self) -> Iterator[Table]:
         run = self._run
-        if any(detail.kind == "folder" for detail in run.details):
+        if Folder.first(run.details):
             from earbench.report.sections.synthesis import summary_tables
 
             yield from summary_tables(run, most_files=_MOST_FILES)

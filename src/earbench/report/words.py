@@ -9,13 +9,6 @@ from earbench.runs import CLEAN, CaseRecord, Cases, Requirement, Run
 
 UNDEFINED = "n/a"
 
-_TITLES = {
-    "f1": "F1", "psds": "PSDS", "top1": "top-1", "top5": "top-5", "best_f1": "best F1",
-    "true_positives": "found", "false_negatives": "missed", "false_positives": "false alarms",
-    "realtime_factor": "speed", "wall_s": "time", "cpu_s": "CPU time", "peak_rss_mb": "peak memory",
-    "tpr": "TPR", "tnr": "TNR", "chance_f1": "chance F1", "chance_top1": "chance top-1",
-    "auroc": "AUROC",
-}  # fmt: skip
 _UNITS = {"s": " s", "x": "×", "MB": " MB"}
 # All but tab and newline; and the marks that reorder text, or that XML and UTF-8 cannot hold.
 _CONTROL = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\ud800-\udfff\ufffe\uffff]")
@@ -36,9 +29,9 @@ def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def metric_title(metric: str, where: Where | None = None) -> str:
-    """Name a metric for people."""
-    return qualified(_TITLES.get(metric, metric.replace("_", " ")), where or {})
+def left_out(count: int, noun: str) -> list[str]:
+    """Return a note on the rows that a table lacks, if it lacks any."""
+    return [f"{plural(count, noun)} left out; --format json has all."] if count else []
 
 
 def qualified(title: str, where: Where) -> str:

@@ -6,9 +6,8 @@ from typing import Any, Literal, Self, TypeVar
 
 from earbench.core.details.costs import Leak
 from earbench.core.events import NO_EVENTS, Events
+from earbench.core.measurements import CLEAN
 from earbench.errors import ExitCode
-
-CLEAN = "clean"
 
 # A case is "scored" when it has mistakes that count in the measurements but gate nothing.
 CaseStatus = Literal["passed", "scored", "failed", "error"]

@@ -6,7 +6,7 @@ detections are right, and `metrics` turns those verdicts into counts, rates and 
 """
 
 from earbench.scoring.corpus import Corpus, Recording
-from earbench.scoring.declarations import headline_metric, scoring_metrics
+from earbench.scoring.declarations import scoring_metrics
 from earbench.scoring.matching.event_verdicts import EventVerdicts, mark_recording
 from earbench.scoring.options import MODES, Scoring
 from earbench.scoring.scores import Scores, score_counts, score_operating_points, score_recordings
@@ -18,7 +18,6 @@ __all__ = [
     "Recording",
     "Scores",
     "Scoring",
-    "headline_metric",
     "mark_recording",
     "score_counts",
     "score_operating_points",

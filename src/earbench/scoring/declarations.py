@@ -32,11 +32,6 @@ _OTHERS = (
 )
 
 
-def headline_metric(scoring: Scoring) -> str:
-    """Name the one figure that sums up a mode."""
-    return {"psds": "psds", "clip": "top1"}.get(scoring.mode, "f1")
-
-
 def scoring_metrics(scoring: Scoring) -> dict[str, Metric]:
     """Return, by name, every metric that can be measured with these options."""
     metrics = [
@@ -45,13 +40,14 @@ def scoring_metrics(scoring: Scoring) -> dict[str, Metric]:
         *(replace(count, unit=scoring.unit) for count in COUNTS),
         Metric("false_alarms_per_hour", "false alarms per hour", f"{scoring.unit}/h", "lower"),
     ]
-    headline = headline_metric(scoring)
+    headline = {"psds": "psds", "clip": "top1"}.get(scoring.mode, "f1")
     return {x.name: replace(x, is_headline=x.name == headline) for x in metrics}
 
 
 def declare_scores(measurements: Sequence[Measurement], scoring: Scoring, where: Where) -> Detail:
     """Record the metrics of one tool's scores, and the columns of its table."""
-    metrics, headline = scoring_metrics(scoring), headline_metric(scoring)
+    metrics = scoring_metrics(scoring)
+    [headline] = (name for name, metric in metrics.items() if metric.is_headline)
     overall = {x.metric: x.value or 0 for x in measurements if x.is_overall}
     found, _, false, detections = (overall.get(count.name, 0) for count in COUNTS)
     shown = [*(count.name for count in COUNTS), "precision", "recall", headline]

@@ -16,7 +16,7 @@ from earbench.core.measurements import Detail, Measurement, Where
 from earbench.core.stats import Tally
 from earbench.errors import EarbenchError
 from earbench.scoring.corpus import Corpus, Placed, Recording
-from earbench.scoring.declarations import declare_scores, headline_metric, scoring_metrics
+from earbench.scoring.declarations import declare_scores, scoring_metrics
 from earbench.scoring.encodings import check_encodings
 from earbench.scoring.labels import number_labels, spell
 from earbench.scoring.matching.frames import sweep_frames
@@ -249,12 +249,12 @@ def _scores(
     scoring: Scoring,
     where: Where,
 ) -> Scores:
-    metrics, headline = scoring_metrics(scoring), headline_metric(scoring)
+    metrics = scoring_metrics(scoring)
 
     def place(found: Estimate) -> tuple[str, bool, bool]:
         metric, more = found[:2]
         label = str(more.get("label", "")).casefold()
-        return label, more.get("average") == "macro", metric != headline
+        return label, more.get("average") == "macro", not metrics[metric].is_headline
 
     measurements = [
         metrics[metric].measured(value, {**where, **more}, interval)

@@ -24,11 +24,6 @@ class ComparedSubject(Subject):
     # Its cases that are tests of a suite, which hold its times.
     cases: list[Cases] = field(default_factory=list)
 
-    @property
-    def is_clean(self) -> bool:
-        """Whether the audio was left as it is."""
-        return self.where.get("condition", CLEAN) == CLEAN
-
     @cached_property
     def figures(self) -> dict[Key, Measurement]:
         """The measurements, except those of single files."""

@@ -19,6 +19,7 @@ from earbench.commands.score.ranges import limit_to_ranges
 from earbench.commands.score.source import Source
 from earbench.commands.shared.options import takes_options
 from earbench.core.details.scoring import UnmatchedRecordings
+from earbench.core.details.summary import Summary
 from earbench.errors import EarbenchError, some
 from earbench.formats.corpus.ranges import read_ranges
 from earbench.formats.yaml_files import shown_path
@@ -27,7 +28,6 @@ from earbench.scoring import (
     Corpus,
     Scores,
     Scoring,
-    headline_metric,
     score_operating_points,
     score_recordings,
 )
@@ -110,7 +110,6 @@ def score(options: ScoreOptions) -> Run:
         "truth_columns": truth_columns,
         "estimate_columns": estimate_columns,
         "seed": options.seed,
-        "headline": headline_metric(scoring),
         "data": true.digest(),
         "rules": {"": scoring.rules()},
         "true_events": true.checksum(),
@@ -207,6 +206,7 @@ def _add(run: Run, tool: str, scores: Scores, joins: list[Joined], *, prefix: st
     lacking = sorted(set.intersection(*(set(joined.without_output) for joined in joins)))
     listed = extra[:_MOST_LISTED], lacking[:_MOST_LISTED]
     unmatched = UnmatchedRecordings(*listed, len(extra), len(lacking))
-    run.details += [*scores.details, unmatched.at({"tool": tool})]
+    run.details += scores.details
+    run.details += [detail.at({"tool": tool}) for detail in (unmatched, Summary(in_full=True))]
     warnings = [*(warning for joined in joins for warning in joined.warnings), *scores.warnings]
     run.warnings += [prefix + warning for warning in dict.fromkeys(warnings)]

@@ -31,9 +31,8 @@ def render_latex(run: Run) -> str:
 
 def _table(table: Table) -> str:
     columns = ("l" * table.text_columns).ljust(len(table.header), "r")
-    rows = [table.header, *([" ".join(filter(None, cell)) for cell in row] for row in table.rows)]
-    header, *body = (" & ".join(map(_text, row)) + r" \\" for row in rows)
-    caption = " ".join([f"{table.title}."] * bool(table.title) + table.notes)
+    header, *body = (" & ".join(map(_text, row)) + r" \\" for row in table.text_rows())
+    caption = " ".join([f"{table.title}.", *table.notes] if table.title else table.notes)
     lines = [
         r"\begin{table}",
         r"\centering",

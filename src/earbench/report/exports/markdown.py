@@ -79,12 +79,10 @@ def _warnings(run: Run) -> Iterator[str]:
 
 def _table(table: Table) -> str:
     rule = [":--" if at < table.text_columns else "--:" for at in range(len(table.header))]
-    rows = [[_text(" ".join(filter(None, cell))) for cell in row] for row in table.rows]
-    lines = [f"| {' | '.join(row)} |" for row in ([*map(_text, table.header)], rule, *rows)]
-    title = [f"### {_text(table.title)}"] if table.title else []
-    return "\n\n".join(
-        [*title, "\n".join(lines), *filter(None, [" ".join(map(_text, table.notes))])]
-    )
+    header, *rows = (map(_text, row) for row in table.text_rows())
+    lines = "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *rows))
+    title = table.title and f"### {_text(table.title)}"
+    return "\n\n".join(filter(None, [title, lines, " ".join(map(_text, table.notes))]))
 
 
 def _text(text: str) -> str:

@@ -11,7 +11,7 @@ from earbench.runs import Run
 def sections_of(run: Run) -> list[Section]:
     """Return the sections that have something to show, in order."""
     names = [found.name for found in pkgutil.iter_modules(__path__)]
-    if any(detail.kind == Comparison.kind for detail in run.details):
+    if Comparison.first(run.details):
         # Its measurements are differences, which the other sections would draw as scores.
         names = ["answer"]
     modules = sorted((import_module(f"{__name__}.{name}") for name in names), key=lambda x: x.ORDER)

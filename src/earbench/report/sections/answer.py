@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
+
+from matplotlib.axes import Axes
 
 from earbench.commands.compare import changes_since_previous
 from earbench.core.details.comparison import Comparison
@@ -20,9 +21,6 @@ from earbench.report.comparison import (
 )
 from earbench.report.tables import Table, headline_table, subject_groups
 from earbench.runs import Run
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 ORDER = 0
 _MOST_CHARTS = 6
@@ -59,8 +57,8 @@ def _side_by_side(run: Run) -> Iterator[Block]:
             (words.subject_name(subject.where), headline)
             for subject in subjects
             if "strength" not in subject.where and not Sweep.first(subject.details)
-            if (headline := subject.headline) and headline.metric == summary.headline
-            if headline.value is not None
+            if (headline := subject.headline) and headline.value is not None
+            if headline.metric == summary.headline
         ]
         if 0 < len(rows) <= _MOST_ROWS:
             charts.append((rows, _chart(words.joined(title, metric), metric, rows)))
@@ -97,7 +95,7 @@ def _chart(title: str, axis: str, rows: Sequence[_Row]) -> Chart:
     return Chart(title, partial(_draw, axis, rows), description, (5.2, 0.9 + 0.36 * len(rows)))
 
 
-def _draw(axis: str, rows: Sequence[_Row], axes: "Axes") -> None:
+def _draw(axis: str, rows: Sequence[_Row], axes: Axes) -> None:
     for position, (_, measurement) in enumerate(rows):
         [dot] = axes.plot([measurement.value or 0], [position], markersize=8, clip_on=False)
         if measurement.interval:

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 from functools import partial
-from typing import TYPE_CHECKING
+
+from matplotlib.axes import Axes
 
 from earbench.commands.compare import is_whole
 from earbench.core.measurements import Measurement
@@ -11,10 +12,7 @@ from earbench.report import words
 from earbench.report.blocks import Chart, Section
 from earbench.report.history import local_time
 from earbench.report.tables import full_table, subject_groups
-from earbench.runs import CLEAN, Run, RunStore
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from earbench.runs import Run, RunStore
 
 ORDER = 100
 _MOST_RUNS = 50
@@ -41,12 +39,10 @@ def _history(run: Run) -> Iterator[Chart]:
         return
     runs = [*(store.load(x.id, cases=False, details=False) for x in heads[1 - _MOST_RUNS :]), run]
     past = [subject_groups(each) for each in runs]
-    wanted = [(title, group[0].summary.headline) for title, group in past[-1].items()]
+    wanted = [(title, group[0].summary.headline or "") for title, group in past[-1].items()]
     wanted += [(title, metric) for metric in _ALSO_FOLLOWED for title in past[-1]]
     drawn = 0
     for title, metric in dict.fromkeys(wanted):
-        if metric is None:
-            continue
         series = _series([each.get(title, []) for each in past], metric)
         if any(len(points) > 1 for points in series.values()) and drawn < _MOST_CHARTS:
             name = past[-1][title][0].summary.title_of(metric)
@@ -61,13 +57,12 @@ def _series(runs: list[list[Subject]], metric: str) -> _Series:
     for position, subjects in reversed(list(enumerate(runs))):
         for subject in subjects:
             measurement = subject.overall(metric)
-            is_clean = subject.where.get("condition", CLEAN) == CLEAN
-            if is_clean and measurement and measurement.value is not None:
+            if subject.is_clean and measurement and measurement.value is not None:
                 series.setdefault(words.subject_name(subject.where), {})[position] = measurement
     return dict(list(series.items())[:_MOST_LINES])
 
 
-def _draw(series: _Series, runs: list[Run], metric: str, axes: "Axes") -> None:
+def _draw(series: _Series, runs: list[Run], metric: str, axes: Axes) -> None:
     for number, (name, points) in enumerate(series.items()):
         # A small shift keeps the tools' bars apart.
         shift = 0.04 * (number - (len(series) - 1) / 2)

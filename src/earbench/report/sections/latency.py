@@ -2,17 +2,14 @@
 
 from collections.abc import Iterator, Mapping
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
+from matplotlib.axes import Axes
 
 from earbench.core.details.synthesis import LatencyTrials
 from earbench.report import words
 from earbench.report.blocks import Block, Chart, Section
 from earbench.runs import Run
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 ORDER = 45
 
@@ -60,7 +57,7 @@ def _blocks(data: LatencyTrials) -> Iterator[Block]:
         )
 
 
-def _histogram(found: _Found, pooled: list[int], rate: int, axes: "Axes") -> None:
+def _histogram(found: _Found, pooled: list[int], rate: int, axes: Axes) -> None:
     by_source: dict[str, list[int]] = {}
     for name, values in found.items():
         by_source.setdefault(name.partition("_")[0].replace("white", "noise"), []).extend(values)
@@ -74,7 +71,7 @@ def _histogram(found: _Found, pooled: list[int], rate: int, axes: "Axes") -> Non
     _latency_axis(pooled, rate, axes)
 
 
-def _ranges(found: _Found, pooled: list[int], rate: int, axes: "Axes") -> None:
+def _ranges(found: _Found, pooled: list[int], rate: int, axes: Axes) -> None:
     rows = [row for row, values in enumerate(found.values()) if values]
     spreads = [np.percentile(values, [0, 5, 50, 95, 100]) for values in found.values() if values]
     least, low, median, high, most = np.transpose(spreads)
@@ -87,7 +84,7 @@ def _ranges(found: _Found, pooled: list[int], rate: int, axes: "Axes") -> None:
     _latency_axis(pooled, rate, axes)
 
 
-def _latency_axis(pooled: list[int], rate: int, axes: "Axes") -> None:
+def _latency_axis(pooled: list[int], rate: int, axes: Axes) -> None:
     span = max(pooled) - min(pooled)
     margin = max((_LEAST_SPAN - span) / 2, span / 20, 1)
     axes.set_xlim(min(pooled) - margin, max(pooled) + margin)

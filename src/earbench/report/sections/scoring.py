@@ -2,20 +2,18 @@
 
 from collections.abc import Iterator, Mapping
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.patches import Rectangle
 
 from earbench.core.details.scoring import Confusion, CurvePoints, PrecisionRecall, PsdRoc
-from earbench.core.measurements import Where
-from earbench.core.subjects import Subject
+from earbench.core.measurements import Detail, Where
 from earbench.report import words
 from earbench.report.blocks import Chart, Section, Slider
 from earbench.report.tables import label_table, subject_groups
-from earbench.runs import CLEAN, Run
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from earbench.runs import Run
 
 ORDER = 30
 _MOST_SUBJECTS = 12
@@ -31,8 +29,7 @@ def sections(run: Run) -> Iterator[Section]:
         (title, subject)
         for title, group in subject_groups(run).items()
         for subject in group
-        if subject.where.get("condition", CLEAN) == CLEAN
-        and any("label" in measurement.where for measurement in subject.measurements)
+        if subject.is_clean and any("label" in x.where for x in subject.measurements)
     ]
     shown = [subject for _, subject in clean[:_MOST_SUBJECTS]]
     notes = []
@@ -40,9 +37,9 @@ def sections(run: Run) -> Iterator[Section]:
         notes.append(f"{left_out:,} more tools and suites are left out of the sections below.")
     tables = (label_table(subject, most=_MOST_TABLE_ROWS, is_wide=True) for subject in shown)
     yield Section("By label", [*notes, *filter(None, tables)])
-    by_group: dict[str, list[Subject]] = {}
+    by_group: dict[str, list[Detail]] = {}
     for title, subject in clean[:_MOST_SUBJECTS]:
-        by_group.setdefault(title, []).append(subject)
+        by_group.setdefault(title, []).extend(subject.details)
     charts = [chart for group in by_group.items() for chart in _curve_charts(*group)]
     details = [detail for subject in shown for detail in subject.details]
     sliders = [
@@ -55,8 +52,7 @@ def sections(run: Run) -> Iterator[Section]:
     yield Section("Confusion", list(confusions))
 
 
-def _curve_charts(title: str, subjects: list[Subject]) -> Iterator[Chart]:
-    details = [detail for subject in subjects for detail in subject.details]
+def _curve_charts(title: str, details: list[Detail]) -> Iterator[Chart]:
     scored = list(PrecisionRecall.among(details))
     if scored:
         curves = {words.subject_name(where): found.overall for where, found in scored}
@@ -76,7 +72,7 @@ def _curve_charts(title: str, subjects: list[Subject]) -> Iterator[Chart]:
         yield Chart(words.joined(title, "PSD-ROC"), partial(_draw_roc, rocs), description)
 
 
-def _draw_precision(curves: Mapping[str, CurvePoints], axes: "Axes") -> None:
+def _draw_precision(curves: Mapping[str, CurvePoints], axes: Axes) -> None:
     for name, curve in curves.items():
         recall, precision = np.array([curve.recall, curve.precision], float)
         best = None if curve.best is None else [curve.thresholds.index(curve.best)]
@@ -86,7 +82,7 @@ def _draw_precision(curves: Mapping[str, CurvePoints], axes: "Axes") -> None:
     axes.set(xlabel="recall", ylabel="precision", xlim=(0, 1), ylim=(0, 1.02))
 
 
-def _draw_roc(curves: Mapping[str, PsdRoc], axes: "Axes") -> None:
+def _draw_roc(curves: Mapping[str, PsdRoc], axes: Axes) -> None:
     for name, roc in curves.items():
         axes.step(roc.efpr, roc.etpr, where="post", label=name, marker="")
         axes.set_xlim(0, roc.max_efpr)
@@ -115,9 +111,7 @@ def _confusion_chart(where: Where, confusion: Confusion) -> Chart:
     )
 
 
-def _draw_confusion(counts: Any, names: list[str], axes: "Axes") -> None:
-    from matplotlib.patches import Rectangle
-
+def _draw_confusion(counts: Any, names: list[str], axes: Axes) -> None:
     for (row, column), count in np.ndenumerate(counts):
         if count:
             shade = 0.1 + 0.5 * np.sqrt(count / counts.max())

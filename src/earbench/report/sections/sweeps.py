@@ -3,16 +3,14 @@
 from collections.abc import Iterator
 from functools import partial
 from itertools import chain
-from typing import TYPE_CHECKING
+
+from matplotlib.axes import Axes
 
 from earbench.core.details.sweep import Sweep
 from earbench.report import words
 from earbench.report.blocks import Chart, Section
 from earbench.report.tables import subject_groups
 from earbench.runs import Run
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 ORDER = 10
 # Strengths that span more than this factor, such as bit rates, get a logarithmic axis.
@@ -50,7 +48,7 @@ def _describe(sweeps: _Sweeps) -> str:
     return f"{legend} {'; '.join(outcomes)}."
 
 
-def _draw(sweeps: _Sweeps, metric: str, axes: "Axes") -> None:
+def _draw(sweeps: _Sweeps, metric: str, axes: Axes) -> None:
     all_scores = []
     for tool, sweep in sweeps.items():
         points = [point for point in sweep.points if point.score is not None]

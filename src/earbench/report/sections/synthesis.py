@@ -100,9 +100,8 @@ def _file_table(subject: Subject, measure: Measure, most: int) -> Table | None:
         [Cell(name), *(Cell(words.figure(rows[name].get(metric))) for metric in metrics)]
         for name in sorted(rows, key=goodness)[:most]
     ]
-    left_out = len(rows) - len(cells)
-    notes = [f"{words.plural(left_out, 'more file')} left out; --format json has all."]
-    return Table("Files, worst first", ["file", *metrics], cells, notes if left_out else [])
+    notes = words.left_out(len(rows) - len(cells), "more file")
+    return Table("Files, worst first", ["file", *metrics], cells, notes)
 
 
 def mmd_image(run: Run, image_format: str) -> bytes:
