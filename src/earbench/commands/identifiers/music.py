@@ -78,16 +78,16 @@ class Track:
 
 
 @dataclass
-class Kinship:
-    """For each track, the parts of it that other tracks have too."""
+class SharedMaterial:
+    """For each track, the parts of it that other tracks have too, such as a copy or a remix."""
 
     shared: dict[Track, list[tuple[Track, Excerpt]]] = field(default_factory=dict)
 
     @classmethod
-    def find(cls, tracks: Sequence[Track], of: Sequence[Track] | None = None) -> "Kinship":
+    def find(cls, tracks: Sequence[Track], of: Sequence[Track] | None = None) -> "SharedMaterial":
         """Compare the tracks `of`, or all, with all of them."""
         by_path = {os.path.realpath(track.path): track for track in tracks}
-        kinship = cls()
+        material = cls()
         with Index() as index:
             index.store_cached([track.fingerprint_file for track in tracks])
             overlaps = index.duplicates([track.path for track in of] if of else None).overlaps
@@ -95,26 +95,26 @@ class Kinship:
             match = overlap.match
             if overlap.is_full or match.end - match.start >= _LEAST_SHARED_S:
                 one, other = (by_path[os.path.realpath(x.path)] for x in (overlap.track, match))
-                for track, kin, part in (
+                for track, copy, part in (
                     (one, other, (match.start, match.end)),
                     (other, one, (match.reference_start, match.reference_end)),
                 ):
                     whole = 0.0, track.duration
-                    kinship.shared.setdefault(track, []).append(
-                        (kin, whole if overlap.is_full else part)
+                    material.shared.setdefault(track, []).append(
+                        (copy, whole if overlap.is_full else part)
                     )
-        return kinship
+        return material
 
     def sources(self, track: Track, excerpt: Excerpt) -> tuple[str, ...]:
         """Name the tracks that an excerpt may rightly be taken for, its own first."""
         parts = self.shared.get(track, ())
         others = [
-            kin.name for kin, (start, end) in parts if start < excerpt[1] and excerpt[0] < end
+            copy.name for copy, (start, end) in parts if start < excerpt[1] and excerpt[0] < end
         ]
         return tuple(dict.fromkeys([track.name, *others]))
 
     def families(self, tracks: Sequence[Track]) -> list[list[Track]]:
-        """Group the tracks that share material, even at one remove, keeping their order."""
+        """Group the tracks that share material, directly or through others, keeping their order."""
         seen: set[Track] = set()
         families = []
         for first in tracks:
@@ -122,10 +122,10 @@ class Kinship:
                 seen.add(first)
                 families.append(family := [first])
                 for member in family:
-                    for kin, _ in self.shared.get(member, ()):
-                        if kin not in seen:
-                            seen.add(kin)
-                            family.append(kin)
+                    for copy, _ in self.shared.get(member, ()):
+                        if copy not in seen:
+                            seen.add(copy)
+                            family.append(copy)
         return families
 
 
@@ -138,17 +138,21 @@ class Music:
         paths, self.notes = find_recordings([str(place)])
         if not paths:
             raise EarbenchError(self.notes[0])
-        self.folder = (place if place.is_dir() else place.parent).resolve()
         given = (place if place.is_dir() else place.parent).absolute()
+        self._folder = given.resolve()
         paths = [path.absolute() for path in paths]
         paths = [
-            self.folder / x.relative_to(given) if x.is_relative_to(given) else x for x in paths
+            self._folder / x.relative_to(given) if x.is_relative_to(given) else x for x in paths
         ]
-        self._name = References(folder=self.folder).label
+        self._name = References(folder=self._folder).label
         # By name, so that a track's place does not depend on which others there are.
         self.waiting = sorted(paths, key=lambda path: data_digest(seed, self._name(path)))
         self._home, self._cache, self._cluster = home, Cache(home / "cache"), cluster
         make_home(home)
+
+    def references(self, tracks: Iterable[Track]) -> References:
+        """Return some tracks as those that a tool may name in its answers."""
+        return References(tuple(track.path for track in tracks), self._folder)
 
     def take(
         self, count: int, *, seconds: float, jobs: int | None, progress: Progress | None
@@ -207,7 +211,7 @@ def _survey(job: tuple[Path, str, Cache]) -> Track | str:
             kept = cache.get(key)
             if not kept or not _is_current(file):
                 slices: list[str] = []
-                blocks = _listening(stream.blocks(sample_rate=SAMPLE_RATE), slices)
+                blocks = _noting_silence(stream.blocks(sample_rate=SAMPLE_RATE), slices)
                 fingerprint, duration = fingerprint_sound(blocks)
                 if stamp(str(path)) != before:
                     return f"{path}: it changed while it was read."
@@ -226,7 +230,7 @@ def _is_current(file: Path) -> bool:
     return False
 
 
-def _listening(blocks: Iterable[Samples], slices: list[str]) -> Iterator[Samples]:
+def _noting_silence(blocks: Iterable[Samples], slices: list[str]) -> Iterator[Samples]:
     """Pass the sound on, adding to `slices` whether each slice of it is audible."""
     size = round(_SLICE_S * SAMPLE_RATE)
     rest = np.empty(0, np.float32)

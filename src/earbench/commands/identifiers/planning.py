@@ -12,7 +12,7 @@ from earbench.entries.section import placed, validate
 from earbench.entries.tools import ToolEntry
 from earbench.errors import EarbenchError, ToolError, suggest
 from earbench.formats.yaml_files import Place
-from earbench.runner import Case, Job
+from earbench.runner import Case, Job, Stage
 from earbench.suite import load_tool_entries
 from earbench.support.cache import data_digest
 from earbench.support.plugins import load_plugin, plugin_names
@@ -108,20 +108,15 @@ def describe(tools: Iterable[Identifier], tracks: Iterable[Track]) -> dict[str, 
     return {"tools": definitions, "data": data}
 
 
-def for_tracks(
-    tools: Iterable[Identifier], tracks: Iterable[Track], folder: Path
-) -> list[Identifier]:
-    """Let the tools name these tracks in their answers."""
-    references = References(tuple(track.path for track in tracks), folder)
-    return [tool.with_references(references) for tool in tools]
-
-
 class Planner:
-    """Makes the cases and jobs of one run, and numbers them in order."""
+    """Makes the cases and stages of one run, and numbers the cases in order."""
 
-    def __init__(self, kind: str, seed: int) -> None:
-        self._kind, self._seed = kind, seed
-        self.planned = 0
+    def __init__(
+        self, kind: str, options: MusicOptions, tools: Iterable[Identifier], stored: References
+    ) -> None:
+        self._kind, self._seed, self._planned = kind, options.seed, 0
+        self.tools = [tool.with_references(stored) for tool in tools]
+        self.stations = [(tool, target) for tool in self.tools for target in options.targets]
 
     def case(
         self,
@@ -155,13 +150,11 @@ class Planner:
             run_seed=self._seed,
         )
 
-    def job(self, cases: Sequence[Case], *, leaks: bool = False) -> Job:
-        """Make a job of one tool's cases."""
-        numbered = tuple(enumerate(cases, self.planned))
-        self.planned += len(cases)
-        return Job(cases[0].tool, cases[0].target, numbered, leaks=leaks)
-
-
-def stage_size(jobs: Iterable[Job]) -> int:
-    """Count the cases of some jobs."""
-    return sum(len(job.cases) for job in jobs)
+    def stage(self, batches: Iterable[Sequence[Case]], *, leaks: bool = False) -> Stage:
+        """Make a serial stage with a job for each batch of one tool's cases."""
+        first, jobs = self._planned, []
+        for cases in filter(None, batches):
+            numbered = tuple(enumerate(cases, self._planned))
+            jobs.append(Job(cases[0].tool, cases[0].target, numbered, leaks=leaks))
+            self._planned += len(cases)
+        return Stage(jobs, self._planned - first, self.stations, serial=True)

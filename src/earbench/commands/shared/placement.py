@@ -1,14 +1,13 @@
 """Where a run's cases go: here, on devices, or on a cluster."""
 
 import math
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 from earbench.core.measurements import Where
 from earbench.errors import EarbenchError
 from earbench.runner import Case, Executor, LazyCases, LocalExecutor
-from earbench.runs import CaseRecord, Run
+from earbench.runs import Cases, Run
 from earbench.support.cache import Cache
 from earbench.targets.addresses import parse_address
 from earbench.targets.target import LOCAL
@@ -48,12 +47,13 @@ class Placement:
             return {"tool": tool}
         return {"tool": tool, "target": target}
 
-    def by_subject(self, records: Iterable[CaseRecord]) -> list[tuple[Where, list[CaseRecord]]]:
-        """Group cases by what is measured: a tool, on each target if those are compared."""
-        groups: dict[tuple[tuple[str, str], ...], list[CaseRecord]] = defaultdict(list)
-        for record in records:
-            groups[tuple(self.subject(record.tool, record.target).items())].append(record)
-        return [(dict(key), cases) for key, cases in groups.items()]
+    def by_subject(self, records: Cases, order: Sequence[str] = ()) -> list[tuple[Where, Cases]]:
+        """Group cases by tool, and by target if those are compared. `order` may list the tools."""
+        keys = list(self.subject("", ""))
+        groups = list(records.grouped(*keys).items())
+        if order:
+            groups.sort(key=lambda group: order.index(group[0][0]))
+        return [(dict(zip(keys, names, strict=True)), cases) for names, cases in groups]
 
     def require_fit(self, tools: Iterable[Tool]) -> None:
         """Refuse to run a Python or built-in tool on a device, which may have no Python."""

@@ -51,12 +51,11 @@ def measure_suites(
     checks_gates: bool = True,
 ) -> None:
     """Add each suite's measurements, details and requirements to the run."""
-    keys = list(placement.subject("tool", "target"))
     has_conditions = any(suite.conditions for suite in suites)
     for suite in suites:
-        subjects = records.where(suite=suite.name).grouped(*keys)
-        for subject, cases in subjects.items():
-            where = {"suite": suite.name, **dict(zip(keys, subject, strict=True))}
+        subjects = placement.by_subject(records.where(suite=suite.name))
+        for subject, cases in subjects:
+            where = {"suite": suite.name, **subject}
             if suite.conditions:
                 found = _under_conditions(suite, cases, where, run, seed)
             else:

@@ -41,12 +41,12 @@ class Summary(TypedDetail):
 
     metrics: list[Metric] = field(default_factory=list)
     headline: str | None = None
-    # Where the headline is undefined, the first of these that is defined takes its place.
-    stand_ins: list[str] = field(default_factory=list)
     columns: list[Column] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     # Subjects of one suite share a table if they have the same title.
     title: str = ""
+    # Where the headline is undefined, the first of these that is defined takes its place.
+    stand_ins: list[str] = field(default_factory=list)
     # What the intervals show the variation between. None if the notes say so.
     sampled: str | None = None
     # Whether the terminal also lists every measurement.
@@ -95,5 +95,5 @@ def declare(
     if columns is None:
         columns = [Column.of(metric, headline) for metric in metrics]
     return Summary(
-        [*metrics], headline, [*stand_ins], [*columns], [*notes], title, sampled, in_full
+        [*metrics], headline, [*columns], [*notes], title, [*stand_ins], sampled, in_full
     ).at(where)

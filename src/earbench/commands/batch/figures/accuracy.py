@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from earbench.commands.batch.figures.collector import Sheet
+from earbench.commands.batch.figures.collector import Collector
 from earbench.commands.batch.host_stages import Host
 from earbench.commands.batch.steps.classification import NO_RANK
 from earbench.core.intervals import ratio_interval
@@ -25,35 +25,35 @@ class _Classified:
     hits: dict[int, Any] = field(default_factory=dict)
 
 
-def add_accuracy(sheet: Sheet, host: Host) -> None:
+def add_accuracy(found: Collector, host: Host) -> None:
     """Add the figures of each model that the built-in steps judged."""
-    models = _classified(sheet)
+    models = _classified(found)
     for name, model in models.items():
         prefix = f"{name} " if len(models) > 1 else ""
         judged = len(next(iter(model.hits.values())))
-        lacking = _items_lacking(sheet, host, name, judged)
+        lacking = _items_lacking(found, host, name, judged)
         total = None if lacking is None else judged + lacking
         for top, hits in model.hits.items():
             # Missing items are not a sample of anything, so no interval speaks for them.
-            interval = None if sheet.missing else ratio_interval(hits, np.ones(judged), "share")
+            interval = None if found.missing else ratio_interval(hits, np.ones(judged), "share")
             metric = Metric(f"{prefix}top{top}", f"{prefix}top-{top}", None, "higher")
-            sheet.measure(metric, int(hits.sum()) / total if total else None, interval, shown=True)
-        sheet.measure(Metric(f"{prefix}items", f"{prefix}items"), total, shown=True)
-        if not sheet.missing:
-            _tally(sheet, prefix, model, judged)
-        _check_coverage(sheet, model, judged)
-    if models and not sheet.missing:
-        sheet.notes.append("Intervals are Wilson's 95%, taking the items as independent.")
+            found.measure(metric, int(hits.sum()) / total if total else None, interval, shown=True)
+        found.measure(Metric(f"{prefix}items", f"{prefix}items"), total, shown=True)
+        if not found.missing:
+            _tally(found, prefix, model, judged)
+        _check_coverage(found, model, judged)
+    if models and not found.missing:
+        found.notes.append("Intervals are Wilson's 95%, taking the items as independent.")
     elif models:
-        sheet.notes.append(
+        found.notes.append(
             "The items of a missing batch count as wrong. If their number is not known, "
             "there is no accuracy."
         )
 
 
-def _classified(sheet: Sheet) -> dict[str, _Classified]:
+def _classified(found: Collector) -> dict[str, _Classified]:
     compared: dict[str, list[dict[str, Any]]] = {}
-    for each in (each for notes in sheet.stages for each in notes.compared.values()):
+    for each in (each for notes in found.stages for each in notes.compared.values()):
         compared.setdefault(each["name"], []).append(each)
     models = {}
     for name, parts in compared.items():
@@ -62,52 +62,52 @@ def _classified(sheet: Sheet) -> dict[str, _Classified]:
         items = [item for part in parts for item in part["items"]]
         models[name] = _Classified(items, {top: ranks < top for top in tops})
         if undefined := int((ranks == NO_RANK).sum()):
-            sheet.warnings.append(f"{undefined:,} items have a NaN score, and count as wrong.")
-        classes = {notes.classes for notes in sheet.stages if notes.classes}
+            found.warnings.append(f"{undefined:,} items have a NaN score, and count as wrong.")
+        classes = {notes.classes for notes in found.stages if notes.classes}
         if classes and parts[0]["width"] not in classes:
-            sheet.warnings.append(
+            found.warnings.append(
                 f"The program gives {parts[0]['width']:,} scores an item, and {max(classes):,} "
                 "classes are listed. Unless they are its first ones, the accuracy is wrong: "
                 "list all of the model's classes, in its order, with --classes."
             )
     # Results that the user's own program wrote are known only from pooling them.
-    for each in (x for notes in sheet.stages for x in notes.pooled if x["name"] not in compared):
+    for each in (x for notes in found.stages for x in notes.pooled if x["name"] not in compared):
         model = models.setdefault(each["name"], _Classified())
         model.hits[each["top"]] = np.array(each["hits"], bool)
     return models
 
 
-def _items_lacking(sheet: Sheet, host: Host, name: str, judged: int) -> int | None:
+def _items_lacking(found: Collector, host: Host, name: str, judged: int) -> int | None:
     """Count the items of the missing batches, if that can be known."""
     lacking = 0
-    for index in sheet.missing:
+    for index in found.missing:
         if (due := host.items_due(index)) is None or name not in due:
             break
         lacking += due[name]
     else:
         return lacking
-    if cut_from := next((notes.cut_from for notes in sheet.stages if notes.cut_from), None):
+    if cut_from := next((notes.cut_from for notes in found.stages if notes.cut_from), None):
         return cut_from - judged if cut_from > judged else None
     # A spec may list more than it uses. It does not if its batches, so far, add up to the list.
-    listed = next((notes.listed for notes in sheet.stages if notes.listed), 0)
-    whole = host.batch_count - len(sheet.missing)
+    listed = next((notes.listed for notes in found.stages if notes.listed), 0)
+    whole = host.batch_count - len(found.missing)
     is_all_used = whole and abs(judged / whole * host.batch_count - listed) < host.batch_count
     return listed - judged if is_all_used and listed > judged else None
 
 
-def _check_coverage(sheet: Sheet, model: _Classified, judged: int) -> None:
-    listed = [notes.listed for notes in sheet.stages if notes.listed]
-    if len(listed) == 1 and listed[0] != judged and not sheet.missing:
-        sheet.warnings.append(f"{listed[0]:,} items were listed, and {judged:,} were judged.")
+def _check_coverage(found: Collector, model: _Classified, judged: int) -> None:
+    listed = [notes.listed for notes in found.stages if notes.listed]
+    if len(listed) == 1 and listed[0] != judged and not found.missing:
+        found.warnings.append(f"{listed[0]:,} items were listed, and {judged:,} were judged.")
     counts = Counter(filter(None, model.items))
     if again := [item for item, count in counts.items() if count > 1]:
-        sheet.warnings.append(
+        found.warnings.append(
             f"{len(again):,} items, such as {again[0]}, were judged more than once, so the "
             "interval is too narrow. Does each batch have labels of its own?"
         )
 
 
-def _tally(sheet: Sheet, prefix: str, model: _Classified, judged: int) -> None:
+def _tally(found: Collector, prefix: str, model: _Classified, judged: int) -> None:
     """Let `compare` pair the items, by the ends of their paths."""
     names = ["/".join(item.rsplit("/", 2)[-2:]) for item in model.items]
     names = names if len(set(names)) == judged else model.items
@@ -115,6 +115,6 @@ def _tally(sheet: Sheet, prefix: str, model: _Classified, judged: int) -> None:
         ones = np.ones(judged)
         parts = [RatioCounts(f"{prefix}top{top}", hits, ones) for top, hits in model.hits.items()]
         # By this, `compare` warns that two runs had other items.
-        data = {*sheet.run.settings.get("data", ()), data_digest(sorted(names))}
-        sheet.run.settings = {**sheet.run.settings, "data": sorted(data)}
-        sheet.run.details.append(tally_ratios(names, parts).at(sheet.where))
+        data = {*found.run.settings.get("data", ()), data_digest(sorted(names))}
+        found.run.settings = {**found.run.settings, "data": sorted(data)}
+        found.run.details.append(tally_ratios(names, parts).at(found.where))

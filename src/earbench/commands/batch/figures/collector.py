@@ -11,7 +11,7 @@ from earbench.runs import Run
 
 
 @dataclass
-class Sheet:
+class Collector:
     """Adds figures to a run, and gathers the columns, notes and warnings that go with them."""
 
     run: Run

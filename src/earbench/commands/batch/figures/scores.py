@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from earbench.commands.batch.figures.accuracy import add_accuracy
-from earbench.commands.batch.figures.collector import Sheet
+from earbench.commands.batch.figures.collector import Collector
 from earbench.commands.batch.journal import JUDGE, Journal, Notes
 from earbench.commands.batch.metric_lines import Observed, statistic, total_of
 from earbench.commands.batch.schedule import Pass
@@ -36,35 +36,36 @@ def measure_pass(state: Pass, run: Run) -> None:
     """Add a pass's figures, errors and warnings to the run."""
     benchmark, journal = state.benchmark, state.host.journal
     where = state.subject
-    sheet = Sheet(run, where, [notes for _, notes in sorted(journal.done.items())], state.missing())
+    stages = [notes for _, notes in sorted(journal.done.items())]
+    found = Collector(run, where, stages, state.missing())
     if benchmark.metric == "accuracy":
-        add_accuracy(sheet, state.host)
-        _add_observed(sheet, state)
+        add_accuracy(found, state.host)
+        _add_observed(found, state)
     else:
-        _add_observed(sheet, state)
-        add_accuracy(sheet, state.host)
-    for notes in sheet.stages:
+        _add_observed(found, state)
+        add_accuracy(found, state.host)
+    for notes in found.stages:
         for name, (value, unit) in notes.totals.items():
-            sheet.measure(Metric(name, name, unit, "higher"), value)
-    _add_costs(sheet, state)
-    headline = sheet.metrics[0].name
-    summary = Summary(sheet.metrics, headline, [], sheet.columns, sheet.notes, benchmark.metric)
+            found.measure(Metric(name, name, unit, "higher"), value)
+    _add_costs(found, state)
+    headline, title = found.metrics[0].name, benchmark.metric
+    summary = Summary(found.metrics, headline, found.columns, found.notes, title)
     run.details += [summary.at(where), _by_batch(state).at(where)]
     run.cases += _errors(state, where)
-    if 0 < len(sheet.missing) < state.host.batch_count:
-        sheet.warnings.append(
-            f"{len(sheet.missing):,} of {state.host.batch_count:,} batches are missing. "
+    if 0 < len(found.missing) < state.host.batch_count:
+        found.warnings.append(
+            f"{len(found.missing):,} of {state.host.batch_count:,} batches are missing. "
             "Add --resume to go on from the whole ones."
         )
-    said = [text for notes in sheet.stages for text in notes.warnings]
-    said += [*state.host.warnings, *state.warnings, *sheet.warnings]
+    said = [text for notes in found.stages for text in notes.warnings]
+    said += [*state.host.warnings, *state.warnings, *found.warnings]
     place = benchmark.title if state.target == LOCAL else f"{benchmark.title} on {state.target}"
     run.warnings += [f"{place}: {text}" for text in dict.fromkeys(said)]
 
 
-def _add_observed(sheet: Sheet, state: Pass) -> None:
+def _add_observed(found: Collector, state: Pass) -> None:
     observed, statistics = Observed(), state.benchmark.statistics
-    for notes in sheet.stages:
+    for notes in found.stages:
         observed.merge(notes.observed)
     names = sorted(observed.metrics, key=lambda name: name != _WHOLE_NET)
     totals = _totals_by_batch(state.host.journal)
@@ -74,32 +75,32 @@ def _add_observed(sheet: Sheet, state: Pass) -> None:
         unit = units[name] = "/".join(metric["units"])
         counts[name] = int(total_of(metric)[1])
         if len(metric["units"]) > 1:
-            sheet.warnings.append(f"{name} has no figures, since it comes in the units {unit}.")
-        is_sound = len(metric["units"]) == 1 and not sheet.missing
+            found.warnings.append(f"{name} has no figures, since it comes in the units {unit}.")
+        is_valid = len(metric["units"]) == 1 and not found.missing
         better: Better = "lower" if unit.lower() in _TIME_UNITS else None
-        figures = {x: statistic(x, metric) if is_sound else None for x in ("mean", *statistics)}
+        figures = {x: statistic(x, metric) if is_valid else None for x in ("mean", *statistics)}
         interval = (
-            _mean_interval(sheet, name, totals[name], rank < _MOST_TALLIED) if is_sound else None
+            _mean_interval(found, name, totals[name], rank < _MOST_TALLIED) if is_valid else None
         )
         title = name if unit in ("", "s", "MB") else f"{name} ({unit})"
         is_cost = better or unit in ("MB", "x")
         declared = Metric(name, title, unit or None, better, role="cost" if is_cost else None)
-        sheet.measure(declared, figures["mean"], interval, shown=not sheet.columns)
+        found.measure(declared, figures["mean"], interval, shown=not found.columns)
         for each in statistics:
             own = replace(declared, unit=None) if each == "cv" else declared
-            place = {**sheet.where, "statistic": each}
-            sheet.run.measurements.append(own.measured(figures[each], place))
+            place = {**found.where, "statistic": each}
+            found.run.measurements.append(own.measured(figures[each], place))
     if names or observed.texts:
-        sheet.run.details.append(ReportedMetrics(units, counts, observed.texts).at(sheet.where))
-    if names and sheet.missing:
-        sheet.notes.append("With batches missing, the commands' own metrics have no figures.")
+        found.run.details.append(ReportedMetrics(units, counts, observed.texts).at(found.where))
+    if names and found.missing:
+        found.notes.append("With batches missing, the commands' own metrics have no figures.")
     if observed.malformed:
-        sheet.warnings.append(
+        found.warnings.append(
             f"{observed.malformed:,} malformed metric lines were skipped. The first is: "
             f"{observed.first_malformed}"
         )
-    if state.benchmark.metric == "delay" and not names and not sheet.missing:
-        sheet.warnings.append("No command printed a metric line, so only whole runs are timed.")
+    if state.benchmark.metric == "delay" and not names and not found.missing:
+        found.warnings.append("No command printed a metric line, so only whole runs are timed.")
 
 
 def _totals_by_batch(journal: Journal) -> dict[str, dict[int, Any]]:
@@ -113,7 +114,7 @@ def _totals_by_batch(journal: Journal) -> dict[str, dict[int, Any]]:
 
 
 def _mean_interval(
-    sheet: Sheet, name: str, totals: dict[int, Any], with_tally: bool
+    found: Collector, name: str, totals: dict[int, Any], with_tally: bool
 ) -> tuple[float, float] | None:
     """Return the interval of a mean. Values of one batch are not independent of each other."""
     sums, counts = np.array(list(totals.values())).T
@@ -121,30 +122,30 @@ def _mean_interval(
         return None
     if with_tally:
         tally = tally_ratios([f"batch {x}" for x in totals], [RatioCounts(name, sums, counts)])
-        sheet.run.details.append(tally.at(sheet.where))
+        found.run.details.append(tally.at(found.where))
     return ratio_interval(sums, counts, "positive") if (sums > 0).all() else None
 
 
-def _add_costs(sheet: Sheet, state: Pass) -> None:
+def _add_costs(found: Collector, state: Pass) -> None:
     spent = [notes.spent for notes in state.host.journal.batches(JUDGE).values()]
-    missing = len(sheet.missing)
+    missing = len(found.missing)
     for metric, combine in ((TIME, sum), (CPU_TIME, sum), (PEAK_MEMORY, max), (_ON_TARGET, max)):
         values: Any = [each.get(metric.name) for each in spent]
         is_known = values and None not in values and not missing
-        sheet.measure(metric, combine(values) if is_known else None, shown=metric != CPU_TIME)
-    sheet.measure(_BATCHES, len(spent) + missing, shown=True)
-    sheet.measure(_MISSING, missing, shown=missing > 0)
-    sheet.measure(_RETRIES, sum(each["attempts"] - 1 for each in spent))
+        found.measure(metric, combine(values) if is_known else None, shown=metric != CPU_TIME)
+    found.measure(_BATCHES, len(spent) + missing, shown=True)
+    found.measure(_MISSING, missing, shown=missing > 0)
+    found.measure(_RETRIES, sum(each["attempts"] - 1 for each in spent))
     shares = Counter(each["target"] for each in spent)
     if len(shares) > 1:
         split = " and ".join(f"{count:,} on {target}" for target, count in shares.items())
-        sheet.notes.append(f"Every figure pools the batches of all targets: {split}.")
+        found.notes.append(f"Every figure pools the batches of all targets: {split}.")
     if state.has_overlapped and LOCAL in shares:
-        sheet.notes.append(
+        found.notes.append(
             "Batches were prepared while this machine ran others. To time it, add --no-overlap."
         )
     elif state.host.why_in_turn and state.host.batch_count > 1:
-        sheet.notes.append(f"Batches went strictly in turn: {state.host.why_in_turn}.")
+        found.notes.append(f"Batches went strictly in turn: {state.host.why_in_turn}.")
 
 
 def _by_batch(state: Pass) -> Batches:

@@ -4,22 +4,20 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain, islice
 from pathlib import Path
 from typing import cast
 
-from earbench.commands.identifiers.music import Kinship, Music, Track
+from earbench.commands.identifiers.music import Music, SharedMaterial, Track
 from earbench.commands.identifiers.planning import (
     MusicOptions,
     Planner,
     choose_identifiers,
     describe,
-    for_tracks,
-    stage_size,
 )
-from earbench.commands.identifiers.robustness.resuming import earlier_answers, with_cases
 from earbench.commands.shared.costs import SPEED, realtime_factor
 from earbench.commands.shared.options import takes_options
-from earbench.commands.shared.reuse import Reuse, warn_of_lost
+from earbench.commands.shared.reuse import Reuse, take_over_interrupted, warn_of_lost
 from earbench.commands.shared.sweeps import condition_where, measure_sweeps
 from earbench.conditions import Condition
 from earbench.core.details.identification import Split
@@ -27,8 +25,8 @@ from earbench.core.details.summary import declare
 from earbench.core.measurements import Measurement
 from earbench.errors import EarbenchError
 from earbench.fingerprint import Index
-from earbench.runner import Job, Plan, Stage, run_plan
-from earbench.runs import CaseRecord, Run, RunStore
+from earbench.runner import Case, Plan, run_plan
+from earbench.runs import Cases, Run, RunStore
 from earbench.suite.conditions import read_conditions, with_clean
 from earbench.support.cache import data_digest
 from earbench.tasks.identification.queries import TPR, Queries
@@ -38,6 +36,9 @@ from earbench.tools.tool import Identifier, Tool, Workspace
 CONDITIONS = ("clean", "flanger", "bandpass", "chorus", "echo")
 _TRACKS_A_SIDE = 100
 _SIDES = ("positives", "negatives", "distractors")
+_SAME_TO_RESUME = (
+    "conditions", "seed", "queries_per_track", "query_seconds", "data", "targets", "shard",
+)  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -106,8 +107,8 @@ def run_robustness(options: RobustnessOptions) -> Run:
         lacking, seconds=seconds, jobs=jobs, progress=options.progress
     ):
         tracks += more
-        kinship = Kinship.find(tracks)
-        families = kinship.families(tracks)
+        material = SharedMaterial.find(tracks)
+        families = material.families(tracks)
         split = _divide(families, _quotas(asked, len(tracks)))
         lacking = sum(wanted[side] - len(getattr(split, side)) for side in _SIDES)
     if not tracks:
@@ -134,32 +135,43 @@ def run_robustness(options: RobustnessOptions) -> Run:
             + (", and copies stay together." if related else ".")
         )
 
-    identifiers = for_tracks(chosen, split.stored, folder.folder)
-    planner = Planner(run.kind, options.seed)
-    stations = [(tool, target) for tool in identifiers for target in options.targets]
+    planner = Planner(run.kind, options, chosen, folder.references(split.stored))
     storing = [
-        planner.job([planner.case(tool, x, "store", "store", target=target) for x in split.stored])
-        for tool, target in stations
+        [planner.case(tool, x, "store", "store", target=target) for x in split.stored]
+        for tool, target in planner.stations
     ]
-    querying = list(_query_jobs(planner, identifiers, split, kinship, changes, options, run))
+    querying = list(_query_batches(planner, split, material, changes, options, run))
     stored = data_digest(described["data"], used)[:16]
-    cases = [replace(x, inputs=stored) for job in (*storing, *querying) for _, x in job.cases]
-    reuse = Reuse(store, earlier_answers(run, store) if options.resume else None)
+    cases = [replace(case, inputs=stored) for case in chain(*storing, *querying)]
+    reuse = Reuse(store, _earlier_answers(run, store) if options.resume else None)
     measure = partial(_measure, options, [tool.name for tool in chosen], changes, split, families)
     executor = options.executor(run, jobs, cases=cases)
     with reuse.tracking(cases, run, executor) as reusing:
-        tracked = list(reusing.cases)
-        storing = with_cases(storing, tracked)
-        querying = with_cases(querying, tracked[stage_size(storing) :])
+        tracked = iter(list(reusing.cases))
+        first, second = (
+            planner.stage(list(islice(tracked, len(batch))) for batch in batches)
+            for batches in (storing, querying)
+        )
         stages = [
-            Stage(storing, stage_size(storing), stations, partial(_open, split), serial=jobs == 1),
-            Stage(querying, stage_size(querying), stations, None, True, jobs == 1, measure),
+            replace(first, set_up=partial(_open, split), serial=jobs == 1),
+            replace(second, tears_down=True, serial=jobs == 1, reduce=measure),
         ]
         return run_plan(Plan(stages, reuse), run, store, executor, options.progress)
 
 
+def _earlier_answers(run: Run, store: RunStore) -> Run | None:
+    """Return the queries of the run that is resumed. Its indexes are gone, so it stores again."""
+    if earlier := take_over_interrupted(run, _SAME_TO_RESUME, store):
+        # Answers from an index that lacked some tracks do not belong beside those from a whole one.
+        flawed = earlier.cases.where(step="store", status="error").grouped("tool", "target")
+        fields = enumerate(earlier.cases.values("step", "tool", "target"))
+        kept = [at for at, (step, *who) in fields if step != "store" and tuple(who) not in flawed]
+        earlier.cases = earlier.cases[kept]
+    return earlier
+
+
 def _quotas(asked: dict[str, int | None], usable: int) -> dict[str, int]:
-    """Deal the tracks out in turn: first to the sides that were given, then to the others."""
+    """Share out the tracks in proportion, first among the counts that the user gave."""
     quotas = dict.fromkeys(_SIDES, 0)
     given = {side: count for side, count in asked.items() if count is not None}
     usual = {side: _TRACKS_A_SIDE for side in _SIDES if side not in given}
@@ -198,18 +210,17 @@ def _open(split: _Split, tool: Tool, workspace: Workspace) -> Tool:
     return opened
 
 
-def _query_jobs(
+def _query_batches(
     planner: Planner,
-    tools: list[Identifier],
     split: _Split,
-    kinship: Kinship,
+    material: SharedMaterial,
     changes: list[Condition],
     options: RobustnessOptions,
     run: Run,
-) -> Iterator[Job]:
+) -> Iterator[list[Case]]:
     count = options.queries_per_track
     queries = [
-        (track, excerpt, test, kinship.sources(track, excerpt) if test == "positive" else ())
+        (track, excerpt, test, material.sources(track, excerpt) if test == "positive" else ())
         for test, tracks in (("positive", split.positives), ("negative", split.negatives))
         for track in tracks
         for excerpt in track.excerpts(count, options.query_seconds, options.seed)
@@ -218,7 +229,7 @@ def _query_jobs(
         run.warnings.append(f"Some tracks are too short for {count} different excerpts.")
     distinct = list(dict.fromkeys(changes))
     # Tools that take many queries to a start go first, as their jobs are the longest.
-    for tool in sorted(tools, key=lambda tool: -tool.batch_size):
+    for tool in sorted(planner.tools, key=lambda tool: -tool.batch_size):
         cases = [
             planner.case(tool, track, "query", test, excerpt=cut, sources=sources, condition=change)
             for track, cut, test, sources in queries
@@ -229,7 +240,7 @@ def _query_jobs(
         cases = list(options.spread(cases))
         for target in options.targets:
             own = [case for case in cases if case.target == target]
-            yield from (planner.job(own[at : at + size]) for at in range(0, len(own), size))
+            yield from (own[at : at + size] for at in range(0, len(own), size))
 
 
 def _measure(
@@ -239,15 +250,14 @@ def _measure(
     split: _Split,
     families: list[list[Track]],
     run: Run,
-    records: list[CaseRecord],
+    records: Cases,
 ) -> None:
     task = Queries(groups={x.name: min(y.name for y in each) for each in families for x in each})
-    subjects = sorted(options.by_subject(records), key=lambda x: tool_names.index(x[1][0].tool))
-    for subject, own in subjects:
+    for subject, own in options.by_subject(records, tool_names):
         rates = []
         for change in changes:
             where = {**subject, **condition_where(change)}
-            cases = [case for case in own if case.condition == change.text]
+            cases = own.where(condition=change.text)
             found = task.summarise(cases, where, options.seed).items
             measured = {x.metric: x for x in found if isinstance(x, Measurement)}
             rates.append((change, measured[TPR.name]))

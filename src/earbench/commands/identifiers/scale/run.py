@@ -1,27 +1,25 @@
 """`earbench scale`: how identifiers' time, memory and index grow with what they store."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from itertools import count, islice, takewhile, zip_longest
+from itertools import chain, count, islice, pairwise, takewhile, zip_longest
 from pathlib import Path
 from typing import cast
 
-from earbench.commands.identifiers.music import Excerpt, Kinship, Music, Track
+from earbench.commands.identifiers.music import Excerpt, Music, SharedMaterial, Track
 from earbench.commands.identifiers.planning import (
     MusicOptions,
     Planner,
     choose_identifiers,
     describe,
-    for_tracks,
-    stage_size,
 )
 from earbench.commands.identifiers.scale.scores import MEMORY_STEP, Growth
 from earbench.commands.shared.leaks import require_tracers
 from earbench.commands.shared.options import takes_options
 from earbench.commands.shared.placement import Placement
 from earbench.errors import EarbenchError
-from earbench.runner import Case, Job, Plan, Stage, run_plan
+from earbench.runner import Case, Plan, Stage, run_plan
 from earbench.runs import Run, RunStore
 from earbench.targets.target import LOCAL
 from earbench.tools.tool import Identifier, Tool, Workspace
@@ -94,16 +92,10 @@ def run_scale(options: ScaleOptions) -> Run:
         )
     if seconds < _QUERY_S:
         run.warnings.append(f"No track has {_QUERY_S} s of sound, so queries have {seconds:g} s.")
-    steps = _Steps(
-        Planner(run.kind, seed),
-        for_tracks(chosen, tracks, folder.folder),
-        tracks,
-        excerpts,
-        Kinship.find(tracks, fit),
-        options,
-        # Every shard builds an index of its own, so their figures are not pooled.
-        Growth([tool.name for tool in chosen], Placement(targets=options.targets)),
-    )
+    planner = Planner(run.kind, options, chosen, folder.references(tracks))
+    # Every shard builds an index of its own, so their figures are not pooled.
+    growth = Growth([tool.name for tool in chosen], Placement(targets=options.targets))
+    steps = _Steps(planner, tracks, excerpts, SharedMaterial.find(tracks, fit), options, growth)
     stages = [*steps.growing(sizes), *(steps.tracing() if options.leaks else ())]
     executor = options.executor(run, 1, measure_memory=True)
     return run_plan(Plan(stages), run, store, executor, options.progress)
@@ -131,72 +123,54 @@ class _Steps:
     """The stages of the run. All are serial, and the tools take turns."""
 
     planner: Planner
-    tools: list[Identifier]
     tracks: list[Track]
     excerpts: list[tuple[Track, Excerpt]]
-    kinship: Kinship
+    material: SharedMaterial
     placement: Placement
     growth: Growth
 
-    @property
-    def stations(self) -> list[tuple[Identifier, str]]:
-        return [(tool, target) for tool in self.tools for target in self.placement.targets]
-
     def growing(self, sizes: list[int]) -> Iterator[Stage]:
-        stations = self.stations
-        for before, size in zip([0, *sizes], sizes, strict=False):
+        planner = self.planner
+        for before, size in pairwise([0, *sizes]):
             test, added = f"{size} files", self.tracks[before:size]
-            storing = [self._job(*station, added, "store", test) for station in stations]
+            storing = planner.stage(self._each(*x, added, "store", test) for x in planner.stations)
             stored = partial(self.growth.stored, size, sum(x.duration for x in self.tracks[:size]))
-            set_up = None if before else self._open
-            yield Stage(storing, stage_size(storing), stations, set_up, False, True, stored)
+            yield replace(storing, set_up=None if before else self._open, reduce=stored)
             # A query of its own, in a new process, gives the memory and warms the tool up.
-            jobs = [self.planner.job(self._queries(*x, MEMORY_STEP, test)[:1]) for x in stations]
-            batches = [self._batches(*station, test) for station in stations]
-            jobs += [self.planner.job(x) for turn in zip_longest(*batches) for x in turn if x]
+            first = [self._queries(*x, MEMORY_STEP, test)[:1] for x in planner.stations]
+            turns = zip_longest(*(self._batches(*x, test) for x in planner.stations), fillvalue=[])
             is_last = size == sizes[-1]
             queried = partial(self.growth.queried, size, is_last=is_last)
-            yield Stage(jobs, stage_size(jobs), stations, None, is_last, True, queried)
+            yield replace(planner.stage(chain(first, *turns)), tears_down=is_last, reduce=queried)
 
     def tracing(self) -> Iterator[Stage]:
         """Trace each step on a few short tracks, in a new index."""
-        jobs = []
+        batches = []
         shortest = sorted(self.tracks, key=lambda track: track.duration)
-        for tool, target in self.stations:
+        for tool, target in self.planner.stations:
             files = 1 if tool.traits.is_program else _TRACED_FILES
             tracks = list(dict.fromkeys([self.excerpts[0][0], *shortest]))[:files]
-            jobs.append(self._job(tool, target, tracks, "store", "leaks", leaks=True))
-            query = self._queries(tool, target, "query", "leaks")[:1]
-            jobs.append(self.planner.job(query, leaks=True))
+            batches.append(self._each(tool, target, tracks, "store", "leaks"))
+            batches.append(self._queries(tool, target, "query", "leaks")[:1])
             if tool.can_delete:
-                jobs.append(self._job(tool, target, tracks, "delete", "leaks", leaks=True))
-        yield Stage(
-            jobs, stage_size(jobs), self.stations, self._open, True, True, self.growth.traced
-        )
+                batches.append(self._each(tool, target, tracks, "delete", "leaks"))
+        stage = self.planner.stage(batches, leaks=True)
+        yield replace(stage, set_up=self._open, tears_down=True, reduce=self.growth.traced)
 
     def _open(self, tool: Tool, workspace: Workspace) -> Tool:
         opened = cast(Identifier, tool).with_empty_index(workspace)
         self.growth.watch(opened, workspace)
         return opened
 
-    def _job(
-        self,
-        tool: Identifier,
-        target: str,
-        tracks: list[Track],
-        step: str,
-        test: str,
-        *,
-        leaks: bool = False,
-    ) -> Job:
-        return self.planner.job(
-            [self.planner.case(tool, x, step, test, target=target) for x in tracks], leaks=leaks
-        )
+    def _each(
+        self, tool: Identifier, target: str, tracks: list[Track], step: str, test: str
+    ) -> list[Case]:
+        return [self.planner.case(tool, x, step, test, target=target) for x in tracks]
 
     def _queries(self, tool: Identifier, target: str, step: str, test: str) -> list[Case]:
         case = partial(self.planner.case, tool, step=step, test=test)
         cases = [
-            case(x, excerpt=cut, sources=self.kinship.sources(x, cut)) for x, cut in self.excerpts
+            case(x, excerpt=cut, sources=self.material.sources(x, cut)) for x, cut in self.excerpts
         ]
         return [case for case in self.placement.spread(cases) if case.target == target]
 

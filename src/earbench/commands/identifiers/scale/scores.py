@@ -18,7 +18,7 @@ from earbench.core.measurements import Where
 from earbench.core.metrics import Metric
 from earbench.core.ratios import RatioCounts, tally_ratios
 from earbench.errors import ToolError
-from earbench.runs import CaseRecord, Requirement, Run
+from earbench.runs import CaseRecord, Cases, Requirement, Run
 from earbench.targets.target import Limits
 from earbench.tasks.identification.queries import TPR
 from earbench.tools.tool import Identifier, Workspace
@@ -73,30 +73,31 @@ class Growth:
             )
             self._empty_program_mb[target.name] = empty.peak_rss_mb
 
-    def stored(self, size: int, audio_s: float, run: Run, records: list[CaseRecord]) -> None:
+    def stored(self, size: int, audio_s: float, run: Run, records: Cases) -> None:
         """Measure one step of storing."""
         self._audio_s[size] = audio_s
         for subject, cases in self.placement.by_subject(records):
             timing = costs.total_timing(cases)
             figures = _times(cases) | {PEAK_MEMORY: timing.peak_rss_mb if timing else None}
             figures[_INDEX] = self._index_bytes(cases[0])
-            self._add(run, subject, "store", size, figures, cases)
+            self._add(run, {**subject, "step": "store", "size": size}, figures, cases)
 
-    def queried(self, size: int, run: Run, records: list[CaseRecord], *, is_last: bool) -> None:
+    def queried(self, size: int, run: Run, records: Cases, *, is_last: bool) -> None:
         """Measure the queries at one size, and after the last one, the growth."""
         for subject, cases in self.placement.by_subject(records):
-            timed = [case for case in cases if case.step != MEMORY_STEP]
-            memory = costs.total_timing([case for case in cases if case.step == MEMORY_STEP])
+            timed = cases.where(step="query")
+            memory = costs.total_timing(cases.where(step=MEMORY_STEP))
             peak = memory.peak_rss_mb if memory else None
             empty = self._empty_program_mb.get(cases[0].target)
-            right = sum(case.status == "passed" for case in timed)
+            right = len(timed.where(status="passed"))
             figures = _times(timed) | {
                 PEAK_MEMORY: peak,
                 _NET_MEMORY: max(peak - empty, 0.0) if peak and empty else None,
                 costs.TREE_MEMORY: memory.tree_rss_mb if memory else None,
                 TPR: right / len(timed),
             }
-            where = self._add(run, subject, "query", size, figures, timed)
+            where: Where = {**subject, "step": "query", "size": size}
+            self._add(run, where, figures, timed)
             if right < _LEAST_RIGHT * len(timed):
                 reason = "is too low: the speed of wrong answers says nothing"
                 gate = Requirement(
@@ -114,12 +115,12 @@ class Growth:
                 self._fit(run, subject, "query", PEAK_MEMORY)
             self._order_by_tool(run)
 
-    def traced(self, run: Run, records: list[CaseRecord]) -> None:
+    def traced(self, run: Run, records: Cases) -> None:
         """Measure the leaks of each tool's steps."""
         for subject, cases in self.placement.by_subject(records):
             for step in ("store", "query", "delete"):
                 where = {**subject, "step": step}
-                if chosen := [case for case in cases if case.step == step]:
+                if chosen := cases.where(step=step):
                     run.add(measure_leaks(chosen, where))
                     # Deleting has no growth, so its leaks are its headline.
                     run.details.append(Summary(headline=LEAKED.name, title="Growth").at(where))
@@ -133,20 +134,12 @@ class Growth:
                 return opened[0].index_bytes(opened[1])
         return None
 
-    def _add(
-        self,
-        run: Run,
-        subject: Where,
-        step: str,
-        size: int,
-        figures: _Figures,
-        cases: list[CaseRecord],
-    ) -> Where:
-        where: Where = {**subject, "step": step, "size": size}
+    def _add(self, run: Run, where: Where, figures: _Figures, cases: Cases) -> None:
+        step, size = str(where["step"]), int(where["size"])
         figures |= {_AUDIO: self._audio_s[size], ERRORS: sum(bool(x.error) for x in cases)}
-        self._series.setdefault((name_of(subject), step), []).append(figures)
+        self._series.setdefault((name_of(where), step), []).append(figures)
         run.measurements += [metric.measured(value, where) for metric, value in figures.items()]
-        summary = Summary([*figures], SPEED.name, [], _BY_SIZE, [_NOTES[step]], step.capitalize())
+        summary = Summary([*figures], SPEED.name, _BY_SIZE, [_NOTES[step]], step.capitalize())
         run.details.append(summary.at(where))
         # The files of one start share its time, and would look like many agreeing samples.
         if figures[TIME] and len({case.command for case in cases}) == len(cases):
@@ -155,7 +148,6 @@ class Growth:
             parts = [RatioCounts(SPEED.name, audio_s, wall_s), RatioCounts(TIME.name, wall_s)]
             rows = [f"{case.file} {case.excerpt}" for case in cases]
             run.details.append(tally_ratios(rows, parts).at(where))
-        return where
 
     def _fit(self, run: Run, subject: Where, step: str, space: Metric) -> None:
         """Measure the growth of a step's times, and of the `space` that it takes."""
@@ -170,7 +162,7 @@ class Growth:
             place = {**where, "statistic": metric.name}
             run.measurements.append(_EXPONENT.measured(exponent, place, interval))
         columns = [Column(heading, _EXPONENT.name, x.name) for x, heading in _GROWING.items()]
-        summary = Summary([_EXPONENT], _EXPONENT.name, [], columns, [_NOTES["growth"]], "Growth")
+        summary = Summary([_EXPONENT], _EXPONENT.name, columns, [_NOTES["growth"]], "Growth")
         run.details.append(summary.at(where))
 
     def _order_by_tool(self, run: Run) -> None:
@@ -191,7 +183,7 @@ def growth_exponent(sizes: ArrayLike, values: ArrayLike) -> tuple[float | None, 
     return slope, (slope - reach, slope + reach)
 
 
-def _times(cases: list[CaseRecord]) -> _Figures:
+def _times(cases: Cases) -> _Figures:
     timing = costs.total_timing(cases)
     times = {metric: getattr(timing, metric.name, None) for metric in (TIME, CPU_TIME)}
     return {SPEED: costs.realtime_factor(cases), **times}

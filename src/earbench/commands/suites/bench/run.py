@@ -80,7 +80,7 @@ def _clean(suite: Suite) -> Suite:
 
 
 def _in_turns(cases: list[Case], rounds: list[tuple[str, int]]) -> Iterator[Job]:
-    """Let the tools alternate, and a different one lead each round, so that drift falls on all."""
+    """Let the tools alternate, with another one first in each round, so drift affects all."""
     by_suite: dict[str, dict[object, list[Job]]] = defaultdict(lambda: defaultdict(list))
     for job in group_into_jobs(cases):
         by_suite[job.cases[0][1].suite][job.tool, job.target].append(job)
@@ -96,7 +96,7 @@ def _in_turns(cases: list[Case], rounds: list[tuple[str, int]]) -> Iterator[Job]
 
 
 def _traced(cases: list[Case], run: Run) -> Iterator[Job]:
-    """Leave out the tools that broke: traced, one that hangs would be given far longer."""
+    """Leave out the tools that broke, since a traced tool that hangs gets far more time."""
     broken = {(x.suite, x.tool, x.target) for x in run.cases if x.error and x.error.blame == "tool"}
     working = [
         replace(x, step=LEAKS) for x in cases if (x.suite, x.tool.name, x.target) not in broken

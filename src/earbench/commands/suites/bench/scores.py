@@ -20,7 +20,7 @@ from earbench.core.intervals import mean_interval, ratio_interval
 from earbench.core.measurements import Detail, Measurement, Where
 from earbench.core.metrics import Metric
 from earbench.core.ratios import RatioCounts, tally_ratios
-from earbench.runs import CaseRecord, Run
+from earbench.runs import CaseRecord, Cases, Run
 from earbench.suite import Suite
 from earbench.targets.target import LOCAL
 
@@ -55,11 +55,11 @@ class _Rounds:
     figures: dict[Metric, Floats]
 
     @classmethod
-    def of(cls, cases: list[CaseRecord]) -> "_Rounds":
+    def of(cls, cases: Cases) -> "_Rounds":
         rounds: dict[int, list[CaseRecord]] = defaultdict(list)
-        for case in cases:
+        for case in cases.where(step=TIMED):
             # A recording that cannot be read is an error, and was given to no tool.
-            if case.step == TIMED and case.duration:
+            if case.duration:
                 rounds[case.repeat].append(case)
         timings = [costs.total_timing(each) for each in rounds.values()]
         figures = {}
@@ -75,7 +75,7 @@ class _Rounds:
 
 
 def measure_bench(
-    suites: Sequence[Suite], options: BenchOptions, load: float, run: Run, _: list[CaseRecord]
+    suites: Sequence[Suite], options: BenchOptions, load: float, run: Run, _: Cases
 ) -> None:
     """Add each tool's figures and requirements to the run. `load` is the machine's at the start."""
     cores = run.environment["cores"] or 1
@@ -84,20 +84,14 @@ def measure_bench(
             f"Noise: the machine was busy (load {load:.1f} on {cores} cores). Close other "
             "programs, or go by CPU time."
         )
-    groups: dict[str, list[CaseRecord]] = defaultdict(list)
-    for record in run.cases:
-        groups[record.suite].append(record)
     for suite in suites:
         order = [tool.name for tool in suite.tools]
-        found = sorted(
-            options.by_subject(groups[suite.name]), key=lambda x: order.index(x[1][0].tool)
-        )
-        subjects = {name_of(subject): subject for subject, _ in found}
-        cases = {name_of(subject): own for subject, own in found}
-        rounds = {tool: _Rounds.of(own) for tool, own in cases.items()}
-        baseline = next((x for x in rounds if TIME in rounds[x].figures), None)
-        for tool, own in rounds.items():
-            where = {"suite": suite.name, **subjects[tool]}
+        subjects = options.by_subject(run.cases.where(suite=suite.name), order)
+        rounds = {name_of(subject): _Rounds.of(cases) for subject, cases in subjects}
+        baseline = next((name for name, own in rounds.items() if TIME in own.figures), None)
+        for subject, cases in subjects:
+            where, name = {"suite": suite.name, **subject}, name_of(subject)
+            own = rounds[name]
             figures: list[Measurement | Detail] = [*_costs(own, where)]
             notes = [
                 "Times are a round's total over the recordings. The first is the mean of "
@@ -106,13 +100,19 @@ def measure_bench(
             if baseline and len(rounds) > 1:
                 figures += _ratios(own, rounds[baseline], where)
                 notes.append(f"A ratio is to the time of {baseline}.")
-            figures += _failures(cases[tool], own, where)
+            figures += _failures(cases, own, where)
             if options.leaks:
-                figures += measure_leaks([x for x in cases[tool] if x.step == LEAKS], where)
-            summary = Summary(_METRICS, TIME.name, columns=_COLUMNS, notes=notes)
+                figures += measure_leaks(cases.where(step=LEAKS), where)
+            summary = Summary(_METRICS, TIME.name, _COLUMNS, notes)
             run.add([summary.at(where), *figures, *_by_round(own, where)])
-            run.warnings += [f"{suite.name}, {tool}: {text}" for text in _warnings(own)]
-            _require(suite, cases[tool], figures, where, run, options)
+            run.warnings += [f"{suite.name}, {name}: {text}" for text in _warnings(own)]
+            gates = [gate for gate in suite.gates if applies(gate, where, options.targets)]
+            if any(gate.metric not in RUN_METRICS for gate in gates):
+                first_round = (case for case in cases.where(step=TIMED) if not case.repeat)
+                figures += score_cases(suite, first_round, where, run, options.seed)
+            hint = "a case broke or timed out" if cases.where(status="error") else ""
+            for gate in gates:
+                run.requirements += check_gate(gate, figures, where, hint=hint)
 
 
 def _costs(rounds: _Rounds, where: Where) -> Iterator[Measurement]:
@@ -148,8 +148,8 @@ def _ratios(rounds: _Rounds, baseline: _Rounds, where: Where) -> Iterator[Measur
         yield metric.measured(ratio, where, interval)
 
 
-def _failures(cases: list[CaseRecord], rounds: _Rounds, where: Where) -> Iterator[Measurement]:
-    errors = [case.error for case in cases if case.step == TIMED and case.error]
+def _failures(cases: Cases, rounds: _Rounds, where: Where) -> Iterator[Measurement]:
+    errors = [case.error for case in cases.where(step=TIMED) if case.error]
     timeouts = sum(error.timed_out for error in errors)
     yield costs.TIMEOUTS.measured(timeouts, where)
     yield costs.ERRORS.measured(len(errors), where)
@@ -192,20 +192,3 @@ def _warnings(rounds: _Rounds) -> Iterator[str]:
         yield f"noisy timings: rounds vary by {spread:.0%}. Try a quieter machine."
     if wall.mean() / len(first) < _SHORTEST_START_S:
         yield "a recording takes under 5 ms, so overhead counts for much. Use longer ones."
-
-
-def _require(
-    suite: Suite,
-    cases: list[CaseRecord],
-    found: list[Measurement | Detail],
-    where: Where,
-    run: Run,
-    options: BenchOptions,
-) -> None:
-    gates = [x for x in suite.gates if applies(x, where, options.targets)]
-    if any(gate.metric not in RUN_METRICS for gate in gates):
-        once = [case for case in cases if case.step == TIMED and not case.repeat]
-        found = [*found, *score_cases(suite, once, where, run, options.seed)]
-    for gate in gates:
-        hint = "a case broke or timed out" if any(case.error for case in cases) else ""
-        run.requirements += check_gate(gate, found, where, hint=hint)
