@@ -10,15 +10,7 @@ import numpy as np
 
 from earbench.audio import Audio, Resampler, Samples
 from earbench.conditions.effect import Parameter, effect
-from earbench.conditions.effects.dsp import (
-    block_bounds,
-    blocks,
-    columns,
-    fill,
-    peak,
-    resampled,
-    silence_like,
-)
+from earbench.conditions.effects import dsp
 
 if TYPE_CHECKING:
     import av
@@ -87,7 +79,7 @@ def av_frames(samples: Samples, own_rate: int, rate: int) -> Iterator["av.AudioF
     import av
 
     start = 0
-    for block in Resampler(own_rate, rate, samples.shape[1]).stream(blocks(samples)):
+    for block in Resampler(own_rate, rate, samples.shape[1]).stream(dsp.blocks(samples)):
         if len(block):
             frame = av.AudioFrame.from_ndarray(block.reshape(1, -1), "flt", av_layout(samples))
             frame.sample_rate, frame.pts, frame.time_base = rate, start, Fraction(1, rate)
@@ -103,11 +95,11 @@ def av_layout(samples: Samples) -> str:
 
 def _in_groups(audio: Audio, size: int, code: Callable[[Samples], Samples]) -> Audio:
     """Pass the channels through a codec, `size` at a time."""
-    source = columns(audio.samples)
+    source = dsp.columns(audio.samples)
     if source.shape[1] <= size:
         return Audio(code(source).reshape(audio.samples.shape), audio.sample_rate)
-    output = silence_like(source)
-    for first, last in block_bounds(source.shape[1], size):
+    output = dsp.silence_like(source)
+    for first, last in dsp.block_bounds(source.shape[1], size):
         output[:, first:last] = code(source[:, first:last])
     return Audio(output, audio.sample_rate)
 
@@ -121,9 +113,9 @@ class _Codec:
 
     def round_trip(self, samples: Samples, own_rate: int, rate: int) -> Samples:
         """Code at `rate`, and return as many frames as were given, at their own rate."""
-        output = silence_like(samples)
+        output = dsp.silence_like(samples)
         back = Resampler(rate, own_rate, samples.shape[1])
-        fill(output, back.stream(self._decoded(samples, own_rate, rate)))
+        dsp.fill(output, back.stream(self._decoded(samples, own_rate, rate)))
         return output
 
     def _decoded(self, samples: Samples, own_rate: int, rate: int) -> Iterator[Samples]:
@@ -169,15 +161,15 @@ class _Codec:
 def _gsm_round_trip(samples: Samples, rate: int) -> Samples:
     import soundfile
 
-    narrow = samples if rate == _GSM_RATE else resampled(samples, _GSM_RATE / rate)
+    narrow = samples if rate == _GSM_RATE else dsp.resampled(samples, _GSM_RATE / rate)
     # The codec takes whole numbers, which would wrap around past full scale.
-    scale = np.float32(min(32768, 32767 / max(0.5, peak(narrow))))
+    scale = np.float32(min(32768, 32767 / max(0.5, dsp.peak(narrow))))
     coded = io.BytesIO()
     form = {"samplerate": _GSM_RATE, "channels": 1, "format": "RAW", "subtype": "GSM610"}
     with soundfile.SoundFile(coded, "w", **form) as writer:
-        for block in blocks(narrow):
+        for block in dsp.blocks(narrow):
             writer.write(np.rint(block * scale).astype(np.int16))
     coded.seek(0)
     with soundfile.SoundFile(coded, **form) as reader:
         narrow = reader.read(len(narrow), dtype="int16", always_2d=True) / scale
-    return narrow if rate == _GSM_RATE else resampled(narrow, rate / _GSM_RATE, len(samples))
+    return narrow if rate == _GSM_RATE else dsp.resampled(narrow, rate / _GSM_RATE, len(samples))

@@ -7,13 +7,7 @@ import numpy as np
 
 from earbench.audio import Audio
 from earbench.conditions.effect import Parameter, effect
-from earbench.conditions.effects.dsp import (
-    block_bounds,
-    channel_pairs,
-    excerpt,
-    lfo_phase,
-    silence_like,
-)
+from earbench.conditions.effects import dsp
 
 
 @effect(Parameter("delay_ms", 500, 0.1, 10_000), Parameter("decay", 0.3, 0, 1))
@@ -21,7 +15,7 @@ def echo(audio: Audio, _rng: object, *, delay_ms: float, decay: float) -> Audio:
     """One late copy, as sox's `echo 0.8 0.9 500 0.3`."""
     delay = int(delay_ms * audio.sample_rate / 1000)
     output = audio.samples * np.float32(0.8 * 0.9)
-    for start, stop in block_bounds(len(output) - delay):
+    for start, stop in dsp.block_bounds(len(output) - delay):
         output[start + delay : stop + delay] += audio.samples[start:stop] * np.float32(decay * 0.9)
     return Audio(output, audio.sample_rate)
 
@@ -39,13 +33,13 @@ def chorus(
     rate = audio.sample_rate
     longest = max(0, int((delay_ms + depth_ms) * rate / 1000) - 1)
     swing = min(longest, 2 * int(depth_ms * rate / 1000))
-    output = silence_like(audio.samples)
-    for start, stop in block_bounds(len(output)):
-        phase = lfo_phase(start, stop, 1 / max(1, int(rate / rate_hz)))
+    output = dsp.silence_like(audio.samples)
+    for start, stop in dsp.block_bounds(len(output)):
+        phase = dsp.lfo_phase(start, stop, 1 / max(1, int(rate / rate_hz)))
         # A triangle from the shortest delay to the longest and back, in whole samples.
         early = np.abs(phase - np.floor(phase) - np.float32(0.5)) * np.float32(2 * swing)
         places = np.rint(early).astype(np.intp) + np.arange(stop - start)
-        past = excerpt(audio.samples, start - longest, stop - longest + swing)
+        past = dsp.excerpt(audio.samples, start - longest, stop - longest + swing)
         np.multiply(audio.samples[start:stop], np.float32(0.7 * 0.9), out=output[start:stop])
         output[start:stop] += past.take(places, axis=0) * np.float32(decay * 0.9)
     return Audio(output, rate)
@@ -63,14 +57,14 @@ def flanger(
     rate = audio.sample_rate
     depth = int(depth_ms * rate / 1000 + 0.5)
     wet = mix_percent / (100 + mix_percent)
-    output = silence_like(audio.samples)
-    for channel, (source, target) in enumerate(channel_pairs(audio.samples, output)):
-        for start, stop in block_bounds(len(output)):
-            phase = lfo_phase(start, stop, 1 / max(1, int(rate / rate_hz)), channel / 4)
+    output = dsp.silence_like(audio.samples)
+    for channel, (source, target) in enumerate(dsp.channel_pairs(audio.samples, output)):
+        for start, stop in dsp.block_bounds(len(output)):
+            phase = dsp.lfo_phase(start, stop, 1 / max(1, int(rate / rate_hz)), channel / 4)
             early = (np.cos(phase * np.float32(2 * np.pi)) + 1) * np.float32(depth / 2)
             whole = np.floor(early)
             places = whole.astype(np.intp) + np.arange(stop - start)
-            past = excerpt(source, start - depth, stop + 1)
+            past = dsp.excerpt(source, start - depth, stop + 1)
             late = past.take(places)
             late += (past[1:].take(places) - late) * (early - whole)
             target[start:stop] = past[depth:-1] * np.float32(1 - wet) + late * np.float32(wet)
