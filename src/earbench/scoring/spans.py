@@ -29,6 +29,16 @@ def keys(group: Indices, time: Floats) -> Keys:
     return joined
 
 
+def packed(first: Indices, second: Indices) -> Indices:
+    """Pack pairs of indices into single integers, which sort by the first and then the second."""
+    return first << 32 | second
+
+
+def unpacked(pairs: Indices) -> tuple[Indices, Indices]:
+    """Undo `packed`."""
+    return pairs >> 32, pairs & 0xFFFFFFFF
+
+
 def run_starts(values: NDArray[np.generic]) -> Mask:
     """Mark the first of each run of equal values."""
     first = np.ones(len(values), dtype=bool)

@@ -24,13 +24,7 @@ from earbench.errors import EarbenchError, some
 from earbench.formats.corpus.ranges import read_ranges
 from earbench.formats.yaml_files import shown_path
 from earbench.runs import Run, RunStore, new_run
-from earbench.scoring import (
-    Corpus,
-    Scores,
-    Scoring,
-    score_operating_points,
-    score_recordings,
-)
+from earbench.scoring import Corpus, Scores, Scoring, score_operating_points, score_recordings
 from earbench.scoring.plausibility import check_detections, check_truth
 from earbench.tasks.detection.scoring_files import read_durations
 

@@ -25,7 +25,7 @@ from earbench.scoring.metrics.threshold_counts import (
 from earbench.scoring.options import Scoring
 from earbench.scoring.prepared import Prepared
 from earbench.scoring.side import Side
-from earbench.scoring.spans import keys, run_starts
+from earbench.scoring.spans import keys, packed, run_starts, unpacked
 
 _FRAMES_PER_BATCH = 40_000
 
@@ -163,11 +163,11 @@ def _paired_hits(truth: Side, found: Side, tree: EventTree, scoring: Scoring) ->
     pair, step = expand_windows(
         steps.searchsorted(keys(cluster, -appears)), steps.searchsorted(keys(cluster, -vanishes))
     )
-    true_copies, row = np.unique(step << 32 | true[pair], return_inverse=True)
-    column = np.unique(step << 32 | detection[pair], return_inverse=True)[1]
+    true_copies, row = np.unique(packed(step, true[pair]), return_inverse=True)
+    column = np.unique(packed(step, detection[pair]), return_inverse=True)[1]
     copies = csr_array((np.ones(len(pair)), (row.astype(np.int32), column.astype(np.int32))))
     is_matched = maximum_bipartite_matching(copies, perm_type="column") >= 0
-    hits = np.bincount(true_copies >> 32, is_matched, len(steps)).astype(float)
+    hits = np.bincount(unpacked(true_copies)[0], is_matched, len(steps)).astype(float)
     return _changes_of_hits(truth, steps.real.astype(np.intp), -steps.imag, hits)
 
 

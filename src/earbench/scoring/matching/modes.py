@@ -14,7 +14,16 @@ from earbench.core.pairing import UNPAIRED
 from earbench.scoring.matching.one_to_one import list_candidates, pair_by_score
 from earbench.scoring.options import Scoring
 from earbench.scoring.side import Side
-from earbench.scoring.spans import SLACK_S, Overlaps, Spans, keys, place_in_run, run_starts
+from earbench.scoring.spans import (
+    SLACK_S,
+    Overlaps,
+    Spans,
+    keys,
+    packed,
+    place_in_run,
+    run_starts,
+    unpacked,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,8 +146,8 @@ def _match_by_coverage(truth: Side, found: Side, dtc: float, gtc: float) -> Matc
     best_first = best_first[(-found.score[best_first]).argsort(kind="stable")]
     partner = np.full(len(truth), UNPAIRED)
     for true, place in find_overlaps(truth, found.select(best_first), Scoring()).pairs():
-        both = np.sort(true << 32 | place)
-        true, detection = both >> 32, best_first[both & 0xFFFFFFFF]
+        true, place = unpacked(np.sort(packed(true, place)))
+        detection = best_first[place]
         so_far = _running_sums(covered_share(truth, true, found, detection), place_in_run(true))
         enough = (so_far >= gtc).nonzero()[0]
         enough = enough[run_starts(true[enough])]

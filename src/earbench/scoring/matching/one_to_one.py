@@ -14,7 +14,7 @@ from earbench.core.events import Floats, Indices, Mask
 from earbench.core.pairing import UNPAIRED, expand_windows
 from earbench.scoring.options import Scoring
 from earbench.scoring.side import Side
-from earbench.scoring.spans import SLACK_S, batches, keys, run_starts
+from earbench.scoring.spans import SLACK_S, batches, keys, packed, run_starts, unpacked
 
 # From positions of true events and of detections: whether each pair fits, and how far it is off.
 _Fit = Callable[[Indices, Indices], tuple[Mask, Floats]]
@@ -75,7 +75,7 @@ def list_candidates(truth: Side, found: Side, scoring: Scoring) -> Candidates:
         closest[detection[nearest]] = true[nearest]
         np.add.at(demand, true, 1)
         np.add.at(offsets[1:], detection, 1)
-        targets[filled : filled + len(true)] = np.sort(detection << 32 | true) & 0xFFFFFFFF
+        targets[filled : filled + len(true)] = unpacked(np.sort(packed(detection, true)))[1]
         filled += len(true)
     return Candidates(offsets.cumsum(), targets[:filled], closest, least, demand)
 

@@ -41,7 +41,7 @@ from earbench.scoring.metrics.threshold_counts import (
 )
 from earbench.scoring.metrics.thresholds import MOST_THRESHOLDS, pick_evenly
 from earbench.scoring.prepared import Prepared
-from earbench.scoring.spans import run_starts
+from earbench.scoring.spans import packed, run_starts
 
 _POOLED = ""
 _SEEN = "seen:"
@@ -323,8 +323,8 @@ def _tally(
     counts: ThresholdCounts,
     options: Mapping[str, Any],
 ) -> Tally:
-    step = _Steps.of(counts.kind, counts.label, counts.level).step
-    _, first, column = np.unique(step << 32 | counts.kind, return_index=True, return_inverse=True)
+    cell = packed(_Steps.of(counts.kind, counts.label, counts.level).step, counts.kind)
+    _, first, column = np.unique(cell, return_index=True, return_inverse=True)
     heads = counts.select(first)
     columns: list[Column] = []
     for kind, label, level in zip(heads.kind, heads.label, heads.level.tolist(), strict=True):

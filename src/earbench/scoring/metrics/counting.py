@@ -8,6 +8,7 @@ from earbench.scoring.metrics.threshold_counts import Kind, ThresholdCounts, ent
 from earbench.scoring.options import Scoring
 from earbench.scoring.prepared import Prepared
 from earbench.scoring.side import Side
+from earbench.scoring.spans import packed, unpacked
 
 
 def count_events(data: Prepared, found: Side, matching: Matching | None = None) -> ThresholdCounts:
@@ -43,8 +44,8 @@ def _cross_triggers(truth: Side, false: Side, cttc: float) -> list[ThresholdCoun
     overlaps = find_overlaps(false.ignoring_labels(), truth.ignoring_labels(), Scoring())
     for detection, true in overlaps.pairs():
         share = covered_share(false, detection, truth, true)
-        both, position = np.unique(detection << 32 | truth.label[true], return_inverse=True)
-        detection, other = both >> 32, both & 0xFFFFFFFF
+        both, position = np.unique(packed(detection, truth.label[true]), return_inverse=True)
+        detection, other = unpacked(both)
         crossed = (np.bincount(position, share) >= cttc) & (other != false.label[detection])
         kind, found = Kind.CROSS + other[crossed], false.select(detection[crossed])
         parts.append(entries(kind, found.recording, found.label, found.score))
