@@ -76,7 +76,11 @@ def compare_distance(given: DistanceOptions) -> Run:
         if not sets and not _any_names_pair(work.folders):
             work.warn("No names pair, so only the distances between the sets are measured.")
             sets = True
-        files = _check_sets(work) if sets else _score_pairs(work, align, embeds=True)
+        if sets:
+            files = work.check_sets([work.reference], work.outputs, ())
+            require_embeddable(work)
+        else:
+            files = _score_pairs(work, align, embeds=True)
         embeddings = {folder: embed_files(host, files[folder], work) for folder in files}
     name = embed if isinstance(embed, str) else getattr(embed, "__name__", repr(embed))
     work.settings["embed"] = name
@@ -100,12 +104,6 @@ def _any_names_pair(folders: list[Path]) -> bool:
     references, *outputs = (list_recordings(folder, folders) for folder in folders)
     are_files = not any(folder.is_dir() for folder in folders)
     return are_files or any(pair_files(references, files) for files in outputs)
-
-
-def _check_sets(work: FolderRun) -> dict[Path, dict[str, Path]]:
-    files = work.check_sets([work.reference], work.outputs, ())
-    require_embeddable(work)
-    return files
 
 
 def _score_sets(work: FolderRun, sets: Mapping[Path, Mapping[str, Floats]]) -> None:

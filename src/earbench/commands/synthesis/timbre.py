@@ -8,7 +8,7 @@ from earbench.commands.shared.options import takes_options
 from earbench.commands.synthesis.folder_run import FolderOptions, FolderRun
 from earbench.commands.synthesis.folders import Side, pair_sets
 from earbench.core.details.summary import Column, declare
-from earbench.core.details.synthesis import Folder, MmdMatrix
+from earbench.core.details.synthesis import Folder
 from earbench.core.events import Floats
 from earbench.errors import EarbenchError
 from earbench.runs import Run
@@ -51,11 +51,8 @@ def compare_timbre(given: FolderOptions) -> Run:
             )
         return sets, estimate
 
-    values = {}
-    measured = work.map(measure, cells)
-    for (row, column, key), (sets, estimate) in zip(cells, measured, strict=True):
-        where = {"suite": row.name, "tool": column.name}
-        values[row, column], outputs = estimate.value, windows[column.path]
+    for (row, column, key), (sets, estimate) in zip(cells, work.map(measure, cells), strict=True):
+        where, outputs = {"suite": row.name, "tool": column.name}, windows[column.path]
         work.run.add(sets.figures(MMD, estimate, where, work.options.seed))
         work.run.add([WINDOWS.measured(sum(map(len, outputs.values())), where)])
         each = dict(zip(sets.output_names, estimate.each, strict=True))
@@ -64,8 +61,6 @@ def compare_timbre(given: FolderOptions) -> Run:
             work.run.add([MMD.measured(each[name], about), WINDOWS.measured(len(found), about)])
         summary = declare([MMD, WINDOWS], where, columns=[Column(MMD.title, MMD.name)])
         work.run.add([summary, Folder(key, list(outputs)).at(where)])
-    matrix = [[values[row, column] for column in columns] for row in rows]
-    work.run.add([MmdMatrix([x.name for x in rows], [x.name for x in columns], matrix).at({})])
     return work.finish()
 
 

@@ -64,17 +64,6 @@ class Folder(TypedDetail):
 
 
 @dataclass(frozen=True)
-class MmdMatrix(TypedDetail):
-    """Squared MMDs, with a row for each set of references."""
-
-    kind = "mmd_matrix"
-
-    rows: list[str]
-    columns: list[str]
-    values: list[list[float | None]]
-
-
-@dataclass(frozen=True)
 class LatencyTrials(TypedDetail):
     """Every trial of a model's latency."""
 

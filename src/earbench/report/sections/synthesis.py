@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from earbench.core.details.synthesis import MmdMatrix, Preview, Synthesis, WorstPair
+from earbench.core.details.synthesis import Preview, Synthesis, WorstPair
 from earbench.core.measurements import Measurement
 from earbench.core.subjects import Subject
 from earbench.report import words
@@ -15,7 +15,7 @@ from earbench.report.blocks import Block, Chart, Section, Sound
 from earbench.report.tables import Cell, Table, subject_groups
 from earbench.runs import Run
 from earbench.synth.measures.catalogue import MEASURES
-from earbench.synth.measures.latency import IN_MS, IN_SAMPLES
+from earbench.synth.measures.latency import IN_MS, LATENCY
 from earbench.synth.measures.measure import Measure
 from earbench.synth.measures.timbre import MMD, TIMBRE
 from earbench.synth.nas_eval import keys
@@ -28,7 +28,6 @@ ORDER = 44
 _MOST_FILES = 200
 _MOST_IN_OVERVIEW = 12
 _MOST_SECONDS = 30.0
-_HEADLINES = [x.metrics[0] for x in MEASURES if x.metrics[0].is_headline]
 _BY_HEADLINE = {x.metrics[0].name: x for x in MEASURES if x.metrics[0].is_headline}
 _MMD_NOTE = (
     "Squared MMD of MFCC texture windows, under an exponential kernel. Lower is more alike. The "
@@ -63,17 +62,18 @@ def sections(run: Run) -> Iterator[Section]:
 def summary_tables(run: Run, *, most_files: int) -> Iterator[Table]:
     """Yield a folder comparison's corrected figures, its worst files, and nas-eval's keys."""
     subjects = [one for group in subject_groups(run).values() for one in group]
-    if MmdMatrix.first(run.details):
+    summary = subjects[0].summary
+    old_keys = [x.name for x in summary.metrics if x.role == "legacy"]
+    if summary.headline == MMD.name:
         yield _mmd_table(run)
     else:
         synthesis = Synthesis.first(run.details)
         notes = [f"Tracker: {synthesis.tracker}."] if synthesis and synthesis.tracker else []
-        names = [x.metric for x in run.measurements if x.metric not in keys.NAMES]
+        names = [x.metric for x in run.measurements if x.metric not in old_keys]
         yield _figures("", subjects, names, notes)
-    if len(subjects) == 1 and (measure := _BY_HEADLINE.get(subjects[0].summary.headline or "")):
+    if len(subjects) == 1 and (measure := _BY_HEADLINE.get(summary.headline or "")):
         yield from filter(None, [_file_table(subjects[0], measure, most_files)])
-    old_keys = keys.NAMES - keys.SHORT_NAMES.keys()
-    if names := [x.metric for x in run.measurements if x.metric in old_keys]:
+    if names := [name for name in old_keys if name not in keys.SHORT_NAMES]:
         yield _figures(keys.TITLE, subjects, names, [keys.NOTE])
 
 
@@ -131,7 +131,7 @@ def _overview(title: str, group: list[Subject]) -> Chart | None:
     tools = [one for one in group if Synthesis.first(one.details)][:_MOST_IN_OVERVIEW]
     panels = {
         f"{x.title} {'↑' if x.better == 'higher' else '↓'}": [one.overall(x.name) for one in tools]
-        for x in (IN_MS if x is IN_SAMPLES else x for x in _HEADLINES)
+        for x in (IN_MS if y is LATENCY else y.metrics[0] for y in _BY_HEADLINE.values())
         if any(one.value(x.name) is not None for one in tools)
     }
     if len(panels) < 2:

@@ -8,12 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from earbench.core.details.synthesis import Folder, MmdMatrix
+from earbench.core.details.synthesis import Folder
 from earbench.core.measurements import subject_of
 from earbench.errors import EarbenchError
 from earbench.runs import Run
 from earbench.support.cache import is_stream
 from earbench.support.outputs import Kind
+from earbench.synth.measures.timbre import MMD
 from earbench.synth.nas_eval.keys import SHORT_NAMES
 
 _FORMAT_VERSION = 1
@@ -83,7 +84,8 @@ def results_json(run: Run) -> bytes:
 
 def matrix_npy(run: Run) -> bytes:
     """Return a timbre run's matrix of squared MMDs as a NumPy file."""
-    matrix = next(matrix for _, matrix in MmdMatrix.among(run.details))
+    values = [x.value for x in run.measurements if x.metric == MMD.name and x.is_overall]
+    rows = 1 if run.settings["matrix"] is None else 2
     content = io.BytesIO()
-    np.save(content, np.array(matrix.values, np.float64))
+    np.save(content, np.array(values, np.float64).reshape(rows, -1))
     return content.getvalue()

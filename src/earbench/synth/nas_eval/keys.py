@@ -94,7 +94,6 @@ _LOUDNESS_KEYS = [
     measure.error("loudness_mae", "loudness mae", "dB", role="legacy"),
     measure.correlation("loudness_ncc", "loudness ncc", role="legacy", zero_if_flat=True),
 ]
-NAMES = {metric.name for metric in (*_PITCH_KEYS, *_LOUDNESS_KEYS)} | {*SHORT_NAMES.values()}
 MEASURES = (
     Measure(("pitch",), _PITCH_KEYS, _compare_pitch),
     Measure(("loudness",), _LOUDNESS_KEYS, partial(_compare_levels, "loudness")),
