@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -134,7 +135,8 @@ def run_latency(options: LatencyOptions) -> Run:
 
 
 def _load(model: str, device: str, config: Mapping[str, Any]) -> Model:
-    """Defined here so that the child imports this module within the time for loading."""
+    """Import what the trials need now, within the time for loading and not that of a trial."""
+    import_module("scipy.fft")
     return load_supervised(model, device, config)
 
 

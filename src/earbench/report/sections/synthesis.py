@@ -73,7 +73,8 @@ def summary_tables(run: Run, *, most_files: int) -> Iterator[Table]:
         yield _figures("", subjects, names, notes)
     if len(subjects) == 1 and (measure := _BY_HEADLINE.get(summary.headline or "")):
         yield from filter(None, [_file_table(subjects[0], measure, most_files)])
-    if names := [name for name in old_keys if name not in keys.SHORT_NAMES]:
+    measured = (x.metric for x in subjects[0].measurements if x.metric not in keys.SHORT_NAMES)
+    if names := [name for name in measured if name in old_keys]:
         yield _figures(keys.TITLE, subjects, names, [keys.NOTE])
 
 

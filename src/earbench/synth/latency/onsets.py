@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import fft
 
 from earbench.audio import Samples
 from earbench.synth.latency import spectra
@@ -67,6 +66,8 @@ class Answer:
     @cached_property
     def correlation_lag(self) -> int | None:
         """The delay at which the burst fits the output best, if the output is like it at all."""
+        from scipy import fft
+
         sounding = self._wave != 0
         first, stop = int(sounding.argmax()), len(sounding) - int(sounding[::-1].argmax())
         wave, burst = self._wave[first:stop], self._burst

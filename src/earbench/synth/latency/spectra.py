@@ -4,7 +4,6 @@ from functools import lru_cache
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy import fft
 
 from earbench.audio import Samples
 from earbench.core.events import Indices
@@ -29,6 +28,8 @@ def high_passed(samples: Samples, sample_rate: int) -> Samples:
 
 def magnitudes(samples: Samples, size: int, hop: int) -> Samples:
     """Return the Hann-windowed spectrum of each whole frame, as rows."""
+    from scipy import fft
+
     spectra: Samples = np.abs(fft.rfft(sliding_window_view(samples, size)[::hop] * _hann(size)))
     return spectra
 
