@@ -1,4 +1,4 @@
-"""A season of recordings through `test`, `report`, `compare` and the exports: memory, time and disk.
+"""A season of recordings through `test`, `report`, `compare` and exports: memory, time and disk.
 
     python benchmarks/million_cases.py [--cases N] [--tools N] [--expect] [--folder PATH]
 

@@ -19,6 +19,25 @@ def folder(tmp_path, monkeypatch):
     return tmp_path
 
 
+def assert_whole(exported, run):
+    """Version 2 calls a case's `pair` its `result`, and has a fuller summary of each subject."""
+    opened = json.loads(render(run, "json"))
+    assert (exported.pop("format_version"), opened["format_version"]) == (1, 2)
+    for case in exported["cases"]:
+        case["result"] = case.pop("pair")
+    (old, exported["details"]), (new, opened["details"]) = map(split_details, (exported, opened))
+    assert_kept(exported, opened)
+    for summary in old:
+        [data] = [x["data"] for x in new if x["where"] == summary["where"]]
+        # A column has gained fields at its end.
+        assert_kept(summary["data"], data | {"columns": [x[:3] for x in data["columns"]]})
+
+
+def split_details(run):
+    summaries = [x for x in run["details"] if x["kind"] == "summary"]
+    return summaries, [x for x in run["details"] if x not in summaries]
+
+
 def assert_kept(old, new):
     """A later release may add keys, but may lose or change none."""
     if isinstance(old, dict):
@@ -35,13 +54,28 @@ def assert_kept(old, new):
 def test_a_saved_and_an_exported_run_open_whole(folder, monkeypatch, reference):
     monkeypatch.chdir(folder)
     exported = json.loads((folder / "run.json").read_text())
-    assert exported.pop("format_version") == 1
     assert len(exported["cases"]) == 24
-    opened = json.loads(render(find_run(reference), "json"))
-    # The declarations of its metrics are added after its own details.
-    added = opened["details"][len(exported["details"]) :]
-    assert {detail["kind"] for detail in added} == {"summary"}
-    assert_kept(exported, opened | {"details": opened["details"][: -len(added)]})
+    assert_whole(exported, find_run(reference))
+
+
+@pytest.mark.parametrize(
+    ("name", "tasks"),
+    [
+        ("pairs", {"audio"}),
+        ("bench", {"events"}),
+        ("robustness", {"matches"}),
+        ("score", set()),
+        ("loudness", set()),
+        ("compare", set()),
+    ],
+)
+def test_each_kind_of_run_opens_whole_and_is_shown_as_version_1_showed_it(name, tasks, earbench):
+    path = STORED / "exported" / f"{name}.json"
+    run = find_run(str(path))
+    assert_whole(json.loads(path.read_text()), run)
+    assert {case.task for case in run.cases} == tasks
+    assert earbench("runs", "show", str(path)).stdout == path.with_suffix(".txt").read_text()
+    assert run.id in render(run, "html").decode()
 
 
 def test_the_run_is_reported_without_its_recordings(folder, earbench):

@@ -57,10 +57,8 @@ class ClusterExecutor(Executor):
             self.hardware = sorted({str(x): x for x in machines}.values(), key=str)
             self._require_access(cases)
             self._closers = closers.pop_all()
-
-    def stamps(self, names: list[str]) -> list[list[Stamp]]:
-        """Return each worker's stamps for some files."""
-        return self._cluster.on_each_worker(_stamps, names)
+        if address != "local":
+            self.ask_workers = lambda names: self._cluster.on_each_worker(_stamps, names)
 
     def close(self) -> None:
         self._closers.close()

@@ -5,7 +5,7 @@ It takes jobs from their iterator only as it needs them, so a plan may have any 
 
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import closing
 from functools import partial
 
@@ -14,6 +14,7 @@ from earbench.runner.pools import Batches, in_forks, in_threads
 from earbench.runner.worker import Worker
 from earbench.support.cache import Cache
 from earbench.support.cores import usable_cores
+from earbench.support.dependencies.states import Stamp
 from earbench.targets.local import LocalTarget
 from earbench.tools.tool import Workspace
 
@@ -31,6 +32,8 @@ class Executor(ABC):
         self._workers = workers or usable_cores()
         self._cache, self._measure_memory = cache, measure_memory
         self._own: Workspace | None = None
+        # If its workers are on other machines: returns each one's stamps for some files.
+        self.ask_workers: Callable[[list[str]], list[list[Stamp]]] | None = None
 
     def workspace(self, target: str) -> Workspace:
         """Return where a tool's set-up and tear-down run, while no job does."""

@@ -119,13 +119,12 @@ class Cases(Sequence[CaseRecord]):
 
     def values(self, *names: str) -> Iterator[list[Any]]:
         """Yield some fields of each case as JSON data, such as "file" or "timing.wall_s"."""
-        query = self._table.query(_extract(self._table.json, names))
-        return (json.loads(self._table.read(query, place))[:-1] for place in self._places.data)
+        column = _extract(self._table.json, names)
+        return (json.loads(self._table.read(column, place))[:-1] for place in self._places.data)
 
     def texts(self) -> Iterator[str]:
         """Yield each case as JSON text."""
-        query = self._table.query(self._table.json)
-        return (self._table.read(query, place) for place in self._places.data)
+        return (self._table.read(self._table.json, place) for place in self._places.data)
 
     def _at(self, places: Indices) -> Self:
         part = self.__class__.__new__(self.__class__)
@@ -160,10 +159,8 @@ class _Table:
         # The records of a small run are made only once.
         self._kept: dict[int, CaseRecord] | None = {} if size < SMALL_BYTES else None
 
-    def query(self, column: str) -> str:
-        return f"SELECT {column} FROM cases WHERE rowid = ?"
-
-    def read(self, query: str, place: int) -> str:
+    def read(self, column: str, place: int) -> str:
+        query = f"SELECT {column} FROM cases WHERE rowid = ?"
         try:
             with self._lock:
                 text: str = self._database.execute(query, (self._rows[place],)).fetchone()[0]
@@ -175,7 +172,7 @@ class _Table:
         if self._kept and place in self._kept:
             return self._kept[place]
         try:
-            record = CaseRecord.from_json(json.loads(self.read(self.query(self.json), place)))
+            record = CaseRecord.from_json(json.loads(self.read(self.json, place)))
         except (KeyError, TypeError, ValueError) as error:
             raise explained(self._origin, f"a case is damaged ({error!r})") from error
         if self._kept is not None:

@@ -133,7 +133,7 @@ class Reuse:
             recording_folders={os.path.dirname(path) for path in self._recordings},  # noqa: PTH120
             recording_stems=stems,
             linked=linked,
-            ask_workers=getattr(self._executor, "stamps", None) if _is_remote(run) else None,
+            ask_workers=self._executor.ask_workers,
         )
         tools = {x: self._track_tool(*x) for x in dict.fromkeys(station for station, _ in sizes)}
         changes = dict.fromkeys(change for _, change in sizes)
@@ -263,10 +263,6 @@ def _refresh_downloads(cases: Iterable[Case]) -> None:
             # The case itself reports what goes wrong.
             with suppress(AudioError):
                 ensure_downloaded(uri, None, path)
-
-
-def _is_remote(run: Run) -> bool:
-    return run.settings.get("cluster") not in (None, "local")
 
 
 def _joined(tracking: Tracking, condition: Tracker | None) -> Tracking:
