@@ -80,7 +80,8 @@ def passed_over(folder: str | os.PathLike[str]) -> dict[str, Path]:
     return {
         recording_name(path.with_suffix(".txt")): path
         for path in files_under(folder)
-        if not is_table_name(path.name) and may_hold_annotations(path.name) and _has_content(path)
+        if not is_table_name(path.name) and may_hold_annotations(path.name)
+        if not path.exists() or path.stat().st_size
     }
 
 
@@ -97,10 +98,6 @@ def describe_passed_over(path: str | os.PathLike[str]) -> str:
         "`earbench munging` can read it, end its name with .txt; if not, save it as CSV. If it "
         "holds no events, move it out of the folder."
     )
-
-
-def _has_content(path: Path) -> bool:
-    return not path.exists() or path.stat().st_size > 0
 
 
 def _holds_events(path: Path, warn: Callable[[str], object]) -> bool:

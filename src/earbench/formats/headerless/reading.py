@@ -95,9 +95,8 @@ def read_headerless(
 
 
 def _without_comments(rows: Iterable[Row]) -> Iterator[Row]:
-    for line, cells in rows:
-        if cells[0][:1] != "#" or not starts_with_comment(cells[0]):
-            yield line, cells
+    """Leave out the comments. The first character spares most rows the whole test."""
+    return (row for row in rows if row[1][0][:1] != "#" or not starts_with_comment(row[1][0]))
 
 
 def _lifeclef_start(head: list[Row]) -> int | None:

@@ -28,12 +28,14 @@ from earbench.formats.tables.numbers import looks_numeric
 from earbench.formats.tables.table import Row, Table
 
 _ANNOTATOR_HEAD_CHARACTERS = 1 << 14
+_LONGEST_ROW = 1 << 18
 _ROUNDING_S = 1e-6
 _TIME = r"\d++[.,]\d{9}(?!\d)"
 _is_time = re.compile(_TIME).fullmatch
-_EXPONENT = r"\d++(?:[.,]\d++)?[eE][-+]?\d++"
-_has_exponent = re.compile(_EXPONENT).fullmatch
-_first_time = re.compile(rf'([,;\t|])[ "]*+(?:{_TIME}|{_EXPONENT})').search
+_has_exponent = re.compile(r"\d++(?:[.,]\d++)?[eE][-+]?\d++").fullmatch
+# A separator, and then a number that has nine decimals or an exponent.
+_first_time = re.compile(r'([,;\t|])[ "]*+\d++(?:[.,]\d{9}(?!\d)|(?:[.,]\d++)?[eE][-+]?\d)').search
+_blank_first_cell = re.compile(r'\n[ "\xa0]*+[,;\t|]').search
 _VISUALISER_HEAD_CHARACTERS = 2048
 _SIGNED_TIME = f"-?{_TIME}"
 _is_signed_time = re.compile(_SIGNED_TIME).fullmatch
@@ -42,8 +44,9 @@ _first_row = re.compile(rf'(?:.*+\n){{0,10}}?[ "]*+{_SIGNED_TIME}[ "]*+([,;\t])'
 
 def parse_annotator(text: str, name: str, columns: Mapping[str, str]) -> Annotations | None:
     """Read each feature as an event. Its label is the plug-in's text, or else its one value."""
-    first = _first_time(text, 0, _ANNOTATOR_HEAD_CHARACTERS)
-    if first is None:
+    if not (text.startswith('"') or _blank_first_cell(text, 0, _LONGEST_ROW)):
+        return None
+    if (first := _first_time(text, 0, _ANNOTATOR_HEAD_CHARACTERS)) is None:
         return None
     separator, titles = first[1], text.count("\n", 0, first.start())
     if not _names_each_recording_once(text, separator, titles):

@@ -23,7 +23,7 @@ _HEAD_CHARACTERS = 2048
 # Whole numbers that are closer than this are rather seconds than milliseconds.
 _SHORTEST_MS = 20
 # A spreadsheet may have grouped the thousands, or written an exponent.
-_TIME = r"""[ "]*+\d[\d:.,eE+'’ \xa0\u202f]*?(?:[eE]-\d++)?["]?"""
+_TIME = r"""[ "]*+\d[-\d:.,eE+'’ \xa0\u202f]*?["]?"""
 _three_times = re.compile(rf"([\t,;|])(?:{_TIME}\1){{3}}").search
 
 

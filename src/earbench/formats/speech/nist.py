@@ -199,7 +199,8 @@ def _is_kaldi(text: str, name: str) -> bool:
     is_called_so = _is_named(name, "segments")
     if not (is_called_so or _starts_with_segment(text)):
         return False
-    lines = [words for words in _first_records(text) if _is_segment(words)]
+    lines = [words for words in _first_records(text) if len(words) in (4, 5)]
+    lines = [words for words in lines if all(map(_is_number, words[2:]))]
     if not lines or any(is_audio_name(words[0]) for words in lines):
         return False
     if name.endswith("segments"):
@@ -207,10 +208,6 @@ def _is_kaldi(text: str, name: str) -> bool:
     if not _starts_with_segment(text) or any(_is_number(words[1]) for words in lines):
         return False
     return is_called_so or all(len(words[1]) > 1 and words[1] in words[0] for words in lines)
-
-
-def _is_segment(words: list[str]) -> bool:
-    return len(words) in (4, 5) and all(map(_is_number, words[2:]))
 
 
 def _segments(text: str, name: str) -> Iterator[Row]:
@@ -235,7 +232,9 @@ def parse_rttm(text: str, name: str, columns: Mapping[str, str]) -> Annotations 
     def turns() -> Iterator[Row]:
         for number, words in _records_in(text):
             kind = words[0]
-            if kind == "SPEAKER" and _is_usual_turn(words):
+            # On nearly all lines no name has a space, and there is no confidence.
+            is_usual = len(words) == 10 and words[5] == words[8] == words[9] == _NOTHING
+            if kind == "SPEAKER" and is_usual:
                 yield number, ["" if word == _NOTHING else word for word in _usual_cells(words)]
             elif kind in _RTTM_TYPES and kind not in ("SPEAKER", "NOSCORE"):
                 skipped.add(kind)
@@ -256,11 +255,6 @@ def parse_rttm(text: str, name: str, columns: Mapping[str, str]) -> Annotations 
     files = {"file": columns["file"]} if "file" in columns else {}
     stretches = interpret(Table.from_rows(name, _RTTM_HEADER[:4], unscored), files, "rttm")
     return replace(with_recordings(read, stretches.recordings, columns), unjudged=stretches.events)
-
-
-def _is_usual_turn(words: list[str]) -> bool:
-    """Whether a line is as nearly all are: no name has a space, and there is no confidence."""
-    return len(words) == 10 and words[5] == words[8] == words[9] == _NOTHING
 
 
 def _turn_cells(words: list[str]) -> list[str] | None:
