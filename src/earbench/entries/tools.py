@@ -17,6 +17,7 @@ from earbench.entries.sections import ToolSection
 from earbench.errors import EarbenchError, suggest
 from earbench.formats.yaml_files import Map, typed
 from earbench.support.plugins import load_plugin
+from earbench.support.regexes import compile_regex
 from earbench.support.secrets.variables import Settings, as_written
 from earbench.tools.programs.command import BUILT_IN, Command
 from earbench.tools.programs.program import Program
@@ -209,8 +210,6 @@ def read_regex(section: ToolSection, key: str) -> "Pattern[str] | None":
     """Compile the regular expression under a key, if there is one."""
     if not (text := getattr(section, key)):
         return None
-    from earbench.support.regexes import compile_regex
-
     with section.place.blaming(key):
         pattern = compile_regex(text)
         if key == "version_pattern" and pattern.groups != 1:

@@ -1,10 +1,12 @@
 """Regular expressions that users write, in an engine that can be given a time limit."""
 
 import re
-
-import regex
+from typing import TYPE_CHECKING
 
 from earbench.errors import EarbenchError
+
+if TYPE_CHECKING:
+    from regex import Pattern
 
 _MAX_LENGTH = 5000
 # The engine unrolls each repeat once more than its least count, so nesting multiplies them.
@@ -19,8 +21,10 @@ _PART = re.compile(
 _WIDE_SET = 200
 
 
-def compile_regex(pattern: str, *, ignore_case: bool = False) -> regex.Pattern[str]:
+def compile_regex(pattern: str, *, ignore_case: bool = False) -> "Pattern[str]":
     """Compile a pattern whose `^` and `$` match at each line, or raise `EarbenchError`."""
+    import regex
+
     if len(pattern) > _MAX_LENGTH or _unrolled_size(pattern) > _MAX_UNROLLED:
         raise EarbenchError("the regular expression is too long, or repeats too often.")
     if re.search(r"\(\?[\w-]*V1", pattern):

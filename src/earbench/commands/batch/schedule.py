@@ -7,7 +7,7 @@ Each target has a thread that takes the next prepared batch.
 import logging
 import threading
 from collections import deque
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -21,6 +21,7 @@ from earbench.commands.batch.spec.model import Benchmark
 from earbench.commands.batch.target_stage import Station, TooBigError
 from earbench.core.measurements import Where
 from earbench.errors import EarbenchError
+from earbench.support.progress import Progress
 from earbench.targets.target import Target, TargetLostError
 
 _log = logging.getLogger(__name__)
@@ -66,7 +67,7 @@ def run_pass(
     state: Pass,
     targets: Sequence[Target],
     options: BatchOptions,
-    advance: Callable[[int, int], None],
+    advance: Progress,
 ) -> None:
     """Do what is left of a pass. `advance` is told how many batches are over, and of how many."""
     try:
@@ -141,7 +142,7 @@ class _Scheduler:
     def is_busy(self) -> bool:
         return bool(self._unfinished())
 
-    def run(self, advance: Callable[[int, int], None]) -> None:
+    def run(self, advance: Progress) -> None:
         in_a_row = 0
         while self._waiting or self._under_way:
             count = self._host.batch_count

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
 from earbench.runs import Run, new_run
+from earbench.support.progress import Progress
 
 StrPath = str | os.PathLike[str]
 
@@ -37,7 +38,7 @@ class Options:
 
     seed: int = 0
     command: Sequence[str] = ()
-    progress: Callable[[int, int], None] | None = None
+    progress: Progress | None = None
 
     def start_run(self, kind: str, path: StrPath, /, **resolved: Any) -> Run:
         """Begin the record of a command on a file or folder.

@@ -12,6 +12,7 @@ import numpy as np
 
 from earbench.audio import Samples
 from earbench.errors import EarbenchError, suggest
+from earbench.support.progress import Progress
 from earbench.support.seeding import seeded
 from earbench.synth.latency.onsets import DETECTORS, Answer
 from earbench.synth.latency.signals import LEAD, Burst, BurstMaker, Draws, place
@@ -79,7 +80,7 @@ class Bench:
         self.block_times = BlockTimes(size / method.sample_rate) if size else None
 
     def run_all(
-        self, bursts: Mapping[str, BurstMaker], progress: Callable[[int, int], None] | None = None
+        self, bursts: Mapping[str, BurstMaker], progress: Progress | None = None
     ) -> dict[str, Trials]:
         """Run every test. `progress` is told how many trials are done, and of how many."""
         total = len(bursts) * self._method.iterations

@@ -1,9 +1,10 @@
 """A model inside a supervised child: it tells the parent which time limit holds, and when."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
+from earbench.support.progress import Progress
 from earbench.synth.models.synthesizer import Model, load_model
 from earbench.tools.python.messages import Notice
 from earbench.tools.python.worker import notify
@@ -19,7 +20,7 @@ def load_supervised(spec: str, device: str, config: Mapping[str, Any]) -> Model:
     )
 
 
-def trial_counter() -> Callable[[int, int], None]:
+def trial_counter() -> Progress:
     """Return a function that tells the parent of finished trials, so each has its own limit."""
     last = time.monotonic()
 

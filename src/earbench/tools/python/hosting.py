@@ -14,6 +14,7 @@ from typing import Any, Generic, TypeVar
 
 from earbench.errors import EarbenchError, ToolError
 from earbench.runs import Problem
+from earbench.support.progress import Progress
 from earbench.targets.local import LocalTarget
 from earbench.tools.python.supervisor import Supervisor
 from earbench.tools.python.worker import Apply, Make, Raised
@@ -37,7 +38,7 @@ class Host(Generic[Hosted]):
         self,
         function: Callable[[Hosted], Answer],
         duration: float = 0,
-        progress: Callable[[int, int], None] | None = None,
+        progress: Progress | None = None,
     ) -> Answer:
         """Return `function(object)`, with the time that `duration` seconds of audio are allowed.
 
@@ -55,7 +56,7 @@ class _ChildHost(Host[Hosted]):
         self,
         function: Callable[[Hosted], Answer],
         duration: float = 0,
-        progress: Callable[[int, int], None] | None = None,
+        progress: Progress | None = None,
     ) -> Answer:
         limits = self._allowance.limits([duration])
         answer: Any = self._supervisor.ask(Apply(function), limits, progress=progress)

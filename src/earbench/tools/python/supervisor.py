@@ -4,7 +4,7 @@ import os
 import pickle
 import socket
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -12,6 +12,7 @@ from typing import Any
 
 from earbench.runs import Problem
 from earbench.support.dependencies.tracing import UNTRACED, Use
+from earbench.support.progress import Progress
 from earbench.targets.local import LocalTarget
 from earbench.targets.memory import TreeSampler
 from earbench.targets.process import Process
@@ -65,7 +66,7 @@ class Supervisor:
         limits: Limits,
         *,
         measure_memory: bool = False,
-        progress: Callable[[int, int], None] | None = None,
+        progress: Progress | None = None,
     ) -> Any:
         """Return the child's answer, or the `Problem` that prevented one."""
         self.requests += 1
@@ -124,9 +125,7 @@ class Supervisor:
         self.close()
         return failure
 
-    def _exchange(
-        self, request: Request, limits: Limits, progress: Callable[[int, int], None] | None = None
-    ) -> Any:
+    def _exchange(self, request: Request, limits: Limits, progress: Progress | None = None) -> Any:
         assert self._child
         process, connection = self._child
         # The child works in the suite's folder, whose size is not its doing.

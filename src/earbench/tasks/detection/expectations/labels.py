@@ -8,6 +8,7 @@ from typing import Any, Self
 
 from earbench.core.events import fold
 from earbench.errors import EarbenchError
+from earbench.support.regexes import compile_regex
 
 # One pattern's time on all of a recording's labels.
 _REGEX_TIMEOUT_S, _REGEX_S_PER_LABEL = 1.0, 1e-4
@@ -69,6 +70,4 @@ def _found_in(pattern: str, labels: Collection[str]) -> list[str]:
 
 @lru_cache(maxsize=4096)
 def _compile(pattern: str) -> Any:
-    from earbench.support.regexes import compile_regex
-
     return compile_regex(pattern, ignore_case=True)
