@@ -1,4 +1,3 @@
-import hashlib
 import json
 import urllib.request
 from pathlib import Path
@@ -25,6 +24,7 @@ from earbench.cli.batch import app
 from earbench.commands.batch.options import BatchOptions
 from earbench.commands.batch.spec.reading import load_spec
 from earbench.commands.compare import compare
+from earbench.support import cache
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "imagenet" / "spec.json"
 
@@ -156,14 +156,10 @@ def test_fai_peps_own_recipe_runs_unmodified_on_android(tmp_path, device, events
     for file in json.loads(spec.read_text())["model"]["files"].values():
         (tmp_path / file["filename"]).write_text(file["md5"])
 
-    class Claimed:
-        def __init__(self, file, algorithm):
-            self.hexdigest = file.read().decode
+    def claimed(path, algorithm="sha256", real=cache.file_digest):
+        return path.read_text() if algorithm == "md5" else real(path, algorithm)
 
-    real = hashlib.file_digest
-    monkeypatch.setattr(
-        hashlib, "file_digest", lambda x, y: (Claimed if y == "md5" else real)(x, y)
-    )
+    monkeypatch.setattr(cache, "file_digest", claimed)
     monkeypatch.setattr(urllib.request, "urlopen", lambda *_, **__: pytest.fail("a download"))
     # An "image" names the class that the model will choose: its own, for three in five.
     for number in range(500):

@@ -5,25 +5,10 @@ from typing import Annotated, Any
 
 import typer
 
-from earbench.cli.shared.flags import (
-    PLACEMENT,
-    SEED,
-    keyword_flags,
-    option,
-)
-from earbench.cli.shared.measuring import (
-    FiguresOption,
-    FormatOption,
-    ReportOption,
-    RunFormat,
-    command_line,
-    finish,
-    require_writable,
-    resumable,
-)
+from earbench.cli.shared.flags import PLACEMENT, SEED, keyword_flags, option
+from earbench.cli.shared.measuring import View, measure
 from earbench.commands.batch.run import run_batch
 from earbench.commands.batch.spec.json_files import parse_json
-from earbench.support.progress import progress_bar
 
 app = typer.Typer()
 
@@ -67,9 +52,7 @@ def batch(
         option("--host-program NAME=PATH", "What {NAME} is on this machine. Repeatable."),
     ] = None,
     *,
-    run_format: FormatOption = RunFormat.TEXT,
-    report: ReportOption = None,
-    figures: FiguresOption = None,
+    view: View,
     **keywords: Any,
 ) -> None:
     """Run a FAI-PEP spec in mini-batches, on this machine or on devices.
@@ -88,7 +71,5 @@ def batch(
     if string_map:
         keywords["string_map"] = parse_json(string_map, "--string_map")
     keywords |= {"program": program, "host_programs": programs}
-    require_writable(report, folders=[figures])
-    with resumable(), progress_bar("Batches") as progress:
-        run = run_batch(chosen, command=command_line(), progress=progress, **keywords)
-    finish(run, run_format, report, figures)
+    view.require_writable()
+    view.finish(measure(run_batch, chosen, counted="Batches", **keywords))

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import typer
 
 from earbench.cli.shared.flags import option
-from earbench.commands.devices.run import describe_devices
+from earbench.commands.devices import describe_devices
 from earbench.errors import ExitCode
 from earbench.report.words import printable
 

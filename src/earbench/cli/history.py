@@ -11,12 +11,10 @@ from earbench.cli.shared.flags import SEED, keyword_flags, option
 from earbench.cli.shared.measuring import (
     FiguresOption,
     FormatOption,
-    ReportOption,
     RunFormat,
+    View,
     command_line,
-    finish,
     print_run,
-    require_writable,
     write_outputs,
 )
 from earbench.commands.compare import compare, find_run, find_sides
@@ -53,7 +51,7 @@ def report(
     chosen = _format_of(output, file_format, "html")
     if output is None and chosen == "html" and not figures:
         output = Path("report.html")
-    require_writable(output, folders=[figures], inputs=[Path(run)])
+    View(report=output, figures=figures).require_writable(inputs=[Path(run)])
     found = find_run(run)
     is_printed = output is None and chosen != "html"
     if is_printed:
@@ -96,9 +94,7 @@ def compare_runs(
             "differ for a test, as in 5% or 0.05.",
         ),
     ] = f"{DEFAULT_MAX_DROP:.0%}",
-    run_format: FormatOption = RunFormat.TEXT,
-    report: ReportOption = None,
-    figures: FiguresOption = None,
+    view: View,
     **keywords: Any,
 ) -> None:
     """Tell whether B is better than A: cases fixed and broken, and each difference's interval.
@@ -108,11 +104,11 @@ def compare_runs(
     # A side may be an exported run, perhaps as FILE:TOOL.
     sides = [name for name in (before, after, run) if name]
     read = [Path(text) for name in sides for text in (name, name.rpartition(":")[0])]
-    require_writable(report, folders=[figures], inputs=read)
+    view.require_writable(inputs=read)
     old, new = find_sides([name for name in (before, after) if name], tool or (), run)
     keywords |= {"tools": (old[1], new[1]), "max_drop": read_max_drop(max_drop)}
     comparison = compare(old[0], new[0], command=command_line(), **keywords)
-    finish(comparison, run_format, report, figures)
+    view.finish(comparison)
 
 
 @runs.callback(invoke_without_command=True)

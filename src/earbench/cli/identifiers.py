@@ -15,19 +15,9 @@ from earbench.cli.shared.flags import (
     keyword_flags,
     option,
 )
-from earbench.cli.shared.measuring import (
-    FiguresOption,
-    FormatOption,
-    ReportOption,
-    RunFormat,
-    command_line,
-    finish,
-    require_writable,
-    resumable,
-)
+from earbench.cli.shared.measuring import View, measure
 from earbench.commands.identifiers.robustness.run import run_robustness
 from earbench.commands.identifiers.scale.run import run_scale
-from earbench.support.progress import progress_bar
 
 app = typer.Typer()
 
@@ -70,20 +60,15 @@ def robustness(
     music: MusicArgument,
     tool: IdentifierOption = None,
     *,
-    run_format: FormatOption = RunFormat.TEXT,
-    report: ReportOption = None,
-    figures: FiguresOption = None,
+    view: View,
     **keywords: Any,
 ) -> None:
     """Measure how well identifiers recognise degraded excerpts, and reject unknown ones.
 
     Each tool gets a private, empty index.
     """
-    require_writable(report, folders=[figures])
-    keywords["tools"] = _tools(context, tool)
-    with resumable(), progress_bar() as progress:
-        run = run_robustness(music, command=command_line(), progress=progress, **keywords)
-    finish(run, run_format, report, figures)
+    view.require_writable()
+    view.finish(measure(run_robustness, music, tools=_tools(context, tool), **keywords))
 
 
 @app.command(context_settings=_TAKES_MORE_TOOLS)
@@ -102,17 +87,12 @@ def scale(
     music: MusicArgument,
     tool: IdentifierOption = None,
     *,
-    run_format: FormatOption = RunFormat.TEXT,
-    report: ReportOption = None,
-    figures: FiguresOption = None,
+    view: View,
     **keywords: Any,
 ) -> None:
     """Measure how identifiers' time, memory and index grow with what they store.
 
     Each tool gets a private, empty index.
     """
-    require_writable(report, folders=[figures])
-    keywords["tools"] = _tools(context, tool)
-    with progress_bar() as progress:
-        run = run_scale(music, command=command_line(), progress=progress, **keywords)
-    finish(run, run_format, report, figures)
+    view.require_writable()
+    view.finish(measure(run_scale, music, tools=_tools(context, tool), **keywords))

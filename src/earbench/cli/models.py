@@ -9,15 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from earbench.cli.shared.flags import SEED, keyword_flags, option
-from earbench.cli.shared.measuring import (
-    FiguresOption,
-    FormatOption,
-    ReportOption,
-    RunFormat,
-    command_line,
-    finish,
-    require_writable,
-)
+from earbench.cli.shared.measuring import View, measure
 from earbench.commands.synthesis.latency import run_latency
 from earbench.commands.synthesis.render import render_folder
 from earbench.errors import EarbenchError
@@ -79,9 +71,7 @@ def latency(
     lengths: Annotated[list[str] | None, _LENGTHS] = None,
     decibels: Annotated[list[str] | None, _DECIBELS] = None,
     decay: Annotated[bool, typer.Option(help="Let each burst decay by 60 dB.")] = True,
-    run_format: FormatOption = RunFormat.TEXT,
-    report: ReportOption = None,
-    figures: FiguresOption = None,
+    view: View,
     **flags: Any,
 ) -> None:
     """Measure how late a synthesizer answers.
@@ -97,11 +87,9 @@ def latency(
     )
     layouts = [(flags.get("output"), latency_files.RESULTS), (flags.get("log"), latency_files.LOG)]
     model_files = [Path(model), Path(model.rpartition(":")[0])]
-    require_writable(report, others=layouts, folders=[figures], inputs=model_files)
-    with progress_bar("Trials") as progress:
-        flags |= {"config": _config(settings), "progress": progress, "command": command_line()}
-        run = run_latency(model, suite=suite, **flags)
-    finish(run, run_format, report, figures)
+    view.require_writable(*layouts, inputs=model_files)
+    flags |= {"suite": suite, "config": _config(settings)}
+    view.finish(measure(run_latency, model, counted="Trials", **flags))
 
 
 @app.command()

@@ -8,21 +8,8 @@ from typing import Annotated, Any
 
 import typer
 
-from earbench.cli.shared.flags import (
-    NoRepeats,
-    keyword_flags,
-    option,
-)
-from earbench.cli.shared.measuring import (
-    FiguresOption,
-    FormatOption,
-    ReportOption,
-    RunFormat,
-    SeedOption,
-    command_line,
-    finish,
-    require_writable,
-)
+from earbench.cli.shared.flags import SEED, NoRepeats, keyword_flags, option
+from earbench.cli.shared.measuring import View, command_line
 from earbench.commands.score.run import score as score_files
 from earbench.errors import EarbenchError
 from earbench.formats.fields.columns import parse_column_options
@@ -117,13 +104,11 @@ def score(
         list[str] | None,
         option("--estimate-column FIELD=NAME", "The same, for the estimates alone."),
     ] = None,
-    seed: SeedOption = 0,
+    seed: Annotated[int, SEED] = 0,
     output: Annotated[
         Path | None, option("--output -o FILE", "Write the run here as JSON.")
     ] = None,
-    run_format: FormatOption = RunFormat.TEXT,
-    report: ReportOption = None,
-    figures: FiguresOption = None,
+    view: View,
     **rules: Any,
 ) -> None:
     """Score a detector's output against the truth.
@@ -143,13 +128,9 @@ def score(
     read = [truth, *estimates, *filter(None, (durations, ranges_file, label_map))]
     if threshold:
         read.append(Path(threshold))
-    written = [path for path in (output, save_thresholds, report) if path]
-    require_writable(
-        output,
-        report,
-        others=[(save_thresholds, outputs.THRESHOLDS)],
-        folders=[figures],
-        inputs=read,
+    written = [path for path in (output, save_thresholds, view.report) if path]
+    view.require_writable(
+        (output, outputs.REPORT), (save_thresholds, outputs.THRESHOLDS), inputs=read
     )
     run = score_files(
         truth,
@@ -169,7 +150,7 @@ def score(
         outputs.write(output, json.dumps(run.to_json()).encode(), outputs.REPORT)
     if save_thresholds:
         write_thresholds(run, save_thresholds)
-    finish(run, run_format, report, figures)
+    view.finish(run)
 
 
 def _labels(options: list[str]) -> list[str]:

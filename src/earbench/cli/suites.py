@@ -3,6 +3,7 @@
 import json
 import shlex
 import sys
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Any
@@ -21,20 +22,16 @@ from earbench.cli.shared.flags import (
     option,
 )
 from earbench.cli.shared.measuring import (
-    FiguresOption,
-    FormatOption,
     ReportOption,
     RunFormat,
-    SeedOption,
-    command_line,
-    finish,
+    View,
+    measure,
     print_run,
-    require_writable,
-    resumable,
     write_outputs,
 )
 from earbench.cli.shared.messages import say, warn
 from earbench.commands.suites.bench.options import BenchOptions
+from earbench.commands.suites.demo.run import run_demo
 from earbench.commands.suites.result_files import claim_result_files
 from earbench.commands.suites.test import run_suite
 from earbench.errors import EarbenchError
@@ -84,9 +81,7 @@ def run_tests(
     as_junit: Annotated[bool, option("--junit", "Write JUnit XML.")] = False,
     as_html: Annotated[bool, option("--html -h", "Write the HTML report.")] = False,
     no_console: Annotated[bool, option("--no-console -q", "No summary.")] = False,
-    run_format: FormatOption = RunFormat.TEXT,
-    report: ReportOption = None,
-    figures: FiguresOption = None,
+    view: View,
     **keywords: Any,
 ) -> None:
     """Run a suite of recordings through tools, and judge what they heard.
@@ -97,12 +92,10 @@ def run_tests(
     suffixes = [suffix for suffix in wanted if wanted[suffix]]
     if sequential:
         keywords["jobs"] = 1
-    require_writable(report, folders=[figures, output if suffixes else None])
-    with resumable(), progress_bar(enabled=not no_console) as progress:
-        run = run_suite(suite, command=command_line(), progress=progress, **keywords)
-    is_silent = no_console and run_format == RunFormat.TEXT
+    view.require_writable(folder=output if suffixes else None)
+    run = measure(run_suite, suite, counted=None if no_console else "Cases", **keywords)
     files = claim_result_files(run, suite, output, suffixes) if suffixes else []
-    finish(run, None if is_silent else run_format, report, figures, files=files)
+    view.finish(run, files, summary=not no_console)
 
 
 @app.command()
@@ -117,7 +110,7 @@ def watch(
     """Run a suite, then run the affected cases again whenever its files change."""
     from earbench.commands.suites.watch import watch_suite
 
-    require_writable(report)
+    View(report=report).require_writable()
     files = [(report, format_of(report))] if report else []
     for outcome in watch_suite(suite, poll=poll, **keywords):
         if isinstance(outcome, EarbenchError):
@@ -141,48 +134,35 @@ def watch(
     seed=SEED,
     **PLACEMENT,
 )
-def bench(
-    suite: SuiteArgument,
-    *,
-    run_format: FormatOption = RunFormat.TEXT,
-    report: ReportOption = None,
-    figures: FiguresOption = None,
-    **keywords: Any,
-) -> None:
+def bench(suite: SuiteArgument, *, view: View, **keywords: Any) -> None:
     """Time a suite's tools and measure their memory, one at a time and in turns.
 
     A suite runs programs, like a Makefile: read one before you run it.
     """
     from earbench.commands.suites.bench.run import run_bench
 
-    require_writable(report, folders=[figures])
-    with progress_bar() as progress:
-        run = run_bench(suite, command=command_line(), progress=progress, **keywords)
-    finish(run, run_format, report, figures)
+    view.require_writable()
+    view.finish(measure(run_bench, suite, **keywords))
 
 
 @app.command()
+@keyword_flags(run_demo, seed=SEED)
 def demo(
     folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path("earbench-demo"),
-    run_format: FormatOption = RunFormat.TEXT,
-    report: ReportOption = None,
-    figures: FiguresOption = None,
-    seed: SeedOption = 0,
+    *,
+    view: View,
+    **keywords: Any,
 ) -> None:
     """Write a small soundscape with labels and a suite, and test two detectors on it."""
-    from earbench.commands.suites.demo.run import write_demo
-
-    report = report or folder / "report.html"
-    require_writable(report, folders=[figures])
-    suite = write_demo(folder, seed=seed)
+    view = replace(view, report=view.report or folder / "report.html")
+    view.require_writable()
     with progress_bar() as progress:
-        run = run_suite(suite, progress=progress)
-    stream = sys.stdout if run_format == RunFormat.TEXT else sys.stderr
+        suite, run = run_demo(folder, progress=progress, **keywords)
     print(
         f"Wrote recordings, labels and a suite to edit. Running: earbench test {suite}\n",
-        file=stream,
+        file=sys.stdout if view.run_format == RunFormat.TEXT else sys.stderr,
     )
-    finish(run, run_format, report, figures)
+    view.finish(run)
 
 
 @app.command(cls=NoRepeats)

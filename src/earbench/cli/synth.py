@@ -12,15 +12,7 @@ import typer
 from typer.core import TyperCommand
 
 from earbench.cli.shared.flags import JOBS, SEED, keyword_flags, option
-from earbench.cli.shared.measuring import (
-    FiguresOption,
-    FormatOption,
-    ReportOption,
-    RunFormat,
-    command_line,
-    require_writable,
-    write_outputs,
-)
+from earbench.cli.shared.measuring import RunFormat, View, measure, write_outputs
 from earbench.commands.synthesis.distance import compare_distance
 from earbench.commands.synthesis.folder_run import Comparing
 from earbench.commands.synthesis.paired import compare_loudness, compare_pitch
@@ -31,7 +23,6 @@ from earbench.report.sections.synthesis import mmd_image
 from earbench.report.terminal import render_text
 from earbench.runs import Run
 from earbench.support import outputs
-from earbench.support.progress import progress_bar
 from earbench.synth.nas_eval import files as nas_eval
 
 _COMMANDS: dict[str, Callable[..., Run]] = {
@@ -138,9 +129,7 @@ def _compare(
     plot: Annotated[
         Path | None, option("--plot FILE", "Draw the matrix as PNG, SVG or PDF.")
     ] = None,
-    run_format: FormatOption = RunFormat.TEXT,
-    report: ReportOption = None,
-    figures: FiguresOption = None,
+    view: View,
     **flags: Any,
 ) -> None:
     kind, warner = context.command.name or "", _Warner()
@@ -158,24 +147,24 @@ def _compare(
             (plot, nas_eval.PLOT, partial(mmd_image, image_format=plot.suffix[1:].lower()))
         )
     others = [(path, file_kind) for path, file_kind, _ in files]
-    require_writable(
-        report, others=others, folders=[figures], inputs=[references, *reconstructions]
-    )
+    view.require_writable(*others, inputs=[references, *reconstructions])
 
-    with progress_bar("Files") as progress:
-        own |= {"warn": warner, "progress": progress, "command": command_line()}
-        run = _COMMANDS[kind](references, reconstructions, options, **own)
+    run = measure(
+        _COMMANDS[kind], references, reconstructions, options, counted="Files", warn=warner, **own
+    )
     for path, file_kind, content in files:
         outputs.write(path, content(run), file_kind)
     if (hidden := warner.count - _MOST_WARNINGS) > 0:
         print(f"... and {hidden:,} more warnings, which the run keeps.", file=sys.stderr)
-    is_text = run_format == RunFormat.TEXT
+    is_text = view.run_format == RunFormat.TEXT
     with suppress(BrokenPipeError):
-        print(render_text(run) if is_text else render(run, run_format.value).decode(), end="")
+        print(render_text(run) if is_text else render(run, view.run_format).decode(), end="")
         for path, _, _ in files:
             print(f"Wrote {path}", file=sys.stdout if is_text else sys.stderr)
         sys.stdout.flush()
-    write_outputs(run, [(report, "html")] if report else [], figures, quietly=not is_text)
+    write_outputs(
+        run, [(view.report, "html")] if view.report else [], view.figures, quietly=not is_text
+    )
 
 
 def _check_flags(kind: str, context: typer.Context, warn: _Warner) -> None:

@@ -99,7 +99,11 @@ class _File(Section):
 
 
 def read_patterns(path: str | os.PathLike[str]) -> PatternFile:
-    """Read YAML or JSON, or raise `EarbenchError` with the line of the mistake."""
+    """Read YAML or JSON, or raise `EarbenchError` with the line of the mistake.
+
+    >>> read_patterns("duet.yml").names()
+    ['owl']
+    """
     path = Path(path)
     if not os.path.lexists(path):
         raise EarbenchError(f"{shown_path(path)}: no such file. Give a file of patterns first.")

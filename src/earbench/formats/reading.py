@@ -35,6 +35,9 @@ def read_annotations(
 
     `columns` maps fields (`COLUMN_FIELDS`) to the names, or numbers from 1, of columns that are
     not recognised. A bad row or an unknown format raises `EarbenchError`.
+
+    >>> read_annotations("truth.txt").events.start.tolist()
+    [1.0, 3.0]
     """
     return _recognise(lambda: read_bytes(path), os.fspath(path), check_fields(columns))
 

@@ -20,6 +20,8 @@ FORMAT_OF_SUFFIX = {
 def write_report(run: Run, path: str | os.PathLike[str]) -> None:
     """Write a run as HTML, or as its ending says: .md, .tex, .json, .csv or .xml (JUnit).
 
+    >>> write_report(find_run(), "report.html")
+
     Raises:
         EarbenchError: The path holds a file that is not an earlier report. It is kept.
     """

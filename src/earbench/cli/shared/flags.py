@@ -7,6 +7,7 @@ type and its default are the keyword's, so the two ways to run a command cannot 
 import inspect
 from collections import Counter
 from collections.abc import Callable, Collection
+from dataclasses import is_dataclass
 from functools import wraps
 from os import PathLike
 from pathlib import Path
@@ -37,20 +38,27 @@ def keyword_flags(function: Callable[..., object], **flags: Any) -> Callable[[_C
     """Give a command a flag for each of these keywords of a function, or fields of a dataclass.
 
     The command receives them as `**keywords`, without those that have no value. Its help lists
-    them before its own keyword-only parameters.
+    them before its own keyword-only parameters. A parameter of its own whose type is a dataclass
+    stands for a flag for each field.
     """
     keywords = inspect.signature(function).parameters
 
     def decorate(command: _Command) -> _Command:
+        own = inspect.signature(command).parameters.values()
+        groups: dict[str, Any] = {x.name: x.annotation for x in own if is_dataclass(x.annotation)}
+        members = {name: inspect.signature(group).parameters for name, group in groups.items()}
+
         @wraps(command)
         def with_flags(**given: Any) -> None:
+            for name, group in groups.items():
+                given[name] = group(**{field: given.pop(field) for field in members[name]})
             command(**{name: x for name, x in given.items() if name not in flags or x is not None})
 
-        own = inspect.signature(command).parameters.values()
         parameters = [
             *(x for x in own if x.kind == x.POSITIONAL_OR_KEYWORD),
             *(_as_flag(keywords[name], flag) for name, flag in flags.items()),
-            *(x for x in own if x.kind == x.KEYWORD_ONLY),
+            *(x for x in own if x.kind == x.KEYWORD_ONLY and x.name not in groups),
+            *(x for fields in members.values() for x in fields.values()),
         ]
         vars(with_flags)["__signature__"] = inspect.Signature(parameters)
         return with_flags

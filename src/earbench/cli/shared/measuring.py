@@ -2,21 +2,23 @@
 
 import os
 import sys
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, NoReturn
+from typing import Annotated, Any, NoReturn
 
 import typer
 from typer.main import get_current_context  # type: ignore[attr-defined]
 
-from earbench.cli.shared.flags import JOBS, SEED, option
-from earbench.errors import ExitCode
-from earbench.report import FORMAT_OF_SUFFIX, format_of, pieces, words, write_view
+from earbench.cli.shared.flags import option
+from earbench.cli.shared.messages import say, warn
+from earbench.report import format_of, pieces, words, write_view
 from earbench.report.terminal import render_text
 from earbench.runs import Run
 from earbench.support import outputs
+from earbench.support.progress import progress_bar
 
 _MOST_ON_STDERR = 20
 
@@ -32,8 +34,6 @@ class RunFormat(StrEnum):
 FormatOption = Annotated[RunFormat, option("--format", "Print a summary, or the run as JSON.")]
 ReportOption = Annotated[Path | None, option("--report FILE", "Write the HTML report here.")]
 FiguresOption = Annotated[Path | None, option("--figures DIR", "Write the charts as SVG and PDF.")]
-JobsOption = Annotated[int | None, JOBS]
-SeedOption = Annotated[int, SEED]
 
 
 def command_line() -> list[str]:
@@ -41,35 +41,55 @@ def command_line() -> list[str]:
     return ["earbench", *(word for word in sys.argv[1:] if word != "--resume")]
 
 
-@contextmanager
-def resumable() -> Iterator[None]:
-    """Say at Ctrl-C how to go on."""
+def measure(
+    command: Callable[..., Run], *inputs: object, counted: str | None = "Cases", **keywords: Any
+) -> Run:
+    """Run a command under a bar of what is `counted`. At Ctrl-C, say how to go on if it can."""
     try:
-        yield
+        with progress_bar(counted or "", enabled=bool(counted)) as progress:
+            return command(*inputs, command=command_line(), progress=progress, **keywords)
     except KeyboardInterrupt:
-        print("\nInterrupted. Finished work is saved; add --resume to go on.", file=sys.stderr)
-        raise typer.Exit(ExitCode.INTERRUPTED) from None
+        if "resume" in keywords:
+            say("\nInterrupted. Finished work is saved; add --resume to go on.")
+        raise
 
 
-def require_writable(
-    *reports: Path | None,
-    others: Sequence[tuple[Path | None, outputs.Kind]] = (),
-    folders: Sequence[Path | None] = (),
-    inputs: Iterable[Path] = (),
-) -> None:
-    """Refuse, before a long run, files that cannot be written or that would replace something.
+@dataclass(frozen=True, kw_only=True)
+class View:
+    """The flags that say how a run is printed, and where its report and charts go."""
 
-    Until the command ends, inputs that are found later are checked against these files too.
-    """
-    files = [*((report, outputs.REPORT) for report in reports), *others]
-    get_current_context().with_resource(outputs.planned(files, folders, inputs))
+    run_format: FormatOption = RunFormat.TEXT
+    report: ReportOption = None
+    figures: FiguresOption = None
+
+    def require_writable(
+        self,
+        *others: tuple[Path | None, outputs.Kind],
+        folder: Path | None = None,
+        inputs: Iterable[Path] = (),
+    ) -> None:
+        """Refuse, before a long run, files that cannot be written or that would replace something.
+
+        Until the command ends, inputs that are found later are checked against these files too.
+        """
+        files = [(self.report, outputs.REPORT), *others]
+        get_current_context().with_resource(outputs.planned(files, [self.figures, folder], inputs))
+
+    def finish(self, run: Run, files: Sequence[Path] = (), *, summary: bool = True) -> NoReturn:
+        """Print a saved run, write its report, charts and other `files`, and exit with its code."""
+        run_format = self.run_format if summary or self.run_format != RunFormat.TEXT else None
+        with suppress(BrokenPipeError):
+            print_run(run, run_format)
+        written = [(path, format_of(path)) for path in (*files, self.report) if path]
+        write_outputs(run, written, self.figures, quietly=run_format != RunFormat.TEXT)
+        raise typer.Exit(run.exit_code)
 
 
 def print_run(run: Run, run_format: RunFormat | None) -> None:
     """Print a run on stdout, and its warnings and errors on stderr."""
     warnings = words.run_warnings(run)
     for warning in warnings[:_MOST_ON_STDERR]:
-        print(f"Warning: {words.printable(warning)}", file=sys.stderr)
+        warn(words.printable(warning))
     if len(warnings) > _MOST_ON_STDERR:
         print(f"... and {len(warnings) - _MOST_ON_STDERR:,} more warnings.", file=sys.stderr)
     # On a terminal, the summary that follows shows the errors.
@@ -93,26 +113,6 @@ def print_run(run: Run, run_format: RunFormat | None) -> None:
     elif run_format:
         sys.stdout.writelines(pieces(run, run_format.value))
     sys.stdout.flush()
-
-
-def finish(
-    run: Run,
-    run_format: RunFormat | None,
-    report: Path | None = None,
-    figures: Path | None = None,
-    *,
-    files: Sequence[Path] = (),
-) -> NoReturn:
-    """Print a saved run (unless the format is None), write its files, and exit with its code.
-
-    The suffix of each of `files` says what to write in it.
-    """
-    with suppress(BrokenPipeError):
-        print_run(run, run_format)
-    written = [(path, FORMAT_OF_SUFFIX[path.suffix]) for path in files]
-    written += [(report, format_of(report))] if report else []
-    write_outputs(run, written, figures, quietly=run_format != RunFormat.TEXT)
-    raise typer.Exit(run.exit_code)
 
 
 def write_outputs(

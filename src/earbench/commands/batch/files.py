@@ -30,7 +30,8 @@ class ModelCache:
     def locate(self, file: File, location: str, filename: str, benchmark: Benchmark) -> Path:
         """Return a checked copy of a file, given its location and name without marks."""
         if not file.is_url and Path(location).exists():
-            return _checked(file, Path(location))
+            require_md5(file, Path(location), EarbenchError)
+            return Path(location)
         if not file.is_url and (marks_in(file.location) or not file.md5):
             made = " No step made it." if marks_in(file.location) else ""
             raise EarbenchError(f"{file.where}: there is no file {location}.{made}")
@@ -74,15 +75,9 @@ def _may_be_made(file: File, benchmark: Benchmark) -> bool:
     return file in benchmark.inputs or any(file.key in x or file.location in x for x in named)
 
 
-def _checked(file: File, path: Path) -> Path:
-    if file.md5:
-        require_md5(file, path, EarbenchError)
-    return path
-
-
 def require_md5(file: File, path: Path, failure: type[EarbenchError]) -> None:
     """Refuse a file that is not the one that the spec states."""
-    if found := checksum_mismatch(path, f"md5:{file.md5}"):
+    if file.md5 and (found := checksum_mismatch(path, f"md5:{file.md5}")):
         raise failure(
             f"{file.where}: the checksum of {path} is {found}, not md5:{file.md5}. "
             "If the file was meant to change, update `md5`."

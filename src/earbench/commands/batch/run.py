@@ -47,6 +47,9 @@ _log = logging.getLogger(__name__)
 def run_batch(options: BatchOptions) -> Run:
     """Run every test of a spec, or of a list of specs, then save and return the run.
 
+    >>> run_batch("spec.json", string_map={"repeat": 3}).status
+    'passed'
+
     Raises:
         EarbenchError: The spec or one of its files is wrong. A batch that fails is recorded.
     """
@@ -66,16 +69,15 @@ def run_batch(options: BatchOptions) -> Run:
         host_programs=options.host_executables,
     )
     inputs = _contents(benchmarks, fixed, program)
-    run.environment[INPUTS] = data_digest(VERSION, groups, options.seed, *inputs)
-    if any(benchmark.secrets for benchmark in benchmarks):
-        run.environment[INPUTS] = slow_digest(run.environment[INPUTS])
+    key = data_digest(VERSION, groups, options.seed, *inputs)
+    run.environment[INPUTS] = key = slow_digest(key) if any(x.secrets for x in benchmarks) else key
     run.warnings += warnings
     if any(x.android_cpu_mask for x in benchmarks) and not all("adb:" in x for x in addresses):
         run.warnings.append("`platform_args.taskset` applies only to adb targets.")
-    key = run.environment[INPUTS]
     dependencies = Dependencies(benchmarks, fixed, program, key, store.home)
     run = _resumed(run, store, dependencies) if options.resume else run
 
+    item_sets: set[str] = set()
     done, to_come = 0, len(groups) * sum(benchmark.repeat for benchmark in benchmarks)
 
     def advance(over: int, batches: int) -> None:
@@ -115,8 +117,11 @@ def run_batch(options: BatchOptions) -> Run:
                         state.warnings.append(f"A file on {other} has changed, so all batches ran.")
                     if usable:
                         run_pass(state, usable, options, advance)
-                measure_pass(state, run)
+                item_sets |= measure_pass(state, run)
                 done += state.host.batch_count
+        if item_sets:
+            # By this, `compare` warns that two runs had other items.
+            run.settings["data"] = sorted(item_sets)
         if changed := dependencies.changed:
             run.warnings.append(
                 f"{some(changed)} changed during the run, so the results may come from two "
@@ -168,8 +173,7 @@ def _contents(
             replace(benchmark, spec=Path(), timeout_s=None, cooldown_s=0),
             dict_factory=_without_where,
         )
-        stages = benchmark.set_up, benchmark.prepare, benchmark.judge, benchmark.conclude
-        commands = [x.words for stage in stages for x in stage if not x.step]
+        commands = [x.words for x in benchmark.host_commands if not x.step]
         files |= {x for words in (*commands, *benchmark.commands) for x in scripts_in(words)}
         files |= {str(file) for path in own.values() for _, file in contents("", path)}
     for name in sorted(files):

@@ -130,8 +130,7 @@ class Station:
         for name, file in wanted.items():
             if name not in present:
                 raise ToolError(f"the commands did not write {{TGTDIR}}/{name}, for {file.key}.")
-            if file.md5:
-                require_md5(file, into / name, ToolError)
+            require_md5(file, into / name, ToolError)
         return _size({name: into / name for name in wanted})
 
     def _require_room(self, needed: int, what: str) -> None:
@@ -146,11 +145,10 @@ class Station:
                 f"or {'raise --batch-mb' if self._options.batch_mb else 'free some space'}."
             )
 
-    def _remove(self, folder: str | None) -> None:
+    def _remove(self, folder: str) -> None:
         # What was pulled is still good, and closing the target removes the folder in any case.
         with suppress(TargetLostError):
-            if folder:
-                self.target.remove(folder)
+            self.target.remove(folder)
 
 
 def _size(files: Mapping[str, Path]) -> int:

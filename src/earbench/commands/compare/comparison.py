@@ -39,6 +39,9 @@ def compare(
 ) -> Run:
     """Say what changed from one run to another. The comparison is returned, and not saved.
 
+    >>> compare(find_run(), find_run(), fail_on_regression=True).status
+    'passed'
+
     Args:
         before: The baseline.
         after: The run to judge. It may be the same run, with two `tools`.

@@ -14,7 +14,11 @@ _NamedSide = tuple[Run, str | None]
 
 
 def find_run(reference: str | os.PathLike[str] = "last") -> Run:
-    """Return a run by its id, the start or end of its id, its name, `last`, or its JSON file."""
+    """Return a run by its id, the start or end of its id, its name, `last`, or its JSON file.
+
+    >>> find_run("last").kind
+    'test'
+    """
     text, store = os.fspath(reference), RunStore()
     if not os.path.isfile(text):  # noqa: PTH113
         if text.endswith(".json"):

@@ -32,6 +32,9 @@ def match_file(
     """Match an annotation file, a MIDI file or JSON Lines; `-` is standard input.
 
     A file's matches come as one batch. JSON Lines from a pipe are matched as they arrive.
+
+    >>> [found.label.tolist() for found in match_file(read_patterns("duet.yml"), "truth.txt")]
+    [['duet']]
     """
     is_stdin = os.fspath(path) == "-"
     name = "standard input" if is_stdin else os.fspath(path)

@@ -72,6 +72,9 @@ def score(options: ScoreOptions) -> Run:
 
     In psds mode, estimates without scores are the operating points of one tool, as are a
     folder's files if they are about the same recordings.
+
+    >>> score("truth.txt", ["found.txt"], Scoring(mode="onset")).measurements[0].value
+    0.5
     """
     scoring, exhaustive = options.scoring or Scoring(), options.exhaustive
     truth, estimates = Path(options.truth), [Path(estimate) for estimate in options.estimates]

@@ -63,6 +63,9 @@ class RunSuiteOptions(SuiteOptions):
 def run_suite(options: RunSuiteOptions) -> Run:
     """Run every test of a suite file against every tool, then save and return the run.
 
+    >>> run_suite("earbench-demo/suite.yml", tools=["cautious"]).status
+    'passed'
+
     Raises:
         EarbenchError: The suite has a mistake. A case that breaks is recorded, not raised.
     """

@@ -55,7 +55,11 @@ class DistanceOptions(FolderOptions):
 
 @takes_options(DistanceOptions)
 def compare_distance(given: DistanceOptions) -> Run:
-    """Measure the distances of files paired by name, and return the saved run."""
+    """Measure the distances of files paired by name, and return the saved run.
+
+    >>> compare_distance("references", "outputs", align=True).measurements[0].value
+    0.0
+    """
     work = FolderRun("distance", given)
     align, embed, sets = given.align, given.embed, given.sets
     saved = [holds_embeddings(folder, work.folders) for folder in work.folders]

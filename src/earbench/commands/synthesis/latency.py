@@ -70,6 +70,9 @@ def run_latency(options: LatencyOptions) -> Run:
     """Play bursts of sound to a model, and return the saved run.
 
     With `block_size`, each block is timed too. A model that crashes or hangs raises `ToolError`.
+
+    >>> run_latency("model.py:delay", sample_rate=16000, iterations=2).status
+    'passed'
     """
     model, block_size, legacy = options.model, options.block_size, options.legacy
     suite = TestSuiteConfig() if options.suite is None else options.suite

@@ -55,7 +55,11 @@ class LoudnessOptions(FolderOptions):
 
 @takes_options(PitchOptions)
 def compare_pitch(given: PitchOptions) -> Run:
-    """Compare the pitch of files paired by name, and return the saved run."""
+    """Compare the pitch of files paired by name, and return the saved run.
+
+    >>> compare_pitch("references", "outputs", tracker="pyin").measurements[0].value
+    1.0
+    """
     tracker, device, weights, dither = given.tracker, given.device, given.weights, given.dither
     features.require_tracker(tracker)
     if device not in _DEVICES:
@@ -80,7 +84,11 @@ def compare_pitch(given: PitchOptions) -> Run:
 
 @takes_options(LoudnessOptions)
 def compare_loudness(given: LoudnessOptions) -> Run:
-    """Compare the loudness of files paired by name, and return the saved run."""
+    """Compare the loudness of files paired by name, and return the saved run.
+
+    >>> compare_loudness("references", "outputs").measurements[0].value
+    1.0
+    """
     work, activation = FolderRun("loudness", given), given.activation
     family, analysis = "activation" if activation else "loudness", work.analysis
     paired = pair_folders(work, family)

@@ -66,6 +66,9 @@ def render_folder(options: RenderOptions) -> Rendering:
 
     The rate is the model's own, else `sample_rate`, else each recording's. A model that crashes or
     hangs is an error of that recording, and is loaded again.
+
+    >>> len(render_folder("model.py:delay", "references", "rendered").written)
+    2
     """
     outputs, overwrite = options.outputs, options.overwrite
     require_block_size(options.block_size)

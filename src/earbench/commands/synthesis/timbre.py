@@ -21,7 +21,11 @@ from earbench.synth.textures import SHORTEST_SAMPLES, count_windows
 
 @takes_options(FolderOptions)
 def compare_timbre(given: FolderOptions) -> Run:
-    """Measure the squared MMD between two sets, or a matrix of them, and return the saved run."""
+    """Measure the squared MMD between two sets, or a matrix of them, and return the saved run.
+
+    >>> compare_timbre("references", "outputs").measurements[0].metric
+    'mmd_squared'
+    """
     work = FolderRun("timbre", given)
     rows, columns = [work.reference], work.outputs
     if work.target:

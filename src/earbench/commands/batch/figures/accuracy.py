@@ -114,7 +114,5 @@ def _tally(found: Collector, prefix: str, model: _Classified, judged: int) -> No
     if len(set(names)) == judged:
         ones = np.ones(judged)
         parts = [RatioCounts(f"{prefix}top{top}", hits, ones) for top, hits in model.hits.items()]
-        # By this, `compare` warns that two runs had other items.
-        data = {*found.run.settings.get("data", ()), data_digest(sorted(names))}
-        found.run.settings = {**found.run.settings, "data": sorted(data)}
+        found.item_sets.add(data_digest(sorted(names)))
         found.run.details.append(tally_ratios(names, parts).at(found.where))

@@ -24,6 +24,8 @@ class Collector:
     columns: list[Column] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    # A digest of the items that each model was judged on.
+    item_sets: set[str] = field(default_factory=set)
 
     def measure(
         self,

@@ -32,8 +32,8 @@ _MISSING = Metric("missing_batches", "missing", None, "lower")
 _RETRIES = Metric("retries", "retries", None, "lower")
 
 
-def measure_pass(state: Pass, run: Run) -> None:
-    """Add a pass's figures, errors and warnings to the run."""
+def measure_pass(state: Pass, run: Run) -> set[str]:
+    """Add a pass's figures, errors and warnings to the run. Return the digests of its items."""
     benchmark, journal = state.benchmark, state.host.journal
     where = state.subject
     stages = [notes for _, notes in sorted(journal.done.items())]
@@ -61,6 +61,7 @@ def measure_pass(state: Pass, run: Run) -> None:
     said += [*state.host.warnings, *state.warnings, *found.warnings]
     place = benchmark.title if state.target == LOCAL else f"{benchmark.title} on {state.target}"
     run.warnings += [f"{place}: {text}" for text in dict.fromkeys(said)]
+    return found.item_sets
 
 
 def _add_observed(found: Collector, state: Pass) -> None:

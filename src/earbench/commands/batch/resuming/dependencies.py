@@ -153,8 +153,7 @@ def target_has_changed(
 
 def _words(benchmark: Benchmark, fixed: Mapping[str, Path]) -> Iterator[str]:
     """Yield all that may name a file on this machine."""
-    stages = benchmark.set_up, benchmark.prepare, benchmark.judge, benchmark.conclude
-    for command in (command for stage in stages for command in stage):
+    for command in benchmark.host_commands:
         written = _outputs_of(command)
         yield from (word for word in command.words if word not in written)
     for words in benchmark.commands:

@@ -63,6 +63,11 @@ class Benchmark:
     secrets: tuple[Secret, ...] = ()
 
     @property
+    def host_commands(self) -> tuple[Command, ...]:
+        """The commands of every stage that runs on the host."""
+        return *self.set_up, *self.prepare, *self.judge, *self.conclude
+
+    @property
     def title(self) -> str:
         """What a message calls it."""
         return f"{self.name}, test {self.identifier}"

@@ -61,7 +61,7 @@ def load_spec(options: BatchOptions) -> tuple[list[Benchmark], list[str]]:
             if seen[key] > 1:
                 benchmark = replace(benchmark, identifier=f"{key[1]} ({seen[key]})")
             benchmarks.append(benchmark)
-            warnings += reader.doubts()
+            warnings += reader.warnings()
             used |= reader.scope.used
             if len(benchmarks) > _MOST_BENCHMARKS:
                 raise EarbenchError(
@@ -154,8 +154,7 @@ class _Reader:
     def _secrets(self, benchmark: Benchmark) -> tuple[Secret, ...]:
         """Find the secrets in a benchmark's commands, `env` and URLs, and make them known."""
         found = list(self.scope.secrets)
-        stages = benchmark.set_up, benchmark.prepare, benchmark.judge, benchmark.conclude
-        commands = [*(x.words for stage in stages for x in stage), *benchmark.commands]
+        commands = [*(x.words for x in benchmark.host_commands), *benchmark.commands]
         locations = [file.location for file in (*benchmark.files, *benchmark.inputs)]
         for words in (*commands, locations):
             hide_in_words([shown(word) for word in words], found)
@@ -163,7 +162,7 @@ class _Reader:
         KNOWN.add(found)
         return tuple(dict.fromkeys(found))
 
-    def doubts(self) -> list[str]:
+    def warnings(self) -> list[str]:
         """Return warnings about what was read, and about what was not."""
         places = (self._model, self._in_model, _MODEL_KEYS), (self._test, self._in_test, _TEST_KEYS)
         for fields, where, known in places:

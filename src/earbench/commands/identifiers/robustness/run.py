@@ -86,6 +86,9 @@ class RobustnessOptions(MusicOptions):
 def run_robustness(options: RobustnessOptions) -> Run:
     """Store some tracks, query degraded excerpts of those and of others, and save the run.
 
+    >>> run_robustness("music", positives=2, conditions=["echo"]).measurements[0].value
+    1.0
+
     Raises:
         EarbenchError: A setting is wrong, or there is too little music.
     """

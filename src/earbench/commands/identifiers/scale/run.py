@@ -53,6 +53,9 @@ class ScaleOptions(MusicOptions):
 def run_scale(options: ScaleOptions) -> Run:
     """Store ever more tracks, time the same queries at each size, and save the run.
 
+    >>> run_scale("music", start=2, queries=2).status
+    'passed'
+
     Raises:
         EarbenchError: A setting is wrong, or there is too little music.
     """

@@ -27,6 +27,9 @@ from earbench.targets.target import LOCAL
 def run_bench(options: BenchOptions) -> Run:
     """Time every tool on a suite file's clean recordings, then save and return the run.
 
+    >>> run_bench("earbench-demo/suite.yml", keyword="wind", repeat=3).status
+    'passed'
+
     Raises:
         EarbenchError: The suite has a mistake. A crash or a time-out is recorded, not raised.
     """

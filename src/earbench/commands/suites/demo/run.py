@@ -8,15 +8,24 @@ from pathlib import Path
 
 import numpy as np
 
+from earbench.commands.suites.test import run_suite
 from earbench.core.events import Event, Events, Floats
 from earbench.errors import EarbenchError
 from earbench.formats import write_events
+from earbench.runs import Run
 from earbench.support.cache import write_atomically
+from earbench.support.progress import Progress
 
 _RATE = 22_050
 _SECONDS = 15
 _RECORDINGS = 8
 _NOISE_LEVEL = 0.004
+
+
+def run_demo(folder: Path, *, seed: int = 0, progress: Progress | None = None) -> tuple[Path, Run]:
+    """Write the demonstration and test it. Return its suite, and the run."""
+    suite = write_demo(folder, seed=seed)
+    return suite, run_suite(suite, progress=progress)
 
 
 def write_demo(folder: str | os.PathLike[str], *, seed: int = 0) -> Path:

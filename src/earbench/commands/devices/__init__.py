@@ -1,1 +1,0 @@
-"""`earbench devices`."""
