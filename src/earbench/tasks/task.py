@@ -138,6 +138,10 @@ class Task(ABC, Generic[Truth, Result]):
             paths = files_under(named[0]) if named[0].is_dir() else named
             return SavedResults.one_file_each(entry.name, paths, entry.recordings, reader.read_file)
 
+    def written_truth(self, truth: Truth) -> object:
+        """Return what the suite itself states of a test. If its `repr` changes, cases run again."""
+        return truth
+
     def rules(self) -> dict[str, Any]:
         """Return the settings that decide what is right. `compare` demands that they are equal."""
         return {}

@@ -54,18 +54,23 @@ def _cases(suite: Suite, part: Part, folder: Path, seed: int) -> LazyCases:
     changes = [None, *dict.fromkeys(x for x in suite.conditions if not x.is_clean)]
     # Tests of one recording that have the same key are told apart by a number.
     seen: Counter[tuple[str, str]] = Counter()
-    numbers = []
+    numbers, stated = [], []
+    digests: dict[int, tuple[object, str]] = {}
     for test in part.tests:
         identity = test.key, test.uri or _relative(test.path, folder)
         seen[identity] += 1
         numbers.append(seen[identity])
+        # The tests of one pattern of files share what is written of them.
+        if id(written := part.task.written_truth(test.truth)) not in digests:
+            digests[id(written)] = written, data_digest(repr(written))
+        stated.append(digests[id(written)][1])
 
     @lru_cache(len(part.tools))
-    def inputs(definition: str, uri: str | None, checksum: str | None) -> str:
-        return data_digest(definition, uri, checksum, seed)[:16]
+    def inputs(*texts: str | None) -> str:
+        return data_digest(*texts, seed)[:16]
 
     def make() -> Iterator[Case]:
-        for test, number in zip(part.tests, numbers, strict=True):
+        for test, number, truth_digest in zip(part.tests, numbers, stated, strict=True):
             file = test.uri or _relative(test.path, folder)
             for change, (tool, task) in product(changes, part.tools.items()):
                 is_gated = None in gated or tool.name in gated
@@ -83,7 +88,7 @@ def _cases(suite: Suite, part: Part, folder: Path, seed: int) -> LazyCases:
                     change=change,
                     fails_on="written checks" if is_gated else "any check",
                     run_seed=seed,
-                    inputs=inputs(definitions[tool], test.uri, test.checksum),
+                    inputs=inputs(definitions[tool], test.uri, test.checksum, truth_digest),
                 )
 
     return LazyCases(make)

@@ -92,6 +92,10 @@ class Detection(Task[Expected, Events]):
         """Make a detector."""
         return build_detector(entry, loading)
 
+    def written_truth(self, truth: Expected) -> object:
+        """After a change to a label table, earlier results are only judged again."""
+        return truth.expectations
+
     def rules(self) -> dict[str, Any]:
         """Return the options of scoring that decide what is right."""
         return self.judging.scoring.rules()
