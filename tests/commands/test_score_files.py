@@ -294,3 +294,11 @@ def test_outputs_in_two_forms_are_no_operating_points(write, tmp_path):
     durations = write("d.csv", "a.wav,9\nb.wav,9")
     with pytest.raises(EarbenchError, match="count twice"):
         score(tmp_path / "truth", [tmp_path / "out"], Scoring(mode="psds"), durations=durations)
+
+
+def test_the_terminal_lists_every_measurement_and_label(write, earbench):
+    write("truth.txt", "1\t2\towl\n3\t4\twren\n")
+    write("tool.txt", "1\t2\towl\n")
+    shown = earbench("score", "truth.txt", "tool.txt").stdout
+    assert "All measurements" in shown
+    assert "by label" in shown

@@ -99,7 +99,15 @@ def joined(*names: str) -> str:
 
 def breaking_rule(sweeps: Iterable[Sweep]) -> str:
     """Say what the score does at a breaking point."""
-    return ", or ".join(dict.fromkeys(sweep.rule for sweep in sweeps))
+    return ", or ".join(dict.fromkeys(map(_breaking_rule, sweeps)))
+
+
+def _breaking_rule(sweep: Sweep) -> str:
+    if sweep.rises:
+        return "rises halfway from the clean one to the worst"
+    if sweep.chance:
+        return "falls halfway from the clean one to chance"
+    return "falls to half of the clean one"
 
 
 def case_title(case: CaseRecord) -> str:

@@ -37,20 +37,11 @@ _STAND_INS = ["pass_rate", "false_positives", "loudness_accuracy", "stft_distanc
 
 def add_summaries(run: dict[str, Any]) -> dict[str, Any]:
     """Return the JSON of a version 1 run with its details as version 2 has them."""
-    details = [_with_event_counts(_with_level(Detail(**x))) for x in run["details"]]
+    details = [_with_event_counts(Detail(**x)) for x in run["details"]]
     subjects = group_by_subject((Measurement(**x) for x in run["measurements"]), details)
     kept = [detail for detail in details if detail.kind != Summary.kind]
     summaries = [_summary(subject).at(subject.where) for subject in subjects]
     return run | {"details": [vars(detail) for detail in (*kept, *summaries)]}
-
-
-def _with_level(detail: Detail) -> Detail:
-    sweep = Sweep.first([detail])
-    if not sweep or sweep.level is not None:
-        return detail
-    if sweep.chance:
-        sweep = replace(sweep, rule="falls halfway from the clean one to chance")
-    return replace(sweep, level=((sweep.clean or 0) + sweep.chance) / 2).at(detail.where)
 
 
 def _with_event_counts(detail: Detail) -> Detail:

@@ -47,9 +47,8 @@ def find_breaking_point(
     """Interpolate where the score first gets halfway from `clean` to `chance`."""
     sign = -1 if rises else 1
     if clean is None or (clean == 0 and not rises):
-        return BreakingPoint(
-            side, None, f"the clean score is {'undefined' if clean is None else 'zero'}"
-        )
+        state = "undefined" if clean is None else "zero"
+        return BreakingPoint(side, None, f"the clean score is {state}")
     if chance is None:
         return BreakingPoint(side, None, "the metric declares no worst value")
     if sign * (clean - chance) <= _ROUNDING:
@@ -67,9 +66,8 @@ def find_breaking_point(
         elif score == half:
             return BreakingPoint(side, strength)
         else:
-            return BreakingPoint(
-                side, None, f"already broken at {strength:g}, the mildest strength"
-            )
+            reason = f"already broken at {strength:g}, the mildest strength"
+            return BreakingPoint(side, None, reason)
     return BreakingPoint(side, None, f"not broken at {points[-1][0]:g}, the harshest strength")
 
 
@@ -84,10 +82,6 @@ def measure_sweeps(
     rises = metric.better == "lower"
     clean_score = next((score for x, score in scores if x.is_clean), None)
     clean = clean_score.value if clean_score else None
-    level = None if clean is None or chance is None else (clean + chance) / 2
-    rule = "falls halfway from the clean one to chance" if chance else Sweep.rule
-    if rises:
-        rule = "rises halfway from the clean one to the worst"
     sweeps: dict[str, list[tuple[Condition, Measurement | None]]] = {}
     for condition, score in sorted(scores, key=lambda pair: pair[0].harshness):
         if condition.strength is not None:
@@ -110,8 +104,7 @@ def measure_sweeps(
             Point(at, x.value, x.interval) if x else Point(at, None, None)
             for at, x in sorted(drawn.items())
         ]
-        curve = Sweep(parameter, metric.name, clean, points, found, level, rule, chance or 0)
-        yield curve.at(place)
+        yield Sweep(parameter, metric.name, clean, points, found, chance or 0, rises).at(place)
         yield declare([_DECLARED, metric], place, columns=[], title="Breaking points")
 
 

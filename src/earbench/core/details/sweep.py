@@ -35,8 +35,7 @@ class Sweep(TypedDetail):
     clean: float | None
     points: list[Point]
     breaking_points: list[BreakingPoint]
-    # The score at which the tool counts as broken, and words for it that follow "the score".
-    level: float | None = None
-    rule: str = "falls to half of the clean one"
-    # What a tool scores that is always on, or 0 if that is not measured.
+    # What a useless tool scores. A tool breaks halfway from its clean score to this.
     chance: float = 0
+    # Whether lower is better, so that the score rises as the tool breaks.
+    rises: bool = False

@@ -62,10 +62,11 @@ def _draw(sweeps: _Sweeps, metric: str, axes: Axes) -> None:
             axes.fill_between(strengths, low, high, color=colour, alpha=0.12, linewidth=0)
         if sweep.chance:
             axes.axhline(sweep.chance, color="grey", linewidth=1, linestyle="--", marker="")
+        level = ((sweep.clean or 0) + sweep.chance) / 2
         for strength in (point.strength for point in sweep.breaking_points):
-            if strength is not None and sweep.level is not None:
-                axes.vlines(strength, 0, sweep.level, colors=colour, linewidth=1, linestyle=":")
-                axes.scatter([strength], [sweep.level], 90, colour, marker="x", zorder=3)
+            if strength is not None:
+                axes.vlines(strength, 0, level, colors=colour, linewidth=1, linestyle=":")
+                axes.scatter([strength], [level], 90, colour, marker="x", zorder=3)
     first = next(iter(sweeps.values()))
     least, most = first.points[0].strength, first.points[-1].strength
     if least > 0 and most > _WIDE * least and not first.parameter.endswith("db"):
