@@ -12,7 +12,7 @@ from typing import Literal, Protocol
 from earbench.errors import EarbenchError, ToolError
 from earbench.runner.executor import Executor
 from earbench.runner.job import Finished, Job
-from earbench.runs import CaseRecord, Cases, Problem, Run, RunStore, RunWriter
+from earbench.runs import Cases, Problem, Run, RunStore, RunWriter
 from earbench.support.progress import Progress
 from earbench.targets.target import TargetLostError
 from earbench.tools.tool import Tool, Workspace
@@ -44,7 +44,7 @@ class Stage:
 class Reviewer(Protocol):
     """Decides which outputs may be reused later."""
 
-    def review(self, batch: list[Finished]) -> list[tuple[int, CaseRecord]]:
+    def review(self, batch: list[Finished]) -> list[Finished]:
         """Return finished cases as they are to be saved."""
         ...
 
@@ -105,11 +105,9 @@ class _Coordinator:
 
     def _save(self, batch: list[Finished]) -> None:
         if self._plan.reviewer:
-            records = self._plan.reviewer.review(batch)
-        else:
-            records = [(finished.position, finished.record) for finished in batch]
-        self._writer.add(records)
-        for _, case in records:
+            batch = self._plan.reviewer.review(batch)
+        self._writer.add((position, case) for position, case, _ in batch)
+        for _, case, _ in batch:
             _log.info("%s: %s, %s, %s", case.status, case.suite, case.file, case.tool)
 
     def _at_each_station(

@@ -27,7 +27,9 @@ def read_excerpt(path: Path, start: float, end: float, duration: float | None = 
     """
     is_lossy = path.suffix.lower() in _LOSSY_SUFFIXES
     if duration and is_lossy and _seeks_truly(path, duration, stamp(str(path))):
-        with suppress(AudioError), _open_for_seeking(path) as stream:
+        from earbench.audio.sndfile import SndfileSource
+
+        with suppress(AudioError), AudioStream(path, SndfileSource(path)) as stream:
             samples = _read(stream, start, end)
             if len(samples) == round((end - start) * stream.sample_rate):
                 return Audio(samples, stream.sample_rate, stream.depth)
@@ -66,9 +68,3 @@ def _seeks_truly(path: Path, duration: float, _stamp: Stamp) -> bool:
     except (UndecodableError, AudioError):
         return False
     return one.shape == other.shape and np.square(one - other).sum() < 0.01 * np.square(one).sum()
-
-
-def _open_for_seeking(path: Path) -> AudioStream:
-    from earbench.audio.sndfile import SndfileSource
-
-    return AudioStream(path, SndfileSource(path))

@@ -20,7 +20,7 @@ from earbench.runner import Case, Executor, LazyCases
 from earbench.runner.coordinator import Station
 from earbench.runner.evidence import Tracking
 from earbench.runner.job import Finished
-from earbench.runs import CaseRecord, Cases, Run, RunStore
+from earbench.runs import CaseRecord, Run, RunStore
 from earbench.runs.store import usable_home
 from earbench.support.cache import Cache, data_digest, file_digest
 from earbench.support.dependencies.states import (
@@ -82,7 +82,7 @@ class Reuse:
                 on_error.pop_all()
             yield tracked
 
-    def review(self, batch: list[Finished]) -> list[tuple[int, CaseRecord]]:
+    def review(self, batch: list[Finished]) -> list[Finished]:
         """Check the dependencies of finished cases, and then cache their outputs."""
         concerned: dict[str, None] = {}
         for _, record, evidence in batch:
@@ -96,7 +96,7 @@ class Reuse:
                     tracker.observe(changes)
         for snapshot in concerned:
             self.trackers[snapshot][1].review()
-        return [(finished.position, self._kept(finished)) for finished in batch]
+        return [finished._replace(record=self._kept(finished)) for finished in batch]
 
     def conclude(self, run: Run) -> None:
         """Look at everything once more, and say which files changed while the cases ran."""
@@ -113,13 +113,13 @@ class Reuse:
                     run.warnings.append(warning)
 
     def _track(self, cases: Iterable[Case], run: Run) -> Tracked:
-        if self._earlier:
-            _refresh_downloads(cases)
         sizes: Counter[tuple[Station, Condition | None]] = Counter()
         linked, stems = set(), set()
         for case in cases:
             sizes[(case.tool, case.target), case.change] += 1
             if (path := str(case.path)) not in self._recordings:
+                if self._earlier and case.uri and not case.checksum and case.path.is_file():
+                    _refresh_download(case.uri, case.path)
                 self._recordings[path] = stamp(path)
                 stems.add(case.path.stem)
             if case.uri:
@@ -253,16 +253,13 @@ class Reuse:
         return record
 
 
-def _refresh_downloads(cases: Iterable[Case]) -> None:
+def _refresh_download(uri: str, path: Path) -> None:
     """Fetch again what has no checksum and has changed, before any output of it is reused."""
-    unpinned = {case.path: case.uri for case in cases if case.uri and not case.checksum}
-    for path, uri in unpinned.items():
-        if path.is_file():
-            from earbench.support.download import ensure_downloaded
+    from earbench.support.download import ensure_downloaded
 
-            # The case itself reports what goes wrong.
-            with suppress(AudioError):
-                ensure_downloaded(uri, None, path)
+    # The case itself reports what goes wrong.
+    with suppress(AudioError):
+        ensure_downloaded(uri, None, path)
 
 
 def _joined(tracking: Tracking, condition: Tracker | None) -> Tracking:
@@ -294,7 +291,7 @@ def take_over_interrupted(run: Run, keys: Sequence[str], store: RunStore) -> Run
     settled = [head for head in alike if head.status != "running"]
     if settled and settled[-1].status in ("interrupted", "error"):
         last = store.load(settled[-1].id)
-        if last.status == "interrupted" or _count_lost(last.cases):
+        if last.status == "interrupted" or _count_lost(last):
             run.id, run.started, run.name = last.id, last.started, last.name
             run.environment |= {key: x for key, x in last.environment.items() if key == "targets"}
             return last
@@ -304,12 +301,12 @@ def take_over_interrupted(run: Run, keys: Sequence[str], store: RunStore) -> Run
 
 def warn_of_lost(run: Run) -> None:
     """Say how many cases went with their target, and what to do."""
-    if lost := _count_lost(run.cases):
+    if lost := _count_lost(run):
         run.warnings.append(
             f"{lost:,} of the cases were lost with their target, and count as missed. "
             "When it is back, add --resume."
         )
 
 
-def _count_lost(records: Cases) -> int:
-    return sum(is_lost for (is_lost,) in records.where(status="error").values("error.is_lost"))
+def _count_lost(run: Run) -> int:
+    return sum(is_lost for (is_lost,) in run.cases.where(status="error").values("error.is_lost"))

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import KW_ONLY, dataclass, replace
-from functools import partial
 from pathlib import Path
 
 from earbench.commands.shared.options import Options, StrPath, takes_options
@@ -147,6 +146,14 @@ def run_cases(
     executor = options.executor(
         run, options.jobs, cache=cache, measure_memory=measure_memory, cases=cases
     )
+
+    def measure(run: Run, records: Cases) -> None:
+        seed, checks_gates = options.seed, not options.last_failed
+        measure_suites(
+            loaded.suites, run, records, placement=options, seed=seed, checks_gates=checks_gates
+        )
+        warn_of_lost(run)
+
     with reuse.tracking(cases, run, executor, cache) as tracked:
         stage = Stage(
             jobs=group_into_jobs(tracked.cases),
@@ -155,21 +162,9 @@ def run_cases(
             set_up=lambda tool, workspace: tool.set_up(workspace),
             tears_down=True,
             serial=options.jobs == 1,
-            reduce=partial(_measure, loaded, options),
+            reduce=measure,
         )
         return run_plan(Plan([stage], reuse), run, store, executor, options.progress)
-
-
-def _measure(loaded: SuiteFile, options: RunSuiteOptions, run: Run, records: Cases) -> None:
-    measure_suites(
-        loaded.suites,
-        run,
-        records,
-        placement=options,
-        seed=options.seed,
-        checks_gates=not options.last_failed,
-    )
-    warn_of_lost(run)
 
 
 def _failed_last_time(cases: Iterable[Case], run: Run, store: RunStore) -> LazyCases:
