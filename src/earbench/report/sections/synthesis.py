@@ -130,11 +130,13 @@ def mmd_chart(run: Run) -> Chart | None:
 def _overview(title: str, group: list[Subject]) -> Chart | None:
     """Put synthesizers side by side, in a panel for each family that was measured."""
     tools = [one for one in group if Synthesis.first(one.details)][:_MOST_IN_OVERVIEW]
-    panels = {
-        f"{x.title} {'↑' if x.better == 'higher' else '↓'}": [one.overall(x.name) for one in tools]
-        for x in (IN_MS if y is LATENCY else y.metrics[0] for y in _BY_HEADLINE.values())
-        if any(one.value(x.name) is not None for one in tools)
-    }
+    panels = {}
+    for measure in _BY_HEADLINE.values():
+        family, metric = measure.families[0], IN_MS if measure is LATENCY else measure.metrics[0]
+        label = metric.title if family in metric.title else f"{family}, {metric.title}"
+        label += " ↑" if metric.better == "higher" else " ↓"
+        if any(one.value(metric.name) is not None for one in tools):
+            panels[label] = [one.overall(metric.name) for one in tools]
     if len(panels) < 2:
         return None
     description = "Bars are 95% intervals, by recording. Each arrow points to the better end."
