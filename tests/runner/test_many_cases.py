@@ -28,6 +28,7 @@ def suite(tmp_path, monkeypatch):
     monkeypatch.setattr("earbench.runner.job._MOST_CASES_HELD", PORTION)
     monkeypatch.setattr("earbench.scoring.corpus._GATHERED_AT_ONCE", PORTION)
     monkeypatch.setattr("earbench.runs.cases.SMALL_BYTES", 0)
+    monkeypatch.setattr("earbench.runs.store.SMALL_BYTES", 0)
     (tmp_path / "audio").mkdir()
     rows = ["file,start,end,label"]
     for number in range(COUNT):

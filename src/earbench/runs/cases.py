@@ -52,6 +52,12 @@ class Cases(Sequence[CaseRecord]):
         cases._places = cases._table.in_order
         return cases
 
+    def remember(self, records: Mapping[int, CaseRecord]) -> None:
+        """Spare a small run from making again these records, which are by position in the plan."""
+        if self._table.kept is not None:
+            places = enumerate(self._table.positions)
+            self._table.kept |= {place: records[at] for place, at in places if at in records}
+
     def __len__(self) -> int:
         return len(self._places)
 
@@ -142,22 +148,22 @@ class _Table:
         self._database, self._origin, self._lock = database, origin, threading.Lock()
         database.create_function("original", 1, originals.get)
         self.json = "coalesce(original(id), json)" if originals else "json"
-        self._rows, positions, group_of = array("q"), array("q"), array("i")
+        self._rows, self.positions, group_of = array("q"), array("q"), array("i")
         numbers: dict[str, int] = {}
         size = 0
         columns = f"rowid, position, length(json), {_extract(self.json, _INDEXED)}"
         query = f"SELECT {columns} FROM cases WHERE rowid > ?"
         for row, position, length, group in database.execute(query, [after]):
             self._rows.append(row)
-            positions.append(position)
+            self.positions.append(position)
             group_of.append(numbers.setdefault(group, len(numbers)))
             size += length
         # Each combination of the indexed fields that occurs, and which of them each row has.
         self.groups = [json.loads(group)[:-1] for group in numbers]
         self.group_of = np.asarray(group_of)
-        self.in_order = np.argsort(positions, kind="stable")
+        self.in_order = np.argsort(self.positions, kind="stable")
         # The records of a small run are made only once.
-        self._kept: dict[int, CaseRecord] | None = {} if size < SMALL_BYTES else None
+        self.kept: dict[int, CaseRecord] | None = {} if size < SMALL_BYTES else None
 
     def read(self, column: str, place: int) -> str:
         query = f"SELECT {column} FROM cases WHERE rowid = ?"
@@ -169,14 +175,14 @@ class _Table:
         return text
 
     def record(self, place: int) -> CaseRecord:
-        if self._kept and place in self._kept:
-            return self._kept[place]
+        if self.kept and place in self.kept:
+            return self.kept[place]
         try:
             record = CaseRecord.from_json(json.loads(self.read(self.json, place)))
         except (KeyError, TypeError, ValueError) as error:
             raise explained(self._origin, f"a case is damaged ({error!r})") from error
-        if self._kept is not None:
-            self._kept[place] = record
+        if self.kept is not None:
+            self.kept[place] = record
         return record
 
 

@@ -13,7 +13,7 @@ from typing import Self
 
 from earbench.errors import EarbenchError, suggest
 from earbench.runs.cases import Cases
-from earbench.runs.files import RunFiles, as_text, explained, read_part
+from earbench.runs.files import SMALL_BYTES, RunFiles, as_text, explained, read_part
 from earbench.runs.masking import Masking, changes_figures, masked_run, secrets_of
 from earbench.runs.migration import FORMAT_VERSION, migrated_case
 from earbench.runs.record import CaseRecord
@@ -72,6 +72,9 @@ class RunWriter:
         self._masking = Masking(KNOWN)
         # By id, the JSON of the cases that must be measured as they were before masking.
         self._originals: dict[str, str] = {}
+        # The first few records by position, which a small run then need not read back.
+        self._first: dict[int, CaseRecord] = {}
+        self._bytes_added = 0
         self._read_back: Cases | None = None
         self._drops_earlier = False
         # A resumed run starts with cases, which have the rows up to this one.
@@ -115,7 +118,10 @@ class RunWriter:
             masked = self._masking.case(case)
             if changes_figures(case, masked):
                 self._originals[case.id] = as_text(case.to_json())
-            rows.append((case.id, position, as_text(masked.to_json())))
+            elif self._bytes_added < SMALL_BYTES:
+                self._first[position] = masked
+            rows.append((case.id, position, text := as_text(masked.to_json())))
+            self._bytes_added += len(text)
         self._read_back = None
         with _explained(self._files.path):
             self._files.append(rows)
@@ -126,6 +132,7 @@ class RunWriter:
         with _explained(path := self._files.path):
             database = self._files.open_with_cases()
             self._read_back = Cases.stored(database, path, self._last_earlier_row, self._originals)
+        self._read_back.remember(self._first)
         return self._read_back
 
     def drop_earlier(self) -> None:
