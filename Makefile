@@ -10,7 +10,7 @@ WITH_DEVICES ?=
 MUSIC ?=
 OTHER_MUSIC ?=
 
-.PHONY: demo birdsong test bench
+.PHONY: demo birdsong test test-slow bench
 
 # The real recording follows the synthetic one if it is at hand.
 demo: .venv/.examples
@@ -26,7 +26,11 @@ test: .venv/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(WITH_DEVICES) $(BIN)/pytest -n auto --dist worksteal
+	$(WITH_DEVICES) $(BIN)/pytest -n auto --dist worksteal -m "not slow"
+
+# Whole tutorials, and tests with pretrained models or other people's large programs.
+test-slow: .venv/.dev
+	$(WITH_DEVICES) $(BIN)/pytest -n auto --dist worksteal -m slow
 
 bench: .venv/.dev
 	$(WITH_DEVICES) $(BIN)/python benchmarks/everything.py \
