@@ -4,22 +4,25 @@ import csv
 import json
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NoReturn
 
 import typer
 
 from earbench.cli.shared.flags import SEED, NoRepeats, keyword_flags, option
 from earbench.cli.shared.measuring import View, command_line
+from earbench.commands.score.modes import OTHER_MODES, refuse_flags, scorer_of
 from earbench.commands.score.run import score as score_files
-from earbench.errors import EarbenchError
+from earbench.errors import EarbenchError, suggest
 from earbench.formats.fields.columns import parse_column_options
 from earbench.formats.tables.numbers import parse_clock, parse_number
+from earbench.runs import Run
 from earbench.scoring import MODES, Scoring
 from earbench.support import outputs
 from earbench.tasks.detection.scoring_files import read_label_map, read_thresholds, write_thresholds
 
 app = typer.Typer()
 
+_ALL_MODES = (*MODES, *OTHER_MODES)
 _DURATIONS = option(
     "--durations PATH",
     "For psds and false alarms per hour: a table of names and seconds, or the audio.",
@@ -36,7 +39,7 @@ _COLUMN = option(
 @app.command(cls=NoRepeats)
 @keyword_flags(
     Scoring,
-    mode=option("--mode MODE", f"{', '.join(MODES)}.  [default: overlap]"),
+    mode=option("--mode MODE", f"{', '.join(_ALL_MODES)}.  [default: overlap]"),
     min_overlap=option(
         "--min-overlap SECONDS", "overlap, segment: the least shared time.  [default: any]"
     ),
@@ -116,9 +119,26 @@ def score(
     Files in any known format are joined by recording. In psds mode, several estimates without
     scores, or a folder of them, are the operating points of one tool.
     """
+    mode = rules.pop("mode").lower()
+    if mode not in _ALL_MODES:
+        raise EarbenchError(f"There is no mode {mode!r}. {suggest(mode, _ALL_MODES)}")
+    # The flags that no mode of detections has.
+    special: dict[str, Any] = {}
+    if mode in OTHER_MODES:
+        flags = rules | special
+        flags |= {"durations": durations, "label_map": label_map, "labels": labels}
+        flags |= {"threshold": threshold, "save_thresholds": save_thresholds}
+        flags |= {"annotated": annotated, "exhaustive": exhaustive, "column": column}
+        flags |= {"truth_column": truth_column, "estimate_column": estimate_column}
+        given = {name: value for name, value in flags.items() if value is not None}
+        scorer = scorer_of(mode, given)
+        named = [Path(value) for value in given.values() if isinstance(value, str | Path)]
+        view.require_writable((output, outputs.REPORT), inputs=[truth, *estimates, *named])
+        _finish(scorer(truth, estimates, seed=seed, command=command_line(), **given), output, view)
+    refuse_flags(mode, [name for name, value in special.items() if value is not None])
     ranges_file = Path(annotated) if annotated and Path(annotated).exists() else None
     scoring = Scoring(
-        mode=rules.pop("mode").lower(),
+        mode=mode,
         label_map=read_label_map(label_map) if label_map else None,
         labels=_labels(labels) if labels else None,
         threshold=None if threshold is None else _threshold(threshold),
@@ -146,10 +166,14 @@ def score(
         seed=seed,
         command=command_line(),
     )
-    if output:
-        outputs.write(output, json.dumps(run.to_json()).encode(), outputs.REPORT)
     if save_thresholds:
         write_thresholds(run, save_thresholds)
+    _finish(run, output, view)
+
+
+def _finish(run: Run, output: Path | None, view: View) -> NoReturn:
+    if output:
+        outputs.write(output, json.dumps(run.to_json()).encode(), outputs.REPORT)
     view.finish(run)
 
 
