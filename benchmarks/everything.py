@@ -18,6 +18,7 @@ _SPLIT = "--positives 40 --negatives 30 --distractors 9"
 # Each page of the manual, and what gives its figures.
 MEASURES = {
     "performance": ["startup.py", "runner.py", "judging.py", "report_size.py"],
+    "runs": ["million_cases.py"],
     "formats": ["formats_reading.py"],
     "scoring": [
         "scoring_speed.py",

@@ -14,7 +14,7 @@ from earbench.errors import EarbenchError, ExitCode
 def main() -> NoReturn:
     """Run `earbench`, turning every problem into a message and an exit code."""
     # Imports and large suites make many objects and little garbage: look for it less often.
-    gc.set_threshold(100_000, 50)
+    gc.set_threshold(300_000, 50)
 
     # Being asked to stop is handled as Ctrl-C is, so that tools end and the run is saved.
     signal.signal(signal.SIGTERM, signal.default_int_handler)

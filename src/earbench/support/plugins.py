@@ -14,20 +14,22 @@ from earbench.support.dependencies.states import PACKAGE, Stamp, is_library, sta
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoints
 
+_GROUPS = ("tasks", "tools", "conditions", "formats", "measures")
 # The modules that plug-ins brought into this process, each with its file and that file's stamp.
 _imported: dict[str, tuple[str, Stamp]] = {}
 
 
 def _registered(group: str) -> "EntryPoints":
-    return _scan(group, tuple(sys.path))
+    return _scan(tuple(sys.path))[group]
 
 
 @cache
-def _scan(group: str, _import_path: tuple[str, ...]) -> "EntryPoints":
+def _scan(_import_path: tuple[str, ...]) -> dict[str, "EntryPoints"]:
     """Looking through the installed packages takes several milliseconds, so it is done once."""
     from importlib.metadata import entry_points
 
-    return entry_points(group=f"earbench.{group}")
+    installed = entry_points()
+    return {group: installed.select(group=f"earbench.{group}") for group in _GROUPS}
 
 
 def plugin_names(group: str) -> tuple[str, ...]:

@@ -18,8 +18,6 @@ from earbench.entries.tools import (
 from earbench.support.plugins import load_plugin
 from earbench.support.regexes import compile_regex
 from earbench.tasks.detection.reading.tools import event_reader
-from earbench.tools.identifiers.presets import PRESETS
-from earbench.tools.identifiers.program import ProgramIdentifier
 from earbench.tools.programs.command import BUILT_IN, OF_IDENTIFIERS, Command
 from earbench.tools.tool import Identifier
 
@@ -52,6 +50,9 @@ def build_identifier(entry: ToolEntry) -> Identifier:
             depends=depends_of(section),
             variables=variables_of(section),
         )
+    from earbench.tools.identifiers.presets import PRESETS
+    from earbench.tools.identifiers.program import ProgramIdentifier
+
     settings_files: Mapping[str, str] = {}
     formats = section.formats
     if section.preset:

@@ -1,5 +1,7 @@
 """`earbench demo`: a small synthetic soundscape, its labels, and a suite for it."""
 
+from __future__ import annotations
+
 import io
 import os
 import wave
