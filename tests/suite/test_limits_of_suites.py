@@ -7,11 +7,11 @@ import pytest
 from suite_kit import judge_yaml, write, write_audio, write_suite
 
 from earbench.entries import pattern_files
-from earbench.entries.globs import find_files
 from earbench.entries.pattern_files import read_patterns
 from earbench.entries.values import parse_range
 from earbench.errors import EarbenchError
 from earbench.suite import includes, load_suites
+from earbench.support.globs import find_files
 from earbench.support.regexes import compile_regex
 from earbench.tasks.detection.expectations import labels
 from earbench.tasks.detection.expectations.labels import LabelTest

@@ -6,12 +6,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
-from earbench.entries.globs import local_path
 from earbench.entries.section import Section
 from earbench.entries.sections import SuiteSection
 from earbench.entries.values import EXACT_WITHIN, Range, parse_count, parse_range
 from earbench.errors import EarbenchError
 from earbench.formats.yaml_files import Place
+from earbench.support.globs import local_path
 
 _TOLERANCE_KEYS = {"s": "seconds", "Hz": "hertz"}
 

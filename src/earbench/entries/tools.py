@@ -11,11 +11,12 @@ from typing import TYPE_CHECKING, Any, get_type_hints
 
 from pydantic import TypeAdapter, ValidationError
 
+from earbench.audio import AUDIO_SUFFIXES
 from earbench.entries.gates import Gate
-from earbench.entries.globs import find_files, is_glob, local_path
 from earbench.entries.sections import ToolSection
 from earbench.errors import EarbenchError, suggest
 from earbench.formats.yaml_files import Map, typed
+from earbench.support.globs import find_files, is_glob, local_path
 from earbench.support.plugins import load_plugin
 from earbench.support.regexes import compile_regex
 from earbench.support.secrets.variables import Settings, as_written
@@ -222,11 +223,13 @@ def existing_paths(texts: list[str], folder: Path, *, audio: bool = False) -> tu
     paths: list[Path] = []
     for text in texts:
         if is_glob(text, folder):
-            paths += find_files(text, folder, audio=audio)
+            paths += find_files(text, folder, audio=AUDIO_SUFFIXES if audio else ())
         elif not (path := local_path(text, folder)).exists():
             raise EarbenchError(f"{path} does not exist.")
+        elif audio and path.is_dir():
+            paths += find_files("**", path, audio=AUDIO_SUFFIXES)
         else:
-            paths += find_files("**", path, audio=True) if audio and path.is_dir() else [path]
+            paths.append(path)
     return tuple(dict.fromkeys(paths))
 
 

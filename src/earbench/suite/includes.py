@@ -8,7 +8,6 @@ from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from earbench.audio import AUDIO_SUFFIXES
-from earbench.entries.globs import find_files, is_glob, local_path, name_filter
 from earbench.entries.loading import Loading
 from earbench.entries.section import Section, validate
 from earbench.entries.sections import IncludeSection, SuiteSection, TestSection
@@ -19,6 +18,7 @@ from earbench.formats.yaml_files import Map, PlacedError, read_document, shown_p
 from earbench.suite.schema import Document, document_schema
 from earbench.support.cache import data_digest
 from earbench.support.folders import files_under
+from earbench.support.globs import find_files, is_glob, local_path, name_filter
 from earbench.support.secrets.masker import slow_digest
 from earbench.support.secrets.variables import fill_variables
 from earbench.tasks.task import AnyTask, Test
@@ -105,7 +105,7 @@ class Gatherer:
             with place.blaming("file"):
                 folder = place.path.parent
                 if is_glob(section.file, folder):
-                    paths = find_files(section.file, folder, audio=True)
+                    paths = find_files(section.file, folder, audio=AUDIO_SUFFIXES)
                 else:
                     paths = [local_path(section.file, folder)]
             for number, path in enumerate(paths, 1):

@@ -9,7 +9,6 @@ from pathlib import Path
 
 from earbench.audio import AUDIO_SUFFIXES, measure_audio
 from earbench.commands.suites.init.tables import LabelFile, choose_truth, find_audio, read_tables
-from earbench.entries.globs import find_files
 from earbench.errors import EarbenchError
 from earbench.formats import (
     join_recordings,
@@ -17,6 +16,7 @@ from earbench.formats import (
 from earbench.suite import json_schema
 from earbench.support.cache import write_atomically
 from earbench.support.folders import files_under
+from earbench.support.globs import find_files
 
 # Fewer files than this are clearer one by one than as a glob.
 _FEWEST_FOR_GLOB = 4

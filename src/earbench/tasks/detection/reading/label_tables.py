@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from earbench.core.events import ALL_LABELS, NO_EVENTS, Event, Events, labels_of
-from earbench.entries.globs import local_path
 from earbench.entries.loading import Loading
 from earbench.entries.values import parse_range
 from earbench.errors import EarbenchError, some
@@ -20,6 +19,7 @@ from earbench.formats.corpus.ranges import (
 )
 from earbench.formats.corpus.recordings import tell_apart
 from earbench.formats.yaml_files import shown_path
+from earbench.support.globs import local_path
 from earbench.tasks.detection.expectations.labels import LabelTest
 from earbench.tasks.detection.expectations.model import (
     EventExpectation,

@@ -3,12 +3,12 @@
 from pathlib import Path
 
 from earbench.audio import AUDIO_SUFFIXES
-from earbench.entries.globs import find_files, is_glob, local_path
 from earbench.entries.sections import IncludeSection
 from earbench.errors import EarbenchError
 from earbench.formats import join_recordings, recording_name
 from earbench.formats.corpus.recordings import tell_apart
 from earbench.support.folders import children, files_under
+from earbench.support.globs import find_files, is_glob, local_path
 
 
 def find_recordings(include: IncludeSection, wanted: list[tuple[Path, str]]) -> list[Path]:
@@ -70,7 +70,7 @@ def _beside(table: Path, name: str, listings: dict[Path, dict[str, list[Path]]])
 def candidate_recordings(include: IncludeSection, folder: Path) -> list[Path]:
     with include.place.blaming("audio" if include.audio else "from"):
         if include.audio and is_glob(include.audio, folder):
-            return find_files(include.audio, folder, audio=True)
+            return find_files(include.audio, folder, audio=AUDIO_SUFFIXES)
         root = local_path(include.audio or ".", folder)
         if root.is_file():
             return [root]

@@ -1,6 +1,5 @@
 """From a `tools` entry to a tool that returns events."""
 
-from earbench.entries.globs import is_glob
 from earbench.entries.loading import Loading
 from earbench.entries.tools import (
     ToolEntry,
@@ -12,6 +11,7 @@ from earbench.entries.tools import (
 from earbench.errors import EarbenchError, suggest
 from earbench.formats import COLUMN_FIELDS, find_annotation_files
 from earbench.formats.corpus.folders import passed_over
+from earbench.support.globs import is_glob
 from earbench.tasks.detection.reading.keys import DetectorKeys
 from earbench.tasks.detection.reading.sequences import with_pattern_filter
 from earbench.tasks.detection.results import EventReader

@@ -6,11 +6,10 @@ Wildcards ignore case and skip hidden files. A name that exists is always taken 
 import fnmatch
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from functools import cache
 from pathlib import Path
 
-from earbench.audio import AUDIO_SUFFIXES
 from earbench.errors import EarbenchError
 from earbench.support.folders import children, walk
 
@@ -34,10 +33,10 @@ def is_glob(text: str, folder: Path) -> bool:
     return has_syntax and not os.path.lexists(folder / text)
 
 
-def find_files(text: str, folder: Path, *, audio: bool = False) -> list[Path]:
+def find_files(text: str, folder: Path, *, audio: Collection[str] = ()) -> list[Path]:
     """Return the files that a glob matches, in order. To match none is an error.
 
-    With `audio`, a pattern that does not say how names end matches only recordings.
+    Given the suffixes of `audio`, a pattern that does not say how names end matches only those.
     """
     patterns = [pattern.strip() for pattern in text.split("|") if pattern.strip()]
     wanted = [pattern for pattern in patterns if not pattern.startswith("!")] or ["**"]
@@ -46,7 +45,7 @@ def find_files(text: str, folder: Path, *, audio: bool = False) -> list[Path]:
     for pattern in wanted:
         any_ending = pattern.endswith("*")
         for path in sorted(_matches(pattern, folder), key=lambda path: path.parts):
-            is_other = audio and any_ending and path.suffix.lower() not in AUDIO_SUFFIXES
+            is_other = audio and any_ending and path.suffix.lower() not in audio
             # A broken link is kept, to be reported by whoever opens it.
             is_file = path.is_file() or not path.exists()
             if is_file and not is_other and unwanted.isdisjoint((path, *path.parents)):
