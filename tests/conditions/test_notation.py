@@ -100,7 +100,7 @@ def test_paths_may_hold_punctuation(name, form, tmp_path):
         ("noise:snr_db=3Hz", "-60 to 120"),
         ("noise:snr_db=3,snr=4", "twice"),
         ("noise:file=rian.wav", "Did you mean 'rain.wav'"),
-        ("noise:file=.", "not a file"),
+        ("noise:file=/dev/null", "not a file"),
         ("noise:file=rain.wav,color=pink", "not both"),
         ("gsm:kbps=13", "no parameters"),
         ("mp3:kbps=33", "24, 32, 40"),

@@ -45,15 +45,32 @@ class File:
     path: Path
 
 
-Value = float | str | Range | File
+@dataclass(frozen=True)
+class Files:
+    """The recordings of a folder or a glob, of which one is drawn anew for each seed."""
+
+    written: str
+    # What `written` is relative to.
+    folder: Path
+    # Absolute, and as text, since thousands of them are sent to a worker with each case.
+    paths: tuple[str, ...] = field(hash=False, repr=False)
+
+    def draw(self, rng: "np.random.Generator") -> File:
+        """Draw one. Each is as likely as any other, whatever its length."""
+        path = Path(self.paths[rng.integers(len(self.paths))])
+        is_inside = path.is_relative_to(self.folder)
+        return File(str(path.relative_to(self.folder) if is_inside else path), path)
+
+
+Value = float | str | Range | File | Files
 
 
 def value_text(value: Value) -> str:
     """Write a value so that it reads back the same."""
     if isinstance(value, Range):
         return f"{value_text(value.low)}..{value_text(value.high)}"
-    if isinstance(value, File):
-        if re.fullmatch(r"[\w./~-]+", value.written):
+    if isinstance(value, File | Files):
+        if re.fullmatch(r"[\w./~*?-]+", value.written):
             return value.written
         return '"' + value.written.replace('"', '""') + '"'
     return value if isinstance(value, str) else repr(value + 0.0).removesuffix(".0")
@@ -73,16 +90,18 @@ class Step:
         return f"{self.effect}:{settings}" if settings else self.effect
 
     def drawn(self, rng: "np.random.Generator") -> Self:
-        """Return the step with a number in place of each range."""
+        """Return the step with a number in place of each range, and one file in place of many."""
         parameters = {p.name: p for p in find_effect(self.effect).parameters}
-        settings = tuple(
-            (name, value.draw(parameters[name], rng) if isinstance(value, Range) else value)
-            for name, value in self.settings
-        )
-        return replace(self, settings=settings)
+        settings = dict(self.settings)
+        for name, value in self.settings:
+            if isinstance(value, Range):
+                settings[name] = value.draw(parameters[name], rng)
+            elif isinstance(value, Files):
+                settings[name] = value.draw(rng)
+        return replace(self, settings=tuple(settings.items()))
 
     def apply(self, audio: Audio, rng: "np.random.Generator") -> Degraded:
-        """Apply a step that has no range left."""
+        """Apply a step that has nothing left to draw."""
         effect = find_effect(self.effect)
         settings: dict[str, object] = {p.name: p.default for p in effect.parameters}
         for name, value in self.settings:
@@ -137,9 +156,14 @@ class Condition:
 
     @property
     def files(self) -> tuple[Path, ...]:
-        """The files that it reads."""
-        values = (value for step in self.steps for _, value in step.settings)
-        return tuple(dict.fromkeys(value.path for value in values if isinstance(value, File)))
+        """The files that it may read."""
+        paths: list[Path] = []
+        for value in (value for step in self.steps for _, value in step.settings):
+            if isinstance(value, File):
+                paths.append(value.path)
+            elif isinstance(value, Files):
+                paths += map(Path, value.paths)
+        return tuple(dict.fromkeys(paths))
 
     def apply(self, audio: Audio, *, seed: int) -> Degraded:
         """Return the changed audio, leaving `audio` as it is. One seed gives one result."""

@@ -3,6 +3,7 @@
 One parameter may have a list of values. That is a sweep, and gives a condition for each value.
 """
 
+import os
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -68,7 +69,7 @@ def _chain(text: str, folder: Path) -> Iterator[tuple[str, _Settings]]:
                 "joined by +, and separate conditions are given one by one."
             )
         while text and not re.match(r"\+(?![\d.])", text):
-            parameter, value, text = _setting(name, parameters, text)
+            parameter, value, text = _setting(name, parameters, text, folder)
             if parameter in settings:
                 raise EarbenchError(f"{parameter.name} is given twice.")
             settings[parameter] = read_values(parameter, value, folder)
@@ -79,7 +80,9 @@ def _chain(text: str, folder: Path) -> Iterator[tuple[str, _Settings]]:
         text = text[1:]
 
 
-def _setting(effect: str, parameters: Sequence[Parameter], text: str) -> tuple[Parameter, str, str]:
+def _setting(
+    effect: str, parameters: Sequence[Parameter], text: str, folder: Path
+) -> tuple[Parameter, str, str]:
     """Return the parameter that `text` starts with, its value as written, and the rest."""
     if not parameters:
         raise EarbenchError(f"{effect} has no parameters.")
@@ -95,12 +98,22 @@ def _setting(effect: str, parameters: Sequence[Parameter], text: str) -> tuple[P
     if found := _QUOTED.match(text):
         value = found[0][1:-1].replace(text[0] * 2, text[0])
     else:
-        found = (_PATH.match(text) if parameter.is_file else None) or _PLAIN.match(text)
+        found = (_path_in(text, folder) if parameter.is_file else None) or _PLAIN.match(text)
         assert found
         value = found[0].strip().rstrip(",; ")
     if unit:
         value = _BARE_NUMBER_END.sub(unit, value)
     return parameter, value, text[found.end() :].lstrip(",;: \t")
+
+
+def _path_in(text: str, folder: Path) -> re.Match[str] | None:
+    """Match the name of a file. A folder or a glob has no suffix, and ends as other values do."""
+    path, plain = _PATH.match(text), _PLAIN.match(text)
+    if path and os.path.isfile(folder / path[0]):  # noqa: PTH113
+        return path
+    name = plain[0].strip() if plain else ""
+    is_folder = os.path.isdir(folder / os.path.expanduser(name))  # noqa: PTH111, PTH112
+    return plain if is_folder or name.endswith("*") else path
 
 
 def _is_recording(text: str) -> bool:

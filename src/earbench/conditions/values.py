@@ -4,9 +4,11 @@ import math
 import re
 from pathlib import Path
 
-from earbench.conditions.condition import File, Range, Value, value_text
+from earbench.audio import AUDIO_SUFFIXES
+from earbench.conditions.condition import File, Files, Range, Value, value_text
 from earbench.conditions.effect import Parameter
 from earbench.errors import EarbenchError, suggest
+from earbench.support.globs import find_files, is_glob
 
 MOST_STRENGTHS = 200
 
@@ -61,7 +63,7 @@ def read_values(parameter: Parameter, text: str, folder: Path) -> list[Value]:
 def allowed(parameter: Parameter) -> str:
     """Say which values a parameter takes."""
     if parameter.is_file:
-        return "an audio file"
+        return "an audio file, a folder or a glob"
     if parameter.choices:
         *most, last = map(value_text, parameter.choices)
         return f"{', '.join(most)} or {last}" if most else last
@@ -95,11 +97,15 @@ def _word(parameter: Parameter, text: str, words: list[str]) -> str:
     raise EarbenchError(f"{parameter.name} cannot be {text[:40]!r}. {suggest(text, words)}")
 
 
-def _file(text: str, folder: Path) -> File:
+def _file(text: str, folder: Path) -> File | Files:
     try:
         path = (folder / Path(text).expanduser()).absolute()
         if path.is_file():
             return File(text, path)
+        if path.is_dir() or is_glob(text, folder):
+            pattern, start = ("**", path) if path.is_dir() else (text, folder.absolute())
+            paths = find_files(pattern, start, audio=AUDIO_SUFFIXES)
+            return Files(text, folder.absolute(), tuple(map(str, paths)))
         if path.exists():
             raise EarbenchError(f"{path} is not a file.")
         beside = [entry.name for entry in path.parent.glob("*") if entry.is_file()]
