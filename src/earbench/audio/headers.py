@@ -9,7 +9,7 @@ import io
 import os
 import re
 import struct
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO, Literal, NamedTuple
@@ -103,6 +103,16 @@ class Correction:
     def open(self, path: Path) -> BinaryIO:
         """Return the file as it would be with this header."""
         return io.BufferedReader(_CorrectedFile(path, self))
+
+
+def wave_chunks(file: BinaryIO, names: Collection[bytes], most_bytes: int) -> dict[bytes, bytes]:
+    """Return the start of a WAV file's chunks of some names. Those of one name are joined."""
+    found: dict[bytes, bytes] = {}
+    if _LAYOUTS.get(_read(file, 0, 4)) is _RIFF:
+        for name, start, length in _RIFF.chunks(file, _RIFF.first_chunk, file.seek(0, os.SEEK_END)):
+            if name in names and len(before := found.get(name, b"")) < most_bytes:
+                found[name] = before + _read(file, start, min(length, most_bytes))
+    return found
 
 
 def find_correction(file: BinaryIO) -> Correction | None:

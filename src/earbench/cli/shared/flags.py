@@ -97,6 +97,14 @@ JOBS = option("--jobs --threads", "Cases at once.  [default: one per core]", min
 RESUME = option("--resume", "Finish an interrupted run.")
 LEAKS = option("--leaks", "Also find leaked memory, with valgrind or tracemalloc.")
 CLUSTER = option("--cluster ADDRESS", "Run on this Dask scheduler, or on `local`.")
+BY = option(
+    "--by KEY",
+    "Also give the figures for each folder, date, month, hour or column of --metadata. Repeatable.",
+)
+METADATA = option("--metadata TABLE", "What is known of each recording: a file column, and others.")
+AUDIO = option(
+    "--audio FOLDER", "The recordings, for their folders and the times in their headers."
+)
 PLACEMENT = {
     "targets": option(
         "--target ADDRESS",
