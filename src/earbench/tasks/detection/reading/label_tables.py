@@ -6,6 +6,7 @@ from pathlib import Path
 
 from earbench.core.events import ALL_LABELS, NO_EVENTS, Event, Events, labels_of
 from earbench.entries.loading import Loading
+from earbench.entries.recordings import candidate_recordings, find_recordings
 from earbench.entries.values import parse_range
 from earbench.errors import EarbenchError, some
 from earbench.formats import join_recordings, read_annotations, split_by_recording
@@ -28,7 +29,6 @@ from earbench.tasks.detection.expectations.model import (
 )
 from earbench.tasks.detection.expectations.results import UNITS
 from earbench.tasks.detection.reading.keys import LabelTableKeys, ScoringSection
-from earbench.tasks.detection.reading.labelled_audio import candidate_recordings, find_recordings
 from earbench.tasks.detection.truth import Expected
 from earbench.tasks.task import Test
 
