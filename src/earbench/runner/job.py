@@ -115,6 +115,10 @@ class Job:
             with ExitStack() as files:
                 staged_bytes = 0
                 for case, audio in pending[done : done + most]:
+                    if not self.tool.traits.takes_audio:
+                        change = (case.change, case.seed) if case.change else None
+                        batch.append(Staged(Clip(case.path, 0, change=change)))
+                        continue
                     if not case.change and not case.excerpt:
                         batch.append(Staged(Clip(case.path, audio.facts.duration or 0)))
                         continue

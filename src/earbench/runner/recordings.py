@@ -37,6 +37,8 @@ class Recordings:
 
     def prepare(self, case: Case) -> Prepared:
         """Return the facts of a case's recording."""
+        if not case.tool.traits.takes_audio:
+            return _examine_other_file(case.path)
         with self._locks[hash(case.path) % _LOCKS]:
             return self._remembered(case.path, case.uri, case.checksum)
 
@@ -76,3 +78,11 @@ class Recordings:
         if not known and not info.flaw and stamp(str(path)) == before:
             self._cache.put(key, vars(info))
         return info, digest
+
+
+def _examine_other_file(path: Path) -> Prepared:
+    try:
+        return Prepared(RecordingFacts(str(path), file_digest(path)))
+    except OSError as error:
+        problem = Problem("input", f"{path}: {error.strerror}.")
+        return Prepared(RecordingFacts(str(path)), (), problem)

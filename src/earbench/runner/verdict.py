@@ -1,6 +1,7 @@
 """From a tool's output to a case's record. The case's task does the judging."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from earbench.errors import EarbenchError, ToolError
 from earbench.runner.case import Case
@@ -24,6 +25,7 @@ def judge_case(case: Case, audio: Prepared, output: Output) -> CaseRecord:
     judged = task.record_fields(output.result, case.truth) | vars(verdict)
     judged["checks"] = list(verdict.checks)
     judged["warnings"] = list(dict.fromkeys([*audio.warnings, *output.warnings, *verdict.warnings]))
+    made = judged.get("made")
     return CaseRecord(
         id=case.id,
         suite=case.suite,
@@ -32,7 +34,7 @@ def judge_case(case: Case, audio: Prepared, output: Output) -> CaseRecord:
         tool=case.tool.name,
         task=task.name,
         status="error" if error else _status(case, verdict.checks),
-        audio=audio.facts,
+        audio=replace(audio.facts, duration=made.duration) if made else audio.facts,
         condition=case.condition,
         condition_folder=case.condition_folder,
         excerpt=case.excerpt and list(case.excerpt),

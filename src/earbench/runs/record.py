@@ -117,11 +117,19 @@ class CaseRecord:
     task: str = "events"
     result: Any = None
     expected: Any = None
+    # The audio that a tool made of another kind of input. The condition was applied to this, and
+    # `audio` has its duration.
+    made: RecordingFacts | None = None
 
     @property
     def duration(self) -> float | None:
         """The length of the excerpt, or else of the recording."""
         return self.excerpt[1] - self.excerpt[0] if self.excerpt else self.audio.duration
+
+    @property
+    def reached_tool(self) -> bool:
+        """Whether its input could be read, so that the tool was tried on it."""
+        return bool(self.duration or (self.error and self.error.blame == "tool"))
 
     @property
     def exit_code(self) -> ExitCode:
@@ -132,6 +140,7 @@ class CaseRecord:
         """Return the case as JSON data."""
         return vars(self) | {
             "audio": vars(self.audio),
+            "made": _unless_none(vars, self.made),
             "checks": [vars(check) for check in self.checks],
             "error": _unless_none(vars, self.error),
             "timing": _unless_none(vars, self.timing),
@@ -146,6 +155,7 @@ class CaseRecord:
         """Undo `to_json`."""
         parts = {
             "audio": RecordingFacts(**data["audio"]),
+            "made": data.get("made") and RecordingFacts(**data["made"]),
             "checks": [Check(**check) for check in data["checks"]],
             "error": data["error"] and Problem(**data["error"]),
             "timing": data["timing"] and Timing(**data["timing"]),

@@ -18,13 +18,14 @@ from earbench.tools.files import ToolFiles
 from earbench.tools.identifiers.references import References
 
 if TYPE_CHECKING:
+    from earbench.conditions import Condition
     from earbench.targets.device import Device
     from earbench.tools.programs.halving import History
 
 
 @dataclass(frozen=True)
 class Clip:
-    """Audio that is ready for a tool."""
+    """Audio that is ready for a tool, or another file if the tool does not take audio."""
 
     path: Path
     duration: float
@@ -35,6 +36,10 @@ class Clip:
     seed: int = 0
     # The recording's sample rate and number of channels, where they are known.
     layout: tuple[int | None, int | None] = (None, None)
+    # For a tool that does not take audio: the condition for the audio that it makes, and its seed.
+    change: "tuple[Condition, int] | None" = None
+    # The file's content, for a program or a function that is given text.
+    text: str | None = None
 
 
 @dataclass(frozen=True)
@@ -56,6 +61,10 @@ class Traits:
 
     # A program can run on a device, and under valgrind.
     is_program: bool = False
+    # Whether it is no program, but starts one, whose files its outputs depend on.
+    starts_program: bool = False
+    # If not, its input is neither decoded nor changed, and it applies `Clip.change` itself.
+    takes_audio: bool = True
     # Saved results were made elsewhere, so they are neither timed nor cached.
     is_saved: bool = False
     # False for results that are read when the suite loads, where reuse would save nothing.

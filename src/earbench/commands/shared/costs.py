@@ -37,17 +37,18 @@ class _Spent(NamedTuple):
 
     duration: float | None
     timing: Timing | None
-    error: bool
+    # Who is to blame, if there was an error.
+    error: str | None
 
 
 def measure_costs(records: Cases, where: Where) -> list[Measurement | Detail]:
     """Measure what is known of any tool, whatever its task."""
-    fields = records.values("excerpt", "audio.duration", "timing", "error")
+    fields = records.values("excerpt", "audio.duration", "timing", "error.blame")
     cases = [
-        _Spent(part[1] - part[0] if part else whole, timing and Timing(**timing), bool(error))
-        for part, whole, timing, error in fields
+        _Spent(part[1] - part[0] if part else whole, timing and Timing(**timing), blame)
+        for part, whole, timing, blame in fields
     ]
-    readable = [case for case in cases if case.duration]
+    readable = [case for case in cases if case.duration or case.error == "tool"]
     timing = total_timing(readable)
     return [
         ERRORS.measured(sum(bool(case.error) for case in cases), where),

@@ -53,7 +53,8 @@ def tool_origins(tool: Tool) -> Origins:
     if tool.traits.is_plugin:
         plugins += [x for x in inputs if x.endswith(".py") and not x.startswith(f"{PACKAGE}/")]
     folder = os.path.normpath(files.folder.absolute())
-    return Origins(folder, inputs, files.words, tool.traits.is_program, tuple(plugins))
+    has_program = tool.traits.is_program or tool.traits.starts_program
+    return Origins(folder, inputs, files.words, has_program, tuple(plugins))
 
 
 def condition_origins(condition: "Condition") -> Origins | None:

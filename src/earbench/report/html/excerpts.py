@@ -39,7 +39,8 @@ class Source:
         """Return what a case's tool heard."""
         part = (case.excerpt[0], case.excerpt[1]) if case.excerpt else None
         change = case.condition, case.condition_folder, case.seed
-        return cls(case.audio.path, case.audio.digest, part, *change, case.duration or 0)
+        audio = case.made or case.audio
+        return cls(audio.path, audio.digest, part, *change, case.duration or 0)
 
 
 class Cut(NamedTuple):

@@ -69,7 +69,7 @@ def survey(
     else:
         search.arguments(origins.words)
         search.inputs(origins.inputs)
-        search.inputs(modules)
+    search.inputs(modules)
     for words in commands:
         search.command([], words)
     for path in origins.plugins:

@@ -59,7 +59,7 @@ class _Rounds:
         rounds: dict[int, list[CaseRecord]] = defaultdict(list)
         for case in cases.where(step=TIMED):
             # A recording that cannot be read is an error, and was given to no tool.
-            if case.duration:
+            if case.reached_tool:
                 rounds[case.repeat].append(case)
         timings = [costs.total_timing(each) for each in rounds.values()]
         figures = {}
