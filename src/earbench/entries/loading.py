@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from earbench.entries.section import Section
-from earbench.entries.sections import SuiteSection
+from earbench.entries.sections import SuiteSection, ToolSection
 from earbench.entries.values import EXACT_WITHIN, Range, parse_count, parse_range
 from earbench.errors import EarbenchError
 from earbench.formats.yaml_files import Place
@@ -28,6 +28,8 @@ class Loading:
     sources: dict[Path, None] = field(default_factory=dict)
     tolerance: Mapping[str, float] = field(default_factory=dict)
     epsilon: float | None = None
+    # All of the file's tools, whether or not they were chosen.
+    tools: Mapping[str, ToolSection] = field(default_factory=dict)
 
     def within(self, included: SuiteSection) -> Self:
         """Go into a suite. Numbers mean what they meant where they were written."""

@@ -96,6 +96,10 @@ class Gatherer:
             self._refuse_unused_keys(section)
             with place.blaming("tests"):
                 truth = self._task.read_truth(section, loading)
+                own = self._task.test_without_recording(name, truth)
+            if own:
+                yield own
+                continue
             if section.file is None:
                 path = self._download_path(section)
                 yield Test(path, truth, name, key, section.uri, section.checksum)
@@ -144,7 +148,7 @@ class Gatherer:
             chosen = include.filter if include.from_ in _GROUPS else include.from_
             yield from self._of_documents(include, [own], chosen, loading, with_suites=False)
             return
-        paths = _included_files(include, own, loading)
+        paths = _included_files(include, own, loading, self._task)
         is_suite = {path.suffix.lower() in (".yml", ".yaml") for path in paths}
         if len(is_suite) > 1:
             raise EarbenchError("this matches both suite files and annotation files.")
@@ -210,11 +214,15 @@ def _size(test: TestSection) -> int:
     return 1 + sum(len(value) for value in vars(test).values() if isinstance(value, list))
 
 
-def _included_files(include: IncludeSection, own: Document, loading: Loading) -> list[Path]:
+def _included_files(
+    include: IncludeSection, own: Document, loading: Loading, task: AnyTask
+) -> list[Path]:
     folder = include.place.path.parent
     if is_glob(include.from_, folder):
         return find_files(include.from_, folder)
     path = local_path(include.from_, folder)
+    if path.is_dir() and (found := task.find_included(path)):
+        return found
     paths = find_annotation_files(path) if path.is_dir() else [path] if path.is_file() else []
     if path.is_dir():
         _name_unread_files(path, paths, loading)

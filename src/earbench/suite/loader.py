@@ -78,21 +78,24 @@ class _Loader:
                 self._tasks.add(task_of(section))
 
     def suites(self) -> list[Suite]:
-        unused_keys = _foreign_keys(self._tasks, TestSection)
         gathered = []
         for key, section in self.document.test_suites.items():
             loading = Loading(section, self.warnings, self.library.sources, {}, section.epsilon)
+            loading = replace(loading, tools=self.document.tools)
             tests = {
-                task: Gatherer(self.library, task(), unused_keys).tests(loading)
-                for task in self._chosen
+                task: Gatherer(self.library, task(), self._unused_keys(task)).tests(loading)
+                for task in self._chosen_in(section)
             }
             if not all(tests.values()):
                 raise section.place.error(key, "this suite has no `tests` and includes none.")
-            gathered.append((section.name or key, loading, tests))
-        self._recordings = {
-            task: [test.path for _, _, tests in gathered for test in tests[task]]
-            for task in self._chosen
-        }
+            if tests:
+                gathered.append((section.name or key, loading, tests))
+        if not gathered:
+            raise EarbenchError("No suite tests the tools that are chosen. Choose others, or all.")
+        self._recordings: dict[type[AnyTask], list[Path]] = {}
+        for _, _, tests in gathered:
+            for task, own in tests.items():
+                self._recordings.setdefault(task, []).extend(test.path for test in own)
         suites: dict[str, Suite] = {}
         for name, loading, tests in gathered:
             if name in suites:
@@ -100,19 +103,33 @@ class _Loader:
             suites[name] = self._suite(name, loading, tests)
         return list(suites.values())
 
+    def _chosen_in(self, suite: SuiteSection) -> dict[type[AnyTask], dict[str, ToolSection]]:
+        """Return the chosen tools that take a suite, by the task that judges them there."""
+        every = list(self.document.test_suites.values())
+        chosen: dict[type[AnyTask], dict[str, ToolSection]] = {}
+        for usual, tools in self._chosen.items():
+            answers = (task.reassign(usual, suite, every) for task in installed_tasks().values())
+            if kind := next((answer for answer in answers if answer is not usual), usual):
+                chosen.setdefault(kind, {}).update(tools)
+        return chosen
+
+    def _unused_keys(self, task: type[AnyTask]) -> dict[str, str]:
+        return _foreign_keys(self._tasks | {task}, TestSection)
+
     def _suite(
         self, name: str, loading: Loading, tests: Mapping[type[AnyTask], list[Test[Any]]]
     ) -> Suite:
         _check_tool_configs(loading, self.document)
         tasks = {kind: kind().for_suite(tests[kind], loading) for kind in tests}
         gates = self._gates(loading, tasks)
-        sections = {name: x for tools in self._chosen.values() for name, x in tools.items()}
+        chosen = self._chosen_in(loading.suite)
+        sections = {name: x for tools in chosen.values() for name, x in tools.items()}
         conditions = _conditions(loading.suite, self.added_conditions, sections)
         loading.sources.update(dict.fromkeys(file for x in conditions for file in x.files))
         parts = []
         for kind, task in tasks.items():
             part = Part(task, tests[kind], {})
-            for tool, section in self._chosen[kind].items():
+            for tool, section in chosen[kind].items():
                 for key, owner in _foreign_keys([kind], ToolSection).items():
                     section.refuse([key], f"this is for {owner}, and the tool returns {kind.name}.")
                 overrides = loading.suite.tool_configs.get(tool) or {}

@@ -21,7 +21,7 @@ from earbench.core.ratios import measure_ratios
 from earbench.entries.gates import Gate
 from earbench.entries.loading import Loading
 from earbench.entries.section import Section
-from earbench.entries.sections import ToolSection
+from earbench.entries.sections import SuiteSection, ToolSection
 from earbench.entries.tools import ToolEntry, build_running_tool, existing_paths
 from earbench.errors import EarbenchError
 from earbench.runs import CaseRecord, Check
@@ -52,6 +52,10 @@ class Test(Generic[Truth]):
     # Where the recording is downloaded from, if it is.
     uri: str | None = None
     checksum: str | None = None
+    # The start and end of the part of the recording that the test is about.
+    excerpt: tuple[float, float] | None = None
+    # What results call the file, if its path would tell a reader nothing.
+    shown_as: str | None = None
 
 
 class Heard(NamedTuple):
@@ -100,9 +104,27 @@ class Task(ABC, Generic[Truth, Result]):
         """Whether a tool that has no `returns` is plainly one of this task's."""
         return False
 
+    @classmethod
+    def reassign(
+        cls, usual: "type[AnyTask]", suite: SuiteSection, every: Sequence[SuiteSection]
+    ) -> "type[AnyTask] | None":
+        """Return the task that judges tools of the `usual` one in one of a file's suites.
+
+        Every installed task is asked. None leaves such tools out of that suite.
+        """
+        return usual
+
     @abstractmethod
     def read_truth(self, test: Any, loading: Loading) -> Truth:
         """Return what a test's entry says is true, or raise `EarbenchError`."""
+
+    def test_without_recording(self, name: str | None, truth: Truth) -> Test[Truth] | None:
+        """Return the test of an entry, if the task's tools are given no recording."""
+        return None
+
+    def find_included(self, folder: Path) -> list[Path] | None:
+        """List the files to read in an included folder, if they are not annotation files."""
+        return None
 
     def read_include(
         self, include: Any, paths: Sequence[Path], loading: Loading

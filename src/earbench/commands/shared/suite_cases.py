@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 from itertools import product
 from pathlib import Path
+from typing import Any
 
 from earbench.commands.shared.suite_scores import judges_clean_accuracy
 from earbench.errors import EarbenchError
@@ -13,6 +14,7 @@ from earbench.runner import Case, LazyCases
 from earbench.suite import Suite, SuiteFile
 from earbench.suite.model import Part
 from earbench.support.cache import data_digest
+from earbench.tasks.task import Test
 
 
 def make_cases(loaded: SuiteFile, *, seed: int = 0) -> LazyCases:
@@ -57,7 +59,7 @@ def _cases(suite: Suite, part: Part, folder: Path, seed: int) -> LazyCases:
     numbers, stated = [], []
     digests: dict[int, tuple[object, str]] = {}
     for test in part.tests:
-        identity = test.key, test.uri or _relative(test.path, folder)
+        identity = test.key, _file_of(test, folder)
         seen[identity] += 1
         numbers.append(seen[identity])
         # The tests of one pattern of files share what is written of them.
@@ -71,7 +73,7 @@ def _cases(suite: Suite, part: Part, folder: Path, seed: int) -> LazyCases:
 
     def make() -> Iterator[Case]:
         for test, number, truth_digest in zip(part.tests, numbers, stated, strict=True):
-            file = test.uri or _relative(test.path, folder)
+            file = _file_of(test, folder)
             for change, (tool, task) in product(changes, part.tools.items()):
                 is_gated = None in gated or tool.name in gated
                 yield Case(
@@ -86,6 +88,7 @@ def _cases(suite: Suite, part: Part, folder: Path, seed: int) -> LazyCases:
                     uri=test.uri,
                     checksum=test.checksum,
                     change=change,
+                    excerpt=test.excerpt,
                     fails_on="written checks" if is_gated else "any check",
                     run_seed=seed,
                     inputs=inputs(definitions[tool], test.uri, test.checksum, truth_digest),
@@ -94,8 +97,10 @@ def _cases(suite: Suite, part: Part, folder: Path, seed: int) -> LazyCases:
     return LazyCases(make)
 
 
-def _relative(path: Path, folder: Path) -> str:
-    text, prefix = str(path), f"{folder}/"
+def _file_of(test: Test[Any], folder: Path) -> str:
+    if name := test.shown_as or test.uri:
+        return name
+    text, prefix = str(test.path), f"{folder}/"
     if text.startswith(prefix):
         return text.removeprefix(prefix)
-    return min(os.path.relpath(path, folder), text, key=len)
+    return min(os.path.relpath(test.path, folder), text, key=len)
