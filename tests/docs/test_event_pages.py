@@ -91,9 +91,11 @@ def test_conditions(tmp_path):
 
 def test_the_tables_of_conditions_agree_with_the_effects(tmp_path):
     write_audio(tmp_path / "rain, far.wav")
+    (tmp_path / "noises").mkdir()
+    write_audio(tmp_path / "noises" / "wind.wav")
     rows = table("conditions.md", "Notation")
     sizes = [len(parse_conditions(quoted(row[0])[0], folder=tmp_path)) for row in rows]
-    assert sizes == [1, 1, 1, 1, 3, 1, 1]
+    assert sizes == [1, 1, 1, 1, 3, 1, 1, 1]
     stated = {quoted(row[0])[0]: quoted(row[1]) for row in table("conditions.md", "Effects")}
     assert stated.keys() == BUILT_IN.keys()
     for name, effect in BUILT_IN.items():
