@@ -84,7 +84,7 @@ def synthesizer_trials(recordings, rate, sigma, concentration):
             (str(at), {"broken": False, "sums": dict(zip(names, row, strict=True))})
             for at, row in enumerate(table)
         ]
-        *measurements, _ = pool_pairs(pairs, [measure], {}, per_file=False)
+        *measurements, _ = pool_pairs(pairs, [measure], {}, per_file=False).items
         intervals += [found.interval for found in measurements]
     parts = (x.swapaxes(1, 2).reshape(-1, recordings) for x in (right, frames))
     return {"synthesizer shares": (np.array(intervals), *parts)}

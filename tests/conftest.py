@@ -66,6 +66,16 @@ def events_data():
     return SHARED_DATA / "events"
 
 
+@pytest.fixture(scope="session")
+def prompts():
+    """Real speech at 8 kHz, from Debian's asterisk-core-sounds-en-wav."""
+    folder = Path("/usr/share/asterisk/sounds/en")
+    if not (folder / "vm-toreply.wav").is_file():
+        stop = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+        stop("needs Debian's asterisk-core-sounds-en-wav")
+    return folder
+
+
 @pytest.fixture(params=["ssh", "adb"])
 def device(request):
     """The address of a real server on loopback, which shares this machine's file system."""

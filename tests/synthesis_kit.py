@@ -64,12 +64,12 @@ def write(path, samples, rate=RATE):
 
 
 def components(reference, output, *families, rate=RATE, **analysis):
-    output = None if output is None else sound(output, rate)
-    return measure_pair(sound(reference, rate), output, families, Analysis(**analysis))
+    output = None if output is None else [sound(output, rate)]
+    return measure_pair([sound(reference, rate)], output, families, Analysis(**analysis))
 
 
 def pooled(families, *pairs):
-    return figures(pool_pairs(pairs, measures_of(families), {}))
+    return figures(pool_pairs(pairs, measures_of(families), {}).items)
 
 
 def scores(reference, output, *families, **options):
@@ -80,7 +80,7 @@ def pool_sums(names, sums):
     """The figures of the named metrics, given each recording's sums for them."""
     metrics = [x for measure in measures_of(FAMILIES) for x in measure.metrics if x.name in names]
     pairs = [(str(at), {"broken": False, "sums": each}) for at, each in enumerate(sums)]
-    return pool_pairs(pairs, [Measure((), metrics, None)], {}, per_file=False)[: len(names)]
+    return pool_pairs(pairs, [Measure((), metrics, None)], {}, per_file=False).items[: len(names)]
 
 
 def figures(measurements, file=None, tool=None):

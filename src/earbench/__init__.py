@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from earbench.commands.synthesis.paired import compare_loudness as compare_loudness
     from earbench.commands.synthesis.paired import compare_pitch as compare_pitch
     from earbench.commands.synthesis.render import render_folder as render_folder
+    from earbench.commands.synthesis.response import run_response as run_response
     from earbench.commands.synthesis.timbre import compare_timbre as compare_timbre
     from earbench.core.events import Event as Event
     from earbench.core.events import Events as Events
@@ -57,6 +58,7 @@ _MODULES = {
     "run_batch": "commands.batch.run",
     "run_bench": "commands.suites.bench.run",
     "run_latency": "commands.synthesis.latency",
+    "run_response": "commands.synthesis.response",
     "run_robustness": "commands.identifiers.robustness.run",
     "run_scale": "commands.identifiers.scale.run",
     "run_suite": "commands.suites.test",

@@ -52,3 +52,15 @@ def some(names: Iterable[str], most: int = 5) -> str:
     listed = list(names)
     more = f" and {len(listed) - most:,} more" if len(listed) > most else ""
     return ", ".join(repr(name) for name in listed[:most]) + more
+
+
+def require_extra(needer: str, extra: str, *modules: str) -> None:
+    """Refuse, with the command that installs an extra, if one of its modules is missing."""
+    from importlib.util import find_spec
+
+    for module in modules:
+        if not find_spec(module):
+            raise EarbenchError(
+                f"{needer} needs {module}, which is not installed. "
+                f'In the earbench checkout, run: pip install ".[{extra}]"'
+            )

@@ -43,7 +43,7 @@ def test_the_pytorch_example_and_the_researchers_job(tmp_path):
     alone = {run.kind: overall(run) for run in saved_runs()}
     assert list(alone) == ["pitch", "loudness", "timbre", "distance", "latency"]
     assert alone["latency"]["xcorr_latency_samples"] == 128
-    assert 0 < alone["latency"]["latency_samples"] <= 128
+    assert 0 < alone["latency"]["onset_latency_samples"] <= alone["latency"]["latency_samples"]
 
     compared, _ = follow(DOCS / "tutorial-synthesizers.md", folder)
     assert compared.endswith("Significantly better in the primary measurement.\n")
@@ -62,6 +62,22 @@ def test_the_pytorch_example_and_the_researchers_job(tmp_path):
     drawn = (folder / "figures" / "melodies-overview.svg").read_text()
     assert all(x in drawn for x in ("early", "late", "pitch", "loudness", "timbre", "latency"))
     assert (folder / "figures" / "melodies-overview.pdf").read_bytes().startswith(b"%PDF")
+
+
+@pytest.mark.slow
+def test_effects(tmp_path):
+    write_notes(tmp_path / "clean")
+    for path in (tmp_path / "clean").iterdir():
+        note = soundfile.read(path)[0]
+        write(
+            tmp_path / "noisy" / path.name,
+            note + np.random.default_rng(0).normal(0, 0.02, len(note)),
+            RATE,
+        )
+    follow(DOCS / "effects.md", tmp_path)
+    suite, folders, response = saved_runs()
+    assert [x.passed for x in (*suite.requirements, *folders.requirements)] == [True] * 7
+    assert overall(response)["thd_1khz_percent"] > 1
 
 
 def test_synthesis(tmp_path):

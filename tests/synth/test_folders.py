@@ -161,10 +161,10 @@ def test_a_dead_channel_is_seen(tmp_path):
     write(tmp_path / "out" / "a.wav", np.column_stack([melody(), 0 * melody()]))
     first, mix, each = (
         loudness(tmp_path / "ref", tmp_path / "out", Comparing(channel=x))
-        for x in (None, "mix", "each")
+        for x in ("first", "mix", None)
     )
     assert "Channel 2 of the output is silent" in said(first)
-    assert "--channel" in said(first)
+    assert figures(each.measurements)["accuracy"] == figures(first.measurements)["accuracy"] == 1
     assert [figures(x.measurements)["loudness_accuracy"] for x in (first, mix, each)] == [1, 0, 0.5]
     assert figures(each.measurements, "a.wav (channel 2)")["loudness_accuracy"] == 0
 

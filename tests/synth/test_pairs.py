@@ -136,8 +136,8 @@ def test_a_short_output_is_scored_on_the_overlap_and_reported():
 
 def test_align_takes_a_delay_out_of_the_distances():
     late = delayed(noise(1), 0.01)
-    assert scores(noise(1), late, "distance")["si_sdr_db"] < -20
-    found = scores(noise(1), late, "distance", align=True)
+    assert scores(noise(1), late, "distance", align=False)["si_sdr_db"] < -20
+    found = scores(noise(1), late, "distance")
     assert (found["si_sdr_db"], found["stft_distance"], found["waveform_lag_s"]) == (100, 0, 0.01)
 
 
@@ -159,7 +159,7 @@ def good():
 
 
 def test_the_table_names_exactly_what_is_measured(good):
-    found = pool_pairs(good, MEASURES, {"tool": "t"}, per_file=False)
+    found = pool_pairs(good, MEASURES, {"tool": "t"}, per_file=False).items
     measurements = [one for one in found if isinstance(one, Measurement)]
     assert {*good[0][1]["sums"], "mmd_squared"} == set(PAIR_METRICS)
     assert [one.metric for one in measurements] == list(PAIR_METRICS)
@@ -186,7 +186,7 @@ def test_nothing_but_crashes_gives_no_figure():
 
 
 def test_tallies_give_the_figures_again(good):
-    measurements = pool_pairs([*good, good[0], ("lost", None)], MEASURES, {})
+    measurements = pool_pairs([*good, good[0], ("lost", None)], MEASURES, {}).items
     tally = Tally.from_json(json.loads(json.dumps(measurements[-1].data)))
     assert tally.recordings == ["0.wav", "1.wav", "2.wav", "lost"]
     totals = dict(zip(tally.columns, tally.totals(np.ones((1, 4)))[0], strict=True))

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from synthesis_kit import RATE, melody, noise, silence, sound, tone
 
 from earbench.synth import frames, levels, textures
+from earbench.synth.alignment import find_delay
 from earbench.synth.measures import distance
 from earbench.synth.resampling import KAISER_BEST, resample
 from earbench.synth.sound import Recording, Sound
@@ -94,8 +95,8 @@ def test_distances_agree_with_their_usual_packages(synth_data, name, wanted):
 @pytest.mark.parametrize("lag", [0, 1, -37, 7000])
 def test_the_waveform_lag(lag):
     samples = np.concatenate([noise(6), melody()])
-    assert distance.waveform_lag(sound(samples), sound(-0.1 * np.roll(samples, lag))) == lag
-    assert distance.waveform_lag(sound(samples), sound(noise(7, seed=1))) is None
+    assert find_delay([(sound(samples), sound(-0.1 * np.roll(samples, lag)))]) == lag
+    assert find_delay([(sound(samples), sound(noise(7, seed=1)))]) is None
 
 
 def test_a_long_recording_is_never_held_whole():

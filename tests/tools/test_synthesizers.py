@@ -130,8 +130,8 @@ def test_sounds_that_were_read_in_another_way_are_no_baseline(notes, options, ru
     soundfile.write(notes / "halved" / "0.flac", np.column_stack([tone, 0 * tone]), rate)
     suite = run_suite(write_suite(notes, {"t": {"results": "halved", "returns": "audio"}}, TESTS))
     folders = partial(compare_loudness, notes / "notes", notes / "halved")
-    assert not compare(suite, folders(Comparing(channel="mix")), fail_on_regression=True).exit_code
-    other = folders(Comparing(channel="mix" if options else None, **options))
+    assert not compare(suite, folders(Comparing()), fail_on_regression=True).exit_code
+    other = folders(Comparing(channel=None if options else "mix", **options))
     with pytest.raises(EarbenchError, match=f"different rules: {rule} went"):
         compare(suite, other, fail_on_regression=True)
 
@@ -171,7 +171,8 @@ def test_an_output_is_resampled_and_mixed(notes):
     soundfile.write(notes / "wide.wav", np.column_stack([tone, 0 * tone]), 44100)
     soundfile.write(notes / "narrow.wav", tone[::3], 14700)
     tools = {"t": {"results": "wide.wav"}}
-    run = run_suite(write_suite(notes, tools, [{"file": "narrow.wav"}], measures=["loudness"]))
+    more = {"measures": ["loudness"], "channel": "mix"}
+    run = run_suite(write_suite(notes, tools, [{"file": "narrow.wav"}], **more))
     assert value(run, "lufs_difference") == pytest.approx(HALF_DB, abs=0.05)
     assert list(run.cases[0].warnings) == ["Channel 2 of the output is silent."]
 
@@ -218,4 +219,4 @@ def test_a_bare_effect_chooses_a_condition_and_the_table_shows_the_pooled_figure
     [clean, *_] = subject_groups(run)["s"]
     clean.measurements.append(replace(clean.overall("si_sdr_db"), value=7.0, where={"file": "x"}))
     table = headline_table("", [clean], is_wide=False)
-    assert table.rows[0][table.header.index("si_sdr_db")].text == "100.0"
+    assert table.rows[0][table.header.index("SI-SDR (dB)")].text == "100.0"

@@ -1,4 +1,4 @@
-"""`earbench latency` and `earbench render`, which run a user's model."""
+"""`earbench latency`, `response` and `render`, which run a user's model."""
 
 import json
 import sys
@@ -8,16 +8,18 @@ from typing import Annotated, Any
 
 import typer
 
-from earbench.cli.shared.flags import SEED, keyword_flags, option
+from earbench.cli.shared.flags import REQUIRE, SEED, keyword_flags, option
 from earbench.cli.shared.measuring import View, measure
 from earbench.commands.synthesis.latency import run_latency
 from earbench.commands.synthesis.render import render_folder
+from earbench.commands.synthesis.response import run_response
 from earbench.errors import EarbenchError
 from earbench.report import words
 from earbench.support.progress import progress_bar
 from earbench.support.secrets.masker import KNOWN
 from earbench.synth.nas_eval import latency_files
 from earbench.synth.nas_eval.suite_config import TestSuiteConfig
+from earbench.tasks.audio.programs import is_command
 
 _MOST_ERRORS = 20
 
@@ -26,7 +28,8 @@ app = typer.Typer()
 _Model = Annotated[
     str,
     typer.Argument(
-        metavar="MODEL", help="file.py:function, file.py:Wrapper, or a TorchScript file."
+        metavar="MODEL",
+        help='file.py:name; a TorchScript, ONNX or VST3 file; or "sox {source} {output} ...".',
     ),
 ]
 _Settings = Annotated[
@@ -35,6 +38,8 @@ _Settings = Annotated[
 _MODEL_FLAGS = {
     "device": option("--device DEVICE", "Where a PyTorch model runs: cpu, cuda, mps."),
     "block_size": option("--block-size N", "Feed the model N samples at a time.", min=1),
+    "mono": option("--mono/--no-mono", "Give the model one channel, or (frames, channels)."),
+    "bits": option("--bits N", "The depth of the files that a program is given: 16, 24 or 32."),
     "seed": SEED,
     "load_timeout": option("--load-timeout S", "Seconds to load the model.  [default: 600]"),
 }
@@ -52,7 +57,9 @@ def _name(text: str) -> str:
 @keyword_flags(
     run_latency,
     sample_rate=option("--sr --sample-rate N", "The sample rate.  [default: the model's]"),
-    iterations=option("--iterations N", "Trials per test signal.", min=1),
+    iterations=option(
+        "--iterations N", "Trials per test signal.  [default: 500; a program: 3]", min=1
+    ),
     detector=option(
         "--detector NAME", "combined, amplitude, energy, spectral_flux or librosa.", parser=_name
     ),
@@ -60,6 +67,7 @@ def _name(text: str) -> str:
     legacy=option("--legacy", "Use nas-eval's detectors and harmonic signal."),
     **_MODEL_FLAGS,
     timeout=option("--timeout S", _TIMEOUT.format("trial")),
+    require=REQUIRE,
     output=option("--output -o --save FILE", "Write nas-eval's results JSON."),
     log=option("--log FILE", "Write nas-eval's JSON log of every trial."),
 )
@@ -74,10 +82,11 @@ def latency(
     view: View,
     **flags: Any,
 ) -> None:
-    """Measure how late a synthesizer answers.
+    """Measure how late a synthesizer or an effect answers.
 
-    Bursts of noise and tones start at random moments, and the latency is the median time until the
-    output starts. With --block-size, each block is also timed against its deadline.
+    Bursts of noise and tones start at random moments. The latency is the median delay of their
+    waveform or, if the output does not keep that, of their onset. With --block-size, each block is
+    also timed against its deadline.
     """
     suite = TestSuiteConfig(
         sources and [_name(str(name)) for name in _items(sources)],
@@ -86,10 +95,28 @@ def latency(
         [decay],
     )
     layouts = [(flags.get("output"), latency_files.RESULTS), (flags.get("log"), latency_files.LOG)]
-    model_files = [Path(model), Path(model.rpartition(":")[0])]
-    view.require_writable(*layouts, inputs=model_files)
+    view.require_writable(*layouts, inputs=_files_of(model))
     flags |= {"suite": suite, "config": _config(settings)}
     view.finish(measure(run_latency, model, counted="Trials", **flags))
+
+
+@app.command()
+@keyword_flags(
+    run_response,
+    sample_rate=option("--sr --sample-rate N", "The sample rate.  [default: the model's]"),
+    level_db=option("--level-db DB", "The peak of the sines, in dBFS."),
+    **_MODEL_FLAGS,
+    timeout=option("--timeout S", "Seconds for each frequency.  [default: 150]"),
+    require=REQUIRE,
+)
+def response(model: _Model, *, settings: _Settings = None, view: View, **flags: Any) -> None:
+    """Measure an effect's gain, phase, group delay, distortion, aliasing and noise.
+
+    A sine is played at each third octave. It is also tried whether the output depends on the block
+    size, and whether silence, a full-scale step or a change of rate makes it NaN.
+    """
+    view.require_writable(inputs=_files_of(model))
+    view.finish(measure(run_response, model, counted="Sines", config=_config(settings), **flags))
 
 
 @app.command()
@@ -131,6 +158,10 @@ def render(
     failed = f"; {len(rendering.errors):,} failed" if rendering.errors else ""
     print(words.printable(f"Rendered {done} into {outputs}{failed}."))
     raise typer.Exit(rendering.exit_code)
+
+
+def _files_of(model: str) -> list[Path]:
+    return [] if is_command(model) else [Path(model), Path(model.rpartition(":")[0])]
 
 
 def _config(settings: list[str] | None) -> dict[str, Any]:

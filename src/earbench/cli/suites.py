@@ -65,6 +65,7 @@ _CONDITION = option(
     cache=option("--cache", "Reuse tools' earlier outputs."),
     resume=RESUME,
     last_failed=option("--last-failed", "Run only what failed in the last run."),
+    update_references=option("--update-references", "Write missing or changed golden files."),
     seed=SEED,
     **PLACEMENT,
     cluster=CLUSTER,

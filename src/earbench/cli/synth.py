@@ -11,7 +11,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
-from earbench.cli.shared.flags import JOBS, SEED, keyword_flags, option
+from earbench.cli.shared.flags import JOBS, REQUIRE, SEED, keyword_flags, option
 from earbench.cli.shared.measuring import RunFormat, View, measure, write_outputs
 from earbench.commands.synthesis.distance import compare_distance
 from earbench.commands.synthesis.folder_run import Comparing
@@ -35,7 +35,7 @@ _HELP = {
     "pitch": "Compare the pitch of reconstructions and references, paired by name.",
     "loudness": "Compare the loudness of reconstructions and references, paired by name.",
     "timbre": "Compare the timbre of two sets of recordings, by squared MMD of their MFCCs.",
-    "distance": "Measure STFT and mel distances, SI-SDR and LUFS difference of pairs. With "
+    "distance": "Measure SI-SDR, spectral distances or other --measures of pairs. With "
     "--embed, or saved embeddings (.npy, .npz) in place of audio, measure FAD and KAD.",
 }
 # Parameters that only some of the commands use.
@@ -43,6 +43,7 @@ _USED_BY = {
     **dict.fromkeys(("tracker", "device", "weights", "dither"), ("pitch",)),
     **dict.fromkeys(("save", "plot"), ("timbre",)),
     **dict.fromkeys(("align", "embed", "sets", "timeout", "load_timeout"), ("distance",)),
+    **dict.fromkeys(("measures", "inputs"), ("distance",)),
     "activation": ("loudness",),
     "skip_unpaired": ("pitch", "loudness", "distance"),
     "allow_short": ("pitch", "loudness", "distance"),
@@ -84,7 +85,7 @@ class _Warner:
     legacy=option("--legacy", "Use nas-eval's trackers, faults and all."),
     maxlen=option("--maxlen N", "Keep N samples of each file, after resampling."),
     channel=option(
-        "--channel WHICH", "first, mix or each.  [default: first; distance: each]", parser=str.lower
+        "--channel WHICH", "first, mix or each.  [default: each; timbre: first]", parser=str.lower
     ),
     matrix=option("--matrix A-B", "Compare REFERENCES/A with each RECONSTRUCTIONS/*B*/A."),
     against_self=option("--self", "Score the references against themselves too."),
@@ -94,6 +95,7 @@ class _Warner:
     cache=option("--cache", "Keep features, and reuse them for the same audio."),
     jobs=JOBS,
     seed=SEED,
+    require=REQUIRE,
 )
 @keyword_flags(
     compare_pitch,
@@ -107,10 +109,18 @@ class _Warner:
 )
 @keyword_flags(
     compare_distance,
-    align=option("--align", "Take each output's delay out first."),
+    measures=option(
+        "--measures --measure A,B",
+        "distance, signal, loudness, stoi, estoi, dnsmos, mcd, pesq or FILE.py:function.  "
+        "[default: distance]",
+    ),
+    inputs=option("--inputs FOLDER", "What the tools were given, for the improvement on that."),
+    align=option("--align/--no-align", "Take each output's delay out first."),
     sets=option("--sets", "Pair nothing: only FAD and KAD, of all files."),
-    timeout=option("--timeout S", "Seconds to embed a file.  [default: 60, plus twice its length]"),
-    load_timeout=option("--load-timeout S", "Seconds to load --embed.  [default: 600]"),
+    timeout=option(
+        "--timeout S", "Seconds for your code on a file.  [default: 60, plus twice its length]"
+    ),
+    load_timeout=option("--load-timeout S", "Seconds to load your code.  [default: 600]"),
 )
 def _compare(
     context: typer.Context,
@@ -120,7 +130,8 @@ def _compare(
     ],
     *,
     embed: Annotated[
-        str | None, option("--embed FILE.py:f", "Add FAD and KAD over f(samples, sample_rate).")
+        str | None,
+        option("--embed MODEL", "Add FAD and KAD: whisper-tiny, a model's folder, FILE.py:f."),
     ] = None,
     output: Annotated[
         Path | None, option("--output -o FILE", "Write the results as JSON, in nas-eval's layout.")
@@ -165,13 +176,14 @@ def _compare(
     write_outputs(
         run, [(view.report, "html")] if view.report else [], view.figures, quietly=not is_text
     )
+    raise typer.Exit(run.exit_code)
 
 
 def _check_flags(kind: str, context: typer.Context, warn: _Warner) -> None:
     for flag in context.command.params:
         name = flag.name or ""
         users = _USED_BY.get(name, (kind,))
-        if kind not in users and context.params[name] != flag.default:
+        if kind not in users and context.params[name] not in (flag.default, ()):
             problem = f"{flag.opts[0]} is for `earbench {users[0]}`, not {kind}."
             if name not in _TOLERATED:
                 raise EarbenchError(f"{problem} See `earbench {kind} --help`.")

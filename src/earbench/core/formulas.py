@@ -52,3 +52,8 @@ class Formula:
 def ratio(top: Any, bottom: Any) -> Floats:
     """Divide, with NaN where there is nothing to divide by."""
     return np.asarray(top / np.where(bottom > 0, bottom, np.nan))
+
+
+def decibels(power: Any) -> Floats:
+    """Return a power, or a ratio of powers, in decibels. Nothing at all reads -200."""
+    return np.asarray(10 * np.log10(np.maximum(power, 1e-20)))

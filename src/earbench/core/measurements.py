@@ -10,7 +10,7 @@ Better = Literal["higher", "lower"] | None
 
 # The condition of a recording that was left as it is.
 CLEAN = "clean"
-_PARTS = frozenset(("label", "file", "statistic"))
+_PARTS = frozenset(("label", "file", "statistic", "frequency"))
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 Its tally lists the "ratios" among its parameters. Each has a "metric", a "where" that tells it from
 others of that name, the columns of its "numerator" and "denominator" (none for a plain total), and
-whether it "counts_events".
+whether it "counts_events". A ratio of powers is given "in_db".
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from earbench.core.events import Floats
-from earbench.core.formulas import Figures, Formula, ratio
+from earbench.core.formulas import Figures, Formula, decibels, ratio
 from earbench.core.intervals import ratio_interval
 from earbench.core.measurements import Detail, Measurement, Where
 from earbench.core.metrics import Ratio
@@ -30,6 +30,7 @@ class RatioCounts:
     denominators: ArrayLike | None = None
     where: Where = field(default_factory=dict)
     counts_events: bool = False
+    in_db: bool = False
 
 
 def measure_ratios(
@@ -78,6 +79,7 @@ def tally_ratios(recordings: Sequence[str], parts: Sequence[RatioCounts]) -> Tal
                 "numerator": [[name, "total"]],
                 "denominator": [] if part.denominators is None else [[name, "count"]],
                 "counts_events": part.counts_events,
+                **({"in_db": True} if part.in_db else {}),
             }
         )
     nothing = np.empty(0, np.intp)
@@ -99,6 +101,8 @@ class Ratios(Formula):
             values = np.asarray(part.numerators)
             if part.denominators is not None:
                 values = ratio(values, part.denominators)
+            if part.in_db:
+                values = decibels(values)
             found.overall.append((part.metric, part.where, values))
         return found
 
@@ -120,4 +124,5 @@ class Ratios(Formula):
                 under if each["denominator"] else None,
                 each["where"],
                 each.get("counts_events", False),
+                each.get("in_db", False),
             )

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, WithJsonSchema
+from pydantic import BeforeValidator, InstanceOf, WithJsonSchema
 
 from earbench.entries.section import mistake
 from earbench.errors import suggest
@@ -119,6 +119,8 @@ _TIMES = {key: name for key, name in _EDGES.items() if name in ("start", "end")}
 Text = Annotated[str, WithJsonSchema(_SCALAR)]
 Texts = Annotated[list[str], BeforeValidator(as_list), WithJsonSchema(_TEXTS)]
 Value = Annotated[str, BeforeValidator(as_value), WithJsonSchema(_VALUE)]
+# One value of a setting. It stays as YAML gave it, so that a number is still known to be one.
+Setting = Annotated[InstanceOf[str], WithJsonSchema(_SCALAR)]
 Settings = Annotated[Any, BeforeValidator(_settings), WithJsonSchema({"type": "object"})]
 Pattern = Annotated[str, BeforeValidator(_pattern)]
 Checksum = Annotated[str, BeforeValidator(_checksum), WithJsonSchema(_SCALAR)]

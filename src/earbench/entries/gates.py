@@ -10,7 +10,17 @@ from earbench.entries.values import Range
 from earbench.errors import suggest
 from earbench.formats.yaml_files import Map
 
-_WHERE_KEYS = ("tool", "condition", "strength", "target", "label", "average", "mode", "statistic")
+_WHERE_KEYS = (
+    "tool",
+    "condition",
+    "strength",
+    "target",
+    "label",
+    "average",
+    "mode",
+    "statistic",
+    "file",
+)
 
 
 @dataclass(frozen=True)
@@ -22,8 +32,13 @@ class Gate:
     where: Mapping[str, str]
 
 
-def read_gates(loading: Loading, metrics: Collection[str], tools: Collection[str]) -> list[Gate]:
-    """Read `require`: a map of metrics to values, or a list of such maps, each with a `where`."""
+def read_gates(
+    loading: Loading, metrics: Collection[str] | None, tools: Collection[str]
+) -> list[Gate]:
+    """Read `require`: a map of metrics to values, or a list of such maps, each with a `where`.
+
+    `metrics` are all that can be measured, or None if that is not known yet.
+    """
     suite = loading.suite
     if suite.require is None:
         return []
@@ -38,8 +53,13 @@ def read_gates(loading: Loading, metrics: Collection[str], tools: Collection[str
             raise entry.place.error("require", "this names no measurement.")
         for key, demand in demands.items():
             metric, average = split_average(key)
-            if metric not in metrics:
-                raise entry.place.error(key, f"no such measurement. {suggest(metric, metrics)}")
+            if metrics is not None and metric not in metrics:
+                advice = (
+                    "It needs the suite's `embed`."
+                    if metric in ("fad", "kad")
+                    else suggest(metric, metrics)
+                )
+                raise entry.place.error(key, f"no such measurement. {advice}")
             where = _where(entry, tools) | average
             if isinstance(demand, Map) and demand.keys() <= {"value", "where"}:
                 where, demand = where | _where(demand, tools), demand.get("value")

@@ -8,7 +8,7 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field, WithJsonSchema, field_validator
 
-from earbench.entries.forms import Checksum, Settings, Text, Texts, Tolerance
+from earbench.entries.forms import Checksum, Setting, Settings, Text, Texts, Tolerance
 from earbench.entries.section import Section, key, placed
 from earbench.formats.yaml_files import Items
 
@@ -20,7 +20,7 @@ class ToolSection(Section):
 
     executable: Text | None = key("A program, started without a shell.")
     python: Text | None = key("file.py:function or module:function.")
-    model: Text | None = key("A synthesizer: file.py:name, module:name or a TorchScript file.")
+    model: Text | None = key("file.py:name, module:name, or a TorchScript, ONNX or VST3 file.")
     results: Text | None = key("A file, folder or glob of results that were made elsewhere.")
     builtin: Text | None = key("A tool that earbench or a plug-in provides, such as energy.")
     preset: Literal["olaf", "audfprint"] | None = key("An identifier that earbench can drive.")
@@ -38,9 +38,10 @@ class ToolSection(Section):
     per: Literal["file", "folder"] = key("With folder, {source} holds many recordings.", "file")
     batch_size: int = key("The most recordings in one folder.", 1000, ge=1)
     config: Settings = key("Placeholders, or keyword arguments for Python.", {})
+    sweep: dict[str, list[Setting]] = key("Test it with each of these values in its config.", {})
     env: Settings = key('Environment variables for the tool, such as API_KEY: "{env:MY_KEY}".', {})
     sample_rate: int | None = key("Resample for a Python tool.", ge=1, le=10_000_000)
-    mono: bool = key("If false, a Python tool gets (frames, channels).", True)
+    mono: bool = key("If false, a Python tool or a model gets (frames, channels).", True)
     references: Texts = key("The recordings that an identifier stores.", [])
     returns: Text | None = key("What it returns: events, audio, or the name of a plug-in's task.")
     device: Text = key("Where a model runs, such as cpu or cuda.", "cpu")

@@ -37,7 +37,7 @@ IDENTIFIER_STEPS = ("store", "query", "delete", "clear")
 _KINDS = {
     "executable": (*_RUNNING, *_PROGRAMS, "command", "per"),
     "python": (*_RUNNING, "sample_rate", "mono"),
-    "model": (*_RUNNING, "sample_rate", "device", "block_size"),
+    "model": (*_RUNNING, "sample_rate", "mono", "device", "block_size"),
     "results": (),
     "builtin": (*_RUNNING, "references"),
     "query": (*_RUNNING, *_PROGRAMS, *IDENTIFIER_STEPS, "executable", "references", "formats"),
@@ -116,7 +116,7 @@ def kind_of(name: str, section: ToolSection) -> str:
         key = kinds[1] if kinds else name
         raise section.place.error(key, f"a tool needs exactly one of {', '.join(_KINDS)}.")
     common = section.model_fields_set & ToolSection.model_fields.keys()
-    for key in sorted(common - {"place", "returns", *kinds}):
+    for key in sorted(common - {"place", "returns", "sweep", *kinds}):
         require_kind(section, key, kinds[0], [x for x, keys in _KINDS.items() if key in keys])
     return kinds[0]
 

@@ -43,6 +43,10 @@ class Sound:
     start: float = 0.0
     end: float | None = None
     digest: str | None = None
+    # Where in a longer sound the file starts, if it is an excerpt.
+    offset: float = 0.0
+    # The peak that is played at an even volume, if not its own. The two sides of a pair share one.
+    peak: float | None = None
 
 
 @dataclass(frozen=True)

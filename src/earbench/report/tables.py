@@ -144,6 +144,22 @@ def label_table(subject: Subject, *, most: int, is_wide: bool) -> Table | None:
     return Table(f"{words.subject_title(subject.where)}, by label", header, rows, notes)
 
 
+def frequency_table(subject: Subject) -> Table | None:
+    """Give a row to each frequency, if figures were measured by frequency."""
+    rows: dict[str, dict[str, str]] = {}
+    for found in subject.measurements:
+        if "frequency" in found.where:
+            places = 4 if found.unit == "%" else 3 if found.unit == "ms" else 2
+            text = words.UNDEFINED if found.value is None else f"{found.value:z.{places}f}"
+            title = subject.summary.title_of(found.metric)
+            rows.setdefault(f"{found.where['frequency']:g}", {})[title] = text
+    if not rows:
+        return None
+    header = ["Hz", *next(iter(rows.values()))]
+    lines = ([name, *row.values()] for name, row in rows.items())
+    return Table.of_text("By frequency", header, lines, ["-200 dB stands for none."], 1)
+
+
 def confusion_table(subject: Subject, *, most: int) -> Table | None:
     """Show what was taken for what, if there are from two to `most` labels."""
     confusion = Confusion.first(subject.details)
@@ -182,7 +198,7 @@ def reported_tables(run: Run, most: int) -> Iterator[Table]:
 
 
 def _is_of_all_parts(measurement: Measurement) -> bool:
-    return "label" not in measurement.where and "file" not in measurement.where
+    return measurement.where.keys().isdisjoint(("label", "file", "frequency"))
 
 
 def _places(subjects: Sequence[Subject]) -> tuple[list[str], list[list[Cell]]]:

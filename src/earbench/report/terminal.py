@@ -10,6 +10,7 @@ from earbench.report.repeats import fold_repeats
 from earbench.report.tables import (
     Table,
     confusion_table,
+    frequency_table,
     full_table,
     headline_table,
     label_table,
@@ -114,6 +115,7 @@ class _Text:
         yield from reported_tables(run, _MOST_METRICS)
         for title, subjects in subject_groups(run).items():
             yield headline_table(title, subjects, is_wide=False)
+            yield from filter(None, map(frequency_table, subjects))
             if any(subject.summary.in_full for subject in subjects):
                 yield full_table("All measurements", subjects)
                 for subject in subjects:

@@ -33,6 +33,8 @@ class Case:
     truth: Any
     uri: str | None = None
     checksum: str | None = None
+    # Another file that the result depends on, such as the sound that the output should be.
+    companion: Path | None = None
     # None for clean.
     change: "Condition | None" = None
     excerpt: tuple[float, float] | None = None

@@ -117,6 +117,8 @@ class ClusterExecutor(Executor):
                 in_home = in_home or "A download"
             else:
                 paths[case.path] = None
+            if case.companion and case.companion.exists():
+                paths[case.companion] = None
             paths.update(dict.fromkeys(case.change.files if case.change else ()))
         for tool in tools:
             # earbench's own files may lie anywhere on a worker.

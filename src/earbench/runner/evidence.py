@@ -31,7 +31,8 @@ class Evidence:
 
     # Those of the case's `Tracking`.
     ids: tuple[str, ...] = ()
-    recording: str = ""
+    # The recording, and its companion if it has one.
+    files: tuple[str, ...] = ()
     starts: list[list[Change]] = field(default_factory=list)
     uses: list[Use] = field(default_factory=list)
     # The key and content of the output, to be cached once its dependencies have been checked.

@@ -1,5 +1,6 @@
 """A job: cases that one tool handles together. Prepare, execute, judge."""
 
+import os
 import pickle
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, nullcontext
@@ -13,7 +14,7 @@ from earbench.runner.recordings import Prepared, Recordings
 from earbench.runner.staging import Staged, stage
 from earbench.runner.verdict import judge_case
 from earbench.runs import CaseRecord, Problem
-from earbench.support.cache import Cache, data_digest
+from earbench.support.cache import Cache, data_digest, file_digest
 from earbench.tools.tool import Clip, Output, Tool, Workspace
 
 # A batch is cut short when its temporary audio reaches this.
@@ -75,7 +76,8 @@ class Job:
             output = old or next(fresh)
             own = None
             if case.tracking and not old:
-                own = Evidence(case.tracking.ids, str(case.path), evidence.starts, evidence.uses)
+                files = tuple(str(path) for path in (case.path, case.companion) if path)
+                own = Evidence(case.tracking.ids, files, evidence.starts, evidence.uses)
                 evidence.starts, evidence.uses = [], []
                 if key and not output.error:
                     result = case.task.to_json(output.result)
@@ -190,7 +192,7 @@ def _prepare(case: Case, earlier: CaseRecord | None, recordings: Recordings) -> 
 
 def _described(clip: Clip, case: Case, audio: Prepared) -> Clip:
     layout = audio.facts.sample_rate, audio.facts.channels
-    return replace(clip, seed=case.tool_seed or 0, layout=layout)
+    return replace(clip, seed=case.tool_seed or 0, layout=layout, companion=case.companion)
 
 
 def _to_source(case: Case, staged: Staged, output: Output) -> Output:
@@ -206,8 +208,14 @@ def _to_source(case: Case, staged: Staged, output: Output) -> Output:
 def _cache_key(case: Case, audio: Prepared) -> str | None:
     if not case.tracking or not case.tracking.cache_key:
         return None
-    change = [case.condition, case.seed, case.excerpt] if case.change or case.excerpt else []
+    change: list[object] = (
+        [case.condition, case.seed, case.excerpt] if case.change or case.excerpt else []
+    )
     # A program may go by a recording's name, for its date or for a file beside it.
     path = str(case.path) if case.tracking.sees_path else None
+    if case.companion:
+        if not os.access(case.companion, os.R_OK) or not case.companion.is_file():
+            return None
+        change += [str(case.companion), file_digest(case.companion)]
     parts = case.tracking.cache_key, audio.facts.digest, path, case.tool_seed
     return data_digest("results", case.task.name, *parts, *change)

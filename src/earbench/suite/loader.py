@@ -18,6 +18,7 @@ from earbench.suite.conditions import read_conditions, with_clean
 from earbench.suite.includes import Gatherer, Library
 from earbench.suite.model import Part, Suite, SuiteFile
 from earbench.suite.schema import Document
+from earbench.suite.variants import variants_of
 from earbench.tasks.registry import installed_tasks, task_of
 from earbench.tasks.task import AnyTask, Test
 
@@ -126,26 +127,50 @@ class _Loader:
         sections = {name: x for tools in chosen.values() for name, x in tools.items()}
         conditions = _conditions(loading.suite, self.added_conditions, sections)
         loading.sources.update(dict.fromkeys(file for x in conditions for file in x.files))
+        variants = {tool: variants_of(tool, section) for tool, section in sections.items()}
         parts = []
         for kind, task in tasks.items():
             part = Part(task, tests[kind], {})
             for tool, section in chosen[kind].items():
                 for key, owner in _foreign_keys([kind], ToolSection).items():
                     section.refuse([key], f"this is for {owner}, and the tool returns {kind.name}.")
-                overrides = loading.suite.tool_configs.get(tool) or {}
-                entry = ToolEntry(
-                    tool, section, overrides, self._recordings[kind], gates, bool(conditions)
-                )
-                own_task = task.for_tool(entry, loading)
-                part.tools[own_task.build_tool(entry, loading)] = own_task
+                definitions = set()
+                for variant in variants[tool]:
+                    overrides = loading.suite.tool_configs.get(tool) or {}
+                    overrides = {**overrides, **variant.settings} if variant.settings else overrides
+                    entry = ToolEntry(
+                        variant.name,
+                        section,
+                        overrides,
+                        self._recordings[kind],
+                        gates,
+                        bool(conditions),
+                    )
+                    own_task = task.for_tool(entry, loading)
+                    part.tools[built := own_task.build_tool(entry, loading)] = own_task
+                    definitions.add(repr(built.definition()) if section.sweep else "")
+                if len(definitions) < len(variants[tool]):
+                    message = "a setting changes nothing. In a command, write it as {name}."
+                    raise section.place.error("sweep", message)
             parts.append(part)
-        return Suite(name, parts, gates, conditions)
+        swept = [variant for own in variants.values() for variant in own if variant.settings]
+        return Suite(name, parts, gates, conditions, swept)
 
     def _gates(self, loading: Loading, tasks: Mapping[type[AnyTask], AnyTask]) -> list[Gate]:
         unheard = replace(loading, warnings={})
         others = [kind().for_suite([], unheard) for kind in self._tasks - tasks.keys()]
         metrics = [metric.name for task in (*tasks.values(), *others) for metric in task.metrics]
-        gates = read_gates(loading, [*metrics, *self.more_metrics], self.document.tools)
+        is_open = any(task.has_unknown_metrics for task in (*tasks.values(), *others))
+        # A tool's name stands for all of its variants.
+        names = {x: [v.name for v in variants_of(x, y)] for x, y in self.document.tools.items()}
+        names |= {name: [name] for own in names.values() for name in own}
+        gates = []
+        for gate in read_gates(loading, None if is_open else [*metrics, *self.more_metrics], names):
+            if "tool" in gate.where:
+                tools = names[gate.where["tool"]]
+                gates += [replace(gate, where={**gate.where, "tool": name}) for name in tools]
+            else:
+                gates.append(gate)
         for task in tasks.values():
             gates = [task.spell_gate(gate) for gate in gates]
         return gates

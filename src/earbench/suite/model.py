@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from earbench.entries.gates import Gate
+from earbench.suite.variants import Variant
 from earbench.tasks.task import AnyTask, Test
 from earbench.tools.tool import Tool
 
@@ -32,6 +33,8 @@ class Suite:
     gates: list[Gate]
     # Empty, or clean and then the others.
     conditions: Sequence["Condition"] = ()
+    # The tools that a `sweep` has made.
+    variants: Sequence[Variant] = ()
 
     @property
     def tools(self) -> dict[Tool, AnyTask]:

@@ -23,3 +23,13 @@ def one_matrix_thread() -> AbstractContextManager[object]:
 
     limit: AbstractContextManager[object] = threadpool_limits(1, "blas")
     return limit
+
+
+def keep_freed_memory() -> None:
+    """Have glibc reuse the memory of large arrays, instead of asking the system for it each time.
+
+    It keeps freed blocks up to the size of the largest that it has seen freed: see mallopt(3).
+    """
+    import numpy as np
+
+    np.empty(16 << 20, np.uint8)

@@ -81,3 +81,9 @@ def forget_changed_plugins() -> bool:
     importlib.invalidate_caches()
     _scan.cache_clear()
     return True
+
+
+def plugin_entry(group: str, name: str) -> str:
+    """Return a plug-in's function as `module:function`, without importing it."""
+    entry = _registered(group)[name]
+    return f"{entry.module}:{entry.attr}"

@@ -1,6 +1,7 @@
 """Importing what a user names as `file.py:name` or `module:name`."""
 
 import sys
+import traceback
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
@@ -8,6 +9,7 @@ from typing import Any
 
 from earbench.errors import EarbenchError, suggest
 
+_LONGEST_TRACEBACK = 20_000
 # The modules made here, which a later run of the same file may replace.
 _ran: dict[str, Path] = {}
 
@@ -58,3 +60,26 @@ def _run_file(path: Path) -> ModuleType:
     module.__file__ = str(path)
     exec(compile(path.read_bytes(), path, "exec"), vars(module))
     return module
+
+
+def describe_error(error: BaseException) -> str:
+    """Say what a user's code raised and at which of their lines, followed by its traceback."""
+    ours = str(Path(__file__).parents[1])
+    frames = error.__traceback__
+    while frames and frames.tb_frame.f_code.co_filename.startswith(ours):
+        frames = frames.tb_next
+    not_theirs = ours, str(Path(traceback.__file__).parent), "<"
+    theirs = [
+        frame
+        for frame in traceback.extract_tb(frames)
+        if not frame.filename.startswith(not_theirs) and "-packages" not in frame.filename
+    ]
+    lines = str(error).strip().splitlines() or [""]
+    # TorchScript puts a traceback of its own before the reason.
+    reason = (lines[-1] if "TorchScript" in lines[0] else lines[0])[:500].rstrip(".")
+    place = f" ({theirs[-1].filename}, line {theirs[-1].lineno})" if theirs else ""
+    whole = "".join(traceback.format_exception(type(error), error, frames)).rstrip()
+    if len(whole) > _LONGEST_TRACEBACK:
+        half = _LONGEST_TRACEBACK // 2
+        whole = f"{whole[:half]}\n[...]\n{whole[-half:]}"
+    return f"{type(error).__name__}{': ' if reason else ''}{reason}{place}.\n{whole}"

@@ -5,14 +5,13 @@ import zipfile
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from earbench.core.events import Floats
-from earbench.errors import EarbenchError, suggest
+from earbench.errors import EarbenchError, require_extra, suggest
 from earbench.support.cache import Cache, data_digest
 from earbench.support.dependencies.states import own_version
 from earbench.synth import levels
@@ -25,6 +24,14 @@ _NEEDS = {"crepe": "numba", "pyin": "numba", "swift": "swift_f0"}
 _Maker = Callable[[], tuple[Any, ...]]
 
 
+class UserCode(Protocol):
+    """Loads functions by name, each in a process of its own."""
+
+    def apply(self, name: str, call: Callable[[Any], Any], duration: float) -> Any:
+        """Return `call(function)`, in the time that `duration` seconds of audio are allowed."""
+        ...
+
+
 @dataclass(frozen=True)
 class Analysis:
     """The choices that features and scores depend on."""
@@ -32,14 +39,19 @@ class Analysis:
     tracker: str = "pyin"
     # nas-eval's CREPE gate and decoder, and its pYIN frame at any rate.
     legacy: bool = False
-    # Take the output's delay out before measuring distances.
-    align: bool = False
+    # Take the output's delay out before comparing waveforms.
+    align: bool = True
     # The seed of CREPE's dither, if any is wanted.
     dither: int | None = None
     device: str = "cpu"
     weights: Path | None = None
     # Where the features of files are kept.
     cache: Cache | None = None
+    # Where what is too large for a pair's result is kept.
+    kept: Cache | None = None
+    # Runs the measures and embeddings that are not earbench's own.
+    user_code: UserCode | None = None
+    seed: int = 0
 
 
 class Track(NamedTuple):
@@ -53,11 +65,7 @@ def require_tracker(tracker: str) -> None:
     """Refuse a tracker that is unknown, or whose package is not installed."""
     if tracker not in TRACKERS:
         raise EarbenchError(f"There is no pitch tracker {tracker!r}. {suggest(tracker, TRACKERS)}")
-    if not find_spec(_NEEDS[tracker]):
-        raise EarbenchError(
-            f"The pitch tracker {tracker} needs {_NEEDS[tracker]}, which is not installed. "
-            'In the earbench checkout, run: pip install ".[synth]"'
-        )
+    require_extra(f"The pitch tracker {tracker}", "synth", _NEEDS[tracker])
 
 
 def tracker_definition(analysis: Analysis) -> str:

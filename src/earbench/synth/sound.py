@@ -5,13 +5,13 @@ Every feature reads blocks, so that memory does not grow with the length of a re
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
-from earbench.audio import Samples, measure_audio, mix_blocks, open_audio
+from earbench.audio import Resampler, Samples, measure_audio, mix_blocks, open_audio
 from earbench.support.cache import file_digest
 from earbench.support.dependencies.states import Stamp, stamp
 from earbench.support.parallel import stop_if_abandoned
@@ -24,6 +24,8 @@ LOWEST_RATE, HIGHEST_RATE = 4000, 768_000
 SILENT_PEAK = 2.0**-16
 # Far beyond any sound, and short of where a power spectrum overflows single precision.
 _LARGEST_SAMPLE = 1e10
+# A recording of up to this many samples is decoded once for all measures of a pair.
+_MOST_HELD = 1 << 21
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +63,12 @@ class Recording:
         """Whether its file is still the one that was looked through."""
         return stamp(str(self.path)) == self.first_stamp
 
+    def held(self) -> Self:
+        """Return the recording with its samples in memory, if it is short."""
+        if self.length * len(self.peaks) > _MOST_HELD:
+            return self
+        return replace(self, read=cache(lambda: list(self.read())))
+
     @cached_property
     def digest(self) -> str | None:
         """The SHA-256 of its file."""
@@ -77,7 +85,7 @@ class Sound:
     start: int = 0
     stop: int | None = None
     # Features already made, since one reference may meet many outputs.
-    features: dict[str, tuple[Any, ...]] = field(default_factory=dict, init=False)
+    features: dict[str, tuple[Any, ...]] = field(default_factory=dict)
 
     @property
     def length(self) -> int:
@@ -105,9 +113,33 @@ class Sound:
             stop_if_abandoned()
             yield block
 
+    def samples(self, sample_rate: int | None = None) -> Samples:
+        """Return the whole sound as one array, at its own rate or another."""
+        resampler = Resampler(self.sample_rate, sample_rate or self.sample_rate)
+        return np.concatenate([np.empty(0, np.float32), *resampler.stream(self.blocks())])
+
     def part(self, start: int, length: int) -> Self:
         """Return `length` samples of the sound, from `start` on."""
-        return replace(self, start=self.start + start, stop=self.start + start + length)
+        if not start and length == self.length:
+            return self
+        first = self.start + start
+        return replace(self, start=first, stop=first + length, features={})
+
+    def as_recorded(self) -> Self:
+        """Return the same stretch at the rate of its recording."""
+        rate = self.recording.sample_rate
+        start, stop = self.start * rate // self.sample_rate, self.stop
+        stop = None if stop is None else stop * rate // self.sample_rate
+        return replace(self, sample_rate=rate, start=start, stop=stop, features={})
+
+
+def channels_of(
+    recording: Recording, sample_rate: int, choice: str, stop: int | None = None
+) -> list[Sound]:
+    """Return the channels that are judged: "each" of them, the "first", or their "mix"."""
+    count = len(recording.peaks) if choice == "each" else 1
+    channels = [None] if choice == "mix" else range(count)
+    return [Sound(recording, sample_rate, channel, stop=stop) for channel in channels]
 
 
 def _decode(path: Path) -> Iterator[Samples]:

@@ -97,6 +97,11 @@ class Task(ABC, Generic[Truth, Result]):
     def metrics(self) -> Sequence[Metric]:
         """What it measures. One of them is the headline."""
 
+    @property
+    def has_unknown_metrics(self) -> bool:
+        """Whether it measures more than `metrics`, which is known only once cases have run."""
+        return False
+
     # Loading a suite.
 
     @classmethod
@@ -163,6 +168,14 @@ class Task(ABC, Generic[Truth, Result]):
     def written_truth(self, truth: Truth) -> object:
         """Return what the suite itself states of a test. If its `repr` changes, cases run again."""
         return truth
+
+    def companion(self, truth: Truth) -> Path | None:
+        """Return a file that a test's result depends on besides its recording, if there is one."""
+        return None
+
+    def why_unmeasured(self, metric: str) -> str:
+        """Return a hint for a metric that is required, and was not measured."""
+        return ""
 
     def rules(self) -> dict[str, Any]:
         """Return the settings that decide what is right. `compare` demands that they are equal."""

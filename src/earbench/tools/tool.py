@@ -32,6 +32,8 @@ class Clip:
     # Made for this case alone. `original` is then the recording, if that lines up with it.
     is_temporary: bool = False
     original: Path | None = None
+    # See `Case.companion`.
+    companion: Path | None = None
     # For a tool that is seeded: see `Traits.seed_scope`.
     seed: int = 0
     # The recording's sample rate and number of channels, where they are known.

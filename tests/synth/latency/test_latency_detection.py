@@ -105,7 +105,7 @@ def test_a_block_model_answers_at_the_next_block_and_has_no_correlation():
 def test_a_linear_phase_filter_starts_before_its_group_delay():
     taps = signal.firwin(201, 8000, fs=RATE)
     figures = overall(evaluated(lambda x: np.convolve(x, taps), test_suite=SHORT))
-    assert 0 < figures["latency_samples"] < figures["xcorr_latency_samples"] == 100
+    assert 0 < figures["onset_latency_samples"] < figures["latency_samples"] == 100
 
 
 def test_a_drone_that_changes_only_its_pitch_is_heard():

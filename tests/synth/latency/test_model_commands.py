@@ -119,7 +119,7 @@ def test_latency_explains_mistakes(earbench, tmp_path, without_torch, words, cod
         archive.writestr("model/constants.pkl", b"")
     done = earbench("latency", *words.split(), code=code, env=without_torch)
     assert message in done.stderr
-    assert "Traceback" not in done.stderr
+    assert "src/earbench" not in done.stderr
 
 
 def test_render_keeps_names_and_lengths(earbench, tmp_path):

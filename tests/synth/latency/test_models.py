@@ -154,8 +154,8 @@ def test_a_model_works_at_its_own_rate_and_may_answer_in_stereo():
         (lambda x: (x, 8000), "returned tuple"),
         (lambda x: x.astype(np.int16), "returned int16"),
         (lambda x: np.outer(x, x), "not audio"),
-        (lambda x: x[:0], "not audio"),
-        (lambda x: x[1:], "255 samples for a block of 256"),
+        (lambda x: np.tile(x, 2), "512 samples for a block of 256"),
+        (lambda x: x[64:], "192 samples for a block of 256"),
         (lambda x: x * np.nan, "NaN or infinite"),
         (lambda x: 1 / 0, "raised ZeroDivisionError"),
         (lambda x: sys.exit(0), "raised SystemExit"),
@@ -163,7 +163,7 @@ def test_a_model_works_at_its_own_rate_and_may_answer_in_stereo():
 )
 def test_a_broken_model_is_blamed(model, message):
     with pytest.raises(ToolError, match=message):
-        render_samples(Model.around(model), SAMPLES, 8000, block_size=256)
+        render_samples(Model.around(model), np.tile(SAMPLES, 3), 8000, block_size=256)
 
 
 @pytest.mark.parametrize(

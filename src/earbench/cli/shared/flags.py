@@ -115,3 +115,4 @@ PLACEMENT = {
         "--batch-mb MB", "The most that a device holds at once.  [default: from its free space]"
     ),
 }
+REQUIRE = option("--require RULE", "Exit 1 unless this holds, such as 'stoi>0.9'. Repeatable.")

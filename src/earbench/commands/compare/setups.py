@@ -21,9 +21,13 @@ from earbench.scoring.metrics.resampling import formula_of
 
 _HARDWARE = ("processor", "machine", "cores", "memory_gb")
 # Settings that name what is compared, that cannot change a result, or that are checked separately.
-_INCIDENTAL = frozenset(
-    ("estimates", "truth", "named_files", "tools", "keyword", "last_failed", "cache", "targets")
-) | {"shard", "batch_mb", "cluster", "data", "true_events", "rules", "headline"}
+_INCIDENTAL = (
+    frozenset(
+        ("estimates", "truth", "named_files", "tools", "keyword", "last_failed", "cache", "targets")
+    )
+    | {"shard", "batch_mb", "cluster", "data", "true_events", "rules", "headline"}
+    | {"update_references", "require"}
+)
 _NAMED_IN_A_WARNING = 5
 
 

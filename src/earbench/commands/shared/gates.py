@@ -1,23 +1,29 @@
 """Checking `require` against measurements."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from earbench.commands.shared.sweeps import BREAKING_POINT
 from earbench.core.details.sweep import Sweep
 from earbench.core.events import fold
-from earbench.core.measurements import Detail, Measurement, Where
+from earbench.core.measurements import Detail, Measurement, Where, split_average
+from earbench.core.subjects import group_by_subject
 from earbench.entries.gates import Gate
-from earbench.errors import EarbenchError
-from earbench.runs import CLEAN, Requirement
+from earbench.entries.values import parse_range
+from earbench.errors import EarbenchError, suggest
+from earbench.runs import CLEAN, Requirement, Run
 
 if TYPE_CHECKING:
     from earbench.conditions import Condition
 
 # A gate holds for every value of these that it does not choose.
-_EACH = ("condition", "strength")
+_EACH = ("condition", "strength", "frequency")
 # A measurement with any other key, such as a label, is gated only if the gate chooses that key.
 _OPTIONAL = (*_EACH, "average", "statistic")
+_REQUIREMENT = re.compile(
+    r"(?P<metric>[\w.]+)(\[(?P<where>\w+ *=[^]]*)\])?(?=[^\w.])\s*(:|==?)?\s*(?P<value>.+)"
+)
 
 
 def needs_conditions(gate: Gate) -> bool:
@@ -57,6 +63,13 @@ def check_gate(
         if item.where.keys() <= allowed and _fits(item.where, wanted):
             # The plain figure is listed before its macro average and its other statistics.
             fitting.setdefault(tuple((x, item.where[x]) for x in each if x in item.where), item)
+    if "frequency" not in wanted and any(x and x.value is not None for x in fitting.values()):
+        # Some figures are undefined at some frequencies, as THD is where no harmonic fits.
+        fitting = {
+            at: x
+            for at, x in fitting.items()
+            if x and (x.value is not None or "frequency" not in x.where)
+        }
     for place, measured in (fitting or {(): None}).items():
         value = measured.value if measured else None
         reason = ""
@@ -115,3 +128,39 @@ def _why_unbroken(measured: Measurement, found: Sequence[Measurement | Detail]) 
     sweeps = (x for where, x in Sweep.among(found) if where.items() <= measured.where.items())
     points = (point for sweep in sweeps for point in sweep.breaking_points)
     return next((point.reason for point in points if point.side == measured.better), "")
+
+
+def read_requirements(texts: Iterable[str], metrics: Collection[str] | None) -> list[Gate]:
+    """Read each `--require`, such as `stoi>0.9` or `gain_db[frequency=1000]=0±0.1`.
+
+    `metrics` are those that will be measured, if they are known beforehand.
+    """
+    gates = []
+    for text in [texts] if isinstance(texts, str) else texts:
+        found = _REQUIREMENT.fullmatch(text.strip())
+        if not found:
+            raise EarbenchError(f"--require {text}: write a name and a value, as in 'stoi>0.9'.")
+        metric, average = split_average(found["metric"])
+        if metrics is not None and metric not in metrics:
+            raise EarbenchError(
+                f"--require {text}: no such measurement. {suggest(metric, metrics)}"
+            )
+        parts = (part.partition("=") for part in (found["where"] or "").split(",") if part)
+        where = {key.strip(): value.strip() for key, _, value in parts}
+        try:
+            wanted = parse_range(found["value"].strip("\"'"))
+        except EarbenchError as error:
+            raise EarbenchError(f"--require {text}: {error}") from error
+        gates.append(Gate(metric, wanted, where | average))
+    return gates
+
+
+def check_requirements(gates: Sequence[Gate], run: Run) -> None:
+    """Judge every subject of a run that has no suite, and conclude the run."""
+    subjects = group_by_subject(run.measurements, ())
+    for gate in gates:
+        named = [x for x in subjects if gate.where.get("tool") == x.where.get("tool")]
+        for subject in named or subjects:
+            run.requirements += check_gate(gate, subject.measurements, subject.where)
+    if gates:
+        run.conclude()

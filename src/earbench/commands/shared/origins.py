@@ -49,7 +49,7 @@ def tool_origins(tool: Tool) -> Origins:
     files = tool.files
     given = files.inputs if files.given is None else files.given
     inputs = tuple(os.path.normpath(path.absolute()) for path in given)
-    plugins = plugin_files("formats") + plugin_files("tasks")
+    plugins = plugin_files("formats") + plugin_files("tasks") + plugin_files("measures")
     if tool.traits.is_plugin:
         plugins += [x for x in inputs if x.endswith(".py") and not x.startswith(f"{PACKAGE}/")]
     folder = os.path.normpath(files.folder.absolute())

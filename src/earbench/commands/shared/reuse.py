@@ -122,6 +122,8 @@ class Reuse:
                     _refresh_download(case.uri, case.path)
                 self._recordings[path] = stamp(path)
                 stems.add(case.path.stem)
+            if case.companion and str(case.companion) not in self._recordings:
+                self._recordings[str(case.companion)] = stamp(str(case.companion))
             if case.uri:
                 self._downloads.add(path)
             if case.tool.traits.links_recordings:
@@ -147,7 +149,10 @@ class Reuse:
     def _with_inputs(self, case: Case) -> Case:
         tracking = self._trackings[(case.tool, case.target), case.change]
         audio = f"{hash(self._recordings[str(case.path)] or 0) & 0xFFFFFFFFFFFFFFFF:x}"
-        inputs = ".".join([case.inputs, audio, *tracking.ids])
+        settings = case.inputs
+        if case.companion:
+            settings = data_digest(settings, self._recordings[str(case.companion)])[:16]
+        inputs = ".".join([settings, audio, *tracking.ids])
         return replace(case, inputs=inputs, tracking=tracking)
 
     def _with_outcomes(self, cases: LazyCases, earlier: Run, *, is_resumed: bool) -> Tracked:
@@ -240,12 +245,12 @@ class Reuse:
         _, record, evidence = finished
         if not evidence:
             return record
-        path = evidence.recording
-        before, now = self._recordings[path], stamp(path)
-        is_downloaded = path in self._downloads and before is None
-        is_linked = path in self._around.linked and differs_only_in_links(before, now)
-        if now != before and not is_downloaded and not is_linked:
-            return replace(record, inputs="")
+        for path in evidence.files:
+            before, now = self._recordings[path], stamp(path)
+            is_downloaded = path in self._downloads and before is None
+            is_linked = path in self._around.linked and differs_only_in_links(before, now)
+            if now != before and not is_downloaded and not is_linked:
+                return replace(record, inputs="")
         if self._cache and evidence.entry:
             key, output = evidence.entry
             versions = [[evidence.ids, output], *(self._cache.get(key) or ())]

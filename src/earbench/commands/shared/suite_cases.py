@@ -87,6 +87,7 @@ def _cases(suite: Suite, part: Part, folder: Path, seed: int) -> LazyCases:
                     test.truth,
                     uri=test.uri,
                     checksum=test.checksum,
+                    companion=task.companion(test.truth),
                     change=change,
                     excerpt=test.excerpt,
                     fails_on="written checks" if is_gated else "any check",

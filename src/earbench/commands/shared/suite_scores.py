@@ -5,12 +5,15 @@ share of its cases that passed, and where it breaks under each sweep.
 """
 
 from collections.abc import Iterable, Sequence
+from itertools import groupby
+from operator import attrgetter
 
 from earbench.commands.shared.costs import BENCH_ONLY, ERRORS, SPEED, TIMINGS, measure_costs
 from earbench.commands.shared.gates import applies, check_gate, needs_conditions
 from earbench.commands.shared.placement import Placement
 from earbench.commands.shared.sweeps import BREAKING_POINT, condition_where, measure_sweeps
 from earbench.core.details.summary import declare
+from earbench.core.details.sweep import SettingSweep
 from earbench.core.measurements import Detail, Measurement, Where
 from earbench.core.metrics import Ratio
 from earbench.core.ratios import measure_ratios
@@ -66,10 +69,14 @@ def measure_suites(
             run.add(found)
             for gate in suite.gates:
                 if checks_gates and applies(gate, where, placement.targets):
-                    hint = _HINTS.get(gate.metric, "")
+                    task = suite.task_of(str(where["tool"]))
+                    hint = _HINTS.get(gate.metric) or task.why_unmeasured(gate.metric)
                     run.requirements += check_gate(
                         gate, found, where, conditions=suite.conditions, hint=hint
                     )
+        for tool, own in groupby(suite.variants, key=attrgetter("tool")):
+            settings = {x.name: {key: str(value) for key, value in x.settings.items()} for x in own}
+            run.add([SettingSweep(tool, settings).at({"suite": suite.name})])
         if suite.gates and subjects and not checks_gates:
             run.warnings.append(f"{suite.name}: `require` is not checked on --last-failed.")
 

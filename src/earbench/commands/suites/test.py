@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import KW_ONLY, dataclass, replace
+from itertools import product
 from pathlib import Path
 
 from earbench.commands.shared.options import Options, StrPath, takes_options
@@ -47,6 +48,7 @@ class RunSuiteOptions(SuiteOptions):
         cache: Reuse a tool's outputs for audio, and a tool, that have not changed.
         resume: Go on with the last run of this suite, if it was interrupted.
         last_failed: Run only the cases that failed or broke in the last run.
+        update_references: First write the golden files that are missing or have changed.
         cluster: Run on the Dask scheduler at this address, or on "local".
     """
 
@@ -55,6 +57,7 @@ class RunSuiteOptions(SuiteOptions):
     cache: bool = False
     resume: bool = False
     last_failed: bool = False
+    update_references: bool = False
     cluster: str | None = None
 
 
@@ -71,6 +74,10 @@ def run_suite(options: RunSuiteOptions) -> Run:
     store = RunStore()
     loaded, cases = load_cases(options, store)
     run = start_run(loaded, options)
+    if options.update_references:
+        from earbench.commands.suites.golden import update_references
+
+        run.warnings.append(update_references(cases, options, options.jobs))
     if options.last_failed:
         if any(failed := _failed_last_time(cases, run, store)):
             cases = failed
@@ -106,6 +113,9 @@ def _files_read(loaded: SuiteFile) -> Iterator[Path]:
     yield from loaded.sources
     for suite in loaded.suites:
         yield from (test.path for part in suite.parts for test in part.tests)
+        for part in suite.parts:
+            judged = product(part.tools.values(), part.tests)
+            yield from filter(None, (task.companion(test.truth) for task, test in judged))
         for tool in suite.tools:
             yield from (*tool.files.inputs, *tool.files.named)
 

@@ -103,6 +103,7 @@ class _Watcher:
         except (EarbenchError, OSError) as error:
             return _Look(mistake=str(error), state=str(error))
         read = [*loaded.sources, *(case.path for case in cases if not case.uri)]
+        read += (case.companion for case in cases if case.companion)
         paths = list(read)
         for tool in {case.tool for case in cases}:
             paths += [*tool.files.inputs, *tool.files.named]

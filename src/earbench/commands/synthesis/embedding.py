@@ -1,30 +1,31 @@
 """A user's embeddings: saved in files, or made by their function."""
 
 import zipfile
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from earbench.audio import Samples
 from earbench.commands.synthesis.folder_run import FolderRun
 from earbench.commands.synthesis.folders import list_files
 from earbench.core.events import Floats
 from earbench.errors import EarbenchError, ToolError
 from earbench.support.seeding import seeded
-from earbench.support.user_code import load_attribute
+from earbench.support.user_code import describe_error, load_attribute
 from earbench.synth.models.synthesizer import require_room
+from earbench.synth.sets.embedding import (
+    Embed,
+    as_rows,
+    embed_samples,
+    load_pretrained,
+    pretrained_source,
+)
 from earbench.tools.python.hosting import Host, hosting
 from earbench.tools.supervision import Allowance
 
-Embed = Callable[[Samples, int], Any]
-
 _SUFFIXES = (".npy", ".npz")
-# A covariance takes the square of this in memory, and its root the cube in time.
-_WIDEST = 8192
 
 
 def holds_embeddings(path: Path, others: list[Path]) -> bool:
@@ -49,7 +50,7 @@ def read_embeddings(path: Path, others: list[Path]) -> dict[str, Floats]:
             ) from error
         for key, array in arrays.items():
             try:
-                recordings[key] = _rows(array)
+                recordings[key] = as_rows(array)
             except ValueError as error:
                 raise EarbenchError(f"{file}: the array {error}.") from error
     if not recordings:
@@ -62,11 +63,13 @@ def read_embeddings(path: Path, others: list[Path]) -> dict[str, Floats]:
 
 @contextmanager
 def hosted_embed(embed: Embed | str, allowance: Allowance) -> Iterator[Host[Embed]]:
-    """Load `file.py:function` in a supervised child. A function that exists already stays here."""
+    """Load a model or `file.py:function` in a supervised child. A live function stays here."""
     if not isinstance(embed, str):
         yield Host(_load_embed(embed))
         return
-    with hosting(embed, partial(_load_embed, embed), allowance) as host:
+    source = pretrained_source(embed, Path.cwd())
+    load = partial(load_pretrained, source) if source else partial(_load_embed, embed)
+    with hosting(embed, load, allowance) as host:
         # Loaded now, so that a mistake is reported before any pair is measured.
         host.apply(callable)
         yield host
@@ -79,7 +82,7 @@ def _load_embed(embed: Embed | str) -> Embed:
     except EarbenchError:
         raise
     except (Exception, SystemExit) as error:
-        raise ToolError(f"--embed {embed}: loading it raised {error!r}.") from error
+        raise ToolError(f"--embed {embed}: loading it raised {describe_error(error)}") from error
     if not callable(function):
         raise EarbenchError(f"--embed {embed}: this is not a function of (samples, sample_rate).")
     return function
@@ -98,7 +101,7 @@ def embed_files(host: Host[Embed], files: Mapping[str, Path], work: FolderRun) -
         parts = []
         for sound in work.sounds[path]:
             samples = np.concatenate(list(sound.blocks()))
-            call = partial(_embed, samples, sound.sample_rate, work.options.seed)
+            call = partial(embed_samples, samples, sound.sample_rate, work.options.seed)
             try:
                 parts.append(host.apply(call, len(samples) / sound.sample_rate))
             except ToolError as error:
@@ -107,36 +110,3 @@ def embed_files(host: Host[Embed], files: Mapping[str, Path], work: FolderRun) -
         if work.progress:
             work.progress(len(recordings), len(files))
     return recordings
-
-
-def _embed(samples: Samples, sample_rate: int, seed: int, embed: Embed) -> Floats:
-    with seeded(seed):
-        try:
-            result = embed(samples, sample_rate)
-        except (Exception, SystemExit) as error:
-            raise ToolError(f"embed(samples, sample_rate) raised {error!r}.") from error
-    try:
-        return _rows(result)
-    except ValueError as error:
-        raise ToolError(f"what the embedding function returned {error}.") from error
-
-
-def _rows(given: Any) -> Floats:
-    """Return embeddings as rows, or raise `ValueError` with the end of a sentence."""
-    if hasattr(given, "detach"):
-        given = given.detach().cpu().double()
-    try:
-        array = np.asarray(given)
-    except (TypeError, ValueError) as error:
-        raise ValueError("is not an array") from error
-    if array.dtype.kind not in "fiub":
-        raise ValueError(f"holds {array.dtype}, not real numbers")
-    if not array.size or not array.ndim or any(size != 1 for size in array.shape[:-2]):
-        raise ValueError(f"is shaped {array.shape}, not (size,) or (embeddings, size)")
-    if array.shape[-1] > _WIDEST:
-        raise ValueError(
-            f"has embeddings of size {array.shape[-1]:,}, and the limit is {_WIDEST:,}"
-        )
-    if not np.isfinite(array).all():
-        raise ValueError("has values that are NaN or infinite")
-    return array.reshape(-1, array.shape[-1]).astype(np.float64)

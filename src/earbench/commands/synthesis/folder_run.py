@@ -6,12 +6,12 @@ CREPE's weights, and the features of a reference that meets several outputs are 
 
 import os
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, asdict, dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
+from earbench.commands.shared.gates import check_requirements, read_requirements
 from earbench.commands.shared.options import StrPath
 from earbench.commands.synthesis.folders import (
     MOST_NAMED,
@@ -22,6 +22,7 @@ from earbench.commands.synthesis.folders import (
     find_matrix,
     list_set,
 )
+from earbench.core.metrics import Metric
 from earbench.errors import AudioError, EarbenchError, some, suggest
 from earbench.runs import Run, RunStore, new_run
 from earbench.runs.store import usable_home
@@ -31,7 +32,7 @@ from earbench.support.progress import Progress
 from earbench.synth.features import Analysis
 from earbench.synth.nas_eval import files as nas_eval
 from earbench.synth.pairs import NOT_FINITE, sound_warnings
-from earbench.synth.sound import HIGHEST_RATE, LOWEST_RATE, Recording, Sound
+from earbench.synth.sound import HIGHEST_RATE, LOWEST_RATE, Recording, Sound, channels_of
 
 _CHANNELS = ("first", "mix", "each")
 
@@ -47,7 +48,7 @@ class Comparing:
     sample_rate: int | None = None
     # Samples to keep of each file, counted after resampling.
     maxlen: int | None = None
-    # "first", "mix" or "each". By default `distance` takes each, and nas-eval's commands the first.
+    # "first", "mix" or "each". By default each, but nas-eval's own figures take the first.
     channel: str | None = None
     matrix: str | None = None
     # `--self`
@@ -59,6 +60,8 @@ class Comparing:
     recursive: bool = False
     jobs: int | None = None
     seed: int = 0
+    # Measurements that must hold, such as "si_sdr_db>20".
+    require: Collection[str] = ()
 
     def __post_init__(self) -> None:
         if (rate := self.sample_rate) is not None and not LOWEST_RATE <= rate <= HIGHEST_RATE:
@@ -99,7 +102,7 @@ class FolderRun:
 
     def __init__(self, kind: str, given: FolderOptions) -> None:
         self.options = options = given.options or Comparing()
-        self.channel = options.channel or ("each" if kind == "distance" else "first")
+        self.channel = options.channel or ("first" if kind == "timbre" else "each")
         self._warn, self.progress = given.warn, given.progress
         made = given.reconstructions
         self.reference, self.target = Side.at(given.references), None
@@ -109,6 +112,7 @@ class FolderRun:
             "references": str(self.reference.path),
             "reconstructions": [str(side.path) for side in self.outputs],
             **asdict(options),
+            "require": list(options.require),
         }
         # What `compare` demands to be the same in a baseline.
         self.rules: dict[str, Any] = {"maxlen": options.maxlen}
@@ -124,7 +128,10 @@ class FolderRun:
         # The folders that meet the references, each with its key in nas-eval's results.
         self.subjects = self._subjects()
         cache = Cache(usable_home() / "cache" / "features")
-        self.analysis = Analysis(legacy=options.legacy, cache=cache if options.cache else None)
+        self.analysis = Analysis(
+            legacy=options.legacy, cache=cache if options.cache else None, seed=options.seed
+        )
+        self._gates = read_requirements(options.require, None)
         self.sounds: dict[Path, list[Sound]] = {}
 
     def _subjects(self) -> dict[Side, str]:
@@ -133,6 +140,15 @@ class FolderRun:
         subjects = dict(zip(self.outputs, keys, strict=True))
         own = Side(f"{reference.name} (self)" if "self" in outputs else "self", reference.path)
         return {own: own_key} | subjects if self.options.against_self else subjects
+
+    @property
+    def required(self) -> list[str]:
+        """The metrics that `--require` names."""
+        return [gate.metric for gate in self._gates]
+
+    def require_known(self, metrics: Iterable[Metric]) -> None:
+        """Refuse, before the work, a requirement on anything but these."""
+        read_requirements(self.options.require, [metric.name for metric in metrics])
 
     def warn(self, message: str) -> None:
         """Say something once, and keep it in the run."""
@@ -172,11 +188,8 @@ class FolderRun:
                 f"As in nas-eval, the figures are those of the first channel of {some(wide)}. "
                 "Choose with --channel first, mix or each."
             )
-        sound = partial(Sound, sample_rate=rate, stop=self.options.maxlen)
         for path, recording in recordings.items():
-            count = len(recording.peaks) if self.channel == "each" else 1
-            channels = [None] if self.channel == "mix" else range(count)
-            self.sounds[path] = [sound(recording, channel=channel) for channel in channels]
+            self.sounds[path] = channels_of(recording, rate, self.channel, self.options.maxlen)
 
     def check_sets(
         self, references: list[Side], outputs: list[Side], families: Sequence[str]
@@ -215,6 +228,7 @@ class FolderRun:
     def finish(self) -> Run:
         """Save the run, and return it."""
         self.run.settings = self.settings | {"rules": {"": self.rules}}
+        check_requirements(self._gates, self.run)
         RunStore().save(self.run)
         return self.run
 

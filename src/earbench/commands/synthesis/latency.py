@@ -1,7 +1,7 @@
 """`earbench latency`: how late a synthesizer answers."""
 
 import sys
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from functools import partial
@@ -9,11 +9,12 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from earbench.commands.shared.gates import check_requirements, read_requirements
 from earbench.commands.shared.options import takes_options
 from earbench.commands.synthesis.models import ModelOptions
 from earbench.core.details.summary import Column, declare
 from earbench.core.details.synthesis import LatencyTrials
-from earbench.errors import EarbenchError, ToolError
+from earbench.errors import ToolError
 from earbench.runs import Run, RunStore, new_run
 from earbench.runs.store import usable_home
 from earbench.support.secrets.variables import Settings
@@ -25,10 +26,12 @@ from earbench.synth.measures.latency import IN_SAMPLES
 from earbench.synth.models.synthesizer import Model
 from earbench.synth.nas_eval import latency_files
 from earbench.synth.nas_eval.suite_config import TestSuiteConfig
+from earbench.tasks.audio.programs import TRIALS_OF_A_PROGRAM
 from earbench.tools.python.hosted_models import load_supervised, trial_counter
 
 # A trial has up to a second of silence before its burst, and one after.
 _SILENCE_S = 2
+_USUAL_TRIALS = 500
 
 
 @dataclass(frozen=True)
@@ -46,22 +49,24 @@ class LatencyOptions(ModelOptions):
     """The arguments of `run_latency`.
 
     Attributes:
-        iterations: Trials of each test signal.
+        iterations: Trials of each test signal: by default 500, and 3 for a program.
         suite: The test signals.
         detector: What finds the onset.
         offsets: Also measure how late the sound ends.
         legacy: Use nas-eval's detectors and harmonic signal.
         output: A file for nas-eval's results.
+        require: Measurements that must hold, such as "latency_ms<10".
         log: A file for nas-eval's log of every trial.
     """
 
-    iterations: int = 500
+    iterations: int | None = None
     suite: TestSuiteConfig | None = None
     detector: str = "combined"
     offsets: bool = False
     legacy: bool = False
     output: Path | None = None
     log: Path | None = None
+    require: Collection[str] = ()
     seed: int = 42
 
 
@@ -74,18 +79,16 @@ def run_latency(options: LatencyOptions) -> Run:
     >>> run_latency("model.py:delay", sample_rate=16000, iterations=2).status
     'passed'
     """
-    model, block_size, legacy = options.model, options.block_size, options.legacy
+    block_size, legacy = options.block_size, options.legacy
     suite = TestSuiteConfig() if options.suite is None else options.suite
+    gates = read_requirements(options.require, [metric.name for metric in figures.METRICS])
     usable_home()
     with options.hosted(_load) as host:
-        rate = host.apply(partial(Model.rate, asked=options.sample_rate))
-        if rate is None:
-            raise EarbenchError(
-                f"{model}: it does not state its sample rate. Add it, as --sr 44100."
-            )
+        rate = options.working_rate(host)
+        usual = TRIALS_OF_A_PROGRAM if options.is_program else _USUAL_TRIALS
         method = Method(
             rate,
-            options.iterations,
+            usual if options.iterations is None else options.iterations,
             options.detector,
             options.offsets,
             options.seed,
@@ -94,12 +97,12 @@ def run_latency(options: LatencyOptions) -> Run:
         )
         bursts = method.bursts(suite)
         settings = asdict(method) | {
-            "model": str(model),
+            "model": options.shown,
             "config": Settings.of(options.config or {}).shown,
             "device": options.device,
             "tests": list(bursts),
         }
-        run = new_run("latency", str(Path(model).absolute()), settings, options.command)
+        run = new_run("latency", options.subject, settings, options.command)
         trial_s = max(test.length for test in suite) / rate + _SILENCE_S
         measured = host.apply(partial(_measure, method, bursts), trial_s, options.progress)
         is_chopped = False
@@ -110,7 +113,7 @@ def run_latency(options: LatencyOptions) -> Run:
                 is_chopped = host.apply(compare, trial_s)
 
     tests, block_times = measured.tests, measured.block_times
-    where = {"tool": Path(model).name}
+    where = {"tool": options.name}
     run.environment |= measured.environment
     run.measurements = figures.measurements(tests, method, block_times, where)
     run.warnings = [*measured.warnings, *figures.warnings(tests, method, block_times)]
@@ -119,15 +122,17 @@ def run_latency(options: LatencyOptions) -> Run:
             "The model keeps no state between blocks, and sounds different without them. If it is "
             "not a streaming model, its latency is wrong here: leave --block-size out."
         )
+    delays = figures.host_latencies(tests, method)
     by_test = {
-        name: {"latency": trials.latency, "xcorr": trials.xcorr, "offset": trials.offset}
-        for name, trials in tests.items()
+        name: {"latency": delays[name], "onset": x.latency, "xcorr": x.xcorr, "offset": x.offset}
+        for name, x in tests.items()
     }
     columns = [Column(metric.title, metric.name) for metric in (IN_SAMPLES, figures.SPEED)]
     run.details = [
         LatencyTrials(rate, block_size, legacy, by_test).at(where),
         declare(figures.METRICS, where, columns=columns, sampled="trials", in_full=True),
     ]
+    check_requirements(gates, run)
     RunStore().save(run)
     if options.output:
         results = latency_files.results(tests, method)
@@ -137,10 +142,10 @@ def run_latency(options: LatencyOptions) -> Run:
     return run
 
 
-def _load(model: str, device: str, config: Mapping[str, Any]) -> Model:
+def _load(model: str, device: str, config: Mapping[str, Any], mono: bool) -> Model:
     """Import what the trials need now, within the time for loading and not that of a trial."""
     import_module("scipy.fft")
-    return load_supervised(model, device, config)
+    return load_supervised(model, device, config, mono)
 
 
 def _measure(method: Method, bursts: Mapping[str, BurstMaker], model: Model) -> _Measured:

@@ -98,7 +98,7 @@ def render_folder(options: RenderOptions) -> Rendering:
             else:
                 if not rendering.written:
                     rendering.warnings += [
-                        f"{options.model}: {x}" for x in _state_warnings(given, host, options)
+                        f"{options.shown}: {x}" for x in _state_warnings(given, host, options)
                     ]
                 write_audio(audio, target, bits=32, overwrite=overwrite)
                 ours.put(_key(target), True)
@@ -157,7 +157,8 @@ def _reconstruct(
     """Return a recording, its reconstruction, and what the user should know about them."""
     info = measure_audio(source)
     require_room(source, info.duration, rate or info.sample_rate)
-    given = read_audio(source, sample_rate=rate)
+    is_mixed = not host.apply(attrgetter("takes_channels"))
+    given = read_audio(source, sample_rate=rate, mono=is_mixed)
     if not len(given.samples) or not np.isfinite(given.samples).all():
         raise AudioError(f"{source}: the recording holds NaN or infinite samples, or none at all.")
     try:
@@ -168,7 +169,7 @@ def _reconstruct(
         raise ToolError(f"{source}: {error}") from error
     flaws = {
         "the file is damaged or cut short, and was read as far as it goes.": bool(info.flaw),
-        "the channels were mixed to mono for the model.": info.channels > 1,
+        "the channels were mixed to mono for the model.": is_mixed and info.channels > 1,
         "the output is silent.": bool(given.samples.any() and not made.any()),
         "the output is not as long as the input. If the model changes the sample rate, resample "
         "in its wrapper.": len(made) != len(given.samples),

@@ -27,6 +27,7 @@ def compare_timbre(given: FolderOptions) -> Run:
     'mmd_squared'
     """
     work = FolderRun("timbre", given)
+    work.require_known([MMD, WINDOWS])
     rows, columns = [work.reference], work.outputs
     if work.target:
         if not work.target.is_dir():

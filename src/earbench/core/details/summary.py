@@ -5,7 +5,7 @@ run can be shown and compared where its task is not installed.
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Literal, NamedTuple
 
 from earbench.core.details import TypedDetail
@@ -51,6 +51,8 @@ class Summary(TypedDetail):
     sampled: str | None = None
     # Whether the terminal also lists every measurement.
     in_full: bool = False
+    # The metrics that are drawn against a swept setting or strength, beside the headline.
+    curves: list[str] = field(default_factory=list)
 
     @classmethod
     def joined(cls, parts: Iterable["Summary"]) -> "Summary":
@@ -86,6 +88,7 @@ def declare(
     title: str = "",
     sampled: str | None = "recordings",
     in_full: bool = False,
+    curves: Sequence[str] = (),
 ) -> Detail:
     """Return the detail that records a subject's metrics. The arguments are those of `Summary`.
 
@@ -94,6 +97,8 @@ def declare(
     headline = headline or next((metric.name for metric in metrics if metric.is_headline), None)
     if columns is None:
         columns = [Column.of(metric, headline) for metric in metrics]
+    # What a subclass adds is for measuring, and no view needs it.
+    plain = [Metric(**{x.name: getattr(one, x.name) for x in fields(Metric)}) for one in metrics]
     return Summary(
-        [*metrics], headline, [*columns], [*notes], title, [*stand_ins], sampled, in_full
+        plain, headline, [*columns], [*notes], title, [*stand_ins], sampled, in_full, [*curves]
     ).at(where)

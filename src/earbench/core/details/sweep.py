@@ -39,3 +39,14 @@ class Sweep(TypedDetail):
     chance: float = 0
     # Whether lower is better, so that the score rises as the tool breaks.
     rises: bool = False
+
+
+@dataclass(frozen=True)
+class SettingSweep(TypedDetail):
+    """The tools of a suite that differ only in the settings of one tool's `sweep`."""
+
+    kind = "setting_sweep"
+
+    tool: str
+    # By the name of each variant, its settings. The first of those is the axis of the curve.
+    variants: dict[str, dict[str, str]]

@@ -21,6 +21,9 @@ class AudioFile:
 
     path: str
     digest: str
+    # Where in the file to start, and where in the whole sound a file that is an excerpt starts.
+    start: float = 0
+    offset: float = 0
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,8 @@ class WorstPair:
     value: float
     files: list[AudioFile | None]
     preview: Preview | None
+    # The higher of the two sides' peaks, so that both can be played at one gain.
+    peak: float | None = None
 
 
 @dataclass(frozen=True)
@@ -72,5 +77,15 @@ class LatencyTrials(TypedDetail):
     sample_rate: int
     block_size: int | None
     legacy: bool
-    # For each test signal, its "latency", "xcorr" and "offset": samples by trial, None if missed.
+    # For each test signal, its "latency", "onset", "xcorr" and "offset" in samples, by trial.
     tests: dict[str, dict[str, list[int | None]]]
+
+
+@dataclass(frozen=True)
+class Response(TypedDetail):
+    """How an effect's response was measured. Its figures are those with a `frequency`."""
+
+    kind = "response"
+
+    sample_rate: int
+    level_db: float

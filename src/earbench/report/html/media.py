@@ -73,7 +73,10 @@ def _pictures(wishes: list[_Wish]) -> Iterator[tuple[_Wish, Excerpt]]:
                 scene = scene._replace(
                     expected=as_heard(scene.expected), found=as_heard(scene.found)
                 )
-            yield wish, make_picture(audio, start, scene)
+            if isinstance(sound := wish.owner, Sound):
+                yield wish, make_picture(audio, start + sound.offset, None, sound.peak)
+            else:
+                yield wish, make_picture(audio, start, scene)
 
 
 def _wish(owner: Finding | Sound) -> _Wish:

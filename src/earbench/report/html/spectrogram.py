@@ -18,6 +18,8 @@ from earbench.report.html.findings import Scene
 
 _WIDTH, _HEIGHT = 560, 200
 _RANGE_DB = 70
+# The loudest partial of a sound is usually this far below its peak.
+_BELOW_PEAK_DB = 15
 _AUDIBLE_HZ = 18_000
 _PLAYBACK_RATE = 44_100
 _MOST_BOXES = 60
@@ -64,8 +66,10 @@ def is_ultrasonic(sample_rate: int, highest_hz: float) -> bool:
     )
 
 
-def make_picture(audio: Audio, start: float, scene: Scene | None) -> Picture:
-    """Draw an excerpt that begins at `start` seconds."""
+def make_picture(
+    audio: Audio, start: float, scene: Scene | None, peak: float | None = None
+) -> Picture:
+    """Draw an excerpt that begins at `start` seconds. With a `peak`, its level is kept to scale."""
     end, nyquist = start + audio.duration, audio.sample_rate / 2
     sides = (scene.expected, scene.found) if scene else ()
     visible = [side.high[~((side.end < start) | (side.start > end))] for side in sides]
@@ -80,8 +84,8 @@ def make_picture(audio: Audio, start: float, scene: Scene | None) -> Picture:
     slowdown = (20 if highest > 10 * _AUDIBLE_HZ else 10) if is_high else 1
     unit = 1000 if top >= 2000 else 1
     return Picture(
-        _image(levels),
-        _sound(audio, slowdown),
+        _image(levels, peak),
+        _sound(audio, slowdown, peak),
         start,
         end,
         slowdown,
@@ -100,30 +104,33 @@ def _levels(audio: Audio, top_hz: float) -> np.ndarray:
     size = 2 ** max(5, round(math.log2(max(1.5 * balance, 1))))
     hop = max(1, min(size // 2, len(audio.samples) // _WIDTH))
     frames = sliding_window_view(np.pad(audio.samples, size // 2), size)[::hop]
-    spectra = np.fft.rfft(frames * np.hanning(size).astype(np.float32), 2 * size)
+    spectra = np.fft.rfft(frames * (np.hanning(size) * 4 / size).astype(np.float32), 2 * size)
     bins = max(2, round(top_hz / audio.sample_rate * 2 * size))
-    return np.asarray(20 * np.log10(np.abs(spectra[:, :bins]).T + 1e-7), np.float32)
+    return np.asarray(20 * np.log10(np.abs(spectra[:, :bins]).T + 1e-9), np.float32)
 
 
-def _image(levels: np.ndarray) -> str:
+def _image(levels: np.ndarray, peak: float | None) -> str:
     resized = np.asarray(
         Image.fromarray(levels).resize((_WIDTH, _HEIGHT), Image.Resampling.BILINEAR)
     )
     quiet = float(np.percentile(resized, 25))
     loud = max(float(np.percentile(resized, 99.9)), quiet + 30)
     quiet = max(quiet, loud - _RANGE_DB)
+    if peak:
+        loud = 20 * math.log10(peak) - _BELOW_PEAK_DB
+        quiet = loud - _RANGE_DB
     shade = np.clip((resized[::-1] - quiet) / (loud - quiet), 0, 1)
     content = io.BytesIO()
     Image.fromarray((255 - 255 * shade).astype(np.uint8)).save(content, "JPEG", quality=65)
     return f"data:image/jpeg;base64,{b64encode(content.getvalue()).decode()}"
 
 
-def _sound(audio: Audio, slowdown: int) -> str:
+def _sound(audio: Audio, slowdown: int, peak: float | None) -> str:
     samples = soxr.resample(
         audio.samples - audio.samples.mean(), audio.sample_rate / slowdown, _PLAYBACK_RATE
     )
     # Field recordings are quiet, and a decoder needs a few frames.
-    samples *= min(_MOST_GAIN, 0.7 / max(float(np.abs(samples).max(initial=0)), 1e-9))
+    samples *= min(_MOST_GAIN, 0.7 / max(peak or float(np.abs(samples).max(initial=0)), 1e-9))
     samples = np.pad(samples, (0, max(0, _PLAYBACK_RATE // 5 - len(samples))))
     content = io.BytesIO()
     soundfile.write(

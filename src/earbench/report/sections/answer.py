@@ -104,6 +104,7 @@ def _draw(axis: str, rows: Sequence[_Row], axes: Axes) -> None:
     axes.set_yticks(range(len(rows)), names)
     axes.set(xlabel=axis, ylim=(len(rows) - 0.5, -0.5))
     axes.grid(axis="y", visible=False)
+    axes.locator_params(axis="x", nbins=4)
     if axis == "B − A":
         axes.axvline(0, color="grey", linewidth=1)
     elif all(m.unit is None and 0 <= (m.value or 0) <= 1 for _, m in rows):

@@ -33,8 +33,11 @@ def _blocks(data: LatencyTrials) -> Iterator[Block]:
     if not pooled:
         yield f"No onset was found in any of the {trials}."
         return
+    what = "The time from the start of a burst to the start of the output"
+    if any(test["latency"] != test.get("onset", test["latency"]) for test in tests.values()):
+        what = "The delay at which a burst fits the output best"
     yield (
-        f"The time from the start of a burst to the start of the output, in {len(pooled):,} of "
+        f"{what}, in {len(pooled):,} of "
         f"{trials} at {rate:,} Hz{', by the detectors of nas-eval' if data.legacy else ''}."
     )
     if size := data.block_size:

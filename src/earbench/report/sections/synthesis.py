@@ -15,6 +15,7 @@ from earbench.report.blocks import Block, Chart, Section, Sound
 from earbench.report.tables import Cell, Table, subject_groups
 from earbench.runs import Run
 from earbench.synth.measures.catalogue import MEASURES
+from earbench.synth.measures.distance import SI_SDR
 from earbench.synth.measures.latency import IN_MS, LATENCY
 from earbench.synth.measures.measure import Measure
 from earbench.synth.measures.timbre import MMD, TIMBRE
@@ -27,7 +28,6 @@ ORDER = 44
 
 _MOST_FILES = 200
 _MOST_IN_OVERVIEW = 12
-_MOST_SECONDS = 30.0
 _BY_HEADLINE = {x.metrics[0].name: x for x in MEASURES if x.metrics[0].is_headline}
 _MMD_NOTE = (
     "Squared MMD of MFCC texture windows, under an exponential kernel. Lower is more alike. The "
@@ -40,7 +40,7 @@ def sections(run: Run) -> Iterator[Section]:
     groups = subject_groups(run)
     subjects = [one for group in groups.values() for one in group]
     if overviews := list(filter(None, starmap(_overview, groups.items()))):
-        yield Section("Synthesizers", overviews)
+        yield Section("Overview", overviews)
     if chart := mmd_chart(run):
         table = _file_table(subjects[0], TIMBRE, _MOST_FILES) if len(subjects) == 1 else None
         yield Section("Timbre", [chart, table] if table else [chart])
@@ -50,6 +50,7 @@ def sections(run: Run) -> Iterator[Section]:
     for subject, synthesis in paired:
         for family, worst in synthesis.worst.items():
             measure, topic = _BY_HEADLINE[worst.metric], family.capitalize()
+            topic = measure.metrics[0].title if family == worst.metric else topic
             blocks: list[Block] = [f"Tracker: {synthesis.tracker}."] if family == "pitch" else []
             blocks += filter(None, [_file_table(subject, measure, _MOST_FILES)])
             for pair in worst.pairs[:most_pairs]:
@@ -86,6 +87,7 @@ def _file_table(subject: Subject, measure: Measure, most: int) -> Table | None:
         if "file" in one.where:
             rows.setdefault(str(one.where["file"]), {})[one.metric] = one
     rows = {name: row for name, row in rows.items() if metrics[0] in row}
+    metrics = [metric for metric in metrics if any(metric in row for row in rows.values())]
     if len(rows) < 2:
         return None
 
@@ -133,7 +135,9 @@ def _overview(title: str, group: list[Subject]) -> Chart | None:
     panels = {}
     for measure in _BY_HEADLINE.values():
         family, metric = measure.families[0], IN_MS if measure is LATENCY else measure.metrics[0]
-        label = metric.title if family in metric.title else f"{family}, {metric.title}"
+        if measure is SI_SDR and all(one.summary.headline != metric.name for one in tools):
+            continue
+        label = f"{family}, {metric.title}" if measure is TIMBRE else metric.title
         label += " ↑" if metric.better == "higher" else " ↓"
         if any(one.value(metric.name) is not None for one in tools):
             panels[label] = [one.overall(metric.name) for one in tools]
@@ -186,7 +190,9 @@ def _pair(pair: WorstPair, measure: Measure, topic: str) -> Iterator[Block]:
         yield f"{name}: {score}."
     for side, file in zip(("Reference", "Output"), pair.files, strict=True):
         if file:
-            yield Sound(f"{side}: {name}", file.path, end=_MOST_SECONDS, digest=file.digest)
+            yield Sound(
+                f"{side}: {name}", file.path, file.start, None, file.digest, file.offset, pair.peak
+            )
 
 
 def _draw_panels(

@@ -9,9 +9,12 @@ from earbench.core.events import Floats
 from earbench.core.measurements import Measurement, Where
 from earbench.core.metrics import Metric
 from earbench.core.stats import bootstrap_weights, percentile_interval
+from earbench.support.progress import Progress
 from earbench.synth.latency.timing import BlockTimes
-from earbench.synth.latency.trials import Method, Trials
-from earbench.synth.measures.latency import IN_MS, IN_SAMPLES
+from earbench.synth.latency.trials import Bench, Method, Trials
+from earbench.synth.measures.latency import IN_MS, IN_SAMPLES, ONSET
+from earbench.synth.models.synthesizer import Model
+from earbench.synth.nas_eval.suite_config import TestSuiteConfig
 
 JITTER = Metric("jitter_samples", "jitter samples", "samples", "lower")
 XCORR_LATENCY = Metric("xcorr_latency_samples", "xcorr latency samples", "samples", "lower")
@@ -25,13 +28,16 @@ MISSED_DEADLINES = Metric("missed_deadlines", "missed deadlines", better="lower"
 BLOCKS = Metric("blocks", "blocks")
 DEADLINE = Metric("deadline_ms", "deadline (ms)", "ms")
 BLOCK_TIME = Metric("block_time_ms", "block time (ms)", "ms", "lower")
-_OF_TRIALS = (IN_SAMPLES, IN_MS, JITTER, XCORR_LATENCY, OFFSET, TRIALS, MISSED, NEGATIVE)
+_OF_TRIALS = (IN_SAMPLES, IN_MS, JITTER, ONSET, XCORR_LATENCY, OFFSET, TRIALS, MISSED, NEGATIVE)
 METRICS = (*_OF_TRIALS, SPEED, MISSED_DEADLINES, BLOCKS, DEADLINE, BLOCK_TIME)
 
 _SPREAD = ("min", "p5", "p95", "max")
 _FEWEST_FOR_INTERVAL = 5
 # Fewer answers than this may be the model's own noise, and say nothing of its latency.
 _LEAST_ANSWERED = 0.1
+# A filter passes only some of the test signals. A synthesizer that plays the right note fits a
+# burst too, but at a different delay each time.
+_LEAST_FITTING, _AGREE_WITHIN_S = 0.25, 0.001
 _FLAWS = {
     "not_finite": "the output was NaN, infinite or beyond 1e12. They count as missed.",
     "shorter": "the output was shorter than the input. If the model crops its start, as a "
@@ -52,12 +58,35 @@ def statistics(values: Sequence[int | None]) -> dict[str, float | None]:
     return dict(zip(names, map(float, figures), strict=True))
 
 
+def host_latencies(tests: Mapping[str, Trials], method: Method) -> dict[str, list[int | None]]:
+    """Return, for each trial, the delay that a host must compensate.
+
+    That is the cross-correlation's if the tool keeps the waveform, and otherwise the onset's.
+    """
+    lags = {name: trusted_lags(x) or [None] * len(x.xcorr) for name, x in tests.items()}
+    found = np.array([lag for own in lags.values() for lag in own if lag is not None])
+    if not method.legacy and len(found) >= max(1, _LEAST_FITTING * len(tests) * method.iterations):
+        reach = max(_AGREE_WITHIN_S * method.sample_rate, method.block_size or 0)
+        if np.median(np.abs(found - np.median(found))) <= reach:
+            return lags
+    return {name: trials.latency for name, trials in tests.items()}
+
+
+def measure_briefly(
+    model: Model, method: Method, progress: Progress | None = None
+) -> dict[str, float | None]:
+    """Return the overall figures on the usual test signals, by name."""
+    tests = Bench(model, method).run_all(method.bursts(TestSuiteConfig()), progress)
+    return {x.metric: x.value for x in measurements(tests, method, None, {}) if x.is_overall}
+
+
 def measurements(
     tests: Mapping[str, Trials], method: Method, times: BlockTimes | None, where: Where
 ) -> list[Measurement]:
     """Return the overall figures, the median first, and then those of each test signal."""
-    median, *others = _figures(list(tests.values()), method, where)
-    pooled = _if_answered([value for trials in tests.values() for value in trials.latency])
+    delays = host_latencies(tests, method)
+    median, *others = _figures(list(tests.values()), list(delays.values()), method, where)
+    pooled = _if_answered([value for own in delays.values() for value in own])
     scale = 1000 / method.sample_rate
     in_ms = IN_MS.measured(
         None if median.value is None else median.value * scale,
@@ -74,7 +103,7 @@ def measurements(
         *(
             figure
             for name, trials in tests.items()
-            for figure in _figures([trials], method, {**where, "label": name})
+            for figure in _figures([trials], [delays[name]], method, {**where, "label": name})
         ),
     ]
 
@@ -126,13 +155,15 @@ def _why_early(method: Method) -> str:
     return "The model looks ahead, which it cannot do live. Try it with a block size."
 
 
-def _figures(tests: Sequence[Trials], method: Method, where: Where) -> Iterator[Measurement]:
+def _figures(
+    tests: Sequence[Trials], delays: Sequence[list[int | None]], method: Method, where: Where
+) -> Iterator[Measurement]:
     latencies = [value for trials in tests for value in trials.latency]
-    pooled = _if_answered(latencies)
-    table = np.array([trials.latency for trials in tests], float)
-    median_interval, jitter_interval = _intervals(table, method.seed)
+    pooled = _if_answered([value for own in delays for value in own])
+    median_interval, jitter_interval = _intervals(np.array(delays, float), method.seed)
     yield _samples(IN_SAMPLES, pooled["median"], where, median_interval)
     yield _samples(JITTER, pooled["std"], where, jitter_interval)
+    yield _samples(ONSET, _if_answered(latencies)["median"], where)
     lags = [lag for trials in tests for lag in trusted_lags(trials)]
     yield _samples(XCORR_LATENCY, statistics(lags)["median"], where)
     if method.offsets:

@@ -6,7 +6,8 @@ Suites and the folder commands then get its figures with intervals, a row for ea
 `compare` and a part of the report.
 """
 
-from typing import Literal
-
-# What a suite may ask for. It is known without importing the measures.
-Family = Literal["pitch", "loudness", "timbre", "distance", "latency"]
+# What a suite may ask for by name. It is known without importing the measures.
+FAMILIES = (
+    "pitch", "loudness", "timbre", "distance", "signal", "stoi", "estoi", "pesq", "dnsmos", "mcd",
+    "latency",
+)  # fmt: skip

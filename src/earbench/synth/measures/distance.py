@@ -10,7 +10,7 @@ from earbench.audio import Samples
 from earbench.synth.features import Analysis
 from earbench.synth.frames import FilterBank, frames, padded, power_spectra, slaney_filters
 from earbench.synth.measures import measure
-from earbench.synth.measures.measure import Comparison, Measure, PairMetric, one_value, share
+from earbench.synth.measures.measure import Comparison, Measure, PairMetric, one_value
 from earbench.synth.sound import Sound
 
 _SI_SDR_LIMIT_DB = 100.0
@@ -21,7 +21,6 @@ _STFT_RESOLUTIONS = ((1024, 120, 600), (2048, 240, 1200), (512, 50, 240))
 _MEL_RESOLUTIONS = ((2048, 150), (512, 80))
 _STFT_FLOOR = 1e-8
 _BLOCK = 1 << 16
-_LEAST_CORRELATION = 0.5
 
 
 def stft_distance(reference: Sound, output: Sound) -> float:
@@ -78,27 +77,6 @@ def si_sdr_db(reference: Sound, output: Sound) -> float:
     return 10 * math.log10(target / max(yy - target, target / limit))
 
 
-def waveform_lag(reference: Sound, output: Sound) -> int | None:
-    """Return by how many samples the output is late, within half a second either way.
-
-    An output that does not keep the reference's waveform has no such lag, and gives None.
-    """
-    reach = reference.sample_rate // 2
-    size = 1 << (4 * reach).bit_length()
-    hop = size - 2 * reach
-    pieces = frames(padded(reference.blocks(), 0, hop - 1), hop, hop, 1)
-    surroundings = frames(padded(output.blocks(), reach, size), size, hop, 1)
-    cross, energies = np.zeros(size // 2 + 1, complex), np.zeros(2)
-    for piece, around in zip(pieces, surroundings, strict=False):
-        x, y = piece[0].astype(np.float64), around[0].astype(np.float64)
-        cross += np.fft.rfft(x, size).conj() * np.fft.rfft(y)
-        energies += x @ x, y[reach:-reach] @ y[reach:-reach]
-    strength = np.abs(np.fft.irfft(cross)[: 2 * reach + 1])
-    if strength.max() <= _LEAST_CORRELATION * math.sqrt(energies.prod()) or not energies.all():
-        return None
-    return int(strength.argmax()) - reach
-
-
 def _magnitudes(
     reference: Sound, output: Sound, size: int, hop: int, window: int, floor: float
 ) -> Iterator[tuple[Samples, Samples]]:
@@ -123,37 +101,39 @@ def _slaney_bank(sample_rate: int, size: int, bands: int, *, keep_empty: bool) -
     return FilterBank(filters if keep_empty else filters[:, filters.any(axis=0)])
 
 
-def _compare(reference: Sound, output: Sound, analysis: Analysis) -> Comparison:
-    """Measure the spectral distances and SI-SDR of the part that both sounds have."""
-    lag = waveform_lag(reference, output)
-    moved = (lag or 0) if analysis.align else 0
-    starts = max(-moved, 0), max(moved, 0)
-    length = min(reference.length - starts[0], output.length - starts[1])
-    x, y = reference.part(starts[0], length), output.part(starts[1], length)
-    distances = stft_distance, mel_distance, mel_stft_distance, si_sdr_db
-    # Three of them divide by the reference's energy.
-    sums = {each.__name__: one_value(None if x.is_silent else each(x, y)) for each in distances}
-    sums["waveform_lag_s"] = one_value(None if lag is None else lag / reference.sample_rate)
-    sums["distance_coverage"] = [length, reference.length]
-    warnings = []
-    if lag and not analysis.align:
-        warnings.append(
-            "The output matches its reference best at a lag (waveform_lag_s), which the distances "
-            "count as error. `earbench distance --align` takes it out."
-        )
-    return Comparison(sums, warnings)
+def _compare_spectra(reference: Sound, output: Sound, analysis: Analysis) -> Comparison:
+    distances = stft_distance, mel_distance, mel_stft_distance
+    # Most of them divide by the reference's energy.
+    if reference.is_silent:
+        return Comparison({each.__name__: one_value(None) for each in distances})
+    return Comparison({each.__name__: one_value(each(reference, output)) for each in distances})
+
+
+def _compare_waveforms(reference: Sound, output: Sound, analysis: Analysis) -> Comparison:
+    ratio = None if reference.is_silent else si_sdr_db(reference, output)
+    return Comparison({"si_sdr_db": one_value(ratio)})
 
 
 DISTANCE = Measure(
     ("distance",),
     [
-        measure.error("stft_distance", "STFT distance", is_headline=True),
-        measure.error("mel_distance", "mel distance", has_column=True),
-        measure.error("mel_stft_distance", "mel STFT distance"),
-        PairMetric("si_sdr_db", "SI-SDR (dB)", "dB", "higher", has_column=True),
-        PairMetric("waveform_lag_s", "waveform lag", "s"),
-        share("distance_coverage", "distance coverage"),
+        measure.error("stft_distance", "STFT distance", is_headline=True, has_improvement=True),
+        measure.error("mel_distance", "mel distance", has_column=True, has_improvement=True),
+        measure.error("mel_stft_distance", "mel STFT distance", has_improvement=True),
     ],
-    _compare,
-    file_columns=("mel_distance", "si_sdr_db", "lufs_difference", "waveform_lag_s"),
+    _compare_spectra,
+    file_columns=("mel_distance", "si_sdr_db", "lufs_difference", "delay_samples"),
+    is_aligned=True,
+)
+# It is the headline only where the tool keeps the waveform.
+SI_SDR = Measure(
+    ("distance",),
+    [
+        PairMetric(
+            "si_sdr_db", "SI-SDR (dB)", "dB", "higher", is_headline=True, has_improvement=True
+        )
+    ],
+    _compare_waveforms,
+    file_columns=("stft_distance", "mel_distance", "lufs_difference", "delay_samples"),
+    is_aligned=True,
 )

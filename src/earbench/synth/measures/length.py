@@ -1,18 +1,52 @@
-"""How much shorter than its reference an output is. The other measures see only their overlap."""
+"""How an output lies against its reference: its delay, its length and its channels.
 
+These come with every measure that needs them, since the others see only the overlap.
+"""
+
+from earbench.synth.alignment import Delay
 from earbench.synth.features import Analysis
 from earbench.synth.measures import measure
-from earbench.synth.measures.measure import Comparison, Measure, one_value
+from earbench.synth.measures.measure import Comparison, Measure, PairMetric, one_value
 from earbench.synth.sound import Sound
 
 
-def _compare(reference: Sound, output: Sound, analysis: Analysis) -> Comparison:
+def describe_delay(reference: Sound, output: Sound, delay: Delay) -> Comparison:
+    """Return what a pair adds to the figures of `DELAY`."""
+    late = delay.samples
+    sums: measure.Sums = {
+        "delay_samples": one_value(late),
+        "waveform_lag_s": one_value(None if late is None else late / reference.sample_rate),
+        "distance_coverage": [delay.overlap(reference, output)[0].length, reference.length],
+    }
+    if late and not delay.is_taken_out:
+        return Comparison(sums, ["The output has a delay (delay_samples), which counts as error."])
+    return Comparison(sums)
+
+
+def _compare_shapes(reference: Sound, output: Sound, analysis: Analysis) -> Comparison:
     lacking = max(0, reference.length - output.length)
-    return Comparison({"shortfall_s": one_value(lacking / reference.sample_rate)})
+    gained = len(output.recording.peaks) - len(reference.recording.peaks)
+    sums = {
+        "shortfall_s": one_value(lacking / reference.sample_rate),
+        "channel_change": one_value(0 if reference.channel is None else gained),
+    }
+    return Comparison(sums)
 
 
+DELAY = Measure(
+    (),
+    [
+        PairMetric("delay_samples", "delay (samples)", "samples"),
+        PairMetric("waveform_lag_s", "waveform lag", "s"),
+        measure.share("distance_coverage", "distance coverage"),
+    ],
+    lambda *_: Comparison({}),
+)
 SHORTFALL = Measure(
-    ("loudness", "activation", "pitch", "distance"),
-    [measure.error("shortfall_s", "shortfall", "s")],
-    _compare,
+    ("loudness", "activation", "pitch"),
+    [
+        measure.error("shortfall_s", "shortfall", "s"),
+        PairMetric("channel_change", "change in channels", pooling="largest", is_whole=True),
+    ],
+    _compare_shapes,
 )

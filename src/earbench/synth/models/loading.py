@@ -4,7 +4,6 @@ import inspect
 import numbers
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,10 @@ from typing import Any
 from earbench.audio import Samples
 from earbench.errors import EarbenchError, suggest
 from earbench.support.user_code import attribute_of, load_module
+from earbench.synth.models import plugins
 from earbench.synth.models import pytorch as models_torch
+from earbench.synth.models.instance import Instance
+from earbench.synth.models.onnx import load_onnx
 
 _RATE_NAMES = ("sample_rate", "sr", "sampling_rate", "samplerate", "fs")
 _RATE_ARGUMENT = re.compile(r"(sr|fs|srate|sampl(e|ing)(rate|freq(uency)?))(hz)?")
@@ -22,27 +24,21 @@ _LOWEST_USUAL_RATE = 8000
 _NO_DEVICE = "it is given NumPy samples and picks its own device, so --device has no effect."
 
 
-@dataclass(frozen=True)
-class Instance:
-    """One live copy of a user's model."""
-
-    process: Callable[[Samples, int], Any]
-    reset: Callable[[], object] | None
-    sample_rate: int | None
-    block_size: int | None
-    warnings: tuple[str, ...]
-
-
 def build(spec: str, device: str, config: Mapping[str, Any]) -> Instance:
     """Load what `spec` names, afresh."""
     source, _, name = spec.rpartition(":")
+    if Path(spec).suffix.lower() in plugins.SUFFIXES and Path(spec).exists():
+        return plugins.load_plugin_file(Path(spec), config)
+    if Path(spec).suffix.lower() == ".onnx" and Path(spec).is_file():
+        return load_onnx(Path(spec), device, config)
     if Path(spec).suffix != ".py" and Path(spec).is_file():
         return adapt(models_torch.load_torchscript(Path(spec), device), spec, device, config)
     if Path(spec).is_dir():
         raise EarbenchError(f"{spec}: this is a folder. Give file.py:function, or a model's file.")
     if not source and not Path(spec).exists():
         raise EarbenchError(
-            f"{spec}: there is no such file. Give file.py:function, or a TorchScript file."
+            f"{spec}: there is no such file. Give file.py:function, a TorchScript, ONNX or VST3 "
+            "file, or a command with {source} in it."
         )
     if not source or not name:
         raise EarbenchError(f"{spec}: name the model in it, as in {source or spec}:process.")
@@ -62,6 +58,8 @@ def adapt(
     thing: Any, name: str, device: str | None, config: Mapping[str, Any], *, home: object = None
 ) -> Instance:
     """Give any kind of model one interface. With no `device`, a module is left as it is."""
+    if plugins.is_plugin(thing):
+        return plugins.plugin_instance(thing, name, config)
     owner: Any = thing.__self__ if inspect.ismethod(thing) else thing
     call = thing if callable(thing) else getattr(thing, "forward", None)
     if not callable(call):

@@ -77,7 +77,7 @@ def checked_device(name: str) -> Any:
 def on_samples(
     module: Any, call: Callable[..., Any], device: str | None
 ) -> Callable[[Samples], Any]:
-    """Adapt `call`, which takes a tensor shaped (1, 1, samples), to NumPy samples."""
+    """Adapt `call`, which takes a tensor shaped (1, channels, samples), to NumPy samples."""
     import torch
 
     tensors = chain(module.parameters(), module.buffers())
@@ -86,7 +86,8 @@ def on_samples(
 
     def process(samples: Samples) -> Any:
         with torch.no_grad():
-            return call(torch.from_numpy(samples).view(1, 1, -1).to(place, first.dtype))
+            rows = torch.from_numpy(samples).view(len(samples), -1).T.contiguous()
+            return call(rows[None].to(place, first.dtype))
 
     return process
 
@@ -107,7 +108,7 @@ def _device_of(module: Any, first: Any) -> Any:
 def _why_not_torchscript(path: Path, parts: set[str]) -> str:
     with path.open("rb") as stream:
         start = stream.read(9)
-    if "archive_format" in parts or path.suffix == ".onnx":
+    if "archive_format" in parts:
         return (
             "this is an exported model, but not TorchScript. Load it in a function that takes and "
             "returns samples, and give model.py:function."

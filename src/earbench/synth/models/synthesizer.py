@@ -1,11 +1,10 @@
 """Synthesizers under test: loading one, and running samples through it.
 
-A model is given mono float32 samples. What it gives back is shaped (frames,), or (frames,
-channels) if it has several.
+A model is given mono float32 samples, unless it takes channels. Samples are shaped (frames,), or
+(frames, channels).
 """
 
 import operator
-import traceback
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -17,7 +16,9 @@ import numpy as np
 from earbench.audio import Resampler, Samples, mix_down
 from earbench.errors import AudioError, EarbenchError, ToolError
 from earbench.support.seeding import seeded
-from earbench.synth.models.loading import Instance, adapt, build
+from earbench.support.user_code import describe_error
+from earbench.synth.models.instance import Instance
+from earbench.synth.models.loading import adapt, build
 from earbench.synth.models.pytorch import MissingTorchError
 
 # A model is given a whole recording, and a few copies of it are held at once.
@@ -25,6 +26,8 @@ _MOST_SAMPLES = 1 << 27
 _LARGEST_BLOCK = 1 << 22
 _MOST_CHANNELS = 64
 _PROBE_SAMPLES = 16384
+# A stream whose last blocks are all short, but not empty, is losing samples and not just late.
+_SHORT_IN_A_ROW = 8
 _BLOCKS_HINT = " If it takes only whole blocks, give a block size."
 
 # Calls a function with a block, and returns its answer.
@@ -37,7 +40,12 @@ class Model:
     """A synthesizer, whichever way it was written."""
 
     def __init__(
-        self, name: str, make: Callable[[], Instance], on_stage: OnStage | None = None
+        self,
+        name: str,
+        make: Callable[[], Instance],
+        on_stage: OnStage | None = None,
+        *,
+        mono: bool = True,
     ) -> None:
         self.name = name
         self._make = make
@@ -47,6 +55,13 @@ class Model:
         self.sample_rate = self._instance.sample_rate
         self.block_size = self._instance.block_size
         self.warnings = list(self._instance.warnings)
+        self.is_program = self._instance.is_program
+        self.takes_any_rate = self.is_program or self._instance.holds_back
+        self.takes_channels = self._instance.takes_channels or not mono
+        # A model that expects channels gets a mono test signal on this many.
+        self.channels = None if mono else 2
+        # Whether it has ever answered a block with fewer samples.
+        self.has_held_back = False
         # Known only of a model without `reset`, once it has been restored.
         self.keeps_state: bool | None = None
 
@@ -98,33 +113,55 @@ class Model:
         self._is_used = True
         with self._blamed(f"on {len(samples):,} samples", _BLOCKS_HINT):
             # Copied, because a model may write into its input.
-            return self._as_samples(self._instance.process(samples.copy(), sample_rate))
+            answer = self._instance.process(self._spread(samples).copy(), sample_rate)
+            if self._instance.holds_back:
+                return self._played_live([self._as_samples(answer, len(samples))], len(samples))
+            return self._as_samples(answer)
 
     def stream(
         self, samples: Samples, sample_rate: int, block_size: int, timer: Timer = operator.call
     ) -> Samples:
         """Feed the model block by block, each through `timer`. The last one is padded."""
+        if self.is_program:
+            raise EarbenchError(f"{self.name}: a program takes whole files, and no block size.")
         self._is_used = True
 
         def process(block: Samples) -> Any:
             # A timer must cover the way back from a GPU, which waits for its work to end.
             return _off_device(self._instance.process(block, sample_rate))
 
-        given, made = to_multiple(samples, block_size), None
+        given = self._spread(to_multiple(samples, block_size))
         with self._blamed(f"on a block of {block_size:,} samples"):
-            for start in range(0, len(given), block_size):
-                place = slice(start, start + block_size)
-                block = self._as_samples(timer(process, given[place]), block_size)
-                if made is None:
-                    made = np.empty((len(given), *block.shape[1:]), np.float32)
-                if block.shape != made[place].shape:
-                    raise ToolError(
-                        f"{self.name}: it returned {len(block):,} samples for a block of "
-                        f"{block_size:,}. A streaming model returns as many as it is given, "
-                        "and always as many channels."
-                    )
-                made[place] = block
-        return given if made is None else made
+            blocks = [
+                self._as_samples(timer(process, given[start : start + block_size]), block_size)
+                for start in range(0, len(given), block_size)
+            ]
+        return self._played_live(blocks, block_size) if blocks else given
+
+    def _played_live(self, blocks: list[Samples], block_size: int) -> Samples:
+        """Join a stream's answers, delayed by the most that it ever held back, as a host must."""
+        lengths = np.array([len(block) for block in blocks])
+        held_back = np.cumsum(block_size - lengths)
+        last = lengths[-_SHORT_IN_A_ROW:]
+        is_losing = len(last) == _SHORT_IN_A_ROW and bool(((last > 0) & (last < block_size)).all())
+        is_losing = is_losing and held_back[-1] > block_size and lengths.max() < block_size
+        shapes = {block.shape[1:] for block in blocks if len(block)} or {()}
+        if is_losing or held_back.min() < 0 or len(shapes) > 1:
+            odd = lengths[held_back.argmin()] if held_back.min() < 0 else lengths[-1]
+            raise ToolError(
+                f"{self.name}: it returned {odd:,} samples for a block of {block_size:,}. A "
+                "streaming model returns as many as it is given, now or later, and always as many "
+                "channels."
+            )
+        self.has_held_back |= bool(held_back.any())
+        silence = np.zeros((held_back.max(), *shapes.pop()), np.float32)
+        joined = np.concatenate([silence, *(block for block in blocks if len(block))])
+        return joined[: len(blocks) * block_size]
+
+    def _spread(self, samples: Samples) -> Samples:
+        if samples.ndim == 2 or not self.channels:
+            return samples
+        return np.repeat(samples[:, None], self.channels, axis=1)
 
     def _load(self) -> None:
         self._on_stage(True)
@@ -145,7 +182,7 @@ class Model:
         length = _PROBE_SAMPLES + -_PROBE_SAMPLES % (block_size or self.block_size or 1)
         noise = np.random.default_rng(0).uniform(-0.5, 0.5, length).astype(np.float32)
         with seeded(0):
-            made = _run(self, noise, sample_rate, block_size, whole=whole)
+            made = run_samples(self, noise, sample_rate, block_size, whole=whole)
         self._on_stage(False)
         return made
 
@@ -153,6 +190,8 @@ class Model:
         """Always copies, because a model may use its buffer again."""
         is_array = hasattr(answer, "shape") or isinstance(answer, list)
         array = np.asarray(_off_device(answer)) if is_array else None
+        if frames and array is not None and not array.size:
+            return np.empty(0, np.float32)
         if array is None or array.dtype.kind != "f":
             what = type(answer).__name__ if array is None else f"{array.dtype} values"
             raise ToolError(
@@ -181,8 +220,9 @@ class Model:
             if isinstance(error, ModuleNotFoundError) and error.name == "torch":
                 raise MissingTorchError(self.name) from error
             is_about_shapes = isinstance(error, AssertionError | RuntimeError | ValueError)
-            message = f"{self.name}: {when}, it raised {_describe(error).rstrip('.')}."
-            raise ToolError(message + (hint if is_about_shapes else "")) from error
+            summary, _, whole = describe_error(error).partition("\n")
+            summary += hint if is_about_shapes else ""
+            raise ToolError(f"{self.name}: {when}, it raised {summary}\n{whole}") from error
 
 
 def load_model(
@@ -191,13 +231,15 @@ def load_model(
     device: str = "cpu",
     config: Mapping[str, Any] | None = None,
     on_stage: OnStage | None = None,
+    mono: bool = True,
 ) -> Model:
-    """Load `file.py:name`, `module:name` or a TorchScript file.
+    """Load `file.py:name`, `module:name`, or a TorchScript, ONNX or VST3 file.
 
     The name is a function of samples, a wrapper or other callable object, its class, or a function
     that makes one. `config` gives keyword arguments to whichever is named.
     """
-    return Model(str(spec), partial(build, str(spec), device, dict(config or {})), on_stage)
+    make = partial(build, str(spec), device, dict(config or {}))
+    return Model(str(spec), make, on_stage, mono=mono)
 
 
 def render_samples(
@@ -216,7 +258,10 @@ def render_samples(
     """
     require_block_size(block_size)
     samples = np.asarray(samples, np.float32)
-    samples = mix_down(samples) if samples.ndim == 2 else samples
+    if samples.ndim == 2 and not model.takes_channels:
+        samples = mix_down(samples) if samples.shape[1] > 1 else samples[:, 0]
+    elif model.channels:
+        model.channels = samples.shape[1] if samples.ndim == 2 else 1
     rate = model.sample_rate or sample_rate
     given = _resampled(samples, sample_rate, rate)
     if not len(given):
@@ -225,7 +270,7 @@ def render_samples(
     with seeded(seed):
         model.restore(rate, block_size)
     with seeded(seed):
-        made = _run(model, given, rate, block_size, whole=whole)
+        made = run_samples(model, given, rate, block_size, whole=whole)
     if not np.isfinite(made).all():
         first = np.argwhere(~np.isfinite(made))[0, 0] / rate
         raise ToolError(f"{model.name}: its output is NaN or infinite, first at {first:.3f} s.")
@@ -262,9 +307,10 @@ def to_multiple(samples: Samples, multiple: int) -> Samples:
     return np.concatenate([samples, zeros])
 
 
-def _run(
+def run_samples(
     model: Model, samples: Samples, rate: int, block_size: int | None, *, whole: bool = False
 ) -> Samples:
+    """Give a signal to a model as it is, block by block or padded to whole blocks."""
     if block_size and not whole:
         return model.stream(samples, rate, block_size)[: len(samples)]
     given = to_multiple(samples, block_size or model.block_size or 1)
@@ -285,17 +331,3 @@ def _off_device(answer: Any) -> Any:
         return answer
     tensor = answer.detach().cpu()
     return (tensor.float() if tensor.is_floating_point() else tensor).numpy()
-
-
-def _describe(error: BaseException) -> str:
-    """Say what was raised, and at which line of the user's own code."""
-    not_theirs = str(Path(__file__).parents[2]), str(Path(traceback.__file__).parent), "<"
-    frames = [
-        frame
-        for frame in traceback.extract_tb(error.__traceback__)
-        if not frame.filename.startswith(not_theirs) and "-packages" not in frame.filename
-    ]
-    # TorchScript puts a traceback of its own before the reason.
-    reason = next(reversed(str(error).strip().splitlines()), "")[:500]
-    place = f" ({frames[-1].filename}, line {frames[-1].lineno})" if frames else ""
-    return f"{type(error).__name__}{': ' if reason else ''}{reason}{place}"

@@ -1,63 +1,96 @@
-"""The task of a tool that returns audio. The recording that it was given is the truth.
+"""The task of a tool that returns audio. The truth is a reference, or else the recording.
 
 Every suite imports this module, so the engines that measure audio are imported only on use.
 """
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from pathlib import PurePath
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, get_args
-
-from pydantic import BeforeValidator
+from pathlib import Path, PurePath
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from earbench.audio import AUDIO_SUFFIXES
 from earbench.core.measurements import Where
 from earbench.core.metrics import Metric
-from earbench.entries.forms import as_list
+from earbench.entries.forms import Text, Texts
 from earbench.entries.loading import Loading
 from earbench.entries.section import key
-from earbench.entries.sections import SuiteSection, ToolSection
+from earbench.entries.sections import SuiteSection, TestSection, ToolSection
 from earbench.entries.tools import ToolEntry
 from earbench.runs import CLEAN, CaseRecord, Check, default_home
 from earbench.support.cache import Cache
-from earbench.synth.measures import Family
+from earbench.support.globs import local_path
+from earbench.synth.measures import FAMILIES
+from earbench.tasks.audio.references import Reference, join_references
 from earbench.tasks.task import Figures, Heard, Task, Test, Verdict
 from earbench.tools.tool import Tool
 
 if TYPE_CHECKING:
+    from earbench.synth.features import Analysis
     from earbench.synth.measures.measure import Measure
 
 # These need no pitch tracker, whose model is large.
 _USUAL_MEASURES = ("loudness", "distance")
-# Beside those that a suite requires, these have a column in its table.
-_COLUMNS = ("raw_pitch_accuracy", "loudness_accuracy", "mmd_squared", "stft_distance", "latency_ms")
+# The scores that have a worst value, to which a sweep can follow them, and their families.
+_SWEPT = {
+    "raw_pitch_accuracy": "pitch",
+    "stoi": "stoi",
+    "estoi": "estoi",
+    "pesq": "pesq",
+    "dnsmos": "dnsmos",
+    "loudness_accuracy": "loudness",
+}
 
 
 class MeasureKeys(SuiteSection):
     """What a suite measures of the audio that tools return."""
 
-    measures: Annotated[list[Family], BeforeValidator(as_list)] = key(
-        "What is measured of a tool that returns audio, besides what `require` names.", []
+    measures: Texts = key(
+        f"What is measured of a tool that returns audio, besides what `require` names: "
+        f"{', '.join(FAMILIES)}, or your own file.py:function.",
+        [],
     )
     pitch: Literal["crepe", "pyin", "swift"] = key("The pitch tracker.", "crepe")
+    align: bool = key("Take an output's delay out before waveforms are compared.", True)
+    channel: Literal["each", "first", "mix"] = key("Which channels are judged.", "each")
+    embed: Text | None = key(
+        "Measure FAD and KAD with a model, such as whisper-tiny, or file.py:f."
+    )
+
+
+class ReferenceKeys(TestSection):
+    """What the audio that a tool returns should be."""
+
+    reference: Text | None = key("What the output should be: a file, or a folder joined by name.")
 
 
 @dataclass(frozen=True, eq=False)
-class Audio(Task[None, dict[str, Any]]):
+class Audio(Task[Reference | None, dict[str, Any]]):
     """A result is what one pair of sounds adds to the figures: see `synth.pairs`."""
 
     name = "audio"
-    keys = (MeasureKeys,)
+    keys = (MeasureKeys, ReferenceKeys)
 
     # What is measured of one tool, and which of those metrics the suite requires.
-    families: tuple[str, ...] = get_args(Family)
-    tracker: str = "crepe"
+    families: tuple[str, ...] = FAMILIES
     required: tuple[str, ...] = ()
+    # The families that the suite lists.
+    listed: tuple[str, ...] = ()
+    tracker: str = "crepe"
+    align: bool = True
+    channel: str = "each"
+    tool: str = ""
 
     @property
     def metrics(self) -> Sequence[Metric]:
         """Those of its measures."""
-        return [metric for measure in self._measures for metric in measure.metrics]
+        from earbench.synth.measures.catalogue import metrics_of
+
+        return metrics_of(self._measures)
+
+    @property
+    def has_unknown_metrics(self) -> bool:
+        """A user's measure names its figures as it returns them."""
+        return any(not measure.metrics for measure in self._measures)
 
     @property
     def _measures(self) -> "list[Measure]":
@@ -65,77 +98,130 @@ class Audio(Task[None, dict[str, Any]]):
 
         return measures_of(self.families)
 
+    @property
+    def _analysis(self) -> "Analysis":
+        from earbench.synth.features import Analysis
+
+        return Analysis(self.tracker, align=self.align)
+
     @classmethod
     def recognises(cls, tool: ToolSection) -> bool:
         """Whether a tool is a model, or names audio as its results."""
         ending = PurePath(tool.result_pattern or tool.results or "").suffix.lower()
         return tool.model is not None or ending in AUDIO_SUFFIXES
 
-    def read_truth(self, test: Any, loading: Loading) -> None:
-        """A test only names its recording."""
+    def read_truth(self, test: Any, loading: Loading) -> Reference | None:
+        """Without a `reference`, the recording is the truth."""
+        folder = test.place.path.parent
+        return Reference(local_path(test.reference, folder)) if test.reference else None
 
-    def for_suite(self, tests: Sequence[Test[None]], loading: Loading) -> Self:
-        """Take the suite's pitch tracker."""
-        return replace(self, tracker=loading.suite.pitch)
+    def combine(self, tests: list[Test[Reference | None]]) -> list[Test[Reference | None]]:
+        """Find each recording's file in its folder of references."""
+        return join_references(tests)
+
+    def for_suite(self, tests: Sequence[Test[Reference | None]], loading: Loading) -> Self:
+        """Take the suite's choice of measures."""
+        from earbench.synth.measures.catalogue import read_embedding, read_family
+
+        suite = loading.suite
+        folder = suite.place.path.parent
+        with suite.place.blaming("measures"):
+            listed = tuple(read_family(text, folder) for text in suite.measures)
+        with suite.place.blaming("embed"):
+            embedded = [read_embedding(suite.embed, folder)] if suite.embed else []
+        families = tuple(dict.fromkeys([*FAMILIES, *listed, *embedded]))
+        chosen = {"tracker": suite.pitch, "align": suite.align, "channel": suite.channel}
+        return replace(self, families=families, listed=listed, **chosen)
 
     def for_tool(self, entry: ToolEntry, loading: Loading) -> Self:
         """Measure a tool as the suite says, and as its gates need."""
+        from earbench.synth.measures.catalogue import families_for
+
         required = tuple(gate.metric for gate in entry.gates)
-        wanted = {x.families[0] for x in self._measures for y in x.metrics if y.name in required}
-        wanted |= set(loading.suite.measures or ([] if wanted - {"latency"} else _USUAL_MEASURES))
-        if entry.has_conditions and "pitch" not in wanted:
-            # A sweep needs a share that can fall to half.
+        wanted = families_for(required, self.listed)
+        if not self.listed and not wanted - {"latency"}:
+            wanted |= set(_USUAL_MEASURES)
+        if entry.has_conditions and wanted.isdisjoint(_SWEPT.values()):
+            # A sweep needs a score that can fall to half.
             wanted.add("loudness")
-        families = tuple(family for family in self.families if family in wanted)
-        return replace(self, families=families, required=required)
+        if "latency" in wanted and entry.kind == "results":
+            loading.warn(f"{entry.name} has saved results, so it has no latency.")
+        families = tuple(x for x in self.families if x in wanted or x not in FAMILIES)
+        return replace(self, families=families, required=required, tool=entry.name)
 
     def build_tool(self, entry: ToolEntry, loading: Loading) -> Tool:
         """Make a tool whose results are measured pairs."""
         from earbench.synth.features import require_tracker
+        from earbench.synth.measures.catalogue import require_installed
         from earbench.tasks.audio.measured import Measured
         from earbench.tasks.audio.tools import build_source
 
         if "pitch" in self.families:
             with loading.suite.place.blaming("pitch"):
                 require_tracker(self.tracker)
+        with loading.suite.place.blaming("measures" if self.listed else "require"):
+            require_installed(self.families)
         source = build_source(entry, with_latency="latency" in self.families)
-        return Measured(
-            source, self.families, self.tracker, Cache(default_home() / "cache" / "sounds")
-        )
+        analysis = replace(self._analysis, kept=Cache(default_home() / "cache" / "sounds"))
+        return Measured(source, self.families, analysis, self.channel, entry.folder)
+
+    def companion(self, truth: Reference | None) -> Path | None:
+        """A result is made with the test's reference."""
+        return truth.of_tool(self.tool).file if truth else None
+
+    def why_unmeasured(self, metric: str) -> str:
+        """Explain an improvement, or a figure that a user's measure did not give."""
+        if "_improvement" in metric:
+            return "it needs a `reference`, or a condition that the requirement names in `where`"
+        is_known = any(metric == known.name for known in self.metrics)
+        return "" if is_known else "no measure of this tool gives a figure of that name"
 
     def rules(self) -> dict[str, Any]:
-        """A suite mixes the channels, and takes each recording whole and at its own rate."""
-        from earbench.synth.features import Analysis
+        """A suite takes each recording whole and at its own rate."""
         from earbench.tasks.audio.judging import rules_of
 
-        reading = {"channel": "mix", "maxlen": None, "sample_rate": None}
-        return rules_of(self.families, Analysis(self.tracker)) | reading
+        reading = {"channel": self.channel, "maxlen": None, "sample_rate": None}
+        return rules_of(self.families, self._analysis) | reading
 
-    def judge(self, result: dict[str, Any] | None, truth: None, heard: Heard) -> Verdict:
-        """Fail an output that is much too short."""
+    def judge(
+        self, result: dict[str, Any] | None, truth: Reference | None, heard: Heard
+    ) -> Verdict:
+        """Fail an output that is much too short, or has other channels than its reference."""
         from earbench.tasks.audio.judging import is_too_short
 
-        if result is None:
+        if result is None or "sums" not in result:
             return Verdict()
-        short_s, duration = result["sums"].get("shortfall_s", [0])[0], heard.duration or 0
+        short_s, duration = result["sums"].get("shortfall_s", [0])[0], result["reference_s"]
         is_whole = not is_too_short(short_s, duration)
         reason = "" if is_whole else f"it is {short_s:.3g} s short of {duration:.3g} s"
-        return Verdict([Check("an output as long as the recording", "segment", is_whole, reason)])
+        checks = [Check("an output as long as the recording", "segment", is_whole, reason)]
+        if counts := result.get("channel_counts"):
+            reason = f"it has {counts[1]}, not {counts[0]}. If that is meant, set `channel: mix`"
+            checks.append(Check("an output with the same channels", "segment", False, reason))
+        return Verdict(checks)
+
+    def record_fields(self, result: Any, truth: Reference | None) -> dict[str, Any]:
+        """The truth is recorded by its content, so that `compare` sees when it has changed."""
+        return {"result": result, "expected": result.get("reference_digest") if result else None}
 
     def summarise(self, cases: Iterable[CaseRecord], where: Where, seed: int) -> Figures:
         """Pool the measures of all pairs. Single files are shown on clean audio only."""
         from earbench.tasks.audio.judging import summarise_pairs
 
-        titles = {metric.name: metric.title for metric in self.metrics}
-        headings = {name: name for name in self.required if name in titles}
-        headings |= {name: titles[name] for name in _COLUMNS if name in titles}
         pairs = ((case.file, case.result) for case in cases)
         is_clean = where.get("condition", CLEAN) == CLEAN
         found = summarise_pairs(
-            pairs, self._measures, where, seed=seed, headings=headings, per_file=is_clean
+            pairs,
+            self._measures,
+            where,
+            seed=seed,
+            required=self.required,
+            is_brief=True,
+            per_file=is_clean,
         )
         return Figures(found)
 
     def swept_metrics(self) -> Sequence[Metric]:
-        """Return the shares that fall as a tool does worse."""
-        return [x for x in self.metrics if x.name in ("raw_pitch_accuracy", "loudness_accuracy")]
+        """Return the scores that fall towards a known worst as a tool does worse."""
+        metrics = {metric.name: metric for metric in self.metrics}
+        return [metrics[name] for name in _SWEPT if name in metrics]

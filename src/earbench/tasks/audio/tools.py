@@ -1,8 +1,5 @@
 """From a `tools` entry to a source of audio: a model, a program, or files made elsewhere."""
 
-from pathlib import Path
-from typing import Any
-
 from earbench.entries.tools import (
     ToolEntry,
     allowance_of,
@@ -13,35 +10,10 @@ from earbench.entries.tools import (
     settings_of,
     variables_of,
 )
-from earbench.tasks.raw import one_for_each_recording
+from earbench.tasks.audio.programs import AudioReader
 from earbench.tools.python.model import MODEL_HOST, ModelTool, ReturnedAudio
-from earbench.tools.python.values import plain_data
-from earbench.tools.reading import Written
 from earbench.tools.saved import SavedResults
-from earbench.tools.tool import Output, Tool, Workspace
-
-
-class AudioReader:
-    """Keeps the audio that a program wrote, to a file or to stdout, until it has been measured."""
-
-    conversion = staticmethod(plain_data)
-
-    def definition(self) -> dict[str, Any]:
-        """Reading audio has no settings."""
-        return {}
-
-    def read_value(self, value: Any) -> Any:
-        """A model writes its own file, and returns nothing."""
-        return value
-
-    def read_written(self, written: Written, workspace: Workspace) -> list[Output]:
-        """Save each recording's audio in the workspace's folder for results."""
-        outputs = []
-        for raw in one_for_each_recording(written):
-            path = workspace.new_result_file(Path(raw.name).suffix)
-            path.write_bytes(raw.content or b"")
-            outputs.append(Output(ReturnedAudio(path)))
-        return outputs
+from earbench.tools.tool import Tool
 
 
 def build_source(entry: ToolEntry, *, with_latency: bool) -> Tool:
@@ -70,6 +42,7 @@ def build_source(entry: ToolEntry, *, with_latency: bool) -> Tool:
         AudioReader(),
         allowance_of(section),
         sample_rate=section.sample_rate,
+        mono=section.mono,
         depends=depends_of(section),
         variables=variables_of(section),
         spec=spec,

@@ -13,10 +13,14 @@ from earbench.tools.python.worker import notify
 _NOTICE_EVERY_S = 0.05
 
 
-def load_supervised(spec: str, device: str, config: Mapping[str, Any]) -> Model:
+def load_supervised(spec: str, device: str, config: Mapping[str, Any], mono: bool) -> Model:
     """Load a model that is given the time for loading whenever it is loaded again."""
     return load_model(
-        spec, device=device, config=config, on_stage=lambda loading: notify(Notice(loading))
+        spec,
+        device=device,
+        config=config,
+        mono=mono,
+        on_stage=lambda loading: notify(Notice(loading)),
     )
 
 

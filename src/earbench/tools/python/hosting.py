@@ -48,7 +48,9 @@ class Host(Generic[Hosted]):
         return function(self._hosted)
 
 
-class _ChildHost(Host[Hosted]):
+class ChildHost(Host[Hosted]):
+    """Applies functions in a supervised child process."""
+
     def __init__(self, name: str, supervisor: Supervisor, allowance: Allowance) -> None:
         self._name, self._supervisor, self._allowance = name, supervisor, allowance
 
@@ -93,4 +95,4 @@ def hosting(
             request, Path.cwd(), target, allowance, shows_output=not has_secrets
         )
         with closing(supervisor):
-            yield _ChildHost(name, supervisor, allowance)
+            yield ChildHost(name, supervisor, allowance)

@@ -25,6 +25,8 @@ class ReturnedAudio:
 
     path: Path
     latency: dict[str, float | None] | None = None
+    # Whether the tool was given the mix of several channels.
+    was_mixed: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,20 +68,28 @@ class ModelTool(PythonTool):
     def _render(self, clip: Clip, workspace: Workspace) -> Output:
         options: dict[str, Any] = {"spec": self.spec, "settings": dict(self.config)}
         options |= {"device": self.device, "block_size": self.block_size, "destination": None}
-        options["seed"] = clip.seed
+        options |= {"seed": clip.seed, "mono": self.mono}
         limits = self.allowance.limits([clip.duration])
         latency = workspace.new_result_file(".json") if self.with_latency else None
         ready = Process(
-            clip.path, options | {"latency_file": latency and str(latency)}, self.sample_rate
+            clip.path,
+            options | {"latency_file": latency and str(latency)},
+            self.sample_rate,
+            mono=False,
         )
         output = self._ask([ready], limits, replace(workspace, leaks=False))
         if not output.error:
             sound = workspace.new_result_file(".wav")
             output = self._process(clip, options | {"destination": str(sound)}, workspace)
         if not output.error:
-            result = ReturnedAudio(sound, json.loads(latency.read_bytes()) if latency else None)
-            output = replace(output, result=result)
+            figures = json.loads(latency.read_bytes()) if latency else None
+            output = replace(output, result=ReturnedAudio(sound, figures, output.result))
         return replace(output, command=f"{self.spec} on {clip.path}")
+
+    @property
+    def _reads_mono(self) -> bool:
+        """Only the model's own process knows whether it takes channels."""
+        return False
 
     @property
     def _worker_name(self) -> str:

@@ -92,7 +92,9 @@ class PythonTool:
     def _process(self, clip: Clip, config: Mapping[str, Any], workspace: Workspace) -> Output:
         """Call the tool on one clip. The output's result is not yet read."""
         conversion = self.reader.conversion
-        request = Process(clip.path, config, self.sample_rate, self.mono, conversion, clip.seed)
+        request = Process(
+            clip.path, config, self.sample_rate, self._reads_mono, conversion, clip.seed
+        )
         arguments = [
             repr(str(clip.path)),
             *(f"{k}={v!r}" for k, v in Settings.of(self.config).shown.items()),
@@ -128,6 +130,10 @@ class PythonTool:
     @property
     def _source(self) -> str:
         return self.entry.rpartition(":")[0]
+
+    @property
+    def _reads_mono(self) -> bool:
+        return self.mono
 
     @property
     def _worker_name(self) -> str:

@@ -1,0 +1,1 @@
+"""An effect on the test bench: its response to sines, and to signals that break effects."""
