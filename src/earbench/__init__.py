@@ -16,7 +16,9 @@ if TYPE_CHECKING:
     from earbench.commands.identifiers.robustness.run import run_robustness as run_robustness
     from earbench.commands.identifiers.scale.run import run_scale as run_scale
     from earbench.commands.match.run import match_file as match_file
+    from earbench.commands.score.diarization import score_diarization as score_diarization
     from earbench.commands.score.run import score as score
+    from earbench.commands.score.text import score_text as score_text
     from earbench.commands.suites.bench.run import run_bench as run_bench
     from earbench.commands.suites.test import run_suite as run_suite
     from earbench.commands.synthesis.distance import compare_distance as compare_distance
@@ -63,6 +65,8 @@ _MODULES = {
     "run_scale": "commands.identifiers.scale.run",
     "run_suite": "commands.suites.test",
     "score": "commands.score.run",
+    "score_diarization": "commands.score.diarization",
+    "score_text": "commands.score.text",
     "write_report": "report",
 }
 __all__ = list(_MODULES)

@@ -17,6 +17,8 @@ PUBLIC = {name: getattr(earbench, name) for name in earbench.__all__}
 TEXTS = {
     "truth.txt": "1\t2\towl\n3\t4\towl\n",
     "found.txt": "1\t2\towl\n7\t8\towl\n",
+    "said.txt": "The owl hoots twice.",
+    "heard.txt": "the owl hoots once",
     "duet.yml": "patterns: [{pattern: (owl) -> (owl), action: duet}]\n",
     "model.py": "import numpy as np\n\n\ndef delay(samples, sample_rate):\n"
     "    return np.pad(samples, (160, 0))[: len(samples)]\n",

@@ -8,7 +8,7 @@ from typing import Annotated, Any, NoReturn
 
 import typer
 
-from earbench.cli.shared.flags import SEED, NoRepeats, keyword_flags, option
+from earbench.cli.shared.flags import AUDIO, SEED, NoRepeats, keyword_flags, option
 from earbench.cli.shared.measuring import View, command_line
 from earbench.commands.score.modes import OTHER_MODES, refuse_flags, scorer_of
 from earbench.commands.score.run import score as score_files
@@ -28,7 +28,7 @@ _DURATIONS = option(
     "For psds and false alarms per hour: a table of names and seconds, or the audio.",
 )
 _ANNOTATED = option(
-    "--annotated START-END|FILE",
+    "--annotated --uem START-END|FILE",
     "Only this range was labelled, or the ranges that a table or a UEM lists.",
 )
 _COLUMN = option(
@@ -50,7 +50,8 @@ _COLUMN = option(
     iou=option("--iou X", "overlap: pair one to one, by intersection over union."),
     boxes=option("--boxes", "overlap: take --iou of time-frequency boxes."),
     collar=option(
-        "--collar SECONDS", "event, onset: how far off a time may be.  [default: 0.2, 0.05]"
+        "--collar SECONDS",
+        "event, onset, diarization: how far off a time may be.  [default: 0.2, 0.05, 0]",
     ),
     length_fraction=option(
         "--length-fraction X",
@@ -107,6 +108,13 @@ def score(
         list[str] | None,
         option("--estimate-column FIELD=NAME", "The same, for the estimates alone."),
     ] = None,
+    normalize: Annotated[
+        str | None, option("--normalize HOW", "text: basic, english or none.  [default: basic]")
+    ] = None,
+    intervals_by: Annotated[
+        str | None, option("--intervals-by UNIT", "text: recording or speaker.  [default: speaker]")
+    ] = None,
+    audio: Annotated[Path | None, AUDIO] = None,
     seed: Annotated[int, SEED] = 0,
     output: Annotated[
         Path | None, option("--output -o FILE", "Write the run here as JSON.")
@@ -114,7 +122,7 @@ def score(
     view: View,
     **rules: Any,
 ) -> None:
-    """Score a detector's output against the truth.
+    """Score the output of a detector, a recogniser or a diarizer against the truth.
 
     Files in any known format are joined by recording. In psds mode, several estimates without
     scores, or a folder of them, are the operating points of one tool.
@@ -123,14 +131,16 @@ def score(
     if mode not in _ALL_MODES:
         raise EarbenchError(f"There is no mode {mode!r}. {suggest(mode, _ALL_MODES)}")
     # The flags that no mode of detections has.
-    special: dict[str, Any] = {}
+    special: dict[str, Any] = {"normalize": normalize, "intervals_by": intervals_by, "audio": audio}
     if mode in OTHER_MODES:
         flags = rules | special
         flags |= {"durations": durations, "label_map": label_map, "labels": labels}
         flags |= {"threshold": threshold, "save_thresholds": save_thresholds}
         flags |= {"annotated": annotated, "exhaustive": exhaustive, "column": column}
         flags |= {"truth_column": truth_column, "estimate_column": estimate_column}
-        given = {name: value for name, value in flags.items() if value is not None}
+        given = {
+            name: value for name, value in flags.items() if value is not None and value is not False
+        }
         scorer = scorer_of(mode, given)
         named = [Path(value) for value in given.values() if isinstance(value, str | Path)]
         view.require_writable((output, outputs.REPORT), inputs=[truth, *estimates, *named])

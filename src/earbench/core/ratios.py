@@ -47,6 +47,21 @@ def measure_ratios(
             if row == len(column):
                 column.append(0)
             column[row] += own.get(name, 0)
+    return measure_counts(metrics, list(recordings), counts, where)
+
+
+def measure_counts(
+    metrics: Sequence[Ratio],
+    recordings: Sequence[str],
+    counts: Mapping[str, ArrayLike],
+    where: Where,
+    *,
+    truth: str | None = None,
+) -> list[Measurement | Detail]:
+    """Measure each ratio from its counts by name, which have a value for each recording.
+
+    `truth` names a metric whose numerator does not depend on the tool, such as the words said.
+    """
     found: list[Measurement | Detail] = []
     parts = []
     for metric in metrics:
@@ -60,10 +75,12 @@ def measure_ratios(
         found.append(metric.measured(value, where, ratio_interval(over, under, metric.scale)))
         counts_events = metric.counts_events and metric.scale in ("share", "count")
         parts.append(RatioCounts(metric.name, over, under, counts_events=counts_events))
-    return [*found, tally_ratios(list(recordings), parts).at(where)]
+    return [*found, tally_ratios(recordings, parts, truth).at(where)]
 
 
-def tally_ratios(recordings: Sequence[str], parts: Sequence[RatioCounts]) -> Tally:
+def tally_ratios(
+    recordings: Sequence[str], parts: Sequence[RatioCounts], truth: str | None = None
+) -> Tally:
     """Return the tally that lets `compare` test these ratios."""
     columns: dict[Column, Floats] = {}
     ratios = []
@@ -83,7 +100,8 @@ def tally_ratios(recordings: Sequence[str], parts: Sequence[RatioCounts]) -> Tal
             }
         )
     nothing = np.empty(0, np.intp)
-    empty = Tally(RATIO, recordings, [], nothing, nothing, np.empty(0), {"ratios": ratios})
+    parameters = {"ratios": ratios, **({"truth": truth} if truth else {})}
+    empty = Tally(RATIO, recordings, [], nothing, nothing, np.empty(0), parameters)
     return empty.with_columns(columns)
 
 
@@ -93,6 +111,8 @@ class Ratios(Formula):
     def __init__(self, tally: Tally) -> None:
         self._ratios = tally.parameters["ratios"]
         self._position = {name: at for at, name in enumerate(tally.columns)}
+        if truth := tally.parameters.get("truth"):
+            self.truth_columns = [self._position[truth, "total"]]
 
     def __call__(self, totals: Floats) -> Figures:
         """Return each ratio for each row of sums."""

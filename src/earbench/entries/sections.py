@@ -43,7 +43,9 @@ class ToolSection(Section):
     sample_rate: int | None = key("Resample for a Python tool.", ge=1, le=10_000_000)
     mono: bool = key("If false, a Python tool or a model gets (frames, channels).", True)
     references: Texts = key("The recordings that an identifier stores.", [])
-    returns: Text | None = key("What it returns: events, audio, or the name of a plug-in's task.")
+    returns: Text | None = key(
+        "What it returns: events, audio, text, speakers, or a plug-in's task."
+    )
     device: Text = key("Where a model runs, such as cpu or cuda.", "cpu")
     block_size: int | None = key("Feed a model this many samples at a time.", ge=1)
     depends: Texts = key("More files, folders or globs that the outputs depend on.", [])

@@ -75,11 +75,11 @@ class ToolEntry:
         return Path(self.section.place.path.parent)
 
 
-def build_running_tool(entry: ToolEntry, reader: Reader) -> Tool:
-    """Make a program, a Python function or a built-in."""
+def build_running_tool(entry: ToolEntry, reader: Reader, slots: Sequence[str] = BUILT_IN) -> Tool:
+    """Make a program, a Python function or a built-in. `slots` are as in `read_command`."""
     section, kind = entry.section, entry.kind
     if kind == "executable":
-        command = read_command(section, "command", entry.config, BUILT_IN)
+        command = read_command(section, "command", entry.config, slots)
         return build_program(entry, command, reader, per_folder=section.per == "folder")
     if kind not in ("python", "builtin"):
         raise section.place.error("returns", f"a tool with `{kind}` cannot return this.")

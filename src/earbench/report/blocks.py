@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from earbench.core.details.scoring import PrecisionRecall
+from earbench.core.details.transcripts import Stretch
 from earbench.report.tables import Table
 
 if TYPE_CHECKING:
@@ -57,8 +58,17 @@ class Slider:
     curves: PrecisionRecall
 
 
+@dataclass(frozen=True)
+class Words:
+    """What was said set against what was heard, with a player if the recording is known."""
+
+    title: str
+    alignment: Sequence[Stretch]
+    sound: Sound | None = None
+
+
 # Text is a paragraph.
-Block = Chart | Table | Sound | Slider | str
+Block = Chart | Table | Sound | Slider | Words | str
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from earbench.core.details.costs import ReportedMetrics
 from earbench.core.details.scoring import Confusion, ScoringRules
 from earbench.core.details.summary import Column
 from earbench.core.details.sweep import Sweep
+from earbench.core.details.transcripts import WordConfusions
 from earbench.core.measurements import Measurement
 from earbench.core.subjects import Subject, group_by_subject
 from earbench.report import words
@@ -176,6 +177,18 @@ def confusion_table(subject: Subject, *, most: int) -> Table | None:
     ]
     header = ["true \\ found", *(str(place + 1) for place in range(len(places) - 1)), "missed"]
     return Table(f"{words.subject_title(subject.where)}, confusion", header, rows)
+
+
+def word_confusion_table(subject: Subject) -> Table | None:
+    """List the words that were most often taken for others, lost, or added."""
+    confusions = WordConfusions.first(subject.details)
+    if not confusions or not confusions.commonest:
+        return None
+    rows = (
+        [x.said or "(inserted)", x.heard or "(deleted)", f"{x.times:,}"]
+        for x in confusions.commonest
+    )
+    return Table.of_text("Commonest confusions", ["said", "heard", "times"], rows, [], 2)
 
 
 def reported_tables(run: Run, most: int) -> Iterator[Table]:

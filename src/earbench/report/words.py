@@ -29,6 +29,11 @@ def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def word_errors(errors: int, words: int) -> str:
+    """Say how many errors a transcript has."""
+    return f"{plural(errors, 'error')} in {plural(words, 'word')}"
+
+
 def left_out(count: int, noun: str) -> list[str]:
     """Return a note on the rows that a table lacks, if it lacks any."""
     return [f"{plural(count, noun)} left out; --format json has all."] if count else []

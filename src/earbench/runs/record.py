@@ -120,6 +120,8 @@ class CaseRecord:
     # The audio that a tool made of another kind of input. The condition was applied to this, and
     # `audio` has its duration.
     made: RecordingFacts | None = None
+    # For words: stretches of what was said, each with what was heard, or None if that is the same.
+    alignment: list[list[str | None]] | None = None
 
     @property
     def duration(self) -> float | None:

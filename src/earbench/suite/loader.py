@@ -83,6 +83,9 @@ class _Loader:
         for key, section in self.document.test_suites.items():
             loading = Loading(section, self.warnings, self.library.sources, {}, section.epsilon)
             loading = replace(loading, tools=self.document.tools)
+            if not any(self._task_in(section, usual) for usual in self._tasks):
+                message = "no tool takes this suite. A `text` without a `file` is for a voice."
+                raise section.place.error(key, message)
             tests = {
                 task: Gatherer(self.library, task(), self._unused_keys(task)).tests(loading)
                 for task in self._chosen_in(section)
@@ -106,13 +109,16 @@ class _Loader:
 
     def _chosen_in(self, suite: SuiteSection) -> dict[type[AnyTask], dict[str, ToolSection]]:
         """Return the chosen tools that take a suite, by the task that judges them there."""
-        every = list(self.document.test_suites.values())
         chosen: dict[type[AnyTask], dict[str, ToolSection]] = {}
         for usual, tools in self._chosen.items():
-            answers = (task.reassign(usual, suite, every) for task in installed_tasks().values())
-            if kind := next((answer for answer in answers if answer is not usual), usual):
+            if kind := self._task_in(suite, usual):
                 chosen.setdefault(kind, {}).update(tools)
         return chosen
+
+    def _task_in(self, suite: SuiteSection, usual: type[AnyTask]) -> type[AnyTask] | None:
+        every = list(self.document.test_suites.values())
+        answers = (task.reassign(usual, suite, every) for task in installed_tasks().values())
+        return next((answer for answer in answers if answer is not usual), usual)
 
     def _unused_keys(self, task: type[AnyTask]) -> dict[str, str]:
         return _foreign_keys(self._tasks | {task}, TestSection)
@@ -158,7 +164,8 @@ class _Loader:
 
     def _gates(self, loading: Loading, tasks: Mapping[type[AnyTask], AnyTask]) -> list[Gate]:
         unheard = replace(loading, warnings={})
-        others = [kind().for_suite([], unheard) for kind in self._tasks - tasks.keys()]
+        kinds = {self._task_in(loading.suite, usual) for usual in self._tasks} - tasks.keys()
+        others = [kind().for_suite([], unheard) for kind in kinds if kind]
         metrics = [metric.name for task in (*tasks.values(), *others) for metric in task.metrics]
         is_open = any(task.has_unknown_metrics for task in (*tasks.values(), *others))
         # A tool's name stands for all of its variants.

@@ -3,6 +3,7 @@
 The names here load on first use, so that importing a submodule stays light.
 """
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +11,9 @@ if TYPE_CHECKING:
     from earbench.synth.nas_eval.evaluator import NeuralLatencyEvaluator
     from earbench.synth.nas_eval.suite_config import TestSuiteConfig
     from earbench.synth.nas_eval.wrapper import ModelWrapper
+
+# ONNX Runtime, which some measures and models use, would otherwise report on its use to its maker.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 __all__ = ["ModelWrapper", "NeuralLatencyEvaluator", "TestSuiteConfig"]
 

@@ -13,7 +13,7 @@ from earbench.errors import EarbenchError
 from earbench.runs import Run
 
 # mode: "module:function", under this package
-OTHER_MODES: dict[str, str] = {}
+OTHER_MODES = {"text": "text:score_text", "diarization": "diarization:score_diarization"}
 
 
 def scorer_of(mode: str, flags: Collection[str]) -> Callable[..., Run]:

@@ -8,8 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from earbench.core.descriptions import describe_event
-from earbench.core.events import Events, Floats, is_frame
+from earbench.core.events import NO_EVENTS, Events, Floats, is_frame
 from earbench.report.repeats import fold_repeats
+from earbench.report.words import word_errors
 from earbench.runs import CLEAN, CaseRecord, Cases, Check, Run
 from earbench.scoring import EventVerdicts
 
@@ -44,9 +45,9 @@ class Finding:
 def findings_of(run: Run, most: int) -> tuple[list[Finding], int]:
     """Return up to `most` entries, and how many there are in all."""
     cases, repeats = fold_repeats(run.cases)
-    sizes = np.fromiter(_sizes(cases), dtype=[("severity", int), ("entries", int)])
+    sizes = np.fromiter(_sizes(cases), dtype=[("severity", int), ("entries", int), ("errors", int)])
     # Every case has an entry, so only this many cases can be among the first entries.
-    worst = np.lexsort([-sizes["entries"], sizes["severity"]])[:most].tolist()
+    worst = np.lexsort([-sizes["errors"], -sizes["entries"], sizes["severity"]])[:most].tolist()
     places = sorted(
         (sizes["severity"][at], turn // _TURN_PER_CASE, rank, at)
         for rank, at in enumerate(worst)
@@ -62,22 +63,34 @@ def findings_of(run: Run, most: int) -> tuple[list[Finding], int]:
     return chosen, int(sizes["entries"].sum())
 
 
-def _sizes(cases: Cases) -> Iterator[tuple[int, int]]:
-    """Yield each case's severity, of which the lowest comes first, and its number of entries."""
-    fields = cases.values("status", "condition", "checks", "marks.hit", "marks.right")
-    for status, condition, checks, hit, right in fields:
+def _sizes(cases: Cases) -> Iterator[tuple[int, int, int]]:
+    """Yield each case's severity (the lowest comes first), its entries, and its wrong words."""
+    fields = cases.values(
+        "status", "condition", "checks", "marks.hit", "marks.right", "counts.errors"
+    )
+    for status, condition, checks, hit, right, errors in fields:
         unmet = sum(not x["passed"] and (x["kind"] != "truth" or hit is None) for x in checks)
         missed, false = (hit or []).count(False), (right or []).count(False)
         # A case may pass with false alarms. Mistakes on clean audio come before provoked ones.
         is_flawless = status == "passed" and not false
         is_provoked = condition != CLEAN and status != "error"
         severity = 100 * is_flawless + 10 * is_provoked + _SEVERITY[status]
-        yield severity, max(1, unmet + missed + false)
+        yield severity, max(1, unmet + missed + false), errors or 0
 
 
 def _entries(case: CaseRecord, repeats: str) -> Iterator[Finding]:
     if case.error:
         yield Finding(case, "error", "No verdict", f"{case.error.message} {repeats}".strip())
+        return
+    if case.alignment is not None:
+        errors = case.counts["errors"]
+        title = word_errors(errors, case.counts["words"])
+        yield Finding(
+            case,
+            "wrong words" if errors else "no mistake",
+            title,
+            scene=Scene(NO_EVENTS, NO_EVENTS),
+        )
         return
     mistakes = chain(_written(case), _against_labels(case) if case.marks else ())
     yield next(mistakes, Finding(case, "no mistake", "As expected"))

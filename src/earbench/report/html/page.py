@@ -12,7 +12,7 @@ from markupsafe import Markup
 
 from earbench.core.details.comparison import Comparison
 from earbench.report import words
-from earbench.report.blocks import Block, Chart, Section, Slider, Sound
+from earbench.report.blocks import Block, Chart, Section, Slider, Sound, Words
 from earbench.report.comparison import answer
 from earbench.report.figures import inline_svg
 from earbench.report.history import headlines, input_name, local_time
@@ -34,7 +34,10 @@ def render_page(run: Run) -> str:
     """Return the report of a run."""
     sections = sections_of(run)
     findings, total = findings_of(run, _MOST_ENTRIES)
-    sounds = [block for section in sections for block in section.blocks if isinstance(block, Sound)]
+    blocks = (
+        x.sound if isinstance(x, Words) else x for section in sections for x in section.blocks
+    )
+    sounds = [block for block in blocks if isinstance(block, Sound)]
     excerpts = make_excerpts([*sounds, *findings])
     environment = _environment()
     parts: Any = environment.get_template("parts.html").module
@@ -59,6 +62,7 @@ def render_page(run: Run) -> str:
         page_size=_FIRST_PAGE,
         filters=_filters(listed),
         has_mistakes=any(finding.kind != "no mistake" for finding in listed),
+        has_words=any(finding.case.alignment for finding in listed),
         omissions=list(_omissions(listed, total, excerpts)),
         facts=_facts(run),
         command=f"cd {shlex.quote(run.environment.get('folder', '.'))}\n{shlex.join(run.command)}",
@@ -98,6 +102,7 @@ def _environment() -> Environment:
         "chart": Chart,
         "sound": Sound,
         "slider": Slider,
+        "words": Words,
         "picture": Picture,
     }.items():
         environment.tests[name] = lambda value, kind=kind: isinstance(value, kind)
@@ -111,7 +116,7 @@ def _asset(name: str) -> str:
 def _rows_of(section: Section) -> list[tuple[bool, list[Block]]]:
     """Group the blocks, saying of each group whether its blocks stand side by side."""
     # Sounds keep rows of their own, so that the two sides of a pair stay together.
-    rows = {Chart: "pictures", Slider: "pictures", Sound: "sounds"}
+    rows = {Chart: "pictures", Slider: "pictures", Sound: "sounds", Words: "words"}
     groups = groupby(section.blocks, key=lambda block: rows.get(type(block)))
     return [(row is not None, list(blocks)) for row, blocks in groups]
 

@@ -19,6 +19,9 @@ BUILT_IN = ("source", "output", "TempDir", "ConfigDir")
 # An identifier's commands have these too. `{sources}` becomes a word for each file.
 OF_IDENTIFIERS = ("index", "sources")
 
+# What a voice is to say.
+OF_VOICES = ("text",)
+
 # Linux takes no argument that is longer.
 _MAX_CHARACTERS = 131_072
 _PIECE = re.compile(r"\{\{|\}\}|\{([^{}:]*)(?::([^{}]*))?\}|[{}]")
@@ -104,10 +107,12 @@ class Command:
         config_dir: str,
         index: str = "",
         sources: Sequence[str] = (),
+        text: str = "",
     ) -> list[str]:
         """Return the words to run."""
         values = {"source": source, "output": folder, "tempdir": folder, "configdir": config_dir}
-        values["index"] = index
+        # A program would take a text that starts with a hyphen for an option.
+        values |= {"index": index, "text": f" {text}" if text.startswith("-") else text}
         filled: list[str] = []
         in_shell = script_follows = False
         for word in self.words:

@@ -193,6 +193,7 @@ class Program:
                 config_dir=device.tool_folder(self.config_dir) if device else str(self.config_dir),
                 index=self.index or "",
                 sources=names,
+                text=(clips[0].text or "") if clips else "",
             )
             return self._deployment.adapt(words, device) if device else words
 

@@ -101,6 +101,8 @@ class Supervisor:
                 copies.callback(os.close, descriptors[-1])
             # Otherwise the order of a set of strings would differ from worker to worker.
             environment = {"PYTHONHASHSEED": os.environ.get("PYTHONHASHSEED", "0")}
+            # ONNX Runtime's log of its own use would count as a file of the tool's that changed.
+            environment["ORT_DISABLE_TELEMETRY"] = os.environ.get("ORT_DISABLE_TELEMETRY", "1")
             process = self._target.start(
                 [*_WORKER, *map(str, descriptors)],
                 str(self._folder),

@@ -93,7 +93,7 @@ class PythonTool:
         """Call the tool on one clip. The output's result is not yet read."""
         conversion = self.reader.conversion
         request = Process(
-            clip.path, config, self.sample_rate, self._reads_mono, conversion, clip.seed
+            clip.path, config, self.sample_rate, self._reads_mono, conversion, clip.seed, clip.text
         )
         arguments = [
             repr(str(clip.path)),

@@ -22,3 +22,22 @@ def plain_data(value: Any) -> Any:
     raise EarbenchError(
         f"the tool returned a {type(value).__name__}. Return numbers, text, lists or dictionaries."
     )
+
+
+def sound_data(value: Any) -> tuple[Any, int | None]:
+    """Return `samples` or `(samples, rate)` as floats shaped (frames, channels), and a rate."""
+    import numpy as np
+
+    samples, rate = value if isinstance(value, tuple) and len(value) == 2 else (value, None)
+    if isinstance(samples, int) and rate is not None:
+        samples, rate = rate, samples
+    array = np.asarray(samples.detach().cpu() if hasattr(samples, "detach") else samples)
+    array = np.atleast_1d(array.squeeze())
+    if array.dtype == np.int16:
+        array = array / 32768
+    if array.dtype.kind != "f" or array.ndim > 2:
+        raise EarbenchError(
+            "a voice must return (samples, sample_rate), as floats or 16-bit numbers."
+        )
+    columns = array[:, None] if array.ndim == 1 else max(array, array.T, key=len)
+    return columns.astype(np.float32), None if rate is None else int(rate)

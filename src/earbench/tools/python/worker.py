@@ -61,6 +61,8 @@ class Process:
     # Applied to the value that the tool returns.
     conversion: Callable[[Any], Any] = plain_data
     seed: int = 0
+    # If given, the tool is called with this instead of the recording.
+    text: str | None = None
 
 
 Call = Change | Process
@@ -154,7 +156,9 @@ class _Host:
         if isinstance(call, Change):
             getattr(self._tool, call.step)(call.references, call.index)
             return None
-        if self._is_builtin:
+        if call.text is not None:
+            value = self._tool(call.text, **call.config)
+        elif self._is_builtin:
             value = self._tool.detect(call.path, **call.config)
         else:
             audio = read_audio(call.path, sample_rate=call.sample_rate, mono=call.mono)

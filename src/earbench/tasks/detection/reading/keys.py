@@ -120,7 +120,7 @@ class OverrideSection(Section):
 class ScoringSection(Section):
     """How results are compared with label tables."""
 
-    mode: Literal["overlap", "event", "segment", "onset", "psds", "clip"] = "overlap"
+    mode: Literal["overlap", "event", "segment", "onset", "psds", "clip", "diarization"] = "overlap"
     min_overlap: float | None = key("overlap, segment: the least overlap, in seconds.")
     reach: float | None = key("overlap: detected time this many seconds from the truth is false.")
     iou: float | None = key("overlap: pair one to one, at this intersection over union.")

@@ -1,0 +1,10 @@
+tools:
+  whisper: {python: "tools.py:whisper", returns: text, sample_rate: 16000}
+  sphinx: {python: "tools.py:sphinx", returns: text, sample_rate: 16000}
+
+test_suites:
+  prompts:
+    include_tests: [prompts/text]
+    normalize: english
+    conditions: ["noise:snr_db=20,10", gsm]
+    require: {wer: "<0.9"}

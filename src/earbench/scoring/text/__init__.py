@@ -1,0 +1,1 @@
+"""Scoring what a recogniser heard against what was said: word and character error rates."""

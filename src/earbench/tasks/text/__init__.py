@@ -1,0 +1,1 @@
+"""Speech: recognisers, which return text, and voices, which are given it."""
