@@ -42,6 +42,7 @@ MEASURES = {
     "synthesis": ["synth_loudness.py", "synth_pyin.py", "synth_crepe.py", "synth_timbre.py"],
     "effects": ["audio_measures.py"],
     "speech": ["speech.py"],
+    "review": ["calibration.py", "review.py"],
     "latency": ["synth_latency.py"],
     "patterns": ["patterns_steps.py", "patterns_speed.py", "patterns_memory.py"],
     "batch": ["batch_overhead.py", "batch_devices.py"],

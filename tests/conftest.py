@@ -1,4 +1,5 @@
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -74,6 +75,19 @@ def prompts():
         stop = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
         stop("needs Debian's asterisk-core-sounds-en-wav")
     return folder
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    if not (chromium := shutil.which("chromium")):
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("needs chromium on PATH")
+    off = ("quic", "background-networking", "component-update", "sync")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(
+            executable_path=chromium, args=[f"--disable-{feature}" for feature in off]
+        )
 
 
 @pytest.fixture(params=["ssh", "adb"])

@@ -11,6 +11,7 @@ __version__ = "0.1.0"
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from earbench.commands.batch.run import run_batch as run_batch
+    from earbench.commands.calibrate.run import calibrate as calibrate
     from earbench.commands.compare import compare as compare
     from earbench.commands.compare import find_run as find_run
     from earbench.commands.identifiers.robustness.run import run_robustness as run_robustness
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from earbench.commands.score.run import score as score
     from earbench.commands.score.text import score_text as score_text
     from earbench.commands.suites.bench.run import run_bench as run_bench
+    from earbench.commands.suites.detect import run_detect as run_detect
     from earbench.commands.suites.test import run_suite as run_suite
     from earbench.commands.synthesis.distance import compare_distance as compare_distance
     from earbench.commands.synthesis.folder_run import Comparing as Comparing
@@ -47,6 +49,7 @@ _MODULES = {
     "Measurement": "core.measurements",
     "Run": "runs",
     "Scoring": "scoring",
+    "calibrate": "commands.calibrate.run",
     "compare": "commands.compare",
     "compare_distance": "commands.synthesis.distance",
     "compare_loudness": "commands.synthesis.paired",
@@ -59,6 +62,7 @@ _MODULES = {
     "render_folder": "commands.synthesis.render",
     "run_batch": "commands.batch.run",
     "run_bench": "commands.suites.bench.run",
+    "run_detect": "commands.suites.detect",
     "run_latency": "commands.synthesis.latency",
     "run_response": "commands.synthesis.response",
     "run_robustness": "commands.identifiers.robustness.run",

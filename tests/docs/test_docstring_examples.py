@@ -17,6 +17,7 @@ PUBLIC = {name: getattr(earbench, name) for name in earbench.__all__}
 TEXTS = {
     "truth.txt": "1\t2\towl\n3\t4\towl\n",
     "found.txt": "1\t2\towl\n7\t8\towl\n",
+    "verdicts.csv": "start,end,label,score,verdict\n0,3,owl,0.9,right\n3,6,owl,0.2,wrong\n",
     "said.txt": "The owl hoots twice.",
     "heard.txt": "the owl hoots once",
     "duet.yml": "patterns: [{pattern: (owl) -> (owl), action: duet}]\n",

@@ -9,10 +9,10 @@ import subprocess
 from xml.etree import ElementTree
 
 import pytest
-from ecologist_kit import build_detector, ecologists_folder
+from ecologist_kit import build_detector, ecologists_folder, review_by_the_labels
 from identifier_kit import write_music
 from pages import PAGES, ROOT, blocks_of, follow
-from suite_kit import value, write, write_audio, write_program
+from suite_kit import lines_of, value, write, write_audio, write_program
 
 from earbench import find_run, run_suite
 from earbench.commands.suites.demo.run import write_demo
@@ -40,7 +40,11 @@ def small_suite(tmp_path):
 def test_the_ecologists_job(tmp_path):
     ecologists_folder(tmp_path)
     page = DOCS / "tutorial-detectors.md"
-    both, noise, *on_devices, _, gate = follow(page, tmp_path)
+    review_by_the_labels(tmp_path)
+    _, thresholds, both, noise, *on_devices, _, gate = follow(page, tmp_path)
+    assert float(row(thresholds, "bird")[5].split()[0]) >= 0.9
+    assert float(row(thresholds, "ridge")[2].split()[0]) > 0.7
+    assert len(lines_of(tmp_path / "kept.csv")) > 20
     assert float(row(both, "mine")[5]) > float(row(both, "baseline")[5])
     assert "could be chance" in both
     threshold, best_f1 = re.search(r"mine: a threshold of (\S+) would give F1 (\S+)", both).groups()

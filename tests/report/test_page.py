@@ -1,14 +1,12 @@
 """The HTML report, in a real browser."""
 
 import json
-import os
 import re
-import shutil
 
 import numpy as np
 import pytest
 import soundfile
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from suite_kit import write, write_audio, write_suite
 
 from earbench.commands.suites.demo.run import write_demo
@@ -16,7 +14,6 @@ from earbench.commands.suites.test import run_suite
 from earbench.report import render
 from earbench.report.html import media, page
 
-QUIET = "--disable-quic --disable-background-networking --disable-component-update --disable-sync"
 HOSTILE = "</script><img src=x onerror=window.hacked=1>'\"$x^$"
 
 # Decodes a player's sound, and returns its length and the share of power at some frequencies.
@@ -46,14 +43,6 @@ DARKEST = """async (element) => {
   }
   return [100 * x / count / image.width, 100 * y / count / image.height];
 }"""
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium")):
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("needs chromium on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=QUIET.split())
 
 
 @pytest.fixture

@@ -223,7 +223,8 @@ def test_a_synthesizer_gives_the_results_of_one_machine(farm, tmp_path):
     tools = {"copy": {"executable": "cat", "command": "{source}", "returns": "audio"}}
     suite = write_suite(tmp_path, tools, [{"file": "*.wav"}], measures=["loudness"])
     spread = run_suite(suite, cluster=farm.add().address)
-    assert [Path(case.result["files"][1]).exists() for case in spread.cases] == [True, True]
+    kept = [Path(case.result["files"][1]["path"]) for case in spread.cases]
+    assert [path.exists() for path in kept] == [True, True]
     assert results(spread) == results(run_suite(suite, jobs=1))
 
 

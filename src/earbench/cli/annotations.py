@@ -11,7 +11,7 @@ import typer
 
 from earbench.cli.shared.flags import NoRepeats, option
 from earbench.cli.shared.messages import warn
-from earbench.commands.convert import count_silent, events_to_convert, read_file
+from earbench.commands.convert import apply_thresholds, count_silent, events_to_convert, read_file
 from earbench.core.events import FIELDS, Event
 from earbench.formats import Annotations, write_events
 from earbench.formats.fields.columns import COLUMN_NAMES, parse_column_options
@@ -41,10 +41,15 @@ def convert(
     recording: Annotated[
         str | None, option("--recording NAME", "Write only this recording's events.")
     ] = None,
+    threshold: Annotated[
+        str | None, option("--threshold X|FILE", "Drop lower scores. A file has one per label.")
+    ] = None,
 ) -> None:
     """Rewrite an annotation file in another format, on stdout and in file order."""
     columns = parse_column_options(column)
     events = events_to_convert(file, format, columns=columns, recording=recording, warn=warn)
+    if threshold is not None:
+        events = apply_thresholds(events, threshold, warn)
     sys.stdout.reconfigure(encoding="utf-8", errors=sys.stdout.errors)  # type: ignore[union-attr]
     write_events(events, format, sys.stdout)
 

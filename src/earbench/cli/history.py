@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from earbench.cli.shared.flags import SEED, keyword_flags, option
+from earbench.cli.shared.flags import AUDIO, BY, METADATA, SEED, keyword_flags, option
 from earbench.cli.shared.measuring import (
     FiguresOption,
     FormatOption,
@@ -72,6 +72,9 @@ def report(
         "--condition NAME",
         "Gate only on clean audio and this condition. Repeatable.  [default: all]",
     ),
+    by=BY,
+    metadata=METADATA,
+    audio=AUDIO,
     seed=SEED,
 )
 def compare_runs(
@@ -145,9 +148,26 @@ def name(run: Annotated[str, typer.Argument(metavar="RUN")], name: str) -> None:
 
 @runs.command()
 def export(
-    run: RunArgument = "last", output: OutputOption = None, file_format: FileFormatOption = None
+    run: RunArgument = "last",
+    output: OutputOption = None,
+    file_format: FileFormatOption = None,
+    table: Annotated[
+        Literal["detections", "mistakes"] | None,
+        option("--table", "Write only these events, as CSV or as the file's ending says."),
+    ] = None,
 ) -> None:
     """Write a whole run as JSON, which `compare` and `report` read, or in another format."""
+    if table:
+        from earbench.commands.shared.event_files import event_format, write_event_file
+        from earbench.formats import write_events
+
+        events = find_run(run).detections() if table == "detections" else find_run(run).mistakes()
+        if output:
+            write_event_file(events, output, event_format(output, file_format))
+            print(f"Wrote {output}")
+        else:
+            write_events(events, file_format or "csv", sys.stdout)
+        return
     found, chosen = find_run(run), _format_of(output, file_format, "json")
     if output:
         write_view(found, output, chosen, inputs=[Path(run)])

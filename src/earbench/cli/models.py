@@ -1,8 +1,6 @@
 """`earbench latency`, `response` and `render`, which run a user's model."""
 
-import json
 import sys
-from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,10 +8,10 @@ import typer
 
 from earbench.cli.shared.flags import REQUIRE, SEED, keyword_flags, option
 from earbench.cli.shared.measuring import View, measure
+from earbench.cli.shared.settings import SettingsOption, read_settings, read_value
 from earbench.commands.synthesis.latency import run_latency
 from earbench.commands.synthesis.render import render_folder
 from earbench.commands.synthesis.response import run_response
-from earbench.errors import EarbenchError
 from earbench.report import words
 from earbench.support.progress import progress_bar
 from earbench.support.secrets.masker import KNOWN
@@ -31,9 +29,6 @@ _Model = Annotated[
         metavar="MODEL",
         help='file.py:name; a TorchScript, ONNX or VST3 file; or "sox {source} {output} ...".',
     ),
-]
-_Settings = Annotated[
-    list[str] | None, option("--set NAME=VALUE", "A keyword argument for the model.")
 ]
 _MODEL_FLAGS = {
     "device": option("--device DEVICE", "Where a PyTorch model runs: cpu, cuda, mps."),
@@ -74,7 +69,7 @@ def _name(text: str) -> str:
 def latency(
     model: _Model,
     *,
-    settings: _Settings = None,
+    settings: SettingsOption = None,
     sources: Annotated[list[str] | None, _SOURCES] = None,
     lengths: Annotated[list[str] | None, _LENGTHS] = None,
     decibels: Annotated[list[str] | None, _DECIBELS] = None,
@@ -96,7 +91,7 @@ def latency(
     )
     layouts = [(flags.get("output"), latency_files.RESULTS), (flags.get("log"), latency_files.LOG)]
     view.require_writable(*layouts, inputs=_files_of(model))
-    flags |= {"suite": suite, "config": _config(settings)}
+    flags |= {"suite": suite, "config": read_settings(settings)}
     view.finish(measure(run_latency, model, counted="Trials", **flags))
 
 
@@ -109,14 +104,16 @@ def latency(
     timeout=option("--timeout S", "Seconds for each frequency.  [default: 150]"),
     require=REQUIRE,
 )
-def response(model: _Model, *, settings: _Settings = None, view: View, **flags: Any) -> None:
+def response(model: _Model, *, settings: SettingsOption = None, view: View, **flags: Any) -> None:
     """Measure an effect's gain, phase, group delay, distortion, aliasing and noise.
 
     A sine is played at each third octave. It is also tried whether the output depends on the block
     size, and whether silence, a full-scale step or a change of rate makes it NaN.
     """
     view.require_writable(inputs=_files_of(model))
-    view.finish(measure(run_response, model, counted="Sines", config=_config(settings), **flags))
+    view.finish(
+        measure(run_response, model, counted="Sines", config=read_settings(settings), **flags)
+    )
 
 
 @app.command()
@@ -138,7 +135,7 @@ def render(
     inputs: Annotated[Path, typer.Argument(metavar="IN", help="A folder of recordings, or one.")],
     outputs: Annotated[Path, typer.Argument(metavar="OUT", help="The folder to write to.")],
     *,
-    settings: _Settings = None,
+    settings: SettingsOption = None,
     **flags: Any,
 ) -> None:
     """Run a synthesizer over a folder of recordings.
@@ -147,7 +144,7 @@ def render(
     name and length, ready for pitch, loudness, timbre and distance.
     """
     with progress_bar("Files") as progress:
-        flags |= {"config": _config(settings), "progress": progress}
+        flags |= {"config": read_settings(settings), "progress": progress}
         rendering = render_folder(model, inputs, outputs, **flags)
     lines = [f"Warning: {warning}" for warning in rendering.warnings]
     # A model that can no longer be loaded gives one and the same error for every recording.
@@ -164,29 +161,5 @@ def _files_of(model: str) -> list[Path]:
     return [] if is_command(model) else [Path(model), Path(model.rpartition(":")[0])]
 
 
-def _config(settings: list[str] | None) -> dict[str, Any]:
-    config = {}
-    for setting in settings or ():
-        name, equals, value = setting.partition("=")
-        if not equals or not name.strip().isidentifier():
-            raise EarbenchError(f"--set: {setting!r} is not NAME=VALUE. Try --set gain=0.5.")
-        config[name.strip()] = _value(value)
-    return config
-
-
 def _items(options: list[str]) -> list[Any]:
-    return [_value(item) for text in options for item in text.replace(",", " ").split()]
-
-
-def _value(text: str) -> Any:
-    """Read a number, a truth value, a list or a mapping; anything else is text."""
-    constants = {"true": True, "false": False, "none": None, "null": None}
-    if text.lower() in constants:
-        return constants[text.lower()]
-    for read in (int, float, json.loads):
-        with suppress(ValueError):
-            value = read(text)
-            # A run is saved as JSON, which has no infinity or NaN.
-            json.dumps(value, allow_nan=False)
-            return value
-    return text
+    return [read_value(item) for text in options for item in text.replace(",", " ").split()]

@@ -8,7 +8,7 @@ from typing import Annotated, Any, NoReturn
 
 import typer
 
-from earbench.cli.shared.flags import AUDIO, SEED, NoRepeats, keyword_flags, option
+from earbench.cli.shared.flags import AUDIO, BY, METADATA, SEED, NoRepeats, keyword_flags, option
 from earbench.cli.shared.measuring import View, command_line
 from earbench.commands.score.modes import OTHER_MODES, refuse_flags, scorer_of
 from earbench.commands.score.run import score as score_files
@@ -18,7 +18,7 @@ from earbench.formats.tables.numbers import parse_clock, parse_number
 from earbench.runs import Run
 from earbench.scoring import MODES, Scoring
 from earbench.support import outputs
-from earbench.tasks.detection.scoring_files import read_label_map, read_thresholds, write_thresholds
+from earbench.tasks.detection.scoring_files import read_label_map, read_threshold, write_thresholds
 
 app = typer.Typer()
 
@@ -115,6 +115,8 @@ def score(
         str | None, option("--intervals-by UNIT", "text: recording or speaker.  [default: speaker]")
     ] = None,
     audio: Annotated[Path | None, AUDIO] = None,
+    by: Annotated[list[str] | None, BY] = None,
+    metadata: Annotated[Path | None, METADATA] = None,
     seed: Annotated[int, SEED] = 0,
     output: Annotated[
         Path | None, option("--output -o FILE", "Write the run here as JSON.")
@@ -131,9 +133,9 @@ def score(
     if mode not in _ALL_MODES:
         raise EarbenchError(f"There is no mode {mode!r}. {suggest(mode, _ALL_MODES)}")
     # The flags that no mode of detections has.
-    special: dict[str, Any] = {"normalize": normalize, "intervals_by": intervals_by, "audio": audio}
+    special: dict[str, Any] = {"normalize": normalize, "intervals_by": intervals_by}
     if mode in OTHER_MODES:
-        flags = rules | special
+        flags = rules | special | {"audio": audio, "by": by, "metadata": metadata}
         flags |= {"durations": durations, "label_map": label_map, "labels": labels}
         flags |= {"threshold": threshold, "save_thresholds": save_thresholds}
         flags |= {"annotated": annotated, "exhaustive": exhaustive, "column": column}
@@ -151,11 +153,11 @@ def score(
         mode=mode,
         label_map=read_label_map(label_map) if label_map else None,
         labels=_labels(labels) if labels else None,
-        threshold=None if threshold is None else _threshold(threshold),
+        threshold=None if threshold is None else read_threshold(threshold),
         annotated=None if annotated is None or ranges_file else _time_range(annotated),
         **rules,
     )
-    read = [truth, *estimates, *filter(None, (durations, ranges_file, label_map))]
+    read = [truth, *estimates, *filter(None, (durations, ranges_file, label_map, metadata))]
     if threshold:
         read.append(Path(threshold))
     written = [path for path in (output, save_thresholds, view.report) if path]
@@ -172,6 +174,9 @@ def score(
         columns=parse_column_options(column),
         truth_columns=parse_column_options(truth_column),
         estimate_columns=parse_column_options(estimate_column),
+        audio=audio,
+        by=by or (),
+        metadata=metadata,
         ignore=[*read, *written],
         seed=seed,
         command=command_line(),
@@ -193,18 +198,6 @@ def _labels(options: list[str]) -> list[str]:
         next(csv.reader([" ".join(text.splitlines())], skipinitialspace=True)) for text in options
     )
     return [label.strip() for row in rows for label in row if label.strip()]
-
-
-def _threshold(text: str) -> float | dict[str, float]:
-    try:
-        return parse_number(text)
-    except ValueError:
-        if not text or not Path(text).exists():
-            raise EarbenchError(
-                f"--threshold: {text!r} is neither a number nor a file. Try 0.5, or a file that "
-                "--save-thresholds wrote."
-            ) from None
-    return read_thresholds(Path(text))
 
 
 def _time_range(text: str) -> tuple[float, float]:

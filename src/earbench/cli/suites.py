@@ -11,9 +11,11 @@ from typing import Annotated, Any
 import typer
 
 from earbench.cli.shared.flags import (
+    BY,
     CLUSTER,
     JOBS,
     LEAKS,
+    METADATA,
     PLACEMENT,
     RESUME,
     SEED,
@@ -61,6 +63,8 @@ _CONDITION = option(
     run_suite,
     **_SELECTION,
     conditions=_CONDITION,
+    by=BY,
+    metadata=METADATA,
     jobs=JOBS,
     cache=option("--cache", "Reuse tools' earlier outputs."),
     resume=RESUME,

@@ -8,11 +8,14 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
+from importlib import import_module
 from itertools import repeat
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
+
+from earbench.errors import require_extra
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
@@ -145,6 +148,10 @@ class Events:
         column: dict[str, Any] = {name: np.full(len(self), text, dtype=object)}
         return replace(self, **column)
 
+    def to_dataframe(self) -> Any:
+        """Return a pandas DataFrame with a row for each event."""
+        return dataframe({name: getattr(self, name) for name in FIELDS} | dict(self.extra))
+
     def to_json(self) -> dict[str, Any]:
         """Return the columns as JSON data, without those that are wholly absent."""
         columns: dict[str, Any] = {name: _plain(getattr(self, name)) for name in FIELDS}
@@ -161,6 +168,12 @@ class Events:
     def from_json(cls, data: Mapping[str, Any]) -> Self:
         """Undo `to_json`."""
         return cls.from_columns(**data)
+
+
+def dataframe(data: Any) -> Any:
+    """Make a DataFrame. Only those who ask for one need pandas."""
+    require_extra("A DataFrame", "pandas", "pandas")
+    return import_module("pandas").DataFrame(data)
 
 
 def label_lists(events: Events) -> Iterator[list[str]]:

@@ -11,6 +11,11 @@ Better = Literal["higher", "lower"] | None
 # The condition of a recording that was left as it is.
 CLEAN = "clean"
 _PARTS = frozenset(("label", "file", "statistic", "frequency"))
+# These name what was measured. Any key that is in neither list is that of a slice, such as "site".
+_SUBJECT_KEYS = frozenset(
+    ("suite", "tool", "condition", "strength", "target", "mode", "size", "step")
+)
+KNOWN_KEYS = _PARTS | _SUBJECT_KEYS | {"average"}
 
 
 @dataclass(frozen=True)
@@ -35,7 +40,12 @@ class Measurement:
 
     @property
     def is_overall(self) -> bool:
-        """Whether this is the pooled figure, not that of a label, a file or a mean of labels."""
+        """Whether this is the pooled figure, not that of a label, a slice or a mean of labels."""
+        return self.is_of_whole_subject and KNOWN_KEYS.issuperset(self.where)
+
+    @property
+    def is_of_whole_subject(self) -> bool:
+        """Whether this is the pooled figure of all recordings, or of all those of a slice."""
         return _PARTS.isdisjoint(self.where) and self.where.get("average", "micro") == "micro"
 
 
@@ -57,3 +67,8 @@ def split_average(name: str) -> tuple[str, dict[str, str]]:
 def subject_of(where: Where) -> Where:
     """Return what was measured (suite, tool, condition...), without which part of it."""
     return {key: value for key, value in where.items() if key not in _PARTS and key != "average"}
+
+
+def slice_of(where: Where) -> Where:
+    """Return the key and the value of the slice that a `where` is about, if it is about one."""
+    return {key: value for key, value in where.items() if key not in KNOWN_KEYS}

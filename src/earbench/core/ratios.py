@@ -65,7 +65,7 @@ def measure_counts(
     found: list[Measurement | Detail] = []
     parts = []
     for metric in metrics:
-        over = np.asarray(counts[metric.numerator])
+        over = np.asarray(counts[metric.numerator], None if recordings else int)
         if metric.denominator is None:
             found.append(metric.measured(over.sum().item(), where))
             parts.append(RatioCounts(metric.name, over))

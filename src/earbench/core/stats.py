@@ -62,6 +62,19 @@ class Tally(TypedDetail):
 
         return csr_array((self.count, (self.column, self.row)), shape=shape)
 
+    def of_recordings(self, positions: Indices) -> Self:
+        """Return the tally of some recordings."""
+        new_row = np.full(len(self.recordings), -1)
+        new_row[positions] = np.arange(len(positions))
+        kept = new_row[self.row] >= 0
+        return replace(
+            self,
+            recordings=[self.recordings[at] for at in positions.tolist()],
+            row=new_row[self.row[kept]],
+            column=self.column[kept],
+            count=self.count[kept],
+        )
+
     def with_columns(self, more: Mapping[Column, Floats]) -> Self:
         """Return the tally with more columns, each given as one value per recording."""
         values = np.array(list(more.values()), dtype=float).reshape(len(more), len(self.recordings))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from earbench.core.details.summary import Summary
-from earbench.core.measurements import CLEAN, Detail, Measurement, Where, subject_of
+from earbench.core.measurements import CLEAN, Detail, Measurement, Where, slice_of, subject_of
 
 
 @dataclass
@@ -30,11 +30,13 @@ class Subject:
     def headline(self) -> Measurement | None:
         """The one figure that sums it up: the pooled one, if there is one."""
         found = (x for x in self.measurements if x.metric == self.summary.headline)
-        return min(found, key=lambda x: not x.is_overall, default=None)
+        return min(found, key=lambda x: not x.is_of_whole_subject, default=None)
 
     def overall(self, metric: str) -> Measurement | None:
         """Return the measurement of everything at once, as opposed to one label or file."""
-        return next((x for x in self.measurements if x.metric == metric and x.is_overall), None)
+        return next(
+            (x for x in self.measurements if x.metric == metric and x.is_of_whole_subject), None
+        )
 
     def value(self, metric: str) -> float | None:
         """Return the value of `overall`, or None if it is undefined or was not measured."""
@@ -43,9 +45,9 @@ class Subject:
 
 
 def group_by_subject(
-    measurements: Iterable[Measurement], details: Iterable[Detail]
+    measurements: Iterable[Measurement], details: Iterable[Detail], *, with_slices: bool = False
 ) -> list[Subject]:
-    """Return the subjects in the order in which they were measured."""
+    """Return the subjects in the order in which they were measured. Each slice is one too."""
     subjects: dict[object, Subject] = {}
     for measurement in measurements:
         where = subject_of(measurement.where)
@@ -55,4 +57,4 @@ def group_by_subject(
     for detail in details:
         if subject := subjects.get(frozenset(detail.where.items())):
             subject.details.append(detail)
-    return list(subjects.values())
+    return [x for x in subjects.values() if with_slices or not slice_of(x.where)]

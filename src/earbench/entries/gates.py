@@ -60,24 +60,25 @@ def read_gates(
                     else suggest(metric, metrics)
                 )
                 raise entry.place.error(key, f"no such measurement. {advice}")
-            where = _where(entry, tools) | average
+            where = _where(entry, tools, loading.by) | average
             if isinstance(demand, Map) and demand.keys() <= {"value", "where"}:
-                where, demand = where | _where(demand, tools), demand.get("value")
+                where, demand = where | _where(demand, tools, loading.by), demand.get("value")
             if not isinstance(text := as_value(demand), str):
                 raise entry.place.error(key, 'expected a value, such as ">0.8".')
             gates.append(Gate(metric, loading.read_range(text, entry.place, key), where))
     return gates
 
 
-def _where(entry: Map, tools: Collection[str]) -> dict[str, str]:
+def _where(entry: Map, tools: Collection[str], slices: Collection[str]) -> dict[str, str]:
     where = entry.get("where")
     if where is None:
         return {}
     if not isinstance(where, Map) or not all(isinstance(value, str) for value in where.values()):
         raise entry.place.error("where", "write a map, such as {label: owl}.")
     for key in where:
-        if key not in _WHERE_KEYS:
-            raise where.place.error(key, f"unknown key. {suggest(key, _WHERE_KEYS)}")
+        if key not in (*_WHERE_KEYS, *slices):
+            advice = f"{suggest(key, [*_WHERE_KEYS, *slices])} A slice must be listed under `by`."
+            raise where.place.error(key, f"unknown key. {advice}")
     if (tool := where.get("tool")) is not None and tool not in tools:
         raise where.place.error("tool", f"no tool is {str(tool)!r}. {suggest(tool, tools)}")
     return {key: str(value) for key, value in where.items()}

@@ -1,6 +1,6 @@
 """What the readers of a suite's entries share while the suite loads."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -30,6 +30,8 @@ class Loading:
     epsilon: float | None = None
     # All of the file's tools, whether or not they were chosen.
     tools: Mapping[str, ToolSection] = field(default_factory=dict)
+    # The keys that the suite's figures are sliced by.
+    by: Sequence[str] = ()
 
     def within(self, included: SuiteSection) -> Self:
         """Go into a suite. Numbers mean what they meant where they were written."""

@@ -9,8 +9,10 @@ from typing import Annotated, Any, ClassVar, Literal
 from pydantic import Field, WithJsonSchema, field_validator
 
 from earbench.entries.forms import Checksum, Setting, Settings, Text, Texts, Tolerance
-from earbench.entries.section import Section, key, placed
-from earbench.formats.yaml_files import Items
+from earbench.entries.presets import DETECTORS
+from earbench.entries.section import Section, key, mistake, placed
+from earbench.errors import suggest
+from earbench.formats.yaml_files import Items, Map
 
 _Words = Annotated[Any, WithJsonSchema({"type": ["string", "array"]})]
 
@@ -23,7 +25,9 @@ class ToolSection(Section):
     model: Text | None = key("file.py:name, module:name, or a TorchScript, ONNX or VST3 file.")
     results: Text | None = key("A file, folder or glob of results that were made elsewhere.")
     builtin: Text | None = key("A tool that earbench or a plug-in provides, such as energy.")
-    preset: Literal["olaf", "audfprint"] | None = key("An identifier that earbench can drive.")
+    preset: Literal["olaf", "audfprint", "birdnet", "batdetect2", "silero"] | None = key(
+        "An identifier or a detector that earbench can drive."
+    )
     store: _Words = key("An identifier's command that adds {source} or {sources} to {index}.")
     query: _Words = key("An identifier's command that prints the matches of {source}, best first.")
     delete: _Words = key("An identifier's command that forgets {source} or {sources}.")
@@ -53,6 +57,24 @@ class ToolSection(Section):
     timeout: float | None = key("Seconds per recording. Default: 60 plus twice its length.", gt=0)
     load_timeout: float | None = key("Seconds to load. Default: 600; none for a program.", gt=0)
     max_output_mb: float | None = key("Output beyond this is a flood. Default: 100.", gt=0, le=1e6)
+
+    @classmethod
+    def expand(cls, written: Any) -> Any:
+        """A detector's preset stands for its keys."""
+        name = written.get("preset") if isinstance(written, Map) else None
+        if not isinstance(name, str) or name not in DETECTORS:
+            return written
+        preset, config = DETECTORS[name], written.get("config") or {}
+        keys = preset | {key: value for key, value in written.items() if key != "preset"}
+        if "config" in preset and isinstance(config, dict):
+            for setting in config.keys() - preset["config"].keys():
+                if "command" not in written:
+                    raise mistake(
+                        f"{name} has no {setting!r}. {suggest(setting, preset['config'])}",
+                        key="config",
+                    )
+            keys["config"] = preset["config"] | config
+        return placed(keys, written.place)
 
 
 class TestSection(Section):
@@ -93,6 +115,10 @@ class SuiteSection(Section):
     tolerance: Tolerance | None = key("What bare times and frequencies allow either way.")
     epsilon: float | None = key("The value of ε. Default: 0.001.", gt=0)
     conditions: Texts = key("Also run under these, such as noise:snr_db=20,10,0.", [])
+    by: Texts = key(
+        "Also give figures for each folder, date, month, hour or column of metadata.", []
+    )
+    metadata: Text | None = key("A table of what is known of each recording: `file`, and others.")
     require: Annotated[Any, WithJsonSchema({"type": ["object", "array"]})] = key(
         'Measurements that must hold, such as f1: ">0.8".'
     )

@@ -17,6 +17,7 @@ import numpy as np
 
 from earbench.audio import AUDIO_SUFFIXES
 from earbench.core.events import Indices, fold
+from earbench.core.measurements import KNOWN_KEYS
 from earbench.errors import EarbenchError, some, suggest
 from earbench.formats import join_recordings
 from earbench.formats.text import quoted
@@ -28,11 +29,6 @@ from earbench.support.folders import files_under
 UNKNOWN = "unknown"
 BUILT_IN_KEYS = ("folder", "date", "month", "hour")
 
-# These mean something else in a measurement's `where`.
-_TAKEN = (
-    "suite", "tool", "condition", "strength", "target", "step", "size", "mode", "label", "file",
-    "average", "statistic",
-)  # fmt: skip
 _TIME_COLUMNS = ("timestamp", "datetime", "start_time", "time", "date")
 _MOST_VALUES = 5000
 _HOUR = re.compile(r"([01]?\d|2[0-3])(?:[.,]0+|(?::\d\d){1,2})?", re.ASCII)
@@ -66,7 +62,7 @@ def slice_keys(given: Iterable[str], table: MetadataTable | None) -> list[str]:
 
 def _checked(key: str, table: MetadataTable | None) -> str:
     is_column = bool(table and table.column(key))
-    if fold(key) in _TAKEN:
+    if fold(key) in KNOWN_KEYS:
         advice = "Rename the column." if is_column else "Leave it out."
         raise EarbenchError(f"{key!r} cannot be a slice: figures have that key already. {advice}")
     if fold(key) in BUILT_IN_KEYS:

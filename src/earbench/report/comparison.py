@@ -6,7 +6,8 @@ from dataclasses import asdict
 from itertools import islice
 
 from earbench.core.details.comparison import CaseChange, Comparison, Difference, Side
-from earbench.core.measurements import subject_of
+from earbench.core.measurements import slice_of, subject_of
+from earbench.errors import some
 from earbench.report import words
 from earbench.report.tables import Cell, Table
 from earbench.report.terminal import table_lines
@@ -24,6 +25,7 @@ _NOTE = (
     "Intervals are 95%, paired by recording. These measurements do not gate, and one in twenty "
     "looks significant by chance."
 )
+_SLICES_NOTE = "Slices do not gate. --format json has every measurement of every slice."
 
 
 def comparison_of(run: Run) -> Comparison:
@@ -54,6 +56,9 @@ def answer(data: Comparison) -> str:
         shown = [*_other_figures(data.figures), *_label_figures(data.figures)]
         if worse := [x for x in shown if x.change == "worse"]:
             sentences.append(f"Worse only in what does not gate: {_titles(worse)}.")
+    sliced = [x for x in data.figures if x.is_listed and x.change == "worse" and slice_of(x.where)]
+    if names := [f"{key} {x}" for figure in sliced for key, x in slice_of(figure.where).items()]:
+        sentences.append(f"Worse for {some(dict.fromkeys(names), _MOST_NAMED)}.")
     if data.fixed or data.broken:
         fixed = words.plural(len(data.fixed), "case")
         sentences.append(f"{fixed} fixed, {len(data.broken):,} broken.")
@@ -81,6 +86,9 @@ def comparison_tables(data: Comparison) -> Iterator[Table]:
             "every measurement of every label."
         ]
         yield _figure_table("Labels that changed", by_label[:_MOST_ROWS], notes)
+    if slices := [x for x in figures if x.is_listed and slice_of(x.where)]:
+        slices.sort(key=lambda figure: -_loss(figure))
+        yield _figure_table("Slices, the greatest loss first", slices[:_MOST_ROWS], [_SLICES_NOTE])
     for title, cases in (("Cases broken", data.broken), ("Cases fixed", data.fixed)):
         if cases:
             rows = ([_case_name(case), f"{case.before} → {case.after}"] for case in cases)
@@ -142,6 +150,7 @@ def _primary_verdict(primary: list[Difference]) -> str:
 def _other_figures(figures: list[Difference]) -> list[Difference]:
     """Return the overall figures that do not gate and are worth showing."""
     others = [x for x in figures if x.is_listed and not x.gates and "label" not in x.where]
+    others = [x for x in others if not slice_of(x.where)]
     if _has_one_label(figures):
         # The mean over the only label would repeat the pooled figure.
         others = [x for x in others if x.where.get("average") != "macro"]
@@ -152,7 +161,7 @@ def _label_figures(figures: list[Difference]) -> list[Difference]:
     """Return the labels' figures that changed significantly or were lost, regressions first."""
     if _has_one_label(figures):
         return []
-    by_label = [x for x in figures if x.is_listed and "label" in x.where]
+    by_label = [x for x in figures if x.is_listed and "label" in x.where and not slice_of(x.where)]
     changed = [x for x in by_label if x.regression or x.change in ("better", "worse")]
     return sorted(changed, key=lambda figure: (not figure.regression, figure.p_value or 1))
 
@@ -161,6 +170,10 @@ def _has_one_label(figures: list[Difference]) -> bool:
     by_label = [x for x in figures if "label" in x.where]
     labels = {x.where["label"] for x in by_label}
     return len(labels) == 1 and not any(x.gates for x in by_label)
+
+
+def _loss(figure: Difference) -> float:
+    return (figure.difference or 0) * (1 if figure.better == "lower" else -1)
 
 
 def _has_moved(figure: Difference) -> bool:

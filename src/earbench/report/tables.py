@@ -1,15 +1,17 @@
 """A run's measurements as tables, for any view to draw."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from earbench.core.details.calibration import Calibration, Estimate
 from earbench.core.details.costs import ReportedMetrics
 from earbench.core.details.scoring import Confusion, ScoringRules
 from earbench.core.details.summary import Column
 from earbench.core.details.sweep import Sweep
 from earbench.core.details.transcripts import WordConfusions
-from earbench.core.measurements import Measurement
+from earbench.core.measurements import Measurement, slice_of
 from earbench.core.subjects import Subject, group_by_subject
 from earbench.report import words
 from earbench.report.scoring_notes import notes_on_results, notes_on_rules
@@ -94,6 +96,61 @@ def headline_table(title: str, subjects: list[Subject], *, is_wide: bool) -> Tab
         notes += (f"Intervals are 95%, from the variation between {units}." for units in sampled)
     notes += notes_on_results(subjects)
     return Table(title, header, rows, list(dict.fromkeys(notes)), text_columns)
+
+
+def slice_tables(run: Run, *, most: int, is_wide: bool) -> Iterator[Table]:
+    """Yield a table for each key that a suite is sliced by, with the worst slices first."""
+    groups: dict[tuple[str, str], list[Subject]] = {}
+    for subject in group_by_subject(run.measurements, run.details, with_slices=True):
+        for key in slice_of(subject.where):
+            if subject.is_clean:
+                groups.setdefault((words.suite_name(subject.where), key), []).append(subject)
+    for (suite, key), subjects in groups.items():
+        shown = sorted(subjects, key=_goodness)[:most]
+        table = headline_table(
+            words.joined(suite, f"By {key}, worst first"), shown, is_wide=is_wide
+        )
+        rows = [[Cell(str(x.where[key])), *row] for x, row in zip(shown, table.rows, strict=True)]
+        notes = words.left_out(len(subjects) - len(shown), "better slice")
+        yield Table(table.title, [key, *table.header], rows, notes, table.text_columns + 1)
+
+
+def _goodness(subject: Subject) -> float:
+    """Rank a subject by its headline. One that has none comes last."""
+    headline = subject.headline
+    if headline is None or headline.value is None:
+        return math.inf
+    return -headline.value if headline.better == "lower" else headline.value
+
+
+def calibration_table(subject: Subject) -> Table | None:
+    """Give a row to each label whose verdicts were calibrated."""
+    labels = [calibration for _, calibration in Calibration.among(subject.details)]
+    if not labels:
+        return None
+
+    def cell(estimate: Estimate | None, metric: str = "") -> Cell:
+        if estimate is None:
+            return Cell("keeps nothing" if metric else "")
+        ends = (
+            words.number(x, metric) if x is not None else "unbounded"
+            for x in (estimate.low, estimate.high)
+        )
+        return Cell(words.number(estimate.value, metric), f"[{', '.join(ends)}]")
+
+    rows = [
+        [
+            Cell(x.label),
+            *(Cell(f"{count:,}") for count in (x.right, x.wrong, x.unsure)),
+            cell(x.threshold, "threshold"),
+            cell(x.precision),
+            cell(x.kept_share),
+        ]
+        for x in labels
+    ]
+    header = ["label", "right", "wrong", "unsure", "threshold", "precision", "share kept"]
+    notes = [f"{x.label}: {x.remark}" for x in labels if x.remark]
+    return Table("Thresholds", header, rows, notes)
 
 
 def full_table(title: str, subjects: list[Subject]) -> Table:

@@ -9,12 +9,14 @@ from earbench.report import words
 from earbench.report.repeats import fold_repeats
 from earbench.report.tables import (
     Table,
+    calibration_table,
     confusion_table,
     frequency_table,
     full_table,
     headline_table,
     label_table,
     reported_tables,
+    slice_tables,
     subject_groups,
 )
 from earbench.runs import CLEAN, CaseRecord, Run
@@ -115,13 +117,20 @@ class _Text:
         yield from reported_tables(run, _MOST_METRICS)
         for title, subjects in subject_groups(run).items():
             yield headline_table(title, subjects, is_wide=False)
-            yield from filter(None, map(frequency_table, subjects))
+            for own_table in (frequency_table, calibration_table):
+                yield from filter(None, map(own_table, subjects))
+            for subject in subjects:
+                if subject.summary.lists_labels:
+                    yield from filter(
+                        None, [label_table(subject, most=_MOST_LABELS, is_wide=False)]
+                    )
             if any(subject.summary.in_full for subject in subjects):
                 yield full_table("All measurements", subjects)
                 for subject in subjects:
                     labels = label_table(subject, most=_MOST_LABELS, is_wide=False)
                     confusion = confusion_table(subject, most=_MOST_CONFUSED_LABELS)
                     yield from filter(None, [labels, confusion])
+        yield from slice_tables(run, most=_MOST_LABELS, is_wide=False)
 
     def _badge(self, status: str) -> str:
         return self._paint(f"{_BADGES[status]:<7}", status)

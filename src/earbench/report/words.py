@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from earbench.core.details.sweep import Sweep
-from earbench.core.measurements import Measurement, Where
+from earbench.core.measurements import Measurement, Where, slice_of
 from earbench.runs import CLEAN, CaseRecord, Cases, Requirement, Run
 
 UNDEFINED = "n/a"
@@ -77,6 +77,7 @@ def subject_name(where: Where) -> str:
     usual = (None, CLEAN, "local")
     keys = ("condition", "strength", "target", "size", "step")
     parts = [where.get("tool"), *(where[key] for key in keys if where.get(key) not in usual)]
+    parts += [f"{key} {value}" for key, value in slice_of(where).items()]
     return ", ".join(str(part) for part in parts if part is not None)
 
 

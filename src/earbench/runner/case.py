@@ -1,6 +1,6 @@
 """A case: one recording, one condition, one tool, and what is expected."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -35,6 +35,8 @@ class Case:
     checksum: str | None = None
     # Another file that the result depends on, such as the sound that the output should be.
     companion: Path | None = None
+    # The recording's row in the table of metadata.
+    metadata: Mapping[str, str] | None = None
     # None for clean.
     change: "Condition | None" = None
     excerpt: tuple[float, float] | None = None

@@ -192,7 +192,14 @@ def _prepare(case: Case, earlier: CaseRecord | None, recordings: Recordings) -> 
 
 def _described(clip: Clip, case: Case, audio: Prepared) -> Clip:
     layout = audio.facts.sample_rate, audio.facts.channels
-    return replace(clip, seed=case.tool_seed or 0, layout=layout, companion=case.companion)
+    return replace(
+        clip,
+        seed=case.tool_seed or 0,
+        layout=layout,
+        source=case.path,
+        metadata=case.metadata,
+        companion=case.companion,
+    )
 
 
 def _to_source(case: Case, staged: Staged, output: Output) -> Output:
@@ -213,6 +220,8 @@ def _cache_key(case: Case, audio: Prepared) -> str | None:
     )
     # A program may go by a recording's name, for its date or for a file beside it.
     path = str(case.path) if case.tracking.sees_path else None
+    if path and case.metadata:
+        change.append(case.metadata)
     if case.companion:
         if not os.access(case.companion, os.R_OK) or not case.companion.is_file():
             return None

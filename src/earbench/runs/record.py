@@ -103,6 +103,8 @@ class CaseRecord:
     # The tool's results at the source's times and frequencies, and the test's label table.
     found: Events = NO_EVENTS
     truth: Events | None = None
+    # The files that the label table was read from.
+    label_files: list[str] = field(default_factory=list)
     # What the label table covers, if not all of the recording: starts and ends in turn.
     annotated: list[float] | None = None
     # Stretches where its annotators could not tell.

@@ -5,9 +5,11 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal, Self
 
+from earbench.core.events import Events, dataframe
 from earbench.core.measurements import Detail, Measurement, Where
 from earbench.errors import EarbenchError, ExitCode
 from earbench.runs.cases import Cases
+from earbench.runs.events import detections_of, mistakes_of
 from earbench.runs.migration import (
     FORMAT_VERSION,
     migrated_case,
@@ -73,6 +75,25 @@ class Run:
                 self.measurements.append(item)
             else:
                 self.details.append(item)
+
+    def detections(self) -> Events:
+        """Return all that its tools found, as one table."""
+        return detections_of(self.cases)
+
+    def mistakes(self) -> Events:
+        """Return its missed calls and false alarms, with their kinds in the column `mistake`."""
+        return mistakes_of(self.cases)
+
+    def to_dataframe(self) -> Any:
+        """Return a pandas DataFrame with a row for each measurement, and a column for each key."""
+        return dataframe(
+            [
+                {**x.where, "metric": x.metric, "value": x.value}
+                | dict(zip(("low", "high"), x.interval or (None, None), strict=True))
+                | {"unit": x.unit}
+                for x in self.measurements
+            ]
+        )
 
     def conclude(self) -> None:
         """Set the status that the cases and requirements earn."""

@@ -1,6 +1,6 @@
 """The input of scoring: one recording, or a corpus of many as columns."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import accumulate, islice
 from typing import Self
@@ -36,6 +36,12 @@ class Placed:
     events: Events
     recording: Indices
 
+    def split(self, count: int) -> Iterator[Events]:
+        """Yield the events of each of `count` recordings."""
+        order = np.argsort(self.recording, kind="stable")
+        ends = np.cumsum(np.bincount(self.recording, minlength=count))
+        return (self.events.select(own) for own in np.split(order, ends[:-1])[:count])
+
     @classmethod
     def of(cls, parts: Sequence[Events]) -> Self:
         """Gather one set of events per recording."""
@@ -43,10 +49,12 @@ class Placed:
         return cls(_joined(parts), np.arange(len(parts)).repeat(sizes))
 
     @classmethod
-    def join(cls, parts: Sequence[Self]) -> Self:
+    def join(cls, parts: Sequence[Self], *, keeps_columns: bool = False) -> Self:
         """Join sets that number their recordings alike."""
         recording = np.concatenate([np.empty(0, np.intp), *(part.recording for part in parts)])
-        return cls(_joined([part.events for part in parts]), recording)
+        events = [part.events for part in parts]
+        is_whole = keeps_columns and len(events) > 1
+        return cls(Events.concatenate(events) if is_whole else _joined(events), recording)
 
     def select(self, which: Mask) -> Self:
         """Return the events at a mask."""
@@ -107,6 +115,37 @@ class Corpus:
             {first + at: x for first, part in numbered for at, x in part.annotated.items()},
             joined(unjudged) if any(unjudged) else None,
         )
+
+    def select(self, positions: Indices) -> Self:
+        """Return the corpus of some recordings."""
+        numbers = np.full(len(self.names), -1)
+        numbers[positions] = np.arange(len(positions))
+
+        def own(side: Placed) -> Placed:
+            kept = numbers[side.recording] >= 0
+            return Placed(side.events.select(kept), numbers[side.recording[kept]])
+
+        return replace(
+            self,
+            names=[self.names[at] for at in positions.tolist()],
+            truth=own(self.truth),
+            found=own(self.found),
+            duration=self.duration[positions],
+            annotated={int(numbers[at]): x for at, x in self.annotated.items() if numbers[at] >= 0},
+            unjudged=self.unjudged and own(self.unjudged),
+        )
+
+    def recordings(self) -> Iterator[Recording]:
+        """Yield the recordings one by one."""
+        nothing = Placed(NO_EVENTS, np.empty(0, np.intp))
+        sides = (
+            x.split(len(self.names)) for x in (self.truth, self.found, self.unjudged or nothing)
+        )
+        for at, (name, truth, found, unjudged) in enumerate(zip(self.names, *sides, strict=True)):
+            duration = None if np.isnan(self.duration[at]) else float(self.duration[at])
+            yield Recording(
+                name, truth, found, duration, self.exhaustive, self.annotated.get(at), unjudged
+            )
 
 
 def for_scoring(events: Events) -> Events:

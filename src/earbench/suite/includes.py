@@ -13,7 +13,7 @@ from earbench.entries.section import Section, validate
 from earbench.entries.sections import IncludeSection, SuiteSection, TestSection
 from earbench.errors import EarbenchError, some, suggest
 from earbench.formats import find_annotation_files, recording_name
-from earbench.formats.corpus.folders import describe_passed_over, passed_over
+from earbench.formats.corpus.folders import describe_passed_over, passed_over, without_corrections
 from earbench.formats.yaml_files import Map, PlacedError, read_document, shown_path
 from earbench.suite.schema import Document, document_schema
 from earbench.support.cache import data_digest
@@ -219,7 +219,7 @@ def _included_files(
 ) -> list[Path]:
     folder = include.place.path.parent
     if is_glob(include.from_, folder):
-        return find_files(include.from_, folder)
+        return without_corrections(find_files(include.from_, folder))
     path = local_path(include.from_, folder)
     if path.is_dir() and (found := task.find_included(path)):
         return found

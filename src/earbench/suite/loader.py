@@ -1,8 +1,9 @@
 """Loading a suite file. Every mistake that can be found without running a tool is found here."""
 
+import os
 import re
 from collections.abc import Collection, Mapping
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from pathlib import Path
@@ -24,6 +25,7 @@ from earbench.tasks.task import AnyTask, Test
 
 if TYPE_CHECKING:
     from earbench.conditions import Condition
+    from earbench.metadata.table import MetadataTable
 
 
 def load_suites(
@@ -33,11 +35,13 @@ def load_suites(
     tools: Collection[str] = (),
     more_metrics: Collection[str] = (),
     conditions: Collection[str] = (),
+    by: Collection[str] = (),
+    metadata: Any = None,
 ) -> SuiteFile:
     """Load a suite file, with only the named `tools` if any are named.
 
     `more_metrics` are those that `require` may name besides the metrics of the tools' tasks.
-    `conditions` are added to each suite's own.
+    `conditions` and `by` are added to each suite's own, and `metadata` replaces its table.
     """
     path = path.absolute()
     library = Library(downloads)
@@ -48,7 +52,9 @@ def load_suites(
     for name in tools:
         if name not in document.tools:
             raise EarbenchError(f"--tool: no tool is {name!r}. {suggest(name, document.tools)}")
-    loader = _Loader(document, library, tools, more_metrics, read_conditions(conditions))
+    loader = _Loader(
+        document, library, tools, more_metrics, read_conditions(conditions), by, metadata
+    )
     suites = loader.suites()
     return SuiteFile(path, suites, list(loader.warnings.values()), list(library.sources))
 
@@ -66,6 +72,8 @@ class _Loader:
     chosen_names: Collection[str]
     more_metrics: Collection[str]
     added_conditions: list["Condition"]
+    added_keys: Collection[str]
+    metadata: Any
 
     def __post_init__(self) -> None:
         self.warnings: dict[str, str] = {}
@@ -127,6 +135,8 @@ class _Loader:
         self, name: str, loading: Loading, tests: Mapping[type[AnyTask], list[Test[Any]]]
     ) -> Suite:
         _check_tool_configs(loading, self.document)
+        table, by = self._slicing(loading)
+        loading = replace(loading, by=by)
         tasks = {kind: kind().for_suite(tests[kind], loading) for kind in tests}
         gates = self._gates(loading, tasks)
         chosen = self._chosen_in(loading.suite)
@@ -160,7 +170,26 @@ class _Loader:
                     raise section.place.error("sweep", message)
             parts.append(part)
         swept = [variant for own in variants.values() for variant in own if variant.settings]
-        return Suite(name, parts, gates, conditions, swept)
+        return Suite(name, parts, gates, conditions, swept, by, table)
+
+    def _slicing(self, loading: Loading) -> "tuple[MetadataTable | None, list[str]]":
+        suite, source = loading.suite, self.metadata
+        keys = [
+            *suite.by,
+            *([self.added_keys] if isinstance(self.added_keys, str) else self.added_keys),
+        ]
+        if source is None and not (keys or suite.metadata):
+            return None, []
+        from earbench.metadata.slices import slice_keys
+        from earbench.metadata.table import read_metadata
+
+        if isinstance(source, str | os.PathLike):
+            loading.sources[Path(source).absolute()] = None
+        elif source is None and suite.metadata:
+            source = loading.source(suite.metadata, suite)
+        table = None if source is None else read_metadata(source)
+        with suite.place.blaming("by") if suite.by else nullcontext():
+            return table, slice_keys(keys, table)
 
     def _gates(self, loading: Loading, tasks: Mapping[type[AnyTask], AnyTask]) -> list[Gate]:
         unheard = replace(loading, warnings={})

@@ -12,6 +12,7 @@ from earbench.tools.tool import Tool
 
 if TYPE_CHECKING:
     from earbench.conditions import Condition
+    from earbench.metadata.table import MetadataTable
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +36,9 @@ class Suite:
     conditions: Sequence["Condition"] = ()
     # The tools that a `sweep` has made.
     variants: Sequence[Variant] = ()
+    # The keys that its figures are sliced by, and what is known of its recordings.
+    by: Sequence[str] = ()
+    metadata: "MetadataTable | None" = None
 
     @property
     def tools(self) -> dict[Tool, AnyTask]:

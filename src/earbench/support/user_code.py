@@ -1,5 +1,6 @@
 """Importing what a user names as `file.py:name` or `module:name`."""
 
+import inspect
 import sys
 import traceback
 from importlib import import_module
@@ -49,6 +50,14 @@ def attribute_of(module: ModuleType, name: str, *, where: str) -> Any:
             raise EarbenchError(f"{where}: it has no {part!r}. {suggest(part, known)}")
         found = getattr(found, part)
     return found
+
+
+def parameters_of(call: Any) -> list[inspect.Parameter] | None:
+    """Return a function's parameters, or None if it does not tell them."""
+    try:
+        return list(inspect.signature(call).parameters.values())
+    except (TypeError, ValueError):
+        return None
 
 
 def _run_file(path: Path) -> ModuleType:

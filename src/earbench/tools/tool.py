@@ -5,7 +5,7 @@ it hands that to a reader (`tools.reading`), which its task supplies.
 """
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Protocol, Self
@@ -32,6 +32,9 @@ class Clip:
     # Made for this case alone. `original` is then the recording, if that lines up with it.
     is_temporary: bool = False
     original: Path | None = None
+    # The recording that it was made from, and that one's row in the table of metadata.
+    source: Path | None = None
+    metadata: Mapping[str, str] | None = None
     # See `Case.companion`.
     companion: Path | None = None
     # For a tool that is seeded: see `Traits.seed_scope`.

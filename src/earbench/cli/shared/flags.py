@@ -71,7 +71,8 @@ def _as_flag(keyword: inspect.Parameter, flag: Any) -> inspect.Parameter:
     kind, default = keyword.annotation, keyword.default
     if issubclass(get_origin(kind) or object, Collection):
         kind, default = list[str] | None, None
-    elif PathLike[str] in get_args(kind):
+    elif kind is Any or PathLike[str] in get_args(kind):
+        # What may also be a DataFrame in Python is a file here.
         kind = Path | None
     annotation = Annotated[kind, flag]  # type: ignore[valid-type]
     return keyword.replace(kind=keyword.KEYWORD_ONLY, annotation=annotation, default=default)
@@ -103,7 +104,7 @@ BY = option(
 )
 METADATA = option("--metadata TABLE", "What is known of each recording: a file column, and others.")
 AUDIO = option(
-    "--audio FOLDER", "The recordings, for their folders and the times in their headers."
+    "--audio FOLDER", "The recordings: to hear mistakes, and for their folders and times."
 )
 PLACEMENT = {
     "targets": option(

@@ -61,7 +61,7 @@ class Curves:
     weights: Floats
 
     def chances(self, scores: Floats) -> Floats:
-        """Return the chance of being right, with a row for each curve and a column for each score."""
+        """Return the chance of being right, in a row per curve and a column per score."""
         intercept, slope = self.coefficients.T[:, :, None]
         return _sigmoid(intercept + slope * self.axis.place(scores))
 

@@ -42,7 +42,7 @@ class Population:
 
     @classmethod
     def of_ranks(cls, scores: Floats, ranks: Floats) -> Self:
-        """Undo `ranks_among`. Ranks with different totals are from different tables, which add up."""
+        """Undo `ranks_among`. Ranks with other totals are of other tables, which add up."""
         totals = ranks.sum(axis=1)
         tables = (totals == total for total in np.unique(totals))
         return cls._joined([_filled_in(scores[own], ranks[own]) for own in tables], True)

@@ -8,6 +8,8 @@ records its metrics, its headlines and its counts per recording.
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from itertools import chain
+from pathlib import Path
+from typing import Any
 
 from earbench.commands.compare import gate
 from earbench.commands.compare.cases import CaseOutcomes, compare_cases
@@ -17,6 +19,7 @@ from earbench.commands.compare.judging import judge
 from earbench.commands.compare.setups import change_of_rules, change_of_truth, differences_in_setup
 from earbench.commands.compare.sides import choose_tools
 from earbench.commands.compare.significance import fewest_for_a_test
+from earbench.commands.compare.slices import sliced_pairs
 from earbench.commands.compare.subjects import SubjectPair, compares_targets, pair_subjects
 from earbench.core.details.comparison import Comparison, Side
 from earbench.core.measurements import Measurement
@@ -33,6 +36,9 @@ def compare(
     fail_on_regression: bool = False,
     max_drop: float = gate.DEFAULT_MAX_DROP,
     conditions: Sequence[str] = (),
+    by: Sequence[str] = (),
+    metadata: Any = None,
+    audio: Path | None = None,
     primary_only: bool = False,
     seed: int = 0,
     command: Sequence[str] = (),
@@ -54,6 +60,9 @@ def compare(
         max_drop: The share of its value that the primary measurement may lose when too few
             recordings differ for a test.
         conditions: The conditions that gate beside clean audio. The default is all.
+        by: Also compare each value of these, such as "site" or "hour". Slices do not gate.
+        metadata: A table of what is known of each recording, or a DataFrame.
+        audio: The folder of the recordings, if the runs do not know where they are.
         primary_only: Leave out the other measurements, unless they fail the gate. It is quicker.
         seed: Seeds the permutations.
         command: The command line, for the record.
@@ -66,7 +75,8 @@ def compare(
     gated = GatedConditions(conditions, [pair.before.where for pair in shared])
 
     figures: list[Figure] = []
-    for pair in shared:
+    doubts: list[str] = []
+    for pair in [*shared, *sliced_pairs(shared, after, by, metadata, audio, doubts)]:
         gating = choose_gating(pair, metric) if gated.covers_figures(pair.before.where) else {}
         if primary_only and not fail_on_regression:
             gating = {key: why for key, why in gating.items() if why == "primary"}
@@ -80,7 +90,11 @@ def compare(
     settings = {"before": asdict(first), "after": asdict(second), "seed": seed, "metric": metric}
     settings |= {"max_drop": max_drop, "conditions": list(conditions)}
     run = new_run("compare", after.subject, settings, command)
-    run.warnings += [*differences_in_setup(before, after, cases), *_doubts(figures, unpaired)]
+    run.warnings += [
+        *differences_in_setup(before, after, cases),
+        *doubts,
+        *_doubts(figures, unpaired),
+    ]
     if fail_on_regression:
         gate.require_direction(figures)
         if not cases.regressions:

@@ -12,7 +12,7 @@ from earbench.commands.compare.tallies import Key, key_of
 from earbench.commands.shared.costs import TALLIED_COSTS
 from earbench.core.details.comparison import Change, Difference
 from earbench.core.intervals import Interval
-from earbench.core.measurements import Better, Where
+from earbench.core.measurements import Better, Where, slice_of
 from earbench.core.metrics import Metric
 
 # Why a figure gates. It is the primary measurement on clean audio; a guard, which is that under a
@@ -34,6 +34,7 @@ class Figure:
     gating: Gating | None
     # Whether the runs keep results per recording for it that cannot be set against each other.
     is_mismatched: bool
+    is_headline: bool = False
     change: Change = "untested"
     interval: Interval | None = None
     p_value: float | None = None
@@ -64,6 +65,8 @@ class Figure:
         is_rate = self.test is not None and self.test.p_value_by_events is not None
         # Of a label's many figures, the rates say enough.
         is_listed = is_rate if "label" in self.where else self.metric.role != "legacy"
+        if slice_of(self.where):
+            is_listed = self.is_headline
         return Difference(
             metric=self.metric.name,
             title=self.metric.title,
@@ -88,6 +91,9 @@ class Figure:
 def choose_gating(pair: SubjectPair, metric: str | None) -> dict[Key, Gating]:
     """Say which figures of a subject gate. The baseline decides, as the other may be broken."""
     before, after = pair.before, pair.after
+    if slice_of(before.where):
+        # Among many slices some lose by chance, and a true loss shows in the whole too.
+        return {}
     if before.is_clean and "mode" in before.where:
         # A `mode` is a second way of judging the same cases, whose checks gate one by one.
         return {}
@@ -142,6 +148,7 @@ def figures_of(
             test,
             gating.get(key),
             is_mismatched and not test,
+            key == before.headline_key(),
         )
 
 

@@ -19,6 +19,7 @@ from earbench.commands.compare.significance import (
     smallest_p_value,
     tests_that_count,
 )
+from earbench.core.measurements import slice_of
 
 # From this many recordings up, the gate keeps its false alarms in bounds even where a test has
 # little to go on. With fewer, it fails when in doubt.
@@ -51,12 +52,14 @@ class _Family:
 def judge(figures: Sequence[Figure], max_drop: float) -> None:
     """Set each figure's p-value, interval, change and regression."""
     by_gating: dict[str, list[Figure]] = defaultdict(list)
-    other_labels: dict[str, list[Figure]] = defaultdict(list)
+    other_labels: dict[object, list[Figure]] = defaultdict(list)
     for figure in figures:
         if figure.gating:
             by_gating[figure.gating].append(figure)
-        elif "label" in figure.where:
-            other_labels[figure.metric.name].append(figure)
+        elif "label" in figure.where or slice_of(figure.where):
+            other_labels[
+                figure.metric.name, "label" in figure.where, *slice_of(figure.where)
+            ].append(figure)
         else:
             _judge_together([figure], LEVEL, max_drop)
     for members in (by_gating.pop("primary", []), *other_labels.values()):

@@ -26,7 +26,7 @@ _INCIDENTAL = (
         ("estimates", "truth", "named_files", "tools", "keyword", "last_failed", "cache", "targets")
     )
     | {"shard", "batch_mb", "cluster", "data", "true_events", "rules", "headline"}
-    | {"update_references", "require"}
+    | {"update_references", "require", "by", "metadata", "audio"}
 )
 _NAMED_IN_A_WARNING = 5
 

@@ -7,7 +7,7 @@ from functools import cached_property
 from earbench.commands.compare.tallies import Key, key_of, matching_names, pair_tallies
 from earbench.commands.shared.costs import tally_costs
 from earbench.core.details.jackknife import Jackknife
-from earbench.core.measurements import Measurement, Where, split_average
+from earbench.core.measurements import Measurement, Where, slice_of, split_average
 from earbench.core.metrics import Role
 from earbench.core.stats import Tally
 from earbench.core.subjects import Subject, group_by_subject
@@ -122,8 +122,10 @@ def pair_subjects(
     pairs = [SubjectPair(old[key], new[key]) for key in new if key in old]
     if before.kind != after.kind:
         pairs = list(filter(None, map(SubjectPair.across_commands, pairs)))
+    # A slice that only one run has is no difference in what was tested.
+    old, new = ({key: x for key, x in side.items() if not slice_of(x.where)} for side in (old, new))
     gone = [old[key] for key in old if key not in new]
-    return pairs, gone, len(old) + len(new) - 2 * len(pairs)
+    return pairs, gone, len(old) + len(new) - 2 * sum(not slice_of(x.before.where) for x in pairs)
 
 
 def compares_targets(run: Run) -> bool:
@@ -142,7 +144,7 @@ def _subjects_of(run: Run, tool: str | None, unsaid: set[str]) -> dict[object, C
         return frozenset((k, v) for k, v in where.items() if k not in unsaid and _USUAL.get(k) != v)
 
     subjects: dict[object, ComparedSubject] = {}
-    for found in group_by_subject(run.measurements, run.details):
+    for found in group_by_subject(run.measurements, run.details, with_slices=True):
         if tool in (None, found.where.get("tool")):
             subject = subjects.setdefault(key(found.where), ComparedSubject(found.where))
             subject.measurements += found.measurements

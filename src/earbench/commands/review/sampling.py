@@ -24,7 +24,7 @@ def spread_order(scores: Floats, rng: np.random.Generator) -> Indices:
     if not len(scores) or not np.ptp(scores) > 0:
         return shuffled
     # A threshold is never below the lowest score that was heard, so the lowest of all is drawn.
-    lowest = scores[shuffled].argmin()
+    lowest = int(scores[shuffled].argmin())
     shuffled[[0, lowest]] = shuffled[[lowest, 0]]
     shares = (scores[shuffled] - scores.min()) / np.ptp(scores)
     band = np.minimum(shares * _BANDS, _BANDS - 1).astype(np.int8)

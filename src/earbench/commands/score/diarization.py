@@ -1,8 +1,10 @@
 """`earbench score --mode diarization`."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -10,14 +12,15 @@ from earbench.commands.score.checks import require_shared_recording
 from earbench.commands.score.inputs import absolute, read_source, tool_names
 from earbench.commands.score.joining import join
 from earbench.commands.score.ranges import limit_to_ranges
-from earbench.commands.score.source import Source
 from earbench.commands.shared.options import StrPath
-from earbench.core.events import NO_EVENTS, Events
+from earbench.commands.shared.slicing import measure_slices, slices_of
+from earbench.core.events import Events, Indices
+from earbench.core.measurements import Detail, Measurement, Where
 from earbench.errors import EarbenchError
 from earbench.formats.corpus.ranges import read_ranges
 from earbench.formats.fields.columns import parse_column_options
 from earbench.runs import Run, RunStore, new_run
-from earbench.scoring.corpus import Placed
+from earbench.scoring.corpus import Corpus
 from earbench.scoring.diarization import Diarized, diarize, measure_diarization
 
 
@@ -27,6 +30,8 @@ def score_diarization(
     *,
     collar: float = 0,
     annotated: StrPath | None = None,
+    by: Sequence[str] = (),
+    metadata: Any = None,
     column: Sequence[str] = (),
     seed: int = 0,
     command: Sequence[str] = (),
@@ -41,6 +46,8 @@ def score_diarization(
         estimates: A file or a folder for each diarizer.
         collar: Seconds on each side of a true boundary that are not judged.
         annotated: A UEM, or a table, with the only ranges of time to judge.
+        by: Also give the figures for each value of these, such as "folder".
+        metadata: A table of what is known of each recording, or a DataFrame.
         column: Names of columns that are not recognised, each as "FIELD=NAME".
         seed: Recorded with the run.
         command: The command line that repeats the run, for the record.
@@ -66,6 +73,8 @@ def score_diarization(
     settings |= {"collar": collar, "rules": {"": {"mode": "diarization", "collar": collar}}}
     run = new_run("score", str(true.path), settings, command)
     run.warnings += true.notes
+    names = true.short(true.recordings)
+    slices = slices_of(names, by, metadata, None, run.warnings)
     for tool, path in zip(tool_names(paths), paths, strict=True):
         estimate = read_source(path, columns, others, is_truth=False)
         joined = join(true, estimate)
@@ -74,28 +83,24 @@ def score_diarization(
         for side, source in (("The truth", true), (tool, estimate)):
             if None in source.placed.events.label.tolist():
                 raise EarbenchError(f"{side} has turns without a speaker. Try --column label=NAME.")
-        run.add(measure_diarization(_scored(true, joined.found, collar), {"tool": tool}, collar))
+        lengths = np.full(len(names), np.nan)
+        corpus = Corpus(
+            names, true.placed, joined.found, lengths, None, true.annotated, true.unjudged
+        )
+        scored = [
+            (x.name, x.truth, x.found, diarize(x.truth, x.found, collar, x.annotated, x.unjudged))
+            for x in corpus.recordings()
+        ]
+        run.add(measure_diarization(scored, {"tool": tool}, collar))
+        run.add(measure_slices(slices, names, {"tool": tool}, partial(_of_slice, scored, collar)))
     RunStore().save(run)
     return run
 
 
-def _scored(
-    true: Source, found: Placed, collar: float
-) -> Iterator[tuple[str, Events, Events, Diarized]]:
-    names = true.short(true.recordings)
-    sides = (_by_recording(side, len(names)) for side in (true.placed, found, true.unjudged))
-    for number, (name, truth, turns, unjudged) in enumerate(zip(names, *sides, strict=True)):
-        yield (
-            name,
-            truth,
-            turns,
-            diarize(truth, turns, collar, true.annotated.get(number), unjudged),
-        )
-
-
-def _by_recording(placed: Placed | None, count: int) -> list[Events]:
-    if placed is None:
-        return [NO_EVENTS] * count
-    order = np.argsort(placed.recording, kind="stable")
-    ends = np.cumsum(np.bincount(placed.recording, minlength=count))
-    return [placed.events.select(own) for own in np.split(order, ends[:-1])]
+def _of_slice(
+    scored: list[tuple[str, Events, Events, Diarized]],
+    collar: float,
+    positions: Indices,
+    where: Where,
+) -> list[Measurement | Detail]:
+    return measure_diarization((scored[at] for at in positions.tolist()), where, collar)

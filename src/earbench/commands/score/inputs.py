@@ -109,11 +109,13 @@ def read_source(
     *,
     is_truth: bool,
     may_be_points: bool = False,
+    keeps_columns: bool = False,
 ) -> Source:
     """Read a file, or a folder without those of the command's `others` paths that lie in it.
 
     Events that a folder holds in several formats count once. If its files `may_be_points`,
-    two of one format with one label for one recording raise `DoubledError`.
+    two of one format with one label for one recording raise `DoubledError`. Columns that scoring
+    does not read are dropped, unless it `keeps_columns`.
     """
     path = absolute(given)
     files, shown, notes = [path], [given], list[str]()
@@ -127,7 +129,7 @@ def read_source(
         if not files and is_truth:
             problem = f"{given}: there are no annotation files here. Check the path."
             raise EarbenchError(" ".join([problem, *notes]))
-    gathered = _Gathered(is_folder)
+    gathered = _Gathered(is_folder, keeps_columns)
     for file, name in zip(files, shown, strict=True):
         gathered.add(_read(name, columns, is_truth=is_truth), file, name)
     if gathered.uem_ranges and not gathered.parts:
@@ -143,6 +145,7 @@ class _Gathered:
     """What the files of one source say. Each file's recordings have their own places in `named`."""
 
     is_folder: bool
+    keeps_columns: bool
     named: list[tuple[Path, str]] = field(default_factory=list)
     parts: list[Placed] = field(default_factory=list)
     results: list[ResultFile] = field(default_factory=list)
@@ -168,7 +171,8 @@ class _Gathered:
             position = {recording: at for at, recording in enumerate(names, first)}
             self.annotated |= {position[key.replace("\\", "/")]: x for key, x in ranges.items()}
             self.unjudged |= {position[key.replace("\\", "/")]: x for key, x in stretches.items()}
-        self.parts.append(Placed(for_scoring(annotations.events), place + first))
+        events = annotations.events if self.keeps_columns else for_scoring(annotations.events)
+        self.parts.append(Placed(events, place + first))
         self.named += ((file, name) for name in names)
         if self.is_folder and len(names) == 1:
             self.results.append(ResultFile(shown, annotations.format, annotations.events))
@@ -196,17 +200,21 @@ class _Gathered:
         annotated: dict[int, Edges] = {}
         for at, edges in self.annotated.items():
             annotated[int(numbers[at])] = annotated.get(int(numbers[at]), ()) + edges
+        files: dict[str, list[Path]] = {}
+        for name, (file, _) in zip(names, self.named, strict=True):
+            files.setdefault(name, []).append(file)
         uem_files = list(dict.fromkeys(file for file, _ in self.uem_ranges))
         return Source(
             path,
             self.is_folder,
             recordings,
-            Placed.join(parts),
+            Placed.join(parts, keeps_columns=self.keeps_columns),
             self.names_recordings,
             self.notes,
             unjudged=unjudged,
             annotated=annotated,
             uem=ListedRanges(self.uem_ranges, None, uem_files) if uem_files else None,
+            files=files,
             doubtful_texts=self.doubtful_texts,
         )
 

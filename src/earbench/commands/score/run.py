@@ -2,28 +2,35 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
+from functools import partial
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from earbench.commands.score.cases import cases_of, find_audio
 from earbench.commands.score.checks import (
     require_extent,
     require_known_columns,
     require_shared_recording,
 )
+from earbench.commands.score.dataframes import as_files, is_dataframe
 from earbench.commands.score.inputs import absolute, read_estimate, read_source, tool_names
 from earbench.commands.score.joining import Joined, join
 from earbench.commands.score.ranges import limit_to_ranges
 from earbench.commands.score.source import Source
 from earbench.commands.shared.options import takes_options
+from earbench.commands.shared.slicing import measure_slices, slices_of
 from earbench.core.details.scoring import UnmatchedRecordings
 from earbench.core.details.summary import Summary
+from earbench.core.events import Indices
+from earbench.core.measurements import Detail, Measurement, Where
 from earbench.errors import EarbenchError, some
 from earbench.formats.corpus.ranges import read_ranges
 from earbench.formats.yaml_files import shown_path
-from earbench.runs import Run, RunStore, new_run
+from earbench.runs import Cases, Run, RunStore, new_run
 from earbench.scoring import Corpus, Scores, Scoring, score_operating_points, score_recordings
 from earbench.scoring.plausibility import check_detections, check_truth
 from earbench.tasks.detection.scoring_files import read_durations
@@ -36,8 +43,8 @@ class ScoreOptions:
     """The options of `earbench score`.
 
     Attributes:
-        truth: The labels: a file or a folder.
-        estimates: A file or a folder for each tool.
+        truth: The labels: a file, a folder or a DataFrame.
+        estimates: One of those for each tool. A dictionary of DataFrames names the tools.
         scoring: How they are judged. The default is by overlap.
         durations: A table of names and seconds, or a folder of audio.
         annotated: A table, a UEM or a folder of them, with the only ranges of time to judge.
@@ -47,12 +54,15 @@ class ScoreOptions:
         truth_columns: The same, for the truth alone.
         estimate_columns: The same, for the estimates alone.
         ignore: Files in the folders that hold no events.
+        audio: The folder of the recordings. The run then has each one's mistakes, to be heard.
+        by: Also give the figures for each value of these, such as "site" or "hour".
+        metadata: A table of what is known of each recording, or a DataFrame.
         seed: Seeds the intervals.
         command: The command line that repeats the run, for the record.
     """
 
-    truth: Path
-    estimates: Sequence[Path]
+    truth: Any
+    estimates: Any
     scoring: Scoring | None = None
     _: KW_ONLY
     durations: Path | None = None
@@ -62,6 +72,9 @@ class ScoreOptions:
     truth_columns: Mapping[str, str] | None = None
     estimate_columns: Mapping[str, str] | None = None
     ignore: Sequence[Path] = ()
+    audio: Path | None = None
+    by: Sequence[str] = ()
+    metadata: Any = None
     seed: int = 0
     command: Sequence[str] = ()
 
@@ -76,6 +89,15 @@ def score(options: ScoreOptions) -> Run:
     >>> score("truth.txt", ["found.txt"], Scoring(mode="onset")).measurements[0].value
     0.5
     """
+    with as_files(options.truth, options.estimates) as (truth, estimates):
+        run = _score(replace(options, truth=truth, estimates=estimates))
+    if is_dataframe(options.truth):
+        run.subject = run.settings["truth"] = "DataFrame"
+    RunStore().save(run)
+    return run
+
+
+def _score(options: ScoreOptions) -> Run:
     scoring, exhaustive = options.scoring or Scoring(), options.exhaustive
     truth, estimates = Path(options.truth), [Path(estimate) for estimate in options.estimates]
     durations, annotated = options.durations, options.annotated
@@ -119,6 +141,11 @@ def score(options: ScoreOptions) -> Run:
     names = true.short(true.recordings)
     duration = np.array([seconds.get(name) for name in true.recordings], dtype=float)
 
+    audio = find_audio(Path(options.audio), names) if options.audio else None
+    slices = slices_of(names, options.by, options.metadata, audio, run.warnings)
+    tables = dict(zip(names, (true.files.get(name, []) for name in true.recordings), strict=True))
+    cases = []
+
     tools = _group_into_tools(tool_names(estimates), outputs, scoring, run.warnings)
     for tool, points in tools.items():
         joins = [join(true, point) for point in points]
@@ -129,13 +156,31 @@ def score(options: ScoreOptions) -> Run:
         for corpus, point in zip(each, points, strict=True):
             _check_times(corpus, scoring, true.path, point.path)
             require_extent(true, point, scoring)
-        if len(each) > 1:
-            scores = score_operating_points(each, scoring, where={"tool": tool}, seed=options.seed)
-        else:
-            scores = score_recordings(each[0], scoring, where={"tool": tool}, seed=options.seed)
+        scores = _score_points(each, scoring, {"tool": tool}, options.seed)
         _add(run, tool, scores, joins, prefix=f"{tool}: " if len(tools) > 1 else "")
-    RunStore().save(run)
+        run.add(
+            measure_slices(
+                slices, names, {"tool": tool}, partial(_score_slice, each, scoring, options.seed)
+            )
+        )
+        if audio and len(each) == 1:
+            cases.append(cases_of(tool, each[0], scoring, audio, tables))
+    if cases:
+        run.cases = Cases(chain(*cases))
     return run
+
+
+def _score_points(points: list[Corpus], scoring: Scoring, where: Where, seed: int) -> Scores:
+    if len(points) > 1:
+        return score_operating_points(points, scoring, where=where, seed=seed)
+    return score_recordings(points[0], scoring, where=where, seed=seed)
+
+
+def _score_slice(
+    points: list[Corpus], scoring: Scoring, seed: int, positions: Indices, where: Where
+) -> list[Measurement | Detail]:
+    scores = _score_points([corpus.select(positions) for corpus in points], scoring, where, seed)
+    return [*scores.measurements, *scores.details]
 
 
 def _check_times(corpus: Corpus, scoring: Scoring, truth: Path, estimate: Path) -> None:

@@ -36,6 +36,8 @@ class Source:
     uem: ListedRanges | None = None
     # The files of a folder that were skipped for their suffixes, by the recordings they name.
     unread: dict[str, Path] = field(default_factory=dict)
+    # The files that each recording's events are in.
+    files: dict[str, list[Path]] = field(default_factory=dict)
     # Under each note that a file is not Unicode, the labels and names that may be misspelt.
     doubtful_texts: dict[str, frozenset[str]] = field(default_factory=dict)
 

@@ -5,11 +5,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from heapq import nlargest
 from pathlib import Path
+from typing import Any
 
 from earbench.audio import AUDIO_SUFFIXES
 from earbench.commands.score.inputs import absolute, tool_names
 from earbench.commands.shared.options import StrPath
+from earbench.commands.shared.slicing import measure_slices, slices_of
 from earbench.core.details.transcripts import AlignedUtterance, Alignments
+from earbench.core.events import Indices
+from earbench.core.measurements import Detail, Measurement, Where
 from earbench.errors import EarbenchError, some
 from earbench.formats import join_recordings
 from earbench.formats.transcripts.joining import join_utterances
@@ -40,6 +44,8 @@ def score_text(
     normalize: str = "basic",
     intervals_by: str | None = None,
     audio: StrPath | None = None,
+    by: Sequence[str] = (),
+    metadata: Any = None,
     column: Sequence[str] = (),
     truth_column: Sequence[str] = (),
     estimate_column: Sequence[str] = (),
@@ -57,6 +63,8 @@ def score_text(
         normalize: How both sides are normalised: "basic", "english" or "none".
         intervals_by: "recording" or "speaker". The default is by speaker, if there are several.
         audio: The folder of the recordings, for the report's players.
+        by: Also give the figures for each value of these, such as "folder".
+        metadata: A table of what is known of each recording, or a DataFrame.
         column: Names of columns that are not recognised, each as "FIELD=NAME".
         truth_column: The same, for the truth alone.
         estimate_column: The same, for the estimates alone.
@@ -81,6 +89,8 @@ def score_text(
     settings["rules"] = {"": {"mode": "text", "normalize": normalize, "intervals_by": sampled}}
     run = new_run("score", str(others[0]), settings, command)
     run.warnings += true.notes
+    recordings = [utterance.audio or utterance.name for utterance in true.utterances]
+    slices = slices_of(recordings, by, metadata, audio, run.warnings)
     for tool, path in zip(tool_names(paths), paths, strict=True):
         has_ids = not true.is_lone if true.is_lone or len(names) > 1 else None
         side = _read(path, columns[1], others, is_heard=True, has_ids=has_ids)
@@ -94,6 +104,16 @@ def score_text(
                 counts, names, speakers, Counter(mistakes), where, sampled, normalize
             )
         )
+
+        def of_slice(
+            positions: Indices, place: Where, counts: list[Counts] = counts
+        ) -> list[Measurement | Detail]:
+            own: list[Any] = [
+                [x[at] for at in positions.tolist()] for x in (counts, names, speakers)
+            ]
+            return measure_transcripts(own[0], own[1], own[2], Counter(), place, sampled, normalize)
+
+        run.add(measure_slices(slices, recordings, where, of_slice))
         run.add([_worst(true.utterances, said, heard, counts, audio).at(where)])
     RunStore().save(run)
     return run

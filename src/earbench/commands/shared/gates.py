@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from earbench.commands.shared.sweeps import BREAKING_POINT
 from earbench.core.details.sweep import Sweep
 from earbench.core.events import fold
-from earbench.core.measurements import Detail, Measurement, Where, split_average
+from earbench.core.measurements import Detail, Measurement, Where, slice_of, split_average
 from earbench.core.subjects import group_by_subject
 from earbench.entries.gates import Gate
 from earbench.entries.values import parse_range
@@ -54,13 +54,20 @@ def check_gate(
         wanted |= _as_measured(wanted["condition"], conditions)
     elif gate.metric != BREAKING_POINT and "strength" not in wanted:
         wanted["condition"] = CLEAN
+    # A slice that is given as * stands for each of its values.
+    every = [key for key in slice_of(wanted) if wanted[key] == "*"]
     allowed = {*where, *wanted, *_OPTIONAL}
-    each = [*_EACH, *(["statistic"] if gate.metric == BREAKING_POINT else [])]
+    wanted = {key: value for key, value in wanted.items() if key not in every}
+    each = [*_EACH, *every, *(["statistic"] if gate.metric == BREAKING_POINT else [])]
     fitting: dict[tuple[tuple[str, str | float], ...], Measurement | None] = {}
     for item in found:
         if not isinstance(item, Measurement) or item.metric != gate.metric:
             continue
-        if item.where.keys() <= allowed and _fits(item.where, wanted):
+        if (
+            item.where.keys() <= allowed
+            and _fits(item.where, wanted)
+            and set(every) <= item.where.keys()
+        ):
             # The plain figure is listed before its macro average and its other statistics.
             fitting.setdefault(tuple((x, item.where[x]) for x in each if x in item.where), item)
     if "frequency" not in wanted and any(x and x.value is not None for x in fitting.values()):
@@ -161,6 +168,7 @@ def check_requirements(gates: Sequence[Gate], run: Run) -> None:
     for gate in gates:
         named = [x for x in subjects if gate.where.get("tool") == x.where.get("tool")]
         for subject in named or subjects:
-            run.requirements += check_gate(gate, subject.measurements, subject.where)
+            own = [x for x in run.measurements if subject.where.items() <= x.where.items()]
+            run.requirements += check_gate(gate, own, subject.where)
     if gates:
         run.conclude()

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import product
 from pathlib import Path
@@ -67,12 +67,19 @@ def _cases(suite: Suite, part: Part, folder: Path, seed: int) -> LazyCases:
             digests[id(written)] = written, data_digest(repr(written))
         stated.append(digests[id(written)][1])
 
+    rows: Sequence[Mapping[str, str] | None] = [None] * len(part.tests)
+    if suite.metadata:
+        files = [_file_of(test, folder) for test in part.tests]
+        is_exact = all(file in suite.metadata.rows for file in files)
+        rows = suite.metadata.rows_of(files if is_exact else [str(x.path) for x in part.tests])
+
     @lru_cache(len(part.tools))
     def inputs(*texts: str | None) -> str:
         return data_digest(*texts, seed)[:16]
 
     def make() -> Iterator[Case]:
-        for test, number, truth_digest in zip(part.tests, numbers, stated, strict=True):
+        for test, number, truth_digest, row in zip(part.tests, numbers, stated, rows, strict=True):
+            stated_of_it = f"{truth_digest}{row}" if row else truth_digest
             file = _file_of(test, folder)
             for change, (tool, task) in product(changes, part.tools.items()):
                 is_gated = None in gated or tool.name in gated
@@ -88,11 +95,12 @@ def _cases(suite: Suite, part: Part, folder: Path, seed: int) -> LazyCases:
                     uri=test.uri,
                     checksum=test.checksum,
                     companion=task.companion(test.truth),
+                    metadata=row,
                     change=change,
                     excerpt=test.excerpt,
                     fails_on="written checks" if is_gated else "any check",
                     run_seed=seed,
-                    inputs=inputs(definitions[tool], test.uri, test.checksum, truth_digest),
+                    inputs=inputs(definitions[tool], test.uri, test.checksum, stated_of_it),
                 )
 
     return LazyCases(make)

@@ -4,22 +4,29 @@ Each tool's task sums up its cases. What is measured of every tool is added here
 share of its cases that passed, and where it breaks under each sweep.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import groupby
 from operator import attrgetter
+from typing import TYPE_CHECKING
 
 from earbench.commands.shared.costs import BENCH_ONLY, ERRORS, SPEED, TIMINGS, measure_costs
 from earbench.commands.shared.gates import applies, check_gate, needs_conditions
 from earbench.commands.shared.placement import Placement
+from earbench.commands.shared.slicing import measure_slices, slices_of
 from earbench.commands.shared.sweeps import BREAKING_POINT, condition_where, measure_sweeps
 from earbench.core.details.summary import declare
 from earbench.core.details.sweep import SettingSweep
+from earbench.core.events import Indices
 from earbench.core.measurements import Detail, Measurement, Where
 from earbench.core.metrics import Ratio
 from earbench.core.ratios import measure_ratios
 from earbench.entries.gates import Gate
+from earbench.runner import Case
 from earbench.runs import CLEAN, CaseRecord, Cases, Run
 from earbench.suite import Suite
+
+if TYPE_CHECKING:
+    from earbench.metadata.slices import Slices
 
 _PASS_RATE = Ratio(
     "pass_rate", "share of cases passed", None, "higher", numerator="passed", denominator="cases"
@@ -52,6 +59,7 @@ def measure_suites(
     placement: Placement,
     seed: int,
     checks_gates: bool = True,
+    slices: "Mapping[str, Slices | None] | None" = None,
 ) -> None:
     """Add each suite's measurements, details and requirements to the run."""
     has_conditions = any(suite.conditions for suite in suites)
@@ -66,6 +74,10 @@ def measure_suites(
                 found = [*score_cases(suite, cases, place, run, seed), *measure_costs(cases, place)]
                 if any(gate.metric == _PASS_RATE.name for gate in suite.gates):
                     found += _pass_rate(cases, place)
+            if sliced := (slices or {}).get(suite.name):
+                found += _of_slices(
+                    suite, cases, where, sliced, seed, has_conditions=has_conditions
+                )
             run.add(found)
             for gate in suite.gates:
                 if checks_gates and applies(gate, where, placement.targets):
@@ -79,6 +91,36 @@ def measure_suites(
             run.add([SettingSweep(tool, settings).at({"suite": suite.name})])
         if suite.gates and subjects and not checks_gates:
             run.warnings.append(f"{suite.name}: `require` is not checked on --last-failed.")
+
+
+def find_suite_slices(
+    suites: Sequence[Suite], cases: Iterable[Case], run: Run
+) -> "dict[str, Slices | None]":
+    """Divide each suite's recordings, before they are run, so that a mistake costs no time."""
+    slices = {}
+    for suite in suites:
+        if suite.by and (paths := {x.file: x.path for x in cases if x.suite == suite.name}):
+            slices[suite.name] = slices_of(
+                list(paths), suite.by, suite.metadata, paths, run.warnings
+            )
+    return slices
+
+
+def _of_slices(
+    suite: Suite, cases: Cases, where: Where, slices: "Slices", seed: int, *, has_conditions: bool
+) -> _Found:
+    task, found = suite.task_of(str(where["tool"])), _Found()
+    parts = [(cases.where(condition=x.text), condition_where(x)) for x in suite.conditions]
+    for own, condition in parts or [(cases, {"condition": CLEAN} if has_conditions else {})]:
+
+        def measure(
+            positions: Indices, place: Where, own: Cases = own
+        ) -> Sequence[Measurement | Detail]:
+            return task.summarise(own[positions], place, seed).items
+
+        files = [file for (file,) in own.values("file")]
+        found += measure_slices(slices, files, {**where, **condition}, measure)
+    return found
 
 
 def score_cases(

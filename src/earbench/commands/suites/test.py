@@ -10,7 +10,7 @@ from earbench.commands.shared.origins import reload_changed_plugins
 from earbench.commands.shared.placement import Placement
 from earbench.commands.shared.reuse import Reuse, take_over_interrupted, warn_of_lost
 from earbench.commands.shared.suite_cases import make_cases, select_cases
-from earbench.commands.shared.suite_scores import MORE_METRICS, measure_suites
+from earbench.commands.shared.suite_scores import MORE_METRICS, find_suite_slices, measure_suites
 from earbench.errors import EarbenchError
 from earbench.runner import Case, LazyCases, Plan, Stage, group_into_jobs, run_plan
 from earbench.runs import Cases, Run, RunStore
@@ -44,6 +44,8 @@ class RunSuiteOptions(SuiteOptions):
 
     Attributes:
         conditions: Also run every suite under these, such as "noise:snr_db=20,10,0".
+        by: Also give the figures for each value of these, such as "site" or "hour".
+        metadata: A table of what is known of each recording.
         jobs: How many cases run at once. The default is one per core.
         cache: Reuse a tool's outputs for audio, and a tool, that have not changed.
         resume: Go on with the last run of this suite, if it was interrupted.
@@ -53,6 +55,8 @@ class RunSuiteOptions(SuiteOptions):
     """
 
     conditions: Collection[str] = ()
+    by: Collection[str] = ()
+    metadata: StrPath | None = None
     jobs: int | None = None
     cache: bool = False
     resume: bool = False
@@ -91,19 +95,32 @@ def run_suite(options: RunSuiteOptions) -> Run:
 
 def load_cases(options: RunSuiteOptions, store: RunStore) -> tuple[SuiteFile, Iterable[Case]]:
     """Load the suite file, and make the cases that the options select."""
-    loaded = load_suite_file(Path(options.suite), store, options.tools, options.conditions)
+    loaded = load_suite_file(
+        Path(options.suite), store, options.tools, options.conditions, options.by, options.metadata
+    )
     cases = select_cases(make_cases(loaded, seed=options.seed), options.keyword)
     return loaded, options.spread(cases)
 
 
 def load_suite_file(
-    path: Path, store: RunStore, tools: Collection[str] = (), conditions: Collection[str] = ()
+    path: Path,
+    store: RunStore,
+    tools: Collection[str] = (),
+    conditions: Collection[str] = (),
+    by: Collection[str] = (),
+    metadata: StrPath | None = None,
 ) -> SuiteFile:
     """Load a suite file, keeping its downloads beside the runs."""
     downloads = store.home / "downloads"
     reload_changed_plugins()
     loaded = load_suites(
-        path, downloads=downloads, tools=tools, more_metrics=MORE_METRICS, conditions=conditions
+        path,
+        downloads=downloads,
+        tools=tools,
+        more_metrics=MORE_METRICS,
+        conditions=conditions,
+        by=by,
+        metadata=metadata,
     )
     declare_inputs(_files_read(loaded))
     return loaded
@@ -149,6 +166,7 @@ def run_cases(
 ) -> Run:
     """Run some cases of a suite file, and measure them."""
     reuse = reuse or Reuse(store)
+    slices = find_suite_slices(loaded.suites, cases, run)
     measure_memory = any(
         gate.metric.endswith("_rss_mb") for suite in loaded.suites for gate in suite.gates
     )
@@ -160,7 +178,13 @@ def run_cases(
     def measure(run: Run, records: Cases) -> None:
         seed, checks_gates = options.seed, not options.last_failed
         measure_suites(
-            loaded.suites, run, records, placement=options, seed=seed, checks_gates=checks_gates
+            loaded.suites,
+            run,
+            records,
+            placement=options,
+            seed=seed,
+            checks_gates=checks_gates,
+            slices=slices,
         )
         warn_of_lost(run)
 

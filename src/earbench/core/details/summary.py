@@ -53,6 +53,8 @@ class Summary(TypedDetail):
     in_full: bool = False
     # The metrics that are drawn against a swept setting or strength, beside the headline.
     curves: list[str] = field(default_factory=list)
+    # Whether the terminal lists the figures of each label, even if not every measurement.
+    lists_labels: bool = False
 
     @classmethod
     def joined(cls, parts: Iterable["Summary"]) -> "Summary":
@@ -64,6 +66,7 @@ class Summary(TypedDetail):
             stand_ins=[name for part in ordered[::-1] for name in part.stand_ins],
             columns=[column for part in ordered for column in part.columns],
             notes=[note for part in ordered for note in part.notes],
+            lists_labels=any(part.lists_labels for part in ordered),
             in_full=any(part.in_full for part in ordered),
         )
 

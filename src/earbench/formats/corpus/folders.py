@@ -16,6 +16,8 @@ from earbench.formats.corpus.recordings import is_audio_name, is_table_name, rec
 from earbench.formats.reading import read_annotations
 from earbench.support.folders import files_under
 
+# `review` puts this before the ending of a label table, for its corrected copy.
+CORRECTED = ".corrected"
 _log = logging.getLogger(__name__)
 
 _is_document = re.compile(
@@ -54,6 +56,14 @@ def is_side_file(name: str) -> bool:
     return bool(_is_never_events(name) or _is_settings_or_log(name))
 
 
+def without_corrections(paths: list[Path]) -> list[Path]:
+    """Leave out each copy that `review` has corrected, if its original is among the paths."""
+    copies = [path for path in paths if path.stem.endswith(CORRECTED)]
+    stems = {path.with_suffix("") for path in paths} if copies else set()
+    doubles = {x for x in copies if x.with_name(x.stem.removesuffix(CORRECTED)) in stems}
+    return [path for path in paths if path not in doubles] if doubles else paths
+
+
 def find_annotation_files(
     folder: str | os.PathLike[str], *, warn: Callable[[str], object] = _log.warning
 ) -> list[Path]:
@@ -62,7 +72,7 @@ def find_annotation_files(
     A file that is named like a document or a tool's settings is listed only if it clearly holds
     events. If that is uncertain, it is left out and `warn` is called.
     """
-    files = files_under(folder)
+    files = without_corrections(files_under(folder))
     tables = [x for x in files if is_table_name(x.name) and not _is_never_events(x.name)]
     unlikely = [path for path in tables if _is_document(path.name) or is_side_file(path.name)]
     if unlikely:

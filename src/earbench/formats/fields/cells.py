@@ -92,6 +92,8 @@ def check_magnitude(table: Table, values: Floats, field: str) -> None:
 
 
 def _plain_column(table: Table, index: int) -> Floats | None:
+    if (numbers := table.long_column_of_numbers(index)) is not None:
+        return numbers
     parts = []
     for cells in table.blocks(index):
         if (part := _plain_numbers(cells, table.is_text)) is None:

@@ -40,7 +40,8 @@ def read_delimited(text: str, name: str, columns: Mapping[str, str]) -> Annotati
         rows = chain([(line, names)], split_rows(text, separator, name, skip=line))
     container = "csv" if separator != "\t" else "tsv"
     has_row_names = partial(_has_row_names, text=text, separator=separator)
-    return read_headed(rows, name, columns, container, has_row_names)
+    even = Table.from_even_text(name, text, separator, line) if names is None else None
+    return read_headed(rows, name, columns, container, has_row_names, even)
 
 
 class _Header(NamedTuple):
@@ -87,8 +88,12 @@ def read_headed(
     columns: Mapping[str, str],
     container: str,
     has_row_names: Callable[[Table], bool] = lambda _: False,
+    even: Table | None = None,
 ) -> Annotations:
-    """Read rows of which the first is the header. `container` is csv, tsv or xlsx."""
+    """Read rows of which the first is the header. `container` is csv, tsv or xlsx.
+
+    `even` holds the same rows, if they have been gathered already.
+    """
     line, first = next(rows)
     header = [cell.strip() for cell in first]
     if header[0] == "#" and len(header) > 1 and container == "csv" and field_of(header[1]):
@@ -98,8 +103,8 @@ def read_headed(
     rows = _data_rows(rows, first, comments)
     dialects = dialects_of(tuple(header))
     if dialects and ends_with_a_list(tuple(header)):
-        rows = _with_one_last_cell(rows, header)
-    table = Table.from_rows(name, header, rows)
+        rows, even = _with_one_last_cell(rows, header), None
+    table = even or Table.from_rows(name, header, rows)
     if comments and not table.count:
         table.note(describe_comments(comments[0][0], " ".join(comments[0][1])))
     if len(table.header) == len(header) + 1 and has_row_names(table):

@@ -9,6 +9,8 @@ from dataclasses import dataclass, field
 from itertools import islice, zip_longest
 from typing import Any, NoReturn, Self
 
+import numpy as np
+
 from earbench.core.events import Floats, Indices
 from earbench.errors import EarbenchError
 from earbench.formats.fields.columns import key_of
@@ -20,6 +22,7 @@ Column = Sequence[Any] | Callable[[], Sequence[Any]]
 
 # Few enough that a block's lists are freed before the garbage collector looks at them.
 _ROWS_PER_BLOCK = 256
+_CHARACTERS_PER_BLOCK = 16_000
 _PIECES_PER_BLOCK = 16
 _MAX_CELLS = 100_000_000
 
@@ -75,6 +78,35 @@ class Table:
             lambda row: f"line {lines[row]}",
         )
 
+    @classmethod
+    def from_even_text(cls, name: str, text: str, separator: str, header_line: int) -> Self | None:
+        """Split whole blocks of lines at once, which is quicker, if no row needs a closer look.
+
+        Return None if there are quotes, comments, empty rows, a second header or uneven rows.
+        """
+        if header_line != 1 or separator == " " or '"' in text or "\n#" in text:
+            return None
+        first, end = text[: max(text.find("\n"), 0)], len(text) - text.endswith("\n")
+        header, position = [cell.strip() for cell in first.split(separator)], len(first) + 1
+        if not first or position >= end or text.find(f"\n{first}") >= 0:
+            return None
+        packed: list[list[str]] = [[] for _ in header]
+        count, step = 0, len(header) + 1
+        while position < end:
+            stop = text.find("\n", position + _CHARACTERS_PER_BLOCK, end)
+            block = text[position : end if stop < 0 else stop]
+            # Each line's end becomes a cell of its own, so that it shows where the rows end.
+            cells = block.replace("\n", f"{separator}\n{separator}").split(separator)
+            rows = block.count("\n") + 1
+            is_even = len(cells) + 1 == rows * step and set(cells[step - 1 :: step]) <= {"\n"}
+            if not is_even or not all(map(str.strip, cells[::step])):
+                return None
+            check_size(name, count := count + rows, len(header))
+            for at, pieces in enumerate(packed):
+                pieces.append("\0".join(cells[at::step]))
+            position += len(block) + 1
+        return cls(name, header, [_Packed(x) for x in packed], count, lambda row: f"line {row + 2}")
+
     def cells(self, index: int) -> Sequence[Any]:
         """Return one column."""
         column = self.columns[index]
@@ -88,6 +120,19 @@ class Table:
             return
         for at in range(0, len(column.pieces), _PIECES_PER_BLOCK):
             yield _Packed(column.pieces[at : at + _PIECES_PER_BLOCK])()
+
+    def long_column_of_numbers(self, index: int) -> Floats | None:
+        """Parse a long column without making a string of each cell, if all are plain numbers."""
+        column = self.columns[index]
+        if not isinstance(column, _Packed) or len(column.pieces) <= _PIECES_PER_BLOCK:
+            return None
+        if not all(map(str.strip, column.pieces)):
+            return None
+        try:
+            parts = [np.loadtxt([x], delimiter="\0", comments=None, ndmin=1) for x in column.pieces]
+        except ValueError:
+            return None
+        return np.concatenate(parts)
 
     def last_cell(self, index: int) -> Any:
         """Return the last cell of a column."""

@@ -16,7 +16,7 @@ from earbench.audio import Audio
 from earbench.core.events import Events
 from earbench.report.html.findings import Scene
 
-_WIDTH, _HEIGHT = 560, 200
+_PIXELS = 560, 200
 _RANGE_DB = 70
 # The loudest partial of a sound is usually this far below its peak.
 _BELOW_PEAK_DB = 15
@@ -76,7 +76,7 @@ def make_picture(
     highs = np.concatenate([[np.nan], *visible])
     highest = float(np.fmax.reduce(highs))
     top = min(nyquist, max(1.5 * highest, nyquist / 16)) if highest > 0 else nyquist
-    levels = _levels(audio, top)
+    levels = spectrogram_levels(audio, top)
     is_high = is_ultrasonic(audio.sample_rate, highest)
     if math.isnan(highest) and audio.sample_rate > 48_000:
         strongest_hz = np.ptp(levels, axis=1).argmax() / len(levels) * top
@@ -84,7 +84,7 @@ def make_picture(
     slowdown = (20 if highest > 10 * _AUDIBLE_HZ else 10) if is_high else 1
     unit = 1000 if top >= 2000 else 1
     return Picture(
-        _image(levels, peak),
+        f"data:image/jpeg;base64,{b64encode(spectrogram_image(levels, peak)).decode()}",
         _sound(audio, slowdown, peak),
         start,
         end,
@@ -98,21 +98,24 @@ def make_picture(
     )
 
 
-def _levels(audio: Audio, top_hz: float) -> np.ndarray:
+def spectrogram_levels(
+    audio: Audio, top_hz: float, pixels: tuple[int, int] = _PIXELS
+) -> np.ndarray:
     """Return decibels by frequency and time, about as sharp in one direction as in the other."""
-    balance = math.sqrt(audio.duration / _WIDTH / (top_hz / _HEIGHT)) * audio.sample_rate
+    balance = math.sqrt(audio.duration / pixels[0] / (top_hz / pixels[1])) * audio.sample_rate
     size = 2 ** max(5, round(math.log2(max(1.5 * balance, 1))))
-    hop = max(1, min(size // 2, len(audio.samples) // _WIDTH))
+    hop = max(1, min(size // 2, len(audio.samples) // pixels[0]))
     frames = sliding_window_view(np.pad(audio.samples, size // 2), size)[::hop]
     spectra = np.fft.rfft(frames * (np.hanning(size) * 4 / size).astype(np.float32), 2 * size)
     bins = max(2, round(top_hz / audio.sample_rate * 2 * size))
     return np.asarray(20 * np.log10(np.abs(spectra[:, :bins]).T + 1e-9), np.float32)
 
 
-def _image(levels: np.ndarray, peak: float | None) -> str:
-    resized = np.asarray(
-        Image.fromarray(levels).resize((_WIDTH, _HEIGHT), Image.Resampling.BILINEAR)
-    )
+def spectrogram_image(
+    levels: np.ndarray, peak: float | None = None, pixels: tuple[int, int] = _PIXELS
+) -> bytes:
+    """Return levels as a JPEG file, dark where they are loud."""
+    resized = np.asarray(Image.fromarray(levels).resize(pixels, Image.Resampling.BILINEAR))
     quiet = float(np.percentile(resized, 25))
     loud = max(float(np.percentile(resized, 99.9)), quiet + 30)
     quiet = max(quiet, loud - _RANGE_DB)
@@ -122,7 +125,7 @@ def _image(levels: np.ndarray, peak: float | None) -> str:
     shade = np.clip((resized[::-1] - quiet) / (loud - quiet), 0, 1)
     content = io.BytesIO()
     Image.fromarray((255 - 255 * shade).astype(np.uint8)).save(content, "JPEG", quality=65)
-    return f"data:image/jpeg;base64,{b64encode(content.getvalue()).decode()}"
+    return content.getvalue()
 
 
 def _sound(audio: Audio, slowdown: int, peak: float | None) -> str:

@@ -10,7 +10,7 @@ from typing import Any
 
 from earbench.audio import Samples
 from earbench.errors import EarbenchError, suggest
-from earbench.support.user_code import attribute_of, load_module
+from earbench.support.user_code import attribute_of, load_module, parameters_of
 from earbench.synth.models import plugins
 from earbench.synth.models import pytorch as models_torch
 from earbench.synth.models.instance import Instance
@@ -85,16 +85,9 @@ def adapt(
     )
 
 
-def _parameters(call: Any) -> list[inspect.Parameter] | None:
-    try:
-        return list(inspect.signature(call).parameters.values())
-    except (TypeError, ValueError):
-        return None
-
-
 def _is_factory(thing: Any, config: Mapping[str, Any]) -> bool:
     """A function that wants no samples makes the model."""
-    parameters = _parameters(thing) if inspect.isroutine(thing) else None
+    parameters = parameters_of(thing) if inspect.isroutine(thing) else None
     return parameters is not None and all(
         p.name in config or p.default is not p.empty or p.kind is p.VAR_KEYWORD for p in parameters
     )
@@ -102,7 +95,7 @@ def _is_factory(thing: Any, config: Mapping[str, Any]) -> bool:
 
 def _require_accepted(call: Any, name: str, config: Mapping[str, Any], given: int = 0) -> None:
     """Check the settings against what `call` takes after its first `given` arguments."""
-    parameters = _parameters(call)
+    parameters = parameters_of(call)
     if parameters is None:
         return
     named = [p for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)][given:]
@@ -124,7 +117,7 @@ def _require_accepted(call: Any, name: str, config: Mapping[str, Any], given: in
 
 def _with_rate(call: Any, name: str, config: Mapping[str, Any]) -> Callable[[Samples, int], Any]:
     """Pass the rate to a function that has an argument named for it."""
-    others = (_parameters(call) or [])[1:]
+    others = (parameters_of(call) or [])[1:]
     asking = [p for p in others if p.name not in config and _asks_for_rate(p)]
     named = min(asking, key=lambda p: _plain_name(p) in _VAGUE_RATE_ARGUMENTS, default=None)
     if named and named.kind is not named.POSITIONAL_ONLY:

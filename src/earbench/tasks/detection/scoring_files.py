@@ -7,7 +7,7 @@ import csv
 import io
 import json
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import dropwhile
 from pathlib import Path
 from typing import Any, TypeVar
@@ -75,6 +75,19 @@ def read_thresholds(path: Path) -> dict[str, float]:
     return _collect(_entries(path, _LABEL, _THRESHOLD)[0], _number, label_key)
 
 
+def read_threshold(text: str) -> float | dict[str, float]:
+    """Read what `--threshold` is given: a number, or the name of a file of thresholds."""
+    try:
+        return parse_number(text)
+    except ValueError:
+        if not text or not Path(text).exists():
+            raise EarbenchError(
+                f"--threshold: {text!r} is neither a number nor a file. Try 0.5, or a file that "
+                "--save-thresholds wrote."
+            ) from None
+    return read_thresholds(Path(text))
+
+
 def read_durations(path: Path) -> dict[str, float]:
     """Read each recording's length in seconds from a table, or measure a folder of audio."""
     if not Path(path).is_dir():
@@ -112,6 +125,11 @@ def write_thresholds(run: Run, path: Path) -> None:
             f"{path}: thresholds belong to one tool on one set of recordings, and this run has "
             "several. Score one at a time."
         )
+    save_thresholds(thresholds, path)
+
+
+def save_thresholds(thresholds: Mapping[str, float | None], path: Path) -> None:
+    """Write a threshold for each label, as a table or as JSON."""
     text = io.StringIO()
     if path.suffix.lower() in _MAPPING_SUFFIXES:
         saved = {"format_version": THRESHOLDS_VERSION, "thresholds": thresholds}

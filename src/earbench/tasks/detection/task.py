@@ -130,6 +130,7 @@ class Detection(Task[Expected, Events]):
         """Record the label table. The verdict has the events that were found."""
         return {
             "truth": truth.events,
+            "label_files": [str(path) for path in truth.tables],
             "annotated": list(truth.annotated) if truth.annotated else None,
             "unjudged": truth.unjudged or None,
         }

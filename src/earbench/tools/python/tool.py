@@ -1,7 +1,9 @@
 """A tool that is a Python callable, or a built-in. Either runs in a supervised child."""
 
+import ast
 import sys
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from importlib.machinery import PathFinder
@@ -60,7 +62,7 @@ class PythonTool:
         is_ours = is_builtin and load_plugin("tools", self.entry).__name__.startswith("earbench.")
         return Traits(
             is_plugin=is_builtin,
-            sees_path=is_builtin,
+            sees_path=is_builtin or self._may_ask_about_recordings(),
             seed_scope=None if is_ours else "case",
             working_folder=self.config_dir,
         )
@@ -93,7 +95,15 @@ class PythonTool:
         """Call the tool on one clip. The output's result is not yet read."""
         conversion = self.reader.conversion
         request = Process(
-            clip.path, config, self.sample_rate, self._reads_mono, conversion, clip.seed, clip.text
+            clip.path,
+            config,
+            self.sample_rate,
+            self._reads_mono,
+            conversion,
+            clip.seed,
+            clip.text,
+            clip.source,
+            clip.metadata,
         )
         arguments = [
             repr(str(clip.path)),
@@ -156,6 +166,16 @@ class PythonTool:
         supervisor = workspace.residents[key]
         assert isinstance(supervisor, Supervisor)
         return supervisor
+
+    def _may_ask_about_recordings(self) -> bool:
+        """Whether the function may take `path` or `metadata`. Importing it would run its code."""
+        name = self.entry.rpartition(":")[2]
+        with suppress(OSError, SyntaxError, ValueError, IndexError):
+            for node in reversed(ast.parse(self._source_files()[0].read_bytes()).body):
+                if isinstance(node, ast.FunctionDef) and node.name == name:
+                    names = {x.arg for x in ast.walk(node.args) if isinstance(x, ast.arg)}
+                    return bool(node.decorator_list or names & {"path", "metadata"})
+        return True
 
     def _source_files(self) -> list[Path]:
         if not self._source:

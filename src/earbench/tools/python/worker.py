@@ -8,7 +8,7 @@ import socket
 import sys
 import time
 import traceback
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -24,7 +24,7 @@ from earbench.support.dependencies.bytecode import distrusting_older_bytecode
 from earbench.support.dependencies.tracing import Tracer, Use
 from earbench.support.plugins import load_plugin
 from earbench.support.seeding import seeded
-from earbench.support.user_code import attribute_of, load_module
+from earbench.support.user_code import attribute_of, load_module, parameters_of
 from earbench.tools.leaks import trace_calls
 from earbench.tools.python.messages import Notice, receive, send
 from earbench.tools.python.values import plain_data
@@ -63,6 +63,9 @@ class Process:
     seed: int = 0
     # If given, the tool is called with this instead of the recording.
     text: str | None = None
+    # For a tool that asks for its `metadata`: the recording itself, and its row of the table.
+    source: Path | None = None
+    metadata: Mapping[str, str] | None = None
 
 
 Call = Change | Process
@@ -115,8 +118,25 @@ def notify(notice: Notice) -> None:
         send(connection, pickle.dumps(notice))
 
 
+def _metadata(call: Process) -> dict[str, Any]:
+    from earbench.metadata.times import start_of, time_values
+
+    path = call.source or call.path
+    start = start_of(path.name, path)
+    known = {"file": str(path), "folder": path.parent.name, "start": start}
+    return known | time_values(start) | dict(call.metadata or {})
+
+
+# What a function gets if it has a parameter of that name.
+_ASKABLE: dict[str, Callable[[Process], Any]] = {
+    "path": lambda call: call.path,
+    "metadata": _metadata,
+}
+
+
 class _Host:
     _tool: Any
+    _asks: Sequence[str] = ()
 
     def answer(self, request: Request) -> Any:
         if isinstance(request, Make | Apply):
@@ -150,6 +170,14 @@ class _Host:
             return __version__ if is_ours else _version(self._tool)
         module = load_module(source)
         self._tool = attribute_of(module, attribute, where=source)
+        parameters = parameters_of(self._tool) or []
+        # One with a default of its own, such as the path of some weights, is a setting.
+        self._asks = [
+            x.name
+            for x in parameters
+            if x.name in _ASKABLE and (x.default is None or x.default is x.empty)
+        ]
+        self._takes_no_samples = bool(parameters) and parameters[0].name == "path"
         return _version(module)
 
     def _call(self, call: Call) -> Any:
@@ -161,8 +189,12 @@ class _Host:
         elif self._is_builtin:
             value = self._tool.detect(call.path, **call.config)
         else:
-            audio = read_audio(call.path, sample_rate=call.sample_rate, mono=call.mono)
-            value = self._tool(audio.samples, audio.sample_rate, **call.config)
+            asked = {name: _ASKABLE[name](call) for name in self._asks if name not in call.config}
+            if "path" in asked and self._takes_no_samples:
+                value = self._tool(**asked, **call.config)
+            else:
+                audio = read_audio(call.path, sample_rate=call.sample_rate, mono=call.mono)
+                value = self._tool(audio.samples, audio.sample_rate, **asked, **call.config)
         # Converted before the clock stops, as a generator does its work only now.
         return call.conversion(value)
 
@@ -248,7 +280,7 @@ def _paths_given(request: Request) -> set[str]:
     if isinstance(request, Change):
         paths = [*request.references, request.index]
     elif isinstance(request, Process):
-        paths = [request.path, request.config.get("index")]
+        paths = [request.path, request.source, request.config.get("index")]
     return {os.path.normpath(path.absolute()) for path in paths if isinstance(path, Path)}
 
 

@@ -1,0 +1,1 @@
+"""The page on which a listener judges detections by ear, and its server."""
