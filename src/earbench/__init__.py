@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from earbench.commands.score.run import score as score
     from earbench.commands.score.text import score_text as score_text
     from earbench.commands.suites.bench.run import run_bench as run_bench
+    from earbench.commands.suites.commits.bisect import run_bisect as run_bisect
     from earbench.commands.suites.detect import run_detect as run_detect
     from earbench.commands.suites.test import run_suite as run_suite
     from earbench.commands.synthesis.distance import compare_distance as compare_distance
@@ -62,6 +63,7 @@ _MODULES = {
     "render_folder": "commands.synthesis.render",
     "run_batch": "commands.batch.run",
     "run_bench": "commands.suites.bench.run",
+    "run_bisect": "commands.suites.commits.bisect",
     "run_detect": "commands.suites.detect",
     "run_latency": "commands.synthesis.latency",
     "run_response": "commands.synthesis.response",

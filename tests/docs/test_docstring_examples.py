@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import soundfile
 from batch_kit import write_spec
+from git_kit import commit
 from identifier_kit import write_music
 
 import earbench
@@ -40,6 +41,11 @@ def folder(tmp_path_factory):
         tone = 0.3 * np.sin(2 * np.pi * hertz * np.arange(48000) / 16000)
         soundfile.write(folder / "references" / f"{hertz}.wav", tone, 16000)
     shutil.copytree(folder / "references", folder / "outputs")
+    project, suite = folder / "project", write_demo(folder / "project")
+    commit(project, "Detect birds")
+    suite.write_text(suite.read_text().replace("threshold_db: 18", "threshold_db: 40"))
+    commit(project, "Raise the threshold")
+    commit(project, "Change nothing")
     return folder
 
 

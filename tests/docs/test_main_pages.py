@@ -10,6 +10,7 @@ from xml.etree import ElementTree
 
 import pytest
 from ecologist_kit import build_detector, ecologists_folder, review_by_the_labels
+from git_kit import commit
 from identifier_kit import write_music
 from pages import PAGES, ROOT, blocks_of, follow
 from suite_kit import lines_of, value, write, write_audio, write_program
@@ -41,7 +42,9 @@ def test_the_ecologists_job(tmp_path):
     ecologists_folder(tmp_path)
     page = DOCS / "tutorial-detectors.md"
     review_by_the_labels(tmp_path)
-    _, thresholds, both, noise, *on_devices, _, gate = follow(page, tmp_path)
+    commit(tmp_path, "Detect birds")
+    commit(tmp_path, "Change nothing")
+    _, thresholds, both, noise, *on_devices, gate = follow(page, tmp_path)
     assert float(row(thresholds, "bird")[5].split()[0]) >= 0.9
     assert float(row(thresholds, "ridge")[2].split()[0]) > 0.7
     assert len(lines_of(tmp_path / "kept.csv")) > 20
@@ -66,6 +69,17 @@ def test_running_comparing_and_reporting(tmp_path, small_suite):
     assert "No change in the primary" in follow(DOCS / "compare.md", tmp_path)[0]
     assert "| mine |" in follow(DOCS / "report.md", tmp_path)[0]
     assert {path.suffix for path in (tmp_path / "figures").iterdir()} == {".svg", ".pdf"}
+
+
+def test_commits(tmp_path, small_suite):
+    commit(tmp_path, "Detect owls")
+    guilty = commit(
+        tmp_path, "Detect wrens", {"suite.yml": small_suite.read_text().replace("owl'", "wren'")}
+    )
+    commit(tmp_path, "Change nothing")
+    against, bisected = follow(DOCS / "commits.md", tmp_path)
+    assert "1 call newly missed, 1 false alarm gained" in against
+    assert bisected.endswith(f"{guilty} (Detect wrens).\n")
 
 
 def test_bench(tmp_path, small_suite):

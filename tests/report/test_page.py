@@ -9,6 +9,7 @@ import soundfile
 from playwright.sync_api import expect
 from suite_kit import write, write_audio, write_suite
 
+from earbench import Scoring, compare_distance, score
 from earbench.commands.suites.demo.run import write_demo
 from earbench.commands.suites.test import run_suite
 from earbench.report import render
@@ -93,7 +94,7 @@ def test_the_demo_can_be_filtered_thresholded_and_played_by_keyboard(show, tmp_p
         slider.locator("input").press(key)
         threshold = float(slider.locator("[name=threshold]").inner_text())
         rows = [row for x in eager for row in zip(x["found"]["score"], x["right"], strict=True)]
-        false = sum(score >= threshold and not right for score, right in rows)
+        false = sum(its_score >= threshold and not right for its_score, right in rows)
         assert slider.locator("[name=fp]").inner_text() == str(false)
     assert slider.locator("[name=tp]").inner_text() == "1"
 
@@ -211,20 +212,21 @@ def test_it_fits_a_phone_and_has_contrast(show, tmp_path, scheme):
 
 
 def test_the_worst_come_first_and_what_is_left_out_is_said(show, tmp_path, monkeypatch):
-    monkeypatch.setattr(media, "MOST_EXCERPTS", 2)
     monkeypatch.setattr(page, "_MOST_ENTRIES", 5)
     write_audio(tmp_path / "a.wav")
+    write_audio(tmp_path / "c.wav")
+    monkeypatch.setattr(media, "MOST_EXCERPTS", 1)
     tests = [
         {"name": "fine", "file": "a.wav"},
-        {"name": "one", "file": "a.wav", "expect": [{"label": "x"}]},
+        {"name": "one", "file": "c.wav", "expect": [{"label": "x"}]},
         {"name": "three", "file": "a.wav", "expect": [{"label": "x"}] * 3},
         {"name": "lost", "file": "b.wav"},
     ]
     tab = show(run_suite(write_suite(tmp_path, {"t": {"executable": "true"}}, tests)))
     names = [text.split(": ")[1] for text in tab.locator(".entry > :first-child").all_inner_texts()]
     assert names == ["lost", "three", "three", "three", "one"]
-    expect(tab.locator("audio")).to_have_count(2)
-    assert "left out of 2 lesser mistakes" in tab.inner_text("#cases")
+    expect(tab.locator("audio")).to_have_count(3)
+    assert "left out of 1 lesser mistake" in tab.inner_text("#cases")
     assert "The last 1 of 6 entries are left out" in tab.inner_text("#cases")
 
 
@@ -239,3 +241,66 @@ def test_a_second_run_shows_what_changed_and_the_history(show, tmp_path):
     assert "threshold_db" in since
     expect(tab.get_by_role("heading", name="forest: F1 over time")).to_be_visible()
     assert f"earbench test {suite}" in tab.inner_text("#record")
+
+
+def test_each_lost_call_is_shown_with_its_picture_and_sound(show, tmp_path):
+    suite = write_demo(tmp_path / "demo")
+    text = suite.read_text()
+    for decibels in (22, 24):
+        suite.write_text(text.replace("threshold_db: 18", f"threshold_db: {decibels}"))
+        run = run_suite(suite)
+    tab = show(run)
+    changes = tab.locator("#changes .entry", has=tab.locator(".spectrogram + audio"))
+    assert re.findall(r"newly missed.*(dawn_.)\.wav", "\n".join(changes.all_inner_texts())) == [
+        f"dawn_{number}" for number in (1, 3, 6, 8)
+    ]
+    expect(tab.get_by_role("row", name=re.compile("threshold_db .* 22 24"))).to_be_visible()
+
+
+def test_it_opens_with_the_answer(show, tmp_path):
+    conditions = ["noise:snr_db=-20,10,0"]
+    tab = show(run_suite(write_demo(tmp_path / "demo"), conditions=conditions))
+    opening = tab.locator(".overview").last.inner_text()
+    assert "eager is better, with F1 0.843 against 0.789 for cautious." in opening
+    assert "That lead of 0.054 could be chance." in opening
+    assert re.search(r"eager breaks at -\d[\d.]* dB", opening)
+    assert "cautious gets nothing right under noise at -20 dB" in opening
+    expect(tab.locator(".verdict.passed")).to_have_count(0)
+    assert tab.locator("#filter-condition option").all_inner_texts() == [
+        *("all", "clean"),
+        *(f"noise, {decibels} dB" for decibels in (10, 0, -20)),
+    ]
+    strengths = tab.locator("table").first.locator("td:nth-child(3)").all_inner_texts()
+    assert strengths[:4] == ["", "10 dB", "0 dB", "-20 dB"]
+
+
+def test_a_mistake_has_its_true_reason_and_no_green_badge(show, tmp_path):
+    write_audio(tmp_path / "audio/a.wav", seconds=9)
+    write_audio(tmp_path / "audio/b.wav", seconds=9)
+    truth = "file,start,end,label\na.wav,1,2,SBBO\na.wav,6,7,wren\nb.wav,1,2,wren"
+    found = "file,start,end,label\na.wav,1,1.24,owl\na.wav,6,7,wren\nb.wav,1,2,wren\nb.wav,4,5,wren"
+    tables = write(tmp_path / "truth.csv", truth), [write(tmp_path / "mine.csv", found)]
+    scoring = Scoring(iou=0.3, label_map={"SBBO": "owl"})
+    tab = show(score(*tables, scoring, audio=tmp_path / "audio"))
+    miss = tab.locator(".entry", has_text="Missed: owl").inner_text()
+    assert "an IoU of 0.24 where 0.3 is needed" in miss
+    assert "whose own label is SBBO" in miss
+    assert "The worst label of mine is owl, with F1 0.000." in tab.inner_text(".overview")
+    expect(tab.locator(".entry audio")).to_have_count(3)
+    expect(tab.locator(".entry .badge.passed")).to_have_count(0)
+
+
+def test_a_long_name_hides_no_headline_on_a_phone(show, tmp_path):
+    names = [f"{letter * 36}.wav" for letter in "WM"]
+    for side, seed in (("in", 0), ("out", 1)):
+        for name in names:
+            write_audio(tmp_path / side / name, seconds=1, seed=seed)
+    tools = {"W" * 40: {"results": "out", "returns": "audio"}}
+    suite = write_suite(tmp_path, tools, [{"file": "in/*.wav"}])
+    runs = [run_suite(suite), compare_distance(tmp_path / "in", tmp_path / "out")]
+    ends = """() => [...document.querySelectorAll("tbody tr")].map(
+      (row) => row.querySelector("td:not(.text)")?.getBoundingClientRect().right ?? 0)"""
+    for run in runs:
+        tab = show(run, viewport={"width": 390, "height": 700})
+        assert 0 < max(tab.evaluate(ends)) <= 390
+        assert tab.evaluate("document.documentElement.scrollWidth") == 390

@@ -27,6 +27,7 @@ _COMMANDS = {
     "watch": ("suites", "Run a suite again whenever its files change."),
     "report": ("history", "Write a run's HTML report, to see and hear each failure."),
     "compare": ("history", "Tell whether a change made things better."),
+    "bisect": ("commits", "Find the first commit that makes a suite's results worse."),
     "runs": ("history", "List, show, name, export and delete saved runs."),
     "detect": ("season", "Run a detector over recordings that have no labels."),
     "review": ("season", "Judge a sample of detections by ear."),

@@ -5,20 +5,24 @@ import shlex
 import sys
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from earbench.cli.shared.against import AgainstFlags, finish_against
 from earbench.cli.shared.flags import (
     BY,
     CLUSTER,
+    CONDITION,
     JOBS,
     LEAKS,
     METADATA,
     PLACEMENT,
     RESUME,
     SEED,
+    SELECTION,
     NoRepeats,
     keyword_flags,
     option,
@@ -35,7 +39,7 @@ from earbench.cli.shared.messages import say, warn
 from earbench.commands.suites.bench.options import BenchOptions
 from earbench.commands.suites.demo.run import run_demo
 from earbench.commands.suites.result_files import claim_result_files
-from earbench.commands.suites.test import run_suite
+from earbench.commands.suites.test import RunSuiteOptions, run_suite
 from earbench.errors import EarbenchError
 from earbench.report import format_of
 from earbench.report.words import plural, printable
@@ -48,21 +52,13 @@ app = typer.Typer()
 _SHOWN_WARNINGS = 10
 
 SuiteArgument = Annotated[Path, typer.Argument(metavar="SUITE", help="The suite file.")]
-_SELECTION = {
-    "tools": option("--tool NAME", "Run only this tool. Repeatable."),
-    "keyword": option("-k TEXT", "Run only cases whose suite, test, file or tool has it."),
-}
-_CONDITION = option(
-    "--condition TEXT",
-    "Also run under this condition or sweep, such as noise:snr_db=20,10,0. Repeatable.",
-)
 
 
 @app.command("test")
 @keyword_flags(
     run_suite,
-    **_SELECTION,
-    conditions=_CONDITION,
+    **SELECTION,
+    conditions=CONDITION,
     by=BY,
     metadata=METADATA,
     jobs=JOBS,
@@ -86,6 +82,7 @@ def run_tests(
     as_junit: Annotated[bool, option("--junit", "Write JUnit XML.")] = False,
     as_html: Annotated[bool, option("--html -h", "Write the HTML report.")] = False,
     no_console: Annotated[bool, option("--no-console -q", "No summary.")] = False,
+    baseline: AgainstFlags,
     view: View,
     **keywords: Any,
 ) -> None:
@@ -98,13 +95,24 @@ def run_tests(
     if sequential:
         keywords["jobs"] = 1
     view.require_writable(folder=output if suffixes else None)
-    run = measure(run_suite, suite, counted=None if no_console else "Cases", **keywords)
+    counted = None if no_console else "Cases"
+    if baseline.against is not None:
+        from earbench.commands.suites.commits.against import run_against
+
+        against = partial(run_against, reference=baseline.against, gate=baseline.gate)
+        result = measure(
+            lambda **x: against(RunSuiteOptions(suite, **x, **keywords)), counted=counted
+        )
+        files = claim_result_files(result.run, suite, output, suffixes) if suffixes else []
+        write_outputs(result.run, [(x, format_of(x)) for x in files], None, quietly=True)
+        finish_against(result, view, summary=not no_console)
+    run = measure(run_suite, suite, counted=counted, **keywords)
     files = claim_result_files(run, suite, output, suffixes) if suffixes else []
     view.finish(run, files, summary=not no_console)
 
 
 @app.command()
-@keyword_flags(run_suite, **_SELECTION, conditions=_CONDITION, jobs=JOBS, seed=SEED)
+@keyword_flags(run_suite, **SELECTION, conditions=CONDITION, jobs=JOBS, seed=SEED)
 def watch(
     suite: SuiteArgument,
     *,
@@ -132,14 +140,14 @@ def watch(
 @app.command()
 @keyword_flags(
     BenchOptions,
-    **_SELECTION,
+    **SELECTION,
     repeat=option("--repeat", "Timed rounds.", min=1),
     warmup=option("--warmup --warm-up", "Rounds that are not counted.", min=0),
     leaks=LEAKS,
     seed=SEED,
     **PLACEMENT,
 )
-def bench(suite: SuiteArgument, *, view: View, **keywords: Any) -> None:
+def bench(suite: SuiteArgument, *, baseline: AgainstFlags, view: View, **keywords: Any) -> None:
     """Time a suite's tools and measure their memory, one at a time and in turns.
 
     A suite runs programs, like a Makefile: read one before you run it.
@@ -147,6 +155,11 @@ def bench(suite: SuiteArgument, *, view: View, **keywords: Any) -> None:
     from earbench.commands.suites.bench.run import run_bench
 
     view.require_writable()
+    if baseline.against is not None:
+        from earbench.commands.suites.commits.against import bench_against
+
+        against = partial(bench_against, reference=baseline.against, gate=baseline.gate)
+        finish_against(measure(lambda **x: against(BenchOptions(suite, **x, **keywords))), view)
     view.finish(measure(run_bench, suite, **keywords))
 
 

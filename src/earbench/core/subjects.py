@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from earbench.core.details.summary import Summary
+from earbench.core.details.sweep import Sweep
 from earbench.core.measurements import CLEAN, Detail, Measurement, Where, slice_of, subject_of
 
 
@@ -15,6 +16,8 @@ class Subject:
     where: Where
     measurements: list[Measurement] = field(default_factory=list)
     details: list[Detail] = field(default_factory=list)
+    # What its `strength` is a value of, if it is a step of a sweep.
+    parameter: str = ""
 
     @cached_property
     def summary(self) -> Summary:
@@ -58,3 +61,21 @@ def group_by_subject(
         if subject := subjects.get(frozenset(detail.where.items())):
             subject.details.append(detail)
     return [x for x in subjects.values() if with_slices or not slice_of(x.where)]
+
+
+def from_mild_to_harsh(subjects: list[Subject]) -> list[Subject]:
+    """Put the steps of each sweep in order of strength, and give them their `parameter`."""
+    sweeps = {
+        frozenset(x.where.items()): sweep for x in subjects if (sweep := Sweep.first(x.details))
+    }
+    first_places: dict[object, int] = {}
+    ranks = []
+    for place, subject in enumerate(subjects):
+        key = frozenset(x for x in subject.where.items() if x[0] != "strength")
+        if "strength" in subject.where and (sweep := sweeps.get(key)):
+            subject.parameter = sweep.parameter
+            harshness = sweep.harshness(float(subject.where["strength"]))
+            ranks.append((first_places.setdefault(key, place), harshness, place))
+        else:
+            ranks.append((place, 0, place))
+    return [subjects[place] for *_, place in sorted(ranks)]

@@ -52,6 +52,7 @@ class ToolSection(Section):
     )
     device: Text = key("Where a model runs, such as cpu or cuda.", "cpu")
     block_size: int | None = key("Feed a model this many samples at a time.", ge=1)
+    build: Text | None = key("A shell command that makes the tool, run in the suite's folder.")
     depends: Texts = key("More files, folders or globs that the outputs depend on.", [])
     deploy: Texts = key("Files, folders or globs that a program needs on a remote target.", [])
     timeout: float | None = key("Seconds per recording. Default: 60 plus twice its length.", gt=0)

@@ -116,7 +116,7 @@ def kind_of(name: str, section: ToolSection) -> str:
         key = kinds[1] if kinds else name
         raise section.place.error(key, f"a tool needs exactly one of {', '.join(_KINDS)}.")
     common = section.model_fields_set & ToolSection.model_fields.keys()
-    for key in sorted(common - {"place", "returns", "sweep", *kinds}):
+    for key in sorted(common - {"place", "returns", "sweep", "build", *kinds}):
         require_kind(section, key, kinds[0], [x for x, keys in _KINDS.items() if key in keys])
     return kinds[0]
 

@@ -5,10 +5,11 @@ To add to the report, put a module in `report/sections` with a number `ORDER` an
 by rising `ORDER`: the answer is at 0, scoring at 30 and the history at 100.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from earbench.core.details.comparison import EventChange
 from earbench.core.details.scoring import PrecisionRecall
 from earbench.core.details.transcripts import Stretch
 from earbench.report.tables import Table
@@ -30,9 +31,11 @@ class Chart:
     # What the chart shows, for those who cannot see it and as its caption.
     description: str
     size_inches: tuple[float, float] = (5.2, 3.6)
+    # The page shows this in its place, since a screen reader can read it.
+    table: Table | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Sound:
     """A player and a spectrogram of part of a recording, within the report's budget for media.
 
@@ -56,6 +59,15 @@ class Slider:
 
     title: str
     curves: PrecisionRecall
+    # The run's own figures for each label, and under "" for all, named as in the curves.
+    as_run: Mapping[str, Mapping[str, float | None]]
+
+
+@dataclass(frozen=True)
+class Changes:
+    """Events that changed between two runs, each with its picture and sound."""
+
+    events: Sequence[EventChange]
 
 
 @dataclass(frozen=True)
@@ -68,7 +80,7 @@ class Words:
 
 
 # Text is a paragraph.
-Block = Chart | Table | Sound | Slider | Words | str
+Block = Chart | Table | Sound | Slider | Changes | Words | str
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,14 @@ from earbench.core.details.comparison import CaseChange, Comparison, Difference,
 from earbench.core.measurements import slice_of, subject_of
 from earbench.errors import some
 from earbench.report import words
+from earbench.report.changes import (
+    changes_in_words,
+    commit_table,
+    event_tables,
+    file_tables,
+    first_bad_commit,
+    settings_table,
+)
 from earbench.report.tables import Cell, Table
 from earbench.report.terminal import table_lines
 from earbench.runs import CLEAN, Run
@@ -59,6 +67,8 @@ def answer(data: Comparison) -> str:
     sliced = [x for x in data.figures if x.is_listed and x.change == "worse" and slice_of(x.where)]
     if names := [f"{key} {x}" for figure in sliced for key, x in slice_of(figure.where).items()]:
         sentences.append(f"Worse for {some(dict.fromkeys(names), _MOST_NAMED)}.")
+    if data.events:
+        sentences.append(changes_in_words(data.events))
     if data.fixed or data.broken:
         fixed = words.plural(len(data.fixed), "case")
         sentences.append(f"{fixed} fixed, {len(data.broken):,} broken.")
@@ -68,12 +78,14 @@ def answer(data: Comparison) -> str:
         sentences.append("The truth changed between the runs, so this is not only about the tool.")
     if data.gate:
         sentences.append("No regression." if data.gate == "passed" else "This is a regression.")
-    return " ".join(sentences)
+    verdict = " ".join(sentences)
+    return f"{verdict}\n{first_bad_commit(data.bisection)}" if data.bisection else verdict
 
 
-def comparison_tables(data: Comparison) -> Iterator[Table]:
-    """Yield the figures that gate, the cases that changed, then all other figures."""
+def comparison_tables(data: Comparison, *, with_events: bool = True) -> Iterator[Table]:
+    """Yield the figures that gate, the events, files and cases that changed, then the rest."""
     figures = data.figures
+    yield from filter(None, [settings_table(data)])
     if primary := [figure for figure in figures if figure.primary]:
         yield _figure_table("Primary measurement", primary, [])
     guards = [x for x in figures if x.gates and not x.primary and "label" not in x.where]
@@ -89,6 +101,11 @@ def comparison_tables(data: Comparison) -> Iterator[Table]:
     if slices := [x for x in figures if x.is_listed and slice_of(x.where)]:
         slices.sort(key=lambda figure: -_loss(figure))
         yield _figure_table("Slices, the greatest loss first", slices[:_MOST_ROWS], [_SLICES_NOTE])
+    if with_events:
+        yield from event_tables(data.events)
+    # Where events changed, they say more than their recordings' figures.
+    if not data.events:
+        yield from file_tables(data.files)
     for title, cases in (("Cases broken", data.broken), ("Cases fixed", data.fixed)):
         if cases:
             rows = ([_case_name(case), f"{case.before} → {case.after}"] for case in cases)
@@ -100,6 +117,8 @@ def comparison_tables(data: Comparison) -> Iterator[Table]:
     if moved := [x for x in others if _has_moved(x)]:
         notes = [*_unchanged(others, moved), _NOTE]
         yield _figure_table("Other measurements", moved, notes)
+    if data.bisection:
+        yield commit_table(data.bisection)
 
 
 def render_comparison_text(run: Run) -> str:
@@ -211,7 +230,8 @@ def _figure_table(title: str, figures: list[Difference], notes: list[str]) -> Ta
         ]
         for x in figures
     ]
-    return Table(title, ["of", "measurement", "A", "B", "B − A", "change"], rows, notes, 2)
+    header = ["of", "measurement", "A", "B", "B − A", "change"]
+    return Table(title, header, rows, notes, 2, headline="B − A")
 
 
 def _difference(figure: Difference) -> Cell:

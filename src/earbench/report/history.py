@@ -26,6 +26,12 @@ def local_time(run: Run) -> str:
     return f"{datetime.fromisoformat(run.started).astimezone():%Y-%m-%d %H:%M}"
 
 
+def commit_of(run: Run) -> str:
+    """Name a run's commit, with a + if there were uncommitted changes, or return nothing."""
+    mark = "+" if run.environment.get("uncommitted_changes") else ""
+    return str(run.environment.get("commit", ""))[:7] + mark
+
+
 def input_name(run: Run) -> str:
     """Name what a run measured by the end of its path."""
     return "/".join(Path(run.subject).parts[-2:]).lstrip("/")

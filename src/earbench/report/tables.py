@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from earbench.core.details.calibration import Calibration, Estimate
@@ -12,7 +12,7 @@ from earbench.core.details.summary import Column
 from earbench.core.details.sweep import Sweep
 from earbench.core.details.transcripts import WordConfusions
 from earbench.core.measurements import Measurement, slice_of
-from earbench.core.subjects import Subject, group_by_subject
+from earbench.core.subjects import Subject, from_mild_to_harsh, group_by_subject
 from earbench.report import words
 from earbench.report.scoring_notes import notes_on_results, notes_on_rules
 from earbench.runs import Run
@@ -28,6 +28,8 @@ class Cell(NamedTuple):
 
     text: str
     interval: str = ""
+    # The filters that show its examples in the page, as pairs of a name and a value.
+    examples: tuple[tuple[str, str], ...] = ()
 
     @classmethod
     def of(cls, measurement: Measurement | None, with_interval: bool = True) -> "Cell":
@@ -45,6 +47,8 @@ class Table:
     rows: list[list[Cell]]
     notes: list[str] = field(default_factory=list)
     text_columns: int = 1
+    # The heading of the column that matters most. A page puts it next to the names.
+    headline: str = ""
 
     @classmethod
     def of_text(
@@ -53,15 +57,28 @@ class Table:
         """Make a table without intervals, whose first `names` columns hold names."""
         return cls(title, header, [list(map(Cell, row)) for row in rows], notes, names)
 
+    def with_headline_first(self) -> "Table":
+        """Move that column to where a phone shows it without scrolling."""
+        if self.headline not in self.header[self.text_columns :]:
+            return self
+        order = list(range(len(self.header)))
+        place = self.header.index(self.headline, self.text_columns)
+        order.insert(self.text_columns, order.pop(place))
+        rows = [[row[at] for at in order] for row in self.rows]
+        return replace(self, header=[self.header[at] for at in order], rows=rows)
+
     def text_rows(self) -> list[list[str]]:
         """Return the header and the rows as text, with each interval after its value."""
-        return [self.header, *([" ".join(filter(None, x)) for x in row] for row in self.rows)]
+        return [
+            self.header,
+            *([f"{x.text} {x.interval}".strip() for x in row] for row in self.rows),
+        ]
 
 
 def subject_groups(run: Run) -> dict[str, list[Subject]]:
     """Group the subjects that share a table, under its title."""
     groups: dict[str, list[Subject]] = {}
-    for subject in group_by_subject(run.measurements, run.details):
+    for subject in from_mild_to_harsh(group_by_subject(run.measurements, run.details)):
         title = words.joined(words.suite_name(subject.where), subject.summary.title)
         groups.setdefault(title, []).append(subject)
     return groups
@@ -95,7 +112,9 @@ def headline_table(title: str, subjects: list[Subject], *, is_wide: bool) -> Tab
         sampled = filter(None, (subject.summary.sampled for subject in subjects))
         notes += (f"Intervals are 95%, from the variation between {units}." for units in sampled)
     notes += notes_on_results(subjects)
-    return Table(title, header, rows, list(dict.fromkeys(notes)), text_columns)
+    name = subjects[0].summary.headline
+    headline = next((x.heading for x in columns.values() if x.metric == name), "")
+    return Table(title, header, rows, list(dict.fromkeys(notes)), text_columns, headline)
 
 
 def slice_tables(run: Run, *, most: int, is_wide: bool) -> Iterator[Table]:
@@ -112,7 +131,8 @@ def slice_tables(run: Run, *, most: int, is_wide: bool) -> Iterator[Table]:
         )
         rows = [[Cell(str(x.where[key])), *row] for x, row in zip(shown, table.rows, strict=True)]
         notes = words.left_out(len(subjects) - len(shown), "better slice")
-        yield Table(table.title, [key, *table.header], rows, notes, table.text_columns + 1)
+        header, names = [key, *table.header], table.text_columns + 1
+        yield Table(table.title, header, rows, notes, names, table.headline)
 
 
 def _goodness(subject: Subject) -> float:
@@ -150,7 +170,7 @@ def calibration_table(subject: Subject) -> Table | None:
     ]
     header = ["label", "right", "wrong", "unsure", "threshold", "precision", "share kept"]
     notes = [f"{x.label}: {x.remark}" for x in labels if x.remark]
-    return Table("Thresholds", header, rows, notes)
+    return Table("Thresholds", header, rows, notes, headline="threshold")
 
 
 def full_table(title: str, subjects: list[Subject]) -> Table:
@@ -199,7 +219,9 @@ def label_table(subject: Subject, *, most: int, is_wide: bool) -> Table | None:
     ]
     notes = words.left_out(len(by_label) - len(shown), "rarer label")
     header = ["label", *map(subject.summary.title_of, metrics)]
-    return Table(f"{words.subject_title(subject.where)}, by label", header, rows, notes)
+    headline = subject.summary.title_of(subject.summary.headline or "")
+    title = f"{words.subject_title(subject.where)}, by label"
+    return Table(title, header, rows, notes, headline=headline)
 
 
 def frequency_table(subject: Subject) -> Table | None:
@@ -276,7 +298,12 @@ def _places(subjects: Sequence[Subject]) -> tuple[list[str], list[list[Cell]]]:
     keys = ["tool", *(key for key in _PLACES if len({x.where.get(key) for x in subjects}) > 1)]
     if "target" not in keys and any("target" in x.where for x in subjects):
         keys.insert(1, "target")
-    return keys, [[Cell(str(x.where.get(key, ""))) for key in keys] for x in subjects]
+    return keys, [[_place_cell(x, key) for key in keys] for x in subjects]
+
+
+def _place_cell(subject: Subject, key: str) -> Cell:
+    value = subject.where.get(key, "")
+    return Cell(words.strength(value, subject.parameter) if key == "strength" else str(value))
 
 
 def _is_worth_a_column(measurement: Measurement, column: Column) -> bool:

@@ -3,13 +3,20 @@
 import re
 from collections.abc import Iterable
 
+from earbench.core.details.comparison import EventChange
 from earbench.core.details.sweep import Sweep
 from earbench.core.measurements import Measurement, Where, slice_of
 from earbench.runs import CLEAN, CaseRecord, Cases, Requirement, Run
+from earbench.scoring.labels import label_key
 
 UNDEFINED = "n/a"
 
 _UNITS = {"s": " s", "x": "×", "MB": " MB"}
+_STRENGTH_UNITS = {
+    **{unit.lower(): f" {unit}" for unit in ("dB", "Hz", "s", "ms", "kbps", "cents", "semitones")},
+    "percent": "%",
+    "factor": "×",
+}
 # All but tab and newline; and the marks that reorder text, or that XML and UTF-8 cannot hold.
 _CONTROL = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\ud800-\udfff\ufffe\uffff]")
 
@@ -72,6 +79,12 @@ def interval(ends: tuple[float, float] | None, *, signed: bool = False) -> str:
     return f"[{number(ends[0], signed=signed)}, {number(ends[1], signed=signed)}]" if ends else ""
 
 
+def strength(value: object, parameter: str) -> str:
+    """Write the strength of a condition with the unit that its parameter's name ends in."""
+    text = f"{value:g}" if isinstance(value, float) else str(value)
+    return text + _STRENGTH_UNITS.get(re.split("[_.]", parameter)[-1], "")
+
+
 def subject_name(where: Where) -> str:
     """Name a tool, with the condition and target if they are not the usual ones."""
     usual = (None, CLEAN, "local")
@@ -116,9 +129,15 @@ def _breaking_rule(sweep: Sweep) -> str:
     return "falls to half of the clean one"
 
 
-def case_title(case: CaseRecord) -> str:
+def cell_key(true: str | None, found: str | None) -> str:
+    """Name a cell of the confusion matrix, however its labels are spelt. None is a margin."""
+    return " → ".join("" if label is None else label_key(label) for label in (true, found)).strip()
+
+
+def case_title(case: CaseRecord | EventChange) -> str:
     """Name a case, without its suite."""
-    tool = subject_name({"tool": case.tool, "condition": case.condition, "target": case.target})
+    target = case.target if isinstance(case, CaseRecord) else "local"
+    tool = subject_name({"tool": case.tool, "condition": case.condition, "target": target})
     return f"{case.test}: {case.file} [{tool}]"
 
 
@@ -150,9 +169,14 @@ def verdict(run: Run) -> str:
         parts.append(f"{plural(unmet, 'requirement')} not met")
     elif run.requirements:
         parts.append(f"{plural(len(run.requirements), 'requirement')} met")
-    # A run that gates nothing has not passed anything.
-    word = run.status.capitalize() if parts or run.status != "passed" else "Measured"
+    word = "Measured" if is_only_measured(run) else run.status.capitalize()
     return f"{word}: {'; '.join(parts)}." if parts else f"{word}."
+
+
+def is_only_measured(run: Run) -> bool:
+    """Whether a run has passed nothing: it has no requirement, and its cases are not all right."""
+    is_ungated = run.status == "passed" and not run.requirements
+    return is_ungated and (not run.cases or bool(run.cases.statuses()["scored"]))
 
 
 def case_reasons(case: CaseRecord, most: int | None = None) -> list[str]:

@@ -30,6 +30,8 @@ class Check:
     box: list[float | None] | None = None
     # Positions in the case's `found`: the paired or nearest result, or the unwanted ones.
     results: list[int] = field(default_factory=list)
+    # If it failed for want of an event, or because of an unwanted one.
+    fault: Literal["miss", "false alarm"] | None = None
 
 
 @dataclass(frozen=True)

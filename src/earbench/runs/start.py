@@ -13,6 +13,7 @@ import numpy as np
 from earbench import __version__
 from earbench.runs.masking import secrets_of
 from earbench.runs.run import Run
+from earbench.support.git import state_around
 from earbench.support.secrets.masker import KNOWN
 from earbench.support.secrets.named import register_environment
 
@@ -29,7 +30,7 @@ def new_run(
         started=timestamp(now),
         command=list(command),
         settings=dict(settings),
-        environment=_environment(),
+        environment=_environment() | state_around(Path(subject)),
     )
     KNOWN.add(secrets_of(run))
     register_environment()

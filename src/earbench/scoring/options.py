@@ -109,6 +109,10 @@ class Scoring:
                 options[name] = list(value)
         return options
 
+    def as_given(self) -> dict[str, Any]:
+        """Return, as JSON data, the keywords that make these options again."""
+        return {name: value for name, value in self.to_json().items() if name in self._given()}
+
     def rules(self) -> dict[str, Any]:
         """Return the options that decide whether a detection is right.
 

@@ -145,7 +145,8 @@ def score_counts(
 
 
 def _rules(corpus: Corpus, data: Prepared) -> ScoringRules:
-    return ScoringRules(data.scoring.mode, corpus.exhaustive, len(corpus.names), describe(data))
+    scoring, count = data.scoring, len(corpus.names)
+    return ScoringRules(scoring.mode, corpus.exhaustive, count, describe(data), scoring.as_given())
 
 
 def _substitutions(data: Prepared, found: Side, matching: Matching) -> dict[str, Floats]:

@@ -2,13 +2,14 @@
 
 import os
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from earbench.entries.building import build_tools
 from earbench.entries.gates import Gate, read_gates
 from earbench.entries.loading import Loading
 from earbench.entries.section import Section
@@ -37,11 +38,13 @@ def load_suites(
     conditions: Collection[str] = (),
     by: Collection[str] = (),
     metadata: Any = None,
+    adapt: Callable[[Document], Document] | None = None,
 ) -> SuiteFile:
     """Load a suite file, with only the named `tools` if any are named.
 
     `more_metrics` are those that `require` may name besides the metrics of the tools' tasks.
     `conditions` and `by` are added to each suite's own, and `metadata` replaces its table.
+    The tools are built, unless `adapt` puts others in their place.
     """
     path = path.absolute()
     library = Library(downloads)
@@ -49,9 +52,13 @@ def load_suites(
     for key in ("tools", "test_suites"):
         if not getattr(document, key):
             raise document.place.error(key, "there are none. `earbench demo` writes an example.")
+    if adapt:
+        document = adapt(document)
     for name in tools:
         if name not in document.tools:
             raise EarbenchError(f"--tool: no tool is {name!r}. {suggest(name, document.tools)}")
+    if not adapt:
+        build_tools(x for name, x in document.tools.items() if name in tools or not tools)
     loader = _Loader(
         document, library, tools, more_metrics, read_conditions(conditions), by, metadata
     )
@@ -59,10 +66,14 @@ def load_suites(
     return SuiteFile(path, suites, list(loader.warnings.values()), list(library.sources))
 
 
+def load_document(path: Path) -> Document:
+    """Read and check a suite file, without what it includes."""
+    return Library(path.parent).document(path.absolute())
+
+
 def load_tool_entries(path: Path) -> list[ToolEntry]:
     """Load only a file's `tools`. It needs no suites."""
-    document = Library(path.parent).document(path.absolute())
-    return [ToolEntry(name, section, {}) for name, section in document.tools.items()]
+    return [ToolEntry(name, section, {}) for name, section in load_document(path).tools.items()]
 
 
 @dataclass

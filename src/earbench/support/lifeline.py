@@ -25,6 +25,11 @@ class Lifeline:
         self._parent_end.close()
         self.child_end.close()
 
+    def cut(self) -> None:
+        """Wake the children, even if a forked process still holds the parent's end."""
+        self._parent_end.shutdown(socket.SHUT_RDWR)
+        self.close()
+
 
 class Watchdog:
     """A sleeping shell that runs a program if this process ends before `dismiss` is called."""
@@ -39,6 +44,11 @@ class Watchdog:
             stderr=subprocess.DEVNULL,
             start_new_session=True,
         )
+
+    def run_now(self) -> None:
+        """Have the shell run the program, and wait for it to end."""
+        self._lifeline.cut()
+        self._shell.wait()
 
     def dismiss(self) -> None:
         """End the shell without running the program."""

@@ -117,3 +117,11 @@ PLACEMENT = {
     ),
 }
 REQUIRE = option("--require RULE", "Exit 1 unless this holds, such as 'stoi>0.9'. Repeatable.")
+SELECTION = {
+    "tools": option("--tool NAME", "Run only this tool. Repeatable."),
+    "keyword": option("-k TEXT", "Run only cases whose suite, test, file or tool has it."),
+}
+CONDITION = option(
+    "--condition TEXT",
+    "Also run under this condition or sweep, such as noise:snr_db=20,10,0. Repeatable.",
+)

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any, NoReturn
+from typing import Annotated, Any, NoReturn, TypeVar
 
 import typer
 from typer.main import get_current_context  # type: ignore[attr-defined]
@@ -21,6 +21,8 @@ from earbench.support import outputs
 from earbench.support.progress import progress_bar
 
 _MOST_ON_STDERR = 20
+
+_Result = TypeVar("_Result")
 
 
 class RunFormat(StrEnum):
@@ -42,8 +44,8 @@ def command_line() -> list[str]:
 
 
 def measure(
-    command: Callable[..., Run], *inputs: object, counted: str | None = "Cases", **keywords: Any
-) -> Run:
+    command: Callable[..., _Result], *inputs: object, counted: str | None = "Cases", **keywords: Any
+) -> _Result:
     """Run a command under a bar of what is `counted`. At Ctrl-C, say how to go on if it can."""
     try:
         with progress_bar(counted or "", enabled=bool(counted)) as progress:
@@ -75,18 +77,34 @@ class View:
         files = [(self.report, outputs.REPORT), *others]
         get_current_context().with_resource(outputs.planned(files, [self.figures, folder], inputs))
 
-    def finish(self, run: Run, files: Sequence[Path] = (), *, summary: bool = True) -> NoReturn:
+    def finish(
+        self, run: Run, files: Sequence[Path] = (), *, summary: bool = True, code: int | None = None
+    ) -> NoReturn:
         """Print a saved run, write its report, charts and other `files`, and exit with its code."""
         run_format = self.run_format if summary or self.run_format != RunFormat.TEXT else None
         with suppress(BrokenPipeError):
             print_run(run, run_format)
         written = [(path, format_of(path)) for path in (*files, self.report) if path]
         write_outputs(run, written, self.figures, quietly=run_format != RunFormat.TEXT)
-        raise typer.Exit(run.exit_code)
+        raise typer.Exit(run.exit_code if code is None else code)
 
 
 def print_run(run: Run, run_format: RunFormat | None) -> None:
     """Print a run on stdout, and its warnings and errors on stderr."""
+    print_problems(run, run_format)
+    if run_format == RunFormat.TEXT and run.kind == "compare":
+        from earbench.report.comparison import render_comparison_text
+
+        sys.stdout.write(render_comparison_text(run))
+    elif run_format == RunFormat.TEXT:
+        sys.stdout.write(render_text(run, colour=sys.stdout.isatty() and not os.getenv("NO_COLOR")))
+    elif run_format:
+        sys.stdout.writelines(pieces(run, run_format.value))
+    sys.stdout.flush()
+
+
+def print_problems(run: Run, run_format: RunFormat | None) -> None:
+    """Print a run's warnings and errors on stderr."""
     warnings = words.run_warnings(run)
     for warning in warnings[:_MOST_ON_STDERR]:
         warn(words.printable(warning))
@@ -104,15 +122,6 @@ def print_run(run: Run, run_format: RunFormat | None) -> None:
             title += f" and {words.plural(len(others), 'more case')}" if others else ""
             reasons = words.case_reasons(case)[: 1 if run_format == RunFormat.TEXT else None]
             print(words.printable("\n  ".join([title, *reasons])), file=sys.stderr)
-    if run_format == RunFormat.TEXT and run.kind == "compare":
-        from earbench.report.comparison import render_comparison_text
-
-        sys.stdout.write(render_comparison_text(run))
-    elif run_format == RunFormat.TEXT:
-        sys.stdout.write(render_text(run, colour=sys.stdout.isatty() and not os.getenv("NO_COLOR")))
-    elif run_format:
-        sys.stdout.writelines(pieces(run, run_format.value))
-    sys.stdout.flush()
 
 
 def write_outputs(

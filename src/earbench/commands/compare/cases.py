@@ -12,6 +12,7 @@ from dataclasses import asdict, dataclass, field
 
 import numpy as np
 
+from earbench.commands.compare.events import EventChanges
 from earbench.core.details.comparison import CaseChange, NewFailure
 from earbench.core.events import Indices
 from earbench.runs import CLEAN, CaseRecord, Cases
@@ -22,7 +23,7 @@ _PLACE = ("suite", "file", "excerpt", "condition", "step", "repeat")
 # Two cases that agree in these fields have nothing to report.
 _JUDGED = (
     "status", "error.blame", "checks", "audio.digest", "expected", "truth", "annotated", "unjudged",
-    "exhaustive",
+    "exhaustive", "marks",
 )  # fmt: skip
 _NO_PARTNER = -1
 
@@ -57,12 +58,18 @@ class CaseOutcomes:
 
 
 def compare_cases(
-    before: Cases, after: Cases, *, by: list[str], gates: Callable[[str], bool]
+    before: Cases,
+    after: Cases,
+    *,
+    by: list[str],
+    gates: Callable[[str], bool],
+    events: EventChanges,
 ) -> CaseOutcomes:
     """Compare the cases of two runs. Paired cases must agree in the fields that `by` names.
 
     Every case is expected to end without an error, under each condition that `gates`. Written
     expectations count one by one on clean audio only, since a sweep is meant to break them.
+    Each pair that differs is added to `events`.
     """
     partners = _partners(before, after, by)
     paired = np.flatnonzero(partners != _NO_PARTNER)
@@ -81,6 +88,7 @@ def compare_cases(
         new: CaseRecord = after[at]
         if old:
             outcomes.add_pair(old, new)
+            events.add(old, new)
         if new.condition in gated:
             outcomes.regressions += [
                 NewFailure(**asdict(_change(old, new)), expectation=name, reason=reason)

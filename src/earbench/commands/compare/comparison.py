@@ -14,14 +14,22 @@ from typing import Any
 from earbench.commands.compare import gate
 from earbench.commands.compare.cases import CaseOutcomes, compare_cases
 from earbench.commands.compare.conditions import GatedConditions
+from earbench.commands.compare.events import EventChanges
 from earbench.commands.compare.figures import Figure, choose_gating, figures_of
+from earbench.commands.compare.files import moved_files
 from earbench.commands.compare.judging import judge
-from earbench.commands.compare.setups import change_of_rules, change_of_truth, differences_in_setup
+from earbench.commands.compare.setups import (
+    change_of_rules,
+    change_of_truth,
+    changed_settings,
+    differences_in_setup,
+)
 from earbench.commands.compare.sides import choose_tools
 from earbench.commands.compare.significance import fewest_for_a_test
 from earbench.commands.compare.slices import sliced_pairs
 from earbench.commands.compare.subjects import SubjectPair, compares_targets, pair_subjects
-from earbench.core.details.comparison import Comparison, Side
+from earbench.commands.shared.mistakes import Rules
+from earbench.core.details.comparison import Comparison, MovedFiles, Side
 from earbench.core.measurements import Measurement
 from earbench.errors import EarbenchError, suggest
 from earbench.runs import Cases, Run, RunStore, new_run
@@ -75,14 +83,18 @@ def compare(
     gated = GatedConditions(conditions, [pair.before.where for pair in shared])
 
     figures: list[Figure] = []
+    files: list[MovedFiles | None] = []
     doubts: list[str] = []
     for pair in [*shared, *sliced_pairs(shared, after, by, metadata, audio, doubts)]:
         gating = choose_gating(pair, metric) if gated.covers_figures(pair.before.where) else {}
         if primary_only and not fail_on_regression:
             gating = {key: why for key, why in gating.items() if why == "primary"}
-        figures += figures_of(pair, gating, all_figures=not primary_only, seed=seed)
+        own = list(figures_of(pair, gating, all_figures=not primary_only, seed=seed))
+        figures += own
+        files.append(moved_files(pair, own) if gating else None)
     judge(figures, max_drop)
-    cases = _compare_cases(before, after, tools, gated)
+    events = EventChanges(Rules(before), Rules(after))
+    cases = _compare_cases(before, after, tools, gated, events)
     other_truth = change_of_truth(before, after, shared, cases)
 
     first = Side(before.id, before.name, tools[0], before.started)
@@ -130,6 +142,9 @@ def compare(
         fixed=cases.fixed,
         broken=cases.broken,
         regressions=cases.regressions,
+        events=events.found,
+        files=list(filter(None, files)),
+        settings=changed_settings(before, after, tools),
     )
     run.details = [comparison.at({})]
     return run
@@ -170,7 +185,11 @@ def _require_something_shared(
 
 
 def _compare_cases(
-    before: Run, after: Run, tools: tuple[str | None, str | None], gated: GatedConditions
+    before: Run,
+    after: Run,
+    tools: tuple[str | None, str | None],
+    gated: GatedConditions,
+    events: EventChanges,
 ) -> CaseOutcomes:
     old, new = (
         run.cases.where(tool=tool) if tool else run.cases
@@ -181,7 +200,10 @@ def _compare_cases(
         by.append("target")
     # Each command makes its cases in its own way, but an error in one is a regression all the same.
     old = old if before.kind == after.kind else Cases()
-    return compare_cases(old, new, by=by, gates=gated.covers_case)
+    if not (old and new):
+        # Some commands record cases only on request, and their errors always.
+        old, new = old.where(status="error"), new.where(status="error")
+    return compare_cases(old, new, by=by, gates=gated.covers_case, events=events)
 
 
 def _doubts(figures: list[Figure], unpaired: int) -> Iterator[str]:

@@ -67,11 +67,9 @@ class Paired:
 
 def compare_tallies(before: Tally, after: Tally, *, seed: int) -> dict[Key, Paired]:
     """Compare every figure that two tallies of one formula give."""
-    shared = sorted(set(before.recordings) & set(after.recordings))
-    if not shared:
+    sides = aligned(before, after)
+    if not (shared := sides[0].recordings):
         return {}
-    columns = list(dict.fromkeys([*before.columns, *after.columns]))
-    sides = [_rearranged(tally, shared, columns) for tally in (before, after)]
     old, new = (side.totals(np.ones((1, len(shared)))) for side in sides)
     figures = TallyFigures(sides[1])
     swaps = _Swaps(figures, (old + new) / 2, _changes(sides[0], sides[1], seed))
@@ -201,6 +199,13 @@ def _by_events(effects: Floats, events: float) -> float | None:
     """A sign test on the events gained and lost, with a correction for continuity."""
     net, moved = abs(float(effects.sum())) * events, float(np.abs(effects).sum()) * events
     return math.erfc(max(net - 1, 0) / math.sqrt(2 * moved)) if moved > 0 else None
+
+
+def aligned(before: Tally, after: Tally) -> list[Tally]:
+    """Return two tallies with the same columns, and only the recordings that both have."""
+    shared = sorted(set(before.recordings) & set(after.recordings))
+    columns = list(dict.fromkeys([*before.columns, *after.columns]))
+    return [_rearranged(tally, shared, columns) for tally in (before, after)]
 
 
 def _rearranged(tally: Tally, recordings: list[str], columns: list[Column]) -> Tally:

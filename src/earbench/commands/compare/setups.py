@@ -14,6 +14,7 @@ import numpy as np
 
 from earbench.commands.compare.cases import CaseOutcomes
 from earbench.commands.compare.subjects import SubjectPair
+from earbench.core.details.comparison import SettingChange
 from earbench.core.stats import Tally
 from earbench.errors import some
 from earbench.runs import Run
@@ -47,12 +48,37 @@ def differences_in_setup(before: Run, after: Run, cases: CaseOutcomes) -> Iterat
         yield f"The data differ: the labels or expectations are not the same for {_some(files)}."
     if before.settings.get("data") != after.settings.get("data"):
         yield "The data differ: the truth or the references are not the same."
-    if paths := set(_changed(before.settings, after.settings, "")):
-        yield f"The settings differ: {_some(paths)}."
     old, new = _hardware(before), _hardware(after)
     if parts := [x for x in _HARDWARE if old[x] != new[x]]:
         changes = (f"{x} {old[x]} → {new[x]}" for x in parts)
         yield f"The hardware differs, so times and memory do not compare: {'; '.join(changes)}."
+
+
+def changed_settings(
+    before: Run, after: Run, tools: tuple[str | None, str | None]
+) -> list[SettingChange]:
+    """List the settings that differ. One that changed alike in several suites is listed once."""
+    if before.kind != after.kind:
+        return []
+    old, new = before.settings, after.settings
+    if tools[0] != tools[1]:
+        old, new = _of_one_tool(old, tools[0]), _of_one_tool(new, tools[1])
+    changes: dict[str, SettingChange] = {}
+    for path, first, second in _changed(old, new, ()):
+        suites = list(path[1:2]) if path[0] == "suites" and len(path) > 2 else []
+        name = ".".join(path[2:] if suites else path)
+        change = SettingChange(name, first, second, [])
+        changes.setdefault(repr(change), change).suites.extend(suites)
+    return list(changes.values())
+
+
+def _of_one_tool(settings: Any, tool: str | None) -> Any:
+    """Put one tool's settings under a name that they share with any other tool's."""
+    if not isinstance(settings, dict):
+        return settings
+    kept = {key: _of_one_tool(value, tool) for key, value in settings.items() if key != "tools"}
+    tools = settings.get("tools")
+    return kept | {"tool": tools[tool]} if isinstance(tools, dict) and tool in tools else kept
 
 
 def change_of_rules(before: Run, after: Run) -> str | None:
@@ -109,16 +135,18 @@ def _hardware(run: Run) -> dict[str, str]:
     return {x: ", ".join(sorted({str(each.get(x)) for each in machines})) for x in _HARDWARE}
 
 
-def _changed(before: Any, after: Any, path: str) -> Iterator[str]:
+def _changed(
+    before: Any, after: Any, path: tuple[str, ...]
+) -> Iterator[tuple[tuple[str, ...], Any, Any]]:
     if not (isinstance(before, dict) and isinstance(after, dict)):
         if before != after:
-            yield path
+            yield path, before, after
         return
-    for key in before.keys() | after.keys():
+    for key in before | after:
         # A suite or tool that only one run has is a difference of data.
-        is_one_sided = path.endswith(("suites", "tools")) and (key in before) != (key in after)
+        is_one_sided = path[-1:] in (("suites",), ("tools",)) and (key in before) != (key in after)
         if (path or key not in _INCIDENTAL) and not is_one_sided:
-            yield from _changed(before.get(key), after.get(key), f"{path}.{key}".lstrip("."))
+            yield from _changed(before.get(key), after.get(key), (*path, str(key)))
 
 
 def _some(names: set[str]) -> str:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from earbench.commands.identifiers.music import Excerpt, Track
 from earbench.commands.shared.options import Options, StrPath
 from earbench.commands.shared.placement import Placement
+from earbench.entries.building import build_tools
 from earbench.entries.section import placed, validate
 from earbench.entries.tools import ToolEntry
 from earbench.errors import EarbenchError, ToolError, suggest
@@ -98,6 +99,7 @@ def _in_file(path: Path) -> dict[str, Identifier]:
             f"{path}: tools: none is an identifier. Give one `store` and `query` commands, or a "
             "`preset`."
         )
+    build_tools(entry.section for entry in entries)
     return {entry.name: build_identifier(entry) for entry in entries}
 
 

@@ -19,6 +19,7 @@ from earbench.core.events import is_frame, label_lists
 from earbench.core.measurements import Where
 from earbench.core.metrics import Metric, Ratio
 from earbench.core.ratios import measure_ratios
+from earbench.entries.building import build_tools
 from earbench.entries.loading import Loading
 from earbench.entries.presets import DETECTORS
 from earbench.entries.section import placed, validate
@@ -136,6 +137,7 @@ def run_detect(options: DetectOptions) -> Run:
     if not paths:
         raise EarbenchError(f"{options.folder}: this folder holds no recordings.")
     entry = replace(_tool_entry(options.tool, options.config or {}), recordings=paths)
+    build_tools([entry.section])
     loading = Loading(None)
     task = _Survey().for_tool(entry, loading)
     tool = task.build_tool(entry, loading)

@@ -1,6 +1,6 @@
 """`earbench test`: run a suite file through its tools, and judge what they heard."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import KW_ONLY, dataclass, replace
 from itertools import product
 from pathlib import Path
@@ -15,6 +15,7 @@ from earbench.errors import EarbenchError
 from earbench.runner import Case, LazyCases, Plan, Stage, group_into_jobs, run_plan
 from earbench.runs import Cases, Run, RunStore
 from earbench.suite import SuiteFile, load_suites
+from earbench.suite.schema import Document
 from earbench.support.cache import Cache
 from earbench.support.outputs import declare_inputs
 
@@ -109,6 +110,7 @@ def load_suite_file(
     conditions: Collection[str] = (),
     by: Collection[str] = (),
     metadata: StrPath | None = None,
+    adapt: Callable[[Document], Document] | None = None,
 ) -> SuiteFile:
     """Load a suite file, keeping its downloads beside the runs."""
     downloads = store.home / "downloads"
@@ -121,6 +123,7 @@ def load_suite_file(
         conditions=conditions,
         by=by,
         metadata=metadata,
+        adapt=adapt,
     )
     declare_inputs(_files_read(loaded))
     return loaded
@@ -203,6 +206,7 @@ def run_cases(
 
 def _failed_last_time(cases: Iterable[Case], run: Run, store: RunStore) -> LazyCases:
     ended = [head for head in store.history(run) if head.status not in ("running", "interrupted")]
+    ended = [head for head in ended if not head.environment.get("from_commit")]
     if not ended:
         raise EarbenchError("--last-failed: this suite has not been run yet. Run it without.")
     # A run of some of the cases says nothing of the others.

@@ -1,7 +1,7 @@
 """The details of scored events: the rules, the confusion matrix, and curves over thresholds."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from earbench.core.details import TypedDetail
 
@@ -18,6 +18,8 @@ class ScoringRules(TypedDetail):
     recordings: int
     # The rules in one sentence.
     description: str
+    # The keywords of the `Scoring`, by which a view explains each mistake.
+    options: dict[str, Any] | None = None
 
 
 @dataclass(frozen=True)

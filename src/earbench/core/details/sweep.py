@@ -40,6 +40,10 @@ class Sweep(TypedDetail):
     # Whether lower is better, so that the score rises as the tool breaks.
     rises: bool = False
 
+    def harshness(self, strength: float) -> float:
+        """Return a number that grows from mild to harsh. A sweep with two harsh ends just rises."""
+        return -strength if [x.side for x in self.breaking_points] == ["lower"] else strength
+
 
 @dataclass(frozen=True)
 class SettingSweep(TypedDetail):

@@ -8,6 +8,7 @@ from earbench.core.details.comparison import Comparison
 from earbench.report import words
 from earbench.report.comparison import answer, comparison_of, comparison_tables, side_name
 from earbench.report.history import input_name
+from earbench.report.overview import overview
 from earbench.report.repeats import fold_repeats
 from earbench.report.tables import Cell, Table, headline_table, subject_groups
 from earbench.runs import Run
@@ -29,12 +30,13 @@ def render_markdown(run: Run) -> str:
 def _summary(run: Run) -> Iterator[str]:
     yield f"## earbench {run.kind}: {_text(input_name(run))}"
     yield f"**{words.verdict(run)}**"
+    yield from map(_escaped, overview(run))
     for title, subjects in subject_groups(run).items():
         yield _table(headline_table(title, subjects, is_wide=False))
     yield from _requirements(run)
     if changes := changes_since_previous(run):
         data = comparison_of(changes)
-        yield f"### Since run {_text(side_name(data.before))}\n\n{answer(data)}"
+        yield f"### Since run {_text(side_name(data.before))}\n\n{_escaped(answer(data))}"
         yield from map(_table, comparison_tables(data))
         yield from _warnings(changes)
     cases, repeats = fold_repeats(run.cases)
@@ -58,7 +60,7 @@ def _summary(run: Run) -> Iterator[str]:
 def _comparison(run: Run, data: Comparison) -> Iterator[str]:
     yield "## earbench compare"
     yield f"A is {_text(side_name(data.before))}, and B is {_text(side_name(data.after))}."
-    yield f"**{answer(data)}**"
+    yield f"**{_escaped(answer(data))}**"
     yield from _requirements(run)
     yield from map(_table, comparison_tables(data))
     yield from _warnings(run)
@@ -86,6 +88,10 @@ def _table(table: Table) -> str:
 
 
 def _text(text: str) -> str:
-    text = " ".join(words.printable(words.shortened(text, _LONGEST_TEXT)).split())
+    return _escaped(words.shortened(text, _LONGEST_TEXT))
+
+
+def _escaped(text: str) -> str:
+    text = " ".join(words.printable(text).split())
     text = re.sub(r"[&<>@]|://|#(?=\d)", lambda x: _ENTITIES.get(x[0], "#&#8203;"), text)
     return _MARKUP.sub(lambda found: "\\" + found[0], text)

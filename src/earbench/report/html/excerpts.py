@@ -1,18 +1,18 @@
 """Cutting excerpts out of recordings, as they were when a run heard them."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
 from earbench.audio import Audio, Samples, mix_down, open_audio, read_audio
 from earbench.conditions import parse_conditions
+from earbench.core.details.comparison import HeardAudio
 from earbench.core.events import Events
 from earbench.errors import AudioError
 from earbench.runner.excerpts import read_excerpt
-from earbench.runs import CLEAN, CaseRecord
+from earbench.runs import CLEAN
 from earbench.support.cache import file_digest
 
 # In these a place is reached without decoding all that comes before it.
@@ -20,27 +20,6 @@ _SEEKABLE = frozenset((".wav", ".flac", ".aif", ".aiff", ".w64", ".rf64"))
 _LONGEST_REMADE_S = 3600
 
 Window = tuple[float, float]
-
-
-@dataclass(frozen=True)
-class Source:
-    """A recording, or the part of it that a tool was given under some condition."""
-
-    path: str
-    digest: str | None = None
-    part: Window | None = None
-    condition: str = CLEAN
-    condition_folder: str | None = None
-    seed: int = 0
-    duration: float = 0.0
-
-    @classmethod
-    def of(cls, case: CaseRecord) -> Self:
-        """Return what a case's tool heard."""
-        part = (case.excerpt[0], case.excerpt[1]) if case.excerpt else None
-        change = case.condition, case.condition_folder, case.seed
-        audio = case.made or case.audio
-        return cls(audio.path, audio.digest, part, *change, case.duration or 0)
 
 
 class Cut(NamedTuple):
@@ -52,7 +31,7 @@ class Cut(NamedTuple):
     as_heard: Callable[[Events], Events]
 
 
-def cut(source: Source, windows: Iterable[Window]) -> Iterator[Cut]:
+def cut(source: HeardAudio, windows: Iterable[Window]) -> Iterator[Cut]:
     """Yield each window's sound, or raise `EarbenchError` if it can no longer be had."""
     path = Path(source.path)
     if not path.is_file():
@@ -72,7 +51,7 @@ def cut(source: Source, windows: Iterable[Window]) -> Iterator[Cut]:
                 yield Cut(window, audio, window[0], lambda events: events)
 
 
-def _cut_remade(source: Source, windows: list[Window]) -> Iterator[Cut]:
+def _cut_remade(source: HeardAudio, windows: list[Window]) -> Iterator[Cut]:
     """Apply the condition again, to the same sound and with the same seed."""
     if source.duration > _LONGEST_REMADE_S:
         raise AudioError("the recording is too long to apply its condition again.")

@@ -1,23 +1,28 @@
-"""A run's cases as entries of the report: one for each mistake, worst first."""
+"""The entries of the report: one for each mistake of a run, worst first, or for each change."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
 from itertools import chain, islice
 from typing import NamedTuple
 
 import numpy as np
 
+from earbench.commands.shared.mistakes import Rules, heard_by
 from earbench.core.descriptions import describe_event
-from earbench.core.events import NO_EVENTS, Events, Floats, is_frame
+from earbench.core.details.comparison import Box, EventChange, HeardAudio
+from earbench.core.events import NO_EVENTS, Event, Events, is_frame
+from earbench.report.changes import KINDS
 from earbench.report.repeats import fold_repeats
-from earbench.report.words import word_errors
+from earbench.report.words import cell_key, word_errors
 from earbench.runs import CLEAN, CaseRecord, Cases, Check, Run
 from earbench.scoring import EventVerdicts
+from earbench.scoring.labels import spell
 
 _SEVERITY = {"error": 0, "failed": 1, "scored": 2, "passed": 3}
 # So that one very bad case does not fill the first pages.
 _TURN_PER_CASE = 3
 _MOST_PER_CASE = 2000
+_KIND_OF_FAULT = {"miss": "miss", "false alarm": "false alarm", None: "unmet expectation"}
 
 
 class Scene(NamedTuple):
@@ -31,15 +36,62 @@ class Scene(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Finding:
-    """One mistake, one error, or one case that passed."""
+    """One mistake, one error, one case that passed, or one change between two runs."""
 
-    case: CaseRecord
+    case: CaseRecord | EventChange
     kind: str
     title: str
     reason: str = ""
     label: str | None = None
     source: str | None = None
     scene: Scene | None = None
+    # Its cell of the confusion matrix: as `cell_key` names it, and for people.
+    cell: tuple[str, str] = ("", "")
+
+    @property
+    def heard(self) -> HeardAudio:
+        """The sound that it is about."""
+        return self.case.heard if isinstance(self.case, EventChange) else heard_by(self.case)
+
+    @property
+    def record(self) -> CaseRecord | None:
+        """Its case, unless it is a change."""
+        return self.case if isinstance(self.case, CaseRecord) else None
+
+    @property
+    def badge(self) -> tuple[str, str]:
+        """The colour and the words of its badge. No mistake is green, even if its case passed."""
+        if isinstance(self.case, EventChange):
+            return "failed" if self.kind in KINDS[:2] else "passed", self.kind
+        if self.case.status == "passed" and self.kind != "no mistake":
+            return "scored", "does not fail"
+        return self.case.status, self.case.status
+
+
+def findings_of_changes(events: Sequence[EventChange], most: int) -> list[Finding]:
+    """Return up to `most` entries: losses before gains, and clean audio before conditions."""
+    ordered = sorted(events, key=lambda x: (x.condition != CLEAN, KINDS.index(x.change)))
+    return list(map(_change, ordered[:most]))
+
+
+def _change(change: EventChange) -> Finding:
+    event = _events([change.event])
+    if change.change.startswith("false alarm"):
+        scene, lead = Scene(NO_EVENTS, event, (), (0,)), "Detected"
+    else:
+        # The detection that found it comes first.
+        boxes = (change.before, change.after)[:: 1 if change.change == "newly missed" else -1]
+        found = _events([box for box in boxes if box])
+        scene, lead = Scene(event, found, (0,), (0,) if len(found) else ()), "Labelled"
+    side = "In B" if change.change in KINDS[:2] else "In A"
+    reason = f"{lead}: {describe_event(event, 0)}{_originally(change.original_label)}."
+    reason += f" {side}: {change.reason}" if change.reason else ""
+    title = _title(change.change.capitalize(), event, 0)
+    return Finding(change, change.change, title, reason, change.event.label, None, scene)
+
+
+def _events(boxes: Sequence[Box]) -> Events:
+    return Events.of([Event(**asdict(box)) for box in boxes])
 
 
 def findings_of(run: Run, most: int) -> tuple[list[Finding], int]:
@@ -55,10 +107,11 @@ def findings_of(run: Run, most: int) -> tuple[list[Finding], int]:
     )
     entries: dict[int, Iterator[Finding]] = {}
     chosen: list[Finding] = []
+    rules = Rules(run)
     for *_, at in places[:most]:
         if at not in entries:
             case = cases[at]
-            entries[at] = _entries(case, repeats.get(case.id, ""))
+            entries[at] = _entries(case, repeats.get(case.id, ""), rules)
         chosen += islice(entries[at], 1)
     return chosen, int(sizes["entries"].sum())
 
@@ -78,7 +131,7 @@ def _sizes(cases: Cases) -> Iterator[tuple[int, int, int]]:
         yield severity, max(1, unmet + missed + false), errors or 0
 
 
-def _entries(case: CaseRecord, repeats: str) -> Iterator[Finding]:
+def _entries(case: CaseRecord, repeats: str, rules: Rules) -> Iterator[Finding]:
     if case.error:
         yield Finding(case, "error", "No verdict", f"{case.error.message} {repeats}".strip())
         return
@@ -92,7 +145,7 @@ def _entries(case: CaseRecord, repeats: str) -> Iterator[Finding]:
             scene=Scene(NO_EVENTS, NO_EVENTS),
         )
         return
-    mistakes = chain(_written(case), _against_labels(case) if case.marks else ())
+    mistakes = chain(_written(case), _against_labels(case, rules) if case.marks else ())
     yield next(mistakes, Finding(case, "no mistake", "As expected"))
     yield from mistakes
 
@@ -110,7 +163,8 @@ def _written(case: CaseRecord) -> Iterator[Finding]:
             label = check.label or (case.found.label[check.results[0]] if check.results else None)
             reason = f"{check.reason[:1].upper()}{check.reason[1:]}."
             title = f"Expected {check.name}"
-            yield Finding(case, "unmet expectation", title, reason, label, check.source, scene)
+            kind = _KIND_OF_FAULT[check.fault]
+            yield Finding(case, kind, title, reason, label, check.source, scene)
 
 
 def _expected_boxes(checks: list[Check]) -> Events:
@@ -120,7 +174,7 @@ def _expected_boxes(checks: list[Check]) -> Events:
     return Events.from_columns(**columns, label=labels)
 
 
-def _against_labels(case: CaseRecord) -> Iterator[Finding]:
+def _against_labels(case: CaseRecord, rules: Rules) -> Iterator[Finding]:
     assert case.marks
     marks = EventVerdicts.from_json(case.marks)
     truth, found = marks.truth, marks.found
@@ -129,21 +183,37 @@ def _against_labels(case: CaseRecord) -> Iterator[Finding]:
     missed = missed[np.argsort(truth.start[missed] - truth.end[missed], kind="stable")]
     false = false[np.argsort(-found.score[false], kind="stable")]
     doubt = "" if case.exhaustive else " The labels are not exhaustive, so it may be a real call."
+    explainer = rules.explainer(case, marks)
+    stands_for = {other: at for at, other in enumerate(explainer.taken_for.tolist()) if other >= 0}
+
+    def cell(true: int | None, detected: int | None) -> tuple[str, str]:
+        row = None if true is None else explainer.matrix_label(true, is_truth=True)
+        column = None if detected is None else explainer.matrix_label(detected, is_truth=False)
+        first = "(false alarm)" if true is None else spell(truth.label[true])
+        second = "(missed)" if detected is None else spell(found.label[detected])
+        return cell_key(row, column), f"{first} → {second}"
+
     for turn in range(max(len(missed), len(false))):
         for at in missed[turn : turn + 1].tolist():
-            near = _nearest(found, truth, at)
-            reason = (
-                f"Labelled: {describe_event(truth, at)}. {_neighbour('detection', found, near)}"
-            )
-            title, scene = _title("Missed", truth, at), Scene(truth, found, (at,), near)
-            yield Finding(case, "missed call", title, reason, truth.label[at], None, scene)
+            why, near = explainer.miss(at)
+            original = _originally(explainer.original_label(at, is_truth=True))
+            reason = f"Labelled: {describe_event(truth, at)}{original}. {why}"
+            scene = Scene(truth, found, (at,), () if near is None else (near,))
+            taken = int(explainer.taken_for[at])
+            title, place = _title("Missed", truth, at), cell(at, taken if taken >= 0 else None)
+            yield Finding(case, "miss", title, reason, truth.label[at], None, scene, place)
         for at in false[turn : turn + 1].tolist():
-            nearest = _neighbour("labelled call", truth, _nearest(truth, found, at))
-            count = marks.found_count[at]
+            count, why = marks.found_count[at], explainer.false_alarm(at).reason
             weight = f", which counts as {count:,} false alarms" if count > 1 else ""
-            reason = f"Detected: {describe_event(found, at)}{weight}. {nearest}{doubt}"
+            original = _originally(explainer.original_label(at, is_truth=False))
+            reason = f"Detected: {describe_event(found, at)}{original}{weight}. {why}{doubt}"
             title, scene = _title("False alarm", found, at), Scene(truth, found, (), (at,))
-            yield Finding(case, "false alarm", title, reason, found.label[at], None, scene)
+            place = cell(stands_for.get(at), at)
+            yield Finding(case, "false alarm", title, reason, found.label[at], None, scene, place)
+
+
+def _originally(label: str | None) -> str:
+    return f", whose own label is {label}" if label else ""
 
 
 def _title(what: str, events: Events, at: int) -> str:
@@ -151,12 +221,3 @@ def _title(what: str, events: Events, at: int) -> str:
     return (
         what + (f": {label}" if label else "") + ("" if np.isnan(start) else f" at {start:.2f} s")
     )
-
-
-def _neighbour(what: str, events: Events, near: tuple[int, ...]) -> str:
-    return f"Nearest {what}: {describe_event(events, near[0])}." if near else f"There is no {what}."
-
-
-def _nearest(among: Events, events: Events, at: int) -> tuple[int, ...]:
-    gaps: Floats = np.maximum(among.start - events.end[at], events.start[at] - among.end)
-    return (int(np.nan_to_num(gaps, nan=np.inf).argmin()),) if len(among) else ()

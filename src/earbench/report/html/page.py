@@ -2,7 +2,7 @@
 
 import json
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from importlib.resources import files
 from itertools import count, groupby
 from typing import Any
@@ -11,66 +11,77 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from earbench.core.details.comparison import Comparison
+from earbench.core.subjects import Subject
 from earbench.report import words
-from earbench.report.blocks import Block, Chart, Section, Slider, Sound, Words
+from earbench.report.blocks import Block, Changes, Chart, Section, Slider, Sound, Words
 from earbench.report.comparison import answer
 from earbench.report.figures import inline_svg
 from earbench.report.history import headlines, input_name, local_time
-from earbench.report.html.findings import Finding, findings_of
-from earbench.report.html.media import BUDGET_BYTES, MOST_EXCERPTS, make_excerpts
+from earbench.report.html.findings import Finding, findings_of, findings_of_changes
+from earbench.report.html.listing import PAGE_SIZE, Listing
+from earbench.report.html.media import BUDGET_BYTES, make_excerpts
 from earbench.report.html.spectrogram import Picture
+from earbench.report.overview import overview, scores_nothing
 from earbench.report.sections import sections_of
+from earbench.report.tables import subject_groups
 from earbench.runs import Run
 
 _MOST_ENTRIES = 12_000
+_MOST_CHANGES = 4000
 _TEXT_BUDGET_BYTES = 7_000_000
 _LONGEST_TEXT = 600
 _LONGEST_SETTINGS = 200_000
 _MOST_WARNINGS = 50
-_FIRST_PAGE = 24
+_SCRIPTS = ("players.js", "listings.js", "tables.js", "sliders.js")
 
 
 def render_page(run: Run) -> str:
     """Return the report of a run."""
     sections = sections_of(run)
+    blocks = [x.sound if isinstance(x, Words) else x for part in sections for x in part.blocks]
+    events = [event for x in blocks if isinstance(x, Changes) for event in x.events]
+    changed = findings_of_changes(events, _MOST_CHANGES)
     findings, total = findings_of(run, _MOST_ENTRIES)
-    blocks = (
-        x.sound if isinstance(x, Words) else x for section in sections for x in section.blocks
-    )
-    sounds = [block for block in blocks if isinstance(block, Sound)]
-    excerpts = make_excerpts([*sounds, *findings])
+    # The first page of each list has its pictures, however long the other is.
+    owners = [
+        *changed[:PAGE_SIZE],
+        *findings[:PAGE_SIZE],
+        *changed[PAGE_SIZE:],
+        *findings[PAGE_SIZE:],
+    ]
+    excerpts = make_excerpts([*(x for x in blocks if isinstance(x, Sound)), *owners])
     environment = _environment()
     parts: Any = environment.get_template("parts.html").module
-    entries: list[Markup] = []
-    left = _TEXT_BUDGET_BYTES + BUDGET_BYTES
-    for finding in findings:
-        entry = parts.entry(finding, excerpts.get(finding), hidden=len(entries) >= _FIRST_PAGE)
-        if (left := left - len(entry.encode())) < 0:
-            break
-        entries.append(entry)
-    listed = findings[: len(entries)]
+
+    def render(finding: Finding, *more: object) -> Markup:
+        return Markup(parts.entry(finding, excerpts.get(finding), *more))
+
+    budget = _TEXT_BUDGET_BYTES + BUDGET_BYTES
+    changes = Listing.within(budget, "changes", changed, len(events), render)
+    cases = Listing.within(budget - changes.size, "cases", findings, total, render)
+    subjects = [subject for group in subject_groups(run).values() for subject in group]
+    is_comparison = bool(Comparison.first(run.details))
     return environment.get_template("report.html").render(
         run=run,
         subject=input_name(run),
         started=local_time(run),
         verdict=_verdict(run),
+        colour=_colour(run, [] if is_comparison else subjects),
+        overview=[] if is_comparison else overview(run),
         warnings=_capped(words.run_warnings(run)),
         early=[section for section in sections if not section.after_cases],
         late=[section for section in sections if section.after_cases],
         excerpts=excerpts,
-        entries=entries,
-        page_size=_FIRST_PAGE,
-        filters=_filters(listed),
-        has_mistakes=any(finding.kind != "no mistake" for finding in listed),
-        has_words=any(finding.case.alignment for finding in listed),
-        omissions=list(_omissions(listed, total, excerpts)),
+        subjects=subjects,
+        changes=changes,
+        cases=cases,
         facts=_facts(run),
         command=f"cd {shlex.quote(run.environment.get('folder', '.'))}\n{shlex.join(run.command)}",
         settings=words.shortened(
             json.dumps(run.settings, indent=2, ensure_ascii=False), _LONGEST_SETTINGS
         ),
         style=Markup(_asset("report.css")),
-        script=Markup(_asset("report.js")),
+        script=Markup("\n".join(map(_asset, _SCRIPTS))),
     )
 
 
@@ -78,8 +89,14 @@ def _verdict(run: Run) -> str:
     if comparison := Comparison.first(run.details):
         return answer(comparison)
     # A run that gates nothing answers with its figures.
-    is_plain = run.status == "passed" and not run.cases and not run.requirements
+    is_plain = words.is_only_measured(run) and not run.cases
     return (is_plain and headlines(run)) or words.verdict(run)
+
+
+def _colour(run: Run, subjects: Sequence[Subject]) -> str:
+    """A run that passed is not green while a tool gets nothing right somewhere."""
+    is_flawed = run.status == "passed" and any(map(scores_nothing, subjects))
+    return "scored" if is_flawed or words.is_only_measured(run) else run.status
 
 
 def _environment() -> Environment:
@@ -94,11 +111,13 @@ def _environment() -> Environment:
     charts = count()
     environment.globals |= {
         "words": words,
+        "page_size": PAGE_SIZE,
         "rows_of": _rows_of,
         "svg": lambda chart: Markup(inline_svg(chart, next(charts))),
     }
     environment.filters["short"] = lambda text: words.shortened(text, _LONGEST_TEXT)
     for name, kind in {
+        "changes": Changes,
         "chart": Chart,
         "sound": Sound,
         "slider": Slider,
@@ -117,7 +136,8 @@ def _rows_of(section: Section) -> list[tuple[bool, list[Block]]]:
     """Group the blocks, saying of each group whether its blocks stand side by side."""
     # Sounds keep rows of their own, so that the two sides of a pair stay together.
     rows = {Chart: "pictures", Slider: "pictures", Sound: "sounds", Words: "words"}
-    groups = groupby(section.blocks, key=lambda block: rows.get(type(block)))
+    shown = (x.table or x if isinstance(x, Chart) else x for x in section.blocks)
+    groups = groupby(shown, key=lambda block: rows.get(type(block)))
     return [(row is not None, list(blocks)) for row, blocks in groups]
 
 
@@ -126,37 +146,14 @@ def _capped(warnings: list[str]) -> list[str]:
     return warnings[:_MOST_WARNINGS] + [f"... and {more:,} more."] * (more > 0)
 
 
-def _filters(findings: Sequence[Finding]) -> dict[str, list[str]]:
-    return {
-        "tool": sorted({finding.case.tool for finding in findings}),
-        "label": sorted({words.shortened(x.label, _LONGEST_TEXT) for x in findings if x.label}),
-        "condition": list(dict.fromkeys(finding.case.condition for finding in findings)),
-        "verdict": list(dict.fromkeys(finding.case.status for finding in findings)),
-    }
-
-
-def _omissions(listed: Sequence[Finding], total: int, excerpts: dict[Any, Any]) -> Iterator[str]:
-    if without := sum(bool(finding.scene) and finding not in excerpts for finding in listed):
-        yield (
-            f"Spectrogram and sound are left out of {words.plural(without, 'lesser mistake')}: the "
-            f"budget for media is {MOST_EXCERPTS} excerpts and {BUDGET_BYTES // 10**6} MB. "
-            "To see others, run a part of the suite with -k."
-        )
-    if total > len(listed):
-        yield (
-            f"The last {total - len(listed):,} of {total:,} entries are left out, to keep this "
-            "file small. `earbench runs export` has them all."
-        )
-
-
 def _facts(run: Run) -> list[tuple[str, object]]:
     versions = dict.fromkeys(tuple(x) for x in run.cases.values("tool", "tool_version") if x[1])
     facts: list[tuple[str, object]] = [("run", run.id), ("name", run.name), ("of", run.subject)]
     facts += [("started", run.started), ("finished", run.finished)]
     facts += [
-        (key.replace("_gb", " (GB)"), value)
+        (key.replace("_gb", " (GB)").replace("_", " "), value)
         for key, value in run.environment.items()
-        if key != "folder"
+        if key not in ("folder", "commit_time", "from_commit")
     ]
     facts += [(f"version of {tool}", version) for tool, version in list(versions)[:_MOST_WARNINGS]]
     return [(name, value) for name, value in facts if value is not None]

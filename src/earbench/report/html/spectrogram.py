@@ -38,23 +38,37 @@ class Box:
     height: float
 
 
-@dataclass(frozen=True)
-class Picture:
-    """All that the page needs to show and play an excerpt. Ticks are (percent, text)."""
+@dataclass(frozen=True, eq=False)
+class Stretch:
+    """A spectrogram and its sound as data URIs. Excerpts that overlap are views of one stretch."""
 
     image: str
     sound: str
     start: float
     end: float
+    top_hz: float
     slowdown: int
+
+
+@dataclass(frozen=True)
+class Picture:
+    """All that the page needs to show and play an excerpt. Ticks are (percent, text)."""
+
+    stretch: Stretch
+    start: float
+    end: float
     time_ticks: list[tuple[float, str]]
     frequency_ticks: list[tuple[float, str]]
     boxes: list[Box]
+    # What the page calls the stretch, and whether this is the excerpt that embeds it.
+    number: int = 0
+    is_first: bool = True
 
     @property
     def size(self) -> int:
         """Roughly the bytes that it adds to the page."""
-        return len(self.image) + len(self.sound) + 130 * len(self.boxes) + 2000
+        media = len(self.stretch.image) + len(self.stretch.sound) if self.is_first else 0
+        return media + 130 * len(self.boxes) + 2000
 
 
 def is_ultrasonic(sample_rate: int, highest_hz: float) -> bool:
@@ -66,29 +80,43 @@ def is_ultrasonic(sample_rate: int, highest_hz: float) -> bool:
     )
 
 
-def make_picture(
-    audio: Audio, start: float, scene: Scene | None, peak: float | None = None
-) -> Picture:
-    """Draw an excerpt that begins at `start` seconds. With a `peak`, its level is kept to scale."""
-    end, nyquist = start + audio.duration, audio.sample_rate / 2
-    sides = (scene.expected, scene.found) if scene else ()
-    visible = [side.high[~((side.end < start) | (side.start > end))] for side in sides]
-    highs = np.concatenate([[np.nan], *visible])
-    highest = float(np.fmax.reduce(highs))
-    top = min(nyquist, max(1.5 * highest, nyquist / 16)) if highest > 0 else nyquist
-    levels = spectrogram_levels(audio, top)
-    is_high = is_ultrasonic(audio.sample_rate, highest)
-    if math.isnan(highest) and audio.sample_rate > 48_000:
+def make_stretch(
+    audio: Audio, start: float, shortest_s: float, highest_hz: float, peak: float | None = None
+) -> Stretch:
+    """Draw sound that begins at `start` seconds, sharply enough for views of `shortest_s`.
+
+    `highest_hz` is the top of its highest box, or NaN. With a `peak`, its level is kept to scale.
+    """
+    nyquist = audio.sample_rate / 2
+    top = min(nyquist, max(1.5 * highest_hz, nyquist / 16)) if highest_hz > 0 else nyquist
+    pixels = round(_PIXELS[0] * max(1, audio.duration / shortest_s)), _PIXELS[1]
+    levels = spectrogram_levels(audio, top, pixels)
+    is_high = is_ultrasonic(audio.sample_rate, highest_hz)
+    if math.isnan(highest_hz) and audio.sample_rate > 48_000:
         strongest_hz = np.ptp(levels, axis=1).argmax() / len(levels) * top
         is_high |= bool(strongest_hz > _AUDIBLE_HZ)
-    slowdown = (20 if highest > 10 * _AUDIBLE_HZ else 10) if is_high else 1
+    slowdown = (20 if highest_hz > 10 * _AUDIBLE_HZ else 10) if is_high else 1
+    image = f"data:image/jpeg;base64,{b64encode(spectrogram_image(levels, peak, pixels)).decode()}"
+    return Stretch(
+        image, _sound(audio, slowdown, peak), start, start + audio.duration, top, slowdown
+    )
+
+
+def highest_box_hz(scene: Scene, start: float, end: float) -> float:
+    """Return the top of the highest box between two times, or NaN if none has one."""
+    sides = scene.expected, scene.found
+    visible = [side.high[~((side.end < start) | (side.start > end))] for side in sides]
+    return float(np.fmax.reduce(np.concatenate([[np.nan], *visible])))
+
+
+def make_picture(stretch: Stretch, start: float, end: float, scene: Scene | None) -> Picture:
+    """Give a part of a stretch its axes and its boxes."""
+    top = stretch.top_hz
     unit = 1000 if top >= 2000 else 1
     return Picture(
-        f"data:image/jpeg;base64,{b64encode(spectrogram_image(levels, peak)).decode()}",
-        _sound(audio, slowdown, peak),
+        stretch,
         start,
         end,
-        slowdown,
         [(percent, f"{value:.9g} s") for percent, value in _ticks(start, end, 5)],
         [
             (100 - percent, f"{value / unit:g}{'k' * (unit > 1 and value > 0)}")

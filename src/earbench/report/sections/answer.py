@@ -1,7 +1,6 @@
 """The answer: tools side by side, and what changed since the previous run."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 
 from matplotlib.axes import Axes
@@ -11,7 +10,7 @@ from earbench.core.details.comparison import Comparison
 from earbench.core.details.sweep import Sweep
 from earbench.core.measurements import Measurement
 from earbench.report import words
-from earbench.report.blocks import Block, Chart, Section
+from earbench.report.blocks import Block, Changes, Chart, Section
 from earbench.report.comparison import (
     answer,
     comparison_of,
@@ -19,7 +18,7 @@ from earbench.report.comparison import (
     figure_subject,
     side_name,
 )
-from earbench.report.tables import Table, headline_table, subject_groups
+from earbench.report.tables import headline_table, subject_groups
 from earbench.runs import Run
 
 ORDER = 0
@@ -34,24 +33,30 @@ def sections(run: Run) -> Iterator[Section]:
     """Yield the first things that a reader wants to know."""
     if comparison := Comparison.first(run.details):
         yield Section("From A to B", list(_differences(comparison, run.measurements)))
+        yield from _events(comparison)
         return
     yield Section("Side by side", list(_side_by_side(run)))
     if changes := changes_since_previous(run):
         data = comparison_of(changes)
         lead = f"{answer(data)} A is run {side_name(data.before)}, and B is this one."
-        is_same = not data.fixed and not data.broken
+        is_same = not (data.fixed or data.broken or data.settings)
         is_same &= all(figure.change == "same" for figure in data.figures)
-        tables = () if is_same else comparison_tables(data)
+        tables = () if is_same else comparison_tables(data, with_events=False)
         yield Section("Since the previous run", [lead, *changes.warnings, *tables])
+        yield from _events(data)
+
+
+def _events(data: Comparison) -> Iterator[Section]:
+    if data.events:
+        yield Section("Changes, event by event", [Changes(data.events)])
 
 
 def _side_by_side(run: Run) -> Iterator[Block]:
     charts = []
     for title, subjects in subject_groups(run).items():
-        table = headline_table(title, subjects, is_wide=True)
+        yield headline_table(title, subjects, is_wide=True)
         summary = subjects[0].summary
         metric = summary.title_of(summary.headline or "")
-        yield _with_first(table, metric)
         # A sweep has a chart of its own.
         rows = [
             (words.subject_name(subject.where), headline)
@@ -67,19 +72,9 @@ def _side_by_side(run: Run) -> Iterator[Block]:
     yield from (telling or [chart for _, chart in charts[-1:]])[:_MOST_CHARTS]
 
 
-def _with_first(table: Table, name: str) -> Table:
-    """Move a column next to the names, where a phone shows it without scrolling."""
-    if name not in table.header[table.text_columns :]:
-        return table
-    order = list(range(len(table.header)))
-    order.insert(table.text_columns, order.pop(table.header.index(name)))
-    rows = [[row[at] for at in order] for row in table.rows]
-    return replace(table, header=[table.header[at] for at in order], rows=rows)
-
-
 def _differences(data: Comparison, measurements: list[Measurement]) -> Iterator[Block]:
     yield f"A is {side_name(data.before)}, and B is {side_name(data.after)}."
-    yield from comparison_tables(data)
+    yield from comparison_tables(data, with_events=False)
     rows = [
         (figure_subject(figure), measurement)
         for figure, measurement in zip(data.figures, measurements, strict=True)

@@ -10,7 +10,7 @@ from earbench.core.measurements import Measurement
 from earbench.core.subjects import Subject
 from earbench.report import words
 from earbench.report.blocks import Chart, Section
-from earbench.report.history import local_time
+from earbench.report.history import commit_of, local_time
 from earbench.report.tables import full_table, subject_groups
 from earbench.runs import Run, RunStore
 
@@ -38,18 +38,41 @@ def _history(run: Run) -> Iterator[Chart]:
     if not heads or not is_whole(run):
         return
     runs = [*(store.load(x.id, cases=False, details=False) for x in heads[1 - _MOST_RUNS :]), run]
-    past = [subject_groups(each) for each in runs]
-    wanted = [(title, group[0].summary.headline or "") for title, group in past[-1].items()]
-    wanted += [(title, metric) for metric in _ALSO_FOLLOWED for title in past[-1]]
+    is_by_commit = all("commit" in each.environment for each in runs)
+    if is_by_commit:
+        runs = _by_commit(runs)
+    past, now = [subject_groups(each) for each in runs], subject_groups(run)
+    wanted = [(title, group[0].summary.headline or "") for title, group in now.items()]
+    wanted += [(title, metric) for metric in _ALSO_FOLLOWED for title in now]
     drawn = 0
     for title, metric in dict.fromkeys(wanted):
         series = _series([each.get(title, []) for each in past], metric)
         if any(len(points) > 1 for points in series.values()) and drawn < _MOST_CHARTS:
-            name = past[-1][title][0].summary.title_of(metric)
+            name = now[title][0].summary.title_of(metric)
             description = f"The last {len(runs)} runs, oldest first. Bars are 95% intervals."
+            if is_by_commit:
+                description = (
+                    "The latest run of each commit, in the commits' order. A + marks a run with "
+                    "uncommitted changes. Bars are 95% intervals."
+                )
             draw = partial(_draw, series, runs, name)
             yield Chart(words.joined(title, f"{name} over time"), draw, description, (5.2, 3))
             drawn += 1
+
+
+def _by_commit(runs: list[Run]) -> list[Run]:
+    """Runs with uncommitted changes may all differ, and so all of them stay."""
+    latest = {
+        x.id if x.environment["uncommitted_changes"] else x.environment["commit"]: x for x in runs
+    }
+    return sorted(
+        latest.values(),
+        key=lambda x: (
+            x.environment["commit_time"],
+            x.environment["uncommitted_changes"],
+            x.started,
+        ),
+    )
 
 
 def _series(runs: list[list[Subject]], metric: str) -> _Series:
@@ -74,6 +97,9 @@ def _draw(series: _Series, runs: list[Run], metric: str, axes: Axes) -> None:
                     position + shift, *measurement.interval, color=line.get_color(), alpha=0.4
                 )
     ticks = range(len(runs) - 1, -1, -((len(runs) - 1) // _MOST_TICKS + 1))
-    labels = [runs[at].name or local_time(runs[at]).replace(" ", "\n") for at in ticks]
+    labels = [
+        runs[at].name or commit_of(runs[at]) or local_time(runs[at]).replace(" ", "\n")
+        for at in ticks
+    ]
     axes.set_xticks(ticks, [words.shortened(label, 18) for label in labels])
     axes.set_ylabel(metric)

@@ -10,10 +10,11 @@ from matplotlib.patches import Rectangle
 
 from earbench.core.details.scoring import Confusion, CurvePoints, PrecisionRecall, PsdRoc
 from earbench.core.measurements import Detail, Where
+from earbench.core.subjects import Subject
 from earbench.report import words
 from earbench.report.blocks import Chart, Section, Slider
-from earbench.report.tables import label_table, subject_groups
-from earbench.runs import Run
+from earbench.report.tables import Cell, Table, label_table, subject_groups
+from earbench.runs import CLEAN, Run
 
 ORDER = 30
 _MOST_SUBJECTS = 12
@@ -21,6 +22,9 @@ _MOST_TABLE_ROWS = 200
 _MOST_CURVES = 7
 _MOST_CONFUSED = 20
 _LONGEST_NAME = 22
+_IN_CURVES = {"true_positives": "tp", "false_negatives": "fn", "false_positives": "fp"} | {
+    name: name for name in ("detections", "precision", "recall", "f1")
+}
 
 
 def sections(run: Run) -> Iterator[Section]:
@@ -43,13 +47,26 @@ def sections(run: Run) -> Iterator[Section]:
     charts = [chart for group in by_group.items() for chart in _curve_charts(*group)]
     details = [detail for subject in shown for detail in subject.details]
     sliders = [
-        Slider(words.subject_title(where), curves)
-        for where, curves in PrecisionRecall.among(details)
+        Slider(words.subject_title(where), curves, _as_run(subject))
+        for subject in shown
+        for where, curves in PrecisionRecall.among(subject.details)
         if curves.overall.thresholds
     ]
     yield Section("Thresholds", [*charts, *sliders])
-    confusions = (_confusion_chart(where, x) for where, x in Confusion.among(details) if x.cells)
-    yield Section("Confusion", list(confusions))
+    confusions = [
+        _confusion_chart(where, x, has_examples=bool(run.cases))
+        for where, x in Confusion.among(details)
+        if x.cells
+    ]
+    yield Section("Confusion", confusions)
+
+
+def _as_run(subject: Subject) -> dict[str, dict[str, float | None]]:
+    figures: dict[str, dict[str, float | None]] = {}
+    for x in subject.measurements:
+        if x.metric in _IN_CURVES and (x.is_of_whole_subject or "label" in x.where):
+            figures.setdefault(str(x.where.get("label", "")), {})[_IN_CURVES[x.metric]] = x.value
+    return figures
 
 
 def _curve_charts(title: str, details: list[Detail]) -> Iterator[Chart]:
@@ -91,7 +108,7 @@ def _draw_roc(curves: Mapping[str, PsdRoc], axes: Axes) -> None:
     )
 
 
-def _confusion_chart(where: Where, confusion: Confusion) -> Chart:
+def _confusion_chart(where: Where, confusion: Confusion, *, has_examples: bool) -> Chart:
     margin = len(confusion.labels)
     counts = np.zeros((margin + 1, margin + 1), np.int64)
     for true, found, count in confusion.cells:
@@ -104,11 +121,24 @@ def _confusion_chart(where: Where, confusion: Confusion) -> Chart:
         description += " A call that got another label is in that label's column, not the margins."
     if (total := margin + confusion.labels_left_out) > len(kept):
         description += f" These are the {len(kept)} commonest of {total:,} labels."
-    draw = partial(_draw_confusion, counts[np.ix_([*kept, margin], [*kept, margin])], names)
+    counts = counts[np.ix_([*kept, margin], [*kept, margin])]
+    labels = [*(confusion.labels[at] for at in kept), None]
+    title = f"{words.subject_title(where)}: confusion"
+    place = {key: str(where[key]) for key in ("suite", "tool") if key in where}
+    rows = [[Cell(label or "(false alarm)")] for label in labels]
+    for row, column in np.ndindex(counts.shape):
+        count = int(counts[row, column])
+        filters = {**place, "condition": CLEAN, "cell": words.cell_key(labels[row], labels[column])}
+        is_linked = has_examples and count and row != column
+        rows[row].append(
+            Cell(
+                f"{count:,}" if count else "", examples=tuple(filters.items()) if is_linked else ()
+            )
+        )
+    table = Table(title, ["true \\ found", *(x or "(missed)" for x in labels)], rows, [description])
     side = 1.9 + 0.42 * len(kept)
-    return Chart(
-        f"{words.subject_title(where)}: confusion", draw, description, (max(5.2, side + 1), side)
-    )
+    size = max(5.2, side + 1), side
+    return Chart(title, partial(_draw_confusion, counts, names), description, size, table)
 
 
 def _draw_confusion(counts: Any, names: list[str], axes: Axes) -> None:

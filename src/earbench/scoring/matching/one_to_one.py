@@ -167,11 +167,11 @@ def _iou(truth: Side, found: Side, scoring: Scoring) -> tuple[Floats, Floats, _F
     least = scoring.option("iou") * (1 - 1e-9)
 
     def fit(true: Indices, detection: Indices) -> tuple[Mask, Floats]:
-        sizes = _extents(
+        sizes = extents(
             truth.start[true], truth.end[true], found.start[detection], found.end[detection]
         )
         if scoring.boxes:
-            sizes *= _extents(
+            sizes *= extents(
                 truth.low[true], truth.high[true], found.low[detection], found.high[detection]
             )
         ours, theirs, shared = sizes
@@ -185,7 +185,7 @@ def _iou(truth: Side, found: Side, scoring: Scoring) -> tuple[Floats, Floats, _F
     return earliest, found.end - length * least + SLACK_S, fit
 
 
-def _extents(low: Floats, high: Floats, other_low: Floats, other_high: Floats) -> Floats:
+def extents(low: Floats, high: Floats, other_low: Floats, other_high: Floats) -> Floats:
     """Return two extents and their shared part. Unknown ranges, and equal points, agree fully."""
     shared = np.maximum(np.minimum(high, other_high) - np.maximum(low, other_low), 0)
     sizes = np.array([high - low, other_high - other_low, shared])

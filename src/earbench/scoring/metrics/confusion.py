@@ -8,11 +8,13 @@ events here too.
 import numpy as np
 
 from earbench.core.details.scoring import Confusion, ConfusionCell
+from earbench.core.events import Indices
 from earbench.scoring.matching.modes import Matching, match_by_overlap, match_events
 from earbench.scoring.metrics.curves import MOST_LABELS
 from earbench.scoring.metrics.threshold_counts import (
     sum_by,
 )
+from earbench.scoring.options import Scoring
 from earbench.scoring.prepared import Prepared
 from earbench.scoring.side import Side
 
@@ -22,8 +24,7 @@ def describe_confusion(data: Prepared, found: Side, matching: Matching) -> Confu
     truth, scoring, margin = matching.truth, data.scoring, len(data.labels)
     missed = truth.select(~matching.hit).ignoring_labels()
     false = found.select(~matching.right).ignoring_labels()
-    match = match_by_overlap if scoring.mode == "psds" else match_events
-    partner = match(missed, false, scoring).partner
+    partner = pair_across_labels(missed, false, scoring)
     # A miss without a partner has the index -1, and so gets the appended margin.
     taken_for = np.append(false.label, margin)[partner]
     taken_for[taken_for == missed.label] = margin
@@ -51,3 +52,9 @@ def describe_confusion(data: Prepared, found: Side, matching: Matching) -> Confu
         unit="clips" if scoring.mode == "clip" else "events",
         labels_left_out=int(np.count_nonzero(uses)) - len(shown),
     )
+
+
+def pair_across_labels(missed: Side, false: Side, scoring: Scoring) -> Indices:
+    """Return, for each miss, the false alarm of its group that would have matched it, or -1."""
+    match = match_by_overlap if scoring.mode == "psds" else match_events
+    return match(missed, false, scoring).partner

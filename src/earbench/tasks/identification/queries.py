@@ -5,7 +5,7 @@ A query on which the tool broke is neither a true positive nor a true negative.
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -108,11 +108,13 @@ class Queries(Identification):
 def _check(found: Events, tracks: Sequence[str]) -> Check:
     label = tracks[0] if tracks else None
     name = f"{label} as the first match" if label else "no match"
-    if not len(found):
-        return Check(name, "event", not label, "found nothing" if label else "", label=label)
-    is_right = found.label[0] in tracks
-    reason = "" if is_right else f"answered {found.label[0]}"
-    return Check(name, "event", is_right, reason, label=label, results=[0])
+    results = [0] if len(found) else []
+    is_right = found.label[0] in tracks if results else not label
+    if is_right:
+        return Check(name, "event", True, label=label, results=results)
+    reason = f"answered {found.label[0]}" if results else "found nothing"
+    failed = Check(name, "event", False, reason, label=label, results=results)
+    return replace(failed, fault="miss" if label else "false alarm")
 
 
 def _position_error(case: CaseRecord) -> Iterator[float]:

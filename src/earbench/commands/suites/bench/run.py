@@ -19,7 +19,7 @@ from earbench.commands.suites.test import load_suite_file, start_run
 from earbench.errors import EarbenchError
 from earbench.runner import Case, Job, Plan, Stage, group_into_jobs, run_plan
 from earbench.runs import Run, RunStore
-from earbench.suite import Suite
+from earbench.suite import Suite, SuiteFile
 from earbench.targets.target import LOCAL
 
 
@@ -33,10 +33,13 @@ def run_bench(options: BenchOptions) -> Run:
     Raises:
         EarbenchError: The suite has a mistake. A crash or a time-out is recorded, not raised.
     """
+    return bench_suites(load_suite_file(Path(options.suite), RunStore(), options.tools), options)
+
+
+def bench_suites(loaded: SuiteFile, options: BenchOptions) -> Run:
+    """Time the tools of a suite file that has been loaded."""
     if options.repeat < 1 or options.warmup < 0:
         raise EarbenchError("--repeat must be above 0, and --warmup 0 or more.")
-    store = RunStore()
-    loaded = load_suite_file(Path(options.suite), store, options.tools)
     skips_gates = any(needs_conditions(gate) for each in loaded.suites for gate in each.gates)
     loaded = replace(loaded, suites=[_clean(each) for each in loaded.suites])
     cases = select_cases(make_cases(loaded, seed=options.seed), options.keyword)
@@ -74,7 +77,7 @@ def run_bench(options: BenchOptions) -> Run:
         reduce=partial(measure_bench, loaded.suites, options, os.getloadavg()[0]),
     )
     executor = options.executor(run, 1, measure_memory=True)
-    return run_plan(Plan([timing, tracing]), run, store, executor, options.progress)
+    return run_plan(Plan([timing, tracing]), run, RunStore(), executor, options.progress)
 
 
 def _clean(suite: Suite) -> Suite:

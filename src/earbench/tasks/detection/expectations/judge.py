@@ -4,7 +4,7 @@ import gc
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -189,7 +189,8 @@ class _Judge:
             self._is_paired[shown] = True
         positions = self._results.position[shown[:_KEPT_IN_A_CHECK]].tolist()
         name, source = str(expectation), expectation.source
-        return Check(name, "event", passed, reason, source, None, box, positions)
+        fault = _fault(passed, is_wanted=expectation.match)
+        return Check(name, "event", passed, reason, source, None, box, positions, fault)
 
     def _judge_segment(self, expectation: SegmentExpectation) -> Check:
         results = self._results.labelled(expectation.labels)
@@ -230,9 +231,16 @@ class _Judge:
         name, source = str(expectation), expectation.source
         if isinstance(expectation, SegmentExpectation):
             label = first_name(expectation.labels)
-            return Check(name, "segment", passed, reason, source, label, None, shown)
-        box = _box(expectation)
-        return Check(name, "event", passed, reason, source, expectation.label, box, shown)
+            fault = None if expectation.count else _fault(passed, is_wanted=not expectation.match)
+            return Check(name, "segment", passed, reason, source, label, None, shown, fault)
+        box, fault = _box(expectation), _fault(passed, is_wanted=expectation.match)
+        return Check(name, "event", passed, reason, source, expectation.label, box, shown, fault)
+
+
+def _fault(passed: bool, *, is_wanted: bool) -> Literal["miss", "false alarm"] | None:
+    if passed:
+        return None
+    return "miss" if is_wanted else "false alarm"
 
 
 def _content(expectation: EventExpectation) -> tuple[Any, ...]:

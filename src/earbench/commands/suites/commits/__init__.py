@@ -1,0 +1,1 @@
+"""Running a suite with the tools of another commit: `--against` and `bisect`."""
