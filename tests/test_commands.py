@@ -48,6 +48,7 @@ def test_the_demo_compares_two_settings_and_keeps_the_users_files(tmp_path, earb
     assert [path.read_text() for path in (tmp_path / "mine").iterdir()] == ["precious"]
 
 
+@pytest.mark.slow
 def test_make_demo_runs_the_real_auditok_on_birdsong(events_data, tmp_path, earbench):
     birdsong = shutil.copytree(EXAMPLES / "birdsong", tmp_path / "examples" / "birdsong")
     for name in ("Makefile", "pyproject.toml", "constraints.txt"):

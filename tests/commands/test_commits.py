@@ -208,6 +208,7 @@ def test_bench_alternates_the_sides_and_fails_a_slower_one(earbench, project):
     assert [case.tool for case in find_run().cases][:8] == [old, "mine"] * 2 + ["mine", old] * 2
 
 
+@pytest.mark.slow
 def test_bench_sends_both_sides_to_a_device(earbench, project, device):
     in_c(project)
     write(project / "detect.c", c_finding(3, sleep_ms=150))

@@ -11,7 +11,7 @@ from suite_kit import write, write_audio, write_suite
 from earbench.commands.compare import compare
 from earbench.commands.suites.test import run_suite
 from earbench.errors import EarbenchError
-from earbench.report.comparison import render_comparison_text
+from earbench.report.comparison import comparison_of, render_comparison_text
 from earbench.runs import CaseRecord, Cases, Check, new_run
 from earbench.runs.record import RecordingFacts
 from earbench.scoring import score_counts
@@ -142,10 +142,11 @@ def test_it_warns_when_data_settings_or_hardware_differ(tmp_path):
         "one side only",
         "audio is not the same in a.wav.",
         "expectations are not",
-        "t.label",
         "hardware",
     ):
         assert words in warnings
+    [change] = comparison_of(compare(first, second)).settings
+    assert (change.name, change.before, change.after) == ("tools.t.label", None, "x")
 
 
 def test_two_tools_of_one_run_in_every_spelling(events_data, earbench):

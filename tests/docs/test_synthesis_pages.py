@@ -35,6 +35,7 @@ def write_notes(folder, gain=1.0, cents=0, seconds=0.45):
         write(folder / f"{hertz}.wav", note, RATE)
 
 
+@pytest.mark.slow
 def test_the_pytorch_example_and_the_researchers_job(tmp_path):
     pytest.importorskip("torch")
     folder = shutil.copytree(ROOT / "examples" / "torch_synth", tmp_path / "copy")
