@@ -28,7 +28,13 @@ def bursts(starts, length_s, hertz, rate, seconds):
 
 
 @pytest.mark.parametrize(
-    "text", [*MOVING, "noise:30", *sorted(BUILT_IN.keys() - {"dropouts", "noise"})]
+    "text",
+    [
+        *MOVING,
+        "noise:30",
+        "room:60,rt60_s=0.05",
+        *sorted(BUILT_IN.keys() - {"dropouts", "noise", "under", "room"}),
+    ],
 )
 def test_calls_are_where_the_map_says(text):
     starts = [0.3, 4.11, 11.4]

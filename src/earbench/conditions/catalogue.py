@@ -4,7 +4,16 @@ import re
 from functools import cache
 
 from earbench.conditions.effect import Effect
-from earbench.conditions.effects import codecs, delays, dynamics, filters, noise, reverb, stretch
+from earbench.conditions.effects import (
+    codecs,
+    delays,
+    dynamics,
+    filters,
+    noise,
+    reverb,
+    scenes,
+    stretch,
+)
 from earbench.errors import EarbenchError, suggest
 from earbench.support.plugins import load_plugin, plugin_names
 
@@ -12,6 +21,8 @@ CLEAN = "clean"
 BUILT_IN: dict[str, Effect] = {
     "noise": noise.noise,
     "reverb": reverb.reverb,
+    "under": scenes.under,
+    "room": scenes.room,
     "echo": delays.echo,
     "chorus": delays.chorus,
     "flanger": delays.flanger,

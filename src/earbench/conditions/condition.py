@@ -96,7 +96,7 @@ class Step:
         for name, value in self.settings:
             if isinstance(value, Range):
                 settings[name] = value.draw(parameters[name], rng)
-            elif isinstance(value, Files):
+            elif isinstance(value, Files) and not parameters[name].takes_folder:
                 settings[name] = value.draw(rng)
         return replace(self, settings=tuple(settings.items()))
 
@@ -104,8 +104,13 @@ class Step:
         """Apply a step that has nothing left to draw."""
         effect = find_effect(self.effect)
         settings: dict[str, object] = {p.name: p.default for p in effect.parameters}
+        takes_folder = {p.name: p.takes_folder for p in effect.parameters}
         for name, value in self.settings:
-            settings[name] = value.path if isinstance(value, File) else value
+            settings[name] = value
+            if isinstance(value, Files):
+                settings[name] = tuple(map(Path, value.paths))
+            elif isinstance(value, File):
+                settings[name] = (value.path,) if takes_folder[name] else value.path
         try:
             made = effect.apply(audio, rng, **settings)
         except EarbenchError as error:

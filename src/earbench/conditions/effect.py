@@ -16,7 +16,8 @@ class Parameter:
     """A setting of an effect: a number from `low` to `high`, one of `choices`, or a file.
 
     `harsher` tells which way a sweep gets worse; with "away" that is away from `neutral`.
-    A parameter cannot be given together with those that it `replaces`.
+    A parameter cannot be given together with those that it `replaces`. One that `takes_folder`
+    gives the effect a tuple of all the recordings that it names, and not one drawn from them.
     """
 
     name: str
@@ -29,6 +30,8 @@ class Parameter:
     choices: tuple[float, ...] | tuple[str, ...] = ()
     is_whole: bool = False
     is_file: bool = False
+    takes_folder: bool = False
+    is_required: bool = False
     aliases: tuple[str, ...] = ()
     replaces: tuple[str, ...] = ()
 

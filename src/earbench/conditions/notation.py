@@ -12,7 +12,7 @@ from earbench.audio import AUDIO_SUFFIXES
 from earbench.conditions.catalogue import CLEAN, effect_name, find_effect, plain_name
 from earbench.conditions.condition import Condition, Step, Value, chain_text
 from earbench.conditions.effect import Parameter
-from earbench.conditions.values import UNITS, read_values
+from earbench.conditions.values import UNITS, allowed, read_values
 from earbench.errors import EarbenchError, suggest
 
 LONGEST_TEXT = 4000
@@ -74,6 +74,9 @@ def _chain(text: str, folder: Path) -> Iterator[tuple[str, _Settings]]:
                 raise EarbenchError(f"{parameter.name} is given twice.")
             settings[parameter] = read_values(parameter, value, folder)
         _refuse_clashes(settings)
+        for parameter in parameters:
+            if parameter.is_required and parameter not in settings:
+                raise EarbenchError(f"{name} needs {parameter.name}=, {allowed(parameter)}.")
         yield name, {p: settings[p] for p in parameters if p in settings}
         if not text:
             return

@@ -121,19 +121,20 @@ def resampled(samples: Samples, ratio: float, frames: int | None = None) -> Samp
     return output
 
 
-def read_sound(path: Path, sample_rate: int, *, mono: bool) -> Samples:
+def read_sound(path: Path, sample_rate: int, *, mono: bool, may_be_silent: bool = False) -> Samples:
     """Read a file that a condition names, once for all the recordings that it is applied to."""
     try:
         status = path.stat()
     except OSError as error:
         raise EarbenchError(f"{path}: {error.strerror}.") from error
-    return _read_sound(path, sample_rate, mono, status.st_mtime_ns, status.st_size)
+    samples, is_silent = _read_sound(path, sample_rate, mono, status.st_mtime_ns, status.st_size)
+    if is_silent and not may_be_silent:
+        raise EarbenchError(f"{path} is silent.")
+    return samples
 
 
 @lru_cache(maxsize=4)
-def _read_sound(path: Path, sample_rate: int, mono: bool, *_version: int) -> Samples:
+def _read_sound(path: Path, sample_rate: int, mono: bool, *_version: int) -> tuple[Samples, bool]:
     samples = read_audio(path, sample_rate=sample_rate, mono=mono).samples
-    if not samples.any():
-        raise EarbenchError(f"{path} is silent.")
     samples.flags.writeable = False
-    return samples
+    return samples, not samples.any()

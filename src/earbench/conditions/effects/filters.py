@@ -40,13 +40,13 @@ def bandpass(audio: Audio, _rng: object, *, center_hz: float, width_hz: float | 
 @effect(Parameter("cutoff_hz", 4000, 10, _HIGHEST_HZ, harsher="lower", aliases=_FREQUENCY), _ORDER)
 def lowpass(audio: Audio, _rng: object, *, cutoff_hz: float, order: float) -> Degraded:
     """A Butterworth slope with no delay, 3 dB down at the cutoff."""
-    return _butterworth(audio, cutoff_hz, order)
+    return butterworth(audio, cutoff_hz, order)
 
 
 @effect(Parameter("cutoff_hz", 1000, 10, _HIGHEST_HZ, aliases=_FREQUENCY), _ORDER)
 def highpass(audio: Audio, _rng: object, *, cutoff_hz: float, order: float) -> Degraded:
     """A Butterworth slope with no delay, 3 dB down at the cutoff."""
-    return _butterworth(audio, cutoff_hz, -order)
+    return butterworth(audio, cutoff_hz, -order)
 
 
 @effect(Parameter("rate_hz", 8000, 500, 768_000, harsher="lower", is_whole=True, aliases=_RATE))
@@ -57,7 +57,7 @@ def resample(audio: Audio, _rng: object, *, rate_hz: float) -> Audio:
     return Audio(resampled(audio.samples, rate_hz / audio.sample_rate), int(rate_hz))
 
 
-def _butterworth(audio: Audio, cutoff_hz: float, order: float) -> Degraded:
+def butterworth(audio: Audio, cutoff_hz: float, order: float) -> Degraded:
     """Filter with a low pass, or a high pass if the order is negative."""
     nyquist = audio.sample_rate / 2
     # Steeper and lower filters ring for longer.
