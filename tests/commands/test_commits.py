@@ -70,6 +70,7 @@ def test_an_uncommitted_loss_is_named_and_fails(earbench, project):
     printed = earbench("test", "suite.yml", "--against", "main", code=1).stdout
     assert f"A: mine in {first[:7]} (Detect)" in printed
     assert "Calls newly missed (2)" in printed
+    assert "audio/0.wav [mine]  passed → failed" in printed
     assert "Settings" not in printed
     assert find_run().environment.items() >= {"commit": first, "uncommitted_changes": True}.items()
     earbench("test", "suite.yml", "--against", "HEAD", "--metric", "precision")

@@ -110,5 +110,7 @@ def _setting(value: Any) -> str:
         return "not set"
     if isinstance(value, float):
         return repr(value).removesuffix(".0")
+    if value and isinstance(value, list) and all(isinstance(word, str) for word in value):
+        value = " ".join(x if x and " " not in x else json.dumps(x) for x in value)
     text = value if isinstance(value, str) and value else json.dumps(value, ensure_ascii=False)
     return words.shortened(text, _LONGEST_VALUE)

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict
 from itertools import islice
 
 from earbench.core.details.comparison import CaseChange, Comparison, Difference, Side
@@ -250,4 +249,5 @@ def _listing(title: str, header: list[str], rows: Iterable[list[str]], count: in
 
 
 def _case_name(case: CaseChange) -> str:
-    return f"{case.suite}: {case.test}: {case.file} [{words.subject_name(asdict(case))}]"
+    tool = words.subject_name({"tool": case.tool, "condition": case.condition})
+    return f"{case.suite}: {case.test}: {case.file} [{tool}]"
