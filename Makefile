@@ -28,9 +28,11 @@ test: .venv/.dev
 	$(BIN)/lint-imports
 	$(WITH_DEVICES) $(BIN)/pytest -n auto --dist worksteal -m "not slow"
 
-# Whole tutorials, and tests with pretrained models or other people's large programs.
+# The manual's commands, and tests with browsers, clusters, models or large oracles.
+# Beside the devices there may be no network, which the tests that download a model need.
 test-slow: .venv/.dev
-	$(WITH_DEVICES) $(BIN)/pytest -n auto --dist worksteal -m slow
+	$(WITH_DEVICES) $(BIN)/pytest -n auto --dist worksteal -m "slow and not downloads"
+	$(BIN)/pytest -n 2 -m downloads
 
 bench: .venv/.dev
 	$(WITH_DEVICES) $(BIN)/python benchmarks/everything.py \

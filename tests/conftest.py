@@ -31,6 +31,15 @@ def pytest_configure():
     signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGINT})
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """The manual's tests are slow, and so is whatever downloads or starts a browser."""
+    for item in items:
+        has_browser = not {"browser", "page"}.isdisjoint(getattr(item, "fixturenames", ()))
+        if item.path.parent.name == "docs" or has_browser or item.get_closest_marker("downloads"):
+            item.add_marker(pytest.mark.slow)
+
+
 def pytest_xdist_auto_num_workers():
     """Many tests wait for a time limit or a device, so one more worker keeps the cores busy."""
     return usable_cores() + 1

@@ -12,8 +12,10 @@ from xml.etree import ElementTree
 
 import pytest
 from suite_kit import PYTHON, write, write_audio, write_program, write_suite
+from typer.testing import CliRunner
 
 import earbench as package
+from earbench.cli.app import app
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
@@ -27,11 +29,13 @@ def test_help_imports_nothing_heavy():
     assert not imported & {"numpy", "scipy", "pydantic", "rich", "av", "matplotlib"}
 
 
-def test_every_listed_command_has_help(earbench):
+def test_every_listed_command_has_help(earbench, monkeypatch):
+    monkeypatch.setattr("earbench.cli.app.use_one_matrix_thread", lambda: None)
     listed = re.findall(r"^  (\w+)  ", earbench("--help").stdout.partition("Commands:")[2], re.M)
     assert {"test", "demo", "schema", "score"} <= set(listed)
     for name in listed:
-        assert f"Usage: earbench {name}" in earbench(name, "--help").stdout
+        done = CliRunner().invoke(app, [name, "--help"], prog_name="earbench")
+        assert f"Usage: earbench {name}" in done.stdout
 
 
 def test_the_demo_compares_two_settings_and_keeps_the_users_files(tmp_path, earbench):

@@ -121,7 +121,7 @@ def test_a_stopped_command_leaves_nothing(project, notes, ending):
     before = state_of(project)
     command = [sys.executable, "-m", "earbench", "test", "suite.yml", "--against", "HEAD"]
     with subprocess.Popen(command, cwd=project) as process:
-        wait_until(lambda: list(notes.glob("earbench-commit-*/*/detect")))
+        wait_until(lambda: list(notes.glob(f"earbench-commit-*/{project.name}/detect")))
         process.send_signal(ending)
     wait_until(lambda: [path.name for path in notes.iterdir()] == ["builds"])
     assert state_of(project) == before
@@ -136,6 +136,16 @@ def test_a_package_on_the_import_path_is_the_commits_own(earbench, project, monk
     write(project / "src/owls/detector.py", python_finding(1))
     printed = earbench("test", "suite.yml", "--against", "HEAD", code=1).stdout
     assert "Settings" not in printed
+
+
+def test_a_tool_may_read_beside_the_repository_and_write_beside_itself(earbench, project, notes):
+    write(notes / "calls.txt", "3")
+    calls = f"int(open('../{notes.name}/calls.txt').read())"
+    code = f"open('log.txt', 'w').close()\n{python_finding(calls)}"
+    commit(project, "Detect", {"suite.yml": PYTHON_TOOL + SUITES, "detector.py": code})
+    before = state_of(project)
+    assert "1.000  1.000" in earbench("test", "suite.yml", "--against", "HEAD").stdout
+    assert state_of(project) == before
 
 
 def test_a_submodule_is_as_it_was_then(earbench, project, tmp_path_factory):

@@ -16,7 +16,6 @@ def seconds(clock):
     return 3600 * hours + 60 * minutes + rest
 
 
-@pytest.mark.slow
 def test_the_archivists_tutorial(tmp_path, earbench):
     folder = tmp_path / "Music"
     for seed in range(6):

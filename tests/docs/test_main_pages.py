@@ -37,7 +37,6 @@ def small_suite(tmp_path):
     return write(tmp_path / "suite.yml", f"tools: {tools}\ntest_suites: {suites}")
 
 
-@pytest.mark.slow
 def test_the_ecologists_job(tmp_path):
     ecologists_folder(tmp_path)
     page = DOCS / "tutorial-detectors.md"
@@ -104,7 +103,6 @@ def test_python(tmp_path):
     assert "Primary measurement" in (tmp_path / "comparison.html").read_text()
 
 
-@pytest.mark.slow
 def test_robustness_and_scale(tmp_path):
     (tmp_path / "tracks").symlink_to(write_music(tmp_path / "music", 4, seconds=22))
     for printed in follow(DOCS / "robustness.md", tmp_path):

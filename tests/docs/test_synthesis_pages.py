@@ -35,7 +35,6 @@ def write_notes(folder, gain=1.0, cents=0, seconds=0.45):
         write(folder / f"{hertz}.wav", note, RATE)
 
 
-@pytest.mark.slow
 def test_the_pytorch_example_and_the_researchers_job(tmp_path):
     pytest.importorskip("torch")
     folder = shutil.copytree(ROOT / "examples" / "torch_synth", tmp_path / "copy")
@@ -65,7 +64,6 @@ def test_the_pytorch_example_and_the_researchers_job(tmp_path):
     assert (folder / "figures" / "melodies-overview.pdf").read_bytes().startswith(b"%PDF")
 
 
-@pytest.mark.slow
 def test_effects(tmp_path):
     write_notes(tmp_path / "clean")
     for path in (tmp_path / "clean").iterdir():

@@ -48,9 +48,7 @@ class Page:
         assert found == wanted
 
 
-@pytest.fixture(
-    scope="module", params=["chromium", pytest.param("firefox", marks=pytest.mark.slow)]
-)
+@pytest.fixture(scope="module", params=["chromium", "firefox"])
 def page(request, tmp_path_factory):
     if request.param == "chromium":
         tab = request.getfixturevalue("browser").new_page()

@@ -28,7 +28,7 @@ from earbench.runner import group_into_jobs
 from earbench.runner.cluster import ClusterExecutor
 from earbench.runs import RunStore
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="looks at /proc")
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")]
 
 COMMAND = [sys.executable, "-P", "-m", "earbench"]
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]

@@ -16,6 +16,8 @@ from earbench.synth import features
 from earbench.synth.features import Analysis
 from earbench.synth.pitch import crepe, viterbi, weights
 
+pytestmark = pytest.mark.slow
+
 
 def track(samples, tracker, rate=RATE, **analysis):
     return features.pitch_track(sound(samples, rate), Analysis(tracker, **analysis)).values

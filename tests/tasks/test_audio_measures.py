@@ -250,7 +250,7 @@ def test_the_report_plays_the_worst_stretch_at_one_gain(measured):
     assert pair.peak == np.abs(x).max()
 
 
-@pytest.mark.slow
+@pytest.mark.downloads
 def test_a_pretrained_embedding_ranks_noise(measured, speech):
     clean, better, noisy = speech
     mild, harsh = (

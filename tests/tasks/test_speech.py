@@ -179,7 +179,7 @@ def test_the_manual(tmp_path):
     assert ("0.750" in words, "0.400" in speakers) == (True, True)
 
 
-@pytest.mark.slow
+@pytest.mark.downloads
 def test_the_tutorial_with_real_recognisers_and_voices(tmp_path, prompts, monkeypatch):
     folder = shutil.copytree(ROOT / "examples" / "speech", tmp_path / "copy")
     # Two prompts, one condition and one worker keep this to a minute.

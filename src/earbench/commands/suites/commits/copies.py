@@ -32,6 +32,11 @@ def copy_of(repository: Repository, commit: Commit | None) -> Iterator[Path]:
     with _scratch_folder(repository) as scratch:
         copy = scratch / (repository.root.name or "root")
         copy.mkdir()
+        # So that a path such as ../models still leads where it did.
+        with suppress(OSError):
+            for neighbour in repository.root.parent.iterdir():
+                if neighbour != repository.root and neighbour.name != copy.name:
+                    (scratch / neighbour.name).symlink_to(neighbour)
         if commit:
             repository.write_commit(commit.id, copy)
         else:
@@ -78,7 +83,9 @@ def _supply(source: Path, target: Path, *, for_a_build: bool) -> None:
 
 
 def _copy_tracked(source: Path, target: Path) -> None:
-    if source.is_symlink() or source.is_file():
+    if source.suffix.lower() in AUDIO_SUFFIXES:
+        target.symlink_to(source)
+    elif source.is_symlink() or source.is_file():
         shutil.copy(source, target, follow_symlinks=False)
 
 

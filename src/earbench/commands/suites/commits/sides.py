@@ -104,12 +104,8 @@ class Side:
 
 @contextmanager
 def side_of(project: Project, commit: Commit | None) -> Iterator[Side]:
-    """Copy and build. The working folder is copied only if a build would write in it."""
+    """Copy and build. Today's tools run in a copy too, since a tool may write beside itself."""
     repository, today = project.repository, project.document
-    if commit is None and not any(today.tools[name].build for name in project.names):
-        tools = {name: today.tools[name] for name in project.names}
-        yield Side(project, None, repository.root, tools, today)
-        return
     with copy_of(repository, commit) as copy:
         suite = copy / project.suite.relative_to(repository.root)
         document = load_document(suite) if suite.is_file() and not suite.is_symlink() else None
