@@ -46,7 +46,8 @@ def test_the_pytorch_example_and_the_researchers_job(tmp_path):
     assert 0 < alone["latency"]["onset_latency_samples"] <= alone["latency"]["latency_samples"]
 
     compared, _ = follow(DOCS / "tutorial-synthesizers.md", folder)
-    assert compared.endswith("Significantly better in the primary measurement.\n")
+    # What follows this sentence depends on which checkpoint happened to run faster.
+    assert compared.splitlines()[-1].startswith("Significantly better in the primary measurement.")
     early, late = (overall(find_run(), tool) for tool in ("early", "late"))
     assert early["raw_pitch_accuracy"] < 0.9 < late["raw_pitch_accuracy"]
     assert early["loudness_accuracy"] < 0.8 < late["loudness_accuracy"]
