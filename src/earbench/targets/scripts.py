@@ -184,7 +184,7 @@ def clean_up(root: str, mark: str) -> str:
         for r in {quote(root)}/run-*; do
             [ -f "$r/done" ] || [ ! -f "$r/pid" ] || {{ {_KILL_GROUP} }};
         done;
-        {_kill_marked(mark)} {_kill_marked(mark)}
+        {_kill_marked(mark)}
         {remove(root)} [ ! -e {quote(root)} ];"""
 
 
@@ -223,16 +223,19 @@ def _blocks(size_bytes: int) -> int:
 
 
 def _kill_run(mark: str) -> str:
-    return f"{_KILL_GROUP} {_kill_marked(mark)} {_kill_marked(mark)}"
+    return f"{_KILL_GROUP} {_kill_marked(mark)}"
 
 
 def _kill_marked(mark: str) -> str:
     """Where there is /proc, this also finds processes that left their group.
 
-    All stop first, or a script that saw its child die would go on to its next line.
+    All stop first, or a script that saw its child die would go on to its next line. It looks twice,
+    since a process may have been started meanwhile, and one in the middle of `exec` shows no mark.
     """
     return f"""
-        marked=$(grep -l {MARK_VARIABLE}={mark} /proc/[0-9]*/environ 2>/dev/null);
-        for signal in STOP KILL; do for e in $marked; do
-            e=${{e%/*}}; kill -s $signal "${{e##*/}}" 2>/dev/null;
-        done; done;"""
+        for look in 1 2; do
+            marked=$(grep -l {MARK_VARIABLE}={mark} /proc/[0-9]*/environ 2>/dev/null);
+            for signal in STOP KILL; do for e in $marked; do
+                e=${{e%/*}}; kill -s $signal "${{e##*/}}" 2>/dev/null;
+            done; done;
+        done;"""
