@@ -11,8 +11,10 @@ from git_kit import commit, git, state_of
 from identifier_kit import write_music
 from suite_kit import lines_of, wait_until, write, write_audio
 
-from earbench import find_run, run_bisect, run_suite
+from earbench import EarbenchError, find_run, run_bisect, run_suite
+from earbench.commands.suites.commits.against import Gate, run_against
 from earbench.commands.suites.commits.bisect import find_first
+from earbench.commands.suites.test import RunSuiteOptions
 from earbench.report import render
 
 SUITES = 'test_suites: {owls: {include_tests: [{from: "audio/*.txt"}]}}\n'
@@ -179,6 +181,30 @@ def test_a_baseline_that_is_not_the_commits_is_refused(earbench, project):
             "would use today's"
             in earbench(command, "suite.yml", "--against", "HEAD", code=2).stderr
         )
+
+
+@pytest.mark.parametrize(
+    ("keys", "error"),
+    [
+        ("executable: ./detect", "does not track detect"),
+        ("executable: PROJECT/detect", "does not track detect"),
+        ("executable: ./detect, build: 'true'", "does not make detect"),
+    ],
+)
+def test_an_untracked_program_is_not_compared_with_itself(project, keys, error):
+    tools = f"tools: {{mine: {{{keys.replace('PROJECT', str(project))}, command: '{{source}}'}}}}\n"
+    commit(project, "Detect", {"suite.yml": tools + SUITES})
+    write(project / "detect", "#!/bin/sh\n").chmod(0o755)
+    with pytest.raises(EarbenchError, match=error):
+        run_against(RunSuiteOptions(project / "suite.yml"), "HEAD", Gate())
+
+
+def test_a_program_of_a_virtual_environment_serves_both_sides(project):
+    tools = "tools: {mine: {executable: env/bin/detect, command: '{source}'}}\n"
+    commit(project, "Detect", {"suite.yml": tools + SUITES})
+    write(project / "env/pyvenv.cfg", "")
+    write(project / "env/bin/detect", "#!/bin/sh\necho 0 0.5 owl").chmod(0o755)
+    assert run_against(RunSuiteOptions(project / "suite.yml"), "HEAD", Gate()).exit_code == 0
 
 
 def test_a_baseline_that_cannot_run_passes_nothing(earbench, project):

@@ -61,7 +61,7 @@ def supply_untracked(
         if is_folder and _holds(source, _MARKS_OF_BUILDS):
             continue
         is_opened = for_a_build or (target.is_dir() and not target.is_symlink())
-        if is_folder and is_opened and not _holds(source, _MARKS_OF_ENVIRONMENTS):
+        if is_folder and is_opened and not is_environment(source):
             if _is_free(copy, name):
                 target.mkdir(parents=True)
             with suppress(OSError):
@@ -69,6 +69,11 @@ def supply_untracked(
         elif _is_free(copy, name):
             target.parent.mkdir(parents=True, exist_ok=True)
             _supply(source, target, for_a_build=for_a_build)
+
+
+def is_environment(folder: Path) -> bool:
+    """Whether a folder is a virtual environment, which both sides share."""
+    return _holds(folder, _MARKS_OF_ENVIRONMENTS)
 
 
 def _supply(source: Path, target: Path, *, for_a_build: bool) -> None:

@@ -13,10 +13,10 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from earbench.commands.suites.commits.copies import copy_of, supply_untracked
+from earbench.commands.suites.commits.copies import copy_of, is_environment, supply_untracked
 from earbench.entries.building import build_tools
 from earbench.entries.sections import ToolSection
-from earbench.errors import EarbenchError, some, suggest
+from earbench.errors import EarbenchError, ToolError, some, suggest
 from earbench.suite.loader import load_document
 from earbench.suite.schema import Document
 from earbench.support.dependencies.states import PACKAGE, is_library
@@ -124,7 +124,8 @@ def side_of(project: Project, commit: Commit | None) -> Iterator[Side]:
             made = [_program_of(section) for section in tools.values() if section.build]
             supply_untracked(repository, copy, for_a_build=True, withheld=made)
             build_tools(tools.values())
-        side.warnings.extend(_unbuilt_programs(side) if commit else ())
+        if commit:
+            _require_own_programs(side, commit)
         supply_untracked(repository, copy, for_a_build=False)
         yield side
 
@@ -171,14 +172,24 @@ def _program_of(section: ToolSection) -> Path:
     return Path(os.path.normpath(section.place.path.parent / (section.executable or "")))
 
 
-def _unbuilt_programs(side: Side) -> Iterator[str]:
-    root = side.project.repository.root
+def _require_own_programs(side: Side, commit: Commit) -> None:
+    """Refuse a program that only the working folder has, since it would be compared with itself."""
+    repository = side.project.repository
     for name, section in side.tools.items():
         program = _program_of(section)
         if program.is_relative_to(side.root) and not os.path.lexists(program):
-            todays = root / program.relative_to(side.root)
-            if todays.is_file():
-                yield (
-                    f"{name}: git does not track {todays.name}, and no `build` makes it, so both "
-                    "sides run today's."
-                )
+            program = repository.root / program.relative_to(side.root)
+        if not program.is_relative_to(repository.root) or not program.is_file():
+            continue
+        is_tracked = program.relative_to(repository.root).as_posix() in repository.tracked()
+        if is_tracked or any(map(is_environment, program.parents)):
+            continue
+        if section.build:
+            raise ToolError(
+                f"{name}: the build does not make {program.name} in the copy of {commit.short}."
+            )
+        raise EarbenchError(
+            f"{name}: git does not track {program.name}, so {commit.short} would run today's. Give "
+            "the tool a `build` command that makes it, and name it by a path from the suite's "
+            "folder. If it is not made from this repository, move it out of that."
+        )
