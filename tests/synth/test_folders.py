@@ -156,6 +156,17 @@ def test_mixed_rates_need_a_choice(folders):
     assert found["lufs_difference"] == pytest.approx(-6.02, abs=0.02)
 
 
+def test_timbre_gates_no_unheard_channel(tmp_path):
+    hiss = np.random.default_rng(0).normal(0, 0.1, 8 * RATE)
+    tune = np.resize(melody(), len(hiss))
+    write(tmp_path / "ref" / "a.wav", np.column_stack([tune, tune]))
+    write(tmp_path / "out" / "a.wav", np.column_stack([tune, hiss]))
+    folders, require = (tmp_path / "ref", tmp_path / "out"), ["mmd_squared<0.01"]
+    with pytest.raises(EarbenchError, match="only the first channel"):
+        compare_timbre(*folders, Comparing(require=require))
+    assert compare_timbre(*folders, Comparing(require=require, channel="each")).exit_code == 1
+
+
 def test_a_dead_channel_is_seen(tmp_path):
     write(tmp_path / "ref" / "a.wav", np.column_stack([melody(), melody()]))
     write(tmp_path / "out" / "a.wav", np.column_stack([melody(), 0 * melody()]))

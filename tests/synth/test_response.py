@@ -244,3 +244,35 @@ def test_a_models_exception_is_shown_whole():
     assert all(
         x in str(caught.value) for x in ("KeyError: 'weights'", "first reason", "second reason")
     )
+
+
+BROKEN = """
+import numpy as np
+
+def distorts_the_right(x):
+    return np.column_stack([x, x.clip(-0.02, 0.02)])
+
+def doubles(x):
+    return np.column_stack([x, x])
+
+def breaks_on_high_notes(x, sample_rate):
+    hertz = np.abs(np.fft.rfft(x)).argmax() * sample_rate / len(x)
+    return x * np.nan if hertz > 3000 else x
+"""
+
+
+@pytest.mark.parametrize(
+    ("name", "rule", "unmet"),
+    [
+        ("doubles", "thd_percent<0.1", set()),
+        ("distorts_the_right", "thd_1khz_percent<0.1", {("distorts_the_right (channel 2)", None)}),
+        ("breaks_on_high_notes", "gain_db=0±0.1", {("breaks_on_high_notes", 3150)}),
+        ("breaks_on_high_notes", "thd_percent<0.1", {("breaks_on_high_notes", 3150)}),
+    ],
+)
+def test_a_requirement_sees_every_channel_and_frequency(tmp_path, name, rule, unmet):
+    (tmp_path / "e.py").write_text(BROKEN)
+    run = run_response(f"{tmp_path}/e.py:{name}", sample_rate=8000, require=[rule])
+    failed = [x.where for x in run.requirements if not x.passed]
+    assert {(x["tool"].removeprefix("e.py:"), x.get("frequency")) for x in failed} == unmet
+    assert run.exit_code == bool(unmet)

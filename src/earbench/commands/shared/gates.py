@@ -71,11 +71,14 @@ def check_gate(
             # The plain figure is listed before its macro average and its other statistics.
             fitting.setdefault(tuple((x, item.where[x]) for x in each if x in item.where), item)
     if "frequency" not in wanted and any(x and x.value is not None for x in fitting.values()):
-        # Some figures are undefined at some frequencies, as THD is where no harmonic fits.
+        # Some figures are undefined at some frequencies, as THD is where no harmonic fits. That is
+        # excused only where another figure is defined, and so the tool gave a usable output.
+        defined = (x for x in found if isinstance(x, Measurement) and x.value is not None)
+        usable = {x.where["frequency"] for x in defined if "frequency" in x.where}
         fitting = {
             at: x
             for at, x in fitting.items()
-            if x and (x.value is not None or "frequency" not in x.where)
+            if x and (x.value is not None or x.where.get("frequency") not in usable)
         }
     for place, measured in (fitting or {(): None}).items():
         value = measured.value if measured else None

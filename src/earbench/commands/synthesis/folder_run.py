@@ -184,6 +184,11 @@ class FolderRun:
         wide = [str(path) for path, one in recordings.items() if len(one.peaks) > 1]
         self.rules |= {"channel": self.channel} if wide else {}
         if wide and self.channel == "first" and not self.options.channel:
+            if self._gates:
+                raise EarbenchError(
+                    f"--require would see only the first channel of {some(wide)}, as nas-eval "
+                    "does. Add --channel each, mix or first."
+                )
             self.warn(
                 f"As in nas-eval, the figures are those of the first channel of {some(wide)}. "
                 "Choose with --channel first, mix or each."

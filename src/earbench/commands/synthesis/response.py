@@ -62,7 +62,7 @@ class ResponseOptions(ModelOptions):
 
 @dataclass(frozen=True)
 class _Measured:
-    """What the model's process sends back."""
+    """What the model's process sends back of one channel."""
 
     tones: dict[float, Tone]
     overall: dict[Metric, float | None]
@@ -99,15 +99,15 @@ def run_response(options: ResponseOptions) -> Run:
         measure = partial(
             _measure, rate, options.level_db, options.block_size, options.seed, progress
         )
-        measured = host.apply(measure, _LONGEST_STEP_S, options.progress)
-    where = {"tool": options.name}
-    run.measurements = list(_measurements(measured, where))
-    run.warnings += measured.warnings
+        channels = host.apply(measure, _LONGEST_STEP_S, options.progress)
     columns = [Column.of(metric, _THD.name) for metric in (_GAIN, _THD, _IDLE, _DELAY)]
-    run.details = [
-        Response(rate, options.level_db).at(where),
-        declare(_METRICS, where, columns=columns, notes=list(_findings(measured)), sampled=None),
-    ]
+    for number, measured in enumerate(channels, 1):
+        suffix = f" (channel {number})" if len(channels) > 1 else ""
+        where, notes = {"tool": options.name + suffix}, list(_findings(measured))
+        run.add(_measurements(measured, where))
+        run.add([Response(rate, options.level_db).at(where)])
+        run.add([declare(_METRICS, where, columns=columns, notes=notes, sampled=None)])
+    run.warnings += dict.fromkeys(x for measured in channels for x in measured.warnings)
     check_requirements(gates, run)
     RunStore().save(run)
     return run
@@ -120,10 +120,20 @@ def _measure(
     seed: int,
     progress: Progress | None,
     model: Model,
+) -> list[_Measured]:
+    """Measure each channel of the output, or only the first if all are the same."""
+    rig, count = Rig(model, rate, block_size, seed), progress or trial_counter()
+    first = _measure_channel(model, rig, rate, level_db, count)
+    others = (Rig(model, rate, block_size, seed, channel) for channel in range(1, rig.channels))
+    return [first, *(_measure_channel(model, x, rate, level_db, count) for x in others)]
+
+
+def _measure_channel(
+    model: Model, rig: Rig, rate: int, level_db: float, count: Progress
 ) -> _Measured:
-    rig, peak = Rig(model, rate, block_size, seed), 10 ** (level_db / 20)
+    peak = 10 ** (level_db / 20)
     analyser = Analyser(rig.play, rate, level_db, rig.rough_delay(peak))
-    frequencies, tones, count = analyser.frequencies, {}, progress or trial_counter()
+    frequencies, tones = analyser.frequencies, {}
     for frequency in frequencies:
         tones[frequency] = analyser.measure(frequency)
         count(len(tones), len(frequencies))

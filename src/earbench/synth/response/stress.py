@@ -22,21 +22,24 @@ SAME_DB = -80
 class Rig:
     """Runs signals through a model, each from a fresh state, and notes what it could not try."""
 
-    def __init__(self, model: Model, rate: int, block_size: int | None, seed: int) -> None:
+    def __init__(
+        self, model: Model, rate: int, block_size: int | None, seed: int, channel: int = 0
+    ) -> None:
         self._model, self._rate, self._block_size, self._seed = model, rate, block_size, seed
+        self._channel = channel
         self.warnings: list[str] = []
+        # How many channels the output has, once any two of them have differed.
+        self.channels = 1
 
     def play(self, samples: Samples) -> Samples:
-        """Return the first channel of the output."""
+        """Return the channel of the output that is measured."""
         made = self._play(samples, self._block_size)
-        if made.ndim == 2 and np.ptp(made, axis=1).any():
-            self._warn("The output has several channels, of which the first is measured.")
         if len(made) < 0.9 * len(samples):
             raise ToolError(
                 f"{self._model.name}: it returned {len(made):,} samples for {len(samples):,}. A "
                 "response needs the same length and rate on both sides."
             )
-        return made[:, 0] if made.ndim == 2 else made
+        return made[:, self._channel]
 
     def delay(self, peak: float) -> int | None:
         """Return the delay of a burst of noise, if the output keeps its waveform."""
@@ -99,10 +102,15 @@ class Rig:
         return is_finite
 
     def _play(self, samples: Samples, block_size: int | None) -> Samples:
+        """Return the output, shaped (frames, channels)."""
         with seeded(self._seed):
             self._model.restore(self._rate, self._block_size)
         with seeded(self._seed):
-            return run_samples(self._model, samples, self._rate, block_size)
+            made = run_samples(self._model, samples, self._rate, block_size)
+        made = made if made.ndim == 2 else made[:, None]
+        if not all(np.array_equal(made[:, 0], x, equal_nan=True) for x in made.T[1:]):
+            self.channels = made.shape[1]
+        return made
 
     def _noise(self, peak: float) -> Samples:
         """Return pink noise, of which a low-pass filter still keeps much."""
@@ -118,7 +126,7 @@ class Rig:
 
     def _difference_db(self, one: Samples, other: Samples) -> float:
         """A stream that holds samples back has a delay of its own for each block size."""
-        one, other = (x.reshape(len(x), -1)[:, 0] for x in (one, other))
+        one, other = (x[:, self._channel] for x in (one, other))
         delay = Delay(self._delay_of(other, one), is_taken_out=self._model.has_held_back)
         x, y = (
             x.samples().astype(float) for x in delay.overlap(self._sound(one), self._sound(other))
