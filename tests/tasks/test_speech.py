@@ -155,6 +155,14 @@ def test_a_listener_hears_a_voice(spoken, fault, wer):
         assert render(run, "html").count(b"<audio") == 6
 
 
+@pytest.mark.parametrize(("level", "status"), [(0, "failed"), (0.1, "passed")])
+def test_a_silent_voice_fails_without_a_listener(tmp_path, level, status):
+    say = f"import numpy\ndef say(text): return {level} * numpy.sin(range(8000)), 8000"
+    (tmp_path / "voice.py").write_text(say)
+    tools = {"v": {"python": "voice.py:say", "returns": "audio"}}
+    assert run_suite(write_suite(tmp_path, tools, [{"text": "Hello"}])).status == status
+
+
 @pytest.mark.skipif(not shutil.which("espeak-ng"), reason="needs espeak-ng")
 @pytest.mark.parametrize(
     "tool",

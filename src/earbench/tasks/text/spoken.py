@@ -175,5 +175,6 @@ class Spoken(Wrapper):
             "sums": sums,
             "made": made,
             "speaking_s": speaking_s,
+            "is_silent": sound.is_silent,
             "heard": None,
         }

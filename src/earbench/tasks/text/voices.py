@@ -18,7 +18,7 @@ from earbench.entries.tools import ToolEntry
 from earbench.errors import EarbenchError, suggest
 from earbench.formats.text import lines_of
 from earbench.formats.yaml_files import Map
-from earbench.runs import CaseRecord, RecordingFacts, default_home
+from earbench.runs import CaseRecord, Check, RecordingFacts, default_home
 from earbench.support.cache import Cache, data_digest
 from earbench.tasks.task import AnyTask, Figures, Heard, Test, Verdict
 from earbench.tasks.text.task import Recognition, SaidKeys, TextKeys
@@ -139,9 +139,13 @@ class Voice(Recognition):
         verdict = super().judge(result and result["heard"], truth, heard)
         seconds = result["speaking_s"] if result else 0
         spoken = {"spoken": verdict.counts["words"] if seconds else 0, "speaking_min": seconds / 60}
+        is_silent = result and result["is_silent"]
+        checks = [Check("some sound", "segment", False, "it is silent")] if is_silent else []
         if not self.has_listener:
-            return Verdict(counts=spoken)
-        return replace(verdict, counts={**verdict.counts, **spoken})
+            return Verdict(checks, spoken)
+        return replace(
+            verdict, checks=[*verdict.checks, *checks], counts={**verdict.counts, **spoken}
+        )
 
     def record_fields(self, result: Any, truth: Said) -> dict[str, Any]:
         """Record the sound too, for its duration and for the report's player."""
