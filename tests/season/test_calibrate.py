@@ -9,6 +9,8 @@ from sklearn.linear_model import LogisticRegression
 from suite_kit import value, write
 
 from earbench import calibrate, find_run
+from earbench.commands.calibrate.population import Population
+from earbench.commands.calibrate.thresholds import Heard, Rule, choose_threshold
 from earbench.commands.review.run import ReviewOptions, open_review
 from earbench.commands.review.sampling import spread_order
 from earbench.report import render
@@ -60,6 +62,22 @@ def test_a_sample_spread_over_the_scores_reaches_the_precision(tmp_path, seed):
     )
     assert threshold == pytest.approx(live, abs=0.02)
     assert run.warnings == []
+
+
+def test_the_interval_holds_where_low_scores_are_often_right():
+    """One logistic curve cannot level off at 0.4, and its own interval misses in a fifth."""
+    covered = []
+    for seed in range(40):
+        rng = np.random.default_rng(seed)
+        scores = season(5000, seed)[0]
+        chances = 0.4 + 0.6 / (1 + np.e * (scores / (1 - scores)) ** -3)
+        drawn = spread_order(scores, rng)[:200]
+        is_right = rng.random(200) < chances[drawn]
+        heard = Heard("owl", scores[drawn], is_right, 0, Population.of_scores(scores), True)
+        found = choose_threshold(heard, Rule())
+        reached = chances[scores >= found.threshold.value].mean()
+        covered.append(found.precision.low <= reached <= found.precision.high)
+    assert np.mean(covered) >= 0.9
 
 
 def test_the_rule_of_probability_agrees_with_scikit_learn(tmp_path):

@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from earbench.commands.calibrate.logistic import Curves, fit_curves, is_bent
+from earbench.commands.calibrate.logistic import fit_curves, is_bent
 from earbench.commands.calibrate.population import Population
 from earbench.core.details.calibration import Calibration, Curve, Estimate
 from earbench.core.events import Floats, Mask
@@ -99,10 +99,10 @@ def choose_threshold(heard: Heard, rule: Rule, *, seed: int = 0) -> Calibration:
     if fit is None or count < rule.min_verdicts:
         remark = f"It has too few verdicts: {count}, and {rule.min_verdicts} are needed."
         return replace(result, outcome="too few verdicts", remark=remark)
-    return _with_threshold(result, fit)
+    return _with_threshold(result, fit, heard)
 
 
-def _with_threshold(result: Calibration, fit: "_Fit") -> Calibration:
+def _with_threshold(result: Calibration, fit: "_Fit", heard: Heard) -> Calibration:
     rule, curves, chosen = fit.rule, fit.curves, fit.chosen
     kept = Estimate(float(fit.kept_shares[0]), *curves.interval(fit.kept_shares))
     if chosen[0] == len(fit.edges):
@@ -117,14 +117,18 @@ def _with_threshold(result: Calibration, fit: "_Fit") -> Calibration:
         )
         return replace(result, outcome="too few verdicts", remark=remark)
     low, high = curves.interval(thresholds)
-    precisions = fit.precisions[:, chosen[0]]
-    least, most = curves.interval(fit.reached[:, chosen[0]])
+    # Low scores may pull the curve away from the truth, as when the chance levels off above 0. So
+    # the interval also spans that of a curve that is fitted to the higher scores alone.
+    upper = fit.from_score(min(float(np.median(heard.scores)), thresholds[0]))
+    places = [(x, min(x.edges.searchsorted(thresholds[0]), len(x.edges) - 1)) for x in (fit, upper)]
+    precision = [end for x, at in places for end in x.curves.interval(x.precisions[:, at])]
+    reached = [end for x, at in places for end in x.curves.interval(x.reached[:, at])]
     return replace(
         result,
         outcome="found",
-        is_enough=most - least <= WIDEST_INTERVAL and np.isfinite(high).item(),
+        is_enough=max(reached) - min(reached) <= WIDEST_INTERVAL and np.isfinite(high).item(),
         threshold=Estimate(float(thresholds[0]), low, high if np.isfinite(high) else None),
-        precision=Estimate(float(precisions[0]), *curves.interval(precisions)),
+        precision=Estimate(float(fit.precisions[0, chosen[0]]), min(precision), max(precision)),
         kept_share=kept,
     )
 
@@ -134,16 +138,9 @@ def _best_fit(heard: Heard, population: Population, rule: Rule, seed: int) -> "_
 
     Those matter least, since they are below the threshold.
     """
-
-    def fit_from(least: float) -> _Fit:
-        used = heard.scores >= least
-        scores, is_right = heard.scores[used], heard.is_right[used]
-        curves = fit_curves(scores, is_right, are_probabilities=heard.are_probabilities)
-        return _Fit(scores, is_right, curves, population, rule, seed)
-
-    fit = fit_from(-np.inf)
+    fit = _Fit(heard, -np.inf, population, rule, seed)
     while len(fit.scores) >= _FEWEST_TO_REFIT and is_bent(fit.curves, fit.scores, fit.is_right):
-        upper = fit_from(float(np.quantile(fit.scores, 0.2)))
+        upper = fit.from_score(float(np.quantile(fit.scores, 0.2)))
         if len(upper.scores) == len(fit.scores) or upper.chosen[0] == 0:
             break  # the threshold is among the scores that would be left out
         fit = upper
@@ -154,15 +151,14 @@ class _Fit:
     """What each curve says of each threshold. Arrays have a row for each curve, the best first."""
 
     def __init__(
-        self,
-        scores: Floats,
-        is_right: Mask,
-        curves: Curves,
-        population: Population,
-        rule: Rule,
-        seed: int,
+        self, heard: Heard, least: float, population: Population, rule: Rule, seed: int
     ) -> None:
-        self.scores, self.is_right, self.curves, self.rule = scores, is_right, curves, rule
+        self._heard, self._population, self.rule, self._seed = heard, population, rule, seed
+        used = heard.scores >= least
+        self.scores, self.is_right = scores, is_right = heard.scores[used], heard.is_right[used]
+        self.curves = curves = fit_curves(
+            scores, is_right, are_probabilities=heard.are_probabilities
+        )
         self.edges, means, sizes = population.bins(scores.min())
         sizes = np.append(max(population.total - sizes.sum(), 0), sizes)[None]
         if not population.is_known:
@@ -173,6 +169,10 @@ class _Fit:
         self._shares = np.pad(counts[:, 1:] / counts[:, :1], [(0, 0), (0, 1)])
         self.precisions = _from_the_top(curves.chances(means) * sizes[:, 1:]) / counts[:, 1:]
         self._means = means
+
+    def from_score(self, least: float) -> "_Fit":
+        """Fit again, to all the verdicts from a score up."""
+        return _Fit(self._heard, least, self._population, self.rule, self._seed)
 
     @cached_property
     def reached(self) -> Floats:
