@@ -11,7 +11,7 @@ import soundfile
 from suite_kit import value, write, write_suite
 from synthesis_kit import write as write_audio
 
-from earbench import EarbenchError, compare, run_suite
+from earbench import EarbenchError, compare, find_run, run_suite
 from earbench.report import render
 from earbench.report.sections import sections_of
 
@@ -168,6 +168,17 @@ def test_a_program_has_a_latency(corpus):
     run = run_suite(suite_of(corpus, tools=tools, measures=["latency", "signal"]), jobs=1)
     found = [value(run, x) for x in ("latency_samples", "latency_ms", "delay_samples")]
     assert found == [200, 25, 200]
+
+
+def test_a_package_offers_a_measure_by_name(corpus, earbench, monkeypatch):
+    site = corpus / "site"
+    write(site / "level.py", "def rms(reference, output, sample_rate): return output.std()")
+    write(site / "level-1.dist-info" / "METADATA", "Name: level\nVersion: 1\n")
+    write(site / "level-1.dist-info" / "entry_points.txt", "[earbench.measures]\nrms = level:rms")
+    monkeypatch.setenv("PYTHONPATH", str(site))
+    suite = suite_of(corpus, measures=["rms"], require=[{"rms": "0.1±0.01"}, {"rms": ">1"}])
+    earbench("test", suite, code=1)
+    assert [x.passed for x in find_run().requirements] == [True, False]
 
 
 def test_a_users_measure_and_embedding_are_gated_swept_and_followed_by_the_cache(corpus):
