@@ -25,7 +25,7 @@ from earbench.cli.shared.settings import SettingsOption, read_settings
 from earbench.commands.calibrate.run import calibrate as run_calibrate
 from earbench.commands.review.run import ReviewOptions, open_review
 from earbench.commands.suites.detect import run_detect
-from earbench.formats.fields.columns import parse_column_options
+from earbench.formats.fields.columns import parse_column_options, split_column_options
 from earbench.report.words import plural
 from earbench.support import outputs
 
@@ -150,6 +150,5 @@ def calibrate(
     """Turn verdicts into a threshold for each label."""
     inputs = [*verdicts, *filter(None, map(flags.get, ("detections", "metadata")))]
     view.require_writable((flags.get("save_thresholds"), outputs.THRESHOLDS), inputs=inputs)
-    pairs = (text.partition("=") for text in column or ())
-    columns = {field.strip().lower(): name for field, _, name in pairs}
+    columns = split_column_options(column)
     view.finish(measure(run_calibrate, verdicts, counted=None, columns=columns, **flags))

@@ -16,6 +16,7 @@ from earbench.core.events import Indices
 from earbench.core.measurements import Detail, Measurement, Where
 from earbench.errors import EarbenchError, some
 from earbench.formats import join_recordings
+from earbench.formats.fields.columns import split_column_options
 from earbench.formats.transcripts.joining import join_utterances
 from earbench.formats.transcripts.model import Utterance, check_columns
 from earbench.formats.transcripts.reading import find_transcript_files, read_transcripts
@@ -74,7 +75,10 @@ def score_text(
     normalize = normalize.lower()
     spell, paths = normalizer(normalize), [Path(x) for x in estimates]
     others = [absolute(Path(x)) for x in (truth, *estimates)]
-    columns = [_columns([*column, *own]) for own in (truth_column, estimate_column)]
+    columns = [
+        check_columns(split_column_options(column) | split_column_options(own))
+        for own in (truth_column, estimate_column)
+    ]
     # One file that is set against a folder of many must list them by name.
     has_ids = True if any(x.is_dir() and len(find_transcript_files(x)) > 1 for x in paths) else None
     true = _read(Path(truth), columns[0], others, is_heard=False, has_ids=has_ids)
@@ -117,11 +121,6 @@ def score_text(
         run.add([_worst(true.utterances, said, heard, counts, audio).at(where)])
     RunStore().save(run)
     return run
-
-
-def _columns(texts: Sequence[str]) -> dict[str, str]:
-    pairs = [text.partition("=") for text in texts]
-    return check_columns({field.strip(): name.strip() for field, _, name in pairs})
 
 
 def _read(

@@ -156,6 +156,11 @@ def check_fields(columns: Mapping[str, str] | None) -> dict[str, str]:
 
 
 def parse_column_options(options: Iterable[str] | None) -> dict[str, str]:
+    """Read `--column` options that name the fields of events."""
+    return check_fields(split_column_options(options))
+
+
+def split_column_options(options: Iterable[str] | None) -> dict[str, str]:
     """Read `FIELD=NAME` options; one option may hold several, with commas between."""
     columns: dict[str, str] = {}
     for option in options or ():
@@ -169,7 +174,7 @@ def parse_column_options(options: Iterable[str] | None) -> dict[str, str]:
                     f"--column: {field} is given as both {columns[field]!r} and {column!r}. "
                     "Give each field once."
                 )
-    return check_fields(columns)
+    return columns
 
 
 def find_column(header: Sequence[str], wanted: str, *, where: str) -> int:
