@@ -10,12 +10,17 @@ import soundfile
 import soxr
 
 from earbench.audio import Audio, mix_down
-from earbench.report.html.spectrogram import is_ultrasonic, spectrogram_image, spectrogram_levels
+from earbench.report.html.spectrogram import (
+    even_gain,
+    is_ultrasonic,
+    spectrogram_image,
+    spectrogram_levels,
+    top_frequency,
+)
 from earbench.runner.excerpts import read_excerpt
 
 _PIXELS = 1100, 360
 _PLAYBACK_RATE = 48_000
-_MOST_GAIN = 100
 _LONGEST_S, _LEAST_CONTEXT_S, _LEAST_ULTRASONIC_CONTEXT_S = 30, 1, 0.1
 
 
@@ -37,7 +42,7 @@ class Clip(NamedTuple):
         """Return it as a WAV file, at an even volume. Slower is also lower, as on tape."""
         samples = self.audio.samples - self.audio.samples.mean()
         samples = soxr.resample(samples, self.audio.sample_rate / slowdown, _PLAYBACK_RATE, "MQ")
-        samples *= min(_MOST_GAIN, 0.7 / max(float(np.abs(samples).max(initial=0)), 1e-9))
+        samples *= even_gain(float(np.abs(samples).max(initial=0)))
         content = io.BytesIO()
         soundfile.write(content, samples, _PLAYBACK_RATE, format="WAV", subtype="PCM_16")
         return content.getvalue()
@@ -55,5 +60,5 @@ def cut_clip(path: Path, start: float, end: float, high_hz: float, zoom: int) ->
     audio = read_excerpt(path, first, end + context)
     samples = np.nan_to_num(mix_down(audio.samples), posinf=0, neginf=0)
     rate = audio.sample_rate
-    top = min(rate / 2, max(1.5 * high_hz, rate / 16)) if high_hz > 0 and zoom >= 0 else rate / 2
+    top = top_frequency(rate, high_hz, least_share=1 / 8) if zoom >= 0 else rate / 2
     return Clip(Audio(samples, rate), first, top, is_ultrasonic(rate, high_hz))

@@ -80,6 +80,17 @@ def is_ultrasonic(sample_rate: int, highest_hz: float) -> bool:
     )
 
 
+def top_frequency(sample_rate: int, highest_hz: float, *, least_share: float) -> float:
+    """Return where a spectrogram ends: above its highest box, and not below a share of the band."""
+    nyquist = sample_rate / 2
+    return min(nyquist, max(1.5 * highest_hz, nyquist * least_share)) if highest_hz > 0 else nyquist
+
+
+def even_gain(peak: float) -> float:
+    """Return the gain that plays a sound with this peak at an even volume."""
+    return min(_MOST_GAIN, 0.7 / max(peak, 1e-9))
+
+
 def make_stretch(
     audio: Audio, start: float, shortest_s: float, highest_hz: float, peak: float | None = None
 ) -> Stretch:
@@ -87,8 +98,7 @@ def make_stretch(
 
     `highest_hz` is the top of its highest box, or NaN. With a `peak`, its level is kept to scale.
     """
-    nyquist = audio.sample_rate / 2
-    top = min(nyquist, max(1.5 * highest_hz, nyquist / 16)) if highest_hz > 0 else nyquist
+    top = top_frequency(audio.sample_rate, highest_hz, least_share=1 / 16)
     pixels = round(_PIXELS[0] * max(1, audio.duration / shortest_s)), _PIXELS[1]
     levels = spectrogram_levels(audio, top, pixels)
     is_high = is_ultrasonic(audio.sample_rate, highest_hz)
@@ -161,7 +171,7 @@ def _sound(audio: Audio, slowdown: int, peak: float | None) -> str:
         audio.samples - audio.samples.mean(), audio.sample_rate / slowdown, _PLAYBACK_RATE
     )
     # Field recordings are quiet, and a decoder needs a few frames.
-    samples *= min(_MOST_GAIN, 0.7 / max(peak or float(np.abs(samples).max(initial=0)), 1e-9))
+    samples *= even_gain(peak or float(np.abs(samples).max(initial=0)))
     samples = np.pad(samples, (0, max(0, _PLAYBACK_RATE // 5 - len(samples))))
     content = io.BytesIO()
     soundfile.write(
