@@ -60,7 +60,9 @@ def page(request, tmp_path_factory):
     from marionette_driver.marionette import Marionette
 
     folder, prefs = tmp_path_factory.mktemp("firefox"), OFFLINE | {"media.autoplay.default": 0}
-    driver = Marionette(bin=binary, headless=True, prefs=prefs, port=0, workspace=str(folder))
+    driver = Marionette(
+        bin=binary, headless=True, prefs=prefs, port=0, workspace=str(folder), gecko_log=str(folder)
+    )
     try:
         driver.start_session()
         yield Page(
