@@ -7,6 +7,7 @@ from suite_kit import lines_of, write, write_suite
 
 from earbench.commands.suites.test import run_suite
 from earbench.errors import EarbenchError
+from earbench.tools.identifiers.presets import PRESETS
 
 TESTS = [
     {"file": "known.wav", "expect": [{"label": "music/tune 1.wav"}]},
@@ -64,10 +65,10 @@ def test_a_format_that_the_tool_cannot_read_is_stored_as_wav_under_its_own_label
 
 
 @pytest.mark.parametrize(
-    "tool", [{"builtin": "fingerprint"}, {"preset": "olaf"}, {"preset": "audfprint"}], ids=str
+    "tool", [{"builtin": "fingerprint"}, *({"preset": name} for name in PRESETS)], ids=str
 )
 def test_real_identifiers_in_a_suite(folder, tool):
-    if "preset" in tool and not shutil.which(tool["preset"]):
+    if "preset" in tool and not shutil.which(PRESETS[tool["preset"]].executables[0]):
         pytest.skip(f"needs {tool['preset']} on PATH")
     run = run_suite(write_suite(folder, {"t": tool | {"references": "music"}}, TESTS))
     assert [case.status for case in run.cases] == ["passed", "passed"]

@@ -15,6 +15,7 @@ from earbench.errors import suggest
 from earbench.formats.yaml_files import Items, Map
 
 _Words = Annotated[Any, WithJsonSchema({"type": ["string", "array"]})]
+_Preset = Literal["olaf", "audfprint", "panako", "panako-olaf", "birdnet", "batdetect2", "silero"]
 
 
 class ToolSection(Section):
@@ -25,9 +26,7 @@ class ToolSection(Section):
     model: Text | None = key("file.py:name, module:name, or a TorchScript, ONNX or VST3 file.")
     results: Text | None = key("A file, folder or glob of results that were made elsewhere.")
     builtin: Text | None = key("A tool that earbench or a plug-in provides, such as energy.")
-    preset: Literal["olaf", "audfprint", "birdnet", "batdetect2", "silero"] | None = key(
-        "An identifier or a detector that earbench can drive."
-    )
+    preset: _Preset | None = key("An identifier or a detector that earbench can drive.")
     store: _Words = key("An identifier's command that adds {source} or {sources} to {index}.")
     query: _Words = key("An identifier's command that prints the matches of {source}, best first.")
     delete: _Words = key("An identifier's command that forgets {source} or {sources}.")

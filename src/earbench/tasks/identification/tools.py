@@ -1,7 +1,6 @@
 """From a `tools` entry to an identifier: a built-in, a preset, or commands of the user's own."""
 
 import shutil
-from collections.abc import Mapping
 from dataclasses import replace
 
 from earbench.entries.sections import ToolSection
@@ -53,10 +52,8 @@ def build_identifier(entry: ToolEntry) -> Identifier:
     from earbench.tools.identifiers.presets import PRESETS
     from earbench.tools.identifiers.program import ProgramIdentifier
 
-    settings_files: Mapping[str, str] = {}
-    formats = section.formats
-    if section.preset:
-        preset = PRESETS[section.preset]
+    preset = PRESETS[section.preset] if section.preset else None
+    if preset:
         installed = next(filter(shutil.which, preset.executables), preset.executables[0])
         with section.place.blaming("executable"):
             commands = {
@@ -65,15 +62,24 @@ def build_identifier(entry: ToolEntry) -> Identifier:
             }
         if preset.result_regex:
             reader = replace(reader, regex=compile_regex(preset.result_regex))
-        formats, settings_files = preset.formats, preset.settings_files
     else:
         commands = _own_commands(entry)
     query = commands.pop("query")
     program = build_program(entry, query, reader, per_folder=query.uses("sources"))
     if program.per_folder and not section.given("batch_size"):
         program = replace(program, batch_size=_QUERIES_AT_ONCE)
+    formats = preset.formats if preset else section.formats
     suffixes = frozenset(f".{text.lstrip('*.').lower()}" for text in formats)
-    return ProgramIdentifier(program, commands, formats=suffixes, settings_files=settings_files)
+    if not preset:
+        return ProgramIdentifier(program, commands, formats=suffixes)
+    return ProgramIdentifier(
+        replace(program, receipt=compile_regex(preset.receipt) if preset.receipt else None),
+        commands,
+        formats=suffixes,
+        settings_files=preset.settings_files,
+        numbers_references=preset.numbers_references,
+        needs=preset.needs,
+    )
 
 
 def _own_commands(entry: ToolEntry) -> dict[str, Command]:

@@ -16,6 +16,39 @@ class Preset:
     result_regex: str
     formats: tuple[str, ...] = ()
     settings_files: Mapping[str, str] = field(default_factory=dict)
+    # See the fields of `ProgramIdentifier` and `Program` that have these names.
+    numbers_references: bool = False
+    needs: tuple[str, ...] = ()
+    receipt: str | None = None
+
+
+def _panako(strategy: str, more_settings: str = "") -> Preset:
+    """Drive one of Panako's algorithms. Java ignores `HOME`, so each command names the folders.
+
+    There is no `delete`, since Panako's own leaves the track in the index.
+    """
+    settings = (
+        f"STRATEGY={strategy} {strategy}_STORAGE=LMDB {strategy}_LMDB_FOLDER={{index}}/db "
+        # With cached prints it would answer a file that it knows without hearing it.
+        f"{strategy}_CACHE_FOLDER={{index}}/cache {strategy}_CACHE_TO_FILE=FALSE "
+        f"{strategy}_USE_CACHED_PRINTS=FALSE {more_settings}"
+    )
+    return Preset(
+        executables=("panako",),
+        commands={step: f"{step} {settings} {{sources}}" for step in ("store", "query")},
+        # A row with a score of -1 means no match.
+        result_regex=(
+            rf"^\d+ ; \d+ ; (?P<file>.+?) ; (?P<start>{_NUMBER}) ; (?P<end>{_NUMBER}) ; "
+            rf"(?P<label>.+) ; -?\d+ ; (?P<reference_start>{_NUMBER}) ; "
+            rf"(?P<reference_end>{_NUMBER}) ; (?P<score>\d+) ; "
+        ),
+        formats=("flac", "m4a", "mp3", "ogg", "opus", "wav"),
+        # It takes a name of digits for the track's number, so it would skip a second `01.mp3`.
+        # It also hands each path to a shell, which misreads one with a `$` in it.
+        numbers_references=True,
+        needs=("ffmpeg",),
+        receipt=r"(?m)^(\d+) ?; \d+ ?; ",
+    )
 
 
 PRESETS = {
@@ -54,4 +87,7 @@ PRESETS = {
             r"with +(?P<score>\d+) of +\d+ common hashes"
         ),
     ),
+    "panako": _panako("PANAKO"),
+    # The size is Panako's built-in one. With the 103 of the file that it installs, it crashes.
+    "panako-olaf": _panako("OLAF", "OLAF_FREQ_MAX_FILTER_SIZE=20"),
 }

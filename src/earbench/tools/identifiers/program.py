@@ -1,5 +1,6 @@
 """An identifier that is a program: `store`, `query`, `delete` and `clear` commands."""
 
+import shutil
 import site
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, nullcontext
@@ -8,7 +9,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Self
 
-from earbench.errors import AudioError
+from earbench.errors import AudioError, ToolError
 from earbench.runs import Problem
 from earbench.support.secrets.masker import seal
 from earbench.targets.target import Limits
@@ -44,6 +45,10 @@ class ProgramIdentifier:
     formats: frozenset[str] = frozenset()
     # Files that an empty index starts with. `{index}` in their text is filled in.
     settings_files: Mapping[str, str] = field(default_factory=dict)
+    # Whether references reach it as `1.mp3`, `2.ogg` and so on, since it misreads some names.
+    numbers_references: bool = False
+    # Programs that it starts, and without which it would find nothing instead of failing.
+    needs: tuple[str, ...] = ()
     index: Path | None = None
     # Whether it keeps anything in that folder, once the first query has asked.
     _is_private: list[bool] = field(default_factory=list, init=False)
@@ -88,6 +93,7 @@ class ProgramIdentifier:
         """Raise `ToolError` if a program is not installed."""
         for program in (self.query, *map(self._program, self.commands)):
             program.require_executable()
+        self._require_needed()
 
     def with_references(self, references: References) -> Self:
         """Return the tool for other references."""
@@ -95,6 +101,8 @@ class ProgramIdentifier:
 
     def with_empty_index(self, workspace: Workspace) -> Self:
         """Return the tool with a private index that holds nothing."""
+        if not workspace.device:
+            self._require_needed()
         for program in (self.query, *map(self._program, self.commands)):
             program.set_up(workspace)
         index, copies = workspace.target.make_folder(), Path(workspace.host.make_folder())
@@ -113,6 +121,7 @@ class ProgramIdentifier:
                 self.references,
                 copies=copies,
                 device_folder=device.audio_folder if device else None,
+                are_numbered=self.numbers_references,
             ),
             index=Path(index),
         )
@@ -182,7 +191,7 @@ class ProgramIdentifier:
                         given.append(self._readable(clip, copies))
                     except AudioError as error:
                         unreadable.append(Output(error=Problem("input", str(error))))
-                    copied_s += clip.duration if given and given[-1] is not clip else 0
+                    copied_s += clip.duration if given and given[-1].is_temporary else 0
                     if unreadable or copied_s > _MOST_COPIED_S:
                         break
                 outputs = in_mini_batches(given, device, most, work) if device else work(given)
@@ -208,14 +217,24 @@ class ProgramIdentifier:
     def _readable(self, clip: Clip, copies: ExitStack) -> Clip:
         is_listed = not self.formats or clip.path.suffix.lower() in self.formats
         if is_listed and not _defeats_ffmpeg(clip.path):
-            return clip
+            if not self.numbers_references:
+                return clip
+            link = self.references.copy_of(clip.path, clip.path.suffix)
+            link.symlink_to(clip.path.absolute())
+            copies.callback(link.unlink)
+            return Clip(link, clip.duration)
         from earbench.audio import read_audio
         from earbench.conditions.writing import write_temporary_audio
 
         copy = self.references.copy_of(clip.path)
         copies.callback(copy.unlink, missing_ok=True)
         write_temporary_audio(read_audio(clip.path, mono=False), copy)
-        return Clip(copy, clip.duration)
+        return Clip(copy, clip.duration, is_temporary=True)
+
+    def _require_needed(self) -> None:
+        for name in self.needs:
+            if not shutil.which(name, path=self.query.variables.get("PATH")):
+                raise ToolError(f"it needs {name}, which is not on PATH. Install it.")
 
     def _program(self, step: str) -> Program:
         return replace(self.query, command=self.commands[step])

@@ -31,6 +31,8 @@ class References:
     copies: Path | None = None
     # The folder on a device under which the tool is given them.
     device_folder: str | None = None
+    # Whether the tool is given every reference among the copies, with a number for its name.
+    are_numbered: bool = False
 
     def __bool__(self) -> bool:
         return bool(self.paths)
@@ -39,10 +41,13 @@ class References:
         """Name a reference."""
         return str(path.relative_to(self.folder) if path.is_relative_to(self.folder) else path)
 
-    def copy_of(self, path: Path) -> Path:
-        """Return where the decoded copy of a reference goes."""
+    def copy_of(self, path: Path, suffix: str = ".wav") -> Path:
+        """Return where the decoded copy of a reference goes, or a link with its own `suffix`."""
         assert self.copies
-        return self.copies / str(self._numbers[path]) / f"{path.stem}.wav"
+        number = self._numbers[path]
+        if self.are_numbered:
+            return self.copies / f"{number + 1}{suffix.lower()}"
+        return self.copies / str(number) / f"{path.stem}{suffix}"
 
     def relabel(self, events: Events) -> Events:
         """Give each answer its reference's label. One that fits none, or several, is kept."""
@@ -61,7 +66,9 @@ class References:
         exact = {}
         for path in self.paths:
             label = self.label(path)
-            for given in [path, *([self.copy_of(path)] if self.copies else [])]:
+            suffixes = {".wav", path.suffix} if self.are_numbered else {".wav"}
+            copies = [self.copy_of(path, suffix) for suffix in suffixes] if self.copies else []
+            for given in [path, *copies]:
                 exact[str(given)] = exact[label] = label
                 for spelling in (os.path.realpath(given), given.name, given.stem):
                     meanings[spelling].add(label)

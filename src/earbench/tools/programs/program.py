@@ -60,6 +60,9 @@ class Program:
     environment: Mapping[str, str] = field(default_factory=dict)
     # What the suite adds to its environment.
     variables: Settings = field(default_factory=Settings)
+    # For a program that exits with 0 though it gave up: what it prints for each file that it has
+    # dealt with. The first group tells those files apart.
+    receipt: "Pattern[str] | None" = None
 
     @cached_property
     def files(self) -> ToolFiles:
@@ -230,6 +233,8 @@ class Program:
             problem = self._with_advice(problem_of(outcome, limits))
             if space.leaks and outcome.status == -signal.SIGILL:
                 problem = replace(problem, message=f"{problem.message} {_TOO_NEW}")
+        elif self.receipt:
+            problem = _without_receipt(self.receipt, outcome, len(clips))
         timing = None
         if outcome.wall_s and not space.leaks and (not problem or problem.timed_out):
             timing = Timing(outcome.wall_s, outcome.cpu_s, outcome.peak_rss_mb, outcome.tree_rss_mb)
@@ -287,6 +292,14 @@ class Program:
     def _is_result_file(self) -> re.Pattern[str]:
         name = (self.result_pattern or "").replace("\\", "/").rpartition("/")[2]
         return re.compile(fnmatch.translate(name.replace("[", "[[]")), re.IGNORECASE)
+
+
+def _without_receipt(receipt: "Pattern[str]", outcome: Outcome, files: int) -> Problem | None:
+    answered = len(set(receipt.findall(outcome.stdout.decode(errors="replace"))))
+    if answered >= files:
+        return None
+    message = f"it exited with 0, but reported on only {answered} of {files} files."
+    return Problem("tool", message, tail(outcome.stdout + outcome.stderr))
 
 
 def _path_of(clip: Clip, workspace: Workspace) -> str:
