@@ -1,4 +1,4 @@
-"""Running earbench's fingerprinter and Olaf as a user would, each with a private index.
+"""Running earbench's fingerprinter and its peers as a user would, each with a private index.
 
 Shared by the fingerprinter's benchmarks; it measures nothing itself.
 """
@@ -6,6 +6,7 @@ Shared by the fingerprinter's benchmarks; it measures nothing itself.
 import csv
 import json
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -16,12 +17,13 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
-from fingerprint_queries import TARGETS, Query
+from fingerprint_queries import Query
 from fingerprint_waveforms import RATE, SHARED_SOUND_Z, likeness
 from scipy.signal import fftconvolve
 from side_by_side import EARBENCH, report
 
 from earbench.audio import read_audio
+from earbench.tools.identifiers.presets import PRESETS
 
 NEAR_S = 0.1
 # Two places of a track are true repeats if their waveforms correlate this well.
@@ -134,9 +136,41 @@ class Olaf(Program):
         return ["olaf", command]
 
 
+class Peer(Program):
+    """Panako or audfprint on PATH, with the commands of its preset."""
+
+    def __init__(self, folder: Path, name: str) -> None:
+        super().__init__(folder)
+        self._name, self._preset = name, PRESETS[name]
+        self.empty()
+
+    @classmethod
+    def find(cls, folder: Path, name: str) -> "Peer | None":
+        """Return it, or say that it is absent."""
+        if shutil.which(name):
+            return cls(folder, name)
+        print(f"{name} is not on PATH, so nothing is compared with it.")
+        return None
+
+    def words(self, command: str, threads: int) -> list[str]:
+        """Return how a command begins. Everything must be stored at once."""
+        commands = self._preset.commands
+        template = commands.get("create" if command == "store" else command, commands[command])
+        return [self._name, *(w.format(index=self.index) for w in template.split()[:-1])]
+
+    def answers(self, queries: list[Query]) -> tuple[Answers, Cost]:
+        """Run all queries in one batch."""
+        cost = self.run("query", *(query.path.absolute() for query in queries))
+        answers: Answers = {}
+        for row in re.finditer(self._preset.result_regex, cost.output, re.MULTILINE):
+            answer = Path(row["label"]), float(row["reference_start"]) - float(row["start"])
+            answers.setdefault(Path(row["file"]), answer)
+        return answers, cost
+
+
 def judge(queries: list[Query], answers: Answers) -> dict[str, dict[str, int]]:
     """Count each condition's outcomes."""
-    counts: dict[str, dict[str, int]] = {name: defaultdict(int) for name in TARGETS}
+    counts: dict[str, dict[str, int]] = defaultdict(lambda: defaultdict(int))
     tracks = {query.track.stem: query.track for query in queries}
     for query in queries:
         answer = answers.get(query.path.absolute())

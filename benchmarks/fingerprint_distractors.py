@@ -23,12 +23,12 @@ def add_distractors(index: Path, models: list[Path], numbers: range) -> None:
     """Add numbered tracks of four minutes, made of the peaks of music that no query comes from."""
     storage = Storage(index, create=True)
     fingerprints = [extract((Origin.of(model), None)).fingerprint for model in models]
-    peaks = [fingerprint.peaks() for fingerprint in fingerprints if fingerprint]
+    peaks = [one.all_peaks(0, np.inf) for one in fingerprints if one]
     store_extractions(storage, _distractors(peaks, numbers), None)
     storage.close()
 
 
-def _distractors(models: list[Peaks], numbers: range) -> Iterator[Extraction]:
+def _distractors(models: list[tuple[Peaks, np.ndarray]], numbers: range) -> Iterator[Extraction]:
     """Yield phrases of one model each, in random order, in another key and at another tempo.
 
     Each phrase's notes also move by up to two semitones, all of one pitch alike, so that
@@ -37,16 +37,19 @@ def _distractors(models: list[Peaks], numbers: range) -> Iterator[Extraction]:
     phrase, phrases = PHRASE_S * FRAMES_PER_S, TRACK_S // PHRASE_S
     rng = np.random.default_rng(numbers.start)
     for number in numbers:
-        model = models[number % len(models)]
+        model, is_extra = models[number % len(models)]
         tempo, key = rng.uniform(0.75, 1.33), rng.integers(-4, 5)
         starts = rng.uniform(0, model.time[-1] - phrase * tempo, phrases)
         firsts, lasts = model.time.searchsorted([starts, starts + phrase * tempo])
         owners = np.arange(phrases).repeat(lasts - firsts)
-        peaks = model[np.concatenate(list(map(np.arange, firsts, lasts)))]
+        taken = np.concatenate(list(map(np.arange, firsts, lasts)))
+        peaks = model[taken]
         time = (peaks.time - starts[owners]) / tempo + owners * phrase
         notes = (peaks.pitch // SEMITONE).astype(int)
         moves = rng.integers(-2, 3, (phrases, PITCH_STEPS // SEMITONE))[owners, notes]
         pitch = peaks.pitch + (key + moves) * SEMITONE
-        inside = np.flatnonzero((pitch > 0) & (pitch < PITCH_STEPS - 16))
-        made = Peaks(time, pitch, peaks.level.astype(np.int16))[inside]
-        yield Extraction(Origin(f"distractor {number}"), Fingerprint.pack(made, TRACK_S), TRACK_S)
+        is_inside = (pitch > 0) & (pitch < PITCH_STEPS - 16)
+        made = Peaks(time, pitch, peaks.level.astype(np.int16))
+        main, extra = (made[np.flatnonzero(is_inside & (is_extra[taken] == n))] for n in (0, 1))
+        fingerprint = Fingerprint.pack(main, TRACK_S, extra)
+        yield Extraction(Origin(f"distractor {number}"), fingerprint, TRACK_S)

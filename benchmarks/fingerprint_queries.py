@@ -17,6 +17,7 @@ import soundfile
 from earbench.audio import AUDIO_SUFFIXES, read_audio
 
 QUERY_S = 10
+PLAIN_RATE = 16000
 QUIETEST_RMS = 10 ** (-50 / 20)
 EFFECTS = {
     "clean": "",
@@ -46,11 +47,7 @@ class Query:
     track: Path
     start: float
     is_stored: bool
-
-    @property
-    def seconds(self) -> int:
-        """How much of the track it holds."""
-        return 2 if self.condition == "2s" else QUERY_S
+    seconds: int
 
 
 def parser(description: str) -> argparse.ArgumentParser:
@@ -63,13 +60,17 @@ def parser(description: str) -> argparse.ArgumentParser:
     return options
 
 
+def family_of(name: str) -> str:
+    """Return the title that the versions of one piece share."""
+    return re.sub(r"[-_](enhanced|old|revisited|)$", "", name)
+
+
 def split(music: Path, seed: int) -> tuple[list[Path], list[Path]]:
     """Return tracks to store and tracks to leave out. Versions of one title stay together."""
     families: dict[str, list[Path]] = {}
     for path in sorted(music.resolve().rglob("*")):
         if path.suffix in AUDIO_SUFFIXES:
-            title = re.sub(r"[-_](enhanced|old|revisited|)$", "", path.stem)
-            families.setdefault(title, []).append(path)
+            families.setdefault(family_of(path.stem), []).append(path)
     order = np.random.default_rng(seed).permutation(sorted(families))
     cut = len(order) * 3 // 5
     stored, others = (
@@ -86,21 +87,28 @@ def make_queries(music: Path, folder: Path, count: int, seed: int) -> list[Query
         rng = np.random.default_rng(seed)
         rows = []
         for tracks, is_stored in zip(split(music, seed), (True, False), strict=True):
-            for track, start, excerpt, rate in _excerpts(tracks, count, rng):
+            for track, start, excerpt, rate in excerpts(tracks, count, rng):
                 for condition in TARGETS:
                     stem = folder / f"{count}-{seed}-{len(rows)}-{condition}"
                     path = _change(excerpt, rate, condition, stem, rng)
-                    rows.append([path.name, condition, str(track), start, is_stored])
+                    seconds = 2 if condition == "2s" else QUERY_S
+                    rows.append([path.name, condition, str(track), start, is_stored, seconds])
         listing.write_text(json.dumps(rows))
+    return listed_queries(listing)
+
+
+def listed_queries(listing: Path) -> list[Query]:
+    """Read the list of a folder's queries."""
     return [
-        Query(folder / name, condition, Path(track), *rest)
+        Query(listing.parent / name, condition, Path(track), *rest)
         for name, condition, track, *rest in json.loads(listing.read_text())
     ]
 
 
-def _excerpts(
+def excerpts(
     tracks: list[Path], count: int, rng: np.random.Generator
 ) -> Iterator[tuple[Path, float, np.ndarray, int]]:
+    """Yield audible excerpts of the tracks in turn, with their starts and sample rates."""
     for number, track in enumerate(tracks[:count]):
         audio = read_audio(track)
         rate = audio.sample_rate
@@ -130,14 +138,15 @@ def _change(
         path, options = stem.with_suffix(".mp3"), "-C 32"
     elif condition == "pink-0db":
         skip = int(rng.integers(10))
-        made = _sox(["-n", *raw, *f"synth {skip + QUERY_S} pinknoise trim {skip}".split()])
+        made = sox(["-n", *raw, *f"synth {skip + QUERY_S} pinknoise trim {skip}".split()])
         noise = np.resize(np.frombuffer(made, np.float32), len(excerpt))
         excerpt = (excerpt + noise * excerpt.std() / noise.std()) / 2
-    _sox([*raw, *options.split(), str(path), *effect.split()], excerpt.tobytes())
+    sox([*raw, *options.split(), str(path), *effect.split()], excerpt.tobytes())
     return path
 
 
-def _sox(words: list[str], given: bytes = b"") -> bytes:
+def sox(words: list[str], given: bytes = b"") -> bytes:
+    """Run sox repeatably, and return its standard output."""
     return subprocess.run(
         ["sox", "-R", *words], input=given, capture_output=True, check=True
     ).stdout
@@ -148,3 +157,28 @@ def write_16k_copy(track: Path, copy: Path) -> float:
     audio = read_audio(track, sample_rate=16000)
     soundfile.write(copy, audio.samples.clip(-1, 1), 16000, "PCM_16")
     return audio.duration
+
+
+def plain_sounds(seconds: int, seed: int, take: int) -> Iterator[tuple[str, np.ndarray]]:
+    """Yield silence, noise and tones. Another take has the same tones, with new phase and hiss."""
+    rng = np.random.default_rng([seed, take + 1])
+    time = np.arange(seconds * PLAIN_RATE) / PLAIN_RATE + rng.uniform(0, 5)
+    yield "silence", 0 * time
+    for slope in (0, 0.5, 1):
+        for level in (0.2, 1e-2, 1e-3, 1e-4):
+            spectrum = np.fft.rfft(rng.normal(size=len(time)))
+            noise = np.fft.irfft(spectrum / (np.arange(len(spectrum)) + 20.0) ** slope)
+            yield f"noise of slope {slope} at {level}", noise * level / noise.std()
+    for hertz in 50 * 40 ** np.random.default_rng(seed).random(16):
+        phase = hertz * time % 1
+        waves = {
+            "sine": np.sin(2 * np.pi * phase),
+            "clipped sine": np.clip(3 * np.sin(2 * np.pi * phase), -1, 1),
+            "triangle": abs(4 * phase - 2) - 1,
+            "sawtooth": 2 * phase - 1,
+            "square": np.sign(phase - 0.5),
+        }
+        for shape, wave in waves.items():
+            for hiss in (0, 0.003, 0.05):
+                sound = wave / 2 + rng.normal(0, hiss, len(time))
+                yield f"{shape} at {hertz:.0f} Hz with hiss of {hiss}", sound

@@ -7,9 +7,9 @@ those on disk. `search` looks a query's keys up, then verifies the best candidat
 
 from earbench.fingerprint.dedup.duplicates import Duplicates, Overlap
 from earbench.fingerprint.index import Index, Stats, cache_fingerprints
+from earbench.fingerprint.search.chance import MIN_SCORE
 from earbench.fingerprint.search.listener import Listener
 from earbench.fingerprint.search.occurrences import Match
-from earbench.fingerprint.search.scanner import MIN_SCORE
 from earbench.fingerprint.store.catalogue import Track
 from earbench.fingerprint.store.ingest import Outcome
 

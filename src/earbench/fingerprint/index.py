@@ -23,6 +23,7 @@ from earbench.fingerprint.analysis.extraction import (
 )
 from earbench.fingerprint.analysis.packing import FORMAT_VERSION, fingerprint_sound
 from earbench.fingerprint.analysis.peaks import FRAMES_PER_S, QUERY, PeakFinder
+from earbench.fingerprint.analysis.spectrogram import SpectrumHistory
 from earbench.fingerprint.dedup.duplicates import (
     Comparison,
     Duplicates,
@@ -31,9 +32,11 @@ from earbench.fingerprint.dedup.duplicates import (
     save_comparisons,
     still_to_compare,
 )
+from earbench.fingerprint.search.chance import MIN_SCORE
+from earbench.fingerprint.search.effort import ALL_PLACES, THOROUGH
 from earbench.fingerprint.search.listener import Listener, mono_pieces
 from earbench.fingerprint.search.occurrences import Match
-from earbench.fingerprint.search.scanner import MIN_SCORE, Scanner
+from earbench.fingerprint.search.scanner import Scanner
 from earbench.fingerprint.store import ingest
 from earbench.fingerprint.store.catalogue import DamagedIndexError, DiskFullError, Entry, Track
 from earbench.fingerprint.store.index_files import holds_index, remove_index_files
@@ -121,14 +124,20 @@ class Index:
         return ingest.store_extractions(self._storage, extractions, report)
 
     def query(
-        self, path: StrPath, *, min_score: float = MIN_SCORE, exclude: Iterable[StrPath] = ()
+        self,
+        path: StrPath,
+        *,
+        min_score: float = MIN_SCORE,
+        exclude: Iterable[StrPath] = (),
+        all_places: bool = False,
     ) -> list[Match]:
         """Return each occurrence of a stored track in a file, best first.
 
-        `exclude` names tracks, as for `delete`, that are not to be matched.
+        `exclude` names tracks, as for `delete`, that are not to be matched. Where a track holds the
+        sound more than once, the place that fits best is given, or with `all_places` every one.
         """
         with open_audio(path) as stream:
-            return self._search(downsampled(stream), min_score, exclude)
+            return _search(downsampled(stream), *self._start(min_score, exclude, all_places))
 
     def query_samples(
         self,
@@ -137,13 +146,17 @@ class Index:
         *,
         min_score: float = MIN_SCORE,
         exclude: Iterable[StrPath] = (),
+        all_places: bool = False,
     ) -> list[Match]:
         """Work as `query` does, on samples shaped (frames,) or (frames, channels)."""
-        return self._search(_downsampled_samples(samples, sample_rate), min_score, exclude)
+        blocks = _downsampled_samples(samples, sample_rate)
+        return _search(blocks, *self._start(min_score, exclude, all_places))
 
-    def listen(self, sample_rate: int, *, min_score: float = MIN_SCORE) -> Listener:
+    def listen(
+        self, sample_rate: int, *, min_score: float = MIN_SCORE, all_places: bool = False
+    ) -> Listener:
         """Start following a stream."""
-        return Listener(self._scanner(min_score, ()), sample_rate)
+        return Listener(*self._start(min_score, (), all_places, is_stream=True), sample_rate)
 
     def duplicates(
         self,
@@ -220,29 +233,33 @@ class Index:
             "SELECT count(*), total(duration), total(peaks) FROM tracks"
         )
         segments = len(self._storage.segments())
-        return Stats(tracks, duration, int(peaks), segments, self._storage.size())
+        version = self._storage.catalogue.value("PRAGMA user_version")
+        return Stats(tracks, duration, int(peaks), segments, self._storage.size(), version)
 
     def verify(self) -> None:
         """Read the whole index, and raise `EarbenchError` if any of it is damaged."""
         self._storage.verify()
 
-    def _search(
-        self, blocks: Iterable[Samples], min_score: float, exclude: Iterable[StrPath]
-    ) -> list[Match]:
-        scanner, finder = self._scanner(min_score, exclude), PeakFinder(QUERY)
-        matches = []
-        for peaks in finder.read(blocks):
-            matches += scanner.feed(peaks, finder.settled - 1)
-        matches += scanner.finish(finder.duration * FRAMES_PER_S)
-        return sorted(matches, key=lambda match: (-match.score, match.start, match.path))
-
-    def _scanner(self, min_score: float, exclude: Iterable[StrPath]) -> Scanner:
+    def _start(
+        self,
+        min_score: float,
+        exclude: Iterable[StrPath],
+        all_places: bool,
+        *,
+        is_stream: bool = False,
+    ) -> tuple[Scanner, PeakFinder]:
+        """Return a new query's scanner, and the finder of peaks that hands it the spectra too."""
         if not min_score >= MIN_SCORE / 2:
             raise EarbenchError(
                 f"The least score must be {MIN_SCORE / 2:g} or more, not {min_score:g}: below "
                 "that, anything matches."
             )
-        return Scanner(self._storage, min_score, {entry.id for entry in self._find(exclude)})
+        excluded = {entry.id for entry in self._find(exclude)}
+        effort, spectra = ALL_PLACES if all_places else THOROUGH, SpectrumHistory()
+        scanner = Scanner(
+            self._storage, min_score, excluded, effort, spectra=spectra, is_stream=is_stream
+        )
+        return scanner, PeakFinder(QUERY, spectra.add)
 
     def _compare(self, track_id: int) -> Comparison:
         return compare(self._storage, track_id)
@@ -302,6 +319,13 @@ def clear_index(folder: StrPath) -> None:
     except (DamagedIndexError, DiskFullError):
         remove_index_files(Path(folder))
         Index(folder).close()
+
+
+def _search(blocks: Iterable[Samples], scanner: Scanner, finder: PeakFinder) -> list[Match]:
+    for peaks in finder.read(blocks):
+        scanner.feed(peaks, finder.settled - 1)
+    matches = scanner.finish(finder.duration * FRAMES_PER_S)
+    return sorted(matches, key=lambda match: (-match.score, match.start, match.path))
 
 
 def _downsampled_samples(samples: NDArray[Any], sample_rate: int) -> Iterator[Samples]:

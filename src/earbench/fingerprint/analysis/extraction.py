@@ -21,6 +21,7 @@ from earbench.fingerprint.analysis.packing import (
 
 StrPath = str | os.PathLike[str]
 CACHE_SUFFIX = ".fingerprint"
+_ARRAYS = ("starts", "codes", "levels")
 
 
 @dataclass(frozen=True)
@@ -122,7 +123,10 @@ def read_cached(path: Path) -> Extraction:
                     f"{path}: this fingerprint has format version {facts['format_version']}, from "
                     f"a newer earbench; this one reads version {FORMAT_VERSION}. Upgrade earbench."
                 )
-            fingerprint = Fingerprint(arrays["starts"], arrays["codes"], arrays["levels"])
+            fingerprint = Fingerprint(*(arrays[name] for name in _ARRAYS))
+            if facts.get("has_extra_peaks"):
+                extra = Fingerprint(*(arrays[f"extra_{name}"] for name in _ARRAYS))
+                fingerprint = replace(fingerprint, extra=extra)
         if facts["settings"] != SETTINGS or not fingerprint.is_consistent():
             raise ValueError(path)
         origin = Origin(**facts["origin"] | {"digest": bytes.fromhex(facts["origin"]["digest"])})
@@ -140,12 +144,17 @@ def write_cached(path: Path, extraction: Extraction) -> None:
 
     origin, fingerprint = extraction.origin, extraction.fingerprint
     assert origin.digest is not None
+    assert fingerprint is not None
     facts = {
         "format_version": FORMAT_VERSION,
         "settings": SETTINGS,
         "origin": vars(origin) | {"digest": origin.digest.hex()},
         "duration": extraction.duration,
+        "has_extra_peaks": bool(fingerprint.extra),
     }
+    arrays = {name: getattr(fingerprint, name) for name in _ARRAYS}
+    if fingerprint.extra:
+        arrays |= {f"extra_{name}": getattr(fingerprint.extra, name) for name in _ARRAYS}
     content, encoded = io.BytesIO(), np.frombuffer(json.dumps(facts).encode(), np.uint8)
-    np.savez(content, facts=encoded, **vars(fingerprint))
+    np.savez(content, facts=encoded, **arrays)
     write_atomically(path, content.getvalue())

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
+from earbench.core.pairing import expand_ranges
 from earbench.fingerprint.analysis.peaks import Peaks, bins_of
 from earbench.fingerprint.arrays import Ints, Reals
 
@@ -38,6 +39,8 @@ class FanOut:
     triplet_partners: int
     # Only peaks with fewer stronger neighbours than this take part in triplets.
     triplet_rank: int
+    # Triplets are looked up at pitches up to this many steps away.
+    widest_shift: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,7 +85,8 @@ def pair_probes(peaks: Peaks, ranks: Ints, fan: FanOut) -> Probes:
 def triplet_probes(peaks: Peaks, ranks: Ints, fan: FanOut) -> Probes:
     """Return a query's triplets, with the keys of their near misses too."""
     strong = np.flatnonzero(ranks < fan.triplet_rank)
-    return _triplets(peaks[strong], _partners(peaks[strong], fan.triplet_partners), ranks[strong])
+    partners = _partners(peaks[strong], fan.triplet_partners)
+    return _triplets(peaks[strong], partners, ranks[strong], fan.widest_shift)
 
 
 def _partners(peaks: Peaks, count: int) -> Ints:
@@ -128,7 +132,7 @@ def _pairs(peaks: Peaks, partners: Ints, ranks: Ints | None) -> Probes:
     return Probes(keys, peaks.time[first[sources]], np.empty(0), odds)
 
 
-def _triplets(peaks: Peaks, partners: Ints, ranks: Ints | None) -> Probes:
+def _triplets(peaks: Peaks, partners: Ints, ranks: Ints | None, widest_shift: int = 0) -> Probes:
     others, ones = (partners[rows] for rows in np.tril_indices(len(partners), -1))
     rows, first = np.nonzero(others >= 0)
     one, other = ones[rows, first], others[rows, first]
@@ -145,15 +149,17 @@ def _triplets(peaks: Peaks, partners: Ints, ranks: Ints | None) -> Probes:
         (low_interval / 8 + 0.5, 0.2),
         (high_interval / 8 + 0.5, 0.2),
         ((low_gap / span - 0.5) * 10 + 0.5, 0.2),
-        (np.log(span) / 0.45, 0.13),
+        (np.log(span) / 0.45, 0.35),
     ]
     keys, sources, shares = _keys(2, measures, is_query=ranks is not None)
     centre, time = centre[sources], time[sources]
     if ranks is not None:
-        odds = np.tile(_odds(rows, ranks[first])[sources] / shares, 2)
-        # The two nearest bands reach at least 200 cents either way.
-        band = np.floor(centre / BAND_STEPS + np.array([[-0.5], [0.5]])).ravel()
-        keys, centre, time = np.tile(keys, 2), np.tile(centre, 2), np.tile(time, 2)
+        odds = _odds(rows, ranks[first])[sources] / shares
+        lowest, highest = (np.floor((centre + x * widest_shift) / BAND_STEPS) for x in (-1, 1))
+        owners, band = expand_ranges(lowest.astype(np.intp), (highest - lowest + 1).astype(np.intp))
+        keys, centre, time = keys.take(owners), centre.take(owners), time.take(owners)
+        # Small changes of pitch are the likelier.
+        odds = odds.take(owners) * (1 + ((centre - (band + 0.5) * BAND_STEPS) / BAND_STEPS) ** 2)
     else:
         band, odds = np.floor(centre / BAND_STEPS), np.empty(0)
     keys = (keys + _mix(_mix(band.astype(np.int32).view(np.uint32)))) & ((1 << KEY_BITS) - 1)

@@ -1,4 +1,8 @@
-"""A recording's fingerprint: its peaks, packed into 3 bytes each."""
+"""A recording's fingerprint: its peaks, packed into 3 bytes each.
+
+Keys are made of the main peaks alone. Extra peaks only add evidence when a candidate is judged,
+and the fingerprints of format version 1 have none.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -7,6 +11,7 @@ from typing import Self
 import numpy as np
 
 from earbench.audio import Samples
+from earbench.core.pairing import expand_ranges
 from earbench.fingerprint.analysis.hashes import BLOCK_BITS, BLOCK_FRAMES
 from earbench.fingerprint.analysis.peaks import (
     FRAMES_PER_S,
@@ -21,7 +26,8 @@ from earbench.fingerprint.analysis.peaks import (
 from earbench.fingerprint.arrays import Ints
 
 # The version of indexes and cached fingerprints. Raise it if stored peaks or their keys change.
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+# Those of the main peaks, which are the same in every version.
 SETTINGS = {
     "sample_rate": SAMPLE_RATE,
     "window": WINDOW,
@@ -32,7 +38,7 @@ SETTINGS = {
     "peaks_per_second": REFERENCE.per_second,
 }
 
-_PITCH_BITS = 16 - BLOCK_BITS
+PITCH_BITS = 16 - BLOCK_BITS
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,17 +51,24 @@ class Fingerprint:
     starts: Ints
     codes: Ints
     levels: Ints
+    extra: "Fingerprint | None" = None
 
     @classmethod
-    def pack(cls, peaks: Peaks, duration: float) -> Self:
-        """Round the peaks of a recording of `duration` seconds."""
-        frames = np.rint(peaks.time).astype(np.uint32)
+    def pack(cls, peaks: Peaks, duration: float, extra: Peaks | None = None) -> Self:
+        """Round the main and extra peaks of a recording of `duration` seconds."""
         blocks = int(duration * FRAMES_PER_S + 1) // BLOCK_FRAMES + 1
-        starts = frames.searchsorted(np.arange(blocks + 1, dtype=np.uint32) << BLOCK_BITS)
-        codes = (frames << _PITCH_BITS).astype(np.uint16) | np.rint(peaks.pitch).astype(np.uint16)
         # Only floats far beyond full scale are too loud for a byte.
-        levels = peaks.level - (peaks.level.max(initial=255) - 255)
-        return cls(starts.astype(np.uint32), codes, levels.clip(1).astype(np.uint8))
+        excess = int(peaks.level.max(initial=255)) - 255
+
+        def arrays(peaks: Peaks) -> tuple[Ints, Ints, Ints]:
+            frames = np.rint(peaks.time).astype(np.uint32)
+            starts = frames.searchsorted(np.arange(blocks + 1, dtype=np.uint32) << BLOCK_BITS)
+            codes = (frames << PITCH_BITS).astype(np.uint16)
+            codes |= np.rint(peaks.pitch).astype(np.uint16)
+            levels = (peaks.level - excess).clip(1, 255)
+            return starts.astype(np.uint32), codes, levels.astype(np.uint8)
+
+        return cls(*arrays(peaks), cls(*arrays(extra)) if extra else None)
 
     def __len__(self) -> int:
         return int(self.starts[-1] - self.starts[0])
@@ -74,6 +87,10 @@ class Fingerprint:
             and self.starts[0] == 0
             and self.starts[-1] == len(self.codes) == len(self.levels)
             and (self.starts[1:] >= self.starts[:-1]).all()
+            and (
+                self.extra is None
+                or (self.extra.is_consistent() and self.extra.blocks == self.blocks)
+            )
         )
 
     def count_between(self, start: float, end: float) -> int:
@@ -88,13 +105,36 @@ class Fingerprint:
         which = slice(starts[0], starts[-1])
         codes = self.codes[which]
         block_times = np.arange(first, last) * float(BLOCK_FRAMES)
-        time = block_times.repeat(starts[1:] - starts[:-1]) + (codes >> _PITCH_BITS)
-        pitch = (codes & ((1 << _PITCH_BITS) - 1)).astype(np.float32)
+        time = block_times.repeat(starts[1:] - starts[:-1]) + (codes >> PITCH_BITS)
+        pitch = (codes & ((1 << PITCH_BITS) - 1)).astype(np.float32)
         return Peaks(time, pitch, self.levels[which])
+
+    def all_peaks(self, start: float, end: float) -> tuple[Peaks, Ints]:
+        """Return the main and extra peaks from one frame to another, and 1 for each extra one."""
+        parts = [part.peaks(start, end) for part in (self, self.extra) if part is not None]
+        peaks = Peaks.join(parts)
+        inside = np.flatnonzero((peaks.time >= start) & (peaks.time <= end))
+        order = inside[peaks.time[inside].argsort(kind="stable")]
+        return peaks[order], (order >= len(parts[0])).view(np.uint8)
 
 
 def fingerprint_sound(blocks: Iterable[Samples]) -> tuple[Fingerprint, float]:
     """Return the fingerprint and the duration of mono sound at the fingerprinter's rate."""
-    finder = PeakFinder(REFERENCE)
+    strongest: list[Peaks] = []
+    finder = PeakFinder(REFERENCE, lambda it: strongest.append(it.peaks_at(it.strongest_cells())))
     peaks = Peaks.join(list(finder.read(blocks)))
-    return Fingerprint.pack(peaks, finder.duration), finder.duration
+    extra = Peaks.join(strongest)
+    strongest.clear()
+    return Fingerprint.pack(peaks, finder.duration, _without(extra, peaks)), finder.duration
+
+
+def _without(peaks: Peaks, others: Peaks) -> Peaks:
+    """Leave out those that are among `others`, which were measured in the same way."""
+    if not len(peaks):
+        return peaks
+    firsts = peaks.time.searchsorted(others.time)
+    counts = peaks.time.searchsorted(others.time, "right") - firsts
+    theirs, ours = expand_ranges(firsts, counts)
+    is_kept = np.ones(len(peaks), bool)
+    is_kept[ours[peaks.pitch[ours] == others.pitch[theirs]]] = False
+    return peaks[np.flatnonzero(is_kept)]

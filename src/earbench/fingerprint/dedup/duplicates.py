@@ -18,8 +18,9 @@ from earbench.fingerprint.analysis.peaks import FRAMES_PER_S
 from earbench.fingerprint.dedup.outdated import find_outdated
 from earbench.fingerprint.dedup.peak_comparison import are_same_throughout
 from earbench.fingerprint.dedup.spectrogram_comparison import read_spectrogram, spectrograms_agree
+from earbench.fingerprint.search.effort import STORED
 from earbench.fingerprint.search.occurrences import Match
-from earbench.fingerprint.search.scanner import STORED, Scanner
+from earbench.fingerprint.search.scanner import Scanner
 from earbench.fingerprint.store.catalogue import Entry, Track
 from earbench.fingerprint.store.storage import Storage
 

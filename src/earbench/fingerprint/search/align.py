@@ -1,20 +1,21 @@
-"""Verifying a candidate, by laying a reference's peaks over a query's and scoring their agreement.
+"""Verifying a candidate, by laying a reference's peaks over some seconds of a query.
 
-A frame of the query is called a time, and a frame of the reference a place. A `Line` maps one
-to the other, and a hit is a peak that both have.
+`Excerpt` compares peaks with peaks, which is all that two stored tracks have. `SoundExcerpt` reads
+the query's spectrogram at the reference's peaks instead, and so finds music under other sound.
 """
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 
 from earbench.core.pairing import expand_ranges
 from earbench.fingerprint.analysis.packing import Fingerprint
 from earbench.fingerprint.analysis.peaks import PITCH_STEPS, STEPS_PER_OCTAVE, Peaks, bins_of
+from earbench.fingerprint.analysis.spectrogram import Spectrogram
 from earbench.fingerprint.arrays import Ints, Reals
+from earbench.fingerprint.search.clues import overlay
+from earbench.fingerprint.search.evidence import weigh
+from earbench.fingerprint.search.hits import FASTEST, Hits, Line, best_run
 
 _LAG_FRAMES = 1.7
 _FEWEST_HITS = 3
@@ -28,7 +29,7 @@ _FEWEST_PITCHES = 4
 _USUAL_FRAMES = 312
 _MISS_COST = 0.35
 _NEIGHBOURS = np.array([1, 1, 1, 0, 1, 1, 1], np.float32) / 6
-_SPEEDS = 1 + 0.008 * np.arange(-15, 16)[:, None]
+_SPEEDS = 1 + 0.009 * np.arange(-28, 39)[:, None]
 _SEARCH_FRAMES = 48
 _FIT_FRAMES = 250
 # Pitch is less certain at the bottom, where a bin is many steps wide.
@@ -36,105 +37,25 @@ _STEPS_PER_BIN = STEPS_PER_OCTAVE / math.log(2) / bins_of(np.arange(PITCH_STEPS,
 _TOLERANCE = np.hypot(0.55 * _STEPS_PER_BIN, 1.8)
 
 
-@dataclass(frozen=True)
-class Line:
-    """A straight line from the query's frames to the reference's, through `time` and `place`.
-
-    Its slope is `speed`, and the query's pitches are `shift` steps higher.
-    """
-
-    time: float
-    place: float
-    speed: float = 1.0
-    shift: float = 0.0
-
-    @property
-    def is_changed(self) -> bool:
-        """Whether speed or pitch differ by more than a fit's own error."""
-        return abs(self.speed - 1) > 0.005 or abs(self.shift) > 1.5
-
-    def place_at(self, time: float) -> float:
-        """Return the reference's frame at a frame of the query."""
-        return self.place + (time - self.time) * self.speed
-
-    def time_at(self, place: float) -> float:
-        """Return the query's frame at a frame of the reference."""
-        return self.time + (place - self.place) / self.speed
-
-
-@dataclass(frozen=True, eq=False)
-class Hits:
-    """Peaks that a query and a reference share, in the reference's order.
-
-    The rows are the query's frame, the reference's, the shift in pitch, how precisely that is
-    known, and the peak's part of the score.
-    """
-
-    table: Reals
-
-    @classmethod
-    def join(cls, parts: Sequence[Self]) -> Self:
-        """Join parts that follow each other."""
-        return cls(np.concatenate([part.table for part in parts], axis=1))
-
-    def __len__(self) -> int:
-        return len(self.table[0])
-
-    def __getitem__(self, which: slice | Ints) -> Self:
-        return type(self)(self.table[:, which])
-
-    @property
-    def start(self) -> float:
-        """The query's frame at the first hit."""
-        return float(self.table[0, 0])
-
-    @property
-    def end(self) -> float:
-        """The query's frame at the last hit."""
-        return float(self.table[0, -1])
-
-    @property
-    def score(self) -> float:
-        """The weight of the evidence."""
-        return float(self.table[4].sum())
-
-    def between(self, start: float, end: float) -> Self:
-        """Return the hits from one frame of the query to another."""
-        return self[np.flatnonzero((self.table[0] >= start) & (self.table[0] <= end))]
-
-    def line(self) -> Line:
-        """Fit by least squares. A change that the hits cannot prove is taken to be none."""
-        times, places, shifts, precisions = self.table[:4]
-        count = len(times)
-        time, place = float(times.sum()) / count, float(places.sum()) / count
-        spread = times - time
-        squares, products = float(spread @ spread), float(spread @ (places - place))
-        speed = 1.0
-        if abs(products - squares) > 2.5 * math.sqrt(squares):
-            speed = min(max(products / squares, 0.8), 1.25)
-        shift = float(shifts @ precisions / precisions.sum())
-        return Line(time, place, speed, shift if abs(shift) > 0.3 + 4 / math.sqrt(count) else 0.0)
-
-
 class Excerpt:
     """Some seconds of a query, ready to be compared with references."""
 
     def __init__(self, peaks: Peaks, start: float, end: float) -> None:
         self.start, self.end = start, end
-        self._peaks = peaks
+        self.peaks = peaks
         order = peaks.pitch.argsort()
         self._time, self._pitch = peaks.time[order], peaks.pitch[order]
         self._level = peaks.level[order].astype(np.float32)
 
     def fit(self, reference: Fingerprint, rough: Line) -> Line | None:
         """Find the line near a rough one on which most peaks agree."""
-        start = max(self.start, rough.time - _FIT_FRAMES) - _SEARCH_FRAMES
-        end = min(self.end, rough.time + _FIT_FRAMES) + _SEARCH_FRAMES
-        peaks = reference.peaks(rough.place_at(start), rough.place_at(end))
+        before = min(rough.time - self.start, _FIT_FRAMES) * FASTEST + _SEARCH_FRAMES
+        after = min(self.end - rough.time, _FIT_FRAMES) * FASTEST + _SEARCH_FRAMES
+        peaks = reference.peaks(rough.place - before, rough.place + after)
         tolerance = _TOLERANCE.take(peaks.pitch.astype(np.intp))
         theirs, ours, counts = self._at_same_pitch(peaks.pitch + rough.shift, tolerance + 2)
         times, places = self._time[ours] - rough.time, peaks.time[theirs] - rough.place
-        near = np.flatnonzero(abs(places - times) < _SEARCH_FRAMES + abs(times) * 0.12)
+        near = np.flatnonzero(abs(places - times) < _SEARCH_FRAMES + abs(times) * (FASTEST - 1))
         if len(near) < 4:
             return None
         times, places, theirs, ours = times[near], places[near], theirs[near], ours[near]
@@ -152,13 +73,19 @@ class Excerpt:
             return None
         theirs, ours = theirs[on_line], ours[on_line]
         shifts = self._pitch[ours] - peaks.pitch[theirs]
-        columns = [self._time[ours], peaks.time[theirs], shifts, tolerance[theirs] ** -2]
-        return Hits(np.array(columns)).line()
+        ones = np.ones(len(ours))
+        rows = [self._time[ours], peaks.time[theirs], shifts, tolerance[theirs] ** -2, ones, ones]
+        return Hits(np.array(rows)).line()
 
     def find_hits(
-        self, reference: Fingerprint, line: Line, start: float = -math.inf, end: float = math.inf
+        self,
+        reference: Fingerprint,
+        line: Line,
+        least: float,
+        start: float = -math.inf,
+        end: float = math.inf,
     ) -> Hits | None:
-        """Find the stretch in which the query holds a reference's peaks, and score each of them.
+        """Find the stretch in which the query holds a reference, if it has the `least` evidence.
 
         The exponents were fitted to separate true matches from the best chance ones, on real music.
         """
@@ -188,14 +115,17 @@ class Excerpt:
         together = places.searchsorted(places + 2, "right") - places.searchsorted(places - 2)
         scores *= together**-0.3
         # Noise may hide a weak peak, but a strong one that is absent lowers the score.
-        nearby = self._peaks.between(expected[theirs[0]] - 8, expected[theirs[-1]] + 8)
+        nearby = self.peaks.between(expected[theirs[0]] - 8, expected[theirs[-1]] + 8)
         heard = np.sort(nearby.level)
         is_loud = peaks.level > heard[len(heard) // 2] - gain
         loud_share = (is_loud[theirs].sum() + 1) / (is_loud[theirs[0] : theirs[-1] + 1].sum() + 1)
         # Chance has more tries in a longer excerpt, and at another speed or pitch.
         tries = (frames / _USUAL_FRAMES) ** 0.22 * (1.33 if line.is_changed else 1)
         scores *= min(loud_share, 1) ** 0.75 / tries
-        return Hits(np.array([self._time[ours], places, shifts[run], tolerance[run] ** -2, scores]))
+        if scores.sum() < least:
+            return None
+        rows = [self._time[ours], places, shifts[run], tolerance[run] ** -2, scores]
+        return Hits(np.array([*rows, np.ones(len(ours))]))
 
     def could_be_tones(self, reference: Fingerprint, hits: Hits) -> bool:
         """Say whether two steady tones would agree as well.
@@ -232,6 +162,49 @@ class Excerpt:
         return *expand_ranges(firsts, counts), counts
 
 
+class SoundExcerpt(Excerpt):
+    """Some seconds of a query whose spectrogram is known, as well as its peaks."""
+
+    def __init__(self, peaks: Peaks, start: float, end: float, spectrogram: Spectrogram) -> None:
+        super().__init__(peaks, start, end)
+        self.spectrogram = spectrogram
+
+    def find_hits(
+        self,
+        reference: Fingerprint,
+        line: Line,
+        least: float,
+        start: float = -math.inf,
+        end: float = math.inf,
+    ) -> Hits | None:
+        """Find the stretch in which the query holds a reference, if it has the `least` evidence."""
+        laid = overlay(self.spectrogram, reference, line)
+        if laid is None:
+            return None
+        first, last = laid.time.searchsorted([start, end]).tolist()
+        if last - first < _FEWEST_HITS:
+            return None
+        evidence = weigh(laid.clues)[first:last]
+        run = best_run(evidence)
+        if run.stop - run.start < _FEWEST_HITS or evidence[run].sum() < least:
+            return None
+        peaks, expected = laid.peaks[first:last][run], laid.time[first:last][run]
+        tolerance = _TOLERANCE.take(peaks.pitch.astype(np.intp))
+        table = np.zeros((6, len(peaks)))
+        table[0], table[1], table[2] = expected, peaks.time, line.shift
+        table[3], table[4] = tolerance**-2, evidence[run]
+        # Where the query has a peak of its own, that says more exactly where the line runs.
+        theirs, ours, _ = self._at_same_pitch(peaks.pitch + line.shift, tolerance)
+        close = np.flatnonzero(abs(self._time[ours] - expected[theirs]) < _LAG_FRAMES)
+        theirs, ours = theirs[close], ours[close]
+        table[0, theirs], table[5, theirs] = self._time[ours], 1
+        table[2, theirs] = self._pitch[ours] - peaks.pitch[theirs]
+        return Hits(table)
+
+    def could_be_tones(self, reference: Fingerprint, hits: Hits) -> bool:
+        return False
+
+
 def _level_agreement(gains: Reals, pitches: Reals) -> Reals:
     """Rate from 0 to 1 how near each hit's gain is to none, and to those of near pitches."""
     order = pitches.argsort()
@@ -243,17 +216,10 @@ def _level_agreement(gains: Reals, pitches: Reals) -> Reals:
 
 def _matching_run(weights: Reals, rows: Ints) -> slice:
     """Find where a match begins and ends, given its hits' weights and rows in the reference."""
-    outer = _best_run(weights, rows, _MISS_COST)
+    skipped = rows - np.arange(len(rows))
+    outer = best_run(weights, _MISS_COST * skipped)
     count = outer.stop - outer.start
     found_share = count / (max(count, rows[outer.stop - 1] - rows[outer.start] + 1) + 2)
     # Chance hits just outside a clean match must not stretch it: there a miss says more.
-    inner = _best_run(weights[outer], rows[outer], max(_MISS_COST, -math.log(1 - found_share)))
+    inner = best_run(weights[outer], max(_MISS_COST, -math.log(1 - found_share)) * skipped[outer])
     return slice(outer.start + inner.start, outer.start + inner.stop)
-
-
-def _best_run(weights: Reals, rows: Ints, miss_cost: float) -> slice:
-    """Find the run of hits whose weights most exceed the cost of the rows missed between them."""
-    after = (weights + miss_cost).cumsum() - miss_cost * rows
-    before = after - weights
-    last = int((after - np.minimum.accumulate(before)).argmax())
-    return slice(int(before[: last + 1].argmin()), last + 1)

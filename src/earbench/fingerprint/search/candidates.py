@@ -10,23 +10,24 @@ from typing import NamedTuple
 import numpy as np
 
 from earbench.fingerprint.analysis.hashes import BLOCK_BITS, BLOCK_FRAMES, DETAIL_STEPS, Probes
-from earbench.fingerprint.arrays import Ints
+from earbench.fingerprint.arrays import Ints, Reals
 from earbench.fingerprint.store.segment import Segment
 
 # A vote is one integer, so that a sort counts them: its cell, then the frame of its probe.
 _TIME_BITS = 11
+# A triplet's frame is rough anyway, so its lowest bits hold the vote's weight.
+_HEAVIEST = 7
 # A cell holds, from the top: any shift in pitch, the segment's number, and the offset in time.
 _OFFSET_BITS = 33
 _SEGMENT_BITS = 12
-_WIDEST_SHIFT = 80
-_MOST_CANDIDATES = 200
 _FEWEST_VOTES = 3
+_DRIFT_FRAMES = 48
 
 
 class Candidate(NamedTuple):
     """The query's frame `time` may be `place` in a segment, with pitches `shift` steps higher."""
 
-    votes: int
+    votes: float
     segment: int
     place: int
     time: float
@@ -41,20 +42,24 @@ def exact_candidates(
     if not len(pairs.keys):
         return
     origin = int(pairs.time.min())
-    times = np.rint(pairs.time - origin).astype(np.int64)
-    from_probe = ((1 << _TIME_BITS) - times << _TIME_BITS) + times
-    votes = []
-    for number, rows, places in _hits(segments, pairs, budget):
-        cast = (from_probe + (number << _OFFSET_BITS + _TIME_BITS)).take(rows)
-        cast += places.astype(np.int64) << _TIME_BITS
-        votes.append(cast)
-    for count, cell, time in _winners(votes, 2):
+    for count, vote in _best_first(*_clusters(_pair_votes(segments, pairs, origin, budget), 2)):
+        cell, time = divmod(vote, 1 << _TIME_BITS)
         number, offset = divmod(cell, 1 << _OFFSET_BITS)
         yield Candidate(count, number, offset - (1 << _TIME_BITS) + time, origin + time, 0, True)
 
 
+def shortlists(
+    segments: Sequence[Segment], pairs: Probes, origin: int, budget: int, count: int
+) -> list[Ints]:
+    """Return for each segment the likeliest places of the frame `origin`, `count` in all."""
+    counts, votes = _clusters(_pair_votes(segments, pairs, origin, budget), 2, fewest=2)
+    cells = votes[(-counts).argsort(kind="stable")[:count]] >> _TIME_BITS
+    numbers, offsets = np.divmod(cells, 1 << _OFFSET_BITS)
+    return [offsets[numbers == number] - (1 << _TIME_BITS) for number in range(len(segments))]
+
+
 def changed_candidates(
-    segments: Sequence[Segment], triplets: Probes, budget: int
+    segments: Sequence[Segment], triplets: Probes, widest_shift: int, budget: int
 ) -> Iterator[Candidate]:
     """Yield the best-supported rough alignments at any speed and pitch, best first."""
     if not len(triplets.keys):
@@ -62,56 +67,89 @@ def changed_candidates(
     origin = int(triplets.time.min())
     times = np.rint(triplets.time - origin).astype(np.int64)
     lead = (1 << _TIME_BITS) + BLOCK_FRAMES // 2
-    from_probe = (lead - times << _TIME_BITS) + times
-    widest = round(_WIDEST_SHIFT / DETAIL_STEPS)
+    buckets, sizes = _buckets(segments, triplets, budget)
+    from_probe = (lead - times << _TIME_BITS) + (times & ~_HEAVIEST)
+    from_probe += _weights(sizes, triplets.odds)
+    widest = round(widest_shift / DETAIL_STEPS)
     details = np.floor(triplets.pitch / DETAIL_STEPS).astype(np.int8) + np.int8(widest)
     shift_bit = _SEGMENT_BITS + _OFFSET_BITS + _TIME_BITS
-    votes = []
-    for number, rows, places in _hits(segments, triplets, budget):
+    parts = []
+    for number, (segment, bucket) in enumerate(zip(segments, buckets, strict=True)):
+        rows, places = segment.hits(triplets.keys, *bucket)
         shifts = details.take(rows) - (places.astype(np.int8) & BLOCK_FRAMES - 1)
         near = np.flatnonzero(shifts.view(np.uint8) <= 2 * widest)
         cast = (from_probe + (number << _OFFSET_BITS + _TIME_BITS)).take(rows.take(near))
         cast += (places.take(near) >> BLOCK_BITS).astype(np.int64) << BLOCK_BITS + _TIME_BITS
         # Two staggered grids, so that no shift falls on an edge in both.
         shifts = shifts.take(near).astype(np.int64)
-        votes += [cast + (cell << shift_bit) for cell in (shifts | 1, shifts + 1 & ~1)]
-    for count, cell, time in _winners(votes, 2 * BLOCK_FRAMES):
-        shift_cell, cell = divmod(cell, 1 << shift_bit - _TIME_BITS)
+        parts += [cast + (cell << shift_bit) for cell in (shifts | 1, shifts + 1 & ~1)]
+    for count, vote in _best_first(*_clusters(parts, _DRIFT_FRAMES, is_weighted=True)):
+        shift_cell, vote = divmod(vote, 1 << shift_bit)
+        cell, time = divmod(vote & ~_HEAVIEST, 1 << _TIME_BITS)
         number, offset = divmod(cell, 1 << _OFFSET_BITS)
         shift = (shift_cell - 0.5 - widest) * DETAIL_STEPS
         place = offset - (1 << _TIME_BITS) + time
         yield Candidate(count, number, place, origin + time, shift, is_exact=False)
 
 
-def _hits(
+def _pair_votes(segments: Sequence[Segment], pairs: Probes, origin: int, budget: int) -> list[Ints]:
+    times = np.rint(pairs.time - origin).clip(0).astype(np.int64)
+    from_probe = ((1 << _TIME_BITS) - times << _TIME_BITS) + times
+    buckets, _ = _buckets(segments, pairs, budget)
+    parts = []
+    for number, (segment, bucket) in enumerate(zip(segments, buckets, strict=True)):
+        rows, places = segment.hits(pairs.keys, *bucket)
+        cast = (from_probe + (number << _OFFSET_BITS + _TIME_BITS)).take(rows)
+        cast += places.astype(np.int64) << _TIME_BITS
+        parts.append(cast)
+    return parts
+
+
+def _buckets(
     segments: Sequence[Segment], probes: Probes, budget: int
-) -> Iterator[tuple[int, Ints, Ints]]:
-    """Yield each segment's number and hits. Past the budget, the least useful keys are skipped."""
-    keys = probes.keys
-    buckets = [segment.buckets(keys) for segment in segments]
-    totals = sum((sizes for _, sizes in buckets), np.zeros(len(keys), np.intp))
+) -> tuple[list[tuple[Ints, Ints]], Ints]:
+    """Return each segment's buckets, and each key's postings in all of them.
+
+    Past the budget, the buckets of the least useful keys are emptied.
+    """
+    buckets = [segment.buckets(probes.keys) for segment in segments]
+    totals = sum((sizes for _, sizes in buckets), np.zeros(len(probes.keys), np.intp))
     if totals.sum() > budget:
         best_first = (totals * probes.odds).astype(np.float32).argsort()
         too_common = best_first[totals[best_first].cumsum().searchsorted(budget) + 1 :]
         for _, sizes in buckets:
             sizes[too_common] = 0
-    for number, (segment, bucket) in enumerate(zip(segments, buckets, strict=True)):
-        yield number, *segment.hits(keys, *bucket)
+    return buckets, totals
 
 
-def _winners(parts: list[Ints], width: int) -> Iterator[tuple[int, int, int]]:
-    """Yield the count, middle cell and a frame of each cluster of votes, largest first."""
+def _weights(postings: Ints, odds: Reals) -> Ints:
+    """Give more weight to keys that the index seldom has, and that the right track would have."""
+    commonness = np.log(postings + 1, dtype=np.float32) + 0.3 * np.log(odds, dtype=np.float32)
+    weights: Ints = (3 - 1.3 * (commonness - commonness.mean())).clip(1, _HEAVIEST).astype(np.int64)
+    return weights
+
+
+def _clusters(
+    parts: list[Ints], width: int, *, fewest: int = _FEWEST_VOTES, is_weighted: bool = False
+) -> tuple[Ints, Ints]:
+    """Return the size and the middle vote of each cluster of votes within `width` cells."""
     votes = np.concatenate([np.empty(0, np.int64), *parts])
     votes.sort()
     cells = votes >> _TIME_BITS
-    firsts = np.flatnonzero(cells[_FEWEST_VOTES - 1 :] - cells[: 1 - _FEWEST_VOTES] <= width)
+    firsts = np.flatnonzero(cells[fewest - 1 :] - cells[: 1 - fewest] <= width)
     if not len(firsts):
-        return
+        return firsts, firsts
     opening = cells[firsts]
-    counts = cells.searchsorted(opening + width, "right") - firsts
+    ends = cells.searchsorted(opening + width, "right")
+    sizes = ends - firsts
+    if is_weighted:
+        so_far = np.append(0, (votes & _HEAVIEST).cumsum())
+        sizes = so_far[ends] - so_far[firsts]
     clusters = np.flatnonzero(np.diff(opening, prepend=-width - 1) > width)
-    best = np.maximum.reduceat(counts << 32 | firsts, clusters)
-    best.sort()
-    for packed in best[: -_MOST_CANDIDATES - 1 : -1].tolist():
-        count, first = divmod(packed, 1 << 32)
-        yield count, *divmod(int(votes[first + count // 2]), 1 << _TIME_BITS)
+    best = np.maximum.reduceat(sizes << 32 | firsts + ends >> 1, clusters)
+    return best >> 32, votes[best & 0xFFFFFFFF]
+
+
+def _best_first(sizes: Ints, votes: Ints) -> Iterator[tuple[int, int]]:
+    for row in sizes.argsort(kind="stable")[::-1]:
+        yield int(sizes[row]), int(votes[row])

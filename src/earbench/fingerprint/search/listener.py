@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from earbench.audio import Mixer, Samples
 from earbench.errors import AudioError
 from earbench.fingerprint.analysis.downsample import resampler_from
-from earbench.fingerprint.analysis.peaks import FRAMES_PER_S, QUERY, PeakFinder
+from earbench.fingerprint.analysis.peaks import FRAMES_PER_S, PeakFinder
 from earbench.fingerprint.search.occurrences import Match
 from earbench.fingerprint.search.scanner import Scanner
 
@@ -21,10 +21,10 @@ _PIECE_SAMPLES = 1 << 17
 class Listener:
     """Follows one stream of any length in constant memory. `Index.listen` makes one."""
 
-    def __init__(self, scanner: Scanner, sample_rate: int) -> None:
+    def __init__(self, scanner: Scanner, finder: PeakFinder, sample_rate: int) -> None:
         self._scanner = scanner
         self._resampler = resampler_from(sample_rate)
-        self._finder = PeakFinder(QUERY)
+        self._finder = finder
         self._mixer = Mixer()
         self._taken_s = 0.0
 

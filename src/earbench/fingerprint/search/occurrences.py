@@ -2,9 +2,10 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import Self
 
 from earbench.fingerprint.analysis.peaks import CENTS_PER_STEP, FRAMES_PER_S
-from earbench.fingerprint.search.align import Hits, Line
+from earbench.fingerprint.search.hits import Hits, Line
 from earbench.fingerprint.store.storage import Reference
 
 # A line is anchored on the hits at one end, so that it follows a speed that wanders.
@@ -44,7 +45,7 @@ class Occurrence:
         self.reference = reference
         self.is_announced = False
         self.start, self.end = hits.start, hits.end
-        self.count, self.score = len(hits), hits.score
+        self.count, self.evidence = len(hits), hits.evidence
         self._parts = [hits]
 
     @property
@@ -59,7 +60,7 @@ class Occurrence:
         self._parts.insert(0 if hits.start < self.start else len(self._parts), hits)
         self.start, self.end = min(self.start, hits.start), max(self.end, hits.end)
         self.count += len(hits)
-        self.score += hits.score
+        self.evidence += hits.evidence
 
     def first_hits(self) -> Hits:
         """Return the hits of the first seconds."""
@@ -75,14 +76,23 @@ class Occurrence:
                 break
         return Hits.join(parts)
 
-    def overlap(self, other: "Occurrence") -> float:
+    def claims(self, reference: Reference, candidate: Line) -> bool:
+        """Say whether a candidate would compete with this for a stretch of the query."""
+        return (
+            reference.id == self.reference.id and self.start - 2 <= candidate.time <= self.end + 2
+        )
+
+    def overlap(self, other: Self) -> float:
         """Return the frames for which both claim the same track."""
         if other.reference.id != self.reference.id:
             return 0
         return max(0, min(self.end, other.end) - max(self.start, other.start))
 
     def match(self, query_frames: float = math.inf, *, ongoing: bool = False) -> Match:
-        """Describe it in seconds. `query_frames` is the query's length, once that is known."""
+        """Describe it in seconds, with its evidence for a score.
+
+        `query_frames` is the query's length, once that is known.
+        """
         whole, track = self.hits.line(), self.reference.track
         head, tail = (_anchored(whole, hits) for hits in (self.first_hits(), self.last_hits()))
         track_frames = track.duration * FRAMES_PER_S
@@ -104,8 +114,8 @@ class Occurrence:
             reference_end=round(min(track_frames, tail.place_at(end)) / FRAMES_PER_S, 3),
             speed=round(whole.speed, 4),
             pitch_cents=round(whole.shift * CENTS_PER_STEP, 1),
-            score=round(self.score, 1),
-            count=self.count,
+            score=self.evidence,
+            count=self.hits.shared,
             ongoing=ongoing,
         )
 
@@ -123,12 +133,34 @@ class Occurrence:
         return self.reference.fingerprint.count_between(line.place_at(start), line.place_at(end))
 
 
-def resolve_overlaps(occurrences: list[Occurrence], min_score: float) -> list[Occurrence]:
-    """Give each stretch of the query to one alignment per track, since music repeats itself."""
+class OnePlace(Occurrence):
+    """An occurrence that leaves the other places of its track free to match the query too."""
+
+    def claims(self, reference: Reference, candidate: Line) -> bool:
+        """Say whether a candidate would compete with this for a stretch of both sides."""
+        distance = abs(self.last_hits().line().place_at(candidate.time) - candidate.place)
+        return super().claims(reference, candidate) and distance < (self.end - self.start) / 2
+
+    def overlap(self, other: Self) -> float:
+        """Return the frames for which both claim the same track, at much the same place."""
+        frames = super().overlap(other)
+        if not frames:
+            return 0
+        time = max(self.start, other.start)
+        ours, theirs = (one.last_hits().line().place_at(time) for one in (self, other))
+        # A clip that repeats itself also fits a bar early or late, in part.
+        return frames if abs(ours - theirs) < frames else 0
+
+
+def resolve_overlaps(occurrences: list[Occurrence], least: float) -> list[Occurrence]:
+    """Give each stretch of the query to one alignment per track, since music repeats itself.
+
+    What is left of another alignment stands if it has the `least` evidence.
+    """
     settled: list[Occurrence] = []
     waiting = list(occurrences)
     while waiting:
-        waiting.sort(key=lambda occurrence: occurrence.score)
+        waiting.sort(key=lambda occurrence: occurrence.evidence)
         weaker = waiting.pop()
         stronger = next((other for other in settled if other.overlap(weaker)), None)
         if stronger is None:
@@ -136,13 +168,13 @@ def resolve_overlaps(occurrences: list[Occurrence], min_score: float) -> list[Oc
             continue
         start, end = max(weaker.start, stronger.start), min(weaker.end, stronger.end)
         loser = weaker
-        theirs, ours = (len(one.hits.between(start, end)) for one in (stronger, weaker))
+        theirs, ours = (one.hits.between(start, end).shared for one in (stronger, weaker))
         if ours > _OVERRULING_RATIO * theirs + 5:
             loser = stronger
             settled.remove(stronger)
             waiting.append(weaker)
         rests = loser.hits.between(-math.inf, start - 1), loser.hits.between(end + 1, math.inf)
-        waiting += [Occurrence(loser.reference, rest) for rest in rests if rest.score >= min_score]
+        waiting += [type(loser)(loser.reference, it) for it in rests if it and it.evidence >= least]
     return settled
 
 

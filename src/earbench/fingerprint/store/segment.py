@@ -3,6 +3,7 @@
 The tracks of a segment lie end to end on one timeline, and a place is a frame of it. Postings are
 sorted by key. A directory over the keys' leading bits says where each bucket begins, so a posting
 holds only its key's remaining bits and its place, and a lookup costs the same at any size.
+A segment of version 1 is one without extra peaks.
 """
 
 import mmap
@@ -22,9 +23,9 @@ from earbench.fingerprint.arrays import Ints
 # Places have 32 bits; this is half of what they could count, about 19,000 hours.
 MOST_BLOCKS = 1 << (31 - BLOCK_BITS)
 
-MAGIC = b"earbseg1"
-# The magic, the checksum of all that follows it, and the four counts of a `_Shape`.
-_HEADER = struct.Struct("<8sI4I4x")
+MAGIC = b"earbseg"
+# The magic and the version's digit, the checksum of all that follows, and a `_Shape`'s counts.
+_HEADER = struct.Struct("<8sI5I")
 _CHECKED_FROM = 12
 _FEWEST_DIRECTORY_BITS = 8
 _POSTINGS_AT_ONCE = 1 << 18
@@ -41,6 +42,12 @@ class _Shape:
     blocks: int
     peaks: int
     postings: int
+    extra_peaks: int
+
+    @property
+    def magic(self) -> bytes:
+        """What the file begins with."""
+        return MAGIC + (b"2" if self.extra_peaks else b"1")
 
     @property
     def tail_bits(self) -> int:
@@ -55,11 +62,14 @@ class _Shape:
             "posting_counts": ("<u4", self.tracks),
             "first_blocks": ("<u4", self.tracks + 1),
             "starts": ("<u4", self.blocks + 1),
+            "extra_starts": ("<u4", (self.blocks + 1) * (self.extra_peaks > 0)),
             "directory": ("<u4", (1 << KEY_BITS - self.tail_bits) + 1),
             "places": ("<u4", self.postings),
             "codes": ("<u2", self.peaks),
+            "extra_codes": ("<u2", self.extra_peaks),
             "tails": ("<u2" if self.tail_bits > 8 else "u1", self.postings * (self.tail_bits > 0)),
             "levels": ("u1", self.peaks),
+            "extra_levels": ("u1", self.extra_peaks),
         }
         layout, offset = {}, _HEADER.size
         for name, (kind, count) in arrays.items():
@@ -75,8 +85,10 @@ class Segment:
         if len(content) < _HEADER.size or content[: len(MAGIC)] != MAGIC:
             raise DamagedSegmentError("it does not begin as a segment does")
         self._content = content
-        _, self._checksum, *counts = _HEADER.unpack_from(content)
+        magic, self._checksum, *counts = _HEADER.unpack_from(content)
         self._shape = _Shape(*counts)
+        if magic != self._shape.magic:
+            raise DamagedSegmentError("its version is not that of its content")
         self._tail_bits = self._shape.tail_bits
         layout, self.size = self._shape.layout()
         if len(content) != self.size:
@@ -85,6 +97,7 @@ class Segment:
         self.ids: Ints = self._arrays["ids"]
         self.first_blocks: Ints = self._arrays["first_blocks"]
         self.blocks = self._shape.blocks
+        self.has_extra = self._shape.extra_peaks > 0
 
     def verify(self) -> None:
         """Read every byte, and compare the checksum."""
@@ -97,8 +110,11 @@ class Segment:
 
     def fingerprint(self, row: int) -> Fingerprint:
         """Return the fingerprint of the track `ids[row]`."""
-        starts = self._arrays["starts"][self.first_blocks[row] : self.first_blocks[row + 1] + 1]
-        return Fingerprint(starts, self._arrays["codes"], self._arrays["levels"])
+        return self._fingerprint(slice(self.first_blocks[row], self.first_blocks[row + 1] + 1))
+
+    def timeline(self) -> Fingerprint:
+        """Return the peaks of all tracks, end to end."""
+        return self._fingerprint(slice(None))
 
     def buckets(self, keys: Ints) -> tuple[Ints, Ints]:
         """Return where each key's bucket begins, and its size."""
@@ -134,6 +150,13 @@ class Segment:
         places = self._arrays["places"][bounds[0] : bounds[-1]].copy()
         self._release_pages()
         return keys, places
+
+    def _fingerprint(self, blocks: slice) -> Fingerprint:
+        arrays, extra = self._arrays, None
+        if self.has_extra:
+            starts = arrays["extra_starts"][blocks]
+            extra = Fingerprint(starts, arrays["extra_codes"], arrays["extra_levels"])
+        return Fingerprint(arrays["starts"][blocks], arrays["codes"], arrays["levels"], extra)
 
     def _release_pages(self) -> None:
         """Keep a pass over a large file from counting as this process's memory."""
@@ -201,7 +224,9 @@ def _write(
     ids, fingerprints, posting_counts = zip(*rows, strict=True)
     first_blocks = np.cumsum([0, *(fingerprint.blocks for fingerprint in fingerprints)])
     total_peaks = sum(map(len, fingerprints))
-    shape = _Shape(len(rows), int(first_blocks[-1]), total_peaks, sum(posting_counts))
+    extras = [one.extra or _without_peaks(one.blocks) for one in fingerprints]
+    counts = total_peaks, sum(posting_counts), sum(map(len, extras))
+    shape = _Shape(len(rows), int(first_blocks[-1]), *counts)
     layout, _ = shape.layout()
     offsets = {name: offset for name, (_, _, offset) in layout.items()}
 
@@ -212,14 +237,15 @@ def _write(
     append("ids", ids)
     append("posting_counts", posting_counts)
     append("first_blocks", first_blocks)
-    append("starts", [0])
-    peaks = 0
-    for fingerprint in fingerprints:
-        first, last = fingerprint.starts[[0, -1]].tolist()
-        append("starts", fingerprint.starts[1:].astype(np.int64) + (peaks - first))
-        append("codes", fingerprint.codes[first:last])
-        append("levels", fingerprint.levels[first:last])
-        peaks += last - first
+    for prefix, parts in [("", fingerprints), ("extra_", extras)][: 1 + bool(shape.extra_peaks)]:
+        append(f"{prefix}starts", [0])
+        peaks = 0
+        for part in parts:
+            first, last = part.starts[[0, -1]].tolist()
+            append(f"{prefix}starts", part.starts[1:].astype(np.int64) + (peaks - first))
+            append(f"{prefix}codes", part.codes[first:last])
+            append(f"{prefix}levels", part.levels[first:last])
+            peaks += last - first
     append("directory", [0])
     written = bucket = 0
     for end_key, entries in ranges:
@@ -234,11 +260,16 @@ def _write(
     _write_header(file, shape)
 
 
+def _without_peaks(blocks: int) -> Fingerprint:
+    starts = np.broadcast_to(np.uint32(0), blocks + 1)
+    return Fingerprint(starts, np.empty(0, np.uint16), np.empty(0, np.uint8))
+
+
 def _write_header(file: IO[bytes], shape: _Shape) -> None:
-    checksum = zlib.crc32(_HEADER.pack(MAGIC, 0, *astuple(shape))[_CHECKED_FROM:])
+    checksum = zlib.crc32(_HEADER.pack(shape.magic, 0, *astuple(shape))[_CHECKED_FROM:])
     file.seek(_HEADER.size)
     while part := file.read(_BYTES_AT_ONCE):
         checksum = zlib.crc32(part, checksum)
     file.seek(0)
-    file.write(_HEADER.pack(MAGIC, checksum, *astuple(shape)))
+    file.write(_HEADER.pack(shape.magic, checksum, *astuple(shape)))
     file.flush()

@@ -18,7 +18,7 @@ from typing import IO
 from earbench.errors import EarbenchError
 from earbench.fingerprint.analysis.extraction import Extraction
 from earbench.fingerprint.analysis.hashes import BLOCK_BITS
-from earbench.fingerprint.analysis.packing import Fingerprint
+from earbench.fingerprint.analysis.packing import FORMAT_VERSION, Fingerprint
 from earbench.fingerprint.store.catalogue import (
     FILE_NAME,
     Catalogue,
@@ -103,6 +103,8 @@ class Storage:
     def add(self, extractions: Sequence[Extraction]) -> list[Track]:
         """Durably store fingerprints of different files, in place of any earlier ones."""
         with self.writing():
+            # An older earbench can read its index until now, and from now on says why it cannot.
+            self.catalogue.run(f"PRAGMA user_version = {FORMAT_VERSION}")
             number = self._new_segment_number()
             entries = [self._insert(extraction, number) for extraction in extractions]
             fingerprints = [e.fingerprint for e in extractions if e.fingerprint is not None]

@@ -1,0 +1,71 @@
+"""Queries as broadcasts and phones have them: under speech, in a room, short, or much changed.
+
+Shared by the fingerprinter's benchmarks; it measures nothing itself.
+"""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import soundfile
+import soxr
+from fingerprint_queries import Query, excerpts, listed_queries, sox, split
+
+from earbench.audio import Audio
+from earbench.conditions import parse_conditions
+
+RATE = 16000
+
+
+@dataclass(frozen=True)
+class Scene:
+    """What is done to so many seconds of music, and the share that must then be found."""
+
+    seconds: int
+    change: str
+    target: float
+
+
+SCENES = {
+    "10 s, 5 dB under speech": Scene(10, "under:db=5", 0.97),
+    "10 s, 15 dB under speech": Scene(10, "under:db=15", 0.90),
+    "5 s in a room": Scene(5, "room:voices=6", 0.95),
+    "2 s in a room": Scene(2, "room:voices=6", 0.75),
+    "1 s, clean": Scene(1, "clean", 0.85),
+    "speed off by 1.1 to 1.3": Scene(10, "speed", 0.93),
+    "tempo off by 1.1 to 1.3": Scene(10, "tempo", 0.93),
+    "pitch off by 200 to 500 cents": Scene(10, "pitch", 0.90),
+}
+# Only a negative. The music is 60 dB under the speech.
+SPEECH = {"plain speech": Scene(10, "under:db=60", 0)}
+
+
+def make_scenes(music: Path, speech: Path, folder: Path, count: int, seed: int) -> list[Query]:
+    """Write `count` positives and as many negatives per scene, unless they are there."""
+    listing = folder / f"scenes-{count}-{seed}.json"
+    if not listing.exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        rng = np.random.default_rng(seed)
+        rows = []
+        for tracks, is_stored in zip(split(music, seed), (True, False), strict=True):
+            for track, start, excerpt, rate in excerpts(tracks, count, rng):
+                clip = soxr.resample(excerpt, rate, RATE)
+                for name, scene in (SCENES if is_stored else SCENES | SPEECH).items():
+                    sound = changed(clip[: scene.seconds * RATE], scene.change, speech, rng)
+                    path = folder / f"scene-{count}-{seed}-{len(rows)}.wav"
+                    soundfile.write(path, sound / max(1, abs(sound).max()), RATE, "PCM_16")
+                    rows.append([path.name, name, str(track), start, is_stored, scene.seconds])
+        listing.write_text(json.dumps(rows))
+    return listed_queries(listing)
+
+
+def changed(clip: np.ndarray, change: str, speech: Path, rng: np.random.Generator) -> np.ndarray:
+    """Change speed, tempo or pitch by sox, and do the rest by earbench's own conditions."""
+    if change in ("speed", "tempo", "pitch"):
+        way = rng.choice([-1, 1])
+        amount = way * rng.uniform(200, 500) if change == "pitch" else rng.uniform(1.1, 1.3) ** way
+        raw = f"-t f32 -c 1 -r {RATE} -".split()
+        return np.frombuffer(sox([*raw, *raw, change, f"{amount:.4f}"], clip.tobytes()), np.float32)
+    [condition] = parse_conditions(change if change == "clean" else f'{change},file="{speech}"')
+    return condition.apply(Audio(clip, RATE), seed=int(rng.integers(1 << 32))).audio.samples
