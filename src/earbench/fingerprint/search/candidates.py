@@ -19,7 +19,6 @@ _TIME_BITS = 11
 _OFFSET_BITS = 33
 _SEGMENT_BITS = 12
 _WIDEST_SHIFT = 80
-_MOST_CANDIDATES = 200
 _FEWEST_VOTES = 3
 
 
@@ -35,7 +34,7 @@ class Candidate(NamedTuple):
 
 
 def exact_candidates(
-    segments: Sequence[Segment], pairs: Probes, budget: int
+    segments: Sequence[Segment], pairs: Probes, budget: int, most: int
 ) -> Iterator[Candidate]:
     """Yield the best-supported alignments at the original speed and pitch, best first."""
     if not len(pairs.keys):
@@ -48,13 +47,13 @@ def exact_candidates(
         cast = (from_probe + (number << _OFFSET_BITS + _TIME_BITS)).take(rows)
         cast += places.astype(np.int64) << _TIME_BITS
         votes.append(cast)
-    for count, cell, time in _winners(votes, 2):
+    for count, cell, time in _winners(votes, 2, most):
         number, offset = divmod(cell, 1 << _OFFSET_BITS)
         yield Candidate(count, number, offset - (1 << _TIME_BITS) + time, origin + time, 0, True)
 
 
 def changed_candidates(
-    segments: Sequence[Segment], triplets: Probes, budget: int
+    segments: Sequence[Segment], triplets: Probes, budget: int, most: int
 ) -> Iterator[Candidate]:
     """Yield the best-supported rough alignments at any speed and pitch, best first."""
     if not len(triplets.keys):
@@ -75,7 +74,7 @@ def changed_candidates(
         # Two staggered grids, so that no shift falls on an edge in both.
         shifts = shifts.take(near).astype(np.int64)
         votes += [cast + (cell << shift_bit) for cell in (shifts | 1, shifts + 1 & ~1)]
-    for count, cell, time in _winners(votes, 2 * BLOCK_FRAMES):
+    for count, cell, time in _winners(votes, 2 * BLOCK_FRAMES, most):
         shift_cell, cell = divmod(cell, 1 << shift_bit - _TIME_BITS)
         number, offset = divmod(cell, 1 << _OFFSET_BITS)
         shift = (shift_cell - 0.5 - widest) * DETAIL_STEPS
@@ -99,7 +98,7 @@ def _hits(
         yield number, *segment.hits(keys, *bucket)
 
 
-def _winners(parts: list[Ints], width: int) -> Iterator[tuple[int, int, int]]:
+def _winners(parts: list[Ints], width: int, most: int) -> Iterator[tuple[int, int, int]]:
     """Yield the count, middle cell and a frame of each cluster of votes, largest first."""
     votes = np.concatenate([np.empty(0, np.int64), *parts])
     votes.sort()
@@ -112,6 +111,6 @@ def _winners(parts: list[Ints], width: int) -> Iterator[tuple[int, int, int]]:
     clusters = np.flatnonzero(np.diff(opening, prepend=-width - 1) > width)
     best = np.maximum.reduceat(counts << 32 | firsts, clusters)
     best.sort()
-    for packed in best[: -_MOST_CANDIDATES - 1 : -1].tolist():
+    for packed in best[: -most - 1 : -1].tolist():
         count, first = divmod(packed, 1 << 32)
         yield count, *divmod(int(votes[first + count // 2]), 1 << _TIME_BITS)

@@ -6,7 +6,7 @@ occurrence closes once its track has not been heard for a while, and is then rep
 
 import math
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 
 from earbench.fingerprint.analysis.hashes import BLOCK_FRAMES, FanOut, pair_probes, triplet_probes
@@ -42,6 +42,10 @@ class Effort:
     most_failures: int
     # What one window must score to open an occurrence, however much more is asked of the whole.
     opening_score: float = MIN_SCORE
+    # The most candidates of each kind, in a window.
+    most_candidates: int = 200
+    # No further track is looked for at a moment where this many are heard.
+    most_at_once: float = math.inf
 
 
 THOROUGH = Effort(window=384, hop=256, fan=FanOut(4, 4, 16), budget=150_000, most_failures=3)
@@ -64,7 +68,7 @@ class Scanner:
         self,
         storage: Storage,
         min_score: float,
-        excluded: Collection[int] = (),
+        excluded: Container[int] = (),
         effort: Effort = THOROUGH,
     ) -> None:
         self._storage = storage
@@ -134,11 +138,11 @@ class Scanner:
     def _search(self, peaks: Peaks, excerpt: Excerpt) -> None:
         segments = self._storage.segments()
         ranks, fan, budget = peaks.ranks(), self._effort.fan, self._effort.budget
-        pairs = pair_probes(peaks, ranks, fan)
-        self._verify(exact_candidates(segments, pairs, budget), segments, excerpt)
+        pairs, most = pair_probes(peaks, ranks, fan), self._effort.most_candidates
+        self._verify(exact_candidates(segments, pairs, budget, most), segments, excerpt)
         if not any(_is_plain_fit(occurrence, excerpt) for occurrence in self._open):
             triplets = triplet_probes(peaks, ranks, fan)
-            self._verify(changed_candidates(segments, triplets, budget), segments, excerpt)
+            self._verify(changed_candidates(segments, triplets, budget, most), segments, excerpt)
 
     def _verify(
         self, candidates: Iterator[Candidate], segments: Sequence[Segment], excerpt: Excerpt
@@ -154,12 +158,10 @@ class Scanner:
             if reference is None or reference.id in self._excluded:
                 continue
             rough = Line(candidate.time, candidate.place - origin, 1.0, candidate.shift)
-            rivals = [
-                occurrence
-                for occurrence in self._open
-                if occurrence.reference.id == reference.id
-                and occurrence.start - 2 <= candidate.time <= occurrence.end + 2
-            ]
+            heard = [x for x in self._open if x.start - 2 <= candidate.time <= x.end + 2]
+            rivals = [x for x in heard if x.reference.id == reference.id]
+            if not rivals and len({x.reference.id for x in heard}) >= self._effort.most_at_once:
+                continue
             best = best_votes.setdefault(reference.id, candidate.votes)
             if rivals:
                 tries[reference.id] += 1
