@@ -23,14 +23,13 @@ from earbench.fingerprint.analysis.extraction import (
 )
 from earbench.fingerprint.analysis.packing import FORMAT_VERSION, fingerprint_sound
 from earbench.fingerprint.analysis.peaks import FRAMES_PER_S, QUERY, PeakFinder
-from earbench.fingerprint.dedup.duplicates import (
+from earbench.fingerprint.dedup.comparing import (
     Comparison,
-    Duplicates,
-    collect_duplicates,
     compare,
     save_comparisons,
     still_to_compare,
 )
+from earbench.fingerprint.dedup.duplicates import Duplicates, collect_duplicates
 from earbench.fingerprint.search.listener import Listener, mono_pieces
 from earbench.fingerprint.search.occurrences import Match
 from earbench.fingerprint.search.scanner import MIN_SCORE, Scanner
