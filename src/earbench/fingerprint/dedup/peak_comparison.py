@@ -21,6 +21,7 @@ from earbench.fingerprint.analysis.peaks import (
     Peaks,
 )
 from earbench.fingerprint.arrays import Ints
+from earbench.fingerprint.dedup.alignment import Alignment
 from earbench.fingerprint.search.occurrences import Match
 
 # A tape's speed wanders, so each stretch of this many frames has its own offset, up to a limit.
@@ -39,23 +40,38 @@ def are_same_throughout(ours: Peaks, theirs: Peaks, match: Match) -> bool:
     """Judge a match of `theirs`, the reference, that was heard in `ours`."""
     if not (len(ours) and len(theirs) and match.end > match.start):
         return False
-    sides = (ours, _as_heard(theirs, match))
+    sides = (ours, _as_heard(theirs, Alignment.of(match)))
     has_partner = np.concatenate(_partners(*sides))
-    time = np.concatenate([side.time for side in sides])
-    level = np.concatenate([side.level - np.median(side.level) for side in sides])
-    if has_partner[level >= 0].mean() < _LEAST_SHARE_OF_LOUD:
+    is_loud = np.concatenate([side.level >= np.median(side.level) for side in sides])
+    if has_partner[is_loud].mean() < _LEAST_SHARE_OF_LOUD:
         return False
-    order = time.argsort()
-    audible = order[level[order] > -_INAUDIBLE_LEVELS]
-    return _evidence_of_a_change(has_partner[audible]) < _MOST_EVIDENCE + math.log(len(audible))
+    return not _has_a_change(sides, has_partner)
 
 
-def _as_heard(reference: Peaks, match: Match) -> Peaks:
-    """Move a reference's peaks to the times and pitches at which the match says they are heard."""
-    speed = (match.reference_end - match.reference_start) / (match.end - match.start)
-    time = (reference.time - match.reference_start * FRAMES_PER_S) / max(speed, 1e-3)
-    pitch = reference.pitch + match.pitch_cents / CENTS_PER_STEP
-    return Peaks(time + match.start * FRAMES_PER_S, pitch, reference.level)
+def differ_somewhere(ours: Peaks, theirs: Peaks, alignment: Alignment) -> bool:
+    """Say whether some stretch agrees clearly worse than the rest, however well that does."""
+    if not (len(ours) and len(theirs)):
+        return False
+    sides = (ours, _as_heard(theirs, alignment))
+    return _has_a_change(sides, np.concatenate(_partners(*sides)))
+
+
+def is_audible(peaks: Peaks) -> Mask:
+    """Say for each peak of a track whether it counts when the track is compared."""
+    return np.asarray(peaks.level - np.median(peaks.level) > -_INAUDIBLE_LEVELS)
+
+
+def _has_a_change(sides: tuple[Peaks, Peaks], has_partner: Mask) -> bool:
+    order = np.concatenate([side.time for side in sides]).argsort()
+    audible = order[np.concatenate([is_audible(side) for side in sides])[order]]
+    return _evidence_of_a_change(has_partner[audible]) >= _MOST_EVIDENCE + math.log(len(audible))
+
+
+def _as_heard(reference: Peaks, alignment: Alignment) -> Peaks:
+    """Move a reference's peaks to the times and pitches at which they are heard."""
+    time = (reference.time - alignment.offset_s * FRAMES_PER_S) / alignment.speed
+    pitch = reference.pitch + alignment.pitch_cents / CENTS_PER_STEP
+    return Peaks(time, pitch, reference.level)
 
 
 def _partners(ours: Peaks, theirs: Peaks) -> tuple[Mask, Mask]:
