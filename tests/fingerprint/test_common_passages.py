@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 from synthetic_music import RATE, cut, music, noise, sox, write
 
+from earbench.commands.identifiers.music import Music, SharedMaterial
 from earbench.fingerprint import Index
 from earbench.fingerprint.dedup import comparing, hubs, searching
 from earbench.fingerprint.dedup.alignment import Alignment
@@ -205,6 +206,19 @@ def test_alignments_compose_and_reverse(seed):
     in_turn = other.offset_s + other.speed * (one.offset_s + one.speed * 7)
     assert both.offset_s + both.speed * 7 == pytest.approx(in_turn)
     assert vars(both.then(other.reversed())) == pytest.approx(vars(one))
+
+
+@pytest.mark.usefixtures("few_are_many")
+def test_an_excerpt_of_a_common_passage_may_be_taken_for_any_holder(tmp_path):
+    for name, sound in (copies(2) | programmes(3)).items():
+        write(tmp_path / "music" / f"{name}.wav", sound)
+    library = Music(tmp_path / "music", seed=0, home=tmp_path / "home")
+    tracks = library.take(5, seconds=1, jobs=1, progress=None)
+    material = SharedMaterial.find(tracks)
+    for track in tracks:
+        assert len(material.sources(track, (track.duration - 5, track.duration))) == 5
+        if track.name.startswith("programme"):
+            assert material.sources(track, (0, 5)) == (track.name,)
 
 
 def interrupt(done, _total):

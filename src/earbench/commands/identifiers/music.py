@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -77,11 +77,27 @@ class Track:
         return [(start, round(start + seconds, 6)) for start in distinct]
 
 
+class _Sharing(NamedTuple):
+    """A part of a track that `copy` has too, and where that has it."""
+
+    copy: Track
+    part: Excerpt
+    part_of_copy: Excerpt
+
+    def in_copy(self, excerpt: Excerpt) -> Excerpt | None:
+        """Return where the copy has what it has of an excerpt, if anything."""
+        (start, end), (first, last) = self.part, self.part_of_copy
+        if end <= excerpt[0] or excerpt[1] <= start:
+            return None
+        placed = np.interp(excerpt, (start, end), (first, last))
+        return float(placed[0]), float(placed[1])
+
+
 @dataclass
 class SharedMaterial:
     """For each track, the parts of it that other tracks have too, such as a copy or a remix."""
 
-    shared: dict[Track, list[tuple[Track, Excerpt]]] = field(default_factory=dict)
+    shared: dict[Track, list[_Sharing]] = field(default_factory=dict)
 
     @classmethod
     def find(cls, tracks: Sequence[Track], of: Sequence[Track] | None = None) -> "SharedMaterial":
@@ -95,23 +111,26 @@ class SharedMaterial:
             match = overlap.match
             if overlap.is_full or match.end - match.start >= _LEAST_SHARED_S:
                 one, other = (by_path[os.path.realpath(x.path)] for x in (overlap.track, match))
-                for track, copy, part in (
-                    (one, other, (match.start, match.end)),
-                    (other, one, (match.reference_start, match.reference_end)),
-                ):
-                    whole = 0.0, track.duration
-                    material.shared.setdefault(track, []).append(
-                        (copy, whole if overlap.is_full else part)
-                    )
+                ours, theirs = (
+                    (match.start, match.end),
+                    (match.reference_start, match.reference_end),
+                )
+                if overlap.is_full:
+                    ours, theirs = (0.0, one.duration), (0.0, other.duration)
+                material.shared.setdefault(one, []).append(_Sharing(other, ours, theirs))
+                material.shared.setdefault(other, []).append(_Sharing(one, theirs, ours))
         return material
 
     def sources(self, track: Track, excerpt: Excerpt) -> tuple[str, ...]:
         """Name the tracks that an excerpt may rightly be taken for, its own first."""
-        parts = self.shared.get(track, ())
-        others = [
-            copy.name for copy, (start, end) in parts if start < excerpt[1] and excerpt[0] < end
-        ]
-        return tuple(dict.fromkeys([track.name, *others]))
+        # Of many tracks that hold a passage, each is paired with only one, so pairs are followed.
+        places, waiting = {track: excerpt}, [track]
+        for holder in waiting:
+            for sharing in self.shared.get(holder, ()):
+                if sharing.copy not in places and (place := sharing.in_copy(places[holder])):
+                    places[sharing.copy] = place
+                    waiting.append(sharing.copy)
+        return tuple(dict.fromkeys(holder.name for holder in places))
 
     def families(self, tracks: Sequence[Track]) -> list[list[Track]]:
         """Group the tracks that share material, directly or through others, keeping their order."""
@@ -122,7 +141,7 @@ class SharedMaterial:
                 seen.add(first)
                 families.append(family := [first])
                 for member in family:
-                    for copy, _ in self.shared.get(member, ()):
+                    for copy, *_ in self.shared.get(member, ()):
                         if copy not in seen:
                             seen.add(copy)
                             family.append(copy)
