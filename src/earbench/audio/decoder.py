@@ -13,6 +13,7 @@ import numpy as np
 from earbench.audio.framing import ogg_pages
 from earbench.audio.headers import MAGIC_NUMBERS, Correction, find_correction
 from earbench.audio.mixing import Mixer
+from earbench.audio.raw import RAW_SUFFIX, RawSource, has_header
 from earbench.audio.resampler import Resampler
 from earbench.audio.source import Depth, Samples, Source, UndecodableError
 from earbench.errors import AudioError
@@ -112,12 +113,17 @@ def _interleaved(block: Samples | Sequence[Samples]) -> Samples:
     return block if isinstance(block, np.ndarray) else np.stack(block, axis=1)
 
 
-def open_audio(path: str | os.PathLike[str]) -> AudioStream:
-    """Open a recording, or raise `AudioError` naming it."""
+def open_audio(path: str | os.PathLike[str], *, raw: bool = False) -> AudioStream:
+    """Open a recording, or raise `AudioError` naming it.
+
+    With `raw`, a `.raw` file without a header is read as mono float32 at 16 kHz.
+    """
     path = Path(path)
     try:
         if not stat.S_ISREG(path.stat().st_mode):
             raise AudioError(f"{path}: this is not a file.")
+        if raw and _is_raw(path):
+            return AudioStream(path, RawSource(path))
         with path.open("rb", buffering=0) as stream:
             magic = stream.read(4)
             is_uncompressed = magic in MAGIC_NUMBERS
@@ -177,6 +183,13 @@ def read_audio(
             content += block.tobytes()
         samples = np.frombuffer(content, block.dtype).reshape(-1, *block.shape[1:])
         return Audio(samples, sample_rate or stream.sample_rate, stream.depth)
+
+
+def _is_raw(path: Path) -> bool:
+    if path.suffix.lower() != RAW_SUFFIX:
+        return False
+    with path.open("rb") as stream:
+        return not has_header(stream.read(8))
 
 
 def _is_one_page_of_vorbis(stream: BinaryIO) -> bool:

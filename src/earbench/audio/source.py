@@ -12,7 +12,7 @@ Samples = NDArray[np.float32]
 # Samples over all channels, so that a block is small however many channels there are.
 BLOCK_SAMPLES = 1 << 17
 # Some programs store 32-bit integers as floats. Far beyond those, sums and squares overflow.
-_LOUDEST = 1e10
+LOUDEST = 1e10
 
 
 class Depth(Enum):
@@ -30,9 +30,9 @@ class UndecodableError(Exception):
 
 def require_finite(samples: Samples) -> None:
     """Refuse NaN, infinity and absurd levels, which only formats that store floats can hold."""
-    if not np.abs(samples).max(initial=0) <= _LOUDEST:
+    if not np.abs(samples).max(initial=0) <= LOUDEST:
         raise UndecodableError(
-            f"some samples are NaN or infinite, or over {_LOUDEST:g} times full scale"
+            f"some samples are NaN or infinite, or over {LOUDEST:g} times full scale"
         )
 
 
