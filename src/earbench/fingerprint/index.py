@@ -126,7 +126,7 @@ class Index:
 
         `exclude` names tracks, as for `delete`, that are not to be matched.
         """
-        with open_audio(path) as stream:
+        with open_audio(path, raw=True) as stream:
             return self._search(downsampled(stream), min_score, exclude)
 
     def query_samples(

@@ -80,7 +80,7 @@ def extract(job: tuple[Origin, bytes | None]) -> Extraction:
             origin = replace(origin, digest=content_digest(path))
         if known_digest and origin.digest == known_digest:
             return Extraction(origin)
-        with open_audio(path) as stream:
+        with open_audio(path, raw=True) as stream:
             fingerprint, duration = fingerprint_sound(downsampled(stream))
         return Extraction(origin, fingerprint, duration, cpu_s=time.thread_time() - began)
     except AudioError as error:
