@@ -1,12 +1,15 @@
 """Turning the files, folders and lists that a user names into recordings."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
 from earbench.audio import AUDIO_SUFFIXES
+from earbench.audio.raw import RAW_SUFFIX
 from earbench.errors import EarbenchError
 from earbench.support.folders import files_under
+
+_SUFFIXES = AUDIO_SUFFIXES | {RAW_SUFFIX}
 
 
 def expand_lists(items: Iterable[str]) -> Iterator[str]:
@@ -18,7 +21,9 @@ def expand_lists(items: Iterable[str]) -> Iterator[str]:
             yield item
 
 
-def find_recordings(items: Iterable[str]) -> tuple[list[Path], list[str]]:
+def find_recordings(
+    items: Iterable[str], suffixes: Collection[str] = _SUFFIXES
+) -> tuple[list[Path], list[str]]:
     """Return the recordings that items name, and what is wrong with any folder.
 
     A folder gives no file that came before, by whatever link.
@@ -29,7 +34,7 @@ def find_recordings(items: Iterable[str]) -> tuple[list[Path], list[str]]:
     for item in map(Path, expand_lists(items)):
         # Unlike `Path.is_dir`, this never raises; opening the file will say what is wrong.
         is_folder = os.path.isdir(item)  # noqa: PTH112
-        paths = _within(item, problems) if is_folder else [item]
+        paths = _within(item, suffixes, problems) if is_folder else [item]
         if not paths:
             problems.append(f"{item}: there are no recordings in this folder.")
         for path in paths:
@@ -40,9 +45,9 @@ def find_recordings(items: Iterable[str]) -> tuple[list[Path], list[str]]:
     return list(found), problems
 
 
-def _within(folder: Path, problems: list[str]) -> list[Path]:
+def _within(folder: Path, suffixes: Collection[str], problems: list[str]) -> list[Path]:
     """List a folder's recordings, those reached through links last, so that true names win."""
-    paths = files_under(folder, AUDIO_SUFFIXES, lambda error: problems.append(str(error)))
+    paths = files_under(folder, suffixes, lambda error: problems.append(str(error)))
     root = Path(os.path.realpath(folder))
     return sorted(paths, key=lambda x: os.path.realpath(x) != str(root / x.relative_to(folder)))
 

@@ -26,7 +26,7 @@ _FORMAT = option("--format", "How to print the results.")
 _INDEX = option("--index DIR", "The index.  [default: in your data folder]")
 _THREADS = option("--threads --jobs", "Files at once.  [default: one per core]", min=1)
 _WITH_IDS = option("--with-ids", "Items are pairs: a file, then its identifier.")
-_ITEMS_HELP = "Audio or video files, folders, or .txt lists of them."
+_ITEMS_HELP = "Audio, video or .raw files, folders, or .txt lists of them."
 Items = Annotated[list[str], typer.Argument(metavar="ITEM...", help=_ITEMS_HELP)]
 OptionalItems = Annotated[list[str] | None, typer.Argument(metavar="[ITEM...]", help=_ITEMS_HELP)]
 IndexFolder = Annotated[Path | None, _INDEX]
@@ -64,11 +64,12 @@ def store(
     sample_rate=option(
         "--sr --sample-rate", "Of the samples on standard input, in Hz.", min=1000, max=1_000_000
     ),
+    bits=option("--bits N", "Of the samples on standard input: 16, or 32 for floats."),
 )
 def query(items: OptionalItems = None, output_format: MatchFormat = "csv", **keywords: Any) -> None:
     """Find stored recordings in files, or in a stream.
 
-    With no item, mono float32 samples are read from standard input.
+    With no item, raw mono samples are read from standard input.
     """
     printer = Printer(output_format)
     run_query(QueryOptions(items or (), **keywords), printer.matches, printer.complain)

@@ -13,9 +13,13 @@ from typing import NamedTuple
 import numpy as np
 
 from earbench.audio import Samples, open_audio
+from earbench.audio.raw import RAW_SAMPLE_RATE, RAW_SUFFIX, RawDecoder, has_header
+from earbench.audio.source import UndecodableError
 from earbench.commands.fingerprint.items import Complain, ItemOptions, index_folder
 from earbench.errors import AudioError, EarbenchError
 from earbench.fingerprint import MIN_SCORE, Index, Listener, Match
+from earbench.fingerprint.analysis.extraction import StrPath
+from earbench.fingerprint.store.catalogue import warn
 from earbench.support.parallel import map_in_order, process_pool
 
 _FRAGMENT_S = 30
@@ -25,10 +29,9 @@ _SHORTEST_FRAGMENT_S = 0.25
 _LIVE_WAIT_S = 0.5
 _FASTEST_LIVE_SPEED = 20
 _ANNOUNCE_EVERY_S = 1.0
-_LOUDEST_SAMPLE = 1e10
 _RAW_ADVICE = (
     "Standard input takes raw mono float32 samples, as from "
-    "`ffmpeg -i FILE -ac 1 -ar 16000 -f f32le -`."
+    "`ffmpeg -i FILE -ac 1 -ar 16000 -f f32le -`, or with `--bits 16` those of `-f s16le`."
 )
 
 # Where each piece of a recording begins, in seconds, and its matches.
@@ -42,7 +45,8 @@ class QueryOptions(ItemOptions):
     fragmented: bool = False
     no_identity_match: bool = False
     min_score: float = MIN_SCORE
-    sample_rate: int = 16000
+    sample_rate: int = RAW_SAMPLE_RATE
+    bits: int = 32
 
 
 class Query(NamedTuple):
@@ -59,11 +63,14 @@ Answer = Callable[[Query, list[Match]], None]
 
 def run_query(options: QueryOptions, answer: Answer, complain: Complain) -> None:
     """Call `answer` for each file, fragment or stretch of a stream, as soon as it is matched."""
+    if options.bits not in (16, 32):
+        raise EarbenchError(f"--bits must be 16, or 32 for floats, not {options.bits}.")
     with Index(index_folder(options.index), create=False) as index:
         if list(options.items) in ([], ["-"]):
             _query_stream(index, options, answer)
             return
         recordings = options.recordings(complain)
+        _refuse_other_raw_files(options, recordings)
         jobs = [
             (Path(path), [str(path), identifier or ""] if options.no_identity_match else [])
             for path, identifier in recordings.items()
@@ -81,10 +88,22 @@ def run_query(options: QueryOptions, answer: Answer, complain: Complain) -> None
                     answer(Query(number, len(jobs), str(path), offset), matches)
 
 
+def _refuse_other_raw_files(options: QueryOptions, recordings: Iterable[StrPath]) -> None:
+    """Options that describe standard input must not seem to apply to a `.raw` file."""
+    if (options.bits, options.sample_rate) == (32, RAW_SAMPLE_RATE):
+        return
+    for path in recordings:
+        if Path(path).suffix.lower() == RAW_SUFFIX:
+            raise EarbenchError(
+                f"{path}: a .raw file is read as float32 at 16 kHz, and --bits and --sample-rate "
+                "describe only standard input. Give the file there, with `< FILE`."
+            )
+
+
 def _query_stream(index: Index, options: QueryOptions, answer: Answer) -> None:
     sample_rate, min_score = options.sample_rate, options.min_score
     if options.fragmented:
-        for offset, piece in _fragments(_stdin_samples(), sample_rate):
+        for offset, piece in _fragments(_stdin_samples(options.bits), sample_rate):
             matches = index.query_samples(piece, sample_rate, min_score=min_score)
             answer(Query(1, 1, "-", offset), matches)
         return
@@ -98,7 +117,7 @@ def _query_stream(index: Index, options: QueryOptions, answer: Answer) -> None:
 
     listener = index.listen(sample_rate, min_score=min_score)
     try:
-        for matches in _follow_stream(listener, sample_rate):
+        for matches in _follow_stream(listener, _stdin_samples(options.bits), sample_rate):
             show(matches)
     except KeyboardInterrupt:
         # This is how a live stream ends, so what was playing still gets its line.
@@ -117,7 +136,7 @@ def _answer_file(
     try:
         if not fragmented:
             return [(0.0, index.query(path, min_score=min_score, exclude=exclude))]
-        with open_audio(path) as stream:
+        with open_audio(path, raw=True) as stream:
             rate = stream.sample_rate
             return [
                 (offset, index.query_samples(piece, rate, min_score=min_score, exclude=exclude))
@@ -141,11 +160,13 @@ def _fragments(blocks: Iterable[Samples], sample_rate: int) -> Iterator[tuple[fl
         yield offset, np.concatenate(waiting)
 
 
-def _follow_stream(listener: Listener, sample_rate: int) -> Iterator[list[Match]]:
-    """Yield the matches on standard input as they end and, if it is live, as they begin too."""
+def _follow_stream(
+    listener: Listener, stream: Iterable[Samples], sample_rate: int
+) -> Iterator[list[Match]]:
+    """Yield the matches in a stream as they end and, if it is live, as they begin too."""
     waited = unannounced_s = 0.0
     asked = time.monotonic()
-    for samples in _stdin_samples():
+    for samples in stream:
         heard_s = len(samples) / sample_rate
         waited += time.monotonic() - asked - heard_s / _FASTEST_LIVE_SPEED
         waited = min(max(waited, 0), 2 * _LIVE_WAIT_S)
@@ -157,28 +178,33 @@ def _follow_stream(listener: Listener, sample_rate: int) -> Iterator[list[Match]
         asked = time.monotonic()
 
 
-def _stdin_samples() -> Iterator[Samples]:
+def _stdin_samples(bits: int) -> Iterator[Samples]:
     """Yield samples as they arrive, and none at all from time to time while the stream stalls."""
+    decoder = RawDecoder(
+        bits, lambda doubt: warn(f"Warning: standard input: {doubt}. {_RAW_ADVICE}")
+    )
+    try:
+        yield from map(decoder.decode, _stdin_bytes())
+        decoder.finish()
+    except UndecodableError as error:
+        raise EarbenchError(f"Standard input: {error}. {_RAW_ADVICE}") from error
+
+
+def _stdin_bytes() -> Iterator[bytes]:
     if sys.stdin is None or sys.stdin.isatty():
         raise EarbenchError(f"Name a recording, a folder or a list. {_RAW_ADVICE}")
-    descriptor, rest, is_empty = sys.stdin.fileno(), b"", True
+    descriptor, is_empty = sys.stdin.fileno(), True
     while True:
         if not select.select([descriptor], [], [], _LIVE_WAIT_S)[0]:
-            yield np.empty(0, np.float32)
+            yield b""
             continue
         if not (arrived := os.read(descriptor, 1 << 18)):
             break
-        if is_empty and arrived.startswith(
-            (b"RIFF", b"fLaC", b"OggS", b"FORM", b"ID3\3", b"ID3\4")
-        ):
+        if is_empty and has_header(arrived):
             raise EarbenchError(
                 f"Standard input holds an audio file; name it instead. {_RAW_ADVICE}"
             )
-        content, is_empty = rest + arrived, False
-        samples = np.frombuffer(content, "<f4", len(content) // 4)
-        rest = content[samples.nbytes :]
-        if not (np.abs(samples) < _LOUDEST_SAMPLE).all():
-            raise EarbenchError(f"Standard input holds numbers that are no samples. {_RAW_ADVICE}")
-        yield samples
+        is_empty = False
+        yield arrived
     if is_empty:
         raise EarbenchError(f"Name a recording, since standard input is empty. {_RAW_ADVICE}")

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from earbench.audio import DECODER_VERSION, Samples, open_audio
+from earbench.audio import AUDIO_SUFFIXES, DECODER_VERSION, Samples, open_audio
 from earbench.errors import AudioError, EarbenchError
 from earbench.fingerprint import Index
 from earbench.fingerprint.analysis.extraction import (
@@ -154,7 +154,7 @@ class Music:
     def __init__(self, place: Path, *, seed: int, home: Path, cluster: str | None = None) -> None:
         if not place.exists():
             raise EarbenchError(f"{place}: there is no such folder. Give a folder of music.")
-        paths, self.notes = find_recordings([str(place)])
+        paths, self.notes = find_recordings([str(place)], AUDIO_SUFFIXES)
         if not paths:
             raise EarbenchError(self.notes[0])
         given = (place if place.is_dir() else place.parent).absolute()

@@ -34,7 +34,7 @@ def read_spectrogram(path: str) -> Spectrogram:
     """Decode a file in blocks. Row 0 is centred on its first sample."""
     from scipy.fft import rfft
 
-    with open_audio(path) as stream:
+    with open_audio(path, raw=True) as stream:
         hop = max(stream.sample_rate // _STEPS_PER_S, 1)
         window = np.sin(np.linspace(0, np.pi, 2 * hop, dtype=np.float32)) / hop
         edges_hz = _LOWEST_HZ * np.exp2(np.arange(_SEMITONES + 1) / 12)
