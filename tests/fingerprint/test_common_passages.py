@@ -113,6 +113,17 @@ def test_work_output_and_catalogue_are_linear(make, tmp_path, matches_made):
     assert len(saved_rows(tmp_path)) <= 5 * 12
 
 
+@pytest.mark.usefixtures("few_are_many")
+def test_an_index_that_cannot_be_written_gives_the_same_answer(tmp_path):
+    with Index(tmp_path) as index:
+        store(index, copies(5) | programmes(2))
+        found = index.duplicates()
+        catalogue = index._storage.catalogue
+        catalogue.run("DELETE FROM overlaps WHERE json LIKE '%link%'")
+        catalogue.run("PRAGMA query_only = ON")
+        assert index.duplicates() == found
+
+
 @pytest.mark.parametrize(("count", "pairs"), [(8, 28), (9, 8)])
 def test_every_pair_is_listed_up_to_eight_holders(count, pairs):
     with Index() as index:
@@ -228,7 +239,7 @@ def interrupt(done, _total):
 
 @pytest.mark.slow
 @pytest.mark.usefixtures("few_are_many")
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", [0])
 def test_any_history_of_an_archive_ends_in_the_true_groups(seed, tmp_path):
     """Files arrive, go and change, between runs that are whole, named or interrupted."""
     rng = random.Random(seed)

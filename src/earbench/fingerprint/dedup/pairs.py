@@ -2,8 +2,8 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Container, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Container, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal, Self
 
@@ -128,15 +128,15 @@ def replace_all(
 
 
 def keep(catalogue: Catalogue, pairs: list[Pair]) -> None:
-    """Save more pairs, if the index can be written."""
+    """Save more pairs. With a read-only index, the work is only done again next time."""
     if pairs:
-        with _if_writable(catalogue):
+        with suppress(EarbenchError), catalogue.transaction(write=True):
             _insert(catalogue, pairs)
 
 
 def keep_hub_search(catalogue: Catalogue, hub: int, search: HubSearch, holders: list[Pair]) -> None:
     """Save all of a hub's holders and how far it has looked, if the index can be written."""
-    with _if_writable(catalogue):
+    with suppress(EarbenchError), catalogue.transaction(write=True):
         statement = "DELETE FROM overlaps WHERE track = ? AND json_extract(json, '$.role') = ?"
         catalogue.run(statement, hub, "holder")
         _insert(catalogue, holders)
@@ -151,10 +151,3 @@ def _insert(catalogue: Catalogue, pairs: Iterable[Pair]) -> None:
 def _note(catalogue: Catalogue, track_id: int, kind: int, facts: Any) -> None:
     catalogue.run("DELETE FROM overlaps WHERE track = ? AND other = ?", track_id, kind)
     catalogue.run("INSERT INTO overlaps VALUES (?, ?, ?)", track_id, kind, json.dumps(facts))
-
-
-@contextmanager
-def _if_writable(catalogue: Catalogue) -> Iterator[None]:
-    """With a read-only index, the work is only done again next time."""
-    with suppress(EarbenchError), catalogue.transaction(write=True):
-        yield
