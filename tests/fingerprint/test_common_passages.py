@@ -168,6 +168,7 @@ def test_copies_at_two_speeds_are_one_group(count):
         assert groups_of(index.duplicates()) == [sorted(sounds)]
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("few_are_many")
 def test_one_named_item_finds_all_holders_and_no_changed_file(tmp_path):
     sounds = copies(7) | programmes(2)
@@ -182,6 +183,7 @@ def test_one_named_item_finds_all_holders_and_no_changed_file(tmp_path):
             assert [track.path for track in found.changed] == [str(files[0])]
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("few_are_many")
 def test_overlaps_that_version_1_saved_are_read_and_added_to(tmp_path):
     match = {"path": "", "identifier": "", "start": 0.0, "end": 8.0, "reference_start": 0.0}

@@ -110,7 +110,8 @@ class RawSource:
 
 
 def _from_integers(content: bytes) -> Samples:
-    return np.frombuffer(content, "<i2") / np.float32(1 << 15)
+    samples: Samples = np.frombuffer(content, "<i2") / np.float32(1 << 15)
+    return samples
 
 
 def _share_of_floats(content: bytes) -> float:
