@@ -14,6 +14,7 @@ import pytest
 from synthetic_music import cut, music, noise, sox, write
 
 from earbench.cli.fingerprint.quick import run_plain_command
+from earbench.commands.fingerprint.queries import QueryOptions, run_query
 from earbench.errors import EarbenchError
 from earbench.fingerprint import Index
 from earbench.fingerprint.items import find_recordings
@@ -159,6 +160,23 @@ def test_samples_on_standard_input(library, fingerprint):
         ((music(0) * 30000).astype("<i2").tobytes(), b"float32"),
     ]:
         assert message in fingerprint("query", input=wrong, text=False, code=2).stderr
+
+
+@pytest.mark.parametrize("fragmented", [False, True])
+@pytest.mark.parametrize("items", [["jingle.wav"], []])
+def test_all_places_reaches_every_kind_of_query(items, fragmented, tmp_path, monkeypatch):
+    jingle = music(9, 6)
+    monkeypatch.chdir(tmp_path)
+    write(tmp_path / "jingle.wav", jingle)
+    jingle.tofile("samples")
+    with Index("index") as index:
+        index.store([write(tmp_path / "show.wav", jingle, cut(music(0), 0, 9), jingle)])
+    options = QueryOptions(items, index=Path("index"), fragmented=fragmented, all_places=True)
+    found = []
+    with Path("samples").open() as samples:
+        monkeypatch.setattr(sys, "stdin", samples)
+        run_query(options, lambda _, matches: found.extend(matches), pytest.fail)
+    assert sorted(round(match.reference_start) for match in found) == [0, 15]
 
 
 def test_a_live_stream_is_answered_while_it_is_open(library, tmp_path):

@@ -58,6 +58,7 @@ def store(
     index=_INDEX,
     threads=_THREADS,
     fragmented=option("--fragmented", "Answer for each 30 s separately."),
+    all_places=option("--all-places", "List every place of a track that matches, not the best."),
     no_identity_match=option("--no-identity-match", "Do not match a stored file with itself."),
     with_ids=_WITH_IDS,
     min_score=option("--min-score", "The weakest match to report.", min=MIN_SCORE / 2),

@@ -43,6 +43,7 @@ class QueryOptions(ItemOptions):
     """The options of `fingerprint query`. Without items, samples come from standard input."""
 
     fragmented: bool = False
+    all_places: bool = False
     no_identity_match: bool = False
     min_score: float = MIN_SCORE
     sample_rate: int = RAW_SAMPLE_RATE
@@ -76,7 +77,11 @@ def run_query(options: QueryOptions, answer: Answer, complain: Complain) -> None
             for path, identifier in recordings.items()
         ]
         match = partial(
-            _answer_file, index=index, min_score=options.min_score, fragmented=options.fragmented
+            _answer_file,
+            index=index,
+            min_score=options.min_score,
+            fragmented=options.fragmented,
+            all_places=options.all_places,
         )
         with process_pool(options.threads, len(jobs)) as pool:
             results = zip(recordings, map_in_order(match, jobs, pool), strict=True)
@@ -101,10 +106,12 @@ def _refuse_other_raw_files(options: QueryOptions, recordings: Iterable[StrPath]
 
 
 def _query_stream(index: Index, options: QueryOptions, answer: Answer) -> None:
-    sample_rate, min_score = options.sample_rate, options.min_score
+    sample_rate, min_score, all_places = options.sample_rate, options.min_score, options.all_places
     if options.fragmented:
         for offset, piece in _fragments(_stdin_samples(options.bits), sample_rate):
-            matches = index.query_samples(piece, sample_rate, min_score=min_score)
+            matches = index.query_samples(
+                piece, sample_rate, min_score=min_score, all_places=all_places
+            )
             answer(Query(1, 1, "-", offset), matches)
         return
     has_matched = False
@@ -115,7 +122,7 @@ def _query_stream(index: Index, options: QueryOptions, answer: Answer) -> None:
             has_matched = True
             answer(Query(1, 1, "-"), matches)
 
-    listener = index.listen(sample_rate, min_score=min_score)
+    listener = index.listen(sample_rate, min_score=min_score, all_places=all_places)
     try:
         for matches in _follow_stream(listener, _stdin_samples(options.bits), sample_rate):
             show(matches)
@@ -129,18 +136,30 @@ def _query_stream(index: Index, options: QueryOptions, answer: Answer) -> None:
 
 
 def _answer_file(
-    job: tuple[Path, list[str]], *, index: Index, min_score: float, fragmented: bool
+    job: tuple[Path, list[str]],
+    *,
+    index: Index,
+    min_score: float,
+    fragmented: bool,
+    all_places: bool,
 ) -> Answers | AudioError:
     """Match a file, leaving out the tracks that are named with it."""
     path, exclude = job
     try:
         if not fragmented:
-            return [(0.0, index.query(path, min_score=min_score, exclude=exclude))]
+            return [
+                (
+                    0.0,
+                    index.query(path, min_score=min_score, exclude=exclude, all_places=all_places),
+                )
+            ]
+        match = partial(
+            index.query_samples, min_score=min_score, exclude=exclude, all_places=all_places
+        )
         with open_audio(path, raw=True) as stream:
             rate = stream.sample_rate
             return [
-                (offset, index.query_samples(piece, rate, min_score=min_score, exclude=exclude))
-                for offset, piece in _fragments(stream.blocks(), rate)
+                (offset, match(piece, rate)) for offset, piece in _fragments(stream.blocks(), rate)
             ]
     except AudioError as error:
         return error
