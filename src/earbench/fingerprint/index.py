@@ -24,14 +24,13 @@ from earbench.fingerprint.analysis.extraction import (
 from earbench.fingerprint.analysis.packing import FORMAT_VERSION, fingerprint_sound
 from earbench.fingerprint.analysis.peaks import FRAMES_PER_S, QUERY, PeakFinder
 from earbench.fingerprint.analysis.spectrogram import SpectrumHistory
-from earbench.fingerprint.dedup.duplicates import (
+from earbench.fingerprint.dedup.comparing import (
     Comparison,
-    Duplicates,
-    collect_duplicates,
     compare,
     save_comparisons,
     still_to_compare,
 )
+from earbench.fingerprint.dedup.duplicates import Duplicates, collect_duplicates
 from earbench.fingerprint.search.chance import MIN_SCORE
 from earbench.fingerprint.search.effort import ALL_PLACES, THOROUGH
 from earbench.fingerprint.search.listener import Listener, mono_pieces
@@ -136,7 +135,7 @@ class Index:
         `exclude` names tracks, as for `delete`, that are not to be matched. Where a track holds the
         sound more than once, the place that fits best is given, or with `all_places` every one.
         """
-        with open_audio(path) as stream:
+        with open_audio(path, raw=True) as stream:
             return _search(downsampled(stream), *self._start(min_score, exclude, all_places))
 
     def query_samples(

@@ -1,5 +1,6 @@
 """How hard to search, for each kind of query."""
 
+import math
 from dataclasses import dataclass, replace
 
 from earbench.fingerprint.analysis.hashes import FanOut
@@ -18,6 +19,8 @@ class Effort:
     # This many failed candidates of a kind end a window's search, or more in a large index.
     most_failures: int
     most_candidates: int = 200
+    # No further track is looked for at a moment where this many are heard.
+    most_at_once: float = math.inf
     # How many rough alignments the deep search sums exactly, or more in a large index.
     shortlist: int = 30
     # What one window must score to open an occurrence, however much more is asked of the whole.

@@ -97,6 +97,8 @@ class WindowSearch:
                 continue
             rough = Line(candidate.time, candidate.place - origin, 1.0, candidate.shift)
             rivals = [known for known in self._known if known.claims(reference, rough)]
+            if not rivals and self._tracks_heard_at(candidate.time) >= effort.most_at_once:
+                continue
             best = best_votes.setdefault(reference.id, candidate.votes)
             if rivals:
                 tries[reference.id] += 1
@@ -133,6 +135,9 @@ class WindowSearch:
         if best is None or best_margin < 0:
             return None
         return None if excerpt.could_be_tones(fingerprint, best) else best
+
+    def _tracks_heard_at(self, time: float) -> int:
+        return len({x.reference.id for x in self._known if x.start - 2 <= time <= x.end + 2})
 
     def _explains(self, occurrence: Occurrence, rough: Line) -> bool:
         """Say whether a candidate merely repeats a known occurrence that fits well."""
