@@ -17,9 +17,9 @@ from earbench.fingerprint.analysis.peaks import (
     REFERENCE,
     SAMPLE_RATE,
     WINDOW,
+    Batch,
     PeakFinder,
     Peaks,
-    _local_maxima,
     bins_of,
 )
 from earbench.fingerprint.store.segment import (
@@ -78,7 +78,7 @@ def test_the_local_maxima_agree_with_scipy(seed, rows, density):
     highest = maximum_filter(spectrum, (2 * margin + 1, 2 * density.bins + 1))
     is_top = (spectrum == highest) & (spectrum > 0)
     is_top[:margin] = is_top[-margin:] = False
-    assert sorted(_local_maxima(spectrum, density)) == list(np.flatnonzero(is_top))
+    assert sorted(Batch(spectrum, 0, density).local_maxima()) == list(np.flatnonzero(is_top))
 
 
 @settings(max_examples=60)
