@@ -18,14 +18,21 @@ from earbench.cli.shared.flags import (
 from earbench.cli.shared.measuring import View, measure
 from earbench.commands.identifiers.robustness.run import run_robustness
 from earbench.commands.identifiers.scale.run import run_scale
+from earbench.errors import EarbenchError
 
 app = typer.Typer()
 
 MusicArgument = Annotated[
     Path, typer.Argument(metavar="MUSIC", help="A folder of recordings, or a .txt list of them.")
 ]
-_TOOL_HELP = "fingerprint, olaf, audfprint, FILE.yml or FILE.yml:NAME.  [default: fingerprint]"
+_TOOL_HELP = (
+    "fingerprint, olaf, audfprint, panako, panako-olaf, FILE.yml or FILE.yml:NAME.  "
+    "[default: fingerprint]"
+)
 IdentifierOption = Annotated[list[str] | None, option("--tool NAME...", _TOOL_HELP)]
+_QUERY_SECONDS = option(
+    "--query-seconds SECONDS", "The length of an excerpt, or a sweep: 1,2,5,10.  [default: 10]"
+)
 # `--tool a b` leaves `b` over.
 _TAKES_MORE_TOOLS = {"allow_extra_args": True}
 
@@ -36,6 +43,16 @@ def _tools(context: typer.Context, named: list[str] | None) -> list[str]:
     return [*named, *context.args] if named else ["fingerprint"]
 
 
+def _lengths(texts: list[str]) -> list[float]:
+    text = ",".join(texts)
+    try:
+        return [float(part) for part in text.split(",")]
+    except ValueError:
+        raise EarbenchError(
+            f"--query-seconds {text}: give seconds with commas between them, such as 1,2.5,10."
+        ) from None
+
+
 @app.command(context_settings=_TAKES_MORE_TOOLS)
 @keyword_flags(
     run_robustness,
@@ -43,7 +60,6 @@ def _tools(context: typer.Context, named: list[str] | None) -> list[str]:
     negatives=option("--negatives", "Tracks only queried.  [default: 100]", min=0),
     distractors=option("--distractors", "Tracks only stored.  [default: 100]", min=0),
     queries_per_track=option("--queries-per-track", "Excerpts of each track.", min=1),
-    query_seconds=option("--query-seconds", "The length of an excerpt."),
     conditions=option(
         "--condition TEXT",
         "A condition or sweep, besides clean. Repeatable.  "
@@ -59,6 +75,7 @@ def robustness(
     context: typer.Context,
     music: MusicArgument,
     tool: IdentifierOption = None,
+    query_seconds: Annotated[list[str] | None, _QUERY_SECONDS] = None,
     *,
     view: View,
     **keywords: Any,
@@ -68,6 +85,8 @@ def robustness(
     Each tool gets a private, empty index.
     """
     view.require_writable()
+    if query_seconds:
+        keywords["query_seconds"] = _lengths(query_seconds)
     view.finish(measure(run_robustness, music, tools=_tools(context, tool), **keywords))
 
 

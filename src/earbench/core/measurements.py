@@ -10,10 +10,12 @@ Better = Literal["higher", "lower"] | None
 
 # The condition of a recording that was left as it is.
 CLEAN = "clean"
+# The key of a query's length, in a run that sweeps it.
+QUERY_SECONDS = "query_seconds"
 _PARTS = frozenset(("label", "file", "statistic", "frequency"))
 # These name what was measured. Any key that is in neither list is that of a slice, such as "site".
 _SUBJECT_KEYS = frozenset(
-    ("suite", "tool", "condition", "strength", "target", "mode", "size", "step")
+    ("suite", "tool", "condition", "strength", QUERY_SECONDS, "target", "mode", "size", "step")
 )
 KNOWN_KEYS = _PARTS | _SUBJECT_KEYS | {"average"}
 

@@ -6,7 +6,15 @@ from functools import cached_property
 
 from earbench.core.details.summary import Summary
 from earbench.core.details.sweep import Sweep
-from earbench.core.measurements import CLEAN, Detail, Measurement, Where, slice_of, subject_of
+from earbench.core.measurements import (
+    CLEAN,
+    QUERY_SECONDS,
+    Detail,
+    Measurement,
+    Where,
+    slice_of,
+    subject_of,
+)
 
 
 @dataclass
@@ -65,17 +73,23 @@ def group_by_subject(
 
 def from_mild_to_harsh(subjects: list[Subject]) -> list[Subject]:
     """Put the steps of each sweep in order of strength, and give them their `parameter`."""
+
+    def without(subject: Subject, *keys: str) -> object:
+        return frozenset(x for x in subject.where.items() if x[0] not in keys)
+
+    # Where the length of queries is swept too, each strength keeps its lengths together.
     sweeps = {
-        frozenset(x.where.items()): sweep for x in subjects if (sweep := Sweep.first(x.details))
+        without(x, QUERY_SECONDS): sweep for x in subjects if (sweep := Sweep.first(x.details))
     }
     first_places: dict[object, int] = {}
     ranks = []
     for place, subject in enumerate(subjects):
-        key = frozenset(x for x in subject.where.items() if x[0] != "strength")
+        key = without(subject, "strength", QUERY_SECONDS)
         if "strength" in subject.where and (sweep := sweeps.get(key)):
             subject.parameter = sweep.parameter
             harshness = sweep.harshness(float(subject.where["strength"]))
-            ranks.append((first_places.setdefault(key, place), harshness, place))
+            table = key, subject.summary.title
+            ranks.append((first_places.setdefault(table, place), harshness, place))
         else:
             ranks.append((place, 0, place))
     return [subjects[place] for *_, place in sorted(ranks)]

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from earbench.commands.compare.leaders import leads
 from earbench.core.details.comparison import Difference
 from earbench.core.details.sweep import Sweep
-from earbench.core.measurements import Measurement
+from earbench.core.measurements import QUERY_SECONDS, Measurement
 from earbench.core.subjects import Subject
 from earbench.report import words
 from earbench.report.tables import subject_groups
@@ -49,6 +49,8 @@ def _best_first(subjects: Sequence[Subject]) -> list[tuple[Subject, Measurement]
         if x.headline and x.headline.better and x.headline.value is not None
     ]
     found = [pair for pair in found if pair[1].metric == found[0][1].metric]
+    longest = max((x.where.get(QUERY_SECONDS, 0) for x, _ in found), default=0)
+    found = [pair for pair in found if pair[0].where.get(QUERY_SECONDS, 0) == longest]
     return sorted(found, key=lambda x: (x[1].value or 0) * (-1 if x[1].better == "higher" else 1))
 
 
@@ -114,7 +116,8 @@ def _breaks(subjects: Sequence[Subject]) -> Iterator[str]:
             else f"has no breaking point ({x.reason})"
             for x in sweep.breaking_points
         ]
-        outcomes = by_condition.setdefault(f"{subject.where['condition']} ({sweep.parameter})", [])
+        condition = words.condition_name(subject.where, subject.parameter)
+        outcomes = by_condition.setdefault(f"{condition} ({sweep.parameter})", [])
         outcomes.append(f"{words.tool_name(subject.where)} {' and '.join(points)}")
     for condition, outcomes in list(by_condition.items())[:_MOST_NAMED]:
         yield f"Under {condition}, {_few(outcomes)}."
@@ -126,8 +129,8 @@ def _zeros(subjects: Sequence[Subject]) -> Iterator[str]:
         if not x.is_clean and scores_nothing(x):
             conditions = by_tool.setdefault(words.tool_name(x.where), {})
             strengths = conditions.setdefault(str(x.where["condition"]), [])
-            if "strength" in x.where:
-                strengths.append(words.strength(x.where["strength"], x.parameter))
+            if steps := words.sweep_steps(x.where, x.parameter):
+                strengths.append(" for ".join(steps))
     for tool, conditions in list(by_tool.items())[:_MOST_NAMED]:
         names = [f"{x} at {', '.join(own)}" if own else x for x, own in conditions.items()]
         yield f"{tool} gets nothing right under {_few(names)}."

@@ -11,7 +11,7 @@ from earbench.core.details.scoring import Confusion, ScoringRules
 from earbench.core.details.summary import Column
 from earbench.core.details.sweep import Sweep
 from earbench.core.details.transcripts import WordConfusions
-from earbench.core.measurements import Measurement, slice_of
+from earbench.core.measurements import QUERY_SECONDS, Measurement, slice_of
 from earbench.core.subjects import Subject, from_mild_to_harsh, group_by_subject
 from earbench.report import words
 from earbench.report.scoring_notes import notes_on_results, notes_on_rules
@@ -20,7 +20,7 @@ from earbench.runs import Run
 # Of all that scoring measures for each label, these fit a table.
 _COUNTS = ("true_positives", "false_negatives", "false_positives")
 _PER_LABEL = (*_COUNTS, "precision", "recall", "f1", "average_precision", "auroc", "best_threshold")
-_PLACES = ("condition", "strength", "target", "step", "size")
+_PLACES = ("condition", "strength", QUERY_SECONDS, "target", "step", "size")
 
 
 class Cell(NamedTuple):
@@ -298,12 +298,7 @@ def _places(subjects: Sequence[Subject]) -> tuple[list[str], list[list[Cell]]]:
     keys = ["tool", *(key for key in _PLACES if len({x.where.get(key) for x in subjects}) > 1)]
     if "target" not in keys and any("target" in x.where for x in subjects):
         keys.insert(1, "target")
-    return keys, [[_place_cell(x, key) for key in keys] for x in subjects]
-
-
-def _place_cell(subject: Subject, key: str) -> Cell:
-    value = subject.where.get(key, "")
-    return Cell(words.strength(value, subject.parameter) if key == "strength" else str(value))
+    return keys, [[Cell(words.place(x.where, key, x.parameter)) for key in keys] for x in subjects]
 
 
 def _is_worth_a_column(measurement: Measurement, column: Column) -> bool:
@@ -331,7 +326,10 @@ def _breaking_table(title: str, subjects: list[Subject]) -> Table:
     has_chance = any(sweep.chance for _, sweep in sweeps)
     rows = []
     for subject, sweep in sweeps:
-        names = words.tool_name(subject.where), str(subject.where["condition"])
+        names = (
+            words.tool_name(subject.where),
+            words.condition_name(subject.where, subject.parameter),
+        )
         clean = f"{subject.summary.title_of(sweep.metric)} {words.number(sweep.clean)}"
         if has_chance:
             clean += f" (chance {words.number(sweep.chance)})"

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from earbench.core.details.comparison import EventChange
 from earbench.core.details.sweep import Sweep
-from earbench.core.measurements import Measurement, Where, slice_of
+from earbench.core.measurements import QUERY_SECONDS, Measurement, Where, slice_of
 from earbench.runs import CLEAN, CaseRecord, Cases, Requirement, Run
 from earbench.scoring.labels import label_key
 
@@ -14,6 +14,7 @@ UNDEFINED = "n/a"
 _UNITS = {"s": " s", "x": "×", "MB": " MB"}
 _STRENGTH_UNITS = {
     **{unit.lower(): f" {unit}" for unit in ("dB", "Hz", "s", "ms", "kbps", "cents", "semitones")},
+    "seconds": " s",
     "percent": "%",
     "factor": "×",
 }
@@ -85,11 +86,30 @@ def strength(value: object, parameter: str) -> str:
     return text + _STRENGTH_UNITS.get(re.split("[_.]", parameter)[-1], "")
 
 
+def place(where: Where, key: str, parameter: str = "") -> str:
+    """Write one value of a `where`. `parameter` is what its strength is a value of, if known."""
+    if key == QUERY_SECONDS and key in where:
+        return strength(where[key], key)
+    if key == "strength" and key in where and parameter:
+        return strength(where[key], parameter)
+    return str(where.get(key, ""))
+
+
+def sweep_steps(where: Where, parameter: str) -> list[str]:
+    """Write the strength and the length of queries, as far as a `where` has them."""
+    return [place(where, key, parameter) for key in ("strength", QUERY_SECONDS) if key in where]
+
+
+def condition_name(where: Where, parameter: str) -> str:
+    """Name a condition, with the step of any sweep that it is at."""
+    return ", ".join([str(where["condition"]), *sweep_steps(where, parameter)])
+
+
 def subject_name(where: Where) -> str:
     """Name a tool, with the condition and target if they are not the usual ones."""
     usual = (None, CLEAN, "local")
-    keys = ("condition", "strength", "target", "size", "step")
-    parts = [where.get("tool"), *(where[key] for key in keys if where.get(key) not in usual)]
+    keys = ("condition", "strength", QUERY_SECONDS, "target", "size", "step")
+    parts = [where.get("tool"), *(place(where, key) for key in keys if where.get(key) not in usual)]
     parts += [f"{key} {value}" for key, value in slice_of(where).items()]
     return ", ".join(str(part) for part in parts if part is not None)
 

@@ -40,6 +40,8 @@ class Case:
     # None for clean.
     change: "Condition | None" = None
     excerpt: tuple[float, float] | None = None
+    # Whether the tool must not learn which recording its excerpt is from, as that is the answer.
+    is_anonymous: bool = False
     # What the case is for, in a plan that has several steps, such as "warm-up".
     step: str | None = None
     # The tool's method that gets the recording. Any other than "run" changes the tool's state.

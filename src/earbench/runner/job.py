@@ -196,7 +196,7 @@ def _described(clip: Clip, case: Case, audio: Prepared) -> Clip:
         clip,
         seed=case.tool_seed or 0,
         layout=layout,
-        source=case.path,
+        source=None if case.is_anonymous else case.path,
         metadata=case.metadata,
         companion=case.companion,
     )

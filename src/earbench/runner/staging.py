@@ -29,7 +29,10 @@ class Staged(NamedTuple):
 
 
 def stage(case: Case, recordings: Recordings, target: Target, files: ExitStack) -> Staged:
-    """Write a case's audio under its recording's name. It is removed when `files` closes."""
+    """Write a case's audio, which is removed when `files` closes.
+
+    It has its recording's name, unless the case is anonymous.
+    """
     from earbench.conditions import Condition
     from earbench.conditions.writing import depth_in, write_temporary_audio
 
@@ -38,7 +41,9 @@ def stage(case: Case, recordings: Recordings, target: Target, files: ExitStack) 
     files.callback(target.remove, folder)
     suffix, depth = case.path.suffix.lower(), degraded.audio.depth
     keeps_name = suffix in _KEPT_SUFFIXES and depth_in(suffix, depth) is depth and not case.excerpt
-    path = Path(folder, as_printed(case.path.name if keeps_name else f"{case.path.stem}.wav"))
+    # Never digits alone, which Panako would take for the number of a stored track.
+    stem = f"query-{case.id}" if case.is_anonymous else case.path.stem
+    path = Path(folder, as_printed(case.path.name if keeps_name else f"{stem}.wav"))
     turned_down_db = write_temporary_audio(degraded.audio, path)
     warnings = degraded.notes
     # Music is mastered to full scale, and identifiers do not go by level.

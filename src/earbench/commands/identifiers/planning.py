@@ -39,7 +39,7 @@ class MusicOptions(Placement, Options):
 
     Attributes:
         music: A folder of recordings, or a `.txt` list of them.
-        tools: Each is "fingerprint", "olaf", "audfprint", `FILE.yml` or `FILE.yml:NAME`.
+        tools: Each is "fingerprint", a preset such as "olaf", `FILE.yml` or `FILE.yml:NAME`.
     """
 
     music: StrPath
@@ -144,6 +144,7 @@ class Planner:
             sources,
             change=None if condition is None or condition.is_clean else condition,
             excerpt=excerpt,
+            is_anonymous=excerpt is not None,
             step=step,
             method=step if step in ("store", "delete") else "run",
             fails_on="nothing",

@@ -5,12 +5,12 @@ is always on. Where no such figure is measured, chance is the metric's worst val
 lower is better, such as an error rate, rises towards it.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from earbench.core.details.summary import declare
 from earbench.core.details.sweep import BreakingPoint, Point, Sweep
-from earbench.core.measurements import Better, Detail, Measurement, Where
+from earbench.core.measurements import QUERY_SECONDS, Better, Detail, Measurement, Where
 from earbench.core.metrics import Metric, Ratio
 
 if TYPE_CHECKING:
@@ -93,19 +93,39 @@ def measure_sweeps(
             find_breaking_point(clean, curve, chance, rises=rises, side=side)
             for side, curve in _sides(sweep, clean).items()
         ]
-        for point in found:
-            better: Better = "lower" if point.side == "lower" else "higher"
-            own = {**place, "statistic": point.side} if len(found) > 1 else place
-            yield Measurement(BREAKING_POINT, point.strength, parameter, better, where=own)
         # Clean is a point of the curve too, where some strength changes nothing.
         drawn = {} if neutral is None else {neutral: clean_score}
         drawn |= {x.strength or 0.0: score for x, score in sweep}
-        points = [
-            Point(at, x.value, x.interval) if x else Point(at, None, None)
-            for at, x in sorted(drawn.items())
-        ]
-        yield Sweep(parameter, metric.name, clean, points, found, chance or 0, rises).at(place)
-        yield declare([_DECLARED, metric], place, columns=[], title="Breaking points")
+        curve = Sweep(parameter, metric.name, clean, _points(drawn), found, chance or 0, rises)
+        yield from _recorded(curve, metric, place)
+
+
+def measure_length_sweep(
+    scores: Mapping[float, Measurement], clean: float | None, metric: Metric, where: Where
+) -> Iterator[Measurement | Detail]:
+    """Yield the breaking point and the curve of a share that falls as queries get shorter.
+
+    `scores` are those of one condition by length, and `clean` that of the longest clean queries.
+    """
+    points = _points(scores)
+    found = find_breaking_point(clean, [(x.strength, x.score) for x in points[::-1]], side="lower")
+    return _recorded(Sweep(QUERY_SECONDS, metric.name, clean, points, [found]), metric, where)
+
+
+def _points(scores: Mapping[float, Measurement | None]) -> list[Point]:
+    return [
+        Point(at, x.value, x.interval) if x else Point(at, None, None)
+        for at, x in sorted(scores.items())
+    ]
+
+
+def _recorded(sweep: Sweep, metric: Metric, where: Where) -> Iterator[Measurement | Detail]:
+    for point in sweep.breaking_points:
+        better: Better = "lower" if point.side == "lower" else "higher"
+        own = {**where, "statistic": point.side} if len(sweep.breaking_points) > 1 else where
+        yield Measurement(BREAKING_POINT, point.strength, sweep.parameter, better, where=own)
+    yield sweep.at(where)
+    yield declare([_DECLARED, metric], where, columns=[], title="Breaking points")
 
 
 def _worst(metric: Metric) -> float | None:

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from earbench.commands.compare import changes_since_previous
 from earbench.core.details.comparison import Comparison
 from earbench.core.details.sweep import Sweep
-from earbench.core.measurements import Measurement
+from earbench.core.measurements import QUERY_SECONDS, Measurement
 from earbench.report import words
 from earbench.report.blocks import Block, Changes, Chart, Section
 from earbench.report.comparison import (
@@ -61,7 +61,8 @@ def _side_by_side(run: Run) -> Iterator[Block]:
         rows = [
             (words.subject_name(subject.where), headline)
             for subject in subjects
-            if "strength" not in subject.where and not Sweep.first(subject.details)
+            if subject.where.keys().isdisjoint(("strength", QUERY_SECONDS))
+            if not Sweep.first(subject.details)
             if (headline := subject.headline) and headline.value is not None
             if headline.metric == summary.headline
         ]

@@ -7,6 +7,7 @@ from itertools import chain
 from matplotlib.axes import Axes
 
 from earbench.core.details.sweep import Sweep
+from earbench.core.measurements import QUERY_SECONDS
 from earbench.report import words
 from earbench.report.blocks import Chart, Section
 from earbench.report.tables import subject_groups
@@ -26,7 +27,10 @@ def sections(run: Run) -> Iterator[Section]:
     by_chart: dict[tuple[str, str], _Sweeps] = {}
     for subject in chain.from_iterable(subject_groups(run).values()):
         for where, sweep in Sweep.among(subject.details):
-            name = words.joined(str(where.get("suite", "")), str(where["condition"]))
+            condition = words.condition_name(where, subject.parameter)
+            if sweep.parameter == QUERY_SECONDS:
+                condition += ": length"
+            name = words.joined(str(where.get("suite", "")), condition)
             metric = subject.summary.title_of(sweep.metric)
             by_chart.setdefault((name, metric), {})[words.tool_name(where)] = sweep
     charts = [

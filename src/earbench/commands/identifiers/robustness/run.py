@@ -1,35 +1,32 @@
 """`earbench robustness`: how well identifiers recognise degraded excerpts, and reject others."""
 
 import math
-from collections.abc import Iterator, Sequence
+import random
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain, islice
+from itertools import chain, islice, product
 from pathlib import Path
-from typing import cast
+from typing import NamedTuple, TypeGuard, cast
 
-from earbench.commands.identifiers.music import Music, SharedMaterial, Track
+from earbench.commands.identifiers.music import Excerpt, Music, SharedMaterial, Track
 from earbench.commands.identifiers.planning import (
     MusicOptions,
     Planner,
     choose_identifiers,
     describe,
 )
-from earbench.commands.shared.costs import SPEED, realtime_factor
+from earbench.commands.identifiers.robustness.scores import Rates
 from earbench.commands.shared.options import takes_options
-from earbench.commands.shared.reuse import Reuse, take_over_interrupted, warn_of_lost
-from earbench.commands.shared.sweeps import condition_where, measure_sweeps
+from earbench.commands.shared.reuse import Reuse, take_over_interrupted
 from earbench.conditions import Condition
 from earbench.core.details.identification import Split
-from earbench.core.details.summary import declare
-from earbench.core.measurements import Measurement
 from earbench.errors import EarbenchError
 from earbench.fingerprint import Index
 from earbench.runner import Case, Plan, run_plan
-from earbench.runs import Cases, Run, RunStore
+from earbench.runs import Run, RunStore
 from earbench.suite.conditions import read_conditions, with_clean
 from earbench.support.cache import data_digest
-from earbench.tasks.identification.queries import TPR, Queries
 from earbench.tools.python.tool import BuiltinIdentifier
 from earbench.tools.tool import Identifier, Tool, Workspace
 
@@ -55,6 +52,15 @@ class _Split:
         return sorted([*self.positives, *self.distractors], key=lambda track: track.name)
 
 
+class _Query(NamedTuple):
+    """An excerpt, and the tracks that are right answers for it. A negative has none."""
+
+    track: Track
+    excerpt: Excerpt
+    test: str
+    sources: tuple[str, ...]
+
+
 @dataclass(frozen=True, kw_only=True)
 class RobustnessOptions(MusicOptions):
     """The options of `earbench robustness`.
@@ -64,7 +70,7 @@ class RobustnessOptions(MusicOptions):
         negatives: Tracks that are only queried. The default is the same.
         distractors: Tracks that are only stored. The default is the same.
         queries_per_track: Excerpts of each positive and negative.
-        query_seconds: The length of an excerpt.
+        query_seconds: The length of an excerpt, or several lengths for a sweep.
         conditions: Conditions and sweeps. Clean is always run.
         resume: Go on with the last such run, if it was interrupted. Only storing is done again.
         jobs: How many cases run at once. The default is one per core.
@@ -75,7 +81,7 @@ class RobustnessOptions(MusicOptions):
     negatives: int | None = None
     distractors: int | None = None
     queries_per_track: int = 1
-    query_seconds: float = 10.0
+    query_seconds: float | Sequence[float] = 10.0
     conditions: Sequence[str] = CONDITIONS
     resume: bool = False
     jobs: int | None = None
@@ -93,9 +99,10 @@ def run_robustness(options: RobustnessOptions) -> Run:
         EarbenchError: A setting is wrong, or there is too little music.
     """
     asked: dict[str, int | None] = {side: getattr(options, side) for side in _SIDES}
-    seconds, jobs = options.query_seconds, options.jobs
-    if not 0 < seconds < math.inf or options.queries_per_track < 1:
+    lengths, jobs = _longest_first(options.query_seconds), options.jobs
+    if not lengths or not all(0 < x < math.inf for x in lengths) or options.queries_per_track < 1:
         raise EarbenchError("--query-seconds and --queries-per-track must be above 0.")
+    seconds = lengths[0]
     if options.positives == 0 or any(count and count < 0 for count in asked.values()):
         raise EarbenchError("--positives must be above 0, and the other counts 0 or more.")
     changes = with_clean(read_conditions(options.conditions))
@@ -125,6 +132,7 @@ def run_robustness(options: RobustnessOptions) -> Run:
         "robustness",
         options.music,
         **{side: len(names) for side, names in used.items()},
+        query_seconds=lengths[::-1] if len(lengths) > 1 else seconds,
         conditions=[change.text for change in changes],
         **described,
     )
@@ -143,11 +151,13 @@ def run_robustness(options: RobustnessOptions) -> Run:
         [planner.case(tool, x, "store", "store", target=target) for x in split.stored]
         for tool, target in planner.stations
     ]
-    querying = list(_query_batches(planner, split, material, changes, options, run))
+    queries = _draw_queries(split, material, lengths, options, run.warnings)
+    querying = list(_query_batches(planner, queries, changes, options))
     stored = data_digest(described["data"], used)[:16]
     cases = [replace(case, inputs=stored) for case in chain(*storing, *querying)]
     reuse = Reuse(store, _earlier_answers(run, store) if options.resume else None)
-    measure = partial(_measure, options, [tool.name for tool in chosen], changes, split, families)
+    names = [tool.name for tool in chosen]
+    measure = Rates(options, names, changes, lengths, families, len(split.stored)).measure
     executor = options.executor(run, jobs, cases=cases)
     with reuse.tracking(cases, run, executor) as reusing:
         tracked = iter(list(reusing.cases))
@@ -160,6 +170,11 @@ def run_robustness(options: RobustnessOptions) -> Run:
             replace(second, tears_down=True, serial=jobs == 1, reduce=measure),
         ]
         return run_plan(Plan(stages, reuse), run, store, executor, options.progress)
+
+
+def _longest_first(seconds: float | Sequence[float]) -> list[float]:
+    given = seconds if isinstance(seconds, Iterable) else [seconds]
+    return sorted(set(map(float, given)), reverse=True)
 
 
 def _earlier_answers(run: Run, store: RunStore) -> Run | None:
@@ -204,72 +219,57 @@ def _divide(families: list[list[Track]], quotas: dict[str, int]) -> _Split:
     return _Split(tracks[:count], negatives, tracks[count : count + quotas["distractors"]])
 
 
+def _is_own_fingerprinter(tool: Identifier) -> TypeGuard[BuiltinIdentifier]:
+    return isinstance(tool, BuiltinIdentifier) and tool.entry == "fingerprint"
+
+
 def _open(split: _Split, tool: Tool, workspace: Workspace) -> Tool:
     opened = cast(Identifier, tool).with_empty_index(workspace)
-    if isinstance(opened, BuiltinIdentifier) and opened.entry == "fingerprint":
+    if _is_own_fingerprinter(opened):
         # The search for copies made these already. Its `store` will find them unchanged.
         with Index(opened.index) as index:
             index.store_cached([track.fingerprint_file for track in split.stored])
     return opened
 
 
-def _query_batches(
-    planner: Planner,
+def _draw_queries(
     split: _Split,
     material: SharedMaterial,
-    changes: list[Condition],
+    lengths: list[float],
     options: RobustnessOptions,
-    run: Run,
+    warnings: list[str],
+) -> list[_Query]:
+    """Each length has the excerpts that a run of that length alone would draw from these tracks."""
+    count, queries = options.queries_per_track, []
+    for side, tracks in (("positive", split.positives), ("negative", split.negatives)):
+        for track, seconds in product(tracks, lengths):
+            test = f"{side} of {seconds:g} s" if len(lengths) > 1 else side
+            for excerpt in track.excerpts(count, seconds, options.seed):
+                sources = material.sources(track, excerpt) if side == "positive" else ()
+                queries.append(_Query(track, excerpt, test, sources))
+    if len(queries) < count * len(lengths) * (len(split.positives) + len(split.negatives)):
+        warnings.append(f"Some tracks are too short for {count} different excerpts.")
+    return queries
+
+
+def _query_batches(
+    planner: Planner, queries: list[_Query], changes: list[Condition], options: RobustnessOptions
 ) -> Iterator[list[Case]]:
-    count = options.queries_per_track
-    queries = [
-        (track, excerpt, test, material.sources(track, excerpt) if test == "positive" else ())
-        for test, tracks in (("positive", split.positives), ("negative", split.negatives))
-        for track in tracks
-        for excerpt in track.excerpts(count, options.query_seconds, options.seed)
-    ]
-    if len(queries) < count * (len(split.positives) + len(split.negatives)):
-        run.warnings.append(f"Some tracks are too short for {count} different excerpts.")
     distinct = list(dict.fromkeys(changes))
+    in_order = list(product(queries, distinct))
+    # In order, a tool could tell a negative by its turn, and repeat its answer to a clean query
+    # for the degraded ones.
+    shuffled = random.Random(options.seed).sample(in_order, len(in_order))
     # Tools that take many queries to a start go first, as their jobs are the longest.
     for tool in sorted(planner.tools, key=lambda tool: -tool.batch_size):
+        # Our own keeps nothing between queries, and in order each excerpt is decoded only once.
+        asked = in_order if _is_own_fingerprinter(tool) else shuffled
         cases = [
             planner.case(tool, track, "query", test, excerpt=cut, sources=sources, condition=change)
-            for track, cut, test, sources in queries
-            for change in distinct
+            for (track, cut, test, sources), change in asked
         ]
-        # A job holds all conditions of its excerpts, so that each is decoded once.
         size = len(distinct) * max(1, tool.batch_size // len(distinct))
         cases = list(options.spread(cases))
         for target in options.targets:
             own = [case for case in cases if case.target == target]
             yield from (own[at : at + size] for at in range(0, len(own), size))
-
-
-def _measure(
-    options: RobustnessOptions,
-    tool_names: list[str],
-    changes: list[Condition],
-    split: _Split,
-    families: list[list[Track]],
-    run: Run,
-    records: Cases,
-) -> None:
-    task = Queries(groups={x.name: min(y.name for y in each) for each in families for x in each})
-    for subject, own in options.by_subject(records, tool_names):
-        rates = []
-        for change in changes:
-            where = {**subject, **condition_where(change)}
-            cases = own.where(condition=change.text)
-            found = task.summarise(cases, where, options.seed).items
-            measured = {x.metric: x for x in found if isinstance(x, Measurement)}
-            rates.append((change, measured[TPR.name]))
-            note = (
-                f"Queries of {options.query_seconds:g} s in each row: "
-                f"{measured['positives'].value:,} of stored tracks and "
-                f"{measured['negatives'].value:,} of others. Stored tracks: {len(split.stored):,}."
-            )
-            run.add([*found, SPEED.measured(realtime_factor(cases), where)])
-            run.details.append(declare([SPEED], where, columns=[], notes=[note]))
-        run.add(measure_sweeps(rates, TPR, subject))
-    warn_of_lost(run)

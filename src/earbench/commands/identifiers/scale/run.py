@@ -1,5 +1,6 @@
 """`earbench scale`: how identifiers' time, memory and index grow with what they store."""
 
+import random
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -80,6 +81,8 @@ def run_scale(options: ScaleOptions) -> Run:
     usable, tracks = len(tracks), list(dict.fromkeys([*fit, *tracks]))[: sizes[-1]]
     rows = zip_longest(*([(x, cut) for cut in x.excerpts(queries, seconds, seed)] for x in fit))
     excerpts = [query for row in rows for query in row if query][:queries]
+    # Or they would come in the order in which their tracks were stored.
+    random.Random(seed).shuffle(excerpts)
     if options.shard and len(excerpts) < len(options.targets):
         raise EarbenchError("--shard: there are fewer queries than targets. Raise --queries.")
 
