@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from earbench.commands.identifiers.scale.run import run_scale as run_scale
     from earbench.commands.match.run import match_file as match_file
     from earbench.commands.score.diarization import score_diarization as score_diarization
+    from earbench.commands.score.fingerprinting import score_baf as score_baf
+    from earbench.commands.score.fingerprinting import score_pexeso as score_pexeso
     from earbench.commands.score.run import score as score
     from earbench.commands.score.text import score_text as score_text
     from earbench.commands.suites.bench.run import run_bench as run_bench
@@ -71,7 +73,9 @@ _MODULES = {
     "run_scale": "commands.identifiers.scale.run",
     "run_suite": "commands.suites.test",
     "score": "commands.score.run",
+    "score_baf": "commands.score.fingerprinting",
     "score_diarization": "commands.score.diarization",
+    "score_pexeso": "commands.score.fingerprinting",
     "score_text": "commands.score.text",
     "write_report": "report",
 }

@@ -15,10 +15,13 @@ import earbench
 from earbench.commands.suites.demo.run import write_demo
 
 PUBLIC = {name: getattr(earbench, name) for name in earbench.__all__}
+_PEXESO_HEADER = "reference_id,query_id,reference_begin,reference_end,query_begin,query_end\n"
 TEXTS = {
     "truth.txt": "1\t2\towl\n3\t4\towl\n",
     "found.txt": "1\t2\towl\n7\t8\towl\n",
     "verdicts.csv": "start,end,label,score,verdict\n0,3,owl,0.9,right\n3,6,owl,0.2,wrong\n",
+    "annotations.csv": f"{_PEXESO_HEADER}song,talk,15,40,20,45\n",
+    "matches.csv": f"{_PEXESO_HEADER}song,talk,30,45,33,51\n",
     "said.txt": "The owl hoots twice.",
     "heard.txt": "the owl hoots once",
     "duet.yml": "patterns: [{pattern: (owl) -> (owl), action: duet}]\n",

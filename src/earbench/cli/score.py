@@ -124,7 +124,7 @@ def score(
     view: View,
     **rules: Any,
 ) -> None:
-    """Score the output of a detector, a recogniser or a diarizer against the truth.
+    """Score the output of a detector, recogniser, diarizer or identifier against the truth.
 
     Files in any known format are joined by recording. In psds mode, several estimates without
     scores, or a folder of them, are the operating points of one tool.

@@ -34,7 +34,11 @@ class RatioCounts:
 
 
 def measure_ratios(
-    metrics: Sequence[Ratio], cases: Iterable[tuple[str, Mapping[str, float]]], where: Where
+    metrics: Sequence[Ratio],
+    cases: Iterable[tuple[str, Mapping[str, float]]],
+    where: Where,
+    *,
+    truth: str | None = None,
 ) -> list[Measurement | Detail]:
     """Measure each ratio from the name of each case's recording, and its counts by name."""
     recordings: dict[str, int] = {}
@@ -47,7 +51,7 @@ def measure_ratios(
             if row == len(column):
                 column.append(0)
             column[row] += own.get(name, 0)
-    return measure_counts(metrics, list(recordings), counts, where)
+    return measure_counts(metrics, list(recordings), counts, where, truth=truth)
 
 
 def measure_counts(

@@ -13,7 +13,12 @@ from earbench.errors import EarbenchError
 from earbench.runs import Run
 
 # mode: "module:function", under this package
-OTHER_MODES = {"text": "text:score_text", "diarization": "diarization:score_diarization"}
+OTHER_MODES = {
+    "text": "text:score_text",
+    "diarization": "diarization:score_diarization",
+    "pexeso": "fingerprinting:score_pexeso",
+    "baf": "fingerprinting:score_baf",
+}
 
 
 def scorer_of(mode: str, flags: Collection[str]) -> Callable[..., Run]:

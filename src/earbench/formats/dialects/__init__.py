@@ -49,6 +49,7 @@ _DIALECTS: Mapping[Dialect, Callable[[Keys], object]] = {
     # A table with an F-score is the toolkit's summary, and holds no matches.
     datasets.pexeso: lambda keys: keys >= {"referenceid", "queryid"} and "fscore" not in keys,
     datasets.baf: lambda keys: keys >= {"query", "reference", "querystart", "queryend"},
+    datasets.olaf: lambda keys: keys >= {"querypath", "matchcount", "querystart", "querystop"},
     music.basic_pitch: lambda keys: keys >= {"starttimes", "pitchmidi", "pitchbend"},
     music.sonic_visualiser: music.is_sonic_visualiser,
     music.notes: music.lists_notes,

@@ -4,7 +4,7 @@ import numpy as np
 
 from earbench.errors import EarbenchError, suggest
 from earbench.formats.dialects.base import Reading
-from earbench.formats.fields.cells import is_missing, read_texts
+from earbench.formats.fields.cells import is_missing, read_numbers, read_texts
 from earbench.formats.fields.columns import how_to_name, key_of
 from earbench.formats.text import quoted
 
@@ -101,6 +101,26 @@ def pexeso(reading: Reading) -> None:
     reading.format = "pexeso"
     reading.drop("labels")
     reading.prefer_named(file="queryid", label="referenceid", start="querybegin", end="queryend")
+
+
+def olaf(reading: Reading) -> None:
+    """Read what Olaf's `query` prints, and so `earbench fingerprint query`, as Pexeso's matches.
+
+    A row without a path says that nothing matched. One without a stop comes again with one.
+    """
+    reading.format = "olaf"
+    reading.prefer_named(
+        file="querypath", label="path", start="querystart", end="querystop", score="matchcount"
+    )
+    table = reading.table
+    if "label" in reading.fields:
+        reading.mark_absent(~read_texts(table, reading.fields["label"]).astype(bool))
+    if "end" in reading.fields:
+        reading.mark_absent(np.isnan(reading.numbers("end")))
+    if (index := table.find("queryoffset")) is not None:
+        offsets = read_numbers(table, index, "start")
+        for field in filter(reading.may_choose, ("start", "end")):
+            reading.fill_times(field, f"query_offset + {field}", offsets + reading.numbers(field))
 
 
 def baf(reading: Reading) -> None:

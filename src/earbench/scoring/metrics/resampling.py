@@ -15,6 +15,7 @@ from earbench.core.measurements import Where
 from earbench.core.ratios import RATIO, Ratios
 from earbench.core.stats import Tally
 from earbench.errors import EarbenchError
+from earbench.scoring.fingerprinting.pexeso import PEXESO, PexesoFigures
 from earbench.scoring.metrics.areas import AveragePrecision, Psds
 from earbench.scoring.metrics.denominators import Denominators
 from earbench.scoring.metrics.rates import MACRO, Rates
@@ -28,6 +29,7 @@ _FORMULAS: dict[str, Callable[[Tally], Formula]] = {
     "counts": Rates,
     "average_precision": AveragePrecision,
     "psds": Psds,
+    PEXESO: PexesoFigures,
 }
 # Formulas make several arrays as wide as their tally.
 _ROOM_PER_COLUMN = 4

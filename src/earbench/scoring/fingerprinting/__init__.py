@@ -1,0 +1,1 @@
+"""The metrics of two public benchmarks of audio fingerprinting: Pexeso's toolkit, and BAF."""
