@@ -160,7 +160,8 @@ def test_scoring(tmp_path):
     follow(DOCS / "scoring.md", tmp_path)
     store = RunStore()
     runs = sorted((store.load(head.id) for head in store.heads()), key=lambda run: run.started)
-    mapped, both, psds, tuning, test, from_python = runs
+    mapped, both, psds, tuning, test, pexeso, from_python = runs
+    assert value(pexeso, "length_tp") == 10
     assert counts(mapped) == counts(test) == counts(from_python) == (1, 0, 0)
     assert [value(both, "f1", tool=tool) for tool in ("old", "new")] == [0.5, 1]
     # Half of the truth below one false alarm an hour, and all of it from there to 100.
