@@ -15,6 +15,7 @@ import numpy as np
 from earbench.core.events import Events
 from earbench.errors import EarbenchError, some
 from earbench.formats import read_annotations
+from earbench.formats.annotations import UnknownFormatError
 from earbench.formats.corpus.joining import join_recordings
 from earbench.formats.corpus.recordings import recording_name
 from earbench.formats.fields.cells import is_missing
@@ -46,7 +47,11 @@ def read_occurrences(
 
     Only `in_full` are the times in the reference read, and the tempo and the tags.
     """
-    read = read_annotations(path, columns=columns)
+    try:
+        read = read_annotations(path, columns=columns)
+    except UnknownFormatError as error:
+        advice = "From `fingerprint query`, give its CSV or `--format jsonl`."
+        raise UnknownFormatError(f"{error} {advice}") from error
     events = read.events
     if "ongoing" in events.extra:
         # `fingerprint query` prints such a match again once it has ended.
@@ -82,7 +87,7 @@ def _in_full(rows: list[Occurrence], events: Events, path: Path) -> Iterator[Occ
     for at, row in enumerate(rows):
         place = f"{path}: the row of {row.query} and {row.reference}"
         cells = {name: own[at] for name, own in columns.items() if not is_missing(own[at])}
-        texts = {name: str(cell) for name, cell in cells.items() if name in TEXT_COLUMNS}
+        texts = {x: str(cell).casefold() for x, cell in cells.items() if x in TEXT_COLUMNS}
         numbers = {x: _number(cell, x, place) for x, cell in cells.items() if x not in texts}
         if (tempo := numbers.get("tempo", 100)) < _LEAST_TEMPO_PERCENT:
             raise EarbenchError(f"{place} has the tempo {tempo:g}. Give it in percent, as 100.")

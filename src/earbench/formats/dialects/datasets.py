@@ -6,9 +6,11 @@ from earbench.errors import EarbenchError, suggest
 from earbench.formats.dialects.base import Reading
 from earbench.formats.fields.cells import is_missing, read_numbers, read_texts
 from earbench.formats.fields.columns import how_to_name, key_of
+from earbench.formats.tables.numbers import find_doubtful
 from earbench.formats.text import quoted
 
 _VERDICTS = frozenset({"POS", "NEG", "UNK"})
+_PEXESO_TIMES = ("referencebegin", "referenceend", "querybegin", "queryend")
 _AGREEMENTS = ("unanimity", "majority", "single")
 
 
@@ -101,6 +103,14 @@ def pexeso(reading: Reading) -> None:
     reading.format = "pexeso"
     reading.drop("labels")
     reading.prefer_named(file="queryid", label="referenceid", start="querybegin", end="queryend")
+    table = reading.table
+    if table.is_text:
+        # Its times are whole seconds, so beside one of those 1,200 is hardly 1.2.
+        places = (table.find(key) for key in _PEXESO_TIMES)
+        times = [(table.header[at], table.cells(at)) for at in places if at is not None]
+        has_whole = any(cell.strip().isdecimal() for _, cells in times for cell in cells)
+        if doubtful := find_doubtful(times, lambda *_: has_whole):
+            table.reject([doubtful[0]], doubtful[1])
 
 
 def olaf(reading: Reading) -> None:
