@@ -134,6 +134,7 @@ def test_lengths_must_be_above_zero(tmp_path, lengths):
         run_robustness(tmp_path, query_seconds=lengths)
 
 
+@pytest.mark.slow
 def test_the_flag_takes_lengths_with_commas(tmp_path):
     write_music(tmp_path / "music", 1, seconds=2)
     words = [
