@@ -30,7 +30,8 @@ from earbench.fingerprint.search.align import Excerpt
 from earbench.fingerprint.search.candidates import Candidate, changed_candidates, exact_candidates
 from earbench.fingerprint.search.clues import overlay
 from earbench.fingerprint.search.effort import THOROUGH
-from earbench.fingerprint.search.hits import Line
+from earbench.fingerprint.search.evidence import weigh
+from earbench.fingerprint.search.hits import Line, best_run
 from earbench.fingerprint.search.sweep import best_candidates, sweep
 from earbench.fingerprint.store.storage import Storage
 
@@ -89,8 +90,8 @@ class Examples:
                 soundfile.write(folder / f"{number}.wav", piece, RATE)
             else:
                 self._sounds[f"speech {number}"] = piece
-        self._sounds |= {f"tune {number}": _tune(rng) for number in range(20)}
-        self._sounds["noise"] = self._apply("noise:-40,color=pink", _tune(rng) / 300)[0]
+        self._sounds |= {f"tune {number}": _tune(rng, number // 4) for number in range(56)}
+        self._sounds["noise"] = self._apply("noise:-40,color=pink", _tune(rng, 0) / 300)[0]
         stored = self._sounds.copy()
         # Archives hold damaged copies too, and music with a voice over it.
         for name in rng.choice(sorted(stored), len(stored) // 8, replace=False):
@@ -186,9 +187,9 @@ class Examples:
         found: list[Alignment] = []
         triplets = triplet_probes(peaks, ranks, fan)
         for candidates, wanted in [
-            (best_candidates(segments, heard, sweep(segments, heard, 100)), 3),
-            (exact_candidates(segments, pair_probes(peaks, ranks, fan), THOROUGH.budget), 1),
-            (changed_candidates(segments, triplets, fan.widest_shift, THOROUGH.budget), 2),
+            (best_candidates(segments, heard, sweep(segments, heard, 100)), 8),
+            (exact_candidates(segments, pair_probes(peaks, ranks, fan), THOROUGH.budget), 2),
+            (changed_candidates(segments, triplets, fan.widest_shift, THOROUGH.budget), 3),
         ]:
             enough = len(wrong) + wanted
             for other, fingerprint, line, is_exact in self._lines(islice(candidates, 100)):
@@ -204,6 +205,10 @@ class Examples:
                         found = found or laid(fingerprint, line)
                     elif len(elsewhere) < 1:
                         elsewhere += laid(fingerprint, line)
+        # The best of a small index are no better than these.
+        at_random = [it for _ in range(6) for it in laid(*self._any_line(name, frames))]
+        wrong = sorted(wrong, key=_evidence)[-4:] + at_random[:1]
+        wrong += sorted(at_random[1:], key=_evidence)[-1:]
         if true and not found:
             fingerprint = segments[0].fingerprint(self._rows[name])
             middle = replace(true, time=frames / 2, place=true.place_at(frames / 2))
@@ -212,11 +217,24 @@ class Examples:
             found = laid(fingerprint, fitted if is_near else true)
         return Example(condition, frames, *bounds, next(iter(found), None), elsewhere, wrong)
 
+    def _any_line(self, name: str, frames: float) -> tuple[Fingerprint, Line]:
+        rng = self._rng
+        other = rng.choice([other for other in self._sounds if family_of(other) != family_of(name)])
+        place = rng.uniform(-frames / 2, len(self._sounds[other]) / RATE * FRAMES_PER_S)
+        change = (rng.uniform(0.75, 1.3), rng.uniform(-160, 160)) if rng.random() < 0.3 else ()
+        return self._segments[0].fingerprint(self._rows[other]), Line(0, place, *change)
+
     def _lines(self, candidates: Iterator[Candidate]) -> Iterator[tuple]:
         for candidate in candidates:
             reference, origin = self._storage.reference_at(self._segments[0], candidate.place)
             line = Line(candidate.time, candidate.place - origin, 1.0, candidate.shift)
             yield reference.track.path, reference.fingerprint, line, candidate.is_exact
+
+
+def _evidence(alignment: Alignment) -> float:
+    """Weigh by the present network, so that the next learns most from its mistakes."""
+    evidence = weigh(alignment.clues.T.astype(np.float32))
+    return float(evidence[best_run(evidence)].sum())
 
 
 def _recordings(folder: Path) -> list[Path]:
@@ -232,18 +250,23 @@ def _extraction(name: str, sound: np.ndarray) -> Extraction:
     return Extraction(Origin(name), *fingerprint_sound(blocks))
 
 
-def _tune(rng: np.random.Generator) -> np.ndarray:
-    """Return a minute of plucked notes. Tunes share their scale, and many share their tempo."""
-    sound = np.zeros(63 * RATE, np.float32)
-    beat, partials = int(RATE * 30 / rng.choice([100, 104, 120])), rng.choice([1, 3, 6])
-    for lowest in rng.choice([110, 220, 440], rng.integers(1, 4)):
+def _tune(rng: np.random.Generator, style: int) -> np.ndarray:
+    """Return 40 s of notes. The tunes of one style share their instruments, scale and rhythm."""
+    choose = np.random.default_rng(style).choice
+    beat, lengths = int(RATE * choose([0.12, 0.2, 0.25, 0.3, 0.5])), choose([1, 1, 3])
+    partials, attack, decay = choose([1, 1, 3, 6]), choose([1e4, 1e4, 150, 40]), choose([1, 5, 12])
+    glide, drum, unevenness = choose([0, 0, 0, 0.4]), choose([0, 0, 0.05]), choose([0, 0.5])
+    scale = np.array([0, 2, 4, 5, 7, 9, 11]) if style % 2 else np.linspace(0, 12, 1000)
+    sound = np.zeros(43 * RATE, np.float32)
+    for lowest in choose([110, 220, 440], choose([1, 2, 3, 4])):
         at = 0
-        while at < 60 * RATE:
-            time = np.arange(beat * rng.integers(1, 4)) / RATE
-            semitones = rng.choice([0, 2, 4, 5, 7, 9, 11]) + 12 * rng.integers(2)
-            phase = 2 * np.pi * lowest * 2 ** (semitones / 12) * time
+        while at < 40 * RATE:
+            time = np.arange(beat * (1 + rng.integers(lengths))) / RATE
+            hertz = lowest * 2 ** (rng.choice(scale) / 12 + rng.integers(3))
+            phase = 2 * np.pi * hertz * time * (1 + glide * rng.uniform(-1, 1) * time)
             tone = sum(np.sin(k * phase) / k for k in range(1, partials + 1))
-            envelope = np.minimum(time * 150, 1) * np.exp(-rng.uniform(2, 9) * time)
-            sound[at : at + len(time)] += rng.uniform(0.06, 0.12) * envelope * tone
+            tone += drum * 10 * rng.normal(size=len(time)) * np.exp(-60 * time)
+            envelope = np.minimum(time * attack, 1) * np.exp(-decay * time)
+            sound[at : at + len(time)] += (1 - unevenness * rng.random()) / 9 * envelope * tone
             at += len(time)
-    return sound[: 60 * RATE]
+    return sound[: 40 * RATE]

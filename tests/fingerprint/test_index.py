@@ -4,6 +4,7 @@ import sqlite3
 import threading
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import closing
+from dataclasses import replace
 from multiprocessing import get_context
 from pathlib import Path
 
@@ -16,8 +17,6 @@ from earbench.fingerprint import Index, cache_fingerprints
 from earbench.fingerprint.analysis import extraction
 from earbench.fingerprint.index import clear_index
 from earbench.fingerprint.store import storage
-
-VERSION_1 = Path(__file__).parent / "version-1"
 
 
 @pytest.fixture
@@ -136,7 +135,7 @@ def test_any_executor_gives_the_same_results(index, files, tmp_path, make_pool):
 
 def flip(path):
     content = bytearray(path.read_bytes())
-    content[len(content) // 2] ^= 1
+    content[len(content) * 2 // 3] ^= 1
     path.write_bytes(content)
 
 
@@ -178,23 +177,41 @@ def test_damage_in_a_segment_too_large_to_check_is_named_when_met(index, monkeyp
 
 def test_a_newer_index_is_refused_and_left_alone(index):
     with closing(sqlite3.connect(index.folder / "catalogue.sqlite")) as connection:
-        connection.execute("PRAGMA user_version = 2")
+        connection.execute("PRAGMA user_version = 3")
     for use in (Index, clear_index):
-        with pytest.raises(EarbenchError, match=r"catalogue.sqlite: .* version 2, from a newer"):
+        with pytest.raises(EarbenchError, match=r"catalogue.sqlite: .* version 3, from a newer"):
             use(index.folder)
     assert list(index.folder.glob("*.segment"))
 
 
-def test_an_index_and_a_cache_of_format_version_1_still_work(tmp_path):
+@pytest.mark.parametrize("version", [1, 2])
+def test_an_index_and_a_cache_of_each_format_version_still_work(tmp_path, version):
     """They hold `music(0)` and `music(1)`. Never remake them: users' files cannot be remade."""
-    with Index(shutil.copytree(VERSION_1 / "index", tmp_path / "index"), create=False) as index:
-        assert statuses(index.store_cached([VERSION_1 / "cache"])) == ["stored"]
-        for seed, effect in [(0, "trim 9 2"), (0, "trim 9 8 speed 1.07"), (1, "trim 9 2")]:
-            [match] = index.query_samples(sox(music(seed), effect), RATE)
-            assert (match.path, match.reference_start) == (
-                f"/music/{seed}.wav",
-                pytest.approx(9, abs=0.1),
-            )
+    pinned = Path(__file__).parent / f"version-{version}"
+    with Index(shutil.copytree(pinned / "index", tmp_path / "index"), create=False) as index:
+        assert (found(index, 0), index.stats().format_version) == (["/music/0.wav"], version)
+        assert statuses(index.store_cached([pinned / "cache"])) == ["stored"]
+        index.store_samples("/music/2.wav", music(2), RATE)
+        # Old and new tracks now share a segment.
+        assert (index.stats().segments, index.stats().format_version) == (1, 2)
+        index.verify()
+        for seed in range(3):
+            for effect in ("trim 9 2", "trim 9 8 speed 1.07", "trim 9 8 pitch -400"):
+                [match] = index.query_samples(sox(music(seed), effect), RATE)
+                assert (match.path, match.reference_start) == (
+                    f"/music/{seed}.wav",
+                    pytest.approx(9, abs=0.1),
+                )
+
+
+def test_a_cached_fingerprint_of_version_1_is_made_again_from_its_recording(files, tmp_path):
+    cache_fingerprints(files[:1], tmp_path / "cache")
+    [path] = (tmp_path / "cache").iterdir()
+    cached = extraction.read_cached(path)
+    older = replace(cached, fingerprint=replace(cached.fingerprint, extra=None))
+    extraction.write_cached(path, older)
+    assert statuses(cache_fingerprints(files[:1], tmp_path / "cache")) == ["stored"]
+    assert len(extraction.read_cached(path).fingerprint.extra) == len(cached.fingerprint.extra)
 
 
 def test_cached_fingerprints_are_stored_without_their_audio(files, tmp_path, no_decoding):

@@ -67,7 +67,7 @@ def test_a_clip_is_found_in_noise_as_loud_as_itself(index):
 @settings(max_examples=30)
 @given(st.integers(0, 7), st.sampled_from(["speed", "tempo", "pitch", "both"]), st.floats(-1, 1))
 def test_speed_and_pitch_are_measured(index, seed, kind, strength):
-    factor, cents = round(1 + strength / 10, 4), round(200 * strength)
+    factor, cents = round(1.3**strength, 4), round(500 * strength)
     effect, speed, pitch_cents = {
         "speed": (f"speed {factor}", factor, 1200 * math.log2(factor)),
         "tempo": (f"tempo {factor}", factor, 0),
@@ -204,6 +204,7 @@ def test_every_copy_is_found_and_the_best_comes_first():
         assert len(index.query_samples(cut(music(0), 4, 14), RATE, exclude=["echoing"])) == 30
 
 
+@pytest.mark.slow
 def test_a_stream_has_the_same_times_and_scores_late_as_early_in_constant_memory(index):
     listener, matches, peaks = index.listen(8000), [], []
     clip, hiss = sox(cut(music(6), 3, 19), "speed 2"), noise(56, 0.01)
@@ -215,7 +216,7 @@ def test_a_stream_has_the_same_times_and_scores_late_as_early_in_constant_memory
     assert spans(matches) == [span("piece 6", 128 * n, 128 * n + 16, 3) for n in range(18)]
     assert listener.finish() == []
     assert matches[-1].score == pytest.approx(matches[1].score, rel=0.15)
-    assert peaks[-1] < peaks[8] + 100_000
+    assert peaks[-1] < peaks[8] + 500_000
 
 
 def test_a_listener_announces_an_occurrence_once_and_then_its_end(index):

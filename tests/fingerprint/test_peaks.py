@@ -123,7 +123,11 @@ def test_a_lookup_finds_what_a_plain_search_does(seconds):
 @given(st.lists(st.tuples(st.integers(0, 400), st.booleans()), max_size=6), st.integers(1, 3))
 def test_merging_gives_the_bytes_of_writing_afresh(plans, per_segment):
     plans = [(5, True), *plans]
-    tracks = [(n, Fingerprint.pack(random_peaks(n, s), s)) for n, (s, _) in enumerate(plans)]
+    # As in an index that began in version 1, only some tracks have extra peaks.
+    tracks = [
+        (n, Fingerprint.pack(random_peaks(n, s), s, random_peaks(n + 9, s) if s % 2 else None))
+        for n, (s, _) in enumerate(plans)
+    ]
     live = {number for number, (_, is_live) in enumerate(plans) if is_live}
     sources = [tracks[at : at + per_segment] for at in range(0, len(tracks), per_segment)]
     merged = io.BytesIO()
@@ -140,7 +144,8 @@ def test_a_merge_in_several_passes_gives_the_same_bytes():
 
 @given(st.data())
 def test_any_changed_byte_of_a_segment_is_noticed(data):
-    content = bytearray(segment_of([(1, Fingerprint.pack(random_peaks(0, 5), 5))]))
+    extra = data.draw(st.sampled_from([None, random_peaks(1, 5)]))
+    content = bytearray(segment_of([(1, Fingerprint.pack(random_peaks(0, 5), 5, extra))]))
     content[data.draw(st.integers(0, len(content) - 1))] ^= data.draw(st.integers(1, 255))
     with pytest.raises(DamagedSegmentError):
         Segment(bytes(content)).verify()

@@ -19,7 +19,7 @@ from earbench.fingerprint.analysis.extraction import (
     read_cached,
     write_cached,
 )
-from earbench.fingerprint.analysis.packing import fingerprint_sound
+from earbench.fingerprint.analysis.packing import FORMAT_VERSION, fingerprint_sound
 from earbench.fingerprint.analysis.peaks import SAMPLE_RATE
 from earbench.fingerprint.items import find_recordings
 from earbench.runs import RecordingFacts
@@ -225,7 +225,7 @@ def _survey(job: tuple[Path, str, Cache]) -> Track | str:
     try:
         with open_audio(path) as stream:
             digest = file_digest(path)
-            key = data_digest("track", str(path), digest, DECODER_VERSION)
+            key = data_digest("track", str(path), digest, DECODER_VERSION, FORMAT_VERSION)
             file = cache.folder / "tracks" / f"{key}{CACHE_SUFFIX}"
             kept = cache.get(key)
             if not kept or not _is_current(file):

@@ -100,6 +100,9 @@ def cache_file(job: tuple[Origin, Path]) -> tuple[Extraction, bool]:
         kept = read_cached(target)
     except EarbenchError:
         kept = Extraction(Origin(origin.path))
+    if kept.fingerprint and kept.fingerprint.extra is None:
+        # It is of version 1. With the recording at hand, it can have extra peaks too.
+        kept = Extraction(Origin(origin.path))
     if kept.origin.stamp and kept.origin.stamp == origin.stamp:
         origin = replace(origin, digest=kept.origin.digest)
     made = extract((origin, kept.origin.digest))
@@ -150,10 +153,10 @@ def write_cached(path: Path, extraction: Extraction) -> None:
         "settings": SETTINGS,
         "origin": vars(origin) | {"digest": origin.digest.hex()},
         "duration": extraction.duration,
-        "has_extra_peaks": bool(fingerprint.extra),
+        "has_extra_peaks": fingerprint.extra is not None,
     }
     arrays = {name: getattr(fingerprint, name) for name in _ARRAYS}
-    if fingerprint.extra:
+    if fingerprint.extra is not None:
         arrays |= {f"extra_{name}": getattr(fingerprint.extra, name) for name in _ARRAYS}
     content, encoded = io.BytesIO(), np.frombuffer(json.dumps(facts).encode(), np.uint8)
     np.savez(content, facts=encoded, **arrays)

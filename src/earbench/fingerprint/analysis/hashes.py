@@ -12,13 +12,14 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from earbench.core.pairing import expand_ranges
-from earbench.fingerprint.analysis.peaks import Peaks, bins_of
+from earbench.fingerprint.analysis.peaks import FRAMES_PER_S, Peaks, bins_of
 from earbench.fingerprint.arrays import Ints, Reals
 
 KEY_BITS = 24
 # A triplet's place is only kept to a block of 32 frames; the five bits saved hold its pitch.
 BLOCK_BITS = 5
 BLOCK_FRAMES = 1 << BLOCK_BITS
+BLOCKS_PER_HOUR = 3600 * FRAMES_PER_S / BLOCK_FRAMES
 BAND_STEPS = 128
 DETAIL_STEPS = BAND_STEPS / BLOCK_FRAMES
 

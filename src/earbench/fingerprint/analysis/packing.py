@@ -68,7 +68,7 @@ class Fingerprint:
             levels = (peaks.level - excess).clip(1, 255)
             return starts.astype(np.uint32), codes, levels.astype(np.uint8)
 
-        return cls(*arrays(peaks), cls(*arrays(extra)) if extra else None)
+        return cls(*arrays(peaks), None if extra is None else cls(*arrays(extra)))
 
     def __len__(self) -> int:
         return int(self.starts[-1] - self.starts[0])

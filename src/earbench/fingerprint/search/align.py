@@ -7,6 +7,7 @@ the query's spectrogram at the reference's peaks instead, and so finds music und
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 
 from earbench.core.pairing import expand_ranges
 from earbench.fingerprint.analysis.packing import Fingerprint
@@ -30,6 +31,12 @@ _USUAL_FRAMES = 312
 _MISS_COST = 0.35
 _NEIGHBOURS = np.array([1, 1, 1, 0, 1, 1, 1], np.float32) / 6
 _SPEEDS = 1 + 0.009 * np.arange(-28, 39)[:, None]
+_MOST_EVIDENCE_OF_TONES = 40
+_PLAIN_EVIDENCE = 2
+# Peaks that the query lacks keep a fit near the line that found them, when few others are left.
+_UNMEASURED_WEIGHT = 0.05
+_EDGE_PEAKS = 40
+_SHARED_BY_CHANCE = 0.15
 _SEARCH_FRAMES = 48
 _FIT_FRAMES = 250
 # Pitch is less certain at the bottom, where a bin is many steps wide.
@@ -74,8 +81,13 @@ class Excerpt:
         theirs, ours = theirs[on_line], ours[on_line]
         shifts = self._pitch[ours] - peaks.pitch[theirs]
         ones = np.ones(len(ours))
-        rows = [self._time[ours], peaks.time[theirs], shifts, tolerance[theirs] ** -2, ones, ones]
-        return Hits(np.array(rows)).line()
+        rows = [
+            self._time[ours],
+            peaks.time[theirs],
+            shifts,
+            tolerance[theirs] ** -2,
+        ]
+        return Hits(np.array([*rows, ones, ones, ones])).line()
 
     def find_hits(
         self,
@@ -125,7 +137,7 @@ class Excerpt:
         if scores.sum() < least:
             return None
         rows = [self._time[ours], places, shifts[run], tolerance[run] ** -2, scores]
-        return Hits(np.array([*rows, np.ones(len(ours))]))
+        return Hits(np.array([*rows, *np.ones((2, len(ours)))]))
 
     def could_be_tones(self, reference: Fingerprint, hits: Hits) -> bool:
         """Say whether two steady tones would agree as well.
@@ -184,25 +196,56 @@ class SoundExcerpt(Excerpt):
         first, last = laid.time.searchsorted([start, end]).tolist()
         if last - first < _FEWEST_HITS:
             return None
-        evidence = weigh(laid.clues)[first:last]
+        evidence = np.where(laid.is_steady, 0, weigh(laid.clues))[first:last]
         run = best_run(evidence)
         if run.stop - run.start < _FEWEST_HITS or evidence[run].sum() < least:
             return None
         peaks, expected = laid.peaks[first:last][run], laid.time[first:last][run]
         tolerance = _TOLERANCE.take(peaks.pitch.astype(np.intp))
-        table = np.zeros((6, len(peaks)))
+        table = np.zeros((7, len(peaks)))
         table[0], table[1], table[2] = expected, peaks.time, line.shift
-        table[3], table[4] = tolerance**-2, evidence[run]
+        table[3], table[4], table[6] = tolerance**-2, evidence[run], _UNMEASURED_WEIGHT
+        table[5] = laid.is_visible[first:last][run]
         # Where the query has a peak of its own, that says more exactly where the line runs.
         theirs, ours, _ = self._at_same_pitch(peaks.pitch + line.shift, tolerance)
         close = np.flatnonzero(abs(self._time[ours] - expected[theirs]) < _LAG_FRAMES)
         theirs, ours = theirs[close], ours[close]
-        table[0, theirs], table[5, theirs] = self._time[ours], 1
+        table[0, theirs], table[5:, theirs] = self._time[ours], 1
         table[2, theirs] = self._pitch[ours] - peaks.pitch[theirs]
-        return Hits(table)
+        return _without_overhangs(table)
 
     def could_be_tones(self, reference: Fingerprint, hits: Hits) -> bool:
-        return False
+        """Say whether two steady tones would agree as well. Only the query's own peaks can tell."""
+        if hits.evidence > _MOST_EVIDENCE_OF_TONES * (self.end - self.start) / _USUAL_FRAMES + 10:
+            return False
+        plain = super().find_hits(reference, hits.line(), _PLAIN_EVIDENCE, hits.start, hits.end)
+        return plain is not None and super().could_be_tones(reference, plain)
+
+
+def _without_overhangs(table: Reals) -> Hits | None:
+    """Trim a run's ends, and share their evidence out among the rest."""
+    is_shared = table[5] > 0
+    first, end = _overhang(is_shared[::-1]), len(is_shared) - _overhang(is_shared)
+    if is_shared[first:end].sum() < _FEWEST_HITS:
+        return None
+    table[4, first:end] += (table[4].sum() - table[4, first:end].sum()) / (end - first)
+    return Hits(table[:, first:end])
+
+
+def _overhang(is_shared: NDArray[np.bool_]) -> int:
+    """Count the peaks at the end of a run that are shared no more often than by chance.
+
+    Each peak is weighed with its neighbours, so a run outlasts a plain match by up to a second.
+    """
+    edge = min(_EDGE_PEAKS, len(is_shared) // 3)
+    inner = is_shared[: len(is_shared) - edge][-2 * _EDGE_PEAKS :]
+    share = max((inner.sum() + 1) / (len(inner) + 2), _SHARED_BY_CHANCE)
+    for_chance = np.where(
+        is_shared[::-1][:edge],
+        math.log(_SHARED_BY_CHANCE / share),
+        math.log((1 - _SHARED_BY_CHANCE) / (1 - share)),
+    )
+    return int(np.append(0, for_chance.cumsum()).argmax())
 
 
 def _level_agreement(gains: Reals, pitches: Reals) -> Reals:

@@ -26,8 +26,10 @@ _AROUND = [(frame, side) for frame in (-1, 0, 1) for side in (-2, -1, 0, 1, 2)]
 _AROUND += [(frame, 0) for frame in (-8, -5, -3, -2, 2, 3, 5, 8)]
 _OFFSETS = np.array([frame * BINS + side for frame, side in _AROUND])[:, None]
 _CENTRE = _AROUND.index((0, 0))
+_OWN_BIN = slice(-8, None)
 CLUES = len(_AROUND) + 22
 _FEWEST_PEAKS = 6
+_VISIBLE_CONTRAST = 10
 _GAIN_KERNEL = np.array([1, 2, 3, 5, 8, 5, 3, 2, 1], np.float32)
 _NEAR_KERNEL = np.array([0.2, 0.6, 1, 0.6, 0.2])
 _BAND_STEPS = 96
@@ -41,6 +43,10 @@ class Overlay:
     peaks: Peaks
     time: Reals
     clues: NDArray[np.float32]
+    # Whether the query's spectrum has a maximum there, however faint beside its own peaks.
+    is_visible: NDArray[np.bool_]
+    # Whether it has a tone there that stays as loud for half a second, which fits at any time.
+    is_steady: NDArray[np.bool_]
 
 
 def overlay(heard: Spectrogram, reference: Fingerprint, line: Line) -> Overlay | None:
@@ -111,7 +117,9 @@ def overlay(heard: Spectrogram, reference: Fingerprint, line: Line) -> Overlay |
         is_extra,
     ]
     others[-1] = line.is_changed
-    return Overlay(peaks, time + heard.start, clues)
+    is_visible = (contrast >= _VISIBLE_CONTRAST) & (abs(bin_error) < 0.5) & (abs(gains) < 24)
+    is_steady = (abs(around[_OWN_BIN]) <= 1).all(axis=0) & (contrast >= _VISIBLE_CONTRAST)
+    return Overlay(peaks, time + heard.start, clues, is_visible & ~is_steady, is_steady)
 
 
 def _vertex(before: Reals, after: Reals) -> Reals:

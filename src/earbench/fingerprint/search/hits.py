@@ -14,8 +14,6 @@ import numpy as np
 from earbench.fingerprint.arrays import Ints, Reals
 
 SLOWEST, FASTEST = 0.74, 1.35
-# Hits that the query lacks keep a fit near the line that found them, when few others are left.
-_UNSHARED_WEIGHT = 0.05
 
 
 @dataclass(frozen=True)
@@ -49,8 +47,7 @@ class Hits:
     """The peaks of a reference that count towards a match, in order.
 
     The rows are the query's frame, the reference's, the shift in pitch, how precisely that is
-    known, the peak's evidence, and 1 if the query has a peak there too. If it has none, the frame
-    and the shift are only those that were expected.
+    known, the peak's evidence, 1 if it shows in the query, and its weight in the fit of a line.
     """
 
     table: Reals
@@ -83,7 +80,7 @@ class Hits:
 
     @property
     def shared(self) -> int:
-        """How many of them are peaks of the query too."""
+        """How many of them show in the query."""
         return int(self.table[5].sum())
 
     def between(self, start: float, end: float) -> Self:
@@ -92,8 +89,7 @@ class Hits:
 
     def line(self) -> Line:
         """Fit by least squares. A change that the hits cannot prove is taken to be none."""
-        times, places, shifts, precisions, _, is_shared = self.table
-        weights = np.maximum(is_shared, _UNSHARED_WEIGHT)
+        times, places, shifts, precisions, _, _, weights = self.table
         count = float(weights.sum())
         time, place = float(times @ weights) / count, float(places @ weights) / count
         spread = (times - time) * weights
@@ -101,7 +97,7 @@ class Hits:
         speed = 1.0
         if abs(products - squares) > 2.5 * math.sqrt(squares):
             speed = min(max(products / squares, SLOWEST), FASTEST)
-        weights *= precisions
+        weights = weights * precisions
         shift = float(shifts @ weights / weights.sum())
         return Line(time, place, speed, shift if abs(shift) > 0.3 + 4 / math.sqrt(count) else 0.0)
 

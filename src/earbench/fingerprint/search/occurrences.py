@@ -9,11 +9,13 @@ from earbench.fingerprint.search.hits import Hits, Line
 from earbench.fingerprint.store.storage import Reference
 
 # A line is anchored on the hits at one end, so that it follows a speed that wanders.
-_ANCHOR_HITS = 150
+_ANCHOR_HITS = 300
 _LONGEST_EDGE_GAP = 3 * FRAMES_PER_S
 _MOST_MISSED_AT_EDGE = 6
 # How many times more hits a weaker alignment needs, to take a stretch from a stronger one.
 _OVERRULING_RATIO = 1.3
+_NEAR_FRAMES = 24
+_WHOLE_SHARE = 0.9
 
 
 @dataclass(frozen=True)
@@ -45,8 +47,10 @@ class Occurrence:
         self.reference = reference
         self.is_announced = False
         self.start, self.end = hits.start, hits.end
-        self.count, self.evidence = len(hits), hits.evidence
+        self.count, self.evidence = hits.shared, hits.evidence
         self._parts = [hits]
+        # That of the latest seconds.
+        self.line = self.last_hits().line()
 
     @property
     def hits(self) -> Hits:
@@ -59,8 +63,9 @@ class Occurrence:
         """Grow at either end."""
         self._parts.insert(0 if hits.start < self.start else len(self._parts), hits)
         self.start, self.end = min(self.start, hits.start), max(self.end, hits.end)
-        self.count += len(hits)
+        self.count += hits.shared
         self.evidence += hits.evidence
+        self.line = self.last_hits().line()
 
     def first_hits(self) -> Hits:
         """Return the hits of the first seconds."""
@@ -76,11 +81,17 @@ class Occurrence:
                 break
         return Hits.join(parts)
 
-    def claims(self, reference: Reference, candidate: Line) -> bool:
-        """Say whether a candidate would compete with this for a stretch of the query."""
-        return (
-            reference.id == self.reference.id and self.start - 2 <= candidate.time <= self.end + 2
-        )
+    def is_near(self, line: Line) -> bool:
+        """Say whether another line passes within a candidate's error of this one."""
+        return abs(self.line.place_at(line.time) - line.place) <= _NEAR_FRAMES
+
+    def claims(self, reference: Reference, line: Line) -> bool:
+        """Say whether a line through a reference competes with this at the line's own time."""
+        return reference.id == self.reference.id and self.start - 2 <= line.time <= self.end + 2
+
+    def competes_with(self, other: Self) -> bool:
+        """Say whether only one of two may be followed through a stretch that they share."""
+        return bool(self.overlap(other))
 
     def overlap(self, other: Self) -> float:
         """Return the frames for which both claim the same track."""
@@ -115,7 +126,7 @@ class Occurrence:
             speed=round(whole.speed, 4),
             pitch_cents=round(whole.shift * CENTS_PER_STEP, 1),
             score=self.evidence,
-            count=self.hits.shared,
+            count=self.count,
             ongoing=ongoing,
         )
 
@@ -136,20 +147,26 @@ class Occurrence:
 class OnePlace(Occurrence):
     """An occurrence that leaves the other places of its track free to match the query too."""
 
-    def claims(self, reference: Reference, candidate: Line) -> bool:
-        """Say whether a candidate would compete with this for a stretch of both sides."""
-        distance = abs(self.last_hits().line().place_at(candidate.time) - candidate.place)
-        return super().claims(reference, candidate) and distance < (self.end - self.start) / 2
+    def claims(self, reference: Reference, line: Line) -> bool:
+        """Say whether a line through a reference is, roughly, this one's own."""
+        return super().claims(reference, line) and self.is_near(line)
+
+    def competes_with(self, other: Self) -> bool:
+        """Say whether two are the same place. Which others are only parts is known at their end."""
+        return bool(super().overlap(other)) and self.is_near(other.line)
 
     def overlap(self, other: Self) -> float:
-        """Return the frames for which both claim the same track, at much the same place."""
+        """Return the frames for which both claim the same track, unless each is a place of its own.
+
+        A clip that repeats itself also fits a bar early or late, but only in part.
+        """
         frames = super().overlap(other)
-        if not frames:
-            return 0
-        time = max(self.start, other.start)
-        ours, theirs = (one.last_hits().line().place_at(time) for one in (self, other))
-        # A clip that repeats itself also fits a bar early or late, in part.
-        return frames if abs(ours - theirs) < frames else 0
+        if not frames or self.is_near(other.line):
+            return frames
+        short, long = sorted((self, other), key=lambda one: one.end - one.start)
+        middle = short.line.place_at((short.start + short.end) / 2)
+        is_part = short.end - short.start < _WHOLE_SHARE * (long.end - long.start)
+        return frames if is_part and long.start <= long.line.time_at(middle) <= long.end else 0
 
 
 def resolve_overlaps(occurrences: list[Occurrence], least: float) -> list[Occurrence]:

@@ -105,8 +105,7 @@ class Scanner:
         self._scanned = end
         excerpt = self._excerpt(max(0, end - self._effort.window), end)
         for occurrence in self._open:
-            line = occurrence.last_hits().line()
-            self._extend(occurrence, excerpt, line, occurrence.end + 1, end + 1)
+            self._extend(occurrence, excerpt, occurrence.line, occurrence.end + 1, end + 1)
         try:
             search = WindowSearch(self._storage, excerpt, self._effort, self._excluded, self._open)
             self._blocks = search.blocks
@@ -137,7 +136,7 @@ class Scanner:
     def _open_occurrence(self, occurrence: Occurrence) -> None:
         window_start = self._scanned - self._effort.window
         for rival in self._open:
-            if rival.overlap(occurrence):
+            if rival.competes_with(occurrence):
                 recent = rival.last_hits(2 * self._effort.window)
                 theirs = recent.between(occurrence.start, occurrence.end).evidence
                 if occurrence.evidence <= theirs * (1.1 if rival.start < window_start else 1):
@@ -164,7 +163,7 @@ class Scanner:
             return
         added_frames = max(hits.end - occurrence.end, occurrence.start - hits.start)
         usual = occurrence.count * added_frames / max(1, occurrence.end - occurrence.start)
-        if len(hits) >= usual / 2 or hits.evidence >= 0.6 * self._opening_score:
+        if hits.shared >= usual / 2 or hits.evidence >= 0.6 * self._opening_score:
             occurrence.add(hits)
 
     def _settle_closed(self, query_frames: float) -> None:
@@ -196,8 +195,7 @@ def _is_changed(occurrence: Occurrence) -> bool:
 def _is_over(occurrence: Occurrence, now: float) -> bool:
     if now - occurrence.end <= _LONGEST_GAP:
         return False
-    line = occurrence.last_hits().line()
-    fingerprint = occurrence.reference.fingerprint
+    line, fingerprint = occurrence.line, occurrence.reference.fingerprint
     last, place = line.place_at(occurrence.end), line.place_at(now)
     has_ended = place > fingerprint.blocks * BLOCK_FRAMES + _LONGEST_GAP
     return has_ended or fingerprint.count_between(last, place) >= _FEWEST_MISSED_PEAKS

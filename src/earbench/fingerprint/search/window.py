@@ -9,6 +9,7 @@ from itertools import islice
 
 from earbench.fingerprint.analysis.hashes import (
     BLOCK_FRAMES,
+    BLOCKS_PER_HOUR,
     FanOut,
     pair_probes,
     triplet_probes,
@@ -28,10 +29,9 @@ from earbench.fingerprint.search.sweep import best_candidates, sweep
 from earbench.fingerprint.store.storage import Reference, Storage
 
 _TRIES_PER_TRACK = 6
-_BLOCKS_PER_HOUR = 3600 * FRAMES_PER_S / BLOCK_FRAMES
-_SMALL_INDEX_BLOCKS = 6 * _BLOCKS_PER_HOUR
+_SMALL_INDEX_BLOCKS = 6 * BLOCKS_PER_HOUR
 # A sweep's time grows with the index. In a larger one, many more pairs make the shortlist instead.
-LARGEST_SWEPT_BLOCKS = 300 * _BLOCKS_PER_HOUR
+LARGEST_SWEPT_BLOCKS = 300 * BLOCKS_PER_HOUR
 _WIDE_FAN = FanOut(pair_partners=16, triplet_partners=0, triplet_rank=0, widest_shift=0)
 _WIDE_BUDGET = 1_000_000
 # A window is explained if no stretch this long is left without a sure occurrence.
@@ -105,7 +105,7 @@ class WindowSearch:
                 if (
                     tries[reference.id] > _TRIES_PER_TRACK
                     or candidate.votes < 0.6 * best
-                    or any(self._explains(rival, rough) for rival in rivals)
+                    or any(rival.is_near(rough) and self._fits_well(rival) for rival in rivals)
                 ):
                     continue
             hits = self._align(reference, rough, candidate.is_exact, threshold)
@@ -139,23 +139,16 @@ class WindowSearch:
     def _tracks_heard_at(self, time: float) -> int:
         return len({x.reference.id for x in self._known if x.start - 2 <= time <= x.end + 2})
 
-    def _explains(self, occurrence: Occurrence, rough: Line) -> bool:
-        """Say whether a candidate merely repeats a known occurrence that fits well."""
-        line = occurrence.last_hits().line()
-        is_near = abs(line.place_at(rough.time) - rough.place) <= 1.5 * BLOCK_FRAMES
-        return is_near and self._fits_well(occurrence, line)
-
     def _is_plain_fit(self, occurrence: Occurrence) -> bool:
         """Say whether a track at its own speed and pitch leaves nothing to explain."""
         starts_late = occurrence.start > self._excerpt.start + BLOCK_FRAMES
         if starts_late or occurrence.end < self._excerpt.end - BLOCK_FRAMES:
             return False
-        line = occurrence.last_hits().line()
-        return not line.is_changed and self._fits_well(occurrence, line)
+        return not occurrence.line.is_changed and self._fits_well(occurrence)
 
-    def _fits_well(self, occurrence: Occurrence, line: Line) -> bool:
+    def _fits_well(self, occurrence: Occurrence) -> bool:
         start, end = self._excerpt.start, self._excerpt.end
-        fingerprint = occurrence.reference.fingerprint
+        line, fingerprint = occurrence.line, occurrence.reference.fingerprint
         expected = fingerprint.count_between(line.place_at(start), line.place_at(end))
         found = occurrence.last_hits(4 * expected + 1).between(start, end)
         return found.shared >= 0.7 * expected
