@@ -225,8 +225,10 @@ class Examples:
         return self._segments[0].fingerprint(self._rows[other]), Line(0, place, *change)
 
     def _lines(self, candidates: Iterator[Candidate]) -> Iterator[tuple]:
+        [segment] = self._segments
         for candidate in candidates:
-            reference, origin = self._storage.reference_at(self._segments[0], candidate.place)
+            row = segment.row_at(candidate.place)
+            reference, origin = self._storage.reference(segment, row), segment.first_place(row)
             line = Line(candidate.time, candidate.place - origin, 1.0, candidate.shift)
             yield reference.track.path, reference.fingerprint, line, candidate.is_exact
 

@@ -97,7 +97,18 @@ class Excerpt:
         start: float = -math.inf,
         end: float = math.inf,
     ) -> Hits | None:
-        """Find the stretch in which the query holds a reference, if it has the `least` evidence.
+        """Find the stretch in which the query holds a reference, if it has the `least` evidence."""
+        return self.match_peaks(reference, line, least, start, end)
+
+    def match_peaks(
+        self,
+        reference: Fingerprint,
+        line: Line,
+        least: float,
+        start: float = -math.inf,
+        end: float = math.inf,
+    ) -> Hits | None:
+        """Find hits by the query's own peaks, which is quick.
 
         The exponents were fitted to separate true matches from the best chance ones, on real music.
         """
@@ -218,7 +229,7 @@ class SoundExcerpt(Excerpt):
         """Say whether two steady tones would agree as well. Only the query's own peaks can tell."""
         if hits.evidence > _MOST_EVIDENCE_OF_TONES * (self.end - self.start) / _USUAL_FRAMES + 10:
             return False
-        plain = super().find_hits(reference, hits.line(), _PLAIN_EVIDENCE, hits.start, hits.end)
+        plain = self.match_peaks(reference, hits.line(), _PLAIN_EVIDENCE, hits.start, hits.end)
         return plain is not None and super().could_be_tones(reference, plain)
 
 

@@ -132,15 +132,15 @@ def _slots_of(segment: Segment, is_extra: bool) -> Slots:
 
 def _add_every_alignment(sums: NDArray[np.uint16], table: NDArray[np.uint8], slots: Slots) -> None:
     width = table.shape[1]
-    span, step = width // _STEPS, _CACHED_BYTES // (width * _SLOTS)
+    span, step = width // _STEPS, _CACHED_BYTES // width
     # The rows of blocks that are `span` apart follow each other without overlapping.
     for residue in range(span):
-        part = slots[:, residue::span]
-        for at in range(0, part.shape[1], step):
-            rows = table.take(part[:, at : at + step], axis=0, mode="clip")
-            added = np.add.reduce(rows.reshape(_SLOTS, -1), axis=0, dtype=np.uint8)
-            first = residue * _STEPS + at * width
-            sums[first : first + len(added)] += added
+        for at in range(0, -(-(slots.shape[1] - residue) // span), step):
+            first, *others = slots[:, residue::span][:, at : at + step].astype(np.intp)
+            added = table.take(first, axis=0, mode="clip")
+            for rows in others:
+                added += table.take(rows, axis=0, mode="clip")
+            sums[residue * _STEPS + at * width :][: added.size] += added.ravel()
     # Alignments that reach beyond the segment's ends find no peaks there.
     missed = np.arange(span - 1, -1, -1, dtype=np.uint16).repeat(_STEPS) * (_SLOTS * _ZERO)
     sums[:width] += missed

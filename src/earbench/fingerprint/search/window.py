@@ -5,6 +5,7 @@ Each search costs more than the one before it, and is left out once the window i
 
 from collections import Counter
 from collections.abc import Callable, Container, Iterator, Sequence
+from functools import partial
 from itertools import islice
 
 from earbench.fingerprint.analysis.hashes import (
@@ -29,6 +30,9 @@ from earbench.fingerprint.search.sweep import best_candidates, sweep
 from earbench.fingerprint.store.storage import Reference, Storage
 
 _TRIES_PER_TRACK = 6
+_LEAST_EVIDENCE_OF_PEAKS = 2.5
+# Another place in a track is weighed only if its peaks have this share of the best one's evidence.
+_NEARLY_AS_GOOD = 0.9
 _SMALL_INDEX_BLOCKS = 6 * BLOCKS_PER_HOUR
 # A sweep's time grows with the index. In a larger one, many more pairs make the shortlist instead.
 LARGEST_SWEPT_BLOCKS = 300 * BLOCKS_PER_HOUR
@@ -39,6 +43,8 @@ _LONGEST_UNEXPLAINED = 2 * FRAMES_PER_S
 
 # The evidence that opens an occurrence, given whether its speed or pitch is changed.
 Threshold = Callable[[bool], float]
+# Finds a candidate's hits, given whether its line is exact, and whether it has rivals.
+Aligner = Callable[[Reference, Line, bool, bool], Hits | None]
 
 
 class WindowSearch:
@@ -58,6 +64,8 @@ class WindowSearch:
         self._excluded = excluded
         self._known = known
         self._segments = storage.segments()
+        self._references: dict[tuple[int, int], Reference | None] = {}
+        self._peak_evidence: dict[int, float] = {}
         self.blocks = sum(segment.blocks for segment in self._segments)
         # The larger the index, the more chance alignments outrank a faint true one.
         self._growth = max(1, self.blocks / _SMALL_INDEX_BLOCKS)
@@ -66,33 +74,38 @@ class WindowSearch:
         """Yield the alignments that reach a threshold, unless known ones have them already."""
         excerpt, effort, segments = self._excerpt, self._effort, self._segments
         peaks, ranks, fan = excerpt.peaks, excerpt.peaks.ranks(), effort.fan
-        pairs = pair_probes(peaks, ranks, fan)
-        yield from self._verified(exact_candidates(segments, pairs, effort.budget), threshold)
+        by_keys = partial(self._align_by_peaks, threshold=threshold)
+        exact = exact_candidates(segments, pair_probes(peaks, ranks, fan), effort.budget)
+        yield from self._verified(exact, by_keys, effort.most_failures)
         if effort.all_places or not any(map(self._is_plain_fit, self._known)):
             triplets = triplet_probes(peaks, ranks, fan)
             changed = changed_candidates(segments, triplets, fan.widest_shift, effort.budget)
-            yield from self._verified(changed, threshold)
+            yield from self._verified(changed, by_keys, effort.most_failures)
         if isinstance(excerpt, SoundExcerpt) and (
             effort.all_places or not self._is_explained(2 * threshold(False))
         ):
-            heard, count = excerpt.spectrogram, round(effort.shortlist * self._growth**0.5)
+            heard = excerpt.spectrogram
+            # A short query ranks its candidates less surely, and each costs less to verify.
+            brevity = min(round((effort.window / heard.frames) ** 0.7), 4)
+            count = round(effort.shortlist * brevity * self._growth**0.5)
             if self.blocks <= LARGEST_SWEPT_BLOCKS:
                 places = sweep(segments, heard, count)
             else:
                 pairs = pair_probes(peaks, ranks, _WIDE_FAN)
                 places = shortlists(segments, pairs, heard.start, _WIDE_BUDGET, count)
-            yield from self._verified(best_candidates(segments, heard, places), threshold)
+            deep = best_candidates(segments, heard, places)
+            by_sound = partial(self._align_by_sound, threshold=threshold)
+            yield from self._verified(deep, by_sound, (effort.most_failures - 1) * brevity)
 
     def _verified(
-        self, candidates: Iterator[Candidate], threshold: Threshold
+        self, candidates: Iterator[Candidate], align: Aligner, most_failures: int
     ) -> Iterator[Occurrence]:
         effort = self._effort
-        failures_left = effort.most_failures * self._growth**0.25
+        failures_left = most_failures * self._growth**0.25
         tries: Counter[int] = Counter()
         best_votes: dict[int, float] = {}
         for candidate in islice(candidates, effort.most_candidates):
-            segment = self._segments[candidate.segment]
-            reference, origin = self._storage.reference_at(segment, candidate.place)
+            reference, origin = self._reference_at(candidate)
             if reference is None or reference.id in self._excluded:
                 continue
             rough = Line(candidate.time, candidate.place - origin, 1.0, candidate.shift)
@@ -108,33 +121,55 @@ class WindowSearch:
                     or any(rival.is_near(rough) and self._fits_well(rival) for rival in rivals)
                 ):
                     continue
-            hits = self._align(reference, rough, candidate.is_exact, threshold)
-            if hits is not None:
+            hits = align(reference, rough, candidate.is_exact, bool(rivals))
+            if hits is not None and not self._excerpt.could_be_tones(reference.fingerprint, hits):
                 yield (OnePlace if effort.all_places else Occurrence)(reference, hits)
             elif not rivals:
                 failures_left -= 1
                 if failures_left <= 0:
                     return
 
-    def _align(
-        self, reference: Reference, rough: Line, is_exact: bool, threshold: Threshold
+    def _reference_at(self, candidate: Candidate) -> tuple[Reference | None, int]:
+        """Return a candidate's track, unless it was deleted, and the place at which that starts."""
+        segment = self._segments[candidate.segment]
+        row = segment.row_at(candidate.place)
+        if (candidate.segment, row) not in self._references:
+            self._references[candidate.segment, row] = self._storage.reference(segment, row)
+        return self._references[candidate.segment, row], segment.first_place(row)
+
+    def _align_by_peaks(
+        self,
+        reference: Reference,
+        rough: Line,
+        is_exact: bool,
+        has_rivals: bool,
+        *,
+        threshold: Threshold,
     ) -> Hits | None:
-        """Fit a line to the hits of the last, for as long as that finds many more."""
+        """Fit a line to the peaks that agree. Only one that they bear out is weighed by sound."""
         excerpt, fingerprint = self._excerpt, reference.fingerprint
+        is_sound = isinstance(excerpt, SoundExcerpt)
+        least = _LEAST_EVIDENCE_OF_PEAKS if is_sound else threshold(False) / 2
         line = rough if is_exact else excerpt.fit(fingerprint, rough)
-        best, best_margin = None, 0.0
-        while line is not None:
-            hits = excerpt.find_hits(fingerprint, line, threshold(False) / 2)
-            if hits is None:
-                break
-            margin = hits.evidence - threshold(line.is_changed)
-            if best is not None and margin <= best_margin:
-                break
-            has_grown = best is None or hits.shared > 1.1 * best.shared
-            best, best_margin, line = hits, margin, hits.line() if has_grown else None
-        if best is None or best_margin < 0:
+        best = None
+        while line is not None and (hits := excerpt.match_peaks(fingerprint, line, least)):
+            has_grown = best is None or len(hits) > 1.1 * len(best)
+            if best is None or hits.evidence > best.evidence:
+                best = hits
+            line = hits.line() if has_grown and best is hits else None
+        if best is None or not is_sound:
+            return best if best and best.evidence >= threshold(False) else None
+        strongest = self._peak_evidence.get(reference.id, 0)
+        if has_rivals and best.evidence < _NEARLY_AS_GOOD * strongest:
             return None
-        return None if excerpt.could_be_tones(fingerprint, best) else best
+        self._peak_evidence[reference.id] = max(strongest, best.evidence)
+        line = best.line()
+        return excerpt.find_hits(fingerprint, line, threshold(line.is_changed))
+
+    def _align_by_sound(
+        self, reference: Reference, line: Line, *_: bool, threshold: Threshold
+    ) -> Hits | None:
+        return self._excerpt.find_hits(reference.fingerprint, line, threshold(False))
 
     def _tracks_heard_at(self, time: float) -> int:
         return len({x.reference.id for x in self._known if x.start - 2 <= time <= x.end + 2})

@@ -112,6 +112,16 @@ class Segment:
         """Return the fingerprint of the track `ids[row]`."""
         return self._fingerprint(slice(self.first_blocks[row], self.first_blocks[row + 1] + 1))
 
+    def row_at(self, place: int) -> int:
+        """Return the row of the track that is at a place, or nearest to it."""
+        block = min(max(place >> BLOCK_BITS, 0), self.blocks - 1)
+        # A plain int would make NumPy convert the whole array.
+        return int(self.first_blocks.searchsorted(np.uint32(block), "right")) - 1
+
+    def first_place(self, row: int) -> int:
+        """Return the place at which the track `ids[row]` starts."""
+        return int(self.first_blocks[row]) << BLOCK_BITS
+
     def timeline(self) -> Fingerprint:
         """Return the peaks of all tracks, end to end."""
         return self._fingerprint(slice(None))

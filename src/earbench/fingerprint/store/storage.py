@@ -17,7 +17,6 @@ from typing import IO
 
 from earbench.errors import EarbenchError
 from earbench.fingerprint.analysis.extraction import Extraction
-from earbench.fingerprint.analysis.hashes import BLOCK_BITS
 from earbench.fingerprint.analysis.packing import FORMAT_VERSION, Fingerprint
 from earbench.fingerprint.store.catalogue import (
     FILE_NAME,
@@ -82,15 +81,10 @@ class Storage:
         with self.catalogue.transaction():
             return list(self._refreshed().values())
 
-    def reference_at(self, segment: Segment, place: int) -> tuple[Reference | None, int]:
-        """Return the track at a place of a segment, unless deleted, and the place of its start."""
-        block = min(max(place >> BLOCK_BITS, 0), segment.blocks - 1)
-        # A plain int would make NumPy convert the whole array.
-        first_blocks = segment.first_blocks
-        row = int(first_blocks.searchsorted(first_blocks.dtype.type(block), "right")) - 1
+    def reference(self, segment: Segment, row: int) -> Reference | None:
+        """Return the track in a row of a segment, unless it was deleted."""
         entry = self.catalogue.entry(int(segment.ids[row]))
-        reference = Reference(entry.id, entry.track, segment.fingerprint(row)) if entry else None
-        return reference, int(first_blocks[row]) << BLOCK_BITS
+        return Reference(entry.id, entry.track, segment.fingerprint(row)) if entry else None
 
     def fingerprint(self, track_id: int) -> Fingerprint | None:
         """Return a track's peaks, unless it was deleted."""
