@@ -183,7 +183,9 @@ def judge(queries: list[Query], answers: Answers) -> dict[str, dict[str, int]]:
         elif answer is None:
             outcome = "missed"
         elif answer[0].stem != query.track.stem:
-            outcome = "wrong track"
+            track = tracks.get(answer[0].stem)
+            is_shared = track and _shares_sound(query, track, answer[1])
+            outcome = "track with the same sound" if is_shared else "wrong track"
         elif abs(answer[1] - query.start) <= NEAR_S or _is_repeat(query, answer[1]):
             outcome = "found"
         else:

@@ -1,9 +1,9 @@
 """5,000 hours beside 5: store rate, query time, recall, false alarms, and the cost of dedup.
 
-python benchmarks/fingerprint_scale.py MUSIC OTHER_MUSIC
+python benchmarks/fingerprint_scale.py MUSIC OTHER_MUSIC SPEECH
 
 The real tracks of MUSIC lie among synthetic distractors that are made of the peaks of OTHER_MUSIC.
-It takes about 5 GB of temporary space.
+It takes about 7 GB of temporary space.
 """
 
 import shutil
@@ -14,6 +14,7 @@ from pathlib import Path
 from fingerprint_commands import Program, judge, report_false_alarms
 from fingerprint_distractors import TRACK_S, add_distractors
 from fingerprint_queries import TARGETS, make_queries, parser, split, write_16k_copy
+from fingerprint_scenes import make_scenes, measure_scenes
 from side_by_side import report, report_load
 
 from earbench.fingerprint import Index
@@ -22,6 +23,7 @@ DEDUP_TRACKS = 50_000
 
 options = parser(__doc__)
 options.add_argument("other_music", type=Path, help="a folder of tracks unrelated to MUSIC")
+options.add_argument("speech", type=Path, help="a folder of recordings of speech")
 options.add_argument("--hours", type=int, default=5000)
 options.add_argument("--dedup-sample", type=int, default=1000, help="tracks to compare")
 arguments = options.parse_args()
@@ -76,3 +78,6 @@ with tempfile.TemporaryDirectory() as temporary:
         figure = f"{found_after / count:.1%} against {found_before / count:.1%}"
         report(condition, figure, "within 2 points", found_before - found_after <= 0.02 * count)
     report_false_alarms(after)
+    kept = arguments.keep or folder
+    scenes = make_scenes(arguments.music, arguments.speech, kept, count, arguments.seed)
+    measure_scenes(f"hard scenes among {arguments.hours} hours", large, scenes)

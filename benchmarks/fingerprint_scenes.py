@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import soundfile
 import soxr
+from fingerprint_commands import Program, judge
 from fingerprint_queries import Query, excerpts, listed_queries, sox, split
 
 from earbench.audio import Audio
@@ -69,3 +70,26 @@ def changed(clip: np.ndarray, change: str, speech: Path, rng: np.random.Generato
         return np.frombuffer(sox([*raw, *raw, change, f"{amount:.4f}"], clip.tobytes()), np.float32)
     [condition] = parse_conditions(change if change == "clean" else f'{change},file="{speech}"')
     return condition.apply(Audio(clip, RATE), seed=int(rng.integers(1 << 32))).audio.samples
+
+
+def measure_scenes(
+    title: str, program: Program, queries: list[Query]
+) -> tuple[dict[str, float], float]:
+    """Print each scene's outcomes. Return the shares found, and that of wrong answers."""
+    answers, cost = program.answers(queries)
+    counts = judge(queries, answers)
+    print(f"{title}: {cost.cpu_s / len(queries) * 1000:.0f} ms a query")
+    found, count = {}, sum(query.is_stored for query in queries) / len(SCENES)
+    for name, outcomes in counts.items():
+        found[name] = (outcomes["found"] + outcomes["wrong place"]) / count
+        print(f"  {name}: {found[name]:.3f}; {dict(outcomes)}")
+    wrong, copies, alarms, shared = (
+        sum(outcomes[kind] for outcomes in counts.values())
+        for kind in ("wrong track", "track with the same sound", "false alarm", "shared sound")
+    )
+    share = (wrong + copies + alarms + shared) / len(queries)
+    print(
+        f"  wrong answers: {share:.2%} of {len(queries)}; {wrong} wrong tracks and {alarms} false "
+        f"alarms, and {copies + shared} tracks that hold the query's recorded sound"
+    )
+    return found, share

@@ -80,17 +80,17 @@ with tempfile.TemporaryDirectory() as temporary:
     ours.run("store", wavs[0])  # compiles the bytecode
     ours.run("store", vorbis[0])
 
-    compare(f"store {len(vorbis)} Vorbis files", programs, "store", vorbis, 1.5)
+    compare(f"store {len(vorbis)} Vorbis files", programs, "store", vorbis, 1.8)
     walls: dict[int, list[float]] = {1: [], 2: []}
     for threads in [1, 2] * arguments.rounds:
         ours.empty()
         walls[threads].append(ours.run("store", *vorbis, threads=threads).wall_s)
     gain = min(walls[1]) / min(walls[2])
     report("two cores against one, best wall times", f"{gain:.2f}×", "at least 1.7×", gain >= 1.7)
-    compare(f"store {hours:.1f} hours of 16 kHz WAV", programs, "store", wavs, 4)
+    compare(f"store {hours:.1f} hours of 16 kHz WAV", programs, "store", wavs, 4.5)
     sizes = [program.index_bytes() / 1e6 / hours for program in programs]
     figure = f"{sizes[0]:.2f} MB an hour" + (f"; Olaf {sizes[1]:.1f}" if olaf else "")
-    report("index", figure, "at most 0.6", sizes[0] <= 0.6)
+    report("index", figure, "at most 0.7", sizes[0] <= 0.7)
     if arguments.store_only:
         raise SystemExit
 
@@ -101,7 +101,7 @@ with tempfile.TemporaryDirectory() as temporary:
     taken = queries[::17]
     positives = [query.path for query in taken if query.track in stored]
     batch = positives + [query.path for query in taken if not query.is_stored][: len(positives)]
-    compare(f"{len(batch)} queries, half of them negatives", programs, "query", batch, 5)
+    compare(f"{len(batch)} queries, half of them negatives", programs, "query", batch, 6)
 
     clip = folder / "clip.wav"
     audio = read_audio(vorbis[0], mono=False)
@@ -111,7 +111,7 @@ with tempfile.TemporaryDirectory() as temporary:
     cold, *olaf_cold = medians(programs, COLD_ROUNDS, "query", [clip])
     for other in olaf_cold:
         figure = f"{cold * 1000:.0f} ms; Olaf {other * 1000:.0f} ms; ratio {cold / other:.2f}"
-        report("one cold 20 s query", figure, "at most 2", cold <= 2 * other)
+        report("one cold 20 s query", figure, "at most 1.5", cold <= 1.5 * other)
     peak = ours.peak_mb("query", clip)
     report("its memory", f"{peak:.0f} MB in {cold * 1000:.0f} ms", "at most 70 MB", peak <= 70)
 

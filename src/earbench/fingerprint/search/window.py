@@ -23,6 +23,7 @@ from earbench.fingerprint.search.candidates import (
     exact_candidates,
     shortlists,
 )
+from earbench.fingerprint.search.chance import MIN_SCORE
 from earbench.fingerprint.search.effort import Effort
 from earbench.fingerprint.search.hits import Hits, Line
 from earbench.fingerprint.search.occurrences import Occurrence, OnePlace
@@ -193,6 +194,8 @@ class WindowSearch:
         reached, end = self._excerpt.start, self._excerpt.end
         longest = min(_LONGEST_UNEXPLAINED, (end - reached) / 2)
         for known in sorted(self._known, key=lambda known: known.start):
-            if known.evidence >= sure and known.start - reached < longest:
+            # If its peaks barely showed, those of a copy or a better version may not have.
+            is_plain = self._peak_evidence.get(known.reference.id, MIN_SCORE) >= MIN_SCORE
+            if is_plain and known.evidence >= sure and known.start - reached < longest:
                 reached = max(reached, known.end)
         return end - reached < longest
