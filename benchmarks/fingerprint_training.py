@@ -2,8 +2,9 @@
 
 python benchmarks/fingerprint_training.py TUNING_MUSIC TUNING_SPEECH
 
-It needs PyTorch, and about 20 minutes on one core. Afterwards, `fingerprint_chance.py` on the same
-music says how the constants of `search/chance.py` must change.
+It needs PyTorch, and about 20 minutes on one core. It learns from the wrong alignments that the
+present weights rate highest, so after a change of the clues it must run twice. Afterwards,
+`fingerprint_chance.py` says whether the constants of `search/chance.py` still hold.
 """
 
 import argparse
@@ -138,8 +139,8 @@ if __name__ == "__main__":
     options = argparse.ArgumentParser(description=__doc__)
     options.add_argument("music", type=Path, help="a folder of tracks of 30 s or more")
     options.add_argument("speech", type=Path, help="a folder of recordings of speech")
-    options.add_argument("--clips", type=int, default=12_000)
-    options.add_argument("--passes", type=int, default=12)
+    options.add_argument("--clips", type=int, default=16_000)
+    options.add_argument("--passes", type=int, default=10)
     options.add_argument("--seed", type=int, default=0)
     arguments = options.parse_args()
     with tempfile.TemporaryDirectory() as temporary:

@@ -1,8 +1,9 @@
 """An audio fingerprinter: it identifies clips, monitors streams and finds duplicate files.
 
 `analysis` reduces sound to spectral peaks, and hashes neighbouring peaks into keys. `store` keeps
-those on disk. `search` looks a query's keys up, then verifies the best candidates peak by peak.
-`dedup` searches the index with its own tracks. `Index` is the way in to all of them.
+those on disk. `search` looks a query's keys up, or sweeps the index with its spectrogram, and then
+weighs the best candidates peak by peak. `dedup` searches the index with its own tracks. `Index` is
+the way in to all of them.
 """
 
 from earbench.fingerprint.dedup.duplicates import Duplicates, Overlap

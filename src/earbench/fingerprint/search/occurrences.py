@@ -12,6 +12,8 @@ from earbench.fingerprint.store.storage import Reference
 _ANCHOR_HITS = 300
 _LONGEST_EDGE_GAP = 3 * FRAMES_PER_S
 _MOST_MISSED_AT_EDGE = 6
+# The cut that ends a clip makes a click, and peaks of its own.
+_BLURRED_EDGE = 0.3 * FRAMES_PER_S
 # How many times more hits a weaker alignment needs, to take a stretch from a stronger one.
 _OVERRULING_RATIO = 1.3
 _NEAR_FRAMES = 24
@@ -23,8 +25,8 @@ class Match:
     """A stored track heard from `start` to `end` seconds of the query.
 
     `speed` is the seconds of the track in a second of the query, and `pitch_cents` how much
-    higher the query sounds. `score` weighs the evidence and `count` is the peaks that agree. Only
-    on a live stream is a match `ongoing`: its end is then merely the latest that was heard.
+    higher the query sounds. `score` is the evidence beyond chance, and `count` the peaks found.
+    Only on a live stream is a match `ongoing`: its end is then merely the latest that was heard.
     """
 
     path: str
@@ -135,6 +137,8 @@ class Occurrence:
 
         It does if the gap is short or both sides stop there, and few peaks in it went unheard.
         """
+        if end - start < _BLURRED_EDGE:
+            return True
         if end - start > _LONGEST_EDGE_GAP and abs(sides_apart) > FRAMES_PER_S:
             return False
         expected = max(self.count, self._peaks_between(line, self.start, self.end))
