@@ -32,7 +32,16 @@ MEASURES = {
         "robustness.py {other_music}",
         f"earbench robustness {{other_music}} {_IDENTIFIERS} {_SPLIT} {_CONDITIONS}",
     ],
-    "scale": [f"earbench scale {{other_music}} {_IDENTIFIERS} --start 8"],
+    "scale": [
+        f"earbench scale {{other_music}} {_IDENTIFIERS} --start 8",
+        "earbench scale {other_music} --tool listener fingerprint olaf --start 4 --max 32",
+    ],
+    "listener": [
+        "listener_costs.py {music}",
+        "listener_accuracy.py {music}",
+        "listener_streams.py {music}",
+        "listener_fuzz.py",
+    ],
     "fingerprint-performance": [
         "fingerprint_accuracy.py {music}",
         "fingerprint_long.py {music}",

@@ -1,6 +1,6 @@
 """What the C listener finds in clips, with up to two hours stored.
 
-python benchmarks/listener_accuracy.py MUSIC
+python benchmarks/listener_accuracy.py MUSIC [--all]
 
 The queries and the judge are those of `fingerprint_accuracy.py`. The stored tracks are dealt into
 as many kits as they need. A query goes to the kit that has its track, or else to each in turn.
@@ -44,12 +44,15 @@ def at_another_speed(query: Query, folder: Path, rng: np.random.Generator) -> Qu
     return replace(query, path=path, condition="speed")
 
 
-arguments = parser(__doc__).parse_args()
+options = parser(__doc__)
+options.add_argument("--all", action="store_true", help="also the conditions that have no target")
+arguments = options.parse_args()
 with tempfile.TemporaryDirectory() as temporary:
     folder, count, rng = Path(temporary), arguments.queries, np.random.default_rng(arguments.seed)
     made = make_queries(arguments.music, arguments.keep or folder, count, arguments.seed)
     queries = [query for query in made if query.condition != "speed"]
     queries += [at_another_speed(x, folder, rng) for x in made if x.condition == "clean"]
+    queries = [query for query in queries if arguments.all or query.condition in TARGETS]
     with Index(folder / "index") as index:
         index.store(split(arguments.music, arguments.seed)[0])
         groups = deal(index.tracks())
@@ -64,7 +67,7 @@ with tempfile.TemporaryDirectory() as temporary:
         own = [x for x in queries if homes.get(x.track, turns[x.track, x.start]) == number]
         answers |= kit.answers(query.path for query in own)
 
-    counts = judge(queries, answers)
+    counts = {name: outcomes for name, outcomes in judge(queries, answers).items() if outcomes}
     for condition, outcomes in counts.items():
         found = outcomes["found"] / count
         figure = f"{found:.1%}; {', '.join(f'{n} {name}' for name, n in outcomes.items())}"

@@ -140,6 +140,8 @@ typedef struct {
     int32_t start_place, end_place;
     /* These are the evidence within that stretch, and after it. */
     float score, since_end;
+    /* These are the same for likeness, which chooses among the repeats of a passage. */
+    float likeness, likeness_since_end;
     /* These say how much louder than the track each zone of pitch is heard. */
     float gains[EARBENCH_ZONES];
     /* These sums steer the line. */

@@ -119,7 +119,7 @@ static int count_repeats(earbench_trail *trail, float bin) {
 }
 
 /* Weigh a sighting in full, and learn from it how loud that part of the spectrum is played. */
-float earbench_evidence(earbench_listener *listener, earbench_trail *trail, uint32_t peak, int age,
+weighing earbench_weigh(earbench_listener *listener, earbench_trail *trail, uint32_t peak, int age,
                         sighting seen) {
     float *gain =
         &trail->gains[stored_pitch(&listener->index, peak) / (PITCH_STEPS / EARBENCH_ZONES)];
@@ -133,5 +133,11 @@ float earbench_evidence(earbench_listener *listener, earbench_trail *trail, uint
         *gain += 0.3f * ((float)seen.level - level);
     }
     /* Chance has many more tries at other speeds. */
-    return weight > 0 && trail->line.speed != 1 ? 0.65f * weight : weight;
+    if (weight > 0 && magnitude(trail->line.speed - 1) > 0.004f) {
+        weight *= 0.65f;
+    }
+    float misfit =
+        seen.error * seen.error + share_of(magnitude((float)seen.level - level), LEVEL_SLACK);
+    weighing result = {weight, (seen.surprise ? 1 - misfit / 2 : -0.3f) + 0.1f * weight};
+    return result;
 }

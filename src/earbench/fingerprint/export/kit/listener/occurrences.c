@@ -59,8 +59,12 @@ static bool are_rivals(const earbench_trail *one, const earbench_trail *other) {
            other->start < one->end;
 }
 
+/* Of two rivals, exactly one is the better. */
 static bool is_better(const earbench_trail *one, const earbench_trail *other) {
-    return one->score > other->score || (one->score == other->score && one < other);
+    if (is_occurrence(one) != is_occurrence(other)) {
+        return is_occurrence(one);
+    }
+    return one->likeness > other->likeness || (one->likeness == other->likeness && one < other);
 }
 
 static bool has_better_rival(const earbench_listener *listener, const earbench_trail *trail) {
@@ -78,13 +82,13 @@ static void give_way(earbench_trail *trail, const earbench_trail *better) {
     int32_t before = (int32_t)(better->start - trail->start);
     int32_t after = (int32_t)(trail->end - better->end), rest = before > after ? before : after;
     if (rest < SHORTEST_REST) {
-        trail->score = trail->since_end = 0;
-        trail->start = trail->end;
+        forget_stretch(trail);
         return;
     }
     float share = (float)rest / (float)length;
     int32_t places = nearest(share * (float)(trail->end_place - trail->start_place));
     trail->score *= share;
+    trail->likeness *= share;
     if (before > after) {
         trail->end = better->start;
         trail->end_place = trail->start_place + places;
@@ -195,7 +199,7 @@ void earbench_close_occurrences(earbench_listener *listener) {
     while (listener->trail_count) {
         earbench_trail *best = listener->trails;
         for (int at = 1; at < listener->trail_count; at++) {
-            best = is_better(&listener->trails[at], best) ? &listener->trails[at] : best;
+            best = listener->trails[at].score > best->score ? &listener->trails[at] : best;
         }
         close_trail(listener, best);
     }
@@ -206,7 +210,7 @@ bool earbench_now_playing(const earbench_listener *listener, earbench_match *mat
     for (int at = 0; at < listener->trail_count; at++) {
         const earbench_trail *trail = &listener->trails[at];
         if (is_occurrence(trail) && listener->now - trail->end <= PLAYING_AGE &&
-            (!best || is_better(trail, best))) {
+            (!best || trail->score > best->score) && !has_better_rival(listener, trail)) {
             best = trail;
         }
     }

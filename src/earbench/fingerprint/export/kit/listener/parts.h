@@ -161,6 +161,12 @@ void earbench_search(earbench_listener *listener);
  */
 #define MIN_SCORE 12.0f
 
+/* Evidence says whether the sound is the track at all, so it favours peaks that chance would not
+ * have. Likeness says which place in the track fits best, and there every peak counts alike. */
+typedef struct {
+    float evidence, likeness;
+} weighing;
+
 static inline float age_at(const earbench_line *line, int32_t place) {
     return line->age - (float)(place - line->place) / line->speed;
 }
@@ -175,10 +181,15 @@ sighting earbench_look_for(earbench_listener *listener, const earbench_line *lin
 bool earbench_is_promising(earbench_listener *listener, const earbench_line *line,
                            const stored_track *track, stored_pair pair, int gain);
 float earbench_rough_evidence(sighting seen);
-float earbench_evidence(earbench_listener *listener, earbench_trail *trail, uint32_t peak, int age,
+weighing earbench_weigh(earbench_listener *listener, earbench_trail *trail, uint32_t peak, int age,
                         sighting seen);
 
 /* trails.c */
+
+static inline void forget_stretch(earbench_trail *trail) {
+    trail->score = trail->since_end = trail->likeness = trail->likeness_since_end = 0;
+    trail->start = trail->end;
+}
 
 void earbench_start_trail(earbench_listener *listener, earbench_trail *trail, earbench_line line,
                           const stored_track *track, uint32_t peak);

@@ -81,8 +81,9 @@ static float fit(earbench_listener *listener, earbench_trail *trail, const store
 
 /* Add one peak's evidence. The trail's end moves on whenever that makes up for all since then. */
 static void extend(earbench_listener *listener, earbench_trail *trail, uint32_t peak, int age,
-                   float weight) {
-    trail->since_end += weight;
+                   weighing weight) {
+    trail->since_end += weight.evidence;
+    trail->likeness_since_end += weight.likeness;
     if (trail->since_end > 0) {
         trail->end = listener->now - age;
         trail->end_place = stored_place(&listener->index, peak);
@@ -91,9 +92,10 @@ static void extend(earbench_listener *listener, earbench_trail *trail, uint32_t 
             trail->start_place = trail->end_place;
         }
         trail->score += trail->since_end;
-        trail->since_end = 0;
+        trail->likeness += trail->likeness_since_end;
+        trail->since_end = trail->likeness_since_end = 0;
     } else if (trail->score < MIN_SCORE && trail->score + trail->since_end < 0) {
-        trail->score = trail->since_end = 0;
+        forget_stretch(trail);
     } else if (trail->since_end < -MIN_SCORE) {
         /* However long an interruption was, a fresh match makes up for it. */
         trail->since_end = -MIN_SCORE;
@@ -112,7 +114,7 @@ static void advance(earbench_listener *listener, earbench_trail *trail, bool may
             continue;
         }
         sighting seen = earbench_look_for(listener, &trail->line, peak, age);
-        extend(listener, trail, peak, age, earbench_evidence(listener, trail, peak, age, seen));
+        extend(listener, trail, peak, age, earbench_weigh(listener, trail, peak, age, seen));
         if (may_steer) {
             take_bearing(listener, trail, peak, age, seen);
         }
