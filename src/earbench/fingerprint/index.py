@@ -23,14 +23,13 @@ from earbench.fingerprint.analysis.extraction import (
 )
 from earbench.fingerprint.analysis.packing import FORMAT_VERSION, fingerprint_sound
 from earbench.fingerprint.analysis.peaks import FRAMES_PER_S, QUERY, PeakFinder
-from earbench.fingerprint.dedup.duplicates import (
+from earbench.fingerprint.dedup.comparing import (
     Comparison,
-    Duplicates,
-    collect_duplicates,
     compare,
     save_comparisons,
     still_to_compare,
 )
+from earbench.fingerprint.dedup.duplicates import Duplicates, collect_duplicates
 from earbench.fingerprint.search.listener import Listener, mono_pieces
 from earbench.fingerprint.search.occurrences import Match
 from earbench.fingerprint.search.scanner import MIN_SCORE, Scanner
@@ -127,7 +126,7 @@ class Index:
 
         `exclude` names tracks, as for `delete`, that are not to be matched.
         """
-        with open_audio(path) as stream:
+        with open_audio(path, raw=True) as stream:
             return self._search(downsampled(stream), min_score, exclude)
 
     def query_samples(
