@@ -7,8 +7,15 @@ import tempfile
 from pathlib import Path
 
 from fingerprint_commands import Olaf, Program, judge, report_false_alarms
-from fingerprint_plain import PLAIN_RATE, plain_sounds
-from fingerprint_queries import TARGETS, make_queries, parser, split, write_16k_copy
+from fingerprint_queries import (
+    PLAIN_RATE,
+    TARGETS,
+    make_queries,
+    parser,
+    plain_sounds,
+    split,
+    write_16k_copy,
+)
 from side_by_side import report
 
 from earbench.fingerprint import Index

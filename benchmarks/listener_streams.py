@@ -10,8 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import soxr
-from fingerprint_plain import PLAIN_RATE, plain_sounds
-from fingerprint_queries import split
+from fingerprint_queries import PLAIN_RATE, plain_sounds, split
 from fingerprint_waveforms import RATE, SHARED_SOUND_Z, likeness
 from listener_kit import Kit, Match, store_hours
 from side_by_side import report

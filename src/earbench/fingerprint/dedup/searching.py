@@ -13,7 +13,8 @@ from earbench.fingerprint.analysis.packing import Fingerprint
 from earbench.fingerprint.analysis.peaks import FRAMES_PER_S, Peaks
 from earbench.fingerprint.dedup.pairs import Pair, Role
 from earbench.fingerprint.dedup.stretches import Stretch
-from earbench.fingerprint.search.scanner import STORED, Effort, Scanner
+from earbench.fingerprint.search.effort import STORED, Effort
+from earbench.fingerprint.search.scanner import Scanner
 from earbench.fingerprint.store.catalogue import Entry
 from earbench.fingerprint.store.storage import Storage
 
