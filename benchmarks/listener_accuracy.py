@@ -67,7 +67,7 @@ with tempfile.TemporaryDirectory() as temporary:
         own = [x for x in queries if homes.get(x.track, turns[x.track, x.start]) == number]
         answers |= kit.answers(query.path for query in own)
 
-    counts = {name: outcomes for name, outcomes in judge(queries, answers).items() if outcomes}
+    counts = judge(queries, answers)
     for condition, outcomes in counts.items():
         found = outcomes["found"] / count
         figure = f"{found:.1%}; {', '.join(f'{n} {name}' for name, n in outcomes.items())}"

@@ -10,8 +10,8 @@ from earbench.cli.shared.flags import option
 from earbench.cli.shared.messages import say, warn
 from earbench.report.words import plural
 
-# Beyond this, the listener's fixed budget of work no longer covers the whole search.
-_MOST_HOURS = 4
+# The listener's fixed budget of work was fitted to two hours, and covers less of a larger index.
+_MOST_HOURS = 3
 
 
 def export(
@@ -44,8 +44,8 @@ def export(
         warn(f"{plural(len(kit.silent), 'silent track')} can never match, such as {kit.silent[0]}.")
     if kit.duration > _MOST_HOURS * 3600:
         warn(
-            f"with over {_MOST_HOURS} hours stored, the listener misses more, above all at changed "
-            "speeds. Name the tracks that you need."
+            "the listener is made for up to two hours. With much more, it searches less of the "
+            "index and may miss weak matches. Name the tracks that you need."
         )
     size = f"{kit.duration / 60:,.1f} minutes, {kit.index_bytes / 1000:,.0f} kB"
     say(f"Exported {plural(kit.tracks, 'track')} ({size}) to {output}.")
