@@ -26,7 +26,7 @@ MusicArgument = Annotated[
     Path, typer.Argument(metavar="MUSIC", help="A folder of recordings, or a .txt list of them.")
 ]
 _TOOL_HELP = (
-    "fingerprint, olaf, audfprint, panako, panako-olaf, FILE.yml or FILE.yml:NAME.  "
+    "fingerprint, listener, olaf, audfprint, panako, panako-olaf, FILE.yml or FILE.yml:NAME.  "
     "[default: fingerprint]"
 )
 IdentifierOption = Annotated[list[str] | None, option("--tool NAME...", _TOOL_HELP)]

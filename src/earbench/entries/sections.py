@@ -15,7 +15,9 @@ from earbench.errors import suggest
 from earbench.formats.yaml_files import Items, Map
 
 _Words = Annotated[Any, WithJsonSchema({"type": ["string", "array"]})]
-_Preset = Literal["olaf", "audfprint", "panako", "panako-olaf", "birdnet", "batdetect2", "silero"]
+_Preset = Literal[
+    "listener", "olaf", "audfprint", "panako", "panako-olaf", "birdnet", "batdetect2", "silero"
+]
 
 
 class ToolSection(Section):

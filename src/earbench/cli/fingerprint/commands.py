@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
+from earbench.cli.fingerprint.export import export
 from earbench.cli.fingerprint.output import Printer
 from earbench.cli.shared.flags import CLUSTER, keyword_flags, option
 from earbench.cli.shared.messages import say, warn
@@ -210,6 +211,9 @@ def prune(
     for track in gone:
         print(track.path)
     say(f"{'Would prune' if dry_run else 'Pruned'} {plural(len(gone), 'track')}.")
+
+
+commands.command()(export)
 
 
 def _user_agrees(question: str) -> bool:

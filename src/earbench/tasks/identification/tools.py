@@ -68,6 +68,10 @@ def build_identifier(entry: ToolEntry) -> Identifier:
     program = build_program(entry, query, reader, per_folder=query.uses("sources"))
     if program.per_folder and not section.given("batch_size"):
         program = replace(program, batch_size=_QUERIES_AT_ONCE)
+    if section.preset == "listener":
+        from earbench.tools.identifiers.listener import ListenerIdentifier
+
+        return ListenerIdentifier(program, commands)
     formats = preset.formats if preset else section.formats
     suffixes = frozenset(f".{text.lstrip('*.').lower()}" for text in formats)
     if not preset:

@@ -1,6 +1,7 @@
 """Identifiers that earbench knows how to drive."""
 
 import json
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -71,6 +72,16 @@ PRESETS = {
                 {"db_folder": "{index}/", "cache_folder": "{index}/cache/"}
             )
         },
+    ),
+    # `ListenerIdentifier` builds the program that queries, and puts it in Python's place.
+    "listener": Preset(
+        executables=(sys.executable,),
+        commands={
+            "store": "-P -m earbench.tools.identifiers.listener_index store {index} {sources}",
+            "query": "{index}/index.bin {source}",
+            "delete": "-P -m earbench.tools.identifiers.listener_index delete {index} {sources}",
+        },
+        result_regex="",
     ),
     # It takes seconds to load its table, so each start is given many files.
     "audfprint": Preset(
