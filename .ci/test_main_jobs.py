@@ -102,6 +102,16 @@ def test_fingerprints_of_mp3_files_find_clips_in_every_format(earbench, tmp_path
         assert match["reference_start"] - match["start"] == pytest.approx(12, abs=0.05)
 
 
+def test_the_wheel_holds_the_listeners_sources(earbench, tmp_path):
+    earbench("fingerprint", "store", SPEECH)
+    earbench("fingerprint", "export", "--output", "kit")
+    sources = Path(__file__).parents[1] / "src/earbench/fingerprint/export/kit"
+    names = [path.relative_to(sources) for path in sources.rglob("[!.]*") if path.is_file()]
+    assert Path("listener/earbench.h") in names
+    for name in names:
+        assert (tmp_path / "kit" / name).read_bytes() == (sources / name).read_bytes()
+
+
 def test_labels_are_converted_and_scored(earbench, tmp_path):
     (tmp_path / "found.csv").write_text(
         earbench("convert", BIRDS / "spinetail.txt", "--format", "csv")

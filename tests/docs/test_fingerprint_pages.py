@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+from exported_kit import require
 from pages import ROOT, follow
 from synthetic_music import cut, music, noise, sox, write
 
@@ -70,3 +71,15 @@ def test_the_fingerprinting_page(tmp_path):
     assert "1 passed" in suite
     with Index(tmp_path / "my-index", create=False) as index:
         assert [Path(track.path).name for track in index.tracks()] == ["a.mp3", "b.flac"]
+
+
+def test_the_listeners_page(tmp_path):
+    require("make", "cc", "ffmpeg")
+    write(tmp_path / "jingles" / "news.ogg", cut(music(0), 0, 10))
+    write(tmp_path / "radio.mp3", noise(4), cut(music(0), 0, 10), noise(3))
+
+    [printed] = follow(ROOT / "docs/listener.md", tmp_path)
+
+    match = json.loads(printed)
+    assert match["label"] == "news.ogg"
+    assert (match["start"], match["end"]) == pytest.approx((4, 14), abs=0.3)
