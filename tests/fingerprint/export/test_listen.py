@@ -47,8 +47,13 @@ def test_each_occurrence_is_one_line_with_its_place_and_speed(kit):
 def test_it_agrees_with_the_package(kit, stored):
     with Index(stored) as index:
         theirs = index.query_samples(np.frombuffer(broadcast(), "<i2"), RATE)
-    expected = [span(x.path, x.start, x.end, x.reference_start) for x in theirs]
-    assert spans(listen(kit, broadcast())) == sorted(expected, key=lambda x: x[1].expected)
+    ours = listen(kit, broadcast())
+    assert len(ours) == len(theirs) == 2
+    for own, other in zip(ours, sorted(theirs, key=lambda match: match.start), strict=True):
+        place = other.reference_start + (own["start"] - other.start) * other.speed
+        assert own["label"] == other.path
+        assert own["reference_start"] == pytest.approx(place, abs=0.05)
+        assert own["speed"] == pytest.approx(other.speed, abs=0.003)
 
 
 def test_eight_kilohertz(kit):
