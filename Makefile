@@ -6,9 +6,10 @@ DATA ?= ../shared/data/events/audio/spinetail
 # A command that runs pytest beside an sshd and an adbd. Without it, their tests skip.
 WITH_DEVICES ?=
 
-# Folders of real music for `make bench`; see docs/performance.md.
+# Folders of real music and speech for `make bench`; see docs/performance.md.
 MUSIC ?=
 OTHER_MUSIC ?=
+SPEECH ?=
 
 .PHONY: demo birdsong test test-slow bench
 
@@ -36,7 +37,7 @@ test-slow: .venv/.dev
 
 bench: .venv/.dev
 	$(WITH_DEVICES) $(BIN)/python benchmarks/everything.py \
-		--music "$(MUSIC)" --other-music "$(OTHER_MUSIC)" $(ONLY)
+		--music "$(MUSIC)" --other-music "$(OTHER_MUSIC)" --speech "$(SPEECH)" $(ONLY)
 
 .venv/.examples .venv/.dev: .venv/.%: pyproject.toml constraints.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv

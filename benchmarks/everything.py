@@ -39,7 +39,7 @@ MEASURES = {
     "listener": [
         "listener_costs.py {music}",
         "listener_accuracy.py {music}",
-        "listener_streams.py {music}",
+        "listener_streams.py {music} --speech {speech}",
         "listener_fuzz.py",
     ],
     "fingerprint-performance": [
@@ -47,6 +47,9 @@ MEASURES = {
         "fingerprint_long.py {music}",
         "fingerprint_speed.py {music}",
         "fingerprint_scale.py {music} {other_music}",
+        "fingerprint_hard.py {music} {speech} --other-music {other_music}",
+        "fingerprint_talk.py {music} {speech}",
+        "fingerprint_chance.py {music} {other_music} {speech}",
     ],
     "synthesis": ["synth_loudness.py", "synth_pyin.py", "synth_crepe.py", "synth_timbre.py"],
     "effects": ["audio_measures.py"],
@@ -64,7 +67,7 @@ def measure(line: str, inputs: dict[str, str]) -> str | None:
     try:
         program, *words = (word.format_map(inputs) for word in line.split())
     except KeyError as missing:
-        return f"needs {'OTHER_MUSIC' if missing.args == ('other_music',) else 'MUSIC'}"
+        return f"needs {'MUSIC' if missing.args == ('track',) else missing.args[0].upper()}"
     script = [sys.executable, str(Path(__file__).with_name(program))]
     print(f"\n$ {shlex.join([program, *words])}", flush=True)
     code = subprocess.run([*([EARBENCH] if program == "earbench" else script), *words]).returncode
@@ -76,10 +79,12 @@ def main() -> None:
     options.add_argument("pages", nargs="*", help=f"only these of: {', '.join(MEASURES)}")
     options.add_argument("--music", help="a folder of tracks of 30 s or more")
     options.add_argument("--other-music", help="another, unrelated to it")
+    options.add_argument("--speech", help="a folder of recordings of speech")
     arguments = options.parse_args()
     if unknown := set(arguments.pages) - set(MEASURES):
         options.error(f"no figures are on {', '.join(unknown)}. Try: {', '.join(MEASURES)}.")
-    inputs = {key: folder for key in ("music", "other_music") if (folder := vars(arguments)[key])}
+    keys = ("music", "other_music", "speech")
+    inputs = {key: folder for key in keys if (folder := vars(arguments)[key])}
     if tracks := arguments.music and sorted(Path(arguments.music).rglob("*.ogg")):
         inputs["track"] = str(tracks[0])
     lines = [line for page in arguments.pages or MEASURES for line in MEASURES[page]]

@@ -186,6 +186,7 @@ def test_make_bench_knows_every_benchmark(monkeypatch):
     sources = {path.stem: path.read_text() for path in (ROOT / "benchmarks").glob("*.py")}
     shared = set(re.findall(r"^(?:from|import) (\w+)", "".join(sources.values()), re.MULTILINE))
     listed = {line.split()[0].removesuffix(".py") for lines in measures.values() for line in lines}
-    assert sources.keys() - shared - listed == {"everything"}
+    # Training measures nothing, and would replace the fingerprinter's weights.
+    assert sources.keys() - shared - listed == {"everything", "fingerprint_training"}
     assert listed - sources.keys() == {"earbench"}
     assert all((DOCS / f"{page}.md").is_file() for page in measures)
