@@ -73,7 +73,8 @@ def test_the_fingerprinting_page(tmp_path):
         assert [Path(track.path).name for track in index.tracks()] == ["a.mp3", "b.flac"]
 
 
-def test_the_listeners_page(tmp_path):
+def test_the_listeners_page(tmp_path, monkeypatch):
+    monkeypatch.setenv("CFLAGS", "-O0")
     require("make", "cc", "ffmpeg")
     write(tmp_path / "jingles" / "news.ogg", cut(music(0), 0, 10))
     write(tmp_path / "radio.mp3", noise(4), cut(music(0), 0, 10), noise(3))

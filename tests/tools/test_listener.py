@@ -9,13 +9,20 @@ from synthetic_music import cut, music, write
 
 from earbench import run_suite
 
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(autouse=True)
+def quick_builds(monkeypatch):
+    """Optimising the listener takes longer than these tests run it."""
+    monkeypatch.setenv("CFLAGS", "-O0")
+
 
 def figures(done, metric):
     measurements = json.loads(done.stdout)["measurements"]
     return [(m["where"], m["value"]) for m in measurements if m["metric"] == metric]
 
 
-@pytest.mark.slow
 def test_scale_measures_the_c_program_and_its_flat_index(earbench, tmp_path):
     require("make", "cc")
     for seed in range(2):
@@ -31,7 +38,6 @@ def test_scale_measures_the_c_program_and_its_flat_index(earbench, tmp_path):
     assert all(0 < megabytes < 8 for megabytes in memory)
 
 
-@pytest.mark.slow
 def test_a_suite_gets_labels_of_references_with_the_best_match_first(tmp_path):
     require("make", "cc")
     for seed in range(2):

@@ -147,6 +147,7 @@ def test_a_track_too_long_for_the_format_is_refused():
         index_file([NamedPeaks("week", 7 * 24 * 3600, Peaks.join([]))])
 
 
+@pytest.mark.slow
 def test_the_command_reports_and_warns_of_silence(earbench, tmp_path):
     with Index(tmp_path / "index") as index:
         index.store_samples(os.fsdecode(b"/caf\xe9.wav"), music(0, 6), RATE)
