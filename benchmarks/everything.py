@@ -8,13 +8,6 @@ from pathlib import Path
 
 from side_by_side import EARBENCH
 
-_IDENTIFIERS = "--tool fingerprint olaf audfprint"
-_SWEEPS = (
-    "flanger bandpass chorus echo noise:color=pink,snr_db=10,0,-10,-20 speed:1.02,1.05,1.1,1.2"
-)
-_CONDITIONS = " ".join(f"--condition {sweep}" for sweep in _SWEEPS.split())
-_SPLIT = "--positives 40 --negatives 30 --distractors 9"
-
 # Each page of the manual, and what gives its figures.
 MEASURES = {
     "performance": ["startup.py", "runner.py", "judging.py", "report_size.py"],
@@ -28,14 +21,8 @@ MEASURES = {
     ],
     "compare": ["compare_errors.py"],
     "conditions": ["conditions.py {track} --repeat 21", "conditions.py {track} --memory"],
-    "robustness": [
-        "robustness.py {other_music}",
-        f"earbench robustness {{other_music}} {_IDENTIFIERS} {_SPLIT} {_CONDITIONS}",
-    ],
-    "scale": [
-        f"earbench scale {{other_music}} {_IDENTIFIERS} --start 8",
-        "earbench scale {other_music} --tool listener fingerprint olaf --start 4 --max 32",
-    ],
+    "robustness": ["robustness.py {other_music}"],
+    "scale": ["earbench scale {other_music} --tool listener fingerprint olaf --start 4 --max 32"],
     "listener": [
         "listener_costs.py {music}",
         "listener_accuracy.py {music}",
@@ -46,7 +33,7 @@ MEASURES = {
         "fingerprint_accuracy.py {music}",
         "fingerprint_long.py {music}",
         "fingerprint_speed.py {music}",
-        "fingerprint_scale.py {music} {other_music}",
+        "fingerprint_scale.py {music} {other_music} {speech}",
         "fingerprint_hard.py {music} {speech} --other-music {other_music}",
         "fingerprint_talk.py {music} {speech}",
         "fingerprint_chance.py {music} {other_music} {speech}",

@@ -1,26 +1,40 @@
 """How often the right track comes first under speech, in a room, in a second, or much changed.
 
-python benchmarks/fingerprint_hard.py MUSIC SPEECH [--tools earbench olaf panako audfprint]
+python benchmarks/fingerprint_hard.py MUSIC SPEECH [--tools earbench listener olaf panako audfprint]
 
 With --other-music, earbench's figures are taken again among 100 hours of distractors made of it.
 """
 
+import os
 import tempfile
 from pathlib import Path
 
-from fingerprint_commands import Olaf, Peer, Program
+from fingerprint_commands import Answers, Cost, Olaf, Peer, Program
 from fingerprint_distractors import TRACK_S, add_distractors
-from fingerprint_queries import parser, split, write_16k_copy
+from fingerprint_queries import Query, parser, split, write_16k_copy
 from fingerprint_scenes import SCENES, make_scenes, measure_scenes
+from listener_kit import Kit
 from side_by_side import report
 
-TOOLS = ["earbench", "olaf", "panako", "audfprint"]
+TOOLS = ["earbench", "listener", "olaf", "panako", "audfprint"]
+
+
+class Listener(Program):
+    """The C listener, with all that the package has stored in one kit."""
+
+    def answers(self, queries: list[Query]) -> tuple[Answers, Cost]:
+        """Run each query by itself."""
+        kit, began = Kit(self.index, self.folder / "kit"), os.times()
+        answers, ended = kit.answers(query.path for query in queries), os.times()
+        return answers, Cost(sum(ended[:4]) - sum(began[:4]), ended.elapsed - began.elapsed, "")
 
 
 def find(tool: str, folder: Path) -> Program | None:
     """Return a tool with an empty index, unless it is absent."""
     if tool == "earbench":
         return Program(folder)
+    if tool == "listener":
+        return Listener(folder)
     return Olaf.find(folder) if tool == "olaf" else Peer.find(folder, tool)
 
 

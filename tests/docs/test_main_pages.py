@@ -104,10 +104,10 @@ def test_python(tmp_path):
 
 
 def test_robustness_and_scale(tmp_path):
-    (tmp_path / "tracks").symlink_to(write_music(tmp_path / "music", 4, seconds=22))
+    write_music(tmp_path / "music", 4, seconds=22)
     for printed in follow(DOCS / "robustness.md", tmp_path):
         assert row(printed, "fingerprint", "clean")[2].startswith("1.000")
-    assert len(follow(DOCS / "scale.md", tmp_path)) == 2
+    assert len(follow(DOCS / "scale.md", tmp_path)) == 1
     assert {m.value for m in find_run().measurements if m.metric == "tpr"} == {1}
 
 
