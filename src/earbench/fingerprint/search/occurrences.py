@@ -9,7 +9,8 @@ from earbench.fingerprint.search.hits import Hits, Line
 from earbench.fingerprint.store.storage import Reference
 
 # A line is anchored on the hits at one end, so that it follows a speed that wanders.
-_ANCHOR_HITS = 300
+_ANCHOR_FRAMES = 11 * FRAMES_PER_S
+_FEWEST_ANCHOR_HITS = 150
 _LONGEST_EDGE_GAP = 3 * FRAMES_PER_S
 _MOST_MISSED_AT_EDGE = 6
 # The cut that ends a clip makes a click, and peaks of its own.
@@ -51,6 +52,8 @@ class Occurrence:
         self.start, self.end = hits.start, hits.end
         self.count, self.evidence = hits.shared, hits.evidence
         self._parts = [hits]
+        rate = len(hits) / max(hits.end - hits.start, FRAMES_PER_S)
+        self._anchor_hits = max(_FEWEST_ANCHOR_HITS, round(rate * _ANCHOR_FRAMES))
         # That of the latest seconds.
         self.line = self.last_hits().line()
 
@@ -71,10 +74,12 @@ class Occurrence:
 
     def first_hits(self) -> Hits:
         """Return the hits of the first seconds."""
-        return Hits.join([part[:_ANCHOR_HITS] for part in self._parts[:4]])[:_ANCHOR_HITS]
+        count = self._anchor_hits
+        return Hits.join([part[:count] for part in self._parts[:4]])[:count]
 
-    def last_hits(self, count: int = _ANCHOR_HITS) -> Hits:
-        """Return the hits of the latest seconds."""
+    def last_hits(self, count: int | None = None) -> Hits:
+        """Return the hits of the latest seconds, or the latest `count`."""
+        count = count or self._anchor_hits
         parts: list[Hits] = []
         for part in reversed(self._parts):
             parts.insert(0, part[-count:])

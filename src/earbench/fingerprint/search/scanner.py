@@ -11,11 +11,12 @@ from dataclasses import replace
 from earbench.fingerprint.analysis.hashes import BLOCK_FRAMES
 from earbench.fingerprint.analysis.peaks import FRAMES_PER_S, Peaks
 from earbench.fingerprint.analysis.spectrogram import SpectrumHistory
-from earbench.fingerprint.search.align import Excerpt, SoundExcerpt
+from earbench.fingerprint.search.align import Excerpt
 from earbench.fingerprint.search.chance import handicap
 from earbench.fingerprint.search.effort import THOROUGH, Effort
 from earbench.fingerprint.search.hits import Line
 from earbench.fingerprint.search.occurrences import Match, Occurrence, resolve_overlaps
+from earbench.fingerprint.search.sound import SoundExcerpt
 from earbench.fingerprint.search.window import WindowSearch
 from earbench.fingerprint.store.segment import DamagedSegmentError
 from earbench.fingerprint.store.storage import Storage

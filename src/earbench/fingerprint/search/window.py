@@ -16,7 +16,7 @@ from earbench.fingerprint.analysis.hashes import (
     triplet_probes,
 )
 from earbench.fingerprint.analysis.peaks import FRAMES_PER_S
-from earbench.fingerprint.search.align import Excerpt, SoundExcerpt
+from earbench.fingerprint.search.align import Excerpt
 from earbench.fingerprint.search.candidates import (
     Candidate,
     changed_candidates,
@@ -27,6 +27,7 @@ from earbench.fingerprint.search.chance import MIN_SCORE
 from earbench.fingerprint.search.effort import Effort
 from earbench.fingerprint.search.hits import Hits, Line
 from earbench.fingerprint.search.occurrences import Occurrence, OnePlace
+from earbench.fingerprint.search.sound import SoundExcerpt
 from earbench.fingerprint.search.sweep import best_candidates, sweep
 from earbench.fingerprint.store.storage import Reference, Storage
 
