@@ -17,6 +17,8 @@ from earbench.commands.suites.commits.bisect import find_first
 from earbench.commands.suites.test import RunSuiteOptions
 from earbench.report import render
 
+pytestmark = pytest.mark.slow
+
 SUITES = 'test_suites: {owls: {include_tests: [{from: "audio/*.txt"}]}}\n'
 PYTHON_TOOL = "tools: {mine: {python: detector.py:detect}}\n"
 C_TOOL = 'tools: {mine: {executable: ./detect, command: "{source}", build: sh build.sh}}\n'
@@ -245,7 +247,6 @@ def test_bench_alternates_the_sides_and_fails_a_slower_one(earbench, project):
     assert [case.tool for case in find_run().cases][:8] == [old, "mine"] * 2 + ["mine", old] * 2
 
 
-@pytest.mark.slow
 def test_bench_sends_both_sides_to_a_device(earbench, project, device):
     in_c(project)
     write(project / "detect.c", c_finding(3, sleep_ms=150))
@@ -289,7 +290,6 @@ def test_bisect_reuses_results_by_content(project, notes, monkeypatch):
     assert good[:7] in history
 
 
-@pytest.mark.slow
 def test_bisect_finds_a_slowdown(earbench, project):
     good = in_c(project)
     guilty = commit(project, "Wait", {"detect.c": c_finding(3, sleep_ms=150)})
