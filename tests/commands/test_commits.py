@@ -121,11 +121,12 @@ def test_each_side_is_built_once_and_nothing_is_touched(earbench, project, notes
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
 def test_a_stopped_command_leaves_nothing(project, notes, ending):
     in_c(project)
-    commit(project, "Hang", {"build.sh": f"echo new > weights.bin\n{BUILD}sleep 300\n"})
+    commit(project, "Hang", {"build.sh": f"echo new > weights.bin\n{BUILD}touch made\nsleep 300\n"})
     before = state_of(project)
     command = [sys.executable, "-m", "earbench", "test", "suite.yml", "--against", "HEAD"]
     with subprocess.Popen(command, cwd=project) as process:
-        wait_until(lambda: list(notes.glob(f"earbench-commit-*/{project.name}/detect")))
+        # A compiler that is killed leaves temporary files of its own.
+        wait_until(lambda: list(notes.glob(f"earbench-commit-*/{project.name}/made")))
         process.send_signal(ending)
     wait_until(lambda: [path.name for path in notes.iterdir()] == ["builds"])
     assert state_of(project) == before
