@@ -6,7 +6,7 @@ DATA ?= ../shared/data/events/audio/spinetail
 # A command that runs pytest beside an sshd and an adbd. Without it, their tests skip.
 WITH_DEVICES ?=
 
-# Folders of real music and speech for `make bench`; see docs/performance.md.
+# Folders of real music and speech for `make bench`; see docs/figures.md.
 MUSIC ?=
 OTHER_MUSIC ?=
 SPEECH ?=

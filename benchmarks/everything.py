@@ -8,9 +8,9 @@ from pathlib import Path
 
 from side_by_side import EARBENCH
 
-# Each page of the manual, and what gives its figures.
+# Each subject of `docs/figures.md`, and what gives its figures.
 MEASURES = {
-    "performance": ["startup.py", "runner.py", "judging.py", "report_size.py"],
+    "overhead": ["startup.py", "runner.py", "judging.py", "report_size.py"],
     "runs": ["million_cases.py"],
     "formats": ["formats_reading.py"],
     "scoring": [
@@ -29,7 +29,7 @@ MEASURES = {
         "listener_streams.py {music} --speech {speech}",
         "listener_fuzz.py",
     ],
-    "fingerprint-performance": [
+    "fingerprint": [
         "fingerprint_accuracy.py {music}",
         "fingerprint_long.py {music}",
         "fingerprint_speed.py {music}",
@@ -63,18 +63,18 @@ def measure(line: str, inputs: dict[str, str]) -> str | None:
 
 def main() -> None:
     options = argparse.ArgumentParser(description=__doc__)
-    options.add_argument("pages", nargs="*", help=f"only these of: {', '.join(MEASURES)}")
+    options.add_argument("subjects", nargs="*", help=f"only these of: {', '.join(MEASURES)}")
     options.add_argument("--music", help="a folder of tracks of 30 s or more")
     options.add_argument("--other-music", help="another, unrelated to it")
     options.add_argument("--speech", help="a folder of recordings of speech")
     arguments = options.parse_args()
-    if unknown := set(arguments.pages) - set(MEASURES):
+    if unknown := set(arguments.subjects) - set(MEASURES):
         options.error(f"no figures are on {', '.join(unknown)}. Try: {', '.join(MEASURES)}.")
     keys = ("music", "other_music", "speech")
     inputs = {key: folder for key in keys if (folder := vars(arguments)[key])}
     if tracks := arguments.music and sorted(Path(arguments.music).rglob("*.ogg")):
         inputs["track"] = str(tracks[0])
-    lines = [line for page in arguments.pages or MEASURES for line in MEASURES[page]]
+    lines = [line for page in arguments.subjects or MEASURES for line in MEASURES[page]]
     gaps = [f"{line[:40]}: {why}" for line in lines if (why := measure(line, inputs))]
     sys.exit("\n  ".join(["\nNot measured:", *gaps]) if gaps else 0)
 

@@ -175,7 +175,7 @@ def test_two_folders_without_a_command_get_a_pointer(tmp_path, earbench):
 
 
 def test_every_public_name_exists_and_is_in_the_manual():
-    manual = (EXAMPLES.parent / "docs" / "python.md").read_text()
+    manual = (EXAMPLES.parent / "docs" / "reference/python.md").read_text()
     for name in package.__all__:
         assert getattr(package, name).__doc__
         assert re.search(rf"\b{name}[`(]", manual)

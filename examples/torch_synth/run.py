@@ -5,7 +5,7 @@
 
 Everything is written in FOLDER, by default torch_synth_output. Each earbench command is printed
 before it runs, so it can be repeated there with a model of your own. The checkpoints early.pt and
-late.pt are for docs/tutorial-synthesizers.md.
+late.pt are for docs/tutorials/synthesizers.md.
 """
 
 import os

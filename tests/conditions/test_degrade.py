@@ -13,7 +13,7 @@ from conditions.conditions_kit import decibels, hiss
 
 from earbench.conditions.catalogue import BUILT_IN
 
-MANUAL = (Path(__file__).parents[2] / "docs" / "conditions.md").read_text()
+MANUAL = (Path(__file__).parents[2] / "docs" / "reference/conditions.md").read_text()
 
 
 @pytest.fixture

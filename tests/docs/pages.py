@@ -18,7 +18,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("examples/*/*.md"))]
+DOCS = ROOT / "docs"
+PAGES = [
+    ROOT / "README.md",
+    *sorted(ROOT.glob("docs/**/*.md")),
+    *sorted(ROOT.glob("examples/*/*.md")),
+]
 
 _BLOCK = re.compile(r"^(?:<!-- ([^\n]*) -->\n)?```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 _DEVICES = {"ssh://recorder": "EARBENCH_TEST_SSH", "adb://R58M12ABCDE": "EARBENCH_TEST_ADB"}
@@ -106,3 +111,34 @@ def _run(words, block, folder):
     expected = int(block.said("exits") or 0)
     assert done.returncode == expected, f"{block.text}\n{done.stdout}\n{done.stderr}"
     return done.stdout
+
+
+def row(text, *first):
+    """Return the cells of the table's row that starts with these."""
+    rows = (re.split(r"\s{2,}", line.strip()) for line in text.splitlines())
+    return next(cells for cells in rows if tuple(cells[: len(first)]) == first)
+
+
+def written(page, language):
+    return [block.text for block in blocks_of(DOCS / page) if block.language == language]
+
+
+def table(page, heading):
+    """Return the cells of the first table under a heading, without its header."""
+    text = (DOCS / page).read_text().partition(f"# {heading}\n")[2]
+    rows = re.search(r"(?:^\|.*\n)+", text, re.MULTILINE)[0].splitlines()[2:]
+    return [[cell.strip() for cell in row.split("|")[1:-1]] for row in rows]
+
+
+def quoted(cell):
+    return re.findall(r"`([^`]+)`", cell)
+
+
+def defined(code):
+    exec(code, names := {})
+    return names
+
+
+def calls(*rows):
+    keys = ("start", "end", "label", "score", "low", "high")
+    return [dict(zip(keys, row, strict=False)) for row in rows]

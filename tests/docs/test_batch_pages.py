@@ -9,7 +9,7 @@ from earbench import find_run
 def test_the_first_spec_gives_the_true_accuracy_everywhere(tmp_path):
     ranks = write_items(tmp_path / "clips", 20)
     write_script(tmp_path / "classify", GATHER)
-    here, *on_devices = follow(ROOT / "docs" / "batch.md", tmp_path)
+    here, *on_devices = follow(ROOT / "docs" / "guides/batch.md", tmp_path)
     assert f"birds  {accuracy(ranks, 1):.3f} [" in here
     assert "Batch by batch" in (tmp_path / "clips.html").read_text()
     run = find_run()

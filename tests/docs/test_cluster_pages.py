@@ -11,7 +11,7 @@ def test_a_local_cluster(tmp_path):
         write_audio(tmp_path / f"{name}.wav")
     tools = {"mine": {"executable": "printf", "command": [r"0.1\t0.2\towl"]}}
     write_suite(tmp_path, tools, [{"file": "*.wav", "expect": [{"label": "owl"}]}])
-    [printed] = follow(ROOT / "docs" / "cluster.md", tmp_path)
+    [printed] = follow(ROOT / "docs" / "guides/cluster.md", tmp_path)
     assert "2 passed" in printed
     run = find_run()
     assert counts(run) == (2, 0, 0)

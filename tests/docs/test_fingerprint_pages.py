@@ -26,7 +26,7 @@ def test_the_archivists_tutorial(tmp_path, earbench):
     write(folder / "radio edit.wav", cut(music(2), 10, 22))
     write(tmp_path / "mix.mp3", cut(music(3), 5, 25), music(100), sox(music(4), "speed 0.96"))
 
-    described, _, played, kept, _ = follow(ROOT / "docs/tutorial-archive.md", tmp_path)
+    described, _, played, kept, _ = follow(ROOT / "docs/tutorials/radio.md", tmp_path)
 
     assert (described.count("Duplicates, group"), described.count("Overlap:")) == (2, 1)
     with (tmp_path / "duplicates.csv").open(encoding="utf-8") as file:
@@ -61,7 +61,7 @@ def test_the_fingerprinting_page(tmp_path):
     write(tmp_path / "a.mp3", cut(music(2), 0, 5))
     write(tmp_path / "b.flac", cut(music(1), 0, 20))
 
-    commands, suite = follow(ROOT / "docs/fingerprint.md", tmp_path)
+    commands, suite = follow(ROOT / "docs/guides/fingerprint.md", tmp_path)
 
     rows = [row for row in csv.reader(commands.splitlines()) if row[0].isdigit()]
     found = {(row[2], row[7]): round(float(row[5]) - float(row[9])) for row in rows}
@@ -79,7 +79,7 @@ def test_the_listeners_page(tmp_path, monkeypatch):
     write(tmp_path / "jingles" / "news.ogg", cut(music(0), 0, 10))
     write(tmp_path / "radio.mp3", noise(4), cut(music(0), 0, 10), noise(3))
 
-    [printed] = follow(ROOT / "docs/listener.md", tmp_path)
+    [printed] = follow(ROOT / "docs/guides/listener.md", tmp_path)
 
     match = json.loads(printed)
     assert match["label"] == "news.ogg"

@@ -9,13 +9,12 @@ import sys
 import numpy as np
 import pytest
 import soundfile
-from pages import ROOT, follow
+from pages import DOCS, ROOT, follow
 from synthesis_kit import crepe_weights_file, figures, tone, write
 
 from earbench import find_run
 from earbench.runs import RunStore
 
-DOCS = ROOT / "docs"
 # So high that a short note, which is quick to track, still fills texture windows.
 RATE = 96000
 
@@ -45,7 +44,7 @@ def test_the_pytorch_example_and_the_researchers_job(tmp_path):
     assert alone["latency"]["xcorr_latency_samples"] == 128
     assert 0 < alone["latency"]["onset_latency_samples"] <= alone["latency"]["latency_samples"]
 
-    compared, _ = follow(DOCS / "tutorial-synthesizers.md", folder)
+    compared, _ = follow(DOCS / "tutorials/synthesizers.md", folder)
     # What follows this sentence depends on which checkpoint happened to run faster.
     assert compared.splitlines()[-1].startswith("Significantly better in the primary measurement.")
     early, late = (overall(find_run(), tool) for tool in ("early", "late"))
@@ -74,7 +73,7 @@ def test_effects(tmp_path):
             note + np.random.default_rng(0).normal(0, 0.02, len(note)),
             RATE,
         )
-    follow(DOCS / "effects.md", tmp_path)
+    follow(DOCS / "guides/effects.md", tmp_path)
     suite, folders, response = saved_runs()
     assert [x.passed for x in (*suite.requirements, *folders.requirements)] == [True] * 7
     assert overall(response)["thd_1khz_percent"] > 1
@@ -89,7 +88,7 @@ def test_synthesis(tmp_path):
     points = np.random.default_rng(0).normal(size=(50, 4))
     np.save(tmp_path / "references.npy", points)
     np.save(tmp_path / "outputs.npy", points + 1)
-    compared, _ = follow(DOCS / "synthesis.md", tmp_path)
+    compared, _ = follow(DOCS / "guides/synthesis.md", tmp_path)
     assert "too few to tell" in compared
     crepe, timbre, distance, loudness, paired, unpaired, saved, pyin = saved_runs()
     for run in (crepe, pyin):
@@ -105,7 +104,7 @@ def test_synthesis(tmp_path):
 
 def test_latency(tmp_path):
     write_notes(tmp_path / "references")
-    follow(DOCS / "latency.md", tmp_path)
+    follow(DOCS / "guides/latency.md", tmp_path)
     assert overall(find_run())["latency_samples"] == 100
     assert "Latency histogram" in (tmp_path / "latency.html").read_text()
     given, made = (
@@ -118,10 +117,10 @@ def test_nas_eval(tmp_path):
     crepe_weights_file()
     for side in ("references", "reconstructions"):
         write_notes(tmp_path / side, seconds=0.05)
-    follow(DOCS / "nas-eval.md", tmp_path)
+    follow(DOCS / "guides/nas-eval.md", tmp_path)
     [entry] = json.loads((tmp_path / "results.json").read_text()).values()
     assert (entry["rpa_0.5"], entry["eval_order"]) == ([1], ["220.wav", "330.wav"])
-    shown = re.search(r"```json\n(.*?)```", (DOCS / "nas-eval.md").read_text(), re.DOTALL)
+    shown = re.search(r"```json\n(.*?)```", (DOCS / "guides/nas-eval.md").read_text(), re.DOTALL)
     [example] = json.loads(shown[1]).values()
     assert example.keys() <= entry.keys()
     assert example["settings"].keys() <= entry["settings"].keys()

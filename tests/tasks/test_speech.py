@@ -183,7 +183,7 @@ def test_the_text_is_data(tmp_path, tool):
 
 
 def test_the_manual(tmp_path):
-    words, speakers = follow(ROOT / "docs" / "speech.md", tmp_path)
+    words, speakers = follow(ROOT / "docs" / "guides/speech.md", tmp_path)
     assert ("0.750" in words, "0.400" in speakers) == (True, True)
 
 
