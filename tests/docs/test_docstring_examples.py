@@ -1,7 +1,6 @@
-"""Every public function's docstring has an example, and the example runs."""
+"""The example of every public name runs. `make docs` fails if a function has none."""
 
 import doctest
-import inspect
 import shutil
 
 import numpy as np
@@ -13,8 +12,14 @@ from identifier_kit import write_music
 
 import earbench
 from earbench.commands.suites.demo.run import write_demo
+from manual.reference.api import PUBLIC, public_names
 
-PUBLIC = {name: getattr(earbench, name) for name in earbench.__all__}
+EXAMPLES = [
+    (module, name)
+    for module in PUBLIC
+    for name, value in public_names(module)
+    if ">>>" in (value.__doc__ or "")
+]
 _PEXESO_HEADER = "reference_id,query_id,reference_begin,reference_end,query_begin,query_end\n"
 TEXTS = {
     "truth.txt": "1\t2\towl\n3\t4\towl\n",
@@ -52,12 +57,13 @@ def folder(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("name", [name for name, x in PUBLIC.items() if inspect.isfunction(x)])
-def test_the_example_runs(name, folder, monkeypatch):
-    monkeypatch.chdir(folder)
+@pytest.mark.parametrize(("module", "name"), EXAMPLES)
+def test_the_example_runs(module, name, folder, monkeypatch, tmp_path):
+    monkeypatch.chdir(shutil.copytree(folder, tmp_path / "examples"))
     if name in ("compare", "find_run", "write_report"):
         earbench.run_suite("earbench-demo/suite.yml", jobs=1)
-    example = doctest.DocTestParser().get_doctest(PUBLIC[name].__doc__, PUBLIC, name, None, 0)
+    names = {"np": np, **dict(public_names("earbench")), **dict(public_names(module))}
+    example = doctest.DocTestParser().get_doctest(names[name].__doc__, names, name, None, 0)
     failed, attempted = doctest.DocTestRunner().run(example)
     assert attempted
     assert not failed

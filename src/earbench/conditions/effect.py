@@ -34,6 +34,7 @@ class Parameter:
     is_required: bool = False
     aliases: tuple[str, ...] = ()
     replaces: tuple[str, ...] = ()
+    description: str = ""
 
     def harshness(self, value: float) -> float:
         """Return a number that grows from mild to harsh."""

@@ -4,7 +4,7 @@ Each metric is declared once, by the task or command that measures it. Everythin
 `require` to the report, takes its name, title, unit and direction from that declaration.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from earbench.core.intervals import Interval, Scale
@@ -32,6 +32,10 @@ class Metric:
     # What a useless tool scores, such as a word error rate of 1. A tool breaks halfway to it.
     # The default is 0 if higher is better, and 1 for a share of which lower is better.
     worst: float | None = None
+    # What it means, for the manual's list of metrics. Runs do not store it.
+    description: str = field(
+        default="", kw_only=True, compare=False, repr=False, metadata={"stored": False}
+    )
 
     def measured(
         self, value: float | None, where: Where, interval: Interval | None = None

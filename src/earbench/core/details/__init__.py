@@ -64,7 +64,8 @@ def _encode(value: Any) -> Any:
         # Curves are long lists of numbers, which are not worth a call each.
         return list(value) if _SCALARS.issuperset(map(type, value)) else list(map(_encode, value))
     if is_dataclass(value):
-        value = {field.name: getattr(value, field.name) for field in fields(value)}
+        stored = (field.name for field in fields(value) if field.metadata.get("stored", True))
+        value = {name: getattr(value, name) for name in stored}
     return {key: _encode(x) for key, x in value.items()} if isinstance(value, Mapping) else value
 
 
