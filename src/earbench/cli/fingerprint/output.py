@@ -5,12 +5,15 @@ import json
 import sys
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from earbench.cli.shared.messages import say
 from earbench.commands.fingerprint.queries import Query
 from earbench.errors import ExitCode
-from earbench.fingerprint import Duplicates, Match, Outcome, Stats, Track
+from earbench.fingerprint import Match, Outcome, Stats, Track
+
+if TYPE_CHECKING:
+    from earbench.fingerprint import Duplicates
 
 _QUERY_COLUMNS = ("query_index", "total_queries", "query_path", "query_offset")
 _NO_MATCH = Match("", "0", 0.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0)
@@ -85,7 +88,7 @@ class Printer:
             counts = Counter(outcome.status.replace("stored", self._verb) for outcome in outcomes)
             say(f"{len(outcomes):,} files: {', '.join(f'{n:,} {x}' for x, n in counts.items())}.")
 
-    def duplicates(self, found: Duplicates) -> None:
+    def duplicates(self, found: "Duplicates") -> None:
         """Print groups of full duplicates, and partial overlaps."""
         if self._format == "human":
             _describe(found)
@@ -204,7 +207,7 @@ def _ongoing(match: Match) -> dict[str, bool]:
     return {"ongoing": True} if match.ongoing else {}
 
 
-def _describe(found: Duplicates) -> None:
+def _describe(found: "Duplicates") -> None:
     for number, group in enumerate(found.groups, 1):
         print(f"Duplicates, group {number}:")
         for track in group:
