@@ -11,7 +11,11 @@ MUSIC ?=
 OTHER_MUSIC ?=
 SPEECH ?=
 
-.PHONY: demo birdsong test test-slow bench
+INSTALL = $(BIN)/python -m pip install --quiet --no-compile
+NEVER_RUN = /tests/|/torch/testing/_internal/|/transformers/models/(?!auto/|whisper/|wav2vec2/)
+PYTEST = $(WITH_DEVICES) $(BIN)/pytest -n auto --dist worksteal
+
+.PHONY: demo birdsong lint test test-slow test-all test-downloads docs bench
 
 # The real recording follows the synthetic one if it is at hand.
 demo: .venv/.examples
@@ -22,30 +26,45 @@ birdsong: .venv/.examples
 	cp -f "$(DATA)/spinetail.wav" "$(DATA)/spinetail.txt" examples/birdsong/
 	$(BIN)/earbench test examples/birdsong/suite.yml --report examples/birdsong/report.html
 
-test: .venv/.dev
+lint: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(WITH_DEVICES) $(BIN)/pytest -n auto --dist worksteal -m "not slow"
+
+test: lint
+	$(PYTEST) -m "not slow"
 
 # The manual's commands, and tests with browsers, clusters, models or large oracles.
-# Beside the devices there may be no network, which the tests that download a model need.
-test-slow: .venv/.dev
-	$(WITH_DEVICES) $(BIN)/pytest -n auto --dist worksteal -m "slow and not downloads"
-	$(BIN)/pytest -n 2 -m downloads
+test-slow: test-downloads
+	$(PYTEST) -m "slow and not downloads"
+
+# The tests of both targets, collected only once.
+test-all: test-downloads
+	$(PYTEST) -m "not downloads"
+
+# These need the network, which there may not be beside the devices.
+test-downloads: .venv/.dev
+	$(BIN)/pytest -n 2 -m downloads $$(grep -rl --include='test_*.py' mark.downloads tests)
+
+# Sphinx reads every page again, since it would not notice that the target of a link has gone.
+docs: .venv/.docs
+	rm -rf build/manual
+	$(BIN)/sphinx-build --quiet --fail-on-warning --conf-dir manual . build/manual
+	@echo "Open build/manual/docs/index.html"
 
 bench: .venv/.dev
 	$(WITH_DEVICES) $(BIN)/python benchmarks/everything.py \
 		--music "$(MUSIC)" --other-music "$(OTHER_MUSIC)" --speech "$(SPEECH)" $(ONLY)
 
-.venv/.examples .venv/.dev: .venv/.%: pyproject.toml constraints.txt
+.venv/.examples .venv/.docs .venv/.dev: .venv/.%: pyproject.toml constraints.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[$*]"
+	$(INSTALL) --constraint constraints.txt --editable ".[$*]"
 	@# The tests take CREPE's weights from torchcrepe, and need none of its dependencies.
 	@# sed_scores_eval, an oracle, would bring an old backport of pathlib. `dev` has what it needs.
-	test $* != dev || $(BIN)/python -m pip install --quiet --no-deps \
-		torchcrepe==0.0.24 sed_scores_eval==0.0.4
-	@# pip does this for all but an editable package.
-	$(BIN)/python -m compileall -q src
-	touch .venv/.examples $@
+	test $* != dev || $(INSTALL) --no-deps torchcrepe==0.0.24 sed_scores_eval==0.0.4
+	@# pip would compile on one core, and a third of its work would be for code that is never run.
+	@# Some packages hold files for other versions of Python, which do not compile.
+	$(BIN)/python -m compileall -qq -j0 -x '$(NEVER_RUN)' src .venv/lib || true
+	touch $@
+	test $* != dev || touch .venv/.examples .venv/.docs

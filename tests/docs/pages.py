@@ -21,7 +21,7 @@ ROOT = Path(__file__).parents[2]
 DOCS = ROOT / "docs"
 PAGES = [
     ROOT / "README.md",
-    *sorted(ROOT.glob("docs/**/*.md")),
+    *sorted(page for page in DOCS.glob("**/*.md") if page.parent.name != "generated"),
     *sorted(ROOT.glob("examples/*/*.md")),
 ]
 

@@ -60,20 +60,6 @@ def test_every_page_with_commands_is_followed_by_a_test():
             assert re.search(rf'["/]{re.escape(name)}["/]', tests), page
 
 
-def test_every_link_leads_somewhere():
-    for page in PAGES:
-        for target, _, anchor in re.findall(
-            r"\]\((?!https?:)([^)#]*)(#([^)]*))?\)", page.read_text()
-        ):
-            linked = page.parent / target if target else page
-            assert linked.exists(), (page, target)
-            if anchor:
-                headings = re.findall(r"^#+ (.*)", linked.read_text(), re.MULTILINE)
-                anchors = [re.sub(r"[^\w\- ]", "", x.lower()).replace(" ", "-") for x in headings]
-                anchors += [f"{x}-1" for x in anchors if anchors.count(x) > 1]
-                assert anchor in anchors, (page, target, anchor)
-
-
 def test_make_bench_knows_every_benchmark(monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "benchmarks")
     measures = importlib.import_module("everything").MEASURES
