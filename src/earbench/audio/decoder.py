@@ -2,7 +2,6 @@
 
 import os
 import stat
-import struct
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +12,7 @@ import numpy as np
 from earbench.audio.framing import ogg_pages
 from earbench.audio.headers import MAGIC_NUMBERS, Correction, find_correction
 from earbench.audio.mixing import Mixer
+from earbench.audio.plain_wav import PlainWavSource, plain_shape
 from earbench.audio.raw import RAW_SUFFIX, RawSource, has_header
 from earbench.audio.resampler import Resampler
 from earbench.audio.source import Depth, Samples, Source, UndecodableError
@@ -26,7 +26,6 @@ _SUFFIXES = """
     .mp2 .mp3 .mp4 .mpeg .mpg .oga .ogg .ogv .opus .rf64 .w64 .wav .wave .webm .wma .wmv .wv
 """
 AUDIO_SUFFIXES = frozenset(_SUFFIXES.split())
-_PLAIN_WAV = struct.Struct("<4s4x14sHI4xHH4sI")
 # The first packet of an Ogg file follows a page header of this size.
 _OGG_FIRST_PACKET = 28
 
@@ -50,7 +49,10 @@ class Audio:
 
 @dataclass(frozen=True)
 class AudioInfo:
-    """What a recording holds. `flaw` says what is wrong with one that can still be read."""
+    """A recording's rate in hertz, its number of channels, and its `duration` in seconds.
+
+    `flaw` says what is wrong with one that can still be read.
+    """
 
     sample_rate: int
     channels: int
@@ -80,6 +82,10 @@ class AudioStream:
         """Yield the sound from `start` seconds on.
 
         Mono is the mean of the channels, unless they would cancel (see `Mixer`).
+
+        >>> with open_audio("references/220.wav") as stream:
+        ...     sum(len(block) for block in stream.blocks(sample_rate=8000, start=1.0))
+        16000
         """
         decoded = self._decoded(round(start * self.sample_rate))
         blocks = map(Mixer().mix, map(_channels, decoded)) if mono else map(_interleaved, decoded)
@@ -117,6 +123,10 @@ def open_audio(path: str | os.PathLike[str], *, raw: bool = False) -> AudioStrea
     """Open a recording, or raise `AudioError` naming it.
 
     With `raw`, a `.raw` file without a header is read as mono float32 at 16 kHz.
+
+    >>> with open_audio("references/220.wav") as stream:
+    ...     stream.sample_rate, stream.channels
+    (16000, 1)
     """
     path = Path(path)
     try:
@@ -124,6 +134,8 @@ def open_audio(path: str | os.PathLike[str], *, raw: bool = False) -> AudioStrea
             raise AudioError(f"{path}: this is not a file.")
         if raw and _is_raw(path):
             return AudioStream(path, RawSource(path))
+        if shape := plain_shape(path):
+            return AudioStream(path, PlainWavSource(path, shape))
         with path.open("rb", buffering=0) as stream:
             magic = stream.read(4)
             is_uncompressed = magic in MAGIC_NUMBERS
@@ -147,35 +159,26 @@ def open_audio(path: str | os.PathLike[str], *, raw: bool = False) -> AudioStrea
 
 
 def measure_audio(path: str | os.PathLike[str]) -> AudioInfo:
-    """Check that a recording can be decoded, and return its rate, channels and length."""
-    if info := _measure_plain_wav(path):
-        return info
+    """Check that a recording can be decoded, and return its rate, channels and length.
+
+    >>> measure_audio("references/220.wav")
+    AudioInfo(sample_rate=16000, channels=1, duration=3.0, flaw=None)
+    """
+    if shape := plain_shape(path):
+        return AudioInfo(shape.sample_rate, shape.channels, shape.frames / shape.sample_rate)
     with open_audio(path) as stream:
         return stream.measure()
-
-
-def _measure_plain_wav(path: str | os.PathLike[str]) -> AudioInfo | None:
-    """Read the commonest header, if it agrees with the file's size, in a tenth of the time."""
-    try:
-        descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
-        try:
-            header, size = os.pread(descriptor, _PLAIN_WAV.size, 0), os.fstat(descriptor).st_size
-        finally:
-            os.close(descriptor)
-        riff, form, channels, rate, frame_bytes, bits, data, length = _PLAIN_WAV.unpack(header)
-    except (OSError, struct.error):
-        return None
-    is_plain = (riff, form, data, bits) == (b"RIFF", b"WAVEfmt \x10\0\0\0\x01\0", b"data", 16)
-    is_valid = 0 < channels <= 8 and frame_bytes == 2 * channels and 0 < rate < 1 << 24
-    if is_plain and is_valid and length == size - _PLAIN_WAV.size >= frame_bytes:
-        return AudioInfo(rate, channels, length // frame_bytes / rate)
-    return None
 
 
 def read_audio(
     path: str | os.PathLike[str], *, sample_rate: int | None = None, mono: bool = True
 ) -> Audio:
-    """Read a whole recording into memory, at its own rate unless one is given."""
+    """Read a whole recording into memory, at its own rate unless one is given.
+
+    >>> audio = read_audio("references/220.wav", sample_rate=8000)
+    >>> audio.samples.shape, audio.duration
+    ((24000,), 3.0)
+    """
     with open_audio(path) as stream:
         # This grows in place, where joining a list of blocks would take twice the memory.
         content = bytearray()

@@ -10,7 +10,6 @@ import os
 import re
 import struct
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO, Literal, NamedTuple
 
@@ -45,8 +44,7 @@ class _Chunk(NamedTuple):
     length: int
 
 
-@dataclass(frozen=True)
-class _Layout:
+class _Layout(NamedTuple):
     """How a format lays out its chunks: each has a name, then a length, then its content."""
 
     order: Literal["little", "big"]
@@ -91,8 +89,7 @@ _AU_ORDERS: dict[bytes, Literal["little", "big"]] = {b".snd": "big", b"dns.": "l
 MAGIC_NUMBERS = frozenset((*_LAYOUTS, *_AU_ORDERS))
 
 
-@dataclass(frozen=True)
-class Correction:
+class Correction(NamedTuple):
     """A header to use in place of a file's own, and the bytes of the file that follow it."""
 
     header: bytes

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from earbench.core.events import Indices
+Indices = NDArray[np.intp]
 
 UNPAIRED = -1
 
