@@ -4,17 +4,18 @@ Shared by the fingerprinter's benchmarks; it measures nothing itself.
 """
 
 import argparse
+import itertools
 import json
 import re
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import soundfile
 
-from earbench.audio import AUDIO_SUFFIXES, read_audio
+from earbench.audio import AUDIO_SUFFIXES, Audio, read_audio
 
 QUERY_S = 10
 PLAIN_RATE = 16000
@@ -50,6 +51,13 @@ class Query:
     seconds: int
 
 
+# Given an excerpt, whether it is stored, and names for files, it writes queries of the excerpt.
+# It yields the file, the condition and the seconds of each.
+Writer = Callable[
+    [Audio, bool, Iterator[Path], np.random.Generator], Iterator[tuple[Path, str, int]]
+]
+
+
 def parser(description: str) -> argparse.ArgumentParser:
     """Return the options that all these benchmarks take."""
     options = argparse.ArgumentParser(description=description)
@@ -81,28 +89,34 @@ def split(music: Path, seed: int) -> tuple[list[Path], list[Path]]:
 
 def make_queries(music: Path, folder: Path, count: int, seed: int) -> list[Query]:
     """Write `count` positives and as many negatives per condition, unless they are there."""
-    listing = folder / f"queries-{count}-{seed}.json"
+    return kept_queries(music, folder / f"queries-{count}-{seed}", count, seed, _write_changed)
+
+
+def kept_queries(music: Path, folder: Path, count: int, seed: int, write: Writer) -> list[Query]:
+    """Have `write` make queries of `count` stored excerpts and as many others, or reuse those."""
+    listing = folder / "queries.json"
     if not listing.exists():
         folder.mkdir(parents=True, exist_ok=True)
         rng = np.random.default_rng(seed)
+        stems = (folder / str(number) for number in itertools.count())
         rows = []
         for tracks, is_stored in zip(split(music, seed), (True, False), strict=True):
-            for track, start, excerpt, rate in excerpts(tracks, count, rng):
-                for condition in TARGETS:
-                    stem = folder / f"{count}-{seed}-{len(rows)}-{condition}"
-                    path = _change(excerpt, rate, condition, stem, rng)
-                    seconds = 2 if condition == "2s" else QUERY_S
+            for track, start, samples, rate in excerpts(tracks, count, rng):
+                for path, condition, seconds in write(Audio(samples, rate), is_stored, stems, rng):
                     rows.append([path.name, condition, str(track), start, is_stored, seconds])
         listing.write_text(json.dumps(rows))
-    return listed_queries(listing)
-
-
-def listed_queries(listing: Path) -> list[Query]:
-    """Read the list of a folder's queries."""
     return [
-        Query(listing.parent / name, condition, Path(track), *rest)
+        Query(folder / name, condition, Path(track), *rest)
         for name, condition, track, *rest in json.loads(listing.read_text())
     ]
+
+
+def _write_changed(
+    excerpt: Audio, is_stored: bool, stems: Iterator[Path], rng: np.random.Generator
+) -> Iterator[tuple[Path, str, int]]:
+    for condition in TARGETS:
+        path = _change(excerpt.samples, excerpt.sample_rate, condition, next(stems), rng)
+        yield path, condition, 2 if condition == "2s" else QUERY_S
 
 
 def excerpts(

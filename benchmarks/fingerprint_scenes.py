@@ -3,7 +3,7 @@
 Shared by the fingerprinter's benchmarks; it measures nothing itself.
 """
 
-import json
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,7 +11,7 @@ import numpy as np
 import soundfile
 import soxr
 from fingerprint_commands import Program, judge
-from fingerprint_queries import Query, excerpts, listed_queries, sox, split
+from fingerprint_queries import Query, kept_queries, sox
 
 from earbench.audio import Audio
 from earbench.conditions import parse_conditions
@@ -44,21 +44,18 @@ SPEECH = {"plain speech": Scene(10, "under:db=60", 0)}
 
 def make_scenes(music: Path, speech: Path, folder: Path, count: int, seed: int) -> list[Query]:
     """Write `count` positives and as many negatives per scene, unless they are there."""
-    listing = folder / f"scenes-{count}-{seed}.json"
-    if not listing.exists():
-        folder.mkdir(parents=True, exist_ok=True)
-        rng = np.random.default_rng(seed)
-        rows = []
-        for tracks, is_stored in zip(split(music, seed), (True, False), strict=True):
-            for track, start, excerpt, rate in excerpts(tracks, count, rng):
-                clip = soxr.resample(excerpt, rate, RATE)
-                for name, scene in (SCENES if is_stored else SCENES | SPEECH).items():
-                    sound = changed(clip[: scene.seconds * RATE], scene.change, speech, rng)
-                    path = folder / f"scene-{count}-{seed}-{len(rows)}.wav"
-                    soundfile.write(path, sound / max(1, abs(sound).max()), RATE, "PCM_16")
-                    rows.append([path.name, name, str(track), start, is_stored, scene.seconds])
-        listing.write_text(json.dumps(rows))
-    return listed_queries(listing)
+
+    def write(
+        excerpt: Audio, is_stored: bool, stems: Iterator[Path], rng: np.random.Generator
+    ) -> Iterator[tuple[Path, str, int]]:
+        clip = soxr.resample(excerpt.samples, excerpt.sample_rate, RATE)
+        for name, scene in (SCENES if is_stored else SCENES | SPEECH).items():
+            sound = changed(clip[: scene.seconds * RATE], scene.change, speech, rng)
+            path = next(stems).with_suffix(".wav")
+            soundfile.write(path, sound / max(1, abs(sound).max()), RATE, "PCM_16")
+            yield path, name, scene.seconds
+
+    return kept_queries(music, folder / f"scenes-{count}-{seed}", count, seed, write)
 
 
 def changed(clip: np.ndarray, change: str, speech: Path, rng: np.random.Generator) -> np.ndarray:

@@ -17,7 +17,7 @@ from side_by_side import report, report_load
 from earbench.audio import measure_audio, open_audio, read_audio
 from earbench.fingerprint.analysis.downsample import downsampled
 
-COLD_ROUNDS = 21
+COLD_CLIPS, COLD_ROUNDS = 5, 9
 
 
 def decoding_cpu_s(paths: list[Path]) -> float:
@@ -103,14 +103,17 @@ with tempfile.TemporaryDirectory() as temporary:
     batch = positives + [query.path for query in taken if not query.is_stored][: len(positives)]
     compare(f"{len(batch)} queries, half of them negatives", programs, "query", batch, 6)
 
-    clip = folder / "clip.wav"
-    audio = read_audio(vorbis[0], mono=False)
-    soundfile.write(
-        clip, audio.samples[5 * audio.sample_rate : 25 * audio.sample_rate], audio.sample_rate
-    )
-    cold, *olaf_cold = medians(programs, COLD_ROUNDS, "query", [clip])
+    # Music that repeats itself has more places to weigh, so the clips are of several tracks.
+    colds = []
+    for track in vorbis[:: max(1, len(vorbis) // COLD_CLIPS)][:COLD_CLIPS]:
+        clip, audio = folder / "clip.wav", read_audio(track, mono=False)
+        rate = audio.sample_rate
+        soundfile.write(clip, audio.samples[5 * rate : 25 * rate], rate)
+        colds.append(medians(programs, COLD_ROUNDS, "query", [clip]))
+    cold, *olaf_cold = map(statistics.median, zip(*colds, strict=True))
     for other in olaf_cold:
         figure = f"{cold * 1000:.0f} ms; Olaf {other * 1000:.0f} ms; ratio {cold / other:.2f}"
+        figure += f"; by clip {', '.join(f'{one / theirs:.2f}' for one, theirs in colds)}"
         report("one cold 20 s query", figure, "at most 1.5", cold <= 1.5 * other)
     peak = ours.peak_mb("query", clip)
     report("its memory", f"{peak:.0f} MB in {cold * 1000:.0f} ms", "at most 70 MB", peak <= 70)
