@@ -22,7 +22,13 @@ from manual.reference import write_pages
 project = html_title = "earbench"
 release = __version__
 root_doc = "docs/index"
-include_patterns = ["README.md", "CHANGELOG.md", "docs/**", "examples/*/README.md", "src/**/README.md"]
+include_patterns = [
+    "README.md",
+    "CHANGELOG.md",
+    "docs/**",
+    "examples/*/README.md",
+    "src/**/README.md",
+]
 exclude_patterns = [".*", "build"]
 extensions = ["myst_parser"]
 myst_enable_extensions = ["html_image"]

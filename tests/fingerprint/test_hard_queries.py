@@ -16,7 +16,7 @@ from earbench.fingerprint.analysis.packing import fingerprint_sound
 from earbench.fingerprint.analysis.peaks import QUERY, PeakFinder, bins_of
 from earbench.fingerprint.analysis.spectrogram import SpectrumHistory
 from earbench.fingerprint.arrays import running
-from earbench.fingerprint.search import window
+from earbench.fingerprint.search import chance, window
 from earbench.fingerprint.search.hits import best_run
 from earbench.fingerprint.search.sweep import sweep
 
@@ -127,6 +127,21 @@ def test_the_same_evidence_scores_less_in_a_longer_query_or_a_larger_index():
         [among_more] = index.query_samples(clip, RATE)
     assert short.score - long.score == pytest.approx(2.1, abs=0.15)
     assert short.score - among_more.score == pytest.approx(0.5, abs=0.15)
+
+
+@pytest.mark.parametrize(
+    ("track_s", "query_s", "handicap"), [(30, 10, 4.2), (30, 5, 2.4), (30, 3, 0), (3, 10, 0)]
+)
+def test_only_a_match_that_could_have_been_longer_loses_by_its_brevity(
+    track_s, query_s, handicap, monkeypatch
+):
+    query = cut(np.concatenate([cut(music(0), 0, 3), music(100)]), 0, query_s)
+    with Index() as index:
+        index.store_samples("track", cut(music(0), 0, track_s), RATE)
+        [match] = index.query_samples(query, RATE)
+        monkeypatch.setattr(chance, "_MOST_BREVITY_HANDICAP", 0)
+        [unhindered] = index.query_samples(query, RATE)
+    assert unhindered.score - match.score == pytest.approx(handicap, abs=0.35)
 
 
 @pytest.mark.parametrize(

@@ -116,6 +116,16 @@ def test_steady_tones_with_harmonics_do_not_match_their_like(hiss):
         assert [index.query_samples(sound, RATE) for sound in tones(10, seed=2)] == [[]] * 12
 
 
+def test_tones_whose_aliased_partials_beat_alike_do_not_match():
+    def phase(seconds, start):
+        return 371.441 * (np.arange(seconds * 16000) / 16000 + start) % 1
+
+    with Index() as index:
+        index.store_samples("triangle", abs(2 * phase(30, 0) - 1) - 0.5, 16000)
+        for start in (0.3, 1.1, 2.7, 4.2):
+            assert index.query_samples(phase(10, start) - 0.5, 16000) == []
+
+
 def test_two_seconds_of_a_quick_even_loop_are_not_taken_for_a_tone():
     time = np.arange(RATE // 3) / RATE
     note = sum(np.sin(2 * np.pi * 200 * k * time) for k in (1, 2, 3, 5, 7)) * np.exp(-9 * time) / 9

@@ -6,13 +6,18 @@ weighs the best candidates peak by peak. `dedup` searches the index with its own
 the way in to all of them.
 """
 
-from earbench.fingerprint.dedup.duplicates import Duplicates, Overlap
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from earbench.fingerprint.index import Index, Stats, cache_fingerprints
 from earbench.fingerprint.search.chance import MIN_SCORE
 from earbench.fingerprint.search.listener import Listener
 from earbench.fingerprint.search.occurrences import Match
 from earbench.fingerprint.store.catalogue import Track
 from earbench.fingerprint.store.ingest import Outcome
+
+if TYPE_CHECKING:
+    from earbench.fingerprint.dedup.duplicates import Duplicates, Overlap
 
 __all__ = [
     "MIN_SCORE",
@@ -26,3 +31,10 @@ __all__ = [
     "Track",
     "cache_fingerprints",
 ]
+
+
+def __getattr__(name: str) -> object:
+    """Load `dedup` only when it is used, since it would make a short query slower."""
+    if name not in ("Duplicates", "Overlap"):
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.dedup.duplicates"), name)

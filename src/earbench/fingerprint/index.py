@@ -24,13 +24,6 @@ from earbench.fingerprint.analysis.extraction import (
 from earbench.fingerprint.analysis.packing import FORMAT_VERSION, fingerprint_sound
 from earbench.fingerprint.analysis.peaks import FRAMES_PER_S, QUERY, PeakFinder
 from earbench.fingerprint.analysis.spectrogram import SpectrumHistory
-from earbench.fingerprint.dedup.comparing import (
-    Comparison,
-    compare,
-    save_comparisons,
-    still_to_compare,
-)
-from earbench.fingerprint.dedup.duplicates import Duplicates, collect_duplicates
 from earbench.fingerprint.search.chance import MIN_SCORE
 from earbench.fingerprint.search.effort import ALL_PLACES, THOROUGH
 from earbench.fingerprint.search.listener import Listener, mono_pieces
@@ -48,12 +41,19 @@ from earbench.support.progress import Progress, reporting
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
+    from earbench.fingerprint.dedup.comparing import Comparison
+    from earbench.fingerprint.dedup.duplicates import Duplicates
+
 Report = Callable[[Outcome], object]
 
 
 @dataclass(frozen=True)
 class Stats:
-    """How much an index holds. `duration` is in seconds."""
+    """How much an index holds.
+
+    `duration` is the seconds of sound in all its `tracks`, and `peaks` counts their main peaks.
+    `segments` is the number of files that hold them, and `size_bytes` the size of the whole.
+    """
 
     tracks: int = 0
     duration: float = 0.0
@@ -67,7 +67,38 @@ class Index:
     """Fingerprints of recordings, in `folder` or else in memory.
 
     Threads may share an index, and any number of processes may open one folder. An index in a
-    folder can be pickled, so its methods can be given to a process pool.
+    folder can be pickled, so its methods can be given to a process pool. An `executor` is any
+    of those in `concurrent.futures`.
+
+    >>> import os
+    >>> index = Index("my-index")
+    >>> [outcome.status for outcome in index.store(["music/tune 0.wav", "music/tune 1.wav"])]
+    ['stored', 'stored']
+    >>> [match] = index.query("music/tune 1.wav")
+    >>> os.path.basename(match.path), match.start, match.end
+    ('tune 1.wav', 0.0, 22.0)
+    >>> index.duplicates().groups
+    []
+    >>> index.verify()
+
+    The index can follow files that have moved, and forget those that are gone:
+
+    >>> os.rename("music", "archive")
+    >>> len(index.missing())
+    2
+    >>> len(index.relocate("music", "archive"))
+    2
+    >>> os.remove("archive/tune 0.wav")
+    >>> [os.path.basename(track.path) for track in index.prune()]
+    ['tune 0.wav']
+    >>> [track.duration for track in index.tracks()]
+    [22.0]
+    >>> len(index.delete(["archive"]))
+    1
+    >>> index.clear()
+    >>> index.stats().tracks
+    0
+    >>> index.close()
     """
 
     def __init__(self, folder: StrPath | None = None, *, create: bool = True) -> None:
@@ -106,7 +137,13 @@ class Index:
         return ingest.store_extractions(self._storage, extractions, report)
 
     def store_samples(self, name: str, samples: NDArray[Any], sample_rate: int) -> Track:
-        """Store sound from memory under a name, which its matches give as their path."""
+        """Store sound from memory under a name, which its matches give as their path.
+
+        >>> from earbench.audio import read_audio
+        >>> tune = read_audio("music/tune 0.wav")
+        >>> Index().store_samples("theme", tune.samples, tune.sample_rate).duration
+        22.0
+        """
         fingerprint, duration = fingerprint_sound(_downsampled_samples(samples, sample_rate))
         [track] = self._storage.add([Extraction(Origin(name), fingerprint, duration)])
         self._storage.tidy()
@@ -115,7 +152,12 @@ class Index:
     def store_cached(
         self, paths: Iterable[StrPath], *, report: Report | None = None
     ) -> list[Outcome]:
-        """Store what `cache_fingerprints` wrote: its files, or folders of them."""
+        """Store what `cache_fingerprints` wrote: its files, or folders of them.
+
+        >>> _ = cache_fingerprints(["music/tune 0.wav"], "fingerprints")
+        >>> [outcome.status for outcome in Index().store_cached(["fingerprints"])]
+        ['stored']
+        """
         files: list[Path] = []
         for path in map(Path, _as_iterable(paths)):
             files += files_under(path, [CACHE_SUFFIX]) if path.is_dir() else [path]
@@ -147,14 +189,26 @@ class Index:
         exclude: Iterable[StrPath] = (),
         all_places: bool = False,
     ) -> list[Match]:
-        """Work as `query` does, on samples shaped (frames,) or (frames, channels)."""
+        """Work as `query` does, on samples shaped (frames,) or (frames, channels).
+
+        >>> from earbench.audio import read_audio
+        >>> index, tune = Index(), read_audio("music/tune 0.wav", sample_rate=8000).samples
+        >>> _ = index.store_samples("theme", tune, 8000)
+        >>> [match] = index.query_samples(tune[5 * 8000 : 8 * 8000], 8000)
+        >>> match.path, round(match.reference_start)
+        ('theme', 5)
+        """
         blocks = _downsampled_samples(samples, sample_rate)
         return _search(blocks, *self._start(min_score, exclude, all_places))
 
     def listen(
         self, sample_rate: int, *, min_score: float = MIN_SCORE, all_places: bool = False
     ) -> Listener:
-        """Start following a stream."""
+        """Start following a stream of samples. `Listener` has a longer example.
+
+        >>> Index().listen(16000).hear(np.zeros(16000))
+        []
+        """
         return Listener(*self._start(min_score, (), all_places, is_stream=True), sample_rate)
 
     def duplicates(
@@ -163,7 +217,7 @@ class Index:
         *,
         executor: "Executor | None" = None,
         progress: Progress | None = None,
-    ) -> Duplicates:
+    ) -> "Duplicates":
         """Compare the named stored tracks, or all, with the whole index.
 
         Only files whose fingerprints say that they are the same are decoded, to make sure.
@@ -171,9 +225,11 @@ class Index:
         Comparisons are kept, so a second call does only what is left. `progress` is called with
         the tracks done and the tracks to do.
         """
+        from earbench.fingerprint.dedup.comparing import save_comparisons, still_to_compare
+        from earbench.fingerprint.dedup.duplicates import collect_duplicates
+
         entries = self._storage.catalogue.entries() if paths is None else self._find(paths)
         waiting = still_to_compare(self._storage, entries)
-
         comparisons = map_in_order(self._compare, waiting, executor)
         save_comparisons(self._storage, reporting(comparisons, len(waiting), progress))
         return collect_duplicates(self._storage, {entry.id for entry in entries})
@@ -260,7 +316,9 @@ class Index:
         )
         return scanner, PeakFinder(QUERY, spectra.add)
 
-    def _compare(self, track_id: int) -> Comparison:
+    def _compare(self, track_id: int) -> "Comparison":
+        from earbench.fingerprint.dedup.comparing import compare
+
         return compare(self._storage, track_id)
 
     def _find(self, names: Iterable[StrPath]) -> list[Entry]:
@@ -292,7 +350,11 @@ def cache_fingerprints(
     executor: "Executor | None" = None,
     report: Report | None = None,
 ) -> list[Outcome]:
-    """Fingerprint files into a folder, for `Index.store_cached` here or on another machine."""
+    """Fingerprint files into a folder, for `Index.store_cached` here or on another machine.
+
+    >>> [outcome.status for outcome in cache_fingerprints(["music/tune 0.wav"], "fingerprints")]
+    ['stored']
+    """
     outcomes = []
     jobs = ((origin, Path(folder).absolute()) for origin in _origins(paths))
     for made, is_new in map_in_order(cache_file, jobs, executor):

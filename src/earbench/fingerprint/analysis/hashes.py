@@ -6,7 +6,7 @@ A reference stores postings (a key, and its place in frames), and a query looks 
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
@@ -32,8 +32,7 @@ _ANCHORS_AT_ONCE = 8192
 _MIXER = np.uint32(0x9E3779B1)
 
 
-@dataclass(frozen=True)
-class FanOut:
+class FanOut(NamedTuple):
     """The fan-out: with how many of the strongest following peaks each peak is combined."""
 
     pair_partners: int
@@ -44,8 +43,7 @@ class FanOut:
     widest_shift: int
 
 
-@dataclass(frozen=True, eq=False)
-class Probes:
+class Probes(NamedTuple):
     """Keys to look up, with the frame of each one's first peak and, for triplets, its pitch.
 
     The pitch is counted from the bottom of the band that the key names. `odds` says roughly how

@@ -7,7 +7,7 @@ cents above 93.75 Hz, so that a change of pitch is an addition.
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
@@ -26,7 +26,7 @@ CENTS_PER_STEP = 1200 / STEPS_PER_OCTAVE
 HIGHEST_BIN = 468
 LEVELS_PER_NEPER = 17.0
 
-_BATCH_FRAMES = 750
+_BATCH_FRAMES = 1500
 # A reference also keeps the strongest `_EXTRA_PEAKS` maxima in each group of so many frames.
 _EXTRA_PEAKS, _GROUP_FRAMES = 26, 30
 # This many frames stay in the processor's cache from one step to the next.
@@ -44,8 +44,7 @@ _DECAY = 0.012
 _WEIGHTS = _TILT * np.exp(-_DECAY * np.arange(_CACHED_FRAMES, dtype=np.float32))[:, None]
 
 
-@dataclass(frozen=True)
-class Density:
+class Density(NamedTuple):
     """A peak is the maximum within ±`bins` and ±`frames`, and among its second's strongest."""
 
     bins: int
@@ -142,7 +141,7 @@ class PeakFinder:
         """Yield the peaks of a whole recording, part by part. Its batches never vary."""
         for block in blocks:
             self.hear(block)
-            if self._waiting_samples > 4 * _BATCH_FRAMES * HOP:
+            if self._waiting_samples > 2 * _BATCH_FRAMES * HOP:
                 yield self.take(whole_batches=True)
         yield self.take(last=True)
 

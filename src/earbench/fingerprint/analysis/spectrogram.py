@@ -22,6 +22,9 @@ _LASTING_FRAMES = 8
 # A cell counts as a maximum, in part, if it is within this many levels of one.
 _NEARLY = 4
 _MOST_CONTRAST = 64
+# In so many of the loudest bins, the levels of a tone vary by 1 to 3, and music's by 9 or more.
+_LOUDEST_BINS = 30
+_STEADY_LEVELS = 5
 
 Levels = NDArray[np.int16]
 
@@ -53,6 +56,12 @@ class Spectrogram:
         """How much more each cell stands out than others of its bin, without the margins."""
         salience: NDArray[np.float32] = self._prominence - self.usual_prominence
         return salience
+
+    def is_steady(self) -> bool:
+        """Say whether the loudest bins keep their levels throughout, as only those of a tone do."""
+        levels = self.levels[MARGIN:-MARGIN]
+        loudest = _column_means(levels).argsort()[-_LOUDEST_BINS:]
+        return bool(np.median(levels[:, loudest].std(axis=0)) < _STEADY_LEVELS)
 
 
 class SpectrumHistory:

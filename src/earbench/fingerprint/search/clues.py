@@ -4,7 +4,7 @@ These clues are the input of the network in `evidence`. Each is scaled to about 
 to them, `benchmarks/fingerprint_training.py` must fit the network again.
 """
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -36,8 +36,7 @@ _BAND_STEPS = 96
 _MOMENT_FRAMES = 16
 
 
-@dataclass(frozen=True, eq=False)
-class Overlay:
+class Overlay(NamedTuple):
     """A reference's peaks in order, the query's frame at each, and a column of clues for each."""
 
     peaks: Peaks

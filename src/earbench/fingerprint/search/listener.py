@@ -19,7 +19,19 @@ _PIECE_SAMPLES = 1 << 17
 
 
 class Listener:
-    """Follows one stream of any length in constant memory. `Index.listen` makes one."""
+    """Follows one stream of any length in constant memory. `Index.listen` makes one.
+
+    >>> from earbench.audio import read_audio
+    >>> index, tune = Index(), read_audio("music/tune 0.wav", sample_rate=8000).samples
+    >>> _ = index.store_samples("theme", tune, 8000)
+    >>> listener = index.listen(8000)
+    >>> listener.hear(tune[: 6 * 8000])
+    []
+    >>> [(match.path, match.ongoing) for match in listener.announce()]
+    [('theme', True)]
+    >>> [(match.path, match.ongoing) for match in listener.finish()]
+    [('theme', False)]
+    """
 
     def __init__(self, scanner: Scanner, finder: PeakFinder, sample_rate: int) -> None:
         self._scanner = scanner

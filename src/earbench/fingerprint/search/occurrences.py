@@ -25,6 +25,8 @@ _WHOLE_SHARE = 0.9
 class Match:
     """A stored track heard from `start` to `end` seconds of the query.
 
+    `path` and `identifier` name the track, and the same stretch is from `reference_start` to
+    `reference_end` seconds of it.
     `speed` is the seconds of the track in a second of the query, and `pitch_cents` how much
     higher the query sounds. `score` is the evidence beyond chance, and `count` the peaks found.
     Only on a live stream is a match `ongoing`: its end is then merely the latest that was heard.

@@ -7,12 +7,13 @@ occurrence closes once its track has not been heard for a while, and is then rep
 import math
 from collections.abc import Container
 from dataclasses import replace
+from typing import NamedTuple, Self
 
 from earbench.fingerprint.analysis.hashes import BLOCK_FRAMES
 from earbench.fingerprint.analysis.peaks import FRAMES_PER_S, Peaks
 from earbench.fingerprint.analysis.spectrogram import SpectrumHistory
 from earbench.fingerprint.search.align import Excerpt
-from earbench.fingerprint.search.chance import handicap
+from earbench.fingerprint.search.chance import brevity_handicap, handicap
 from earbench.fingerprint.search.effort import THOROUGH, Effort
 from earbench.fingerprint.search.hits import Line
 from earbench.fingerprint.search.occurrences import Match, Occurrence, resolve_overlaps
@@ -28,6 +29,18 @@ _FEWEST_MISSED_PEAKS = 60
 _HISTORY = 15 * 60 * FRAMES_PER_S
 # A stream is scored as a query of the length heard so far, but of no more than this.
 _LONGEST_SCORED_STREAM = 3600 * FRAMES_PER_S
+
+
+class _Unscored(NamedTuple):
+    """A match whose score is still its evidence, and what its handicaps depend on."""
+
+    match: Match
+    is_changed: bool
+    track_s: float
+
+    @classmethod
+    def of(cls, occurrence: Occurrence, match: Match) -> Self:
+        return cls(match, occurrence.hits.line().is_changed, occurrence.reference.track.duration)
 
 
 class Scanner:
@@ -60,8 +73,7 @@ class Scanner:
         self._scanned = 0.0
         self._open: list[Occurrence] = []
         self._closed: list[Occurrence] = []
-        # Matches that are not scored yet, and whether each is at another speed or pitch.
-        self._unscored: list[tuple[Match, bool]] = []
+        self._unscored: list[_Unscored] = []
         # For each track, where its last reported occurrence ended.
         self._reported_until: dict[int, float] = {}
 
@@ -86,7 +98,7 @@ class Scanner:
         matches = self._take_scored()
         for occurrence in sorted(self._open, key=lambda occurrence: -occurrence.evidence):
             if not any(other.is_announced and other.overlap(occurrence) for other in self._open):
-                self._unscored.append((occurrence.match(ongoing=True), _is_changed(occurrence)))
+                self._unscored.append(_Unscored.of(occurrence, occurrence.match(ongoing=True)))
                 early = self._take_scored()
                 occurrence.is_announced = bool(early)
                 matches += early
@@ -176,21 +188,20 @@ class Scanner:
                 continue
             track = occurrence.reference.id
             self._reported_until[track] = max(occurrence.end, self._reported_until.get(track, 0))
-            self._unscored.append((occurrence.match(query_frames), _is_changed(occurrence)))
+            self._unscored.append(_Unscored.of(occurrence, occurrence.match(query_frames)))
 
     def _take_scored(self) -> list[Match]:
         frames = min(self._scanned, _LONGEST_SCORED_STREAM) if self._is_stream else self._scanned
         matches = []
-        for match, is_changed in self._unscored:
+        for match, is_changed, track_s in self._unscored:
             score = match.score - self._handicap(frames, is_changed)
+            if self._spectra:
+                possible_s = min(track_s / match.speed, frames / FRAMES_PER_S)
+                score -= brevity_handicap(match.end - match.start, possible_s)
             if score >= self._min_score:
                 matches.append(replace(match, score=round(score, 1)))
         self._unscored = []
         return matches
-
-
-def _is_changed(occurrence: Occurrence) -> bool:
-    return occurrence.hits.line().is_changed
 
 
 def _is_over(occurrence: Occurrence, now: float) -> bool:

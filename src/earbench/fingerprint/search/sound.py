@@ -22,6 +22,8 @@ from earbench.fingerprint.search.hits import Hits, Line, best_run
 
 # No tone was seen to gather more evidence than this in the usual excerpt.
 _MOST_EVIDENCE_OF_TONES = 40
+# The partials of two tones may beat alike, which adds less than this for each peak.
+_MOST_EVIDENCE_OF_BEATS = 0.2
 _PLAIN_EVIDENCE = 2
 # Peaks that the query lacks keep a fit near the line that found them, when few others are left.
 _UNMEASURED_WEIGHT = 0.05
@@ -70,9 +72,11 @@ class SoundExcerpt(Excerpt):
         return _without_overhangs(table)
 
     def could_be_tones(self, reference: Fingerprint, hits: Hits) -> bool:
-        """Say whether two steady tones would agree as well. Only the query's own peaks can tell."""
+        """Say whether two steady tones would agree as well. That is only ever a faint match."""
         if hits.evidence > _MOST_EVIDENCE_OF_TONES * (self.end - self.start) / USUAL_FRAMES + 10:
             return False
+        if hits.evidence < _MOST_EVIDENCE_OF_BEATS * len(hits) and self.spectrogram.is_steady():
+            return True
         plain = self.match_peaks(reference, hits.line(), _PLAIN_EVIDENCE, hits.start, hits.end)
         return plain is not None and super().could_be_tones(reference, plain)
 

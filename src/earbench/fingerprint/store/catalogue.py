@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from earbench.errors import EarbenchError
 from earbench.fingerprint.analysis.packing import FORMAT_VERSION, SETTINGS
@@ -70,7 +70,10 @@ class DiskFullError(EarbenchError):
 
 @dataclass(frozen=True)
 class Track:
-    """A stored recording. `identifier` is the one given, or else a number made from the path."""
+    """A stored recording: its `path`, its `duration` in seconds, and how many main `peaks` it has.
+
+    `identifier` is the one given when it was stored, or else a number made from the path.
+    """
 
     path: str
     identifier: str
@@ -78,8 +81,7 @@ class Track:
     peaks: int
 
 
-@dataclass(frozen=True)
-class Entry:
+class Entry(NamedTuple):
     """A track as the catalogue knows it. An id is never used twice."""
 
     id: int

@@ -21,7 +21,10 @@ Status = Literal["stored", "replaced", "unchanged", "failed"]
 
 @dataclass(frozen=True)
 class Outcome:
-    """What became of one file. It has a `track` unless it failed, and then an `error`."""
+    """What became of one file: its `status` is "stored", "replaced", "unchanged" or "failed".
+
+    It has a `track` unless it failed, and then an `error`. Fingerprinting it took `cpu_s`.
+    """
 
     path: str
     status: Status

@@ -10,8 +10,7 @@ import mmap
 import struct
 import zlib
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import astuple, dataclass
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 
@@ -36,8 +35,7 @@ class DamagedSegmentError(Exception):
     """A segment's bytes are not those that were written."""
 
 
-@dataclass(frozen=True)
-class _Shape:
+class _Shape(NamedTuple):
     tracks: int
     blocks: int
     peaks: int
@@ -276,10 +274,10 @@ def _without_peaks(blocks: int) -> Fingerprint:
 
 
 def _write_header(file: IO[bytes], shape: _Shape) -> None:
-    checksum = zlib.crc32(_HEADER.pack(shape.magic, 0, *astuple(shape))[_CHECKED_FROM:])
+    checksum = zlib.crc32(_HEADER.pack(shape.magic, 0, *shape)[_CHECKED_FROM:])
     file.seek(_HEADER.size)
     while part := file.read(_BYTES_AT_ONCE):
         checksum = zlib.crc32(part, checksum)
     file.seek(0)
-    file.write(_HEADER.pack(shape.magic, checksum, *astuple(shape)))
+    file.write(_HEADER.pack(shape.magic, checksum, *shape))
     file.flush()
