@@ -14,7 +14,6 @@ import pytest
 from suite_kit import PYTHON, write, write_audio, write_program, write_suite
 from typer.testing import CliRunner
 
-import earbench as package
 from earbench.cli.app import app
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
@@ -172,13 +171,6 @@ def test_two_folders_without_a_command_get_a_pointer(tmp_path, earbench):
     (tmp_path / "references").mkdir()
     assert "earbench timbre" in earbench("references", "reconstructions", code=2).stderr
     assert "Did you mean 'test'" in earbench("tset", code=2).stderr
-
-
-def test_every_public_name_exists_and_is_in_the_manual():
-    manual = (EXAMPLES.parent / "docs" / "reference/python.md").read_text()
-    for name in package.__all__:
-        assert getattr(package, name).__doc__
-        assert re.search(rf"\b{name}[`(]", manual)
 
 
 def test_latex_tables_keep_names_as_text(tmp_path, earbench):

@@ -23,6 +23,8 @@ def write(page: Page) -> None:
     """List every command with its arguments and flags."""
     page.add("# Commands", "`earbench COMMAND --help` prints the same text in a terminal.")
     for name, command in every_command():
+        if command.hidden:
+            continue
         context = command.context_class(command)
         usage = " ".join([name, *command.collect_usage_pieces(context)])
         level = "###" if name.count(" ") > 1 else "##"

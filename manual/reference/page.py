@@ -2,12 +2,17 @@
 
 import inspect
 import re
+import textwrap
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 _CODE = re.compile(r"(`[^`]+`)")
 _MARKUP = re.compile(r"[*<\[\\]|(?<!\w)_")
 _LIST_ITEM = re.compile(r"\s*(- |\d+\. )")
+# A section in Google's style, such as "Args:", and the start of one of its entries.
+_SECTION = re.compile(r"(Args|Attributes|Raises|Returns|Yields):\n(.*)", re.DOTALL)
+_ENTRY = re.compile(r"^([\w*]+(?:, \w+)*):", re.MULTILINE)
+_SECTIONS = {"Args": "Arguments"}
 
 
 @dataclass
@@ -63,6 +68,13 @@ def _paragraph(text: str) -> str:
         return f"```pycon\n{text}\n```"
     if text.startswith(("\b", " ")) and not _LIST_ITEM.match(text):
         return "```text\n" + text.removeprefix("\b\n") + "\n```"
-    parts = _CODE.split(text.removeprefix("\b\n"))
+    if section := _SECTION.fullmatch(text):
+        entries = _ENTRY.sub(r"- `\1`:", textwrap.dedent(section[2]))
+        return f"{_SECTIONS.get(section[1], section[1])}:\n\n{_escaped(entries)}"
+    return _escaped(text.removeprefix("\b\n"))
+
+
+def _escaped(text: str) -> str:
+    parts = _CODE.split(text)
     parts[::2] = (_MARKUP.sub(r"\\\g<0>", prose) for prose in parts[::2])
     return "".join(parts)
