@@ -1,5 +1,7 @@
 """Music under speech, in a room and in a second; what a score means; and every place of a clip."""
 
+import itertools
+
 import numpy as np
 import pytest
 import soundfile
@@ -79,6 +81,17 @@ def test_beds_under_talk_are_each_found_once_between_their_edges(index, talk):
     assert [(m.path, m.start, m.end, m.reference_start) for m in matches] == [
         (name, *(pytest.approx(time, abs=1) for time in times)) for name, *times in beds
     ]
+
+
+def test_both_versions_of_a_piece_are_found_under_speech(talk):
+    with Index() as index:
+        for seed in range(4):
+            index.store_samples(f"{seed}", music(seed), RATE)
+            index.store_samples(f"{seed} remastered", sox(music(seed), "bass 6 pad 0.016"), RATE)
+        for seed, start in itertools.product(range(4), (2, 10, 18)):
+            bed = at_level(cut(music(seed), start, start + 10), -8)
+            matches = index.query_samples(cut(talk, 5 * start, 5 * start + 10) + bed, RATE)
+            assert {match.path for match in matches} == {f"{seed}", f"{seed} remastered"}
 
 
 def test_an_index_too_large_to_sweep_still_finds_music_under_speech(index, talk, monkeypatch):

@@ -16,7 +16,7 @@ from earbench.fingerprint.analysis.hashes import (
     triplet_probes,
 )
 from earbench.fingerprint.analysis.peaks import FRAMES_PER_S
-from earbench.fingerprint.search.align import Excerpt
+from earbench.fingerprint.search.align import USUAL_FRAMES, Excerpt
 from earbench.fingerprint.search.candidates import (
     Candidate,
     changed_candidates,
@@ -33,6 +33,8 @@ from earbench.fingerprint.store.storage import Reference, Storage
 
 _TRIES_PER_TRACK = 6
 _LEAST_EVIDENCE_OF_PEAKS = 2.5
+# The peaks of ten clean seconds have more evidence than this.
+_PLAIN_EVIDENCE_OF_PEAKS = 27
 # Another place in a track is weighed only if its peaks have this share of the best one's evidence.
 _NEARLY_AS_GOOD = 0.9
 _SMALL_INDEX_BLOCKS = 6 * BLOCKS_PER_HOUR
@@ -194,9 +196,10 @@ class WindowSearch:
         """Say whether occurrences with `sure` evidence cover nearly all of the window."""
         reached, end = self._excerpt.start, self._excerpt.end
         longest = min(_LONGEST_UNEXPLAINED, (end - reached) / 2)
+        plain = max(MIN_SCORE, _PLAIN_EVIDENCE_OF_PEAKS * min(1, (end - reached) / USUAL_FRAMES))
         for known in sorted(self._known, key=lambda known: known.start):
             # If its peaks barely showed, those of a copy or a better version may not have.
-            is_plain = self._peak_evidence.get(known.reference.id, MIN_SCORE) >= MIN_SCORE
+            is_plain = self._peak_evidence.get(known.reference.id, plain) >= plain
             if is_plain and known.evidence >= sure and known.start - reached < longest:
                 reached = max(reached, known.end)
         return end - reached < longest
