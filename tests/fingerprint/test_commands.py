@@ -11,6 +11,7 @@ from pathlib import Path
 
 import psutil
 import pytest
+from command_kit import run_here
 from synthetic_music import cut, music, noise, sox, write
 
 from earbench.cli.fingerprint.quick import run_plain_command
@@ -39,7 +40,15 @@ def library(tmp_path):
 
 
 @pytest.fixture
-def fingerprint(earbench):
+def fingerprint(tmp_path):
+    return lambda name, *words, **options: run_here(
+        tmp_path, "fingerprint", name, "--index", "index", *words, **options
+    )
+
+
+@pytest.fixture
+def program(earbench):
+    """The same as a process of its own."""
     return lambda name, *words, **options: earbench(
         "fingerprint", name, "--index", "index", *words, **options
     )
@@ -60,8 +69,8 @@ def test_text_is_another_name_for_human(library, fingerprint):
         assert text.stdout or text.stderr
 
 
-def test_query_prints_olafs_columns_as_valid_csv(library, fingerprint):
-    done = fingerprint("query", "clip.wav", "missing.wav", "other.wav", "--threads", 2, code=2)
+def test_query_prints_olafs_columns_as_valid_csv(library, program):
+    done = program("query", "clip.wav", "missing.wav", "other.wav", "--threads", 2, code=2)
     assert done.stdout.startswith(f"{OLAF_COLUMNS}\n")
     hit, none = rows_of(done)
     assert (hit["path"], float(hit["reference_start"])) == (library[0], pytest.approx(5, abs=0.02))
@@ -100,6 +109,45 @@ other.wav:
 """,
         printed,
     )
+
+
+def log_of(done):
+    assert done.stdout.startswith("\ufeffclock_time,")
+    return list(csv.DictReader(done.stdout[1:].splitlines()))
+
+
+@pytest.mark.parametrize("suffix", ["mp3", "ogg", "m4a"])
+def test_a_log_has_titles_and_clock_times_in_order(library, fingerprint, tmp_path, suffix):
+    write(tmp_path / "sting.wav", music(9, 6))
+    tags = ["-metadata", 'title==Été, "七"', "-metadata", "artist=Two\nlines"]
+    encode = ["ffmpeg", "-v", "error", "-i", "sting.wav", *tags, f"sting.{suffix}"]
+    subprocess.run(encode, cwd=tmp_path, check=True)
+    fingerprint("store", f"sting.{suffix}")
+    write(tmp_path / "show.wav", music(9, 6), noise(2), cut(music(1), 5, 17))
+    Path(library[1]).unlink()
+    done = fingerprint(
+        "query", "show.wav", "--format", "log", "--start-time", "2026-03-02 23:59:55"
+    )
+    assert [list(row.values())[:6] for row in log_of(done)] == [
+        ["2026-03-02 23:59:55", "0:00:00", "0:00:06", "0:00:06", '\'=Été, "七"', "Two lines"],
+        ["2026-03-03 00:00:03", "0:00:08", "0:00:20", "0:00:12", "b", ""],
+    ]
+    assert log_of(done)[1]["track_start"] == "0:00:05"
+
+
+def test_a_log_takes_its_clock_from_each_name_and_never_guesses(library, fingerprint, tmp_path):
+    names = ["show-20260302-0600.wav", "show-2026-03-02.wav"]
+    for name in names:
+        write(tmp_path / name, noise(2), cut(music(0), 5, 10))
+    rows = log_of(fingerprint("query", *names, "other.wav", "--format", "log", "--threads", 1))
+    assert [row["clock_time"] for row in rows] == ["2026-03-02 06:00:02", ""]
+    assert log_of(fingerprint("query", "other.wav", "--format", "log")) == []
+    for words, said in [
+        ([*names, "--format", "log", "--start-time", "2026-03-02 06:00"], "of one recording"),
+        (["clip.wav", "--format", "log", "--start-time", "6 am"], "give a date and a time"),
+        (["clip.wav", "--start-time", "2026-03-02 06:00"], "Add --format log"),
+    ]:
+        assert said in fingerprint("query", *words, code=2).stderr
 
 
 def test_a_videos_times_count_from_its_sound(library, fingerprint, tmp_path):
@@ -146,9 +194,9 @@ def test_the_quick_way_answers_as_the_full_one_or_declines(library, fingerprint,
     assert run_plain_command(["fingerprint", "store", "--index", "index"]) is None
 
 
-def test_samples_on_standard_input(library, fingerprint):
+def test_samples_on_standard_input(library, program):
     sound = b"".join(part.tobytes() for part in (noise(3), music(1), noise(20)))
-    [event] = lines_of(fingerprint("query", "--format", "jsonl", input=sound, text=False))
+    [event] = lines_of(program("query", "--format", "jsonl", input=sound, text=False))
     assert (event["label"], event["start"], event["end"]) == (
         library[1],
         pytest.approx(3, abs=0.1),
@@ -159,7 +207,7 @@ def test_samples_on_standard_input(library, fingerprint):
         (Path(library[0]).read_bytes(), b"audio file"),
         ((music(0) * 30000).astype("<i2").tobytes(), b"float32"),
     ]:
-        assert message in fingerprint("query", input=wrong, text=False, code=2).stderr
+        assert message in program("query", input=wrong, text=False, code=2).stderr
 
 
 @pytest.mark.parametrize("fragmented", [False, True])
@@ -203,11 +251,11 @@ def test_an_early_row_of_csv_has_no_stop_times(library, tmp_path):
     assert (final["path"], final["query_stop"]) == (library[1], "5.000")
 
 
-def test_clear_makes_no_index_where_there_is_none(library, tmp_path, earbench):
+def test_clear_makes_no_index_where_there_is_none(library, fingerprint, tmp_path):
     before = sorted((tmp_path / "music").rglob("*"))
-    assert "no index" in earbench("fingerprint", "clear", "--index", "music", "-f").stderr
-    earbench("fingerprint", "cache", "clip.wav", "--index", "music")
-    earbench("fingerprint", "clear", "--index", "music", "-f")
+    assert "no index" in fingerprint("clear", "--index", "music", "-f").stderr
+    fingerprint("cache", "clip.wav", "--index", "music")
+    fingerprint("clear", "--index", "music", "-f")
     (tmp_path / "music" / "cache").rmdir()
     assert sorted((tmp_path / "music").rglob("*")) == before
 
@@ -251,15 +299,19 @@ def test_a_mistyped_index_is_not_taken_for_no_match(fingerprint, tmp_path):
     assert not (tmp_path / "index").exists()
 
 
-def test_dedup_names_duplicates_and_overlaps_and_deletes_nothing(library, fingerprint, tmp_path):
+def test_dedup_names_duplicates_and_overlaps_and_deletes_nothing(
+    library, fingerprint, program, tmp_path
+):
     copy = write(tmp_path / "music" / "copy.mp3", music(1))
-    rows = rows_of(fingerprint("dedup", "music", "clip.wav", "--threads", 2))
+    rows = rows_of(program("dedup", "music", "clip.wav", "--threads", 2))
     assert [(row["relation"], row["group"]) for row in rows] == [
         ("overlap", ""),
         ("duplicate", "1"),
     ]
     assert copy.exists()
-    [found] = lines_of(fingerprint("dedup", "--skip-store", "music", "--format", "json"))
+    [found] = lines_of(
+        fingerprint("dedup", "--skip-store", "music", "--format", "json", "--threads", 1)
+    )
     assert found["groups"] == [[str(copy), library[1]]]
     copy.unlink()
     [found] = lines_of(fingerprint("dedup", "--skip-store", "music", "--format", "json"))
@@ -332,7 +384,7 @@ def test_whatever_was_reported_survives_a_full_disk(many, tmp_path):
     check_holds(tmp_path / "index", done.stdout)
 
 
-def test_clear_needs_no_room_for_a_journal(fingerprint, tmp_path):
+def test_clear_needs_no_room_for_a_journal(program, tmp_path):
     with Index(tmp_path / "index") as index:
         blank_bytes = index.stats().size_bytes
         for number in range(30):
@@ -341,7 +393,7 @@ def test_clear_needs_no_room_for_a_journal(fingerprint, tmp_path):
     def limit():
         resource.setrlimit(resource.RLIMIT_FSIZE, (blank_bytes, blank_bytes))
 
-    fingerprint("clear", "-f", preexec_fn=limit)
+    program("clear", "-f", preexec_fn=limit)
     with Index(tmp_path / "index", create=False) as index:
         assert index.stats().tracks == 0
 
@@ -379,10 +431,12 @@ test_suites:
 """
 
 
-def test_the_builtin_in_a_suite(library, earbench, tmp_path):
+def test_the_builtin_in_a_suite(library, tmp_path):
     write(tmp_path / "broadcast.wav", noise(4), cut(music(1), 5, 15), noise(3))
     (tmp_path / "suite.yaml").write_text(SUITE)
-    run = json.loads(earbench("test", "suite.yaml", "--format", "json").stdout)
+    run = json.loads(
+        run_here(tmp_path, "test", "suite.yaml", "--format", "json", "--jobs", 1).stdout
+    )
     assert (run["status"], len(run["cases"])) == ("passed", 2)
 
 

@@ -6,13 +6,14 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from earbench.cli.fingerprint.export import export
+from earbench.cli.fingerprint.export import INDEX, export
 from earbench.cli.fingerprint.output import Printer
 from earbench.cli.shared.flags import CLUSTER, keyword_flags, option
 from earbench.cli.shared.messages import say, warn
 from earbench.commands.fingerprint import storing, upkeep
 from earbench.commands.fingerprint.items import ItemOptions, index_folder
 from earbench.commands.fingerprint.queries import QueryOptions, run_query
+from earbench.errors import EarbenchError
 from earbench.fingerprint import MIN_SCORE, Stats
 from earbench.report.words import plural
 from earbench.support.progress import progress_bar
@@ -23,23 +24,36 @@ commands = typer.Typer(
 )
 app.add_typer(commands, name="fingerprint")
 
-_FORMAT = option("--format", "How to print the results.")
-_INDEX = option("--index DIR", "The index.  [default: in your data folder]")
-_THREADS = option("--threads --jobs", "Files at once.  [default: one per core]", min=1)
-_WITH_IDS = option("--with-ids", "Items are pairs: a file, then its identifier.")
+_FORMAT = option("--format", "How to print the results. text is another name for human.")
+_QUERY_FORMAT = option(
+    "--format",
+    "How to print the matches. log is a table for spreadsheets, with titles and clock times. "
+    "jsonl has a line for each match. human, or text, lists them in order of time.",
+)
+_START_TIME = option(
+    "--start-time TIME",
+    'When the recording began, for the clock times of a log, as in "2026-03-02 06:00".  '
+    "[default: the time in the file's name]",
+)
+_THREADS = option(
+    "--threads --jobs", "How many files to work on at once.  [default: one per core]", min=1
+)
+_WITH_IDS = option(
+    "--with-ids", "Read the items as pairs of a file and its identifier: a.mp3 17 b.mp3 jingle."
+)
 _ITEMS_HELP = "Audio, video or .raw files, folders, or .txt lists of them."
 Items = Annotated[list[str], typer.Argument(metavar="ITEM...", help=_ITEMS_HELP)]
 OptionalItems = Annotated[list[str] | None, typer.Argument(metavar="[ITEM...]", help=_ITEMS_HELP)]
-IndexFolder = Annotated[Path | None, _INDEX]
+IndexFolder = Annotated[Path | None, INDEX]
 CacheFolder = Annotated[
-    Path | None, option("--cache DIR", "Cached fingerprints.  [default: INDEX/cache]")
+    Path | None, option("--cache DIR", "The folder of cached fingerprints.  [default: INDEX/cache]")
 ]
 StoreFormat = Annotated[Literal["human", "text", "csv", "json"], _FORMAT]
 MatchFormat = Annotated[Literal["csv", "json", "jsonl", "human", "text"], _FORMAT]
 
 
 @commands.command()
-@keyword_flags(ItemOptions, index=_INDEX, threads=_THREADS, with_ids=_WITH_IDS)
+@keyword_flags(ItemOptions, index=INDEX, threads=_THREADS, with_ids=_WITH_IDS)
 def store(
     items: Items,
     *,
@@ -47,7 +61,14 @@ def store(
     cluster: Annotated[str | None, CLUSTER] = None,
     **keywords: Any,
 ) -> None:
-    """Add recordings to the index. Unchanged files are skipped, and changed ones replaced."""
+    """Add recordings to the index. Unchanged files are skipped, and changed ones replaced.
+
+    Folders are searched with their subfolders, and a file that several links lead to counts once.
+    A .txt list has one path on each line, relative to the current folder or else to the list's own.
+    A line that begins with # is a comment.
+
+    Progress for people goes to standard error. The formats csv and json go to standard output.
+    """
     options, printer = ItemOptions(items, **keywords), Printer(output_format)
     printer.sum_up(storing.store_items(options, printer.outcome, printer.complain, cluster))
     raise typer.Exit(printer.exit_code)
@@ -56,36 +77,74 @@ def store(
 @commands.command()
 @keyword_flags(
     QueryOptions,
-    index=_INDEX,
+    index=INDEX,
     threads=_THREADS,
-    fragmented=option("--fragmented", "Answer for each 30 s separately."),
-    all_places=option("--all-places", "List every place of a track that matches, not the best."),
+    fragmented=option(
+        "--fragmented",
+        "Answer for each 30 s separately. Times in csv and json then count from query_offset. "
+        "Long recordings do not need this.",
+    ),
+    all_places=option(
+        "--all-places", "List every place in a track that matches, and not only the best one."
+    ),
     no_identity_match=option("--no-identity-match", "Do not match a stored file with itself."),
     with_ids=_WITH_IDS,
-    min_score=option("--min-score", "The weakest match to report.", min=MIN_SCORE / 2),
+    min_score=option("--min-score", "The lowest score to report.", min=MIN_SCORE / 2),
     sample_rate=option(
-        "--sr --sample-rate", "Of the samples on standard input, in Hz.", min=1000, max=1_000_000
+        "--sr --sample-rate",
+        "The rate of the samples on standard input, in Hz.",
+        min=1000,
+        max=1_000_000,
     ),
-    bits=option("--bits N", "Of the samples on standard input: 16, or 32 for floats."),
+    bits=option(
+        "--bits N", "The size of the samples on standard input: 16 for integers, 32 for floats."
+    ),
 )
-def query(items: OptionalItems = None, output_format: MatchFormat = "csv", **keywords: Any) -> None:
+def query(
+    items: OptionalItems = None,
+    output_format: Annotated[
+        Literal["csv", "log", "json", "jsonl", "human", "text"], _QUERY_FORMAT
+    ] = "csv",
+    start_time: Annotated[str | None, _START_TIME] = None,
+    **keywords: Any,
+) -> None:
     """Find stored recordings in files, or in a stream.
 
-    With no item, raw mono samples are read from standard input.
+    With no item, raw mono little-endian samples are read from standard input.
+
+    The formats csv and json have Olaf's columns, with the best match first. A query without a
+    match gets a CSV row with a match_count of 0 and no path. In json, each query is one line, with
+    the first four columns and a list of matches that holds the other seven. match_count is the
+    number of the track's spectral peaks that were found in the query.
+
+    Bytes of a file's name that are not valid in the locale are printed as escapes. Python's json
+    module reads those back as the true name.
     """
-    printer = Printer(output_format)
-    run_query(QueryOptions(items or (), **keywords), printer.matches, printer.complain)
+    options, printer = QueryOptions(items or (), **keywords), Printer(output_format)
+    answer = printer.matches
+    if output_format == "log":
+        from earbench.cli.fingerprint.music_log import LogPrinter
+
+        if start_time and len(options.recordings(lambda _problem: None)) > 1:
+            raise EarbenchError(
+                "--start-time is the start of one recording. For several, leave it out and put "
+                "the time in each file's name, as in show-20260302-0600.mp3."
+            )
+        answer = LogPrinter(start_time).matches
+    elif start_time is not None:
+        raise EarbenchError("--start-time gives the clock times of a log. Add --format log.")
+    run_query(options, answer, printer.complain)
     raise typer.Exit(printer.exit_code)
 
 
 @commands.command()
-@keyword_flags(ItemOptions, index=_INDEX, threads=_THREADS)
+@keyword_flags(ItemOptions, index=INDEX, threads=_THREADS)
 def dedup(
     items: OptionalItems = None,
     *,
     output_format: MatchFormat = "csv",
     skip_store: Annotated[
-        bool, option("--skip-store", "The items are stored already; decode no audio.")
+        bool, option("--skip-store", "Do not store the items, since they are stored already.")
     ] = False,
     _fragmented: Annotated[
         bool, option("--fragmented", "Changes nothing: overlaps are always found.")
@@ -96,6 +155,16 @@ def dedup(
 
     With no item, the whole index is compared. No file is deleted. Run it again to resume after an
     interruption.
+
+    The format csv has the columns of query, then the relation (duplicate or overlap) and the number
+    of the duplicates' group. The format json has the groups of paths, the matches, and the lists
+    too_short, missing and changed.
+
+    Each pair is listed from one side. Where more than 8 tracks share a passage, each is paired with
+    only one of them, so 500 copies give 499 pairs. Two tracks that are paired with the same stretch
+    of a third share it too. Tracks that also share something else are still listed together, and
+    so are those that were compared before the passage became common. With items, the pairs that tie
+    them to the other holders of their passages are listed too.
     """
     options, printer, stored = ItemOptions(items or (), **keywords), Printer("human"), None
     if items and not skip_store:
@@ -117,7 +186,7 @@ def dedup(
 
 
 @commands.command()
-@keyword_flags(ItemOptions, index=_INDEX, with_ids=_WITH_IDS)
+@keyword_flags(ItemOptions, index=INDEX, with_ids=_WITH_IDS)
 def delete(
     items: Annotated[
         list[str],
@@ -148,9 +217,10 @@ def stats(
 
 @commands.command()
 def clear(
-    index: IndexFolder = None, force: Annotated[bool, option("--force -f", "Do not ask.")] = False
+    index: IndexFolder = None,
+    force: Annotated[bool, option("--force -f", "Do not ask for confirmation.")] = False,
 ) -> None:
-    """Empty the index and its cache. No recording is touched."""
+    """Empty the index and its cache. Nothing else in their folder is touched."""
     folder = index_folder(index)
     if upkeep.clear_folder(
         folder, lambda: force or _user_agrees(f"Forget every track in {folder}?")
@@ -161,11 +231,11 @@ def clear(
 
 
 @commands.command()
-@keyword_flags(ItemOptions, index=_INDEX, threads=_THREADS, with_ids=_WITH_IDS)
+@keyword_flags(ItemOptions, index=INDEX, threads=_THREADS, with_ids=_WITH_IDS)
 def cache(
     items: Items, folder: CacheFolder = None, output_format: StoreFormat = "human", **keywords: Any
 ) -> None:
-    """Fingerprint into files, for store_cached to add later."""
+    """Write fingerprints to files, which store_cached can add on any machine."""
     options, printer = ItemOptions(items, **keywords), Printer(output_format, "cached")
     printer.sum_up(storing.cache_items(options, folder, printer.outcome, printer.complain))
     raise typer.Exit(printer.exit_code)
@@ -194,7 +264,7 @@ def relocate(
     new: Annotated[Path, typer.Argument(help="Where it is now.")],
     index: IndexFolder = None,
 ) -> None:
-    """Follow recordings that have moved. No audio is read."""
+    """Tell the index that a folder or a file has moved. No audio is read."""
     moved = upkeep.relocate_tracks(index_folder(index), old, new)
     say(f"Relocated {plural(len(moved), 'track')}.")
     if absent := [track.path for track in moved if not Path(track.path).exists()]:
@@ -204,9 +274,14 @@ def relocate(
 @commands.command()
 def prune(
     index: IndexFolder = None,
-    dry_run: Annotated[bool, option("--dry-run", "Only list them.")] = False,
+    dry_run: Annotated[
+        bool, option("--dry-run", "List the recordings, and remove nothing.")
+    ] = False,
 ) -> None:
-    """Remove from the index the recordings whose files are gone."""
+    """Remove from the index the recordings whose files are gone.
+
+    That includes the files on a disk that is not plugged in, so try --dry-run first.
+    """
     gone = upkeep.prune_tracks(index_folder(index), dry_run=dry_run)
     for track in gone:
         print(track.path)

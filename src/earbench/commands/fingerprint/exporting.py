@@ -19,11 +19,13 @@ class ExportOptions(ItemOptions):
         output: The kit's folder.
         c_array: Also write the index as C source.
         full_paths: Name tracks by their whole paths, and not by their files' names.
+        titles: Name tracks by their artists and titles, where their files' tags give a title.
     """
 
     output: Path
     c_array: bool = False
     full_paths: bool = False
+    titles: bool = False
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,7 @@ def export_kit(options: ExportOptions) -> Exported:
     if options.items:
         with Index(folder, create=False) as index:
             paths = {track.path for track in index.tracks(options.stored_names(index, _refuse))}
-    tracks = read_tracks(folder, paths, full_paths=options.full_paths)
+    tracks = read_tracks(folder, paths, full_paths=options.full_paths, titles=options.titles)
     if not tracks:
         raise EarbenchError(f"{folder}: there is nothing to export. Store some recordings first.")
     content = index_file(tracks)

@@ -11,7 +11,11 @@ from earbench.fingerprint.store.storage import Storage
 
 
 def read_tracks(
-    index: Path, paths: Collection[str] | None = None, *, full_paths: bool = False
+    index: Path,
+    paths: Collection[str] | None = None,
+    *,
+    full_paths: bool = False,
+    titles: bool = False,
 ) -> list[NamedPeaks]:
     """Return the tracks with the given stored paths, or else all, oldest first."""
     with closing(Storage(index, create=False)) as storage:
@@ -27,10 +31,20 @@ def read_tracks(
     # The listener prints names as UTF-8, which a path need not be.
     texts = [os.fsencode(track.path).decode(errors="replace") for track, _ in found]
     names = texts if full_paths else short_names(texts)
+    if titles:
+        names = [_title(track.path) or name for name, (track, _) in zip(names, found, strict=True)]
     return [
         NamedPeaks(name, track.duration, peaks)
         for name, (track, peaks) in zip(names, found, strict=True)
     ]
+
+
+def _title(path: str) -> str:
+    """Return a file's artist and title, or nothing if its tags give no title."""
+    from earbench.audio.tags import read_tags
+
+    tags = read_tags(path)
+    return f"{tags.artist} - {tags.title}" if tags.artist and tags.title else tags.title
 
 
 def short_names(paths: Sequence[str]) -> list[str]:
