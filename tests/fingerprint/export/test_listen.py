@@ -146,6 +146,7 @@ def test_a_live_stream_is_announced_and_ctrl_c_prints_its_end(kit):
         (["short.bin"], "damaged or cut short"),
         (["flipped.bin"], "damaged or cut short"),
         (["index.bin", "clip.wav"], "clip.wav: This is an audio file"),
+        (["index.bin", "floats.raw"], "floats.raw: These samples are floats"),
         (["index.bin", "."], "Is a directory"),
         (["index.bin", "--sample-rate", "44100"], "must be 8000 or 16000"),
         (["index.bin", "--sample-rate"], "must be 8000 or 16000"),
@@ -155,6 +156,7 @@ def test_a_live_stream_is_announced_and_ctrl_c_prints_its_end(kit):
 def test_bad_input_is_an_error_and_not_an_empty_answer(kit, tmp_path, words, said):
     good = (kit / "index.bin").read_bytes()
     write(tmp_path / "clip.wav", noise(0.1))
+    np.concatenate([noise(1, 0), cut(music(0), 0, 1)]).tofile(tmp_path / "floats.raw")
     (tmp_path / "index.bin").write_bytes(good)
     (tmp_path / "newer.bin").write_bytes(good[:8] + b"\2" + good[9:])
     (tmp_path / "short.bin").write_bytes(good[:-1])
@@ -164,6 +166,10 @@ def test_bad_input_is_an_error_and_not_an_empty_answer(kit, tmp_path, words, sai
     )
     assert (done.returncode, done.stdout) == (2, "")
     assert said in done.stderr
+
+
+def test_a_loud_square_wave_is_not_taken_for_floats(kit):
+    assert listen(kit, pcm(np.resize(np.repeat([0.49, -0.51], 20), RATE))) == []
 
 
 def test_listen_calls_no_allocator_and_no_stdio(kit):

@@ -1,5 +1,6 @@
 """The WebAssembly and its page, in Chromium."""
 
+import os
 import shutil
 import threading
 from functools import partial
@@ -112,9 +113,13 @@ def test_files_are_named_as_text_and_a_bad_one_is_explained(page, site, tmp_path
     assert rows(page) == []
 
 
-def test_a_damaged_index_is_explained(page, site, tmp_path):
+def test_a_new_index_is_fetched_and_a_damaged_one_is_explained(page, site, tmp_path):
     index = tmp_path / "web/index.bin"
-    index.write_bytes(index.read_bytes()[:-5])
+    # The older a file is, the longer a browser trusts its own copy.
+    os.utime(index, (1e9, 1e9))
     page.goto(site)
+    await_text(page, "#status", "Ready.")
+    index.write_bytes(index.read_bytes()[:-5])
+    page.goto(f"{site}index.html")
     await_text(page, "#problem", "damaged or cut short")
     assert page.is_disabled("#microphone")

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from earbench.errors import EarbenchError
+from earbench.fingerprint.analysis.hashes import _partners
 from earbench.fingerprint.analysis.peaks import FRAMES_PER_S, PITCH_STEPS, Peaks
 from earbench.fingerprint.arrays import Ints
 
@@ -22,14 +23,10 @@ VERSION = 1
 # A peak's frame and a peak's number each have three bytes.
 _FIELD_BITS = 24
 _PEAK = np.dtype([("frame_and_level", "<u4"), ("pitch", "<u2")])
-# These say which pairs the listener may look for, so `search.c` has them too.
-_SHORTEST_GAP = 3
-_LONGEST_GAP = 32
-_WIDEST_INTERVAL = 800
+# `search.c` has this too, and the limits within which `_partners` chooses.
 _INTERVAL_CELL = 16
-# Each peak is paired with so many of the strongest among so many that follow it.
+# Each peak is paired with so many of the strongest that follow it.
 _PARTNERS = 2
-_FOLLOWERS = 32
 
 
 @dataclass(frozen=True)
@@ -85,13 +82,6 @@ def _require_fit(tracks: Sequence[NamedPeaks]) -> None:
 
 def _pairs(peaks: Peaks) -> Ints:
     """Return two rows: the numbers of each pair's earlier peak, and of its later one."""
-    count = len(peaks)
-    merit = np.zeros((count, _FOLLOWERS + 1), np.int16)
-    for step in range(1, min(_FOLLOWERS + 1, count)):
-        gap = peaks.time[step:] - peaks.time[:-step]
-        is_near = abs(peaks.pitch[step:] - peaks.pitch[:-step]) <= _WIDEST_INTERVAL
-        is_near &= (gap >= _SHORTEST_GAP) & (gap <= _LONGEST_GAP)
-        merit[:-step, step] = peaks.level[step:] * is_near
-    best_steps = np.argsort(-merit, axis=1, kind="stable")[:, :_PARTNERS]
-    first, choice = np.nonzero(np.take_along_axis(merit, best_steps, axis=1))
-    return np.array([first, first + best_steps[first, choice]], np.int64)
+    partners = _partners(peaks, _PARTNERS)
+    choice, first = np.nonzero(partners >= 0)
+    return np.array([first, partners[choice, first]], np.int64)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from earbench.audio import Resampler, open_audio
+from earbench.audio import open_audio
 from earbench.errors import ToolError
 from earbench.fingerprint.export.folder import SOURCES, source_files
 
@@ -43,5 +43,5 @@ def build_listen(folder: Path) -> Path:
 def write_samples(recording: Path, raw: Path) -> None:
     """Write a recording as `listen` reads it: mono, 16 bits and 16 kHz, with no header."""
     with open_audio(recording) as stream, raw.open("wb") as file:
-        for block in Resampler(stream.sample_rate, SAMPLE_RATE).stream(stream.blocks()):
+        for block in stream.blocks(sample_rate=SAMPLE_RATE):
             file.write(np.rint(block * 32768).clip(-32768, 32767).astype("<i2").tobytes())

@@ -23,7 +23,7 @@ static const char USAGE[] =
     "\n"
     "  ffmpeg -v error -i radio.mp3 -ac 1 -ar 16000 -f s16le - | ./listen index.bin\n";
 
-enum { EXIT_BAD_INPUT = 2, EXIT_INTERRUPTED = 130, BLOCK_SAMPLES = 2048 };
+enum { EXIT_BAD_INPUT = 2, EXIT_INTERRUPTED = 130, BLOCK_SAMPLES = 2048, EXAMINED_FLOATS = 4096 };
 
 typedef struct {
     const char *index, *samples;
@@ -145,14 +145,37 @@ static size_t read_block(int file, const char *name, unsigned char *bytes, size_
 
 /* An audio file would be heard as noise, or at the wrong speed, and would quietly match nothing. */
 static bool is_audio_file(const unsigned char *bytes, size_t length) {
-    static const char *const starts[] = {"RIFF", "RF64",  "FORM",  "OggS",
-                                         "fLaC", "ID3\2", "ID3\3", "ID3\4"};
+    static const char *const starts[] = {"RIFF",  "RF64",  "FORM",  "OggS",           "fLaC",
+                                         "ID3\2", "ID3\3", "ID3\4", "\32\105\337\243"};
     for (size_t at = 0; length >= 8 && at < sizeof starts / sizeof *starts; at++) {
         if (!memcmp(bytes, starts[at], 4) || !memcmp(bytes + 4, "ftyp", 4)) {
             return true;
         }
     }
     return false;
+}
+
+/* Say whether four bytes, read as a little-endian float, have the size of a sample. */
+static bool is_like_float(const unsigned char *bytes) {
+    int exponent = (bytes[3] & 127) << 1 | bytes[2] >> 7;
+    return exponent >= 127 - 40 && exponent <= 127;
+}
+
+/* Floats, which `earbench fingerprint query` takes, would quietly match nothing too. The integers
+ * of a loud square wave look like floats as well, but they also do from two bytes on. */
+static void refuse_floats(const char *name, const unsigned char *bytes, size_t length) {
+    static int examined, floats, shifted_floats;
+    for (size_t at = 0; at + 6 <= length && examined < EXAMINED_FLOATS; at += 4) {
+        if (memcmp(bytes + at, "\0\0\0", 3) || bytes[at + 3] & 127) {
+            examined++;
+            floats += is_like_float(bytes + at);
+            shifted_floats += is_like_float(bytes + at + 2);
+        }
+    }
+    if (examined == EXAMINED_FLOATS && floats > examined * 95 / 100 &&
+        shifted_floats < examined * 70 / 100) {
+        fail(name, "These samples are floats, and 16-bit integers are needed. --help shows how.");
+    }
 }
 
 static void hear_all(int file, const char *name) {
@@ -163,6 +186,7 @@ static void hear_all(int file, const char *name) {
         fail(name, "This is an audio file, and raw samples are needed. --help shows how.");
     }
     for (; length; length = read_block(file, name, bytes, sizeof bytes)) {
+        refuse_floats(name, bytes, length);
         for (size_t at = 0; at < length / 2; at++) {
             samples[at] = (int16_t)(bytes[2 * at] + 256 * ((bytes[2 * at + 1] ^ 128) - 128));
         }

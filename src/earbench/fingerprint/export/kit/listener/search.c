@@ -6,7 +6,7 @@
 
 #include "parts.h"
 
-/* These say which pairs an index holds, so index_file.py has them too. */
+/* These say which pairs an index holds, so hashes.py and index_file.py have them too. */
 enum { SHORTEST_GAP = 3, LONGEST_GAP = 32, WIDEST_INTERVAL = 800, INTERVAL_CELL = 16 };
 /* A change of speed of 6% moves pitches by this many steps. */
 enum { WIDEST_SHIFT = 33 };

@@ -94,7 +94,8 @@ function stopMicrophone() {
 }
 
 async function load(name) {
-  const response = await fetch(name);
+  // A browser would otherwise go on using its copy of an index that has been exported again.
+  const response = await fetch(name, { cache: "no-cache" });
   if (!response.ok) throw new Error(`${name} is missing. Run “make web”, and serve all of web/.`);
   return response.arrayBuffer();
 }
