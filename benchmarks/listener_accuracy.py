@@ -4,6 +4,8 @@ python benchmarks/listener_accuracy.py MUSIC [--all]
 
 The queries and the judge are those of `fingerprint_accuracy.py`. The stored tracks are dealt into
 as many kits as they need. A query goes to the kit that has its track, or else to each in turn.
+Each condition has 200 positives and 200 negatives of 10 s. Found means the right track first, and
+at the right place.
 """
 
 import subprocess

@@ -2,6 +2,11 @@
 
 python benchmarks/listener_costs.py MUSIC [--arm-cc arm-none-eabi-gcc]
 
+It plays five minutes of stored music, other music and stored music in noise, at 16 kHz. The
+Cortex-M4 is qemu's mps2-an386, and the code is built with -O2. RAM is all static data and the
+deepest that the stack went, and does not depend on the length of the stream. Flash includes the
+start-up code and the example. Speeds are in CPU time.
+
 It needs clang, lld, qemu-system-arm and chromium.
 """
 

@@ -1,6 +1,10 @@
 """What the C listener reports on hours of sound, with two hours stored.
 
 python benchmarks/listener_streams.py MUSIC [--speech FOLDER]
+
+The streams are an hour of excerpts of 5 to 120 s between other music, every fourth at another
+speed; other music from the same games; speech; and silence, noise and tones. Those last are also
+played with another take of each stored in place of the music.
 """
 
 import argparse

@@ -4,6 +4,9 @@
 
 Times are CPU seconds, the best of three. Both sides produce every edge and every event passed
 through, and these are compared. `patterns_lines.py` describes the C library's driver.
+
+The tree has 299,592 nodes, and each stream 1.2 million presses. The random stream draws from the
+eight inputs and one that no pattern uses. The C library is built for release.
 """
 
 import time

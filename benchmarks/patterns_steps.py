@@ -2,6 +2,10 @@
 
     python benchmarks/patterns_steps.py [MOST_NODES]
 
+For n from 2 to 8 and t from 1 to 8, a tree has n(n^t - 1)/(n - 1) nodes. A passing line takes t
+checks here. In Papageno it takes nt with press-only notes, and 2nt - n with standard ones
+(published as 2nt - n + 1). A failing line takes 2t - 1 here, and nt(t + 1)/2 there.
+
 Every count of ours is from a new matcher's first events. Trees of over MOST_NODES (500,000 unless
 given; a million nodes take about 0.9 GB) are left out. `patterns_lines.py` describes the driver
 that counts the C library's checks.

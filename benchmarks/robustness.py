@@ -1,6 +1,11 @@
 """The CPU time of `earbench robustness`, beside a sox and an `olaf query` for each query.
 
 python benchmarks/robustness.py MUSIC
+
+It uses the default conditions and an empty cache. The whole run is that of `fingerprint`, less
+storing. It includes start-up and the search for related tracks, which weigh more in a small run.
+The manual's figures are of 280 queries against 55 tracks, from the 79 tracks of 30 s or more in
+Debian's singularity-music, drascula-music, hyperrogue-music, asc-music and nexuiz-music.
 """
 
 import argparse

@@ -10,6 +10,7 @@ from itertools import pairwise
 
 import mido
 import pytest
+from command_kit import run_here
 
 from earbench.commands.match.run import match_file
 from earbench.core.events import Event, Events
@@ -43,7 +44,7 @@ def lines(*records):
     return "".join(json.dumps(record) + "\n" for record in records)
 
 
-def test_trace_of_steps_from_a_word_a_file_or_stdin(earbench, write):
+def test_trace_of_steps_from_a_word_a_file_or_stdin(earbench, tmp_path, write):
     write("p.yml", TAPS)
     write("steps.txt", "X A\r\na x ~101\r\n")
     expected = {
@@ -52,19 +53,24 @@ def test_trace_of_steps_from_a_word_a_file_or_stdin(earbench, write):
         "flushed": "X x",
         "signals": ["timeout"],
     }
-    for source in ("X A a x ~101", "steps.txt", "-"):
-        done = earbench("match", "p.yml", source, "--steps", "-f", "trace", input="X A a x ~101")
+    for done in (
+        run_here(tmp_path, "match", "p.yml", "X A a x ~101", "--steps", "-f", "trace"),
+        run_here(tmp_path, "match", "p.yml", "steps.txt", "--steps", "-f", "trace"),
+        earbench("match", "p.yml", "-", "--steps", "-f", "trace", input="X A a x ~101"),
+    ):
         assert json.loads(done.stdout) == expected
-    done = earbench("match", "p.yml", "--steps", "A A", code=2)
+    done = run_here(tmp_path, "match", "p.yml", "--steps", "A A", code=2)
     assert "step 1" in done.stderr
     assert "pressed twice" in done.stderr
 
 
 @pytest.mark.parametrize("format", ["jsonl", "csv", "raven", "audacity"])
-def test_matches_read_back(earbench, write, format):
+def test_matches_read_back(tmp_path, write, format):
     write("p.yml", DUET)
     write("e.csv", "start,end,low,high,label,score\n2,3,100,900,Frog,0.5\n0,1,200,400,owl,1\n")
-    written = write("out.txt", earbench("match", "p.yml", "e.csv", "--format", format).stdout)
+    written = write(
+        "out.txt", run_here(tmp_path, "match", "p.yml", "e.csv", "--format", format).stdout
+    )
     [found] = read_annotations(written).events
     assert replace(found, extra={}) == Event(0, 3, 100, 900, "duet", 0.75)
 
@@ -81,12 +87,14 @@ def test_a_real_canary_song_against_a_count_of_its_rows(run, events_data):
     assert run("patterns: [{pattern: (Z) (SIL), action: intro}]", path) == expected
 
 
-def test_a_pipe_gives_what_the_file_gives(earbench, write, events_data):
+def test_a_pipe_gives_what_the_file_gives(earbench, write, events_data, tmp_path):
     write("p.yml", "patterns: [{pattern: '[Speech, Dog]', action: both}]")
-    converted = earbench("convert", events_data / "desed" / "dcase2019t4_gt.csv").stdout
+    converted = run_here(tmp_path, "convert", events_data / "desed" / "dcase2019t4_gt.csv").stdout
     records = [json.loads(line) for line in converted.splitlines()]
     text = lines(*sorted(records, key=lambda row: (row["start"], row["end"], row["label"])))
-    from_file = earbench("match", "p.yml", write("e.jsonl", converted), "-f", "csv").stdout
+    from_file = run_here(
+        tmp_path, "match", "p.yml", write("e.jsonl", converted), "-f", "csv"
+    ).stdout
     from_pipe = earbench("match", "p.yml", "-f", "csv", input=text).stdout
     assert len(from_file.splitlines()) > 10
     assert sorted(from_pipe.splitlines()) == sorted(from_file.splitlines())

@@ -23,10 +23,12 @@ from earbench.errors import EarbenchError
 app = typer.Typer()
 
 MusicArgument = Annotated[
-    Path, typer.Argument(metavar="MUSIC", help="A folder of recordings, or a .txt list of them.")
+    Path,
+    typer.Argument(metavar="MUSIC", help="A folder of recordings at any depth, or a .txt list."),
 ]
 _TOOL_HELP = (
-    "fingerprint, listener, olaf, audfprint, panako, panako-olaf, FILE.yml or FILE.yml:NAME.  "
+    "The identifiers: fingerprint, listener, olaf, audfprint, panako or panako-olaf. FILE.yml "
+    "means all the identifiers among that file's tools, and FILE.yml:NAME one of them.  "
     "[default: fingerprint]"
 )
 IdentifierOption = Annotated[list[str] | None, option("--tool NAME...", _TOOL_HELP)]
@@ -56,10 +58,14 @@ def _lengths(texts: list[str]) -> list[float]:
 @app.command(context_settings=_TAKES_MORE_TOOLS)
 @keyword_flags(
     run_robustness,
-    positives=option("--positives", "Tracks stored and queried.  [default: 100]", min=1),
-    negatives=option("--negatives", "Tracks only queried.  [default: 100]", min=0),
-    distractors=option("--distractors", "Tracks only stored.  [default: 100]", min=0),
-    queries_per_track=option("--queries-per-track", "Excerpts of each track.", min=1),
+    positives=option(
+        "--positives", "How many tracks are stored and queried.  [default: 100]", min=1
+    ),
+    negatives=option("--negatives", "How many tracks are only queried.  [default: 100]", min=0),
+    distractors=option("--distractors", "How many tracks are only stored.  [default: 100]", min=0),
+    queries_per_track=option(
+        "--queries-per-track", "How many excerpts are cut from each track. They may overlap.", min=1
+    ),
     conditions=option(
         "--condition TEXT",
         "A condition or sweep, besides clean. Repeatable.  "
@@ -82,7 +88,11 @@ def robustness(
 ) -> None:
     """Measure how well identifiers recognise degraded excerpts, and reject unknown ones.
 
-    Each tool gets a private, empty index.
+    Each tool gets a private, empty index. The defaults are those of Olaf's evaluation. With too few
+    tracks, the counts are scaled down with a warning, and those that you gave are filled first.
+
+    The seed decides the split, the excerpts and the randomness of the conditions. A resumed run
+    stores the tracks again, and keeps the queries that were answered.
     """
     view.require_writable()
     if query_seconds:
@@ -93,10 +103,25 @@ def robustness(
 @app.command(context_settings=_TAKES_MORE_TOOLS)
 @keyword_flags(
     run_scale,
-    start=option("--start", "The first size, in files.  [default: 64, or less]", min=1),
+    start=option(
+        "--start",
+        "The first size, in files.  [default: 64, or with fewer than 128 files, the largest power "
+        "of two within a quarter of them]",
+        min=1,
+    ),
     every=option("--every", "Add this many files a step, instead of doubling.", min=1),
-    most=option("--max", "The largest size.", min=1),
-    queries=option("--queries", "Queries timed at each size.", min=1),
+    most=option(
+        "--max",
+        "The largest size. Files past the last whole step are not stored, unless that would leave "
+        "only one size.  [default: all files]",
+        min=1,
+    ),
+    queries=option(
+        "--queries",
+        "How many queries are timed at each size. They are clean excerpts of 20 s, from the "
+        "tracks of the first step.",
+        min=1,
+    ),
     leaks=LEAKS,
     seed=SEED,
     **PLACEMENT,
@@ -111,7 +136,8 @@ def scale(
 ) -> None:
     """Measure how identifiers' time, memory and index grow with what they store.
 
-    Each tool gets a private, empty index.
+    Each tool gets a private, empty index. The seed decides the order of the files, and the
+    excerpts. With --leaks, storing, querying and deleting are traced afterwards in a small index.
     """
     view.require_writable()
     view.finish(measure(run_scale, music, tools=_tools(context, tool), **keywords))

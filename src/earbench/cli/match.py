@@ -51,7 +51,14 @@ def match(
         str | None, option("--recording NAME", "Match only this recording's events.")
     ] = None,
 ) -> None:
-    """Find patterns in a stream of events, and write each action fired as an event."""
+    """Find patterns in a stream of events, and write each action fired as an event.
+
+    Steps are for trying patterns out: A presses, a releases, ~600 waits 600 ms, @1 sets the layer,
+    and ! aborts. The end of the steps is not a time-out. A trace counts steps from 0.
+
+    From a pipe, a match is written when its inputs have ended, or as soon as the pipe is quiet if
+    their ends are known. Raven and Audacity tables are written when the stream ends.
+    """
     if format == "trace" and not steps:
         raise EarbenchError('--format trace describes steps. Add --steps, as in --steps "A a B b".')
     if steps and (column or recording):

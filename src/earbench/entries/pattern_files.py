@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
-from earbench.entries.section import Section, mistake, placed, validate
+from earbench.entries.section import Section, key, mistake, placed, validate
 from earbench.errors import EarbenchError
 from earbench.formats.yaml_files import Items, Map, Place, read_document, shown_path, typed
 from earbench.patterns import Pattern, PatternSet, Token, leader_words, pattern, tap_dance
@@ -29,9 +29,9 @@ def _positions(written: Any) -> Any:
 
 def _numbered(written: Any) -> Any:
     if isinstance(written, dict):
-        for key in written:
-            if not (key.isascii() and key.isdigit()) or key != (key.lstrip("0")[:9] or "0"):
-                raise mistake("expected a whole number as the key, as in {2: double}.", key=key)
+        for name in written:
+            if not (name.isascii() and name.isdigit()) or name != (name.lstrip("0")[:9] or "0"):
+                raise mistake("expected a whole number as the key, as in {2: double}.", key=name)
     return written
 
 
@@ -40,16 +40,52 @@ _NumberedActions = Annotated[dict[int, str], BeforeValidator(_numbered)]
 
 
 class _Entry(Section):
-    pattern: str = ""
-    action: str | None = None
-    layer: int = 0
-    pedantic: _Positions = Field(default_factory=list)
-    no_release: _Positions = Field(default_factory=list)
-    fallback: _Positions = Field(default_factory=list)
-    token_actions: _NumberedActions = Field(default_factory=dict)
-    taps: _NumberedActions = Field(default_factory=dict)
-    words: dict[str, str] = Field(default_factory=dict)
-    abbreviate: bool = False
+    """One pattern of a pattern file.
+
+    A position counts the tokens of `pattern` from 1. In place of a list of positions, `true` means
+    every token.
+    """
+
+    pattern: str = key("The tokens, such as `(A) -> [B, C]`.", "")
+    action: str | None = key(
+        "What the last token fires. Without an action, a match consumes its events silently."
+    )
+    layer: int = key("Layer k applies from layer k upwards, and layer -k up to layer k - 1.", 0)
+    pedantic: _Positions = key(
+        "The positions of tokens that complete on their last release, and not on a press. A "
+        "pedantic note fails on any event of another input.",
+        [],
+    )
+    no_release: _Positions = key(
+        "The positions of chords and clusters that fail if a member is released early.", []
+    )
+    fallback: _Positions = key(
+        "The positions of tokens that also fire the action of the token before them. That goes on "
+        "backwards for as long as the tokens are in this list.",
+        [],
+    )
+    token_actions: _NumberedActions = key(
+        "The actions of earlier tokens by position, as in `{2: middle}`. One fires if time runs "
+        "out after its token.",
+        {},
+    )
+    taps: _NumberedActions = key(
+        "Makes a tap dance: the one token of `pattern` is repeated, and the number of taps chooses "
+        "the action, as in `{1: one, 3: three}`. Any other count fires the action of the next "
+        "lower one. The highest count fires at once.",
+        {},
+    )
+    words: dict[str, str] = key(
+        "Makes a leader sequence for each word, as in `{foo: open}`: `pattern`, which may be "
+        "empty, and then a note for each letter. A word with spaces, such as `do re mi`, spells "
+        "whole names.",
+        {},
+    )
+    abbreviate: bool = key(
+        "With `words`, a beginning that only one word has fires that word, at a time-out or an "
+        "interruption.",
+        False,
+    )
 
     @cached_property
     def tokens(self) -> tuple[Token, ...]:
@@ -84,18 +120,26 @@ class _Entry(Section):
             raise self.place.error("abbreviate", "this needs `words`.")
         if self.taps or self.words:
             form = "taps" if self.taps else "words"
-            for key in self.given("action", "token_actions", "fallback", "words"):
-                if key != form and getattr(self, key) not in ([], {}):
-                    raise self.place.error(key, f"`{form}` gives the actions here; remove this.")
+            for name in self.given("action", "token_actions", "fallback", "words"):
+                if name != form and getattr(self, name) not in ([], {}):
+                    raise self.place.error(name, f"`{form}` gives the actions here; remove this.")
 
 
 class _File(Section):
-    format_version: int = _FORMAT_VERSION
-    timeout_ms: Annotated[float, Field(ge=0)] | None = None
-    layer: int = 0
-    abort_input: str | None = None
-    ignore_unnamed: bool = False
-    patterns: list[_Entry]
+    """A YAML or JSON file of patterns, for `earbench match` or for a tool's `patterns`."""
+
+    format_version: int = key("The version of this file's format.", _FORMAT_VERSION)
+    timeout_ms: Annotated[float, Field(ge=0)] | None = key(
+        "An attempt times out after longer than this without a press or a release. A long call "
+        "counts as such a pause, whereas a suite's `max_gap` counts only silence. Without this "
+        "key, there is no limit."
+    )
+    layer: int = key("The layer to start on. A layer chooses which patterns apply.", 0)
+    abort_input: str | None = key("An input whose press aborts every attempt.")
+    ignore_unnamed: bool = key(
+        "Leave out the labels that no pattern names, so that they do not interrupt a match.", False
+    )
+    patterns: list[_Entry] = key("The patterns, in order of definition.", ...)
 
 
 def read_patterns(path: str | os.PathLike[str]) -> PatternFile:

@@ -32,6 +32,13 @@ class BulkMatcher:
 
     An event's input is a position in `names`. Patterns made only of plain notes, or only of
     presses and releases, are matched with array operations. Others go one event at a time.
+
+    >>> matcher = BulkMatcher([pattern("(A) -> (B)", "duet")], ["A", "B"], releases=False)
+    >>> batch = matcher.feed(np.array([0, 1, 1, 0]))
+    >>> batch.edge_actions.tolist(), batch.passed.tolist()
+    (['duet'], [2])
+    >>> matcher.finish().passed.tolist()
+    [3]
     """
 
     def __init__(

@@ -56,7 +56,14 @@ def pattern(
     fallback: Collection[int] = (),
     token_actions: Mapping[int, str] | None = None,
 ) -> Pattern:
-    """Define a pattern. The options name tokens by position, counted from 1."""
+    """Define a pattern, from the text notation or from tokens, with the action that it fires.
+
+    The options are the keys of an entry in a pattern file. They name tokens by their positions,
+    counted from 1.
+
+    >>> print(pattern([note("shift"), chord("j", "k")], "escape"))
+    (shift) -> [j, k]
+    """
     parsed = flag_tokens(tokens, pedantic=pedantic, no_release=no_release)
     if not parsed:
         raise EarbenchError("the pattern is empty. Write one such as (A) -> (B).")
@@ -74,7 +81,13 @@ def pattern(
 
 
 def tap_dance(tap: Tokens, taps: Mapping[int, str], *, layer: int = 0) -> Pattern:
-    """Repeat one token, with actions at chosen counts. Any other count fires the one below it."""
+    """Define a pattern that repeats one token, and whose action depends on the number of taps.
+
+    A count that has no action fires that of the next lower count. The highest count fires at once.
+
+    >>> print(tap_dance("(space)", {1: "play", 2: "stop"}))
+    (space) -> (space)
+    """
     parsed = flag_tokens(tap)
     if len(parsed) != 1 or parsed[0].is_explicit:
         raise EarbenchError("a tap dance repeats one token, such as (A).")
@@ -92,6 +105,9 @@ def leader_words(
 
     A word with spaces spells whole names, as in `do re mi`. With `abbreviate`, a beginning that
     no other word has fires the word at a time-out or an interruption.
+
+    >>> [str(each) for each in leader_words("(ctrl)", {"op": "open", "q": "quit"})]
+    ['(ctrl) -> (o) -> (p)', '(ctrl) -> (q)']
     """
     lead = flag_tokens(leader)
     spelled = {word: word.split() if " " in word.strip() else list(word.strip()) for word in words}

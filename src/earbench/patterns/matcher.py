@@ -43,6 +43,20 @@ class Matcher:
 
     With `releases=False` the stream has only presses, and actions never turn off. When more than
     `max_pending` events wait for a verdict, the oldest attempt is given up.
+
+    >>> def fired(outputs):
+    ...     return [x.action for x in outputs if isinstance(x, Edge) and x.on]
+    >>> matcher = Matcher([tap_dance("(A)", {1: "play", 2: "stop"})], timeout=0.2)
+    >>> fired(matcher.press("A", 0.0) + matcher.release("A", 0.1))
+    []
+    >>> fired(matcher.poll(0.5))  # No second tap has come in time.
+    ['play']
+    >>> fired(matcher.feed(InputEvent("A", True, 1.0)) + matcher.finish())
+    ['play']
+    >>> fired(matcher.release("A", 1.1) + matcher.press("A", 2.0) + matcher.abort())
+    []
+    >>> matcher.set_layer(1), matcher.set_enabled(False)  # No events are waiting.
+    ([], [])
     """
 
     def __init__(

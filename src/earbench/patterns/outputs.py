@@ -46,20 +46,21 @@ class Edge(NamedTuple):
 
 
 class Signal(Enum):
-    """A change in the matcher's own state."""
+    """A change in the matcher's own state.
+
+    `ABORT` and `TIMEOUT` say that the waiting events were aborted or timed out, and `OVERFLOW` that
+    there were too many. `MATCH_FAILED` says that no pattern starts at the oldest waiting press.
+    `FLUSH` comes before events that are passed through, and `BEFORE_ACTION` before an action turns
+    on. `REINITIALISED` says that no events are waiting any more.
+    """
 
     ABORT = "abort"
     TIMEOUT = "timeout"
     OVERFLOW = "overflow"
-    """The buffer was full, so its oldest attempt was given up."""
     MATCH_FAILED = "match failed"
-    """No pattern starts at the oldest buffered press."""
     FLUSH = "flush"
-    """Events passed through from the buffer follow."""
     BEFORE_ACTION = "before action"
-    """An on edge follows."""
     REINITIALISED = "reinitialised"
-    """The buffer has been emptied."""
 
 
 Output = InputEvent | Match | Swallowed | Edge | Signal
@@ -67,17 +68,19 @@ Output = InputEvent | Match | Swallowed | Edge | Signal
 
 @dataclass(frozen=True, eq=False)
 class Batch:
-    """A matcher's outputs as columns. Events are numbered from the start of the stream."""
+    """A matcher's outputs as columns. Events are numbered from the start of the stream.
+
+    `passed` has the events that were passed through. `match_firsts` and `match_lasts` have the
+    first event of each match, and the one that completed it. The last three have each edge's
+    action, whether it turns on, and the event that caused it.
+    """
 
     passed: Indices
-    """The events passed through."""
     match_firsts: Indices
     match_lasts: Indices
-    """The first event of each match, and the one that completed it."""
     edge_actions: Objects
     edge_on: Mask
     edge_events: Indices
-    """Each edge's action, whether it turns on, and the event that caused it."""
 
     @classmethod
     def concatenate(cls, parts: Sequence[Self]) -> Self:

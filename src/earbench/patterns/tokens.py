@@ -53,27 +53,54 @@ class Token(NamedTuple):
 
 
 def note(name: str, *, pedantic: bool = False) -> Token:
-    """`(A)`: completes on the press or, if pedantic, on its release."""
+    """Make the token `(A)`, which completes when A is pressed.
+
+    A `pedantic` note completes on the release instead, and fails on any event of another input.
+
+    >>> print(note("great owl"))
+    ("great owl")
+    """
     return Token(Kind.NOTE, _checked((name,)), pedantic)
 
 
 def press(name: str) -> Token:
-    """`(A`: the very next event must be this press."""
+    """Make the token `(A`, for which the very next event must be a press of A.
+
+    >>> print(press("A"))
+    (A
+    """
     return Token(Kind.PRESS, _checked((name,)))
 
 
 def release(name: str) -> Token:
-    """`A)`: the very next event must be this release."""
+    """Make the token `A)`, for which the very next event must be a release of A.
+
+    >>> print(release("A"))
+    A)
+    """
     return Token(Kind.RELEASE, _checked((name,)))
 
 
 def chord(*names: str, pedantic: bool = False, no_release: bool = False) -> Token:
-    """`[A, B]`: completes when all are down together."""
+    """Make the token `[A, B]`, which completes when all its members are on together.
+
+    If it is `pedantic`, it completes on the last release instead. With `no_release`, it fails if a
+    member is released before it completes.
+
+    >>> print(chord("C", "E", "G"))
+    [C, E, G]
+    """
     return Token(Kind.CHORD, _checked(names), pedantic, no_release)
 
 
 def cluster(*names: str, pedantic: bool = False, no_release: bool = False) -> Token:
-    """`{A, B}`: completes when each has been pressed, in any order."""
+    """Make the token `{A, B}`, which completes when each member has been pressed, in any order.
+
+    The options are those of `chord`.
+
+    >>> print(cluster("frog", "cricket"))
+    {frog, cricket}
+    """
     return Token(Kind.CLUSTER, _checked(names), pedantic, no_release)
 
 

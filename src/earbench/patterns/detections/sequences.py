@@ -61,7 +61,13 @@ class Sequence:
 
     @classmethod
     def parse(cls, text: str, *, max_gap: float | None = None, strict: bool = False) -> Self:
-        """Read the notation, or raise `EarbenchError` with the column of the mistake."""
+        """Read the notation, or raise `EarbenchError` with the column of the mistake.
+
+        `max_gap` and `strict` are the keys that go with `sequence` in a suite.
+
+        >>> Sequence.parse("(owl) -> [frog, cricket]").labels
+        ('owl', 'frog', 'cricket')
+        """
         tokens = parse_tokens(text)
         if not tokens:
             raise EarbenchError("the pattern is empty. Write one such as (owl) -> (owl).")
@@ -151,6 +157,12 @@ def find_songs(events: Events, songs: abc.Mapping[str, Sequence]) -> Events:
     """Turn syllables into songs, labelled by the keys and in order of time.
 
     Each song is looked for by itself, so two of them may share a syllable.
+
+    >>> from earbench.formats import read_annotations
+    >>> calls = read_annotations("truth.txt").events
+    >>> songs = find_songs(calls, {"duet": Sequence.parse("(owl) -> (owl)", max_gap=2)})
+    >>> [(song.label, song.start, song.end) for song in songs]
+    [('duet', 1.0, 4.0)]
     """
     names = _own_names(events)
     found = Events.concatenate(

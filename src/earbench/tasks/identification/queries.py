@@ -21,29 +21,66 @@ from earbench.tasks.identification.task import Identification
 from earbench.tasks.task import Figures, Heard, Verdict
 
 
-def _total(name: str, title: str, better: Better = None) -> Ratio:
-    return Ratio(name, title, "queries", better, numerator=name)
+def _total(name: str, title: str, better: Better, description: str) -> Ratio:
+    return Ratio(name, title, "queries", better, numerator=name, description=description)
 
 
 TPR = Ratio(
-    "tpr", "TPR", None, "higher", True, "guard", numerator="true_positives", denominator="positives"
+    "tpr",
+    "TPR",
+    None,
+    "higher",
+    True,
+    "guard",
+    numerator="true_positives",
+    denominator="positives",
+    description="The true positive rate: the share of the queries of stored tracks whose first "
+    "match is their track.",
 )
 _TNR = Ratio(
-    "tnr", "TNR", None, "higher", role="guard", numerator="true_negatives", denominator="negatives"
+    "tnr",
+    "TNR",
+    None,
+    "higher",
+    role="guard",
+    numerator="true_negatives",
+    denominator="negatives",
+    description="The true negative rate: the share of the queries of tracks that are not stored "
+    "that get no match.",
 )
 _RATIOS = (
     TPR,
     _TNR,
-    _total("positives", "positives"),
-    _total("true_positives", "found", "higher"),
-    _total("false_negatives", "missed", "lower"),
-    _total("wrong_track", "wrong track", "lower"),
-    _total("negatives", "negatives"),
-    _total("true_negatives", "true negatives", "higher"),
-    _total("false_positives", "false alarms", "lower"),
-    _total("errors", "errors", "lower"),
+    _total("positives", "positives", None, "Queries of stored tracks."),
+    _total("true_positives", "found", "higher", "Positives whose first match is their track."),
+    _total("false_negatives", "missed", "lower", "Positives that did not get their track first."),
+    _total(
+        "wrong_track",
+        "wrong track",
+        "lower",
+        "Positives that got another track. They are among the `false_negatives`, although Olaf's "
+        "own evaluation leaves them out.",
+    ),
+    _total("negatives", "negatives", None, "Queries of tracks that are not stored."),
+    _total("true_negatives", "true negatives", "higher", "Negatives that got no match."),
+    _total("false_positives", "false alarms", "lower", "Negatives that got a match."),
+    _total(
+        "errors",
+        "errors",
+        "lower",
+        "Queries on which the tool broke, which count against `tpr` and `tnr`. In the step `store` "
+        "of `scale`, it counts files.",
+    ),
 )
-_POSITION_ERROR = Metric("position_error_s", "position error", "s", "lower")
+_POSITION_ERROR = Metric(
+    "position_error_s",
+    "position error",
+    "s",
+    "lower",
+    description="How far from its true place in the track a rightly named excerpt was put. This is "
+    "the median, and the `statistic` `p90` or `max` gives the others. An exact repeat elsewhere in "
+    "the track counts as an error. It is null unless the tool gives a `reference_start`.",
+)
 _SHOWN = ("tpr", "true_positives", "wrong_track", "tnr", "false_positives", "position_error_s")
 _NOTES = (
     "The first match is judged, and a wrong track is a miss. The position error is the median.",

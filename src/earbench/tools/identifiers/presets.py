@@ -1,4 +1,9 @@
-"""Identifiers that earbench knows how to drive."""
+"""Identifiers that earbench knows how to drive.
+
+The presets were checked against Olaf e5d89fb, audfprint cb03ba9 and Panako 2.1 (b602429). Panako
+was compiled from its unchanged source with Java 17 and without Gradle, with TarsosDSP 2.5,
+JGaborator 0.7, lmdbjava 0.9.1 and LMDB 0.9.24.
+"""
 
 import json
 import sys

@@ -26,10 +26,34 @@ from earbench.tools.tool import Identifier, Workspace
 MEMORY_STEP = "memory"
 
 _LEAST_RIGHT = 0.5
-_NET_MEMORY = Metric("net_peak_rss_mb", "net peak memory", "MB", "lower", role="cost")
-_INDEX = Metric("index_bytes", "index size", "bytes", "lower")
-_AUDIO = Metric("audio_s", "stored audio", "s")
-_EXPONENT = Metric("growth_exponent", "growth exponent", None, "lower", True, "derived")
+_NET_MEMORY = Metric(
+    "net_peak_rss_mb",
+    "net peak memory",
+    "MB",
+    "lower",
+    role="cost",
+    description="The peak memory of one query, less that of the program `true`.",
+)
+_INDEX = Metric(
+    "index_bytes",
+    "index size",
+    "bytes",
+    "lower",
+    description="The size of the files in the index, not counting the holes of sparse files.",
+)
+_AUDIO = Metric("audio_s", "stored audio", "s", description="How much audio the index holds.")
+_EXPONENT = Metric(
+    "growth_exponent",
+    "growth exponent",
+    None,
+    "lower",
+    True,
+    "derived",
+    description="The slope of a straight line through the logarithms of a figure and of `audio_s`: "
+    "0 is constant, and 1 is linear. It has no `size`, and its `statistic` names the figure: "
+    "`wall_s`, `cpu_s`, and `index_bytes` or `peak_rss_mb`. For `store`, the times are the totals "
+    "so far. For `query`, three sizes or more give an interval.",
+)
 _BY_SIZE = [
     Column("audio", _AUDIO.name),
     costs.SPEED_COLUMN,
