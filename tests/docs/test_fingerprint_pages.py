@@ -5,50 +5,33 @@ import shutil
 from pathlib import Path
 
 import pytest
+import soundfile
 from exported_kit import require
-from pages import ROOT, follow
-from synthetic_music import cut, music, noise, sox, write
+from pages import ROOT, follow, written
+from synthetic_music import RATE, cut, music, noise, write
 
 from earbench.fingerprint import Index
 
 
-def seconds(clock):
-    hours, minutes, rest = map(float, clock.split(":"))
-    return 3600 * hours + 60 * minutes + rest
+def test_the_radio_tutorial(tmp_path):
+    require("make", "clang", "wasm-ld")
+    write(tmp_path / "Music" / "ident.wav", music(0, 5))
+    with soundfile.SoundFile(tmp_path / "Music" / "song.flac", "w", RATE, 1) as song:
+        song.title, song.artist = "Love Theme", "Trio"
+        song.write(music(1, 10))
+    write(tmp_path / "show.mp3", noise(3), music(0, 5), music(100, 4), music(1, 10))
 
+    follow(ROOT / "docs/tutorials/radio.md", tmp_path)
 
-def test_the_archivists_tutorial(tmp_path, earbench):
-    folder = tmp_path / "Music"
-    for seed in range(6):
-        write(folder / "Albums" / f"{seed}.flac", music(seed))
-    write(folder / "Téléchargements" / "七.mp3", noise(1, 0), music(0) / 2)
-    write(folder / "Tapes" / "side A.wav", sox(music(1), "speed 1.03"))
-    write(folder / "radio edit.wav", cut(music(2), 10, 22))
-    write(tmp_path / "mix.mp3", cut(music(3), 5, 25), music(100), sox(music(4), "speed 0.96"))
-
-    described, _, played, kept, _ = follow(ROOT / "docs/tutorials/radio.md", tmp_path)
-
-    assert (described.count("Duplicates, group"), described.count("Overlap:")) == (2, 1)
-    with (tmp_path / "duplicates.csv").open(encoding="utf-8") as file:
-        pairs = {
-            (*sorted(Path(row[side]).name for side in ("query_path", "path")), row["relation"])
-            for row in csv.DictReader(file)
-        }
-    assert pairs == {
-        ("0.flac", "七.mp3", "duplicate"),
-        ("1.flac", "side A.wav", "duplicate"),
-        ("2.flac", "radio edit.wav", "overlap"),
-    }
-    lines = re.findall(r"  (\S+) to (\S+)  .*/(.*) \(from (\S+),", played)
-    assert [(name, list(map(seconds, (a, b, place)))) for a, b, name, place in lines] == [
-        ("3.flac", pytest.approx([0, 20, 5], abs=0.5)),
-        ("4.flac", pytest.approx([50, 50 + 30 / 0.96, 0], abs=0.5)),
+    with (tmp_path / "log.csv").open(encoding="utf-8-sig") as file:
+        header, *rows = (row[:6] for row in csv.reader(file))
+    assert header == written("tutorials/radio.md", "text")[0].split()[:6]
+    assert rows == [
+        ["2026-03-02 06:00:03", "0:00:03", "0:00:08", "0:00:05", "ident", ""],
+        ["2026-03-02 06:00:12", "0:00:12", "0:00:22", "0:00:10", "Love Theme", "Trio"],
     ]
-    assert "speed -4.0%" in played
-    assert re.search(r"Tracks: +9\n", kept)
-    run = json.loads(earbench("runs", "show", "last", "--format", "json").stdout)
-    assert {m["value"] for m in run["measurements"] if m["metric"] == "tpr"} == {1}
-    assert "growth" in (tmp_path / "scale.html").read_text().lower()
+    assert (tmp_path / "kit/web/index.bin").read_bytes().endswith(b"ident.wav\0Trio - Love Theme\0")
+    assert (tmp_path / "kit/web/listener.wasm").read_bytes().startswith(b"\0asm")
 
 
 @pytest.mark.skipif(not shutil.which("ffmpeg"), reason="needs ffmpeg")
@@ -61,13 +44,14 @@ def test_the_fingerprinting_page(tmp_path):
     write(tmp_path / "a.mp3", cut(music(2), 0, 5))
     write(tmp_path / "b.flac", cut(music(1), 0, 20))
 
-    commands, suite = follow(ROOT / "docs/guides/fingerprint.md", tmp_path)
+    commands, kept, suite = follow(ROOT / "docs/guides/fingerprint.md", tmp_path)
 
     rows = [row for row in csv.reader(commands.splitlines()) if row[0].isdigit()]
     found = {(row[2], row[7]): round(float(row[5]) - float(row[9])) for row in rows}
     assert found["clip.wav", str(copy)] == -5
     assert found["broadcast.mp3", str(jingle)] == found["-", str(jingle)] == 4
     assert f"Duplicates, group 1:\n  {copy}" in commands
+    assert re.search(r"Tracks: +3\n", kept)
     assert "1 passed" in suite
     with Index(tmp_path / "my-index", create=False) as index:
         assert [Path(track.path).name for track in index.tracks()] == ["a.mp3", "b.flac"]
