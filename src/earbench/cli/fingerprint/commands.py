@@ -42,8 +42,8 @@ _WITH_IDS = option(
     "--with-ids", "Read the items as pairs of a file and its identifier: a.mp3 17 b.mp3 jingle."
 )
 _ITEMS_HELP = "Audio, video or .raw files, folders, or .txt lists of them."
-Items = Annotated[list[str], typer.Argument(metavar="ITEM...", help=_ITEMS_HELP)]
-OptionalItems = Annotated[list[str] | None, typer.Argument(metavar="[ITEM...]", help=_ITEMS_HELP)]
+Items = Annotated[list[str], typer.Argument(metavar="ITEM", help=_ITEMS_HELP)]
+OptionalItems = Annotated[list[str] | None, typer.Argument(metavar="ITEM", help=_ITEMS_HELP)]
 IndexFolder = Annotated[Path | None, INDEX]
 CacheFolder = Annotated[
     Path | None, option("--cache DIR", "The folder of cached fingerprints.  [default: INDEX/cache]")
@@ -190,7 +190,7 @@ def dedup(
 def delete(
     items: Annotated[
         list[str],
-        typer.Argument(metavar="ITEM...", help="Stored paths, folders, identifiers or .txt lists."),
+        typer.Argument(metavar="ITEM", help="Stored paths, folders, identifiers or .txt lists."),
     ],
     **keywords: Any,
 ) -> None:
@@ -246,7 +246,7 @@ def cache(
 def store_cached(
     folders: Annotated[
         list[Path] | None,
-        typer.Argument(metavar="[DIR...]", help="More folders or files of cached fingerprints."),
+        typer.Argument(metavar="DIR", help="More folders or files of cached fingerprints."),
     ] = None,
     index: IndexFolder = None,
     cache_folder: CacheFolder = None,

@@ -24,7 +24,7 @@ def export(
     items: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="[ITEM...]",
+            metavar="ITEM",
             help="Stored paths, folders, identifiers or .txt lists.  [default: all]",
         ),
     ] = None,
