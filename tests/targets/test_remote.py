@@ -20,6 +20,7 @@ from suite_kit import is_alive, lines_of, wait_until, write, write_program
 from earbench.errors import EarbenchError, ToolError
 from earbench.targets import archives
 from earbench.targets.addresses import parse_address
+from earbench.targets.cleanup import MARK_VARIABLE
 from earbench.targets.remote import open_target
 from earbench.targets.target import Limits, TargetLostError
 
@@ -163,6 +164,45 @@ def test_a_cut_connection_neither_ends_nor_repeats_a_program(device, shared, mon
         outcome = shell(target, f"echo >>{shared}/starts; {waiting}; echo whole; exit 7")
     assert (outcome.status, outcome.stdout) == (7, b"whole\n")
     assert len(lines_of(shared / "starts")) == 1
+
+
+@pytest.mark.parametrize("early", [0, 50_000])
+def test_the_rest_of_an_abandoned_request_spoils_no_file(device, shared, monkeypatch, early):
+    # When a link comes back, the kernel delivers what was queued for it, and then no more.
+    trickle = f"""
+        mkdir {shared}/started
+        {{ head -c {early} {shared}/request; until [ -f {shared}/go ]; do sleep 0.05; done
+           head -c 150000 {shared}/request | tail -c +{early + 1}; }} | "$@"
+        : >{shared}/over"""
+    write_program(shared / "trickle", trickle)
+    abandon = f"""if [ $n = 2 ]; then cat >"$cd/request"
+        setsid env -u {MARK_VARIABLE} "$cd/trickle" "$real" "$@" >/dev/null 2>&1 &
+        until [ -d "$cd/started" ]; do sleep 0.05; done
+        until [ {early} = 0 ] || [ -f "$cd"/earbench-*/1/a ]; do sleep 0.05; done; exit 255; fi"""
+    meddle(device, shared, monkeypatch, abandon)
+    files = {name: write(shared / name, name * 100_000) for name in "ab"}
+    with closing(open_target(f"{device}{shared}")) as target:
+        target.push(files, folder := target.make_folder())
+        (shared / "go").touch()
+        wait_until((shared / "over").exists)
+        assert [Path(folder, name).stat().st_size for name in files] == [100_000] * 2
+
+
+@pytest.mark.parametrize("device", ["ssh"], indirect=True)
+def test_a_request_that_was_held_up_leaves_its_program_all_of_its_time(device, shared, monkeypatch):
+    # It arrives only when earbench has stopped waiting, and is about to ask what became of it.
+    hold_up = f"""case $n in
+        2) cat >"$cd/request"; printf %s "$command" >"$cd/command"; sleep 300;;
+        3) setsid env -u {MARK_VARIABLE} "$real" {device[6:]} "$(cat "$cd/command")" \\
+               <"$cd/request" >/dev/null 2>&1 &
+           until [ -f "$cd/started" ]; do sleep 0.05; done
+           "$real" "$@"; : >"$cd/go"; exit;;
+        esac"""
+    meddle(device, shared, monkeypatch, f"for command; do :; done; {hold_up}")
+    script = f": >{shared}/started; until [ -f {shared}/go ]; do sleep 0.05; done; echo whole"
+    with closing(open_target(device)) as target:
+        outcome = shell(target, script, Limits(4, 1000))
+    assert (outcome.ending, outcome.stdout) == ("exited", b"whole\n")
 
 
 def test_half_a_reply_is_not_believed(device, tmp_path, monkeypatch):

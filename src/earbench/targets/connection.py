@@ -2,8 +2,13 @@
 
 Neither client's exit code can be trusted: ssh's 255 may be the script's own, and adb exits 0 when
 its daemon dies. A reply counts only if it ends with the marker that the script prints last.
+
+A request that got no reply is sent again, but the first attempt may still arrive, whole or in part,
+when the link comes back. So each script is told its own number, `$attempt`, and the numbers of the
+attempts that were `$abandoned`.
 """
 
+import itertools
 import logging
 import os
 import re
@@ -11,6 +16,7 @@ import shlex
 import tempfile
 import threading
 import time
+from collections import deque
 from collections.abc import Callable
 from contextlib import closing, suppress
 from pathlib import Path
@@ -28,14 +34,15 @@ _RECONNECT_VARIABLE = "EARBENCH_RECONNECT_S"
 _USUAL_TIMEOUT_S = 60
 _RECONNECT_S = 30
 _FIRST_RECONNECT_S = 1
-_PING_TIMEOUT_S = 15
 _MOST_ATTEMPTS = 10
 _SLOWEST_BYTES_PER_S = 20_000
 _REPLY_BYTES = 10_000_000
+_PING_LIMITS = Limits(15, _REPLY_BYTES)
+_MOST_ABANDONED = 100
 
 # The script comes as one line on stdin, so neither the login shell nor the length of a command
 # line matters. `read` takes no more than that line, which leaves an archive for the script.
-_REMOTE_COMMAND = """exec sh -c 'IFS= read -r s && eval "$s"'"""
+_REMOTE_COMMAND = """exec sh -c '{variables}IFS= read -r s && eval "$s"'"""
 # The socket's path is relative, since it may have only about 100 characters.
 _SSH_OPTIONS = (
     "BatchMode=yes", "ControlPath=./socket", "ControlMaster=auto", "ControlPersist=60",
@@ -93,6 +100,8 @@ class Connection:
         self._lost: TargetLostError | None = None
         self._watchdog: Watchdog | None = None
         self._closing_script = ""
+        self._attempts = itertools.count(1)
+        self._abandoned: deque[str] = deque(maxlen=_MOST_ABANDONED)
         self.round_trip_s = 0.0
 
     def call(
@@ -137,7 +146,7 @@ class Connection:
         self._closing_script = script
         feed = 'script=$1; shift; printf "%s\\n" "$script" | "$@"'
         # The shared connection is being killed at that same moment.
-        client = self._client("ControlPath=none")
+        client = self._client("", "ControlPath=none")
         self._watchdog = Watchdog(["/bin/sh", "-c", feed, "-", _framed(script, ""), *client], "/")
 
     def stop(self) -> None:
@@ -170,15 +179,16 @@ class Connection:
         if Path(self._folder, "socket").exists():
             words = ["ssh", "-S", "./socket", "-O", "exit", self._destination()]
             with suppress(ToolError), closing(LocalTarget()) as host:
-                host.run(words, self._folder, Limits(_PING_TIMEOUT_S, _REPLY_BYTES))
+                host.run(words, self._folder, _PING_LIMITS)
 
     def _exchange(self, request: IO[bytes], marker: str, limits: Limits) -> Reply:
         if self._lost:
             raise TargetLostError(str(self._lost), for_good=True)
         request.flush()
         os.lseek(request.fileno(), 0, os.SEEK_SET)
-        began = time.monotonic()
-        outcome = self._host.run(self._client(), self._folder, limits, stdin=request)
+        began, attempt = time.monotonic(), next(self._attempts)
+        client = self._client(f'attempt={attempt} abandoned="{" ".join(self._abandoned.copy())}"; ')
+        outcome = self._host.run(client, self._folder, limits, stdin=request)
         stderr = outcome.stderr[-2000:].decode(errors="replace").strip()
         # What comes before the first marker is a login script's output.
         _, *parts = outcome.stdout.split(marker.encode())
@@ -186,6 +196,9 @@ class Connection:
             if not self._has_answered:
                 self._has_answered, self.round_trip_s = True, time.monotonic() - began
             return Reply(int(end[1]), parts[:-1], stderr)
+        # A ping changes nothing there, and a long outage has many.
+        if limits is not _PING_LIMITS:
+            self._abandoned.append(str(attempt))
         if outcome.ending == "timeout":
             raise ReplyTimeoutError
         if outcome.ending == "flood":
@@ -218,13 +231,14 @@ class Connection:
         marker = os.urandom(12).hex()
         with tempfile.TemporaryFile(dir=self._folder) as request:
             request.write(_framed(":;", marker).encode() + b"\n")
-            self._exchange(request, marker, Limits(_PING_TIMEOUT_S, _REPLY_BYTES))
+            self._exchange(request, marker, _PING_LIMITS)
 
-    def _client(self, *first_options: str) -> list[str]:
+    def _client(self, variables: str, *first_options: str) -> list[str]:
+        command = _REMOTE_COMMAND.format(variables=variables)
         if self._address.kind == "adb":
-            return ["adb", "-s", self._address.host, "shell", "-T", _REMOTE_COMMAND]
+            return ["adb", "-s", self._address.host, "shell", "-T", command]
         options = [word for x in (*first_options, *_SSH_OPTIONS) for word in ("-o", x)]
-        return ["ssh", "-T", *options, self._destination(), _REMOTE_COMMAND]
+        return ["ssh", "-T", *options, self._destination(), command]
 
     def _destination(self) -> str:
         host = self._address.host

@@ -8,7 +8,7 @@ import re
 import signal
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
@@ -126,9 +126,7 @@ class RemoteTarget(Target):
             record, mark, words, folder, limits, environment or {}, abilities, measure_memory
         )
         call = partial(self._call, script, most_bytes=2 * limits.stream_bytes)
-        try:
-            reply = call(timeout_s=limits.timeout_s + 1 + 2 * self._connection.round_trip_s)
-        except ReplyTimeoutError:
+        if not (reply := self._await_program(call, record, limits.timeout_s)):
             reply = self._call(scripts.end_overdue(record, mark))
             # If it had ended, only its output was slow.
             reply = reply if reply.status else call(slow_bytes=2 * limits.stream_bytes)
@@ -194,6 +192,21 @@ class RemoteTarget(Target):
             raise ToolError(f"{self.name}: it has no tar, in which files travel. Install BusyBox.")
         return abilities
 
+    def _await_program(
+        self, call: Callable[..., Reply], record: str, timeout_s: float
+    ) -> Reply | None:
+        """Return a program's reply, or None if none has come within its time."""
+        slack_s = 1 + 2 * self._connection.round_trip_s
+        with suppress(ReplyTimeoutError):
+            return call(timeout_s=timeout_s + slack_s)
+        # If the network held up the request, the program began late.
+        readings = self._call(scripts.running_time(record, self.abilities)).parts[0]
+        ran_s = scripts.elapsed_s(readings.decode(errors="replace"), self.abilities)
+        if ran_s and ran_s < timeout_s:
+            with suppress(ReplyTimeoutError):
+                return call(timeout_s=timeout_s - ran_s + slack_s)
+        return None
+
     def _call(
         self,
         script: str,
@@ -206,7 +219,7 @@ class RemoteTarget(Target):
         root, deferred = self.abilities.root, self._deferred.copy()
         script = f"""
             cd {quote(root)} 2>/dev/null || finish {scripts.FOLDER_GONE};
-            {" ".join(deferred.values())} {script}"""
+            {scripts.REFUSE_ABANDONED} {" ".join(deferred.values())} {script}"""
         reply = self._connection.call(
             script,
             payload=payload,

@@ -27,7 +27,15 @@ _CLOCKS = (
     ("now=; read -r now _ </proc/uptime;", r"\d+\.\d+", 1),
 )
 # sshd and adbd give each shell a process group of its own.
-_KILL_GROUP = 'read -r pid <"$r/pid" && kill -s KILL -- "-$pid" 2>/dev/null;'
+_KILL_GROUP = 'read -r pid _ <"$r/pid" && kill -s KILL -- "-$pid" 2>/dev/null;'
+# Keeps an abandoned attempt from starting late, and ends one that is still unpacking. Either would
+# write the part of an archive that reached it over the whole files of a later attempt.
+REFUSE_ABANDONED = """
+    [ ! -e "abandoned-$attempt" ] || exit;
+    for n in $abandoned; do [ -e "abandoned-$n" ] || {
+        true >"abandoned-$n";
+        read -r pid <"unpacking-$n" && kill -s KILL -- "-$pid";
+    } 2>/dev/null; done;"""
 _FACTS = {
     "folder": "pwd -P",
     "home": 'echo "$HOME"',
@@ -117,7 +125,7 @@ def run_once(
     The shell outlives a broken connection and writes only to the folder `record`, so that the same
     script, sent again, finds the program running or done.
     """
-    clock = "now=;" if abilities.clock is None else _CLOCKS[abilities.clock][0]
+    clock = _clock(abilities)
     variables = [quote(f"{name}={value}") for name, value in environment.items()]
     cap = f"ulimit -f {limits.stream_bytes // _BLOCK_BYTES + 2};" if limits.folder_bytes else ""
     gnu_time = 'time -f %M -o "$r/peak"' if measure_memory and abilities.can_measure_memory else ""
@@ -127,9 +135,9 @@ def run_once(
         if [ ! -d "$r" ]; then
             (cd {quote(folder)}) || finish 1;
             mkdir "$r" || finish 1;
-            echo $$ >"$r/pid" || finish 1;
+            {clock} began=$now; echo $$ "$began" >"$r/pid" || finish 1;
             at_exit='kill -s KILL -- -$$ 2>/dev/null';
-            {clock} began=$now; times >"$r/facts";
+            times >"$r/facts";
             (
                 cd {quote(folder)} && export {" ".join(variables)} {MARK_VARIABLE}={mark} || exit;
                 [ -w "${{TMPDIR:-/tmp}}" ] || export TMPDIR={quote(abilities.root)};
@@ -141,7 +149,7 @@ def run_once(
             echo "ended $status $began $now" >>"$r/facts" && : >"$r/done" || finish 1;
         else
             until [ -f "$r/done" ]; do
-                read -r pid <"$r/pid" && kill -0 "$pid" 2>/dev/null &&
+                read -r pid _ <"$r/pid" && kill -0 "$pid" 2>/dev/null &&
                     ! grep -qs '^State:.Z' "/proc/$pid/status" ||
                     [ -f "$r/done" ] || {{ {_kill_run(mark)} finish {DIED}; }};
                 sleep 0.1 2>/dev/null || sleep 1;
@@ -159,7 +167,9 @@ def unpack(folder: str, sizes: Mapping[str, int]) -> str:
 
     The tar of Android 7 and 8 says nothing when the disk fills up, so the last file is measured.
     """
-    script = f"mkdir -p {quote(folder)} && cd {quote(folder)} && tar -xof - || finish 1;"
+    script = f"""
+        note=$PWD/unpacking-$attempt; at_exit='rm -f "$note"'; echo $$ >"$note" || finish 1;
+        mkdir -p {quote(folder)} && cd {quote(folder)} && tar -xof - || finish 1;"""
     filled = [name for name, size in sizes.items() if size]
     if not filled:
         return script
@@ -167,6 +177,23 @@ def unpack(folder: str, sizes: Mapping[str, int]) -> str:
     return f"""{script}
         [ -n "$(find {last} -size +{_blocks(sizes[filled[-1]] - 1)})" ] ||
             {{ echo "a file was cut short, so there may be no space left" >&2; finish 1; }};"""
+
+
+def running_time(record: str, abilities: Abilities) -> str:
+    """Print when a program began and the time now, if it is still running."""
+    return f"""
+        r={quote(record)};
+        [ ! -f "$r/done" ] && read -r _ began 2>/dev/null <"$r/pid" || finish 0;
+        {_clock(abilities)} echo "$began $now";"""
+
+
+def elapsed_s(readings: str, abilities: Abilities) -> float | None:
+    """Return the time between two readings of the target's clock, if there are two."""
+    moments = readings.replace(",", ".").split()
+    if abilities.clock is None or len(moments) != 2:
+        return None
+    elapsed = (float(moments[1]) - float(moments[0])) / _CLOCKS[abilities.clock][2]
+    return round(elapsed, 6) if elapsed > 0 else None
 
 
 def end_overdue(record: str, mark: str) -> str:
@@ -198,11 +225,8 @@ def read_outcome(parts: Sequence[bytes], limits: Limits, abilities: Abilities) -
     """Read the reply to `run_once`."""
     facts, stdout, stderr, *flood = parts
     times, _, rest = facts.decode(errors="replace").replace(",", ".").partition("ended ")
-    status, *moments = rest.partition("\n")[0].split()
-    wall_s = None
-    if abilities.clock is not None and len(moments) == 2:
-        elapsed = (float(moments[1]) - float(moments[0])) / _CLOCKS[abilities.clock][2]
-        wall_s = round(elapsed, 6) if elapsed > 0 else None
+    status, _, readings = rest.partition("\n")[0].partition(" ")
+    wall_s = elapsed_s(readings, abilities)
     # `times` prints the shell's user and system time, then its children's; here twice.
     spent = [60 * int(m) + float(s) for m, s in re.findall(r"(\d+)m ?([\d.]+)s", times)]
     cpu_s = round(sum(spent[6:]) - sum(spent[2:4]), 6) if len(spent) == 8 else 0
@@ -216,6 +240,10 @@ def read_outcome(parts: Sequence[bytes], limits: Limits, abilities: Abilities) -
     peak_mb = int(peak_kib[1]) * 1024 / 1e6 if peak_kib else None
     # A time of 0 only means less than the clock's tick, so it counts as not measured.
     return Outcome(ending, int(status), stdout, stderr, wall_s, cpu_s or None, peak_mb or None)
+
+
+def _clock(abilities: Abilities) -> str:
+    return "now=;" if abilities.clock is None else _CLOCKS[abilities.clock][0]
 
 
 def _blocks(size_bytes: int) -> int:
