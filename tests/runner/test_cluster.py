@@ -38,10 +38,10 @@ WORKER_FACTORY = """
     import asyncio, json, os, signal, sys
     import distributed, earbench.runner.cluster
 
-    async def work(address, folder, threads=1, version=None):
+    async def work(address, folder, threads=1, version=None, **options):
         os.chdir(folder)
         earbench.cluster.session.VERSION = version or earbench.cluster.session.VERSION
-        options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "dashboard": False}
+        options |= {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "dashboard": False}
         async with distributed.Worker(
             address, nthreads=threads, local_directory=folder, memory_limit=0, **options
         ) as worker:
@@ -422,6 +422,15 @@ def test_a_scheduler_that_does_not_answer_is_explained(monkeypatch):
         deaf.bind(("127.0.0.1", 0))
         with pytest.raises(ToolError, match="no Dask scheduler answers"):
             Cluster(f"127.0.0.1:{deaf.getsockname()[1]}")
+
+
+def test_a_worker_behind_a_firewall_is_explained(farm, monkeypatch):
+    monkeypatch.setattr(connection, "_ANSWER_WITHIN_S", 3)
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{deaf.getsockname()[1]}"
+        with pytest.raises(EarbenchError, match=f"{address} cannot be reached from the scheduler"):
+            Cluster(farm.add(contact_address=address).address)
 
 
 def test_a_scheduler_without_workers_is_explained(farm, monkeypatch):

@@ -13,10 +13,16 @@ from earbench.errors import EarbenchError, ToolError
 
 _CONNECT_WITHIN_S = 5
 _ANSWER_WITHIN_S = 60
+# A result may be large, and the link slow.
+_FETCH_WITHIN_S = 600
 
 
 class WorkerGoneError(Exception):
     """A worker has died, or is closing."""
+
+
+class WorkerUnreachableError(Exception):
+    """A worker reaches the scheduler, but the scheduler cannot fetch its results."""
 
 
 class TaskError(Exception):
@@ -89,23 +95,28 @@ class Connection:
     async def run(self, worker: str, function: Callable[..., object], *args: object) -> Any:
         """Call a function on one worker."""
         with self.holding(f"earbench-{os.urandom(8).hex()}", worker, function, *args) as result:
-            return await result()
+            return await result(_FETCH_WITHIN_S)
 
     @contextmanager
     def holding(
         self, key: str, worker: str, function: Callable[..., object], *args: object
-    ) -> Iterator[Callable[[], Any]]:
+    ) -> Iterator[Callable[..., Any]]:
         """Keep a task on a worker under `key`, and provide a way to await its result."""
         from distributed import KilledWorker
 
-        async def result() -> Any:
+        async def result(fetch_within_s: float = _ANSWER_WITHIN_S) -> Any:
             try:
-                return await future
+                # This waits for the task to end. Dask would then try to fetch it for ever.
+                await future.exception()
+                async with asyncio.timeout(fetch_within_s):
+                    return await future
             except KilledWorker as error:
                 raise WorkerGoneError from error
             except Exception as error:
                 if future.status == "error":
                     raise TaskError(repr(error)) from error
+                if isinstance(error, TimeoutError):
+                    raise WorkerUnreachableError from error
                 raise self._lost() from error
 
         if self._client.status != "running":

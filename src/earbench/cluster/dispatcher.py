@@ -17,7 +17,12 @@ from typing import Any
 
 from earbench.cluster import session
 from earbench.cluster.backlog import Backlog, Call
-from earbench.cluster.connection import Connection, TaskError, WorkerGoneError
+from earbench.cluster.connection import (
+    Connection,
+    TaskError,
+    WorkerGoneError,
+    WorkerUnreachableError,
+)
 from earbench.cluster.session import Outcome, pack
 from earbench.errors import EarbenchError, ToolError
 
@@ -28,6 +33,10 @@ _FIRST_WORKER_WITHIN_S = 5
 _WORKERLESS_FOR_S = 30
 _LOOK_EVERY_S = 0.25
 _SAME_VERSION = "Install the same earbench on every machine, and restart the workers."
+_UNREACHABLE = (
+    "cannot be reached from the scheduler. Open that port in its firewall; "
+    "`dask worker --worker-port` chooses the port."
+)
 
 
 @dataclass(eq=False)
@@ -146,13 +155,17 @@ class Dispatcher:
                 await self._give_calls(worker)
         except WorkerGoneError:
             self._drop(worker)
+        except WorkerUnreachableError:
+            self._set_aside(worker, _UNREACHABLE, stops_work=self._is_checking and not worker.view)
         except UnusableWorkerError as fault:
-            where = f"{self._connection.name}: worker {worker.address}"
-            worker.fault = EarbenchError(f"{where} {fault}")
-            if not self._is_checking:
-                worker.is_ignored = True
-                _log.warning("Warning: %s It is given no work.", worker.fault)
-            self._has_changed.set()
+            self._set_aside(worker, str(fault), stops_work=self._is_checking)
+
+    def _set_aside(self, worker: DaskWorker, reason: str, *, stops_work: bool) -> None:
+        worker.fault = EarbenchError(f"{self._connection.name}: worker {worker.address} {reason}")
+        if not stops_work:
+            worker.is_ignored = True
+            _log.warning("Warning: %s It is given no work.", worker.fault)
+        self._has_changed.set()
 
     async def _begin_session(
         self, worker: DaskWorker, lease: Callable[[], Awaitable[object]]
@@ -223,6 +236,9 @@ class Dispatcher:
             calls.clear()
         except WorkerGoneError:
             self._drop(worker)
+        except WorkerUnreachableError:
+            self._set_aside(worker, _UNREACHABLE, stops_work=False)
+            worker.serving.cancel()
 
     def _end_task(self, lost: list[Call], held: ExitStack, task: asyncio.Task[None]) -> None:
         held.close()
