@@ -43,6 +43,7 @@ PUBLIC = {
         BulkMatcher BulkMatcher.feed BulkMatcher.finish Batch
         Sequence Sequence.parse find_songs
     """,
+    "earbench.runs": "CaseRecord",
     "earbench.synth": """
         NeuralLatencyEvaluator NeuralLatencyEvaluator.evaluate NeuralLatencyEvaluator.save_results
         ModelWrapper TestSuiteConfig

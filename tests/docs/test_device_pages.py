@@ -1,10 +1,11 @@
-"""The pages on devices and on timing."""
+"""The pages on devices, on timing and on saved runs."""
 
+import json
 import os
 
 import pytest
 from ecologist_kit import build_detector
-from pages import DOCS, follow
+from pages import DOCS, follow, written
 from suite_kit import value, write_program
 
 from earbench import find_run
@@ -14,6 +15,15 @@ from earbench.commands.suites.demo.run import write_demo
 def test_bench(tmp_path, small_suite):
     follow(DOCS / "guides/bench.md", tmp_path)
     assert value(find_run(), "leaked_bytes") == 0
+
+
+def test_runs(tmp_path, small_suite):
+    [printed] = follow(DOCS / "reference/runs.md", tmp_path)
+    exported = json.loads((tmp_path / "baseline.json").read_text())
+    assert (exported["format_version"], exported["name"]) == (2, "baseline")
+    [shown] = map(json.loads, written("reference/runs.md", "json"))
+    assert shown.keys() == exported["measurements"][0].keys()
+    assert printed.count("Passed: 1 passed") == 2
 
 
 def test_devices(tmp_path):

@@ -17,13 +17,31 @@ app = typer.Typer()
 def devices(
     target: Annotated[
         list[str] | None,
-        option("--target ADDRESS", "Connect to this one, and describe it. Repeatable."),
+        option(
+            "--target ADDRESS",
+            "Connect, and show the machine, its free space and what it can measure. Repeatable.",
+        ),
     ] = None,
     list_format: Annotated[
         Literal["text", "json"], option("--format", "Print lines, or JSON.")
     ] = "text",
 ) -> None:
-    """List this machine and what adb sees. Any host that `ssh` reaches is a target too."""
+    """List this machine and the devices that adb sees.
+
+    Other commands take these addresses with --target:
+
+    - `local` is this machine, and the default.
+
+    - `ssh://HOST` or `ssh://USER@HOST:PORT` uses the system's ssh, with your keys, configuration
+    and host-key checking, on one shared connection. It must connect without asking anything.
+
+    - `adb://SERIAL` is a device from this list. `adb://` alone is the only one attached.
+    `adb://HOST:PORT` is connected to if need be.
+
+    An address may end in a folder, as in `ssh://recorder/mnt/card`. A run makes its own folder in
+    there, named `earbench-` and 16 hex digits. The default is the first of `$TMPDIR`,
+    `/data/local/tmp` and `/tmp` that can be written.
+    """
     found = describe_devices(target or ())
     if list_format == "json":
         print(json.dumps([vars(device) for device in found], indent=2))

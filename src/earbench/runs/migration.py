@@ -1,6 +1,10 @@
 """Bringing the JSON of a run that an earlier release saved to today's format, as it is read.
 
 Only the `migration` modules know an earlier format, and reading never changes the saved file.
+
+From version 1 to 2, a case's `pair` became its `result`, and each case gained `task` and
+`expected`. Each tool gained a `summary` detail, and a comparison's figures gained titles. The rules
+of scoring, which were among the other settings, are also in `settings.rules`.
 """
 
 from typing import Any

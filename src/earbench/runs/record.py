@@ -71,7 +71,47 @@ class Timing:
 
 @dataclass(frozen=True)
 class CaseRecord:
-    """One recording, condition and tool: what was found, what was true, and the verdict."""
+    """One recording, condition and tool: what was found, what was true, and the verdict.
+
+    Attributes:
+        id: The same in every run that has this suite, test, file, excerpt, tool, condition, target
+            and repeat.
+        status: "passed", "failed", "error", or "scored" if it has mistakes that count in the
+            figures but do not fail the run.
+        audio: The recording's `path`, SHA-256 `digest`, `duration`, `sample_rate` and `channels`.
+        condition: Applied with `seed` to all channels, it remakes what the tool was given.
+        condition_folder: The folder that the condition's files are relative to, if it has any.
+        excerpt: The start and end that were cut out before the condition was applied. All other
+            times count from that start.
+        step: What the tool was doing, if there are several steps, such as "store" or "warm-up".
+        inputs: A digest of all that the outcome depends on, which tells whether it can be reused.
+        checks: For each expectation, its `name`, whether it `passed`, the `reason`, its `source`
+            in the suite, and the positions in `found` of the `results` that it concerns.
+        error: Why there is no verdict. `blame` is "input" or "tool". It also has `message`,
+            `stderr`, `timed_out`, `is_lost` if the device went away, and `cannot_start` if the tool
+            works on no recording.
+        command: What was started.
+        timing: `wall_s`, `cpu_s`, `peak_rss_mb` and `tree_rss_mb`. None if the output was `cached`.
+        leaks: None unless the tool was traced for leaks.
+        found: The tool's events, at the times and frequencies of the original recording. In JSON,
+            events are columns, and a column without any value is left out.
+        truth: The events of the test's label table.
+        label_files: The files that the label table was read from.
+        annotated: What the label table covers, if not all of the recording, as starts and ends.
+        unjudged: Stretches where its annotators could not tell.
+        exhaustive: Whether every result had to be expected.
+        marks: The labels and the detections as they were judged, after relabelling, thresholds and
+            merging, with `hit`, `right` and `partner`.
+        counts: What the case adds to the totals that metrics are made of.
+        task: The task that judged it: "events", "matches", "audio", "text", "speakers", "speech",
+            or that of a plug-in.
+        result: What the tool returned, for a task that is not about events.
+        expected: The truth, for such a task.
+        made: The sound that a voice made. The condition was applied to this, and `audio` has its
+            duration.
+        alignment: For words, stretches of what was said. Each comes with what was heard, or with
+            None if that is the same.
+    """
 
     id: str
     suite: str
@@ -80,18 +120,13 @@ class CaseRecord:
     tool: str
     status: CaseStatus
     audio: RecordingFacts
-    # In the notation. Applied with `seed` to all channels, it remakes what the tool was given.
     condition: str = CLEAN
-    # The folder that the condition's files are relative to, if it has any.
     condition_folder: str | None = None
-    # The [start, end] that was cut out before the condition. All other times count from its start.
     excerpt: list[float] | None = None
     target: str = "local"
-    # What the tool was doing, in a plan that has several steps: "store", "query", "warm-up"...
     step: str | None = None
     repeat: int = 0
     seed: int = 0
-    # A digest of all that the outcome depends on, which tells whether it is still good.
     inputs: str = ""
     checks: list[Check] = field(default_factory=list)
     error: Problem | None = None
@@ -99,32 +134,20 @@ class CaseRecord:
     command: str | None = None
     tool_version: str | None = None
     timing: Timing | None = None
-    # None unless the tool was traced for them.
     leaks: list[Leak] | None = None
     cached: bool = False
-    # The tool's results at the source's times and frequencies, and the test's label table.
     found: Events = NO_EVENTS
     truth: Events | None = None
-    # The files that the label table was read from.
     label_files: list[str] = field(default_factory=list)
-    # What the label table covers, if not all of the recording: starts and ends in turn.
     annotated: list[float] | None = None
-    # Stretches where its annotators could not tell.
     unjudged: Events | None = None
-    # Whether every result had to be expected.
     exhaustive: bool = False
-    # What the label table was compared with, after relabelling, thresholds and merging.
     marks: Mapping[str, Any] | None = None
-    # What the case adds to the totals that metrics are made of.
     counts: Mapping[str, Any] = field(default_factory=dict)
-    # The task that judged the case. If that is not about events, its result and its truth.
     task: str = "events"
     result: Any = None
     expected: Any = None
-    # The audio that a tool made of another kind of input. The condition was applied to this, and
-    # `audio` has its duration.
     made: RecordingFacts | None = None
-    # For words: stretches of what was said, each with what was heard, or None if that is the same.
     alignment: list[list[str | None]] | None = None
 
     @property

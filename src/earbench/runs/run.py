@@ -35,17 +35,48 @@ class Requirement:
 
 @dataclass
 class Run:
-    """The record of one measuring command."""
+    """The record of one measuring command.
+
+    >>> run = run_suite("earbench-demo/suite.yml", tools=["cautious"])
+    >>> run.to_json()["format_version"], run.status
+    (2, 'passed')
+    >>> len(run.detections()) > len(run.mistakes()) > 0
+    True
+    >>> list(run.to_dataframe().query("metric == 'f1'")["tool"].unique())
+    ['cautious']
+
+    Attributes:
+        id: Its start time and six random digits, such as "20260301-093000-1a2b3c".
+        kind: The command that made it, such as "test".
+        subject: What was measured, such as a suite file. Runs of one kind and subject form a
+            history.
+        started: When it began.
+        status: "passed", "failed", "error", "running" or "interrupted".
+        finished: When it ended.
+        name: The name that `earbench runs name` gave it.
+        command: The words of the command that repeats it, from `environment["folder"]`.
+        settings: Its options, and under `rules` its rules of scoring.
+        environment: The machine and its software. `targets` describes each device, and `workers`
+            each kind of machine in a cluster.
+        warnings: What was noticed, as sentences.
+        requirements: Each requirement, and whether it held.
+        measurements: Its figures. A figure's `where` has whichever apply of `suite`, `tool`,
+            `condition`, `strength`, `query_seconds`, `target`, `mode`, `label`, `average`,
+            `statistic`, `file`, `frequency`, `size` and `step`. Any other key comes from `--by`.
+            A tool's headline figure has no `label`, and its `average`, if any, is "micro".
+        details: What charts and comparisons need: curves, confusion matrices, and counts for each
+            recording. A tool's `summary` detail gives the title, unit and direction of each of its
+            metrics, and names the headline.
+        cases: A sequence of `CaseRecord`, which reads each one when it is asked for.
+    """
 
     id: str
     kind: str
-    # What was measured, such as a suite file. Runs of one kind and subject form a history.
     subject: str
     started: str
     status: RunStatus = "running"
     finished: str | None = None
     name: str | None = None
-    # The words of the command line that repeats the run, from `environment["folder"]`.
     command: list[str] = field(default_factory=list)
     settings: dict[str, Any] = field(default_factory=dict)
     environment: dict[str, Any] = field(default_factory=dict)

@@ -1,6 +1,8 @@
 """The POSIX shell that runs on a remote target, and the reading of what it prints.
 
 Scripts must also run under mksh with the toybox of Android 7, whose commands lack many options.
+The tests use dash, BusyBox, and stand-ins that lack those options. The scripts have also been run
+with mksh 59 and the toybox of Android 7.0 and 8.0, built for a PC.
 """
 
 import re

@@ -1,7 +1,7 @@
 """Top-1 and top-5 of a whole pass, in which the items of a missing batch count as wrong."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,17 @@ from earbench.core.ratios import RatioCounts, tally_ratios
 from earbench.support.cache import data_digest
 
 _USUAL_TOPS = (1, 5)
+_TOP_K = Metric(
+    "topK",
+    "top-K",
+    None,
+    "higher",
+    description="The share of items whose class is among their K highest scores, over all that was "
+    "compared or pooled. `top1` and `top5` are always given, with Wilson's intervals. The items of "
+    "a missing batch count as wrong, and if their number is not known the figure is null. "
+    "`earbench compare` pairs the items of two runs.",
+)
+_ITEMS = Metric("items", "items", description="The number of items that `topK` is a share of.")
 
 
 @dataclass
@@ -36,9 +47,10 @@ def add_accuracy(found: Collector, host: Host) -> None:
         for top, hits in model.hits.items():
             # Missing items are not a sample of anything, so no interval speaks for them.
             interval = None if found.missing else ratio_interval(hits, np.ones(judged), "share")
-            metric = Metric(f"{prefix}top{top}", f"{prefix}top-{top}", None, "higher")
+            metric = replace(_TOP_K, name=f"{prefix}top{top}", title=f"{prefix}top-{top}")
             found.measure(metric, int(hits.sum()) / total if total else None, interval, shown=True)
-        found.measure(Metric(f"{prefix}items", f"{prefix}items"), total, shown=True)
+        items = prefix + _ITEMS.name
+        found.measure(replace(_ITEMS, name=items, title=items), total, shown=True)
         if not found.missing:
             _tally(found, prefix, model, judged)
         _check_coverage(found, model, judged)

@@ -26,10 +26,39 @@ from earbench.targets.target import LOCAL
 _TIME_UNITS = frozenset(("s", "sec", "second", "seconds", "ms", "us", "µs", "ns"))
 _WHOLE_NET = "NET latency"
 _MOST_TALLIED = 50
-_ON_TARGET = Metric("target_mb", "on target", "MB", "lower", role="cost")
-_BATCHES = Metric("batches", "batches")
-_MISSING = Metric("missing_batches", "missing", None, "lower")
-_RETRIES = Metric("retries", "retries", None, "lower")
+_REPORTED = Metric(
+    "TYPE METRIC",
+    "reported by a command",
+    description="The mean of the values that any command printed. The line `PyTorchObserver "
+    '{"type": "NET", "metric": "latency", "unit": "ms", "value": 12.5}` gives `NET latency`, and '
+    "`Caffe2Observer` works too. Its interval takes the batch as its unit. The `statistic` values "
+    "are mean, p0, p10, p50, p90, p100, stdev, MAD and cv, unless the test has its own "
+    "`statistics`. A warning counts the malformed lines. It is null if a batch is missing.",
+)
+_ON_TARGET = Metric(
+    "target_mb",
+    "on target",
+    "MB",
+    "lower",
+    role="cost",
+    description="The most space that the model, the program and one batch's inputs and outputs "
+    "took on the target.",
+)
+_BATCHES = Metric("batches", "batches", description="The number of batches, whole or missing.")
+_MISSING = Metric(
+    "missing_batches",
+    "missing",
+    None,
+    "lower",
+    description="The batches that failed, or were not run.",
+)
+_RETRIES = Metric(
+    "retries",
+    "retries",
+    None,
+    "lower",
+    description="How often a batch was run again because its program died with the connection.",
+)
 
 
 def measure_pass(state: Pass, run: Run) -> set[str]:
@@ -85,7 +114,8 @@ def _add_observed(found: Collector, state: Pass) -> None:
         )
         title = name if unit in ("", "s", "MB") else f"{name} ({unit})"
         is_cost = better or unit in ("MB", "x")
-        declared = Metric(name, title, unit or None, better, role="cost" if is_cost else None)
+        declared = replace(_REPORTED, name=name, title=title, unit=unit or None, better=better)
+        declared = replace(declared, role="cost") if is_cost else declared
         found.measure(declared, figures["mean"], interval, shown=not found.columns)
         for each in statistics:
             own = replace(declared, unit=None) if each == "cv" else declared
