@@ -29,8 +29,12 @@ app = typer.Typer()
 @keyword_flags(
     run_bisect,
     good=option("--good REF", "A commit from before the regression."),
-    bad=option("--bad REF", "A commit that has it."),
-    metric=option("--metric NAME", "Only this decides.  [default: all that `compare` gates on]"),
+    bad=option("--bad REF", "A commit that has the regression."),
+    metric=option(
+        "--metric NAME",
+        "Let only this measurement decide. A time, such as wall_s, is measured as by `earbench "
+        "bench`.  [default: all that `compare` gates on]",
+    ),
     **SELECTION,
     conditions=CONDITION,
     repeat=option("--repeat", "Timed rounds, for a --metric such as wall_s.", min=1),
@@ -45,7 +49,11 @@ def bisect(
     view: View,
     **keywords: Any,
 ) -> None:
-    """Find the first commit whose tools regress on today's suite. No file of yours is touched."""
+    """Find the first commit whose tools do worse on today's suite than those of --good.
+
+    It searches up to 20,000 commits by halving, and follows merged branches. Each commit runs in a
+    temporary copy, so no file of yours is touched. It exits 0 once it has found the commit.
+    """
 
     def show(commit: TriedCommit) -> None:
         say(words.printable(f"{commit.id[:7]} {commit.verdict:<8}{commit.subject}"))

@@ -30,14 +30,15 @@ app = typer.Typer()
 runs = typer.Typer(rich_markup_mode=None)
 app.add_typer(runs, name="runs")
 
-_RUN_HELP = "An id, its start or end, a name, `last`, or an exported JSON file."
+_SAVED_HELP = "A run's id, the start or end of its id, its name, or `last`."
+_RUN_HELP = f"{_SAVED_HELP} An exported JSON file works too."
 RunArgument = Annotated[str, typer.Argument(metavar="[RUN]", help=_RUN_HELP)]
-OutputOption = Annotated[Path | None, option("--output -o FILE", "Write here.")]
+OutputOption = Annotated[Path | None, option("--output -o FILE", "The file to write.")]
 FileFormatOption = Annotated[
     Literal["html", "markdown", "latex", "json", "csv", "junit"] | None,
-    option("--format", "By default, what the file's ending says."),
+    option("--format", "The format.  [default: what the file's ending says]"),
 ]
-ListFormatOption = Annotated[Literal["text", "json"], option("--format")]
+ListFormatOption = Annotated[Literal["text", "json"], option("--format", "Print a table, or JSON.")]
 
 
 @app.command()
@@ -47,7 +48,16 @@ def report(
     file_format: FileFormatOption = None,
     figures: FiguresOption = None,
 ) -> None:
-    """Write a run's report: one HTML file (report.html by default) that opens offline."""
+    """Write a run's report: one HTML file (report.html by default) that opens offline.
+
+    An output that ends in .md, .tex, .json, .csv or .xml gets Markdown, the headline tables for
+    LaTeX with booktabs, the whole run, its figures, or JUnit instead.
+
+    The HTML lists at most 4,000 changes and 12,000 mistakes, 2,000 of them for one case. Those
+    take at most 19 MB, of which 12 MB are for excerpts, and at most 150 sounds are embedded.
+    Excerpts that overlap share their sound. A condition is applied again only to recordings of up
+    to an hour. The report says what it left out.
+    """
     chosen = _format_of(output, file_format, "html")
     if output is None and chosen == "html" and not figures:
         output = Path("report.html")
@@ -62,7 +72,11 @@ def report(
 @app.command("compare")
 @keyword_flags(
     compare,
-    metric=option("--metric NAME", "The primary measurement.  [default: the headline]"),
+    metric=option(
+        "--metric NAME",
+        "The primary measurement, such as recall or macro_f1. Labels are judged by it too if "
+        "they have it, and otherwise by F1.  [default: the headline]",
+    ),
     fail_on_regression=option(
         "--fail-on-regression",
         "Exit 1 on a case that newly breaks or fails a written expectation, or on a loss in the "
@@ -70,7 +84,8 @@ def report(
     ),
     conditions=option(
         "--condition NAME",
-        "Gate only on clean audio and this condition. Repeatable.  [default: all]",
+        "Gate only on clean audio and this condition. `noise` means every strength, and "
+        "`noise:snr_db=0` means one. Repeatable.  [default: all]",
     ),
     by=BY,
     metadata=METADATA,
@@ -102,7 +117,12 @@ def compare_runs(
 ) -> None:
     """Tell whether B is better than A: cases fixed and broken, and each difference's interval.
 
-    A and B are two runs, two tools of the last run (or of --run), or RUN:TOOL each.
+    A and B are two runs, two tools of the last run (or of --run), or RUN:TOOL each. In two runs,
+    tools are paired by name, unless each run has only one. The comparison is not saved as a run.
+
+    Unchanged figures are only counted, and nas-eval's keys appear only with --format json. There,
+    `gate` is passed, failed or null, and each figure says whether it `gates` and why it is a
+    `regression`.
     """
     # A side may be an exported run, perhaps as FILE:TOOL.
     sides = [name for name in (before, after, run) if name]
@@ -140,7 +160,10 @@ def show(run: RunArgument = "last", run_format: FormatOption = RunFormat.TEXT) -
 
 
 @runs.command()
-def name(run: Annotated[str, typer.Argument(metavar="RUN")], name: str) -> None:
+def name(
+    run: Annotated[str, typer.Argument(metavar="RUN", help=_SAVED_HELP)],
+    name: Annotated[str, typer.Argument(help="Its new name.")],
+) -> None:
     """Name a run, such as `baseline`. A run that had the name loses it; "" removes a name."""
     run_id = name_run(run, name)
     print(f"Run {run_id} is now {f'called {name}' if name else 'unnamed'}.")
@@ -177,7 +200,9 @@ def export(
 
 
 @runs.command()
-def delete(references: Annotated[list[str], typer.Argument(metavar="RUN...")]) -> None:
+def delete(
+    references: Annotated[list[str], typer.Argument(metavar="RUN...", help=_SAVED_HELP)],
+) -> None:
     """Delete runs."""
     for run_id in delete_runs(references):
         print(f"Deleted run {run_id}.")

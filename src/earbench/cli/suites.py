@@ -50,11 +50,21 @@ from earbench.support.secrets.masker import KNOWN
 app = typer.Typer()
 
 _SHOWN_WARNINGS = 10
+_RESULT_FILES = (
+    "--json, --csv, --junit and --html each write a file called DATE-TIME_SUITE_results, with "
+    "its own ending. With --against, these hold the run of today's tools, and --format and "
+    "--report give the comparison.\n\n"
+    "The CSV file has Egret's row for each suite, tool and type (Events or Segments). Segments "
+    "counts each claim about a whole recording, and each expected label that was heard at "
+    "all. For a synthesizer, the file has a row for each measurement instead.\n\n"
+    "The JUnit file has a testcase for each case, and one more for each requirement that is "
+    "not met. Cases that would share a name end with the start of their id."
+)
 
 SuiteArgument = Annotated[Path, typer.Argument(metavar="SUITE", help="The suite file.")]
 
 
-@app.command("test")
+@app.command("test", epilog=_RESULT_FILES)
 @keyword_flags(
     run_suite,
     **SELECTION,
@@ -62,10 +72,18 @@ SuiteArgument = Annotated[Path, typer.Argument(metavar="SUITE", help="The suite 
     by=BY,
     metadata=METADATA,
     jobs=JOBS,
-    cache=option("--cache", "Reuse tools' earlier outputs."),
+    cache=option(
+        "--cache", "Reuse a tool's earlier output while nothing that it depends on has changed."
+    ),
     resume=RESUME,
-    last_failed=option("--last-failed", "Run only what failed in the last run."),
-    update_references=option("--update-references", "Write missing or changed golden files."),
+    last_failed=option(
+        "--last-failed",
+        "Run only the cases that failed or broke when they last ran, or all if none did. "
+        "`require` is not checked on such a sample.",
+    ),
+    update_references=option(
+        "--update-references", "First write the golden files that are missing or have changed."
+    ),
     seed=SEED,
     **PLACEMENT,
     cluster=CLUSTER,
@@ -73,22 +91,23 @@ SuiteArgument = Annotated[Path, typer.Argument(metavar="SUITE", help="The suite 
 def run_tests(
     suite: SuiteArgument,
     *,
-    sequential: Annotated[bool, option("--sequential -s", "As --jobs 1.")] = False,
+    sequential: Annotated[bool, option("--sequential -s", "Run one case at a time.")] = False,
     output: Annotated[
-        Path, option("--output -o DIR", "For --json, --csv, --junit and --html.")
+        Path, option("--output -o DIR", "The folder for --json, --csv, --junit and --html.")
     ] = Path(),
     as_json: Annotated[bool, option("--json -j", "Write the run as JSON.")] = False,
-    as_csv: Annotated[bool, option("--csv -c", "Write counts and rates.")] = False,
+    as_csv: Annotated[bool, option("--csv -c", "Write counts and rates as CSV.")] = False,
     as_junit: Annotated[bool, option("--junit", "Write JUnit XML.")] = False,
     as_html: Annotated[bool, option("--html -h", "Write the HTML report.")] = False,
-    no_console: Annotated[bool, option("--no-console -q", "No summary.")] = False,
+    no_console: Annotated[bool, option("--no-console -q", "Print no summary.")] = False,
     baseline: AgainstFlags,
     view: View,
     **keywords: Any,
 ) -> None:
-    """Run a suite of recordings through tools, and judge what they heard.
+    """Run a suite of recordings through tools, and judge their results.
 
-    A suite runs programs, like a Makefile: read one before you run it.
+    It prints each case's verdict and each tool's figures, and saves the run. A suite runs
+    programs, like a Makefile: read one before you run it.
     """
     wanted = {".json": as_json, ".csv": as_csv, ".xml": as_junit, ".html": as_html}
     suffixes = [suffix for suffix in wanted if wanted[suffix]]
@@ -116,7 +135,9 @@ def run_tests(
 def watch(
     suite: SuiteArgument,
     *,
-    poll: Annotated[bool, option("--poll -p", "For network drives.")] = False,
+    poll: Annotated[
+        bool, option("--poll -p", "Look for changes at intervals, as network drives need.")
+    ] = False,
     report: ReportOption = None,
     **keywords: Any,
 ) -> None:
@@ -166,7 +187,9 @@ def bench(suite: SuiteArgument, *, baseline: AgainstFlags, view: View, **keyword
 @app.command()
 @keyword_flags(run_demo, seed=SEED)
 def demo(
-    folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path("earbench-demo"),
+    folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="The folder to write.")] = Path(
+        "earbench-demo"
+    ),
     *,
     view: View,
     **keywords: Any,

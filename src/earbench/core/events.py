@@ -47,7 +47,11 @@ def labels_of(listed: object, label: str | None) -> list[str]:
 
 @dataclass(frozen=True, slots=True)
 class Event:
-    """One thing heard. Whatever is not known is None."""
+    """One thing heard, such as a detection or a labelled call. Whatever is not known is None.
+
+    `start` and `end` are in seconds, and `low` and `high` in hertz. `file` names the recording,
+    and `extra` holds any other columns of the table that the event came from.
+    """
 
     start: float | None = None
     end: float | None = None
@@ -149,7 +153,11 @@ class Events:
         return replace(self, **column)
 
     def to_dataframe(self) -> Any:
-        """Return a pandas DataFrame with a row for each event."""
+        """Return a pandas DataFrame with a row for each event.
+
+        >>> read_annotations("truth.txt").events.to_dataframe()[["start", "label"]].values.tolist()
+        [[1.0, 'owl'], [3.0, 'owl']]
+        """
         return dataframe({name: getattr(self, name) for name in FIELDS} | dict(self.extra))
 
     def to_json(self) -> dict[str, Any]:

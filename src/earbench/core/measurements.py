@@ -22,7 +22,12 @@ KNOWN_KEYS = _PARTS | _SUBJECT_KEYS | {"average"}
 
 @dataclass(frozen=True)
 class Measurement:
-    """One figure. An undefined value is None, never NaN or 0. Intervals are 95%."""
+    """One figure of a run. An undefined value is None, never NaN or 0.
+
+    `better` says whether a "higher" or a "lower" value is better, and `interval` is the 95%
+    interval. `where` says what was measured: the suite and the tool, and perhaps a condition, a
+    label or a slice.
+    """
 
     metric: str
     value: float | None

@@ -21,7 +21,12 @@ Role = Literal["guard", "cost", "labels", "derived", "legacy"]
 
 @dataclass(frozen=True)
 class Metric:
-    """One kind of figure. The headline is the figure by which a tool is summed up."""
+    """The declaration of one kind of figure.
+
+    `name` is what `require` and the JSON use, and `title` is what tables show. `better` is "higher"
+    or "lower". The headline is the figure by which a tool is summed up. With `role="guard"`,
+    `compare` gates on a metric beside the headline. `worst` is what a useless tool scores.
+    """
 
     name: str
     title: str
@@ -46,7 +51,11 @@ class Metric:
 
 @dataclass(frozen=True, kw_only=True)
 class Ratio(Metric):
-    """One count over another, each summed over all recordings. Without a denominator, a total."""
+    """A metric that is one count over another, each summed over all recordings.
+
+    `numerator` and `denominator` name entries of each verdict's `counts`. Without a denominator,
+    the metric is a total.
+    """
 
     numerator: str
     denominator: str | None = None

@@ -90,7 +90,13 @@ class Section(BaseModel):
 
 
 def key(description: str, default: Any = None, **rules: Any) -> Any:
-    """Declare a key of a section. `rules` are those of pydantic's `Field`, such as `gt=0`."""
+    """Declare a key of a suite file. `rules` are those of pydantic's `Field`, such as `gt=0`.
+
+    >>> class TempoKeys(TestSection):
+    ...     tempo: float = key("The true tempo, in beats per minute.", 120, gt=0)
+    >>> TempoKeys.model_fields["tempo"].default
+    120
+    """
     return Field(default, description=description, **rules)
 
 

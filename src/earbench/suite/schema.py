@@ -13,7 +13,14 @@ from earbench.tasks.task import AnyTask
 
 
 class Document(Section):
-    """An earbench suite file. It runs programs, like a Makefile: read one before you run it."""
+    """An earbench suite file. It runs programs, like a Makefile: read one before you run it.
+
+    Save it as UTF-8 or UTF-16. It may have 64 MB and 50 levels of nesting, and 3,000,000 values and
+    64,000,000 characters once its YAML aliases are written out. Files of patterns have the same
+    limits, and so do label maps, thresholds and durations in YAML or JSON. With its includes, a
+    suite file may hold 1,000,000 tests and expectations. A regular expression may have 5,000
+    characters, and 100,000 parts once its repeats are written out; it may not use the `V1` flag.
+    """
 
     other_spellings: ClassVar[Mapping[str, str]] = {
         "test_suite": "test_suites",
@@ -22,7 +29,9 @@ class Document(Section):
 
     tools: dict[str, ToolSection] = key("The systems under test, by name.", {})
     test_suites: dict[str, SuiteSection] = key("The suites, by name.", {})
-    common_tests: dict[str, list[TestSection]] = key("Groups that run only when included.", {})
+    common_tests: dict[str, list[TestSection]] = key(
+        "Groups of tests, by name. A group runs only where a suite includes it.", {}
+    )
 
 
 def document_schema() -> type[Document]:

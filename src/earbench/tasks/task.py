@@ -67,11 +67,14 @@ class Heard(NamedTuple):
 
 @dataclass(frozen=True)
 class Verdict:
-    """The judgement of one case. A subclass may add other fields of `CaseRecord`."""
+    """The judgement of one case. It passes if all of its `checks` do.
 
-    # A case passes if all of these do. A suite that requires a metric waives those of kind "truth".
+    `counts` are what the case adds to the totals that metrics are made of. A subclass may add other
+    fields of `CaseRecord`.
+    """
+
+    # A suite that requires a metric waives those of kind "truth".
     checks: Sequence[Check] = ()
-    # What the case adds to the totals that metrics are made of.
     counts: Mapping[str, Any] = field(default_factory=dict)
     warnings: Sequence[str] = ()
 
@@ -85,7 +88,34 @@ class Figures:
 
 
 class Task(ABC, Generic[Truth, Result]):
-    """The base of every task. The methods are in the order in which a run calls them."""
+    """The base of every task. The methods are in the order in which a run calls them.
+
+    A subclass has a `name`, which tools give as their `returns`, and `keys`, the sections whose
+    fields it adds to a suite file. This one judges a tempo, and is called here as a run would:
+
+    >>> from types import SimpleNamespace
+    >>> class Tempo(Task):
+    ...     name = "tempo"
+    ...     metrics = (Ratio("accuracy", "accuracy", numerator="right", denominator="all"),)
+    ...
+    ...     def read_truth(self, test, loading):
+    ...         return test.tempo
+    ...
+    ...     def read_output(self, raw):
+    ...         return float(raw.value)
+    ...
+    ...     def to_source(self, result, degraded):
+    ...         return result * degraded.time_scale
+    ...
+    ...     def judge(self, result, truth, heard):
+    ...         is_right = result is not None and abs(result - truth) < 2
+    ...         return Verdict([Check("tempo", "truth", is_right)], {"right": is_right, "all": 1})
+    >>> task = Tempo()
+    >>> truth = task.read_truth(SimpleNamespace(tempo=120), None)
+    >>> slowed = task.read_output(RawOutput(content=b"60.5", name="stdout"))
+    >>> task.judge(task.to_source(slowed, SimpleNamespace(time_scale=2)), truth, None).counts
+    {'right': True, 'all': 1}
+    """
 
     # What a tool gives as its `returns`, and the name of the task's entry point.
     name: ClassVar[str]

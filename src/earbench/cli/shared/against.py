@@ -14,7 +14,11 @@ if TYPE_CHECKING:
 
 MaxDropOption = Annotated[
     str | None,
-    option("--max-drop SHARE", "What may be lost untested, as in compare.  [default: 2%]"),
+    option(
+        "--max-drop SHARE",
+        "How much of its value the primary measurement may lose when too few recordings "
+        "differ for a test.  [default: 2%]",
+    ),
 ]
 
 
@@ -24,9 +28,16 @@ class AgainstFlags:
 
     against: Annotated[
         str | None,
-        option("--against REF", "Compare with this commit's tools. A regression exits 1."),
+        option(
+            "--against REF",
+            "Also run the tools as they were at this git commit, print the comparison, and "
+            "exit 1 on a regression.",
+        ),
     ] = None
-    metric: Annotated[str | None, option("--metric NAME", "The primary measurement there.")] = None
+    metric: Annotated[
+        str | None,
+        option("--metric NAME", "The primary measurement for --against.  [default: the headline]"),
+    ] = None
     max_drop: MaxDropOption = None
 
     def __post_init__(self) -> None:

@@ -93,9 +93,9 @@ class NoRepeats(TyperCommand):
         return super().parse_args(ctx, args)
 
 
-SEED = option("--seed", "Seeds whatever is random.", min=0)
-JOBS = option("--jobs --threads", "Cases at once.  [default: one per core]", min=1)
-RESUME = option("--resume", "Finish an interrupted run.")
+SEED = option("--seed", "The seed of whatever is random.", min=0)
+JOBS = option("--jobs --threads", "How many cases run at once.  [default: one per core]", min=1)
+RESUME = option("--resume", "Go on with an interrupted run, and do only what is left.")
 LEAKS = option("--leaks", "Also find leaked memory, with valgrind or tracemalloc.")
 CLUSTER = option("--cluster ADDRESS", "Run on this Dask scheduler, or on `local`.")
 BY = option(
@@ -116,12 +116,23 @@ PLACEMENT = {
         "--batch-mb MB", "The most that a device holds at once.  [default: from its free space]"
     ),
 }
-REQUIRE = option("--require RULE", "Exit 1 unless this holds, such as 'stoi>0.9'. Repeatable.")
+REQUIRE = option(
+    "--require RULE",
+    "Exit 1 unless this holds, such as 'stoi>0.9'. It must hold for each folder or "
+    "frequency, unless brackets choose one: 'gain_db[frequency=1000]=0±0.1'. "
+    "Repeatable.",
+)
 SELECTION = {
     "tools": option("--tool NAME", "Run only this tool. Repeatable."),
-    "keyword": option("-k TEXT", "Run only cases whose suite, test, file or tool has it."),
+    "keyword": option(
+        "-k TEXT",
+        "Run only the cases whose suite, test, file or tool holds this text. Join several "
+        "texts with and, or and not. The figures and `require` then cover those cases "
+        "alone.",
+    ),
 }
 CONDITION = option(
     "--condition TEXT",
-    "Also run under this condition or sweep, such as noise:snr_db=20,10,0. Repeatable.",
+    "Also run under this condition or sweep, such as noise:snr_db=20,10,0. Its files are named "
+    "from the current folder. Repeatable.",
 )

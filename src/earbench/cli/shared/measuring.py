@@ -33,7 +33,10 @@ class RunFormat(StrEnum):
     MARKDOWN = "markdown"
 
 
-FormatOption = Annotated[RunFormat, option("--format", "Print a summary, or the run as JSON.")]
+FormatOption = Annotated[
+    RunFormat,
+    option("--format", "Print a summary, the whole run as JSON, or a summary for a pull request."),
+]
 ReportOption = Annotated[Path | None, option("--report FILE", "Write the HTML report here.")]
 FiguresOption = Annotated[Path | None, option("--figures DIR", "Write the charts as SVG and PDF.")]
 

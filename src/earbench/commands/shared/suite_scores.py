@@ -29,7 +29,14 @@ if TYPE_CHECKING:
     from earbench.metadata.slices import Slices
 
 _PASS_RATE = Ratio(
-    "pass_rate", "share of cases passed", None, "higher", numerator="passed", denominator="cases"
+    "pass_rate",
+    "share of cases passed",
+    None,
+    "higher",
+    numerator="passed",
+    denominator="cases",
+    description="The share of cases without a mistake. It is measured if the suite has conditions "
+    "or requires it.",
 )
 _COSTS = tuple(metric.name for metric in (SPEED, *TIMINGS))
 _BENCH_ONLY = tuple(metric.name for metric in BENCH_ONLY)

@@ -17,7 +17,25 @@ if TYPE_CHECKING:
     from earbench.conditions import Condition
 
 BREAKING_POINT = "breaking_point"
-_DECLARED = Metric(BREAKING_POINT, "breaking point", is_headline=True, role="derived")
+_DECLARED = Metric(
+    BREAKING_POINT,
+    "breaking point",
+    is_headline=True,
+    role="derived",
+    description="The strength of a sweep at which the headline first gets halfway from its "
+    "clean value to chance, going from mild to harsh and interpolating linearly. Chance is "
+    "the clean "
+    "`chance_f1` or `chance_top1`, which is what a detector scores once noise keeps it "
+    "switched on. For written expectations and other scores it is zero, and for an error "
+    "rate it is the worst value. A suite that has no F1, because it only counts or forbids "
+    "events, follows `pass_rate`.\n\n"
+    "It is null if the tool is not broken at the harshest strength, or if the clean score "
+    "is undefined or no better than chance. It is also null if the tool is already broken "
+    "at the mildest strength, unless some strength changes nothing, as a speed of 1 does; "
+    "it is then interpolated from there. A sweep that goes both ways, such as "
+    "speed:0.9,0.95,1.05,1.1, has two, whose `statistic` is `lower` and `higher`. The "
+    "run's `sweep` details hold the curve and the reason for a null.",
+)
 _ROUNDING = 1e-9
 
 _Scores = Sequence[tuple["Condition", Measurement | None]]

@@ -45,22 +45,47 @@ class MeasureKeys(SuiteSection):
     """What a suite measures of the audio that tools return."""
 
     measures: Texts = key(
-        f"What is measured of a tool that returns audio, besides what `require` names: "
-        f"{', '.join(FAMILIES)}, or your own file.py:function.",
+        f"What is measured of a tool that returns audio: any of {', '.join(FAMILIES)}, or your "
+        "own file.py:function. The measures that `require` needs are added. With neither, they are "
+        "loudness and distance. Latency is measured as by `earbench latency`, with 20 trials of "
+        "each test signal for a model and 3 for a program.\n\n"
+        "The headline is pitch accuracy if that is measured. Otherwise it is SI-SDR where most "
+        "outputs keep the waveform, and else the first of the other measures. A breaking point "
+        "follows the first that is measured of pitch accuracy, STOI, ESTOI, PESQ, DNSMOS and "
+        "loudness accuracy.",
         [],
     )
-    pitch: Literal["crepe", "pyin", "swift"] = key("The pitch tracker.", "crepe")
-    align: bool = key("Take an output's delay out before waveforms are compared.", True)
-    channel: Literal["each", "first", "mix"] = key("Which channels are judged.", "each")
+    pitch: Literal["crepe", "pyin", "swift"] = key(
+        "The pitch tracker that the measure `pitch` uses.", "crepe"
+    )
+    align: bool = key(
+        "Takes one constant delay of up to half a second out of all of an output's channels "
+        "before it is compared. An output has a delay only if it keeps the waveform: it must "
+        "correlate by over 0.5 with its reference, or with its input.",
+        True,
+    )
+    channel: Literal["each", "first", "mix"] = key(
+        "Which channels are judged. With `each`, an output that has another number of channels "
+        "than its reference fails its case, and `channel_change` gives the difference. A "
+        "model that takes mono is compared with the mix.",
+        "each",
+    )
     embed: Text | None = key(
-        "Measure FAD and KAD with a model, such as whisper-tiny, or file.py:f."
+        "Measures FAD and KAD with this embedding: a model such as whisper-tiny, or your own "
+        "file.py:function. Embeddings are kept in .earbench/cache/sounds."
     )
 
 
 class ReferenceKeys(TestSection):
     """What the audio that a tool returns should be."""
 
-    reference: Text | None = key("What the output should be: a file, or a folder joined by name.")
+    reference: Text | None = key(
+        "What the output should be: a file, or a folder whose files are joined to the "
+        "recordings by name. The path may hold {tool}. The default is the recording as it was "
+        "before any condition. Under a condition that moves times or frequencies, the output "
+        "is compared with what the tool was given instead, and a test with a `reference` is an "
+        "error."
+    )
 
 
 @dataclass(frozen=True, eq=False)

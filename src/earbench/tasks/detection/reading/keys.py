@@ -69,28 +69,66 @@ _Patterns = Annotated[
 
 
 class ExpectationSection(Section):
-    """One event that must (or must not) be found, or a claim about the whole recording."""
+    """One event that must (or must not) be found, or a claim about the whole recording.
+
+    Give at most one of `bounds`, `time` and `centroid`. Each number may be a range such as 5±0.2,
+    of up to 200 characters, whose finite numbers lie within ±1e100.
+    """
 
     other_spellings: ClassVar[Mapping[str, str]] = {"condition": "when"}
     short_form: ClassVar[Mapping[str, Any]] = {"enum": [None, *_SEGMENTS]}
     short_keys: ClassVar[tuple[str, ...]] = _SEGMENTS
 
-    name: Text | None = key("Shown in results.")
-    match: bool = key("If false, the expectation must not hold.", True)
-    bounds: Bounds | None = key("[start, low, end, high]")
-    centroid: Centroid | None = key("[time, frequency] of the result's centre.")
-    time: Times | None = key("[start, end]")
-    label: Text | None = key("A label in any case, or a /regex/.")
-    any_label: Texts | None = key("Any one of these labels.", min_length=1)
-    duration: Value | None = key("Seconds.")
-    bandwidth: Value | None = key("Hertz.")
+    name: Text | None = key("The name in results. It checks nothing.")
+    match: bool = key(
+        "If false, no result may pass all of the entry's checks. With `segment_with`, it "
+        "reverses the verdict.",
+        True,
+    )
+    bounds: Bounds | None = key(
+        "The event's box, as [start, low, end, high] or {start_seconds, low_hertz, "
+        "end_seconds, high_hertz}. A `~` leaves one value unchecked."
+    )
+    centroid: Centroid | None = key(
+        "The event's centre, as [time, frequency] or {start_seconds, low_hertz}."
+    )
+    time: Times | None = key(
+        "The event's [start, end], or {start_seconds, end_seconds}. [start, ~, end] under "
+        "`bounds` or `centroid` means the same."
+    )
+    label: Text | None = key(
+        "The whole label, in any case and spacing; or a /regex/ that is found anywhere in it. "
+        "A regex may take 1 s on a recording, and 0.1 ms more for each different label."
+    )
+    any_label: Texts | None = key(
+        "A list of labels or regexes, of which any one will do.", min_length=1
+    )
+    duration: Value | None = key("The event's length, in seconds.")
+    bandwidth: Value | None = key("The event's highest frequency minus its lowest, in hertz.")
     index: Value | None = key("The result's position in the tool's output, from 0.")
     score: Value | None = key("The result's score.")
-    when: Text | None = key("An expression over the event's fields.")
+    when: Text | None = key(
+        "An expression that must be true of the result, such as `score > 0.5 and duration < "
+        "1`. It may have 1,000 characters and nest 40 deep, and it may use only these parts:\n\n"
+        "- Fields: `start`, `end`, `low`, `high`, `duration`, `bandwidth`, `index`, `score`, "
+        "`label`, `extra['Column Name']`, and the centre's `time` and `frequency`.\n"
+        "- Arithmetic: `+ - * / %`, `abs`, `min` and `max`. Results are rounded to nine "
+        "decimals, so that `0.3 - 0.1 == 0.2`, except on numbers below 0.0001.\n"
+        "- Comparisons: `== != < <= > >=`, chains such as `1 < start < 2`, `in` and `not in`.\n"
+        "- Logic: `and`, `or` and `not`, or `&&`, `||` and `!`.\n"
+        "- Text: `'quoted'`, `.startswith()`, `.endswith()` and `.contains()`. Case is "
+        "ignored."
+    )
     segment_with: (
         Literal["no_events", "event_count", "no_other_events", "no_extra_events"] | None
-    ) = key("A claim about the whole recording.")
-    count: Value | None = key("For event_count and sequence. A bare number means at least.")
+    ) = key(
+        "A claim about the whole recording. `no_extra_events` is another name for "
+        "`no_other_events`."
+    )
+    count: Value | None = key(
+        "How many events or sequences there must be. A bare number means at least that many, "
+        "and 0 means none."
+    )
     sequence: Pattern | None = key("A pattern of labels, such as (owl) -> (owl) -> [frog, toad].")
     max_gap: float | None = key("The longest silence within a sequence, in seconds.", ge=0)
     strict: bool = key("If true, a label that the sequence does not name breaks it.", False)
