@@ -161,6 +161,11 @@ def test_an_absent_program_and_a_relative_script_get_advice(tmp_path):
     assert "write {ConfigDir}/tool.sh" in relative.cases[0].error.message
 
 
+def test_a_program_that_takes_the_output_folder_for_a_file_gets_advice(tmp_path):
+    run = run_script(tmp_path, "", executable="tee", command="{output}")
+    assert "{output} is a folder" in run.cases[0].error.message
+
+
 def test_bad_audio_is_named_and_the_rest_go_on(tmp_path):
     write(tmp_path / "audio" / "empty.wav", "")
     write(tmp_path / "audio" / "text.wav", "not audio at all")

@@ -32,7 +32,7 @@ app.add_typer(runs, name="runs")
 
 _SAVED_HELP = "A run's id, the start or end of its id, its name, or `last`."
 _RUN_HELP = f"{_SAVED_HELP} An exported JSON file works too."
-RunArgument = Annotated[str, typer.Argument(metavar="[RUN]", help=_RUN_HELP)]
+RunArgument = Annotated[str, typer.Argument(metavar="RUN", help=_RUN_HELP)]
 OutputOption = Annotated[Path | None, option("--output -o FILE", "The file to write.")]
 FileFormatOption = Annotated[
     Literal["html", "markdown", "latex", "json", "csv", "junit"] | None,

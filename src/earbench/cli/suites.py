@@ -187,7 +187,7 @@ def bench(suite: SuiteArgument, *, baseline: AgainstFlags, view: View, **keyword
 @app.command()
 @keyword_flags(run_demo, seed=SEED)
 def demo(
-    folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="The folder to write.")] = Path(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="The folder to write.")] = Path(
         "earbench-demo"
     ),
     *,
@@ -211,7 +211,17 @@ def init(
     folder: Annotated[Path, typer.Argument(help="Recordings and their label files.")] = Path(),
     output: Annotated[Path | None, option("--output -o FILE", "Default: FOLDER/suite.yml.")] = None,
 ) -> None:
-    """Write a suite for a folder of recordings and labels. Nothing is overwritten."""
+    """Write a suite for a folder of recordings and labels. Nothing is overwritten.
+
+    It also writes a schema for editors. The suite runs the built-in energy detector, which gives no
+    labels, so it is scored with `collapse: true`.
+
+    Label files with their recordings become `include_tests`, in a suite each for ranges, onsets and
+    whole recordings. Recordings without labels become tests in which a tool only has to run. Files
+    in a known detector's format, or with fractional scores, become a `results:` tool, which is
+    commented out unless it covers every labelled recording. A file that is unreadable or ambiguous,
+    lacks its audio, or labels a recording twice gets a warning, and a comment at the suite's end.
+    """
     from earbench.commands.suites.init.run import init_suite
 
     suite = init_suite(folder, output=output)

@@ -33,6 +33,8 @@ def build_tools(sections: Iterable[ToolSection]) -> None:
 def _build(section: ToolSection, command: str) -> None:
     from earbench.targets.local import LocalTarget
 
+    if "\0" in command:
+        raise section.place.error("build", "a command cannot hold a NUL character.")
     folder = str(section.place.path.parent)
     script = command.replace("{ConfigDir}", shlex.quote(folder))
     words = ["/bin/sh", "-ec", f"unset {' '.join(LOCATING_VARIABLES)}\nexec 1>&2\n{script}"]

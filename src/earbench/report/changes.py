@@ -91,8 +91,11 @@ def settings_table(data: Comparison) -> Table | None:
 
 def commit_table(bisection: Bisection) -> Table:
     """List the commits that `bisect` tried."""
-    rows = ([x.id[:7], x.verdict, x.subject, x.reason] for x in bisection.tried)
-    return Table.of_text("Commits tried", ["commit", "verdict", "subject", "why"], rows, [], 4)
+    header = ["commit", "verdict", "subject"]
+    if any(commit.reason for commit in bisection.tried):
+        header.append("why")
+    rows = ([x.id[:7], x.verdict, x.subject, x.reason][: len(header)] for x in bisection.tried)
+    return Table.of_text("Commits tried", header, rows, [], len(header))
 
 
 def first_bad_commit(bisection: Bisection) -> str:

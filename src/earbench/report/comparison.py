@@ -77,6 +77,8 @@ def answer(data: Comparison) -> str:
         sentences.append("The truth changed between the runs, so this is not only about the tool.")
     if data.gate:
         sentences.append("No regression." if data.gate == "passed" else "This is a regression.")
+    if data.fails_by_itself:
+        sentences.append("B has an error or an unmet requirement of its own, so it fails.")
     verdict = " ".join(sentences)
     return f"{verdict}\n{first_bad_commit(data.bisection)}" if data.bisection else verdict
 

@@ -27,7 +27,7 @@ def read_value(text: str) -> Any:
     if text.lower() in constants:
         return constants[text.lower()]
     for read in (int, float, json.loads):
-        with suppress(ValueError):
+        with suppress(ValueError, RecursionError):
             value = read(text)
             # A run is saved as JSON, which has no infinity or NaN.
             json.dumps(value, allow_nan=False)

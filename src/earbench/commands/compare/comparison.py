@@ -160,6 +160,12 @@ def changes_since_previous(run: Run) -> Run | None:
     """Compare a run's headlines and cases with the last whole run before it, if one compares."""
     store = RunStore()
     earlier = [head for head in store.history(run) if head.started < run.started and is_whole(head)]
+    # `bisect` saves runs of old commits. Only the baseline of this very command is worth comparing.
+    earlier = [
+        head
+        for head in earlier
+        if not head.environment.get("from_commit") or head.command == run.command
+    ]
     try:
         return compare(store.load(earlier[-1].id), run, primary_only=True) if earlier else None
     except EarbenchError:

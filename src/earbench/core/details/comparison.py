@@ -190,3 +190,5 @@ class Comparison(TypedDetail):
     files: list[MovedFiles] = field(default_factory=list)
     settings: list[SettingChange] = field(default_factory=list)
     bisection: Bisection | None = None
+    # With `--against`: whether the later run has an error or an unmet requirement.
+    fails_by_itself: bool = False

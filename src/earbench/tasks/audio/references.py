@@ -24,7 +24,11 @@ from earbench.tasks.task import Test
 
 MARKER = ".earbench-references"
 _TOOL = "{tool}"
-_MARKED = {"format_version": 1, "note": "earbench test --update-references writes these files."}
+_VERSION = 1
+_MARKED = {
+    "format_version": _VERSION,
+    "note": "earbench test --update-references writes these files.",
+}
 
 
 @dataclass(frozen=True)
@@ -80,7 +84,7 @@ def _files_of(reference: Reference, recordings: list[Path]) -> Mapping[Path, Pat
 def claim_folders(references: Sequence[tuple[Reference, Path]]) -> None:
     """Make the folders of golden files, each given with its recording, or refuse them all."""
     recordings = {recording.resolve() for _, recording in references}
-    folders, taken = set(), set()
+    folders, markers, taken = set(), set(), set()
     for reference, _ in references:
         assert reference.file
         folder = reference.named if reference.is_folder else reference.named.parent
@@ -102,10 +106,27 @@ def claim_folders(references: Sequence[tuple[Reference, Path]]) -> None:
                 "--tool."
             )
         taken.add(file)
-        if not marked:
+        if marked:
+            markers.add(marked / MARKER)
+        else:
             folders.add(folder)
+    for marker in markers:
+        _require_known_version(marker)
     for folder in folders:
         write_atomically(folder / MARKER, f"{json.dumps(_MARKED)}\n".encode())
+
+
+def _require_known_version(marker: Path) -> None:
+    """A later release may lay its golden files out otherwise, and they must not be overwritten."""
+    try:
+        version = json.loads(marker.read_bytes())["format_version"]
+    except (ValueError, TypeError, KeyError, RecursionError):
+        version = None
+    if version != _VERSION:
+        raise EarbenchError(
+            f"--update-references: {marker} is damaged, or is from a newer earbench. Restore it, "
+            "upgrade earbench, or give `reference` a new folder."
+        )
 
 
 def update_golden(golden: Path, output: Path) -> bool:

@@ -4,6 +4,7 @@ Every suite imports this module, so the engines that measure audio are imported 
 """
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePath
 from typing import TYPE_CHECKING, Any, Literal, Self
@@ -137,8 +138,14 @@ class Audio(Task[Reference | None, dict[str, Any]]):
 
     def read_truth(self, test: Any, loading: Loading) -> Reference | None:
         """Without a `reference`, the recording is the truth."""
-        folder = test.place.path.parent
-        return Reference(local_path(test.reference, folder)) if test.reference else None
+        if not test.reference:
+            return None
+        with test.place.blaming("reference"):
+            path = local_path(test.reference, test.place.path.parent)
+            # A golden file need not exist yet, but its path must be a possible one.
+            with suppress(FileNotFoundError):
+                path.stat()
+        return Reference(path)
 
     def combine(self, tests: list[Test[Reference | None]]) -> list[Test[Reference | None]]:
         """Find each recording's file in its folder of references."""

@@ -25,6 +25,8 @@ def build_source(entry: ToolEntry, *, with_latency: bool) -> Tool:
         return build_running_tool(entry, AudioReader())
     if kind not in ("results", "model", "python"):
         raise section.place.error("returns", f"a tool with `{kind}` cannot return audio.")
+    if not getattr(section, kind):
+        raise section.place.error(kind, "this is empty.")
     with section.place.blaming(kind):
         if kind == "results":
             paths = existing_paths([section.results], entry.folder, audio=True)

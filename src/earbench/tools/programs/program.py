@@ -36,6 +36,10 @@ if TYPE_CHECKING:
     from regex import Pattern
 
 _NOT_YET_KNOWN = "\0"
+_OUTPUT_IS_A_FOLDER = (
+    "In a suite, {output} is a folder. Write a file in it, as in {output}/out.wav, and name that "
+    "under `result_pattern`."
+)
 _TOO_NEW = "valgrind lacks some instructions, such as AVX-512: build it for a generic processor."
 
 
@@ -230,7 +234,7 @@ class Program:
             return Output(command=command, error=Problem("tool", str(error))), None
         problem = None
         if outcome.ending != "exited" or outcome.status:
-            problem = self._with_advice(problem_of(outcome, limits))
+            problem = self._with_advice(problem_of(outcome, limits), folder)
             if space.leaks and outcome.status == -signal.SIGILL:
                 problem = replace(problem, message=f"{problem.message} {_TOO_NEW}")
         elif self.receipt:
@@ -248,12 +252,15 @@ class Program:
                     return found[1]
         return None
 
-    def _with_advice(self, problem: Problem) -> Problem:
+    def _with_advice(self, problem: Problem, folder: str) -> Problem:
         for word in self._fixed_words[1:]:
             is_relative = word and not word.startswith("/") and word in problem.stderr
             if is_relative and os.access(self.config_dir / word, os.F_OK):
                 advice = f"It runs in an empty folder: for {word}, write {{ConfigDir}}/{word}."
                 return replace(problem, message=f"{problem.message} {advice}")
+        is_unread = "{output}" in self.command.template() and not self.result_pattern
+        if is_unread and folder in problem.stderr:
+            return replace(problem, message=f"{problem.message} {_OUTPUT_IS_A_FOLDER}")
         return problem
 
     def require_executable(self) -> str:

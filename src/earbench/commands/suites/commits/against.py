@@ -19,8 +19,9 @@ from earbench.commands.suites.test import (
     run_cases,
     start_run,
 )
+from earbench.core.details.comparison import Comparison
 from earbench.errors import EarbenchError, ToolError
-from earbench.runs import Cases, Run, RunStore
+from earbench.runs import Cases, Requirement, Run, RunStore
 from earbench.suite.schema import Document
 from earbench.support.dependencies.survey import survey
 from earbench.support.git import Commit, state_of
@@ -37,18 +38,11 @@ class Gate:
 
 
 class Against(NamedTuple):
-    """A comparison, and the saved run of today's tools."""
+    """A comparison, the saved run of today's tools, and the exit code that they earn together."""
 
     comparison: Run
     run: Run
-
-    @property
-    def exit_code(self) -> int:
-        """A regression fails, and so do an error and an unmet `require` that are no news."""
-        if self.comparison.exit_code:
-            return self.comparison.exit_code
-        is_met = all(requirement.passed for requirement in self.run.requirements)
-        return 0 if is_met and self.run.status != "error" else self.run.exit_code
+    exit_code: int
 
 
 def run_against(options: RunSuiteOptions, reference: str, gate: Gate) -> Against:
@@ -65,7 +59,7 @@ def run_against(options: RunSuiteOptions, reference: str, gate: Gate) -> Against
         after = run_side(new, options)
     comparison = judge(before, after, (commit, None), gate, options)
     comparison.warnings[:0] = old.warnings
-    return Against(comparison, after)
+    return _conclude(comparison, after)
 
 
 def bench_against(options: BenchOptions, reference: str, gate: Gate) -> Against:
@@ -77,7 +71,27 @@ def bench_against(options: BenchOptions, reference: str, gate: Gate) -> Against:
     require_working(before, commit)
     comparison = judge(before, after, (commit, None), gate, options)
     comparison.warnings[:0] = [*old.warnings, *run.warnings]
-    return Against(comparison, after)
+    return _conclude(comparison, after)
+
+
+def _conclude(comparison: Run, today: Run) -> Against:
+    """Fail on an unmet `require` or an error of today's tools, even if the commit had it too.
+
+    The comparison is what gets published, so it must show why the command fails.
+    """
+    faults = [requirement for requirement in today.requirements if not requirement.passed]
+    if errors := len(today.cases.where(status="error")):
+        faults.append(Requirement("errors", "0", errors, False, {}, "is above 0"))
+    if not faults:
+        return Against(comparison, today, comparison.exit_code)
+    exit_code = comparison.exit_code or today.exit_code
+    comparison.requirements += faults
+    comparison.details = [
+        replace(found, fails_by_itself=True).at(where)
+        for where, found in Comparison.among(comparison.details)
+    ]
+    comparison.conclude()
+    return Against(comparison, today, exit_code)
 
 
 def run_side(side: Side, options: RunSuiteOptions) -> Run:

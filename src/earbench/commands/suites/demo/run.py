@@ -1,7 +1,5 @@
 """`earbench demo`: a small synthetic soundscape, its labels, and a suite for it."""
 
-from __future__ import annotations
-
 import io
 import os
 import wave
@@ -60,7 +58,7 @@ def write_demo(folder: str | os.PathLike[str], *, seed: int = 0) -> Path:
     return suite
 
 
-def _soundscape(rng: np.random.Generator) -> tuple[Floats, Events]:
+def _soundscape(rng: "np.random.Generator") -> tuple[Floats, Events]:
     """Birds near and far, which are labelled, among snapping twigs, which are not."""
     samples = _background(rng, _SECONDS)
     calls = []
@@ -77,7 +75,7 @@ def _soundscape(rng: np.random.Generator) -> tuple[Floats, Events]:
     return samples, Events.of(calls)
 
 
-def _background(rng: np.random.Generator, seconds: int) -> Floats:
+def _background(rng: "np.random.Generator", seconds: int) -> Floats:
     """Hiss, and wind that is loud but low."""
     spectrum = np.fft.rfft(rng.standard_normal(seconds * _RATE))
     hertz = np.fft.rfftfreq(seconds * _RATE, 1 / _RATE)
