@@ -23,6 +23,12 @@ SCORINGS = [
 ]
 
 
+@pytest.fixture(autouse=True)
+def outside_the_repository(tmp_path, monkeypatch):
+    """A run that is made in a git repository asks git for its commit, which takes time."""
+    monkeypatch.chdir(tmp_path)
+
+
 def table(path, rows):
     lines = [
         f"{file}.wav,{start:.2f},{start + length:.2f},{label},{x:.2f}"

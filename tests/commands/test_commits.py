@@ -7,6 +7,7 @@ import subprocess
 import sys
 
 import pytest
+from cli_kit import run_here
 from git_kit import commit, git, state_of
 from identifier_kit import write_music
 from suite_kit import lines_of, wait_until, write, write_audio
@@ -42,18 +43,25 @@ def notes(tmp_path_factory, monkeypatch):
     folder = tmp_path_factory.mktemp("notes")
     monkeypatch.setenv("NOTES", str(folder))
     monkeypatch.setenv("TMPDIR", str(folder))
+    monkeypatch.setattr("tempfile.tempdir", str(folder))
     return folder
 
 
 @pytest.fixture(autouse=True)
-def project(tmp_path, notes):
+def project(tmp_path, notes, monkeypatch):
     """Recordings that git ignores, with three calls each."""
+    monkeypatch.chdir(tmp_path)
     for number in range(2):
         write_audio(tmp_path / f"audio/{number}.wav", seconds=3, seed=number)
         write(tmp_path / f"audio/{number}.txt", "".join(f"{x}\t{x}.5\towl\n" for x in range(3)))
     write(tmp_path / ".gitignore", "*.wav\n/detect\nweights.bin\n__pycache__\n")
     write(tmp_path / "weights.bin", "owl")
     return tmp_path
+
+
+def against(*words, code=0):
+    """One worker is enough, and starts each Python tool once."""
+    return run_here("test", "suite.yml", "--sequential", "--against", *words, code=code)
 
 
 def in_c(project, calls=3):
@@ -67,52 +75,49 @@ def in_python(project):
     )
 
 
-def test_an_uncommitted_loss_is_named_and_fails(earbench, project):
+def test_an_uncommitted_loss_is_named_and_fails(project):
     first = in_python(project)
-    assert earbench("test", "suite.yml", "--against", "HEAD").stdout.endswith("No regression.\n")
+    assert against("HEAD").stdout.endswith("No regression.\n")
     write(project / "detector.py", python_finding(2))
-    printed = earbench("test", "suite.yml", "--against", "main", code=1).stdout
+    printed = against("main", code=1).stdout
     assert f"A: mine in {first[:7]} (Detect)" in printed
     assert "Calls newly missed (2)" in printed
     assert "audio/0.wav [mine]  passed → failed" in printed
     assert "Settings" not in printed
     assert find_run().environment.items() >= {"commit": first, "uncommitted_changes": True}.items()
-    earbench("test", "suite.yml", "--against", "HEAD", "--metric", "precision")
+    against("HEAD", "--metric", "precision")
 
 
-def test_the_old_tools_have_their_old_settings_and_todays_tests(earbench, project):
+def test_the_old_tools_have_their_old_settings_and_todays_tests(project):
     tools = "tools: {mine: {python: detector.py:detect, config: {calls: %d}}}\n"
     code = python_finding("calls").replace("rate", "rate, calls")
     commit(project, "Detect", {"suite.yml": tools % 3 + "test_suites: {}", "detector.py": code})
     write(project / "suite.yml", tools % 1 + SUITES)
-    done = earbench("test", "suite.yml", "--against", "HEAD", "--format", "json", code=1)
+    done = against("HEAD", "--format", "json", code=1)
     [comparison] = json.loads(done.stdout)["details"]
     [change] = comparison["data"]["settings"]
     assert (change["name"], change["before"], change["after"]) == ("tools.mine.config.calls", 3, 1)
     assert len(comparison["data"]["events"]) == 4
 
 
-def test_a_commit_may_be_older_than_the_suite(earbench, project):
+def test_a_commit_may_be_older_than_the_suite(project):
     commit(project, "Detect", {"detector.py": python_finding(3)})
     commit(
         project, "Test it", {"suite.yml": PYTHON_TOOL + SUITES, "detector.py": python_finding(1)}
     )
-    earbench("test", "suite.yml", "--against", "HEAD~", code=1)
+    against("HEAD~", code=1)
 
 
-def test_each_side_is_built_once_and_nothing_is_touched(earbench, project, notes):
+def test_each_side_is_built_once_and_nothing_is_touched(project, notes):
     in_c(project)
     write(project / "note.txt", "kept in the stash")
     git(project, "stash", "--include-untracked")
     write(project / "detect.c", c_finding(1))
     git(project, "add", "detect.c")
-    earbench("test", "suite.yml", code=1)
+    run_here("test", "suite.yml", code=1)
     assert (project / "detect").exists()
     before = state_of(project)
-    assert (
-        "Calls newly missed (4)"
-        in earbench("test", "suite.yml", "--against", "HEAD", code=1).stdout
-    )
+    assert "Calls newly missed (4)" in against("HEAD", code=1).stdout
     assert state_of(project) == before
     assert len(lines_of(notes / "builds")) == 3
     assert [path.name for path in notes.iterdir()] == ["builds"]
@@ -143,27 +148,27 @@ def test_a_package_on_the_import_path_is_the_commits_own(earbench, project, monk
     assert "Settings" not in printed
 
 
-def test_a_tool_may_read_beside_the_repository_and_write_beside_itself(earbench, project, notes):
+def test_a_tool_may_read_beside_the_repository_and_write_beside_itself(project, notes):
     write(notes / "calls.txt", "3")
     calls = f"int(open('../{notes.name}/calls.txt').read())"
     code = f"open('log.txt', 'w').close()\n{python_finding(calls)}"
     commit(project, "Detect", {"suite.yml": PYTHON_TOOL + SUITES, "detector.py": code})
     before = state_of(project)
-    assert "1.000  1.000" in earbench("test", "suite.yml", "--against", "HEAD").stdout
+    assert "1.000  1.000" in against("HEAD").stdout
     assert state_of(project) == before
 
 
-def test_a_submodule_is_as_it_was_then(earbench, project, tmp_path_factory):
+def test_a_submodule_is_as_it_was_then(project, tmp_path_factory):
     library = tmp_path_factory.mktemp("library")
     commit(library, "Detect", {"detector.py": python_finding(3)})
     commit(project, "Test", {"suite.yml": PYTHON_TOOL.replace("detector", "lib/detector") + SUITES})
     git(project, "submodule", "add", library, "lib")
     commit(project, "Add the library")
     commit(project / "lib", "Lose calls", {"detector.py": python_finding(1)})
-    earbench("test", "suite.yml", "--against", "HEAD", code=1)
+    against("HEAD", code=1)
 
 
-def test_an_identifier_keeps_its_labels_in_the_copy(earbench, project):
+def test_an_identifier_keeps_its_labels_in_the_copy(project):
     first = min(write_music(project / "music", 2, seconds=12).iterdir())
     name = first.relative_to(project)
     tests = [{"file": str(name), "expect": [{"label": str(name)}]}]
@@ -172,17 +177,17 @@ def test_an_identifier_keeps_its_labels_in_the_copy(earbench, project):
         "test_suites": {"s": tests},
     }
     commit(project, "Identify", {"suite.yml": json.dumps(suite)})
-    assert "No change in the primary" in earbench("test", "suite.yml", "--against", "HEAD").stdout
+    assert "No change in the primary" in against("HEAD").stdout
 
 
-def test_a_baseline_that_is_not_the_commits_is_refused(earbench, project):
+def test_a_baseline_that_is_not_the_commits_is_refused(project):
     tools = f"tools: {{mine: {{python: '{project}/detector.py:detect'}}}}\n"
     commit(project, "Detect", {"suite.yml": tools + SUITES, "detector.py": python_finding(3)})
     write(project / "detector.py", python_finding(1))
     for command in ("test", "bench"):
         assert (
             "would use today's"
-            in earbench(command, "suite.yml", "--against", "HEAD", code=2).stderr
+            in run_here(command, "suite.yml", "--against", "HEAD", code=2).stderr
         )
 
 
@@ -210,52 +215,59 @@ def test_a_program_of_a_virtual_environment_serves_both_sides(project):
     assert run_against(RunSuiteOptions(project / "suite.yml"), "HEAD", Gate()).exit_code == 0
 
 
-def test_a_baseline_that_cannot_run_passes_nothing(earbench, project):
+def test_a_baseline_that_cannot_run_passes_nothing(project):
     commit(project, "Break", {"suite.yml": PYTHON_TOOL + SUITES, "detector.py": "def detect("})
     write(project / "detector.py", python_finding(1))
-    assert "does not run at" in earbench("test", "suite.yml", "--against", "HEAD", code=3).stderr
+    assert "does not run at" in against("HEAD", code=3).stderr
 
 
-def test_an_unmet_requirement_fails_without_a_regression(earbench, project):
+def test_an_unmet_requirement_fails_without_a_regression(project):
     gated = SUITES.replace("]}}", '], require: {recall: ">0.9"}}}')
     commit(project, "Detect", {"suite.yml": PYTHON_TOOL + gated, "detector.py": python_finding(1)})
-    done = earbench("test", "suite.yml", "--against", "HEAD", "--junit", "-o", "results", code=1)
+    done = against("HEAD", "--junit", "-o", "results", code=1)
     assert "Not met: recall" in done.stderr
+    assert "FAIL   recall 0.333 is" in done.stdout
+    assert done.stdout.endswith("unmet requirement of its own, so it fails.\n")
     assert "<failure" in next(project.glob("results/*.xml")).read_text()
 
 
-def test_mistakes_in_the_request_are_explained(earbench, project):
+def test_an_old_error_fails_and_the_summary_says_so(project):
+    script = "case $1 in *0.wav) exit 1;; esac; echo 0 0.5 owl"
+    tools = 'tools: {mine: {executable: sh, command: "{ConfigDir}/run.sh {source}"}}\n'
+    commit(project, "Detect", {"suite.yml": tools + SUITES, "run.sh": script})
+    summary = against("HEAD", "--format", "markdown", code=3).stdout
+    assert "**Not met**: errors 1 is above 0" in summary
+
+
+def test_mistakes_in_the_request_are_explained(project):
     write(project / "suite.yml", PYTHON_TOOL + SUITES)
-    assert (
-        "not in a git repository"
-        in earbench("test", "suite.yml", "--against", "HEAD", code=2).stderr
-    )
+    assert "not in a git repository" in against("HEAD", code=2).stderr
     in_python(project)
     for name in ("nowhere", "--output=x"):
-        assert "has no commit" in earbench("test", "suite.yml", f"--against={name}", code=2).stderr
+        assert "has no commit" in run_here("test", "suite.yml", f"--against={name}", code=2).stderr
     commit(project, "Change nothing")
-    assert "nothing to find" in earbench("bisect", "suite.yml", "--good", "HEAD~", code=2).stderr
-    assert "not an ancestor" in earbench("bisect", "suite.yml", "--good", "HEAD", code=2).stderr
+    assert "nothing to find" in run_here("bisect", "suite.yml", "--good", "HEAD~", code=2).stderr
+    assert "not an ancestor" in run_here("bisect", "suite.yml", "--good", "HEAD", code=2).stderr
 
 
-def test_bench_alternates_the_sides_and_fails_a_slower_one(earbench, project):
+def test_bench_alternates_the_sides_and_fails_a_slower_one(project):
     first = in_c(project)
     write(project / "detect.c", c_finding(3, sleep_ms=150))
-    done = earbench("bench", "suite.yml", "--against", "HEAD", "--repeat", "7", code=1)
+    done = run_here("bench", "suite.yml", "--against", "HEAD", "--repeat", "7", code=1)
     assert "Significantly worse" in done.stdout
     assert "Settings" not in done.stdout
     old = f"mine@{first[:7]}"
     assert [case.tool for case in find_run().cases][:8] == [old, "mine"] * 2 + ["mine", old] * 2
 
 
-def test_bench_sends_both_sides_to_a_device(earbench, project, device):
+def test_bench_sends_both_sides_to_a_device(project, device):
     in_c(project)
     write(project / "detect.c", c_finding(3, sleep_ms=150))
     words = ["--against", "HEAD", "--repeat", "7", "--target", device, "-k", "0.wav"]
-    assert "Significantly worse" in earbench("bench", "suite.yml", *words, code=1).stdout
+    assert "Significantly worse" in run_here("bench", "suite.yml", *words, code=1).stdout
 
 
-def test_bisect_names_the_commit_and_skips_what_does_not_build(earbench, project):
+def test_bisect_names_the_commit_and_skips_what_does_not_build(project):
     good = in_c(project)
     commit(project, "Write a guide", {"guide.md": "Run it."})
     broken = commit(project, "Forget a brace", {"detect.c": "int main() {"})
@@ -264,14 +276,15 @@ def test_bisect_names_the_commit_and_skips_what_does_not_build(earbench, project
     commit(project, "Write more", {"guide.md": "Run it twice."})
     subprocess.run(["make", "-s"], cwd=project, check=True)
     before = state_of(project)
-    printed = earbench("bisect", "suite.yml", "--good", good).stdout
+    printed = run_here("bisect", "suite.yml", "--good", good).stdout
     assert printed.endswith(f"The first commit that regresses is {guilty} (Tidy the loop).\n")
     assert f"{broken[:7]}  skipped" in printed
     assert state_of(project) == before
+    # The runs of old commits are not what the next run is compared with.
+    assert "Since run" not in run_here("test", "suite.yml", "--format", "markdown", code=1).stdout
 
 
-def test_bisect_reuses_results_by_content(project, notes, monkeypatch):
-    monkeypatch.setattr("tempfile.tempdir", None)
+def test_bisect_reuses_results_by_content(project, notes):
     script = 'echo ran >> $NOTES/calls; printf "0\\t0.5\\towl\\n%s"'
     tools = 'tools: {mine: {executable: sh, command: "{ConfigDir}/run.sh {source}"}}\n'
     good = commit(
@@ -291,12 +304,12 @@ def test_bisect_reuses_results_by_content(project, notes, monkeypatch):
     assert good[:7] in history
 
 
-def test_bisect_finds_a_slowdown(earbench, project):
+def test_bisect_finds_a_slowdown(project):
     good = in_c(project)
     guilty = commit(project, "Wait", {"detect.c": c_finding(3, sleep_ms=150)})
     commit(project, "Write a guide", {"guide.md": "Run it."})
     words = ["--good", good, "--metric", "wall_s", "--repeat", "7"]
-    assert earbench("bisect", "suite.yml", *words).stdout.endswith(f"{guilty} (Wait).\n")
+    assert run_here("bisect", "suite.yml", *words).stdout.endswith(f"{guilty} (Wait).\n")
 
 
 @pytest.mark.parametrize("seed", range(40))

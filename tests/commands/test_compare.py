@@ -6,6 +6,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
+from cli_kit import run_here
 from suite_kit import write, write_audio, write_suite
 
 from earbench.commands.compare import compare
@@ -15,6 +16,12 @@ from earbench.report.comparison import comparison_of, render_comparison_text
 from earbench.runs import CaseRecord, Cases, Check, new_run
 from earbench.runs.record import RecordingFacts
 from earbench.scoring import score_counts
+
+
+@pytest.fixture(autouse=True)
+def outside_the_repository(tmp_path, monkeypatch):
+    """A run that is made in a git repository asks git for its commit, which takes time."""
+    monkeypatch.chdir(tmp_path)
 
 
 def run_of(found, missed, false):
@@ -117,14 +124,14 @@ def two_runs(folder, *outputs, names="ab"):
     return runs
 
 
-def test_a_newly_failing_expectation_is_a_regression_and_an_old_one_is_not(tmp_path, earbench):
+def test_a_newly_failing_expectation_is_a_regression_and_an_old_one_is_not(tmp_path):
     first, second = two_runs(tmp_path, ["owl", "dog"], ["dog", "owl"])
-    shown = earbench("compare", first.id, "last").stdout
+    shown = run_here("compare", first.id, "last").stdout
     assert "1 case fixed, 1 broken" in shown
     assert "a.wav" in shown.partition("Cases broken")[2].partition("Cases fixed")[0]
     assert (
         "This is a regression"
-        in earbench("compare", first.id, second.id, "--fail-on-regression", code=1).stdout
+        in run_here("compare", first.id, second.id, "--fail-on-regression", code=1).stdout
     )
     assert compare(second, second, fail_on_regression=True).exit_code == 0
 
@@ -149,12 +156,12 @@ def test_it_warns_when_data_settings_or_hardware_differ(tmp_path):
     assert (change.name, change.before, change.after) == ("tools.t.label", None, "x")
 
 
-def test_two_tools_of_one_run_in_every_spelling(events_data, earbench):
+def test_two_tools_of_one_run_in_every_spelling(events_data):
     desed = events_data / "desed"
     files = [
         desed / name for name in ("dcase2019t4_gt.csv", "baseline_0.1.csv", "baseline_0.5.csv")
     ]
-    run = json.loads(earbench("score", *files, "--mode", "event", "--format", "json").stdout)
+    run = json.loads(run_here("score", *files, "--mode", "event", "--format", "json").stdout)
     micro = [
         m
         for m in run["measurements"]
@@ -162,7 +169,7 @@ def test_two_tools_of_one_run_in_every_spelling(events_data, earbench):
     ]
     a, b = (m["where"]["tool"] for m in micro)
     for words in ([a, b], [f"last:{a}", f"{run['id']}:{b}"], ["last", "--tool", a, "--tool", b]):
-        difference = json.loads(earbench("compare", *words, "--format", "json").stdout)[
+        difference = json.loads(run_here("compare", *words, "--format", "json").stdout)[
             "measurements"
         ][0]
         assert difference["value"] == pytest.approx(micro[1]["value"] - micro[0]["value"])
@@ -171,28 +178,28 @@ def test_two_tools_of_one_run_in_every_spelling(events_data, earbench):
     assert high - low < micro[0]["interval"][1] - micro[0]["interval"][0]
 
 
-def test_runs_are_listed_named_exported_and_deleted(tmp_path, earbench):
+def test_runs_are_listed_named_exported_and_deleted(tmp_path):
     first, second = two_runs(tmp_path, ["owl", "owl"], ["dog", "owl"])
-    earbench("runs", "name", second.id[-6:], "baseline")
-    earbench("runs", "name", first.id, "baseline")
-    listed = json.loads(earbench("runs", "--format", "json").stdout)
+    run_here("runs", "name", second.id[-6:], "baseline")
+    run_here("runs", "name", first.id, "baseline")
+    listed = json.loads(run_here("runs", "--format", "json").stdout)
     assert [(run["id"], run["name"]) for run in listed] == [
         (first.id, "baseline"),
         (second.id, None),
     ]
-    assert "t F1 0.500" in earbench("runs").stdout.splitlines()[2]
-    assert "Passed: 2 passed" in earbench("runs", "show", "baseline").stdout
-    earbench("runs", "export", "baseline", "--output", "kept.json")
-    earbench("runs", "delete", "baseline")
-    assert "No run is called" in earbench("runs", "show", "baseline", code=2).stderr
-    earbench(
+    assert "t F1 0.500" in run_here("runs").stdout.splitlines()[2]
+    assert "Passed: 2 passed" in run_here("runs", "show", "baseline").stdout
+    run_here("runs", "export", "baseline", "--output", "kept.json")
+    run_here("runs", "delete", "baseline")
+    assert "No run is called" in run_here("runs", "show", "baseline", code=2).stderr
+    run_here(
         "compare", "kept.json", "last", "--fail-on-regression", "--report", "diff.html", code=1
     )
-    earbench("report", "kept.json", "--output", "old.html")
+    run_here("report", "kept.json", "--output", "old.html")
     assert first.id in (tmp_path / "old.html").read_text()
     assert "Cases broken (1)" in (tmp_path / "diff.html").read_text()
     write(tmp_path / "other.json", "[1, 2]")
-    assert "not a whole earbench run" in earbench("compare", "other.json", "last", code=2).stderr
+    assert "not a whole earbench run" in run_here("compare", "other.json", "last", code=2).stderr
 
 
 def test_a_gate_that_can_compare_nothing_does_not_pass(tmp_path):

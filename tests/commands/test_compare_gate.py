@@ -5,6 +5,7 @@ import json
 
 import numpy as np
 import pytest
+from cli_kit import run_here
 from suite_kit import write, write_audio, write_suite
 
 from earbench import compare_distance
@@ -24,6 +25,12 @@ from earbench.runs import new_run
 from earbench.scoring import score_counts
 
 NOISE = {"condition": "noise", "strength": 0}
+
+
+@pytest.fixture(autouse=True)
+def outside_the_repository(tmp_path, monkeypatch):
+    """A run that is made in a git repository asks git for its commit, which takes time."""
+    monkeypatch.chdir(tmp_path)
 
 
 def run_of(*subjects, kind="score"):
@@ -350,12 +357,12 @@ def test_every_view_gives_the_verdict_that_the_tables_support():
     assert (data["gate"], lost) == ("failed", [("f1", "thrush")])
 
 
-def test_the_command_takes_max_drop_as_a_percentage_or_a_share(tmp_path, earbench):
+def test_the_command_takes_max_drop_as_a_percentage_or_a_share(tmp_path):
     for name, run in (("a", owls(10, 10)), ("b", owls(10, 9))):
         write(tmp_path / f"{name}.json", json.dumps(run.to_json()))
     words = "compare", "a.json", "b.json", "--fail-on-regression", "--condition", "clean"
-    assert "worse than --max-drop allows" in earbench(*words, "--max-drop", "0.02", code=1).stdout
-    assert earbench(*words, "--max-drop", "5%").stdout.endswith("No regression.\n")
+    assert "worse than --max-drop allows" in run_here(*words, "--max-drop", "0.02", code=1).stdout
+    assert run_here(*words, "--max-drop", "5%").stdout.endswith("No regression.\n")
     with pytest.raises(EarbenchError, match="such as 5%"):
         read_max_drop("5")
 

@@ -74,7 +74,10 @@ def run_pytest(folder, *words):
     return subprocess.run(command, cwd=folder, capture_output=True, text=True).stdout
 
 
-def test_pytest_collects_a_test_for_each_case(tmp_path):
+def test_pytest_collects_a_test_for_each_case(tmp_path, monkeypatch):
+    # The other installed plug-ins take longer to load than these suites take to run.
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+    monkeypatch.setenv("PYTEST_ADDOPTS", "-p earbench --assert=plain")
     write_audio(tmp_path / "a.wav")
     write_program(tmp_path / "tool.sh", rf"echo >> {tmp_path}/calls; printf '1\t2\towl\n'")
     tests = [{"name": x, "file": "a.wav", "expect": [{"label": x}]} for x in ("owl", "wren")]
@@ -103,4 +106,4 @@ def test_a_project_without_suites_loads_nothing_more(tmp_path):
             assert "numpy" not in sys.modules
     """
     write(tmp_path / "test_other.py", check)
-    assert "1 passed" in run_pytest(tmp_path, "-p", "no:hypothesispytest")
+    assert "1 passed" in run_pytest(tmp_path, "-p", "no:hypothesispytest", "--assert=plain")

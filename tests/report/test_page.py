@@ -6,6 +6,7 @@ import re
 import numpy as np
 import pytest
 import soundfile
+from cli_kit import run_here
 from playwright.sync_api import expect
 from suite_kit import write, write_audio, write_suite
 
@@ -71,7 +72,7 @@ def show(browser, tmp_path):
 
 
 def test_the_demo_can_be_filtered_thresholded_and_played_by_keyboard(show, tmp_path):
-    run = run_suite(write_demo(tmp_path / "demo"))
+    run = run_suite(write_demo(tmp_path / "demo"), jobs=1)
     tab = show(run)
     marks = [(case.tool, case.marks) for case in run.cases if case.marks]
     misses = sum(found["hit"].count(False) for tool, found in marks if tool == "cautious")
@@ -181,9 +182,10 @@ def test_a_hostile_label_stays_text(show, tmp_path):
     assert tab.locator(".slider [name=fp]").inner_text() == "2"
 
 
-def test_markdown_and_figures_keep_it_text_too(tmp_path, earbench):
+def test_markdown_and_figures_keep_it_text_too(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     hostile_run(tmp_path)
-    markdown = earbench("report", "--format", "markdown", "--figures", "figures").stdout
+    markdown = run_here("report", "--format", "markdown", "--figures", "figures").stdout
     assert "<" not in markdown
     assert re.search(r"^\| &lt;/script&gt;.* \| 2 \| 2 \| 2 \| 0.500 \| 0.500 \|", markdown, re.M)
     figures = sorted((tmp_path / "figures").iterdir())
@@ -230,11 +232,12 @@ def test_the_worst_come_first_and_what_is_left_out_is_said(show, tmp_path, monke
     assert "The last 1 of 6 entries are left out" in tab.inner_text("#cases")
 
 
-def test_a_second_run_shows_what_changed_and_the_history(show, tmp_path):
+def test_a_second_run_shows_what_changed_and_the_history(show, tmp_path, monkeypatch):
+    monkeypatch.setattr(media, "MOST_EXCERPTS", 1)
     suite = write_demo(tmp_path / "demo")
-    first = run_suite(suite)
+    first = run_suite(suite, tools=["eager"], jobs=1)
     suite.write_text(suite.read_text().replace("threshold_db: 5,", "threshold_db: 26,"))
-    tab = show(run_suite(suite))
+    tab = show(run_suite(suite, tools=["eager"], jobs=1))
     since = tab.locator("section", has_text="Since the previous run").inner_text()
     assert "Significantly worse" in since
     assert first.id in since
@@ -248,7 +251,7 @@ def test_each_lost_call_is_shown_with_its_picture_and_sound(show, tmp_path):
     text = suite.read_text()
     for decibels in (22, 24):
         suite.write_text(text.replace("threshold_db: 18", f"threshold_db: {decibels}"))
-        run = run_suite(suite)
+        run = run_suite(suite, tools=["cautious"], jobs=1)
     tab = show(run)
     changes = tab.locator("#changes .entry", has=tab.locator(".spectrogram + audio"))
     assert re.findall(r"newly missed.*(dawn_.)\.wav", "\n".join(changes.all_inner_texts())) == [
@@ -257,9 +260,10 @@ def test_each_lost_call_is_shown_with_its_picture_and_sound(show, tmp_path):
     expect(tab.get_by_role("row", name=re.compile("threshold_db .* 22 24"))).to_be_visible()
 
 
-def test_it_opens_with_the_answer(show, tmp_path):
+def test_it_opens_with_the_answer(show, tmp_path, monkeypatch):
+    monkeypatch.setattr(media, "MOST_EXCERPTS", 1)
     conditions = ["noise:snr_db=-20,10,0"]
-    tab = show(run_suite(write_demo(tmp_path / "demo"), conditions=conditions))
+    tab = show(run_suite(write_demo(tmp_path / "demo"), conditions=conditions, jobs=1))
     opening = tab.locator(".overview").last.inner_text()
     assert "eager is better, with F1 0.843 against 0.789 for cautious." in opening
     assert "That lead of 0.054 could be chance." in opening

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import soundfile
+from cli_kit import run_here
 from suite_kit import value, write, write_suite
 from synthesis_kit import write as write_audio
 
@@ -35,6 +36,7 @@ MODEL = """
         }
         return (faults[fault] * gain).astype("f4")
 """
+NULL_TEST = {"measures": ["signal"], "require": {"null_db": "<-19"}}
 needs_sox = pytest.mark.skipif(not shutil.which("sox"), reason="needs sox")
 
 
@@ -42,13 +44,28 @@ def noise(seed, channels=2):
     return 0.1 * np.random.default_rng(seed).standard_normal((RATE, channels))
 
 
-@pytest.fixture
-def corpus(tmp_path):
-    write(tmp_path / "model.py", MODEL)
+@pytest.fixture(scope="module")
+def original_corpus(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("corpus")
+    write(folder / "model.py", MODEL)
     for number in range(3):
-        write_audio(tmp_path / "clean" / f"{number}.wav", noise(number), RATE)
-        write_audio(tmp_path / "noisy" / f"{number}.wav", noise(number) + noise(9) / 10, RATE)
-    return tmp_path
+        write_audio(folder / "clean" / f"{number}.wav", noise(number), RATE)
+        write_audio(folder / "noisy" / f"{number}.wav", noise(number) + noise(9) / 10, RATE)
+    return folder
+
+
+@pytest.fixture
+def corpus(original_corpus, tmp_path):
+    return shutil.copytree(original_corpus, tmp_path, dirs_exist_ok=True)
+
+
+@pytest.fixture(scope="module")
+def sound(original_corpus, tmp_path_factory):
+    """A run of the model without a fault."""
+    folder = shutil.copytree(original_corpus, tmp_path_factory.mktemp("sound") / "corpus")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("EARBENCH_HOME", str(folder / "home"))
+        return run_suite(suite_of(folder, "clean", **NULL_TEST), jobs=1)
 
 
 def suite_of(folder, reference=None, config=None, tools=None, **keys):
@@ -60,11 +77,8 @@ def suite_of(folder, reference=None, config=None, tools=None, **keys):
     "fault",
     ["mute", "inverted", "swapped", "one channel", "half", "dropout", "clipped", "nan", "crash"],
 )
-def test_a_saboteur_fails_the_suite_and_the_gate(corpus, fault):
-    keys = {"measures": ["signal"], "require": {"null_db": "<-19"}}
-    sound, broken = (
-        run_suite(suite_of(corpus, "clean", {"fault": x}, **keys), jobs=1) for x in ("", fault)
-    )
+def test_a_saboteur_fails_the_suite_and_the_gate(corpus, sound, fault):
+    broken = run_suite(suite_of(corpus, "clean", {"fault": fault}, **NULL_TEST), jobs=1)
     assert (sound.exit_code, bool(broken.exit_code)) == (0, True)
     assert compare(sound, broken, fail_on_regression=True).exit_code == 1
 
@@ -85,18 +99,18 @@ def test_an_improvement_needs_a_reference_or_a_condition(corpus):
     require = [
         {"si_sdr_improvement_db": ">-1", "where": {"condition": x}} for x in ("noise", "clean")
     ]
-    run = run_suite(suite_of(corpus, conditions=["noise:snr_db=5"], require=require))
+    run = run_suite(suite_of(corpus, conditions=["noise:snr_db=5"], require=require), jobs=1)
     assert [x.passed for x in run.requirements] == [True, False]
     assert "needs a `reference`" in run.requirements[1].reason
-    moved = run_suite(suite_of(corpus, "clean", conditions=["speed:factor=1.1"]))
+    moved = run_suite(suite_of(corpus, "clean", conditions=["speed:factor=1.1"]), jobs=1)
     assert "moves times" in moved.cases.where(status="error")[0].error.message
 
 
 def test_a_changed_reference_is_never_served_from_the_cache(corpus):
     suite = suite_of(corpus, "clean")
-    first = run_suite(suite, cache=True)
+    first = run_suite(suite, cache=True, jobs=1)
     write_audio(corpus / "clean" / "1.wav", noise(1) + noise(9) / 10, RATE)
-    second = run_suite(suite, cache=True)
+    second = run_suite(suite, cache=True, jobs=1)
     assert [case.cached for case in second.cases] == [True, False, True]
     assert value(second, "si_sdr_db") > value(first, "si_sdr_db") + 20
     with pytest.raises(EarbenchError, match="truth that was judged is not the same"):
@@ -106,7 +120,9 @@ def test_a_changed_reference_is_never_served_from_the_cache(corpus):
 def test_golden_files_are_written_when_missing_or_changed(corpus):
     def run(gain, **options):
         return run_suite(
-            suite_of(corpus, "golden", {"gain": gain}, require={"null_db": "<-150"}), **options
+            suite_of(corpus, "golden", {"gain": gain}, require={"null_db": "<-150"}),
+            jobs=1,
+            **options,
         )
 
     assert "--update-references" in run(0.5).cases[0].error.message
@@ -122,6 +138,16 @@ def test_golden_files_are_written_when_missing_or_changed(corpus):
     assert run(0.501, update_references=True).exit_code == 0
 
 
+def test_golden_files_of_version_1_are_kept_and_those_of_a_later_one_are_refused(tmp_path):
+    shutil.copytree(Path(__file__).parent / "version-1", tmp_path, dirs_exist_ok=True)
+    run = run_suite(tmp_path / "suite.yml", update_references=True, jobs=1)
+    assert "No golden file was missing" in run.warnings[0]
+    assert (run.exit_code, len(run.cases), value(run, "null_db")) == (0, 3, -200)
+    write(tmp_path / "golden/copy/.earbench-references", '{"format_version": 2}')
+    with pytest.raises(EarbenchError, match="from a newer earbench"):
+        run_suite(tmp_path / "suite.yml", update_references=True)
+
+
 @pytest.mark.parametrize("reference", ["clean", "noisy", "clean/0.wav", "."])
 def test_golden_files_go_only_into_a_folder_that_earbench_made(corpus, reference):
     before = {path: path.read_bytes() for path in corpus.rglob("*.wav")}
@@ -133,7 +159,7 @@ def test_golden_files_go_only_into_a_folder_that_earbench_made(corpus, reference
 def test_a_sweep_of_a_setting_makes_tools_a_curve_and_golden_folders(corpus):
     tools = {"t": {"model": "model.py:process", "mono": False, "sweep": {"gain": [0.5, 0.9]}}}
     require = {"null_db": {"value": "<-10", "where": {"tool": "t"}}}
-    run = run_suite(suite_of(corpus, tools=tools, require=require), tools=["t"])
+    run = run_suite(suite_of(corpus, tools=tools, require=require), tools=["t"], jobs=1)
     assert [(x.where["tool"], round(x.value)) for x in run.requirements] == [
         ("t (gain=0.5)", -6),
         ("t (gain=0.9)", -20),
@@ -144,9 +170,14 @@ def test_a_sweep_of_a_setting_makes_tools_a_curve_and_golden_folders(corpus):
     with pytest.raises(EarbenchError, match="several outputs"):
         run_suite(suite_of(corpus, "golden", tools=tools), update_references=True)
     assert not run_suite(
-        suite_of(corpus, "golden/{tool}", tools=tools), update_references=True
+        suite_of(corpus, "golden/{tool}", tools=tools), update_references=True, jobs=1
     ).exit_code
     assert sorted(x.name for x in (corpus / "golden").iterdir()) == ["t_gain=0.5", "t_gain=0.9"]
+
+
+def test_an_impossible_reference_is_a_mistake_in_the_suite(corpus):
+    with pytest.raises(EarbenchError, match=r"suite.yml:\d+: reference: .*too long"):
+        run_suite(suite_of(corpus, "a" * 300))
 
 
 def test_a_sweep_that_changes_nothing_is_refused(corpus):
@@ -156,7 +187,7 @@ def test_a_sweep_that_changes_nothing_is_refused(corpus):
 
 
 def test_a_mono_model_is_compared_with_the_mix(corpus):
-    run = run_suite(suite_of(corpus, tools={"t": {"model": "model.py:process"}}))
+    run = run_suite(suite_of(corpus, tools={"t": {"model": "model.py:process"}}), jobs=1)
     assert (run.exit_code, value(run, "si_sdr_db")) == (0, 100)
     assert "`mono: false`" in run.cases[0].warnings[0]
 
@@ -207,17 +238,18 @@ def test_a_users_measure_and_embedding_are_gated_swept_and_followed_by_the_cache
 
 
 @pytest.mark.slow
-def test_the_example_guards_a_real_denoiser(tmp_path, prompts, earbench):
+def test_the_example_guards_a_real_denoiser(tmp_path, prompts, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     shutil.copytree(
         Path(__file__).parents[2] / "examples" / "denoiser", tmp_path, dirs_exist_ok=True
     )
     subprocess.run([sys.executable, "make_corpus.py", prompts], cwd=tmp_path, check=True)
-    assert "Passed" in earbench("test", "suite.yml", "-k", "=12").stdout
+    assert "Passed" in run_here("test", "suite.yml", "-k", "=12", "--sequential").stdout
     suite = tmp_path / "suite.yml"
     suite.write_text(
         suite.read_text().replace("afftdn=nr={reduction}:nf=-30", "volume=-{reduction}dB")
     )
     assert (
         "FAIL   require si_sdr_improvement_db"
-        in earbench("test", "suite.yml", "-k", "=6", code=1).stdout
+        in run_here("test", "suite.yml", "-k", "=6", "--sequential", code=1).stdout
     )
