@@ -100,7 +100,6 @@ TOOL = '    executable: touch\n    command: "{ConfigDir}/ran"\n'
             EXPECT + "    tool_configs: {tt: {x: 1}}\n",
             r":11: tool_configs: .*Did you mean 't'",
         ),
-        (TOOL, '    model: ""\n', r":3: model: this is empty"),
         (TOOL, TOOL + '    build: "a\\0"\n', r":5: build: .*NUL"),
         (EXPECT, EXPECT + "    include_tests: [{from: suite.yml}]\n", r":11: from: .*cycle"),
         (

@@ -175,7 +175,9 @@ def test_a_sweep_of_a_setting_makes_tools_a_curve_and_golden_folders(corpus):
     assert sorted(x.name for x in (corpus / "golden").iterdir()) == ["t_gain=0.5", "t_gain=0.9"]
 
 
-def test_an_impossible_reference_is_a_mistake_in_the_suite(corpus):
+def test_an_empty_model_and_an_impossible_reference_are_mistakes_in_the_suite(corpus):
+    with pytest.raises(EarbenchError, match=r"suite.yml:\d+: model: this is empty"):
+        run_suite(suite_of(corpus, tools={"t": {"model": ""}}))
     with pytest.raises(EarbenchError, match=r"suite.yml:\d+: reference: .*too long"):
         run_suite(suite_of(corpus, "a" * 300))
 
