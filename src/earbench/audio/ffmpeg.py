@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import cached_property
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import av
 import numpy as np
@@ -35,6 +35,17 @@ _ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__[:3]
 _Piece = av.AudioFrame | float
 
 
+def open_container(file: Path | BinaryIO) -> av.container.InputContainer:
+    """Have FFmpeg open a recording, and nothing else that its content or its name may refer to."""
+    container: av.container.InputContainer = av.open(
+        f"file:{file.absolute()}" if isinstance(file, Path) else file,
+        "r",
+        container_options={"protocol_whitelist": "file", "format_whitelist": _CONTAINERS},
+        **_ANY_TAGS,
+    )
+    return container
+
+
 class FfmpegSource:
     """The first audio stream of a file that FFmpeg has opened."""
 
@@ -45,12 +56,7 @@ class FfmpegSource:
         self._view = correction.open(path) if correction else None
         self.flaw = correction.flaw if correction else None
         try:
-            self._container = av.open(
-                self._view or f"file:{path.absolute()}",
-                "r",
-                container_options={"protocol_whitelist": "file", "format_whitelist": _CONTAINERS},
-                **_ANY_TAGS,
-            )
+            self._container = open_container(self._view or path)
         except av.FFmpegError as error:
             if self._view:
                 self._view.close()

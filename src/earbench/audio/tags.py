@@ -6,7 +6,7 @@ from pathlib import Path
 
 import av
 
-from earbench.audio.ffmpeg import _ANY_TAGS, _CONTAINERS
+from earbench.audio.ffmpeg import open_container
 
 
 @dataclass(frozen=True)
@@ -23,11 +23,8 @@ def read_tags(path: str | os.PathLike[str]) -> Tags:
     # Unlike `Path.is_file`, this never raises.
     if not os.path.isfile(path):  # noqa: PTH113
         return Tags()
-    options = {"protocol_whitelist": "file", "format_whitelist": _CONTAINERS}
     try:
-        with av.open(
-            f"file:{Path(path).absolute()}", "r", container_options=options, **_ANY_TAGS
-        ) as container:
+        with open_container(Path(path)) as container:
             tags = dict(container.metadata)
             # Only Ogg keeps them with the stream. Elsewhere a stream's title is like "Stereo".
             if container.format.name == "ogg" and container.streams.audio:

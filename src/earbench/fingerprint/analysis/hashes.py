@@ -63,7 +63,7 @@ def postings(peaks: Peaks) -> tuple[Ints, Ints]:
     for first in range(0, len(peaks), _ANCHORS_AT_ONCE):
         until = peaks.time[: first + _ANCHORS_AT_ONCE][-1] + _LONGEST_GAP + 1
         part = peaks[first : peaks.time.searchsorted(until)]
-        partners = _partners(part, 2)[:, :_ANCHORS_AT_ONCE]
+        partners = strongest_partners(part, 2)[:, :_ANCHORS_AT_ONCE]
         pairs = _pairs(part, partners[:1], None)
         partners[:, part.ranks()[:_ANCHORS_AT_ONCE] >= _TRIPLET_RANK] = -1
         triplets = _triplets(part, partners, None)
@@ -78,17 +78,17 @@ def postings(peaks: Peaks) -> tuple[Ints, Ints]:
 
 def pair_probes(peaks: Peaks, ranks: Ints, fan: FanOut) -> Probes:
     """Return a query's pairs, with the keys of their near misses too."""
-    return _pairs(peaks, _partners(peaks, fan.pair_partners), ranks)
+    return _pairs(peaks, strongest_partners(peaks, fan.pair_partners), ranks)
 
 
 def triplet_probes(peaks: Peaks, ranks: Ints, fan: FanOut) -> Probes:
     """Return a query's triplets, with the keys of their near misses too."""
     strong = np.flatnonzero(ranks < fan.triplet_rank)
-    partners = _partners(peaks[strong], fan.triplet_partners)
+    partners = strongest_partners(peaks[strong], fan.triplet_partners)
     return _triplets(peaks[strong], partners, ranks[strong], fan.widest_shift)
 
 
-def _partners(peaks: Peaks, count: int) -> Ints:
+def strongest_partners(peaks: Peaks, count: int) -> Ints:
     """Return `count` rows of each peak's partners, strongest first, and -1 where they run out."""
     total = len(peaks)
     partners = np.full((count, total), -1)

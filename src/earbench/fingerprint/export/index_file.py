@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from earbench.errors import EarbenchError
-from earbench.fingerprint.analysis.hashes import _partners
+from earbench.fingerprint.analysis.hashes import strongest_partners
 from earbench.fingerprint.analysis.peaks import FRAMES_PER_S, PITCH_STEPS, Peaks
 from earbench.fingerprint.arrays import Ints
 
@@ -23,7 +23,7 @@ VERSION = 1
 # A peak's frame and a peak's number each have three bytes.
 _FIELD_BITS = 24
 _PEAK = np.dtype([("frame_and_level", "<u4"), ("pitch", "<u2")])
-# `search.c` has this too, and the limits within which `_partners` chooses.
+# `search.c` has this too, and the limits within which `strongest_partners` chooses.
 _INTERVAL_CELL = 16
 # Each peak is paired with so many of the strongest that follow it.
 _PARTNERS = 2
@@ -82,6 +82,6 @@ def _require_fit(tracks: Sequence[NamedPeaks]) -> None:
 
 def _pairs(peaks: Peaks) -> Ints:
     """Return two rows: the numbers of each pair's earlier peak, and of its later one."""
-    partners = _partners(peaks, _PARTNERS)
+    partners = strongest_partners(peaks, _PARTNERS)
     choice, first = np.nonzero(partners >= 0)
     return np.array([first, partners[choice, first]], np.int64)
