@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import signal
@@ -29,6 +30,17 @@ def pytest_configure():
     if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
         signal.signal(signal.SIGINT, signal.default_int_handler)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGINT})
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """Collecting imports millions of objects that stay, so the garbage collector may skip them."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 @pytest.hookimpl(tryfirst=True)
