@@ -6,5 +6,5 @@ test_suites:
   prompts:
     include_tests: [prompts/text]
     normalize: english
-    conditions: ["noise:snr_db=20,10", gsm]
+    conditions: ["noise:snr_db=20,5+telephone"]
     require: {wer: "<0.9"}

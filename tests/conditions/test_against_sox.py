@@ -6,7 +6,7 @@ import subprocess
 import numpy as np
 import pytest
 import soundfile
-from conditions.conditions_kit import decibels, heard, hiss, sound
+from conditions.conditions_kit import decibels, heard, hiss, sound, tone
 
 pytestmark = pytest.mark.skipif(not shutil.which("sox"), reason="needs sox")
 
@@ -51,3 +51,14 @@ def test_gsm_gives_the_samples_of_sox(tmp_path):
     sox(tmp_path, "x.gsm", "-b", "16", "-e", "signed", "out.wav")
     theirs = soundfile.read(tmp_path / "out.wav")[0]
     assert decibels(heard("gsm", sound(whole / 32768, 8000)) - theirs, theirs) < -80
+
+
+@pytest.mark.parametrize(("codec", "encoding"), [("mulaw", "mu-law"), ("alaw", "a-law")])
+def test_a_telephone_line_has_the_levels_of_g711_and_its_band(codec, encoding, tmp_path):
+    (tmp_path / "codes.raw").write_bytes(bytes(range(256)))
+    sox(tmp_path, "-r", "8000", "-e", encoding, "-b", "8", "codes.raw", "-b", "16", "levels.wav")
+    line = f"telephone:{codec}"
+    assert np.isin(heard(line, hiss(1, 8000)), soundfile.read(tmp_path / "levels.wav")[0]).all()
+    for hertz, gain_db in ((150, -48.2), (300, -3), (1000, 0), (3400, -3)):
+        middle = heard(line, tone(hertz, 1, amplitude=0.9))[4000:12000]
+        assert decibels(middle, 0.9 / np.sqrt(2)) == pytest.approx(gain_db, abs=0.3)

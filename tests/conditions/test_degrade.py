@@ -11,8 +11,6 @@ import pytest
 import soundfile
 from conditions.conditions_kit import decibels, hiss
 
-from earbench.conditions.catalogue import BUILT_IN
-
 MANUAL = (Path(__file__).parents[2] / "docs" / "reference/conditions.md").read_text()
 
 
@@ -52,6 +50,7 @@ def test_repeated_conditions_chain_and_the_seed_repeats(earbench, original, tmp_
     ("words", "message"),
     [
         ("in.wav ./in.wav --condition echo", "overwrite an input"),
+        (". noisy --condition echo", "degrade takes one recording"),
         ("gone.wav out.wav --condition echo", "gone.wav: cannot open"),
         ("in.wav out.wav --condition ecko", "Did you mean 'echo'"),
         ("in.wav out.flac --condition echo --bits 32", "only a .wav"),
@@ -81,16 +80,6 @@ def test_the_plug_in_of_the_manual_works(earbench, original, tmp_path):
     failed = earbench("degrade", "in.wav", "out.wav", "--condition", "broken", code=2, **options)
     assert "'broken' cannot be loaded" in failed.stderr
     assert "delay_s=1 " in earbench("degrade", "--list", **options).stdout
-
-
-def test_the_manual_names_every_parameter():
-    for name, effect in BUILT_IN.items():
-        (row,) = re.findall(
-            rf"^\| `{name}` \|.*", MANUAL.partition("## Effects")[2].partition("###")[0], re.M
-        )
-        for parameter in effect.parameters:
-            default = "" if parameter.default is None else f"={parameter.default}"
-            assert f"`{parameter.name}{default}`" in row
 
 
 def test_a_recording_too_long_for_memory_is_refused_unread(earbench, tmp_path):

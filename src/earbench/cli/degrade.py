@@ -19,7 +19,7 @@ from earbench.support.plugins import plugin_names
 
 app = typer.Typer()
 
-_LIST_HELP = "Show the conditions, with their parameters and defaults."
+_LIST_HELP = "Show the effects, including those of plug-ins, with their parameters."
 
 
 def _list_conditions(wanted: bool) -> None:
@@ -55,11 +55,11 @@ def degrade(
         ),
     ],
     seed: Annotated[
-        int, option("--seed", "Decides noise, dropouts and drawn strengths.", min=0)
+        int, option("--seed", "Seeds the noise, rooms, dropouts and drawn strengths.", min=0)
     ] = 0,
     bits: Annotated[
         int | None,
-        option("--bits", "Of a lossless file: 16, 24, or 32 for floats. By default, as in IN."),
+        option("--bits", "The depth of a lossless file: 16, 24, or 32 for floats. Default: IN's."),
     ] = None,
     overwrite: Annotated[
         bool, option("--overwrite", "Replace a file that earbench did not write.")
@@ -70,11 +70,25 @@ def degrade(
 ) -> None:
     """Apply a condition to a recording, to hear it.
 
-    A sweep, such as noise:snr_db=20,10,0, writes a file for each strength, named after OUT.
+    A sweep, such as noise:snr_db=20,10,0, writes a file for each strength, such as
+    out.snr_db=10.wav. A lossy format adds its own coding, so choose a lossless one to hear only the
+    condition. One seed gives the same bytes each time.
+
+    A lossless file keeps the depth of IN: 16, 24 or 32-bit integers, or floats. FLAC holds at most
+    24 bits, and AIFF gets 32-bit integers in place of floats. A lossy IN counts as 16-bit. There is
+    no dither, so 16-bit audio is coarsely quantised after gain:db=-60.
+
+    Writing never clips. Audio that exceeds full scale is turned down as a whole, just enough to
+    fit, and a warning says by how much. Floats are written as they are.
+
+    The whole recording is held in memory, at 4 bytes a sample. The limit is 8 GB, or about 12 hours
+    of mono at 48 kHz. OUT appears whole or not at all; only kill -9 can leave a hidden .part file
+    beside it.
     """
     written = degrade_file(
         source, output, "+".join(condition), seed=seed, bits=bits, overwrite=overwrite, warn=warn
     )
+    # A loop over `written` itself would hold each result in memory while the next is made.
     for line in starmap(_describe, written):
         print(line, flush=True)
 

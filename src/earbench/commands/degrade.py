@@ -25,6 +25,11 @@ def degrade_file(
 ) -> Iterator[tuple[Path, Degraded]]:
     """Write and yield a file for the condition or, if it is a sweep, for each of its strengths."""
     conditions = parse_conditions(condition)
+    if source.is_dir():
+        raise EarbenchError(
+            f"{source} is a folder, and degrade takes one recording. Call it for each file, or "
+            "give a suite `conditions`, which it applies to all of its recordings."
+        )
     check_writable(output, bits)
     paths = [_path_for(each, output) for each in conditions]
     for path in paths:

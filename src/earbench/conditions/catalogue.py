@@ -42,6 +42,7 @@ BUILT_IN: dict[str, Effect] = {
     "opus": codecs.opus,
     "aac": codecs.aac,
     "gsm": codecs.gsm,
+    "telephone": codecs.telephone,
 }
 _ALIASES = {
     CLEAN: ("none", "original"),

@@ -134,9 +134,10 @@ def chain_text(steps: Iterable[Step]) -> str:
 class Condition:
     """A seeded change to audio, made by `parse_conditions`. Equal steps make equal conditions.
 
-    In a sweep, `parameter` is the swept parameter, `strength` its value, and `name` the text
-    without it. `harshness` grows from mild to harsh. `neutral` is the strength that changes
-    nothing, if the parameter gets harsher on both sides of one.
+    In a sweep, `parameter` is the swept parameter, `strength` is its value, and `name` is the text
+    without it. Otherwise the first two are None, and `name` is the whole text. `harshness` orders a
+    sweep from mild to harsh. `neutral` is the strength that changes nothing, if the parameter gets
+    harsher on both sides of one.
     """
 
     steps: tuple[Step, ...] = ()
@@ -171,7 +172,13 @@ class Condition:
         return tuple(dict.fromkeys(paths))
 
     def apply(self, audio: Audio, *, seed: int) -> Degraded:
-        """Return the changed audio, leaving `audio` as it is. One seed gives one result."""
+        """Return the changed audio, leaving `audio` as it is. One seed gives one result.
+
+        >>> from earbench.audio import read_audio
+        >>> [faster] = parse_conditions("speed:factor=2")
+        >>> faster.apply(read_audio("references/220.wav"), seed=0).audio.duration
+        1.5
+        """
         if self.is_clean:
             return Degraded(audio)
         if not len(audio.samples):

@@ -11,9 +11,16 @@ from earbench.core.events import Events
 class Degraded:
     """The result of a condition.
 
-    A sound at `t` seconds and `f` hertz in the original is at `t * time_scale + delay` and
-    `f * frequency_scale` in `audio`. `notes` say where the condition could not do just what
-    its name promises. `applied` is its text with every random strength filled in.
+    A sound at `t` seconds and `f` hertz in the original is at `t * time_scale + delay` and `f *
+    frequency_scale` in `audio`. `notes` are warnings that the condition could not do just what its
+    name promises. `applied` is its text with every random strength filled in.
+
+    >>> from earbench.audio import read_audio
+    >>> [faster] = parse_conditions("speed:factor=2")
+    >>> degraded = faster.apply(read_audio("references/220.wav"), seed=0)
+    >>> heard = degraded.from_source(read_events("truth.txt"))
+    >>> heard.start.tolist(), degraded.to_source(heard).start.tolist()
+    ([0.5, 1.5], [1.0, 3.0])
     """
 
     audio: Audio

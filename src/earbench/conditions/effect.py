@@ -15,9 +15,12 @@ Apply = Callable[..., Audio | Degraded]
 class Parameter:
     """A setting of an effect: a number from `low` to `high`, one of `choices`, or a file.
 
-    `harsher` tells which way a sweep gets worse; with "away" that is away from `neutral`.
-    A parameter cannot be given together with those that it `replaces`. One that `takes_folder`
-    gives the effect a tuple of all the recordings that it names, and not one drawn from them.
+    `harsher` tells in which direction a sweep gets worse. With "away", it gets worse on both sides
+    of `neutral`. `is_whole` allows only whole numbers, and `aliases` are other names that users may
+    write. A parameter cannot be given together with those that it `replaces`.
+
+    With `is_file`, the effect gets a path. If the user names a folder or a glob, one recording is
+    drawn from it, unless `takes_folder` asks for a tuple of them all.
     """
 
     name: str

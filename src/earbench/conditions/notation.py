@@ -34,9 +34,13 @@ _Settings = dict[Parameter, list[Value]]
 
 
 def parse_conditions(text: str, *, folder: Path | None = None) -> list[Condition]:
-    """Read a condition, giving one for each strength if it is a sweep.
+    """Read a condition. Return a list of one, or of one for each strength of a sweep.
 
-    Files are relative to `folder`, or else to the current one. Raises `EarbenchError`.
+    Files are relative to `folder`, or else to the current folder. A mistake in the text raises
+    `EarbenchError`.
+
+    >>> [condition.text for condition in parse_conditions("Low-Pass:4kHz,2kHz")]
+    ['lowpass:cutoff_hz=4000', 'lowpass:cutoff_hz=2000']
     """
     try:
         if len(text) > LONGEST_TEXT:

@@ -62,11 +62,17 @@ def write_audio(
 ) -> float:
     """Write audio in the format of the suffix, and return by how many dB it was turned down.
 
-    A lossless file keeps the audio's `depth` as far as its format can, unless `bits` is 16, 24,
-    or 32 for floats.
-    Audio that exceeds full scale is turned down as a whole just enough to fit; floats need not be.
-    The file appears complete or not at all, and equal audio gives equal bytes.
-    A file that this function did not write, such as a recording, is replaced only with `overwrite`.
+    A lossless file keeps the audio's `depth` as far as its format can, unless `bits` is 16, 24, or
+    32 for floats. Audio that exceeds full scale is turned down as a whole, just enough to fit.
+    Floats are written as they are.
+
+    The file appears complete or not at all, and equal audio gives equal bytes. A file that this
+    function did not write, such as a recording, is replaced only with `overwrite`.
+
+    >>> from earbench.audio import Audio
+    >>> too_loud = Audio(np.full(8000, 2, np.float32), 8000)
+    >>> round(write_audio(too_loud, "loud.flac"))
+    6
     """
     path = Path(path)
     return _write(audio, path, bits, outputs.writing(path, outputs.AUDIO, overwrite=overwrite))

@@ -10,7 +10,7 @@ import numpy as np
 
 from earbench.audio import Audio, Resampler, Samples
 from earbench.conditions.effect import Parameter, effect
-from earbench.conditions.effects import dsp
+from earbench.conditions.effects import dsp, filters
 
 if TYPE_CHECKING:
     import av
@@ -26,17 +26,36 @@ MP3_KBPS = {
 AAC_RATES = (8000, 11025, 12000, 16000, 22050, 24000, 32000, 44100, 48000)
 # A frame has no room for more, and with fewer the encoder overshoots its bit rate.
 _AAC_BITS_PER_SAMPLE = (6, 0.5)
-_GSM_RATE = 8000
+_TELEPHONE_RATE = 8000
+_TELEPHONE_BAND_HZ = (300, 3400)
+_TELEPHONE_FILTER_ORDER = 8
+# libsndfile's name for each.
+_TELEPHONE_CODECS = {"mulaw": "ULAW", "alaw": "ALAW", "gsm": "GSM610"}
 
 
 def _kbps(low: float, high: float, choices: tuple[float, ...] = ()) -> Parameter:
     aliases = ("bitrate", "bitrate_kbps")
-    return Parameter("kbps", 32, low, high, harsher="lower", choices=choices, aliases=aliases)
+    return Parameter(
+        "kbps",
+        32,
+        low,
+        high,
+        harsher="lower",
+        choices=choices,
+        aliases=aliases,
+        description="The bit rate of a mono or stereo signal. More channels are coded in "
+        "pairs, each pair at this rate.",
+    )
 
 
 @effect(_kbps(8, 320, tuple(sorted({*_MPEG_1_KBPS, *_MPEG_2_KBPS}))))
 def mp3(audio: Audio, _rng: object, *, kbps: float) -> Audio:
-    """MP3 by LAME, at a constant bit rate."""
+    """MP3 by LAME, at a constant bit rate.
+
+    Like every codec here, it returns audio at the original rate, length and number of channels, and
+    removes its own delay. If the codec cannot take the sample rate at that bit rate, the audio is
+    resampled there and back, so ultrasound is lost.
+    """
     rate = rate_for(audio.sample_rate, [rate for rate, known in MP3_KBPS.items() if kbps in known])
     # Quality 5 is the quickest at which LAME still shapes its noise, as it does by default.
     codec = _Codec("libmp3lame", "mp3float", kbps, {"compression_level": "5"})
@@ -45,7 +64,7 @@ def mp3(audio: Audio, _rng: object, *, kbps: float) -> Audio:
 
 @effect(_kbps(6, 256))
 def opus(audio: Audio, _rng: object, *, kbps: float) -> Audio:
-    """Opus by libopus, at a constrained variable bit rate."""
+    """Opus by libopus, at a constrained variable bit rate, which may use fewer bits."""
     # At a strictly constant 16 kbps or less, a whistle can come back up to 9 dB too loud.
     codec = _Codec("libopus", "libopus", kbps, {"vbr": "constrained"})
     return _in_groups(audio, 2, lambda group: codec.round_trip(group, audio.sample_rate, 48000))
@@ -53,7 +72,7 @@ def opus(audio: Audio, _rng: object, *, kbps: float) -> Audio:
 
 @effect(_kbps(8, 256))
 def aac(audio: Audio, _rng: object, *, kbps: float) -> Audio:
-    """AAC-LC by FFmpeg's encoder."""
+    """AAC-LC by FFmpeg's encoder, which may use fewer bits than a high rate allows."""
 
     def code(samples: Samples) -> Samples:
         fewest, most = (kbps * 1000 / samples.shape[1] / bits for bits in _AAC_BITS_PER_SAMPLE)
@@ -65,8 +84,30 @@ def aac(audio: Audio, _rng: object, *, kbps: float) -> Audio:
 
 @effect()
 def gsm(audio: Audio, _rng: object) -> Audio:
-    """The GSM 06.10 telephone codec: 13 kbps at 8 kHz."""
-    return _in_groups(audio, 1, lambda channel: _gsm_round_trip(channel, audio.sample_rate))
+    """The GSM 06.10 telephone codec: 13 kbps at 8 kHz. Each channel is coded alone."""
+    return _in_groups(audio, 1, lambda channel: _at_8_khz(channel, audio.sample_rate, "gsm"))
+
+
+@effect(
+    Parameter(
+        "codec",
+        "mulaw",
+        choices=tuple(_TELEPHONE_CODECS),
+        description="`mulaw` is G.711 as in North America and Japan, `alaw` is G.711 as "
+        "elsewhere, and `gsm` is GSM 06.10.",
+    )
+)
+def telephone(audio: Audio, _rng: object, *, codec: str) -> Audio:
+    """A telephone line: the band from 300 to 3,400 Hz, through a codec at 8 kHz.
+
+    The audio is 3 dB down at each edge of the band, and falls by 48 dB an octave beyond it. It
+    comes back at its own sample rate. The line adds no hiss: for a caller in a noisy place, write
+    `noise:snr_db=10+telephone`.
+    """
+    low_hz, high_hz = _TELEPHONE_BAND_HZ
+    audio = filters.butterworth(audio, low_hz, -_TELEPHONE_FILTER_ORDER).audio
+    audio = filters.butterworth(audio, high_hz, _TELEPHONE_FILTER_ORDER).audio
+    return _in_groups(audio, 1, lambda channel: _at_8_khz(channel, audio.sample_rate, codec))
 
 
 def rate_for(wanted: float, rates: Sequence[int]) -> int:
@@ -158,18 +199,28 @@ class _Codec:
         return encoder, decoder
 
 
-def _gsm_round_trip(samples: Samples, rate: int) -> Samples:
+def _at_8_khz(samples: Samples, rate: int, codec: str) -> Samples:
+    """Pass one channel through a telephone codec, and return it at its own rate."""
     import soundfile
 
-    narrow = samples if rate == _GSM_RATE else dsp.resampled(samples, _GSM_RATE / rate)
+    narrow = samples if rate == _TELEPHONE_RATE else dsp.resampled(samples, _TELEPHONE_RATE / rate)
     # The codec takes whole numbers, which would wrap around past full scale.
     scale = np.float32(min(32768, 32767 / max(0.5, dsp.peak(narrow))))
     coded = io.BytesIO()
-    form = {"samplerate": _GSM_RATE, "channels": 1, "format": "RAW", "subtype": "GSM610"}
+    form = {
+        "samplerate": _TELEPHONE_RATE,
+        "channels": 1,
+        "format": "RAW",
+        "subtype": _TELEPHONE_CODECS[codec],
+    }
     with soundfile.SoundFile(coded, "w", **form) as writer:
         for block in dsp.blocks(narrow):
             writer.write(np.rint(block * scale).astype(np.int16))
     coded.seek(0)
     with soundfile.SoundFile(coded, **form) as reader:
         narrow = reader.read(len(narrow), dtype="int16", always_2d=True) / scale
-    return narrow if rate == _GSM_RATE else dsp.resampled(narrow, rate / _GSM_RATE, len(samples))
+    return (
+        narrow
+        if rate == _TELEPHONE_RATE
+        else dsp.resampled(narrow, rate / _TELEPHONE_RATE, len(samples))
+    )

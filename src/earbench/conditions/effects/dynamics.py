@@ -17,9 +17,22 @@ _RADIO_THRESHOLD_DB = -30
 _RADIO_RELEASE_DB_PER_S = 60
 
 
-@effect(Parameter("db", -20, -120, 120, harsher="away", aliases=("gain_db", "level_db")))
+@effect(
+    Parameter(
+        "db",
+        -20,
+        -120,
+        120,
+        harsher="away",
+        aliases=("gain_db", "level_db"),
+        description="Positive is louder.",
+    )
+)
 def gain(audio: Audio, _rng: object, *, db: float) -> Degraded:
-    """Louder or softer. What it raises past full scale clips, as in a recorder."""
+    """Louder or softer.
+
+    What it raises past full scale clips, as in a recorder, and a note says so.
+    """
     output = audio.samples * np.float32(10 ** (db / 20))
     notes = []
     if db > 0 and dsp.peak(output) > 1:
@@ -29,11 +42,26 @@ def gain(audio: Audio, _rng: object, *, db: float) -> Degraded:
 
 
 @effect(
-    Parameter("level_db", -12, -80, 0, harsher="lower", aliases=("db", "threshold_db")),
-    Parameter("percent", None, 0, 99, replaces=("level_db",)),
+    Parameter(
+        "level_db",
+        -12,
+        -80,
+        0,
+        harsher="lower",
+        aliases=("db", "threshold_db"),
+        description="Where to clip, relative to the recording's peak.",
+    ),
+    Parameter(
+        "percent",
+        None,
+        0,
+        99,
+        replaces=("level_db",),
+        description="The share of the non-zero samples to clip.",
+    ),
 )
 def clip(audio: Audio, _rng: object, *, level_db: float, percent: float | None) -> Audio:
-    """Flatten what exceeds a level relative to the peak, or the largest `percent` of samples."""
+    """Flattens the peaks of the waveform."""
     if percent is None:
         limit = dsp.peak(audio.samples) * 10 ** (level_db / 20)
     else:
@@ -47,8 +75,15 @@ def clip(audio: Audio, _rng: object, *, level_db: float, percent: float | None) 
 
 
 @effect(
-    Parameter("rate_hz", 8, 0.1, 100, aliases=("hz", "speed", "speed_hz", "frequency")),
-    Parameter("depth_percent", 40, 0, 100),
+    Parameter(
+        "rate_hz",
+        8,
+        0.1,
+        100,
+        aliases=("hz", "speed", "speed_hz", "frequency"),
+        description="How often the level dips.",
+    ),
+    Parameter("depth_percent", 40, 0, 100, description="How much of the amplitude each dip takes."),
 )
 def tremolo(audio: Audio, _rng: object, *, rate_hz: float, depth_percent: float) -> Audio:
     """A level that wavers, as sox's `tremolo 8`."""
@@ -63,13 +98,27 @@ def tremolo(audio: Audio, _rng: object, *, rate_hz: float, depth_percent: float)
 
 
 @effect(
-    Parameter("percent", 5, 0, 100, aliases=("loss", "loss_percent")),
-    Parameter("length_ms", 20, 1, 60_000, aliases=("duration_ms", "ms")),
+    Parameter(
+        "percent",
+        5,
+        0,
+        100,
+        aliases=("loss", "loss_percent"),
+        description="The share of the audio that is lost.",
+    ),
+    Parameter(
+        "length_ms",
+        20,
+        1,
+        60_000,
+        aliases=("duration_ms", "ms"),
+        description="The length of a packet.",
+    ),
 )
 def dropouts(
     audio: Audio, rng: "np.random.Generator", *, percent: float, length_ms: float
 ) -> Audio:
-    """Lost packets: silence in place of `percent` of the audio, in pieces of `length_ms`."""
+    """Lost packets: short pieces of the audio are replaced by silence."""
     output = audio.samples.copy()
     size = max(1, round(length_ms * audio.sample_rate / 1000))
     to_lose = round(len(output) * percent / 100)
@@ -83,9 +132,13 @@ def dropouts(
     return Audio(output, audio.sample_rate)
 
 
-@effect(Parameter("ratio", 4, 1, 50))
+@effect(Parameter("ratio", 4, 1, 50, description="The compression ratio."))
 def fm_radio(audio: Audio, _rng: object, *, ratio: float) -> Audio:
-    """A broadcast chain: five bands compressed each by itself, and nothing above 15 kHz."""
+    """The multiband compression and the bandwidth of FM radio.
+
+    Five bands, split at 100, 400, 1,600 and 6,400 Hz, are each compressed from 30 dB below the
+    recording's level. What lies above 15 to 16 kHz is removed. The power stays the same.
+    """
     level = dsp.power(audio.samples)
     if not level:
         return audio

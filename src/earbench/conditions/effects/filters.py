@@ -14,15 +14,35 @@ from earbench.errors import EarbenchError
 _HIGHEST_HZ = 1_000_000
 _FREQUENCY = ("hz", "freq", "frequency", "freq_hz", "frequency_hz")
 _RATE = ("hz", "sr", "sample_rate", "sample_rate_hz")
-_ORDER = Parameter("order", 8, 1, 32, is_whole=True)
+_ORDER = Parameter(
+    "order", 8, 1, 32, is_whole=True, description="The slope: 6 dB an octave for each order."
+)
 
 
 @effect(
-    Parameter("center_hz", 2000, 20, _HIGHEST_HZ, aliases=("centre", "centre_hz", *_FREQUENCY)),
-    Parameter("width_hz", None, 5, _HIGHEST_HZ, harsher="lower"),
+    Parameter(
+        "center_hz",
+        2000,
+        20,
+        _HIGHEST_HZ,
+        aliases=("centre", "centre_hz", *_FREQUENCY),
+        description="The frequency that passes unchanged.",
+    ),
+    Parameter(
+        "width_hz",
+        None,
+        5,
+        _HIGHEST_HZ,
+        harsher="lower",
+        description="The width of the band. By default it is half of `center_hz`.",
+    ),
 )
 def bandpass(audio: Audio, _rng: object, *, center_hz: float, width_hz: float | None) -> Audio:
-    """A two-pole resonator, as sox's `band 2000`. The width is half the centre unless given."""
+    """A two-pole resonator, as sox's `band 2000`.
+
+    It rings for about 1 / `width_hz` seconds. Its defaults are one of the four modifications in
+    Olaf's evaluation.
+    """
     rate = audio.sample_rate
     if center_hz >= rate / 2:
         raise EarbenchError(
@@ -37,21 +57,56 @@ def bandpass(audio: Audio, _rng: object, *, center_hz: float, width_hz: float | 
     return filtered(audio, response.astype(np.float32))
 
 
-@effect(Parameter("cutoff_hz", 4000, 10, _HIGHEST_HZ, harsher="lower", aliases=_FREQUENCY), _ORDER)
+@effect(
+    Parameter(
+        "cutoff_hz",
+        4000,
+        10,
+        _HIGHEST_HZ,
+        harsher="lower",
+        aliases=_FREQUENCY,
+        description="Where the gain is 3 dB down.",
+    ),
+    _ORDER,
+)
 def lowpass(audio: Audio, _rng: object, *, cutoff_hz: float, order: float) -> Degraded:
-    """A Butterworth slope with no delay, 3 dB down at the cutoff."""
+    """Removes high frequencies with a Butterworth slope, and adds no delay."""
     return butterworth(audio, cutoff_hz, order)
 
 
-@effect(Parameter("cutoff_hz", 1000, 10, _HIGHEST_HZ, aliases=_FREQUENCY), _ORDER)
+@effect(
+    Parameter(
+        "cutoff_hz",
+        1000,
+        10,
+        _HIGHEST_HZ,
+        aliases=_FREQUENCY,
+        description="Where the gain is 3 dB down.",
+    ),
+    _ORDER,
+)
 def highpass(audio: Audio, _rng: object, *, cutoff_hz: float, order: float) -> Degraded:
-    """A Butterworth slope with no delay, 3 dB down at the cutoff."""
+    """Removes low frequencies with a Butterworth slope, and adds no delay."""
     return butterworth(audio, cutoff_hz, -order)
 
 
-@effect(Parameter("rate_hz", 8000, 500, 768_000, harsher="lower", is_whole=True, aliases=_RATE))
+@effect(
+    Parameter(
+        "rate_hz",
+        8000,
+        500,
+        768_000,
+        harsher="lower",
+        is_whole=True,
+        aliases=_RATE,
+        description="The new sample rate.",
+    )
+)
 def resample(audio: Audio, _rng: object, *, rate_hz: float) -> Audio:
-    """Another sample rate, at which the tool then gets the audio."""
+    """Changes the sample rate at which the tool gets the audio.
+
+    Chain two of these to go there and back.
+    """
     if rate_hz == audio.sample_rate:
         return audio
     return Audio(resampled(audio.samples, rate_hz / audio.sample_rate), int(rate_hz))

@@ -19,14 +19,41 @@ _LOWEST_HZ = 20
 
 
 @effect(
-    Parameter("snr_db", 10, -60, 120, harsher="lower", aliases=("db",)),
-    Parameter("color", "white", choices=tuple(_SLOPES), aliases=("colour", "type", "kind")),
-    Parameter("file", is_file=True, aliases=("path",), replaces=("color",)),
+    Parameter(
+        "snr_db",
+        10,
+        -60,
+        120,
+        harsher="lower",
+        aliases=("db",),
+        description="The signal-to-noise ratio. It compares mean squares over the whole "
+        "recording, all channels and all frequencies, without any constant "
+        "offset.",
+    ),
+    Parameter(
+        "color",
+        "white",
+        choices=tuple(_SLOPES),
+        aliases=("colour", "type", "kind"),
+        description="The spectrum of the noise. Pink and brown noise fade out below 20 Hz.",
+    ),
+    Parameter(
+        "file",
+        is_file=True,
+        aliases=("path",),
+        replaces=("color",),
+        description="Recorded noise. It is mixed to mono, starts at a random place for each "
+        "channel, and loops if it is too short.",
+    ),
 )
 def noise(
     audio: Audio, rng: "np.random.Generator", *, snr_db: float, color: str, file: Path | None
 ) -> Audio | Degraded:
-    """White, pink, brown or recorded noise, different in each channel."""
+    """White, pink, brown or recorded noise, different in each channel.
+
+    With one seed, every strength of a sweep gets the same noise. Digital silence has no
+    signal-to-noise ratio, so it gets no noise, and a note says so.
+    """
     signal_power = dsp.power(audio.samples)
     if not signal_power:
         return Degraded(audio, notes=("The audio is silent, so no noise was added.",))

@@ -16,19 +16,38 @@ _LONGEST_RESPONSE_S = 60
 
 
 @effect(
-    Parameter("rt60_s", 0.8, 0.02, 20, aliases=("t60", "t60_s", "decay_s", "seconds")),
-    Parameter("drr_db", 0, -40, 60, harsher="lower"),
+    Parameter(
+        "rt60_s",
+        0.8,
+        0.02,
+        20,
+        aliases=("t60", "t60_s", "decay_s", "seconds"),
+        description="The time in which the tail falls by 60 dB.",
+    ),
+    Parameter(
+        "drr_db",
+        0,
+        -40,
+        60,
+        harsher="lower",
+        description="How far the direct sound is above the tail.",
+    ),
     Parameter(
         "file",
         is_file=True,
         aliases=("ir", "path", "impulse", "impulse_response"),
         replaces=("rt60_s", "drr_db"),
+        description="An impulse response of up to 60 s. It is aligned on its direct sound.",
     ),
 )
 def reverb(
     audio: Audio, rng: "np.random.Generator", *, rt60_s: float, drr_db: float, file: Path | None
 ) -> Audio:
-    """A tail that falls by 60 dB in `rt60_s`, `drr_db` below the direct sound; or a response."""
+    """Reverberation, either synthetic or from an impulse response.
+
+    The power stays the same, and the direct sound is not delayed. The tail is cut at the end of the
+    recording.
+    """
     rate = audio.sample_rate
     output = dsp.silence_like(audio.samples)
     measured, lead = _measured(file, rate) if file else (None, 0)

@@ -22,13 +22,33 @@ _MICROPHONE_ORDER = 4
 
 
 @effect(
-    Parameter("db", 10, -60, 60, aliases=("below_db",)),
-    Parameter("file", is_file=True, takes_folder=True, is_required=True, aliases=_VOICES_FILE),
+    Parameter(
+        "db",
+        10,
+        -60,
+        60,
+        aliases=("below_db",),
+        description="How far the audio is below the speech.",
+    ),
+    Parameter(
+        "file",
+        is_file=True,
+        takes_folder=True,
+        is_required=True,
+        aliases=_VOICES_FILE,
+        description="The speech. The recordings of a folder are joined in a random order, "
+        "without the silence at their ends. Those that stay below -60 dBFS are "
+        "left out.",
+    ),
 )
 def under(
     audio: Audio, rng: "np.random.Generator", *, db: float, file: Sequence[Path]
 ) -> Audio | Degraded:
-    """Puts the audio `db` below continuous speech, or other sound, from a file or a folder."""
+    """Puts the audio below continuous speech, or other sound, as in a broadcast.
+
+    `under:file=speech,db=15` is music 15 dB below a speaker. The audio keeps its level, and the
+    speech is added to every channel. Powers are compared as for `noise`.
+    """
     if not dsp.power(audio.samples):
         return Degraded(audio, notes=(_SILENT,))
     foreground = np.zeros(len(audio.samples), np.float32)
@@ -38,12 +58,36 @@ def under(
 
 
 @effect(
-    Parameter("snr_db", None, -60, 120, harsher="lower", aliases=("db",)),
-    Parameter("rt60_s", None, 0.02, 20, aliases=("t60", "t60_s", "decay_s")),
-    Parameter("voices", 6, 0, 32, is_whole=True),
-    Parameter("file", is_file=True, takes_folder=True, aliases=_VOICES_FILE),
-    Parameter("low_hz", 200, 10, 1_000_000),
-    Parameter("high_hz", 5000, 10, 1_000_000, harsher="lower"),
+    Parameter(
+        "snr_db",
+        None,
+        -60,
+        120,
+        harsher="lower",
+        aliases=("db",),
+        description="How far the chatter is below the audio. By default it is drawn from 0 "
+        "to 10 for each recording.",
+    ),
+    Parameter(
+        "rt60_s",
+        None,
+        0.02,
+        20,
+        aliases=("t60", "t60_s", "decay_s"),
+        description="The reverberation time. By default it is drawn from 0.3 to 0.7 for "
+        "each recording.",
+    ),
+    Parameter("voices", 6, 0, 32, is_whole=True, description="How many people talk at once."),
+    Parameter(
+        "file",
+        is_file=True,
+        takes_folder=True,
+        aliases=_VOICES_FILE,
+        description="Recorded speech for the chatter. Without it the voices are synthetic "
+        "syllables, so say which you used when you publish a figure.",
+    ),
+    Parameter("low_hz", 200, 10, 1_000_000, description="The lower edge of the microphone's band."),
+    Parameter("high_hz", 5000, 10, 1_000_000, harsher="lower", description="Its upper edge."),
 )
 def room(
     audio: Audio,
@@ -56,7 +100,11 @@ def room(
     low_hz: float,
     high_hz: float,
 ) -> Audio | Degraded:
-    """A phone in a room with chatter. Unless given, `snr_db` is 0 to 10 and `rt60_s` 0.3 to 0.7."""
+    """What a phone picks up in a room where people are talking.
+
+    The audio and the chatter reverberate in the same room. Then only the band of the microphone is
+    kept, with slopes of 24 dB an octave.
+    """
     if low_hz >= high_hz:
         raise EarbenchError("low_hz must be below high_hz.")
     if not dsp.power(audio.samples):
