@@ -34,13 +34,17 @@ _MODEL_FLAGS = {
     "device": option("--device DEVICE", "Where a PyTorch model runs: cpu, cuda, mps."),
     "block_size": option("--block-size N", "Feed the model N samples at a time.", min=1),
     "mono": option("--mono/--no-mono", "Give the model one channel, or (frames, channels)."),
-    "bits": option("--bits N", "The depth of the files that a program is given: 16, 24 or 32."),
+    "bits": option(
+        "--bits N", "The depth of the files that a program is given: 16, 24, or 32 for floats."
+    ),
     "seed": SEED,
     "load_timeout": option("--load-timeout S", "Seconds to load the model.  [default: 600]"),
 }
 _TIMEOUT = "Seconds for each {}.  [default: 60, plus twice its length]"
-_SOURCES = option("--sources A,B", "[default: white_noise,sinusoidal,harmonic]")
-_LENGTHS = option("--lengths A,B", "Bursts, in samples.  [default: 4096,44100]")
+_SOURCES = option(
+    "--sources A,B", "The kinds of burst.  [default: white_noise,sinusoidal,harmonic]"
+)
+_LENGTHS = option("--lengths A,B", "Their lengths, in samples.  [default: 4096,44100]")
 _DECIBELS = option("--decibels A,B", "Their peak levels.  [default: 0,-6]")
 
 
@@ -51,12 +55,19 @@ def _name(text: str) -> str:
 @app.command()
 @keyword_flags(
     run_latency,
-    sample_rate=option("--sr --sample-rate N", "The sample rate.  [default: the model's]"),
+    sample_rate=option(
+        "--sr --sample-rate N",
+        "The sample rate.  [default: the model's; a program or plug-in: 48000]",
+    ),
     iterations=option(
-        "--iterations N", "Trials per test signal.  [default: 500; a program: 3]", min=1
+        "--iterations N",
+        "Trials per test signal, at most 100,000.  [default: 500; a program: 3]",
+        min=1,
     ),
     detector=option(
-        "--detector NAME", "combined, amplitude, energy, spectral_flux or librosa.", parser=_name
+        "--detector NAME",
+        "What finds the onset: combined, or another of those above.",
+        parser=_name,
     ),
     offsets=option("--offset", "Also measure how late the sound ends."),
     legacy=option("--legacy", "Use nas-eval's detectors and harmonic signal."),
@@ -79,9 +90,23 @@ def latency(
 ) -> None:
     """Measure how late a synthesizer or an effect answers.
 
-    Bursts of noise and tones start at random moments. The latency is the median delay of their
-    waveform or, if the output does not keep that, of their onset. With --block-size, each block is
-    also timed against its deadline.
+    Each trial resets the model. It then plays silence, a burst at a random moment, and a second or
+    more of silence. The latency is the median delay of the bursts' waveform or, if the output does
+    not keep that, of their onset. Each test signal's figures are given too, under its `label`. With
+    --block-size, each block is also timed against its deadline.
+
+    An onset must be within 40 dB of the output's peak, and above what the model does before the
+    burst. So gain, a constant offset, hum and hiss do not move it. These detectors find it:
+
+    amplitude looks at each sample, both as it is and above 600 Hz. energy looks at the RMS of the
+    last 64 samples. Both read a clean delay of 100 samples as 100.
+
+    spectral_flux looks for rises in a 256-point spectrum every 32 samples, so it notices when a
+    drone changes pitch. It reads that delay as 122. librosa is librosa's onset strength every 512
+    samples, and reads it as 512.
+
+    combined uses amplitude. If that does not stand clear of the noise, it warns and tries
+    cross-correlation, then energy, then spectral_flux.
     """
     suite = TestSuiteConfig(
         sources and [_name(str(name)) for name in _items(sources)],
@@ -98,7 +123,10 @@ def latency(
 @app.command()
 @keyword_flags(
     run_response,
-    sample_rate=option("--sr --sample-rate N", "The sample rate.  [default: the model's]"),
+    sample_rate=option(
+        "--sr --sample-rate N",
+        "The sample rate.  [default: the model's; a program or plug-in: 48000]",
+    ),
     level_db=option("--level-db DB", "The peak of the sines, in dBFS."),
     **_MODEL_FLAGS,
     timeout=option("--timeout S", "Seconds for each frequency.  [default: 150]"),
@@ -107,8 +135,16 @@ def latency(
 def response(model: _Model, *, settings: SettingsOption = None, view: View, **flags: Any) -> None:
     """Measure an effect's gain, phase, group delay, distortion, aliasing and noise.
 
-    A sine is played at each third octave. It is also tried whether the output depends on the block
-    size, and whether silence, a full-scale step or a change of rate makes it NaN.
+    A sine is played at each nominal third octave from 20 Hz to 20 kHz, below 47% of the sample
+    rate. Each sine settles for a second, or for ten if the output is still changing. An effect that
+    never settles gets a warning. A harmonic counts only if it stands 15 dB above the noise around
+    it.
+
+    It also checks whether the output depends on the block size, and whether silence, a full-scale
+    step or a change of rate makes it NaN.
+
+    If the output's channels differ, each is measured, under a name such as "effect (channel 2)". A
+    requirement must then hold for all of them.
     """
     view.require_writable(inputs=_files_of(model))
     view.finish(
@@ -140,8 +176,20 @@ def render(
 ) -> None:
     """Run a synthesizer over a folder of recordings.
 
-    Each file is rendered from the same seed and a fresh state, into a float WAV file of the same
-    name and length, ready for pitch, loudness, timbre and distance.
+    Each recording gives a 32-bit float WAV file with the same relative name and length, ready for
+    pitch, loudness, timbre and distance. Nothing is clipped or normalised. Channels are mixed to
+    mono first, unless the model takes them. With --block-size, the input is padded to whole blocks,
+    and the padding is cut off again.
+
+    Files are rendered one at a time. Before each, the global generators of Python, NumPy and
+    PyTorch are seeded and the model is reset. A model whose output still varies gets a warning.
+
+    A file that cannot be read (exit code 2), or on which the model raises, crashes, hangs or gives
+    NaN (exit code 3), is named and gets no output. The others are still rendered. A recording may
+    have 2^27 samples (50 minutes at 44.1 kHz).
+
+    Files that render wrote earlier from this working folder are removed first, so that two models'
+    outputs are never mixed. Each new file appears whole or not at all.
     """
     with progress_bar("Files") as progress:
         flags |= {"config": read_settings(settings), "progress": progress}

@@ -31,12 +31,49 @@ _COMMANDS: dict[str, Callable[..., Run]] = {
     "timbre": compare_timbre,
     "distance": compare_distance,
 }
+_ALIGNMENT = (
+    "Each output is first shifted by its lag, which is sought within half a second either "
+    "way. If the output is longer, at least 5 s of the extra length is searched too, or all "
+    "of it for a short clip; a warning says when the search was cut. The search ignores a "
+    "steady offset, so a shift cannot hide a gain or a detuning, and it gains nothing by "
+    "pushing frames out of the overlap. A lag of 0.1 s or more gets a warning."
+)
 _HELP = {
-    "pitch": "Compare the pitch of reconstructions and references, paired by name.",
-    "loudness": "Compare the loudness of reconstructions and references, paired by name.",
-    "timbre": "Compare the timbre of two sets of recordings, by squared MMD of their MFCCs.",
-    "distance": "Measure SI-SDR, spectral distances or other --measures of pairs. With "
-    "--embed, or saved embeddings (.npy, .npz) in place of audio, measure FAD and KAD.",
+    "pitch": (
+        "Compare the pitch of reconstructions and references, paired by name.\n\n"
+        "Each tracker covers 50 to 2,000 Hz. The first run of crepe or pyin compiles for some "
+        "seconds. They settle each frame once ten seconds have followed it, so memory does not "
+        "grow with a file.\n\n"
+        "crepe is the full CREPE model, with a frame every 5 ms. Its normalised activations are "
+        "decoded by Viterbi, and refined by their mean within four bins. A frame is voiced at "
+        "an activation of 0.85, unless its RMS is 60 dB below the file's peak or below -80 "
+        "dBFS.\n\n"
+        "pyin is pYIN as librosa 0.11 defines it, whichever librosa is installed, with a frame "
+        "every 5 ms and steps of 10 cents. A frame has 2,048 samples, or more above 48 kHz.\n\n"
+        "swift is the swift-f0 package, with a frame every 16 ms. A frame is voiced at a "
+        "confidence of 0.5.\n\n" + _ALIGNMENT
+    ),
+    "loudness": (
+        "Compare the loudness of reconstructions and references, paired by name.\n\n" + _ALIGNMENT
+    ),
+    "timbre": (
+        "Compare the timbre of two sets of recordings, by squared MMD of their MFCCs.\n\n"
+        "Files are not paired. A set is a folder's own files, or those of its subfolders if it "
+        "has none. It may give 100,000 texture windows (6.4 hours at 44.1 kHz), since the time "
+        "grows with their square. With several channels, --require needs --channel too.\n\n"
+        "With --matrix voice-sax, the rows are voice and sax, and the columns are those two and "
+        "then each model. A good transfer is nearer to sax than to voice."
+    ),
+    "distance": (
+        "Measure SI-SDR, spectral distances or other --measures of pairs.\n\n"
+        "With --embed, or with saved embeddings in place of audio, it measures FAD and KAD. "
+        "Saved embeddings are a folder of .npy files or an .npz, with an array for each "
+        "recording, or one .npy whose rows count as recordings.\n\n"
+        "--embed takes whisper-tiny, whisper-base, whisper-small, wav2vec2-base, or the folder "
+        "or Hugging Face name of a Whisper, wav2vec 2.0, HuBERT or WavLM model. It also takes "
+        "FILE.py:function, which runs in a child process and is seeded for each file. It is "
+        "given a whole file, of at most 2^27 samples (50 minutes at 44.1 kHz)."
+    ),
 }
 # Parameters that only some of the commands use.
 _USED_BY = {
@@ -80,32 +117,57 @@ class _Warner:
 @keyword_flags(
     Comparing,
     sample_rate=option(
-        "--sr --sample-rate N", "Evaluate at this rate.  [default: that of the files]"
+        "--sr --sample-rate N",
+        "Resample to this rate, from 4,000 to 768,000 Hz.  [default: that of the files]",
     ),
-    legacy=option("--legacy", "Use nas-eval's trackers, faults and all."),
+    legacy=option("--legacy", "Use nas-eval's pitch trackers, with their faults."),
     maxlen=option("--maxlen N", "Keep N samples of each file, after resampling."),
     channel=option(
-        "--channel WHICH", "first, mix or each.  [default: each; timbre: first]", parser=str.lower
+        "--channel WHICH",
+        "Which channels to score: first, mix or each.  [default: each; timbre: first]",
+        parser=str.lower,
     ),
-    matrix=option("--matrix A-B", "Compare REFERENCES/A with each RECONSTRUCTIONS/*B*/A."),
-    against_self=option("--self", "Score the references against themselves too."),
-    allow_short=option("--allow-short", "Score the overlap when an output is much too short."),
+    matrix=option(
+        "--matrix A-B",
+        "Compare REFERENCES/A with each RECONSTRUCTIONS/*B*/A. If hyphens in the names leave "
+        "any doubt, write A/B.",
+    ),
+    against_self=option("--self", "Score the references against themselves first."),
+    allow_short=option(
+        "--allow-short", "Score the overlap even if an output lacks over 10% and over 0.1 s."
+    ),
     skip_unpaired=option("--skip-unpaired", "Go on when a reference has no reconstruction."),
-    recursive=option("--recursive", "Take in a set's subfolders too."),
-    cache=option("--cache", "Keep features, and reuse them for the same audio."),
+    recursive=option("--recursive", "Include a set's subfolders."),
+    cache=option(
+        "--cache",
+        "Keep tracks and texture windows in .earbench/cache/features, and reuse them for the "
+        "same audio, settings and version.",
+    ),
     jobs=JOBS,
     seed=SEED,
     require=REQUIRE,
 )
 @keyword_flags(
     compare_pitch,
-    tracker=option("--pitch TRACKER", "crepe, pyin or swift.", parser=str.lower),
-    device=option("--device DEVICE", "Where CREPE runs: cpu or cuda.", parser=str.lower),
-    weights=option("--weights FILE", "The torchcrepe wheel or its full.pth, if offline."),
-    dither=option("--dither", "Add torchcrepe's noise, drawn by --seed."),
+    tracker=option("--pitch TRACKER", "The pitch tracker: crepe, pyin or swift.", parser=str.lower),
+    device=option(
+        "--device DEVICE",
+        "Where CREPE runs: cpu, or cuda with PyTorch. Without a GPU, cuda warns and uses the CPU.",
+        parser=str.lower,
+    ),
+    weights=option(
+        "--weights FILE",
+        "CREPE's weights, for use offline: the torchcrepe 0.0.24 wheel or its full.pth. They "
+        "must match a pinned SHA-256, and their pickle is never read.  [default: "
+        "$EARBENCH_CREPE_WEIGHTS]",
+    ),
+    dither=option(
+        "--dither", "Add noise to CREPE's pitch as torchcrepe does, but drawn from --seed."
+    ),
 )
 @keyword_flags(
-    compare_loudness, activation=option("--activation", "Score the rise from frame to frame.")
+    compare_loudness,
+    activation=option("--activation", "Score the rise in level from frame to frame."),
 )
 @keyword_flags(
     compare_distance,
@@ -114,9 +176,12 @@ class _Warner:
         "distance, signal, loudness, stoi, estoi, dnsmos, mcd, pesq or FILE.py:function.  "
         "[default: distance]",
     ),
-    inputs=option("--inputs FOLDER", "What the tools were given, for the improvement on that."),
+    inputs=option(
+        "--inputs FOLDER",
+        "What the tools were given. Each measure then gets an improvement over that.",
+    ),
     align=option("--align/--no-align", "Take each output's delay out first."),
-    sets=option("--sets", "Pair nothing: only FAD and KAD, of all files."),
+    sets=option("--sets", "Do not pair files. Measure only FAD and KAD, of all files."),
     timeout=option(
         "--timeout S", "Seconds for your code on a file.  [default: 60, plus twice its length]"
     ),
@@ -131,14 +196,24 @@ def _compare(
     *,
     embed: Annotated[
         str | None,
-        option("--embed MODEL", "Add FAD and KAD: whisper-tiny, a model's folder, FILE.py:f."),
+        option("--embed MODEL", "Add FAD and KAD, from this model's embeddings."),
     ] = None,
     output: Annotated[
-        Path | None, option("--output -o FILE", "Write the results as JSON, in nas-eval's layout.")
+        Path | None,
+        option(
+            "--output -o FILE",
+            "Write the results as JSON, in nas-eval's layout. A name without an ending gets "
+            ".json, and --legacy replaces any other ending. Without this, pitch writes "
+            "pitch_results.json and loudness writes loudness_results.json.",
+        ),
     ] = None,
-    save: Annotated[Path | None, option("--save FILE", "Write the matrix as .npy.")] = None,
+    save: Annotated[Path | None, option("--save FILE", "Write the float64 matrix as .npy.")] = None,
     plot: Annotated[
-        Path | None, option("--plot FILE", "Draw the matrix as PNG, SVG or PDF.")
+        Path | None,
+        option(
+            "--plot FILE",
+            "Draw the matrix as PNG, SVG or PDF, with each column's minimum outlined.",
+        ),
     ] = None,
     view: View,
     **flags: Any,

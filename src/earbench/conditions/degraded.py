@@ -18,7 +18,7 @@ class Degraded:
     >>> from earbench.audio import read_audio
     >>> [faster] = parse_conditions("speed:factor=2")
     >>> degraded = faster.apply(read_audio("references/220.wav"), seed=0)
-    >>> heard = degraded.from_source(read_events("truth.txt"))
+    >>> heard = degraded.from_source(read_annotations("truth.txt").events)
     >>> heard.start.tolist(), degraded.to_source(heard).start.tolist()
     ([0.5, 1.5], [1.0, 3.0])
     """

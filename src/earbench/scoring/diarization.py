@@ -25,7 +25,9 @@ _MOST_DRAWN, _MOST_TURNS_DRAWN = 6, 1500
 _SHORTEST_S = 1e-6
 
 
-def _rate(name: str, title: str, numerator: str, denominator: str = "speech_s") -> Ratio:
+def _rate(
+    name: str, title: str, numerator: str, denominator: str = "speech_s", *, description: str
+) -> Ratio:
     """False alarms can take a rate above 1, so it is not a share."""
     return Ratio(
         name,
@@ -36,22 +38,76 @@ def _rate(name: str, title: str, numerator: str, denominator: str = "speech_s") 
         numerator=numerator,
         denominator=denominator,
         scale="positive",
+        description=description,
     )
 
 
 _RATES = (
-    _rate("der", "DER", "error_s"),
-    _rate("missed_speech", "missed speech", "missed_speech_s"),
-    _rate("false_alarm", "false alarm", "false_alarm_s"),
-    _rate("confusion", "confusion", "confusion_s"),
-    _rate("jer", "JER", "speaker_errors", "speakers"),
+    _rate(
+        "der",
+        "DER",
+        "error_s",
+        description="The diarization error rate: the sum of `missed_speech`, `false_alarm` "
+        "and `confusion`. It equals that of pyannote.metrics. As there, turns of "
+        "one speaker that overlap each other count twice.",
+    ),
+    _rate(
+        "missed_speech",
+        "missed speech",
+        "missed_speech_s",
+        description="`missed_speech_s` divided by `speech_s`.",
+    ),
+    _rate(
+        "false_alarm",
+        "false alarm",
+        "false_alarm_s",
+        description="`false_alarm_s` divided by `speech_s`.",
+    ),
+    _rate(
+        "confusion", "confusion", "confusion_s", description="`confusion_s` divided by `speech_s`."
+    ),
+    _rate(
+        "jer",
+        "JER",
+        "speaker_errors",
+        "speakers",
+        description="The Jaccard error rate: the mean over true speakers of 1 minus the "
+        "intersection over union with the speaker who was mapped to them.",
+    ),
 )
 METRICS = (
     *_RATES,
-    Ratio("speech_s", "speech", "s", numerator="speech_s"),
-    Ratio("missed_speech_s", "missed time", "s", "lower", numerator="missed_speech_s"),
-    Ratio("false_alarm_s", "false time", "s", "lower", numerator="false_alarm_s"),
-    Ratio("confusion_s", "confused time", "s", "lower", numerator="confusion_s"),
+    Ratio(
+        "speech_s",
+        "speech",
+        "s",
+        numerator="speech_s",
+        description="The length of all true turns that are judged.",
+    ),
+    Ratio(
+        "missed_speech_s",
+        "missed time",
+        "s",
+        "lower",
+        numerator="missed_speech_s",
+        description="True speech for which too few speakers were found.",
+    ),
+    Ratio(
+        "false_alarm_s",
+        "false time",
+        "s",
+        "lower",
+        numerator="false_alarm_s",
+        description="Found speech beyond the number of true speakers.",
+    ),
+    Ratio(
+        "confusion_s",
+        "confused time",
+        "s",
+        "lower",
+        numerator="confusion_s",
+        description="Speech that was given to the wrong speaker.",
+    ),
 )
 
 

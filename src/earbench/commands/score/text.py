@@ -96,7 +96,12 @@ def score_text(
     recordings = [utterance.audio or utterance.name for utterance in true.utterances]
     slices = slices_of(recordings, by, metadata, audio, run.warnings)
     for tool, path in zip(tool_names(paths), paths, strict=True):
-        has_ids = not true.is_lone if true.is_lone or len(names) > 1 else None
+        # With None, the file's own lines decide whether they begin with ids.
+        has_ids = None
+        if true.is_lone:
+            has_ids = False
+        elif len(names) > 1:
+            has_ids = True
         side = _read(path, columns[1], others, is_heard=True, has_ids=has_ids)
         heard = [spell(text) for text in _heard_in_order(true, side, tool, run.warnings)]
         require_alignable(max(heard, key=len), f"A transcript in {path}")
@@ -112,10 +117,16 @@ def score_text(
         def of_slice(
             positions: Indices, place: Where, counts: list[Counts] = counts
         ) -> list[Measurement | Detail]:
-            own: list[Any] = [
-                [x[at] for at in positions.tolist()] for x in (counts, names, speakers)
-            ]
-            return measure_transcripts(own[0], own[1], own[2], Counter(), place, sampled, normalize)
+            chosen = positions.tolist()
+            return measure_transcripts(
+                [counts[at] for at in chosen],
+                [names[at] for at in chosen],
+                [speakers[at] for at in chosen],
+                Counter(),
+                place,
+                sampled,
+                normalize,
+            )
 
         run.add(measure_slices(slices, recordings, where, of_slice))
         run.add([_worst(true.utterances, said, heard, counts, audio).at(where)])

@@ -24,23 +24,113 @@ from earbench.tools.python.hosted_models import trial_counter
 
 # Each of these is a field of `Tone`.
 _BY_FREQUENCY = (
-    Metric("gain_db", "gain (dB)", "dB"),
-    Metric("phase_deg", "phase (°)", "degrees"),
-    Metric("group_delay_ms", "group delay (ms)", "ms"),
-    Metric("thd_percent", "THD (%)", "%", "lower"),
-    Metric("aliasing_db", "aliasing (dB)", "dB", "lower"),
-    Metric("noise_db", "noise (dB)", "dB", "lower"),
+    Metric(
+        "gain_db",
+        "gain (dB)",
+        "dB",
+        description="The gain of the sine at each `frequency`. Where the sine is not 15 dB "
+        "above the noise around it, the other figures of that frequency are null.",
+    ),
+    Metric(
+        "phase_deg",
+        "phase (°)",
+        "degrees",
+        description="The phase of the sine at each `frequency`. It lies within ±180°, and "
+        "includes any delay.",
+    ),
+    Metric(
+        "group_delay_ms",
+        "group delay (ms)",
+        "ms",
+        description="The group delay at each `frequency`, from two more sines that lie 0.1% "
+        "or 0.1 Hz to either side.",
+    ),
+    Metric(
+        "thd_percent",
+        "THD (%)",
+        "%",
+        "lower",
+        description="Total harmonic distortion at each `frequency`: the harmonics below half "
+        "the sample rate, up to the 200th, relative to the sine. It is null if no "
+        "harmonic fits below half the rate.",
+    ),
+    Metric(
+        "aliasing_db",
+        "aliasing (dB)",
+        "dB",
+        "lower",
+        description="The harmonics that fold back, relative to the sine, at each `frequency`. "
+        "-200 stands for none.",
+    ),
+    Metric(
+        "noise_db",
+        "noise (dB)",
+        "dB",
+        "lower",
+        description="All that is neither the sine nor a harmonic, relative to the sine, at "
+        "each `frequency`.",
+    ),
 )
-_THD = Metric("thd_1khz_percent", "THD at 1 kHz (%)", "%", "lower", is_headline=True)
-_GAIN = Metric("gain_1khz_db", "gain at 1 kHz (dB)", "dB")
-_IDLE = Metric("noise_dbfs", "noise in silence (dBFS)", "dBFS", "lower")
-_DELAY = Metric("delay_samples", "delay (samples)", "samples")
-_BLOCKS = Metric("block_size_difference_db", "difference between block sizes (dB)", "dB", "lower")
-_DEPENDS = Metric("depends_on_block_size", "depends on the block size", None, "lower")
+_THD = Metric(
+    "thd_1khz_percent",
+    "THD at 1 kHz (%)",
+    "%",
+    "lower",
+    is_headline=True,
+    description="`thd_percent` at 1 kHz.",
+)
+_GAIN = Metric("gain_1khz_db", "gain at 1 kHz (dB)", "dB", description="`gain_db` at 1 kHz.")
+_IDLE = Metric(
+    "noise_dbfs",
+    "noise in silence (dBFS)",
+    "dBFS",
+    "lower",
+    description="The RMS of the output for silence, without its constant offset.",
+)
+_DELAY = Metric(
+    "delay_samples",
+    "delay (samples)",
+    "samples",
+    description="The delay of pink noise, if the effect keeps its waveform.",
+)
+_BLOCKS = Metric(
+    "block_size_difference_db",
+    "difference between block sizes (dB)",
+    "dB",
+    "lower",
+    description="By how much blocks of 64, 441 or 2,048 samples change the output. It is "
+    "null for a program, and for a model with a fixed block size.",
+)
+_DEPENDS = Metric(
+    "depends_on_block_size",
+    "depends on the block size",
+    None,
+    "lower",
+    description="1 if `block_size_difference_db` is over -80 dB, and otherwise 0.",
+)
 _NAN = {
-    Metric("nan_on_silence", "NaN on silence", None, "lower"): "silence",
-    Metric("nan_on_step", "NaN on a step", None, "lower"): "a full-scale step",
-    Metric("nan_on_rate_change", "NaN at another rate", None, "lower"): "a change of rate",
+    Metric(
+        "nan_on_silence",
+        "NaN on silence",
+        None,
+        "lower",
+        description="1 if silence before or after a sound gives NaN or infinity.",
+    ): "silence",
+    Metric(
+        "nan_on_step",
+        "NaN on a step",
+        None,
+        "lower",
+        description="1 if a full-scale step gives NaN or infinity.",
+    ): "a full-scale step",
+    Metric(
+        "nan_on_rate_change",
+        "NaN at another rate",
+        None,
+        "lower",
+        description="1 if a change to 8, 22.05, 96 or 192 kHz gives NaN or infinity. It is "
+        "null for a model with a fixed rate.",
+    ): "a change of rate",
 }
 _METRICS = (_THD, _GAIN, _IDLE, _DELAY, _BLOCKS, _DEPENDS, *_NAN, *_BY_FREQUENCY)
 # The most audio between two signs of life.

@@ -50,10 +50,11 @@ class Transcripts:
 def check_columns(columns: Mapping[str, str] | None) -> dict[str, str]:
     """Refuse a key of `columns` that is no field of a transcript."""
     checked = {field.casefold(): str(name) for field, name in (columns or {}).items()}
-    for field in checked.keys() - FIELD_NAMES.keys():
-        raise EarbenchError(
-            f"columns: a transcript has no field {field!r}. {suggest(field, FIELD_NAMES)}"
-        )
+    for field in checked:
+        if field not in FIELD_NAMES:
+            raise EarbenchError(
+                f"columns: a transcript has no field {field!r}. {suggest(field, FIELD_NAMES)}"
+            )
     return checked
 
 

@@ -8,7 +8,9 @@ from earbench.core.metrics import Metric, Ratio
 Sampled = Literal["recording", "speaker"]
 
 
-def _rate(name: str, title: str, numerator: str, denominator: str = "words") -> Ratio:
+def _rate(
+    name: str, title: str, numerator: str, denominator: str = "words", *, description: str
+) -> Ratio:
     """Insertions can take a rate above 1, so it is not a share."""
     return Ratio(
         name,
@@ -21,30 +23,94 @@ def _rate(name: str, title: str, numerator: str, denominator: str = "words") -> 
         scale="count",
         # One wrong word spoils several letters.
         counts_events=denominator == "words",
+        description=description,
     )
 
 
-WER = _rate("wer", "WER", "errors")
+WER = _rate(
+    "wer",
+    "WER",
+    "errors",
+    description="The word error rate: substitutions, deletions and insertions, divided by "
+    "the number of words that were said. Counts are pooled over all "
+    "recordings, and equal jiwer's. A tool that breaks has deleted every "
+    "word.",
+)
 RATES = (
     WER,
-    _rate("cer", "CER", "character_errors", "characters"),
-    _rate("substitution_rate", "substitution rate", "substitutions"),
-    _rate("deletion_rate", "deletion rate", "deletions"),
-    _rate("insertion_rate", "insertion rate", "insertions"),
+    _rate(
+        "cer",
+        "CER",
+        "character_errors",
+        "characters",
+        description="The character error rate: the same over characters, spaces included.",
+    ),
+    _rate(
+        "substitution_rate",
+        "substitution rate",
+        "substitutions",
+        description="`substitutions` divided by `words`.",
+    ),
+    _rate(
+        "deletion_rate", "deletion rate", "deletions", description="`deletions` divided by `words`."
+    ),
+    _rate(
+        "insertion_rate",
+        "insertion rate",
+        "insertions",
+        description="`insertions` divided by `words`.",
+    ),
 )
 TOTALS = (
-    Ratio("words", "words", "words", numerator="words"),
-    Ratio("substitutions", "substituted", "words", "lower", numerator="substitutions"),
-    Ratio("deletions", "deleted", "words", "lower", numerator="deletions"),
-    Ratio("insertions", "inserted", "words", "lower", numerator="insertions"),
+    Ratio(
+        "words",
+        "words",
+        "words",
+        numerator="words",
+        description="The number of words that were said, after normalisation.",
+    ),
+    Ratio(
+        "substitutions",
+        "substituted",
+        "words",
+        "lower",
+        numerator="substitutions",
+        description="Words that were heard as another word.",
+    ),
+    Ratio(
+        "deletions",
+        "deleted",
+        "words",
+        "lower",
+        numerator="deletions",
+        description="Words that were said and not heard.",
+    ),
+    Ratio(
+        "insertions",
+        "inserted",
+        "words",
+        "lower",
+        numerator="insertions",
+        description="Words that were heard and not said.",
+    ),
 )
 # These are undefined unless some recording has no speech.
-INVENTED = Ratio("invented_words", "invented", "words", "lower", numerator="invented_words")
+INVENTED = Ratio(
+    "invented_words",
+    "invented",
+    "words",
+    "lower",
+    numerator="invented_words",
+    description="Words that were heard in recordings without speech. They count as "
+    "insertions too. It is null if every recording has speech.",
+)
 HALLUCINATIONS = Ratio(
     "hallucination_rate",
     "share of recordings without speech that got words",
     better="lower",
     numerator="hallucinated",
     denominator="speechless",
+    description="The share of the recordings without speech in which any word was heard. "
+    "It is null if every recording has speech.",
 )
 METRICS: tuple[Metric, ...] = (*RATES, *TOTALS, INVENTED, HALLUCINATIONS)

@@ -16,18 +16,75 @@ from earbench.synth.measures.latency import IN_MS, IN_SAMPLES, ONSET
 from earbench.synth.models.synthesizer import Model
 from earbench.synth.nas_eval.suite_config import TestSuiteConfig
 
-JITTER = Metric("jitter_samples", "jitter samples", "samples", "lower")
-XCORR_LATENCY = Metric("xcorr_latency_samples", "xcorr latency samples", "samples", "lower")
-OFFSET = Metric("offset_samples", "offset samples", "samples", "lower")
-TRIALS = Metric("trials", "trials")
-MISSED = Metric("missed_trials", "missed trials", better="lower")
-NEGATIVE = Metric("negative_trials", "negative trials", better="lower")
+JITTER = Metric(
+    "jitter_samples",
+    "jitter samples",
+    "samples",
+    "lower",
+    description="The standard deviation of the latency. The overall figure includes the "
+    "differences between test signals.",
+)
+XCORR_LATENCY = Metric(
+    "xcorr_latency_samples",
+    "xcorr latency samples",
+    "samples",
+    "lower",
+    description="The median delay at which the burst fits the output best, by "
+    "cross-correlation. It is null if the model does not keep the waveform.",
+)
+OFFSET = Metric(
+    "offset_samples",
+    "offset samples",
+    "samples",
+    "lower",
+    description="With `--offset`, the median time by which the output outlasts the burst. "
+    "Each ends where it is 40 dB below its peak.",
+)
+TRIALS = Metric("trials", "trials", description="The number of bursts that were played.")
+MISSED = Metric(
+    "missed_trials",
+    "missed trials",
+    better="lower",
+    description="Trials without an onset: the output was silent, NaN, lost in noise or "
+    "over a second late.",
+)
+NEGATIVE = Metric(
+    "negative_trials",
+    "negative trials",
+    better="lower",
+    description="Trials in which the output came before the burst, because the model looks ahead.",
+)
 # Of a model that is timed block by block.
-SPEED = Metric("realtime_factor", "speed", "x", "higher", role="cost")
-MISSED_DEADLINES = Metric("missed_deadlines", "missed deadlines", better="lower")
-BLOCKS = Metric("blocks", "blocks")
-DEADLINE = Metric("deadline_ms", "deadline (ms)", "ms")
-BLOCK_TIME = Metric("block_time_ms", "block time (ms)", "ms", "lower")
+SPEED = Metric(
+    "realtime_factor",
+    "speed",
+    "x",
+    "higher",
+    role="cost",
+    description="Seconds of audio for each second of wall-clock time. Above 1 is faster "
+    "than real time. This and the following need `--block-size`.",
+)
+MISSED_DEADLINES = Metric(
+    "missed_deadlines",
+    "missed deadlines",
+    better="lower",
+    description="Blocks that took longer to compute than they last.",
+)
+BLOCKS = Metric(
+    "blocks",
+    "blocks",
+    description="The number of blocks that were timed. The first 16 warm the model up, "
+    "and are not timed.",
+)
+DEADLINE = Metric("deadline_ms", "deadline (ms)", "ms", description="How long a block lasts.")
+BLOCK_TIME = Metric(
+    "block_time_ms",
+    "block time (ms)",
+    "ms",
+    "lower",
+    description="The median time to compute a block. `p99` and `max` are given too, each "
+    "as a `statistic`.",
+)
 _OF_TRIALS = (IN_SAMPLES, IN_MS, JITTER, ONSET, XCORR_LATENCY, OFFSET, TRIALS, MISSED, NEGATIVE)
 METRICS = (*_OF_TRIALS, SPEED, MISSED_DEADLINES, BLOCKS, DEADLINE, BLOCK_TIME)
 

@@ -117,9 +117,29 @@ def _compare_waveforms(reference: Sound, output: Sound, analysis: Analysis) -> C
 DISTANCE = Measure(
     ("distance",),
     [
-        measure.error("stft_distance", "STFT distance", is_headline=True, has_improvement=True),
-        measure.error("mel_distance", "mel distance", has_column=True, has_improvement=True),
-        measure.error("mel_stft_distance", "mel STFT distance", has_improvement=True),
+        measure.error(
+            "stft_distance",
+            "STFT distance",
+            is_headline=True,
+            has_improvement=True,
+            description="The mean over pairs of auraloss's `MultiResolutionSTFTLoss`, with its "
+            "defaults. Like each distance, it is of the overlap, after any delay is "
+            "taken out. A pair whose reference is silent has no distances.",
+        ),
+        measure.error(
+            "mel_distance",
+            "mel distance",
+            has_column=True,
+            has_improvement=True,
+            description="The mean over pairs of descript-audiotools' `MelSpectrogramLoss`, with "
+            "its defaults.",
+        ),
+        measure.error(
+            "mel_stft_distance",
+            "mel STFT distance",
+            has_improvement=True,
+            description="The mean over pairs of auraloss's `MelSTFTLoss`, with its defaults.",
+        ),
     ],
     _compare_spectra,
     file_columns=("mel_distance", "si_sdr_db", "lufs_difference", "delay_samples"),
@@ -130,7 +150,16 @@ SI_SDR = Measure(
     ("distance",),
     [
         PairMetric(
-            "si_sdr_db", "SI-SDR (dB)", "dB", "higher", is_headline=True, has_improvement=True
+            "si_sdr_db",
+            "SI-SDR (dB)",
+            "dB",
+            "higher",
+            is_headline=True,
+            has_improvement=True,
+            description="The scale-invariant signal-to-distortion ratio, as a mean over pairs. It "
+            "is minus auraloss's `SISDRLoss`, and is torchmetrics' with "
+            "`zero_mean=True`. It is held within ±100 dB. A silent output gets -100, "
+            "where torchmetrics gives 0.",
         )
     ],
     _compare_waveforms,

@@ -36,17 +36,41 @@ def _compare_shapes(reference: Sound, output: Sound, analysis: Analysis) -> Comp
 DELAY = Measure(
     (),
     [
-        PairMetric("delay_samples", "delay (samples)", "samples"),
-        PairMetric("waveform_lag_s", "waveform lag", "s"),
-        measure.share("distance_coverage", "distance coverage"),
+        PairMetric(
+            "delay_samples",
+            "delay (samples)",
+            "samples",
+            description="The output's constant delay, of up to half a second. An output has a "
+            "delay only if it correlates by over 0.5 with its reference or its input.",
+        ),
+        PairMetric(
+            "waveform_lag_s", "waveform lag", "s", description="`delay_samples` in seconds."
+        ),
+        measure.share(
+            "distance_coverage",
+            "distance coverage",
+            description="The share of the reference that overlaps the output, and so is scored.",
+        ),
     ],
     lambda *_: Comparison({}),
 )
 SHORTFALL = Measure(
     ("loudness", "activation", "pitch"),
     [
-        measure.error("shortfall_s", "shortfall", "s"),
-        PairMetric("channel_change", "change in channels", pooling="largest", is_whole=True),
+        measure.error(
+            "shortfall_s",
+            "shortfall",
+            "s",
+            description="How much shorter the output is than its reference, as a mean over files.",
+        ),
+        PairMetric(
+            "channel_change",
+            "change in channels",
+            pooling="largest",
+            is_whole=True,
+            description="The output's number of channels minus the reference's. Of several files, "
+            "the value furthest from 0 counts.",
+        ),
     ],
     _compare_shapes,
 )

@@ -59,27 +59,86 @@ def _compare_lufs(reference: Sound, output: Sound, analysis: Analysis) -> Compar
     return Comparison({name: one_value(value) for name, value in found.items()})
 
 
-def _declare(name: str, track_title: str) -> Measure:
+def _declare(name: str, track_title: str, accuracy: str) -> Measure:
     metrics = [
-        measure.share(f"{name}_accuracy", f"{name} accuracy", is_headline=True),
-        measure.error(f"{name}_error_db", f"{name} error (dB)", "dB", has_column=True),
-        PairMetric(f"{name}_bias_db", f"{name} bias (dB)", "dB"),
-        measure.correlation(f"{name}_correlation", f"{name} correlation"),
-        PairMetric("loudness_lag_s", "loudness lag", "s"),
-        measure.share("loudness_coverage", "loudness coverage"),
+        measure.share(
+            f"{name}_accuracy", f"{name} accuracy", is_headline=True, description=accuracy
+        ),
+        measure.error(
+            f"{name}_error_db",
+            f"{name} error (dB)",
+            "dB",
+            has_column=True,
+            description=f"The mean absolute error over the frames that `{name}_accuracy` counts.",
+        ),
+        PairMetric(
+            f"{name}_bias_db",
+            f"{name} bias (dB)",
+            "dB",
+            description="The mean signed error over the same frames. Positive means that the "
+            "output's value is higher.",
+        ),
+        measure.correlation(
+            f"{name}_correlation",
+            f"{name} correlation",
+            description=f"Pearson's correlation of the two tracks of {name}, where they overlap.",
+        ),
+        PairMetric(
+            "loudness_lag_s",
+            "loudness lag",
+            "s",
+            description="The mean lag that was taken out before loudness was scored. Late is "
+            "positive.",
+        ),
+        measure.share(
+            "loudness_coverage",
+            "loudness coverage",
+            description="The share of the reference's frames that overlap the output, and so are "
+            "scored.",
+        ),
     ]
     file_columns = f"{name}_error_db", "lufs_difference", "loudness_lag_s"
     return Measure((name,), metrics, partial(_compare, name), file_columns, track_title)
 
 
-LOUDNESS = _declare("loudness", "A-weighted level (dB)")
-ACTIVATION = _declare("activation", "rise in level (dB)")
+LOUDNESS = _declare(
+    "loudness",
+    "A-weighted level (dB)",
+    "The share of sounding frames in which the output is within 2 dB of the reference. A "
+    "frame sounds if either side is within 60 dB of the reference's peak. The level is the "
+    "A-weighted power of 2,048 samples, every 256 samples. Its zero is nas-eval's, so a "
+    "full-scale sine of 1 kHz reads +6.81 dB.",
+)
+ACTIVATION = _declare(
+    "activation",
+    "rise in level (dB)",
+    "With `--activation`, the rise in level from frame to frame is compared. This is the "
+    "share that agree within 2 dB, of the frames in which either side rises by 2 dB or more.",
+)
 LUFS = Measure(
     ("loudness", "activation", "distance"),
     [
-        PairMetric("lufs_difference", "LUFS difference", "LU", has_column=True),
-        measure.error("lufs_error", "LUFS error", "LU"),
-        PairMetric("reference_lufs", "reference LUFS", "LUFS"),
+        PairMetric(
+            "lufs_difference",
+            "LUFS difference",
+            "LU",
+            has_column=True,
+            description="The output's integrated loudness minus the reference's, as a mean over "
+            "files. LUFS follow ITU-R BS.1770-4 for the one channel that is scored, "
+            "and need 0.4 s of audio. An output below the gate counts as -70 LUFS.",
+        ),
+        measure.error(
+            "lufs_error",
+            "LUFS error",
+            "LU",
+            description="The mean over files of the absolute difference in integrated loudness.",
+        ),
+        PairMetric(
+            "reference_lufs",
+            "reference LUFS",
+            "LUFS",
+            description="The mean integrated loudness of the references.",
+        ),
     ],
     _compare_lufs,
 )

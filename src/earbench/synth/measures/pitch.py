@@ -56,17 +56,75 @@ def _compare(reference: Sound, output: Sound, analysis: Analysis) -> Comparison:
 PITCH = Measure(
     ("pitch",),
     [
-        share("raw_pitch_accuracy", "pitch accuracy", is_headline=True),
-        share("raw_pitch_accuracy_100_cents", "pitch accuracy (100 cents)"),
-        share("raw_pitch_accuracy_200_cents", "pitch accuracy (200 cents)"),
-        share("raw_chroma_accuracy", "chroma accuracy"),
-        measure.error("pitch_error_cents", "pitch error (cents)", "cents", has_column=True),
-        PairMetric("pitch_bias_cents", "pitch bias (cents)", "cents"),
-        measure.correlation("pitch_correlation", "pitch correlation"),
-        share("voicing_recall", "voicing recall", has_column=True),
-        share("voicing_false_alarm", "voicing false alarm", "lower", has_column=True),
-        PairMetric("pitch_lag_s", "pitch lag", "s"),
-        share("pitch_coverage", "pitch coverage"),
+        share(
+            "raw_pitch_accuracy",
+            "pitch accuracy",
+            is_headline=True,
+            description="Of the frames that are voiced in the reference, the share that the "
+            "output voices within 50 cents. The frames of all files are pooled, so a "
+            "long file weighs more. A figure with no frames to count is null.",
+        ),
+        share(
+            "raw_pitch_accuracy_100_cents",
+            "pitch accuracy (100 cents)",
+            description="The same within 100 cents.",
+        ),
+        share(
+            "raw_pitch_accuracy_200_cents",
+            "pitch accuracy (200 cents)",
+            description="The same within 200 cents.",
+        ),
+        share(
+            "raw_chroma_accuracy",
+            "chroma accuracy",
+            description="The same within 50 cents, but a wrong octave counts as right.",
+        ),
+        measure.error(
+            "pitch_error_cents",
+            "pitch error (cents)",
+            "cents",
+            has_column=True,
+            description="The mean absolute error over the frames that are voiced on both sides.",
+        ),
+        PairMetric(
+            "pitch_bias_cents",
+            "pitch bias (cents)",
+            "cents",
+            description="The mean signed error over those frames. Sharp is positive.",
+        ),
+        measure.correlation(
+            "pitch_correlation",
+            "pitch correlation",
+            description="Pearson's correlation of the MIDI numbers in those frames.",
+        ),
+        share(
+            "voicing_recall",
+            "voicing recall",
+            has_column=True,
+            description="Of the frames that are voiced in the reference, the share that the "
+            "output voices.",
+        ),
+        share(
+            "voicing_false_alarm",
+            "voicing false alarm",
+            "lower",
+            has_column=True,
+            description="Of the frames that are unvoiced in the reference, the share that the "
+            "output voices.",
+        ),
+        PairMetric(
+            "pitch_lag_s",
+            "pitch lag",
+            "s",
+            description="The mean lag that was taken out before pitch was scored. Late is "
+            "positive.",
+        ),
+        share(
+            "pitch_coverage",
+            "pitch coverage",
+            description="The share of the reference's frames that overlap the output, and so are "
+            "scored.",
+        ),
     ],
     _compare,
     file_columns=("pitch_error_cents", "voicing_recall", "pitch_lag_s"),

@@ -71,9 +71,22 @@ NULL = Measure(
     ("signal",),
     [
         measure.error(
-            "null_db", "null (dB)", "dB", is_headline=True, in_db=True, has_improvement=True
+            "null_db",
+            "null (dB)",
+            "dB",
+            is_headline=True,
+            in_db=True,
+            has_improvement=True,
+            description="The power of the output minus the reference, relative to the reference's "
+            "power. Nothing is scaled first, and the lowest value is -200. The "
+            "powers of all files are added up, so one bad file shows.",
         ),
-        measure.error("max_difference", "largest difference", pooling="largest"),
+        measure.error(
+            "max_difference",
+            "largest difference",
+            pooling="largest",
+            description="The largest difference in any sample of any file.",
+        ),
     ],
     _null,
     file_columns=("max_difference", "true_peak_dbtp", "clipped_samples", "delay_samples"),
@@ -82,7 +95,14 @@ NULL = Measure(
 LEVELS = Measure(
     ("signal",),
     [
-        PairMetric("peak_dbfs", "peak (dBFS)", "dBFS", pooling="largest", in_db=True),
+        PairMetric(
+            "peak_dbfs",
+            "peak (dBFS)",
+            "dBFS",
+            pooling="largest",
+            in_db=True,
+            description="The highest sample of any output, at the output's own rate.",
+        ),
         PairMetric(
             "true_peak_dbtp",
             "true peak (dBTP)",
@@ -90,6 +110,8 @@ LEVELS = Measure(
             pooling="largest",
             in_db=True,
             has_column=True,
+            description="The highest peak between samples of any output, found by oversampling "
+            "four times.",
         ),
         measure.error(
             "clipped_samples",
@@ -98,10 +120,23 @@ LEVELS = Measure(
             pooling="total",
             is_whole=True,
             has_column=True,
+            description="The total number of samples at or beyond the highest step of 16-bit "
+            "audio.",
         ),
-        measure.error("dc_offset", "DC offset", pooling="largest"),
+        measure.error(
+            "dc_offset",
+            "DC offset",
+            pooling="largest",
+            description="The size of an output's mean. Of several files, the largest counts.",
+        ),
         PairMetric(
-            "length_change_samples", "change in length", "samples", pooling="largest", is_whole=True
+            "length_change_samples",
+            "change in length",
+            "samples",
+            pooling="largest",
+            is_whole=True,
+            description="The output's length minus the reference's. Of several files, the value "
+            "furthest from 0 counts.",
         ),
     ],
     _levels,

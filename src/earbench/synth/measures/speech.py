@@ -25,6 +25,12 @@ _DNSMOS_KEYS = {
     "dnsmos_p808": "p808_mos",
 }
 _SHORTEST_FOR_MCD_S = 0.05
+_INTELLIGIBILITY = {
+    "stoi": "Short-time objective intelligibility, by pystoi, which resamples to 10 kHz. A file "
+    "may last 20 minutes. Like each measure of speech, it is a mean over files. A "
+    "reference with too little speech is left out, with a warning.",
+    "estoi": "The extended form of `stoi`, with the same library and limits.",
+}
 
 
 def _without_speech(name: str) -> Comparison:
@@ -99,17 +105,29 @@ MEASURES = (
     *(
         Measure(
             (name,),
-            [_score(name, name.upper(), 1, is_headline=True)],
+            [_score(name, name.upper(), 1, is_headline=True, description=description)],
             partial(_intelligibility, name),
             is_aligned=True,
             needs=("speech", "pystoi"),
             longest_s=1200,
         )
-        for name in ("stoi", "estoi")
+        for name, description in _INTELLIGIBILITY.items()
     ),
     Measure(
         ("pesq",),
-        [_score("pesq", "PESQ", 4.644, is_headline=True, worst=1)],
+        [
+            _score(
+                "pesq",
+                "PESQ",
+                4.644,
+                is_headline=True,
+                worst=1,
+                description="Perceptual evaluation of speech quality, by the pesq package. It is wide "
+                "band at 16 kHz, or narrow band at 8 kHz for a reference below 16 kHz. A "
+                "file may last 30 s. A silent output has no score, and makes the mean "
+                "null.",
+            )
+        ],
         _pesq,
         is_aligned=True,
         needs=("pesq", "pesq"),
@@ -119,10 +137,34 @@ MEASURES = (
     Measure(
         ("dnsmos",),
         [
-            _score("dnsmos", "DNSMOS", 5, is_headline=True, worst=1),
-            _score("dnsmos_signal", "DNSMOS of the speech", 5),
-            _score("dnsmos_background", "DNSMOS of the background", 5),
-            _score("dnsmos_p808", "DNSMOS (P.808)", 5),
+            _score(
+                "dnsmos",
+                "DNSMOS",
+                5,
+                is_headline=True,
+                worst=1,
+                description="The overall opinion score that DNSMOS predicts, by the speechmos "
+                "package. It needs no reference. The audio is resampled to 16 kHz with "
+                "soxr and clipped at full scale. A file may last 60 minutes.",
+            ),
+            _score(
+                "dnsmos_signal",
+                "DNSMOS of the speech",
+                5,
+                description="DNSMOS's score for the speech alone.",
+            ),
+            _score(
+                "dnsmos_background",
+                "DNSMOS of the background",
+                5,
+                description="DNSMOS's score for the background noise.",
+            ),
+            _score(
+                "dnsmos_p808",
+                "DNSMOS (P.808)",
+                5,
+                description="The score of the DNSMOS model that was trained on P.808 listening tests.",
+            ),
         ],
         _dnsmos,
         file_columns=("dnsmos_signal", "dnsmos_background"),
@@ -132,7 +174,19 @@ MEASURES = (
     ),
     Measure(
         ("mcd",),
-        [measure.error("mcd", "MCD (dB)", "dB", is_headline=True, has_improvement=True)],
+        [
+            measure.error(
+                "mcd",
+                "MCD (dB)",
+                "dB",
+                is_headline=True,
+                has_improvement=True,
+                description="Mel-cepstral distance at the reference's rate, by the "
+                "mel-cepstral-distance package with its defaults. That needs Python 3.13 "
+                "or older. A file may last 5 minutes. A silent output has no distance, "
+                "and makes the mean null.",
+            )
+        ],
         _mel_cepstral_distance,
         is_aligned=True,
         needs=("speech", "mel_cepstral_distance"),

@@ -15,8 +15,25 @@ from earbench.synth.sets.pairing import SetPair
 from earbench.synth.sound import Sound
 from earbench.synth.textures import COEFFICIENTS
 
-MMD = PairMetric("mmd_squared", "MMD²", None, "lower", is_headline=True)
-WINDOWS = Metric("texture_windows", "texture windows")
+MMD = PairMetric(
+    "mmd_squared",
+    "MMD²",
+    None,
+    "lower",
+    is_headline=True,
+    description="The unbiased squared maximum mean discrepancy between the texture "
+    "windows of all references and those of all outputs. The kernel is "
+    "exp(-distance / median distance). Neighbouring windows overlap, so a "
+    "small set against itself reads below zero. A file's own row compares "
+    "that file alone with all references. In a suite it is null if a set has "
+    "over 100,000 windows.",
+)
+WINDOWS = Metric(
+    "texture_windows",
+    "texture windows",
+    description="The number of texture windows. Each is the mean of MFCCs 1 to 12 over 40 "
+    "frames. A file needs 19,968 samples to give one, and a set needs two.",
+)
 
 
 def _keep_windows(reference: Sound, output: Sound, analysis: Analysis) -> Comparison:

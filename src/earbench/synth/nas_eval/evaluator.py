@@ -18,9 +18,25 @@ from earbench.synth.nas_eval.suite_config import TestSuiteConfig
 class NeuralLatencyEvaluator:
     """Measures how long a model takes to answer bursts of sound, in samples.
 
-    `model` is a `ModelWrapper`, any PyTorch module, or a function of NumPy samples; one that does
-    not state its rate needs `sample_rate`. `legacy` gives nas-eval's numbers. With `block_size`,
-    the model is fed block by block, and timed. `verbose` prints a line for each test.
+    `model` is a `ModelWrapper`, any PyTorch module, or a function of NumPy samples. It is used as
+    it is, so call `eval()` and `to()` yourself. It runs in your own process, with no time limit.
+    One that does not state its rate needs `sample_rate`.
+
+    `legacy` gives nas-eval's numbers. With `block_size`, the model is fed block by block, and
+    timed. `verbose` prints a line for each test. After `evaluate`, `measurements` holds the figures
+    that `earbench latency` reports, and `eval_log` holds every trial.
+
+    The results have nas-eval's keys. Each test also has `median`, `p5`, `p95`, `xcorr_latency`,
+    `trials`, `missed_trials`, `negative_trials` and `legacy`. A missed trial is None in the log.
+
+    >>> def delay(samples):
+    ...     return np.pad(samples, (100, 0))[: len(samples)]
+    >>> suite = TestSuiteConfig(sources=["white_noise"], lengths=[4096], decibels=[0])
+    >>> evaluator = NeuralLatencyEvaluator(delay, 5, suite, sample_rate=16000, verbose=False)
+    >>> evaluator.evaluate()["white_noise_4096_0dB_decay"]["latency"]["median"]
+    100.0
+    >>> evaluator.save_results("results.json")
+    >>> evaluator.save_log("log.json")
     """
 
     def __init__(

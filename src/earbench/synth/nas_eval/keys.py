@@ -79,20 +79,94 @@ def _compare_levels(name: str, reference: Sound, output: Sound, analysis: Analys
     return Comparison(sums | {"loudness_ncc": moments(x, y)})
 
 
+_share = partial(measure.share, role="legacy")
+_error = partial(measure.error, role="legacy")
+_correlation = partial(measure.correlation, role="legacy", zero_if_flat=True)
 _PITCH_KEYS = [
-    *(measure.share(key, key, role="legacy") for key in ("rpa_0.5", "rpa_1.0", "rpa_2.0")),
-    measure.correlation("pitch_ncc", "pitch ncc", role="legacy", zero_if_flat=True),
-    *(
-        measure.error(key, key.replace("_", " "), "semitones", role="legacy")
-        for key in ("pitch_mae", "mae_masked_output", "mae_masked_ref", "mae_masked_both")
+    _share(
+        "rpa_0.5",
+        "rpa_0.5",
+        description="The share of all frames within half a semitone. Shared silence counts as "
+        "right, so a silent output scores 0.83 on a mostly silent reference. Prefer "
+        "`raw_pitch_accuracy`.",
     ),
-    measure.share("pva", "pva", role="legacy"),
-    *(measure.share(key, key, "lower", role="legacy") for key in ("fpr", "fnr")),
+    _share("rpa_1.0", "rpa_1.0", description="The same within one semitone."),
+    _share("rpa_2.0", "rpa_2.0", description="The same within two semitones."),
+    _correlation(
+        "pitch_ncc",
+        "pitch ncc",
+        description="The correlation of the pitch tracks, which `earbench pitch` also calls "
+        "`ncc`. An unvoiced frame counts as MIDI note 0, so it measures voicing more "
+        "than pitch. Prefer `pitch_correlation`.",
+    ),
+    _error(
+        "pitch_mae",
+        "pitch mae",
+        "semitones",
+        description="The mean absolute error, which `earbench pitch` also calls `mae`. An "
+        "unvoiced frame counts as MIDI note 0 here too. Prefer `pitch_error_cents`.",
+    ),
+    _error(
+        "mae_masked_output",
+        "mae masked output",
+        "semitones",
+        description="The error in the frames that the output voices, divided by the number of all "
+        "frames. If a tenth is voiced, an error of a semitone reads 0.1. Prefer "
+        "`pitch_error_cents`.",
+    ),
+    _error(
+        "mae_masked_ref",
+        "mae masked ref",
+        "semitones",
+        description="The same for the frames that the reference voices.",
+    ),
+    _error(
+        "mae_masked_both",
+        "mae masked both",
+        "semitones",
+        description="The same for the frames that both voice. A silent output gets a perfect 0.",
+    ),
+    _share(
+        "pva",
+        "pva",
+        description="The share of all frames whose voicing agrees. Shared silence counts as right.",
+    ),
+    _share(
+        "fpr",
+        "fpr",
+        "lower",
+        description="Frames that only the output voices, divided by all frames. Prefer "
+        "`voicing_false_alarm`.",
+    ),
+    _share(
+        "fnr",
+        "fnr",
+        "lower",
+        description="Frames that only the reference voices, divided by all frames. Prefer "
+        "`voicing_recall`.",
+    ),
 ]
 _LOUDNESS_KEYS = [
-    measure.share("accuracy", "accuracy", role="legacy"),
-    measure.error("loudness_mae", "loudness mae", "dB", role="legacy"),
-    measure.correlation("loudness_ncc", "loudness ncc", role="legacy", zero_if_flat=True),
+    _share(
+        "accuracy",
+        "accuracy",
+        description="The share of all frames within 2 dB. Shared silence counts as right. Prefer "
+        "`loudness_accuracy`.",
+    ),
+    _error(
+        "loudness_mae",
+        "loudness mae",
+        "dB",
+        description="The mean absolute error, which `earbench loudness` also calls `mae`. The "
+        "output's track is padded with 0 dB, which is loud, so a delay of 41 ms alone "
+        "can give 1.5. Prefer `loudness_error_db`.",
+    ),
+    _correlation(
+        "loudness_ncc",
+        "loudness ncc",
+        description="The correlation of the same padded tracks, which `earbench loudness` also "
+        "calls `ncc`. Prefer `loudness_correlation`.",
+    ),
 ]
 MEASURES = (
     Measure(("pitch",), _PITCH_KEYS, _compare_pitch),

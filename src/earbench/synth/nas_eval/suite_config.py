@@ -15,7 +15,11 @@ _LONGEST_BURST = 1 << 22
 
 
 class TestSuiteConfig:
-    """Which bursts to test with: every combination of source, length, level and decay."""
+    """Which bursts to test with: every combination of source, length, level and decay.
+
+    The defaults are all three `sources` ("white_noise", "sinusoidal" and "harmonic"), `lengths` of
+    4,096 and 44,100 samples, peaks of 0 and -6 `decibels`, and `decays` of only True.
+    """
 
     __test__ = False
 

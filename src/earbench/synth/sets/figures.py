@@ -10,10 +10,37 @@ from earbench.synth.sets.embeddings import frechet_audio_distance, kernel_audio_
 from earbench.synth.sets.mmd import require_few_enough
 from earbench.synth.sets.pairing import SetPair
 
-FAD = PairMetric("fad", "FAD", better="lower", is_headline=True)
-KAD = PairMetric("kad", "KAD", better="lower", has_column=True)
-_KAD_OF_OUTPUT = PairMetric("kad_output_bandwidth", "KAD (output bandwidth)", better="lower")
-_EMBEDDINGS = PairMetric("embeddings", "embeddings")
+FAD = PairMetric(
+    "fad",
+    "FAD",
+    better="lower",
+    is_headline=True,
+    description="The Fréchet audio distance between the embeddings of the references and "
+    "those of the outputs, as fadtk computes it. It reads high on small sets, "
+    "so compare only sets of one size.",
+)
+KAD = PairMetric(
+    "kad",
+    "KAD",
+    better="lower",
+    has_column=True,
+    description="The kernel audio distance, as kadtk documents it: 100 × MMD² under a "
+    "Gaussian kernel that is as wide as the median distance among the "
+    "references.",
+)
+_KAD_OF_OUTPUT = PairMetric(
+    "kad_output_bandwidth",
+    "KAD (output bandwidth)",
+    better="lower",
+    description="The same with the median distance among the outputs, which is what kadtk "
+    "1.1.0 computes by default.",
+)
+_EMBEDDINGS = PairMetric(
+    "embeddings",
+    "embeddings",
+    description="The number of embeddings of the outputs. A set may have 100,000, each of "
+    "at most 8,192 numbers.",
+)
 METRICS = (FAD, KAD, _KAD_OF_OUTPUT, _EMBEDDINGS)
 
 

@@ -37,7 +37,15 @@ _SILENCE = 10 ** (-40 / 20)
 _LEVELS = replace(LEVELS, metrics=[x for x in LEVELS.metrics if x.name != "length_change_samples"])
 _LOUDNESS = Measure(
     ("signal",),
-    [PairMetric("lufs", "loudness (LUFS)", "LUFS")],
+    [
+        PairMetric(
+            "lufs",
+            "loudness (LUFS)",
+            "LUFS",
+            description="The integrated loudness of what the voice made, as a mean over texts. "
+            "Like the peaks, it is of the sound before any condition.",
+        )
+    ],
     lambda _, sound, analysis: Comparison({"lufs": one_value(lufs(sound, analysis))}),
 )
 

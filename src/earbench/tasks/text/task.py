@@ -24,16 +24,28 @@ from earbench.tools.tool import Tool
 class SaidKeys(TestSection):
     """What is said in a recording, or what a voice is to say."""
 
-    text: Text | None = key('What is said. For no speech, write "".')
-    speaker: Text | None = key("Who says it.")
+    text: Text | None = key(
+        'The words of the recording, or "" if it has no speech. In a test without a `file`, '
+        "this is the text that each voice is given to say."
+    )
+    speaker: Text | None = key("Who speaks. If several are named, intervals are by speaker.")
 
 
 class TextKeys(SuiteSection):
     """How words are compared."""
 
-    normalize: Normalization = key("How both sides are normalised.", "basic")
+    normalize: Normalization = key(
+        "How both transcripts are normalised before they are compared. `basic` folds case and "
+        "Unicode forms (NFKC), and turns punctuation and hyphens into spaces. It keeps "
+        "apostrophes inside words, and the marks of scripts such as Hindi and Thai. `english` "
+        "is Whisper's English normaliser, which also spells numbers and contractions alike; "
+        "it needs the extra `speech`. `none` only splits at white space.",
+        "basic",
+    )
     intervals_by: Literal["recording", "speaker"] | None = key(
-        "What the intervals of a word error rate are by. Default: speaker, if there are several."
+        "Whether the intervals of a word error rate, and the test of `compare`, treat each "
+        "recording or each speaker as one sample. By default it is each speaker, if the truth "
+        "names several."
     )
 
 

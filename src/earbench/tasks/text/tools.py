@@ -69,7 +69,12 @@ def build_recogniser(entry: ToolEntry, tests: Sequence[Test[Said]] = ()) -> Tool
         is_namesake = any(
             path.stem == recording.stem for path in paths[:1] for recording in entry.recordings
         )
-        has_ids = False if len(paths) > 1 or is_namesake else len(true) > 1 or None
+        # With None, the file's own lines decide whether they begin with ids.
+        has_ids: bool | None = None
+        if len(paths) > 1 or is_namesake:
+            has_ids = False
+        elif len(true) > 1:
+            has_ids = True
         read = [read_transcripts(path, is_heard=True, has_ids=has_ids) for path in paths]
         heard = [utterance for file in read for utterance in file.utterances]
         found = join_utterances(list(true.values()), heard)

@@ -32,6 +32,7 @@ SPEAKING_RATE = Ratio(
     numerator="spoken",
     denominator="speaking_min",
     scale="positive",
+    description="Words a minute, without the silence at either end of each output.",
 )
 # Linux takes no longer argument, and a test is a sentence or a paragraph.
 _MOST_BYTES = 100_000
@@ -42,7 +43,8 @@ class ListenerKeys(SuiteSection):
     """Who hears what a voice says."""
 
     listener: Annotated[Any, WithJsonSchema({"type": ["string", "object"]})] = key(
-        "The recogniser that hears each voice: the name of a tool, or a tool's own keys."
+        "The recogniser that transcribes what each voice says, under each condition. Give the "
+        "name of a tool, or a tool's own keys. Its time is not counted as the voice's."
     )
 
 
@@ -109,8 +111,10 @@ class Voice(Recognition):
     def for_suite(self, tests: Sequence[Test[Said]], loading: Loading) -> Self:
         """Take the suite's rules. It may list measures that need no reference."""
         suite = loading.suite
-        for name in set(map(str.lower, suite.measures)) - set(self.families):
-            raise suite.place.error("measures", f"{name} needs a reference, and a voice has none.")
+        for name in map(str.lower, suite.measures):
+            if name not in self.families:
+                message = f"{name} needs a reference, and a voice has none."
+                raise suite.place.error("measures", message)
         return replace(
             super().for_suite(tests, loading), has_listener=bool(suite.listener), tests=()
         )
@@ -118,11 +122,9 @@ class Voice(Recognition):
     def for_tool(self, entry: ToolEntry, loading: Loading) -> Self:
         """Measure DNSMOS only if it is listed or required."""
         wanted = [*map(str.lower, loading.suite.measures), *(gate.metric for gate in entry.gates)]
-        return (
-            self
-            if any(x.startswith("dnsmos") for x in wanted)
-            else replace(self, families=("signal",))
-        )
+        if any(name.startswith("dnsmos") for name in wanted):
+            return self
+        return replace(self, families=("signal",))
 
     def build_tool(self, entry: ToolEntry, loading: Loading) -> Tool:
         """Make a tool that speaks, and has the listener hear that."""
