@@ -1,6 +1,6 @@
 tools:
-  whisper: {python: "tools.py:whisper", returns: text, sample_rate: 16000}
-  sphinx: {python: "tools.py:sphinx", returns: text, sample_rate: 16000}
+  whisper: {python: "tools.py:whisper", returns: text, sample_rate: 16000, timeout: 300}
+  sphinx: {python: "tools.py:sphinx", returns: text, sample_rate: 16000, timeout: 300}
 
 test_suites:
   prompts:

@@ -9,28 +9,30 @@ from pathlib import Path
 import numpy as np
 import pytest
 import soundfile
+from cli_kit import run_here
 from conditions.conditions_kit import decibels, hiss
 
 MANUAL = (Path(__file__).parents[2] / "docs" / "reference/conditions.md").read_text()
 
 
 @pytest.fixture
-def original(tmp_path):
+def original(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     soundfile.write(tmp_path / "in.wav", hiss(1, channels=2).samples, 16000)
     return soundfile.read(tmp_path / "in.wav")[0]
 
 
-def test_a_sweep_writes_a_file_for_each_strength(earbench, original, tmp_path):
-    done = earbench("degrade", "in.wav", "out.flac", "--condition", "noise:snr_db=20,0.5,-20")
+def test_a_sweep_writes_a_file_for_each_strength(original, tmp_path):
+    done = run_here("degrade", "in.wav", "out.flac", "--condition", "noise:snr_db=20,0.5,-20")
     for snr_db in (20, 0.5):
         noisy = soundfile.read(tmp_path / f"out.snr_db={snr_db}.flac")[0]
         assert decibels(original, noisy - original) == pytest.approx(snr_db, abs=0.02)
     assert re.fullmatch(r"Warning: out.snr_db=-20.flac: It was turned down by .*\n", done.stderr)
 
 
-def test_repeated_conditions_chain_and_the_seed_repeats(earbench, original, tmp_path):
+def test_repeated_conditions_chain_and_the_seed_repeats(original, tmp_path):
     for name, seed in (("a.wav", 1), ("b.wav", 1), ("c.wav", 2)):
-        done = earbench(
+        done = run_here(
             "degrade",
             "in.wav",
             name,
@@ -57,8 +59,8 @@ def test_repeated_conditions_chain_and_the_seed_repeats(earbench, original, tmp_
         ("in.wav in.wav/out.wav --condition echo", "cannot write"),
     ],
 )
-def test_bad_usage_writes_nothing(words, message, earbench, original, tmp_path):
-    assert message in earbench("degrade", *words.split(), code=2).stderr
+def test_bad_usage_writes_nothing(words, message, original, tmp_path):
+    assert message in run_here("degrade", *words.split(), code=2).stderr
     assert os.listdir(tmp_path) == ["in.wav"]  # noqa: PTH208
     assert np.array_equal(soundfile.read(tmp_path / "in.wav")[0], original)
 
@@ -95,9 +97,9 @@ def test_a_recording_too_long_for_memory_is_refused_unread(earbench, tmp_path):
     )
 
 
-def test_a_repeated_seed_is_refused(earbench, original):
+def test_a_repeated_seed_is_refused(original):
     words = "degrade in.wav o.wav --condition noise --seed 1 --seed 2"
-    assert "--seed is given 2 times" in earbench(*words.split(), code=2).stderr
+    assert "--seed is given 2 times" in run_here(*words.split(), code=2).stderr
 
 
 @pytest.mark.parametrize("name", ["out.wav", "out.flac", "out.mp3"])

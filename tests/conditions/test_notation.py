@@ -103,6 +103,7 @@ def test_paths_may_hold_punctuation(name, form, tmp_path):
         ("noise:file=/dev/null", "not a file"),
         ("noise:file=rain.wav,color=pink", "not both"),
         ("gsm:kbps=13", "no parameters"),
+        ("reverb:file=~a\0/a.wav", "NUL"),
         ("mp3:kbps=33", "24, 32, 40"),
         ("speed:factor=0.0001", "0.25 to 4"),
         ("reverb:rt60_s=1e9", "0.02 to 20"),

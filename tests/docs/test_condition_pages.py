@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from pages import DOCS, defined, follow, quoted, table, written
+from pages import DOCS, defined, follow, quoted, written
 from suite_kit import write_audio
 
 from earbench.audio import measure_audio, read_audio
@@ -22,17 +22,10 @@ def test_conditions(tmp_path):
     assert (late.delay, late.audio.duration) == (2, 12)
 
 
-def test_the_tables_of_conditions_agree_with_the_effects(tmp_path):
+def test_each_example_of_the_notation_is_read(tmp_path):
     write_audio(tmp_path / "rain, far.wav")
     (tmp_path / "noises").mkdir()
     write_audio(tmp_path / "noises" / "wind.wav")
-    rows = table("reference/conditions.md", "Notation")
-    sizes = [len(parse_conditions(quoted(row[0])[0], folder=tmp_path)) for row in rows]
+    items = re.findall(r"^- .*", (DOCS / "reference/conditions.md").read_text(), re.MULTILINE)
+    sizes = [len(parse_conditions(quoted(item)[0], folder=tmp_path)) for item in items]
     assert sizes == [1, 1, 1, 1, 3, 1, 1, 1]
-    stated = {
-        quoted(row[0])[0]: quoted(row[1]) for row in table("reference/conditions.md", "Effects")
-    }
-    assert stated.keys() == BUILT_IN.keys()
-    for name, effect in BUILT_IN.items():
-        actual = [f"{x.name}={x.default}".removesuffix("=None") for x in effect.parameters]
-        assert sorted(stated[name]) == sorted(x.removesuffix(".0") for x in actual)

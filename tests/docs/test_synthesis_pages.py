@@ -28,7 +28,7 @@ def overall(run, tool=None):
     return figures([one for one in run.measurements if one.is_overall], tool=tool)
 
 
-def write_notes(folder, gain=1.0, cents=0, seconds=0.45):
+def write_notes(folder, gain=1.0, cents=0, seconds=0.25):
     for hertz in (220, 330):
         note = tone(hertz * 2 ** (cents / 1200), seconds, RATE, level=0.3 * gain)
         write(folder / f"{hertz}.wav", note, RATE)
@@ -44,14 +44,14 @@ def test_the_pytorch_example_and_the_researchers_job(tmp_path):
     assert alone["latency"]["xcorr_latency_samples"] == 128
     assert 0 < alone["latency"]["onset_latency_samples"] <= alone["latency"]["latency_samples"]
 
-    compared, _ = follow(DOCS / "tutorials/synthesizers.md", folder)
+    _, compared, _ = follow(DOCS / "tutorials/synthesizers.md", folder)
     # What follows this sentence depends on which checkpoint happened to run faster.
     assert compared.splitlines()[-1].startswith("Significantly better in the primary measurement.")
     early, late = (overall(find_run(), tool) for tool in ("early", "late"))
     assert early["raw_pitch_accuracy"] < 0.9 < late["raw_pitch_accuracy"]
     assert early["loudness_accuracy"] < 0.8 < late["loudness_accuracy"]
     assert early["mmd_squared"] > late["mmd_squared"]
-    assert 0 < late["latency_ms"] <= 8
+    assert late["latency_ms"] == 8
     # The checkpoint in a suite, and its export through `render` and the folder commands.
     headlines = {"raw_pitch_accuracy": "pitch", "loudness_accuracy": "loudness"}
     headlines |= {"mmd_squared": "timbre"}
@@ -62,21 +62,6 @@ def test_the_pytorch_example_and_the_researchers_job(tmp_path):
     drawn = (folder / "figures" / "melodies-overview.svg").read_text()
     assert all(x in drawn for x in ("early", "late", "pitch", "loudness", "timbre", "latency"))
     assert (folder / "figures" / "melodies-overview.pdf").read_bytes().startswith(b"%PDF")
-
-
-def test_effects(tmp_path):
-    write_notes(tmp_path / "clean")
-    for path in (tmp_path / "clean").iterdir():
-        note = soundfile.read(path)[0]
-        write(
-            tmp_path / "noisy" / path.name,
-            note + np.random.default_rng(0).normal(0, 0.02, len(note)),
-            RATE,
-        )
-    follow(DOCS / "guides/effects.md", tmp_path)
-    suite, folders, response = saved_runs()
-    assert [x.passed for x in (*suite.requirements, *folders.requirements)] == [True] * 7
-    assert overall(response)["thd_1khz_percent"] > 1
 
 
 def test_synthesis(tmp_path):

@@ -8,6 +8,7 @@ import time
 
 import numpy as np
 import pytest
+from cli_kit import run_here
 from synthesis_kit import RATE, figures, melody, noise, silence, tone, write
 
 from earbench import Comparing, compare_distance, compare_pitch, compare_timbre, find_run
@@ -31,7 +32,8 @@ def bands(samples, sample_rate):
 
 
 @pytest.fixture
-def folders(tmp_path):
+def folders(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     for index, name in enumerate(["a.wav", "b.wav"]):
         tune = melody(notes=(55 + index, 62, 58, 67, 60, 64))
         write(tmp_path / "ref" / name, tune)
@@ -40,7 +42,8 @@ def folders(tmp_path):
 
 
 @pytest.fixture
-def matrix(tmp_path):
+def matrix(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     sounds = {"hiss": lambda x: noise(2.5, x), "tone": lambda x: tone(200 + 30 * x, 2.5)}
     places = {
         "data/white-noise": "hiss", "data/sine": "tone", "models/b_sine/white-noise": "tone",
@@ -57,9 +60,9 @@ def said(run):
     return "\n".join(run.warnings)
 
 
-def test_the_summary_puts_corrected_figures_first(earbench, folders, tmp_path):
+def test_the_summary_puts_corrected_figures_first(folders, tmp_path):
     write(folders[1] / "b.wav", silence(2.4))
-    done = earbench("pitch", "ref", "out", "--pitch", "PYIN", "--activation")
+    done = run_here("pitch", "ref", "out", "--pitch", "PYIN", "--activation")
     order = [done.stdout.index(x) for x in ("raw_pitch_accuracy", "b.wav", "a.wav", "rpa_0.5")]
     assert order == sorted(order)
     assert done.stderr.count("'b.wav': The output is silent.") == 1
@@ -88,9 +91,9 @@ def test_files_pair_by_relative_name_whatever_the_extension(folders):
     assert "extra.wav" in said(run)
 
 
-def test_several_synthesizers_in_one_run(earbench, folders, tmp_path):
+def test_several_synthesizers_in_one_run(folders, tmp_path):
     shutil.copytree(folders[0], tmp_path / "late" / "out")
-    earbench("loudness", "ref", "out", "late/out", "./out")
+    run_here("loudness", "ref", "out", "late/out", "./out")
     run = find_run()
     names = [f"{tmp_path.name}/out", "late/out"]
     assert [figures(run.measurements, tool=x)["loudness_accuracy"] for x in names] == [0, 1]
@@ -253,12 +256,12 @@ def test_self_comes_first_under_its_own_key(folders, tmp_path):
     assert next(iter(results)) == "ref->ref (self)"
 
 
-def test_a_matrix_with_hyphenated_names(earbench, matrix, tmp_path):
+def test_a_matrix_with_hyphenated_names(matrix, tmp_path):
     flags = ("data", "models", "--matrix", "white-noise-sine")
-    assert "'c_sine'" in earbench("loudness", *flags, "--self").stderr
+    assert "'c_sine'" in run_here("loudness", *flags, "--self").stderr
     results = json.loads((tmp_path / "loudness_results_white-noise-sine.json").read_text())
     assert list(results) == [f"white-noise->{x}" for x in ("data", "a_sine", "b_sine")]
-    earbench("timbre", *flags, "--save", "saved/mmd", "--plot", "heat")
+    run_here("timbre", *flags, "--save", "saved/mmd", "--plot", "heat")
     values = np.load(tmp_path / "saved" / "mmd.npy")
     assert (values.dtype, values.shape) == (np.float64, (2, 4))
     assert values.argmin(axis=0).tolist() == [0, 1, 0, 1]
@@ -311,13 +314,13 @@ def test_timbre_explains_what_it_cannot_measure(tmp_path, samples, message):
         (["distance", "ref", "out", "--sr", "44"], "give 4000 to"),
     ],
 )
-def test_bad_usage(earbench, folders, words, message):
-    assert message in earbench(*words, code=2).stderr
+def test_bad_usage(folders, words, message):
+    assert message in run_here(*words, code=2).stderr
 
 
-def test_an_embedding_function_and_saved_embeddings_agree(earbench, folders, tmp_path):
+def test_an_embedding_function_and_saved_embeddings_agree(folders, tmp_path):
     (tmp_path / "embed.py").write_text(EMBED)
-    done = earbench("distance", "ref", "out", "--embed", "embed.py:bands", "--format", "json")
+    done = run_here("distance", "ref", "out", "--embed", "embed.py:bands", "--format", "json")
     found = {x["metric"]: x["value"] for x in json.loads(done.stdout)["measurements"][::-1]}
     assert found["si_sdr_db"] == 100
     assert found["fad"] > 0.5

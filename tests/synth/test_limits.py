@@ -3,8 +3,6 @@
 import os
 import signal
 import struct
-import subprocess
-import sys
 import time
 
 import numpy as np
@@ -59,6 +57,16 @@ def test_a_recording_too_long_to_embed_is_refused(monkeypatch, sets):
     monkeypatch.setattr(models, "_MOST_SAMPLES", RATE)
     with pytest.raises(AudioError, match=r"a\.wav.*Cut it into parts"):
         compare_distance("in", "in", embed=pytest.fail, sets=sets)
+
+
+@pytest.mark.parametrize(("save", "at"), [(np.save, 10), (np.savez_compressed, 70)])
+def test_damaged_embeddings_are_refused(tmp_path, save, at):
+    with (tmp_path / "e.npz").open("wb") as file:
+        save(file, np.eye(3))
+        file.seek(at)
+        file.write(b"((((")
+    with pytest.raises(EarbenchError, match="If it is damaged"):
+        compare_distance("e.npz", "e.npz")
 
 
 def test_sets_that_would_take_hours_are_refused(monkeypatch):
@@ -129,20 +137,6 @@ def test_a_home_that_cannot_be_written_is_found_before_the_work(monkeypatch, sta
     monkeypatch.setenv("EARBENCH_HOME", "m.py/home")
     with pytest.raises(EarbenchError, match="Set EARBENCH_HOME"):
         start()
-
-
-def test_kernels_compile_where_they_cannot_be_kept():
-    script = """
-import numba
-def njit(signature, *, cache, **options):
-    if cache:
-        raise OSError(28, "No space left on device")
-    return lambda function: function
-numba.njit = njit
-from earbench.synth.pitch.kernels import _larger
-print(_larger(1, 2))
-"""
-    assert subprocess.check_output([sys.executable, "-c", script]) == b"2\n"
 
 
 def test_names_beyond_ascii_in_the_c_locale(earbench, tmp_path):

@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pytest
+from cli_kit import run_here
 from synthesis_kit import figures
 
 from earbench import Comparing, compare_pitch, compare_timbre
@@ -24,10 +25,11 @@ def assert_same(results, case, tolerance):
 @pytest.mark.parametrize(
     "name", ["loudness", "loudness_activation", "loudness_resampled", "pitch_pyin"]
 )
-def test_its_command_lines_give_its_results(earbench, synth_data, nas_eval, tmp_path, name):
+def test_its_command_lines_give_its_results(synth_data, nas_eval, tmp_path, monkeypatch, name):
+    monkeypatch.chdir(synth_data)
     case = nas_eval["cases"][name]
     kind = case["args"][0]
-    earbench(*case["args"], "--legacy", "--output", tmp_path / "results.txt", cwd=synth_data)
+    run_here(*case["args"], "--legacy", "--output", tmp_path / "results.txt")
     results = json.loads((tmp_path / "results.json").read_text())
     assert_same(results, case, 1e-4)
     assert list(results) == ["references->synth"]

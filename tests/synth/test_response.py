@@ -95,10 +95,10 @@ def test_a_mute_model_has_no_distortion_and_a_tremolo_is_not_steady():
 
 EFFECTS = """
 import numpy as np
-from scipy import signal
 
 def forgetful(x, sample_rate):
-    return signal.lfilter([0.1], [1, -0.9], x) * np.sqrt(1 - 5000 / sample_rate * 2)
+    smooth = np.convolve(x, 0.1 * 0.9 ** np.arange(64))[: len(x)]
+    return smooth * np.sqrt(1 - 5000 / sample_rate * 2)
 
 def normalising(x):
     return x / np.abs(x).max()
@@ -210,6 +210,18 @@ def test_an_onnx_file_with_state_and_a_setting(tmp_path, shape):
         np.testing.assert_array_equal(made, np.pad(samples / 2, (100, 0))[:1000])
     with pytest.raises(EarbenchError, match="needs a value"):
         load_model(str(path))
+    with pytest.raises(EarbenchError, match="gain cannot be 'loud'"):
+        load_model(str(path), config={"gain": "loud"})
+
+
+def test_an_onnx_file_that_takes_phonemes_is_not_given_audio(tmp_path):
+    import onnx.parser
+
+    text = """<ir_version: 8, opset_import: ["" : 13]>
+        voice (int64[1, n] ids) => (float[1, n] y) { y = Cast <to = 1> (ids) }"""
+    onnx.save(onnx.parser.parse_model(text), tmp_path / "voice.onnx")
+    with pytest.raises(EarbenchError, match="'ids', takes whole numbers"):
+        load_model(str(tmp_path / "voice.onnx"))
 
 
 def test_a_pedalboard_keeps_the_channels(tmp_path):

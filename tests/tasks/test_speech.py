@@ -9,7 +9,7 @@ from pages import ROOT, follow
 from suite_kit import value, write, write_suite
 from synthesis_kit import write as write_audio
 
-from earbench import EarbenchError, compare, find_run, run_suite
+from earbench import EarbenchError, compare, find_run, run_suite, score_text
 from earbench.report import render
 
 RATE = 8000
@@ -76,6 +76,13 @@ def test_a_saboteur_fails_the_suite_and_the_gate(spoken, fault, wer):
     assert (bool(broken.exit_code), value(broken, "wer")) == (True, wer)
     assert value(broken, "invented_words") == (2 if fault in ("babble", "constant") else 0)
     assert compare(sound, broken, fail_on_regression=True).exit_code == 1
+
+
+def test_a_recogniser_that_is_stuck_on_a_digit_has_inserted_one_word(tmp_path):
+    write(tmp_path / "said.txt", "Press nine.")
+    write(tmp_path / "heard.txt", f"press 9 {'9' * 5000}")
+    run = score_text(tmp_path / "said.txt", [tmp_path / "heard.txt"], normalize="english")
+    assert (value(run, "wer"), value(run, "insertions")) == (0.5, 1)
 
 
 def test_a_sweep_follows_the_error_rate_upwards(spoken):
@@ -190,15 +197,20 @@ def test_the_manual(tmp_path):
 @pytest.mark.downloads
 def test_the_tutorial_with_real_recognisers_and_voices(tmp_path, prompts, monkeypatch):
     folder = shutil.copytree(ROOT / "examples" / "speech", tmp_path / "copy")
-    # Two prompts, one condition and one worker keep this to a minute.
+    shutil.copy(ROOT / "docs" / "tutorials" / "recognisers.md", folder)
+    assert (folder / "recognisers.yml").read_text() in (folder / "recognisers.md").read_text()
+    # Two prompts, no noise and one worker keep this to a minute.
     shorter = {"make_corpus.py\n": "make_corpus.py 2\n", " --report": " --jobs 1 --report"}
-    shorter |= {'"noise:snr_db=20,10", gsm': "", '"noise:snr_db=5"': "", "<0.9": "<2"}
-    for path in (folder / name for name in ("README.md", "recognisers.yml", "voices.yml")):
+    shorter |= {'"noise:snr_db=20,5+telephone"': "", '"noise:snr_db=5"': "", "<0.9": "<2"}
+    for path in (folder / name for name in ("recognisers.md", "README.md", "voices.yml")):
         for old, new in shorter.items():
             path.write_text(path.read_text().replace(old, new))
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
-    compared, _ = follow(folder / "README.md", folder)
+    *_, compared = follow(folder / "recognisers.md", folder)
     assert "WER" in compared
+    recognisers = find_run()
+    assert value(recognisers, "wer", tool="whisper") < value(recognisers, "wer", tool="sphinx")
+    follow(folder / "README.md", folder)
     voices = find_run()
     assert max(value(voices, "wer", tool=tool) for tool in ("piper", "espeak")) < 0.5
     assert 100 < value(voices, "speaking_rate_wpm", tool="piper") < 260

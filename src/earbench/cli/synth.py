@@ -228,10 +228,10 @@ def _compare(
         files.append((output, nas_eval.RESULTS, nas_eval.results_json))
     if save:
         files.append((nas_eval.matrix_path(save), nas_eval.MATRIX, nas_eval.matrix_npy))
-    if plot := plot and nas_eval.plot_path(plot):
-        files.append(
-            (plot, nas_eval.PLOT, partial(mmd_image, image_format=plot.suffix[1:].lower()))
-        )
+    if plot:
+        plot = nas_eval.plot_path(plot)
+        draw = partial(mmd_image, image_format=plot.suffix[1:].lower())
+        files.append((plot, nas_eval.PLOT, draw))
     others = [(path, file_kind) for path, file_kind, _ in files]
     view.require_writable(*others, inputs=[references, *reconstructions])
 

@@ -45,6 +45,8 @@ def parse_conditions(text: str, *, folder: Path | None = None) -> list[Condition
     try:
         if len(text) > LONGEST_TEXT:
             raise EarbenchError(f"it is longer than {LONGEST_TEXT} characters.")
+        if "\0" in text:
+            raise EarbenchError("it holds a NUL character.")
         chain = list(_chain(re.sub(r"[\r\n]+", " ", text.strip()), folder or Path()))
         if len(chain) > MOST_STEPS:
             raise EarbenchError(f"a chain has at most {MOST_STEPS} effects.")

@@ -7,6 +7,7 @@ import zipfile
 import numpy as np
 import pytest
 import soundfile
+from cli_kit import run_here
 
 pytestmark = pytest.mark.slow
 
@@ -19,9 +20,11 @@ def delay(x, late=100):
     os.write(1, b"native chatter")
     return np.pad(x, (late, 0))[:len(x)]
 
-def slow(x):
-    time.sleep(0.04)
-    return x
+class Slow:
+    def reset(self): pass
+    def __call__(self, x):
+        time.sleep(0.04)
+        return x
 
 def mute(x): return 0 * x
 def loud_noise(x): return 4 * x + np.random.normal(0, 0.01, len(x))
@@ -44,7 +47,8 @@ QUICK = ["--iterations", 3, "--sources", "white_noise", "--lengths", 512, "--dec
 
 
 @pytest.fixture(autouse=True)
-def recordings(tmp_path):
+def recordings(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     (tmp_path / "m.py").write_text(SOURCE)
     (tmp_path / "in" / "sub").mkdir(parents=True)
     noise = np.random.default_rng(0).uniform(-0.5, 0.5, (5000, 2))
@@ -81,21 +85,21 @@ def test_latency_of_a_function_needs_no_pytorch(earbench, tmp_path, without_torc
     assert len(log["white_noise_4096_0dB_decay"]["latency"]) == 5
 
 
-def test_streaming_reports_speed_and_deadlines(earbench):
+def test_streaming_reports_speed_and_deadlines():
     fast = figures(
-        earbench("latency", "m.py:Fifo", "--block-size", 256, *QUICK, "--format", "json")
+        run_here("latency", "m.py:Fifo", "--block-size", 256, *QUICK, "--format", "json")
     )
     assert (fast["latency_samples"], fast["deadline_ms"]) == (256, 16)
     assert fast["realtime_factor"] > 1
     assert fast["missed_deadlines"] < fast["blocks"] / 2
     words = ["--sr", 4000, "--block-size", 128, *QUICK, "--iterations", 1, "--format", "json"]
-    slow = figures(earbench("latency", "m.py:slow", *words))
+    slow = figures(run_here("latency", "m.py:Slow", *words))
     assert slow["missed_deadlines"] == slow["blocks"] > 0
     assert slow["realtime_factor"] <= 32 / 40
 
 
-def test_a_mute_model_has_no_latency(earbench, tmp_path):
-    done = earbench("latency", "m.py:mute", "--sr", 8000, *QUICK, "--report", "r.html")
+def test_a_mute_model_has_no_latency(tmp_path):
+    done = run_here("latency", "m.py:mute", "--sr", 8000, *QUICK, "--report", "r.html")
     assert "In 3 of 3 trials no onset was found" in done.stderr
     assert "n/a" in done.stdout
     assert "No onset was found in any" in (tmp_path / "r.html").read_text()
@@ -109,69 +113,75 @@ def test_a_mute_model_has_no_latency(earbench, tmp_path):
         ("m.py:Fifo", 3, "AssertionError ("),
         ("m.py:mute --sr 8000 --output m.py", 2, "a file of their own"),
         ("m.py:mute --sr 8000 --set late", 2, "NAME=VALUE"),
-        ("wrapper.py:Mine", 2, 'pip install ".[torch]"'),
-        ("plain.py:Mine", 2, 'pip install ".[torch]"'),
-        ("model.ts", 2, 'pip install ".[torch]"'),
     ],
 )
-def test_latency_explains_mistakes(earbench, tmp_path, without_torch, words, code, message):
-    (tmp_path / "wrapper.py").write_text("from earbench.synth import ModelWrapper")
-    (tmp_path / "plain.py").write_text("import torch")
-    with zipfile.ZipFile(tmp_path / "model.ts", "w") as archive:
-        archive.writestr("model/constants.pkl", b"")
-    done = earbench("latency", *words.split(), code=code, env=without_torch)
+def test_latency_explains_mistakes(words, code, message):
+    done = run_here("latency", *words.split(), code=code)
     assert message in done.stderr
     assert "src/earbench" not in done.stderr
 
 
-def test_render_keeps_names_and_lengths(earbench, tmp_path):
-    done = earbench("render", "m.py:Fifo", "in", "in/out", "--block-size", 256)
+@pytest.mark.parametrize("model", ["wrapper.py:Mine", "plain.py:Mine", "model.ts"])
+def test_a_model_that_needs_pytorch_says_how_to_install_it(
+    earbench, tmp_path, without_torch, model
+):
+    (tmp_path / "wrapper.py").write_text("from earbench.synth import ModelWrapper")
+    (tmp_path / "plain.py").write_text("import torch")
+    with zipfile.ZipFile(tmp_path / "model.ts", "w") as archive:
+        archive.writestr("model/constants.pkl", b"")
+    done = earbench("latency", model, code=2, env=without_torch)
+    assert 'pip install ".[torch]"' in done.stderr
+    assert "src/earbench" not in done.stderr
+
+
+def test_render_keeps_names_and_lengths(tmp_path):
+    done = run_here("render", "m.py:Fifo", "in", "in/out", "--block-size", 256)
     assert "Rendered 2 recordings" in done.stdout
     assert "b.take2.flac': the channels were mixed" in done.stderr
     given, made = (soundfile.read(tmp_path / "in" / name)[0] for name in ("a.wav", "out/a.wav"))
     np.testing.assert_array_equal(made, np.pad(given, (256, 0))[:3000])
     other, rate = soundfile.read(tmp_path / "in" / "out" / "sub" / "b.take2.wav")
     assert (other.shape, rate, other[:256].any()) == ((10000,), 16000, False)
-    assert "Rendered 2 recordings" in earbench("render", "m.py:delay", "in", "in/out").stdout
+    assert "Rendered 2 recordings" in run_here("render", "m.py:delay", "in", "in/out").stdout
 
 
-def test_render_repeats_to_the_byte_and_does_not_clip(earbench, tmp_path):
+def test_render_repeats_to_the_byte_and_does_not_clip(tmp_path):
     for folder, seed in (("one", 1), ("again", 1), ("other", 2)):
-        assert not earbench("render", "m.py:loud_noise", "in/a.wav", folder, "--seed", seed).stderr
+        assert not run_here("render", "m.py:loud_noise", "in/a.wav", folder, "--seed", seed).stderr
     one, again, other = ((tmp_path / x / "a.wav").read_bytes() for x in ("one", "again", "other"))
     assert one == again != other
     assert soundfile.read(tmp_path / "one" / "a.wav")[0].max() > 1.9
-    assert "two different outputs" in earbench("render", "m.py:unseeded", "in", "out").stderr
+    assert "two different outputs" in run_here("render", "m.py:unseeded", "in", "out").stderr
 
 
-def test_render_notices_a_model_that_does_not_stream(earbench):
+def test_render_notices_a_model_that_does_not_stream():
     words = ["render", "m.py:delay", "in/a.wav", "out", "--block-size", 512]
-    assert "add --whole" in earbench(*words).stderr
-    assert "Warning" not in earbench(*words, "--whole").stderr
+    assert "add --whole" in run_here(*words).stderr
+    assert "Warning" not in run_here(*words, "--whole").stderr
 
 
-def test_render_goes_on_after_a_failure_and_leaves_no_stale_file(earbench, tmp_path):
-    assert "the output is silent" in earbench("render", "m.py:mute", "in", "out").stderr
+def test_render_goes_on_after_a_failure_and_leaves_no_stale_file(tmp_path):
+    assert "the output is silent" in run_here("render", "m.py:mute", "in", "out").stderr
     (tmp_path / "in" / "broken.wav").write_text("not audio")
-    done = earbench("render", "m.py:picky", "in", "out", code=3)
+    done = run_here("render", "m.py:picky", "in", "out", code=3)
     assert "a.wav: m.py:picky: on 3,000 samples, it raised ValueError: not this one" in done.stderr
     assert "broken.wav: cannot decode" in done.stderr
     assert [path.name for path in (tmp_path / "out").rglob("*.wav")] == ["b.take2.wav"]
 
 
-def test_render_never_replaces_recordings(earbench, tmp_path):
+def test_render_never_replaces_recordings(tmp_path):
     before = (tmp_path / "in" / "a.wav").read_bytes()
-    earbench("render", "m.py:mute", "in", "out")
-    assert "--overwrite" in earbench("render", "m.py:mute", "out", "in", code=2).stderr
-    earbench("render", "m.py:mute", "in", "in/../in", "--overwrite", code=2)
+    run_here("render", "m.py:mute", "in", "out")
+    assert "--overwrite" in run_here("render", "m.py:mute", "out", "in", code=2).stderr
+    run_here("render", "m.py:mute", "in", "in/../in", "--overwrite", code=2)
     (tmp_path / "in" / "a.flac").write_bytes(before)
-    assert "would both become" in earbench("render", "m.py:mute", "in", "new", code=2).stderr
+    assert "would both become" in run_here("render", "m.py:mute", "in", "new", code=2).stderr
     assert (tmp_path / "in" / "a.wav").read_bytes() == before
-    earbench("render", "m.py:mute", "out", "in", "--overwrite")
+    run_here("render", "m.py:mute", "out", "in", "--overwrite")
     assert (tmp_path / "in" / "a.wav").read_bytes() != before
 
 
 @pytest.mark.parametrize(("name", "warns"), [("delay", True), ("picky", False), ("Fifo", False)])
-def test_latency_warns_of_blocks_for_a_model_that_does_not_stream(earbench, name, warns):
-    done = earbench("latency", f"m.py:{name}", "--sr", 16000, "--block-size", 256, *QUICK)
+def test_latency_warns_of_blocks_for_a_model_that_does_not_stream(name, warns):
+    done = run_here("latency", f"m.py:{name}", "--sr", 16000, "--block-size", 256, *QUICK)
     assert ("leave --block-size out" in " ".join((done.stdout + done.stderr).split())) == warns

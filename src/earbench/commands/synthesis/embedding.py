@@ -1,6 +1,5 @@
 """A user's embeddings: saved in files, or made by their function."""
 
-import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
@@ -39,15 +38,17 @@ def read_embeddings(path: Path, others: list[Path]) -> dict[str, Floats]:
     """Return each recording's rows. An array is a recording, unless it is all there is."""
     recordings = {}
     for name, file in list_files(path, others, _SUFFIXES).items():
-        try:
-            with file.open("rb") as stream:
+        with file.open("rb") as stream:
+            try:
                 loaded = np.load(stream, allow_pickle=False)
                 is_one = isinstance(loaded, np.ndarray)
                 arrays = {name: loaded} if is_one else {f"{name}:{x}": loaded[x] for x in loaded}
-        except (ValueError, EOFError, MemoryError, zipfile.BadZipFile) as error:
-            raise EarbenchError(
-                f"{file}: this is not an array of numbers saved by numpy.save or numpy.savez."
-            ) from error
+            # For a damaged file, NumPy passes on whatever zipfile, zlib or tokenize raises.
+            except Exception as error:
+                raise EarbenchError(
+                    f"{file}: this is not an array of numbers saved by numpy.save or numpy.savez. "
+                    "If it is damaged, save it again."
+                ) from error
         for key, array in arrays.items():
             try:
                 recordings[key] = as_rows(array)

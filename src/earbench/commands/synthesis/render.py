@@ -76,8 +76,9 @@ def render_folder(options: RenderOptions) -> Rendering:
         raise EarbenchError("--whole pads to a block size, so it needs --block-size.")
     sources = _sources_by_target(Path(options.inputs), Path(outputs))
     ours = Cache(usable_home() / "rendered")
-    is_ours = {path: bool(ours.get(_key(path))) for path in sources if path.exists()}
-    foreign = [path for path in is_ours if not is_ours[path]]
+    existing = [path for path in sources if path.exists()]
+    earlier = {path for path in existing if ours.get(_key(path))}
+    foreign = [path for path in existing if path not in earlier]
     if foreign and not overwrite:
         raise EarbenchError(
             f"{outputs}: it holds files that were not rendered from here, and would be lost: "
@@ -88,7 +89,7 @@ def render_folder(options: RenderOptions) -> Rendering:
         rendering = Rendering(warnings=list(host.apply(attrgetter("warnings"))))
         flawed: dict[str, list[str]] = {}
         # After a failure or an interruption, another model's output would be scored as this one's.
-        for path in filter(is_ours.get, is_ours):
+        for path in earlier:
             path.unlink()
         for done, (target, source) in enumerate(sources.items(), 1):
             try:

@@ -1,5 +1,6 @@
 """Bringing both transcripts to one spelling, so that only the words can differ."""
 
+import sys
 import unicodedata
 from collections.abc import Callable
 from functools import cache
@@ -70,7 +71,14 @@ def _replacers() -> list[Callable[[str, str], str]]:
 
 
 def _english(text: str) -> str:
-    return " ".join(_whisper_normalizer()(text).split())
+    # The normaliser turns each number into an int, and a recogniser that is stuck in a loop can
+    # write more digits than Python converts by default.
+    limit = sys.get_int_max_str_digits()
+    sys.set_int_max_str_digits(0)
+    try:
+        return " ".join(_whisper_normalizer()(text).split())
+    finally:
+        sys.set_int_max_str_digits(limit)
 
 
 @cache

@@ -122,7 +122,8 @@ MEASURES = (
                 4.644,
                 is_headline=True,
                 worst=1,
-                description="Perceptual evaluation of speech quality, by the pesq package. It is wide "
+                description="Perceptual evaluation of speech quality, by the pesq package. "
+                "It is wide "
                 "band at 16 kHz, or narrow band at 8 kHz for a reference below 16 kHz. A "
                 "file may last 30 s. A silent output has no score, and makes the mean "
                 "null.",
@@ -163,7 +164,7 @@ MEASURES = (
                 "dnsmos_p808",
                 "DNSMOS (P.808)",
                 5,
-                description="The score of the DNSMOS model that was trained on P.808 listening tests.",
+                description="The score of the DNSMOS model that was trained on P.808 tests.",
             ),
         ],
         _dnsmos,

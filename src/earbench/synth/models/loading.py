@@ -11,8 +11,7 @@ from typing import Any
 from earbench.audio import Samples
 from earbench.errors import EarbenchError, suggest
 from earbench.support.user_code import attribute_of, load_module, parameters_of
-from earbench.synth.models import plugins
-from earbench.synth.models import pytorch as models_torch
+from earbench.synth.models import plugins, pytorch
 from earbench.synth.models.instance import Instance
 from earbench.synth.models.onnx import load_onnx
 
@@ -32,7 +31,7 @@ def build(spec: str, device: str, config: Mapping[str, Any]) -> Instance:
     if Path(spec).suffix.lower() == ".onnx" and Path(spec).is_file():
         return load_onnx(Path(spec), device, config)
     if Path(spec).suffix != ".py" and Path(spec).is_file():
-        return adapt(models_torch.load_torchscript(Path(spec), device), spec, device, config)
+        return adapt(pytorch.load_torchscript(Path(spec), device), spec, device, config)
     if Path(spec).is_dir():
         raise EarbenchError(f"{spec}: this is a folder. Give file.py:function, or a model's file.")
     if not source and not Path(spec).exists():
@@ -68,13 +67,13 @@ def adapt(
             "samples, or an object that can be called with them."
         )
     reset = _reset_of(owner) or _reset_of(home)
-    is_torch = models_torch.is_torch_module(owner)
+    is_torch = pytorch.is_torch_module(owner)
     if is_torch:
         if device:
-            owner.to(models_torch.checked_device(device))
+            owner.to(pytorch.checked_device(device))
             owner.eval()
-        on_samples = models_torch.on_samples(owner, partial(call, **config), device)
-        reset = reset and models_torch.without_gradients(reset)
+        on_samples = pytorch.on_samples(owner, partial(call, **config), device)
+        reset = reset and pytorch.without_gradients(reset)
     block_size = getattr(owner, "block_size", None)
     return Instance(
         (lambda samples, _: on_samples(samples)) if is_torch else _with_rate(call, name, config),

@@ -47,10 +47,13 @@ class _Graph:
         if not inputs or not inputs[0].shape or any(x.type not in _TYPES for x in inputs):
             raise EarbenchError(f"{path}: its first input must be audio, and all of them numbers.")
         self._audio, *others = inputs
-        for name in config.keys() - {x.name for x in others}:
-            advice = suggest(name, [x.name for x in others])
-            raise EarbenchError(f"{path}: it has no input {name!r}. {advice}")
-        self._constants = {x.name: _filled(x, config[x.name]) for x in others if x.name in config}
+        if not np.issubdtype(_TYPES[self._audio.type], np.floating):
+            raise EarbenchError(
+                f"{path}: its first input, {self._audio.name!r}, takes whole numbers and not "
+                "audio. If it is a text-to-speech model, call it from a Python function that "
+                "takes the text, and test that in a suite."
+            )
+        self._constants = _constants(path, others, config)
         others = [x for x in others if x.name not in config]
         self._rates = [x for x in others if x.name.lower() in _RATE_INPUTS]
         self._states = [x for x in others if x not in self._rates]
@@ -89,6 +92,23 @@ class _Graph:
         self._state = dict(zip(self._state, state, strict=False))
         made = np.atleast_1d(made.squeeze())
         return made.T if made.ndim == 2 and len(made) < made.shape[1] else made
+
+
+def _constants(path: Path, inputs: list[Any], config: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the array that each setting gives to the input of its name."""
+    nodes, constants = {node.name: node for node in inputs}, {}
+    for name, value in config.items():
+        if name not in nodes:
+            raise EarbenchError(f"{path}: it has no input {name!r}. {suggest(name, nodes)}")
+        node = nodes[name]
+        refusal = f"{path}: {name} cannot be {value!r}, as it is a {node.type} shaped {node.shape}."
+        try:
+            constants[name], exact = _filled(node, value), np.asarray(value, float)
+        except (ValueError, TypeError, OverflowError) as error:
+            raise EarbenchError(refusal) from error
+        if constants[name].dtype.kind == "i" and np.any(constants[name] != exact):
+            raise EarbenchError(refusal)
+    return constants
 
 
 def _shape_of(node: Any) -> list[int]:

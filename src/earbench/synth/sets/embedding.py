@@ -4,6 +4,7 @@ A pretrained model comes from the Hugging Face hub or from a folder, through tra
 embeddings are the frames of its encoder's last layer, averaged over each fifth of a second.
 """
 
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -34,7 +35,8 @@ _WINDOW_S, _SHORTEST_S = 30, 0.1
 
 def pretrained_source(name: str, folder: Path) -> str | None:
     """Return the hub's name or the folder of a pretrained model, or None for `file.py:function`."""
-    if (folder / name).is_dir():
+    # Unlike `Path.is_dir`, this does not raise for a name that is too long.
+    if os.path.isdir(folder / name):  # noqa: PTH112
         source = str((folder / name).absolute())
     elif ":" in name:
         return None
@@ -65,10 +67,8 @@ def load_pretrained(source: str) -> Embed:
         extractor = library.AutoFeatureExtractor.from_pretrained(source, trust_remote_code=False)
     except (OSError, ValueError) as error:
         raise EarbenchError(f"The embedding model {source} cannot be loaded: {error}") from error
-    encoder, rate = (
-        model.encoder if config.model_type == "whisper" else model,
-        extractor.sampling_rate,
-    )
+    encoder = model.encoder if config.model_type == "whisper" else model
+    rate = extractor.sampling_rate
 
     def embed(samples: Samples, sample_rate: int) -> Floats:
         sound = np.concatenate(list(Resampler(sample_rate, rate).stream([samples])))
