@@ -90,10 +90,10 @@ def latency(
 ) -> None:
     """Measure how late a synthesizer or an effect answers.
 
-    Each trial resets the model. It then plays silence, a burst at a random moment, and a second or
-    more of silence. The latency is the median delay of the bursts' waveform or, if the output does
-    not keep that, of their onset. Each test signal's figures are given too, under its `label`. With
-    --block-size, each block is also timed against its deadline.
+    Each trial resets the model. It then plays silence, a burst at a moment that --seed draws, and a
+    second or more of silence. The latency is the median delay of the bursts' waveform or, if the
+    output does not keep that, of their onset. Each test signal's figures are given too, under its
+    `label`. With --block-size, each block is also timed against its deadline.
 
     An onset must be within 40 dB of the output's peak, and above what the model does before the
     burst. So gain, a constant offset, hum and hiss do not move it. These detectors find it:
