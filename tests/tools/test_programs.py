@@ -161,6 +161,13 @@ def test_an_absent_program_and_a_relative_script_get_advice(tmp_path):
     assert "write {ConfigDir}/tool.sh" in relative.cases[0].error.message
 
 
+def test_a_program_runs_in_a_suite_with_metadata(tmp_path):
+    write_audio(tmp_path / "a.wav")
+    write(tmp_path / "sites.csv", "file,site\na.wav,creek\n")
+    tools, keys = {"t": {"executable": "true"}}, {"metadata": "sites.csv", "by": ["site"]}
+    assert run_suite(write_suite(tmp_path, tools, [{"file": "a.wav"}], **keys)).status == "passed"
+
+
 def test_a_program_that_takes_the_output_folder_for_a_file_gets_advice(tmp_path):
     run = run_script(tmp_path, "", executable="tee", command="{output}")
     assert "{output} is a folder" in run.cases[0].error.message

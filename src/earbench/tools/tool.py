@@ -34,7 +34,7 @@ class Clip:
     original: Path | None = None
     # The recording that it was made from, and that one's row in the table of metadata.
     source: Path | None = None
-    metadata: Mapping[str, str] | None = None
+    metadata: Mapping[str, str] | None = field(default=None, hash=False)
     # See `Case.companion`.
     companion: Path | None = None
     # For a tool that is seeded: see `Traits.seed_scope`.
