@@ -1,5 +1,6 @@
 """Suites of tools that return audio: references, golden files, sweeps of settings and saboteurs."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -136,6 +137,16 @@ def test_golden_files_are_written_when_missing_or_changed(corpus):
     assert run(0.501).exit_code == 1
     assert golden.stat().st_mtime_ns == written
     assert run(0.501, update_references=True).exit_code == 0
+
+
+def test_a_golden_file_that_cannot_be_written_is_named(corpus, monkeypatch):
+    def fill_the_disk(*_):
+        raise EarbenchError("No space left on device.")
+
+    monkeypatch.setattr("earbench.conditions.writing.write_temporary_audio", fill_the_disk)
+    suite = suite_of(corpus, "golden", tools={"t": {"results": "clean/*.wav"}})
+    warning = run_suite(suite, update_references=True, jobs=1).warnings[0]
+    assert re.search(r"could not be updated\. For noisy/0\.wav: .*No space left", warning)
 
 
 def test_golden_files_of_version_1_are_kept_and_those_of_a_later_one_are_refused(tmp_path):

@@ -44,8 +44,19 @@ def update_references(cases: Iterable[Case], placement: Placement, jobs: int | N
         executor = placement.executor(run, jobs, cases=chosen)
         run = run_plan(Plan([stage]), run, RunStore(Path(scratch)), executor, None)
         written = sorted(x.file for x in run.cases if x.result and x.result.get("was_written"))
-    if not written:
-        return "No golden file was missing or has changed."
-    return (
-        f"{len(written):,} of {len(chosen):,} golden files were written: those of {some(written)}."
-    )
+        failed = {x.file: x.error.message for x in run.cases if x.error}
+    return _summary(written, failed, len(chosen))
+
+
+def _summary(written: list[str], failed: dict[str, str], total: int) -> str:
+    sentences = []
+    if written:
+        count = f"{len(written):,} of {total:,}"
+        sentences.append(f"{count} golden files were written: those of {some(written)}.")
+    if failed:
+        first = min(failed)
+        sentences.append(
+            f"The golden files of {some(sorted(failed))} could not be updated. For {first}: "
+            f"{failed[first]}"
+        )
+    return " ".join(sentences) or "No golden file was missing or has changed."

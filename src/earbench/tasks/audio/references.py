@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 
 from earbench.audio import AUDIO_SUFFIXES, Audio, read_audio
-from earbench.errors import AudioError, EarbenchError
+from earbench.errors import AudioError, EarbenchError, ToolError
 from earbench.formats import join_recordings
 from earbench.support.cache import drafting, write_atomically
 from earbench.support.folders import files_under
@@ -135,7 +135,7 @@ def update_golden(golden: Path, output: Path) -> bool:
 
     made = read_audio(output, mono=False)
     if not made.samples.size or not np.isfinite(made.samples).all():
-        return False
+        raise ToolError("its audio is empty, or holds NaN or infinity.")
     with suppress(AudioError):
         if _is_same(read_audio(golden, mono=False), made):
             return False
