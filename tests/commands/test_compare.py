@@ -13,7 +13,7 @@ from earbench.commands.compare import compare
 from earbench.commands.suites.test import run_suite
 from earbench.errors import EarbenchError
 from earbench.report.comparison import comparison_of, render_comparison_text
-from earbench.runs import CaseRecord, Cases, Check, new_run
+from earbench.runs import CaseRecord, Cases, Check, RunStore, new_run
 from earbench.runs.record import RecordingFacts
 from earbench.scoring import score_counts
 
@@ -200,6 +200,14 @@ def test_runs_are_listed_named_exported_and_deleted(tmp_path):
     assert "Cases broken (1)" in (tmp_path / "diff.html").read_text()
     write(tmp_path / "other.json", "[1, 2]")
     assert "not a whole earbench run" in run_here("compare", "other.json", "last", code=2).stderr
+
+
+def test_the_tools_of_an_interrupted_run_are_not_taken_for_unknown_runs(monkeypatch):
+    head = new_run("test", "suite.yml", {})
+    head.status = "interrupted"
+    monkeypatch.setattr(RunStore, "heads", lambda _: [head])
+    monkeypatch.setattr(RunStore, "load", lambda *_, **__: head)
+    assert "interrupted. Finish it" in run_here("compare", "eager", "cautious", code=2).stderr
 
 
 def test_a_gate_that_can_compare_nothing_does_not_pass(tmp_path):

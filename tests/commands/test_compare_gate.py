@@ -361,7 +361,7 @@ def test_the_command_takes_max_drop_as_a_percentage_or_a_share(tmp_path):
     for name, run in (("a", owls(10, 10)), ("b", owls(10, 9))):
         write(tmp_path / f"{name}.json", json.dumps(run.to_json()))
     words = "compare", "a.json", "b.json", "--fail-on-regression", "--condition", "clean"
-    assert "worse than --max-drop allows" in run_here(*words, "--max-drop", "0.02", code=1).stdout
+    assert "tell, but over --max-drop" in run_here(*words, "--max-drop", "0.02", code=1).stdout
     assert run_here(*words, "--max-drop", "5%").stdout.endswith("No regression.\n")
     with pytest.raises(EarbenchError, match="such as 5%"):
         read_max_drop("5")

@@ -51,7 +51,7 @@ def report(
     """Write a run's report: one HTML file (report.html by default) that opens offline.
 
     An output that ends in .md, .tex, .json, .csv or .xml gets Markdown, the headline tables for
-    LaTeX with booktabs, the whole run, its figures, or JUnit instead.
+    LaTeX (with booktabs and graphicx), the whole run, its figures, or JUnit instead.
 
     The HTML lists at most 4,000 changes and 12,000 mistakes, 2,000 of them for one case. Those
     take at most 19 MB, of which 12 MB are for excerpts, and at most 150 sounds are embedded.

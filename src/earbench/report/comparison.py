@@ -215,7 +215,9 @@ def _change(figure: Difference) -> str:
     if figure.regression and figure.change != "worse":
         if "label" in figure.where:
             return "no longer found" if not figure.after else "mostly lost"
-        return "no longer defined" if figure.after is None else "worse than --max-drop allows"
+        if figure.after is None:
+            return "no longer defined"
+        return f"{_CHANGES[figure.change]}, but over --max-drop"
     return _CHANGES.get(figure.change, figure.change)
 
 

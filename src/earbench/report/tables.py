@@ -332,7 +332,7 @@ def _breaking_table(title: str, subjects: list[Subject]) -> Table:
         )
         clean = f"{subject.summary.title_of(sweep.metric)} {words.number(sweep.clean)}"
         if has_chance:
-            clean += f" (chance {words.number(sweep.chance)})"
+            clean += f" ({'worst' if sweep.rises else 'chance'} {words.number(sweep.chance)})"
         for point in sweep.breaking_points:
             found = point.reason or f"{point.strength:.4g}"
             side = f", {point.side}" if len(sweep.breaking_points) > 1 else ""

@@ -72,10 +72,7 @@ def choose_tools(
         # Two runs of one tool each, such as the scores of two files, pair whatever its name.
         first, second = names[0][0], names[1][0]
     for run, tool, known in zip((before, after), (first, second), names, strict=True):
-        if run.status in ("running", "interrupted"):
-            raise EarbenchError(
-                f"Run {run.id} is {run.status}. Finish it with --resume, or run it again."
-            )
+        _require_finished(run)
         if tool is not None and tool not in known:
             raise EarbenchError(f"Run {run.id} has no tool {tool!r}. {suggest(tool, known)}")
     return first, second
@@ -90,4 +87,19 @@ def _find_side(name: str, within: str | None) -> _NamedSide:
     if not is_run and heads and name in tools_of(RunStore().load(heads[-1].id, cases=False)):
         return find_run(heads[-1].id), name
     reference, colon, tool = name.partition(":")
-    return (find_run(reference), tool) if colon and not is_run else (find_run(name), None)
+    if colon and not is_run:
+        return find_run(reference), tool
+    try:
+        return find_run(name), None
+    except EarbenchError:
+        # The name may be that of a tool which the last run did not get to.
+        if not is_run and heads:
+            _require_finished(heads[-1])
+        raise
+
+
+def _require_finished(run: Run) -> None:
+    if run.status in ("running", "interrupted"):
+        raise EarbenchError(
+            f"Run {run.id} is {run.status}. Finish it with --resume, or run it again."
+        )

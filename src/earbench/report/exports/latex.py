@@ -25,7 +25,7 @@ def render_latex(run: Run) -> str:
         tables = list(comparison_tables(comparison))
     else:
         tables = [headline_table(*group, is_wide=True) for group in subject_groups(run).items()]
-    head = f"% Run {_text(run.id)}. These tables need \\usepackage{{booktabs}}."
+    head = f"% Run {_text(run.id)}. These tables need \\usepackage{{booktabs,graphicx}}."
     return "\n\n".join([head, *map(_table, tables)]) + "\n"
 
 
@@ -37,9 +37,12 @@ def _table(table: Table) -> str:
         r"\begin{table}",
         r"\centering",
         rf"\caption{{{_text(caption)}}}",
+        # With graphicx, a table that is too wide shrinks. Without it, the table still compiles.
+        r"\providecommand{\resizebox}[3]{#3}",
+        r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
         rf"\begin{{tabular}}{{{columns}}}",
         *(r"\toprule", header, r"\midrule", *body, r"\bottomrule"),
-        r"\end{tabular}",
+        r"\end{tabular}}",
         r"\end{table}",
     ]
     return "\n".join(lines)

@@ -48,7 +48,8 @@ def _describe(sweeps: _Sweeps) -> str:
     ]
     legend = f"A cross marks where the score {words.breaking_rule(sweeps.values())}."
     if any(sweep.chance for sweep in sweeps.values()):
-        legend += " The dashed line is chance."
+        rises = all(sweep.rises for sweep in sweeps.values())
+        legend += f" The dashed line is {'the worst score' if rises else 'chance'}."
     return f"{legend} {'; '.join(outcomes)}."
 
 
