@@ -108,3 +108,14 @@ def test_labels_that_audacity_cannot_hold_are_warned_of(earbench, tmp_path):
     assert earbench("convert", "a.data", "-f", "raven").stderr == ""
     twice = ["--recording", "a", "--recording", "b"]
     assert "given 2 times" in earbench("convert", "a.data", *twice, code=2).stderr
+
+
+def test_a_folder_of_tables_becomes_one(earbench, tmp_path):
+    header = "Start (s),End (s),Scientific name,Common name,Confidence\n"
+    for site in ("north", "south"):
+        (tmp_path / "out" / site).mkdir(parents=True)
+        rows = "0,3,Strix aluco,Tawny Owl,0.8\n3,6,Strix aluco,Tawny Owl,0.2\n"
+        (tmp_path / "out" / site / "dawn.BirdNET.results.csv").write_text(header + rows)
+    printed = earbench("convert", "out", "--threshold", "0.5").stdout
+    kept = [(x["file"], x["score"]) for x in map(json.loads, printed.splitlines())]
+    assert kept == [("north/dawn", 0.8), ("south/dawn", 0.8)]

@@ -10,12 +10,15 @@ from suite_kit import value, write
 
 from earbench import calibrate, find_run
 from earbench.commands.calibrate.population import Population
+from earbench.commands.calibrate.slices import weigh
 from earbench.commands.calibrate.thresholds import Heard, Rule, choose_threshold
+from earbench.commands.calibrate.verdicts import Judged
 from earbench.commands.review.run import ReviewOptions, open_review
 from earbench.commands.review.sampling import spread_order
 from earbench.report import render
 
 HEADER = "file,start,end,label,score"
+RANKS = "detections_below,detections_tied,detections_above"
 
 
 def chance(scores):
@@ -149,6 +152,7 @@ def test_a_detector_whose_scores_mean_nothing_gets_no_threshold(tmp_path):
         (f"{HEADER},verdict\na.wav,0,3,owl,0.5,owlish", [], "'owlish' is no verdict"),
         (f"{HEADER},verdict\na.wav,0,3,owl,0.5,right", ["--precision", "90"], "such as 0.9"),
         (f"{HEADER},verdict,format_version\na.wav,0,3,owl,0.5,right,2", [], "newer earbench"),
+        (f"{HEADER},verdict,{RANKS}\na.wav,0,3,owl,0.5,right,-4,1,9", [], "are not the counts"),
     ],
 )
 def test_bad_input_is_refused(earbench, tmp_path, text, flags, message):
@@ -176,3 +180,35 @@ def test_precision_by_site_allows_for_how_the_sample_was_drawn(earbench, tmp_pat
     truth = is_right[is_kept & is_marsh].mean()
     unweighted = is_right[heard][(is_kept & is_marsh)[heard]].mean()
     assert found.interval[0] < truth < found.interval[1] < unweighted
+    found = value(run, "unfiltered_precision", folder="marsh")
+    assert found == pytest.approx(is_right[is_marsh].mean(), abs=0.05)
+
+
+@pytest.mark.parametrize("threshold", [-np.inf, 0.5])
+def test_the_weights_of_a_few_verdicts_give_the_mean_of_all_detections(threshold):
+    """Bands that hold ten verdicts each would be so wide that this is 0.07 too high."""
+    errors = []
+    for seed in range(20):
+        scores = season(2000, seed)[0]
+        heard = scores[spread_order(scores, np.random.default_rng(seed))[:25]]
+        verdicts = [Judged("owl", x, "right", None) for x in heard]
+        weights = [
+            x.weight for x in weigh("owl", verdicts, threshold, Population.of_scores(scores))
+        ]
+        estimate = np.average(heard[heard >= threshold], weights=weights)
+        errors.append(estimate - scores[scores >= threshold].mean())
+    assert np.mean(errors) == pytest.approx(0, abs=0.015)
+
+
+def test_a_site_where_nothing_is_kept_still_gets_its_precision(tmp_path):
+    rows = [f"marsh/a.wav,{at},{at + 1},owl,0.{at}" for at in range(1, 5)]
+    rows += [f"wood/b.wav,{at},{at + 1},wren,0.{at}" for at in range(1, 5)]
+    for name, own in (("marsh/a", rows[:4]), ("wood/b", rows[4:])):
+        write(tmp_path / f"found/{name}.csv", "\n".join([HEADER, *own]))
+    # Of the wren, only the highest score was heard.
+    heard = zip([*rows[:4], rows[-1]], ["wrong", "wrong", "wrong", "right", "right"], strict=True)
+    verdicts = write(tmp_path / "v.csv", "\n".join([f"{HEADER},verdict", *map(",".join, heard)]))
+    run = calibrate(verdicts, detections=tmp_path / "found", by=["folder"])
+    assert value(run, "precision", folder="marsh") is None
+    assert value(run, "unfiltered_precision", folder="marsh") == 0.25
+    assert "leaves out 'wren'" in run.warnings[0]

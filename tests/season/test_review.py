@@ -15,6 +15,9 @@ from playwright.sync_api import expect
 from suite_kit import lines_of, write, write_audio, write_suite
 
 from earbench import read_annotations, run_suite
+from earbench.commands.calibrate.verdicts import read_verdicts
+from earbench.commands.review.run import ReviewOptions, open_review
+from earbench.errors import EarbenchError
 
 HOSTILE = "<img src=x onerror=window.hacked=1>"
 
@@ -98,14 +101,13 @@ def press(tab, key, heard):
     expect(tab.locator("#progress")).to_contain_text(f"{heard} of ")
 
 
-def test_the_sample_is_seeded_and_spread_over_the_scores(review):
-    words = ["found.csv", "--audio", "audio", "--per-label", "10"]
-    first, again, other = (
-        review(*words, "--verdicts", f"{at}.csv", "--seed", seed).items()
-        for at, seed in enumerate("001")
-    )
-    assert first == again != other
-    assert sorted(int(float(x["start"]) // 6) for x in first) == list(range(10))
+def test_the_sample_is_seeded_and_spread_over_the_scores(review, tmp_path):
+    words = ["found.csv", "--audio", "audio", "--per-label", "10", "--seed", "1"]
+    served = review(*words, "--verdicts", "served.csv").items()
+    assert sorted(int(float(x["start"]) // 6) for x in served) == list(range(10))
+    for seed in (0, 1):
+        with opened(tmp_path, per_label=10, seed=seed) as session:
+            assert (session.queues[0].drawn == [x["id"] for x in served]) == (seed == 1)
 
 
 def test_a_clip_is_the_right_stretch_and_can_be_slowed(review):
@@ -170,6 +172,41 @@ def test_another_table_is_not_taken_for_the_verdicts(earbench, tmp_path):
     assert lines_of(tmp_path / "verdicts.csv") == ["my,own", "1,2"]
 
 
+def opened(folder, source="found.csv", verdicts="verdicts.csv", **more):
+    options = ReviewOptions(
+        str(folder / source), audio=folder / "audio", verdicts=folder / verdicts, **more
+    )
+    return open_review(options, pytest.fail)
+
+
+def test_someone_elses_verdicts_are_not_taken_for_the_listeners(tmp_path):
+    write(tmp_path / "old.csv", "file,start,end,label,score,Verdict,note\na.flac,0,1,owl,0.5,1,far")
+    with opened(tmp_path, "old.csv") as session:
+        assert "verdict" not in session.cells(0)
+        session.judge(0, "wrong")
+    [row] = saved(tmp_path)
+    assert (row["earlier_Verdict"], row["earlier_note"], row["verdict"]) == ("1", "far", "wrong")
+    [judged] = read_verdicts([tmp_path / "verdicts.csv"], {}, pytest.fail)
+    assert judged.verdict == "wrong"
+    with (
+        pytest.raises(EarbenchError, match="another review's verdicts"),
+        opened(tmp_path, "verdicts.csv", "second.csv"),
+    ):
+        pass
+
+
+def test_verdicts_that_were_edited_by_hand(tmp_path):
+    header = "file,start,end,low,high,label,score,verdict,note\n"
+    path = write(tmp_path / "verdicts.csv", header + "a.flac,0,1,,,owl,0.016,Yes\na.flac,1,2")
+    with opened(tmp_path) as session:
+        assert session.calibration(session.queues[0]).right == 1
+        # The next verdict would write the file again, without this remark.
+        write(path, header + "a.flac,0,1,,,owl,0.016,right,,a pair")
+        with pytest.raises(EarbenchError, match="line 2: 'a pair' has no column"):
+            session.judge(1, "right")
+    assert path.read_text().endswith("a pair")
+
+
 def test_a_whole_review_by_keyboard(review, open_page, tmp_path):
     server = review()
     tab, items = open_page(server), server.items()
@@ -201,6 +238,7 @@ def test_a_whole_review_by_keyboard(review, open_page, tmp_path):
     for heard, item in enumerate(items[2:], 3):
         press(tab, "1" if float(item["score"]) > 0.4 else "2", heard)
     expect(tab.locator("#advice")).to_contain_text("keep scores from 0.4")
+    expect(tab.locator("#advice")).to_contain_text("no more detections")
     expect(tab.locator("#curve")).to_be_visible()
     tab.keyboard.press("]")
     expect(tab.locator("#question")).to_have_text(f"{HOSTILE}?")

@@ -33,7 +33,10 @@ Columns = Annotated[
 
 @app.command(cls=NoRepeats)
 def convert(
-    file: Annotated[Path, typer.Argument(help="Labels or detections; - is standard input.")],
+    file: Annotated[
+        Path,
+        typer.Argument(help="A file or a folder of labels or detections. - is standard input."),
+    ],
     format: Annotated[
         Literal["jsonl", "csv", "raven", "audacity"], option("--format -f", "What to write.")
     ] = "jsonl",
@@ -42,10 +45,32 @@ def convert(
         str | None, option("--recording NAME", "Write only this recording's events.")
     ] = None,
     threshold: Annotated[
-        str | None, option("--threshold X|FILE", "Drop lower scores. A file has one per label.")
+        str | None,
+        option(
+            "--threshold X|FILE",
+            "Drop lower scores. A file has a threshold for each label, and any label that it "
+            "does not name is dropped, with a warning.",
+        ),
     ] = None,
 ) -> None:
-    """Rewrite an annotation file in another format, on stdout and in file order."""
+    """Rewrite annotations in another format, on standard output and in file order.
+
+    The output reads back as the same events. Recordings without events are not written, and a
+    warning counts them. After Ctrl-C or on a full disk the output is incomplete, and the exit code
+    says so.
+
+    `jsonl` has file, start, end, low, high, label and score, with null where one is absent, and
+    then the extra columns. Only this format can hold a label with a control character.
+
+    `csv` has the same columns. Text that a spreadsheet would run as a formula gets a leading
+    apostrophe.
+
+    `raven` is a selection table with the extra columns. Unknown frequencies are 0, and times
+    restart in each file.
+
+    `audacity` has the times, label, score and frequencies of one recording, which you choose with
+    --recording. Of an event's several labels only the first is kept, with a warning.
+    """
     columns = parse_column_options(column)
     events = events_to_convert(file, format, columns=columns, recording=recording, warn=warn)
     if threshold is not None:
@@ -57,7 +82,8 @@ def convert(
 @app.command(cls=NoRepeats)
 def munging(
     file: Annotated[
-        Path | None, typer.Argument(help="Labels or detections; - is standard input.")
+        Path | None,
+        typer.Argument(help="A file or a folder of labels or detections. - is standard input."),
     ] = None,
     column: Columns = None,
 ) -> None:

@@ -34,7 +34,11 @@ app = typer.Typer()
 _PRECISION = option(
     "--precision P", "The share of kept detections that must be right.  [default: 0.9]"
 )
-_PROBABILITY = option("--probability P", "Instead, the chance that each kept one must have.")
+_PROBABILITY = option(
+    "--probability P",
+    "Instead of --precision, the chance of being right that each kept detection must have. "
+    "This keeps fewer.",
+)
 _Columns = Annotated[
     list[str] | None, option("--column FIELD=NAME", "Name a column that is not recognised.")
 ]
@@ -44,9 +48,15 @@ _Columns = Annotated[
 @keyword_flags(
     run_detect,
     tool=option(
-        "--tool NAME", "birdnet, batdetect2, silero, energy, FILE.py:function or FILE.yml[:NAME]."
+        "--tool NAME",
+        "The detector: birdnet, batdetect2, silero, energy, a Python function as "
+        "FILE.py:function, or a tool of a suite as FILE.yml[:NAME].",
     ),
-    output_format=option("--output-format FORMAT", "csv, jsonl, raven, or audacity into a folder."),
+    output_format=option(
+        "--output-format FORMAT",
+        "csv, jsonl, raven, or audacity, which fills a folder with a file for each recording.  "
+        "[default: by the ending .csv, .jsonl, or .txt for Raven]",
+    ),
     metadata=METADATA,
     jobs=JOBS,
     cache=option("--cache", "Reuse the tool's earlier outputs."),
@@ -65,7 +75,12 @@ def detect(
     view: View,
     **flags: Any,
 ) -> None:
-    """Run a detector over recordings that have no labels, and write one table of detections."""
+    """Run a detector over recordings that have no labels, and write one table of detections.
+
+    The table's `file` column has each recording's path within the folder. A recording that cannot
+    be read, or on which the tool fails, is named and left out, and the exit code says so. If all of
+    them fail, nothing is written.
+    """
     view.require_writable()
     run = measure(run_detect, folder, output=output, config=read_settings(settings), **flags)
     if len(run.cases.where(status="error")) < len(run.cases):
@@ -80,11 +95,13 @@ def detect(
     audio=option("--audio FOLDER", "The recordings. A run knows where they are."),
     verdicts=option("--verdicts --output -o FILE", "Where the verdicts are kept."),
     per_label=option(
-        "--per-label N", "Clips of each label.  [default: 100; of mistakes, all]", min=1
+        "--per-label N",
+        "How many of each label to draw.  [default: 100 detections, or all mistakes]",
+        min=1,
     ),
     precision=_PRECISION,
     probability=_PROBABILITY,
-    tool=option("--tool NAME", "Which of a run's tools."),
+    tool=option("--tool NAME", "The tool to review, if the run has several."),
     listener=option("--listener NAME", "Who is listening, for the file of verdicts."),
     seed=SEED,
 )
@@ -97,14 +114,27 @@ def review(
     ] = "last",
     *,
     column: _Columns = None,
-    hide_scores: Annotated[bool, option("--hide-scores", "So that they sway nobody.")] = False,
-    port: Annotated[int, option("--port N", "[default: any free one]", min=0, max=65535)] = 0,
+    hide_scores: Annotated[
+        bool, option("--hide-scores", "Start with the scores and the curve hidden.")
+    ] = False,
+    port: Annotated[
+        int, option("--port N", "The port to listen on.  [default: any free one]", min=0, max=65535)
+    ] = 0,
     browser: Annotated[
-        bool, option("--browser/--no-browser", "Open the page, on a terminal.")
+        bool,
+        option(
+            "--browser/--no-browser", "Open the page in a browser, if the output is a terminal."
+        ),
     ] = True,
     **flags: Any,
 ) -> None:
-    """Judge a sample of each label's detections by ear, or a labelled run's mistakes."""
+    """Judge a sample of each label's detections by ear, or a labelled run's mistakes.
+
+    This prints the address of a page, which plays one detection at a time. Each verdict is saved at
+    once, and the same command goes on where you stopped. The server listens only on 127.0.0.1,
+    checks the Host header, and needs the token in that address. It serves only clips of the
+    detections in the sample. To listen from another machine, use --port and `ssh -L`.
+    """
     from earbench.review.server import serve
 
     def announce(address: str) -> None:
@@ -116,10 +146,14 @@ def review(
     options = ReviewOptions(source, columns=parse_column_options(column), **flags)
     with open_review(options, warn) as session:
         serve(session, port, announce, hide_scores=hide_scores)
+        count = len(session.verdicts.rows())
+        if not count:
+            say("\nNo verdicts were given.")
+            return
         step = f"Next: earbench calibrate {options.verdicts}"
         if not session.rule:
             step = "Tables with corrections have copies beside them, named *.corrected.*."
-        say(f"\n{options.verdicts} has {plural(len(session.verdicts.rows()), 'verdict')}. {step}")
+        say(f"\n{options.verdicts} has {plural(count, 'verdict')}. {step}")
 
 
 @app.command()
@@ -127,8 +161,11 @@ def review(
     run_calibrate,
     precision=_PRECISION,
     probability=_PROBABILITY,
-    detections=option("--detections TABLE", "All detections, if the verdicts are not `review`'s."),
-    min_verdicts=option("--min-verdicts N", "A label with fewer keeps nothing."),
+    detections=option(
+        "--detections TABLE",
+        "All detections, as a table or a folder. Give it if the verdicts are not from `review`.",
+    ),
+    min_verdicts=option("--min-verdicts N", "A label with fewer verdicts keeps nothing."),
     save_thresholds=option("--save-thresholds FILE", "Write each label's threshold here."),
     by=BY,
     metadata=METADATA,
@@ -147,7 +184,14 @@ def calibrate(
     view: View,
     **flags: Any,
 ) -> None:
-    """Turn verdicts into a threshold for each label."""
+    """Turn verdicts into a threshold for each label.
+
+    The verdicts may be those of `review`, any table with a `Valid` column of 1 and 0 or yes and no,
+    or the folders of BirdNET-Analyzer's review, such as `segments/Wood Thrush/Positive`. Name
+    another column of verdicts with `--column verdict=NAME`. Several sources are joined: a detection
+    counts once, and as unsure if the listeners disagree. Unsure verdicts are left out of the
+    estimates.
+    """
     inputs = [*verdicts, *filter(None, map(flags.get, ("detections", "metadata")))]
     view.require_writable((flags.get("save_thresholds"), outputs.THRESHOLDS), inputs=inputs)
     columns = split_column_options(column)

@@ -18,10 +18,14 @@ from earbench.tasks.detection.scoring_files import read_threshold
 
 
 def read_file(file: Path, columns: Mapping[str, str], warn: Callable[[str], None]) -> Annotations:
-    """Read a file of annotations, or standard input if its name is `-`."""
+    """Read a file or a folder of annotations, or standard input if its name is `-`."""
     if str(file) == "-":
         content = read_whole(sys.stdin.buffer, "standard input")
         read = parse_annotations(content, name="standard input", columns=columns)
+    elif file.is_dir():
+        from earbench.commands.score.inputs import read_as_one_table
+
+        read = read_as_one_table(file, columns, is_truth=True)
     else:
         read = read_annotations(file, columns=columns)
     for note in read.notes:

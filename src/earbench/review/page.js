@@ -168,7 +168,9 @@ async function showCalibration() {
     text = `For ${state.aim}, keep scores from ${threshold.value}: that is ${percent(kept.value)} of the `
       + `detections, and ${percent(precision.low)} to ${percent(precision.high)} of them are right.`;
   }
-  const advice = found.is_enough ? "Enough have been heard." : "More verdicts would help.";
+  const heard = state.items.filter((item) => item.verdict).length;
+  let advice = found.is_enough ? "Enough have been heard." : "More verdicts would help.";
+  if (heard === state.labels[state.label].total) advice = "This label has no more detections.";
   byId("advice").textContent = `${advice} ${text}`;
   byId("advice").classList.toggle("enough", found.is_enough);
   // The newest mark on the curve would give a hidden score away.

@@ -16,6 +16,8 @@ from earbench.core.events import Floats
 from earbench.scoring.metrics.thresholds import pick_evenly, short_threshold
 
 RANK_COLUMNS = ("detections_below", "detections_tied", "detections_above")
+# `review` draws equally from this many bands of scores, which are equally wide.
+SCORE_BANDS = 10
 _STEPS = 150
 _POINTS_IN_GAPS = 2000
 

@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from earbench.commands.calibrate.population import Population
-from earbench.commands.calibrate.slices import measure_slices, weigh_kept
-from earbench.commands.calibrate.thresholds import FEWEST_VERDICTS, Rule, choose_threshold
+from earbench.commands.calibrate.slices import Weighted, measure_slices, reaches_low_scores, weigh
+from earbench.commands.calibrate.thresholds import FEWEST_VERDICTS, Heard, Rule, choose_threshold
 from earbench.commands.calibrate.verdicts import Judged, heard_of, read_verdicts, rows_by_label
+from earbench.commands.score.inputs import read_as_one_table
 from earbench.commands.shared.options import Options, StrPath, takes_options
 from earbench.commands.shared.slicing import slices_of
 from earbench.core.details.calibration import Calibration
@@ -19,19 +20,43 @@ from earbench.core.details.summary import Column, declare
 from earbench.core.measurements import Measurement, Where
 from earbench.core.metrics import Metric
 from earbench.errors import EarbenchError, some
-from earbench.formats import read_annotations
 from earbench.runs import Run, RunStore
 from earbench.scoring.labels import label_key
 from earbench.tasks.detection.scoring_files import save_thresholds
 
-_CALIBRATED = Metric("calibrated_labels", "labels with a threshold", is_headline=True)
-_LABELS = Metric("labels", "labels")
-_VERDICTS = Metric("verdicts", "verdicts")
+_CALIBRATED = Metric(
+    "calibrated_labels",
+    "labels with a threshold",
+    is_headline=True,
+    description="The labels for which a threshold reaches the target.",
+)
+_LABELS = Metric(
+    "labels", "labels", description="The labels in the verdicts, and in `--detections`."
+)
+_VERDICTS = Metric(
+    "verdicts",
+    "verdicts",
+    description="The detections that were heard, including the unsure ones. In a slice, the "
+    "verdicts of right or wrong on the detections that are kept.",
+)
 # Each of these is a field of `Calibration`.
 _ESTIMATES = (
-    Metric("threshold", "threshold"),
-    Metric("precision", "precision", better="higher"),
-    Metric("kept_share", "share kept", better="higher"),
+    Metric(
+        "threshold", "threshold", description="A label's lowest threshold that reaches the target."
+    ),
+    Metric(
+        "precision",
+        "precision",
+        better="higher",
+        description="The estimated share of the kept detections that are right, for a label or a "
+        "slice.",
+    ),
+    Metric(
+        "kept_share",
+        "share kept",
+        better="higher",
+        description="The share of a label's detections that reach its threshold.",
+    ),
 )
 # No score reaches this.
 _KEEPS_NOTHING = 1e300
@@ -45,7 +70,7 @@ class CalibrateOptions(Options):
         verdicts: Tables of verdicts, or folders that hold `Positive` and `Negative` ones.
         precision: The share of the kept detections that must be right. The default is 0.9.
         probability: Instead, the chance of being right that each kept detection must have.
-        detections: The table that the verdicts were drawn from, if they do not say how.
+        detections: The table or folder that the verdicts were drawn from, if they do not say how.
         min_verdicts: A label with fewer keeps nothing.
         save_thresholds: The file to write each label's threshold to.
         columns: The column of each field, `verdict` among them.
@@ -84,7 +109,9 @@ def calibrate(options: CalibrateOptions) -> Run:
         verdicts.setdefault(names.setdefault(label_key(one.label), one.label), []).append(one)
     populations = {}
     if options.detections:
-        events = read_annotations(Path(options.detections)).events
+        read = read_as_one_table(Path(options.detections), {}, paths, is_truth=False)
+        run.warnings += read.notes
+        events = read.events
         if np.isnan(events.score).any():
             raise EarbenchError(f"{options.detections}: some detections have no score.")
         for label, rows in rows_by_label(events).items():
@@ -112,18 +139,37 @@ def calibrate(options: CalibrateOptions) -> Run:
     run.add([declare([*overall, *_ESTIMATES], where, columns=columns, notes=notes, sampled=None)])
     files = [one.file or "" for own in verdicts.values() for one in own]
     if slices := slices_of(files, options.by, options.metadata, options.audio, run.warnings):
-        kept = [
-            one
-            for x, result in zip(heard, results, strict=True)
-            if result.threshold and x.population
-            for one in weigh_kept(x.label, verdicts[x.label], result.threshold.value, x.population)
-        ]
-        run.add(measure_slices(kept, slices, where))
+        kept, unfiltered = _weigh(heard, results, verdicts, run.warnings)
+        run.add(measure_slices(kept, unfiltered, slices, where))
     RunStore().save(run)
     if options.save_thresholds:
         chosen = {x.label: x.threshold.value if x.threshold else _KEEPS_NOTHING for x in results}
         save_thresholds(chosen, Path(options.save_thresholds))
     return run
+
+
+def _weigh(
+    heard: Sequence[Heard],
+    results: Sequence[Calibration],
+    verdicts: Mapping[str, Sequence[Judged]],
+    warnings: list[str],
+) -> tuple[list[Weighted], list[Weighted]]:
+    """Weigh the verdicts on the kept detections, and those on all detections."""
+    kept, unfiltered, left_out = list[Weighted](), list[Weighted](), []
+    for one, result in zip(heard, results, strict=True):
+        own = verdicts.get(one.label, [])
+        if one.population and result.threshold:
+            kept += weigh(one.label, own, result.threshold.value, one.population)
+        if one.population and reaches_low_scores(one.scores, one.population):
+            unfiltered += weigh(one.label, own, -np.inf, one.population)
+        else:
+            left_out.append(one.label)
+    if left_out:
+        warnings.append(
+            f"The precision before thresholds leaves out {some(left_out)}, whose lowest scores "
+            "were not heard."
+        )
+    return kept, unfiltered
 
 
 def _measurements(results: list[Calibration], where: Where) -> Iterator[Measurement]:

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from earbench.core.events import Events, Indices
 from earbench.errors import EarbenchError, some
 from earbench.formats import read_annotations
 from earbench.formats.fields.columns import key_of
-from earbench.formats.tables.numbers import parse_number
+from earbench.formats.tables.numbers import LARGEST, parse_number
 from earbench.scoring.labels import label_key
 from earbench.support.folders import files_under
 
@@ -103,25 +104,23 @@ def _in_table(
             f"{path}: there is no column `verdict` or `Valid` with verdicts. Name one with "
             "--column verdict=NAME."
         )
-    if any(_number(x) > FORMAT_VERSION for x in extras.get("formatversion", ()) if x):
+    if any(_count(x) > FORMAT_VERSION for x in extras.get("formatversion", ()) if x):
         raise EarbenchError(f"{path}: a newer earbench wrote this. Upgrade to read it.")
     ranks = zip(*(extras.get(key_of(x), [None] * len(events)) for x in RANK_COLUMNS), strict=True)
     for row, (event, cell, own) in enumerate(zip(events, cells, ranks, strict=True)):
-        # An empty cell is a detection that nobody has heard.
-        if (text := "" if cell is None else str(cell).strip().lower()) in ("", "na", "nan"):
+        try:
+            verdict, counts = verdict_of(cell), _ranks(own)
+        except ValueError as error:
+            raise EarbenchError(f"{path}: {error}.") from None
+        if not verdict:
             continue
-        if text not in _SPELLINGS:
-            raise EarbenchError(
-                f"{path}: {cell!r} is no verdict. Write right, wrong or unsure, or 1 or 0."
-            )
         place = (
             (event.file, event.start, event.end, event.low, event.score)
             if event.file
             else (path, row)
         )
-        counts = tuple(map(_number, own)) if all(x not in (None, "") for x in own) else None
         score = np.nan if event.score is None else event.score
-        yield Judged(event.label or NO_LABEL, score, _SPELLINGS[text], place, counts, event.file)
+        yield Judged(event.label or NO_LABEL, score, verdict, place, counts, event.file)
 
 
 def _in_folder(folder: Path) -> Iterator[Judged]:
@@ -133,11 +132,35 @@ def _in_folder(folder: Path) -> Iterator[Judged]:
             yield Judged(label, float(score[1]), verdict, path.name, file=score[2])
 
 
-def _number(cell: Any) -> float:
-    try:
-        return parse_number(str(cell))
-    except ValueError:
-        raise EarbenchError(f"{cell!r} stands where a number of detections should.") from None
+def verdict_of(cell: object) -> str:
+    """Return the verdict that a cell spells. An empty one is a detection that nobody has heard."""
+    text = "" if cell is None else str(cell).strip().lower()
+    if text in ("", "na", "nan"):
+        return ""
+    if text not in _SPELLINGS:
+        raise ValueError(f"{cell!r} is no verdict. Write right, wrong or unsure, or 1 or 0")
+    return _SPELLINGS[text]
+
+
+def _ranks(cells: Sequence[object]) -> tuple[float, ...] | None:
+    """Read the counts of detections below, tied and above. A detection ties with itself."""
+    if any(cell in (None, "") for cell in cells):
+        return None
+    counts = tuple(map(_count, cells))
+    if -1 in counts or not counts[1]:
+        raise ValueError(
+            f"{', '.join(map(str, cells))} are not the counts that `review` writes under "
+            f"{', '.join(RANK_COLUMNS)}. Delete those columns, and give --detections"
+        )
+    return counts
+
+
+def _count(cell: object) -> float:
+    """Return the whole number in a cell, or -1 if it holds anything else."""
+    with suppress(ValueError):
+        if 0 <= (number := parse_number(str(cell))) <= LARGEST and number.is_integer():
+            return number
+    return -1
 
 
 def rows_by_label(events: Events) -> dict[str, Indices]:

@@ -3,23 +3,22 @@
 import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 
-import numpy as np
-
+from earbench.commands.calibrate.population import RANK_COLUMNS
 from earbench.commands.calibrate.thresholds import Rule
 from earbench.commands.compare.sides import find_run, tools_of
 from earbench.commands.review.corrections import Corrections
 from earbench.commands.review.session import Session
 from earbench.commands.review.verdict_file import VerdictFile
 from earbench.commands.score.cases import find_audio
-from earbench.commands.score.inputs import read_source
-from earbench.core.events import Events, objects
+from earbench.commands.score.inputs import read_as_one_table
+from earbench.core.events import Events
 from earbench.errors import EarbenchError, some, suggest
 from earbench.runs import CLEAN, Cases, Run
 from earbench.runs.events import detections_of, mistakes_of
-from earbench.support.lock import RunLock, is_held
+from earbench.support.lock import RunLock
 
 _USUAL_PER_LABEL = 100
 
@@ -44,19 +43,31 @@ class ReviewOptions:
 @contextmanager
 def open_review(options: ReviewOptions, warn: Callable[[str], None]) -> Iterator[Session]:
     """Read what is to be reviewed, and keep others from the file of verdicts meanwhile."""
-    rule, path = Rule(options.precision, options.probability), options.verdicts.absolute()
+    path = options.verdicts.absolute()
     if path.resolve() == Path(options.source).resolve():
         raise EarbenchError(f"{path} holds the detections. Give the verdicts a file of their own.")
     if path.suffix.lower() != ".csv" or not os.access(path.parent, os.W_OK):
         raise EarbenchError(f"--verdicts {path}: give a .csv file in a folder that can be written.")
-    lock_file = path.with_name(f".{path.name}.lock")
-    if is_held(lock_file):
+    try:
+        lock = RunLock(path.with_name(f".{path.name}.lock"))
+    except BlockingIOError:
         raise EarbenchError(
             f"Another review is writing {path}. Give each listener --verdicts FILE."
-        )
-    verdicts, corrections = VerdictFile(path), None
+        ) from None
+    except OSError as error:
+        raise EarbenchError(f"{path}: {error.strerror}. Choose another --verdicts.") from error
+    try:
+        yield _session(options, VerdictFile(path), warn)
+    finally:
+        lock.release()
+
+
+def _session(options: ReviewOptions, verdicts: VerdictFile, warn: Callable[[str], None]) -> Session:
+    rule = Rule(options.precision, options.probability)
+    corrections = None
+    audio: Mapping[str, Path] = {}
     if _is_table(options.source):
-        events, audio = _read_table(options, warn)
+        events = _read_table(options, warn)
     else:
         cases = _cases_of(find_run(options.source), options.tool)
         audio = {
@@ -79,20 +90,16 @@ def open_review(options: ReviewOptions, warn: Callable[[str], None]) -> Iterator
         if len(lacking) == len(names):
             raise EarbenchError(f"Give the folder of {some(lacking, 3)} and the rest as --audio.")
         warn(f"{len(lacking):,} recordings were not found, and are not heard: {some(lacking)}.")
-    lock = RunLock(lock_file)
-    try:
-        yield Session(
-            events,
-            audio,
-            verdicts,
-            rule=None if corrections else rule,
-            per_label=options.per_label or (None if corrections else _USUAL_PER_LABEL),
-            seed=options.seed,
-            listener=options.listener,
-            after_verdict=corrections.update if corrections else None,
-        )
-    finally:
-        lock.release()
+    return Session(
+        events,
+        audio,
+        verdicts,
+        rule=None if corrections else rule,
+        per_label=options.per_label or (None if corrections else _USUAL_PER_LABEL),
+        seed=options.seed,
+        listener=options.listener,
+        after_verdict=corrections.update if corrections else None,
+    )
 
 
 def _is_table(source: str) -> bool:
@@ -103,18 +110,21 @@ def _is_table(source: str) -> bool:
     return path.exists() or bool(path.suffix)
 
 
-def _read_table(
-    options: ReviewOptions, warn: Callable[[str], None]
-) -> tuple[Events, dict[str, Path]]:
+def _read_table(options: ReviewOptions, warn: Callable[[str], None]) -> Events:
     if not options.audio:
         raise EarbenchError("Give the folder of the recordings as --audio.")
     path = Path(options.source)
-    columns, others = options.columns or {}, [options.verdicts]
-    source = read_source(path, columns, others, is_truth=False, keeps_columns=True)
-    for note in source.notes:
+    read = read_as_one_table(path, options.columns or {}, [options.verdicts], is_truth=False)
+    for note in read.notes:
         warn(note)
-    names = objects(source.short(source.recordings))
-    return replace(source.placed.events, file=names[np.asarray(source.placed.recording)]), {}
+    if not read.events.extra.keys().isdisjoint(RANK_COLUMNS):
+        # Its rows would be taken for all the detections, and `calibrate` would weigh them wrongly.
+        raise EarbenchError(
+            f"{path} holds another review's verdicts. To hear the same sample, review the "
+            "detections again with the same --seed and a --verdicts FILE of your own. If that file "
+            "lies among the detections, move it out."
+        )
+    return read.events
 
 
 def _cases_of(run: Run, tool: str | None) -> Cases:

@@ -6,10 +6,10 @@ verdicts give an unbiased curve, and their ranks correct for the rest (see `cali
 
 import numpy as np
 
+from earbench.commands.calibrate.population import SCORE_BANDS
 from earbench.core.details.calibration import Calibration
 from earbench.core.events import Floats, Indices
 
-_BANDS = 10
 # Without a threshold to aim at, more are drawn from this share of the range of scores.
 _TOP_SHARE = 0.3
 
@@ -27,7 +27,7 @@ def spread_order(scores: Floats, rng: np.random.Generator) -> Indices:
     lowest = int(scores[shuffled].argmin())
     shuffled[[0, lowest]] = shuffled[[lowest, 0]]
     shares = (scores[shuffled] - scores.min()) / np.ptp(scores)
-    band = np.minimum(shares * _BANDS, _BANDS - 1).astype(np.int8)
+    band = np.minimum(shares * SCORE_BANDS, SCORE_BANDS - 1).astype(np.int8)
     by_band = np.argsort(band, kind="stable")
     turn = np.arange(len(band)) - np.searchsorted(band[by_band], band[by_band])
     return shuffled[by_band[np.argsort(turn + rng.random(len(band)))]]

@@ -12,15 +12,17 @@ from earbench.commands.calibrate.population import RANK_COLUMNS, Population, ran
 from earbench.commands.calibrate.thresholds import Rule, choose_threshold
 from earbench.commands.calibrate.verdicts import VERDICTS, Judged, heard_of, rows_by_label
 from earbench.commands.review.sampling import focused_order, spread_order
-from earbench.commands.review.verdict_file import Row, VerdictFile, as_cells
+from earbench.commands.review.verdict_file import OWN_COLUMNS, Row, VerdictFile, as_cells
 from earbench.core.details.calibration import Calibration
 from earbench.core.events import FIELDS, Events, Floats, Indices
 from earbench.errors import EarbenchError
+from earbench.formats.fields.columns import key_of
 from earbench.formats.tables.numbers import parse_number
 from earbench.scoring.labels import label_key
 
 _MORE_AT_ONCE = 25
 _LONGEST_TEXT = 2000
+_OWN_KEYS = frozenset(map(key_of, OWN_COLUMNS))
 
 
 @dataclass
@@ -86,8 +88,10 @@ class Session:
         return item in self._queue_of
 
     def cells(self, item: int) -> Row:
-        """Return a detection's columns as text."""
-        columns = {name: getattr(self.events, name) for name in FIELDS} | dict(self.events.extra)
+        """Return a detection's columns as text. None of them may pass for the listener's own."""
+        columns = {name: getattr(self.events, name) for name in FIELDS}
+        for name, column in self.events.extra.items():
+            columns[f"earlier_{name}" if key_of(name) in _OWN_KEYS else name] = column
         return as_cells({name: column[item] for name, column in columns.items()})
 
     def verdict_on(self, item: int) -> Row | None:
@@ -124,7 +128,6 @@ class Session:
                 queue.label, parse_number(x["score"]) if x["score"] else np.nan, x["verdict"], None
             )
             for x in rows
-            if x["verdict"] in VERDICTS
         ]
         return choose_threshold(
             heard_of(queue.label, judged, queue.population), self.rule, seed=self._seed

@@ -4,20 +4,22 @@ import csv
 import io
 import os
 from collections.abc import Mapping
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
-from earbench.commands.calibrate.verdicts import FORMAT_VERSION
+from earbench.commands.calibrate.verdicts import FORMAT_VERSION, verdict_of
 from earbench.core.events import FIELDS
 from earbench.errors import EarbenchError
 from earbench.formats.reading import read_rows
 from earbench.formats.spreadsheets import spreadsheet_safe, undo_spreadsheet_safe
 from earbench.formats.tables.numbers import parse_number
+from earbench.formats.text import quoted
 from earbench.support.cache import drafting
 from earbench.support.dependencies.states import stamp
 
 Row = dict[str, str]
-_OWN = ("verdict", "heard_as", "note", "listener", "format_version")
+OWN_COLUMNS = ("verdict", "heard_as", "note", "listener", "format_version")
 _NUMBERS = ("start", "end", "low", "high", "score")
 
 
@@ -46,7 +48,8 @@ class VerdictFile:
 
     def get(self, row: Mapping[str, str]) -> Row | None:
         """Return the verdict on a detection, if it has one."""
-        return self._rows.get(key_of_row(row))
+        saved = self._rows.get(key_of_row(row))
+        return saved if saved and saved["verdict"] else None
 
     def rows(self) -> list[Row]:
         """Return all verdicts."""
@@ -61,7 +64,9 @@ class VerdictFile:
         if not row["verdict"]:
             del rows[key]
         header = list(
-            dict.fromkeys([*FIELDS, *(name for each in rows.values() for name in each), *_OWN])
+            dict.fromkeys(
+                [*FIELDS, *(name for each in rows.values() for name in each), *OWN_COLUMNS]
+            )
         )
         text = io.StringIO()
         table = csv.writer(text, lineterminator="\n")
@@ -80,23 +85,34 @@ class VerdictFile:
     def _refresh(self) -> None:
         if (now := stamp(str(self.path))) == self._stamp:
             return
-        lines = [cells for _, cells in read_rows(self.path) if any(cells)] if now else []
-        header = [undo_spreadsheet_safe(cell) for cell in lines[0]] if lines else []
+        lines = [line for line in read_rows(self.path) if any(line[1])] if now else []
+        header = [undo_spreadsheet_safe(cell) for cell in lines[0][1]] if lines else []
         if header and not {*FIELDS, "verdict"} <= set(header):
             raise EarbenchError(
                 f"{self.path}: this is not a file of verdicts. Choose another with --verdicts."
             )
         rows: dict[object, Row] = {}
-        try:
-            for cells in lines[1:]:
-                if cells != lines[0]:
-                    row = dict(zip(header, map(undo_spreadsheet_safe, cells), strict=False))
-                    if parse_number(row.get("format_version") or "1") > FORMAT_VERSION:
-                        raise ValueError("a newer earbench wrote it")
-                    row |= {x: repr(parse_number(row[x])) for x in _NUMBERS if row.get(x)}
-                    # Where two people's files were joined, both rows stay.
-                    key = key_of_row(row)
-                    rows[(key, len(rows)) if key in rows else key] = row
-        except ValueError as error:
-            raise EarbenchError(f"{self.path}: it cannot be read: {error}.") from error
+        for number, cells in lines[1:]:
+            if cells != lines[0][1]:
+                try:
+                    row = _as_row(header, cells)
+                except ValueError as error:
+                    raise EarbenchError(f"{self.path}, line {number}: {error}.") from error
+                # Where two people's files were joined, both rows stay.
+                key = key_of_row(row)
+                rows[(key, len(rows)) if key in rows else key] = row
         self._rows, self._stamp = rows, now
+
+
+def _as_row(header: list[str], cells: list[str]) -> Row:
+    """Name a line's cells. Refuse any that the next verdict would write over."""
+    row = dict.fromkeys(filter(None, header), "")
+    for name, cell in zip_longest(header, cells, fillvalue=""):
+        if cell and (not name or row[name]):
+            raise ValueError(f"{quoted(cell)} has no column of its own. Give it a heading")
+        if cell:
+            row[name] = undo_spreadsheet_safe(cell)
+    if parse_number(row.get("format_version") or "1") > FORMAT_VERSION:
+        raise ValueError("a newer earbench wrote this. Upgrade to read it")
+    row["verdict"] = verdict_of(row["verdict"])
+    return row | {name: repr(parse_number(row[name])) for name in _NUMBERS if row[name]}

@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 
 from earbench.commands.score.source import Source
-from earbench.core.events import Events, Indices, Mask
+from earbench.core.events import Events, Indices, Mask, objects
 from earbench.errors import EarbenchError
 from earbench.formats import (
     Annotations,
@@ -109,13 +109,13 @@ def read_source(
     *,
     is_truth: bool,
     may_be_points: bool = False,
-    keeps_columns: bool = False,
+    is_scored: bool = True,
 ) -> Source:
     """Read a file, or a folder without those of the command's `others` paths that lie in it.
 
     Events that a folder holds in several formats count once. If its files `may_be_points`,
-    two of one format with one label for one recording raise `DoubledError`. Columns that scoring
-    does not read are dropped, unless it `keeps_columns`.
+    two of one format with one label for one recording raise `DoubledError`. If it `is_scored`, the
+    columns that scoring does not read are dropped.
     """
     path = absolute(given)
     files, shown, notes = [path], [given], list[str]()
@@ -129,15 +129,28 @@ def read_source(
         if not files and is_truth:
             problem = f"{given}: there are no annotation files here. Check the path."
             raise EarbenchError(" ".join([problem, *notes]))
-    gathered = _Gathered(is_folder, keeps_columns)
+    gathered = _Gathered(is_folder, keeps_columns=not is_scored)
     for file, name in zip(files, shown, strict=True):
-        gathered.add(_read(name, columns, is_truth=is_truth), file, name)
+        gathered.add(_read(name, columns, is_truth=is_truth, is_scored=is_scored), file, name)
     if gathered.uem_ranges and not gathered.parts:
         raise EarbenchError(
             f"{given}: a UEM has no events, only the ranges to judge. Give it with --annotated."
         )
     source = gathered.source(path, may_be_points, _CHOOSE_LABELS if is_truth else _CHOOSE_RESULTS)
     return replace(source, notes=[*notes, *source.notes], unread=unread)
+
+
+def read_as_one_table(
+    given: Path, columns: Mapping[str, str], others: Collection[Path] = (), *, is_truth: bool
+) -> Annotations:
+    """Read a file or a folder with all its columns, and name each event's recording."""
+    source = read_source(given, columns, others, is_truth=is_truth, is_scored=False)
+    names = source.short(source.recordings)
+    events = replace(source.placed.events, file=objects(names)[source.placed.recording])
+    notes = [*source.notes, *source.doubtful_texts]
+    if source.unjudged or source.annotated or source.uem:
+        notes.append(f"{given}: it also says which stretches are not judged, which is left out.")
+    return Annotations(events, "folder", tuple(names), notes=tuple(notes))
 
 
 @dataclass
@@ -219,13 +232,15 @@ class _Gathered:
         )
 
 
-def _read(path: Path, columns: Mapping[str, str], *, is_truth: bool) -> Annotations:
+def _read(
+    path: Path, columns: Mapping[str, str], *, is_truth: bool, is_scored: bool
+) -> Annotations:
     try:
         if is_truth:
             return read_annotations(path, columns=columns)
         return read_as_estimate(lambda chosen: read_annotations(path, columns=chosen), columns)
     except EarbenchError as error:
-        if "--column" not in str(error):
+        if not is_scored or "--column" not in str(error):
             raise
         # --column would also be applied to the other side, which may not have that column.
         option = "--truth-column" if is_truth else "--estimate-column"
