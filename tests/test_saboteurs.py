@@ -3,6 +3,7 @@
 Each goes through every mode, a suite's verdict, a sweep and the gate, with 1, 5 and 50 recordings.
 To add one, write a function from the sound tool's events to its own, and list it in `SABOTEURS`.
 Where a mode cannot see a fault by definition, `BLIND` says why, and the test checks that it is so.
+Identifiers go through the two fingerprinting benchmarks and the gate in the same way.
 """
 
 from dataclasses import dataclass, replace
@@ -13,13 +14,14 @@ import pytest
 import soundfile
 from suite_kit import value, write, write_suite
 
+from earbench import score_baf, score_pexeso
 from earbench.commands.compare import compare
 from earbench.commands.shared.placement import Placement
 from earbench.commands.shared.suite_cases import make_cases
 from earbench.commands.shared.suite_scores import measure_suites
 from earbench.commands.suites.test import RunSuiteOptions, load_suite_file, run_cases, start_run
 from earbench.core.events import Event, Events
-from earbench.errors import ExitCode
+from earbench.errors import EarbenchError, ExitCode
 from earbench.runner.recordings import Prepared
 from earbench.runner.verdict import judge_case
 from earbench.runs import CLEAN, Problem, RunStore
@@ -250,3 +252,63 @@ def test_no_saboteur_scores_as_well_or_passes(recordings, outputs, mode, count):
             assert breaks[tool]["reason"].startswith("the clean score is")
         else:
             assert -30 < breaks[tool]["strength"] < 10
+
+
+def chunks(number):
+    """Two tracks in a query: the reference, the query, and a start and an end in each."""
+    return [(f"track{(number + x) % 7}", f"q{number}", 30, 40, 20 * x, 20 * x + 10) for x in (1, 2)]
+
+
+def each_match(change):
+    return lambda rows, _: [change(*row) for row in rows]
+
+
+IDENTIFIER_SABOTEURS = {
+    "always on": lambda _, n: [(f"track{x}", f"q{n}", 0, 90, 0, 90) for x in range(7)],
+    "silent": lambda rows, _: [],
+    "wrong track": each_match(lambda track, *rest: (f"{track}b", *rest)),
+    "late": each_match(lambda *row: (*row[:4], row[4] + 5, row[5] + 5)),
+    "wrong place in the track": each_match(lambda *row: (*row[:2], 0, 10, *row[4:])),
+    "times swapped": each_match(lambda *row: (*row[:2], *row[4:], *row[2:4])),
+    "only the first second": each_match(lambda *row: (*row[:3], row[2] + 1, row[4], row[4] + 1)),
+    "in milliseconds": each_match(lambda *row: (*row[:2], *(1000 * x for x in row[2:]))),
+    "no times in the track": each_match(lambda *row: (*row[:2], "", "", *row[4:])),
+    "stops at the first track": lambda rows, _: rows[:1],
+    "skips a tenth": lambda rows, number: rows if number % 10 else [],
+    "hears music in talk": lambda rows, n: [*rows, ("track0", f"talk{n}", 0, 10, 0, 10)],
+    "doubled": lambda rows, _: rows * 2,
+}
+BLIND_BENCHMARKS = {
+    ("pexeso", "doubled"): "a second is covered or it is not",
+    ("baf", "doubled"): "a right second counts once for each match on it",
+    ("baf", "wrong place in the track"): "times in the reference are ignored",
+    ("baf", "no times in the track"): "times in the reference are ignored",
+}
+
+
+@pytest.mark.parametrize("count", [1, 20])
+@pytest.mark.parametrize("mode", ["pexeso", "baf"])
+def test_no_broken_identifier_scores_as_well_or_passes(tmp_path, mode, count):
+    scorer = {"pexeso": score_pexeso, "baf": score_baf}[mode]
+    headline = {"pexeso": "length_f_score", "baf": "seconds_f1"}[mode]
+    header = "reference_id,query_id,reference_begin,reference_end,query_begin,query_end"
+
+    def table(name, change):
+        rows = (",".join(map(str, row)) for n in range(count) for row in change(chunks(n), n))
+        return write(tmp_path / name, "\n".join([header, *rows]))
+
+    truth = table("truth.csv", TOOLS["sound"])
+    sound = scorer(truth, [table("found.csv", TOOLS["sound"])])
+
+    def looks_sound(change):
+        run = scorer(truth, [table("found.csv", change)])
+        figures = {x.metric: x.value for x in run.measurements}
+        try:
+            passes = gate(sound, run, None) == ExitCode.OK
+        except EarbenchError:
+            passes = False
+        return figures.get(headline) == 1, passes
+
+    assert looks_sound(TOOLS["sound"]) == (True, True)
+    found = {name: looks_sound(change) for name, change in IDENTIFIER_SABOTEURS.items()}
+    assert found == {name: ((mode, name) in BLIND_BENCHMARKS,) * 2 for name in found}
