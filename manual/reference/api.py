@@ -44,6 +44,7 @@ PUBLIC = {
         Sequence Sequence.parse find_songs
     """,
     "earbench.runs": "CaseRecord",
+    "earbench.scoring": "score_recordings mark_recording Recording",
     "earbench.synth": """
         NeuralLatencyEvaluator NeuralLatencyEvaluator.evaluate NeuralLatencyEvaluator.save_results
         ModelWrapper TestSuiteConfig

@@ -1,4 +1,4 @@
-"""What the detectors' tutorial says that its reader has, and what they should then see."""
+"""What the pages on detectors say that their reader has, and what they should then see."""
 
 import subprocess
 from pathlib import Path

@@ -6,20 +6,30 @@ from xml.etree import ElementTree
 
 from ecologist_kit import ecologists_folder, review_by_the_labels
 from git_kit import commit
-from pages import DOCS, follow, row
+from pages import DOCS, follow, row, written
 from suite_kit import lines_of
 
 
-def test_the_ecologists_job(tmp_path):
+def test_checking_detections_by_ear(tmp_path):
     ecologists_folder(tmp_path)
-    page = DOCS / "tutorials/birdnet.md"
     review_by_the_labels(tmp_path)
+    page = "tutorials/birdnet.md"
+    _, thresholds, _ = follow(DOCS / page, tmp_path)
+    assert float(row(thresholds, "bird")[5].split()[0]) >= 0.9
+    kept, unfiltered = (float(row(thresholds, "ridge")[at].split()[0]) for at in (2, 4))
+    assert kept > max(0.7, unfiltered)
+    [shown] = written(page, "text")
+    for header in ("label", "site"):
+        assert row(shown, header) == row(thresholds, header)
+    assert len(lines_of(tmp_path / "kept.csv")) > 20
+
+
+def test_testing_a_detector_against_labels(tmp_path):
+    ecologists_folder(tmp_path)
+    page = DOCS / "guides/detectors.md"
     commit(tmp_path, "Detect birds")
     commit(tmp_path, "Change nothing")
-    _, thresholds, both, noise, *on_devices, gate = follow(page, tmp_path)
-    assert float(row(thresholds, "bird")[5].split()[0]) >= 0.9
-    assert float(row(thresholds, "ridge")[2].split()[0]) > 0.7
-    assert len(lines_of(tmp_path / "kept.csv")) > 20
+    both, noise, *on_devices, gate = follow(page, tmp_path)
     assert float(row(both, "mine")[5]) > float(row(both, "baseline")[5])
     assert "could be chance" in both
     threshold, best_f1 = re.search(r"mine: a threshold of (\S+) would give F1 (\S+)", both).groups()

@@ -25,7 +25,8 @@ app = typer.Typer()
 _ALL_MODES = (*MODES, *OTHER_MODES)
 _DURATIONS = option(
     "--durations PATH",
-    "For psds and false alarms per hour: a table of names and seconds, or the audio.",
+    "The recordings' lengths, for psds and false alarms per hour: a table of names and seconds, "
+    "or the folder of the recordings.",
 )
 _ANNOTATED = option(
     "--annotated --uem START-END|FILE",
@@ -39,7 +40,11 @@ _COLUMN = option(
 @app.command(cls=NoRepeats)
 @keyword_flags(
     Scoring,
-    mode=option("--mode MODE", f"{', '.join(_ALL_MODES)}.  [default: overlap]"),
+    mode=option(
+        "--mode MODE",
+        f"What counts as a match: {', '.join(_ALL_MODES)}. An option below that begins with "
+        "the names of modes is only for those.  [default: overlap]",
+    ),
     min_overlap=option(
         "--min-overlap SECONDS", "overlap, segment: the least shared time.  [default: any]"
     ),
@@ -70,10 +75,27 @@ _COLUMN = option(
         "--top K",
         "clip: the K best labels are the answer.  [default: 1, or all that reach --threshold]",
     ),
-    collapse=option("--collapse", "Treat all labels as one."),
-    merge_gap=option("--merge-gap SECONDS", "Merge detections of one label this close."),
-    shots=option("--shots N", "Each recording's first N true events are only examples."),
-    legacy=option("--legacy", "Leave undetected labels out of means, as sed_eval does."),
+    collapse=option(
+        "--collapse",
+        "Turn all labels into one, called `any`. Lists of misses still show each event's own.",
+    ),
+    merge_gap=option(
+        "--merge-gap SECONDS",
+        "Join detections of one label that are at most this far apart. They keep their best "
+        "score. The curves are then scored anew at up to 200 thresholds, and at as few as 10 "
+        "for the largest inputs.",
+    ),
+    shots=option(
+        "--shots N",
+        "Leave out each recording's first N true events, which a few-shot tool was given as "
+        "examples, and any other truth that has ended by then. Detections there are false "
+        "alarms, as in the DCASE challenge.",
+    ),
+    legacy=option(
+        "--legacy",
+        "As sed_eval does, leave a label that is never detected out of the macro precision "
+        "and F1, and one that is never true out of the macro recall and F1.",
+    ),
 )
 def score(
     truth: Annotated[Path, typer.Argument(metavar="TRUTH", help="Labels: a file or a folder.")],
@@ -84,16 +106,33 @@ def score(
     *,
     durations: Annotated[Path | None, _DURATIONS] = None,
     label_map: Annotated[
-        Path | None, option("--label-map FILE", "Rename labels on both sides: rows of old, new.")
+        Path | None,
+        option(
+            "--label-map FILE",
+            "Rename labels on both sides, once. Each row has an old and a new name.",
+        ),
     ] = None,
     labels: Annotated[
-        list[str] | None, option("--labels A,B", "Score only these labels. May be repeated.")
+        list[str] | None,
+        option(
+            "--labels A,B",
+            "Score only these labels, named as before or after --label-map. May be repeated. "
+            "Put a label that has a comma in double quotes. Events without a label are called "
+            "(unlabelled), and a warning says if they are left out. With --collapse, "
+            "unlabelled detections are always kept.",
+        ),
     ] = None,
     threshold: Annotated[
-        str | None, option("--threshold X|FILE", "Drop lower scores. A file has one per label.")
+        str | None,
+        option(
+            "--threshold X|FILE",
+            "Keep the detections that score at least this. A file has a threshold for each "
+            "label. Detections without a score or a listed threshold are kept.",
+        ),
     ] = None,
     save_thresholds: Annotated[
-        Path | None, option("--save-thresholds FILE", "Write each label's best threshold here.")
+        Path | None,
+        option("--save-thresholds FILE", "Write the threshold with each label's best F1 here."),
     ] = None,
     annotated: Annotated[str | None, _ANNOTATED] = None,
     exhaustive: Annotated[
@@ -102,11 +141,11 @@ def score(
     ] = None,
     column: Annotated[list[str] | None, _COLUMN] = None,
     truth_column: Annotated[
-        list[str] | None, option("--truth-column FIELD=NAME", "The same, for the truth alone.")
+        list[str] | None, option("--truth-column FIELD=NAME", "Like --column, for the truth alone.")
     ] = None,
     estimate_column: Annotated[
         list[str] | None,
-        option("--estimate-column FIELD=NAME", "The same, for the estimates alone."),
+        option("--estimate-column FIELD=NAME", "Like --column, for the estimates alone."),
     ] = None,
     normalize: Annotated[
         str | None, option("--normalize HOW", "text: basic, english or none.  [default: basic]")
@@ -127,7 +166,8 @@ def score(
     """Score the output of a detector, recogniser, diarizer or identifier against the truth.
 
     Files in any known format are joined by recording. In psds mode, several estimates without
-    scores, or a folder of them, are the operating points of one tool.
+    scores, or a folder of them, are the operating points of one tool. An option of another mode is
+    an error, and so is a repeat of an option that takes one value.
     """
     mode = rules.pop("mode").lower()
     if mode not in _ALL_MODES:

@@ -10,25 +10,30 @@ from earbench.errors import EarbenchError
 
 @dataclass(frozen=True)
 class Annotations:
-    """The events of one file, and how the file was understood."""
+    """The events of one file, and how the file was understood.
+
+    Attributes:
+        events: The labels or detections, in the file's order.
+        format: The name of the format that was recognised.
+        recordings: Every recording that the file names, as written and in order, even those
+            without events.
+        columns: The column that each field was read from.
+        notes: Warnings for the user. Each names the file.
+        unjudged: Stretches where nobody could tell, so that a detection there is neither right
+            nor wrong. A stretch with a label is about that label alone.
+        annotated: The only stretches that were annotated, for each recording that has any here.
+        doubtful_texts: If the file is not Unicode, the note that says so, and the texts that may
+            be misread.
+    """
 
     events: Events
     format: str
     recordings: tuple[str, ...] = ()
-    """Every recording that the file names, as written and in order, even those without events."""
     columns: Mapping[str, str] = field(default_factory=dict)
-    """The source column of each field."""
     notes: tuple[str, ...] = ()
-    """Warnings for the user. Each names the file."""
     unjudged: Events = NO_EVENTS
-    """Stretches where nobody could tell, so that a detection there is neither right nor wrong.
-
-    A stretch with a label is about that label alone.
-    """
     annotated: Events = NO_EVENTS
-    """The only stretches that were annotated, for each recording that has any here."""
     doubtful_texts: Mapping[str, frozenset[str]] = field(default_factory=dict)
-    """If the file is not Unicode: the note that says so, and the texts that may be misread."""
 
     def with_note(self, note: str) -> Self:
         """Return the same annotations with one more warning."""

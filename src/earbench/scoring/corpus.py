@@ -15,17 +15,21 @@ _GATHERED_AT_ONCE = 1000
 
 @dataclass(frozen=True, eq=False)
 class Recording:
-    """What is true of one recording, and what a tool found in it."""
+    """What is true of one recording, and what a tool found in it.
+
+    Attributes:
+        duration: Its length in seconds, if that is known.
+        exhaustive: Whether every sound was labelled, or None if nobody said.
+        annotated: The only ranges that were labelled: a start and an end, or several in turn.
+        unjudged: Stretches where nobody could tell. One without a label is about every label.
+    """
 
     name: str
     truth: Events
     found: Events
     duration: float | None = None
-    # Whether every sound was labelled; None if nobody said.
     exhaustive: bool | None = None
-    # The only ranges of time that were labelled: a start and an end, or several in turn.
     annotated: Edges | None = None
-    # Stretches where nobody could tell. One without a label is about every label.
     unjudged: Events = NO_EVENTS
 
 

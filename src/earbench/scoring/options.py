@@ -46,7 +46,11 @@ _RANGES: dict[str, tuple[float, float]] = {
 
 @dataclass(frozen=True)
 class Scoring:
-    """How detections are judged. None means "not given": the mode's default then applies."""
+    """How detections are judged.
+
+    Each field is the key of the same name under a suite's `scoring`, and the flag of `earbench
+    score`. None means that the option is not given, so the mode's default applies.
+    """
 
     mode: str = "overlap"
     collar: float | None = None

@@ -56,7 +56,15 @@ class Scores:
 def score_recordings(
     recordings: Sequence[Recording] | Corpus, scoring: Scoring, *, where: Where, seed: int = 0
 ) -> Scores:
-    """Measure one tool. `where` becomes part of every measurement and detail."""
+    """Measure one tool. `where` becomes part of every measurement and detail.
+
+    >>> from earbench.formats import events_from_records
+    >>> truth = events_from_records([(1, 2, "owl"), (5, 6, "owl")], name="truth")
+    >>> found = events_from_records([(1.2, 2, "owl")], name="mine")
+    >>> scores = score_recordings([Recording("dawn", truth, found)], Scoring(), where={})
+    >>> scores.measurements[0].metric, round(scores.measurements[0].value, 2)
+    ('f1', 0.67)
+    """
     corpus = recordings if isinstance(recordings, Corpus) else Corpus.of(recordings)
     data = Prepared(corpus, scoring)
     check_encodings(data)

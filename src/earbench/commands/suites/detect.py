@@ -41,17 +41,29 @@ from earbench.tasks.detection.truth import Expected
 from earbench.tasks.registry import task_of
 from earbench.tasks.task import Figures, Test
 
-_COUNT = Ratio("detections", "detections", is_headline=True, numerator="detections")
+_COUNT = Ratio(
+    "detections",
+    "detections",
+    is_headline=True,
+    numerator="detections",
+    description="The number of detections, in all and for each label.",
+)
 _METRICS = (
     _COUNT,
-    Ratio("recordings", "recordings", numerator="recordings"),
-    Ratio("hours", "hours", numerator="hours"),
+    Ratio(
+        "recordings",
+        "recordings",
+        numerator="recordings",
+        description="The recordings that the tool finished without an error.",
+    ),
+    Ratio("hours", "hours", numerator="hours", description="The length of those recordings."),
     Ratio(
         "detections_per_hour",
         "detections an hour",
         numerator="detections",
         denominator="hours",
         scale="count",
+        description="Detections divided by hours.",
     ),
 )
 

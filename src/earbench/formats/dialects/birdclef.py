@@ -42,7 +42,22 @@ def recognises(keys: Keys) -> bool:
 
 
 def apply(reading: Reading) -> None:
-    """Give each species in each window an event."""
+    """Read BirdCLEF.
+
+    Each species in each window of 5 s is an event. To judge each window by itself, as the
+    competition does, use `--mode segment --resolution 5`. An id ends with the last second of its
+    window, which must be a multiple of 5.
+
+    - 2020 and 2021: `row_id` and `birds`, with ids such as `site_1_77_65` or `77_SSW_65`. The
+      recording is `77`, which also joins a soundscape named `77_SSW_20170701.ogg`.
+    - 2022: `row_id` and `target`, with ids such as `soundscape_77_species_65`. The recording is
+      `soundscape_77`.
+    - Since 2023: `row_id` and a column for each species, with ids such as `soundscape_77_65`. The
+      recording is `soundscape_77`.
+    - 2026: `filename`, `start`, `end` and a list under `primary_label`. A repeated row counts once.
+    - Training metadata: `primary_label` labels the whole of `filename`, and `secondary_labels` is
+      an extra column.
+    """
     reading.format = "birdclef"
     table = reading.table
     ids = table.find("rowid", "filenameseconds")

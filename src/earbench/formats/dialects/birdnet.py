@@ -8,7 +8,12 @@ from earbench.formats.fields.columns import key_of
 
 
 def apply(reading: Reading) -> None:
-    """Take the common name as the label."""
+    """Read BirdNET.
+
+    Its Raven, CSV, R, Kaleidoscope, Parquet and Audacity outputs are read, single or combined, from
+    old and new versions. That includes older Audacity labels such as `Strix varia, Barred Owl,
+    0.57`. The label is the common name.
+    """
     table = reading.table
     if reading.format in ("csv", "tsv"):
         reading.format = "birdnet_csv"
@@ -23,10 +28,11 @@ def apply(reading: Reading) -> None:
 
 
 def apply_pi(reading: Reading) -> None:
-    """Read BirdNET-Pi's log, `BirdDB.txt`, or the `detections` table of its database.
+    """Read BirdNET-Pi.
 
-    A detection has a time of day, but no place in a recording. So each row labels a whole
-    recording: the clip under `File_Name`, if the table has that column.
+    Its log, `BirdDB.txt`, and the `detections` table of its database are read. A detection has a
+    time of day, but no place in a recording. So each row labels a whole recording: the clip under
+    `File_Name`, if the table has that column.
     """
     reading.format = "birdnet_pi"
     reading.drop("time")

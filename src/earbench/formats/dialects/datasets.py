@@ -15,16 +15,24 @@ _AGREEMENTS = ("unanimity", "majority", "single")
 
 
 def dcase(reading: Reading) -> None:
-    """Name the format of DCASE and DESED, whose columns are all known by their names."""
+    """Read DCASE and DESED.
+
+    The columns are `filename`, `onset`, `offset` and `event_label`. A row with only a file is a
+    recording without events. A list under `event_labels`, such as `Dog,Speech`, labels the whole
+    recording.
+    """
     if reading.table.is_text:
         reading.format = "dcase_tsv"
 
 
 def few_shot(reading: Reading) -> None:
-    """Make an event of each POS, and leave each UNK unjudged.
+    """Read DCASE few-shot.
 
-    In DCASE's few-shot task each class has a column, which says POS, NEG or UNK of the row's times.
-    The validation and evaluation sets have one, `Q`, for a class without a name.
+    Each class has a column, which says `POS`, `NEG` or `UNK` of the row's times. Each `POS` is an
+    event, labelled with its column's name. Under `Q`, the one column of the validation and
+    evaluation sets, it has no label, like the rows of a submission. `NEG` is not an event, and
+    `UNK` is a stretch that is not judged. The first five `POS` count like any other, unless you
+    score with `--shots 5`.
     """
     table = reading.table
     if not reading.may_choose("label") or "classes" in reading.chosen:
@@ -53,7 +61,13 @@ def few_shot(reading: Reading) -> None:
 
 
 def audioset(reading: Reading) -> None:
-    """Read AudioSet's strong labels, which have times, or its weak labels of whole clips."""
+    """Read AudioSet.
+
+    In the strong labels the recording is `segment_id`, and a `NOT_PRESENT` row is not an event. In
+    the weak labels each of `positive_labels` labels the whole clip, which is named by its `YTID`.
+    Their times say where the clip was cut from its source, so they become extra columns. Labels
+    stay ids such as `/m/09x0r`, and `--label-map` can give them names.
+    """
     table = reading.table
     if (labels := table.find("positivelabels")) is not None:
         _audioset_weak(reading, labels)
@@ -90,7 +104,11 @@ def _audioset_weak(reading: Reading, labels: int) -> None:
 
 
 def urbansound(reading: Reading) -> None:
-    """Label UrbanSound8K's clips whole. The times say where each was cut from a longer one."""
+    """Read UrbanSound8K.
+
+    `class` labels the whole clip. The times say where it was cut from a longer recording, so they
+    become extra columns.
+    """
     reading.format = "urbansound8k"
     if reading.may_choose("start"):
         reading.drop("start", "end")
@@ -99,7 +117,12 @@ def urbansound(reading: Reading) -> None:
 
 
 def pexeso(reading: Reading) -> None:
-    """Read Pexeso's toolkit: the query is the recording, and the reference in it is the label."""
+    """Read Pexeso's annotations and matches.
+
+    The query is the recording, and the reference that is heard in it is the label. Times are
+    `query_begin` and `query_end`; without them a row labels the whole query. Times in the reference
+    become extra columns, which only `score --mode pexeso` judges.
+    """
     reading.format = "pexeso"
     reading.drop("labels")
     reading.prefer_named(file="queryid", label="referenceid", start="querybegin", end="queryend")
@@ -114,9 +137,12 @@ def pexeso(reading: Reading) -> None:
 
 
 def olaf(reading: Reading) -> None:
-    """Read what Olaf's `query` prints, and so `earbench fingerprint query`, as Pexeso's matches.
+    """Read Olaf's matches.
 
-    A row without a path says that nothing matched. One without a stop comes again with one.
+    This is the CSV that `olaf query` and `earbench fingerprint query` print. The query is the
+    recording, the reference is the label, and `match_count` is the score. `query_offset` is added
+    to the times. A row without a `path` says that nothing matched, and a row without a `query_stop`
+    is printed again later with one, so neither is an event.
     """
     reading.format = "olaf"
     reading.prefer_named(
@@ -134,10 +160,12 @@ def olaf(reading: Reading) -> None:
 
 
 def baf(reading: Reading) -> None:
-    """Read the broadcast audio fingerprinting data set, whose labels are references, as Pexeso's.
+    """Read BAF's annotations and results.
 
-    Three people annotated it, and `x_tag` says how many of them marked a stretch. Its own scorer
-    counts only what all three marked, unless it is told otherwise.
+    The query is the recording, and the reference is the label. Three people annotated this data
+    set, and `x_tag` says how many of them marked a stretch. As in BAF's own scorer, only
+    `unanimity` is true, and a warning counts the other rows. `--column annotator=majority` adds the
+    rows that two people marked, and `annotator=single` adds all rows.
     """
     reading.format = "baf"
     reading.prefer_named(file="query", label="reference", start="querystart", end="queryend")

@@ -34,7 +34,12 @@ def lists_notes(keys: Keys) -> bool:
 
 
 def notes(reading: Reading) -> None:
-    """Label each note with its MIDI number, or with the nearest one if pitches are in hertz."""
+    """Read lists of notes.
+
+    The table has a start, and `MidiPitch`, `pitch`, `pitch_hz` or `note`, as in MAPS. A note's
+    label is its MIDI number, and a pitch in hertz is rounded to the nearest. MusicNet's times in
+    samples become seconds.
+    """
     table = reading.table
     if _MUSICNET_KEYS.issubset(map(key_of, table.header)):
         for name in reading.fields.keys() & {"start", "end"} - reading.chosen:
@@ -76,7 +81,10 @@ def _midi_numbers(pitches: Floats, key: str) -> Floats | None:
 
 
 def basic_pitch(reading: Reading) -> None:
-    """Label basic-pitch's notes with their MIDI numbers."""
+    """Read basic-pitch.
+
+    Each note in its CSV is labelled with its MIDI number. The pitch bends become one extra column.
+    """
     reading.format = "basic_pitch"
     reading.prefer_named(label="pitchmidi")
 
@@ -88,7 +96,11 @@ def is_sonic_visualiser(keys: Keys) -> bool:
 
 
 def sonic_visualiser(reading: Reading) -> None:
-    """Take a box's extents as its frequencies, and label a note by its pitch."""
+    """Read Sonic Visualiser's CSV with a header.
+
+    The extents of a box are its frequencies, and a note is labelled with its MIDI number. Times in
+    samples are refused.
+    """
     table = reading.table
     reading.format = "sonic_visualiser_csv"
     if table.find("time", "start") is None and not reading.chosen & {"start", "time"}:

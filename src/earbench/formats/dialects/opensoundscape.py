@@ -18,7 +18,12 @@ _ROUNDING_S = 0.0011
 
 
 def apply(reading: Reading) -> None:
-    """Give each class in each window an event."""
+    """Read OpenSoundscape.
+
+    The table has `file`, `start_time`, `end_time` and a column for each class, and its rows are
+    windows of one length. Each class in each window is an event. Cells are scores, 0 and 1, or True
+    and False. A list under `labels` works too. `classes=none` reads it as a plain table.
+    """
     table, fields = reading.table, reading.fields
     others = fields.keys() - {"file", "start", "end"}
     is_settled = "classes" in reading.chosen or not reading.may_choose("label")

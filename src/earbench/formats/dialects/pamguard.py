@@ -27,7 +27,12 @@ def recognises(keys: Keys) -> bool:
 
 
 def apply(reading: Reading) -> None:
-    """Take times in seconds from the start of the run."""
+    """Read PAMGuard.
+
+    This is a table exported from its database. The start is `startSeconds`. `duration` is in
+    samples, at the rate that `startSample` shows. Times count from the start of PAMGuard's run, so
+    rows of several runs need a `file` column. A table that has only dates is refused.
+    """
     reading.format = "pamguard"
     table, fields = reading.table, reading.fields
     seconds, samples = table.find("startseconds", "secsincestart"), table.find("startsample")

@@ -34,7 +34,15 @@ _OFFSET_ROUNDING = 0.051
 
 
 def apply(reading: Reading) -> None:
-    """Keep one row for each selection, with times that count from the start of its file."""
+    """Read Raven selection tables.
+
+    Each selection is one event, however many views and channels list it. Times come from `File
+    Offset` if the table names several files, or if that column differs from `Begin Time`. Without
+    it, times that may run on from one file to the next are refused.
+
+    The label is a known column, or else your own column of text, but never a column of notes or
+    comments. If several columns could hold the label, you must choose one.
+    """
     reading.format = "raven"
     table, fields = reading.table, reading.fields
     reading.prefer_named(start="begintimes", end="endtimes")

@@ -9,7 +9,11 @@ _SHORTEST_USUAL_MS = 500
 
 
 def apply(reading: Reading) -> None:
-    """Take the times as milliseconds if they are whole, and too far apart to be seconds."""
+    """Read Whisper's TSV and CSV.
+
+    The columns are `start`, `end` and `text`. If the times are whole numbers that are mostly 500 or
+    more apart, they are taken as milliseconds, with a warning.
+    """
     table, fields = reading.table, reading.fields
     if not table.is_text or not table.count or not fields.keys() >= {"start", "end"}:
         return

@@ -14,7 +14,12 @@ _PERCH_WINDOW_S = 5
 
 
 def kaleidoscope(reading: Reading) -> None:
-    """Take each row's recording and label from the columns that Kaleidoscope fills."""
+    """Read Kaleidoscope.
+
+    Times are `OFFSET` and `DURATION`. The label is `MANUAL ID`, or else `AUTO ID` or `TOP1MATCH`.
+    When the table is a tool's result, `MANUAL ID` is used only if you name that column or it is the
+    only one. `Fmin` and `Fmax` stay extra columns, because the file does not give their unit.
+    """
     reading.format = "kaleidoscope"
     table, fields = reading.table, reading.fields
     reading.prefer_named(file="infile")
@@ -53,7 +58,11 @@ def read_as_estimate(
 
 
 def analysis_programs(reading: Reading) -> None:
-    """Name the whole recording, where QUT's AnalysisPrograms names the segment that it analysed."""
+    """Read AnalysisPrograms.
+
+    QUT's program names the segment that it analysed, so a suffix such as `_0-1min` is dropped from
+    `FileName` to give the whole recording. Its JSON and CSV events are both read.
+    """
     table, fields = reading.table, reading.fields
     reading.format = "ap_csv" if table.is_text else "ap_json"
     if "file" in fields and "file" not in reading.chosen:
@@ -66,13 +75,20 @@ def analysis_programs(reading: Reading) -> None:
 
 
 def batdetect2(reading: Reading) -> None:
-    """Name the format of BatDetect2, whose columns are all known by their names."""
+    """Read BatDetect2.
+
+    Its CSV and JSON are both read. The score is `det_prob`.
+    """
     if reading.table.is_text:
         reading.format = "batdetect2_csv"
 
 
 def nighthawk(reading: Reading) -> None:
-    """Take the narrowest taxon as the label. Nighthawk names a species only where it is sure."""
+    """Read Nighthawk.
+
+    The label is `predicted_category`. That may be a family or an order, because Nighthawk names a
+    species only where it is sure.
+    """
     reading.format = "nighthawk"
     reading.prefer_named(label="predictedcategory")
 
@@ -84,7 +100,11 @@ def is_perch(keys: Keys) -> bool:
 
 
 def perch(reading: Reading) -> None:
-    """Give each row of Perch or perch-hoplite its window, and its logit as the score."""
+    """Read Perch and perch-hoplite.
+
+    The logit is the score. A window without an end lasts 5 s, with a warning if its start is not a
+    multiple of 5 s. A file name that occurs in several projects gets its project in front.
+    """
     table, fields = reading.table, reading.fields
     reading.format = "perch" if table.find("timestamps") is not None else "hoplite"
     reading.prefer("file", table.find("filename", "sourceid"))

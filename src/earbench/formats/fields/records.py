@@ -29,6 +29,9 @@ def events_from_records(
     That may be `Events`; None; an iterable of `Event`s, of dicts, of `(start, end[, label[,
     score]])` tuples or of onset times; a dict of columns; a NumPy array; or a pandas DataFrame.
     Frame scores are `(scores, step, labels)`, or a dict with those keys.
+
+    >>> events_from_records([(1.0, 2.5, "owl")], name="mine").end.tolist()
+    [2.5]
     """
     columns = check_fields(columns)
     if records is None:

@@ -35,7 +35,23 @@ _LIST_KEYS = frozenset((
 
 
 def parse(text: str, name: str, columns: Mapping[str, str]) -> Annotations | None:
-    """Read one JSON document, or one on each line."""
+    """Read JSON, JSON Lines and AviaNZ.
+
+    The events may be objects with known keys, rows of `[start, end, label, score]`, or onset times.
+    Their list may stand under a key such as `events` or `detections`, or under each recording's
+    name. An object of columns works too, and so does the JSON of BatDetect2 and AnalysisPrograms.
+    JSON may be nested about 1,000 levels deep, and an extra column keeps 50 levels.
+
+    In an AviaNZ `.data` file the first species is the label, and the extra column `labels` has them
+    all. Two frequencies of zero mean that there is no band. An old file's `[-1, ...]` row is
+    metadata, and the `?` after a doubted species is dropped.
+
+    These are refused, because they would be misread:
+
+    - an object or a list as a label or as a recording's name;
+    - objects that lack times or a label, and list events under an unknown key;
+    - JSON that begins below other lines, such as a log.
+    """
     if not looks_like_json(text):
         return None
     failures: list[Item] = []

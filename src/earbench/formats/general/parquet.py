@@ -15,7 +15,10 @@ _MAX_UNPACKED_BYTES = 2 << 30
 
 
 def parse(content: bytes, name: str, columns: Mapping[str, str]) -> Annotations | None:
-    """Read the table, whose columns are recognised as those of a CSV file are."""
+    """Read Parquet.
+
+    Any table that would be read as CSV is read as Parquet too. This needs the `parquet` extra.
+    """
     # A table in text may begin with a column called PAR1.
     if not (content.startswith(_MAGIC) and (content.endswith(_MAGIC) or b"\0" in content[:1024])):
         return None

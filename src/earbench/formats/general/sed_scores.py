@@ -28,7 +28,11 @@ _TO_COMMAS = bytes.maketrans(b"\t\n", b",,")
 
 
 def parse(content: bytes, name: str, columns: Mapping[str, str]) -> Annotations | None:
-    """Read a table that has sed_scores_eval's header, and a decimal at the end of its first row."""
+    """Read sed_scores_eval's frame scores.
+
+    The table has `onset`, `offset` and a column of scores for each label, with a row for each
+    frame. It is recognised by that header, and by a decimal at the end of its first row.
+    """
     if not content.startswith(_HEADER):
         return None
     first_row = content[:_HEAD].split(b"\n", 2)[:2][-1]

@@ -14,7 +14,12 @@ from earbench.formats.tables.workbooks import is_workbook, read_sheets
 
 
 def parse(content: bytes, name: str, columns: Mapping[str, str]) -> Annotations | None:
-    """Read the sheet that the user chose, or else the one that holds events."""
+    """Read Excel workbooks.
+
+    The sheet that has known columns is read as any other table. If several sheets do, choose one
+    with `sheet`. A workbook may unpack to 1 GB and, past 4 MB, to 100 times its packed size. It may
+    have 1,048,576 rows a sheet and 30 million cells, counting the blank ones left of a filled one.
+    """
     if not is_workbook(content):
         return None
     return chosen_rows(_read_sheet(content, name, columns), columns, name)

@@ -35,7 +35,11 @@ LIFECLEF_HEADERS = (
 
 
 def audioset_layout(rows: list[list[str]]) -> Layout | None:
-    """Return the layout of rows that were taken from AudioSet's weak labels, if these were."""
+    """Read AudioSet's rows without their header.
+
+    Rows that were taken from AudioSet's weak or strong labels are read as they are with the header.
+    """
+    # Return the layout of rows that were taken from AudioSet's weak labels, if these were.
     is_possible = bool(rows) and len(rows[0]) > 3
     if is_possible and all(_is_audioset_row("\0".join(cells[:4])) for cells in rows):
         return Layout("audioset_weak", ("YTID", "start_seconds", "end_seconds", "positive_labels"))
@@ -43,7 +47,16 @@ def audioset_layout(rows: list[list[str]]) -> Layout | None:
 
 
 def refined(layout: Layout, rows: list[list[str]], name: str) -> Layout:
-    """Correct a layout of `start`, `end` and `label`, where the rows or the name show more."""
+    """Read HTK, TIMIT and RWC labels.
+
+    The times in these files are not seconds, and are converted.
+
+    - HTK counts in units of 100 ns. It is recognised by the ending `.lab`, with whole, round times
+      that are mostly 50,000 or more apart.
+    - TIMIT counts samples at 16 kHz. Its endings are `.PHN` and `.WRD`.
+    - RWC counts in units of 10 ms. Its endings are `.BEAT.TXT` and `.CHORUS.TXT`.
+    """
+    # Correct a layout of `start`, `end` and `label`, where the rows or the name show more.
     fourths = [cells for cells in rows if len(cells) > 3]
     if fourths and not any(cells[2] for cells in rows if len(cells) > 2):
         return replace(layout, header=("start", "end", "", "label"))
@@ -65,7 +78,13 @@ def refined(layout: Layout, rows: list[list[str]], name: str) -> Layout:
 
 
 def lifeclef_separator(line: str) -> str | None:
-    """Return the separator of a line in one of LifeCLEF's layouts, or None if it is in none."""
+    """Read BirdCLEF of 2018 to 2020.
+
+    A row is `77;00:01:00-00:01:05;species;0.5`, `77;species;00:01:00-00:01:05` or
+    `00:01:00-00:01:05,species`. The recording is `77`, or else the one that the file is named
+    after.
+    """
+    # Return the separator of a line in one of LifeCLEF's layouts, or None if it is in none.
     match = _separator_beside_times(line[:1000]) if "-" in line else None
     return (match[1] or match[2]) if match else None
 

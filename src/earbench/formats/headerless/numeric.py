@@ -27,7 +27,24 @@ _ENOUGH_ROWS = 4
 
 
 def numeric_layout(rows: Sequence[Sequence[str]], name: str) -> Layout | None:
-    """Return the layout of some first rows, or None if they are plain ranges or not all numbers."""
+    """Read beats, notes and other rows of numbers.
+
+    The same numbers may fit several layouts, so the first 50 rows and the file's name decide.
+
+    - They are beats if the second number counts up and returns to 1, or if the file ends in
+      `.beats`. A row has a time, the beat's place in its bar, and perhaps the bar. Each beat is a
+      point, labelled with its place.
+    - They are notes if the second number cannot be an end and the pitches and durations fit, or if
+      the file ends in `.notes`. A row is onset, pitch, duration; or onset, duration, pitch; or
+      onset, offset, pitch. A velocity may follow. The label is the MIDI number.
+    - Ranges followed by fractions from 21 to 4,200, some of them above 127, are notes in hertz.
+    - Ranges followed by fractions from 0 to 1 are events with scores.
+    - Other ranges are events, and a third number is the label.
+
+    Anything else, such as a pitch track or one bar of beats in a `.txt`, is refused with a list of
+    the columns to name.
+    """
+    # Return the layout of some first rows, or None if they are plain ranges or not all numbers.
     width = len(rows[0]) if rows else 0
     if width < 2 or any(len(cells) != width for cells in rows):
         return None

@@ -21,7 +21,17 @@ def is_file_name(cell: str, separator: str) -> bool:
 
 
 def plain_layout(sample: list[list[str]], separator: str) -> tuple[str, list[str]]:
-    """Return the format and the columns' names, which are none if nothing fits."""
+    """Read Audacity labels, `.lab` files, DCASE rows and onset lists.
+
+    - Audacity: ranges, points, blank labels, and the rows that give a label's frequencies. A fourth
+      column of numbers is the score. Labels that are fractions look like scores or frequencies, so
+      name their column.
+    - `.lab`: `start end label`, where the label may contain spaces. Isophonics' sections and keys,
+      such as `Key Bb`, work too.
+    - DCASE: `[file [scene]] start end label`. A row with only a file is a recording without events.
+    - Onsets: a time on each line, with an optional label.
+    """
+    # Return the format and the columns' names, which are none if nothing fits.
     places = [at for cells in sample if (at := times_at(cells)) is not None]
     if not places:
         return _untimed_layout(sample, separator)

@@ -80,7 +80,23 @@ class _Document:
 
 
 def parse(text: str, name: str, columns: Mapping[str, str]) -> Annotations | None:
-    """Read the observations of the chosen annotation, or of the only one that has any."""
+    """Read JAMS.
+
+    Each observation is an event, and its confidence is the score. If the file holds several
+    annotations, choose one by its namespace with `tier`; otherwise the file is refused with a list
+    of them. If the annotation says that it covers only an excerpt, only that excerpt is judged.
+
+    The namespace decides the label:
+
+    - `beat`, `beat_position` and `onset` give points. A beat's label is its position in the bar.
+    - `note_*`, `pitch_hz`, `pitch_midi` and `pitch_contour` are labelled with the nearest MIDI
+      number. Unvoiced frames are not events.
+    - `chord_roman` and `pitch_class` are labelled with the tonic too, as in `C:V`.
+    - `scaper`, `multi_segment` and `pattern_jku` are labelled by `label` or `pattern_id`, and their
+      other keys become extra columns. Scaper's background is not an event.
+    - `vector`, `mood_thayer` and `lyrics_bow` have no label. The value becomes an extra column.
+    - In any other namespace the value is the label, including a chord of `N`.
+    """
     if not _is_jams(text, name):
         return None
     values = [value for _, value in top_values(text, name)]

@@ -36,7 +36,13 @@ class Performance:
 
 
 def parse(content: bytes, name: str, columns: Mapping[str, str]) -> Annotations | None:
-    """Read the notes of the chosen tracks, or else of all. The label is the MIDI number."""
+    """Read MIDI.
+
+    Each note is an event, labelled with its MIDI number, and changes of tempo are followed. A note
+    ends when its key is released, whatever the pedal does. If a key is struck twice before a
+    release, the first release ends the first note. A `tier` is a track, and all are read unless you
+    choose some.
+    """
     if not is_midi(content):
         return None
     performance = read_performance(content, name)

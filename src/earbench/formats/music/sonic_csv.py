@@ -43,7 +43,13 @@ _first_row = re.compile(rf'(?:.*+\n){{0,10}}?[ "]*+{_SIGNED_TIME}[ "]*+([,;\t])'
 
 
 def parse_annotator(text: str, name: str, columns: Mapping[str, str]) -> Annotations | None:
-    """Read each feature as an event. Its label is the plug-in's text, or else its one value."""
+    """Read Sonic Annotator's CSV.
+
+    Each feature is an event. A row without a file is about the same file as the row above. The
+    label is the plug-in's text, or else its value, which is taken as a pitch if the file has `note`
+    in its name. A second time is a duration, unless the rows make sense only with ends. Times that
+    were rewritten with exponents are refused.
+    """
     if not (text.startswith('"') or _blank_first_cell(text, 0, _LONGEST_ROW)):
         return None
     if (first := _first_time(text, 0, _ANNOTATOR_HEAD_CHARACTERS)) is None:
@@ -113,7 +119,12 @@ def _are_durations(table: Table) -> bool:
 
 
 def parse_visualiser(text: str, name: str, columns: Mapping[str, str]) -> Annotations | None:
-    """Read an exported layer of instants, values, regions or notes."""
+    """Read Sonic Visualiser's CSV without a header.
+
+    An exported layer of instants, values, regions or notes is recognised by its times, which have
+    nine decimals. The values of notes are MIDI numbers if all are whole and below 128, and hertz
+    otherwise. Times in samples are refused.
+    """
     if (first := _first_row(text, 0, _VISUALISER_HEAD_CHARACTERS)) is None:
         return None
     separator, titles = first[1], first[0].count("\n")

@@ -22,7 +22,12 @@ _NO_EVENTS = ("path", "image")
 
 
 def parse(text: str, name: str, columns: Mapping[str, str]) -> Annotations | None:
-    """Read a layer of instants, values, texts, regions, notes or boxes."""
+    """Read Sonic Visualiser layers and sessions.
+
+    Layers of instants, values, texts, regions, notes and boxes are read from `.svl` and `.sv`
+    files. A box gives `low` and `high`, and a note is labelled with its MIDI number. If a session
+    has several layers, choose one with `tier`; otherwise it is refused with a list of them.
+    """
     if root_tag(text) != "sv":
         return None
     models: list[Element] = []

@@ -55,7 +55,16 @@ class _Document:
 
 
 def parse(text: str, name: str, columns: Mapping[str, str]) -> Annotations | None:
-    """Read the chosen tiers, or else all aligned annotations."""
+    """Read ELAN.
+
+    Each annotation that is aligned in time is an event, even a blank one. All aligned tiers are
+    read unless you choose some. A reference annotation becomes an extra column of the event that it
+    describes, unless its own tier is chosen. Unaligned slots and symbolic subdivisions are spread
+    evenly, with a warning.
+
+    The recording is the linked audio, and its time origin is applied. With `file=none` the file is
+    joined by its own name instead.
+    """
     if root_tag(text) != "ANNOTATION_DOCUMENT":
         return None
     document = _read_document(text, name)

@@ -28,7 +28,11 @@ _three_times = re.compile(rf"([\t,;|])(?:{_TIME}\1){{3}}").search
 
 
 def parse(text: str, name: str, columns: Mapping[str, str]) -> Annotations | None:
-    """Read the annotations of all tiers, or of those that the user chose."""
+    """Read ELAN's tab-delimited export.
+
+    With a header this is a plain table. Without one, it needs the column of durations. Times may be
+    in any of ELAN's forms except frames. All tiers are read unless you choose some.
+    """
     if (match := _three_times(text, 0, _HEAD_CHARACTERS)) is None:
         return None
     separator, titles = match[1], text.count("\n", 0, match.start())

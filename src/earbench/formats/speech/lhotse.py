@@ -90,7 +90,12 @@ class _Cut:
 
 
 def parse(text: str, name: str, columns: Mapping[str, str]) -> Annotations | None:
-    """Read the supervisions. The label is the speaker, or the text if no speaker is named."""
+    """Read lhotse manifests.
+
+    Each supervision, alone or in a cut, is an event at its time in the recording. The label is the
+    speaker, or the text if no speaker is named. If the cuts cover only part of a recording, only
+    that part is judged. A mixed or padded cut is a recording of its own, named by its id.
+    """
     if not _is_manifest(text):
         return None
     recordings: dict[str, None] = {}

@@ -86,7 +86,12 @@ def _is_named(path: str, kind: str) -> bool:
 
 
 def parse_ctm(text: str, name: str, columns: Mapping[str, str]) -> Annotations | None:
-    """Read the words. Of alternative transcriptions, only the first is read."""
+    """Read CTM.
+
+    Each word is an event, and its confidence is the score. Of alternative transcriptions, only the
+    first is read. `@` and `<eps>` are not words. Under another ending, or as a tool's output, a CTM
+    is recognised only if its first lines fit no other layout.
+    """
     if not _is_ctm(text, name):
         return None
     alternatives: list[int] = []
@@ -148,7 +153,13 @@ def _start_position(words: list[str]) -> int | None:
 
 
 def parse_uem(text: str, name: str, columns: Mapping[str, str]) -> Annotations | None:
-    """Read the stretches as those that were annotated, or as events if the user names a start."""
+    """Read UEM.
+
+    A UEM lists the stretches to judge, and has no events unless you name a `start` column. Put it
+    in one folder with the RTTM files, or give it as `--annotated` or a suite's `annotated`.
+    `earbench convert` prints its stretches. Under another ending it is recognised only if its first
+    lines fit no other layout.
+    """
     if not _is_uem(text, name):
         return None
     table = Table.from_rows(name, ("file", "channel", "start", "end"), _stretches(text, name))
@@ -186,7 +197,12 @@ def _stretches(text: str, name: str) -> Iterator[Row]:
 
 
 def parse_kaldi(text: str, name: str, columns: Mapping[str, str]) -> Annotations | None:
-    """Read each utterance as an event without a label."""
+    """Read Kaldi segments.
+
+    Each utterance is an event without a label. An end of `-1` is refused. In a folder, a file
+    called `segments` is read too. Under another name it is recognised only if its first lines fit
+    no other layout.
+    """
     if not _is_kaldi(text, name):
         return None
     table = Table.from_rows(name, _KALDI_HEADER[:4], _segments(text, name))
@@ -223,7 +239,11 @@ def _segments(text: str, name: str) -> Iterator[Row]:
 
 
 def parse_rttm(text: str, name: str, columns: Mapping[str, str]) -> Annotations | None:
-    """Read the speaker turns. A `NOSCORE` line gives a stretch that is not judged."""
+    """Read RTTM.
+
+    Each `SPEAKER` line is an event, labelled with the speaker. Names of files and speakers may
+    contain spaces. A `NOSCORE` line marks a stretch that is not judged.
+    """
     if not _starts_with_record(text):
         return None
     skipped: set[str] = set()

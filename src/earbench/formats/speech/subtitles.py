@@ -35,7 +35,11 @@ class _Cue:
 
 
 def parse(text: str, name: str, columns: Mapping[str, str]) -> Annotations | None:
-    """Read the cues. WebVTT's voices are kept in the column `speaker`."""
+    """Read SRT and WebVTT subtitles.
+
+    Each cue is an event, and its text without markup is the label. A WebVTT voice becomes the extra
+    column `speaker`.
+    """
     has_cue = "-->" in text[:_HEAD_CHARACTERS] and _has_timing(text, 0, _HEAD_CHARACTERS)
     if not (_is_webvtt(text) or has_cue):
         return None

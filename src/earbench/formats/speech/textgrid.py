@@ -51,7 +51,11 @@ class _Tokens:
 
 
 def parse(text: str, name: str, columns: Mapping[str, str]) -> Annotations | None:
-    """Read the labelled intervals and points of the chosen tiers, or else of every tier."""
+    """Read Praat TextGrid.
+
+    The long and the short text form are both read. Each labelled interval or point is an event, and
+    blank intervals are not. All tiers are read unless you choose some.
+    """
     if not _has_file_type(text):
         return None
     tiers: list[str] = []

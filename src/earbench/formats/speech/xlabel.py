@@ -19,7 +19,12 @@ _header_end = re.compile(rf"^#[ \t]*+\n(?=(?:{_LINE}){{2}}|{_LINE}\s*+\Z)", re.M
 
 
 def parse(text: str, name: str, columns: Mapping[str, str]) -> Annotations | None:
-    """Read the segments. Of a label's fields, which have `;` between them, the first is taken."""
+    """Read ESPS xlabel.
+
+    Festival, CMU Arctic and Buckeye use this format. Each line gives the end of a segment, which
+    starts where the last one ended. If a label has several fields with `;` between them, the first
+    is taken.
+    """
     header = _header_end(text, 0, _HEAD_CHARACTERS)
     if header is None:
         return None

@@ -6,6 +6,7 @@ the reference play no part, and rows of no length are dropped. Counts are summed
 """
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -19,7 +20,9 @@ from earbench.scoring.fingerprinting.pairs import Counts, Occurrence, Pair, sum_
 _HEADLINE = "seconds_f1"
 
 
-def _share(name: str, numerator: str, denominator: str, *, counts_events: bool = True) -> Ratio:
+def _share(
+    name: str, numerator: str, denominator: str, description: str, *, counts_events: bool = True
+) -> Ratio:
     return Ratio(
         name,
         name.replace("_", " ").replace("f1", "F1"),
@@ -27,43 +30,47 @@ def _share(name: str, numerator: str, denominator: str, *, counts_events: bool =
         numerator=numerator,
         denominator=denominator,
         counts_events=counts_events,
+        description=description,
     )
 
 
-def _total(name: str, unit: str, better: Better = None) -> Ratio:
-    return Ratio(name, name.replace("_", " "), unit, better, numerator=name)
+def _total(name: str, unit: str, better: Better, description: str) -> Ratio:
+    title = name.replace("_", " ")
+    return Ratio(name, title, unit, better, numerator=name, description=description)
 
 
-def _of_seconds(family: str) -> list[Ratio]:
+def _of_seconds(family: str, counted: str) -> list[Ratio]:
     """Declare the figures that are made from one way of counting seconds."""
-    right = f"right_{family}"
+    right, false, missed = (f"{kind}_{family}" for kind in ("right", "false", "missed"))
+    share = partial(_share, counts_events=False)
     return [
-        _share(f"{family}_f1", right, f"mean_{family}", counts_events=False),
-        _share(f"{family}_precision", right, f"found_{family}", counts_events=False),
-        _share(f"{family}_recall", right, f"true_{family}", counts_events=False),
-        _total(right, "s", "higher"),
-        _total(f"false_{family}", "s", "lower"),
-        _total(f"missed_{family}", "s", "lower"),
+        share(f"{family}_f1", right, f"mean_{family}", f"The F1 of `{right}`."),
+        share(f"{family}_precision", right, f"found_{family}", f"Right over right and `{false}`."),
+        share(f"{family}_recall", right, f"true_{family}", f"Right over right and `{missed}`."),
+        _total(right, "s", "higher", f"Time in the queries that is true and matched. {counted}"),
+        _total(false, "s", "lower", f"Time that is matched but not true. {counted}"),
+        _total(missed, "s", "lower", f"Time that is true but not matched. {counted}"),
     ]
 
 
 METRICS = (
-    *_of_seconds("seconds"),
-    *_of_seconds("unique_seconds"),
-    _share("match_precision", "right_matches", "matches"),
-    _share("match_recall", "found_annotations", "annotations"),
+    *_of_seconds("seconds", "A second counts once for each row on it."),
+    *_of_seconds("unique_seconds", "Each counts once, as in BAF's seconds without duplicates."),
+    _share("match_precision", "right_matches", "matches", "The share of matches that are right."),
+    _share("match_recall", "found_annotations", "annotations", "The share of annotations found."),
     Ratio(
         "match_ratio",
         "match ratio",
         numerator="right_matches",
         denominator="found_annotations",
         scale="positive",
+        description="Right matches for each annotation found. Above 1, they come in fragments.",
     ),
-    _total("right_matches", "rows"),
-    _total("false_matches", "rows", "lower"),
-    _total("found_annotations", "rows", "higher"),
-    _total("missed_annotations", "rows", "lower"),
-    _total("annotations", "rows"),
+    _total("right_matches", "rows", None, "Matches that share time with an annotation."),
+    _total("false_matches", "rows", "lower", "Matches that share time with no annotation."),
+    _total("found_annotations", "rows", "higher", "Annotations that share time with a match."),
+    _total("missed_annotations", "rows", "lower", "Annotations that share time with no match."),
+    _total("annotations", "rows", None, "The rows of the truth."),
 )
 _SHOWN = (_HEADLINE, "seconds_precision", "seconds_recall", "match_ratio")
 _NOTE = (

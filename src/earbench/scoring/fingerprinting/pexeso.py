@@ -23,22 +23,109 @@ from earbench.scoring.fingerprinting.pexeso_pairs import count_pair
 
 # The name of the formula in a tally.
 PEXESO = "pexeso"
-_LEVELS = ("length", "box", "track")
+# What the recall of one pair of a query and a reference is, at each level.
+_LEVELS = {
+    "length": "the reference's right seconds over its right and missed ones, with the query's "
+    "seconds scaled by `tempo`",
+    "box": "the covered share of the query's annotated seconds times that of the reference's, "
+    "where a match must overlap in both",
+    "track": "1 if both files name the pair",
+}
+
+
+def _figures(level: str) -> tuple[Metric, Ratio, Ratio]:
+    """Declare a level's F-score, recall and precision."""
+
+    def mean(name: str, description: str) -> Ratio:
+        return Ratio(
+            f"{level}_{name}",
+            f"{level} {name}",
+            better="higher",
+            numerator=f"{level}_{name}",
+            denominator="pairs",
+            counts_events=level == "track",
+            description=f"The mean over pairs of a query and a reference. {description}",
+        )
+
+    formula = "10PR / (9R + P), from this level's precision P and recall R."
+    return (
+        Metric(f"{level}_f_score", f"{level} F", better="higher", description=formula),
+        mean("recall", f"A pair's recall is {_LEVELS[level]}. A false pair has 0."),
+        mean("precision", "It is recall's counterpart for the matches. A missed pair has 1."),
+    )
+
+
+_FIGURES = {level: _figures(level) for level in _LEVELS}
 _TOTALS = {
     "length": [
-        Ratio("length_tp", "right seconds", "s", "higher", numerator="length_tp"),
-        Ratio("length_up", "seconds at another place", "s", numerator="length_up"),
-        Ratio("length_fp", "false seconds", "s", "lower", numerator="length_fp"),
-        Ratio("length_fn", "missed seconds", "s", "lower", numerator="length_fn"),
+        Ratio(
+            "length_tp",
+            "right seconds",
+            "s",
+            "higher",
+            numerator="length_tp",
+            description="Seconds of the references that were matched at the right place.",
+        ),
+        Ratio(
+            "length_up",
+            "seconds at another place",
+            "s",
+            numerator="length_up",
+            description="Seconds with the right reference at the right moment of the query, but at "
+            "another place in the reference. They are neither right nor false.",
+        ),
+        Ratio(
+            "length_fp",
+            "false seconds",
+            "s",
+            "lower",
+            numerator="length_fp",
+            description="Seconds of the references that were matched wrongly.",
+        ),
+        Ratio(
+            "length_fn",
+            "missed seconds",
+            "s",
+            "lower",
+            numerator="length_fn",
+            description="Annotated seconds of the references that were not matched.",
+        ),
     ],
     "box": [],
     "track": [
-        Ratio("track_tp", "right pairs", "pairs", "higher", numerator="track_tp"),
-        Ratio("track_fp", "false pairs", "pairs", "lower", numerator="track_fp"),
-        Ratio("track_fn", "missed pairs", "pairs", "lower", numerator="track_fn"),
+        Ratio(
+            "track_tp",
+            "right pairs",
+            "pairs",
+            "higher",
+            numerator="track_tp",
+            description="Pairs of a query and a reference that both files name.",
+        ),
+        Ratio(
+            "track_fp",
+            "false pairs",
+            "pairs",
+            "lower",
+            numerator="track_fp",
+            description="Pairs that only the matches name.",
+        ),
+        Ratio(
+            "track_fn",
+            "missed pairs",
+            "pairs",
+            "lower",
+            numerator="track_fn",
+            description="Pairs that only the truth names.",
+        ),
     ],
 }
-_ANNOTATIONS = Ratio("annotations", "annotations", "rows", numerator="annotations")
+_ANNOTATIONS = Ratio(
+    "annotations",
+    "annotations",
+    "rows",
+    numerator="annotations",
+    description="The rows of the truth.",
+)
 _NOTE = (
     "As in Pexeso's toolkit, recall and precision are means over pairs of a query and a reference, "
     "a pair without a match has a precision of 1, and F weighs precision nine times as much."
@@ -76,7 +163,7 @@ def measure_pexeso(
         # The whole pair counts once for each of its annotations that has the tag.
         for tag in (tag for row in pair.truth for tag in row.tags):
             by_tag.setdefault(tag, []).append(counted[-1])
-    measure = partial(_measure, levels=_LEVELS if is_timed else ("track",))
+    measure = partial(_measure, levels=list(_LEVELS) if is_timed else ("track",))
     yield from measure(sum_by_query(counted, annotated), where)
     for tag, own in sorted(by_tag.items()):
         queries = list(dict.fromkeys(query for query, _ in own))
@@ -86,13 +173,15 @@ def measure_pexeso(
 def _measure(
     totals: list[tuple[str, Counts]], where: Where, levels: Sequence[str]
 ) -> Iterator[Measurement | Detail]:
-    scores = [Metric(f"{level}_f_score", f"{level} F", better="higher") for level in levels]
+    scores = [_FIGURES[level][0] for level in levels]
     for level, metric in zip(levels, scores, strict=True):
         names = f"{level}_recall", f"{level}_precision", "pairs"
         sums = np.array([[own.get(name, 0) for name in names] for _, own in totals], float)
         value, interval = pooled_estimate(sums, _f_score_of_sums, sums[:, 2], "score")
         yield metric.measured(value, where, interval)
-    ratios = [x for level in levels for x in (*_means(level), *_TOTALS[level])] + [_ANNOTATIONS]
+    ratios = [x for level in levels for x in (*_FIGURES[level][1:], *_TOTALS[level])] + [
+        _ANNOTATIONS
+    ]
     for item in measure_ratios(ratios, totals, where, truth=_ANNOTATIONS.name):
         if isinstance(item, Detail):
             [(_, tally)] = Tally.among([item])
@@ -100,7 +189,7 @@ def _measure(
         else:
             yield item
     headline = scores[0].name
-    columns = [Column.of(x, headline) for x in (scores[0], *_means(levels[0]), *scores[1:])]
+    columns = [Column.of(x, headline) for x in (*_FIGURES[levels[0]], *scores[1:])]
     yield declare(
         [*scores, *ratios],
         where,
@@ -110,20 +199,6 @@ def _measure(
         sampled="queries",
         in_full=True,
     )
-
-
-def _means(level: str) -> list[Ratio]:
-    return [
-        Ratio(
-            f"{level}_{name}",
-            f"{level} {name}",
-            better="higher",
-            numerator=f"{level}_{name}",
-            denominator="pairs",
-            counts_events=level == "track",
-        )
-        for name in ("recall", "precision")
-    ]
 
 
 def _f_score_of_sums(sums: Floats) -> Floats:

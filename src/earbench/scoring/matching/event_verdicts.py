@@ -76,7 +76,14 @@ class EventVerdicts:
 
 
 def mark_recording(recording: Recording, scoring: Scoring) -> EventVerdicts:
-    """Judge each event. The verdicts add up to the counts that scoring the recording gives."""
+    """Judge each event. The verdicts add up to the counts that scoring the recording gives.
+
+    >>> from earbench.formats import events_from_records
+    >>> truth = events_from_records([(1, 2, "owl")], name="truth")
+    >>> found = events_from_records([(1.2, 2, "owl"), (3, 4, "owl")], name="mine")
+    >>> mark_recording(Recording("dawn", truth, found), Scoring()).right.tolist()
+    [True, False]
+    """
     corpus = Corpus.of([recording])
     data = Prepared(corpus, scoring)
     scoring = data.scoring

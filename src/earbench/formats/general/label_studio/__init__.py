@@ -27,7 +27,26 @@ _LABEL_KEYS = ("labels", "choices", "taxonomy", "text")
 
 
 def parse(text: str, name: str, columns: Mapping[str, str]) -> Annotations | None:
-    """Read the regions, or, if the project has none, the choices about whole recordings."""
+    """Read Label Studio exports.
+
+    The JSON, JSON-MIN, CSV and TSV exports of audio projects are read. Prefer JSON, because the
+    others do not say which region a transcription or a choice belongs to. A `tier` is a control,
+    such as `label`.
+
+    - The recording is the path of the task's audio, without the server. An upload loses its folder
+      and its random prefix, so `/data/upload/1/1a2b3c4d-pond.wav` becomes `pond.wav`. Label Studio
+      replaces the spaces in an upload's name with underscores, which cannot be undone. If a task
+      has several recordings, choose one with `--column file=KEY`.
+    - Each region is one event. What other controls say about it becomes extra columns.
+    - Choices and text about the whole recording become its labels if the project has no regions, or
+      if `tier` names that control.
+    - An empty annotation is a recording without events.
+    - A task that was skipped or never annotated is left out, with a warning.
+    - Of several annotations of a task, the one marked as ground truth is read. Otherwise you must
+      choose an `annotator`. Of one person's annotations, the latest is read.
+    - Predictions are read if no task is annotated, or with `annotator=predictions` or a model's
+      version as the annotator.
+    """
     if (export := export_kind(text)) is None:
         return None
     columns = dict(columns)

@@ -149,33 +149,68 @@ class ExpectationSection(Section):
 class OverrideSection(Section):
     """Values that replace those of every imported box."""
 
-    start: Value | None = None
-    end: Value | None = None
-    low: Value | None = None
-    high: Value | None = None
+    start: Value | None = key("The expected start, in seconds, as a value such as 1.2±0.2.")
+    end: Value | None = key("The expected end, in seconds.")
+    low: Value | None = key("The expected lowest frequency, in hertz.")
+    high: Value | None = key("The expected highest frequency, in hertz.")
 
 
 class ScoringSection(Section):
     """How results are compared with label tables."""
 
-    mode: Literal["overlap", "event", "segment", "onset", "psds", "clip", "diarization"] = "overlap"
-    min_overlap: float | None = key("overlap, segment: the least overlap, in seconds.")
-    reach: float | None = key("overlap: detected time this many seconds from the truth is false.")
-    iou: float | None = key("overlap: pair one to one, at this intersection over union.")
-    boxes: bool | None = key("overlap: take the IoU of time-frequency boxes.")
-    collar: float | None = key("event, onset: seconds allowed either way.")
-    length_fraction: float | None = key("event: the share of its length that an end may be off.")
-    onset_only: bool | None = key("event: ignore ends.")
-    resolution: float | None = key("segment: seconds per segment.")
-    dtc: float | None = key("psds: detection tolerance criterion.")
-    gtc: float | None = key("psds: ground truth intersection criterion.")
-    cttc: float | None = key("psds: cross-trigger tolerance criterion.")
-    alpha_ct: float | None = key("psds: the cost of cross-triggers.")
-    alpha_st: float | None = key("psds: the cost of instability across classes.")
-    max_efpr: float | None = key("psds: false alarms per hour at which the curve ends.")
-    merge_overlaps: bool | None = key("psds: merge overlapping events of one label first.")
-    top: int | None = key("clip: how many of the best labels count.")
-    legacy: bool | None = key("Leave wholly missed classes out of macro averages, as sed_eval.")
+    mode: Literal["overlap", "event", "segment", "onset", "psds", "clip", "diarization"] = key(
+        "What counts as a match between a result and a label.", "overlap"
+    )
+    min_overlap: float | None = key(
+        "In overlap and segment modes, the least shared time that counts, in seconds."
+    )
+    reach: float | None = key(
+        "In overlap mode, detected time that is more than this many seconds from every true "
+        "event counts as false alarms. The default is 5."
+    )
+    iou: float | None = key(
+        "In overlap mode, pair events one to one if their intersection over union is at least this."
+    )
+    boxes: bool | None = key(
+        "With `iou`, compare boxes of time and frequency instead of times alone."
+    )
+    collar: float | None = key(
+        "How many seconds a time may be off. The default is 0.2 in event mode, 0.05 in onset "
+        "mode and 0 in diarization mode."
+    )
+    length_fraction: float | None = key(
+        "In event mode, an end may also be off by this share of the true event's length. The "
+        "default is 0.5."
+    )
+    onset_only: bool | None = key("In event mode, ignore the ends.")
+    resolution: float | None = key(
+        "In segment mode, the length of a segment in seconds. The default is 1."
+    )
+    dtc: float | None = key(
+        "In psds mode, the share of a detection that must be true. The default is 0.5."
+    )
+    gtc: float | None = key(
+        "In psds mode, the share of a true event that must be detected. The default is 0.5."
+    )
+    cttc: float | None = key(
+        "In psds mode, the share of a false detection that must lie on another label's events "
+        "to be a cross-trigger. The default is 0.3."
+    )
+    alpha_ct: float | None = key("In psds mode, the cost of cross-triggers. The default is 0.")
+    alpha_st: float | None = key(
+        "In psds mode, the cost of doing unevenly across labels. The default is 0."
+    )
+    max_efpr: float | None = key(
+        "In psds mode, the false alarms per hour at which the curve ends. The default is 100."
+    )
+    merge_overlaps: bool | None = key(
+        "In psds mode, first merge the events of one label that overlap."
+    )
+    top: int | None = key("In clip mode, how many of the best labels are the answer.")
+    legacy: bool | None = key(
+        "Leave undefined figures out of macro averages, as sed_eval does, instead of counting "
+        "them as 0."
+    )
     label_map: Annotated[Any, WithJsonSchema({"type": ["string", "object"]})] = key(
         "Old label: new label, or a file of such rows."
     )
@@ -185,7 +220,10 @@ class ScoringSection(Section):
     )
     exhaustive: bool | None = key("Every call is labelled, in every table.")
     collapse: bool | None = key("Treat all labels as one.")
-    shots: int | None = key("The first so many true events of a recording are only examples.")
+    shots: int | None = key(
+        "Leave out this many true events at the start of each recording, which a few-shot tool "
+        "was given as examples."
+    )
     merge_gap: float | None = key("Merge detections of one label this many seconds apart.")
     annotated: tuple[float, float] | Text | None = key(
         "Only this part is labelled: [start, end], or a file of each recording's ranges."
@@ -195,35 +233,77 @@ class ScoringSection(Section):
 class DetectorKeys(ToolSection):
     """How a detector's events are read."""
 
-    result_regex: Text | None = key("Reads odd output: each match is an event, by named groups.")
-    columns: dict[str, Text] = key("Field: column name, for columns that are not recognised.", {})
-    label: Text | None = key("The label of results that have none.")
-    threshold: _Threshold = key("Drop this tool's lower scores, in place of the suite's threshold.")
-    patterns: _Patterns = key("Report matches instead: label: pattern, a list, or a file.", [])
+    result_regex: Text | None = key(
+        "A regular expression that reads output in no known format. Each match is an event, "
+        "and its named groups are the columns."
+    )
+    columns: dict[str, Text] = key(
+        "A map from each field, such as `start`, to the name of its column, for columns that "
+        "are not recognised. A `builtin` does not take it.",
+        {},
+    )
+    label: Text | None = key("The label to give to results that have none.")
+    threshold: _Threshold = key(
+        "Drops this tool's results with lower scores. It takes the place of the suite's "
+        "`scoring.threshold`, and applies to written expectations too. Give a number, a map "
+        "from labels to numbers, or a file of thresholds. With `patterns`, it applies to the "
+        "matches."
+    )
+    patterns: _Patterns = key(
+        "Joins the tool's results into larger events, such as syllables into songs, which are "
+        "then judged instead. Give a map from labels to patterns, a list of patterns, or a "
+        "file.",
+        [],
+    )
 
 
 class ExpectKeys(TestSection):
     """What a test expects of a detector."""
 
     expect: Annotated[list[ExpectationSection], BeforeValidator(_expand_bare_items)] = key(
-        "Without any, the tool only has to succeed.", []
+        "What the tool must find in the recording. Without it, the tool only has to run "
+        "without an error.",
+        [],
     )
 
 
 class LabelTableKeys(IncludeSection):
     """How the rows of annotation files become tests."""
 
-    exhaustive: bool = key("Every call is labelled, so any other result is a failure.", False)
-    annotated: tuple[float, float] | Text | None = key(
-        "Only this part is labelled: [start, end], or a file of each recording's ranges."
+    exhaustive: bool = key(
+        "Says that every call is labelled, so a detection that matches none fails the case. A "
+        "table with no rows always means this. A recording that `audio` names and no table "
+        "does is then one without calls. If every table of a suite is exhaustive, so is the "
+        "recording of a test without `expect`. Where rows become expectations, this adds "
+        "`no_other_events`.",
+        False,
     )
-    temporal_tolerance: float | None = key("Make each row an expectation, ± seconds.", ge=0)
-    spectral_tolerance: float | None = key("Make each box an expectation, ± hertz.", ge=0)
-    override: OverrideSection | None = key("Values that replace those of every imported box.")
+    annotated: tuple[float, float] | Text | None = key(
+        "The only part of each recording that is labelled: [start, end] in seconds, or a file "
+        "of each recording's ranges."
+    )
+    temporal_tolerance: float | None = key(
+        "Makes each row a written expectation whose start and end may be off by this many "
+        "seconds. If the rows become expectations for another reason, it is 0.5.",
+        ge=0,
+    )
+    spectral_tolerance: float | None = key(
+        "Makes each row a written expectation whose low and high frequencies are checked too, "
+        "within this many hertz. AviaNZ's always are, by default within 0.5.",
+        ge=0,
+    )
+    override: OverrideSection | None = key(
+        "Makes each row a written expectation, with these values in place of the row's own."
+    )
 
 
 class ScoringKeys(SuiteSection):
     """How a suite judges events."""
 
-    label_aliases: LabelAliases = key("Other names: a list, or a list for each label.", {})
+    label_aliases: LabelAliases = key(
+        "Other names of labels. Write a list under each label, as in {boobook: [Ninox boobook, "
+        "SBBO]}. Egret's flat list works too: it applies to an expected label that is in it "
+        "or, if the suite expects only one label, to that one.",
+        {},
+    )
     scoring: ScoringSection | None = key("How results are compared with label tables.")
