@@ -44,6 +44,8 @@ def _figures(level: str) -> tuple[Metric, Ratio, Ratio]:
             numerator=f"{level}_{name}",
             denominator="pairs",
             counts_events=level == "track",
+            # Missing a tenth of the queries costs the F-score only 1%, which a gate would allow.
+            role="guard" if name == "recall" else None,
             description=f"The mean over pairs of a query and a reference. {description}",
         )
 
