@@ -4,6 +4,7 @@ import gzip
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
 from earbench.errors import EarbenchError
@@ -119,3 +120,22 @@ def test_reading_a_table_imports_no_library_of_another_format():
         "print({'mido', 'pydantic', 'openpyxl', 'pyexpat', 'pyarrow'} & sys.modules.keys())"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+@pytest.mark.parametrize(
+    "returned",
+    [
+        [{"start": 1, "score": np.zeros((2, 2))}],
+        {"scores": [(1, 2)], "labels": 1, "step": 1},
+        {"scores": [0.5], "step": 10**400},
+    ],
+)
+def test_odd_values_from_a_tool_are_refused(returned):
+    with pytest.raises(EarbenchError, match="tool"):
+        events_from_records(returned, name="tool")
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_huge_time_is_refused_without_an_overflow():
+    with pytest.raises(EarbenchError, match=r"t\.txt"):
+        parse_annotations(b"355011\t355011\n355012\t355013\n1e308\t5\n", name="t.txt")

@@ -180,7 +180,7 @@ def test_precision_by_site_allows_for_how_the_sample_was_drawn(earbench, tmp_pat
     truth = is_right[is_kept & is_marsh].mean()
     unweighted = is_right[heard][(is_kept & is_marsh)[heard]].mean()
     assert found.interval[0] < truth < found.interval[1] < unweighted
-    found = value(run, "unfiltered_precision", folder="marsh")
+    found = value(run, "unfiltered_precision", folder="marsh", label="owl")
     assert found == pytest.approx(is_right[is_marsh].mean(), abs=0.05)
 
 
@@ -209,6 +209,6 @@ def test_a_site_where_nothing_is_kept_still_gets_its_precision(tmp_path):
     heard = zip([*rows[:4], rows[-1]], ["wrong", "wrong", "wrong", "right", "right"], strict=True)
     verdicts = write(tmp_path / "v.csv", "\n".join([f"{HEADER},verdict", *map(",".join, heard)]))
     run = calibrate(verdicts, detections=tmp_path / "found", by=["folder"])
-    assert value(run, "precision", folder="marsh") is None
-    assert value(run, "unfiltered_precision", folder="marsh") == 0.25
+    marsh = {x.metric: x.value for x in run.measurements if x.where.get("folder") == "marsh"}
+    assert (marsh["precision"], marsh["unfiltered_precision"]) == (None, 0.25)
     assert "leaves out 'wren'" in run.warnings[0]

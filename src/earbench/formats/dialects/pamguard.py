@@ -4,6 +4,8 @@ Most detectors log `startSample`, `startSeconds` and a `duration` in samples. Th
 logged, but is the ratio of the first two. Times count from the start of PAMGuard's run.
 """
 
+import re
+
 import numpy as np
 
 from earbench.errors import EarbenchError
@@ -17,6 +19,7 @@ _MOST_RATE_ERROR = 0.01
 # The sound card's clock and the computer's drift apart.
 _CLOCK_SLACK_S = 2.0
 _CLOCK_DRIFT = 0.001
+_DATE = re.compile(r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d(\.\d*)?")
 
 
 def recognises(keys: Keys) -> bool:
@@ -84,7 +87,7 @@ def _check_one_run(reading: Reading) -> None:
     if (index := table.find("utc")) is None:
         return
     dates = [(cell or "")[:23].rstrip("Z") for cell in read_texts(table, index)]
-    if any(date.count(":") != 2 or "+" in date for date in dates):
+    if not all(map(_DATE.fullmatch, dates)):
         return  # a spreadsheet has rewritten the dates
     try:
         began = np.array(dates, dtype="datetime64[ms]").astype(np.float64) / 1000 - seconds

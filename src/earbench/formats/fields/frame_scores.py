@@ -6,7 +6,7 @@ marked with `IS_FRAME`, and scoring forms detections from runs of them.
 """
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from numbers import Real
 from typing import Any
 
@@ -146,6 +146,8 @@ def read_frame_array(returned: Any, name: str) -> Events | None:
     else:
         return None
     labels = given.get("labels")
+    if not isinstance(labels, Iterable | None):
+        raise EarbenchError(f"{name}: the labels of frame scores must be a list of names.")
     labels = [labels] if labels is None or isinstance(labels, str) else list(map(str, labels))
     if hasattr(given["scores"], "requires_grad"):
         # Unlike NumPy's conversion, this works for a tensor on a GPU or with a gradient.
@@ -153,7 +155,7 @@ def read_frame_array(returned: Any, name: str) -> Events | None:
     try:
         step, first = float(given["step"]), float(given.get("start", 0))
         scores = np.asarray(given["scores"], dtype=np.float64)
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, OverflowError) as error:
         raise EarbenchError(f"{name}: frame scores and their step must be numbers.") from error
     if not (0 < step < np.inf and np.isfinite(first)):
         raise EarbenchError(f"{name}: the step must be a number of seconds above 0, not {step}.")

@@ -142,7 +142,9 @@ def _find_fields(table: Table, columns: Mapping[str, str]) -> FieldColumns:
 def _is_in_words(table: Table, index: int) -> bool:
     """Whether a "Confidence" column is an annotator's remark, and so no score."""
     cells = table.cells(index)
-    return all(_is_certainty(str(cell)) for cell in cells if cell) and any(cells)
+    # An array from a Python tool has no truth value, and is refused later.
+    filled = (cell for cell in cells if getattr(cell, "ndim", 0) or cell)
+    return all(_is_certainty(str(cell)) for cell in filled) and any(cells)
 
 
 def _drop_redundant_fields(reading: Reading) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 
 from earbench.core.events import Floats
 from earbench.errors import EarbenchError
+from earbench.formats.tables.numbers import LARGEST
 
 # Ranges are implausible if each lasts this many times as long as it takes the next to start.
 _MOST_OVERLAP = 8
@@ -35,7 +36,8 @@ class Sample:
     """Some rows of numbers, all of one length."""
 
     def __init__(self, name: str, values: Floats) -> None:
-        self.name, self.values = name, values
+        # Larger numbers are refused when the rows are read, and would overflow here.
+        self.name, self.values = name, values.clip(-LARGEST, LARGEST)
         self.count, self.width = len(values), len(values[0])
         # The number of rows whose second number is below their first.
         self.backwards = int(np.count_nonzero(values[:, 1] < values[:, 0]))
