@@ -4,6 +4,7 @@ import subprocess
 
 import numpy as np
 import pytest
+from command_kit import run_here
 from scipy import stats
 from suite_kit import PYTHON, lines_of, value, write, write_audio, write_suite
 
@@ -58,12 +59,14 @@ def test_tools_take_turns_and_the_warm_up_is_not_counted(folder):
     assert b"time by round" in render(run, "html")
 
 
-def test_a_time_out_is_a_result_and_the_other_tools_are_still_measured(folder, earbench):
+def test_a_time_out_is_a_result_and_the_other_tools_are_still_measured(folder):
     hog = {"executable": PYTHON, "command": ["-S", "-c", "held = b'x' * 80_000_000"]}
     tools = {"hangs": script("sleep 100", timeout=0.3), "hog": hog}
     require = [{"peak_rss_mb": "<50", "where": {"tool": "hog"}}, {"timeouts": "0"}]
     write_suite(folder, tools, TESTS, require=require)
-    run = json.loads(earbench("bench", "suite.yml", "--repeat=2", "--format=json", code=3).stdout)
+    run = json.loads(
+        run_here(folder, "bench", "suite.yml", "--repeat=2", "--format=json", code=3).stdout
+    )
     figures = {
         (m["metric"], m["where"]["tool"], m["where"].get("statistic")): m["value"]
         for m in run["measurements"]

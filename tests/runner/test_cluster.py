@@ -10,10 +10,12 @@ import time
 from collections import Counter
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import psutil
 import pytest
+from command_kit import run_here
 from identifier_kit import exact_tool, write_music
 from suite_kit import is_alive, lines_of, wait_until, write, write_audio, write_program, write_suite
 
@@ -400,7 +402,9 @@ def test_the_cluster_of_these_tests_listens_on_loopback_only(farm):
     assert {port.ip for port in listening(psutil.Process())} == {"127.0.0.1"}
 
 
-def test_store_makes_the_index_of_one_machine(farm, tmp_path, earbench):
+def test_store_makes_the_index_of_one_machine(farm, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    earbench = partial(run_here, tmp_path)
     write_music(tmp_path / "müsic", 3, seconds=4)
     write(tmp_path / "müsic" / "broken.wav", "no audio")
     words = "fingerprint", "store", "müsic", "--index"

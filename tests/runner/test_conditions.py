@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import soundfile
+from command_kit import run_here
 from hypothesis import given
 from hypothesis import strategies as st
 from suite_kit import PYTHON, lines_of, value, write, write_audio, write_program, write_suite
@@ -62,9 +63,9 @@ def test_a_sweep_that_goes_both_ways_breaks_on_each_side_of_clean(beep):
     assert [point[:2] for point in sweep["points"]] == [[0.3, 0], [1, 1], [2.6, 0]]
 
 
-def test_a_tool_that_never_breaks_has_no_breaking_point_and_a_reason(beep, earbench):
+def test_a_tool_that_never_breaks_has_no_breaking_point_and_a_reason(beep):
     write_suite(beep, ENERGY, BEEP)
-    printed = earbench("test", "suite.yml", "--condition", "gain:-1,-2").stdout
+    printed = run_here(beep, "test", "suite.yml", "--condition", "gain:-1,-2").stdout
     assert "not broken at -2" in printed
 
 

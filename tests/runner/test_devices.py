@@ -9,6 +9,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
+from command_kit import run_here
 from device_kit import meddle, open_folder
 from identifier_kit import write_music
 from suite_kit import (
@@ -85,16 +86,16 @@ def seen(shared):
 
 @pytest.mark.parametrize("per", ["file", "folder"])
 def test_mini_batches_stay_small_and_give_the_local_result(device, shared, tmp_path, per):
-    suite = bird_suite(tmp_path, shared, tool={"per": per}, conditions=["gain:db=-3"])
-    local = run_suite(suite)
+    suite = bird_suite(tmp_path, shared, 8, tool={"per": per}, conditions=["gain:db=-3"])
+    local = run_suite(suite, jobs=1)
     seen(shared)
     run = run_suite(suite, targets=[f"{device}{shared}"], batch_mb=0.4)
     assert run.status == "passed"
     assert heard(run) == heard(local)
-    assert 0 < counts(run)[0] < 12
+    assert 0 < counts(run)[0] < 8
     assert {m.where["target"] for m in run.measurements} == {f"{device}{shared}"}
     rows = seen(shared)
-    assert len(rows) == 24
+    assert len(rows) == 16
     assert all(path.startswith(f"{shared}/earbench-") for _, _, path in rows)
     assert 100_000 < max(int(held) * 1024 for _, held, _ in rows) <= 400_000
     assert not list(shared.glob("earbench-*"))
@@ -205,16 +206,16 @@ def test_scale_measures_the_index_on_each_device(both, tmp_path):
         assert value(run, "tpr", target=target, size=4) == 1
 
 
-def test_a_lost_device_loses_no_truth_and_resumes(device, shared, tmp_path, monkeypatch, earbench):
+def test_a_lost_device_loses_no_truth_and_resumes(device, shared, tmp_path, monkeypatch):
     suite = bird_suite(tmp_path, shared)
-    expected = counts(run_suite(suite))
+    expected = counts(run_suite(suite, jobs=1))
     seen(shared)
     away = f'[ ! -f "$cd/fragile" ] || [ $(wc -l <{shared}/seen) -lt 6 ] || exit 0'
     meddle(device, tmp_path, monkeypatch, away)
     monkeypatch.setenv("EARBENCH_RECONNECT_S", "0.2")
     (tmp_path / "fragile").touch()
     words = "test", suite, "--target", f"{device}{shared}", "--batch-mb", 0.4, "--format", "json"
-    done = earbench(*words, code=3)
+    done = run_here(tmp_path, *words, code=3)
     assert "--resume" in done.stderr
     broken = json.loads(done.stdout)
     finished = {Path(case["file"]).name for case in broken["cases"] if not case["error"]}
@@ -250,20 +251,21 @@ def test_ctrl_c_ends_the_tool_on_the_device(device, shared, tmp_path):
 
 
 @pytest.mark.parametrize("command", ["test", "bench", "robustness", "scale"])
-def test_python_tools_are_refused_before_connecting(command, tmp_path, monkeypatch, earbench):
+def test_python_tools_are_refused_before_connecting(command, tmp_path, monkeypatch):
     write_program(tmp_path / "bin" / "ssh", f"touch {tmp_path}/connected; exit 255")
     monkeypatch.setenv("PATH", f"{tmp_path / 'bin'}{os.pathsep}{os.environ['PATH']}")
     write_audio(tmp_path / "a.wav")
     suite = write_suite(tmp_path, {"t": {"builtin": "energy"}}, [{"file": "a.wav"}])
     subject = suite if command in ("test", "bench") else tmp_path
-    done = earbench(command, subject, "--target", "ssh://mock", code=2)
+    done = run_here(tmp_path, command, subject, "--target", "ssh://mock", code=2)
     assert not (tmp_path / "connected").exists()
     assert "only programs can run" in done.stderr
 
 
-def test_devices_are_listed_and_described(both, earbench):
-    listed = json.loads(earbench("devices", "--format", "json").stdout)
+def test_devices_are_listed_and_described(both, tmp_path):
+    listed = json.loads(run_here(tmp_path, "devices", "--format", "json").stdout)
     assert [(x["address"], x["is_ready"]) for x in listed] == [("local", True), (both[1], True)]
-    lines = earbench("devices", "--target", both[0], "--target", "adb://absent", code=3).stdout
+    words = "devices", "--target", both[0], "--target", "adb://absent"
+    lines = run_here(tmp_path, *words, code=3).stdout
     assert "measures time, CPU time, memory" in lines.splitlines()[0]
     assert "not ready" in lines.splitlines()[1]

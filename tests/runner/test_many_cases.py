@@ -51,8 +51,10 @@ def alive(kind):
     return sum(type(each) is kind for each in gc.get_objects())
 
 
-def test_only_a_portion_of_the_cases_is_in_memory(suite):
-    gc.collect()
+def test_only_a_portion_of_the_cases_is_in_memory(suite, request):
+    # This hides the objects of earlier tests, which would be gone through at every look.
+    gc.freeze()
+    request.addfinalizer(gc.unfreeze)
     before, held = alive(Case) + alive(CaseRecord), []
 
     def look(done, total):

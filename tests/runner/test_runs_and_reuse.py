@@ -92,7 +92,17 @@ def test_resume_does_not_keep_what_has_gone_stale(tmp_path, changed, rerun):
     write(tmp_path / "model.bin", "weights")
     command = "{source} {ConfigDir}/calls {ConfigDir} --model={ConfigDir}/model.bin"
     suite = logging_suite(tmp_path, command=command)
-    interrupt(tmp_path, signal.SIGINT, 1)
+
+    def stop_halfway(done, total):
+        if done >= 4:
+            raise KeyboardInterrupt
+
+    (tmp_path / "hang").touch()
+    (tmp_path / "calls").touch()
+    with pytest.raises(KeyboardInterrupt):
+        run_suite(suite, jobs=1, progress=stop_halfway)
+    (tmp_path / "hang").unlink()
+    write(tmp_path / "calls", "")
     with (tmp_path / changed).open("ab") as file:
         file.write(b"\n\n")
     run_suite(suite, resume=True)

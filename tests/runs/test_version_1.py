@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+from command_kit import run_here
 
 from earbench import EarbenchError, compare, find_run, run_suite
 from earbench.report import render
@@ -69,18 +70,18 @@ def test_a_saved_and_an_exported_run_open_whole(folder, monkeypatch, reference):
         ("compare", set()),
     ],
 )
-def test_each_kind_of_run_opens_whole_and_is_shown_as_version_1_showed_it(name, tasks, earbench):
+def test_each_kind_of_run_opens_whole_and_is_shown_as_version_1_showed_it(name, tasks):
     path = STORED / "exported" / f"{name}.json"
     run = find_run(str(path))
     assert_whole(json.loads(path.read_text()), run)
     assert {case.task for case in run.cases} == tasks
-    assert earbench("runs", "show", str(path)).stdout == path.with_suffix(".txt").read_text()
+    assert run_here(STORED, "runs", "show", path).stdout == path.with_suffix(".txt").read_text()
     assert run.id in render(run, "html").decode()
 
 
-def test_the_run_is_reported_without_its_recordings(folder, earbench):
-    assert "FAIL   require recall 0.333" in earbench("runs", "show", "baseline").stdout
-    earbench("report", "baseline", "--output", "report.html")
+def test_the_run_is_reported_without_its_recordings(folder):
+    assert "FAIL   require recall 0.333" in run_here(folder, "runs", "show", "baseline").stdout
+    run_here(folder, "report", "baseline", "--output", "report.html")
     assert "start 2.1 is 0.4 s above" in (folder / "report.html").read_text()
 
 
