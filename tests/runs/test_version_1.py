@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from command_kit import run_here
+from run_kit import assert_kept
 
 from earbench import EarbenchError, compare, find_run, run_suite
 from earbench.report import render
@@ -37,18 +38,6 @@ def assert_whole(exported, run):
 def split_details(run):
     summaries = [x for x in run["details"] if x["kind"] == "summary"]
     return summaries, [x for x in run["details"] if x not in summaries]
-
-
-def assert_kept(old, new):
-    """A later release may add keys, but may lose or change none."""
-    if isinstance(old, dict):
-        for key in old:
-            assert_kept(old[key], new[key])
-    elif isinstance(old, list):
-        for pair in zip(old, new, strict=True):
-            assert_kept(*pair)
-    else:
-        assert old == new
 
 
 @pytest.mark.parametrize("reference", ["baseline", "run.json"])

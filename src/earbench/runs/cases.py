@@ -19,7 +19,7 @@ from typing import Any, Self, overload
 import numpy as np
 
 from earbench.core.events import Indices
-from earbench.runs.files import CASES_TABLE, SMALL_BYTES, as_text, explained
+from earbench.runs.files import CASES_TABLE, DAMAGE, SMALL_BYTES, as_text, explained
 from earbench.runs.record import CaseRecord, exit_code_of
 
 # The last two decide the exit code.
@@ -160,6 +160,8 @@ class _Table:
             size += length
         # Each combination of the indexed fields that occurs, and which of them each row has.
         self.groups = [json.loads(group)[:-1] for group in numbers]
+        if not all(isinstance(x, str | None) for group in self.groups for x in group):
+            raise explained(origin, "a case is damaged")
         self.group_of = np.asarray(group_of)
         self.in_order = np.argsort(self.positions, kind="stable")
         # The records of a small run are made only once.
@@ -179,7 +181,7 @@ class _Table:
             return self.kept[place]
         try:
             record = CaseRecord.from_json(json.loads(self.read(self.json, place)))
-        except (KeyError, TypeError, ValueError) as error:
+        except DAMAGE as error:
             raise explained(self._origin, f"a case is damaged ({error!r})") from error
         if self.kept is not None:
             self.kept[place] = record

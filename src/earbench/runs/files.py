@@ -35,6 +35,8 @@ _SQLITE_LOGS = ("-wal", "-shm", "-journal")
 Row = tuple[str, int, str]
 
 as_text = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
+# What reading raises when a run's JSON does not have the form that earbench writes.
+DAMAGE = (AttributeError, LookupError, OverflowError, RecursionError, TypeError, ValueError)
 
 
 class RunFiles:

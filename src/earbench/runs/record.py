@@ -8,6 +8,7 @@ from earbench.core.details.costs import Leak
 from earbench.core.events import NO_EVENTS, Events
 from earbench.core.measurements import CLEAN
 from earbench.errors import ExitCode
+from earbench.runs.validation import require_types
 
 # A case is "scored" when it has mistakes that count in the measurements but gate nothing.
 CaseStatus = Literal["passed", "scored", "failed", "error"]
@@ -182,6 +183,9 @@ class CaseRecord:
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> Self:
         """Undo `to_json`."""
+        require_types(cls, data)
+        if data.get("excerpt") and len(data["excerpt"]) != 2:
+            raise ValueError("an `excerpt` must have a start and an end")
         parts = {
             "audio": RecordingFacts(**data["audio"]),
             "made": data.get("made") and RecordingFacts(**data["made"]),

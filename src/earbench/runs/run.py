@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, fields
+from datetime import datetime
 from typing import Any, Literal, Self
 
 from earbench.core.events import Events, dataframe
@@ -10,6 +11,7 @@ from earbench.core.measurements import Detail, Measurement, Where
 from earbench.errors import EarbenchError, ExitCode
 from earbench.runs.cases import Cases
 from earbench.runs.events import detections_of, mistakes_of
+from earbench.runs.files import DAMAGE, as_text
 from earbench.runs.migration import (
     FORMAT_VERSION,
     migrated_case,
@@ -17,6 +19,7 @@ from earbench.runs.migration import (
     require_known_format,
 )
 from earbench.runs.record import CaseRecord
+from earbench.runs.validation import require_types
 
 RunStatus = Literal["running", "interrupted", "passed", "failed", "error"]
 
@@ -160,6 +163,7 @@ class Run:
         """Undo `to_json`, also that of an earlier release. `origin` names the file in errors."""
         try:
             require_known_format(version := data["format_version"], origin)
+            require_types(cls, data)
             cases = (CaseRecord.from_json(migrated_case(x, version)) for x in data["cases"])
             data = migrated_run(dict(data), version)
             parts = {
@@ -168,9 +172,13 @@ class Run:
                 "details": [Detail(**item) for item in data["details"]],
                 "cases": Cases(cases),
             }
-            return cls(**{k: v for k, v in {**data, **parts}.items() if k != "format_version"})
-        except (KeyError, TypeError, ValueError) as error:
+            run = cls(**{k: v for k, v in {**data, **parts}.items() if k != "format_version"})
+            datetime.fromisoformat(run.started)
+            # Python reads NaN in JSON, but no run holds one, and it could not be exported.
+            as_text(run.head_json())
+        except DAMAGE as error:
             raise EarbenchError(
                 f"{origin}: this is not a whole earbench run ({error!r}). "
                 "Export one with `earbench runs export`."
             ) from error
+        return run

@@ -13,7 +13,7 @@ from typing import Self
 
 from earbench.errors import EarbenchError, suggest
 from earbench.runs.cases import Cases
-from earbench.runs.files import SMALL_BYTES, RunFiles, as_text, explained, read_part
+from earbench.runs.files import DAMAGE, SMALL_BYTES, RunFiles, as_text, explained, read_part
 from earbench.runs.masking import Masking, changes_figures, masked_run, secrets_of
 from earbench.runs.migration import FORMAT_VERSION, migrated_case
 from earbench.runs.record import CaseRecord
@@ -308,5 +308,5 @@ def _read_run(files: RunFiles, bulk: tuple[str, ...]) -> Run:
 def _explained(path: Path) -> Iterator[None]:
     try:
         yield
-    except (sqlite3.Error, ValueError, OSError) as error:
+    except (sqlite3.Error, OSError, *DAMAGE) as error:
         raise explained(path, error) from error
