@@ -1,8 +1,10 @@
 """`earbench fingerprint export`, which needs no compiler."""
 
 import os
+import resource
 import struct
 import zlib
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -66,6 +68,17 @@ def test_the_file_holds_the_stored_peaks(stored):
 
 def test_the_same_peaks_still_give_the_file_of_version_1():
     assert index_file(parse(VERSION_1.read_bytes())) == VERSION_1.read_bytes()
+
+
+def test_a_full_disk_leaves_the_old_kit_whole(export, earbench, tmp_path):
+    export("/home/ann/secret/rock", c_array=True)
+    before = snapshot(tmp_path / "kit")
+    # The new index.bin fits within this, and its C array does not.
+    room = len(index_file(read_tracks(tmp_path / "index"))) + 100
+    limit = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (room, room))
+    words = ["fingerprint", "export", "--index", "index", "--output", "kit"]
+    assert "kit: cannot write" in earbench(*words, code=2, preexec_fn=limit).stderr
+    assert snapshot(tmp_path / "kit") == before
 
 
 def test_a_kit_gives_away_no_more_folders_than_tell_its_tracks_apart(export, tmp_path):

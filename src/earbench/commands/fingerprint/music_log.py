@@ -59,7 +59,7 @@ class MusicLog:
                 score=round(match.score),
                 track_start=_whole(match.reference_start),
                 track=match.path,
-                recording=query.path,
+                recording="standard input" if query.path == "-" else query.path,
             )
 
 

@@ -1,8 +1,10 @@
 """Writing a kit: the index, the listener's sources, and on request the index as a C array."""
 
 from collections.abc import Iterator
+from contextlib import ExitStack
 from pathlib import Path
 
+from earbench.errors import EarbenchError
 from earbench.fingerprint.export.index_file import MAGIC
 from earbench.support import outputs
 from earbench.support.folders import files_under
@@ -39,8 +41,13 @@ def write_kit(folder: Path, index: bytes, *, c_array: bool = False) -> None:
     # A file that is right already keeps its date, so that `make` has less to do.
     changed = {path: file for path, file in files.items() if not _holds(path, file[0])}
     with outputs.planned([(path, kind) for path, (_, kind) in changed.items()]):
-        for path, (content, kind) in changed.items():
-            outputs.write(path, content, kind)
+        # All are drafted before any is put in place, so a full disk leaves the old kit whole.
+        try:
+            with ExitStack() as drafts:
+                for path, (content, kind) in changed.items():
+                    drafts.enter_context(outputs.writing(path, kind)).write_bytes(content)
+        except OSError as error:
+            raise EarbenchError(f"{folder}: cannot write the kit: {error.strerror}.") from error
 
 
 def as_c_array(index: bytes) -> bytes:
