@@ -7,6 +7,7 @@ import sys
 import numpy as np
 import pytest
 import soundfile
+from cli_kit import run_here
 from identifier_kit import RATE, exact_tool, tune, write_music
 from suite_kit import lines_of, value, wait_until, write
 
@@ -27,9 +28,10 @@ def shell(query):
     return {"store": ["sh", "-c", "echo {source} >> {index}/all"], "query": ["sh", "-c", query]}
 
 
-def test_the_command_with_olafs_defaults_on_a_small_folder(tmp_path, earbench):
+def test_the_command_with_olafs_defaults_on_a_small_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     write_music(tmp_path / "music", 6)
-    done = earbench("robustness", "music", "--format", "json", "--report", "r.html")
+    done = run_here("robustness", "music", "--jobs", 1, "--format", "json", "--report", "r.html")
     assert "Scaled down to 2 positives, 2 negatives, 2 distractors" in done.stderr
     figures = json.loads(done.stdout)["measurements"]
     rates = {m["where"]["condition"]: m for m in figures if m["metric"] == "tpr"}

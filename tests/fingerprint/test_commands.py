@@ -11,7 +11,7 @@ from pathlib import Path
 
 import psutil
 import pytest
-from command_kit import run_here
+from cli_kit import run_here
 from synthetic_music import cut, music, noise, sox, write
 
 from earbench.cli.fingerprint.quick import run_plain_command
@@ -40,9 +40,10 @@ def library(tmp_path):
 
 
 @pytest.fixture
-def fingerprint(tmp_path):
+def fingerprint(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     return lambda name, *words, **options: run_here(
-        tmp_path, "fingerprint", name, "--index", "index", *words, **options
+        "fingerprint", name, "--index", "index", *words, **options
     )
 
 
@@ -145,6 +146,7 @@ def test_a_log_takes_its_clock_from_each_name_and_never_guesses(library, fingerp
     for words, said in [
         ([*names, "--format", "log", "--start-time", "2026-03-02 06:00"], "of one recording"),
         (["clip.wav", "--format", "log", "--start-time", "6 am"], "give a date and a time"),
+        (["clip.wav", "--format", "log", "--start-time", "9999-12-31 23:59"], "give a date"),
         (["clip.wav", "--start-time", "2026-03-02 06:00"], "Add --format log"),
     ]:
         assert said in fingerprint("query", *words, code=2).stderr
@@ -288,7 +290,7 @@ def test_keeping_an_index(library, fingerprint, tmp_path):
     fingerprint("relocate", "music", "moved")
     (tmp_path / "moved" / "deeper" / "b.FLAC").unlink()
     assert "b.FLAC" in fingerprint("prune").stdout
-    fingerprint("clear", input="", code=2)
+    fingerprint("clear", code=2)
     assert paths() == ["moved"]
     fingerprint("clear", "-f")
     assert (paths(), list((tmp_path / "index" / "cache").iterdir())) == ([], [])
@@ -431,12 +433,11 @@ test_suites:
 """
 
 
-def test_the_builtin_in_a_suite(library, tmp_path):
+def test_the_builtin_in_a_suite(library, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     write(tmp_path / "broadcast.wav", noise(4), cut(music(1), 5, 15), noise(3))
     (tmp_path / "suite.yaml").write_text(SUITE)
-    run = json.loads(
-        run_here(tmp_path, "test", "suite.yaml", "--format", "json", "--jobs", 1).stdout
-    )
+    run = json.loads(run_here("test", "suite.yaml", "--format", "json", "--jobs", 1).stdout)
     assert (run["status"], len(run["cases"])) == ("passed", 2)
 
 

@@ -10,7 +10,7 @@ from itertools import pairwise
 
 import mido
 import pytest
-from command_kit import run_here
+from cli_kit import run_here
 
 from earbench.commands.match.run import match_file
 from earbench.core.events import Event, Events
@@ -23,7 +23,9 @@ TAPS = "timeout_ms: 100\npatterns: [{pattern: (A), taps: {1: one, 2: two}}]"
 
 
 @pytest.fixture
-def write(tmp_path):
+def write(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
     def write(name, text):
         (tmp_path / name).write_text(text)
         return tmp_path / name
@@ -44,7 +46,7 @@ def lines(*records):
     return "".join(json.dumps(record) + "\n" for record in records)
 
 
-def test_trace_of_steps_from_a_word_a_file_or_stdin(earbench, tmp_path, write):
+def test_trace_of_steps_from_a_word_a_file_or_stdin(earbench, write):
     write("p.yml", TAPS)
     write("steps.txt", "X A\r\na x ~101\r\n")
     expected = {
@@ -54,23 +56,21 @@ def test_trace_of_steps_from_a_word_a_file_or_stdin(earbench, tmp_path, write):
         "signals": ["timeout"],
     }
     for done in (
-        run_here(tmp_path, "match", "p.yml", "X A a x ~101", "--steps", "-f", "trace"),
-        run_here(tmp_path, "match", "p.yml", "steps.txt", "--steps", "-f", "trace"),
+        run_here("match", "p.yml", "X A a x ~101", "--steps", "-f", "trace"),
+        run_here("match", "p.yml", "steps.txt", "--steps", "-f", "trace"),
         earbench("match", "p.yml", "-", "--steps", "-f", "trace", input="X A a x ~101"),
     ):
         assert json.loads(done.stdout) == expected
-    done = run_here(tmp_path, "match", "p.yml", "--steps", "A A", code=2)
+    done = run_here("match", "p.yml", "--steps", "A A", code=2)
     assert "step 1" in done.stderr
     assert "pressed twice" in done.stderr
 
 
 @pytest.mark.parametrize("format", ["jsonl", "csv", "raven", "audacity"])
-def test_matches_read_back(tmp_path, write, format):
+def test_matches_read_back(write, format):
     write("p.yml", DUET)
     write("e.csv", "start,end,low,high,label,score\n2,3,100,900,Frog,0.5\n0,1,200,400,owl,1\n")
-    written = write(
-        "out.txt", run_here(tmp_path, "match", "p.yml", "e.csv", "--format", format).stdout
-    )
+    written = write("out.txt", run_here("match", "p.yml", "e.csv", "--format", format).stdout)
     [found] = read_annotations(written).events
     assert replace(found, extra={}) == Event(0, 3, 100, 900, "duet", 0.75)
 
@@ -87,14 +87,12 @@ def test_a_real_canary_song_against_a_count_of_its_rows(run, events_data):
     assert run("patterns: [{pattern: (Z) (SIL), action: intro}]", path) == expected
 
 
-def test_a_pipe_gives_what_the_file_gives(earbench, write, events_data, tmp_path):
+def test_a_pipe_gives_what_the_file_gives(earbench, write, events_data):
     write("p.yml", "patterns: [{pattern: '[Speech, Dog]', action: both}]")
-    converted = run_here(tmp_path, "convert", events_data / "desed" / "dcase2019t4_gt.csv").stdout
+    converted = run_here("convert", events_data / "desed" / "dcase2019t4_gt.csv").stdout
     records = [json.loads(line) for line in converted.splitlines()]
     text = lines(*sorted(records, key=lambda row: (row["start"], row["end"], row["label"])))
-    from_file = run_here(
-        tmp_path, "match", "p.yml", write("e.jsonl", converted), "-f", "csv"
-    ).stdout
+    from_file = run_here("match", "p.yml", write("e.jsonl", converted), "-f", "csv").stdout
     from_pipe = earbench("match", "p.yml", "-f", "csv", input=text).stdout
     assert len(from_file.splitlines()) > 10
     assert sorted(from_pipe.splitlines()) == sorted(from_file.splitlines())
