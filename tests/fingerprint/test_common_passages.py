@@ -14,6 +14,7 @@ import pytest
 from synthetic_music import RATE, cut, music, noise, sox, write
 
 from earbench.commands.identifiers.music import Music, SharedMaterial
+from earbench.errors import EarbenchError
 from earbench.fingerprint import Index
 from earbench.fingerprint.dedup import comparing, hubs, searching
 from earbench.fingerprint.dedup.alignment import Alignment
@@ -122,6 +123,17 @@ def test_an_index_that_cannot_be_written_gives_the_same_answer(tmp_path):
         catalogue.run("DELETE FROM overlaps WHERE json LIKE '%link%'")
         catalogue.run("PRAGMA query_only = ON")
         assert index.duplicates() == found
+
+
+@pytest.mark.parametrize(("good", "bad"), [("{", "z"), ("is_full", "is_fuln"), ("speed", "spded")])
+def test_a_damaged_comparison_is_refused(tmp_path, good, bad):
+    with Index(tmp_path) as index:
+        store(index, copies(2))
+        index.duplicates()
+        with closing(sqlite3.connect(tmp_path / "catalogue.sqlite")) as catalogue, catalogue:
+            catalogue.execute("UPDATE overlaps SET json = replace(json, ?, ?)", (good, bad))
+        with pytest.raises(EarbenchError, match="the index is damaged"):
+            index.duplicates()
 
 
 @pytest.mark.parametrize(("count", "pairs"), [(8, 28), (9, 8)])

@@ -1,8 +1,9 @@
 """`fingerprint query --format log`: matches as the lines of a broadcaster's music log."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import MAXYEAR, datetime, timedelta
 from functools import cache
 from pathlib import Path
 
@@ -65,10 +66,11 @@ class MusicLog:
 
 def _parse_start_time(text: str) -> datetime:
     for pattern in ("%Y-%m-%d %H:%M:%S", "%Y-%m-%d %H:%M"):
-        try:
-            return datetime.strptime(text.replace("T", " "), pattern)
-        except ValueError:
-            continue
+        with suppress(ValueError):
+            moment = datetime.strptime(text.replace("T", " "), pattern)
+            # In the last year that there is, later clock times could not be written.
+            if moment.year < MAXYEAR:
+                return moment
     raise EarbenchError(
         f'--start-time {text}: give a date and a time with no zone, as in "2026-03-02 06:00".'
     )

@@ -10,7 +10,7 @@ from typing import Any, Literal, Self
 from earbench.errors import EarbenchError
 from earbench.fingerprint.dedup.stretches import Stretch
 from earbench.fingerprint.search.occurrences import Match
-from earbench.fingerprint.store.catalogue import Catalogue
+from earbench.fingerprint.store.catalogue import Catalogue, DamagedIndexError
 
 # Why a pair is kept:
 # - shared: the tracks share something that is not common. Such a pair is always listed.
@@ -108,12 +108,15 @@ def load(catalogue: Catalogue) -> Saved:
     """Read all that was saved, oldest first."""
     saved = Saved([], {}, {})
     for track, other, text in catalogue.run("SELECT * FROM overlaps ORDER BY rowid"):
-        if other == _COMMON:
-            saved.common[track] = [(start, end) for start, end in json.loads(text)]
-        elif other == _HUB_SEARCH:
-            saved.hub_searches[track] = HubSearch(**json.loads(text))
-        else:
-            saved.pairs.append(Pair.parse(track, other, text))
+        try:
+            if other == _COMMON:
+                saved.common[track] = [(start, end) for start, end in json.loads(text)]
+            elif other == _HUB_SEARCH:
+                saved.hub_searches[track] = HubSearch(**json.loads(text))
+            else:
+                saved.pairs.append(Pair.parse(track, other, text))
+        except (ValueError, KeyError, TypeError) as error:
+            raise DamagedIndexError.of(catalogue.path, "a comparison cannot be read") from error
     return saved
 
 
