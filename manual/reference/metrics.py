@@ -58,7 +58,7 @@ _ROLES = {
 
 
 def every_metric(gaps: list[str]) -> dict[str, list[Metric]]:
-    """Return the metrics under each heading. Modules with no heading or constant go to `gaps`."""
+    """Return the metrics under each heading. A module that has no heading goes to `gaps`."""
     headings = {start: heading for heading, _, starts in _GROUPS for start in starts}
     found: dict[str, list[Metric]] = defaultdict(list)
     source = Path(earbench.__file__).parent
@@ -72,10 +72,10 @@ def every_metric(gaps: list[str]) -> dict[str, list[Metric]]:
         module = import_module(f"earbench.{name}")
         metrics = list(_within([getattr(module, constant, None) for constant in own]))
         start = max((x for x in headings if name.startswith(x)), key=len, default=None)
-        if start is None:
-            gaps.append(f"{name} is under no heading")
-        else:
+        if start:
             found[headings[start]] += metrics
+        elif metrics:
+            gaps.append(f"{name} is under no heading")
     return found
 
 
