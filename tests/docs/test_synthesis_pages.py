@@ -28,7 +28,7 @@ def overall(run, tool=None):
     return figures([one for one in run.measurements if one.is_overall], tool=tool)
 
 
-def write_notes(folder, gain=1.0, cents=0, seconds=0.25):
+def write_notes(folder, gain=1.0, cents=0, seconds=0.45):
     for hertz in (220, 330):
         note = tone(hertz * 2 ** (cents / 1200), seconds, RATE, level=0.3 * gain)
         write(folder / f"{hertz}.wav", note, RATE)
