@@ -45,7 +45,15 @@ def test_a_link_and_permissions_survive(tmp_path):
 
 @pytest.mark.parametrize(
     ("redirect", "code", "said"),
-    [(">/dev/full", 2, "Error: No space left on device.\n"), (">&- <&-", 0, "")],
+    [
+        (
+            ">/dev/full",
+            2,
+            "Error: No space left on device. Check the disks of the output, "
+            "of $TMPDIR and of $EARBENCH_HOME.\n",
+        ),
+        (">&- <&-", 0, ""),
+    ],
 )
 def test_a_full_or_closed_stdout_gives_no_traceback(tmp_path, monkeypatch, redirect, code, said):
     monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)

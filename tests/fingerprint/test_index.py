@@ -1,3 +1,4 @@
+import json
 import os
 import shutil
 import sqlite3
@@ -244,6 +245,26 @@ def test_a_damaged_cached_fingerprint_stops_no_others(files, tmp_path, damage):
         outcomes = index.store_cached([tmp_path / "cache"])
     assert statuses(outcomes) == ["failed", "stored", "stored"]
     assert outcomes[0].error.startswith(f"{path}: ")
+
+
+@pytest.mark.parametrize(
+    "change",
+    [{"duration": value} for value in (float("inf"), float("nan"), 1e308, 0, -1, None)]
+    + [{name: value} for name in ("path", "identifier", "stamp") for value in (7, [], "\ud800")],
+    ids=ascii,
+)
+def test_a_cached_fingerprint_with_impossible_facts_is_refused(tmp_path, change):
+    cache_fingerprints([write(tmp_path / "a.wav", music(0, 5))], tmp_path / "cache")
+    [path] = (tmp_path / "cache").iterdir()
+    with np.load(path) as kept:
+        arrays = dict(kept)
+    facts = json.loads(arrays["facts"].tobytes())
+    (facts if "duration" in change else facts["origin"]).update(change)
+    with path.open("wb") as file:
+        np.savez(file, **arrays | {"facts": np.frombuffer(json.dumps(facts).encode(), np.uint8)})
+    with Index() as index:
+        [outcome] = index.store_cached([path])
+    assert "it is damaged" in outcome.error
 
 
 def test_duplicates_are_grouped_and_overlaps_placed(index, files, tmp_path, no_decoding):

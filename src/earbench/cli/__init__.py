@@ -1,5 +1,6 @@
 """The command line: parse arguments, call one function, print."""
 
+import errno
 import gc
 import os
 import signal
@@ -9,6 +10,8 @@ from typing import NoReturn
 
 from earbench.cli.fingerprint.quick import run_plain_command
 from earbench.errors import EarbenchError, ExitCode
+
+_FULL_DISK_ADVICE = " Check the disks of the output, of $TMPDIR and of $EARBENCH_HOME."
 
 
 def main() -> NoReturn:
@@ -72,7 +75,9 @@ def _explain(error: Exception) -> tuple[str, ExitCode]:
         return str(error), error.exit_code
     if isinstance(error, OSError) and error.strerror:
         place = f"{error.filename}: " if error.filename else ""
-        return f"{place}{error.strerror}.", ExitCode.BAD_INPUT
+        is_full = error.errno == errno.ENOSPC and not place
+        advice = _FULL_DISK_ADVICE if is_full else ""
+        return f"{place}{error.strerror}.{advice}", ExitCode.BAD_INPUT
     if isinstance(error, MemoryError):
         return "there is too little memory. Try less input, or fewer --jobs.", ExitCode.BAD_INPUT
     if isinstance(error, UnicodeEncodeError) and sys.getfilesystemencoding() != "utf-8":

@@ -16,11 +16,13 @@ from earbench.fingerprint.analysis.packing import (
     FORMAT_VERSION,
     SETTINGS,
     Fingerprint,
+    blocks_in,
     fingerprint_sound,
 )
 
 StrPath = str | os.PathLike[str]
 CACHE_SUFFIX = ".fingerprint"
+_DAMAGE = (ValueError, KeyError, TypeError, EOFError, RuntimeError, OverflowError)
 _ARRAYS = ("starts", "codes", "levels")
 
 
@@ -133,13 +135,27 @@ def read_cached(path: Path) -> Extraction:
         if facts["settings"] != SETTINGS or not fingerprint.is_consistent():
             raise ValueError(path)
         origin = Origin(**facts["origin"] | {"digest": bytes.fromhex(facts["origin"]["digest"])})
-        return Extraction(origin, fingerprint, float(facts["duration"]))
+        duration = float(facts["duration"])
+        if duration < 0 or blocks_in(duration) != fingerprint.blocks:
+            raise ValueError(path)
+        _require_text(origin)
+        return Extraction(origin, fingerprint, duration)
     except OSError as error:
         raise EarbenchError(f"{path}: cannot read the fingerprint: {error.strerror}.") from error
-    except (zipfile.BadZipFile, ValueError, KeyError, TypeError, EOFError, RuntimeError) as error:
+    except (zipfile.BadZipFile, *_DAMAGE) as error:
         raise EarbenchError(
             f"{path}: this is not a cached fingerprint, or it is damaged. Run `cache` again."
         ) from error
+
+
+def _require_text(origin: Origin) -> None:
+    """Raise `TypeError` or `ValueError` unless the catalogue could store these names."""
+    for name in (origin.path, origin.real_path or ""):
+        if b"\0" in os.fsencode(name):
+            raise ValueError(name)
+    for text in (origin.identifier, origin.stamp):
+        if text is not None:
+            str.encode(text)
 
 
 def write_cached(path: Path, extraction: Extraction) -> None:

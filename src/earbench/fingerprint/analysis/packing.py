@@ -56,7 +56,7 @@ class Fingerprint:
     @classmethod
     def pack(cls, peaks: Peaks, duration: float, extra: Peaks | None = None) -> Self:
         """Round the main and extra peaks of a recording of `duration` seconds."""
-        blocks = int(duration * FRAMES_PER_S + 1) // BLOCK_FRAMES + 1
+        blocks = blocks_in(duration)
         # Only floats far beyond full scale are too loud for a byte.
         excess = int(peaks.level.max(initial=255)) - 255
 
@@ -87,6 +87,7 @@ class Fingerprint:
             and self.starts[0] == 0
             and self.starts[-1] == len(self.codes) == len(self.levels)
             and (self.starts[1:] >= self.starts[:-1]).all()
+            and (np.diff(self.peaks().time) >= 0).all()
             and (
                 self.extra is None
                 or (self.extra.is_consistent() and self.extra.blocks == self.blocks)
@@ -116,6 +117,11 @@ class Fingerprint:
         inside = np.flatnonzero((peaks.time >= start) & (peaks.time <= end))
         order = inside[peaks.time[inside].argsort(kind="stable")]
         return peaks[order], (order >= len(parts[0])).view(np.uint8)
+
+
+def blocks_in(duration: float) -> int:
+    """Return how many blocks the fingerprint of so many seconds has."""
+    return int(duration * FRAMES_PER_S + 1) // BLOCK_FRAMES + 1
 
 
 def fingerprint_sound(blocks: Iterable[Samples]) -> tuple[Fingerprint, float]:
