@@ -3,10 +3,12 @@ import subprocess
 import sys
 import zipfile
 
+import numba
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import fft
 from scipy.signal import butter, lfilter
 from synthesis_kit import RATE, melody, noise, silence, sound, tone
 
@@ -14,7 +16,7 @@ from earbench.audio import read_audio
 from earbench.errors import EarbenchError
 from earbench.synth import features
 from earbench.synth.features import Analysis
-from earbench.synth.pitch import crepe, viterbi, weights
+from earbench.synth.pitch import compiling, crepe, pyin, viterbi, weights
 
 pytestmark = pytest.mark.slow
 
@@ -32,6 +34,15 @@ def test_pyin_agrees_with_librosa_on_every_frame(librosa, rate, monkeypatch):
     assert voiced.any()
     wanted = np.nan_to_num(librosa.hz_to_midi(hertz))
     np.testing.assert_allclose(track(samples, "pyin", rate), wanted, atol=1e-9)
+
+
+@pytest.mark.parametrize("size", [4096, 12288])
+def test_pyins_autocorrelation_rounds_as_scipys_ffts_do(size):
+    frames = noise(1, rate=5 * size).reshape(5, size)
+    spectra, found = fft.rfft(frames), np.empty_like(frames)
+    wanted = fft.irfft(spectra.real**2 + spectra.imag**2)
+    pyin._autocorrelate(frames, np.empty_like(spectra), found)
+    np.testing.assert_array_equal(found, wanted)
 
 
 def test_pyin_hears_low_notes_at_high_rates():
@@ -160,11 +171,38 @@ def test_a_missing_extra_gives_the_install_command(monkeypatch):
         features.require_tracker("pyin")
 
 
-def test_compiling_is_announced_once_and_cached(tmp_path):
-    def import_kernels():
-        command = [sys.executable, "-c", "import earbench.synth.pitch.kernels"]
-        environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
-        return subprocess.run(command, env=environment, capture_output=True, check=True).stderr
+def test_compiling_is_announced_once_and_a_later_run_does_not_load_the_compiler(tmp_path):
+    (tmp_path / "loops.py").write_text(
+        """
+import sys
+from earbench.synth.pitch.compiling import compiled
 
-    assert import_kernels().count(b"Compiling") == 1
-    assert import_kernels() == b""
+@compiled("f8(f8)")
+def double(x):
+    return 2 * x
+
+@compiled("f8(f8)", allocates=False)
+def quadruple(x):
+    return double(double(x))
+
+print(quadruple(3), "numba.np.linalg" in sys.modules)
+"""
+    )
+
+    def run():
+        command = [sys.executable, "-c", "import loops"]
+        return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
+
+    first, later = run(), run()
+    assert (first.stdout, first.stderr.count("Compiling")) == ("12.0 True\n", 1)
+    assert (later.stdout, later.stderr) == ("12.0 False\n", "")
+
+
+def test_kernels_compile_where_they_cannot_be_kept(monkeypatch):
+    def njit(signature, *, cache, **options):
+        if cache:
+            raise OSError(28, "No space left on device")
+        return numba.njit(signature, **options)
+
+    monkeypatch.setattr(compiling, "njit", njit)
+    assert compiling.compiled("i8(i8)")(lambda x: x + 1)(1) == 2

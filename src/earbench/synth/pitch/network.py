@@ -1,10 +1,20 @@
-"""CREPE's network in NumPy, with its convolutions done in the frequency domain.
+"""CREPE's network on the CPU, with its convolutions done in the frequency domain.
 
-The kernels are half as long as their inputs, so this needs a thirteenth of the multiplications.
-The transforms are short and the channels many, so a product with a Fourier matrix beats an FFT.
-Activations are shaped (time, frame, channel).
+Each of its six stages is a convolution, a ReLU, a normalisation and a max-pooling. The kernels are
+half as long as their inputs, so it pays to transform the input (*analysis*), mix the channels at
+each frequency, and transform back (*synthesis*). That needs a twentieth of the multiplications.
+The transforms are short and the channels many, so they are products with Fourier matrices.
+
+Two things keep all of the arithmetic real and regular:
+
+- The frequencies lie halfway between those of an FFT, so neither 0 Hz nor the Nyquist frequency is
+  a special case. What wraps around changes its sign, but it lands on padding anyway.
+- A complex product takes three real ones: of the real parts, of the imaginary parts, and of their
+  sums. So a spectrum has three *planes* for each frequency, and each plane is mixed by itself.
 """
 
+import math
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -12,19 +22,23 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from earbench.audio import Samples
 from earbench.core.events import Floats, Indices
+from earbench.synth.pitch import network_kernels as kernels
+from earbench.synth.pitch.network_kernels import COLUMNS, GROUPS, LANES, ROWS
 from earbench.synth.pitch.weights import Stage, read_classifier, read_stages
 
-# The first stage works on so many frames and channels at once as stay in the processor's cache.
-_TILE_FRAMES, _TILE_CHANNELS = 16, 32
-# Its kernel is cut into 16 interleaved parts of 32 taps. Each of 4 shifts of the input then gives
-# every fourth output, from a transform a quarter as long.
-_PHASES, _SHIFTS, _FIRST_SIZE = 16, 4, 81
+# From a real and an imaginary part to three planes, and from products of planes back to parts.
+_TO_PLANES = np.array([[1, 0], [0, 1], [1, 1]])
+_FROM_PLANES = np.array([[1, -1, 0], [-1, -1, 1]])
+# Channels are mixed so many at a time, so that their spectra stay in the processor's cache.
+_CHUNK = 128
+# The first stage's kernel is cut into this many interleaved parts.
+_PHASES = 8
 
 
 class SpectralNetwork:
     """Maps normalised frames of 1024 samples to 360 activations each. Safe to share by threads."""
 
-    batch = 32
+    batch = 64
 
     def __init__(self, weights: Path) -> None:
         stages = read_stages(weights)
@@ -34,124 +48,141 @@ class SpectralNetwork:
 
     def __call__(self, frames: Samples) -> Samples:
         """Return the sigmoid activations."""
-        second = self._later[0]
-        values = second.finish(self._first.spectra_for(second, frames))
+        count = len(frames)
+        frames = np.pad(frames, ((0, -count % ROWS), (0, 0)))
+        values = self._later[0].finish(self._first.spectra(frames), len(frames))
         for stage in self._later[1:]:
-            spectra = stage.analysis @ values.reshape(len(values), -1)
-            values = stage.finish(spectra.reshape(-1, 2 * len(frames), values.shape[2]))
-        logits = (
-            values.transpose(1, 0, 2).reshape(len(frames), -1) @ self._classifier.T + self._bias
-        )
+            values = stage.finish(stage.spectra(values), len(frames))
+        features = values.transpose(1, 0, 2).reshape(len(frames), -1)
+        logits = features[:count] @ self._classifier.T + self._bias
         return np.asarray(np.exp(-np.logaddexp(np.float32(0), -logits)))
 
 
-class _Pooling:
-    """Bias, ReLU, normalisation and max-pooling, with the pooling done first.
+class _Stage:
+    """A convolution of 64 taps, padded 31 and 32, over `length` steps, and what follows it.
 
-    That is the same thing once the normalisation's scale, sign and all, is in the kernel.
+    The normalisation's scale, sign and all, is put into the kernel. Then the pooling can come
+    first, and the bias, the ReLU and the normalisation's shift become an offset and a limit.
     """
 
-    def __init__(self, stage: Stage) -> None:
-        self._offset = stage.scale * stage.bias + stage.shift
-        self._low = np.where(stage.scale >= 0, stage.shift, -np.inf).astype(np.float32)
-        self._high = np.where(stage.scale >= 0, np.inf, stage.shift).astype(np.float32)
-
-    def limits(self, frames: int, channels: slice = slice(None)) -> list[Samples]:
-        return [np.tile(x[channels], frames) for x in (self._offset, self._low, self._high)]
-
-    @staticmethod
-    def apply(values: Samples, limits: list[Samples]) -> Samples:
-        pooled: Samples = np.maximum(values[::2], values[1::2])
-        pooled += limits[0]
-        np.maximum(pooled, limits[1], out=pooled)
-        return np.minimum(pooled, limits[2], out=pooled)
-
-
-class _Stage:
-    """A convolution of 64 taps, padded 31 and 32, over `length` steps."""
-
     def __init__(self, stage: Stage, length: int) -> None:
+        size = length + min(32, length)
+        self._analysis = _single(_TO_PLANES @ _waves(np.arange(length), size)).reshape(-1, length)
+        synthesis = _FROM_PLANES.T @ _waves(np.arange(length), size) * 2 / size
+        self._synthesis = _single(synthesis.reshape(-1, length).T)
         offsets = np.arange(-31, 33)
-        used = np.abs(offsets) < length
-        # What wraps around must land on padding.
-        size = length + min(32, length - 1)
-        self.analysis = _analysis(np.arange(length), size)
-        self._synthesis = _synthesis(length, size)
-        outputs, inputs, _ = stage.kernel.shape
-        transform = _analysis(-offsets, size) * used
-        self._weights = np.empty((size // 2 + 1, inputs, 2, outputs), np.float32)
-        for channel in range(inputs):
-            spectrum = transform @ stage.kernel[:, channel].T * stage.scale
-            self._weights[:, channel] = spectrum.reshape(-1, 2, outputs)
-        self._pooling = _Pooling(stage)
+        transform = _TO_PLANES @ _waves(-offsets, size) * (np.abs(offsets) < length)
+        transform = _single(transform).reshape(-1, len(offsets))
+        outputs, inputs, taps = stage.kernel.shape
+        self._weights = []
+        for first in range(0, inputs, _CHUNK):
+            kernel = stage.kernel[:, first : first + _CHUNK] * stage.scale[:, None, None]
+            blocks = kernel.reshape(-1, LANES, _CHUNK, taps).transpose(0, 2, 1, 3)
+            weights = _aligned(len(transform), outputs // LANES, _CHUNK, LANES)
+            np.matmul(transform, blocks.reshape(-1, taps).T, weights.reshape(len(weights), -1))
+            self._weights.append(weights)
+        self._offset = stage.scale * stage.bias + stage.shift
+        self._low = _single(np.where(stage.scale >= 0, stage.shift, -np.inf))
+        self._high = _single(np.where(stage.scale >= 0, np.inf, stage.shift))
 
-    def finish(self, spectra: Samples) -> Samples:
-        """Go on from spectra shaped (frequency, real then imaginary part × frame, channel)."""
-        frequencies, inputs, _, outputs = self._weights.shape
-        frames = spectra.shape[1] // 2
-        product = np.empty((frequencies, 2, frames, outputs), np.float32)
-        for given, weights, made in zip(spectra, self._weights, product, strict=True):
-            parts = (given @ weights.reshape(inputs, -1)).reshape(2, frames, 2, outputs)
-            np.subtract(parts[0, :, 0], parts[1, :, 1], out=made[0])
-            np.add(parts[0, :, 1], parts[1, :, 0], out=made[1])
-        values = self._synthesis @ product.reshape(2 * frequencies, -1)
-        return _Pooling.apply(values, self._pooling.limits(frames)).reshape(-1, frames, outputs)
+    def spectra(self, values: Samples) -> Iterator[Samples]:
+        """Yield the spectra of values shaped (time, frame, channel), a chunk of channels each."""
+        for chunk in np.split(values, len(self._weights), axis=2):
+            yield (self._analysis @ chunk.reshape(len(chunk), -1)).reshape(-1, *chunk.shape[1:])
+
+    def finish(self, chunks: Iterator[Samples], frames: int) -> Samples:
+        """Return the stage's output, given its input's spectra shaped (plane, frame, channel)."""
+        mixed = _aligned(len(self._analysis), frames, len(self._offset))
+        for index, (spectra, weights) in enumerate(zip(chunks, self._weights, strict=True)):
+            kernels.mix_channels(spectra, weights, mixed, index > 0)
+        values = (self._synthesis @ mixed.reshape(len(mixed), -1)).reshape(-1, *mixed.shape[1:])
+        pooled: Samples = np.maximum(values[::2], values[1::2])
+        pooled += self._offset
+        np.maximum(pooled, self._low, out=pooled)
+        return np.minimum(pooled, self._high, out=pooled)
 
 
 class _FirstStage:
-    """A convolution of 512 taps at a stride of 4, padded 254, from one channel to 1024."""
+    """A convolution of 512 taps at a stride of 4, padded 254, from one channel to 1024.
+
+    Its even and its odd outputs, which the pooling compares, come from two *shifts* of the input,
+    4 samples apart. For each, the input is cut into 8 interleaved *phases*, and the convolution is
+    one of 64 taps from 8 channels, over 128 steps. So it has the frequencies of the second stage.
+
+    With 1024 channels, the synthesis here and the second stage's analysis would be half of all the
+    work. So each is done in two passes, like an FFT. With time laid out in 8 columns, one pass
+    transforms down each column. The other joins the columns, for one group of frequencies at a
+    time: those that look the same from within a column.
+    """
 
     def __init__(self, stage: Stage) -> None:
-        taps = (stage.kernel[:, 0] * stage.scale[:, None]).T.reshape(-1, _PHASES * len(stage.bias))
-        spectra = _analysis(-np.arange(len(taps)), _FIRST_SIZE) @ taps
-        real, imaginary = spectra.reshape(-1, 2, _PHASES, len(stage.bias)).transpose(1, 0, 2, 3)
-        halves = [np.hstack([real, -imaginary]), np.hstack([imaginary, real])]
-        weights = np.stack(halves, axis=1)
-        self._channels = [slice(x, x + _TILE_CHANNELS) for x in range(0, 1024, _TILE_CHANNELS)]
-        self._weights = [np.ascontiguousarray(weights[..., part]) for part in self._channels]
-        self._analysis = _analysis(np.arange(64 + len(taps) - 1), _FIRST_SIZE)
-        self._synthesis = _synthesis(64, _FIRST_SIZE)
-        self._pooling = _Pooling(stage)
+        size = 2 * GROUPS * COLUMNS
+        waves = _waves(np.arange(size), size)
+        self._analysis = _single(waves).reshape(-1, size)
 
-    def spectra_for(self, following: _Stage, frames: Samples) -> Samples:
-        """Run the stage, and return its output as the spectra that the next one needs."""
-        tiles = [
-            self._input_spectra(frames[first : first + _TILE_FRAMES])
-            for first in range(0, len(frames), _TILE_FRAMES)
-        ]
-        out = np.empty((len(following.analysis), len(frames), 1024), np.float32)
-        for channels, weights in zip(self._channels, self._weights, strict=True):
-            limits = self._pooling.limits(_TILE_FRAMES, channels)
-            for index, tile in enumerate(tiles):
-                values = self._synthesis @ (tile @ weights).reshape(2 * len(weights), -1)
-                values = values.reshape(256, -1)
-                pooled = _Pooling.apply(values, [x[: values.shape[1]] for x in limits])
-                spectra = (following.analysis @ pooled).reshape(len(out), -1, _TILE_CHANNELS)
-                out[:, index * _TILE_FRAMES : (index + 1) * _TILE_FRAMES, channels] = spectra
-        return out.reshape(-1, 2 * len(frames), 1024)
+        taps = (stage.kernel[:, 0] * stage.scale[:, None]).T.reshape(-1, _PHASES * 1024)
+        spectra = _single(_waves(-np.arange(len(taps)), size)).reshape(size, -1) @ taps
+        blocks = spectra.reshape(size // 2, 2 * _PHASES, -1, LANES).transpose(2, 0, 1, 3)
+        self._weights = _aligned(*blocks.shape)
+        self._weights[:] = blocks
+        # Every scale of this stage is positive, so the limit is always a floor.
+        limits = np.stack([stage.scale * stage.bias + stage.shift, stage.shift])
+        limits = limits.reshape(2, -1, 1, LANES).transpose(1, 0, 2, 3)
+        self._limits = _single(limits.repeat(128 // COLUMNS, axis=2))
+
+        # Orthonormal waves down a column, shaped (group, part, row).
+        down = waves[::COLUMNS, :, ::COLUMNS] / math.sqrt(GROUPS)
+        whole = waves.reshape(GROUPS, COLUMNS, 2, -1, COLUMNS)
+        # What each whole wave is made of: (group, member, its part, the column's part × column).
+        across = np.einsum("gmprc,gqr->gmpqc", whole, down).reshape(GROUPS, COLUMNS, 2, -1)
+        column_analysis = down.reshape(2 * GROUPS, -1)[:, : 128 // COLUMNS]
+        self._passes = (
+            _single(across.reshape(GROUPS, 2 * COLUMNS, -1).transpose(0, 2, 1) * 2 / size),
+            _single(column_analysis.T),
+            _single(column_analysis),
+            _single((_TO_PLANES @ across).reshape(GROUPS, 3 * COLUMNS, -1)),
+        )
+
+    def spectra(self, frames: Samples) -> Iterator[Samples]:
+        """Yield the second stage's input as spectra, a chunk of channels each, in one array."""
+        inputs = self._input_spectra(frames)
+        scratch = _aligned(4, len(self._analysis), LANES)
+        # The spare frame keeps the planes from falling into the same few sets of the cache.
+        out = _aligned(3 * GROUPS * COLUMNS, len(frames) + 1, _CHUNK)
+        for first in range(0, len(self._weights), _CHUNK // LANES):
+            blocks = slice(first, first + _CHUNK // LANES)
+            weights, limits = self._weights[blocks], self._limits[blocks]
+            kernels.first_stage(inputs, weights, limits, *self._passes, scratch, out)
+            yield out
 
     def _input_spectra(self, frames: Samples) -> Samples:
-        """Return spectra shaped (frequency, 1, shift × frame, part × phase)."""
-        steps = self._analysis.shape[1]
-        shifted = sliding_window_view(np.pad(frames, ((0, 0), (254, 254))), steps * _PHASES, 1)
-        phases = shifted[:, ::4].reshape(len(frames), _SHIFTS, steps, _PHASES).transpose(2, 1, 0, 3)
-        rows = _SHIFTS * len(frames)
-        spectra = (self._analysis @ phases.reshape(steps, -1)).reshape(-1, 2, rows, _PHASES)
-        return np.asarray(spectra.transpose(0, 2, 1, 3).reshape(-1, 1, rows, 2 * _PHASES))
+        """Return matrices that multiply a kernel's spectrum: see `kernels.first_stage`."""
+        size = len(self._analysis)
+        shifted = sliding_window_view(np.pad(frames, ((0, 0), (254, 6))), size * _PHASES, axis=1)
+        phases = shifted[:, ::4].reshape(-1, size, _PHASES).transpose(1, 0, 2).reshape(size, -1)
+        spectra = (self._analysis @ phases).reshape(-1, 2, len(frames), 2, _PHASES)
+        real, imaginary = spectra.transpose(1, 2, 0, 3, 4)
+        return _single(np.block([[real, -imaginary], [imaginary, real]]))
 
 
 def _waves(times: Indices, size: int) -> Floats:
-    angles = 2 * np.pi / size * np.outer(np.arange(size // 2 + 1), times)
+    """Return a Fourier matrix of `size` steps, shaped (frequency, real or imaginary part, time).
+
+    The frequencies are in the order of the first stage's groups, if they divide into them.
+    """
+    cycles = np.arange(size // 2) + 0.5
+    if size == 2 * GROUPS * COLUMNS:
+        cycles = np.add.outer(np.arange(GROUPS), 2 * GROUPS * np.arange(COLUMNS)).ravel() + 0.5
+    angles = 2 * np.pi / size * np.outer(cycles, times)
     return np.stack([np.cos(angles), -np.sin(angles)], axis=1)
 
 
-def _analysis(times: Indices, size: int) -> Samples:
-    """Return the real Fourier transform of samples at `times`: two rows for each frequency."""
-    return _waves(times, size).reshape(-1, len(times)).astype(np.float32)
+def _single(values: Floats | Samples) -> Samples:
+    return np.ascontiguousarray(values, np.float32)
 
 
-def _synthesis(length: int, size: int) -> Samples:
-    """Return the inverse of `_analysis`, for the first `length` samples."""
-    counts = np.where(2 * np.arange(size // 2 + 1) % size, 2, 1)
-    waves = _waves(np.arange(length), size) * counts[:, None, None] / size
-    return np.ascontiguousarray(waves.reshape(-1, length).T, np.float32)
+def _aligned(*shape: int) -> Samples:
+    """Return an empty array in which no vector straddles two lines of the cache."""
+    memory = np.empty(math.prod(shape) + LANES, np.float32)
+    first = -memory.ctypes.data // memory.itemsize % LANES
+    return memory[first : first + math.prod(shape)].reshape(shape)

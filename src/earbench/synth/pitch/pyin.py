@@ -3,13 +3,15 @@
 import math
 from collections.abc import Iterator
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
-from scipy import fft
+from numpy.typing import NDArray
 
+from earbench.audio import Samples
 from earbench.core.events import Floats
 from earbench.synth.frames import centred_frames
-from earbench.synth.pitch import kernels
+from earbench.synth.pitch import pyin_kernels
 from earbench.synth.pitch.common import FRAMES_PER_SECOND, HIGHEST_HZ, LOWEST_HZ, midi_of
 from earbench.synth.pitch.viterbi import Transitions
 from earbench.synth.sound import Sound
@@ -43,14 +45,34 @@ def _observations(sound: Sound, size: int, hop: int) -> Iterator[Floats]:
     # The distribution function of Beta(2, 18).
     mass = np.diff(1 - (1 - thresholds) ** 18 * (1 + 18 * thresholds))
     falloff = np.exp(-2.0 * np.arange(longest + 1))
-    padded = np.zeros((_BATCH, 2 * size), np.float32)
+    # What makes the first n of the falloff add up to 1. No threshold is shared among none.
+    scales = np.append(0, (1 - falloff[1]) / (1 - falloff[1:]))
+    settings = shortest, longest, rate / LOWEST_HZ, mass, falloff, scales
+    padded, correlations = np.zeros((2, _BATCH, 2 * size), np.float32)
+    spectra = np.empty((_BATCH, size + 1), np.complex64)
     for rows in centred_frames(sound.blocks(), size, hop, _BATCH):
-        samples = padded[: len(rows)]
-        samples[:, :size] = rows
-        spectra = fft.rfft(samples)
-        kernels.square_magnitudes(spectra.view(np.float32).ravel())
-        out = np.empty((len(rows), 2, _BINS))
-        kernels.pyin_observations(
-            samples, fft.irfft(spectra), shortest, longest, rate / LOWEST_HZ, mass, falloff, out
-        )
+        count = len(rows)
+        padded[:count, :size] = rows
+        _autocorrelate(padded[:count], spectra[:count], correlations[:count])
+        out = np.empty((count, 2, _BINS))
+        pyin_kernels.observations(padded[:count], correlations[:count], *settings, out)
         yield out
+
+
+def _autocorrelate(frames: Samples, spectra: NDArray[Any], out: NDArray[Any]) -> None:
+    """Fill `out`, in single precision, rounding exactly as librosa's FFTs do.
+
+    Overlapping frames could share their sums, but a low note's bin can turn on that rounding.
+    """
+    size = frames.shape[1]
+    if size.bit_count() == 1:
+        # NumPy stays in single precision only if it also scales, which a power of 2 undoes exactly.
+        np.fft.rfft(frames, norm="forward", out=spectra)
+        scale = size
+    else:
+        # SciPy does not scale, but takes long to import.
+        from scipy.fft import rfft
+
+        spectra[:], scale = rfft(frames), 1
+    pyin_kernels.square_magnitudes(spectra.view(np.float32).ravel(), scale)
+    np.fft.irfft(spectra, out=out)
