@@ -16,6 +16,9 @@ _SUFFIXES = {".flac", ".mp3", ".ogg", ".opus", ".wav"}
 # Many recordings begin with silence, which is easier to track.
 _SKIPPED_S = 15
 
+# Both sides must be able to keep their bytecode, or each run would compile its Python again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
 
 def parser(description, peer):
     """Return a parser of the arguments that both benchmarks take."""

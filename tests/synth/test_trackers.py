@@ -56,6 +56,8 @@ def test_pyin_hears_low_notes_at_high_rates():
 def test_banded_decoding_finds_the_best_path_of_the_full_matrix(steps, reach, seed):
     rng, bins, tiny = np.random.default_rng(seed), 9, 1e-4
     observed = np.log(rng.random((steps, 2, bins)) ** 12)
+    # As in pYIN, most states of the first layer are all but impossible in some frames.
+    observed[::2, 0] -= 30 * (rng.random(observed[::2, 0].shape) < 0.8)
     switches = np.array([[0.9, 0.1], [0.3, 0.7]])
     local = np.maximum(reach + 1 - np.abs(np.subtract.outer(range(bins), range(bins))), 0)
     moves = np.log(np.kron(switches, local / local.sum(axis=1, keepdims=True)).clip(tiny))

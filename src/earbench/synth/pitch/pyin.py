@@ -17,7 +17,8 @@ from earbench.synth.pitch.viterbi import Transitions
 from earbench.synth.sound import Sound
 
 _BINS = 639
-_BATCH = 32
+# The samples in one batch of frames. Each call of NumPy's FFT makes its tables afresh.
+_BATCH_SAMPLES = 1 << 17
 
 
 def pyin_track(sound: Sound, *, fixed_frame: bool) -> tuple[Floats, float]:
@@ -48,9 +49,10 @@ def _observations(sound: Sound, size: int, hop: int) -> Iterator[Floats]:
     # What makes the first n of the falloff add up to 1. No threshold is shared among none.
     scales = np.append(0, (1 - falloff[1]) / (1 - falloff[1:]))
     settings = shortest, longest, rate / LOWEST_HZ, mass, falloff, scales
-    padded, correlations = np.zeros((2, _BATCH, 2 * size), np.float32)
-    spectra = np.empty((_BATCH, size + 1), np.complex64)
-    for rows in centred_frames(sound.blocks(), size, hop, _BATCH):
+    batch = max(4, _BATCH_SAMPLES // size)
+    padded, correlations = np.zeros((2, batch, 2 * size), np.float32)
+    spectra = np.empty((batch, size + 1), np.complex64)
+    for rows in centred_frames(sound.blocks(), size, hop, batch):
         count = len(rows)
         padded[:count, :size] = rows
         _autocorrelate(padded[:count], spectra[:count], correlations[:count])

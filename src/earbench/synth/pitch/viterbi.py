@@ -37,24 +37,25 @@ class Transitions(NamedTuple):
         scores = vars(_spare).pop("scores", None)
         if scores is None or scores.shape != shape:
             scores = np.empty(shape)
+        tops = np.empty(len(scores))
         held = 0
         for batch in observations:
+            if len(batch) and not held:
+                scores[0] = batch[0] + np.log(1 / batch[0].size)
+                batch, held = batch[1:], 1
             while len(batch):
                 if held == len(scores):
-                    yield self._trace(scores)[:LOOK_AHEAD]
-                    scores[:LOOK_AHEAD] = scores[LOOK_AHEAD:]
+                    yield self._trace(scores, tops)[:LOOK_AHEAD]
+                    scores[:LOOK_AHEAD], tops[:LOOK_AHEAD] = scores[LOOK_AHEAD:], tops[LOOK_AHEAD:]
                     held = LOOK_AHEAD
                 taken, batch = batch[: len(scores) - held], batch[len(scores) - held :]
-                scores[held : held + len(taken)] = taken
-                if not held:
-                    scores[0] += np.log(1 / scores[0].size)
-                kernels.advance(scores, max(held, 1), held + len(taken), *self)
+                kernels.advance(taken, scores[held - 1 :], tops[held - 1 :], *self)
                 held += len(taken)
         if held:
-            yield self._trace(scores[:held])
+            yield self._trace(scores[:held], tops)
         _spare.scores = scores
 
-    def _trace(self, scores: Floats) -> Indices:
+    def _trace(self, scores: Floats, tops: Floats) -> Indices:
         path = np.full(len(scores), scores[-1].argmax(), np.int64)
-        kernels.trace_back(scores, path, *self)
+        kernels.trace_back(scores, tops, path, *self)
         return path
