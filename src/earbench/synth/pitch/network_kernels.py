@@ -5,6 +5,7 @@ than multiplying. `_multiply` does them in place, on rows of 16 channels that it
 registers. `network.py` explains what the matrices mean.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir  # type: ignore[import-untyped]
@@ -30,7 +31,7 @@ class _VectorType(types.Type):
 
 _VECTOR = _VectorType("earbench_vector")
 # The types that numba declares for these do not say how they are used.
-_intrinsic: Any = extending.intrinsic
+_intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = extending.intrinsic
 _model: Any = extending.models.PrimitiveModel
 extending.register_model(_VectorType)(lambda manager, kind: _model(manager, kind, _FLOATS))
 

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from earbench.core.events import Floats, Indices
-from earbench.synth.pitch import kernels
+from earbench.synth.pitch import viterbi_kernels
 
 # A frame is settled once this many follow it: over ten seconds, long after all paths have met.
 LOOK_AHEAD = 2048
@@ -16,7 +16,7 @@ _spare = threading.local()
 
 
 class Transitions(NamedTuple):
-    """Log probabilities of moves between bins, in one layer or two; see `kernels.advance`."""
+    """Log probabilities of moves between bins, in one layer or two: see `viterbi_kernels`."""
 
     switch: Floats
     leave: Floats
@@ -49,7 +49,7 @@ class Transitions(NamedTuple):
                     scores[:LOOK_AHEAD], tops[:LOOK_AHEAD] = scores[LOOK_AHEAD:], tops[LOOK_AHEAD:]
                     held = LOOK_AHEAD
                 taken, batch = batch[: len(scores) - held], batch[len(scores) - held :]
-                kernels.advance(taken, scores[held - 1 :], tops[held - 1 :], *self)
+                viterbi_kernels.advance(taken, scores[held - 1 :], tops[held - 1 :], *self)
                 held += len(taken)
         if held:
             yield self._trace(scores[:held], tops)
@@ -57,5 +57,5 @@ class Transitions(NamedTuple):
 
     def _trace(self, scores: Floats, tops: Floats) -> Indices:
         path = np.full(len(scores), scores[-1].argmax(), np.int64)
-        kernels.trace_back(scores, tops, path, *self)
+        viterbi_kernels.trace_back(scores, tops, path, *self)
         return path
