@@ -17,7 +17,7 @@ from batch_kit import (
     write_script,
     write_spec,
 )
-from command_kit import run_here
+from cli_kit import run_here
 from device_kit import meddle, open_folder
 from suite_kit import wait_until
 
@@ -198,9 +198,7 @@ def test_a_device_gives_the_local_accuracy_on_real_copies(tmp_path, device):
     ranks = write_items(tmp_path / "data", 12)
     only_copies = f'[ ! -L "$1"/00000000.txt ] && [ "${{1#{tmp_path}}}" = "$1" ] || exit 1'
     spec = classifier_spec(tmp_path, 3, only_copies)
-    said = run_here(
-        tmp_path, "batch", spec, "--target", "local", "--target", device, "--format", "json"
-    )
+    said = run_here("batch", spec, "--target", "local", "--target", device, "--format", "json")
     run = Run.from_json(json.loads(said.stdout))
     assert {figure(run, "top1", target=x) for x in ("local", device)} == {accuracy(ranks, 1)}
 

@@ -15,7 +15,7 @@ from batch_kit import (
     write_script,
     write_spec,
 )
-from command_kit import run_here
+from cli_kit import run_here
 from PIL import Image
 from scipy.stats import binomtest
 from typer.testing import CliRunner
@@ -123,7 +123,8 @@ def test_nothing_is_left_out_of_a_total(tmp_path, old, new, message):
     assert not any("total" in m.metric for m in run.measurements)
 
 
-def test_the_example_evaluates_an_onnx_classifier(tmp_path):
+def test_the_example_evaluates_an_onnx_classifier(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     onnx = pytest.importorskip("onnx")
     pytest.importorskip("onnxruntime")
     # The score of a class is the mean of one colour: red, green or blue.
@@ -141,9 +142,7 @@ def test_the_example_evaluates_an_onnx_classifier(tmp_path):
         folder.mkdir(parents=True, exist_ok=True)
         Image.fromarray(pixels).save(folder / f"{number}.JPEG")
     values = {"imagenet_dir": "my images", "onnx_model": "my model.onnx", "images_per_batch": 4}
-    said = run_here(
-        tmp_path, "batch", EXAMPLE, "--string_map", json.dumps(values), "--report", "r.html"
-    )
+    said = run_here("batch", EXAMPLE, "--string_map", json.dumps(values), "--report", "r.html")
     assert said.stderr == ""
     assert "0.714 [0.359, 0.947]" in said.stdout
     assert "NET latency  ms" in said.stdout

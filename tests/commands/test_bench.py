@@ -4,7 +4,7 @@ import subprocess
 
 import numpy as np
 import pytest
-from command_kit import run_here
+from cli_kit import run_here
 from scipy import stats
 from suite_kit import PYTHON, lines_of, value, write, write_audio, write_suite
 
@@ -65,7 +65,7 @@ def test_a_time_out_is_a_result_and_the_other_tools_are_still_measured(folder):
     require = [{"peak_rss_mb": "<50", "where": {"tool": "hog"}}, {"timeouts": "0"}]
     write_suite(folder, tools, TESTS, require=require)
     run = json.loads(
-        run_here(folder, "bench", "suite.yml", "--repeat=2", "--format=json", code=3).stdout
+        run_here("bench", folder / "suite.yml", "--repeat=2", "--format=json", code=3).stdout
     )
     figures = {
         (m["metric"], m["where"]["tool"], m["where"].get("statistic")): m["value"]

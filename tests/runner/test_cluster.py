@@ -10,12 +10,11 @@ import time
 from collections import Counter
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 import psutil
 import pytest
-from command_kit import run_here
+from cli_kit import run_here
 from identifier_kit import exact_tool, write_music
 from suite_kit import is_alive, lines_of, wait_until, write, write_audio, write_program, write_suite
 
@@ -404,19 +403,18 @@ def test_the_cluster_of_these_tests_listens_on_loopback_only(farm):
 
 def test_store_makes_the_index_of_one_machine(farm, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    earbench = partial(run_here, tmp_path)
     write_music(tmp_path / "müsic", 3, seconds=4)
     write(tmp_path / "müsic" / "broken.wav", "no audio")
     words = "fingerprint", "store", "müsic", "--index"
-    spread = earbench(*words, "spread", "--cluster", farm.add(2).address, code=2)
-    assert spread.stderr == earbench(*words, "alone", code=2).stderr
+    spread = run_here(*words, "spread", "--cluster", farm.add(2).address, code=2)
+    assert spread.stderr == run_here(*words, "alone", code=2).stderr
     with Index(tmp_path / "spread") as one, Index(tmp_path / "alone") as other:
         assert one.tracks() == other.tracks()
         for track in one.tracks():
             assert one.query(track.path) == other.query(track.path) != []
     farm.add(folder=str(write_music(tmp_path / "far", 0)))
     words = "fingerprint", "store", "/proc/self/cwd/müsic", "--index", "none"
-    assert "cannot see /proc/" in earbench(*words, "--cluster", farm.address, code=2).stderr
+    assert "cannot see /proc/" in run_here(*words, "--cluster", farm.address, code=2).stderr
     assert not (tmp_path / "none").exists()
 
 

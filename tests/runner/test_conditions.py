@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import soundfile
-from command_kit import run_here
+from cli_kit import run_here
 from hypothesis import given
 from hypothesis import strategies as st
 from suite_kit import PYTHON, lines_of, value, write, write_audio, write_program, write_suite
@@ -65,7 +65,7 @@ def test_a_sweep_that_goes_both_ways_breaks_on_each_side_of_clean(beep):
 
 def test_a_tool_that_never_breaks_has_no_breaking_point_and_a_reason(beep):
     write_suite(beep, ENERGY, BEEP)
-    printed = run_here(beep, "test", "suite.yml", "--condition", "gain:-1,-2").stdout
+    printed = run_here("test", beep / "suite.yml", "--condition", "gain:-1,-2").stdout
     assert "not broken at -2" in printed
 
 

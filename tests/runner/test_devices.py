@@ -9,7 +9,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from command_kit import run_here
+from cli_kit import run_here
 from device_kit import meddle, open_folder
 from identifier_kit import write_music
 from suite_kit import (
@@ -215,7 +215,7 @@ def test_a_lost_device_loses_no_truth_and_resumes(device, shared, tmp_path, monk
     monkeypatch.setenv("EARBENCH_RECONNECT_S", "0.2")
     (tmp_path / "fragile").touch()
     words = "test", suite, "--target", f"{device}{shared}", "--batch-mb", 0.4, "--format", "json"
-    done = run_here(tmp_path, *words, code=3)
+    done = run_here(*words, code=3)
     assert "--resume" in done.stderr
     broken = json.loads(done.stdout)
     finished = {Path(case["file"]).name for case in broken["cases"] if not case["error"]}
@@ -257,15 +257,15 @@ def test_python_tools_are_refused_before_connecting(command, tmp_path, monkeypat
     write_audio(tmp_path / "a.wav")
     suite = write_suite(tmp_path, {"t": {"builtin": "energy"}}, [{"file": "a.wav"}])
     subject = suite if command in ("test", "bench") else tmp_path
-    done = run_here(tmp_path, command, subject, "--target", "ssh://mock", code=2)
+    done = run_here(command, subject, "--target", "ssh://mock", code=2)
     assert not (tmp_path / "connected").exists()
     assert "only programs can run" in done.stderr
 
 
-def test_devices_are_listed_and_described(both, tmp_path):
-    listed = json.loads(run_here(tmp_path, "devices", "--format", "json").stdout)
+def test_devices_are_listed_and_described(both):
+    listed = json.loads(run_here("devices", "--format", "json").stdout)
     assert [(x["address"], x["is_ready"]) for x in listed] == [("local", True), (both[1], True)]
     words = "devices", "--target", both[0], "--target", "adb://absent"
-    lines = run_here(tmp_path, *words, code=3).stdout
+    lines = run_here(*words, code=3).stdout
     assert "measures time, CPU time, memory" in lines.splitlines()[0]
     assert "not ready" in lines.splitlines()[1]

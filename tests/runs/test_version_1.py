@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from command_kit import run_here
+from cli_kit import run_here
 from run_kit import assert_kept
 
 from earbench import EarbenchError, compare, find_run, run_suite
@@ -64,13 +64,13 @@ def test_each_kind_of_run_opens_whole_and_is_shown_as_version_1_showed_it(name, 
     run = find_run(str(path))
     assert_whole(json.loads(path.read_text()), run)
     assert {case.task for case in run.cases} == tasks
-    assert run_here(STORED, "runs", "show", path).stdout == path.with_suffix(".txt").read_text()
+    assert run_here("runs", "show", path).stdout == path.with_suffix(".txt").read_text()
     assert run.id in render(run, "html").decode()
 
 
 def test_the_run_is_reported_without_its_recordings(folder):
-    assert "FAIL   require recall 0.333" in run_here(folder, "runs", "show", "baseline").stdout
-    run_here(folder, "report", "baseline", "--output", "report.html")
+    assert "FAIL   require recall 0.333" in run_here("runs", "show", "baseline").stdout
+    run_here("report", "baseline", "--output", folder / "report.html")
     assert "start 2.1 is 0.4 s above" in (folder / "report.html").read_text()
 
 
