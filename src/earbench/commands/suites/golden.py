@@ -1,14 +1,15 @@
 """`earbench test --update-references`: writing tools' outputs as their golden files."""
 
 from collections.abc import Iterable
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from earbench.commands.shared.placement import Placement
 from earbench.errors import EarbenchError, some
 from earbench.runner import Case, Plan, Stage, group_into_jobs, run_plan
 from earbench.runs import RunStore, new_run
+from earbench.targets.local import LocalTarget
 from earbench.tasks.audio.measured import Measured
 from earbench.tasks.audio.references import claim_folders
 from earbench.tools.tool import Tool
@@ -39,10 +40,11 @@ def update_references(cases: Iterable[Case], placement: Placement, jobs: int | N
         tears_down=True,
         serial=jobs == 1,
     )
-    with TemporaryDirectory() as scratch:
+    # This run is not kept. A target's folders are removed even if earbench is killed.
+    with closing(LocalTarget()) as host:
         run = new_run("test", "", {}, ())
         executor = placement.executor(run, jobs, cases=chosen)
-        run = run_plan(Plan([stage]), run, RunStore(Path(scratch)), executor, None)
+        run = run_plan(Plan([stage]), run, RunStore(Path(host.make_folder())), executor, None)
         written = sorted(x.file for x in run.cases if x.result and x.result.get("was_written"))
         failed = {x.file: x.error.message for x in run.cases if x.error}
     return _summary(written, failed, len(chosen))
