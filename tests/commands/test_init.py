@@ -135,13 +135,12 @@ def test_a_folder_without_recordings(tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["a.txt"]
 
 
-def test_a_failed_write_leaves_no_half_suite(tmp_path):
+def test_a_failed_write_leaves_no_half_suite(earbench, tmp_path):
     write_audio(tmp_path / "a.wav")
     run_here(tmp_path, "init")
     (tmp_path / "suite.yml").unlink()
     before = set(tmp_path.iterdir())
-    done = run_here(
-        tmp_path,
+    done = earbench(
         "init",
         code=2,
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100)),

@@ -44,9 +44,24 @@ def _of_seconds(family: str, counted: str) -> list[Ratio]:
     right, false, missed = (f"{kind}_{family}" for kind in ("right", "false", "missed"))
     share = partial(_share, counts_events=False)
     return [
-        share(f"{family}_f1", right, f"mean_{family}", f"The F1 of `{right}`."),
-        share(f"{family}_precision", right, f"found_{family}", f"Right over right and `{false}`."),
-        share(f"{family}_recall", right, f"true_{family}", f"Right over right and `{missed}`."),
+        share(
+            f"{family}_f1",
+            right,
+            f"mean_{family}",
+            "The harmonic mean of the precision and the recall of these seconds.",
+        ),
+        share(
+            f"{family}_precision",
+            right,
+            f"found_{family}",
+            f"`{right}` divided by itself plus `{false}`.",
+        ),
+        share(
+            f"{family}_recall",
+            right,
+            f"true_{family}",
+            f"`{right}` divided by itself plus `{missed}`.",
+        ),
         _total(right, "s", "higher", f"Time in the queries that is true and matched. {counted}"),
         _total(false, "s", "lower", f"Time that is matched but not true. {counted}"),
         _total(missed, "s", "lower", f"Time that is true but not matched. {counted}"),
