@@ -8,7 +8,7 @@ import jsonschema
 import numpy as np
 import pytest
 import soundfile
-from command_kit import run_here
+from cli_kit import run_here
 from ruamel.yaml import YAML
 from suite_kit import write_audio
 
@@ -46,16 +46,17 @@ def loaded(suite, folder):
     }
 
 
-def test_the_suite_runs_at_once(tmp_path):
+def test_the_suite_runs_at_once(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     odd = ["a b;$(x)'", "-v", "!x|y*", 'q"#: {z}', "é\\t", "new\nline"]
     files = {f"{name}.wav": None for name in [*odd, "unlabelled?"]}
     files |= {f"{name}.txt": LABEL for name in odd}
     files |= {f"out/{name}.BirdNET.results.csv": BIRDNET for name in odd}
     folder = fill(tmp_path / "my [*] folder", files | {"README.txt": "Hello", "todo.txt": "Buy"})
-    done = run_here(tmp_path, "init", folder.name)
+    done = run_here("init", folder.name)
     assert "7 (6 labelled)" in done.stdout
     assert "todo.txt" in done.stderr
-    run = json.loads(run_here(tmp_path, "test", folder / "suite.yml", "--format", "json").stdout)
+    run = json.loads(run_here("test", folder / "suite.yml", "--format", "json").stdout)
     recalls = {
         m["where"]["tool"]: m["value"] for m in run["measurements"] if m["metric"] == "recall"
     }
@@ -135,9 +136,10 @@ def test_a_folder_without_recordings(tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["a.txt"]
 
 
-def test_a_failed_write_leaves_no_half_suite(earbench, tmp_path):
+def test_a_failed_write_leaves_no_half_suite(earbench, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     write_audio(tmp_path / "a.wav")
-    run_here(tmp_path, "init")
+    run_here("init")
     (tmp_path / "suite.yml").unlink()
     before = set(tmp_path.iterdir())
     done = earbench(

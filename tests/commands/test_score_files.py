@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from command_kit import run_here
+from cli_kit import run_here
 
 from earbench.commands.score.run import score
 from earbench.errors import EarbenchError
@@ -65,10 +65,11 @@ def test_each_sites_table_may_use_the_same_names(write, tmp_path):
     assert totals(score(tmp_path / "truth", [tmp_path / "out"])) == [3, 1, 1]
 
 
-def test_two_sites_with_one_timestamp_exit_2(write, tmp_path):
+def test_two_sites_with_one_timestamp_exit_2(write, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     for name in ("truth/north/0500.txt", "truth/south/0500.txt", "out/0500.txt"):
         write(name, OWL)
-    assert "ambiguous" in run_here(tmp_path, "score", "truth", "out", code=2).stderr
+    assert "ambiguous" in run_here("score", "truth", "out", code=2).stderr
 
 
 def test_two_outputs_for_one_recording_count_once_or_are_refused(write, tmp_path):
@@ -193,22 +194,19 @@ def test_bad_rows_are_named(write, read, text, message):
         read(write("t.csv", text))
 
 
-def test_the_command_passes_its_options_on(write, tmp_path):
+def test_the_command_passes_its_options_on(write, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     write("truth.csv", "t0,t1,label\n1,2,Boobook\n5,6,Boobook\n70,71,Boobook\n")
     write("found.csv", SCORED)
     write("map.csv", "owl,Boobook\n")
     words = ["score", "truth.csv", "found.csv", "--truth-column", "start=t0,end=t1", "--exhaustive"]
     words += ["--label-map", "map.csv", "--labels", "Boobook", "--annotated", "0-1:00"]
-    text = run_here(
-        tmp_path, *words, "--save-thresholds", "best.csv", "--output", "run.json"
-    ).stdout
+    text = run_here(*words, "--save-thresholds", "best.csv", "--output", "run.json").stdout
     assert "exhaustive" in text.lower()
     saved = json.loads((tmp_path / "run.json").read_text())
     assert (saved["kind"], saved["settings"]["annotated"]) == ("score", [0, 60])
     assert saved["measurements"][0]["value"] == 0.5
-    again = json.loads(
-        run_here(tmp_path, *words, "--threshold", "best.csv", "--format", "json").stdout
-    )
+    again = json.loads(run_here(*words, "--threshold", "best.csv", "--format", "json").stdout)
     assert again["measurements"][0]["value"] == pytest.approx(2 / 3)
 
 
@@ -225,18 +223,18 @@ def test_the_command_passes_its_options_on(write, tmp_path):
         (["missing.txt"], "missing.txt"),
     ],
 )
-def test_bad_usage_exits_2(write, tmp_path, words, message):
+def test_bad_usage_exits_2(write, tmp_path, monkeypatch, words, message):
+    monkeypatch.chdir(tmp_path)
     truth = write("truth.txt", OWL)
-    assert message in run_here(tmp_path, "score", "truth.txt", "truth.txt", *words, code=2).stderr
+    assert message in run_here("score", "truth.txt", "truth.txt", *words, code=2).stderr
     assert truth.read_text() == OWL
 
 
-def test_options_that_take_lists_may_repeat(write, tmp_path):
+def test_options_that_take_lists_may_repeat(write, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     write("truth.txt", OWL + "3\t4\tdog\n5\t6\tcat\n")
     words = ["--labels", "owl", "--labels", "dog", "--exhaustive", "--exhaustive"]
-    done = run_here(
-        tmp_path, "score", "truth.txt", "truth.txt", "truth.txt", *words, "--format", "json"
-    )
+    done = run_here("score", "truth.txt", "truth.txt", "truth.txt", *words, "--format", "json")
     assert json.loads(done.stdout)["settings"]["labels"] == ["owl", "dog"]
 
 
@@ -303,9 +301,10 @@ def test_outputs_in_two_forms_are_no_operating_points(write, tmp_path):
         score(tmp_path / "truth", [tmp_path / "out"], Scoring(mode="psds"), durations=durations)
 
 
-def test_the_terminal_lists_every_measurement_and_label(write, tmp_path):
+def test_the_terminal_lists_every_measurement_and_label(write, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     write("truth.txt", "1\t2\towl\n3\t4\twren\n")
     write("tool.txt", "1\t2\towl\n")
-    shown = run_here(tmp_path, "score", "truth.txt", "tool.txt").stdout
+    shown = run_here("score", "truth.txt", "tool.txt").stdout
     assert "All measurements" in shown
     assert "by label" in shown

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import soundfile
-from command_kit import run_here
+from cli_kit import run_here
 
 import earbench
 from earbench import EarbenchError, Scoring
@@ -76,10 +76,10 @@ def test_a_uem_beside_the_labels_is_respected():
         earbench.score("truth/all.uem", ["found.csv"])
 
 
-def test_the_flag_takes_a_file(tmp_path):
+def test_the_flag_takes_a_file(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     write(truth_rttm=RTTM, found_csv=FOUND, ranges_csv="start,end\n0,5\n20,30\n")
     done = run_here(
-        tmp_path,
         "score",
         "truth.rttm",
         "found.csv",

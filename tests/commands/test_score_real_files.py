@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from command_kit import run_here
+from cli_kit import run_here
 from scoring.scoring_kit import close
 
 from earbench.commands.score.run import score
@@ -93,10 +93,10 @@ def test_onsets_equal_mir_evals_published_scores(events_data, expected):
 
 
 @pytest.mark.parametrize("merged", [False, True])
-def test_psds_of_the_dcase_2019_baseline(events_data, expected, tmp_path, merged):
+def test_psds_of_the_dcase_2019_baseline(events_data, expected, tmp_path, monkeypatch, merged):
+    monkeypatch.chdir(tmp_path)
     [case] = expected["psds"]
     done = run_here(
-        tmp_path,
         "score",
         events_data / case["reference"],
         *sorted(events_data.glob(case["estimates"])),

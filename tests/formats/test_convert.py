@@ -8,7 +8,7 @@ import sys
 from dataclasses import replace
 
 import pytest
-from command_kit import run_here
+from cli_kit import run_here
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -87,11 +87,10 @@ def test_convert(earbench, tmp_path):
     assert (refused.stdout, "--column start=NAME" in refused.stderr) == ("", True)
 
 
-def test_munging(tmp_path, events_data):
-    assert "event start offset" in run_here(tmp_path, "munging").stdout
-    shown = run_here(
-        tmp_path, "munging", events_data / "raven/7817.230831000000.Table.1.selections.txt"
-    )
+def test_munging(tmp_path, monkeypatch, events_data):
+    monkeypatch.chdir(tmp_path)
+    assert "event start offset" in run_here("munging").stdout
+    shown = run_here("munging", events_data / "raven/7817.230831000000.Table.1.selections.txt")
     lines = [" ".join(line.split()) for line in shown.stdout.splitlines()]
     assert {"Format raven", "Events 5", "Labels CE (5)", "label Sound type"} <= set(lines)
 
@@ -105,23 +104,22 @@ def test_plain_text_needs_nothing_heavy():
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
 
 
-def test_labels_that_audacity_cannot_hold_are_warned_of(tmp_path):
+def test_labels_that_audacity_cannot_hold_are_warned_of(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     (tmp_path / "a.data").write_text('[[1, 2, 0, 0, ["kiwi", "ruru"]], [3, 4, 0, 0, ["kiwi"]]]')
-    assert (
-        "1 of its events have several"
-        in run_here(tmp_path, "convert", "a.data", "-f", "audacity").stderr
-    )
-    assert run_here(tmp_path, "convert", "a.data", "-f", "raven").stderr == ""
+    assert "1 of its events have several" in run_here("convert", "a.data", "-f", "audacity").stderr
+    assert run_here("convert", "a.data", "-f", "raven").stderr == ""
     twice = ["--recording", "a", "--recording", "b"]
-    assert "given 2 times" in run_here(tmp_path, "convert", "a.data", *twice, code=2).stderr
+    assert "given 2 times" in run_here("convert", "a.data", *twice, code=2).stderr
 
 
-def test_a_folder_of_tables_becomes_one(tmp_path):
+def test_a_folder_of_tables_becomes_one(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     header = "Start (s),End (s),Scientific name,Common name,Confidence\n"
     for site in ("north", "south"):
         (tmp_path / "out" / site).mkdir(parents=True)
         rows = "0,3,Strix aluco,Tawny Owl,0.8\n3,6,Strix aluco,Tawny Owl,0.2\n"
         (tmp_path / "out" / site / "dawn.BirdNET.results.csv").write_text(header + rows)
-    printed = run_here(tmp_path, "convert", "out", "--threshold", "0.5").stdout
+    printed = run_here("convert", "out", "--threshold", "0.5").stdout
     kept = [(x["file"], x["score"]) for x in map(json.loads, printed.splitlines())]
     assert kept == [("north/dawn", 0.8), ("south/dawn", 0.8)]

@@ -1,10 +1,9 @@
-from functools import partial
-
 import pytest
-from command_kit import run_here
+from cli_kit import run_here
 
 
 @pytest.fixture
-def earbench(tmp_path):
+def earbench(tmp_path, monkeypatch):
     """Run commands in this process. The tests of the server and of Ctrl-C start real ones."""
-    return partial(run_here, tmp_path)
+    monkeypatch.chdir(tmp_path)
+    return run_here
