@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -45,6 +46,10 @@ WAYS = [
 ]
 ways = pytest.mark.parametrize("options", WAYS, ids=str)
 few = settings(max_examples=12)
+# Intervals take a third of the time, and the tests with this mark look only at values.
+without_intervals = patch(
+    "earbench.scoring.metrics.resampling.leave_out_weights", lambda *_, **__: ()
+)
 
 
 def tallies(scores):
@@ -53,6 +58,7 @@ def tallies(scores):
 
 
 @ways
+@without_intervals
 @few
 @given(sets_of_recordings(scores=True))
 def test_each_point_of_a_curve_equals_scoring_at_its_threshold(options, pairs):
@@ -85,6 +91,7 @@ def point(curve, at):
 
 
 @ways
+@without_intervals
 @few
 @given(sets_of_recordings(scores=True), st.lists(st.integers(0, 3), min_size=3, max_size=3))
 def test_weighing_a_tally_equals_repeating_its_recordings(options, pairs, repeats):
@@ -105,6 +112,7 @@ def test_weighing_a_tally_equals_repeating_its_recordings(options, pairs, repeat
 
 
 @ways
+@without_intervals
 @few
 @given(sets_of_recordings(scores=True))
 def test_marks_counts_and_confusion_agree(options, pairs):
