@@ -14,13 +14,17 @@ from synthetic_music import RATE, cut, music, noise, sox
 from earbench.audio import Audio
 from earbench.conditions import parse_conditions
 from earbench.fingerprint import Index
+from earbench.fingerprint.analysis.hashes import triplet_probes
 from earbench.fingerprint.analysis.packing import fingerprint_sound
 from earbench.fingerprint.analysis.peaks import QUERY, PeakFinder, bins_of
 from earbench.fingerprint.analysis.spectrogram import SpectrumHistory
 from earbench.fingerprint.arrays import running
 from earbench.fingerprint.search import chance, window
+from earbench.fingerprint.search.candidates import changed_candidates
+from earbench.fingerprint.search.effort import THOROUGH
 from earbench.fingerprint.search.hits import best_run
 from earbench.fingerprint.search.sweep import sweep
+from earbench.fingerprint.store.storage import Storage
 
 
 @pytest.fixture(scope="module")
@@ -92,6 +96,23 @@ def test_both_versions_of_a_piece_are_found_under_speech(talk):
             bed = at_level(cut(music(seed), start, start + 10), -8)
             matches = index.query_samples(cut(talk, 5 * start, 5 * start + 10) + bed, RATE)
             assert {match.path for match in matches} == {f"{seed}", f"{seed} remastered"}
+
+
+def test_candidates_do_not_depend_on_how_an_index_is_divided(index, monkeypatch):
+    monkeypatch.setattr(Storage, "tidy", lambda _: None)
+    peaks = fingerprint_sound([soxr.resample(sox(cut(music(3), 5, 15), "speed 1.2"), RATE, 8000)])
+    peaks = peaks[0].peaks()
+    triplets = triplet_probes(peaks, peaks.ranks(), THOROUGH.fan)
+    budget = 8 * len(triplets.keys)
+    with Index() as divided:
+        for seed in range(8):
+            divided.store_samples(f"piece {seed}", music(seed), RATE)
+        assert divided.stats().segments == 8 > index.stats().segments
+        bests = [
+            next(changed_candidates(each._storage.segments(), triplets, 170, budget))
+            for each in (index, divided)
+        ]
+    assert bests[0].votes == bests[1].votes > 20
 
 
 def test_an_index_too_large_to_sweep_still_finds_music_under_speech(index, talk, monkeypatch):

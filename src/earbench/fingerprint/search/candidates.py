@@ -22,6 +22,10 @@ _OFFSET_BITS = 33
 _SEGMENT_BITS = 12
 _FEWEST_VOTES = 3
 _DRIFT_FRAMES = 48
+# In each segment, a key's bucket also holds up to about so many postings of other keys.
+_OTHERS_IN_A_BUCKET = 8
+# Keys with fewer postings than this are about equally telling.
+_RARE_POSTINGS = 2
 
 
 class Candidate(NamedTuple):
@@ -67,15 +71,14 @@ def changed_candidates(
     origin = int(triplets.time.min())
     times = np.rint(triplets.time - origin).astype(np.int64)
     lead = (1 << _TIME_BITS) + BLOCK_FRAMES // 2
-    buckets, sizes = _buckets(segments, triplets, budget)
+    hits, counts = _look_up(segments, triplets, budget)
     from_probe = (lead - times << _TIME_BITS) + (times & ~_HEAVIEST)
-    from_probe += _weights(sizes, triplets.odds)
+    from_probe += _weights(counts, triplets.odds)
     widest = round(widest_shift / DETAIL_STEPS)
     details = np.floor(triplets.pitch / DETAIL_STEPS).astype(np.int8) + np.int8(widest)
     shift_bit = _SEGMENT_BITS + _OFFSET_BITS + _TIME_BITS
     parts = []
-    for number, (segment, bucket) in enumerate(zip(segments, buckets, strict=True)):
-        rows, places = segment.hits(triplets.keys, *bucket)
+    for number, (rows, places) in enumerate(hits):
         shifts = details.take(rows) - (places.astype(np.int8) & BLOCK_FRAMES - 1)
         near = np.flatnonzero(shifts.view(np.uint8) <= 2 * widest)
         cast = (from_probe + (number << _OFFSET_BITS + _TIME_BITS)).take(rows.take(near))
@@ -95,36 +98,45 @@ def changed_candidates(
 def _pair_votes(segments: Sequence[Segment], pairs: Probes, origin: int, budget: int) -> list[Ints]:
     times = np.rint(pairs.time - origin).clip(0).astype(np.int64)
     from_probe = ((1 << _TIME_BITS) - times << _TIME_BITS) + times
-    buckets, _ = _buckets(segments, pairs, budget)
+    hits, _ = _look_up(segments, pairs, budget)
     parts = []
-    for number, (segment, bucket) in enumerate(zip(segments, buckets, strict=True)):
-        rows, places = segment.hits(pairs.keys, *bucket)
+    for number, (rows, places) in enumerate(hits):
         cast = (from_probe + (number << _OFFSET_BITS + _TIME_BITS)).take(rows)
         cast += places.astype(np.int64) << _TIME_BITS
         parts.append(cast)
     return parts
 
 
-def _buckets(
+def _look_up(
     segments: Sequence[Segment], probes: Probes, budget: int
 ) -> tuple[list[tuple[Ints, Ints]], Ints]:
-    """Return each segment's buckets, and each key's postings in all of them.
+    """Return each segment's hits, and each key's postings in all segments.
 
-    Past the budget, the buckets of the least useful keys are emptied.
+    Past the budget, the least useful keys are left out. How an index is divided into segments
+    depends on the timing of its commits, so that must not use up the budget, nor make keys common.
     """
-    buckets = [segment.buckets(probes.keys) for segment in segments]
-    totals = sum((sizes for _, sizes in buckets), np.zeros(len(probes.keys), np.intp))
+    keys = probes.keys
+    buckets = [segment.buckets(keys) for segment in segments]
+    totals = sum((sizes for _, sizes in buckets), np.zeros(len(keys), np.intp))
+    budget += _OTHERS_IN_A_BUCKET * len(keys) * max(0, len(segments) - 1)
+    counts = np.zeros(len(keys), np.intp)
     if totals.sum() > budget:
         best_first = (totals * probes.odds).astype(np.float32).argsort()
         too_common = best_first[totals[best_first].cumsum().searchsorted(budget) + 1 :]
+        counts[too_common] = totals[too_common]
         for _, sizes in buckets:
             sizes[too_common] = 0
-    return buckets, totals
+    hits = [segment.hits(keys, *bucket) for segment, bucket in zip(segments, buckets, strict=True)]
+    for rows, _ in hits:
+        counts += np.bincount(rows, minlength=len(keys))
+    return hits, counts
 
 
 def _weights(postings: Ints, odds: Reals) -> Ints:
     """Give more weight to keys that the index seldom has, and that the right track would have."""
-    commonness = np.log(postings + 1, dtype=np.float32) + 0.3 * np.log(odds, dtype=np.float32)
+    commonness = np.log(postings + _RARE_POSTINGS, dtype=np.float32) + 0.3 * np.log(
+        odds, dtype=np.float32
+    )
     weights: Ints = (3 - 1.3 * (commonness - commonness.mean())).clip(1, _HEAVIEST).astype(np.int64)
     return weights
 
