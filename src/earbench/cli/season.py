@@ -80,6 +80,8 @@ def detect(
     The table's `file` column has each recording's path within the folder. A recording that cannot
     be read, or on which the tool fails, is named and left out, and the exit code says so. If all of
     them fail, nothing is written.
+
+    A Python tool that has a parameter called `metadata` gets its recording's row of --metadata.
     """
     view.require_writable()
     run = measure(run_detect, folder, output=output, config=read_settings(settings), **flags)

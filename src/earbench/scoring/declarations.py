@@ -119,8 +119,8 @@ _OTHERS = (
         description="Misses plus false alarms, divided by the number of true events. In event, "
         "segment and clip modes the micro average counts a wrong label once. Where "
         "several matchings are equally large, that count depends on the order of the "
-        "rows, as in sed_eval; precision, recall and F1 never do. It is given as a "
-        "micro average, a macro average, and for each label.",
+        "rows, as in sed_eval; precision, recall and F1 never do. It is null if nothing is true. "
+        "It is given as a micro average, a macro average, and for each label.",
     ),
     Metric(
         "onset_bias",

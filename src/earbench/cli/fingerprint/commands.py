@@ -113,9 +113,10 @@ def query(
     With no item, raw mono little-endian samples are read from standard input.
 
     The formats csv and json have Olaf's columns, with the best match first. A query without a
-    match gets a CSV row with a match_count of 0 and no path. In json, each query is one line, with
-    the first four columns and a list of matches that holds the other seven. match_count is the
-    number of the track's spectral peaks that were found in the query.
+    match gets a CSV row with a match_count of 0 and no path, an empty list in json, and no line in
+    jsonl. In json, each query is one line, with the first four columns and a list of matches that
+    holds the other seven. match_count is the number of the track's spectral peaks that were found
+    in the query.
 
     Bytes of a file's name that are not valid in the locale are printed as escapes. Python's json
     module reads those back as the true name.
