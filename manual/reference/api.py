@@ -98,7 +98,7 @@ def _signature(name: str, value: Any) -> str:
     if not callable(value) or (inspect.isclass(value) and _is_not_called(value)):
         return ""
     signature = inspect.signature(value)
-    parameters = [x for x in signature.parameters.values() if x.name != "self"]
+    parameters = [_readable(x) for x in signature.parameters.values() if x.name != "self"]
     signature = signature.replace(parameters=parameters)
     if inspect.isclass(value):
         signature = signature.replace(return_annotation=signature.empty)
@@ -114,6 +114,19 @@ def _signature(name: str, value: Any) -> str:
         result = _MODULE_PATH.sub("", str(signature.replace(parameters=[])))[1:]
         text = "".join([f"{name}(\n", *(f"    {line},\n" for line in lines), result])
     return f"```python\n{text}\n```"
+
+
+def _readable(parameter: inspect.Parameter) -> inspect.Parameter:
+    """Write `...` for a default that would print as a function's address or as many arrays."""
+    default = parameter.default
+    if inspect.isroutine(default) or len(repr(default)) > _LONGEST_LINE:
+        return parameter.replace(default=_Elided())
+    return parameter
+
+
+class _Elided:
+    def __repr__(self) -> str:
+        return "..."
 
 
 def _is_not_called(kind: type) -> bool:

@@ -36,6 +36,9 @@ def write(page: Page) -> None:
 
 def _parameter(page: Page, command: str, parameter: Any, context: Any) -> str:
     spelling, _ = parameter.get_help_record(context)
+    if parameter.param_type_name == "argument":
+        # Typer adds the Python type, as in `TRUTH <list[Path]>`.
+        spelling = spelling.partition(" <")[0]
     facts = []
     if parameter.required:
         facts.append("required")

@@ -37,7 +37,7 @@ app = typer.Typer()
     ),
     **SELECTION,
     conditions=CONDITION,
-    repeat=option("--repeat", "Timed rounds, for a --metric such as wall_s.", min=1),
+    repeat=option("--repeat N", "Timed rounds, for a --metric such as wall_s.", min=1),
     jobs=JOBS,
     seed=SEED,
     **PLACEMENT,

@@ -55,11 +55,13 @@ def degrade(
         ),
     ],
     seed: Annotated[
-        int, option("--seed", "Seeds the noise, rooms, dropouts and drawn strengths.", min=0)
+        int, option("--seed N", "Seeds the noise, rooms, dropouts and drawn strengths.", min=0)
     ] = 0,
     bits: Annotated[
         int | None,
-        option("--bits", "The depth of a lossless file: 16, 24, or 32 for floats. Default: IN's."),
+        option(
+            "--bits N", "The depth of a lossless file: 16, 24, or 32 for floats. Default: IN's."
+        ),
     ] = None,
     overwrite: Annotated[
         bool, option("--overwrite", "Replace a file that earbench did not write.")

@@ -97,11 +97,13 @@ def compare_runs(
         str | None, typer.Argument(metavar="A", help=f"The baseline. {_RUN_HELP}")
     ] = None,
     after: Annotated[
-        str | None, typer.Argument(metavar="B", help="What is judged, likewise.")
+        str | None,
+        typer.Argument(metavar="B", help="What is judged against A. It is named in the same way."),
     ] = None,
-    run: Annotated[str | None, option("--run RUN", "A and B are tools of this run.")] = None,
+    run: Annotated[str | None, option("--run RUN", "Take A and B to be tools of this run.")] = None,
     tool: Annotated[
-        list[str] | None, option("--tool NAME", "Only this tool; or, twice, one for each side.")
+        list[str] | None,
+        option("--tool NAME", "Compare only this tool. Give it twice to name A's tool and B's."),
     ] = None,
     *,
     max_drop: Annotated[
@@ -120,9 +122,10 @@ def compare_runs(
     A and B are two runs, two tools of the last run (or of --run), or RUN:TOOL each. In two runs,
     tools are paired by name, unless each run has only one. The comparison is not saved as a run.
 
-    Unchanged figures are only counted, and nas-eval's keys appear only with --format json. There,
-    `gate` is passed, failed or null, and each figure says whether it `gates` and why it is a
-    `regression`.
+    Figures that did not change are counted but not listed, and nas-eval's figures appear only with
+    --format json. In the JSON, `gate` is the verdict of --fail-on-regression: passed, failed or
+    null. Each figure's `gates` says whether it can cause a failure, and `regression` says why it
+    did.
     """
     # A side may be an exported run, perhaps as FILE:TOOL.
     sides = [name for name in (before, after, run) if name]
@@ -201,7 +204,7 @@ def export(
 
 @runs.command()
 def delete(
-    references: Annotated[list[str], typer.Argument(metavar="RUN...", help=_SAVED_HELP)],
+    references: Annotated[list[str], typer.Argument(metavar="RUN", help=_SAVED_HELP)],
 ) -> None:
     """Delete runs."""
     for run_id in delete_runs(references):

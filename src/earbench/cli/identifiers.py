@@ -59,12 +59,16 @@ def _lengths(texts: list[str]) -> list[float]:
 @keyword_flags(
     run_robustness,
     positives=option(
-        "--positives", "How many tracks are stored and queried.  [default: 100]", min=1
+        "--positives N", "How many tracks are stored and queried.  [default: 100]", min=1
     ),
-    negatives=option("--negatives", "How many tracks are only queried.  [default: 100]", min=0),
-    distractors=option("--distractors", "How many tracks are only stored.  [default: 100]", min=0),
+    negatives=option("--negatives N", "How many tracks are only queried.  [default: 100]", min=0),
+    distractors=option(
+        "--distractors N", "How many tracks are only stored.  [default: 100]", min=0
+    ),
     queries_per_track=option(
-        "--queries-per-track", "How many excerpts are cut from each track. They may overlap.", min=1
+        "--queries-per-track N",
+        "How many excerpts are cut from each track. They may overlap.",
+        min=1,
     ),
     conditions=option(
         "--condition TEXT",
@@ -104,20 +108,20 @@ def robustness(
 @keyword_flags(
     run_scale,
     start=option(
-        "--start",
+        "--start N",
         "The first size, in files.  [default: 64, or with fewer than 128 files, the largest power "
         "of two within a quarter of them]",
         min=1,
     ),
-    every=option("--every", "Add this many files a step, instead of doubling.", min=1),
+    every=option("--every N", "Add this many files a step, instead of doubling.", min=1),
     most=option(
-        "--max",
+        "--max N",
         "The largest size. Files past the last whole step are not stored, unless that would leave "
         "only one size.  [default: all files]",
         min=1,
     ),
     queries=option(
-        "--queries",
+        "--queries N",
         "How many queries are timed at each size. They are clean excerpts of 20 s, from the "
         "tracks of the first step.",
         min=1,

@@ -101,7 +101,7 @@ def score(
     truth: Annotated[Path, typer.Argument(metavar="TRUTH", help="Labels: a file or a folder.")],
     estimates: Annotated[
         list[Path],
-        typer.Argument(metavar="ESTIMATE...", help="Detections: a file or a folder for each tool."),
+        typer.Argument(metavar="ESTIMATE", help="Detections: a file or a folder for each tool."),
     ],
     *,
     durations: Annotated[Path | None, _DURATIONS] = None,

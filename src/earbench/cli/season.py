@@ -177,9 +177,7 @@ def review(
 def calibrate(
     verdicts: Annotated[
         list[Path],
-        typer.Argument(
-            metavar="VERDICTS...", help="Tables, or folders with Positive and Negative."
-        ),
+        typer.Argument(metavar="VERDICTS", help="Tables, or folders with Positive and Negative."),
     ],
     *,
     column: _Columns = None,

@@ -162,8 +162,8 @@ def watch(
 @keyword_flags(
     BenchOptions,
     **SELECTION,
-    repeat=option("--repeat", "Timed rounds.", min=1),
-    warmup=option("--warmup --warm-up", "Rounds that are not counted.", min=0),
+    repeat=option("--repeat N", "Timed rounds.", min=1),
+    warmup=option("--warmup --warm-up N", "Rounds that are not counted.", min=0),
     leaks=LEAKS,
     seed=SEED,
     **PLACEMENT,

@@ -120,7 +120,9 @@ class _Warner:
         "--sr --sample-rate N",
         "Resample to this rate, from 4,000 to 768,000 Hz.  [default: that of the files]",
     ),
-    legacy=option("--legacy", "Use nas-eval's pitch trackers, with their faults."),
+    legacy=option(
+        "--legacy", "Use nas-eval's pitch trackers, with their faults. No other figure changes."
+    ),
     maxlen=option("--maxlen N", "Keep N samples of each file, after resampling."),
     channel=option(
         "--channel WHICH",
@@ -189,9 +191,15 @@ class _Warner:
 )
 def _compare(
     context: typer.Context,
-    references: Annotated[Path, typer.Argument(metavar="REFERENCES", help="A folder, or a file.")],
+    references: Annotated[
+        Path,
+        typer.Argument(metavar="REFERENCES", help="The original recordings: a folder, or a file."),
+    ],
     reconstructions: Annotated[
-        list[Path], typer.Argument(metavar="RECONSTRUCTIONS...", help="What each synthesizer made.")
+        list[Path],
+        typer.Argument(
+            metavar="RECONSTRUCTIONS", help="A folder of outputs for each synthesizer, or a file."
+        ),
     ],
     *,
     embed: Annotated[

@@ -93,8 +93,8 @@ class NoRepeats(TyperCommand):
         return super().parse_args(ctx, args)
 
 
-SEED = option("--seed", "The seed of whatever is random.", min=0)
-JOBS = option("--jobs --threads", "How many cases run at once.  [default: one per core]", min=1)
+SEED = option("--seed N", "The seed of all random choices.", min=0)
+JOBS = option("--jobs --threads N", "How many cases run at once.  [default: one per core]", min=1)
 RESUME = option("--resume", "Go on with an interrupted run, and do only what is left.")
 LEAKS = option("--leaks", "Also find leaked memory, with valgrind or tracemalloc.")
 CLUSTER = option("--cluster ADDRESS", "Run on this Dask scheduler, or on `local`.")
@@ -102,9 +102,14 @@ BY = option(
     "--by KEY",
     "Also give the figures for each folder, date, month, hour or column of --metadata. Repeatable.",
 )
-METADATA = option("--metadata TABLE", "What is known of each recording: a file column, and others.")
+METADATA = option(
+    "--metadata TABLE",
+    "A table of facts about each recording, with a `file` column and any others.",
+)
 AUDIO = option(
-    "--audio FOLDER", "The recordings: to hear mistakes, and for their folders and times."
+    "--audio FOLDER",
+    "The folder of the recordings. It lets the report play mistakes, and tells --by each "
+    "recording's folder and time.",
 )
 PLACEMENT = {
     "targets": option(
@@ -113,7 +118,9 @@ PLACEMENT = {
     ),
     "shard": option("--shard", "Split the work among the targets, and pool the results."),
     "batch_mb": option(
-        "--batch-mb MB", "The most that a device holds at once.  [default: from its free space]"
+        "--batch-mb MB",
+        "The most megabytes of recordings and deployed files that a device holds at once.  "
+        "[default: half of its free space]",
     ),
 }
 REQUIRE = option(

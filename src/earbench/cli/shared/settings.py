@@ -7,7 +7,10 @@ from typing import Annotated, Any
 from earbench.cli.shared.flags import option
 from earbench.errors import EarbenchError
 
-SettingsOption = Annotated[list[str] | None, option("--set NAME=VALUE", "A setting. Repeatable.")]
+SettingsOption = Annotated[
+    list[str] | None,
+    option("--set NAME=VALUE", "Give the tool or model a setting, such as gain=0.5. Repeatable."),
+]
 
 
 def read_settings(settings: list[str] | None) -> dict[str, Any]:
