@@ -183,6 +183,31 @@ def test_label_tables_are_scored(tmp_path, heard, options, more, status, found_m
     assert (run.status, counts(run)) == (status, found_missed_false)
 
 
+@pytest.mark.parametrize(
+    ("labels", "require", "status"),
+    [
+        (["owl"], {"precision": ">0.9"}, "passed"),
+        (["owl", "owl"], {"precision": ">0.9"}, "failed"),
+        (["owl", "wren"], {"f1": ">0.9"}, "failed"),
+        (["owl", "owl"], {"false_positives": "<1"}, "failed"),
+        (["owl", "owl"], {"recall": ">0.9"}, "passed"),
+        (["owl", "wren"], {"precision": ">0.9", "where": {"label": "owl"}}, "passed"),
+        (["owl", "owl"], {"precision": ">0.9", "where": {"label": "owl"}}, "failed"),
+    ],
+)
+def test_results_that_nothing_judges_meet_no_requirement_on_false_alarms(
+    tmp_path, labels, require, status
+):
+    write_audio(tmp_path / "a.wav", seconds=10)
+    rows = "".join(f"{n + 1}\t{n + 1.5}\t{label}\n" for n, label in enumerate(labels))
+    suite = {"tests": [{"file": "a.wav", "expect": [{"label": "owl"}]}], "require": require}
+    tools = {"mine": {"executable": "printf", "command": [rows]}}
+    path = write(tmp_path / "s.yml", json.dumps({"tools": tools, "test_suites": {"s": suite}}))
+    run = run_suite(path)
+    assert run.status == status
+    assert ("no_other_events" in run.requirements[0].reason) == (status == "failed")
+
+
 def test_a_suite_with_tables_and_written_expectations_has_one_headline(tmp_path):
     write(tmp_path / "a.txt", TABLE)
     write_audio(tmp_path / "a.wav", seconds=10)

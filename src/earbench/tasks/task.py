@@ -207,6 +207,10 @@ class Task(ABC, Generic[Truth, Result]):
         """Return a hint for a metric that is required, and was not measured."""
         return ""
 
+    def why_unproven(self, measured: Measurement, found: Sequence[Measurement | Detail]) -> str:
+        """Say why a figure cannot meet a requirement, whatever its value, if it cannot."""
+        return ""
+
     def rules(self) -> dict[str, Any]:
         """Return the settings that decide what is right. `compare` demands that they are equal."""
         return {}

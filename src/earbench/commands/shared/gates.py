@@ -1,7 +1,7 @@
 """Checking `require` against measurements."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from earbench.commands.shared.sweeps import BREAKING_POINT
@@ -47,6 +47,7 @@ def check_gate(
     *,
     conditions: Sequence["Condition"] = (),
     hint: str = "",
+    why_unproven: Callable[[Measurement, Sequence[Measurement | Detail]], str] | None = None,
 ) -> Iterator[Requirement]:
     """Judge one tool's figures. `hint` is added to the reason when a figure is missing."""
     wanted = dict(gate.where)
@@ -93,6 +94,8 @@ def check_gate(
                 is_limit = measured and measured.better == "lower"
                 bound, sign = ("most", "<=") if is_limit else ("least", ">=")
                 reason += f'; for at {bound} that, write "{sign}{gate.wanted.text}"'
+        elif measured and why_unproven:
+            reason = why_unproven(measured, found)
         shown = {**where, **gate.where, **{key: x for key, x in place if x != CLEAN}}
         yield Requirement(gate.metric, gate.wanted.text, value, not reason, shown, reason)
 

@@ -91,7 +91,12 @@ def measure_suites(
                     task = suite.task_of(str(where["tool"]))
                     hint = _HINTS.get(gate.metric) or task.why_unmeasured(gate.metric)
                     run.requirements += check_gate(
-                        gate, found, where, conditions=suite.conditions, hint=hint
+                        gate,
+                        found,
+                        where,
+                        conditions=suite.conditions,
+                        hint=hint,
+                        why_unproven=task.why_unproven,
                     )
         for tool, own in groupby(suite.variants, key=attrgetter("tool")):
             settings = {x.name: {key: str(value) for key, value in x.settings.items()} for x in own}

@@ -1,6 +1,6 @@
 """The details of scored events: the rules, the confusion matrix, and curves over thresholds."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from earbench.core.details import TypedDetail
@@ -31,6 +31,8 @@ class ExpectationCounts(TypedDetail):
     true_negatives: int
     # Under the keys "tp", "fn", "fp" and "tn", if any expectation is about a segment.
     segments: dict[str, int]
+    # The labels of results that count as neither right nor wrong. "" stands for no label.
+    unjudged_labels: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

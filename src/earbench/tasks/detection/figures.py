@@ -81,6 +81,7 @@ class _WrittenCounts:
         self._segments: Counter[str] = Counter()
         self._true_negatives = 0
         self._are_exhaustive = True
+        self._unjudged_labels: set[str] = set()
 
     def add(self, case: CaseRecord) -> None:
         self.recordings.add(case.file)
@@ -91,6 +92,7 @@ class _WrittenCounts:
         self._segments.update(case.counts["segments"])
         self._true_negatives += case.counts["true_negatives"]
         self._are_exhaustive &= case.exhaustive
+        self._unjudged_labels.update(case.counts.get("unjudged_labels", ()))
 
     def figures(self, where: Where, seed: int) -> Figures:
         # A recording with nothing to count still belongs in the resampling.
@@ -98,6 +100,8 @@ class _WrittenCounts:
         rows = self._rows + [(file, label, 0, 0, 0) for file in self._without_rows]
         scores = score_counts(rows, where=where, seed=seed)
         rules = ScoringRules("expectations", self._are_exhaustive, len(self.recordings), _WRITTEN)
-        counts = ExpectationCounts(self._true_negatives, dict(self._segments))
+        counts = ExpectationCounts(
+            self._true_negatives, dict(self._segments), sorted(self._unjudged_labels)
+        )
         details = [rules.at(where), counts.at(where), *scores.details]
         return Figures([*scores.measurements, *details], scores.warnings)

@@ -5,8 +5,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from earbench.core.events import Events
-from earbench.core.measurements import Where
+from earbench.core.details.scoring import ExpectationCounts
+from earbench.core.events import Events, fold
+from earbench.core.measurements import Detail, Measurement, Where
 from earbench.core.metrics import Metric
 from earbench.entries.gates import Gate
 from earbench.entries.loading import Loading
@@ -26,6 +27,12 @@ from earbench.tools.tool import Tool
 
 if TYPE_CHECKING:
     from earbench.conditions import Degraded
+
+_NEED_FALSE_ALARMS = ("precision", "f1", "false_positives")
+_UNJUDGED_RESULTS = (
+    "proves nothing, since the tool gave results that no expectation judges. Add "
+    "`no_other_events` to each test, or require `recall`"
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,6 +87,20 @@ class Detection(Task[Expected, Events]):
         if "label" in where and "mode" not in where:
             where["label"] = scoring.rename(where["label"])
         return replace(gate, where=where)
+
+    def why_unproven(self, measured: Measurement, found: Sequence[Measurement | Detail]) -> str:
+        """Results that no expectation judges may all be false alarms."""
+        if measured.metric not in _NEED_FALSE_ALARMS:
+            return ""
+        labels = {
+            fold(label)
+            for where, counts in ExpectationCounts.among(found)
+            if where.items() <= measured.where.items()
+            for label in counts.unjudged_labels
+        }
+        if "label" in measured.where:
+            labels &= {fold(str(measured.where["label"]))}
+        return _UNJUDGED_RESULTS if labels else ""
 
     def for_tool(self, entry: ToolEntry, loading: Loading) -> Self:
         """Put a tool's own `threshold` in place of the suite's."""

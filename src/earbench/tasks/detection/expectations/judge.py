@@ -36,6 +36,7 @@ class Judgement:
     `counts["events"]` lists [label, true positives, false negatives, false positives];
     `counts["true_negatives"]` counts the forbidden events that stayed away; and
     `counts["segments"]` has `tp`, `fn`, `fp` and `tn` for claims about the whole recording.
+    If any results count as neither right nor wrong, `counts["unjudged_labels"]` has their labels.
     """
 
     checks: list[Check]
@@ -99,6 +100,8 @@ class _Judge:
             "true_negatives": self._true_negatives,
             "segments": dict(self._segments),
         }
+        if unjudged := self._results.events.label[~self._is_paired & ~self._is_wrong].tolist():
+            counts["unjudged_labels"] = sorted({label or "" for label in unjudged})
         checks = [self._checks[i] for i in range(len(self._checks))]
         warnings = tuple(misspellings(self._expectations, self._results.heard))
         return Judgement(checks, counts, exhaustive, warnings)
