@@ -118,26 +118,13 @@ class FfmpegSource:
 
     def _decode(self) -> Iterator[av.AudioFrame]:
         """Yield the frames. Working on several packets at each step saves a sixth of the time."""
-        decode = self._stream.codec_context.decode
-        is_bare = self._format in ("aac", "mp3")
         packets, count = self._packets(), 1
         try:
             while group := list(islice(packets, count)):
-                decoded: list[av.AudioFrame] = []
-                for packet in group:
-                    try:
-                        frames = decode(packet)
-                    except av.InvalidDataError:
-                        # Tags before and after the sound are harmless; a hole would shift times.
-                        self._has_skipped_packet = self._last_packet is not None
-                        continue
-                    if frames and packet.size:
-                        if self._has_skipped_packet or (is_bare and self._follows_a_hole(packet)):
-                            yield from decoded
-                            raise self._timeline.damage()
-                        self._last_packet = packet
-                    decoded += frames
+                decoded, is_damaged = self._decode_until_damage(group)
                 yield from decoded
+                if is_damaged:
+                    raise self._timeline.damage()
                 is_short = 0 < len(decoded) <= count and decoded[-1].samples <= _SHORT_FRAME_SAMPLES
                 count = _PACKETS_AT_ONCE if is_short else 1
         except av.FFmpegError as error:
@@ -146,6 +133,27 @@ class FfmpegSource:
                     "it is a chain of streams that differ in rate, channels or codec. Split it"
                 ) from error
             raise UndecodableError(error.strerror) from error
+
+    def _decode_until_damage(
+        self, packets: list["av.Packet[Any]"]
+    ) -> tuple[list[av.AudioFrame], bool]:
+        """Return the frames before any hole in the sound, and whether there is one."""
+        decode = self._stream.codec_context.decode
+        is_bare = self._format in ("aac", "mp3")
+        decoded: list[av.AudioFrame] = []
+        for packet in packets:
+            try:
+                frames = decode(packet)
+            except av.InvalidDataError:
+                # Tags before and after the sound are harmless; a hole would shift all times.
+                self._has_skipped_packet = self._last_packet is not None
+                continue
+            if frames and packet.size:
+                if self._has_skipped_packet or (is_bare and self._follows_a_hole(packet)):
+                    return decoded, True
+                self._last_packet = packet
+            decoded += frames
+        return decoded, False
 
     def _packets(self) -> Iterator["av.Packet[Any]"]:
         """Yield the sound track's packets, then the empty one that flushes the decoder."""

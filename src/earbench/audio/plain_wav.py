@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from earbench.audio.source import BLOCK_SAMPLES, Depth, Samples, UndecodableError
+from earbench.audio.source import BLOCK_SAMPLES, Depth, Samples, UndecodableError, from_16_bit
 
 _FORMAT = struct.Struct("<4s4x14sHI4xHH")
 _CHUNK = struct.Struct("<4sI")
@@ -76,9 +76,7 @@ class PlainWavSource:
                 raise UndecodableError(error.strerror) from error
             if size < integers.nbytes:
                 raise UndecodableError("it was cut short while it was being read")
-            block = integers.astype(np.float32)
-            block *= np.float32(1 / 32768)
-            yield block
+            yield from_16_bit(integers)
 
     def close(self) -> None:
         """Release the file."""

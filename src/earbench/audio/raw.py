@@ -10,7 +10,14 @@ from pathlib import Path
 import numpy as np
 
 from earbench.audio.headers import MAGIC_NUMBERS
-from earbench.audio.source import BLOCK_SAMPLES, LOUDEST, Depth, Samples, UndecodableError
+from earbench.audio.source import (
+    BLOCK_SAMPLES,
+    LOUDEST,
+    Depth,
+    Samples,
+    UndecodableError,
+    from_16_bit,
+)
 
 RAW_SUFFIX = ".raw"
 # That of Olaf's `.raw` files.
@@ -110,8 +117,7 @@ class RawSource:
 
 
 def _from_integers(content: bytes) -> Samples:
-    samples: Samples = np.frombuffer(content, "<i2") / np.float32(1 << 15)
-    return samples
+    return from_16_bit(np.frombuffer(content, "<i2"))
 
 
 def _share_of_floats(content: bytes) -> float:

@@ -4,12 +4,18 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-import numpy as np
 import soundfile
 
 from earbench.audio.framing import Framing, check_framing, is_chained_ogg
 from earbench.audio.headers import Correction
-from earbench.audio.source import BLOCK_SAMPLES, Depth, Samples, UndecodableError, require_finite
+from earbench.audio.source import (
+    BLOCK_SAMPLES,
+    Depth,
+    Samples,
+    UndecodableError,
+    from_16_bit,
+    require_finite,
+)
 
 _LARGEST_HEADER_BYTES = 1 << 13
 _DEPTHS = {
@@ -99,8 +105,7 @@ class SndfileSource:
     def _read(self, frames: int) -> Samples:
         if self._file.subtype == "PCM_16":
             # NumPy converts several times faster than libsndfile.
-            block: Samples = self._file.read(frames, "int16", always_2d=True).astype(np.float32)
-            block *= np.float32(1 / 32768)
+            block = from_16_bit(self._file.read(frames, "int16", always_2d=True))
         else:
             block = self._file.read(frames, "float32", always_2d=True)
             if self._file.subtype == "VORBIS" and self.channels in _VORBIS_ORDERS:

@@ -36,6 +36,13 @@ def require_finite(samples: Samples) -> None:
         )
 
 
+def from_16_bit(integers: NDArray[np.int16]) -> Samples:
+    """Return 16-bit samples as floats."""
+    samples = integers.astype(np.float32)
+    samples *= np.float32(1 / 32768)
+    return samples
+
+
 class Source(Protocol):
     """An open recording."""
 

@@ -1,12 +1,15 @@
 """One-to-one pairing of two sets, as large as the allowed pairs permit."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Indices = NDArray[np.intp]
+if TYPE_CHECKING:
+    from earbench.core.events import Indices
 
 UNPAIRED = -1
 
